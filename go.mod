@@ -1,0 +1,3 @@
+module github.com/rollcall-registry/rollcall
+
+go 1.26
