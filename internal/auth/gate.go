@@ -1,0 +1,66 @@
+package auth
+
+import "context"
+
+// Action is what a caller wants to do with a resource.
+type Action string
+
+// The actions.
+const (
+	Read  Action = "r"
+	Write Action = "w"
+)
+
+// Area is the half of the product that a resource belongs to.
+type Area string
+
+// The areas.
+const (
+	Config Area = "config"
+	Naming Area = "naming"
+)
+
+// Resource is one config or one service. An empty Group or Name stands for all.
+type Resource struct {
+	Area      Area
+	Namespace string
+	Group     string
+	Name      string
+}
+
+// Gate is the check at the start of every operation.
+type Gate interface {
+	// Identify finds out who is calling, or refuses the caller.
+	Identify(ctx context.Context, caller Caller) (Principal, error)
+}
+
+// Principal is an identified caller. Each method asks about the rights as they
+// are now, so a subscription keeps its Principal and asks before each push.
+// The methods are cheap and never block.
+type Principal interface {
+	// Name is the user's name for the record, or "" if nobody logged in.
+	Name() string
+	// Require refuses an application's action without the right.
+	Require(action Action, resource Resource) error
+	// Operate is Require for what only operators do, such as editing or draining
+	// an instance: it needs a login also where refusals are only observed.
+	Operate(action Action, resource Resource) error
+	// Can is the silent form of Require, for filtering lists.
+	Can(action Action, resource Resource) bool
+	// RequireAdmin refuses everyone but administrators.
+	RequireAdmin() error
+}
+
+// Open is the Gate of a server without logins: anyone may do anything.
+type Open struct{}
+
+// Identify implements Gate.
+func (Open) Identify(context.Context, Caller) (Principal, error) { return anyone{}, nil }
+
+type anyone struct{}
+
+func (anyone) Name() string                   { return "" }
+func (anyone) Require(Action, Resource) error { return nil }
+func (anyone) Operate(Action, Resource) error { return nil }
+func (anyone) Can(Action, Resource) bool      { return true }
+func (anyone) RequireAdmin() error            { return nil }

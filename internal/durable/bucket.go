@@ -1,0 +1,52 @@
+package durable
+
+import (
+	"encoding/json"
+	"fmt"
+)
+
+// Bucket names a bucket whose values are of type V, stored as JSON.
+type Bucket[V any] string
+
+// Get returns the value under key, and whether there is one.
+func (b Bucket[V]) Get(r Reader, key string) (value V, found bool, err error) {
+	raw := r.Get(string(b), key)
+	if raw == nil {
+		return value, false, nil
+	}
+	value, err = b.decode(key, raw)
+	return value, err == nil, err
+}
+
+// List returns the values whose keys start with prefix, in key order.
+func (b Bucket[V]) List(r Reader, prefix string) ([]V, error) {
+	var values []V
+	for key, raw := range r.Scan(string(b), prefix) {
+		value, err := b.decode(key, raw)
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, value)
+	}
+	return values, nil
+}
+
+// Put stores value under key.
+func (b Bucket[V]) Put(tx Tx, key string, value V) error {
+	raw, err := json.Marshal(value)
+	if err != nil {
+		return fmt.Errorf("encode %s %q: %w", string(b), key, err)
+	}
+	tx.Put(string(b), key, raw)
+	return nil
+}
+
+// Delete removes key, if it is there.
+func (b Bucket[V]) Delete(tx Tx, key string) { tx.Delete(string(b), key) }
+
+func (b Bucket[V]) decode(key string, raw []byte) (value V, err error) {
+	if err := json.Unmarshal(raw, &value); err != nil {
+		return value, fmt.Errorf("decode %s %q: %w", string(b), key, err)
+	}
+	return value, nil
+}

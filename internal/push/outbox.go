@@ -1,0 +1,128 @@
+// Package push tracks what each client still has to be told. It remembers
+// keys, never messages, so a slow client costs a bounded amount of memory and
+// delays nobody else.
+package push
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+)
+
+// window is how many of one client's pushes may await their acks at once.
+const window = 64
+
+// Policy says how patiently a push is repeated.
+type Policy struct {
+	// AckTimeout bounds one attempt.
+	AckTimeout time.Duration
+	// RetryAfter is the pause after a failed attempt.
+	RetryAfter time.Duration
+	// Attempts is how often one change is tried; 0 means until it succeeds.
+	Attempts int
+}
+
+// Outbox is one client's set of stale keys. The first change of a key goes out
+// at once; those that come while it awaits its ack collapse into one more push.
+// An idle Outbox has no goroutine.
+type Outbox[K comparable] struct {
+	deliver func(context.Context, K) error
+	policy  Policy
+	ctx     context.Context //nolint:containedctx // It is the lifetime of the senders.
+	cancel  context.CancelFunc
+
+	mu      sync.Mutex
+	keys    map[K]*state // Invariant: each key here is in queue or with a sender.
+	queue   []K
+	senders int
+}
+
+type state struct {
+	stale     bool // The key changed after its last attempt began.
+	forgotten bool
+	failures  int
+}
+
+// NewOutbox returns an empty Outbox. deliver sends the latest state of a key
+// and waits for the ack. It is never running twice for one key.
+func NewOutbox[K comparable](policy Policy, deliver func(context.Context, K) error) *Outbox[K] {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &Outbox[K]{deliver: deliver, policy: policy, ctx: ctx, cancel: cancel, keys: map[K]*state{}}
+}
+
+// MarkStale notes that the client needs a push for key. It never waits.
+func (o *Outbox[K]) MarkStale(key K) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if s := o.keys[key]; s != nil {
+		*s = state{stale: true}
+		return
+	}
+	o.keys[key] = &state{stale: true}
+	o.queue = append(o.queue, key)
+	if o.senders < window {
+		o.senders++
+		go o.send()
+	}
+}
+
+// Forget stops pushing key until it is marked again.
+func (o *Outbox[K]) Forget(key K) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if s := o.keys[key]; s != nil {
+		*s = state{forgotten: true}
+	}
+}
+
+// Close cancels the pushes under way and sends no more.
+func (o *Outbox[K]) Close() { o.cancel() }
+
+func (o *Outbox[K]) send() {
+	for {
+		key, ok := o.next()
+		if !ok {
+			return
+		}
+		ctx, cancel := context.WithTimeout(o.ctx, o.policy.AckTimeout)
+		err := o.deliver(ctx, key)
+		cancel()
+		if err != nil {
+			clock.Sleep(o.ctx, o.policy.RetryAfter)
+		}
+		o.settle(key, err == nil)
+	}
+}
+
+// next takes the key that has waited longest, or retires the sender.
+func (o *Outbox[K]) next() (key K, ok bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for len(o.queue) > 0 && o.ctx.Err() == nil {
+		key, o.queue = o.queue[0], o.queue[1:]
+		if s := o.keys[key]; !s.forgotten {
+			s.stale = false
+			return key, true
+		}
+		delete(o.keys, key)
+	}
+	o.senders--
+	return key, false
+}
+
+func (o *Outbox[K]) settle(key K, acked bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	s := o.keys[key]
+	if !s.stale && !acked {
+		s.failures++
+		s.stale = s.failures != o.policy.Attempts
+	}
+	if s.stale {
+		o.queue = append(o.queue, key)
+	} else {
+		delete(o.keys, key)
+	}
+}

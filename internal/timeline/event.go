@@ -1,0 +1,80 @@
+// Package timeline records what happened and why.
+package timeline
+
+import "time"
+
+// Kind says what happened.
+type Kind string
+
+// Events about an instance or a service.
+const (
+	Registered     Kind = "registered"
+	Removed        Kind = "removed"
+	Unhealthy      Kind = "unhealthy"
+	Healthy        Kind = "healthy"
+	Held           Kind = "held"
+	HoldEnded      Kind = "hold-ended" // The instance is vouched for again.
+	Edited         Kind = "edited"
+	Drained        Kind = "drained"
+	Undrained      Kind = "undrained"
+	Ignored        Kind = "ignored" // A request that matched nothing.
+	ServiceChanged Kind = "service-changed"
+	ServiceRemoved Kind = "service-removed"
+	SubscriberLost Kind = "subscriber-lost"
+)
+
+// Events about a config.
+const (
+	ConfigPublished Kind = "config-published"
+	ConfigDeleted   Kind = "config-deleted"
+	Rollout         Kind = "rollout"
+)
+
+// Events about the cluster.
+const (
+	NodeStarted      Kind = "node-started"
+	NodeStopped      Kind = "node-stopped"
+	NodePaused       Kind = "node-paused"
+	PeerLost         Kind = "peer-lost"
+	PeerBack         Kind = "peer-back"
+	Membership       Kind = "membership"
+	Freeze           Kind = "freeze"
+	NamespaceChanged Kind = "namespace-changed"
+	AccessChanged    Kind = "access-changed"
+)
+
+// Event is one entry. Only the node responsible for a change records it.
+type Event struct {
+	// Time and Node are filled in by the Recorder. Node is its HTTP address.
+	Time time.Time `json:"time"`
+	Node string    `json:"node"`
+
+	Kind Kind `json:"kind"`
+	// Cause is a short, stable word for programs, such as "silence".
+	Cause string `json:"cause,omitempty"`
+	// Detail is the evidence, for people. It never holds secrets or config content.
+	Detail string `json:"detail,omitempty"`
+	// Actor is the user who asked for the change, if one logged in.
+	Actor string `json:"actor,omitempty"`
+	// Client is the session or the address that the event came from.
+	Client string `json:"client,omitempty"`
+
+	// At most one of Service and DataID is set.
+	Namespace string `json:"namespace,omitempty"`
+	Group     string `json:"group,omitempty"`
+	Service   string `json:"service,omitempty"`
+	DataID    string `json:"dataId,omitempty"`
+	// Instance is an ip:port.
+	Instance string `json:"instance,omitempty"`
+}
+
+// Recorder takes events. Record never blocks and may be called under a lock.
+type Recorder interface {
+	Record(Event)
+}
+
+// RecorderFunc makes a function a Recorder.
+type RecorderFunc func(Event)
+
+// Record implements Recorder.
+func (f RecorderFunc) Record(e Event) { f(e) }
