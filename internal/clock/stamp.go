@@ -1,0 +1,53 @@
+package clock
+
+import "time"
+
+// offsetLife is how long a peer's lead counts after it was last learnt.
+const offsetLife = time.Minute
+
+// Stamp orders events across nodes. It is close to microseconds since the Unix
+// epoch on the fastest clock of the cluster.
+type Stamp int64
+
+// StampOf returns the stamp of a wall-clock time.
+func StampOf(t time.Time) Stamp { return Stamp(t.UnixMicro()) }
+
+// Add moves the stamp by d.
+func (s Stamp) Add(d time.Duration) Stamp { return s + Stamp(d.Microseconds()) }
+
+// Time returns the stamp as a wall-clock time.
+func (s Stamp) Time() time.Time { return time.UnixMicro(int64(s)) }
+
+// Stamper issues stamps that never fall: not below any it has seen, nor below
+// the clock of any peer. The zero value is ready; it is not safe for
+// concurrent use.
+type Stamper struct {
+	floor Stamp
+	leads map[string]lead
+}
+
+type lead struct{ by, learnt time.Duration }
+
+// Next returns a stamp above all that were issued or observed.
+func (s *Stamper) Next(now Instant) Stamp {
+	var ahead time.Duration
+	for peer, l := range s.leads {
+		if now.Ran-l.learnt > offsetLife {
+			delete(s.leads, peer)
+		}
+		ahead = max(ahead, l.by)
+	}
+	s.floor = max(s.floor+1, StampOf(now.Wall).Add(ahead))
+	return s.floor
+}
+
+// Observe keeps later stamps above one that was issued elsewhere.
+func (s *Stamper) Observe(stamp Stamp) { s.floor = max(s.floor, stamp) }
+
+// Learn notes what a peer's wall clock showed just now.
+func (s *Stamper) Learn(now Instant, peer string, wall time.Time) {
+	if s.leads == nil {
+		s.leads = map[string]lead{}
+	}
+	s.leads[peer] = lead{by: wall.Sub(now.Wall), learnt: now.Ran}
+}
