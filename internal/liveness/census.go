@@ -1,0 +1,21 @@
+package liveness
+
+// Census counts the addresses that have instances, across the cluster. One is
+// lost when every session that claims it is lost or overdue.
+type Census struct {
+	Service, ServiceLost int
+	Cluster, ClusterLost int
+}
+
+// Common reports whether the losses are too many to be believed at once.
+func (c Census) Common() bool {
+	many := c.ServiceLost >= 3 || c.ClusterLost >= 3 && c.ClusterLost*10 >= c.Cluster
+	return many && c.ServiceLost*2 > c.Service
+}
+
+// FewLive reports whether under a third of the service is live.
+func (c Census) FewLive() bool { return (c.Service-c.ServiceLost)*3 < c.Service }
+
+// Outage reports whether the whole way to the registry looks broken, as when a
+// load balancer stays down for longer than SDKs take to reconnect.
+func (c Census) Outage() bool { return c.Common() && c.ClusterLost >= 5 && c.ClusterLost*2 > c.Cluster }
