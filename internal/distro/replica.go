@@ -1,0 +1,126 @@
+package distro
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+)
+
+const (
+	// Heartbeat is the longest that a node waits for news before it answers.
+	Heartbeat = 500 * time.Millisecond
+	// directFor is how long an answer proves that a link works. After that we
+	// also take the origin's changes from third nodes.
+	directFor = 3 * Heartbeat
+	// LostAfter is the silence, on all paths, after which an origin is lost.
+	LostAfter = 4 * time.Second
+	// dropAfter is how long a table is kept once it is no longer passed on, so
+	// that no node gets back from another what it has just dropped.
+	dropAfter = time.Minute
+)
+
+// Observer hears of each change to any table, the node's own included.
+type Observer[V any] interface {
+	// Changed reports a row; old is nil if it is new, and value if it is gone.
+	Changed(origin Origin, key string, old, value *V)
+	// Presence reports that an origin is lost, or is heard from again.
+	Presence(origin Origin, lost bool)
+}
+
+// Replica is one node's own table and its copies of the others. It is not safe
+// for concurrent use.
+type Replica[V any] struct {
+	self     Origin
+	own      *table[V]
+	tables   map[Origin]*table[V]
+	observer Observer[V]
+	// Retention is how long the table of a silent origin is passed on.
+	Retention time.Duration
+}
+
+// NewReplica returns a replica with an empty table of its own.
+func NewReplica[V any](self Origin, retention time.Duration, observer Observer[V]) *Replica[V] {
+	own := &table[V]{seq: 1, floor: 1, records: map[string]Record[V]{}}
+	return &Replica[V]{self: self, own: own, tables: map[Origin]*table[V]{self: own}, observer: observer, Retention: retention}
+}
+
+// Put writes a row of the node's own table; a nil value removes it.
+func (r *Replica[V]) Put(key string, value *V) {
+	r.own.seq++
+	r.write(r.self, r.own, r.own.seq, Record[V]{Key: key, Seq: r.own.seq, Value: value})
+}
+
+func (r *Replica[V]) write(origin Origin, t *table[V], seq uint64, record Record[V]) {
+	if old := t.write(seq, record); old != nil || record.Value != nil {
+		r.observer.Changed(origin, record.Key, old, record.Value)
+	}
+}
+
+// Tick notices origins that fell silent, and drops those silent for too long.
+func (r *Replica[V]) Tick(now clock.Instant) {
+	for _, origin := range r.origins() {
+		switch t := r.tables[origin]; {
+		case t == r.own:
+		case now.Elapsed-t.seen-dropAfter > r.Retention:
+			r.setLost(origin, t, true)
+			r.replace(origin, t, Update[V]{})
+			delete(r.tables, origin)
+		case now.Ran-t.heard > LostAfter:
+			r.setLost(origin, t, true)
+		}
+	}
+}
+
+func (r *Replica[V]) setLost(origin Origin, t *table[V], lost bool) {
+	if t.lost != lost {
+		t.lost = lost
+		r.observer.Presence(origin, lost)
+	}
+}
+
+// Lost reports whether an origin is silent or has ended, and when it was last
+// heard of on this node's Ran clock.
+func (r *Replica[V]) Lost(origin Origin) (lost bool, heard time.Duration) {
+	t := r.tables[origin]
+	return t.lost, t.heard
+}
+
+// Seq returns how far this node has an origin's table, or 0.
+func (r *Replica[V]) Seq(origin Origin) uint64 {
+	if t := r.tables[origin]; t != nil {
+		return t.seq
+	}
+	return 0
+}
+
+// Present returns the nodes that are heard from on any path, this one included.
+func (r *Replica[V]) Present() []peer.ID {
+	return r.nodes(func(t *table[V]) bool { return !t.lost })
+}
+
+// Linked returns the nodes that answer this one directly, this one included.
+func (r *Replica[V]) Linked(now clock.Instant) []peer.ID {
+	return r.nodes(func(t *table[V]) bool { return r.linked(now, t) })
+}
+
+func (r *Replica[V]) linked(now clock.Instant, t *table[V]) bool {
+	return t == r.own || !t.lost && now.Elapsed-t.direct < directFor
+}
+
+func (r *Replica[V]) nodes(keep func(*table[V]) bool) []peer.ID {
+	var nodes []peer.ID
+	for origin, t := range r.tables {
+		if keep(t) {
+			nodes = append(nodes, origin.Node)
+		}
+	}
+	slices.Sort(nodes)
+	return slices.Compact(nodes)
+}
+
+func (r *Replica[V]) origins() []Origin {
+	return slices.SortedFunc(maps.Keys(r.tables), Origin.Compare)
+}
