@@ -1,0 +1,57 @@
+package wire
+
+import (
+	"errors"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Marshal encodes v as clients need it: nil lists and maps become [] and {},
+// because the Python SDK rejects null, and map keys are sorted.
+func Marshal(v any) ([]byte, error) {
+	return json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+}
+
+// Unmarshal decodes a client's JSON. Unknown members are ignored, and absent
+// ones leave v as it was, so a caller sets defaults beforehand. Text that is not
+// UTF-8 is an error, since repairing it would alter config content.
+func Unmarshal(data []byte, v any) error {
+	return json.Unmarshal(data, v, jsontext.AllowDuplicateNames(true))
+}
+
+// A StringMap is a JSON object of strings. Like Nacos it takes numbers and
+// booleans as their text, for the Python and Node SDKs pass on whatever the
+// application gave them. A null value drops its key.
+type StringMap map[string]string
+
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (m *StringMap) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	*m = nil
+	open, err := dec.ReadToken()
+	if err != nil || open.Kind() == 'n' {
+		return err
+	}
+	if open.Kind() != '{' {
+		return errors.New("want an object of strings")
+	}
+	*m = StringMap{}
+	for {
+		name, err := dec.ReadToken()
+		if err != nil || name.Kind() == '}' {
+			return err
+		}
+		key := name.String()
+		value, err := dec.ReadToken()
+		if err != nil {
+			return err
+		}
+		switch value.Kind() {
+		case '{', '[':
+			return errors.New("want a string, not a nested value")
+		case 'n':
+		default:
+			(*m)[key] = value.String()
+		}
+	}
+}

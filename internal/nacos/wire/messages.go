@@ -1,0 +1,207 @@
+package wire
+
+// Names of the message types. A response's name does not always follow from its request's.
+const (
+	TypeErrorResponse       = "ErrorResponse"
+	TypeServerCheck         = "ServerCheckRequest"
+	TypeServerCheckResponse = "ServerCheckResponse"
+	TypeConnectionSetup     = "ConnectionSetupRequest"
+	TypeSetupAck            = "SetupAckRequest"
+	TypeHealthCheck         = "HealthCheckRequest"
+	TypeClientDetection     = "ClientDetectionRequest"
+
+	TypeInstance           = "InstanceRequest"
+	TypeBatchInstance      = "BatchInstanceRequest"
+	TypePersistentInstance = "PersistentInstanceRequest"
+	TypeSubscribeService   = "SubscribeServiceRequest"
+	TypeServiceQuery       = "ServiceQueryRequest"
+	TypeServiceList        = "ServiceListRequest"
+	TypeNotifySubscriber   = "NotifySubscriberRequest"
+
+	TypeConfigQuery        = "ConfigQueryRequest"
+	TypeConfigPublish      = "ConfigPublishRequest"
+	TypeConfigRemove       = "ConfigRemoveRequest"
+	TypeConfigBatchListen  = "ConfigBatchListenRequest"
+	TypeConfigChangeNotify = "ConfigChangeNotifyRequest"
+)
+
+// Result and error codes of the gRPC protocol.
+const (
+	CodeOK           = 200
+	CodeNotReady     = 300 // In an ErrorResponse.
+	CodeNoSuchConfig = 300 // In a ConfigQueryResponse.
+	CodeUnregistered = 301
+	CodeNoHandler    = 302
+	CodeBadParameter = 400
+	CodeForbidden    = 403
+	CodeFailed       = 500
+	CodeUnreadable   = 502
+	CodeOverLimit    = 503
+)
+
+// A Response is the part that every answer and acknowledgement has. The SDKs
+// disagree on which of the first three fields tells success, so all are sent.
+type Response struct {
+	ResultCode int    `json:"resultCode"`
+	ErrorCode  int    `json:"errorCode"`
+	Success    bool   `json:"success"`
+	Message    string `json:"message,omitempty"`
+	RequestID  string `json:"requestId,omitempty"`
+}
+
+// OK returns the envelope of a success.
+func OK() Response { return Response{ResultCode: CodeOK, Success: true} }
+
+// Failure returns the envelope of a failure.
+func Failure(code int, message string) Response {
+	return Response{ResultCode: CodeFailed, ErrorCode: code, Message: message}
+}
+
+// A Push is the part that every request from server to client has.
+type Push struct {
+	RequestID string    `json:"requestId,omitempty"`
+	Headers   StringMap `json:"headers"`
+	Module    string    `json:"module"`
+}
+
+// ServerCheckResponse opens the handshake.
+type ServerCheckResponse struct {
+	Response
+	ConnectionID              string `json:"connectionId"`
+	SupportAbilityNegotiation bool   `json:"supportAbilityNegotiation"`
+}
+
+// ConnectionSetupRequest is the first message on the stream.
+type ConnectionSetupRequest struct {
+	ClientVersion string    `json:"clientVersion"`
+	Tenant        string    `json:"tenant"`
+	Labels        StringMap `json:"labels"`
+	// AbilityTable is nil if absent. An empty table still asks for a SetupAckRequest.
+	AbilityTable map[string]bool `json:"abilityTable,omitzero"`
+}
+
+// SetupAckRequest tells a client what the server can do. It gets no answer.
+type SetupAckRequest struct {
+	Push
+	AbilityTable map[string]bool `json:"abilityTable"`
+}
+
+// Service names a service in a naming request.
+type Service struct {
+	Namespace   string `json:"namespace"`
+	GroupName   string `json:"groupName"`
+	ServiceName string `json:"serviceName"`
+}
+
+// Values of InstanceRequest.Type.
+const (
+	Register      = "registerInstance"
+	Deregister    = "deregisterInstance"
+	BatchRegister = "batchRegisterInstance"
+)
+
+// InstanceRequest is also the body of a PersistentInstanceRequest and, with
+// Instances in place of Instance, of a BatchInstanceRequest.
+type InstanceRequest struct {
+	Service
+	Type      string     `json:"type"`
+	Instance  *Instance  `json:"instance,omitzero"`
+	Instances []Instance `json:"instances,omitzero"`
+}
+
+// InstanceResponse answers all three kinds of InstanceRequest.
+type InstanceResponse struct {
+	Response
+	Type string `json:"type"`
+}
+
+// SubscribeServiceRequest starts or ends a subscription.
+type SubscribeServiceRequest struct {
+	Service
+	Subscribe bool   `json:"subscribe"`
+	Clusters  string `json:"clusters"`
+}
+
+// ServiceQueryRequest asks for a service's instances once.
+type ServiceQueryRequest struct {
+	Service
+	Cluster     string `json:"cluster"` // A comma list, in spite of its name.
+	HealthyOnly bool   `json:"healthyOnly"`
+}
+
+// ServiceInfoMessage is a SubscribeServiceResponse, a QueryServiceResponse or a
+// NotifySubscriberRequest, as a client reads it.
+type ServiceInfoMessage struct {
+	ServiceInfo ServiceInfo `json:"serviceInfo"`
+}
+
+// ServiceListRequest asks for a page of the service names in one group.
+type ServiceListRequest struct {
+	Service
+	PageNo   int `json:"pageNo"`
+	PageSize int `json:"pageSize"`
+}
+
+// ServiceListResponse answers a ServiceListRequest.
+type ServiceListResponse struct {
+	Response
+	Count        int      `json:"count"`
+	ServiceNames []string `json:"serviceNames"`
+}
+
+// Config names a config, with the tenant spelt as the client spells it.
+type Config struct {
+	DataID string `json:"dataId"`
+	Group  string `json:"group"`
+	Tenant string `json:"tenant"`
+}
+
+// ConfigRequest is a ConfigQueryRequest or a ConfigRemoveRequest.
+type ConfigRequest struct {
+	Config
+	Tag string `json:"tag,omitempty"`
+}
+
+// ConfigQueryResponse carries a config. Nacos's field "tag" is left out: the Go
+// and Python SDKs declare it a boolean and fail on any string.
+type ConfigQueryResponse struct {
+	Response
+	Content          string `json:"content"`
+	MD5              string `json:"md5"`
+	ContentType      string `json:"contentType"`
+	EncryptedDataKey string `json:"encryptedDataKey"`
+	LastModified     int64  `json:"lastModified"`
+	Beta             bool   `json:"beta"`
+}
+
+// ConfigPublishRequest writes a config.
+type ConfigPublishRequest struct {
+	Config
+	Content     string    `json:"content"`
+	CasMD5      string    `json:"casMd5,omitempty"`
+	AdditionMap StringMap `json:"additionMap"`
+}
+
+// ConfigListenContext is one listened config and the digest that the client holds.
+type ConfigListenContext struct {
+	Config
+	MD5 string `json:"md5"`
+}
+
+// ConfigBatchListenRequest adds to or removes from a connection's listened configs.
+type ConfigBatchListenRequest struct {
+	Listen   *bool                 `json:"listen,omitzero"` // Absent means true.
+	Contexts []ConfigListenContext `json:"configListenContexts"`
+}
+
+// ConfigChangeBatchListenResponse lists the configs that the client should fetch.
+type ConfigChangeBatchListenResponse struct {
+	Response
+	ChangedConfigs []Config `json:"changedConfigs"`
+}
+
+// ConfigChangeNotifyRequest hints that a config changed.
+type ConfigChangeNotifyRequest struct {
+	Push
+	Config
+}

@@ -1,0 +1,185 @@
+// Package wire holds what Nacos clients put on the wire: the gRPC envelope,
+// the JSON messages inside it, and the shapes that the HTTP API shares with them.
+package wire
+
+import (
+	"fmt"
+	"strings"
+
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// The two gRPC methods. Nacos's proto file has no package.
+const (
+	UnaryService  = "Request"
+	UnaryMethod   = "request"
+	StreamService = "BiRequestStream"
+	StreamMethod  = "requestBiStream"
+)
+
+// Field numbers of Payload, of its Metadata, of google.protobuf.Any and of a map entry.
+const (
+	fieldMetadata = 2
+	fieldBody     = 3
+	fieldType     = 3
+	fieldHeaders  = 7
+	fieldClientIP = 8
+	fieldAnyValue = 2
+	fieldMapKey   = 1
+	fieldMapValue = 2
+)
+
+// maxHeaders bounds the header map. SDKs send about ten.
+const maxHeaders = 256
+
+// A Payload is the envelope of every gRPC message. It is coded by hand because
+// generated code for a package-less "Payload" cannot be linked beside the Go SDK.
+type Payload struct {
+	Type     string // The bare class name, which alone says how to read Body.
+	Headers  map[string]string
+	ClientIP string // Declared by the client, so never proof of anything.
+	Body     []byte // JSON.
+
+	// Rest continues Body in an outgoing message. It is sent without copying,
+	// which lets every subscriber share one encoded instance list.
+	Rest [][]byte
+}
+
+// Header returns a header's value. Like Nacos, it ignores the name's case.
+func (p *Payload) Header(name string) string {
+	if v, ok := p.Headers[name]; ok {
+		return v
+	}
+	for k, v := range p.Headers {
+		if strings.EqualFold(k, name) {
+			return v
+		}
+	}
+	return ""
+}
+
+// Codec is the gRPC codec for *Payload.
+type Codec struct{}
+
+// Name returns the content subtype that SDKs use.
+func (Codec) Name() string { return "proto" }
+
+// Marshal encodes a *Payload. The result refers to its Body and Rest.
+func (Codec) Marshal(v any) (mem.BufferSlice, error) {
+	p, ok := v.(*Payload)
+	if !ok {
+		return nil, fmt.Errorf("cannot encode %T as a payload", v)
+	}
+	out := make(mem.BufferSlice, 2, 2+len(p.Rest))
+	out[1] = mem.SliceBuffer(p.Body)
+	size := len(p.Body)
+	for _, part := range p.Rest {
+		out = append(out, mem.SliceBuffer(part))
+		size += len(part)
+	}
+	meta := p.appendMetadata(make([]byte, 0, 64))
+	head := appendField(make([]byte, 0, len(meta)+16), fieldMetadata, meta)
+	head = appendLength(head, fieldBody, protowire.SizeTag(fieldAnyValue)+protowire.SizeBytes(size))
+	out[0] = mem.SliceBuffer(appendLength(head, fieldAnyValue, size))
+	return out, nil
+}
+
+func (p *Payload) appendMetadata(b []byte) []byte {
+	b = appendField(b, fieldType, p.Type)
+	for k, v := range p.Headers {
+		b = appendField(b, fieldHeaders, appendField(appendField(nil, fieldMapKey, k), fieldMapValue, v))
+	}
+	if p.ClientIP != "" {
+		b = appendField(b, fieldClientIP, p.ClientIP)
+	}
+	return b
+}
+
+func appendLength(b []byte, field protowire.Number, n int) []byte {
+	return protowire.AppendVarint(protowire.AppendTag(b, field, protowire.BytesType), uint64(n)) //nolint:gosec // A length is not negative.
+}
+
+func appendField[T string | []byte](b []byte, field protowire.Number, value T) []byte {
+	return append(appendLength(b, field, len(value)), value...)
+}
+
+// Unmarshal decodes into a *Payload, which keeps no reference to data.
+func (Codec) Unmarshal(data mem.BufferSlice, v any) error {
+	p, ok := v.(*Payload)
+	if !ok {
+		return fmt.Errorf("cannot decode a payload into %T", v)
+	}
+	*p = Payload{}
+	return eachField(data.Materialize(), func(field protowire.Number, value []byte) error {
+		switch field {
+		case fieldMetadata:
+			return eachField(value, p.readMetadata)
+		case fieldBody:
+			return eachField(value, p.readBody)
+		}
+		return nil
+	})
+}
+
+func (p *Payload) readBody(field protowire.Number, value []byte) error {
+	if field == fieldAnyValue {
+		p.Body = value
+	}
+	return nil
+}
+
+func (p *Payload) readMetadata(field protowire.Number, value []byte) error {
+	switch field {
+	case fieldType:
+		p.Type = string(value)
+	case fieldClientIP:
+		p.ClientIP = string(value)
+	case fieldHeaders:
+		return p.readHeader(value)
+	}
+	return nil
+}
+
+func (p *Payload) readHeader(entry []byte) error {
+	if len(p.Headers) >= maxHeaders {
+		return fmt.Errorf("a payload may have at most %d headers", maxHeaders)
+	}
+	var key, val string
+	err := eachField(entry, func(field protowire.Number, value []byte) error {
+		switch field {
+		case fieldMapKey:
+			key = string(value)
+		case fieldMapValue:
+			val = string(value)
+		}
+		return nil
+	})
+	if p.Headers == nil {
+		p.Headers = make(map[string]string)
+	}
+	p.Headers[key] = val
+	return err
+}
+
+// eachField visits the length-delimited fields of a message and skips the others.
+func eachField(b []byte, visit func(protowire.Number, []byte) error) error {
+	for len(b) > 0 {
+		field, kind, n := protowire.ConsumeTag(b)
+		if n < 0 {
+			return protowire.ParseError(n)
+		}
+		b = b[n:]
+		if n = protowire.ConsumeFieldValue(field, kind, b); n < 0 {
+			return protowire.ParseError(n)
+		}
+		if kind == protowire.BytesType {
+			value, _ := protowire.ConsumeBytes(b)
+			if err := visit(field, value); err != nil {
+				return err
+			}
+		}
+		b = b[n:]
+	}
+	return nil
+}
