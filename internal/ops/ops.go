@@ -1,0 +1,9 @@
+// Package ops is the one place where an operation is validated, authorised and
+// put on the timeline. Every door parses a request, calls one operation and
+// formats the result; none has another way to the data.
+package ops
+
+// Ops bundles the operations of a node, by area.
+type Ops struct {
+	Timeline *Timeline
+}

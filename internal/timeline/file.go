@@ -1,0 +1,148 @@
+package timeline
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+)
+
+const (
+	formatVersion = 1
+	// retryAfter spaces the attempts on a disk that is full.
+	retryAfter = 5 * time.Second
+)
+
+// A line of the file is a header or an entry. The header comes first.
+type header struct {
+	Format int `json:"format"`
+}
+
+// A file is a Store on disk: JSON lines, appended to until the file has grown
+// too large or is in doubt, and then replaced as a whole by what memory holds.
+type file struct {
+	path      string
+	rewriteAt int64
+
+	// Invariant: unless size is 0, the first size bytes are whole lines, and
+	// the last of them is entry number seq.
+	size int64
+	seq  uint64
+
+	err      error
+	failedAt time.Time
+}
+
+// load passes on every entry that can be read. A line that a crash or a full
+// disk tore is skipped, and the next save replaces the file.
+func (f *file) load(add func(*entry)) error {
+	in, err := os.Open(f.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	lines, whole := bufio.NewReader(in), true
+	for {
+		text, err := lines.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			if !whole || len(text) > 0 {
+				f.size = 0
+			}
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		f.size += int64(len(text))
+		var h header
+		e := new(entry)
+		switch {
+		case json.Unmarshal(text, e) == nil && e.Seq > f.seq:
+			f.seq = e.Seq
+			add(e)
+		case json.Unmarshal(text, &h) != nil || h.Format == 0:
+			whole = false
+		case h.Format > formatVersion:
+			return fmt.Errorf("%s has format %d, and this Rollcall reads up to %d: run a newer version", f.path, h.Format, formatVersion)
+		}
+	}
+}
+
+func (f *file) save(entries []*entry) error {
+	fresh := entries[position(entries, f.seq):]
+	if len(fresh) == 0 || f.err != nil && time.Since(f.failedAt) < retryAfter {
+		return f.err
+	}
+	if f.size == 0 || f.size > f.rewriteAt {
+		f.err = f.rewrite(entries)
+	} else {
+		f.err = f.append(fresh)
+	}
+	if f.err != nil {
+		f.failedAt = time.Now()
+		return f.err
+	}
+	f.seq = fresh[len(fresh)-1].Seq
+	return nil
+}
+
+// append writes at the known end, over whatever a failed attempt left there.
+func (f *file) append(entries []*entry) error {
+	out, err := os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		f.size = 0
+		return err
+	}
+	defer out.Close()
+	if err := out.Truncate(f.size); err != nil {
+		return err
+	}
+	size, err := writeLines(out, nil, entries)
+	if err == nil {
+		f.size = size
+	}
+	return err
+}
+
+func (f *file) rewrite(entries []*entry) error {
+	out, err := os.OpenFile(f.path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	size, err := writeLines(out, &header{Format: formatVersion}, entries)
+	if err = errors.Join(err, out.Close()); err == nil {
+		err = os.Rename(out.Name(), f.path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(out.Name()))
+	}
+	f.size, f.rewriteAt = size, max(f.rewriteAt, size+size/2)
+	return nil
+}
+
+// writeLines syncs what it wrote, and returns the size of the file.
+func writeLines(out *os.File, first *header, entries []*entry) (int64, error) {
+	buffer := bufio.NewWriterSize(out, 32<<10)
+	lines := json.NewEncoder(buffer)
+	if first != nil {
+		if err := lines.Encode(first); err != nil {
+			return 0, err
+		}
+	}
+	for _, e := range entries {
+		if err := lines.Encode(e); err != nil {
+			return 0, err
+		}
+	}
+	if err := errors.Join(buffer.Flush(), out.Sync()); err != nil {
+		return 0, err
+	}
+	return out.Seek(0, io.SeekEnd)
+}

@@ -1,0 +1,195 @@
+package timeline
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+)
+
+const (
+	// chunk is the most events that one call between nodes carries.
+	chunk = 1000
+	// readTimeout is how long a reader waits for a silent node.
+	readTimeout = 3 * time.Second
+	// pollTime is how long a follower's call waits for an event.
+	pollTime = 10 * time.Second
+)
+
+// Page is the newest events that a filter selects, oldest first.
+type Page struct {
+	Events []Event `json:"events"`
+	// More says that older events match too.
+	More bool `json:"more,omitempty"`
+	// Unreachable names the nodes whose events are missing.
+	Unreachable []string `json:"unreachable,omitempty"`
+
+	// Follow goes on after heads, or from readAt on a node that did not answer.
+	heads  map[peer.ID]uint64
+	readAt time.Time
+}
+
+// Merged reads the timelines of all nodes as one. It needs no quorum.
+type Merged struct {
+	net          peer.Net
+	older, newer peer.Method[question, answer]
+}
+
+type question struct {
+	Filter Filter `json:"filter"`
+	Seq    uint64 `json:"seq"`
+}
+
+type answer struct {
+	Events []Event `json:"events"`
+	// Seq is what to ask next. From older, 0 means that nothing is left.
+	Seq uint64 `json:"seq"`
+	// Head is the number of the node's latest event.
+	Head uint64 `json:"head"`
+}
+
+// Merge offers store to the other nodes, and returns the view of them all.
+func Merge(store *Store, net peer.Net) *Merged {
+	return &Merged{
+		net:   net,
+		older: peer.NewMethod(net, "timeline.older", store.older),
+		newer: peer.NewMethod(net, "timeline.newer", store.newer),
+	}
+}
+
+// older answers with the matches up to q.Seq, newest first.
+func (s *Store) older(_ context.Context, _ peer.ID, q question) (answer, error) {
+	entries, head := s.snapshot()
+	a := answer{Head: head}
+	for _, e := range slices.Backward(entries[:position(entries, q.Seq)]) {
+		if !q.Filter.matches(&e.Event) {
+			continue
+		}
+		if len(a.Events) == chunk {
+			a.Seq = e.Seq
+			break
+		}
+		a.Events = append(a.Events, e.Event)
+	}
+	return a, nil
+}
+
+// newer answers with the matches after q.Seq, waiting a while for the first.
+func (s *Store) newer(ctx context.Context, _ peer.ID, q question) (answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, pollTime)
+	defer cancel()
+	a := answer{Seq: q.Seq}
+	for len(a.Events) == 0 && ctx.Err() == nil {
+		for _, e := range s.await(ctx, a.Seq) {
+			if len(a.Events) == chunk {
+				break
+			}
+			if a.Seq = e.Seq; q.Filter.matches(&e.Event) {
+				a.Events = append(a.Events, e.Event)
+			}
+		}
+	}
+	return a, nil
+}
+
+// Read returns the newest limit events that match filter and are visible.
+// Events of different nodes are ordered by those nodes' clocks.
+func (m *Merged) Read(ctx context.Context, filter Filter, limit int, visible func(Event) bool) Page {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	page := Page{Events: []Event{}, heads: map[peer.ID]uint64{}, readAt: time.Now()}
+	members := m.net.Members()
+	replies := make([]peer.Reply[answer], len(members))
+	var wg sync.WaitGroup
+	for i, member := range members {
+		wg.Go(func() { replies[i].Answer, replies[i].Err = m.readNode(ctx, member.ID, filter, limit+1, visible) })
+	}
+	wg.Wait()
+	for i, reply := range replies {
+		if reply.Err != nil {
+			page.Unreachable = append(page.Unreachable, members[i].Address)
+			continue
+		}
+		page.heads[members[i].ID] = reply.Answer.Head
+		page.Events = append(page.Events, reply.Answer.Events...)
+	}
+	slices.SortStableFunc(page.Events, func(a, b Event) int { return a.Time.Compare(b.Time) })
+	if extra := len(page.Events) - limit; extra > 0 {
+		page.Events, page.More = page.Events[extra:], true
+	}
+	return page
+}
+
+// readNode pages backwards until it has enough visible events, since only the
+// asking node knows what its caller may see.
+func (m *Merged) readNode(ctx context.Context, id peer.ID, filter Filter, enough int, visible func(Event) bool) (answer, error) {
+	all := answer{Seq: math.MaxInt64}
+	for all.Seq != 0 && len(all.Events) < enough {
+		a, err := m.older.Call(ctx, id, question{Filter: filter, Seq: all.Seq})
+		if err != nil {
+			return all, err
+		}
+		if all.Head == 0 {
+			all.Head = a.Head
+		}
+		all.Seq = a.Seq
+		all.Events = append(all.Events, slices.DeleteFunc(a.Events, func(e Event) bool { return !visible(e) })...)
+	}
+	slices.Reverse(all.Events)
+	return all, nil
+}
+
+// Follow sends each event that comes after page, until ctx ends or send fails.
+// A node that was out of reach delivers what it recorded meanwhile.
+func (m *Merged) Follow(ctx context.Context, filter Filter, page Page, send func(Event) error) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	var sending sync.Mutex
+	deliver := func(e Event) {
+		sending.Lock()
+		defer sending.Unlock()
+		if ctx.Err() != nil {
+			return
+		}
+		if err := send(e); err != nil {
+			stop(err)
+		}
+	}
+	var wg sync.WaitGroup
+	followed := map[peer.ID]bool{}
+	for running := true; running; running = clock.Sleep(ctx, time.Second) {
+		for _, member := range m.net.Members() {
+			if followed[member.ID] {
+				continue
+			}
+			followed[member.ID] = true
+			q := question{Filter: filter, Seq: page.heads[member.ID]}
+			if q.Seq == 0 {
+				q.Filter.Since = page.readAt
+			}
+			wg.Go(func() { m.followNode(ctx, member.ID, q, deliver) })
+		}
+	}
+	wg.Wait()
+	stop(nil)
+	return context.Cause(ctx)
+}
+
+func (m *Merged) followNode(ctx context.Context, id peer.ID, q question, deliver func(Event)) {
+	for ctx.Err() == nil {
+		call, cancel := context.WithTimeout(ctx, pollTime+readTimeout)
+		a, err := m.newer.Call(call, id, q)
+		cancel()
+		if err != nil {
+			clock.Sleep(ctx, time.Second)
+			continue
+		}
+		q.Seq = a.Seq
+		for _, e := range a.Events {
+			deliver(e)
+		}
+	}
+}

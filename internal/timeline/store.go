@@ -1,0 +1,213 @@
+package timeline
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+)
+
+const (
+	// DefaultBudget holds about 40,000 events.
+	DefaultBudget = 16 << 20
+	// flushPeriod keeps the file and the log well under a second behind.
+	flushPeriod = 250 * time.Millisecond
+	// entryOverhead is what an entry takes in memory beside its text.
+	entryOverhead = 240
+	maxText       = 1024
+)
+
+// An entry is an event and its place in this node's order. It never changes.
+type entry struct {
+	Seq uint64 `json:"seq"`
+	Event
+}
+
+func (e *entry) size() int {
+	return entryOverhead + len(e.Cause) + len(e.Detail) + len(e.Actor) + len(e.Client) +
+		len(e.Namespace) + len(e.Group) + len(e.Service) + len(e.DataID) + len(e.Instance)
+}
+
+// Options are the settings of a Store.
+type Options struct {
+	// Path is the store's file. Its directory exists.
+	Path string
+	// Budget is how many bytes of events are kept, give or take a quarter.
+	Budget  int
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// Store keeps the events of one node. Recording only appends to memory; the
+// file, the log, the webhook and followers each read on at their own pace.
+type Store struct {
+	budget   int
+	log      *slog.Logger
+	file     *file
+	recorded *prometheus.CounterVec
+	unsaved  prometheus.Gauge
+	// opened is the number after which this process's events begin.
+	opened uint64
+
+	mu   sync.Mutex
+	node string
+	// entries is in Seq order. Its elements are never overwritten, so a reader
+	// may keep a copy of the slice and scan it without the lock.
+	entries []*entry
+	size    int
+	seq     uint64
+	wake    chan struct{} // Closed by the next event. Nil while nobody waits.
+}
+
+// Open loads the events of earlier runs. It writes nothing before Run.
+func Open(o Options) (*Store, error) {
+	s := &Store{
+		budget: o.Budget,
+		log:    o.Log,
+		file:   &file{path: o.Path, rewriteAt: int64(2 * o.Budget)},
+		recorded: promauto.With(o.Metrics).NewCounterVec(prometheus.CounterOpts{
+			Name: "rollcall_timeline_events_total", Help: "Events recorded by this node.",
+		}, []string{"kind"}),
+		unsaved: promauto.With(o.Metrics).NewGauge(prometheus.GaugeOpts{
+			Name: "rollcall_timeline_unsaved", Help: "1 while the timeline cannot be written to disk.",
+		}),
+	}
+	if err := s.file.load(s.add); err != nil {
+		return nil, err
+	}
+	// Numbers are dense within a run, so a reader can count what it missed. They
+	// start from the clock because followers may have seen events that a crash
+	// kept off the disk.
+	s.seq = max(s.seq, uint64(time.Now().UnixMicro()))
+	s.opened = s.seq
+	return s, nil
+}
+
+// SetNode gives the address that later events carry.
+func (s *Store) SetNode(address string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.node = address
+}
+
+// Record implements Recorder.
+func (s *Store) Record(e Event) {
+	s.recorded.WithLabelValues(string(e.Kind)).Inc()
+	e.Detail, e.Client = shorten(e.Detail), shorten(e.Client)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e.Time, e.Node = time.Now().Round(0), s.node
+	s.add(&entry{Seq: s.seq + 1, Event: e})
+	if s.wake != nil {
+		close(s.wake)
+		s.wake = nil
+	}
+}
+
+func shorten(text string) string {
+	if len(text) <= maxText {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxText], "") + "…"
+}
+
+func (s *Store) add(e *entry) {
+	s.entries, s.seq, s.size = append(s.entries, e), e.Seq, s.size+e.size()
+	if s.size > s.budget+s.budget/4 {
+		s.trim()
+	}
+}
+
+// trim drops the oldest events. Those about services get three quarters of the
+// budget, so that no storm of registrations wipes out who changed a config.
+func (s *Store) trim() {
+	var kept []*entry
+	forServices, forRest := s.budget-s.budget/4, s.budget/4
+	s.size = 0
+	for _, e := range slices.Backward(s.entries) {
+		room := &forRest
+		if e.Service != "" {
+			room = &forServices
+		}
+		if *room -= e.size(); *room >= 0 {
+			kept, s.size = append(kept, e), s.size+e.size()
+		}
+	}
+	slices.Reverse(kept)
+	s.entries = kept
+}
+
+// snapshot returns all entries and the number of the last one recorded.
+func (s *Store) snapshot() ([]*entry, uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.entries, s.seq
+}
+
+// position returns how many entries have a number up to seq.
+func position(entries []*entry, seq uint64) int {
+	i, _ := slices.BinarySearchFunc(entries, seq+1, func(e *entry, seq uint64) int { return cmp.Compare(e.Seq, seq) })
+	return i
+}
+
+// after returns the entries that follow seq.
+func (s *Store) after(seq uint64) []*entry {
+	entries, _ := s.snapshot()
+	return entries[position(entries, seq):]
+}
+
+// await is after, but waits for an entry. It returns none once ctx has ended.
+func (s *Store) await(ctx context.Context, seq uint64) []*entry {
+	for ctx.Err() == nil {
+		s.mu.Lock()
+		if s.wake == nil {
+			s.wake = make(chan struct{})
+		}
+		entries, wake := s.entries, s.wake
+		s.mu.Unlock()
+		if fresh := entries[position(entries, seq):]; len(fresh) > 0 {
+			return fresh
+		}
+		select {
+		case <-ctx.Done():
+		case <-wake:
+		}
+	}
+	return nil
+}
+
+// Run writes events to the file and the log until ctx ends, and then the rest.
+func (s *Store) Run(ctx context.Context) {
+	lines := newLines(s.log, s.opened)
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		clock.Every(ctx, flushPeriod, func() { lines.write(s.after(lines.seq)) })
+		lines.write(s.after(lines.seq))
+		lines.summarise()
+	})
+	clock.Every(ctx, flushPeriod, s.save)
+	s.save()
+	wg.Wait()
+}
+
+// save brings the file up to date, and logs when that stops or starts working.
+func (s *Store) save() {
+	entries, _ := s.snapshot()
+	failedBefore := s.file.err != nil
+	switch err := s.file.save(entries); {
+	case err != nil && !failedBefore:
+		s.unsaved.Set(1)
+		s.log.Error("the timeline cannot be saved and is kept in memory", "error", err)
+	case err == nil && failedBefore:
+		s.unsaved.Set(0)
+		s.log.Info("the timeline is saved again")
+	}
+}

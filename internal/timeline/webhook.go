@@ -1,0 +1,134 @@
+package timeline
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+)
+
+const (
+	webhookTimeout = 10 * time.Second
+	longestBackoff = 30 * time.Second
+	// farewellTime is what a stopping node spends on events not yet sent.
+	farewellTime = time.Second
+)
+
+// Delivery is the body of one call of the webhook.
+type Delivery struct {
+	Events []Event `json:"events"`
+	// Dropped counts the events that left the store before they could be sent.
+	Dropped uint64 `json:"dropped,omitempty"`
+}
+
+// Webhook posts this node's events to a URL, in order and at least once. Its
+// queue is the store itself, so a receiver that is down costs no memory.
+type Webhook struct {
+	store      *Store
+	url, token string
+	client     *http.Client
+	log        *slog.Logger
+	events     *prometheus.CounterVec
+	failures   prometheus.Counter
+	sent       uint64
+}
+
+// NewWebhook returns a Webhook that sends token, if any, as a bearer token.
+func NewWebhook(store *Store, target, token string, log *slog.Logger, metrics prometheus.Registerer) (*Webhook, error) {
+	// The URL may hold a secret, so no message repeats it.
+	if u, err := url.Parse(target); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("the timeline webhook must be an http:// or https:// URL")
+	}
+	return &Webhook{
+		store: store, url: target, token: token, log: log, sent: store.opened,
+		client: &http.Client{
+			Timeout:       webhookTimeout,
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+		events: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
+			Name: "rollcall_timeline_webhook_events_total", Help: "Events delivered to the webhook, or dropped.",
+		}, []string{"outcome"}),
+		failures: promauto.With(metrics).NewCounter(prometheus.CounterOpts{
+			Name: "rollcall_timeline_webhook_failures_total", Help: "Calls of the webhook that failed.",
+		}),
+	}, nil
+}
+
+// Run delivers events until ctx ends.
+func (w *Webhook) Run(ctx context.Context) {
+	defer w.client.CloseIdleConnections()
+	var backoff time.Duration
+	for clock.Sleep(ctx, backoff) {
+		err := w.deliver(ctx, w.store.await(ctx, w.sent))
+		if err == nil || ctx.Err() != nil {
+			backoff = 0
+			continue
+		}
+		w.failures.Inc()
+		if backoff == 0 {
+			w.log.Warn("the timeline webhook fails and will be tried again", "error", err)
+		}
+		backoff = min(max(2*backoff, flushPeriod), longestBackoff)
+	}
+	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTime)
+	defer cancel()
+	for rest := w.store.after(w.sent); len(rest) > 0; rest = w.store.after(w.sent) {
+		if err := w.deliver(farewell, rest); err != nil {
+			w.log.Warn("the timeline webhook missed the last events", "events", len(rest), "error", err)
+			return
+		}
+	}
+}
+
+func (w *Webhook) deliver(ctx context.Context, entries []*entry) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	entries = entries[:min(len(entries), chunk)]
+	last := entries[len(entries)-1].Seq
+	delivery := Delivery{Dropped: last - w.sent - uint64(len(entries))}
+	for _, e := range entries {
+		delivery.Events = append(delivery.Events, e.Event)
+	}
+	if err := w.post(ctx, delivery); err != nil {
+		return err
+	}
+	w.sent = last
+	w.events.WithLabelValues("delivered").Add(float64(len(entries)))
+	w.events.WithLabelValues("dropped").Add(float64(delivery.Dropped))
+	return nil
+}
+
+func (w *Webhook) post(ctx context.Context, delivery Delivery) error {
+	body, err := json.Marshal(delivery)
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, w.url, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if w.token != "" {
+		request.Header.Set("Authorization", "Bearer "+w.token)
+	}
+	response, err := w.client.Do(request)
+	if err != nil {
+		return errors.Unwrap(err) // Without the URL.
+	}
+	defer response.Body.Close()
+	if response.StatusCode/100 != 2 {
+		return fmt.Errorf("the receiver answered %d", response.StatusCode)
+	}
+	return nil
+}

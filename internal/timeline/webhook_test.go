@@ -1,0 +1,58 @@
+package timeline_test
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+func TestWebhookOutlastsAReceiverThatIsDown(t *testing.T) {
+	up, refused, deliveries := make(chan struct{}), make(chan struct{}, 100), make(chan timeline.Delivery, 100)
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		select {
+		case <-up:
+		default:
+			refused <- struct{}{}
+			panic(http.ErrAbortHandler)
+		}
+		var delivery timeline.Delivery
+		assert.Equal(t, "Bearer secret", r.Header.Get("Authorization"))
+		assert.NoError(t, json.NewDecoder(r.Body).Decode(&delivery))
+		deliveries <- delivery
+	}))
+	t.Cleanup(receiver.Close)
+	o := options(t)
+	o.Budget = smallBudget
+	store := open(t, o)
+	webhook, err := timeline.NewWebhook(store, receiver.URL, "secret", o.Log, prometheus.NewRegistry())
+	require.NoError(t, err)
+	run(t, webhook.Run)
+
+	store.Record(registered(0))
+	<-refused
+	for i := 1; i < 1000; i++ {
+		store.Record(registered(i))
+	}
+	close(up)
+	delivery := <-deliveries
+	require.Equal(t, contents(t, store), details(delivery.Events))
+	require.EqualValues(t, 1000-len(delivery.Events), delivery.Dropped)
+
+	store.Record(registered(1000))
+	delivery = <-deliveries
+	require.Equal(t, []string{"1000"}, details(delivery.Events))
+	require.Zero(t, delivery.Dropped)
+}
+
+func TestWebhookNeedsAnHTTPURL(t *testing.T) {
+	o := options(t)
+	_, err := timeline.NewWebhook(open(t, o), "hooks.example/secret", "", o.Log, prometheus.NewRegistry())
+	require.EqualError(t, err, "the timeline webhook must be an http:// or https:// URL")
+}
