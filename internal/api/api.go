@@ -1,0 +1,90 @@
+// Package api is the door to what Nacos has no API for: /api/v1, with its
+// OpenAPI document at /api/v1/openapi.json. A feature is one file, with one
+// method that declares its routes, and one line in New.
+package api
+
+import (
+	"context"
+	"net/http"
+	"net/netip"
+	"path"
+	"reflect"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/version"
+)
+
+// Prefix starts the path of every route.
+const Prefix = "/api/v1"
+
+// Server answers the requests under Prefix.
+type Server struct {
+	ops    *ops.Ops
+	mux    *http.ServeMux
+	api    huma.API
+	routes []Route
+}
+
+// New returns the API on top of operations.
+func New(operations *ops.Ops) *Server {
+	s := &Server{ops: operations, mux: http.NewServeMux()}
+	s.api = humago.New(s.mux, document())
+
+	s.timelineRoutes()
+	return s
+}
+
+// Routes lists every operation with its access rule.
+func (s *Server) Routes() []Route { return s.routes }
+
+type callerKey struct{}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	s.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, callerOf(r))))
+}
+
+func callerOf(r *http.Request) auth.Caller {
+	caller := auth.Caller{Client: auth.Client{Agent: r.UserAgent()}}
+	if remote, err := netip.ParseAddrPort(r.RemoteAddr); err == nil {
+		caller.Remote, caller.IP = remote, remote.Addr().Unmap().String()
+	}
+	caller.Username, caller.Password, _ = r.BasicAuth()
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		caller.Token = token
+	}
+	return caller
+}
+
+func document() huma.Config {
+	config := huma.DefaultConfig("Rollcall", version.String())
+	config.OpenAPIPath = Prefix + "/openapi"
+	// The page of docs would load scripts from another site, and the hook would
+	// add a $schema link to every answer.
+	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	// A mistyped parameter must not widen what an operation applies to.
+	config.RejectUnknownQueryParameters = true
+	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
+		"token":    {Type: "http", Scheme: "bearer"},
+		"password": {Type: "http", Scheme: "basic"},
+	}
+	return config
+}
+
+// schemaName includes the package, since several have a Page or a Status.
+func schemaName(t reflect.Type, hint string) string {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if t.PkgPath() == "" {
+		return huma.DefaultSchemaNamer(t, hint)
+	}
+	return path.Base(t.PkgPath()) + "." + huma.DefaultSchemaNamer(t, hint)
+}

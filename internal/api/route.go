@@ -1,0 +1,108 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+)
+
+// Access is the rule that the operation behind a route enforces. It is
+// published as x-access in the OpenAPI document.
+type Access string
+
+// The rules.
+const (
+	Public   Access = "public"   // Needs no credentials.
+	Filtered Access = "filtered" // Answers with only what the caller may read.
+	Read     Access = "read"     // Needs the right to read the resource.
+	Write    Access = "write"    // Needs the right to write it.
+	Operate  Access = "operate"  // Needs the right to write it, and always a login.
+	Admin    Access = "admin"    // Needs an administrator.
+)
+
+// Route declares one operation.
+type Route struct {
+	// Pattern is a method and a path under Prefix, such as "GET /timeline".
+	Pattern string
+	Access  Access
+	// ID is the operationId, such as "read-timeline".
+	ID          string
+	Summary     string
+	Description string
+	// MaxBody is the largest request body in bytes. Zero means 1 MiB.
+	MaxBody int64
+}
+
+// bodyTimeout lets the largest config arrive over a slow link.
+const bodyTimeout = time.Minute
+
+// handle adds a route whose answer is O as JSON, or raw if O is []byte. The
+// fields of I are parameters and a Body, tagged as huma describes.
+func handle[I, O any](s *Server, route Route, call func(context.Context, auth.Caller, *I) (O, error)) {
+	type response struct{ Body O }
+	handleResponse(s, route, func(ctx context.Context, caller auth.Caller, in *I) (*response, error) {
+		out, err := call(ctx, caller, in)
+		return &response{Body: out}, err
+	})
+}
+
+// handleResponse is handle for a route that sets its own status or headers,
+// has no body (struct{}) or streams one (huma.StreamResponse).
+func handleResponse[I, R any](s *Server, route Route, call func(context.Context, auth.Caller, *I) (*R, error)) {
+	if route.Access == "" {
+		panic("api: " + route.Pattern + " declares no access rule")
+	}
+	s.routes = append(s.routes, route)
+	method, path, _ := strings.Cut(route.Pattern, " ")
+	operation := huma.Operation{
+		OperationID: route.ID, Method: method, Path: Prefix + path,
+		Summary: route.Summary, Description: route.Description, Tags: strings.Split(path, "/")[1:2],
+		MaxBodyBytes: route.MaxBody, BodyReadTimeout: bodyTimeout,
+		Extensions: map[string]any{"x-access": route.Access},
+	}
+	if route.Access != Public {
+		operation.Security = []map[string][]string{{"token": {}}, {"password": {}}}
+	}
+	huma.Register(s.api, operation, func(ctx context.Context, in *I) (*R, error) {
+		caller, _ := ctx.Value(callerKey{}).(auth.Caller)
+		out, err := call(ctx, caller, in)
+		if err != nil {
+			return nil, problem(err)
+		}
+		return out, nil
+	})
+}
+
+var statusOf = map[fault.Kind]int{
+	fault.Invalid:         http.StatusBadRequest,
+	fault.NotFound:        http.StatusNotFound,
+	fault.Exists:          http.StatusConflict,
+	fault.Conflict:        http.StatusConflict,
+	fault.Unauthenticated: http.StatusUnauthorized,
+	fault.Forbidden:       http.StatusForbidden,
+	fault.TooLarge:        http.StatusRequestEntityTooLarge,
+	fault.Throttled:       http.StatusTooManyRequests,
+	fault.Unavailable:     http.StatusServiceUnavailable,
+	fault.Unsupported:     http.StatusNotImplemented,
+	fault.Internal:        http.StatusInternalServerError,
+}
+
+// problem turns an error into an RFC 9457 problem whose type is
+// urn:rollcall:KIND, or urn:rollcall:KIND:CODE.
+func problem(err error) *huma.ErrorModel {
+	f := fault.From(err)
+	if f.Kind == fault.Internal && errors.Is(err, context.Canceled) {
+		f = fault.Errorf(fault.Unavailable, "the request was cut short: the node may be stopping")
+	}
+	return &huma.ErrorModel{
+		Type:   strings.TrimSuffix("urn:rollcall:"+string(f.Kind)+":"+f.Code, ":"),
+		Status: statusOf[f.Kind], Title: http.StatusText(statusOf[f.Kind]), Detail: f.Message,
+	}
+}

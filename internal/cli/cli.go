@@ -1,0 +1,60 @@
+// Package cli is the rollcall command. A command is one file with a struct that
+// kong fills and a Run method, and one field in commands. Run may take a
+// context.Context and a *terminal. All but serve talk to a node through /api/v1.
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/alecthomas/kong"
+)
+
+// The exit codes.
+const (
+	exitOK     = 0
+	exitFailed = 1 // What was asked for did not happen.
+	exitUsage  = 2 // The command line or the settings are wrong.
+)
+
+type commands struct {
+	Settings settingsFile `placeholder:"FILE" help:"YAML file with a key for any flag. Flags and the environment override it."`
+
+	Timeline timelineCmd `cmd:"" help:"Show what happened in the cluster, and why."`
+	Version  versionCmd  `cmd:"" help:"Print the version."`
+}
+
+const description = `Rollcall is a service registry and configuration centre for Nacos clients.
+
+Every flag can also be set as ROLLCALL_<FLAG> or in the --settings file. The exit code is 0 on success, 1 if what was asked for did not happen, and 2 for a wrong command line.`
+
+// Run executes one command line and returns the exit code.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	t := &terminal{in: stdin, out: stdout, err: stderr}
+	helped := false
+	parser := newParser(kong.Writers(stdout, stderr), kong.Exit(func(int) { helped = true }), kong.BindFor(ctx), kong.Bind(t))
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	if helped {
+		return exitOK
+	}
+	if err != nil {
+		t.warnf("%v (see --help)", err)
+		return exitUsage
+	}
+	if err := errors.Join(command.Run(), t.failed); err != nil {
+		t.warnf("%v", err)
+		return exitFailed
+	}
+	return exitOK
+}
+
+func newParser(options ...kong.Option) *kong.Kong {
+	return kong.Must(new(commands), append(options,
+		kong.Name("rollcall"), kong.Description(description), kong.DefaultEnvars("ROLLCALL"),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+	)...)
+}

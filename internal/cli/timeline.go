@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+type timelineCmd struct {
+	Service   string        `placeholder:"NAME" help:"Only events of this service."`
+	DataID    string        `placeholder:"NAME" help:"Only events of this config."`
+	Address   string        `placeholder:"IP[:PORT]" help:"Only events of instances on this address."`
+	Namespace string        `short:"n" placeholder:"NAME" help:"Only events in this namespace."`
+	Group     string        `short:"g" placeholder:"NAME" help:"Only events in this group."`
+	Kind      []string      `help:"Only events of these kinds, such as removed,held."`
+	Since     time.Duration `placeholder:"DURATION" help:"Only events younger than this, such as 15m."`
+	Limit     int           `default:"100" help:"How many of the newest events to show."`
+	Follow    bool          `short:"f" help:"Keep printing events as they happen."`
+	remote
+}
+
+func (c *timelineCmd) Run(ctx context.Context, t *terminal) error {
+	req := request{route: "GET /timeline", query: query(
+		"service", c.Service, "dataId", c.DataID, "address", c.Address, "namespace", c.Namespace, "group", c.Group,
+		"kind", strings.Join(c.Kind, ","), "since", c.Since.String(), "limit", strconv.Itoa(c.Limit),
+	)}
+	if !c.Follow {
+		_, err := show(ctx, t, &c.remote, req, func(page timeline.Page) { c.printPage(t, page) })
+		return err
+	}
+	req.route += "/stream"
+	stream, err := c.open(ctx, req)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	if err := c.follow(t, stream); ctx.Err() == nil && t.failed == nil {
+		return fmt.Errorf("the stream from %s ended: %w", c.Server, err)
+	}
+	return nil
+}
+
+// follow prints server-sent events: first a page, and then one event each.
+func (c *timelineCmd) follow(t *terminal, stream io.Reader) error {
+	lines := bufio.NewReader(stream)
+	for first := true; t.failed == nil; {
+		line, err := lines.ReadBytes('\n')
+		if err != nil {
+			return err
+		}
+		data, ok := bytes.CutPrefix(line, []byte("data: "))
+		if !ok {
+			continue
+		}
+		var page timeline.Page
+		if first {
+			err = json.Unmarshal(data, &page)
+		} else {
+			page.Events = make([]timeline.Event, 1)
+			err = json.Unmarshal(data, &page.Events[0])
+		}
+		if err != nil {
+			return err
+		}
+		first = false
+		c.printPage(t, page)
+	}
+	return t.failed
+}
+
+func (c *timelineCmd) printPage(t *terminal, page timeline.Page) {
+	warnUnreachable(t, page.Unreachable)
+	if page.More && !c.Follow {
+		t.warnf("there are older events; raise --limit to see them")
+	}
+	for _, e := range page.Events {
+		if c.JSON {
+			t.json(e)
+		} else {
+			printEvent(t, e)
+		}
+	}
+}
+
+func warnUnreachable(t *terminal, nodes []string) {
+	if len(nodes) > 0 {
+		t.warnf("no answer from %s: what only they know is missing", strings.Join(nodes, ", "))
+	}
+}
+
+func printEvent(t *terminal, e timeline.Event) {
+	var words []string
+	add := func(format, value string) {
+		if value != "" {
+			words = append(words, fmt.Sprintf(format, value))
+		}
+	}
+	add("%s", qualified(e.Namespace, e.Group, cmp.Or(e.Service, e.DataID)))
+	add("%s", e.Instance)
+	add("[%s]", e.Cause)
+	add("%s", e.Detail)
+	add("by=%s", e.Actor)
+	add("client=%s", e.Client)
+	add("node=%s", e.Node)
+	t.printf("%s  %-16s %s", e.Time.Local().Format(time.DateTime+".000"), e.Kind, strings.Join(words, " "))
+}
+
+// qualified writes a name with its namespace and group, unless both are the defaults.
+func qualified(namespace, group, name string) string {
+	if namespace == "public" && group == "DEFAULT_GROUP" {
+		return name
+	}
+	return strings.TrimRight(namespace+"/"+group+"/"+name, "/")
+}
