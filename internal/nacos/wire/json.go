@@ -13,6 +13,16 @@ func Marshal(v any) ([]byte, error) {
 	return json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 }
 
+// MustMarshal is Marshal for the server's own messages. They are plain data with
+// finite numbers, so an error is a fault of the program.
+func MustMarshal(v any) []byte {
+	encoded, err := Marshal(v)
+	if err != nil {
+		panic(err)
+	}
+	return encoded
+}
+
 // Unmarshal decodes a client's JSON. Unknown members are ignored, and absent
 // ones leave v as it was, so a caller sets defaults beforehand. Text that is not
 // UTF-8 is an error, since repairing it would alter config content.

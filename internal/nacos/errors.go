@@ -1,0 +1,26 @@
+package nacos
+
+import (
+	"errors"
+
+	"github.com/rollcall-registry/rollcall/internal/registry"
+)
+
+// Reword gives an error about a service the text that Nacos has for it, where
+// tools and operators are known to look for that text.
+func Reword(err error, key registry.ServiceKey) error {
+	name := GroupedName(key)
+	switch {
+	case errors.Is(err, registry.ErrServicePersistent):
+		return registry.ErrServicePersistent.Withf("Current service %s is persistent service, can't register ephemeral instance.", name)
+	case errors.Is(err, registry.ErrServiceEphemeral):
+		return registry.ErrServiceEphemeral.Withf("Current service %s is ephemeral service, can't register persistent instance.", name)
+	case errors.Is(err, registry.ErrServiceExists):
+		return registry.ErrServiceExists.Withf("specified service %s already exists!", name)
+	case errors.Is(err, registry.ErrServiceNotFound):
+		return registry.ErrServiceNotFound.Withf("service %s not found!", name)
+	case errors.Is(err, registry.ErrServiceNotEmpty):
+		return registry.ErrServiceNotEmpty.Withf("Service %s is not empty, can't be delete. Please unregister instance first", name)
+	}
+	return err
+}
