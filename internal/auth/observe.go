@@ -1,0 +1,155 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+)
+
+const (
+	maxObservations = 20_000
+	// maxAddresses is how many of an application's addresses a line names.
+	maxAddresses = 16
+	maxPartShown = 256
+)
+
+// Offence is a kind of call that mode On would refuse.
+type Offence struct {
+	User      string `json:"user" doc:"Empty without a valid login."`
+	App       string `json:"app" doc:"The name that the client gives itself."`
+	Reason    string `json:"reason" doc:"no-credentials, wrong-password, no-right, token-expired and so on."`
+	Action    Action `json:"action"`
+	Area      Area   `json:"area"`
+	Namespace string `json:"namespace"`
+	Group     string `json:"group"`
+	Name      string `json:"name"`
+}
+
+// Resource is what the call was about.
+func (o Offence) Resource() Resource {
+	return Resource{Area: o.Area, Namespace: o.Namespace, Group: o.Group, Name: o.Name}
+}
+
+// Observation is one line of the report.
+type Observation struct {
+	Offence
+	Calls     int64     `json:"calls"`
+	Last      time.Time `json:"last"`
+	Addresses []string  `json:"addresses" doc:"Up to 16 of the callers' addresses."`
+}
+
+func (o *Observation) addAddress(addr string) {
+	if at, found := slices.BinarySearch(o.Addresses, addr); !found && len(o.Addresses) < maxAddresses {
+		o.Addresses = slices.Insert(o.Addresses, at, addr)
+	}
+}
+
+// Report says who would be refused what, since each node last started.
+type Report struct {
+	Observations []Observation `json:"observations"`
+	Dropped      int64         `json:"dropped" doc:"Lines that were forgotten to make room for newer ones."`
+	Unreachable  []string      `json:"unreachable" doc:"Nodes whose observations are missing."`
+}
+
+type observer struct {
+	observed prometheus.Counter
+	ask      peer.Method[struct{}, Report]
+
+	mu      sync.Mutex
+	lines   *lru.Cache[Offence, *Observation]
+	dropped int64
+}
+
+func newObserver(net peer.Net, observed prometheus.Counter) *observer {
+	o := &observer{observed: observed, lines: newCache[Offence, *Observation](maxObservations)}
+	o.ask = peer.NewMethod(net, "auth.observations", o.answer)
+	return o
+}
+
+func (o *observer) note(p *principal, action Action, r Resource, verdict error) {
+	o.observed.Inc()
+	offence := Offence{
+		User: p.login.name, App: clip(p.app, maxNameLength), Reason: fault.From(verdict).Code, Action: action, Area: r.Area,
+		Namespace: clip(r.Namespace, maxNameLength), Group: clip(r.Group, maxNameLength), Name: clip(r.Name, maxPartShown),
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	line, ok := o.lines.Get(offence)
+	if !ok {
+		line = &Observation{Offence: offence, Addresses: []string{}}
+		if evicted := o.lines.Add(offence, line); evicted {
+			o.dropped++
+		}
+	}
+	line.Calls++
+	line.Last = time.Now()
+	if p.addr != (netip.Addr{}) {
+		line.addAddress(p.addr.Unmap().String())
+	}
+}
+
+func (o *observer) answer(context.Context, peer.ID, struct{}) (Report, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	report := Report{Dropped: o.dropped}
+	for _, line := range o.lines.Values() {
+		copied := *line
+		copied.Addresses = slices.Clone(line.Addresses)
+		report.Observations = append(report.Observations, copied)
+	}
+	return report, nil
+}
+
+// Report gathers from all nodes the lines last seen at or after since. It leaves
+// out those whose user has been given the right meanwhile.
+func (s *Service) Report(ctx context.Context, since time.Time) Report {
+	report := Report{Observations: []Observation{}, Unreachable: []string{}}
+	index := map[Offence]int{}
+	for _, reply := range s.observer.ask.Gather(ctx, struct{}{}) {
+		if reply.Err != nil {
+			report.Unreachable = append(report.Unreachable, reply.Member.Address)
+		}
+		report.Dropped += reply.Answer.Dropped
+		for _, line := range reply.Answer.Observations {
+			if line.Last.Before(since) || s.mended(line.Offence) {
+				continue
+			}
+			if at, seen := index[line.Offence]; seen {
+				report.Observations[at].merge(line)
+			} else {
+				index[line.Offence] = len(report.Observations)
+				report.Observations = append(report.Observations, line)
+			}
+		}
+	}
+	slices.SortFunc(report.Observations, func(a, b Observation) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.App, b.App), cmp.Compare(a.User, b.User),
+			cmp.Compare(a.Area, b.Area), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Name, b.Name),
+			cmp.Compare(a.Action, b.Action), cmp.Compare(a.Reason, b.Reason))
+	})
+	return report
+}
+
+func (s *Service) mended(o Offence) bool {
+	a := s.dir.user(o.User)
+	return o.Reason == ErrNoRight.Code && a != nil && s.dir.allows(a, o.Action, o.Resource())
+}
+
+func (o *Observation) merge(other Observation) {
+	o.Calls += other.Calls
+	if other.Last.After(o.Last) {
+		o.Last = other.Last
+	}
+	for _, addr := range other.Addresses {
+		o.addAddress(addr)
+	}
+}

@@ -1,0 +1,213 @@
+package auth
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"net/netip"
+	"sync"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+)
+
+// Guessing is limited per address and user name, never per user alone: that
+// would let anyone lock out a user. Past the free guesses, wrong ones are
+// answered late and the right password still passes at once. Only a source that
+// goes on without waiting for answers is refused outright, right password or
+// not, since otherwise the refusals would be answers.
+const (
+	guessCost   = time.Second
+	freeGuesses = 10 * guessCost
+	maxBacklog  = freeGuesses + 20*guessCost
+
+	// An address that fails under many names gets no more bcrypt time.
+	addressCost    = 200 * time.Millisecond
+	addressBacklog = 100 * addressCost
+
+	rememberedPasswords = 4 * maxUsers
+	rememberedSources   = 50_000
+)
+
+// A debt is the time by which a source's failures will have been forgiven.
+type debt time.Time
+
+func (d debt) at(now time.Time) time.Duration { return max(0, time.Time(d).Sub(now)) }
+
+func (d debt) plus(now time.Time, cost time.Duration) debt { return debt(now.Add(d.at(now) + cost)) }
+
+// A source is a network and a user name, or the network as a whole.
+type source struct {
+	network netip.Prefix
+	user    string
+	whole   bool
+}
+
+func sourceOf(addr netip.Addr, user string) source {
+	addr = addr.Unmap()
+	// One IPv6 host commands a whole /64.
+	network, _ := addr.Prefix(min(addr.BitLen(), 64))
+	return source{network: network, user: clip(user, maxNameLength)}
+}
+
+func (s source) address() source { return source{network: s.network, whole: true} }
+
+// A trial is one password tried on one user. All who send it share one bcrypt
+// and its outcome, so neither a fleet that starts at once nor an application
+// that repeats a stale password counts as guessing.
+type trial struct {
+	done  chan struct{}
+	right bool  // Set before done is closed.
+	err   error // Likewise: the check could not be made.
+	// repeats is guarded by passwords.mu.
+	repeats debt
+}
+
+type passwords struct {
+	*hasher
+	// pepper keeps the digests in memory from being looked up elsewhere.
+	pepper  string
+	bcrypts prometheus.Counter
+
+	mu     sync.Mutex
+	trials *lru.Cache[[sha256.Size]byte, *trial]
+	debts  *lru.Cache[source, debt]
+}
+
+func newPasswords(cost int, bcrypts prometheus.Counter) *passwords {
+	return &passwords{
+		hasher:  newHasher(cost),
+		pepper:  rand.Text(),
+		bcrypts: bcrypts,
+		trials:  newCache[[sha256.Size]byte, *trial](rememberedPasswords),
+		debts:   newCache[source, debt](rememberedSources),
+	}
+}
+
+// check tries a password on the account, which is nil for an unknown name.
+func (p *passwords) check(ctx context.Context, from netip.Addr, a *account, c Credentials) error {
+	src, digest := sourceOf(from, c.Username), p.digest(a, c)
+	t, first, backlog, err := p.begin(src, digest)
+	if err != nil {
+		return err
+	}
+	if first {
+		// Others may wait for this trial, so it outlives its first caller.
+		t.right, t.err = p.try(context.WithoutCancel(ctx), a, c.Password)
+		p.settle(src, digest, t)
+	}
+	select {
+	case <-t.done:
+	case <-ctx.Done():
+		return ErrBusy
+	}
+	switch {
+	case t.right || t.err != nil:
+		return t.err
+	case first && backlog >= freeGuesses:
+		clock.Sleep(ctx, backlog-freeGuesses+guessCost)
+		return ErrThrottled
+	case !first && p.repeated(t):
+		return ErrThrottled
+	default:
+		return ErrWrongPassword
+	}
+}
+
+func (p *passwords) digest(a *account, c Credentials) [sha256.Size]byte {
+	text := append(make([]byte, 0, 256), p.pepper...)
+	if a != nil {
+		text = append(text, a.Stamp...)
+	}
+	text = binary.BigEndian.AppendUint64(text, uint64(len(c.Username)))
+	return sha256.Sum256(append(append(text, c.Username...), c.Password...))
+}
+
+// begin finds or starts the trial. A new one is charged before it is judged, or
+// guesses sent side by side would all be free.
+func (p *passwords) begin(src source, digest [sha256.Size]byte) (t *trial, first bool, backlog time.Duration, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := time.Now()
+	owed, _ := p.debts.Get(src)
+	if backlog = owed.at(now); backlog >= maxBacklog {
+		return nil, false, backlog, ErrThrottled
+	}
+	if t, ok := p.trials.Get(digest); ok {
+		return t, false, backlog, nil
+	}
+	p.charge(src, guessCost)
+	if all, _ := p.debts.Get(src.address()); all.at(now) >= addressBacklog {
+		return nil, false, backlog, ErrThrottled
+	}
+	t = &trial{done: make(chan struct{})}
+	p.trials.Add(digest, t)
+	return t, true, backlog.Round(guessCost), nil
+}
+
+func (p *passwords) try(ctx context.Context, a *account, password string) (bool, error) {
+	p.bcrypts.Inc()
+	if a != nil {
+		return p.compare(ctx, a.Hash, password)
+	}
+	decoy, err := p.decoy()
+	if err == nil {
+		_, err = p.compare(ctx, decoy, password)
+	}
+	return false, err
+}
+
+func (p *passwords) settle(src source, digest [sha256.Size]byte, t *trial) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	defer close(t.done)
+	switch {
+	case t.right:
+		p.charge(src, -guessCost)
+	case t.err != nil:
+		p.trials.Remove(digest)
+	default:
+		p.charge(src.address(), addressCost)
+	}
+}
+
+// repeated counts a repeat of a wrong password, and reports whether there are many.
+func (p *passwords) repeated(t *trial) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := time.Now()
+	if t.repeats.at(now) >= freeGuesses {
+		return true
+	}
+	t.repeats = t.repeats.plus(now, guessCost)
+	return false
+}
+
+func (p *passwords) charge(src source, cost time.Duration) {
+	owed, _ := p.debts.Get(src)
+	p.debts.Add(src, owed.plus(time.Now(), cost))
+}
+
+// checkPassword returns the login that a name and password stand for.
+func (s *Service) checkPassword(ctx context.Context, caller Caller) (login, error) {
+	if len(s.dir.current().Keys) == 0 {
+		return login{}, ErrNotReady
+	}
+	a := s.dir.user(caller.Username)
+	err := s.passwords.check(ctx, caller.Remote.Addr(), a, caller.Credentials)
+	// The user or the password may be too new to be here.
+	if errors.Is(err, ErrWrongPassword) && s.log.Sync(ctx) {
+		if newer := s.dir.user(caller.Username); newer != a {
+			a, err = newer, s.passwords.check(ctx, caller.Remote.Addr(), newer, caller.Credentials)
+		}
+	}
+	if err != nil {
+		return login{}, err
+	}
+	return login{name: a.Name, stamp: a.Stamp}, nil
+}

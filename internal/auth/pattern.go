@@ -1,0 +1,111 @@
+package auth
+
+import (
+	"cmp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/rollcall-registry/rollcall/internal/fault"
+)
+
+const (
+	defaultNamespace = "public"
+	wildcard         = "*"
+	maxPatternLength = 1024
+)
+
+// ReadWrite is both actions. It occurs only in permissions.
+const ReadWrite Action = "rw"
+
+// Permission lets the members of a role act on the resources that match a pattern.
+type Permission struct {
+	// Resource is NAMESPACE:GROUP:config/NAME, NAMESPACE:GROUP:naming/NAME or
+	// NAMESPACE:GROUP:*, where * stands for any text.
+	Resource string `json:"resource"`
+	Action   Action `json:"action"`
+}
+
+// A grant is a parsed Permission. Its parts are matched one by one, so a colon
+// or slash in a name cannot pass for another namespace, group or area.
+type grant struct {
+	action                       Action
+	namespace, group, area, name string
+}
+
+func parseGrant(p Permission) (grant, error) {
+	if p.Action != Read && p.Action != Write && p.Action != ReadWrite {
+		return grant{}, fault.Errorf(fault.Invalid, "the action is %.16q; it must be r, w or rw", p.Action)
+	}
+	if err := checkText("resource", p.Resource, maxPatternLength); err != nil {
+		return grant{}, err
+	}
+	if strings.ContainsAny(p.Resource, `|[\`) {
+		return grant{}, fault.Errorf(fault.Invalid, "resource %q looks like a regular expression; the only wildcard is *, so grant each alternative by itself", p.Resource)
+	}
+	namespace, rest, _ := strings.Cut(p.Resource, ":")
+	g := grant{action: p.Action, namespace: cmp.Or(namespace, defaultNamespace), group: wildcard, area: wildcard, name: wildcard}
+	if p.Resource == wildcard || rest == wildcard {
+		return g, nil
+	}
+	// Groups and names may hold colons: the first one before an area ends the group.
+	for i := 1; i < len(rest); i++ {
+		if rest[i] != ':' {
+			continue
+		}
+		if g.group = rest[:i]; rest[i+1:] == wildcard {
+			return g, nil
+		}
+		area, name, _ := strings.Cut(rest[i+1:], "/")
+		if name != "" && (area == wildcard || area == string(Config) || area == string(Naming)) {
+			g.area, g.name = area, name
+			return g, nil
+		}
+	}
+	return grant{}, fault.Errorf(fault.Invalid, "resource %q must be NAMESPACE:GROUP:*, NAMESPACE:GROUP:config/NAME or NAMESPACE:GROUP:naming/NAME", p.Resource)
+}
+
+// allows reports whether the grant covers all that r stands for. An empty part
+// of r means every value, and only a bare wildcard matches the empty string.
+func (g *grant) allows(action Action, r Resource) bool {
+	return (g.action == action || g.action == ReadWrite) &&
+		match(g.namespace, r.Namespace) && match(g.area, string(r.Area)) &&
+		match(g.group, r.Group) && match(g.name, r.Name)
+}
+
+// match reports whether pattern covers all of s. Unlike path.Match it has no
+// special character but *, which also crosses slashes, and it never backtracks.
+func match(pattern, s string) bool {
+	part, pattern, starred := strings.Cut(pattern, wildcard)
+	if !starred {
+		return part == s
+	}
+	s, ok := strings.CutPrefix(s, part)
+	for ok {
+		if part, pattern, starred = strings.Cut(pattern, wildcard); !starred {
+			return strings.HasSuffix(s, part)
+		}
+		_, s, ok = strings.Cut(s, part)
+	}
+	return false
+}
+
+// Pattern spells the resource as the permission that would cover it.
+func (r Resource) Pattern() string {
+	return cmp.Or(r.Namespace, wildcard) + ":" + cmp.Or(r.Group, wildcard) + ":" +
+		cmp.Or(string(r.Area), wildcard) + "/" + cmp.Or(r.Name, wildcard)
+}
+
+// checkText refuses what could not be stored exactly or shown unambiguously.
+func checkText(what, text string, maxLength int) error {
+	switch {
+	case text == "":
+		return fault.Errorf(fault.Invalid, "the %s is missing", what)
+	case len(text) > maxLength:
+		return fault.Errorf(fault.Invalid, "the %s is longer than %d bytes", what, maxLength)
+	case !utf8.ValidString(text) || text != strings.TrimSpace(text) ||
+		strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }):
+		return fault.Errorf(fault.Invalid, "the %s %q must be printable text without space at either end", what, text)
+	}
+	return nil
+}

@@ -1,0 +1,90 @@
+package auth
+
+import (
+	"net/netip"
+)
+
+// A principal holds a login, not a token or a set of rights: it outlives the
+// token's expiry, and follows every change to the user.
+type principal struct {
+	service *Service
+	login   login
+	// unknown is why there is no login. Only observe mode has such principals.
+	unknown error
+	app     string
+	addr    netip.Addr
+}
+
+func (p *principal) Name() string { return p.login.name }
+
+func (p *principal) Require(action Action, resource Resource) error {
+	err := p.check(action, resource)
+	if err != nil && p.lenient(resource) {
+		p.service.observer.note(p, action, resource, err)
+		return nil
+	}
+	return p.refuse(err, action, resource)
+}
+
+func (p *principal) Operate(action Action, resource Resource) error {
+	return p.refuse(p.check(action, resource), action, resource)
+}
+
+func (p *principal) Can(action Action, resource Resource) bool {
+	return p.check(action, resource) == nil || p.lenient(resource)
+}
+
+func (p *principal) RequireAdmin() error {
+	a, err := p.account()
+	if err != nil {
+		return p.service.refuse(err)
+	}
+	if !a.admin() {
+		return p.service.refuse(ErrNoRight.Withf("user %q is not an administrator", a.Name))
+	}
+	return nil
+}
+
+// RequireLogin refuses a principal that only observe mode let in. It is for
+// what any user may see, but no application needs.
+func RequireLogin(who Principal) error {
+	if p, ok := who.(*principal); ok {
+		if _, err := p.account(); err != nil {
+			return p.service.refuse(err)
+		}
+	}
+	return nil
+}
+
+func (p *principal) account() (*account, error) {
+	if p.unknown != nil {
+		return nil, p.unknown
+	}
+	if a := p.service.dir.holder(p.login); a != nil {
+		return a, nil
+	}
+	return nil, ErrRevoked
+}
+
+// check gives the verdict of mode On.
+func (p *principal) check(action Action, resource Resource) error {
+	a, err := p.account()
+	if err == nil && !p.service.dir.allows(a, action, resource) {
+		return ErrNoRight
+	}
+	return err
+}
+
+func (p *principal) lenient(resource Resource) bool {
+	return p.service.options.Mode == Observe && !p.service.dir.enforces(resource.Namespace)
+}
+
+func (p *principal) refuse(err error, action Action, resource Resource) error {
+	if err == nil {
+		return nil
+	}
+	if ErrNoRight.Is(err) {
+		err = ErrNoRight.Withf("user %q lacks permission %s on %.1024q", p.login.name, action, resource.Pattern())
+	}
+	return p.service.refuse(err)
+}

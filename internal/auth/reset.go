@@ -1,0 +1,68 @@
+package auth
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2/maybe"
+	"golang.org/x/crypto/bcrypt"
+
+	"github.com/rollcall-registry/rollcall/internal/fault"
+)
+
+const (
+	resetFile    = "password-reset.json"
+	resetVersion = 1
+)
+
+type resetRequest struct {
+	Version int     `json:"version"`
+	Account account `json:"account"`
+}
+
+// RequestReset leaves a user's new password in a node's data directory. The
+// node puts it through the log when it next runs with a quorum: changing one
+// node's copy of the state directly would set it apart from the others.
+func RequestReset(dataDir, user, password string) error {
+	if err := checkText("user name", user, maxNameLength); err != nil {
+		return err
+	}
+	hash, err := hashPassword(password, bcrypt.DefaultCost)
+	if err != nil {
+		return err
+	}
+	text, err := json.Marshal(resetRequest{Version: resetVersion, Account: newAccount(user, hash)})
+	if err != nil {
+		return fmt.Errorf("encode the request: %w", err)
+	}
+	return maybe.WriteFile(filepath.Join(dataDir, resetFile), text, 0o600)
+}
+
+func (s *Service) carryOutReset(ctx context.Context) error {
+	path := filepath.Join(s.options.DataDir, resetFile)
+	text, err := os.ReadFile(path) //nolint:gosec // The operator names the directory.
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var request resetRequest
+	if json.Unmarshal(text, &request) != nil || request.Version != resetVersion || checkHash(request.Account.Hash) != nil {
+		return fmt.Errorf("%s is damaged or from a newer Rollcall: run `rollcall reset-password` again", path)
+	}
+	switch err = s.setPassword(ctx, request.Account); {
+	case err == nil:
+		s.options.Logger.Info("reset a password as the data directory asked", "user", request.Account.Name)
+		s.record("password-reset", fmt.Sprintf("the password of user %q was reset from a data directory", request.Account.Name))
+	case fault.KindOf(err) == fault.NotFound:
+		err = fmt.Errorf("reset a password: %w", err)
+	default:
+		return err
+	}
+	return errors.Join(err, os.Remove(path))
+}

@@ -1,0 +1,225 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+)
+
+const (
+	maxRoles              = 10_000
+	maxRolesPerUser       = 256
+	maxPermissionsPerRole = 2_000
+	maxEnforced           = 10_000
+)
+
+// Role is a name that ties users to permissions. It exists while it has either.
+type Role struct {
+	Name        string       `json:"name"`
+	Users       []string     `json:"users"`
+	Permissions []Permission `json:"permissions"`
+}
+
+type binding struct {
+	Role string `json:"role"`
+	User string `json:"user"`
+}
+
+type rolePermission struct {
+	Role string `json:"role"`
+	Permission
+}
+
+type enforcement struct {
+	Namespace string `json:"namespace"`
+	On        bool   `json:"on"`
+}
+
+// Roles lists the roles by name.
+func (s *Service) Roles() []Role {
+	accounts, stored := s.dir.everyone()
+	members, permissions := map[string][]string{}, map[string][]Permission{}
+	for _, r := range stored {
+		members[r.Name], permissions[r.Name] = []string{}, r.Permissions
+	}
+	for _, a := range accounts {
+		for _, name := range a.Roles {
+			members[name] = append(members[name], a.Name)
+		}
+	}
+	roles := []Role{}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		slices.Sort(members[name])
+		roles = append(roles, Role{Name: name, Users: members[name], Permissions: append([]Permission{}, permissions[name]...)})
+	}
+	return roles
+}
+
+// Bind gives a user a role.
+func (s *Service) Bind(ctx context.Context, role, user string) error {
+	if err := checkText("role", role, maxNameLength); err != nil {
+		return err
+	}
+	return s.bind(ctx, binding{Role: role, User: user})
+}
+
+// Unbind takes a role from a user. The last administrator keeps the role.
+func (s *Service) Unbind(ctx context.Context, role, user string) error {
+	return s.unbind(ctx, binding{Role: role, User: user})
+}
+
+// DeleteRole takes a role from everyone, and drops its permissions so that a
+// later role of that name does not inherit them.
+func (s *Service) DeleteRole(ctx context.Context, role string) error {
+	if role == AdminRole {
+		return fault.Errorf(fault.Invalid, "%s cannot be deleted", AdminRole)
+	}
+	return s.deleteRole(ctx, role)
+}
+
+// Grant adds a permission to a role.
+func (s *Service) Grant(ctx context.Context, role string, permission Permission) error {
+	if role == AdminRole {
+		return fault.Errorf(fault.Invalid, "%s may do everything already", AdminRole)
+	}
+	_, err := parseGrant(permission)
+	if err := cmp.Or(checkText("role", role, maxNameLength), err); err != nil {
+		return err
+	}
+	return s.grant(ctx, rolePermission{Role: role, Permission: permission})
+}
+
+// Revoke removes a permission, in any spelling of its resource, from a role.
+func (s *Service) Revoke(ctx context.Context, role string, permission Permission) error {
+	if _, err := parseGrant(permission); err != nil {
+		return err
+	}
+	return s.revoke(ctx, rolePermission{Role: role, Permission: permission})
+}
+
+// Enforce says whether observe mode refuses calls in a namespace, as mode on does.
+func (s *Service) Enforce(ctx context.Context, namespace string, on bool) error {
+	if err := checkText("namespace", namespace, maxNameLength); err != nil {
+		return err
+	}
+	return s.enforce(ctx, enforcement{Namespace: namespace, On: on})
+}
+
+// Enforced lists the namespaces in which observe mode refuses calls.
+func (s *Service) Enforced() []string { return append([]string{}, s.dir.current().Enforced...) }
+
+func (d *directory) applyBind(tx durable.Tx, b binding) error {
+	a, err := storedUser(tx, b.User)
+	if err != nil {
+		return err
+	}
+	at, bound := slices.BinarySearch(a.Roles, b.Role)
+	if bound {
+		return fault.Errorf(fault.Exists, "user %q has role %q already", b.User, b.Role)
+	}
+	if len(a.Roles) >= maxRolesPerUser {
+		return fault.Errorf(fault.TooLarge, "the limit of %d roles for a user is reached", maxRolesPerUser)
+	}
+	a.Roles = slices.Insert(a.Roles, at, b.Role)
+	return d.putUser(tx, a)
+}
+
+func (d *directory) applyUnbind(tx durable.Tx, b binding) error {
+	a, err := storedUser(tx, b.User)
+	if err != nil {
+		return err
+	}
+	at, bound := slices.BinarySearch(a.Roles, b.Role)
+	if !bound {
+		return fault.Errorf(fault.NotFound, "user %q does not have role %.128q", b.User, b.Role)
+	}
+	if b.Role == AdminRole {
+		admins, err := storedAdmins(tx)
+		if err != nil {
+			return err
+		}
+		if admins == 1 {
+			return fault.Errorf(fault.Conflict, "user %q is the last administrator", b.User)
+		}
+	}
+	a.Roles = slices.Delete(a.Roles, at, at+1)
+	return d.putUser(tx, a)
+}
+
+func (d *directory) applyDeleteRole(tx durable.Tx, name string) error {
+	accounts, err := userBucket.List(tx, "")
+	if err != nil {
+		return err
+	}
+	found := tx.Get(string(roleBucket), name) != nil
+	for _, a := range accounts {
+		if slices.Contains(a.Roles, name) {
+			found = true
+			if err := d.applyUnbind(tx, binding{Role: name, User: a.Name}); err != nil {
+				return err
+			}
+		}
+	}
+	if !found {
+		return fault.Errorf(fault.NotFound, "there is no role %.128q", name)
+	}
+	return d.putRole(tx, role{Name: name})
+}
+
+func (d *directory) applyGrant(tx durable.Tx, p rolePermission) error {
+	r, at, err := findPermission(tx, p)
+	switch {
+	case err != nil:
+		return err
+	case at >= 0:
+		return fault.Errorf(fault.Exists, "role %q has %s on %s already", p.Role, p.Action, p.Resource)
+	case len(r.Permissions) >= maxPermissionsPerRole:
+		return fault.Errorf(fault.TooLarge, "the limit of %d permissions for a role is reached", maxPermissionsPerRole)
+	case len(r.Permissions) == 0 && count(tx, string(roleBucket)) >= maxRoles:
+		return fault.Errorf(fault.TooLarge, "the limit of %d roles is reached", maxRoles)
+	}
+	return d.putRole(tx, role{Name: p.Role, Permissions: append(r.Permissions, p.Permission)})
+}
+
+func (d *directory) applyRevoke(tx durable.Tx, p rolePermission) error {
+	r, at, err := findPermission(tx, p)
+	if err != nil {
+		return err
+	}
+	if at < 0 {
+		return fault.Errorf(fault.NotFound, "role %.128q has no permission %s on %s", p.Role, p.Action, p.Resource)
+	}
+	r.Permissions = slices.Delete(r.Permissions, at, at+1)
+	return d.putRole(tx, r)
+}
+
+// findPermission returns p's role, and the index of p in it or -1.
+func findPermission(tx durable.Tx, p rolePermission) (role, int, error) {
+	r, _, err := roleBucket.Get(tx, p.Role)
+	if err != nil {
+		return r, -1, err
+	}
+	wanted, err := parseGrant(p.Permission)
+	err = cmp.Or(err, r.compile())
+	return r, slices.Index(r.grants, wanted), err
+}
+
+func (d *directory) applyEnforce(tx durable.Tx, e enforcement) error {
+	return d.editSettings(tx, func(s *settings) error {
+		at, enforced := slices.BinarySearch(s.Enforced, e.Namespace)
+		switch {
+		case e.On == enforced:
+		case enforced:
+			s.Enforced = slices.Delete(s.Enforced, at, at+1)
+		case len(s.Enforced) >= maxEnforced:
+			return fault.Errorf(fault.TooLarge, "the limit of %d enforced namespaces is reached", maxEnforced)
+		default:
+			s.Enforced = slices.Insert(s.Enforced, at, e.Namespace)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,164 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/crypto/bcrypt"
+
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// Mode says what becomes of a caller without the right.
+type Mode string
+
+// The modes.
+const (
+	// On refuses the caller.
+	On Mode = "on"
+	// Observe lets an application's call through and notes it for the report.
+	Observe Mode = "observe"
+	// Off lets anyone do anything.
+	Off Mode = "off"
+)
+
+// DefaultTokenTTL is how long a token lasts, as in Nacos.
+const DefaultTokenTTL = 5 * time.Hour
+
+// Options are what a Service is made from.
+type Options struct {
+	Mode Mode
+	// TokenTTL is DefaultTokenTTL if zero.
+	TokenTTL time.Duration
+	// AdminPassword is for the first administrator. Without it one is generated.
+	AdminPassword string
+	// DataDir holds the generated password and requests to reset one.
+	DataDir string
+	// HashCost is bcrypt's default if zero.
+	HashCost int
+
+	Log      durable.Log
+	Net      peer.Net
+	Timeline timeline.Recorder
+	Logger   *slog.Logger
+	Metrics  prometheus.Registerer
+}
+
+// Service keeps users, roles and signing keys, and is the Gate built on them.
+// Its other methods check nobody's rights: that is for package ops.
+type Service struct {
+	options   Options
+	log       durable.Log
+	dir       *directory
+	passwords *passwords
+	tickets   *lru.Cache[string, ticket]
+	observer  *observer
+	refusals  *prometheus.CounterVec
+	// tended is set once Run has made its first round.
+	tended atomic.Bool
+
+	createUser, setPassword, makeAdmin func(context.Context, account) error
+	deleteUser, deleteRole             func(context.Context, string) error
+	bind, unbind                       func(context.Context, binding) error
+	grant, revoke                      func(context.Context, rolePermission) error
+	enforce                            func(context.Context, enforcement) error
+	rotate                             func(context.Context, rotation) error
+}
+
+// New registers the service with the log, which must not have started.
+func New(o Options) (*Service, error) {
+	if len(o.AdminPassword) > maxPasswordLength {
+		return nil, fault.Errorf(fault.Invalid, "the administrator's password is longer than %d bytes", maxPasswordLength)
+	}
+	o.TokenTTL = cmp.Or(o.TokenTTL, DefaultTokenTTL)
+	metrics := promauto.With(o.Metrics)
+	d := &directory{users: map[string]*account{}, roles: map[string]*role{}}
+	o.Log.OnLoad(d.load)
+	return &Service{
+		options: o,
+		log:     o.Log,
+		dir:     d,
+		passwords: newPasswords(cmp.Or(o.HashCost, bcrypt.DefaultCost), metrics.NewCounter(prometheus.CounterOpts{
+			Name: "rollcall_auth_password_checks_total", Help: "Passwords that had to be checked with bcrypt.",
+		})),
+		tickets: newCache[string, ticket](cachedTokens),
+		observer: newObserver(o.Net, metrics.NewCounter(prometheus.CounterOpts{
+			Name: "rollcall_auth_observed_total", Help: "Calls that observe mode let through and mode on would refuse.",
+		})),
+		refusals: metrics.NewCounterVec(prometheus.CounterOpts{
+			Name: "rollcall_auth_refusals_total", Help: "Calls and logins that were refused.",
+		}, []string{"reason"}),
+
+		createUser:  command(o.Log, "auth.create-user", d.applyCreateUser),
+		setPassword: command(o.Log, "auth.set-password", d.applySetPassword),
+		makeAdmin:   command(o.Log, "auth.make-admin", d.applyMakeAdmin),
+		deleteUser:  command(o.Log, "auth.delete-user", d.applyDeleteUser),
+		deleteRole:  command(o.Log, "auth.delete-role", d.applyDeleteRole),
+		bind:        command(o.Log, "auth.bind", d.applyBind),
+		unbind:      command(o.Log, "auth.unbind", d.applyUnbind),
+		grant:       command(o.Log, "auth.grant", d.applyGrant),
+		revoke:      command(o.Log, "auth.revoke", d.applyRevoke),
+		enforce:     command(o.Log, "auth.enforce", d.applyEnforce),
+		rotate:      command(o.Log, "auth.rotate-key", d.applyRotate),
+	}, nil
+}
+
+// Mode is the mode that this node runs in.
+func (s *Service) Mode() Mode { return s.options.Mode }
+
+// Identify implements Gate.
+func (s *Service) Identify(ctx context.Context, caller Caller) (Principal, error) {
+	if s.options.Mode == Off {
+		return anyone{}, nil
+	}
+	l, err := s.authenticate(ctx, caller)
+	if err != nil && s.options.Mode != Observe {
+		return nil, s.refuse(err)
+	}
+	return &principal{service: s, login: l, unknown: err, app: caller.App, addr: caller.Remote.Addr()}, nil
+}
+
+func (s *Service) authenticate(ctx context.Context, caller Caller) (login, error) {
+	switch {
+	case caller.Token == guestToken:
+		return login{}, ErrWrongPassword
+	case caller.Token != "":
+		return s.checkToken(ctx, caller.Token)
+	case caller.Username != "":
+		return s.checkPassword(ctx, caller)
+	default:
+		return login{}, ErrNoCredentials
+	}
+}
+
+func (s *Service) refuse(err error) error {
+	s.refusals.WithLabelValues(fault.From(err).Code).Inc()
+	return err
+}
+
+// command registers a command that has no result.
+func command[C any](log durable.Log, kind string, apply func(durable.Tx, C) error) func(context.Context, C) error {
+	propose := durable.Command(log, kind, func(tx durable.Tx, c C) (struct{}, error) { return struct{}{}, apply(tx, c) })
+	return func(ctx context.Context, c C) error {
+		_, err := propose(ctx, c)
+		return err
+	}
+}
+
+func newCache[K comparable, V any](size int) *lru.Cache[K, V] {
+	cache, _ := lru.New[K, V](size) // It fails only for a size below one.
+	return cache
+}
+
+// clip bounds a stranger's text, and frees it from the request it came in.
+func clip(text string, length int) string { return strings.Clone(text[:min(len(text), length)]) }

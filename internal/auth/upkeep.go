@@ -1,0 +1,196 @@
+package auth
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2/maybe"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// PasswordFile is where in the data directory a generated password is put.
+const PasswordFile = "admin-password"
+
+const (
+	upkeepPeriod = time.Second
+	// startPeriod is the pace while readiness waits for the upkeep.
+	startPeriod = 20 * time.Millisecond
+)
+
+// Ready reports whether logins can be judged: a new cluster first needs a key
+// and an administrator.
+func (s *Service) Ready() bool {
+	return s.tended.Load() && len(s.dir.current().Keys) > 0 && !s.lacksAdmin()
+}
+
+// Run makes and rotates the signing key, makes the first administrator and
+// carries out password resets, until ctx ends. The log must have started.
+func (s *Service) Run(ctx context.Context) {
+	u := upkeep{Service: s, path: filepath.Join(s.options.DataDir, PasswordFile)}
+	var reported string
+	for {
+		err := u.round(ctx)
+		s.tended.Store(true)
+		if err != nil && ctx.Err() == nil && err.Error() != reported && fault.KindOf(err) != fault.Unavailable {
+			reported = err.Error()
+			s.options.Logger.Error("cannot look after the users", "error", err)
+		}
+		period := upkeepPeriod
+		if err == nil && !s.Ready() {
+			period = startPeriod
+		}
+		if !clock.Sleep(ctx, period) {
+			return
+		}
+	}
+}
+
+type upkeep struct {
+	*Service
+	path string
+	// reviewed is the administrator's stamp that the password file was last compared with.
+	reviewed string
+}
+
+func (u *upkeep) round(ctx context.Context) error {
+	if err := u.tendKey(ctx); err != nil {
+		return err
+	}
+	if len(u.dir.current().Keys) == 0 {
+		return nil // The leader's data has not arrived.
+	}
+	if err := u.tendAdmin(ctx); err != nil {
+		return err
+	}
+	return errors.Join(u.carryOutReset(ctx), u.reviewFile(ctx))
+}
+
+func (u *upkeep) tendKey(ctx context.Context) error {
+	due := func() bool {
+		keys := u.dir.current().Keys
+		return len(keys) == 0 || time.Since(keys[len(keys)-1].Created) >= keyLifetime
+	}
+	if !due() || !u.log.Leading() || !u.log.Sync(ctx) || !due() {
+		return nil
+	}
+	replacing := len(u.dir.current().Keys) > 0
+	if err := u.RotateKey(ctx, u.Overlap()); err != nil {
+		return err
+	}
+	if replacing {
+		u.record("key-rotated", "the signing key was replaced because of its age")
+	}
+	return nil
+}
+
+func (s *Service) lacksAdmin() bool {
+	return (s.options.Mode != Off || s.options.AdminPassword != "") && !s.dir.hasAdmin()
+}
+
+// tendAdmin makes the first administrator. A password from the operator also
+// replaces a generated one, which another node or an earlier start may have made.
+func (u *upkeep) tendAdmin(ctx context.Context) error {
+	password, first := u.options.AdminPassword, u.dir.user(FirstAdmin)
+	generate := password == ""
+	switch {
+	case !generate && (u.lacksAdmin() || first != nil && first.Generated):
+	case u.lacksAdmin() && u.log.Leading() && u.log.Sync(ctx) && u.lacksAdmin():
+		var err error
+		if password, err = u.generatedPassword(); err != nil {
+			return err
+		}
+	default:
+		return nil
+	}
+	hash, err := u.passwords.hash(ctx, password)
+	if err != nil {
+		return err
+	}
+	a := newAccount(FirstAdmin, hash)
+	a.Generated = generate
+	if err = u.makeAdmin(ctx, a); fault.KindOf(err) == fault.Exists {
+		return nil
+	} else if err == nil {
+		u.record("first-admin", fmt.Sprintf("administrator %q was set up", FirstAdmin))
+	}
+	return err
+}
+
+// generatedPassword is on disk before it is proposed, and is used again after a
+// crash or time-out, so the cluster never has a password that nobody can read.
+func (u *upkeep) generatedPassword() (string, error) {
+	if password, err := u.readFile(); password != "" || err != nil {
+		return password, err
+	}
+	password := rand.Text()
+	return password, maybe.WriteFile(u.path, []byte(password+"\n"), 0o600)
+}
+
+func (u *upkeep) readFile() (string, error) {
+	text, err := os.ReadFile(u.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return strings.TrimSpace(string(text)), err
+}
+
+// reviewFile names the password file in the log while it is good, and removes
+// it once it is not.
+func (u *upkeep) reviewFile(ctx context.Context) error {
+	first := u.dir.user(FirstAdmin)
+	if first == nil || !first.admin() || first.Stamp == u.reviewed {
+		return nil
+	}
+	password, err := u.readFile()
+	if err != nil {
+		return err
+	}
+	if password != "" {
+		good, err := u.passwords.compare(ctx, first.Hash, password)
+		if err != nil {
+			return err
+		}
+		if !good {
+			return os.Remove(u.path)
+		}
+		u.options.Logger.Info("the administrator's generated password is in a file", "user", FirstAdmin, "file", u.path)
+	}
+	u.reviewed = first.Stamp
+	return nil
+}
+
+func (d *directory) applyMakeAdmin(tx durable.Tx, a account) error {
+	admins, err := storedAdmins(tx)
+	if err != nil {
+		return err
+	}
+	old, _, err := userBucket.Get(tx, a.Name)
+	if err != nil {
+		return err
+	}
+	a.Roles = old.Roles
+	switch {
+	case admins == 0:
+		a.Roles = append(a.Roles, AdminRole)
+		slices.Sort(a.Roles)
+	case a.Generated || !old.Generated:
+		return fault.Errorf(fault.Exists, "the cluster has an administrator")
+	}
+	return d.putUser(tx, a)
+}
+
+func (s *Service) record(cause, detail string) {
+	s.options.Timeline.Record(timeline.Event{Kind: timeline.AccessChanged, Cause: cause, Detail: detail})
+}

@@ -1,0 +1,144 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"slices"
+
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+)
+
+const (
+	// FirstAdmin is the administrator that a new cluster gets.
+	FirstAdmin = "nacos"
+	// AdminRole is the role whose members may do everything.
+	AdminRole = "ROLE_ADMIN"
+
+	maxNameLength = 128
+	maxUsers      = 10_000
+)
+
+// User is what may be told about a user.
+type User struct {
+	Name  string   `json:"name"`
+	Roles []string `json:"roles"`
+	Admin bool     `json:"admin"`
+}
+
+func (a *account) public() User {
+	return User{Name: a.Name, Roles: append([]string{}, a.Roles...), Admin: a.admin()}
+}
+
+// Users lists the users by name.
+func (s *Service) Users() []User {
+	accounts, _ := s.dir.everyone()
+	users := make([]User, len(accounts))
+	for i, a := range accounts {
+		users[i] = a.public()
+	}
+	slices.SortFunc(users, func(a, b User) int { return cmp.Compare(a.Name, b.Name) })
+	return users
+}
+
+// User returns one user, and whether there is one of that name.
+func (s *Service) User(name string) (User, bool) {
+	if a := s.dir.user(name); a != nil {
+		return a.public(), true
+	}
+	return User{}, false
+}
+
+// CreateUser adds a user without roles.
+func (s *Service) CreateUser(ctx context.Context, name, password string) error {
+	hash, err := s.passwords.hash(ctx, password)
+	if err != nil {
+		return err
+	}
+	return s.ImportUser(ctx, name, hash)
+}
+
+// ImportUser adds a user whose password is known only by its bcrypt hash.
+func (s *Service) ImportUser(ctx context.Context, name, hash string) error {
+	if err := cmp.Or(checkText("user name", name, maxNameLength), checkHash(hash)); err != nil {
+		return err
+	}
+	return s.createUser(ctx, newAccount(name, hash))
+}
+
+// SetPassword gives a user a new password, which ends all of the user's logins.
+// Setting the same password again changes nothing, so that a provisioning
+// script can run twice without cutting off a fleet.
+func (s *Service) SetPassword(ctx context.Context, name, password string) (changed bool, err error) {
+	hash, err := s.passwords.hash(ctx, password)
+	if err != nil {
+		return false, err
+	}
+	if a := s.dir.user(name); s.log.Sync(ctx) && a != nil && a == s.dir.user(name) && !a.Generated {
+		if same, err := s.passwords.compare(ctx, a.Hash, password); same || err != nil {
+			return false, err
+		}
+	}
+	return true, s.setPassword(ctx, newAccount(name, hash))
+}
+
+// DeleteUser removes a user who is not an administrator.
+func (s *Service) DeleteUser(ctx context.Context, name string) error {
+	return s.deleteUser(ctx, name)
+}
+
+func newAccount(name, hash string) account {
+	return account{Name: name, Hash: hash, Stamp: rand.Text()}
+}
+
+func (d *directory) applyCreateUser(tx durable.Tx, a account) error {
+	if tx.Get(string(userBucket), a.Name) != nil {
+		return fault.Errorf(fault.Exists, "user %q exists already", a.Name)
+	}
+	if count(tx, string(userBucket)) >= maxUsers {
+		return fault.Errorf(fault.TooLarge, "the limit of %d users is reached", maxUsers)
+	}
+	return d.putUser(tx, a)
+}
+
+func (d *directory) applySetPassword(tx durable.Tx, a account) error {
+	old, err := storedUser(tx, a.Name)
+	if err != nil {
+		return err
+	}
+	a.Roles = old.Roles
+	return d.putUser(tx, a)
+}
+
+func (d *directory) applyDeleteUser(tx durable.Tx, name string) error {
+	a, err := storedUser(tx, name)
+	if err != nil {
+		return err
+	}
+	if a.admin() {
+		return fault.Errorf(fault.Conflict, "cannot delete administrator %q: take %s away first", name, AdminRole)
+	}
+	d.deleteUser(tx, name)
+	return nil
+}
+
+func storedUser(r durable.Reader, name string) (account, error) {
+	a, found, err := userBucket.Get(r, name)
+	if err == nil && !found {
+		err = fault.Errorf(fault.NotFound, "there is no user %.128q", name)
+	}
+	return a, err
+}
+
+func storedAdmins(r durable.Reader) (int, error) {
+	accounts, err := userBucket.List(r, "")
+	return len(slices.DeleteFunc(accounts, func(a account) bool { return !a.admin() })), err
+}
+
+func count(r durable.Reader, bucket string) (n int) {
+	for range r.Scan(bucket, "") {
+		n++
+	}
+	return n
+}
