@@ -1,0 +1,110 @@
+package config
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/rollcall-registry/rollcall/internal/durable"
+)
+
+// alwaysKept is how many versions stay, however large they are.
+const alwaysKept = 10
+
+const graveyard queue = "config.deleted"
+
+type retention struct {
+	Versions int `json:"versions"`
+	Bytes    int `json:"bytes"`
+	Deleted  int `json:"deleted"`
+}
+
+func (l Limits) retention() retention {
+	return retention{Versions: l.HistoryVersions, Bytes: l.HistoryBytes, Deleted: l.DeletedConfigs}
+}
+
+func (r retention) exceeded(h *head) bool {
+	return h.Versions > r.Versions || h.Bytes > r.Bytes && h.Versions > alwaysKept
+}
+
+// needs reports whether a version must stay, whatever its age.
+func (h *head) needs(v Version) bool {
+	return v.ID == h.LastMain || v.Number == h.LastNumber ||
+		slices.ContainsFunc(h.Grays, func(g Gray) bool { return g.Version.ID == v.ID })
+}
+
+// trim drops the oldest versions that exceed the retention.
+func (e *edit) trim(h *head) error {
+	if !e.keep.exceeded(h) {
+		return nil
+	}
+	var dropped []Version
+	for path, raw := range e.tx.Scan(string(versions), h.path()) {
+		var v Version
+		if err := json.Unmarshal(raw, &v); err != nil {
+			return fmt.Errorf("decode version %s: %w", path, err)
+		}
+		if !h.needs(v) {
+			dropped = append(dropped, v)
+			h.Versions--
+			h.Bytes -= v.Size
+		}
+		if !e.keep.exceeded(h) {
+			break
+		}
+	}
+	e.erase(dropped)
+	return nil
+}
+
+func (e *edit) erase(dropped []Version) {
+	for _, v := range dropped {
+		versions.Delete(e.tx, v.path())
+		e.tx.Delete(contents, ordinal(v.ID))
+	}
+}
+
+// bury queues a deleted config, and forgets those deleted longest ago.
+func (e *edit) bury(h *head) (err error) {
+	var evicted []string
+	if h.Grave, evicted, err = graveyard.push(e.tx, h.path(), e.keep.Deleted); err != nil {
+		return err
+	}
+	for _, path := range evicted {
+		history, err := versions.List(e.tx, path)
+		if err != nil {
+			return err
+		}
+		e.erase(history)
+		heads.Delete(e.tx, path)
+	}
+	return nil
+}
+
+// History returns the versions that are kept of a config, newest first.
+func (s *Store) History(key Key) (history []Version, err error) {
+	err = s.log.View(func(r durable.Reader) error {
+		history, err = versions.List(r, key.path())
+		return err
+	})
+	slices.Reverse(history)
+	return history, err
+}
+
+// Find returns the newest version of a config that match accepts, or ErrNoVersion.
+func (s *Store) Find(key Key, match func(Version) bool) (doc Document, err error) {
+	err = s.log.View(func(r durable.Reader) error {
+		history, err := versions.List(r, key.path())
+		if err != nil {
+			return err
+		}
+		for _, v := range slices.Backward(history) {
+			if match(v) {
+				doc = document(r, v)
+				return nil
+			}
+		}
+		return ErrNoVersion.Withf("the history of %s has no such version", key)
+	})
+	return doc, err
+}

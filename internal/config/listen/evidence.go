@@ -1,0 +1,149 @@
+package listen
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+)
+
+const (
+	// fetchLifetime outlasts the five minutes after which every SDK has listened
+	// again, which is better evidence.
+	fetchLifetime = 6 * time.Minute
+	// pollLifetime is how long a client counts as listening between long polls.
+	pollLifetime = time.Minute
+)
+
+// State is the best evidence that a listener has the version meant for it.
+type State int
+
+// The states, from the weakest evidence up.
+const (
+	Pending  State = iota // Nothing shows that it knows of the version.
+	Notified              // It was told of a change.
+	Fetched               // The content was sent to it.
+	Holds                 // Its SDK reported the md5.
+	Applied               // The application said that it runs the version.
+)
+
+// Source is where a piece of evidence comes from.
+type Source string
+
+// The sources.
+const (
+	Listening Source = "listening" // An open connection or long poll.
+	Polled    Source = "polled"    // A long poll that was answered a moment ago.
+	Read      Source = "read"      // A read on a connection that does not listen to the key.
+)
+
+// Evidence is what one node knows of one client and one config.
+type Evidence struct {
+	Source Source        `json:"source"`
+	Key    config.Key    `json:"key"`
+	Reader config.Reader `json:"reader"`
+	Agent  string        `json:"agent,omitempty"`
+	// Client is the reader's identity. For a Read, Reader is empty.
+	Client string `json:"client"`
+	// Held is the md5 that the client last reported.
+	Held string `json:"held,omitempty"`
+	// State is about the content with the md5 Expected, which the client has
+	// been due since Time. For a Read, Time is that of the read.
+	State    State     `json:"state"`
+	Expected string    `json:"expected,omitempty"`
+	Time     time.Time `json:"time"`
+	Unacked  bool      `json:"unacked,omitempty"`
+	// Node is filled in by the node that asked.
+	Node string `json:"-"`
+}
+
+// Query selects evidence by config, or else by the address of the client.
+type Query struct {
+	Keys []config.Key `json:"keys,omitempty"`
+	IP   string       `json:"ip,omitempty"`
+}
+
+// Fetched notes that content was sent to a client, on the connection of s if
+// that is not nil.
+func (h *Hub) Fetched(s *Session, id config.Identity, key config.Key, md5 string) {
+	client := id.String()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if s == nil || s.watches[key] == nil {
+		h.fetches.put(key, client, md5)
+	} else if w := s.watches[key]; w.expected == md5 {
+		w.state = max(w.state, Fetched)
+	}
+}
+
+// linger keeps the evidence of a long poll that is about to be answered, so
+// that a client which never polls again shows as stuck and not as gone.
+func (s *Session) linger() {
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	for key, w := range s.watches {
+		e := w.evidence(Polled)
+		s.hub.polls.put(key, e.Client, e)
+	}
+}
+
+// forgetPolls drops what linger kept, once the client polls again.
+func (h *Hub) forgetPolls(id config.Identity, watches []Watch) {
+	client := id.String()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, w := range watches {
+		h.polls.drop(w.Key, client)
+	}
+}
+
+func (w *watch) evidence(source Source) Evidence {
+	return Evidence{
+		Source: source, Key: w.Key, Reader: w.client.Reader, Agent: w.client.Agent, Client: w.client.String(),
+		Held: w.MD5, State: w.state, Expected: w.expected, Time: w.since, Unacked: w.unacked,
+	}
+}
+
+func (h *Hub) answer(ctx context.Context, _ peer.ID, q Query) ([]Evidence, error) {
+	h.store.Sync(ctx) // Evidence names the md5 it is about, so a stale answer misleads nobody.
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if q.IP != "" {
+		q.Keys = slices.Collect(maps.Keys(h.watches))
+	}
+	var found []Evidence
+	for _, key := range q.Keys {
+		for w := range h.watches[key] {
+			if q.IP == "" || q.IP == w.client.IP {
+				found = append(found, w.evidence(Listening))
+			}
+		}
+		if q.IP != "" {
+			continue
+		}
+		for _, n := range h.polls.of(key) {
+			found = append(found, n.value)
+		}
+		for client, n := range h.fetches.of(key) {
+			found = append(found, Evidence{Source: Read, Key: key, Client: client, State: Fetched, Expected: n.value, Time: n.at})
+		}
+	}
+	return found, nil
+}
+
+// Gather collects the evidence of all nodes, and names those that did not answer.
+func (h *Hub) Gather(ctx context.Context, q Query) (found []Evidence, silent []string) {
+	for _, reply := range h.ask.Gather(ctx, q) {
+		if reply.Err != nil {
+			silent = append(silent, reply.Member.Address)
+		}
+		for _, e := range reply.Answer {
+			e.Node = reply.Member.Address
+			found = append(found, e)
+		}
+	}
+	return found, silent
+}

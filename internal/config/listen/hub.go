@@ -1,0 +1,181 @@
+// Package listen tells clients when their configs change, and keeps the
+// evidence of which client has which version.
+package listen
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+)
+
+// A push that was acknowledged but led to no fetch is repeated, because the Go
+// SDK loses one that arrives during a listen. The repeats are few, since
+// listeners that were cancelled without a word never fetch.
+const (
+	repeatAfter = 2 * time.Second
+	repeats     = 3
+)
+
+// Watch is a client's interest in one config.
+type Watch struct {
+	Key config.Key
+	// MD5 is the digest of what the client holds, or "" for nothing.
+	MD5 string
+	// Spelling comes back untouched wherever the watch is named, for clients
+	// that know the key under another name.
+	Spelling string
+}
+
+// Client is who listens.
+type Client struct {
+	config.Reader
+	Agent string
+	// Allowed reports whether the client may still hear of a key.
+	Allowed func(config.Key) bool
+}
+
+// A watch is a Watch that is registered. The hub's lock guards it.
+type watch struct {
+	Watch
+	client  *Client
+	session *Session
+
+	expected string    // The md5 of what the client would be served.
+	since    time.Time // When expected last changed.
+	state    State     // The evidence that the client has expected.
+	unacked  bool      // The last push got no answer.
+	pushed   time.Time
+	repeated int
+}
+
+// Hub holds the listeners of one node.
+type Hub struct {
+	store  *config.Store
+	ask    peer.Method[Query, []Evidence]
+	pushes *prometheus.CounterVec
+
+	mu      sync.Mutex
+	watches map[config.Key]map[*watch]struct{}
+	count   int
+	// doubted hold an md5 that this node, being out of touch, could not judge.
+	doubted map[*watch]struct{}
+	// notified were pushed to and may need the push again.
+	notified map[*watch]struct{}
+	fetches  recent[string]
+	polls    recent[Evidence]
+}
+
+// NewHub returns a hub without listeners. Its Run method must be running.
+func NewHub(store *config.Store, net peer.Net, metrics prometheus.Registerer) *Hub {
+	h := &Hub{
+		store:    store,
+		watches:  map[config.Key]map[*watch]struct{}{},
+		doubted:  map[*watch]struct{}{},
+		notified: map[*watch]struct{}{},
+		fetches:  recent[string]{lifetime: fetchLifetime},
+		polls:    recent[Evidence]{lifetime: pollLifetime},
+	}
+	h.ask = peer.NewMethod(net, "config.listeners", h.answer)
+	h.pushes = promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
+		Name: "rollcall_config_pushes_total", Help: "Notices of a config change sent to clients, by whether they were acknowledged.",
+	}, []string{"result"})
+	promauto.With(metrics).NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "rollcall_config_listeners", Help: "Pairs of a config and a connection or long poll that listens to it on this node.",
+	}, func() float64 {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		return float64(h.count)
+	})
+	store.OnChange(h.changed)
+	return h
+}
+
+// Run repeats pushes and settles doubts until ctx ends.
+func (h *Hub) Run(ctx context.Context) {
+	clock.Every(ctx, time.Second, func() {
+		if h.repeat() && h.store.Sync(ctx) {
+			h.settleDoubts()
+		}
+	})
+}
+
+// repeat pushes again where nothing came of a push, and reports whether there
+// are doubts to settle.
+func (h *Hub) repeat() (doubts bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for w := range h.notified {
+		switch {
+		case w.state != Notified || w.repeated >= repeats:
+			delete(h.notified, w)
+		case time.Since(w.pushed) >= repeatAfter:
+			delete(h.notified, w)
+			w.repeated++
+			w.session.wake(w.Key)
+		}
+	}
+	h.fetches.expire()
+	h.polls.expire()
+	return len(h.doubted) > 0
+}
+
+func (h *Hub) settleDoubts() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for w := range h.doubted {
+		if w.state != Holds {
+			w.session.wake(w.Key)
+		}
+	}
+	clear(h.doubted)
+}
+
+// changed wakes those who would now be served something else. It does not go
+// by the md5 they last reported, as they may have fetched another since.
+func (h *Hub) changed(keys []config.Key) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	now := time.Now()
+	for _, key := range keys {
+		c := h.store.Lookup(key)
+		for w := range h.watches[key] {
+			if w.expect(c.MD5(w.client.Reader), now) {
+				w.session.wake(key)
+			}
+		}
+	}
+}
+
+// expect notes what the client would be served, and reports whether that is news.
+func (w *watch) expect(md5 string, now time.Time) bool {
+	if md5 == w.expected {
+		return false
+	}
+	w.expected, w.since, w.state, w.repeated = md5, now, Pending, 0
+	return true
+}
+
+func (h *Hub) add(w *watch) {
+	if h.watches[w.Key] == nil {
+		h.watches[w.Key] = map[*watch]struct{}{}
+	}
+	h.watches[w.Key][w] = struct{}{}
+	h.count++
+}
+
+func (h *Hub) remove(w *watch) {
+	delete(h.watches[w.Key], w)
+	if len(h.watches[w.Key]) == 0 {
+		delete(h.watches, w.Key)
+	}
+	delete(h.doubted, w)
+	delete(h.notified, w)
+	h.count--
+}

@@ -1,0 +1,65 @@
+package listen
+
+import (
+	"maps"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/config"
+)
+
+// generationSize bounds a recent to twice as many notes.
+const generationSize = 100_000
+
+type note[V any] struct {
+	value V
+	at    time.Time
+}
+
+// generation holds notes by config and client identity.
+type generation[V any] map[config.Key]map[string]note[V]
+
+// recent remembers one note per config and client for a while. Notes live in
+// two generations, so that forgetting costs nothing.
+type recent[V any] struct {
+	lifetime   time.Duration
+	young, old generation[V]
+	born       time.Time
+	size       int
+}
+
+func (r *recent[V]) put(key config.Key, client string, value V) {
+	if r.young == nil || r.size >= generationSize {
+		r.turn()
+	}
+	if r.young[key] == nil {
+		r.young[key] = map[string]note[V]{}
+	}
+	if _, known := r.young[key][client]; !known {
+		r.size++
+	}
+	r.young[key][client] = note[V]{value: value, at: time.Now()}
+}
+
+func (r *recent[V]) drop(key config.Key, client string) {
+	delete(r.young[key], client)
+	delete(r.old[key], client)
+}
+
+// of returns the notes on a config by client.
+func (r *recent[V]) of(key config.Key) map[string]note[V] {
+	notes := map[string]note[V]{}
+	maps.Copy(notes, r.old[key])
+	maps.Copy(notes, r.young[key])
+	maps.DeleteFunc(notes, func(_ string, n note[V]) bool { return time.Since(n.at) > r.lifetime })
+	return notes
+}
+
+func (r *recent[V]) expire() {
+	if time.Since(r.born) > r.lifetime {
+		r.turn()
+	}
+}
+
+func (r *recent[V]) turn() {
+	r.old, r.young, r.born, r.size = r.young, generation[V]{}, time.Now(), 0
+}

@@ -1,0 +1,219 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/rollcall-registry/rollcall/internal/fault"
+)
+
+// Limits bound what is stored and listened to. A zero field means its default.
+type Limits struct {
+	// ContentBytes bounds one config: 10 MiB, the most that SDKs can receive.
+	ContentBytes int
+	// BatchBytes (32 MiB) and BatchConfigs (10,000) bound one import, export,
+	// clone or release, which is one entry of the log.
+	BatchBytes   int
+	BatchConfigs int
+	// Listens bounds the keys of one connection or long poll: 10,000.
+	Listens int
+	// HistoryVersions (100) and HistoryBytes (64 MiB) bound one config's history.
+	HistoryVersions int
+	HistoryBytes    int
+	// DeletedConfigs is how many deleted configs keep their history: 10,000.
+	DeletedConfigs int
+	// Reports is how many applications' reports are kept in all: 200,000.
+	Reports int
+}
+
+// WithDefaults fills in the zero fields.
+func (l Limits) WithDefaults() Limits {
+	return Limits{
+		ContentBytes:    cmp.Or(l.ContentBytes, 10<<20),
+		BatchBytes:      cmp.Or(l.BatchBytes, 32<<20),
+		BatchConfigs:    cmp.Or(l.BatchConfigs, 10_000),
+		Listens:         cmp.Or(l.Listens, 10_000),
+		HistoryVersions: cmp.Or(l.HistoryVersions, 100),
+		HistoryBytes:    cmp.Or(l.HistoryBytes, 64<<20),
+		DeletedConfigs:  cmp.Or(l.DeletedConfigs, 10_000),
+		Reports:         cmp.Or(l.Reports, 200_000),
+	}
+}
+
+// Lengths in characters, none below what any Nacos version accepts.
+const (
+	maxName     = 256
+	maxShortTag = 64
+	maxText     = 1024
+	maxSchema   = 32768
+	maxTags     = 32
+	maxRuleIPs  = 10_000
+	maxLabels   = 64
+)
+
+// Types lists the types of content.
+func Types() []string {
+	return []string{"text", "json", "xml", "yaml", "html", "properties", "toml", "unset"}
+}
+
+// KnownType returns name as one of Types, or "text".
+func KnownType(name string) string {
+	if name = strings.ToLower(name); slices.Contains(Types(), name) {
+		return name
+	}
+	return "text"
+}
+
+// TypeOf guesses the type from the ending of a dataId.
+func TypeOf(dataID string) string {
+	switch ext := strings.ToLower(strings.TrimPrefix(path.Ext(dataID), ".")); ext {
+	case "yml":
+		return "yaml"
+	case "htm":
+		return "html"
+	default:
+		return KnownType(ext)
+	}
+}
+
+// Validate refuses a key that Nacos 1.4, the most lenient version, refuses.
+func (k Key) Validate() error {
+	return cmp.Or(
+		ValidateName("dataId", k.DataID),
+		ValidateName("group", k.Group),
+		ValidateName("namespace", k.Namespace),
+	)
+}
+
+// ValidateName checks one part of a key, or a tag.
+func ValidateName(what, name string) error {
+	if name == "" {
+		return fault.Errorf(fault.Invalid, "%s is required", what)
+	}
+	if err := checkLength(what, name, maxName); err != nil {
+		return err
+	}
+	for _, r := range name {
+		if !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-.:", r) {
+			return fault.Errorf(fault.Invalid, "invalid %s %q: only letters, digits and _ - . : are allowed", what, name)
+		}
+	}
+	return nil
+}
+
+func checkLength(what, text string, limit int) error {
+	if len(text) > limit && utf8.RuneCountInString(text) > limit {
+		return fault.Errorf(fault.Invalid, "%s is longer than %d characters", what, limit)
+	}
+	return nil
+}
+
+func (m Meta) validate() error {
+	if len(m.Tags) > maxTags {
+		return fault.Errorf(fault.Invalid, "a config has at most %d tags", maxTags)
+	}
+	err := cmp.Or(
+		checkLength("type", m.Type, maxShortTag),
+		checkLength("application", m.App, maxName),
+		checkLength("description", m.Description, maxText),
+		checkLength("use", m.Use, maxName),
+		checkLength("effect", m.Effect, maxName),
+		checkLength("schema", m.Schema, maxSchema),
+		checkLength("encrypted data key", m.EncryptedDataKey, maxSchema),
+	)
+	for _, tag := range m.Tags {
+		err = cmp.Or(err, checkLength("a tag", tag, maxShortTag))
+	}
+	return err
+}
+
+func (a Author) validate() error {
+	return cmp.Or(checkLength("user", a.User, maxName), checkLength("address", a.IP, maxName), checkLength("message", a.Message, maxText))
+}
+
+// Validate bounds what a client may say of itself.
+func (id Identity) Validate() error {
+	return cmp.Or(checkLength("address", id.IP, maxName), checkLength("application", id.App, maxName), checkLabels(id.Labels))
+}
+
+func checkLabels(labels map[string]string) (err error) {
+	if len(labels) > maxLabels {
+		return fault.Errorf(fault.Invalid, "there are more than %d labels", maxLabels)
+	}
+	for name, value := range labels {
+		err = cmp.Or(err, checkLength("a label's name", name, maxName), checkLength("a label's value", value, maxName))
+	}
+	return err
+}
+
+// Validate bounds a rule.
+func (rule Rule) Validate() error {
+	switch {
+	case len(rule.IPs) > maxRuleIPs:
+		return fault.Errorf(fault.Invalid, "a rule has at most %d addresses", maxRuleIPs)
+	case rule.Percent < 0 || rule.Percent > 100:
+		return fault.Errorf(fault.Invalid, "a percentage lies between 1 and 100")
+	}
+	err := checkLabels(rule.Labels)
+	if rule.Tag != "" {
+		err = cmp.Or(err, ValidateName("tag", rule.Tag))
+	}
+	for _, ip := range rule.IPs {
+		err = cmp.Or(err, checkLength("an address", ip, maxName))
+	}
+	return err
+}
+
+// Validate refuses a change that must not reach the log.
+func (l Limits) Validate(c Change) error {
+	if err := cmp.Or(c.Key.Validate(), c.Meta.validate(), c.Rule.Validate(), checkLength("md5", c.IfMD5, maxName)); err != nil {
+		return err
+	}
+	switch {
+	case c.Delete:
+		return nil
+	case len(c.Content) > l.ContentBytes:
+		return fault.Errorf(fault.TooLarge, "%s has %d bytes; the limit on a config's content is %d", c.Key.DataID, len(c.Content), l.ContentBytes)
+	case len(bytes.TrimSpace(c.Content)) == 0:
+		return ErrBlank.Withf("content is blank: %s", c.Key.DataID)
+	case !utf8.Valid(c.Content):
+		// SDKs hash what they decoded, so they would never agree on the md5.
+		return fault.Errorf(fault.Invalid, "%s is not UTF-8 text, which SDKs cannot receive unchanged: convert it to UTF-8", c.Key.DataID)
+	}
+	return nil
+}
+
+// ValidateWrite refuses a write that must not reach the log.
+func (l Limits) ValidateWrite(w Write) error {
+	size, seen := 0, make(map[Key]bool, len(w.Changes))
+	for _, c := range w.Changes {
+		if err := l.Validate(c); err != nil {
+			return err
+		}
+		if seen[c.Key] {
+			return fault.Errorf(fault.Invalid, "%s is named twice", c.Key)
+		}
+		seen[c.Key] = true
+		size += len(c.Content) + len(c.Meta.Schema) + len(c.Meta.Description) + len(c.Meta.EncryptedDataKey)
+	}
+	if len(w.Changes) > 1 {
+		return cmp.Or(w.By.validate(), l.CheckBatch(len(w.Changes), size))
+	}
+	return w.By.validate()
+}
+
+// CheckBatch refuses a set of configs that is too large to move at once.
+func (l Limits) CheckBatch(configs, size int) error {
+	switch {
+	case configs > l.BatchConfigs:
+		return fault.Errorf(fault.TooLarge, "the limit on configs in one batch is %d", l.BatchConfigs)
+	case size > l.BatchBytes:
+		return fault.Errorf(fault.TooLarge, "the limit on the content of one batch of configs is %d bytes", l.BatchBytes)
+	}
+	return nil
+}

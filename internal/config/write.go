@@ -1,0 +1,167 @@
+package config
+
+import (
+	"cmp"
+	"context"
+	"crypto/md5" //nolint:gosec // Clients compare content by MD5; nothing is secured by it.
+	"crypto/sha256"
+	"encoding/hex"
+
+	"github.com/rollcall-registry/rollcall/internal/durable"
+)
+
+// Keep says which empty fields of a change's Meta take the values that the
+// config has.
+type Keep string
+
+// The choices, besides "" for none.
+const (
+	KeepOwner Keep = "owner" // The application and the tags.
+	KeepAll   Keep = "all"   // All; a new config's type comes from its dataId.
+)
+
+// Change writes or deletes one version of one config.
+type Change struct {
+	Key     Key    `json:"key"`
+	Delete  bool   `json:"delete,omitempty"`
+	Content []byte `json:"content,omitempty"`
+	Meta    Meta   `json:"meta,omitzero"`
+	Keep    Keep   `json:"keep,omitempty"`
+	// Gray and Rule name a gray version in place of the main one.
+	Gray string `json:"gray,omitempty"`
+	Rule Rule   `json:"rule,omitzero"`
+	// IfMD5 must be the current md5, unless there is no current version.
+	IfMD5 string `json:"ifMd5,omitempty"`
+	// IfNumber must be the current version's number, or 0 if there is none.
+	IfNumber *int `json:"ifNumber,omitempty"`
+}
+
+// Policy says what a write does about configs that exist already.
+type Policy string
+
+// The policies. The zero value overwrites.
+const (
+	Overwrite Policy = "overwrite"
+	Skip      Policy = "skip"
+	Abort     Policy = "abort" // Write nothing at all.
+)
+
+// Write is a set of changes that take effect together or not at all.
+type Write struct {
+	Changes []Change `json:"changes"`
+	By      Author   `json:"by"`
+	Policy  Policy   `json:"policy,omitempty"`
+}
+
+// Result is what a write did.
+type Result struct {
+	Written []Version `json:"written,omitempty"`
+	// Existing are the configs that made the policy skip them or abort.
+	Existing []Key `json:"existing,omitempty"`
+}
+
+// writeCommand carries the proposer's limits, since nodes that trimmed by
+// their own settings would diverge.
+type writeCommand struct {
+	Write
+	Retention retention `json:"retention"`
+}
+
+// Write validates and commits a write.
+func (s *Store) Write(ctx context.Context, w Write) (Result, error) {
+	if err := s.limits.ValidateWrite(w); err != nil {
+		return Result{}, err
+	}
+	return s.write(ctx, writeCommand{Write: w, Retention: s.limits.retention()})
+}
+
+func (s *Store) applyWrite(tx durable.Tx, w writeCommand) (Result, error) {
+	e := s.edit(tx, w.By, w.Retention)
+	changes, err := e.admit(w.Changes, w.Policy)
+	if err != nil {
+		return Result{}, err
+	}
+	for _, c := range changes {
+		if err := e.apply(c); err != nil {
+			return Result{}, err
+		}
+	}
+	return e.result, e.commit()
+}
+
+// admit checks the changes' conditions and returns those that the policy lets through.
+func (e *edit) admit(changes []Change, policy Policy) ([]Change, error) {
+	var admitted []Change
+	for _, c := range changes {
+		h, err := e.head(c.Key)
+		if err != nil {
+			return nil, err
+		}
+		current := h.Current(c.Gray)
+		if err := c.Check(current); err != nil {
+			return nil, err
+		}
+		if current != nil && (policy == Skip || policy == Abort) {
+			e.result.Existing = append(e.result.Existing, c.Key)
+		} else {
+			admitted = append(admitted, c)
+		}
+	}
+	if policy == Abort && len(e.result.Existing) > 0 {
+		return nil, nil
+	}
+	return admitted, nil
+}
+
+// Check reports whether the change's conditions hold against the current
+// version, which may be nil.
+func (c Change) Check(current *Version) error {
+	switch {
+	case current == nil && c.IfNumber != nil && *c.IfNumber != 0:
+		return ErrChanged.Withf("%s does not exist, but this change started from version %d", c.Key, *c.IfNumber)
+	case current == nil:
+		return nil
+	case c.IfMD5 != "" && c.IfMD5 != current.MD5:
+		return ErrChanged.Withf("%s was changed: its md5 is no longer %s", c.Key, c.IfMD5)
+	case c.IfNumber != nil && *c.IfNumber != current.Number:
+		return ErrChanged.Withf("%s is at version %d, by %s, but this change started from version %d",
+			c.Key, current.Number, cmp.Or(current.User, current.IP, "an unknown author"), *c.IfNumber)
+	}
+	return nil
+}
+
+// MD5 is the digest by which clients compare content.
+func MD5(content []byte) string {
+	sum := md5.Sum(content) //nolint:gosec // See the import.
+	return hex.EncodeToString(sum[:])
+}
+
+// SHA256 is the digest that manifests hold.
+func SHA256(content []byte) string {
+	sum := sha256.Sum256(content)
+	return hex.EncodeToString(sum[:])
+}
+
+// meta is what the change stores beside its content, given the version before.
+func (c Change) meta(before *Version) Meta {
+	m, old := c.Meta, Meta{Type: TypeOf(c.Key.DataID)}
+	if before != nil {
+		old = before.Meta
+	}
+	if c.Keep != "" {
+		m.App = cmp.Or(m.App, old.App)
+		if len(m.Tags) == 0 {
+			m.Tags = old.Tags
+		}
+	}
+	if c.Keep == KeepAll {
+		m.Type, m.Description = cmp.Or(m.Type, old.Type), cmp.Or(m.Description, old.Description)
+		m.Use, m.Effect, m.Schema = cmp.Or(m.Use, old.Use), cmp.Or(m.Effect, old.Effect), cmp.Or(m.Schema, old.Schema)
+		// A data key fits only the ciphertext that it came with.
+		if m.EncryptedDataKey == "" && old.EncryptedDataKey != "" && before.SHA256 == SHA256(c.Content) {
+			m.EncryptedDataKey = old.EncryptedDataKey
+		}
+	}
+	m.Type = KnownType(m.Type)
+	return m
+}
