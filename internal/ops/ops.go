@@ -5,5 +5,7 @@ package ops
 
 // Ops bundles the operations of a node, by area.
 type Ops struct {
-	Timeline *Timeline
+	Configs    *Configs
+	Namespaces *Namespaces
+	Timeline   *Timeline
 }
