@@ -1,0 +1,15 @@
+package store
+
+import "golang.org/x/sys/windows"
+
+func diskSpace(dir string) (free, total uint64, err error) {
+	name, err := windows.UTF16PtrFromString(dir)
+	if err != nil {
+		return 0, 0, err
+	}
+	err = windows.GetDiskFreeSpaceEx(name, &free, &total, nil)
+	return free, total, err
+}
+
+// syncDir does nothing: Windows cannot flush a directory.
+func syncDir(string) error { return nil }

@@ -1,0 +1,189 @@
+package store
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"runtime/debug"
+	"slices"
+	"sync"
+
+	"github.com/hashicorp/raft"
+	"go.etcd.io/bbolt"
+
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+)
+
+// trailLength is how many recent positions a node remembers, so that nodes
+// can be compared at one index while writes go on.
+const trailLength = 4096
+
+// machine applies committed entries to the state. It implements raft.BatchingFSM.
+type machine struct {
+	store    *Store
+	handlers map[string]durable.Apply
+	loaders  []func(durable.Reader) error
+
+	// mu is held while the state changes and its watchers are told.
+	mu sync.Mutex
+	// abandoned is set when the store closed over a batch that it could not
+	// write. Later batches must not leap over that one.
+	abandoned bool
+
+	trailMu sync.Mutex
+	trail   [trailLength]Position
+}
+
+// batch is what applying some entries leaves to be done after the commit.
+type batch struct {
+	positions []Position
+	after     []func()
+	outcomes  []outcome
+}
+
+func newMachine(store *Store) *machine {
+	return &machine{store: store, handlers: map[string]durable.Apply{}}
+}
+
+func (m *machine) load() error {
+	for _, load := range m.loaders {
+		if err := m.store.state.view(load); err != nil {
+			return fmt.Errorf("load the stored data: %w", err)
+		}
+	}
+	return nil
+}
+
+func (m *machine) Apply(entry *raft.Log) any { return m.ApplyBatch([]*raft.Log{entry})[0] }
+
+func (m *machine) ApplyBatch(entries []*raft.Log) []any {
+	responses := make([]any, len(entries)) // Results go to the proposing node directly.
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	// The state is ahead of Raft after a restart, and after a snapshot.
+	at := m.store.state.position()
+	fresh := slices.IndexFunc(entries, func(e *raft.Log) bool { return e.Index > at.Index })
+	if fresh < 0 || m.abandoned {
+		return responses
+	}
+	var b batch
+	err := m.store.insist("apply the log", func() error {
+		b = batch{}
+		return m.store.state.update(func(tx *bbolt.Tx) error { return m.applyAll(tx, &b, at, entries[fresh:]) })
+	})
+	if err != nil {
+		m.abandoned = true
+		return responses
+	}
+	for _, f := range b.after {
+		f()
+	}
+	m.store.proposals.settle(b.outcomes)
+	m.announce(b.positions...)
+	return responses
+}
+
+func (m *machine) applyAll(tx *bbolt.Tx, b *batch, at Position, entries []*raft.Log) (err error) {
+	for _, entry := range entries {
+		at.Index, at.Term = entry.Index, entry.Term
+		if entry.Type == raft.LogCommand {
+			if at.Digest, err = m.applyCommand(tx, b, at.Digest, entry); err != nil {
+				return fmt.Errorf("entry %d: %w", entry.Index, err)
+			}
+		}
+		b.positions = append(b.positions, at)
+	}
+	return writePosition(tx, at)
+}
+
+// applyCommand returns the new digest. It fails only for what is wrong with
+// this node; a command that is refused is an outcome like any other.
+func (m *machine) applyCommand(tx *bbolt.Tx, b *batch, digest uint64, entry *raft.Log) (uint64, error) {
+	c, err := decodeCommand(entry.Data)
+	if err != nil || c.kind == "" || c.term != entry.Term {
+		return digest, err
+	}
+	apply, known := m.handlers[c.kind]
+	if !known {
+		return digest, fmt.Errorf("this Rollcall does not know the command %q: upgrade it", c.kind)
+	}
+	t := &commandTx{reader: reader{tx}, index: entry.Index, time: c.time, digest: digest}
+	result, err := m.contain(apply, t, c)
+	if err = cmp.Or(err, t.err); err != nil {
+		b.outcomes = append(b.outcomes, outcome{id: c.id, err: fault.From(err)})
+		return digest, t.rollBack()
+	}
+	b.after = append(b.after, t.after...)
+	// The result may point into the database, which moves at the commit.
+	b.outcomes = append(b.outcomes, outcome{id: c.id, result: slices.Clone(result)})
+	return t.digest, nil
+}
+
+// contain turns a panic into a refusal. Otherwise one entry would bring down
+// every node, again at each start.
+func (m *machine) contain(apply durable.Apply, t *commandTx, c command) (result []byte, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			m.store.logger.Error("a command panicked", "kind", c.kind, "index", t.index, "panic", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("the command %s failed unexpectedly", c.kind)
+		}
+	}()
+	return apply(t, c.payload)
+}
+
+func (m *machine) announce(positions ...Position) {
+	m.trailMu.Lock()
+	for _, at := range positions {
+		m.trail[at.Index%trailLength] = at
+	}
+	m.trailMu.Unlock()
+	last := positions[len(positions)-1]
+	m.store.state.announced.Store(&last)
+	m.store.changed.fire()
+}
+
+// install takes the state file at path, unless this node is further already.
+func (m *machine) install(path string) error {
+	db, at, err := openStateFile(path)
+	if err != nil {
+		return err
+	}
+	if err := db.Close(); err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if at.Index <= m.store.state.position().Index {
+		return nil
+	}
+	if err := m.store.state.replace(path); err != nil {
+		return err
+	}
+	defer m.announce(at)
+	m.store.proposals.abandon()
+	m.store.logger.Info("installed a snapshot from the leader", "index", at.Index)
+	return m.load()
+}
+
+// Snapshot copies nothing: the state on disk is the snapshot. See snapshots.
+func (m *machine) Snapshot() (raft.FSMSnapshot, error) { return stateOnDisk{}, nil }
+
+// Restore has nothing left to do, since the sink has installed the state.
+func (m *machine) Restore(io.ReadCloser) error { return nil }
+
+type stateOnDisk struct{}
+
+func (stateOnDisk) Persist(raft.SnapshotSink) error { return nil }
+func (stateOnDisk) Release()                        {}
+
+// DigestAt returns the digest that the state had at index, if that was lately.
+func (s *Store) DigestAt(index uint64) (digest uint64, known bool) {
+	if at := s.state.position(); at.Index == index {
+		return at.Digest, true
+	}
+	s.machine.trailMu.Lock()
+	defer s.machine.trailMu.Unlock()
+	at := s.machine.trail[index%trailLength]
+	return at.Digest, at.Index == index
+}

@@ -1,0 +1,229 @@
+// Package store is the replicated log: hashicorp/raft on bbolt, with the state
+// machine on disk. A lone node is a group of one, on the same code path.
+//
+// Raft knows nodes by ID alone. Where they are is the business of the peer.Net
+// that the store is given.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+)
+
+const (
+	// electionTimeout is half of Raft's default. A dead leader is missed within
+	// three of these and replaced within five, which is under three seconds.
+	electionTimeout = 500 * time.Millisecond
+	// retryPause separates two attempts that no event announces.
+	retryPause = 25 * time.Millisecond
+)
+
+// Store implements durable.Log.
+type Store struct {
+	*dataDir
+	logger *slog.Logger
+
+	// changed fires when the leader, the members or the applied index change.
+	changed   signal
+	machine   *machine
+	proposals *proposals
+	reads     readRounds
+	limit     logLimit
+	// stalled is the failure of a write that is being tried again, if any.
+	stalled atomic.Pointer[error]
+
+	// These are set by Start.
+	net       peer.Net
+	raft      *raft.Raft
+	transport *transport
+
+	ctx     context.Context // Ends when the store closes.
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+}
+
+var _ durable.Log = (*Store)(nil)
+
+// Open locks dir, creating it if need be, and opens what it holds.
+func Open(dir string, logger *slog.Logger) (*Store, error) {
+	data, err := openDataDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{dataDir: data, logger: logger, proposals: newProposals(), limit: defaultLogLimit}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.reads.wake = make(chan struct{}, 1)
+	s.machine = newMachine(s)
+	return s, nil
+}
+
+// Start runs the OnLoad functions and starts Raft. No call may reach the
+// methods that it registers with net before it has returned.
+func (s *Store) Start(net peer.Net) error {
+	if err := s.machine.load(); err != nil {
+		return err
+	}
+	s.net = net
+	s.transport = newTransport(s)
+	net.Handle(methodSubmit, s.serveSubmit)
+	net.Handle(methodReadIndex, s.serveReadIndex)
+	net.Handle(methodTerm, s.serveTerm)
+
+	node, err := raft.NewRaft(s.raftConfig(), s.machine, s.log, patientStable{s.log, s}, &snapshots{store: s}, s.transport)
+	if err != nil {
+		return fmt.Errorf("start raft: %w", err)
+	}
+	s.raft = node
+	close(s.transport.started)
+	node.RegisterObserver(raft.NewObserver(nil, false, func(*raft.Observation) bool {
+		s.changed.fire()
+		return false
+	}))
+	s.workers.Go(s.openTerms)
+	s.workers.Go(s.runReadRounds)
+	s.workers.Go(s.keepLogShort)
+	s.workers.Go(s.keepBallast)
+	if s.Empty() {
+		return nil
+	}
+	return s.armElections()
+}
+
+func (s *Store) raftConfig() *raft.Config {
+	config := raft.DefaultConfig()
+	config.LocalID = raft.ServerID(s.ID())
+	config.Logger = newRaftLogger(s.logger)
+	config.HeartbeatTimeout = electionTimeout + time.Millisecond // See armElections.
+	config.ElectionTimeout = config.HeartbeatTimeout
+	config.LeaderLeaseTimeout = electionTimeout
+	config.CommitTimeout = 200 * time.Millisecond // The transport announces commits sooner.
+	config.MaxAppendEntries = 256
+	config.BatchApplyCh = true
+	config.ShutdownOnRemove = false
+	config.NoSnapshotRestoreOnStart = true
+	config.SnapshotThreshold = math.MaxUint64 // keepLogShort decides.
+	config.NoLegacyTelemetry = true
+	return config
+}
+
+// armElections lets a node that has no leader stand at once, not after a
+// timeout: Raft looks at its timer again when the timeout is lowered. The
+// pre-vote keeps this from unseating a leader that the others still hear.
+func (s *Store) armElections() error {
+	config := s.raft.ReloadableConfig()
+	config.HeartbeatTimeout, config.ElectionTimeout = electionTimeout, electionTimeout
+	return s.raft.ReloadConfig(config)
+}
+
+// openTerms commits an empty command whenever this node is elected. Raft's own
+// first entry never reaches the state machine, and both reads and retried
+// writes need to see a term begin.
+func (s *Store) openTerms() {
+	for s.ctx.Err() == nil {
+		changed := s.changed.next()
+		if term := s.raft.CurrentTerm(); s.Leading() && s.state.position().Term < term {
+			if s.append(s.ctx, command{term: term}.encode()) != nil {
+				s.pause(s.ctx, nil)
+			}
+			continue
+		}
+		select {
+		case <-changed:
+		case <-s.ctx.Done():
+		}
+	}
+}
+
+// pause waits for changed, but no longer than retryPause. It reports whether
+// ctx is still alive.
+func (s *Store) pause(ctx context.Context, changed <-chan struct{}) bool {
+	select {
+	case <-changed:
+	case <-time.After(retryPause):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil && s.ctx.Err() == nil
+}
+
+// await waits for a future of Raft, which has no way to give up by itself.
+func (s *Store) await(ctx context.Context, start func() raft.Future) error {
+	done := make(chan error, 1)
+	go func() { done <- start().Error() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-s.ctx.Done():
+		return raft.ErrRaftShutdown
+	}
+}
+
+// Handle implements durable.Log.
+func (s *Store) Handle(kind string, apply durable.Apply) { s.machine.handlers[kind] = apply }
+
+// OnLoad implements durable.Log.
+func (s *Store) OnLoad(load func(durable.Reader) error) {
+	s.machine.loaders = append(s.machine.loaders, load)
+}
+
+// View implements durable.Log.
+func (s *Store) View(read func(durable.Reader) error) error { return s.state.view(read) }
+
+// Leading implements durable.Log.
+func (s *Store) Leading() bool { return s.raft.State() == raft.Leader }
+
+// Close stops Raft and unlocks the directory.
+func (s *Store) Close() error {
+	s.cancel()
+	var err error
+	if s.raft != nil {
+		err = s.raft.Shutdown().Error()
+	}
+	s.workers.Wait()
+	return errors.Join(err, s.close())
+}
+
+// signal wakes everyone who waits for the next change. Take next before
+// looking at the condition, or a change may slip between the two.
+type signal struct {
+	mu sync.Mutex
+	ch chan struct{}
+}
+
+func (s *signal) next() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ch == nil {
+		s.ch = make(chan struct{})
+	}
+	return s.ch
+}
+
+func (s *signal) fire() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ch != nil {
+		close(s.ch)
+		s.ch = nil
+	}
+}
+
+// nudge leaves a wake-up in a channel of capacity one.
+func nudge(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
