@@ -1,0 +1,182 @@
+// Package cluster makes a node a member: it finds the other nodes, founds a
+// cluster or joins one, and watches the links. It gives the rest of the node a
+// durable.Log and a peer.Net.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rollcall-registry/rollcall/internal/cluster/link"
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/store"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// Cluster is one node's part in a cluster, which may be a cluster of one.
+type Cluster struct {
+	options Options
+	logger  *slog.Logger
+	store   *store.Store
+	net     *network
+	seeds   *seeds
+	roster  *roster
+	links   *links
+	steward *steward
+	member  *membership
+
+	listener net.Listener // Nil without a secret, as is server.
+	server   *link.Server
+	stopping atomic.Bool
+
+	ctx     context.Context // Ends when the cluster closes.
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+}
+
+// Open locks the data directory and binds the peer port. Handlers are then
+// registered with Log and Net, and Start is called.
+func Open(options Options) (*Cluster, error) {
+	locations, err := options.check()
+	if err != nil {
+		return nil, err
+	}
+	log, err := store.Open(options.Dir, options.Logger)
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{options: options, logger: options.Logger, store: log}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	if err := c.openNetwork(); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	c.roster = newRoster(c)
+	c.seeds = newSeeds(c, locations)
+	c.links = newLinks(c)
+	c.steward = newSteward(c)
+	c.member = newMembership(c)
+	return c, nil
+}
+
+func (c *Cluster) openNetwork() error {
+	c.net = newNetwork(c.store, c.options)
+	if c.options.Secret != "" {
+		address, err := c.options.peerListenAddress()
+		if err != nil {
+			return err
+		}
+		if c.net.trust, err = link.NewTrust(c.options.Secret, c.store.ID()); err != nil {
+			return err
+		}
+		if c.listener, err = new(net.ListenConfig).Listen(c.ctx, "tcp", address); err != nil {
+			return fmt.Errorf("open the peer port: %w", err)
+		}
+	}
+	location, rank, err := ownLocation(c.options, c.PeerAddress())
+	c.net.locate(location, rank)
+	return err
+}
+
+// Log is the replicated log.
+func (c *Cluster) Log() durable.Log { return c.store }
+
+// Net reaches the other nodes.
+func (c *Cluster) Net() peer.Net { return c.net }
+
+// PeerAddress is where the peer port is bound, or empty if there is none.
+func (c *Cluster) PeerAddress() string {
+	if c.listener == nil {
+		return ""
+	}
+	return c.listener.Addr().String()
+}
+
+// Start loads the stored data and begins to look for the other nodes.
+func (c *Cluster) Start() error {
+	if err := c.store.Start(c.net); err != nil {
+		return err
+	}
+	if members := len(c.store.Nodes()); members > 1 && c.listener == nil {
+		return fmt.Errorf("this node is one of a cluster of %d, which needs its secret: %s", members, secretAdvice)
+	}
+	if c.store.Empty() && len(c.seeds.all) == 0 {
+		if err := c.store.Found(c.store.ID()); err != nil {
+			return err
+		}
+	}
+	c.roster.refresh()
+	c.registerMetrics()
+	if c.listener != nil {
+		c.server = link.NewServer(c.net.trust, c.net.answer, c.logger)
+		c.workers.Go(func() {
+			if err := c.server.Serve(c.listener); err != nil {
+				c.logger.Error("the peer port failed", "error", err)
+			}
+		})
+		c.seeds.start()
+		c.workers.Go(c.roster.run)
+		c.workers.Go(c.steward.run)
+	}
+	c.workers.Go(c.member.run)
+	c.workers.Go(c.member.outwaitPeers)
+	return nil
+}
+
+// Ready returns a channel that closes when the node has the durable data, or
+// has data of its own and has waited long enough for peers that are down.
+func (c *Cluster) Ready() <-chan struct{} { return c.member.ready }
+
+// Removed returns a channel that closes when the running node learns that it
+// was taken out of the cluster. It joins again only when it is restarted.
+func (c *Cluster) Removed() <-chan struct{} { return c.member.removed }
+
+// IsReady reports whether the node has become ready and was not removed since.
+func (c *Cluster) IsReady() bool { return isClosed(c.Ready()) && !isClosed(c.Removed()) }
+
+// HandOver tells the others that this node is stopping, and passes the
+// leadership on if it has it. Writes through this node go on working.
+func (c *Cluster) HandOver(ctx context.Context) {
+	c.stopping.Store(true)
+	if !c.store.Leading() || len(c.store.Voters()) == 1 {
+		return
+	}
+	if err := c.steward.handOver(ctx, "the leader is stopping"); err != nil {
+		c.logger.Warn("cannot hand over the leadership", "error", err)
+	}
+}
+
+// Close stops the node's part in the cluster and unlocks the data directory.
+func (c *Cluster) Close() error {
+	c.cancel()
+	var err error
+	if c.server != nil {
+		err = c.server.Close()
+	} else if c.listener != nil {
+		err = c.listener.Close()
+	}
+	c.workers.Wait()
+	err = errors.Join(err, c.store.Close())
+	c.net.close()
+	return err
+}
+
+// record puts a change of the cluster on the timeline and in the log.
+func (c *Cluster) record(kind timeline.Kind, cause, actor, detail string) {
+	c.logger.Info("cluster: "+cause, "detail", detail)
+	c.options.Events.Record(timeline.Event{Kind: kind, Cause: cause, Actor: actor, Detail: detail})
+}
+
+func isClosed(ch <-chan struct{}) bool {
+	select {
+	case <-ch:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,199 @@
+package cluster_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+const (
+	secret   = "a secret for tests only"
+	patience = 60 * time.Second
+	values   = durable.Bucket[string]("values")
+)
+
+// world runs nodes on real sockets and disks, under names that it resolves.
+type world struct {
+	t *testing.T
+
+	mu     sync.Mutex
+	names  map[string]string // From a host name to the address of a peer port.
+	events []timeline.Event
+}
+
+type node struct {
+	*cluster.Cluster
+	world   *world
+	name    string
+	options cluster.Options
+	put     func(context.Context, [2]string) (struct{}, error)
+}
+
+func newWorld(t *testing.T) *world {
+	t.Parallel()
+	return &world{t: t, names: map[string]string{}}
+}
+
+// node prepares a node that knows the named peers.
+func (w *world) node(name string, peers ...string) *node {
+	n := &node{world: w, name: name, options: cluster.Options{
+		Dir: w.t.TempDir(), Address: "0.0.0.0:8848", Secret: secret, Dial: w.dial, Events: w,
+		Logger: slog.New(slog.NewTextHandler(w.t.Output(), nil)).With("node", name),
+	}}
+	n.knows(peers...)
+	w.t.Cleanup(n.stop)
+	return n
+}
+
+// found starts a cluster of the named nodes, and waits until all are ready.
+func (w *world) found(names ...string) (nodes []*node) {
+	for _, name := range names {
+		nodes = append(nodes, w.node(name, names...).start())
+	}
+	ready(nodes...)
+	return nodes
+}
+
+func (w *world) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	host, _, _ := net.SplitHostPort(address)
+	w.mu.Lock()
+	target, known := w.names[host]
+	w.mu.Unlock()
+	if !known {
+		return nil, &net.DNSError{Err: "no such host", Name: host, IsNotFound: true}
+	}
+	return new(net.Dialer).DialContext(ctx, network, target)
+}
+
+func (w *world) resolve(name string, to *node) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.names[name] = to.PeerAddress()
+}
+
+func (w *world) Record(e timeline.Event) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.events = append(w.events, e)
+}
+
+func (w *world) count(cause string) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(slices.DeleteFunc(slices.Clone(w.events), func(e timeline.Event) bool { return e.Cause != cause }))
+}
+
+func (w *world) eventually(what string, condition func() bool) {
+	w.t.Helper()
+	require.Eventually(w.t, condition, patience, 20*time.Millisecond, what)
+}
+
+func (n *node) knows(peers ...string) {
+	n.options.Peers = nil
+	for _, name := range peers {
+		n.options.Peers = append(n.options.Peers, name+":8848")
+	}
+}
+
+// startUnnamed starts the node at a new address, which no name leads to yet.
+func (n *node) startUnnamed() *node {
+	n.options.PeerListen = fmt.Sprintf("127.%d.%d.%d:0", 1+rand.N(250), rand.N(250), 1+rand.N(250))
+	n.options.Metrics = prometheus.NewRegistry()
+	c, err := cluster.Open(n.options)
+	require.NoError(n.world.t, err)
+	n.Cluster = c
+	n.put = durable.Command(c.Log(), "put", func(tx durable.Tx, pair [2]string) (struct{}, error) {
+		return struct{}{}, values.Put(tx, pair[0], pair[1])
+	})
+	require.NoError(n.world.t, c.Start())
+	return n
+}
+
+func (n *node) start() *node {
+	n.world.resolve(n.name, n.startUnnamed())
+	return n
+}
+
+func (n *node) stop() {
+	if n.Cluster != nil {
+		require.NoError(n.world.t, n.Close())
+		n.Cluster = nil
+	}
+}
+
+func (n *node) wipe() *node {
+	n.stop()
+	n.options.Dir = n.world.t.TempDir()
+	n.world.t.Cleanup(n.stop)
+	return n
+}
+
+// set writes until the write is acknowledged.
+func (n *node) set(key, value string) {
+	n.world.t.Helper()
+	n.world.eventually("a write through "+n.name, func() bool {
+		_, err := n.put(n.world.t.Context(), [2]string{key, value})
+		return err == nil
+	})
+}
+
+func (n *node) get(key string) (value string) {
+	require.NoError(n.world.t, n.Log().View(func(r durable.Reader) (err error) {
+		value, _, err = values.Get(r, key)
+		return err
+	}))
+	return value
+}
+
+func (n *node) addresses() (addresses []string) {
+	for _, member := range n.Net().Members() {
+		addresses = append(addresses, member.Address)
+	}
+	slices.Sort(addresses)
+	return addresses
+}
+
+// sees waits until the node's members are the named ones.
+func (n *node) sees(names ...string) {
+	n.world.t.Helper()
+	var want []string
+	for _, name := range names {
+		want = append(want, name+":8848")
+	}
+	n.world.eventually(fmt.Sprint(n.name, " sees ", names), func() bool { return slices.Equal(n.addresses(), want) })
+}
+
+func ready(nodes ...*node) {
+	for _, n := range nodes {
+		n.world.t.Helper()
+		n.world.eventually(n.name+" is ready", n.IsReady)
+	}
+}
+
+func leader(nodes ...*node) (found *node) {
+	nodes[0].world.eventually("a leader", func() bool {
+		i := slices.IndexFunc(nodes, func(n *node) bool { return n.Cluster != nil && n.Log().Leading() })
+		if i >= 0 {
+			found = nodes[i]
+		}
+		return i >= 0
+	})
+	return found
+}
+
+func without(nodes []*node, n *node) []*node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(other *node) bool { return other == n })
+}

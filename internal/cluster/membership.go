@@ -1,0 +1,183 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+const (
+	// peerWait is how long a node with data of its own waits for the others.
+	peerWait = 5 * time.Second
+	// catchUpWait takes its place while a leader answers, and entries are coming.
+	catchUpWait = 30 * time.Second
+	// complainEvery is how often a node that is kept waiting says why.
+	complainEvery = 5 * time.Second
+	eagerClaim    = 50 * time.Millisecond
+	routineClaim  = 500 * time.Millisecond
+)
+
+var (
+	errNoLeader   = errors.New("there is no leader")
+	errCatchingUp = errors.New("catching up with the leader")
+)
+
+// membership gets this node the place that its options ask for, and keeps it.
+type membership struct {
+	*Cluster
+	ready, removed chan struct{}
+	becomeReady    func()
+	// admitted is set once a leader has counted the node in during this run.
+	// From then on, not being a member means having been removed.
+	admitted atomic.Bool
+	// settled says that the last claim was met in full.
+	settled bool
+}
+
+func newMembership(c *Cluster) *membership {
+	m := &membership{Cluster: c, ready: make(chan struct{}), removed: make(chan struct{})}
+	m.becomeReady = sync.OnceFunc(func() {
+		c.roster.refresh()
+		close(m.ready)
+	})
+	return m
+}
+
+func (m *membership) run() {
+	lastComplaint, complaint := time.Now(), ""
+	for !isClosed(m.removed) {
+		changed, pause := m.store.Changed(), eagerClaim
+		err := m.step()
+		if err == nil {
+			lastComplaint, complaint = time.Now(), ""
+		} else if time.Since(lastComplaint) > complainEvery && (err.Error() != complaint || !m.IsReady()) && m.ctx.Err() == nil {
+			lastComplaint, complaint = time.Now(), err.Error()
+			m.logger.Warn("waiting for the cluster", "reason", complaint)
+		}
+		if isClosed(m.ready) {
+			changed, pause = nil, routineClaim
+		}
+		select {
+		case <-changed:
+		case <-time.After(pause):
+		case <-m.ctx.Done():
+			return
+		}
+	}
+}
+
+// step returns nil when the node has its place, or else what is missing.
+func (m *membership) step() error {
+	if m.seeds.locating() {
+		return errors.New("looking for this node in --peers")
+	}
+	if m.store.Empty() {
+		if err := m.seeds.choose(); err != nil {
+			return err
+		}
+	}
+	if m.settled && m.inPlace() {
+		return nil
+	}
+	m.settled = false
+	if err := m.claim(); err != nil {
+		return m.explain(err)
+	}
+	if err := m.store.MarkComplete(); err != nil {
+		return err
+	}
+	m.settled = true
+	m.becomeReady()
+	return nil
+}
+
+// inPlace reports whether this node's own copy shows it where it should be.
+func (m *membership) inPlace() bool {
+	votes, member := m.store.Nodes()[m.net.id]
+	stored, err := m.roster.stored(m.net.id)
+	return member && votes != m.options.NonVoter && m.store.Leader() != "" && err == nil && stored == m.net.ownLocation()
+}
+
+// claim asks to be a member, catches up, and only then asks for a vote.
+func (m *membership) claim() error {
+	for _, caughtUp := range []bool{false, true} {
+		answer, err := m.ask(claim{
+			entry: entry{ID: m.net.id, Location: m.net.ownLocation()}, NonVoter: m.options.NonVoter,
+			MayJoin: !m.admitted.Load(), New: !m.store.Complete(), CaughtUp: caughtUp,
+		})
+		if err != nil {
+			return err
+		}
+		if !answer.Member {
+			close(m.removed)
+			m.roster.refresh()
+			m.record(timeline.Membership, "left", "", "this node was removed from the cluster: stop it, or restart it to join again")
+			return errors.New("removed")
+		}
+		m.admitted.Store(true)
+		if !m.store.Sync(m.ctx) {
+			return errCatchingUp
+		}
+	}
+	return nil
+}
+
+// ask sends a claim to the leader. A node that is no member hears from no
+// leader, so it asks through the others.
+func (m *membership) ask(c claim) (answer grant, err error) {
+	ctx, cancel := context.WithTimeout(m.ctx, changeTimeout)
+	defer cancel()
+	if leader := m.store.Leader(); leader != "" {
+		return m.steward.claims.Call(ctx, leader, c)
+	}
+	err = errNoLeader
+	asked := map[peer.ID]bool{}
+	for _, id := range append(m.links.reachable(), m.seeds.fellows()...) {
+		if asked[id] {
+			continue
+		}
+		asked[id] = true
+		if answer, err = m.steward.claims.Call(ctx, id, c); err == nil {
+			break
+		}
+	}
+	return answer, err
+}
+
+func (m *membership) explain(err error) error {
+	foreign, silent := m.seeds.strangers()
+	if len(foreign) > 0 {
+		err = fmt.Errorf("%w; another cluster's data is on %s", err, strings.Join(foreign, ", "))
+	}
+	if len(silent) > 0 {
+		err = fmt.Errorf("%w; no answer from %s", err, strings.Join(silent, ", "))
+	}
+	return err
+}
+
+// outwaitPeers makes a node ready with the data that it has, if it ever had all.
+func (m *membership) outwaitPeers() {
+	if !m.store.Complete() || !clock.Sleep(m.ctx, peerWait) {
+		return
+	}
+	if m.admitted.Load() && !m.store.Leading() {
+		select {
+		case <-m.ready:
+		case <-time.After(catchUpWait - peerWait):
+		case <-m.ctx.Done():
+			return
+		}
+	}
+	if !isClosed(m.ready) {
+		m.logger.Warn("no word from a leader: serving this node's own copy of the data")
+		m.becomeReady()
+	}
+}

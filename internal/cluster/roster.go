@@ -1,0 +1,114 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+)
+
+// rosterPeriod is how often the list of members is rebuilt when no command
+// announces a change, as when Raft has one that is not committed yet.
+const rosterPeriod = 250 * time.Millisecond
+
+const entries durable.Bucket[entry] = "cluster.members"
+
+// entry is a member's last known location. Raft alone says who is a member.
+type entry struct {
+	ID peer.ID `json:"id"`
+	Location
+}
+
+// rosterChange stores Put, if set, and drops the entries of all but Members.
+type rosterChange struct {
+	Put     *entry    `json:"put,omitempty"`
+	Members []peer.ID `json:"members"`
+}
+
+// roster keeps the network's list of members in step with the log.
+type roster struct {
+	*Cluster
+	change func(context.Context, rosterChange) (struct{}, error)
+	stale  chan struct{}
+	mu     sync.Mutex // Keeps an older list from overwriting a newer one.
+}
+
+func newRoster(c *Cluster) *roster {
+	r := &roster{Cluster: c, stale: make(chan struct{}, 1)}
+	r.change = durable.Command(c.store, "cluster.roster", r.apply)
+	c.store.OnLoad(func(state durable.Reader) error {
+		all, err := entries.List(state, "")
+		for _, e := range all {
+			c.net.learn(e.ID, fromLog, e.Location)
+		}
+		return err
+	})
+	return r
+}
+
+func (r *roster) apply(tx durable.Tx, change rosterChange) (struct{}, error) {
+	all, err := entries.List(tx, "")
+	if err != nil {
+		return struct{}{}, err
+	}
+	for _, e := range all {
+		if !slices.Contains(change.Members, e.ID) {
+			entries.Delete(tx, string(e.ID))
+		}
+	}
+	if put := change.Put; put != nil {
+		err = entries.Put(tx, string(put.ID), *put)
+		tx.AfterCommit(func() { r.net.learn(put.ID, fromLog, put.Location) })
+	}
+	tx.AfterCommit(func() {
+		select {
+		case r.stale <- struct{}{}:
+		default:
+		}
+	})
+	return struct{}{}, err
+}
+
+// save replicates put, which may be nil. Only the leader calls it.
+func (r *roster) save(ctx context.Context, put *entry) error {
+	_, err := r.change(ctx, rosterChange{Put: put, Members: slices.Sorted(maps.Keys(r.store.Nodes()))})
+	r.refresh()
+	return err
+}
+
+func (r *roster) stored(id peer.ID) (location Location, err error) {
+	err = r.store.View(func(state durable.Reader) error {
+		e, _, err := entries.Get(state, string(id))
+		location = e.Location
+		return err
+	})
+	return location, err
+}
+
+func (r *roster) run() {
+	for r.ctx.Err() == nil {
+		select {
+		case <-r.stale:
+		case <-time.After(rosterPeriod):
+		case <-r.ctx.Done():
+		}
+		r.refresh()
+	}
+}
+
+func (r *roster) refresh() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	nodes := r.store.Nodes()
+	delete(nodes, r.net.id)
+	if isClosed(r.Removed()) {
+		clear(nodes)
+	}
+	others := slices.Sorted(maps.Keys(nodes))
+	r.net.setMembers(others)
+	r.links.watch(others)
+}
