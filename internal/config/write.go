@@ -165,3 +165,12 @@ func (c Change) meta(before *Version) Meta {
 	m.Type = KnownType(m.Type)
 	return m
 }
+
+// Keys lists the configs that the write changes.
+func (w Write) Keys() []Key {
+	keys := make([]Key, len(w.Changes))
+	for i, c := range w.Changes {
+		keys[i] = c.Key
+	}
+	return keys
+}

@@ -15,7 +15,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
 	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/peer"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -216,7 +215,7 @@ func (c *Configs) DeleteByID(ctx context.Context, caller auth.Caller, ids []uint
 		return 0, err
 	}
 	if len(ids) == 0 {
-		return 0, fault.Errorf(fault.Invalid, "no config is selected")
+		return 0, ErrNothingSelected
 	}
 	if !c.store.Sync(ctx) {
 		return 0, durable.ErrNoQuorum

@@ -1,0 +1,183 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/archive"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+)
+
+// ErrNothingSelected means that a clone names no config that exists.
+var ErrNothingSelected = fault.Sentinel(fault.Invalid, "nothing-selected", "no config is selected")
+
+// ExportConfigs selects configs for an archive.
+type ExportConfigs struct {
+	config.Filter
+	// Layout is archive.Typed unless set.
+	Layout archive.Layout
+}
+
+// Export returns a zip archive of the configs that match and that the caller may read.
+func (c *Configs) Export(ctx context.Context, caller auth.Caller, req ExportConfigs) ([]byte, error) {
+	entries, err := c.snapshot(ctx, caller, req.Filter)
+	if err != nil {
+		return nil, err
+	}
+	docs := make([]config.Document, len(entries))
+	for i, entry := range entries {
+		if docs[i] = entry.Document; entry.Namespace != entries[0].Namespace {
+			return nil, fault.Errorf(fault.Invalid, "an archive holds the configs of one namespace")
+		}
+	}
+	return archive.Write(docs, cmp.Or(req.Layout, archive.Typed))
+}
+
+// snapshot is Search for a copy that will be relied on, so it is never stale.
+func (c *Configs) snapshot(ctx context.Context, caller auth.Caller, filter config.Filter) ([]ConfigEntry, error) {
+	who, err := c.gate.Identify(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	if !c.store.Sync(ctx) {
+		return nil, config.ErrOutOfTouch.Withf("this node is out of touch with the leader, so its configs may be stale")
+	}
+	found, err := c.store.Search(filter, readableConfigs(who))
+	if err != nil {
+		return nil, err
+	}
+	return c.withContent(found)
+}
+
+// ImportConfigs is a zip archive to import into a namespace that exists.
+type ImportConfigs struct {
+	Namespace string
+	Archive   []byte
+	// Policy is config.Abort unless set.
+	Policy config.Policy
+	// User is the name that the caller gives. A login's name goes before it.
+	User string
+}
+
+// ConfigTransfer is what an import or a clone did.
+type ConfigTransfer struct {
+	Written []config.Key `json:"written"`
+	// Skipped were not written: under config.Skip because they exist, under
+	// config.Abort because others do.
+	Skipped []config.Key `json:"skipped"`
+	// Conflicts are the existing configs that made config.Abort write nothing.
+	Conflicts []config.Key      `json:"conflicts"`
+	Ignored   []archive.Ignored `json:"ignored"`
+}
+
+// Import writes the configs of an archive, all or none. Its errors include
+// config.ErrNoNamespace and those of package archive.
+func (c *Configs) Import(ctx context.Context, caller auth.Caller, req ImportConfigs) (ConfigTransfer, error) {
+	who, err := c.gate.Identify(ctx, caller)
+	if err != nil {
+		return ConfigTransfer{}, err
+	}
+	if err := config.ValidateName("namespace", req.Namespace); err != nil {
+		return ConfigTransfer{}, err
+	}
+	contents, err := archive.Read(req.Archive, req.Namespace, c.Limits())
+	if err != nil {
+		return ConfigTransfer{}, err
+	}
+	done, err := c.transfer(ctx, who, caller, config.Write{
+		Changes: contents.Changes, Policy: req.Policy, By: config.Author{User: req.User, Message: "imported"},
+	})
+	done.Ignored = contents.Ignored
+	return done, err
+}
+
+// CloneConfigs copies configs into a namespace that exists.
+type CloneConfigs struct {
+	Namespace string
+	Items     []CloneItem
+	// Policy and User are as for an import.
+	Policy config.Policy
+	User   string
+}
+
+// CloneItem is the ID of a config, and the copy's names where they differ.
+type CloneItem struct {
+	ID     uint64
+	Group  string
+	DataID string
+}
+
+// Clone copies configs, all or none, leaving out IDs that name none that the
+// caller may read. Its errors include config.ErrNoNamespace and ErrNothingSelected.
+func (c *Configs) Clone(ctx context.Context, caller auth.Caller, req CloneConfigs) (ConfigTransfer, error) {
+	who, err := c.gate.Identify(ctx, caller)
+	if err != nil {
+		return ConfigTransfer{}, err
+	}
+	var filter config.Filter
+	for _, item := range req.Items {
+		filter.IDs = append(filter.IDs, item.ID)
+	}
+	entries, err := c.snapshot(ctx, caller, filter)
+	if err != nil {
+		return ConfigTransfer{}, err
+	}
+	sources := map[uint64]config.Document{}
+	for _, entry := range entries {
+		sources[entry.Config.ID] = entry.Document
+	}
+	w := config.Write{Policy: req.Policy, By: config.Author{User: req.User, Message: "cloned"}}
+	size := 0
+	for _, item := range req.Items {
+		source, found := sources[item.ID]
+		if !found {
+			continue
+		}
+		size += source.Size
+		if err := c.Limits().CheckBatch(len(w.Changes)+1, size); err != nil {
+			return ConfigTransfer{}, err
+		}
+		key := config.Key{Namespace: req.Namespace, Group: cmp.Or(item.Group, source.Group), DataID: cmp.Or(item.DataID, source.DataID)}
+		w.Changes = append(w.Changes, config.Change{Key: key, Content: []byte(source.Content), Meta: source.Meta})
+	}
+	if len(w.Changes) == 0 {
+		return ConfigTransfer{}, ErrNothingSelected
+	}
+	return c.transfer(ctx, who, caller, w)
+}
+
+// transfer commits at least one change, all to one namespace.
+func (c *Configs) transfer(ctx context.Context, who auth.Principal, caller auth.Caller, w config.Write) (done ConfigTransfer, err error) {
+	w.Policy = cmp.Or(w.Policy, config.Abort)
+	if w.Policy != config.Abort && w.Policy != config.Skip && w.Policy != config.Overwrite {
+		return done, fault.Errorf(fault.Invalid, "the policy is abort, skip or overwrite, not %q", w.Policy)
+	}
+	if err := checkConfigs(who, auth.Principal.Operate, auth.Write, w.Keys()...); err != nil {
+		return done, err
+	}
+	c.store.Sync(ctx)
+	if _, err := c.namespaces.Get(w.Changes[0].Key.Namespace); err != nil {
+		return done, err
+	}
+	result, err := c.write(ctx, who, caller, w)
+	if err != nil {
+		return done, err
+	}
+	settled := map[config.Key]bool{}
+	for _, v := range result.Written {
+		done.Written, settled[v.Key] = append(done.Written, v.Key), true
+	}
+	if w.Policy == config.Abort {
+		for _, key := range result.Existing {
+			done.Conflicts, settled[key] = append(done.Conflicts, key), true
+		}
+	}
+	for _, key := range w.Keys() {
+		if !settled[key] {
+			done.Skipped = append(done.Skipped, key)
+		}
+	}
+	return done, nil
+}
