@@ -97,6 +97,21 @@ func (e Edit) Then(later Edit) Edit {
 	return e
 }
 
+// Without returns the edit less the fields and metadata keys that o names.
+func (e Edit) Without(o Edit) Edit {
+	if o.Weight != nil {
+		e.Weight = nil
+	}
+	if o.Enabled != nil {
+		e.Enabled = nil
+	}
+	e.Metadata = maps.Clone(e.Metadata)
+	for key := range o.Metadata {
+		delete(e.Metadata, key)
+	}
+	return e
+}
+
 // Beyond returns the part of the edit that differs from the registration.
 // Tools send every field back, and those they left alone must not get pinned.
 func (e Edit) Beyond(registered Instance) Edit {

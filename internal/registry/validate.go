@@ -3,6 +3,7 @@ package registry
 import (
 	"cmp"
 	"math"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -12,6 +13,8 @@ import (
 
 // MaxWeight is the largest weight that an operator may set.
 const MaxWeight = 10000
+
+const maxCheckText = 16 << 10
 
 // The errors of the registry that doors have their own words for.
 var (
@@ -88,6 +91,21 @@ func (e Edit) Check(maxMetadata int) error {
 		return ErrBadWeight
 	}
 	return CheckMetadata(e.Metadata, maxMetadata)
+}
+
+// Check refuses a health check that could not be run.
+func (c Check) Check() error {
+	switch {
+	case !slices.Contains([]CheckType{CheckTCP, CheckHTTP, CheckMySQL, CheckNone}, c.Type):
+		return fault.Errorf(fault.Invalid, "the health check's type must be TCP, HTTP, MYSQL or NONE")
+	case c.Port < 0 || c.Port > math.MaxUint16:
+		return fault.Errorf(fault.Invalid, "the check port %d is not between 0 and 65535", c.Port)
+	case len(c.Path)+len(c.Headers)+len(c.User)+len(c.Password)+len(c.Query) > maxCheckText:
+		return fault.Errorf(fault.TooLarge, "the health check's settings are longer than %d bytes", maxCheckText)
+	case strings.ContainsFunc(c.Path+c.Headers, unicode.IsControl):
+		return fault.Errorf(fault.Invalid, "the health check's path and headers must not contain control characters")
+	}
+	return nil
 }
 
 // CheckMetadata refuses metadata that is not text, or whose keys and values

@@ -1,0 +1,80 @@
+package roll
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/distro"
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+)
+
+type drain struct {
+	registry.Drain
+	began time.Duration
+	// serving is true if the port accepted when it was last asked.
+	serving bool
+}
+
+// SetDrain keeps an address out of a service's lists; nil puts it back. The
+// drain also ends with the process that it was meant for, on every node alike
+// and without a quorum, so that the next process there starts clean.
+func (r *Roll) SetDrain(key registry.ServiceKey, addr registry.Addr, d *registry.Drain) {
+	s := r.site(key, addr)
+	s.drain = nil
+	if d != nil {
+		r.Observe(d.Stamp)
+		s.drain = &drain{Drain: *d, began: r.now.Ran}
+	}
+	r.refresh(s)
+}
+
+// Drain returns the drain that is in force at an address, if any.
+func (r *Roll) Drain(key registry.ServiceKey, addr registry.Addr) (registry.Drain, bool) {
+	if s := r.peek(key, addr); s != nil && s.drain != nil {
+		return s.drain.Drain, true
+	}
+	return registry.Drain{}, false
+}
+
+func (r *Roll) refreshDrain(s *site) {
+	if s.drain != nil && r.drainOver(s) {
+		s.drain = nil
+	}
+	if s.drain == nil {
+		delete(r.drains, s)
+	} else {
+		r.drains[s] = struct{}{}
+	}
+	r.catalog.SetDrained(s.key, s.addr, s.drain != nil)
+}
+
+func (r *Roll) drainOver(s *site) bool {
+	if until := s.drain.Until; !until.IsZero() && r.now.Wall.After(until) {
+		return true
+	}
+	gone := s.ended.Gone
+	return gone > s.drain.Stamp && !slices.ContainsFunc(s.entries, func(e *entry) bool { return e.visible() && e.Registered < gone })
+}
+
+// watchDrains ends drains that expired, and notices a drained process that
+// ends without its session ending in a probe, as one that beats does.
+func (r *Roll) watchDrains() {
+	for s := range r.drains {
+		if r.drainOver(s) {
+			r.refresh(s)
+			continue
+		}
+		if len(s.entries) == 0 && !s.drain.serving || distro.Rendezvous(r.judges, s.addr.String()) != r.self.Node {
+			continue
+		}
+		r.wantProbe(s.addr, 0)
+		switch answer := r.answerSince(s.addr, s.drain.began); {
+		case answer == liveness.Accepted:
+			s.drain.serving = true
+		case answer == liveness.Refused && s.drain.serving:
+			s.drain.serving = false
+			r.bury(s.key, Tombstone{Addr: s.addr, Gone: r.Stamp()})
+		}
+	}
+}

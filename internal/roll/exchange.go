@@ -1,0 +1,73 @@
+package roll
+
+import (
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/distro"
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+)
+
+// journalLag is more than the journal is ever behind. Stamps that were issued
+// in that time are not in it, so a restarted node starts above them.
+const journalLag = 2 * time.Second
+
+// News is what a node tells a reader, which is a peer or its own journal.
+type News struct {
+	From    distro.Origin           `json:"from"`
+	Wall    time.Time               `json:"wall"`
+	Stamp   clock.Stamp             `json:"stamp"`
+	Freeze  Freeze                  `json:"freeze,omitzero"`
+	Updates []distro.Update[Record] `json:"updates"`
+}
+
+// Cursors says what this node has, for a request to a peer.
+func (r *Roll) Cursors() []distro.Cursor { return r.replica.Cursors(r.now) }
+
+// Position says how far this node has written its own table.
+func (r *Roll) Position() distro.Cursor {
+	return distro.Cursor{Origin: r.self, Seq: r.replica.Seq(r.self)}
+}
+
+// Reached reports whether this node has a table up to a Position.
+func (r *Roll) Reached(position distro.Cursor) bool {
+	return r.replica.Seq(position.Origin) >= position.Seq
+}
+
+// HasNews reports whether a reader that has cursors lacks any change.
+func (r *Roll) HasNews(cursors []distro.Cursor) bool { return r.replica.HasNews(r.now, cursors) }
+
+// News answers a reader that has cursors.
+func (r *Roll) News(cursors []distro.Cursor) News {
+	return News{From: r.self, Wall: r.now.Wall, Stamp: r.Stamp(), Freeze: r.freeze, Updates: r.replica.Updates(r.now, cursors)}
+}
+
+// Absorb merges a peer's answer.
+func (r *Roll) Absorb(news News) {
+	r.stamper.Learn(r.now, string(news.From.Node), news.Wall)
+	r.Observe(news.Stamp)
+	r.adoptFreeze(news.Freeze)
+	r.replica.Absorb(r.now, news.From, news.Updates)
+}
+
+// Restore starts the node from its journal, with every instance in it held.
+// Tables that are too old to say anything about the present are left out.
+func (r *Roll) Restore(journal News) {
+	r.Observe(journal.Stamp.Add(journalLag))
+	r.adoptFreeze(journal.Freeze)
+	down := max(0, r.now.Wall.Sub(journal.Wall))
+	if down > liveness.HoldLimit {
+		return
+	}
+	for i := range journal.Updates {
+		journal.Updates[i].Age += down
+	}
+	r.replica.Restore(r.now, journal.Updates)
+}
+
+func (r *Roll) adoptFreeze(f Freeze) {
+	if f.Stamp > r.freeze.Stamp {
+		r.freeze = f
+		r.setRetention()
+	}
+}

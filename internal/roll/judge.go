@@ -1,0 +1,206 @@
+package roll
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/distro"
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// linger is how long a superseded claim stays. Tables travel separately, so a
+// third node could otherwise see the old claim go before the new one arrives.
+const linger = distro.LostAfter
+
+// A loss is the judge's memory of one troubled entry. Times are on the Ran clock.
+type loss struct {
+	// since is when a connection's loss began, and noticed when we found out.
+	since, noticed time.Duration
+	stamp          clock.Stamp
+	wasCommon      bool
+	excused        time.Duration
+	supersededAt   time.Duration
+	// announced is set once the hold is on the timeline.
+	announced bool
+	// ours says whether this node is the judge, as of epoch.
+	ours  bool
+	epoch int
+	why   string
+}
+
+func (e *entry) cause() liveness.Cause {
+	switch {
+	case e.orphan:
+		return liveness.NodeLost
+	case e.Beats:
+		return liveness.Silence
+	default:
+		return e.Hold
+	}
+}
+
+// judge decides about our own troubled claims and our share of the orphans. All
+// verdicts are reached before any is carried out, so their order does not matter.
+func (r *Roll) judge() {
+	if present := r.replica.Present(); !slices.Equal(present, r.judges) {
+		r.judges = present
+		r.epoch++
+	}
+	type decision struct {
+		entry   *entry
+		facts   liveness.Loss
+		verdict liveness.Verdict
+	}
+	var decisions []decision
+	var moot []*entry
+	frozen := r.Frozen()
+	for e := range r.troubled {
+		switch {
+		case !r.judgesOver(e):
+		case r.isMoot(e):
+			moot = append(moot, e)
+		case !e.superseded:
+			facts := r.facts(e, frozen)
+			decisions = append(decisions, decision{e, facts, liveness.Judge(facts)})
+		}
+	}
+	for _, e := range moot {
+		r.retire(e)
+	}
+	for _, d := range decisions {
+		// An earlier verdict's tombstone may have settled this entry too.
+		if d.entry.loss != nil {
+			r.carryOut(d.entry, d.facts, d.verdict)
+		}
+	}
+}
+
+// judgesOver reports whether this node is responsible for a troubled entry.
+func (r *Roll) judgesOver(e *entry) bool {
+	if e.loss == nil {
+		e.loss = &loss{noticed: r.now.Ran, stamp: r.Stamp().Add(r.silentSince(e) - r.now.Ran)}
+	}
+	if e.loss.epoch != r.epoch {
+		e.loss.epoch = r.epoch
+		e.loss.ours = e.origin == r.self || distro.Rendezvous(r.judges, e.site.addr.String()) == r.self.Node
+	}
+	return e.loss.ours && (r.warm || e.origin == r.self)
+}
+
+// isMoot reports whether a troubled entry can go without a verdict.
+func (r *Roll) isMoot(e *entry) bool {
+	if e.buried && (e.held() || e.Vouched <= e.site.ended.Beats) {
+		return true
+	}
+	if !e.superseded || e.loss.supersededAt == 0 {
+		e.loss.supersededAt = 0
+		if e.superseded {
+			e.loss.supersededAt = r.now.Ran
+		}
+		return false
+	}
+	return r.now.Ran-e.loss.supersededAt >= linger
+}
+
+func (r *Roll) retire(e *entry) {
+	if e.loss != nil && e.loss.announced && !e.buried {
+		r.report(timeline.HoldEnded, e, e.cause(), "it has a new session")
+	}
+	if e.origin == r.self {
+		r.drop(e)
+	} else {
+		r.bury(e.site.key, Tombstone{Addr: e.site.addr, Covers: e.Vouched})
+	}
+}
+
+// silentSince is when the loss of an entry began.
+func (r *Roll) silentSince(e *entry) time.Duration {
+	switch {
+	case e.orphan:
+		_, heard := r.replica.Lost(e.origin)
+		return heard
+	case e.session != nil:
+		return e.session.heard
+	default:
+		return e.loss.since
+	}
+}
+
+func (r *Roll) facts(e *entry, frozen bool) liveness.Loss {
+	census := r.census(e.site.key)
+	e.loss.wasCommon = e.loss.wasCommon || census.Common()
+	facts := liveness.Loss{
+		Cause: e.cause(), For: r.now.Ran - r.silentSince(e), Replay: liveness.ReplayTime(e.Publisher.Agent),
+		Probe: r.answerSince(e.site.addr, e.loss.noticed), Census: census,
+		WasCommon: e.loss.wasCommon, Excused: e.loss.excused, Frozen: frozen,
+	}
+	if facts.Cause == liveness.Silence {
+		t := r.timing(e)
+		facts.Unhealthy, facts.Remove = t.Unhealthy, t.Remove
+	}
+	if a := r.addresses[e.site.addr]; a.newest > e.loss.stamp && a.newestSession != e.Publisher.Session {
+		facts.Reused = r.now.Ran - a.newestAt
+	}
+	return facts
+}
+
+func (r *Roll) carryOut(e *entry, facts liveness.Loss, v liveness.Verdict) {
+	e.loss.why = v.Why
+	if v.Probe {
+		r.wantProbe(e.site.addr, e.loss.noticed)
+	}
+	if v.Excuse {
+		e.loss.excused = facts.For
+	}
+	switch v.Action {
+	case liveness.Keep:
+	case liveness.MarkUnhealthy:
+		if !e.Silent {
+			r.report(timeline.Unhealthy, e, facts.Cause, evidence(facts, v))
+		}
+		if !e.Silent || e.Hold != "" {
+			r.amend(e, func(c *Claim) { c.Silent, c.Hold = true, "" })
+		}
+	case liveness.Hold:
+		r.hold(e, facts, v)
+	case liveness.Remove:
+		r.remove(e, facts, v)
+	}
+}
+
+func (r *Roll) hold(e *entry, facts liveness.Loss, v liveness.Verdict) {
+	// Waiting for the first probe is not yet worth an entry on the timeline.
+	if !e.loss.announced && (facts.Probe != liveness.Unknown || facts.Frozen) {
+		e.loss.announced = true
+		r.report(timeline.Held, e, facts.Cause, evidence(facts, v))
+	}
+	if !e.held() {
+		r.amend(e, func(c *Claim) { c.Hold = facts.Cause })
+	}
+}
+
+func (r *Roll) remove(e *entry, facts liveness.Loss, v liveness.Verdict) {
+	if !e.buried {
+		r.report(timeline.Removed, e, facts.Cause, evidence(facts, v))
+	}
+	t := Tombstone{Addr: e.site.addr, Covers: e.Vouched}
+	if facts.Probe == liveness.Refused || facts.Probe == liveness.NoAnswer {
+		t.Gone = r.Stamp()
+	}
+	if e.origin == r.self {
+		r.drop(e)
+	}
+	r.bury(e.site.key, t)
+}
+
+func evidence(facts liveness.Loss, v liveness.Verdict) string {
+	text := fmt.Sprintf("%s (after %v; %d of the service's %d addresses in doubt",
+		v.Why, facts.For.Round(TickEvery), facts.Census.ServiceLost, facts.Census.Service)
+	if facts.Probe != liveness.Unknown {
+		text += "; probe: " + string(facts.Probe)
+	}
+	return text + ")"
+}

@@ -1,0 +1,76 @@
+package roll
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// Freeze stops all eviction, on every node, for d. A d of 0 ends a freeze.
+func (r *Roll) Freeze(d time.Duration) {
+	stamp := r.Stamp()
+	r.freeze = Freeze{Stamp: stamp, Until: stamp.Add(d)}
+}
+
+// Frozen reports whether eviction is frozen.
+func (r *Roll) Frozen() bool { return r.freeze.Until > r.Stamp() }
+
+// FrozenUntil returns when the freeze ends, or the zero time if there is none.
+func (r *Roll) FrozenUntil() time.Time {
+	if !r.Frozen() {
+		return time.Time{}
+	}
+	return r.freeze.Until.Time()
+}
+
+// setRetention keeps the tables of lost nodes for as long as a freeze lasts.
+func (r *Roll) setRetention() {
+	r.replica.Retention = liveness.HoldLimit
+	if r.Frozen() {
+		r.replica.Retention = math.MaxInt64
+	}
+}
+
+// Holds returns the held claims of all nodes, in order.
+func (r *Roll) Holds() []Status {
+	var holds []Status
+	for e := range r.allEntries {
+		if e.held() && e.visible() {
+			holds = append(holds, r.status(e))
+		}
+	}
+	return sorted(holds)
+}
+
+// Release removes the held instances at an address, whichever node holds them,
+// and reports whether there were any.
+func (r *Roll) Release(by Publisher, key registry.ServiceKey, addr registry.Addr) bool {
+	s := r.peek(key, addr)
+	if s == nil {
+		return false
+	}
+	t := Tombstone{Addr: addr}
+	for _, e := range s.entries {
+		if e.held() && e.visible() {
+			t.Covers = max(t.Covers, e.Vouched)
+		}
+	}
+	if t.Covers == 0 {
+		return false
+	}
+	r.bury(key, t)
+	r.record(timeline.Removed, key, addr, by, CauseReleased, "an operator released its hold")
+	return true
+}
+
+func sorted(statuses []Status) []Status {
+	slices.SortFunc(statuses, func(a, b Status) int {
+		return cmp.Or(a.Service.Compare(b.Service), a.Instance.Compare(b.Instance.Place), cmp.Compare(a.Vouched, b.Vouched))
+	})
+	return statuses
+}

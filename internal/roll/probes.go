@@ -1,0 +1,89 @@
+package roll
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+)
+
+const (
+	// maxProbes bounds the probes under way.
+	maxProbes  = 1024
+	probeEvery = time.Second
+	// A dying process closes its connection and its port in either order, so
+	// during the first second of a loss the port is asked more often.
+	earlyProbeEvery = 200 * time.Millisecond
+)
+
+// A probe is the state of asking one address. Times are on the Ran clock.
+type probe struct {
+	// answer is that of the probe begun at answered.
+	answer   liveness.Answer
+	answered time.Duration
+	// begun is when the latest probe began, and paused the node's pauses by then.
+	begun, paused time.Duration
+	busy, wanted  bool
+	// latestLoss is when the most recent loss at this address was noticed.
+	latestLoss time.Duration
+}
+
+// wantProbe keeps an address probed for this tick, for a loss noticed then.
+func (r *Roll) wantProbe(addr registry.Addr, noticed time.Duration) {
+	p := r.probes[addr]
+	if p == nil {
+		p = &probe{begun: -probeEvery}
+		r.probes[addr] = p
+	}
+	p.wanted, p.latestLoss = true, max(p.latestLoss, noticed)
+}
+
+// answerSince returns what addr last answered to a probe begun no earlier than since.
+func (r *Roll) answerSince(addr registry.Addr, since time.Duration) liveness.Answer {
+	if p := r.probes[addr]; p != nil && p.answered >= since {
+		return p.answer
+	}
+	return liveness.Unknown
+}
+
+// dueProbes starts the probes that have waited longest.
+func (r *Roll) dueProbes() []registry.Addr {
+	var due []registry.Addr
+	room := maxProbes
+	for addr, p := range r.probes {
+		every := probeEvery
+		if p.begun-p.latestLoss < probeEvery {
+			every = earlyProbeEvery
+		}
+		switch {
+		case p.busy:
+			room--
+		case !p.wanted:
+			delete(r.probes, addr)
+		case r.now.Ran-p.begun >= every:
+			due = append(due, addr)
+		}
+		p.wanted = false
+	}
+	slices.SortFunc(due, func(a, b registry.Addr) int {
+		return cmp.Or(cmp.Compare(r.probes[a].begun, r.probes[b].begun), a.Compare(b))
+	})
+	due = due[:min(room, len(due))]
+	for _, addr := range due {
+		p := r.probes[addr]
+		p.busy, p.begun, p.paused = true, r.now.Ran, r.now.Paused()
+	}
+	return due
+}
+
+// Probed takes the answer to a probe that Tick asked for.
+func (r *Roll) Probed(addr registry.Addr, answer liveness.Answer) {
+	p := r.probes[addr]
+	p.busy = false
+	// A probe that the node slept through timed out by no fault of the port's.
+	if answer != liveness.Unknown && p.paused == r.now.Paused() {
+		p.answer, p.answered = answer, p.begun
+	}
+}

@@ -1,0 +1,131 @@
+// Package roll is the state machine of ephemeral instances: this node's
+// sessions, every node's claims, and the holds and tombstones between them. It
+// takes time, messages and probe results as arguments and does no I/O, so a
+// whole cluster can be simulated from one seed.
+package roll
+
+import (
+	"container/list"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/distro"
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// TickEvery is how often Tick should be called.
+const TickEvery = 100 * time.Millisecond
+
+// Roll is one node's state. It is not safe for concurrent use.
+type Roll struct {
+	self    distro.Origin
+	replica *distro.Replica[Record]
+	catalog *registry.Catalog
+	events  timeline.Recorder
+	stamper clock.Stamper
+	lastKey uint64
+
+	now clock.Instant
+	// thawed is the Ran time at which the node's last pause ended, if it had one.
+	thawed time.Duration
+	warm   bool
+	freeze Freeze
+
+	services  map[registry.ServiceKey]*service
+	addresses map[registry.Addr]*address
+	// cluster counts addresses, where a service's tally counts its sites.
+	cluster tally
+	entries map[distro.Origin]map[string]*entry
+	// troubled holds the entries that a judge must look at, on whichever node.
+	troubled map[*entry]struct{}
+
+	sessions map[*Session]struct{}
+	// graves holds the sites with a tombstone of ours, oldest first.
+	graves list.List
+	drains map[*site]struct{}
+	probes map[registry.Addr]*probe
+	// judges are the nodes among which lost claims are shared out, and epoch
+	// counts the changes to that list.
+	judges []peer.ID
+	epoch  int
+}
+
+// New returns an empty roll that keeps the ephemeral part of catalog.
+func New(self distro.Origin, catalog *registry.Catalog, events timeline.Recorder) *Roll {
+	r := &Roll{
+		self: self, catalog: catalog, events: events,
+		services:  map[registry.ServiceKey]*service{},
+		addresses: map[registry.Addr]*address{},
+		entries:   map[distro.Origin]map[string]*entry{},
+		troubled:  map[*entry]struct{}{},
+		sessions:  map[*Session]struct{}{},
+		drains:    map[*site]struct{}{},
+		probes:    map[registry.Addr]*probe{},
+	}
+	r.replica = distro.NewReplica[Record](self, liveness.HoldLimit, observer{r})
+	return r
+}
+
+// Advance tells the roll what time it is. Every other method acts at the time
+// of the last call.
+func (r *Roll) Advance(now clock.Instant) {
+	if pause := now.Paused() - r.now.Paused(); pause > 0 {
+		r.thawed = max(now.Ran, 1)
+		r.events.Record(timeline.Event{
+			Kind:   timeline.NodePaused,
+			Detail: fmt.Sprintf("the node did not run for %v; that time counts against no client", pause.Round(time.Millisecond)),
+		})
+	}
+	r.now = now
+}
+
+// Warm says that the node has heard from the peers that are up. Until then it
+// judges no other node's claims.
+func (r *Roll) Warm() { r.warm = true }
+
+// Stamp returns a new stamp of the cluster's clock.
+func (r *Roll) Stamp() clock.Stamp { return r.stamper.Next(r.now) }
+
+// Observe keeps later stamps, on every node, above stamp.
+func (r *Roll) Observe(stamp clock.Stamp) { r.stamper.Observe(stamp) }
+
+// Tick does what time has made due, and returns the addresses to probe. Each
+// must be answered with Probed.
+func (r *Roll) Tick() []registry.Addr {
+	r.checkSessions()
+	r.judge()
+	r.watchDrains()
+	r.setRetention()
+	r.replica.Tick(r.now)
+	r.expireTombstones()
+	return r.dueProbes()
+}
+
+func (r *Roll) newKey() string {
+	r.lastKey++
+	return strconv.FormatUint(r.lastKey, 36)
+}
+
+// Event starts a timeline event about one address of a service.
+func Event(kind timeline.Kind, key registry.ServiceKey, addr registry.Addr, by Publisher) timeline.Event {
+	return timeline.Event{
+		Kind: kind, Actor: by.User, Client: by.Session,
+		Namespace: key.Namespace, Group: key.Group, Service: key.Name, Instance: addr.String(),
+	}
+}
+
+func (r *Roll) record(kind timeline.Kind, key registry.ServiceKey, addr registry.Addr, by Publisher, cause, detail string) {
+	event := Event(kind, key, addr, by)
+	event.Cause, event.Detail = cause, detail
+	r.events.Record(event)
+}
+
+// report records what became of a claim through nobody's request.
+func (r *Roll) report(kind timeline.Kind, e *entry, cause liveness.Cause, detail string) {
+	r.record(kind, e.site.key, e.site.addr, Publisher{Session: e.Publisher.Session}, string(cause), detail)
+}

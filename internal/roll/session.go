@@ -1,0 +1,230 @@
+package roll
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+const (
+	// connectionOverdue is half the 25 s after which a mute connection is closed.
+	connectionOverdue = 12500 * time.Millisecond
+	// backlog is how long after a pause the node may be reading what clients sent
+	// during it. That renews a lease, but proves nothing against a tombstone.
+	backlog = time.Second
+)
+
+// The causes of changes that a client asked for.
+const (
+	CauseRegistered   = "registered"
+	CauseUpdated      = "updated"
+	CauseDeregistered = "deregistered"
+	CauseReplaced     = "replaced"
+	CauseReleased     = "released"
+)
+
+// Session is a lease of this node's: a connection with all it registered, or
+// one instance that beats.
+type Session struct {
+	slots map[registry.ServiceKey][]*entry
+	// heard is its last sign of life, and proved the last that was not backlog.
+	heard, proved time.Duration
+	overdueAfter  time.Duration
+	// doubted is set when a claim waits for the next sign of life.
+	doubted bool
+}
+
+// Services is the number of services that the session has instances in.
+func (s *Session) Services() int { return len(s.slots) }
+
+// Publishes reports whether the session has instances in a service.
+func (s *Session) Publishes(key registry.ServiceKey) bool { return len(s.slots[key]) > 0 }
+
+// Connect opens the session of a connection.
+func (r *Roll) Connect() *Session {
+	s := &Session{slots: map[registry.ServiceKey][]*entry{}, heard: r.now.Ran, proved: r.now.Ran, overdueAfter: connectionOverdue}
+	r.sessions[s] = struct{}{}
+	return s
+}
+
+// Heard notes a sign of life.
+func (r *Roll) Heard(s *Session) {
+	s.heard = r.now.Ran
+	if r.readingBacklog() {
+		return
+	}
+	s.proved = r.now.Ran
+	if s.doubted {
+		for e := range s.entries {
+			r.vouch(e)
+		}
+		s.doubted = false
+	}
+}
+
+func (r *Roll) readingBacklog() bool { return r.thawed > 0 && r.now.Ran-r.thawed < backlog }
+
+// vouch clears every doubt about one of our claims.
+func (r *Roll) vouch(e *entry) {
+	switch {
+	case e.buried:
+		r.report(timeline.Registered, e, CauseRegistered, "it was given up, but its session is alive")
+	case e.Silent:
+		r.report(timeline.Healthy, e, liveness.Silence, "it beats again")
+	case e.loss != nil && e.loss.announced:
+		r.report(timeline.HoldEnded, e, e.cause(), "it beats again")
+	}
+	if outdated := e.covered() || e.superseded; outdated || e.Overdue {
+		r.amend(e, func(c *Claim) {
+			c.Overdue, c.Silent, c.Hold = false, false, ""
+			if outdated {
+				c.Vouched = r.Stamp()
+			}
+		})
+	}
+}
+
+// Register replaces what a connection has in a service. Of several instances
+// in one place the last counts.
+func (r *Roll) Register(s *Session, by Publisher, key registry.ServiceKey, instances []registry.Instance) {
+	old := make(map[registry.Place]*entry, len(s.slots[key]))
+	for _, e := range s.slots[key] {
+		old[e.Instance.Place] = e
+	}
+	slot := make([]*entry, 0, len(instances))
+	done := make(map[registry.Place]bool, len(instances))
+	kept := make(map[registry.Addr]bool, len(instances))
+	for _, instance := range slices.Backward(instances) {
+		if done[instance.Place] {
+			continue
+		}
+		e := old[instance.Place]
+		if e == nil || !e.Instance.Equal(instance) {
+			e = r.claim(s, e, key, Claim{Instance: instance, Publisher: by})
+		}
+		slot = append(slot, e)
+		done[instance.Place], kept[instance.Addr] = true, true
+	}
+	for _, e := range s.slots[key] {
+		if done[e.Instance.Place] {
+			continue
+		}
+		r.replica.Put(e.key, nil)
+		if addr := e.site.addr; !kept[addr] {
+			r.leave(key, Tombstone{Addr: addr, Covers: r.Stamp()})
+			r.record(timeline.Removed, key, addr, by, CauseReplaced, "its connection registered other instances in its place")
+		}
+	}
+	if s.slots[key] = slot; len(slot) == 0 {
+		delete(s.slots, key)
+	}
+}
+
+// claim writes a new registration, over e if that is not nil.
+func (r *Roll) claim(s *Session, e *entry, key registry.ServiceKey, c Claim) *entry {
+	cause := CauseRegistered
+	if e != nil && !e.buried {
+		cause = CauseUpdated
+	}
+	r.record(timeline.Registered, key, c.Instance.Addr, c.Publisher, cause, c.Publisher.Agent)
+	c.Registered = r.Stamp()
+	c.Vouched = c.Registered
+	return r.write(s, e, key, c)
+}
+
+func (r *Roll) write(s *Session, e *entry, key registry.ServiceKey, c Claim) *entry {
+	row := r.newKey()
+	if e != nil {
+		row = e.key
+	}
+	r.replica.Put(row, &Record{Service: key, Claim: &c})
+	e = r.entries[r.self][row]
+	e.session = s
+	return e
+}
+
+// Deregister empties what a connection has in a service, whatever addr is. It
+// also ends a hold on addr, which the client may have left on an old connection.
+func (r *Roll) Deregister(s *Session, by Publisher, key registry.ServiceKey, addr registry.Addr) {
+	for _, e := range s.slots[key] {
+		r.replica.Put(e.key, nil)
+		r.leave(key, Tombstone{Addr: e.site.addr, Covers: r.Stamp()})
+		r.record(timeline.Removed, key, e.site.addr, by, CauseDeregistered, "")
+	}
+	if !slices.ContainsFunc(s.slots[key], func(e *entry) bool { return e.site.addr == addr }) && addr.IP != "" {
+		listed := r.lists(key, addr)
+		r.leave(key, Tombstone{Addr: addr, Covers: r.Stamp()})
+		if listed && !r.lists(key, addr) {
+			r.record(timeline.Removed, key, addr, by, CauseDeregistered, "it was held")
+		}
+	}
+	delete(s.slots, key)
+}
+
+// leave writes the tombstone of a deregistration.
+func (r *Roll) leave(key registry.ServiceKey, t Tombstone) {
+	stays := func(e *entry) bool { return e.visible() && !e.inDoubt() && (!e.Beats || t.Beats == 0) }
+	if s := r.peek(key, t.Addr); s == nil || !slices.ContainsFunc(s.entries, stays) {
+		t.Gone = t.Covers
+	}
+	r.bury(key, t)
+}
+
+func (r *Roll) lists(key registry.ServiceKey, addr registry.Addr) bool {
+	s := r.peek(key, addr)
+	return s != nil && s.counted.listed > 0
+}
+
+// Disconnect ends the session of a connection. Its instances are held until
+// the guard has judged them.
+func (r *Roll) Disconnect(s *Session, cause liveness.Cause) {
+	since := r.now.Ran
+	if cause != liveness.Closed {
+		since = s.heard
+	}
+	for e := range s.entries {
+		e.session = nil
+		r.amend(e, func(c *Claim) { c.Hold = cause })
+		e.loss = &loss{since: since, noticed: r.now.Ran, stamp: r.Stamp()}
+	}
+	clear(s.slots)
+	delete(r.sessions, s)
+}
+
+// checkSessions tells the cluster which of our claims are overdue, so that
+// every node can see when silence is common.
+func (r *Roll) checkSessions() {
+	for s := range r.sessions {
+		late := r.now.Ran-s.heard >= s.overdueAfter
+		unproved := s.doubted && s.proved <= r.thawed && r.thawed > 0
+		if !late && !unproved {
+			continue
+		}
+		s.doubted = true
+		for e := range s.entries {
+			if !e.Overdue && (late || e.covered()) {
+				r.amend(e, func(c *Claim) { c.Overdue = true })
+			}
+		}
+	}
+}
+
+// amend replaces one of our claims with a changed copy.
+func (r *Roll) amend(e *entry, change func(*Claim)) {
+	c := *e.Claim
+	change(&c)
+	r.replica.Put(e.key, &Record{Service: e.site.key, Claim: &c})
+}
+
+func (s *Session) entries(yield func(*entry) bool) {
+	for _, slot := range s.slots {
+		for _, e := range slot {
+			if !yield(e) {
+				return
+			}
+		}
+	}
+}

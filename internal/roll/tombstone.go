@@ -1,0 +1,49 @@
+package roll
+
+import (
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+)
+
+const (
+	// tombstoneLife outlasts every copy of a table that the tombstone could bury
+	// a claim in.
+	tombstoneLife = liveness.HoldLimit + 2*time.Minute
+	// maxTombstones bounds this node's own; beyond it the oldest go early.
+	maxTombstones = 250_000
+)
+
+// A grave is a tombstone in our own table.
+type grave struct {
+	site    *site
+	key     string
+	written time.Duration
+}
+
+// bury adds t to our tombstone for an address of a service.
+func (r *Roll) bury(key registry.ServiceKey, t Tombstone) {
+	s := r.site(key, t.Addr)
+	g := grave{site: s, key: r.newKey(), written: r.now.Ran}
+	if s.grave != nil {
+		old, _ := r.graves.Remove(s.grave).(grave)
+		g.key = old.key
+	}
+	s.grave = r.graves.PushBack(g)
+	t = t.merge(s.tombstones[r.self])
+	r.replica.Put(g.key, &Record{Service: key, Tombstone: &t})
+}
+
+func (r *Roll) expireTombstones() {
+	frozen := r.Frozen()
+	for r.graves.Len() > 0 {
+		g, _ := r.graves.Front().Value.(grave)
+		if r.graves.Len() <= maxTombstones && (frozen || r.now.Ran-g.written < tombstoneLife) {
+			return
+		}
+		r.graves.Remove(g.site.grave)
+		g.site.grave = nil
+		r.replica.Put(g.key, nil)
+	}
+}
