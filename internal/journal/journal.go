@@ -1,0 +1,162 @@
+// Package journal keeps a node's copy of the ephemeral tables on disk, so that
+// a restart begins with the instances it ended with.
+package journal
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/rollcall-registry/rollcall/internal/distro"
+	"github.com/rollcall-registry/rollcall/internal/roll"
+)
+
+// format is the version of the file: a header under headerKey in the meta
+// bucket, and a bucket of JSON records per table.
+const format = 1
+
+const (
+	metaBucket = "meta"
+	headerKey  = "header"
+)
+
+type header struct {
+	Format int `json:"format"`
+	// News has the state of each table, without its records.
+	News roll.News `json:"news"`
+}
+
+// File is a journal in one bbolt file. Only one goroutine may use it at a time.
+type File struct {
+	db      *bbolt.DB
+	cursors []distro.Cursor
+}
+
+// Open opens or creates the journal at path.
+func Open(path string) (*File, error) {
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType})
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	}
+	return &File{db: db}, nil
+}
+
+// Close closes the file.
+func (f *File) Close() error { return f.db.Close() }
+
+// Load returns every table whole, and whether anything was ever saved.
+func (f *File) Load() (saved roll.News, found bool, err error) {
+	err = f.db.View(func(tx *bbolt.Tx) error {
+		meta := tx.Bucket([]byte(metaBucket))
+		if meta == nil {
+			return nil
+		}
+		var h header
+		// A newer header may not decode whole, but its version does.
+		err := json.Unmarshal(meta.Get([]byte(headerKey)), &h)
+		if h.Format > format {
+			return fmt.Errorf("%s has format %d, and this Rollcall reads up to %d: run a newer Rollcall", f.db.Path(), h.Format, format)
+		}
+		for i := 0; err == nil && i < len(h.News.Updates); i++ {
+			err = loadTable(tx, &h.News.Updates[i])
+		}
+		saved, found = h.News, true
+		return err
+	})
+	return saved, found, err
+}
+
+func loadTable(tx *bbolt.Tx, table *distro.Update[roll.Record]) error {
+	table.From = 0
+	return tx.Bucket(bucketOf(table.Origin)).ForEach(func(_, value []byte) error {
+		var record distro.Record[roll.Record]
+		err := json.Unmarshal(value, &record)
+		table.Records = append(table.Records, record)
+		return err
+	})
+}
+
+// Cursors says how far each table was saved in this run.
+func (f *File) Cursors() []distro.Cursor { return f.cursors }
+
+// Save stores the answer to Cursors in one transaction. Tables that it does not
+// mention are dropped.
+func (f *File) Save(news roll.News) error {
+	h := header{Format: format, News: news}
+	h.News.Updates = slices.Clone(news.Updates)
+	keep := map[string]bool{metaBucket: true}
+	var cursors []distro.Cursor
+	err := f.db.Update(func(tx *bbolt.Tx) error {
+		for i, update := range news.Updates {
+			if err := saveTable(tx, update); err != nil {
+				return err
+			}
+			h.News.Updates[i].Records = nil
+			keep[string(bucketOf(update.Origin))] = true
+			cursors = append(cursors, distro.Cursor{Origin: update.Origin, Seq: update.Seq})
+		}
+		if err := dropBuckets(tx, keep); err != nil {
+			return err
+		}
+		meta, err := tx.CreateBucketIfNotExists([]byte(metaBucket))
+		if err != nil {
+			return err
+		}
+		return put(meta, headerKey, h)
+	})
+	if err != nil {
+		return fmt.Errorf("write %s: %w", f.db.Path(), err)
+	}
+	f.cursors = cursors
+	return nil
+}
+
+func saveTable(tx *bbolt.Tx, update distro.Update[roll.Record]) error {
+	name := bucketOf(update.Origin)
+	if update.From == 0 && tx.Bucket(name) != nil {
+		if err := tx.DeleteBucket(name); err != nil {
+			return err
+		}
+	}
+	bucket, err := tx.CreateBucketIfNotExists(name)
+	// bbolt takes quadratic time to fill one transaction out of order.
+	slices.SortFunc(update.Records, func(a, b distro.Record[roll.Record]) int { return strings.Compare(a.Key, b.Key) })
+	for i := 0; err == nil && i < len(update.Records); i++ {
+		if record := update.Records[i]; record.Value == nil {
+			err = bucket.Delete([]byte(record.Key))
+		} else {
+			err = put(bucket, record.Key, record)
+		}
+	}
+	return err
+}
+
+func dropBuckets(tx *bbolt.Tx, keep map[string]bool) error {
+	var drop []string
+	err := tx.ForEach(func(name []byte, _ *bbolt.Bucket) error {
+		if !keep[string(name)] {
+			drop = append(drop, string(name))
+		}
+		return nil
+	})
+	for i := 0; err == nil && i < len(drop); i++ {
+		err = tx.DeleteBucket([]byte(drop[i]))
+	}
+	return err
+}
+
+func put(bucket *bbolt.Bucket, key string, value any) error {
+	raw, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return bucket.Put([]byte(key), raw)
+}
+
+func bucketOf(origin distro.Origin) []byte {
+	return fmt.Appendf(nil, "table/%s/%d", origin.Node, origin.Boot)
+}
