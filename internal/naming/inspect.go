@@ -1,0 +1,101 @@
+package naming
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/roll"
+)
+
+// Question asks every node what only it knows about a service.
+type Question struct {
+	// Service is the zero key to ask for the subscribers of all services.
+	Service registry.ServiceKey `json:"service"`
+	// Addrs are looked for in the node's list and in each subscriber's.
+	Addrs []registry.Addr `json:"addrs,omitempty"`
+}
+
+// Report is one node's answer to a Question.
+type Report struct {
+	// Digest is equal on nodes that serve the same list, which has Size instances.
+	Digest uint64 `json:"digest"`
+	Size   int    `json:"size"`
+	// Lists are those of the Addrs that the node still serves.
+	Lists []registry.Addr `json:"lists,omitempty"`
+	// Claims are those that the node is responsible for, with its evidence.
+	Claims      []roll.Status `json:"claims,omitempty"`
+	Subscribers []Subscriber  `json:"subscribers,omitempty"`
+	Counts      roll.Counts   `json:"counts"`
+}
+
+// Subscriber is one client's subscription to one service, or its polling.
+type Subscriber struct {
+	Service  registry.ServiceKey `json:"service"`
+	Clusters string              `json:"clusters,omitempty"`
+	Client   auth.Client         `json:"client"`
+	Via      Via                 `json:"via"`
+	// Current is true if it acknowledged, or was answered, the node's present
+	// list. Otherwise Behind says for how long it has not.
+	Current bool          `json:"current"`
+	Behind  time.Duration `json:"behind,omitempty"`
+	// Has are those of the Addrs that are in the last list it is known to have:
+	// all of them if it has acknowledged none.
+	Has []registry.Addr `json:"has,omitempty"`
+	// Acked is true if it is known to have any list, and Age how long ago that was.
+	Acked bool          `json:"acked"`
+	Age   time.Duration `json:"age,omitempty"`
+	// PollEvery is the time between its last two polls, or 0.
+	PollEvery time.Duration `json:"pollEvery,omitempty"`
+}
+
+// Inspect asks every node. It needs no quorum.
+func (s *Service) Inspect(ctx context.Context, q Question) []peer.Reply[Report] {
+	return s.calls.inspect.Gather(ctx, q)
+}
+
+func (s *Service) answerInspect(_ context.Context, _ peer.ID, q Question) (Report, error) {
+	s.lock()
+	defer s.unlock()
+	view := s.catalog.View(q.Service)
+	report := Report{
+		Digest: digestOf(view), Size: len(view.Instances), Lists: listedIn(view, q.Addrs), Counts: s.roll.Counts(),
+		Claims: slices.DeleteFunc(s.roll.Claims(q.Service), func(c roll.Status) bool { return !c.Judged }),
+	}
+	topics := s.topics
+	if q.Service != (registry.ServiceKey{}) {
+		topics = map[registry.ServiceKey]*topic{q.Service: cmp.Or(s.topics[q.Service], &topic{})}
+	}
+	for _, t := range topics {
+		for sub := range t.subs {
+			report.Subscribers = append(report.Subscribers, s.describe(sub, q.Addrs))
+		}
+	}
+	slices.SortFunc(report.Subscribers, func(a, b Subscriber) int {
+		return cmp.Or(a.Service.Compare(b.Service), cmp.Compare(a.Client.IP, b.Client.IP),
+			cmp.Compare(a.Client.ConnID, b.Client.ConnID), cmp.Compare(a.Clusters, b.Clusters))
+	})
+	return report, nil
+}
+
+func (s *Service) describe(sub *subscription, addrs []registry.Addr) Subscriber {
+	d := Subscriber{
+		Service: sub.topic.key, Clusters: sub.clusters, Client: sub.client, Via: sub.via, PollEvery: sub.pollEvery,
+		Current: sameList(sub.has, s.catalog.View(sub.topic.key)), Acked: sub.has != nil, Has: addrs,
+	}
+	if d.Acked {
+		d.Has, d.Age = listedIn(sub.has, addrs), s.now.Ran-sub.hadAt
+	}
+	if !d.Current {
+		d.Behind = s.now.Ran - sub.staleAt
+	}
+	return d
+}
+
+func listedIn(view *registry.View, addrs []registry.Addr) []registry.Addr {
+	return slices.DeleteFunc(slices.Clone(addrs), func(a registry.Addr) bool { return !view.Lists(a) })
+}

@@ -1,0 +1,99 @@
+package naming
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/rollcall-registry/rollcall/internal/roll"
+)
+
+// SlowAfter is how long a pushed subscriber may be behind before it counts as slow.
+const SlowAfter = time.Second
+
+type metrics struct {
+	probes, pushes *prometheus.CounterVec
+	pushDelay      prometheus.Observer
+}
+
+// Stats are the figures of one node.
+type Stats struct {
+	roll.Counts
+	Services, Instances int
+	// Subscriptions are pushed to, Slow of them in vain; Pollers ask by themselves.
+	Subscriptions, Slow, Pollers int
+	Frozen                       bool
+	Paused                       time.Duration
+}
+
+// Stats returns the node's figures.
+func (s *Service) Stats() Stats {
+	s.lock()
+	defer s.unlock()
+	stats := Stats{Counts: s.roll.Counts(), Pollers: len(s.pollers), Frozen: s.roll.Frozen(), Paused: s.now.Paused()}
+	for summary := range s.catalog.Services() {
+		stats.Services++
+		stats.Instances += summary.Addresses
+	}
+	for _, t := range s.topics {
+		for sub := range t.subs {
+			if sub.via == ViaPoll || sub.via == ViaUDP {
+				continue
+			}
+			stats.Subscriptions++
+			if sub.stale && s.now.Ran-sub.staleAt > SlowAfter {
+				stats.Slow++
+			}
+		}
+	}
+	return stats
+}
+
+func (s *Service) registerMetrics(registerer prometheus.Registerer) metrics {
+	if registerer != nil {
+		registerer.MustRegister(collector{s})
+	}
+	with := promauto.With(registerer)
+	return metrics{
+		probes: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "rollcall_guard_probes_total", Help: "Probes of registered ports, by answer.",
+		}, []string{"answer"}),
+		pushes: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "rollcall_naming_pushes_total", Help: "Lists pushed to subscribers, by outcome.",
+		}, []string{"outcome"}),
+		pushDelay: with.NewHistogram(prometheus.HistogramOpts{
+			Name: "rollcall_naming_push_delay_seconds", Help: "Time from a change to a subscriber's ack.",
+			Buckets: prometheus.ExponentialBuckets(0.0005, 4, 9),
+		}),
+	}
+}
+
+// collector takes all gauges from one walk over the state.
+type collector struct{ service *Service }
+
+func (c collector) Describe(descs chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, descs) }
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	stats := c.service.Stats()
+	emit := func(kind prometheus.ValueType, name, help string, value float64) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("rollcall_"+name, help, nil, nil), kind, value)
+	}
+	gauge := func(name, help string, value int) { emit(prometheus.GaugeValue, name, help, float64(value)) }
+	gauge("naming_services", "Services in the cluster.", stats.Services)
+	gauge("naming_instances", "Addresses that have an instance, summed over the services.", stats.Instances)
+	gauge("naming_owned_instances", "Ephemeral instances whose session is on this node.", stats.Owned)
+	gauge("naming_subscriptions", "Subscriptions on this node's connections.", stats.Subscriptions)
+	gauge("naming_slow_subscriptions", "Subscriptions that have been behind for over a second.", stats.Slow)
+	gauge("naming_pollers", "Clients that poll this node, per service.", stats.Pollers)
+	gauge("guard_addresses_in_doubt", "Addresses in the cluster whose sessions are all lost or overdue.", stats.InDoubt)
+	gauge("guard_held_instances", "Instances that this node holds without a live session.", stats.Held)
+	gauge("guard_common_held_instances", "Held instances that were lost along with many others. Alert on this.", stats.Common)
+	gauge("guard_tombstones", "Tombstones that this node wrote.", stats.Tombstones)
+	frozen := 0
+	if stats.Frozen {
+		frozen = 1
+	}
+	gauge("guard_frozen", "1 while an operator has frozen eviction.", frozen)
+	emit(prometheus.CounterValue, "node_paused_seconds_total", "Time during which this node did not run.", stats.Paused.Seconds())
+}

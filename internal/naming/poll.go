@@ -1,0 +1,82 @@
+package naming
+
+import (
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/push"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+)
+
+const (
+	// pollerLife outlasts the longest interval at which SDKs and gateways poll.
+	pollerLife = 65 * time.Second
+	udpLife    = 30 * time.Second
+	// maxPollers bounds how many are remembered. Further ones are still answered.
+	maxPollers = 200_000
+)
+
+// Poll is a request for a list by a client without a subscription.
+type Poll struct {
+	Service  registry.ServiceKey
+	Clusters string
+	Client   auth.Client
+	// Sink is set if the client also wants datagrams, at UDPPort. They are sent
+	// for as long as it keeps polling and Allowed says so.
+	Sink    Sink
+	UDPPort int
+	Allowed func() bool
+}
+
+type pollerKey struct {
+	service                 registry.ServiceKey
+	clusters, ip, app, conn string
+	udpPort                 int
+}
+
+// Poll returns a list, and remembers who asked.
+func (s *Service) Poll(p Poll) (List, error) {
+	if !s.Ready() {
+		return List{}, ErrWarmingUp
+	}
+	s.lock()
+	defer s.unlock()
+	return s.poll(p), nil
+}
+
+func (s *Service) poll(p Poll) List {
+	key := pollerKey{service: p.Service, clusters: p.Clusters, ip: p.Client.IP, app: p.Client.App, conn: p.Client.ConnID}
+	if p.Sink != nil {
+		key.udpPort = p.UDPPort
+	}
+	sub := s.pollers[key]
+	if sub == nil {
+		if len(s.pollers) >= maxPollers {
+			return s.list(p.Service, p.Clusters)
+		}
+		sub = &subscription{via: ViaPoll, clusters: p.Clusters, polledAt: s.now.Ran}
+		if key.udpPort != 0 {
+			sub.via = ViaUDP
+			sub.outbox = push.NewOutbox(push.Policy{AckTimeout: 2 * time.Second, Attempts: 2}, s.deliver)
+		}
+		s.attach(p.Service, sub)
+		s.pollers[key] = sub
+	}
+	list := s.list(p.Service, p.Clusters)
+	sub.client, sub.sink, sub.allowed = p.Client, p.Sink, p.Allowed
+	sub.pollEvery, sub.polledAt = s.now.Ran-sub.polledAt, s.now.Ran
+	sub.has, sub.hadAt, sub.stale = list.View, s.now.Ran, false
+	return list
+}
+
+func (s *Service) expirePollers() {
+	for key, sub := range s.pollers {
+		if quiet := s.now.Ran - sub.polledAt; quiet > pollerLife || sub.via == ViaUDP && quiet > udpLife {
+			if sub.outbox != nil {
+				sub.outbox.Close()
+			}
+			s.detach(sub)
+			delete(s.pollers, key)
+		}
+	}
+}

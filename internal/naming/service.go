@@ -1,0 +1,244 @@
+// Package naming runs the registry of one node. It puts a lock, goroutines,
+// peers and the durable log around the roll and the catalog, which decide.
+// Its callers have validated and authorised what they ask for.
+package naming
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/distro"
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// journalEvery keeps the journal under a second behind, its write included.
+const journalEvery = 500 * time.Millisecond
+
+// ErrWarmingUp means that this node cannot yet tell which instances exist.
+var ErrWarmingUp = fault.Sentinel(fault.Unavailable, "warming-up", "the node does not have the registry's data yet")
+
+// Journal keeps the ephemeral state across a restart.
+type Journal interface {
+	// Load returns what was last saved, and whether anything ever was.
+	Load() (saved roll.News, found bool, err error)
+	// Cursors says how far each table has been saved.
+	Cursors() []distro.Cursor
+	// Save stores the answer to Cursors.
+	Save(roll.News) error
+}
+
+// Options are what a Service is built from.
+type Options struct {
+	Log durable.Log
+	// Loaded reports whether Log has its data, and so whether Net knows the
+	// members. Nil means that it always has.
+	Loaded func() bool
+	Net    peer.Net
+	// Journal may be nil for a node that is never restarted.
+	Journal Journal
+	Clock   *clock.Running
+	// Probe asks a registered port whether it is open.
+	Probe   func(context.Context, registry.Addr) liveness.Answer
+	Events  timeline.Recorder
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// Service is the registry of one node.
+type Service struct {
+	opts      Options
+	stored    commands
+	calls     calls
+	metrics   metrics
+	journaled bool // The node started with a journal of its own.
+	ready     atomic.Bool
+
+	// mu guards the rest. Take it with lock and release it with unlock.
+	mu      sync.Mutex
+	now     clock.Instant
+	catalog *registry.Catalog
+	roll    *roll.Roll
+	drains  map[Pair]registry.Drain // As stored; the roll knows which are in force.
+
+	topics   map[registry.ServiceKey]*topic
+	pollers  map[pollerKey]*subscription
+	denied   map[*subscription]struct{}
+	watchers map[*func(registry.ServiceKey)]struct{}
+	// emptySince is when a service was first seen unchanged and without instances.
+	emptySince map[registry.ServiceKey]time.Duration
+
+	// changed is closed when any table changes; written is our own at that time.
+	changed   chan struct{}
+	written   uint64
+	transfers map[peer.ID]*transfer
+}
+
+// Pair is one address of one service.
+type Pair struct {
+	Service registry.ServiceKey `json:"service"`
+	Addr    registry.Addr       `json:"addr"`
+}
+
+// New builds the service from its journal, and registers its commands and peer
+// methods. boot tells this run of the node from all others.
+func New(boot uint64, opts Options) (*Service, error) {
+	s := &Service{
+		opts:       opts,
+		catalog:    registry.NewCatalog(),
+		drains:     map[Pair]registry.Drain{},
+		topics:     map[registry.ServiceKey]*topic{},
+		pollers:    map[pollerKey]*subscription{},
+		denied:     map[*subscription]struct{}{},
+		watchers:   map[*func(registry.ServiceKey)]struct{}{},
+		emptySince: map[registry.ServiceKey]time.Duration{},
+		transfers:  map[peer.ID]*transfer{},
+	}
+	s.roll = roll.New(distro.Origin{Node: opts.Net.Self().ID, Boot: boot}, s.catalog, opts.Events)
+	if opts.Journal != nil {
+		saved, found, err := opts.Journal.Load()
+		if err != nil {
+			return nil, fmt.Errorf("load the journal of instances: %w", err)
+		}
+		s.journaled = found
+		s.step(func() { s.roll.Restore(saved) })
+	}
+	s.stored = s.registerCommands(opts.Log)
+	s.calls = s.registerCalls(opts.Net)
+	s.metrics = s.registerMetrics(opts.Metrics)
+	return s, nil
+}
+
+// Run replicates, judges and tidies until ctx ends, and then saves the journal.
+func (s *Service) Run(ctx context.Context) {
+	var wg sync.WaitGroup
+	wg.Go(func() { s.followPeers(ctx) })
+	wg.Go(func() { s.tidy(ctx) })
+	wg.Go(func() { s.keepJournal(ctx) })
+	clock.Every(ctx, roll.TickEvery, func() {
+		var due []registry.Addr
+		s.step(func() { due = s.roll.Tick() })
+		for _, addr := range due {
+			wg.Go(func() {
+				answer := s.Probe(ctx, addr)
+				s.step(func() { s.roll.Probed(addr, answer) })
+			})
+		}
+	})
+	wg.Wait()
+}
+
+// Ready reports whether the node has the data: it has heard from every peer,
+// or has data of its own and has waited for those that are down.
+func (s *Service) Ready() bool { return s.ready.Load() }
+
+// Probe asks a port whether it is open, as the guard does.
+func (s *Service) Probe(ctx context.Context, addr registry.Addr) liveness.Answer {
+	answer := s.opts.Probe(ctx, addr)
+	if answer != liveness.Unknown {
+		s.metrics.probes.WithLabelValues(string(answer)).Inc()
+	}
+	return answer
+}
+
+// Watch calls changed for each service that may have changed, appeared or gone,
+// until stop is called. changed runs under the service's lock: it must only
+// take note, and not call the service.
+func (s *Service) Watch(changed func(registry.ServiceKey)) (stop func()) {
+	s.step(func() { s.watchers[&changed] = struct{}{} })
+	return func() { s.step(func() { delete(s.watchers, &changed) }) }
+}
+
+func (s *Service) keepJournal(ctx context.Context) {
+	if s.opts.Journal == nil {
+		return
+	}
+	failing := false
+	save := func() {
+		// A journal says that its node once had the data.
+		if !s.journaled && !s.Ready() {
+			return
+		}
+		var news roll.News
+		s.step(func() { news = s.roll.News(s.opts.Journal.Cursors()) })
+		err := s.opts.Journal.Save(news)
+		if err != nil && !failing {
+			s.opts.Logger.Error("cannot save the journal of instances; a restart now would show short lists", "error", err)
+		}
+		failing = err != nil
+	}
+	clock.Every(ctx, journalEvery, save)
+	save()
+}
+
+// step runs f as one change: whoever must hear of it is told before step returns.
+func (s *Service) step(f func()) {
+	s.lock()
+	defer s.unlock()
+	f()
+}
+
+func (s *Service) lock() {
+	s.mu.Lock()
+	s.now = s.opts.Clock.Now()
+	s.roll.Advance(s.now)
+}
+
+func (s *Service) unlock() {
+	defer s.mu.Unlock()
+	for key := range s.catalog.TakeChanged() {
+		delete(s.emptySince, key)
+		s.markStale(key)
+		for changed := range s.watchers {
+			(*changed)(key)
+		}
+	}
+	if seq := s.roll.Position().Seq; seq != s.written {
+		s.written = seq
+		s.announce()
+	}
+}
+
+func (s *Service) announce() {
+	if s.changed != nil {
+		close(s.changed)
+		s.changed = nil
+	}
+}
+
+// await waits until done, which runs under the lock, says so about the tables,
+// or for patience at most.
+func (s *Service) await(ctx context.Context, patience time.Duration, done func() bool) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for ctx.Err() == nil {
+		var changed chan struct{}
+		s.step(func() {
+			if !done() {
+				if s.changed == nil {
+					s.changed = make(chan struct{})
+				}
+				changed = s.changed
+			}
+		})
+		if changed == nil {
+			return
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}

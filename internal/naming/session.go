@@ -1,0 +1,190 @@
+package naming
+
+import (
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/push"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// settleAfter is when a new subscription is checked once more. The Java SDK lets
+// the reply to a subscribe overwrite a newer push that overtook it.
+const settleAfter = time.Second
+
+// ErrSessionClosed means that a request was overtaken by its connection's end.
+var ErrSessionClosed = fault.Sentinel(fault.Unavailable, "session-closed", "the connection is closed")
+
+// Session is one connection: what it registered, and what it subscribes to.
+type Session struct {
+	service *Service
+	client  auth.Client
+	via     Via
+	sink    Sink
+	outbox  *push.Outbox[*subscription]
+
+	// The service's lock guards these. lease is nil once the session is closed.
+	lease *roll.Session
+	subs  map[registry.ServiceKey]map[string]*subscription
+	count int
+}
+
+// Open starts the session of a connection, whose pushes go to sink.
+func (s *Service) Open(client auth.Client, via Via, sink Sink) *Session {
+	s.lock()
+	defer s.unlock()
+	return &Session{
+		service: s, client: client, via: via, sink: sink, lease: s.roll.Connect(),
+		outbox: push.NewOutbox(push.Policy{AckTimeout: 5 * time.Second, RetryAfter: time.Second}, s.deliver),
+		subs:   map[registry.ServiceKey]map[string]*subscription{},
+	}
+}
+
+// use runs f as one step of an open session on a node that has the data.
+func (c *Session) use(f func(s *Service) error) error {
+	c.service.lock()
+	defer c.service.unlock()
+	switch {
+	case c.lease == nil:
+		return ErrSessionClosed
+	case !c.service.Ready():
+		return ErrWarmingUp
+	default:
+		return f(c.service)
+	}
+}
+
+// Heard notes a sign of life.
+func (c *Session) Heard() {
+	c.service.lock()
+	defer c.service.unlock()
+	if c.lease != nil {
+		c.service.roll.Heard(c.lease)
+	}
+}
+
+// Register replaces what the connection has in a service. It may publish to
+// limit services at most.
+func (c *Session) Register(by roll.Publisher, key registry.ServiceKey, instances []registry.Instance, limit int) error {
+	return c.use(func(s *Service) error {
+		if s.isPersistent(key) {
+			return registry.ErrServicePersistent
+		}
+		if c.lease.Services() >= limit && !c.lease.Publishes(key) {
+			return fault.Errorf(fault.TooLarge, "the limit of %d registered services per connection is reached", limit)
+		}
+		s.roll.Register(c.lease, by, key, instances)
+		return nil
+	})
+}
+
+// Deregister empties what the connection has in a service, and ends any hold
+// on the address.
+func (c *Session) Deregister(by roll.Publisher, at Pair) error {
+	return c.use(func(s *Service) error {
+		if _, stored := s.persistentAt(at); stored && !c.lease.Publishes(at.Service) {
+			s.ignoreDeregistration(by, at)
+		} else {
+			s.roll.Deregister(c.lease, by, at.Service, at.Addr)
+		}
+		return nil
+	})
+}
+
+// Subscribe returns the list and pushes it, now and at each change, for as long
+// as allowed says so. The connection may have limit subscriptions at most.
+func (c *Session) Subscribe(key registry.ServiceKey, clusters string, allowed func() bool, limit int) (list List, err error) {
+	err = c.use(func(s *Service) error {
+		sub := c.subs[key][clusters]
+		if sub == nil {
+			if c.count >= limit {
+				return fault.Errorf(fault.TooLarge, "the limit of %d subscriptions per connection is reached", limit)
+			}
+			sub = &subscription{client: c.client, via: c.via, clusters: clusters, sink: c.sink, outbox: c.outbox}
+			s.attach(key, sub)
+			if c.subs[key] == nil {
+				c.subs[key] = map[string]*subscription{}
+			}
+			c.subs[key][clusters] = sub
+			c.count++
+		}
+		sub.allowed = allowed
+		list = s.list(key, clusters)
+		// SDKs that subscribe again after a reconnect read only the push.
+		s.repeat(sub)
+		s.settle(sub, list.View)
+		return nil
+	})
+	return list, err
+}
+
+func (s *Service) settle(sub *subscription, replied *registry.View) {
+	if sub.settling != nil {
+		sub.settling.Stop()
+	}
+	sub.settling = time.AfterFunc(settleAfter, func() {
+		s.step(func() {
+			if sub.topic != nil && sub.topic.view != replied {
+				s.repeat(sub)
+			}
+		})
+	})
+}
+
+// Unsubscribe ends a subscription, if there is one, and returns the list.
+func (c *Session) Unsubscribe(key registry.ServiceKey, clusters string) (list List, err error) {
+	err = c.use(func(s *Service) error {
+		list = s.list(key, clusters)
+		if sub := c.subs[key][clusters]; sub != nil {
+			s.detach(sub)
+			c.count--
+			if delete(c.subs[key], clusters); len(c.subs[key]) == 0 {
+				delete(c.subs, key)
+			}
+		}
+		return nil
+	})
+	return list, err
+}
+
+// Query returns the list once. Without a subscription it counts as a poll.
+func (c *Session) Query(key registry.ServiceKey, clusters string) (list List, err error) {
+	err = c.use(func(s *Service) error {
+		if c.subs[key] != nil {
+			list = s.list(key, clusters)
+		} else {
+			list = s.poll(Poll{Service: key, Clusters: clusters, Client: c.client})
+		}
+		return nil
+	})
+	return list, err
+}
+
+// Close ends the session. cause is Closed, Shed or Mute.
+func (c *Session) Close(cause liveness.Cause) {
+	c.outbox.Close()
+	s := c.service
+	s.lock()
+	defer s.unlock()
+	if c.lease == nil {
+		return
+	}
+	for key, subs := range c.subs {
+		for _, sub := range subs {
+			s.detach(sub)
+		}
+		if cause == liveness.Mute {
+			s.opts.Events.Record(timeline.Event{
+				Kind: timeline.SubscriberLost, Cause: string(cause), Client: c.client.ConnID,
+				Detail:    "the subscriber at " + c.client.IP + " stopped answering; it keeps its last list",
+				Namespace: key.Namespace, Group: key.Group, Service: key.Name,
+			})
+		}
+	}
+	s.roll.Disconnect(c.lease, cause)
+	c.lease, c.subs = nil, nil
+}

@@ -1,0 +1,105 @@
+package naming
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+)
+
+// The durable part of the registry. Every key starts with the service's ID.
+const (
+	storedServices  durable.Bucket[storedService]  = "naming-services"
+	storedInstances durable.Bucket[storedInstance] = "naming-instances"
+	storedEdits     durable.Bucket[PlacedEdit]     = "naming-edits"
+	storedDrains    durable.Bucket[Drained]        = "naming-drains"
+)
+
+type storedService struct {
+	Service  registry.ServiceKey `json:"service"`
+	Settings registry.Settings   `json:"settings"`
+}
+
+type storedInstance struct {
+	Service  registry.ServiceKey `json:"service"`
+	Instance registry.Instance   `json:"instance"`
+}
+
+func (p Pair) id() string { return p.Service.ID() + p.Addr.String() }
+
+type none = struct{}
+
+type commands struct {
+	putInstance    func(context.Context, storedInstance) (none, error)
+	deleteInstance func(context.Context, Pair) (bool, error)
+	setHealth      func(context.Context, []Health) ([]Health, error)
+	configure      func(context.Context, configure) (none, error)
+	deleteService  func(context.Context, registry.ServiceKey) (none, error)
+	edit           func(context.Context, editCommand) (none, error)
+	drain          func(context.Context, []Drained) (none, error)
+	undrain        func(context.Context, []Drained) ([]Pair, error)
+}
+
+func (s *Service) registerCommands(log durable.Log) commands {
+	log.OnLoad(s.load)
+	return commands{
+		putInstance:    durable.Command(log, "naming.put-instance", s.applyPutInstance),
+		deleteInstance: durable.Command(log, "naming.delete-instance", s.applyDeleteInstance),
+		setHealth:      durable.Command(log, "naming.set-health", s.applySetHealth),
+		configure:      durable.Command(log, "naming.configure", s.applyConfigure),
+		deleteService:  durable.Command(log, "naming.delete-service", s.applyDeleteService),
+		edit:           durable.Command(log, "naming.edit", s.applyEdit),
+		drain:          durable.Command(log, "naming.drain", s.applyDrain),
+		undrain:        durable.Command(log, "naming.undrain", s.applyUndrain),
+	}
+}
+
+// onCommit mirrors a stored change in memory.
+func (s *Service) onCommit(tx durable.Tx, f func()) { tx.AfterCommit(func() { s.step(f) }) }
+
+// load replaces the durable part of the catalog in one step, so subscribers see
+// only what differs.
+func (s *Service) load(r durable.Reader) error {
+	services, errServices := storedServices.List(r, "")
+	instances, errInstances := storedInstances.List(r, "")
+	edits, errEdits := storedEdits.List(r, "")
+	drains, errDrains := storedDrains.List(r, "")
+	if err := cmp.Or(errServices, errInstances, errEdits, errDrains); err != nil {
+		return err
+	}
+	s.lock()
+	defer s.unlock()
+	s.forgetStored()
+	for _, v := range services {
+		s.catalog.SetSettings(v.Service, v.Settings)
+	}
+	for _, v := range instances {
+		s.catalog.PutPersistent(v.Service, v.Instance)
+	}
+	for _, v := range edits {
+		s.catalog.SetEdit(v.Service, v.Place, v.Edit)
+	}
+	for _, v := range drains {
+		s.setDrain(v.Pair, &v.Drain)
+	}
+	return nil
+}
+
+func (s *Service) forgetStored() {
+	for summary := range s.catalog.Services() {
+		if !summary.Stored {
+			continue
+		}
+		for _, l := range s.catalog.Listings(summary.Key) {
+			s.catalog.DeletePersistent(summary.Key, l.Addr)
+		}
+		s.catalog.Forget(summary.Key)
+	}
+	for key, place := range s.catalog.Edits() {
+		s.catalog.SetEdit(key, place, registry.Edit{})
+	}
+	for pair := range s.drains {
+		s.setDrain(pair, nil)
+	}
+}

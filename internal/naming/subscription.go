@@ -1,0 +1,185 @@
+package naming
+
+import (
+	"context"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/push"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+)
+
+// Via is how a subscriber learns of changes.
+type Via string
+
+// The ways to learn of changes.
+const (
+	ViaGRPC Via = "grpc"
+	ViaUDP  Via = "udp" // It polls, and is also sent datagrams.
+	ViaPoll Via = "poll"
+	ViaXDS  Via = "xds"
+)
+
+// List is a view on its way to one client.
+type List struct {
+	*registry.View
+	// Clusters is the filter as the client spelt it.
+	Clusters string
+	// Millis is a Unix time that is higher for each later view of the service,
+	// across nodes and restarts. SDKs drop a list whose time has not risen.
+	Millis int64
+}
+
+// Sink sends a list to a client and waits for its ack.
+type Sink func(context.Context, List) error
+
+// A topic is a service that somebody on this node subscribes to or polls.
+type topic struct {
+	key  registry.ServiceKey
+	subs map[*subscription]struct{}
+	// view is the last one handed out, and millis its latest stamp.
+	view   *registry.View
+	millis int64
+}
+
+// A subscription is guarded by the service's lock. Times are on the Ran clock.
+type subscription struct {
+	topic    *topic // Nil once it has ended.
+	client   auth.Client
+	via      Via
+	clusters string
+	// sink, outbox and allowed are nil for a client that only polls.
+	sink    Sink
+	outbox  *push.Outbox[*subscription]
+	allowed func() bool
+
+	// has is the view that the client acknowledged or was answered last, at hadAt.
+	has   *registry.View
+	hadAt time.Duration
+	// staleAt is when it fell behind. repeat asks for a push even if it has not.
+	staleAt  time.Duration
+	stale    bool
+	repeat   bool
+	settling *time.Timer
+
+	polledAt, pollEvery time.Duration
+}
+
+func (s *Service) attach(key registry.ServiceKey, sub *subscription) {
+	if s.topics[key] == nil {
+		s.topics[key] = &topic{key: key, subs: map[*subscription]struct{}{}}
+	}
+	sub.topic = s.topics[key]
+	sub.topic.subs[sub] = struct{}{}
+}
+
+func (s *Service) detach(sub *subscription) {
+	t := sub.topic
+	if delete(t.subs, sub); len(t.subs) == 0 {
+		s.keepAbove(t)
+		delete(s.topics, t.key)
+	}
+	delete(s.denied, sub)
+	sub.topic = nil
+}
+
+// keepAbove moves the cluster's clock past a service that changed more than
+// once a millisecond, so that its subscribers can move to another node.
+func (s *Service) keepAbove(t *topic) { s.roll.Observe(clock.StampOf(time.UnixMilli(t.millis))) }
+
+// list stamps the current view. It is called under the lock, so stamps are in
+// the order of the views.
+func (s *Service) list(key registry.ServiceKey, clusters string) List {
+	list := List{View: s.catalog.View(key), Clusters: clusters, Millis: s.roll.Stamp().Time().UnixMilli()}
+	t := s.topics[key]
+	if t == nil {
+		return list
+	}
+	if !sameList(t.view, list.View) {
+		t.view = list.View
+		t.millis++
+	}
+	t.millis = max(t.millis, list.Millis)
+	list.View, list.Millis = t.view, t.millis
+	return list
+}
+
+// sameList also takes all empty lists for one, as an unknown service has no
+// view of its own.
+func sameList(had, current *registry.View) bool {
+	return had == current || had != nil && len(had.Instances)+len(current.Instances) == 0
+}
+
+func (s *Service) markStale(key registry.ServiceKey) {
+	if t := s.topics[key]; t != nil {
+		for sub := range t.subs {
+			s.wake(sub)
+		}
+	}
+}
+
+func (s *Service) wake(sub *subscription) {
+	if !sub.stale {
+		sub.stale, sub.staleAt = true, s.now.Ran
+	}
+	if sub.outbox != nil {
+		sub.outbox.MarkStale(sub)
+	}
+}
+
+func (s *Service) repeat(sub *subscription) {
+	sub.repeat = true
+	s.wake(sub)
+}
+
+// deliver pushes the latest view, unless the client has it.
+func (s *Service) deliver(ctx context.Context, sub *subscription) error {
+	list, sink := s.nextPush(sub)
+	if sink == nil {
+		return nil
+	}
+	err := sink(ctx, list)
+	s.lock()
+	defer s.unlock()
+	if err != nil {
+		s.metrics.pushes.WithLabelValues("failed").Inc()
+		sub.repeat = true
+		return err
+	}
+	s.metrics.pushes.WithLabelValues("acked").Inc()
+	s.metrics.pushDelay.Observe((s.now.Ran - sub.staleAt).Seconds())
+	sub.has, sub.hadAt, sub.staleAt = list.View, s.now.Ran, s.now.Ran
+	sub.stale = sub.topic != nil && !sameList(sub.has, s.catalog.View(sub.topic.key))
+	return nil
+}
+
+// nextPush returns a nil sink if there is nothing to send.
+func (s *Service) nextPush(sub *subscription) (List, Sink) {
+	s.lock()
+	defer s.unlock()
+	if sub.topic == nil {
+		return List{}, nil
+	}
+	if !sub.allowed() {
+		s.denied[sub] = struct{}{}
+		return List{}, nil
+	}
+	list := s.list(sub.topic.key, sub.clusters)
+	if sameList(sub.has, list.View) && !sub.repeat {
+		sub.stale = false
+		return List{}, nil
+	}
+	sub.repeat = false
+	return list, sub.sink
+}
+
+// resumeDenied catches up the subscribers that got their right back.
+func (s *Service) resumeDenied() {
+	for sub := range s.denied {
+		if sub.allowed() {
+			delete(s.denied, sub)
+			s.wake(sub)
+		}
+	}
+}
