@@ -7,5 +7,6 @@ package ops
 type Ops struct {
 	Configs    *Configs
 	Namespaces *Namespaces
+	Naming     *Naming
 	Timeline   *Timeline
 }

@@ -1,0 +1,116 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// InstanceEdit is an operator's change to instances of one service.
+type InstanceEdit struct {
+	Service registry.ServiceKey
+	// Places is nil for every instance.
+	Places []registry.Place
+	// ListedOnly skips the places that have no instance now. Otherwise the edit
+	// waits a minute for one.
+	ListedOnly bool
+	Mode       naming.EditMode
+	Edit       registry.Edit
+}
+
+// Edit changes the weight, enabled flag or metadata of instances, apart from
+// their registrations, and returns the places that it changed.
+func (n *Naming) Edit(ctx context.Context, caller auth.Caller, request InstanceEdit) ([]registry.Place, error) {
+	by, err := n.admitWriter(ctx, caller, auth.Principal.Operate, &request.Service)
+	if err != nil {
+		return nil, err
+	}
+	if err := request.Edit.Check(n.limits.MetadataBytes); err != nil {
+		return nil, err
+	}
+	places, err := n.placesToEdit(request)
+	if err != nil || len(places) == 0 {
+		return nil, err
+	}
+	if err := n.service.Edit(ctx, request.Service, places, request.Mode, request.Edit); err != nil {
+		return nil, err
+	}
+	detail := describeEdit(request.Edit)
+	for _, place := range places {
+		n.recordAt(timeline.Edited, naming.Pair{Service: request.Service, Addr: place.Addr}, by, string(request.Mode), detail)
+	}
+	return places, nil
+}
+
+func (n *Naming) placesToEdit(request InstanceEdit) ([]registry.Place, error) {
+	if err := n.checkBatch(len(request.Places)); err != nil {
+		return nil, err
+	}
+	detail, exists := n.service.Detail(request.Service)
+	if !exists {
+		return nil, registry.ErrServiceNotFound
+	}
+	listed := make([]registry.Place, len(detail.Instances))
+	for i, l := range detail.Instances {
+		listed[i] = l.Place
+	}
+	if request.Places == nil {
+		return listed, nil
+	}
+	var places []registry.Place
+	for _, place := range request.Places {
+		place, err := place.Clean()
+		if err != nil {
+			return nil, err
+		}
+		if _, found := slices.BinarySearchFunc(listed, place, registry.Place.Compare); found || !request.ListedOnly {
+			places = append(places, place)
+		}
+	}
+	return places, nil
+}
+
+func describeEdit(e registry.Edit) string {
+	var parts []string
+	if e.Weight != nil {
+		parts = append(parts, fmt.Sprintf("weight=%v", *e.Weight))
+	}
+	if e.Enabled != nil {
+		parts = append(parts, fmt.Sprintf("enabled=%v", *e.Enabled))
+	}
+	if len(e.Metadata) > 0 {
+		parts = append(parts, fmt.Sprintf("metadata keys %.200s", strings.Join(slices.Sorted(maps.Keys(e.Metadata)), ",")))
+	}
+	return strings.Join(parts, " ")
+}
+
+// SetHealth says whether a persistent instance is healthy, in a cluster that
+// has no health check to say so.
+func (n *Naming) SetHealth(ctx context.Context, caller auth.Caller, key registry.ServiceKey, place registry.Place, healthy bool) error {
+	by, err := n.admitWriter(ctx, caller, auth.Principal.Operate, &key)
+	if err != nil {
+		return err
+	}
+	if place, err = place.Clean(); err != nil {
+		return err
+	}
+	if summary, _ := n.service.Summary(key); summary.Settings.Cluster(place.Cluster).Check.Type != registry.CheckNone {
+		return registry.ErrCheckRunning
+	}
+	changed, err := n.service.SetHealth(ctx, []naming.Health{{Pair: naming.Pair{Service: key, Addr: place.Addr}, Healthy: healthy}})
+	kind := timeline.Unhealthy
+	if healthy {
+		kind = timeline.Healthy
+	}
+	for _, h := range changed {
+		n.recordAt(kind, h.Pair, by, "operator", "")
+	}
+	return err
+}

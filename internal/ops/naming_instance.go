@@ -1,0 +1,82 @@
+package ops
+
+import (
+	"context"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// Register registers an instance that belongs to no connection: a persistent
+// one, or an ephemeral one that must send beats.
+func (n *Naming) Register(ctx context.Context, caller auth.Caller, key registry.ServiceKey, instance registry.Instance) error {
+	by, err := n.admitWriter(ctx, caller, auth.Principal.Require, &key)
+	if err != nil {
+		return err
+	}
+	if instance, err = instance.Clean(n.limits.MetadataBytes); err != nil {
+		return err
+	}
+	if instance.Ephemeral {
+		return n.service.RegisterBeating(ctx, by, key, instance)
+	}
+	if err := n.service.RegisterPersistent(ctx, key, instance); err != nil {
+		return err
+	}
+	n.recordAt(timeline.Registered, naming.Pair{Service: key, Addr: instance.Addr}, by, roll.CauseRegistered, "persistent")
+	return nil
+}
+
+// Deregister undoes Register. It succeeds if there is nothing of that kind.
+func (n *Naming) Deregister(ctx context.Context, caller auth.Caller, key registry.ServiceKey, addr registry.Addr, ephemeral bool) error {
+	by, err := n.admitWriter(ctx, caller, auth.Principal.Require, &key)
+	if err != nil {
+		return err
+	}
+	if err := addr.Check(); err != nil {
+		return err
+	}
+	at := naming.Pair{Service: key, Addr: addr}
+	if ephemeral {
+		return n.service.DeregisterBeating(ctx, by, at)
+	}
+	found, err := n.service.DeregisterPersistent(ctx, at)
+	if found {
+		n.recordAt(timeline.Removed, at, by, roll.CauseDeregistered, "persistent")
+	}
+	return err
+}
+
+// Beat renews the lease of the instance at addr. A beat that describes the
+// instance in full registers it if it is unknown; full is nil for a light beat.
+func (n *Naming) Beat(ctx context.Context, caller auth.Caller, key registry.ServiceKey, addr registry.Addr, full *registry.Instance) (naming.Beat, error) {
+	by, err := n.admitWriter(ctx, caller, auth.Principal.Require, &key)
+	if err != nil {
+		return naming.Beat{}, err
+	}
+	if err := addr.Check(); err != nil {
+		return naming.Beat{}, err
+	}
+	if full != nil {
+		instance := *full
+		instance.Addr, instance.Ephemeral, instance.Healthy, instance.Enabled = addr, true, true, true
+		if instance, err = instance.Clean(n.limits.MetadataBytes); err != nil {
+			return naming.Beat{}, err
+		}
+		full = &instance
+	}
+	return n.service.Beat(ctx, by, naming.Pair{Service: key, Addr: addr}, full)
+}
+
+// Poll returns a service's list to a client without a connection. The request's
+// Client and Allowed are filled in here.
+func (n *Naming) Poll(ctx context.Context, caller auth.Caller, request naming.Poll) (list naming.List, err error) {
+	if request.Allowed, err = n.admitReader(ctx, caller, &request.Service, request.Clusters); err != nil {
+		return naming.List{}, err
+	}
+	request.Client = caller.Client
+	return n.service.Poll(request)
+}

@@ -1,0 +1,103 @@
+package ops
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/roll"
+)
+
+// Services returns, in order, the services that the caller may read: those of a
+// namespace, or of all for "", and of a group, or of all for "".
+func (n *Naming) Services(ctx context.Context, caller auth.Caller, namespace, group string) ([]registry.Summary, error) {
+	who, err := n.identify(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	services := slices.DeleteFunc(n.service.Services(namespace), func(s registry.Summary) bool {
+		return group != "" && s.Key.Group != group || !who.Can(auth.Read, serviceResource(s.Key))
+	})
+	for i := range services {
+		hidePasswords(&services[i].Settings)
+	}
+	return services, nil
+}
+
+// Service returns one service with all its instances and who claims them.
+func (n *Naming) Service(ctx context.Context, caller auth.Caller, key registry.ServiceKey) (naming.Detail, error) {
+	if _, err := n.admit(ctx, caller, auth.Principal.Require, auth.Read, &key); err != nil {
+		return naming.Detail{}, err
+	}
+	detail, exists := n.service.Detail(key)
+	if !exists {
+		return naming.Detail{}, registry.ErrServiceNotFound.Withf("there is no service %v", key)
+	}
+	hidePasswords(&detail.Settings)
+	return detail, nil
+}
+
+// Details is Services with the instances of each.
+func (n *Naming) Details(ctx context.Context, caller auth.Caller, namespace, group string) ([]naming.Detail, error) {
+	services, err := n.Services(ctx, caller, namespace, group)
+	details := make([]naming.Detail, 0, len(services))
+	for _, summary := range services {
+		if detail, exists := n.service.Detail(summary.Key); exists {
+			hidePasswords(&detail.Settings)
+			details = append(details, detail)
+		}
+	}
+	return details, err
+}
+
+// Claims returns every ephemeral registration that the caller may read.
+func (n *Naming) Claims(ctx context.Context, caller auth.Caller) ([]roll.Status, error) {
+	who, err := n.identify(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(n.service.Claims(), func(c roll.Status) bool { return !who.Can(auth.Read, serviceResource(c.Service)) }), nil
+}
+
+// Inspect asks every node for the subscribers of a service, and for its
+// evidence about the instances that it is responsible for.
+func (n *Naming) Inspect(ctx context.Context, caller auth.Caller, question naming.Question) ([]peer.Reply[naming.Report], error) {
+	if _, err := n.admit(ctx, caller, auth.Principal.Require, auth.Read, &question.Service); err != nil {
+		return nil, err
+	}
+	return n.service.Inspect(ctx, question), nil
+}
+
+// Subscribers returns, from the nodes that answer, the subscribers of every
+// service that the caller may read.
+func (n *Naming) Subscribers(ctx context.Context, caller auth.Caller) ([]naming.Subscriber, error) {
+	who, err := n.identify(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	var subscribers []naming.Subscriber
+	for _, reply := range n.service.Inspect(ctx, naming.Question{}) {
+		subscribers = append(subscribers, reply.Answer.Subscribers...)
+	}
+	return slices.DeleteFunc(subscribers, func(s naming.Subscriber) bool { return !who.Can(auth.Read, serviceResource(s.Service)) }), nil
+}
+
+// Stats returns this node's figures, which name nothing.
+func (n *Naming) Stats(ctx context.Context, caller auth.Caller) (naming.Stats, error) {
+	if _, err := n.identify(ctx, caller); err != nil {
+		return naming.Stats{}, err
+	}
+	return n.service.Stats(), nil
+}
+
+func hidePasswords(settings *registry.Settings) {
+	settings.Clusters = maps.Clone(settings.Clusters)
+	for name, cluster := range settings.Clusters {
+		cluster.Check.Password = ""
+		settings.Clusters[name] = cluster
+	}
+}

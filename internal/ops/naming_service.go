@@ -1,0 +1,76 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// CreateService makes a service without instances.
+func (n *Naming) CreateService(ctx context.Context, caller auth.Caller, key registry.ServiceKey, ephemeral bool, values naming.ServiceValues) error {
+	return n.changeService(ctx, caller, &key, timeline.ServiceChanged, "created", func() error {
+		if err := n.checkValues(values); err != nil {
+			return err
+		}
+		return n.service.CreateService(ctx, key, ephemeral, values)
+	})
+}
+
+// UpdateService replaces the protect threshold, metadata and selector of a service.
+func (n *Naming) UpdateService(ctx context.Context, caller auth.Caller, key registry.ServiceKey, values naming.ServiceValues) error {
+	detail := fmt.Sprintf("protect threshold %v", values.ProtectThreshold)
+	return n.changeService(ctx, caller, &key, timeline.ServiceChanged, detail, func() error {
+		if err := n.checkValues(values); err != nil {
+			return err
+		}
+		return n.service.UpdateService(ctx, key, values)
+	})
+}
+
+// UpdateCluster replaces the health check and metadata of one cluster.
+func (n *Naming) UpdateCluster(ctx context.Context, caller auth.Caller, key registry.ServiceKey, cluster string, settings registry.ClusterSettings) error {
+	detail := fmt.Sprintf("cluster %s is checked by %s", cluster, settings.Check.Type)
+	return n.changeService(ctx, caller, &key, timeline.ServiceChanged, detail, func() error {
+		if err := cmp.Or(registry.CheckCluster(cluster), settings.Check.Check(), registry.CheckMetadata(settings.Metadata, n.limits.MetadataBytes)); err != nil {
+			return err
+		}
+		return n.service.UpdateCluster(ctx, key, cluster, settings)
+	})
+}
+
+// DeleteService removes a service that has no instances.
+func (n *Naming) DeleteService(ctx context.Context, caller auth.Caller, key registry.ServiceKey) error {
+	return n.changeService(ctx, caller, &key, timeline.ServiceRemoved, "", func() error { return n.service.DeleteService(ctx, key) })
+}
+
+func (n *Naming) changeService(ctx context.Context, caller auth.Caller, key *registry.ServiceKey, kind timeline.Kind, detail string, change func() error) error {
+	by, err := n.admitWriter(ctx, caller, auth.Principal.Operate, key)
+	if err != nil {
+		return err
+	}
+	if err := change(); err != nil {
+		return err
+	}
+	n.timeline.Record(timeline.Event{
+		Kind: kind, Cause: "operator", Detail: detail, Actor: by.User, Client: by.Session,
+		Namespace: key.Namespace, Group: key.Group, Service: key.Name,
+	})
+	return nil
+}
+
+func (n *Naming) checkValues(values naming.ServiceValues) error {
+	if math.IsNaN(values.ProtectThreshold) || math.IsInf(values.ProtectThreshold, 0) {
+		return fault.Errorf(fault.Invalid, "the protect threshold must be a number")
+	}
+	if len(values.Selector) > n.limits.MetadataBytes {
+		return fault.Errorf(fault.TooLarge, "the selector is longer than the metadata limit of %d bytes", n.limits.MetadataBytes)
+	}
+	return registry.CheckMetadata(values.Metadata, n.limits.MetadataBytes)
+}

@@ -1,0 +1,85 @@
+package ops
+
+import (
+	"context"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+)
+
+// NamingSession are the operations of one connection. Opening one grants
+// nothing: each request brings its own credentials.
+type NamingSession struct {
+	naming  *Naming
+	session *naming.Session
+}
+
+// Open starts the session of a gRPC connection, whose pushes go to sink.
+func (n *Naming) Open(client auth.Client, sink naming.Sink) *NamingSession {
+	return &NamingSession{naming: n, session: n.service.Open(client, naming.ViaGRPC, sink)}
+}
+
+// Heard notes a sign of life: any request, and any ack.
+func (s *NamingSession) Heard() { s.session.Heard() }
+
+// Close ends the session. cause is Closed, Shed or Mute.
+func (s *NamingSession) Close(cause liveness.Cause) { s.session.Close(cause) }
+
+// Register replaces the ephemeral instances that the connection has in a service.
+func (s *NamingSession) Register(ctx context.Context, caller auth.Caller, key registry.ServiceKey, instances ...registry.Instance) error {
+	n := s.naming
+	by, err := n.admitWriter(ctx, caller, auth.Principal.Require, &key)
+	if err != nil {
+		return err
+	}
+	if err := n.checkBatch(len(instances)); err != nil {
+		return err
+	}
+	clean := make([]registry.Instance, len(instances))
+	for i, instance := range instances {
+		instance.Ephemeral = true
+		if clean[i], err = instance.Clean(n.limits.MetadataBytes); err != nil {
+			return err
+		}
+	}
+	return s.session.Register(by, key, clean, n.limits.PerConnection)
+}
+
+// Deregister removes all that the connection has in a service, whatever addr is.
+func (s *NamingSession) Deregister(ctx context.Context, caller auth.Caller, key registry.ServiceKey, addr registry.Addr) error {
+	by, err := s.naming.admitWriter(ctx, caller, auth.Principal.Require, &key)
+	if err != nil {
+		return err
+	}
+	if addr.Check() != nil {
+		addr = registry.Addr{} // No instance can be held there.
+	}
+	return s.session.Deregister(by, naming.Pair{Service: key, Addr: addr})
+}
+
+// Subscribe returns a service's list and has it pushed, now and at each change.
+func (s *NamingSession) Subscribe(ctx context.Context, caller auth.Caller, key registry.ServiceKey, clusters string) (naming.List, error) {
+	allowed, err := s.naming.admitReader(ctx, caller, &key, clusters)
+	if err != nil {
+		return naming.List{}, err
+	}
+	return s.session.Subscribe(key, clusters, allowed, s.naming.limits.PerConnection)
+}
+
+// Unsubscribe ends a subscription and returns the list.
+func (s *NamingSession) Unsubscribe(ctx context.Context, caller auth.Caller, key registry.ServiceKey, clusters string) (naming.List, error) {
+	if _, err := s.naming.admitReader(ctx, caller, &key, clusters); err != nil {
+		return naming.List{}, err
+	}
+	return s.session.Unsubscribe(key, clusters)
+}
+
+// Query returns a service's list once.
+func (s *NamingSession) Query(ctx context.Context, caller auth.Caller, key registry.ServiceKey, clusters string) (naming.List, error) {
+	if _, err := s.naming.admitReader(ctx, caller, &key, clusters); err != nil {
+		return naming.List{}, err
+	}
+	return s.session.Query(key, clusters)
+}
