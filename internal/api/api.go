@@ -9,12 +9,11 @@ import (
 	"net/netip"
 	"path"
 	"reflect"
-	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
-	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/httpcaller"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/version"
 )
@@ -24,15 +23,16 @@ const Prefix = "/api/v1"
 
 // Server answers the requests under Prefix.
 type Server struct {
-	ops    *ops.Ops
-	mux    *http.ServeMux
-	api    huma.API
-	routes []Route
+	ops     *ops.Ops
+	mux     *http.ServeMux
+	api     huma.API
+	routes  []Route
+	proxies []netip.Prefix
 }
 
-// New returns the API on top of operations.
-func New(operations *ops.Ops) *Server {
-	s := &Server{ops: operations, mux: http.NewServeMux()}
+// New returns the API on top of operations. X-Forwarded-For counts only from proxies.
+func New(operations *ops.Ops, proxies []netip.Prefix) *Server {
+	s := &Server{ops: operations, proxies: proxies, mux: http.NewServeMux()}
 	s.api = humago.New(s.mux, document())
 
 	s.timelineRoutes()
@@ -47,19 +47,7 @@ type callerKey struct{}
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
-	s.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, callerOf(r))))
-}
-
-func callerOf(r *http.Request) auth.Caller {
-	caller := auth.Caller{Client: auth.Client{Agent: r.UserAgent()}}
-	if remote, err := netip.ParseAddrPort(r.RemoteAddr); err == nil {
-		caller.Remote, caller.IP = remote, remote.Addr().Unmap().String()
-	}
-	caller.Username, caller.Password, _ = r.BasicAuth()
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		caller.Token = token
-	}
-	return caller
+	s.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, httpcaller.Of(r, nil, s.proxies))))
 }
 
 func document() huma.Config {

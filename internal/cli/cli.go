@@ -21,6 +21,7 @@ const (
 type commands struct {
 	Settings settingsFile `placeholder:"FILE" help:"YAML file with a key for any flag. Flags and the environment override it."`
 
+	Serve    serveCmd    `cmd:"" help:"Run a node."`
 	Timeline timelineCmd `cmd:"" help:"Show what happened in the cluster, and why."`
 	Version  versionCmd  `cmd:"" help:"Print the version."`
 }

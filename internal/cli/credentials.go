@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"errors"
 	"net/http"
-	"os"
 )
 
 // credentials has the flags that say who is calling. Secrets are never flags,
@@ -13,10 +13,12 @@ type credentials struct {
 
 // authenticate adds the caller's credentials to a request about to be sent.
 func (c *credentials) authenticate(r *http.Request, _ *http.Transport) error {
-	if token := os.Getenv("ROLLCALL_TOKEN"); token != "" {
+	token, tokenErr := secret("ROLLCALL_TOKEN")
+	password, passwordErr := secret("ROLLCALL_PASSWORD")
+	if token != "" {
 		r.Header.Set("Authorization", "Bearer "+token)
 	} else if c.Username != "" {
-		r.SetBasicAuth(c.Username, os.Getenv("ROLLCALL_PASSWORD"))
+		r.SetBasicAuth(c.Username, password)
 	}
-	return nil
+	return errors.Join(tokenErr, passwordErr)
 }

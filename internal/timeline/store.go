@@ -16,8 +16,7 @@ import (
 )
 
 const (
-	// DefaultBudget holds about 40,000 events.
-	DefaultBudget = 16 << 20
+
 	// flushPeriod keeps the file and the log well under a second behind.
 	flushPeriod = 250 * time.Millisecond
 	// entryOverhead is what an entry takes in memory beside its text.

@@ -24,7 +24,7 @@ const smallBudget = 64 << 10
 
 func options(t *testing.T) timeline.Options {
 	return timeline.Options{
-		Path: filepath.Join(t.TempDir(), "timeline"), Budget: timeline.DefaultBudget, Log: slog.New(slog.DiscardHandler),
+		Path: filepath.Join(t.TempDir(), "timeline"), Budget: 16 << 20, Log: slog.New(slog.DiscardHandler),
 	}
 }
 

@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/rollcall-registry/rollcall/internal/node"
+)
+
+type serveCmd struct {
+	node.Settings
+
+	LogLevel  slog.Level `group:"Log" default:"info" help:"Least level that is logged: debug, info, warn or error."`
+	LogFormat string     `group:"Log" default:"text" enum:"text,json" help:"Format of the log on standard error: text or json."`
+}
+
+func (*serveCmd) Help() string {
+	return "Without flags the node serves this machine only. Secrets are never flags: set NAME, or NAME_FILE to a file that holds the value."
+}
+
+func (c *serveCmd) Run(ctx context.Context, t *terminal) (err error) {
+	for name, field := range c.Secrets() {
+		if *field, err = secret(name); err != nil {
+			return err
+		}
+	}
+	options := &slog.HandlerOptions{Level: c.LogLevel}
+	var handler slog.Handler = slog.NewTextHandler(t.err, options)
+	if c.LogFormat == "json" {
+		handler = slog.NewJSONHandler(t.err, options)
+	}
+	n, err := node.Start(c.Settings, slog.New(handler))
+	if err != nil {
+		return err
+	}
+	return n.Wait(ctx)
+}

@@ -1,0 +1,12 @@
+package node
+
+import "github.com/rollcall-registry/rollcall/internal/ops"
+
+func (n *Node) wireConfigs() error {
+	n.ops.Configs = ops.NewConfigs(ops.ConfigOptions{
+		Log: n.cluster.Log(), Net: n.cluster.Net(), Gate: n.gate, Timeline: n.events, Logger: n.log, Metrics: n.metrics,
+	})
+	n.ops.Namespaces = ops.NewNamespaces(n.ops.Configs)
+	n.background(n.ops.Configs.Run)
+	return nil
+}

@@ -1,0 +1,29 @@
+package node
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/rollcall-registry/rollcall/internal/version"
+)
+
+func (n *Node) wireMetrics() error {
+	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	promauto.With(n.metrics).NewGauge(prometheus.GaugeOpts{
+		Name: "rollcall_build_info", Help: "Always 1; the label is the version.",
+		ConstLabels: prometheus.Labels{"version": version.String()},
+	}).Set(1)
+	promauto.With(n.metrics).NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "rollcall_ready", Help: "1 while the node has its data and is not stopping.",
+	}, func() float64 {
+		if n.Ready() {
+			return 1
+		}
+		return 0
+	})
+	metrics := promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{})
+	n.mux.Handle("GET /metrics", metrics)
+	return nil
+}

@@ -1,0 +1,150 @@
+// Package node builds a Rollcall node from its parts. The serve command and
+// the tests start the same one. A feature is wired by one method in a file of
+// its own, and one line in Start.
+package node
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// Node is a running server.
+type Node struct {
+	settings Settings
+	log      *slog.Logger
+	metrics  *prometheus.Registry
+	clock    *clock.Running
+	events   *timeline.Store
+	cluster  *cluster.Cluster
+	gate     auth.Gate
+	ops      ops.Ops
+	mux      *http.ServeMux
+
+	httpListener, grpcListener net.Listener
+
+	// starts run in order once all is wired, and stops in reverse order.
+	starts, stops []func() error
+	// readyWhen are the conditions under which the node has its data.
+	readyWhen []func() bool
+	stopping  atomic.Bool
+	stop      func() error
+	failed    chan error
+}
+
+// Start builds a node and starts it. It may not be ready yet.
+func Start(settings Settings, log *slog.Logger) (*Node, error) {
+	n := &Node{
+		settings: settings, log: log, metrics: prometheus.NewRegistry(), clock: clock.NewRunning(),
+		gate: auth.Open{}, mux: http.NewServeMux(), failed: make(chan error, 1),
+	}
+	n.stop = sync.OnceValue(n.unwind)
+	n.background(n.clock.Run)
+	err := inOrder(
+		n.listen,
+		n.openTimeline,
+		n.openCluster,
+		n.wireTimeline,
+		n.wireConfigs,
+		n.wireMetrics,
+		n.wireHTTP,
+		n.wireAnnouncements,
+	)
+	if err == nil {
+		err = inOrder(n.starts...)
+	}
+	if err != nil {
+		return nil, errors.Join(err, n.stop())
+	}
+	return n, nil
+}
+
+func inOrder(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// HTTPAddress is where the Nacos HTTP API, /api/v1 and /metrics are served.
+func (n *Node) HTTPAddress() string { return n.httpListener.Addr().String() }
+
+// GRPCAddress is where SDKs connect.
+func (n *Node) GRPCAddress() string { return n.grpcListener.Addr().String() }
+
+// Ops returns the node's operations.
+func (n *Node) Ops() *ops.Ops { return &n.ops }
+
+// Ready reports whether the node has its data and is not stopping.
+func (n *Node) Ready() bool { return !n.stopping.Load() && n.hasData() }
+
+func (n *Node) hasData() bool {
+	return !slices.ContainsFunc(n.readyWhen, func(ready func() bool) bool { return !ready() })
+}
+
+// Wait blocks until ctx ends or a part of the node fails, and then stops it.
+func (n *Node) Wait(ctx context.Context) error {
+	var err error
+	select {
+	case <-ctx.Done():
+	case err = <-n.failed:
+	}
+	return errors.Join(err, n.Stop())
+}
+
+// Stop hands over leadership, sheds clients, and saves what is in memory.
+// Further calls return the result of the first.
+func (n *Node) Stop() error { return n.stop() }
+
+func (n *Node) unwind() error {
+	n.stopping.Store(true)
+	var errs []error
+	for _, stop := range slices.Backward(n.stops) {
+		errs = append(errs, stop())
+	}
+	return errors.Join(errs...)
+}
+
+// onStart defers a step until everything is wired.
+func (n *Node) onStart(start func() error) { n.starts = append(n.starts, start) }
+
+// onStop names how to undo the step just taken. It also runs if a later step fails.
+func (n *Node) onStop(stop func() error) { n.stops = append(n.stops, stop) }
+
+// background runs a loop from the node's start until its stop, which waits for it.
+func (n *Node) background(run func(context.Context)) {
+	n.onStart(func() error {
+		ctx, cancel := context.WithCancel(context.Background())
+		var running sync.WaitGroup
+		running.Go(func() { run(ctx) })
+		n.onStop(func() error { cancel(); running.Wait(); return nil })
+		return nil
+	})
+}
+
+// serve is background for a loop whose failure ends the node.
+func (n *Node) serve(run func(context.Context) error) {
+	n.background(func(ctx context.Context) {
+		if err := run(ctx); err != nil && ctx.Err() == nil {
+			select {
+			case n.failed <- err:
+			default: // An earlier failure is already stopping the node.
+			}
+		}
+	})
+}
