@@ -18,6 +18,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -30,6 +31,7 @@ type Node struct {
 	clock    *clock.Running
 	events   *timeline.Store
 	cluster  *cluster.Cluster
+	naming   *naming.Service
 	gate     auth.Gate
 	ops      ops.Ops
 	mux      *http.ServeMux
@@ -59,6 +61,7 @@ func Start(settings Settings, log *slog.Logger) (*Node, error) {
 		n.openCluster,
 		n.wireTimeline,
 		n.wireConfigs,
+		n.wireNaming,
 		n.wireMetrics,
 		n.wireHTTP,
 		n.wireAnnouncements,

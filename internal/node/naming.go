@@ -1,0 +1,38 @@
+package node
+
+import (
+	"context"
+	"math/rand/v2"
+	"path/filepath"
+
+	"github.com/rollcall-registry/rollcall/internal/dial"
+	"github.com/rollcall-registry/rollcall/internal/journal"
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+)
+
+// wireNaming comes before the doors, so that it stops after they have shed
+// their clients and its last journal has them all held.
+func (n *Node) wireNaming() error {
+	instances, err := journal.Open(filepath.Join(n.settings.DataDir, "instances.db"))
+	if err != nil {
+		return err
+	}
+	n.onStop(instances.Close)
+	n.naming, err = naming.New(rand.Uint64(), naming.Options{
+		Log: n.cluster.Log(), Loaded: n.cluster.IsReady, Net: n.cluster.Net(), Journal: instances, Clock: n.clock,
+		Probe: func(ctx context.Context, addr registry.Addr) liveness.Answer {
+			return liveness.Probe(ctx, dial.Context, addr)
+		},
+		Events: n.events, Logger: n.log, Metrics: n.metrics,
+	})
+	if err != nil {
+		return err
+	}
+	n.ops.Naming = ops.NewNaming(n.naming, n.gate, n.events, ops.NamingLimits{})
+	n.readyWhen = append(n.readyWhen, n.naming.Ready)
+	n.background(n.naming.Run)
+	return nil
+}
