@@ -19,9 +19,9 @@ type login struct {
 
 // Session is the result of logging in.
 type Session struct {
-	Token string
-	TTL   time.Duration
-	User  User
+	Token      string `json:"token"`
+	TTLSeconds int    `json:"ttlSeconds"`
+	User       User   `json:"user"`
 }
 
 // Login exchanges the caller's name and password for a token.
@@ -43,7 +43,7 @@ func (s *Service) LoginOrGuest(ctx context.Context, caller Caller) (Session, err
 	if session, err := s.login(ctx, caller); err == nil {
 		return session, nil
 	}
-	return Session{Token: guestToken, TTL: guestTTL, User: User{Name: caller.Username}}, nil
+	return Session{Token: guestToken, TTLSeconds: int(guestTTL.Seconds()), User: User{Name: caller.Username}}, nil
 }
 
 func (s *Service) login(ctx context.Context, caller Caller) (Session, error) {
@@ -58,5 +58,5 @@ func (s *Service) login(ctx context.Context, caller Caller) (Session, error) {
 	}
 	token, err := s.sign(l)
 	user, _ := s.User(l.name)
-	return Session{Token: token, TTL: s.options.TokenTTL, User: user}, err
+	return Session{Token: token, TTLSeconds: int(s.options.TokenTTL.Seconds()), User: user}, err
 }

@@ -5,6 +5,7 @@ package ops
 
 // Ops bundles the operations of a node, by area.
 type Ops struct {
+	Access     *Access
 	Configs    *Configs
 	Namespaces *Namespaces
 	Naming     *Naming

@@ -1,0 +1,230 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// Access logs users in, and manages them and their rights.
+type Access struct {
+	gate   auth.Gate
+	users  *auth.Service
+	events timeline.Recorder
+}
+
+// NewAccess returns the operations on users, roles and keys.
+func NewAccess(gate auth.Gate, users *auth.Service, events timeline.Recorder) *Access {
+	return &Access{gate: gate, users: users, events: events}
+}
+
+// Mode is how this node treats callers without the right. It is no secret.
+func (a *Access) Mode() auth.Mode { return a.users.Mode() }
+
+// Login exchanges the caller's name and password for a token.
+func (a *Access) Login(ctx context.Context, caller auth.Caller) (auth.Session, error) {
+	return a.users.Login(ctx, caller)
+}
+
+// LoginApplication is Login for an SDK, which must not fail where it needs no login.
+func (a *Access) LoginApplication(ctx context.Context, caller auth.Caller) (auth.Session, error) {
+	return a.users.LoginOrGuest(ctx, caller)
+}
+
+// RequireLogin refuses a caller who is no user. It guards what all users may see.
+func (a *Access) RequireLogin(ctx context.Context, caller auth.Caller) error {
+	_, err := loggedIn(ctx, a.gate, caller)
+	return err
+}
+
+// loggedIn is Identify for what no application needs, which observe mode
+// therefore does not open to strangers.
+func loggedIn(ctx context.Context, gate auth.Gate, caller auth.Caller) (auth.Principal, error) {
+	who, err := gate.Identify(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	return who, auth.RequireLogin(who)
+}
+
+// administrator is Identify for what only administrators may do.
+func administrator(ctx context.Context, gate auth.Gate, caller auth.Caller) (auth.Principal, error) {
+	who, err := gate.Identify(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	return who, who.RequireAdmin()
+}
+
+// Identity is who the server takes a caller for.
+type Identity struct {
+	auth.User
+	Mode auth.Mode `json:"mode" enum:"on,observe,off"`
+}
+
+// WhoAmI describes the caller. On an open server that is a nameless administrator.
+func (a *Access) WhoAmI(ctx context.Context, caller auth.Caller) (Identity, error) {
+	who, err := loggedIn(ctx, a.gate, caller)
+	if err != nil {
+		return Identity{}, err
+	}
+	user, known := a.users.User(who.Name())
+	if !known {
+		user = auth.User{Roles: []string{}, Admin: a.Mode() == auth.Off}
+	}
+	return Identity{User: user, Mode: a.Mode()}, nil
+}
+
+// Users lists all users.
+func (a *Access) Users(ctx context.Context, caller auth.Caller) ([]auth.User, error) {
+	if _, err := administrator(ctx, a.gate, caller); err != nil {
+		return nil, err
+	}
+	return a.users.Users(), nil
+}
+
+// NewUser is a name with either a password or its bcrypt hash.
+type NewUser struct {
+	Name         string `json:"name"`
+	Password     string `json:"password,omitempty"`
+	PasswordHash string `json:"passwordHash,omitempty" doc:"A bcrypt hash, as Nacos stores it, in place of the password."`
+}
+
+// CreateUser adds a user without roles.
+func (a *Access) CreateUser(ctx context.Context, caller auth.Caller, u NewUser) error {
+	return a.change(ctx, caller, "user-created", fmt.Sprintf("user %q", u.Name), func() error {
+		switch {
+		case u.PasswordHash == "":
+			return a.users.CreateUser(ctx, u.Name, u.Password)
+		case u.Password == "":
+			return a.users.ImportUser(ctx, u.Name, u.PasswordHash)
+		default:
+			return fault.Errorf(fault.Invalid, "give a password or its hash, not both")
+		}
+	})
+}
+
+// SetPassword changes the caller's own password, or as administrator anyone's.
+func (a *Access) SetPassword(ctx context.Context, caller auth.Caller, user, password string) error {
+	who, err := loggedIn(ctx, a.gate, caller)
+	if err == nil && who.Name() != user {
+		err = who.RequireAdmin()
+	}
+	if err != nil {
+		return err
+	}
+	changed, err := a.users.SetPassword(ctx, user, password)
+	if changed && err == nil {
+		a.record(who, caller, "password-changed", fmt.Sprintf("user %q", user))
+	}
+	return err
+}
+
+// DeleteUser removes a user who is not an administrator.
+func (a *Access) DeleteUser(ctx context.Context, caller auth.Caller, user string) error {
+	return a.change(ctx, caller, "user-deleted", fmt.Sprintf("user %q", user), func() error {
+		return a.users.DeleteUser(ctx, user)
+	})
+}
+
+// Roles lists all roles with their members and permissions.
+func (a *Access) Roles(ctx context.Context, caller auth.Caller) ([]auth.Role, error) {
+	if _, err := administrator(ctx, a.gate, caller); err != nil {
+		return nil, err
+	}
+	return a.users.Roles(), nil
+}
+
+// Bind gives a user a role.
+func (a *Access) Bind(ctx context.Context, caller auth.Caller, role, user string) error {
+	return a.change(ctx, caller, "role-given", fmt.Sprintf("role %q to user %q", role, user), func() error {
+		return a.users.Bind(ctx, role, user)
+	})
+}
+
+// Unbind takes a role from a user.
+func (a *Access) Unbind(ctx context.Context, caller auth.Caller, role, user string) error {
+	return a.change(ctx, caller, "role-taken", fmt.Sprintf("role %q from user %q", role, user), func() error {
+		return a.users.Unbind(ctx, role, user)
+	})
+}
+
+// DeleteRole takes a role from everyone and drops its permissions.
+func (a *Access) DeleteRole(ctx context.Context, caller auth.Caller, role string) error {
+	return a.change(ctx, caller, "role-deleted", fmt.Sprintf("role %q", role), func() error {
+		return a.users.DeleteRole(ctx, role)
+	})
+}
+
+// Grant adds a permission to a role.
+func (a *Access) Grant(ctx context.Context, caller auth.Caller, role string, p auth.Permission) error {
+	return a.change(ctx, caller, "granted", fmt.Sprintf("%s on %s to role %q", p.Action, p.Resource, role), func() error {
+		return a.users.Grant(ctx, role, p)
+	})
+}
+
+// Revoke removes a permission from a role.
+func (a *Access) Revoke(ctx context.Context, caller auth.Caller, role string, p auth.Permission) error {
+	return a.change(ctx, caller, "revoked", fmt.Sprintf("%s on %s from role %q", p.Action, p.Resource, role), func() error {
+		return a.users.Revoke(ctx, role, p)
+	})
+}
+
+// RotateKey replaces the key that signs tokens. Earlier tokens work for the
+// overlap, or if that is nil until they expire.
+func (a *Access) RotateKey(ctx context.Context, caller auth.Caller, overlap *time.Duration) error {
+	if overlap == nil {
+		overlap = new(a.users.Overlap())
+	}
+	return a.change(ctx, caller, "key-rotated", fmt.Sprintf("earlier tokens work for %s at most", *overlap), func() error {
+		return a.users.RotateKey(ctx, *overlap)
+	})
+}
+
+// Enforce says whether observe mode refuses calls in a namespace.
+func (a *Access) Enforce(ctx context.Context, caller auth.Caller, namespace string, on bool) error {
+	cause := "observed"
+	if on {
+		cause = "enforced"
+	}
+	return a.change(ctx, caller, cause, fmt.Sprintf("namespace %q", namespace), func() error {
+		return a.users.Enforce(ctx, namespace, on)
+	})
+}
+
+// AccessReport says who would be refused what, and where refusals are real already.
+type AccessReport struct {
+	Mode     auth.Mode `json:"mode" enum:"on,observe,off"`
+	Enforced []string  `json:"enforced"`
+	auth.Report
+}
+
+// Report gathers from all nodes what observe mode has let through since a time.
+func (a *Access) Report(ctx context.Context, caller auth.Caller, since time.Time) (AccessReport, error) {
+	if _, err := administrator(ctx, a.gate, caller); err != nil {
+		return AccessReport{}, err
+	}
+	return AccessReport{Mode: a.Mode(), Enforced: a.users.Enforced(), Report: a.users.Report(ctx, since)}, nil
+}
+
+// change makes a change for an administrator, and records it.
+func (a *Access) change(ctx context.Context, caller auth.Caller, cause, detail string, do func() error) error {
+	who, err := administrator(ctx, a.gate, caller)
+	if err == nil {
+		err = do()
+	}
+	if err == nil {
+		a.record(who, caller, cause, detail)
+	}
+	return err
+}
+
+func (a *Access) record(who auth.Principal, caller auth.Caller, cause, detail string) {
+	a.events.Record(timeline.Event{
+		Kind: timeline.AccessChanged, Cause: cause, Detail: detail, Actor: who.Name(), Client: caller.Remote.Addr().String(),
+	})
+}
