@@ -69,13 +69,13 @@ func parseGrant(p Permission) (grant, error) {
 // of r means every value, and only a bare wildcard matches the empty string.
 func (g *grant) allows(action Action, r Resource) bool {
 	return (g.action == action || g.action == ReadWrite) &&
-		match(g.namespace, r.Namespace) && match(g.area, string(r.Area)) &&
-		match(g.group, r.Group) && match(g.name, r.Name)
+		Match(g.namespace, r.Namespace) && Match(g.area, string(r.Area)) &&
+		Match(g.group, r.Group) && Match(g.name, r.Name)
 }
 
-// match reports whether pattern covers all of s. Unlike path.Match it has no
+// Match reports whether pattern covers all of s. Unlike path.Match it has no
 // special character but *, which also crosses slashes, and it never backtracks.
-func match(pattern, s string) bool {
+func Match(pattern, s string) bool {
 	part, pattern, starred := strings.Cut(pattern, wildcard)
 	if !starred {
 		return part == s

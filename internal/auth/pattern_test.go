@@ -64,7 +64,7 @@ func FuzzMatch(f *testing.F) {
 	f.Add("**", "")
 	f.Fuzz(func(t *testing.T, pattern, s string) {
 		plain, err := regexp.Compile(`(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + `$`)
-		if got := match(pattern, s); err == nil && utf8.ValidString(s) {
+		if got := Match(pattern, s); err == nil && utf8.ValidString(s) {
 			require.Equal(t, plain.MatchString(s), got)
 		}
 	})
