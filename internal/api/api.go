@@ -35,6 +35,8 @@ func New(operations *ops.Ops, proxies []netip.Prefix) *Server {
 	s := &Server{ops: operations, proxies: proxies, mux: http.NewServeMux()}
 	s.api = humago.New(s.mux, document())
 
+	s.accessRoutes()
+	s.namespaceRoutes()
 	s.timelineRoutes()
 	return s
 }

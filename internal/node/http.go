@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -9,17 +10,15 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/api"
+	"github.com/rollcall-registry/rollcall/internal/limit"
 )
 
 const (
-	headerTimeout = 10 * time.Second
-	// bodyTimeout lets the largest config arrive over a slow link. It does not
-	// bound the answer: net/http lifts the deadline once the body is read.
-	bodyTimeout = time.Minute
+	// maxHeaderBytes is Nacos's: the Java SDK 1.x sends metadata in the query.
+	maxHeaderBytes = 512 << 10
 	// answerTimeout is above the longest long poll. Streams and waits that may
 	// take longer move the deadline themselves.
 	answerTimeout = 5 * time.Minute
-	idleTimeout   = 2 * time.Minute
 	// finishTime is what a stopping node gives requests to finish by
 	// themselves, and then once more to answer that they were cut short.
 	finishTime = time.Second
@@ -29,15 +28,22 @@ func (n *Node) wireHTTP() error {
 	n.mux.Handle(api.Prefix+"/", api.New(&n.ops, n.settings.TrustedProxies))
 	requests, cutShort := context.WithCancel(context.Background())
 	server := &http.Server{
-		Handler:           n.mux,
-		ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, WriteTimeout: answerTimeout, IdleTimeout: idleTimeout,
+		Handler: n.guardOpenMode(limit.Bodies(n.mux, int64(n.settings.MaxUploadMemory), n.refusals)),
+		// ReadTimeout does not bound the answer: net/http lifts it once the body is read.
+		ReadHeaderTimeout: n.settings.HeaderTimeout, ReadTimeout: n.settings.BodyTimeout, IdleTimeout: n.settings.IdleTimeout,
+		WriteTimeout: answerTimeout, MaxHeaderBytes: maxHeaderBytes,
 		BaseContext: func(net.Listener) context.Context { return requests },
 		ErrorLog:    slog.NewLogLogger(n.log.Handler(), slog.LevelWarn),
+	}
+	limit.Connections(server, n.settings.MaxConnections, n.refusals)
+	listener := n.httpListener
+	if secure := n.tlsFor("http/1.1"); secure != nil {
+		listener = tls.NewListener(listener, secure)
 	}
 	n.serve(func(ctx context.Context) error {
 		defer cutShort()
 		served := make(chan error, 1)
-		go func() { served <- server.Serve(n.httpListener) }()
+		go func() { served <- server.Serve(listener) }()
 		select {
 		case err := <-served:
 			return errors.Join(err, server.Close())

@@ -34,6 +34,7 @@ func (n *Node) bind(flag, address string) (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
+	n.bound = append(n.bound, listener.Addr().String())
 	n.onStop(func() error {
 		if err := listener.Close(); !errors.Is(err, net.ErrClosed) {
 			return err

@@ -23,7 +23,7 @@ func (n *Node) wireMetrics() error {
 		}
 		return 0
 	})
-	metrics := promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{})
+	metrics := n.guardMetrics(promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{}))
 	n.mux.Handle("GET /metrics", metrics)
 	return nil
 }

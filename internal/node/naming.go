@@ -31,7 +31,7 @@ func (n *Node) wireNaming() error {
 	if err != nil {
 		return err
 	}
-	n.ops.Naming = ops.NewNaming(n.naming, n.gate, n.events, ops.NamingLimits{})
+	n.ops.Naming = ops.NewNaming(n.naming, n.gate, n.events, n.settings.instances())
 	n.readyWhen = append(n.readyWhen, n.naming.Ready)
 	n.background(n.naming.Run)
 	return nil

@@ -16,8 +16,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/certs"
 	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/limit"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -33,10 +35,14 @@ type Node struct {
 	cluster  *cluster.Cluster
 	naming   *naming.Service
 	gate     auth.Gate
+	certs    *certs.Server
+	refusals limit.Refusals
 	ops      ops.Ops
 	mux      *http.ServeMux
 
 	httpListener, grpcListener net.Listener
+	// bound has the address of every listener but the peers'. --auth auto looks at them.
+	bound []string
 
 	// starts run in order once all is wired, and stops in reverse order.
 	starts, stops []func() error
@@ -51,14 +57,17 @@ type Node struct {
 func Start(settings Settings, log *slog.Logger) (*Node, error) {
 	n := &Node{
 		settings: settings, log: log, metrics: prometheus.NewRegistry(), clock: clock.NewRunning(),
-		gate: auth.Open{}, mux: http.NewServeMux(), failed: make(chan error, 1),
+		mux: http.NewServeMux(), failed: make(chan error, 1),
 	}
 	n.stop = sync.OnceValue(n.unwind)
 	n.background(n.clock.Run)
 	err := inOrder(
+		n.checkLimits,
+		n.loadTLS,
 		n.listen,
 		n.openTimeline,
 		n.openCluster,
+		n.wireAccess,
 		n.wireTimeline,
 		n.wireConfigs,
 		n.wireNaming,

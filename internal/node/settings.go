@@ -14,6 +14,9 @@ type Settings struct {
 	ShedTime       time.Duration  `default:"5s" help:"Time over which a stopping node sends its clients to other nodes."`
 	TrustedProxies []netip.Prefix `placeholder:"CIDR" help:"Networks of the proxies whose X-Forwarded-For is believed."`
 
+	AccessSettings   `group:"Access"`
+	TLSSettings      `group:"Access"`
+	LimitSettings    `group:"Limits"`
 	ClusterSettings  `group:"Cluster"`
 	TimelineSettings `group:"Timeline"`
 }
@@ -21,6 +24,7 @@ type Settings struct {
 // Secrets maps the name of each secret's environment variable to its field.
 func (s *Settings) Secrets() map[string]*string {
 	return map[string]*string{
+		"ROLLCALL_ADMIN_PASSWORD":         &s.AdminPassword,
 		"ROLLCALL_CLUSTER_SECRET":         &s.ClusterSecret,
 		"ROLLCALL_TIMELINE_WEBHOOK_TOKEN": &s.TimelineWebhookToken,
 	}
