@@ -21,9 +21,16 @@ const (
 type commands struct {
 	Settings settingsFile `placeholder:"FILE" help:"YAML file with a key for any flag. Flags and the environment override it."`
 
-	Serve    serveCmd    `cmd:"" help:"Run a node."`
-	Timeline timelineCmd `cmd:"" help:"Show what happened in the cluster, and why."`
-	Version  versionCmd  `cmd:"" help:"Print the version."`
+	Serve         serveCmd         `cmd:"" help:"Run a node."`
+	Timeline      timelineCmd      `cmd:"" help:"Show what happened in the cluster, and why."`
+	Namespace     namespaceCmd     `cmd:"" help:"Manage namespaces."`
+	Login         loginCmd         `cmd:"" help:"Log in, and keep the token for later commands."`
+	Logout        logoutCmd        `cmd:"" help:"Forget the token."`
+	User          userCmd          `cmd:"" help:"Manage users."`
+	Role          roleCmd          `cmd:"" help:"Manage roles and their permissions."`
+	Auth          authCmd          `cmd:"" help:"Move a fleet to logins, and rotate the signing key."`
+	ResetPassword resetPasswordCmd `cmd:"" help:"Replace a lost password through a node's data directory."`
+	Version       versionCmd       `cmd:"" help:"Print the version."`
 }
 
 const description = `Rollcall is a service registry and configuration centre for Nacos clients.

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+type authCmd struct {
+	Status    authStatusCmd    `cmd:"" help:"Show the server's mode and who it takes you for."`
+	Report    authReportCmd    `cmd:"" help:"List who would be refused what if --auth observe became --auth on."`
+	Enforce   authEnforceCmd   `cmd:"" help:"Refuse calls in one namespace while the others are still observed."`
+	Observe   authObserveCmd   `cmd:"" help:"Go back to observing a namespace."`
+	RotateKey authRotateKeyCmd `cmd:"" help:"Replace the key that signs tokens."`
+}
+
+type authStatusCmd struct{ remote }
+
+func (c *authStatusCmd) Run(ctx context.Context, t *terminal) error {
+	_, err := show(ctx, t, &c.remote, request{route: "GET /auth/whoami"}, func(me ops.Identity) {
+		t.table("MODE\tUSER\tROLES", [][]any{{me.Mode, me.Name, strings.Join(me.Roles, ",")}})
+	})
+	return err
+}
+
+type authReportCmd struct {
+	Since time.Duration `placeholder:"DURATION" help:"Only what was seen within this time, such as 1h."`
+	remote
+}
+
+func (c *authReportCmd) Run(ctx context.Context, t *terminal) error {
+	req := request{route: "GET /auth/report", query: query("since", c.Since.String())}
+	report, err := show(ctx, t, &c.remote, req, func(report ops.AccessReport) {
+		var rows [][]any
+		for _, o := range report.Observations {
+			rows = append(rows, []any{o.App, o.User, o.Reason, o.Action, o.Resource().Pattern(), o.Calls, o.Last, strings.Join(o.Addresses, ",")})
+		}
+		t.table("APP\tUSER\tREASON\tACTION\tRESOURCE\tCALLS\tLAST\tFROM", rows)
+		if len(rows) == 0 {
+			t.printf("no call was seen that would be refused")
+		}
+		if len(report.Enforced) > 0 {
+			t.printf("enforced already: %s", strings.Join(report.Enforced, ", "))
+		}
+	})
+	if err != nil {
+		return err
+	}
+	warnUnreachable(t, report.Unreachable)
+	if report.Dropped > 0 {
+		t.warnf("%d older lines were dropped for want of room", report.Dropped)
+	}
+	if report.Mode != auth.Observe {
+		t.warnf("this node's mode is %s: only --auth observe fills the report", report.Mode)
+	}
+	return nil
+}
+
+type enforcedArgs struct {
+	Namespace string `arg:"" help:"Namespace id."`
+	remote
+}
+
+func (a *enforcedArgs) request(method string) request {
+	return request{route: method + " /auth/enforced", query: query("namespace", a.Namespace)}
+}
+
+type authEnforceCmd struct{ enforcedArgs }
+
+func (c *authEnforceCmd) Run(ctx context.Context, t *terminal) error {
+	return c.perform(ctx, t, c.request("PUT"), "nodes in observe mode now enforce rights in %s", c.Namespace)
+}
+
+type authObserveCmd struct{ enforcedArgs }
+
+func (c *authObserveCmd) Run(ctx context.Context, t *terminal) error {
+	return c.perform(ctx, t, c.request("DELETE"), "nodes in observe mode now only observe %s", c.Namespace)
+}
+
+type authRotateKeyCmd struct {
+	Overlap *time.Duration `placeholder:"DURATION" help:"How long earlier tokens still work (default: until they expire). 0s ends them at once."`
+	remote
+}
+
+func (c *authRotateKeyCmd) Run(ctx context.Context, t *terminal) error {
+	req := request{route: "POST /auth/keys"}
+	if c.Overlap != nil {
+		req.query = query("overlap", c.Overlap.String())
+	}
+	return c.perform(ctx, t, req, "new tokens are signed with a new key")
+}

@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+)
+
+type loginCmd struct {
+	User string `arg:"" optional:"" help:"User name (default: --username, else nacos)."`
+	remote
+}
+
+func (*loginCmd) Help() string {
+	return "The password comes from ROLLCALL_PASSWORD, else from standard input. Only the token is stored."
+}
+
+func (c *loginCmd) Run(ctx context.Context, t *terminal) error {
+	password, err := secret("ROLLCALL_PASSWORD")
+	if err == nil && password == "" {
+		password, err = t.password(ctx, "Password")
+	}
+	if err != nil {
+		return err
+	}
+	session, err := call[auth.Session](ctx, &c.remote, request{
+		route: "POST /auth/login",
+		body:  map[string]string{"username": cmp.Or(c.User, c.Username, auth.FirstAdmin), "password": password},
+	})
+	if err != nil {
+		return err
+	}
+	if err := c.editLogins(ctx, func(tokens map[string]string, server string) { tokens[server] = session.Token }); err != nil {
+		return err
+	}
+	if c.JSON {
+		t.json(session)
+	} else {
+		t.printf("logged in as %s until %s", session.User.Name, time.Now().Add(time.Duration(session.TTLSeconds)*time.Second))
+	}
+	return nil
+}
+
+type logoutCmd struct{ remote }
+
+func (c *logoutCmd) Run(ctx context.Context) error {
+	return c.editLogins(ctx, func(tokens map[string]string, server string) { delete(tokens, server) })
+}
+
+func (r *remote) editLogins(ctx context.Context, edit func(tokens map[string]string, server string)) error {
+	sample, err := r.prepare(ctx, request{route: "GET /"})
+	if err != nil {
+		return err
+	}
+	stored, err := readLogins()
+	if err != nil {
+		return err
+	}
+	edit(stored.Tokens, origin(sample.URL))
+	return stored.write()
+}
+
+type resetPasswordCmd struct {
+	User    string `arg:"" default:"nacos" help:"User name (default: ${default})."`
+	DataDir string `default:"rollcall-data" type:"existingdir" placeholder:"DIR" help:"Data directory of any one node (default: ${default})."`
+}
+
+func (*resetPasswordCmd) Help() string {
+	return "Run it as the user that the node runs as. The new password is ROLLCALL_ADMIN_PASSWORD, or else one that is generated and printed. " +
+		"It applies when that node runs with a quorum, within a second if it is running now."
+}
+
+func (c *resetPasswordCmd) Run(t *terminal) error {
+	if entries, err := os.ReadDir(c.DataDir); err != nil || len(entries) == 0 {
+		return cmp.Or(err, fmt.Errorf("%s holds no node's data", c.DataDir))
+	}
+	chosen, err := secret("ROLLCALL_ADMIN_PASSWORD")
+	if err != nil {
+		return err
+	}
+	password := cmp.Or(chosen, rand.Text())
+	if err := auth.RequestReset(c.DataDir, c.User, password); err != nil {
+		return err
+	}
+	if chosen == "" {
+		t.printf("%s", password)
+	}
+	t.warnf("user %s has the new password once the node in %s runs with a quorum; its log will say so", c.User, c.DataDir)
+	return nil
+}
+
+// keyboard returns the descriptor of standard input, if a person types there.
+func (t *terminal) keyboard() (fd int, ok bool) {
+	if file, ok := t.in.(*os.File); ok {
+		fd = int(file.Fd())
+		return fd, term.IsTerminal(fd)
+	}
+	return 0, false
+}
+
+// password asks for one without echo, or reads the first line of a pipe.
+func (t *terminal) password(ctx context.Context, prompt string) (string, error) {
+	if fd, typed := t.keyboard(); typed {
+		fmt.Fprint(t.err, prompt+": ")
+		defer fmt.Fprintln(t.err)
+		return readHidden(ctx, fd)
+	}
+	line, err := bufio.NewReader(io.LimitReader(t.in, 1024)).ReadString('\n')
+	if err != nil && !errors.Is(err, io.EOF) {
+		return "", err
+	}
+	if line = strings.TrimPrefix(strings.TrimRight(line, "\r\n"), "\ufeff"); line == "" {
+		return "", errors.New("there is no password on standard input")
+	}
+	return line, nil
+}
+
+// readHidden gives the terminal its echo back when it is interrupted.
+func readHidden(ctx context.Context, fd int) (string, error) {
+	before, err := term.GetState(fd)
+	if err != nil {
+		return "", err
+	}
+	var text []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		text, err = term.ReadPassword(fd)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return string(text), err
+	case <-ctx.Done():
+		return "", errors.Join(ctx.Err(), term.Restore(fd, before))
+	}
+}
+
+// newPassword has a person type it twice.
+func (t *terminal) newPassword(ctx context.Context) (string, error) {
+	password, err := t.password(ctx, "New password")
+	if _, typed := t.keyboard(); err != nil || !typed {
+		return password, err
+	}
+	again, err := t.password(ctx, "Again")
+	if err == nil && again != password {
+		err = errors.New("the two passwords differ")
+	}
+	return password, err
+}
