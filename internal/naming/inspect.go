@@ -31,6 +31,8 @@ type Report struct {
 	Claims      []roll.Status `json:"claims,omitempty"`
 	Subscribers []Subscriber  `json:"subscribers,omitempty"`
 	Counts      roll.Counts   `json:"counts"`
+	// Linked are the nodes that answer this one directly.
+	Linked []peer.ID `json:"linked"`
 }
 
 // Subscriber is one client's subscription to one service, or its polling.
@@ -43,8 +45,8 @@ type Subscriber struct {
 	// list. Otherwise Behind says for how long it has not.
 	Current bool          `json:"current"`
 	Behind  time.Duration `json:"behind,omitempty"`
-	// Has are those of the Addrs that are in the last list it is known to have:
-	// all of them if it has acknowledged none.
+	// Has are those of the Addrs that are in the last list it is known to have,
+	// or in a push that it may have: all of them if it has acknowledged none.
 	Has []registry.Addr `json:"has,omitempty"`
 	// Acked is true if it is known to have any list, and Age how long ago that was.
 	Acked bool          `json:"acked"`
@@ -63,7 +65,7 @@ func (s *Service) answerInspect(_ context.Context, _ peer.ID, q Question) (Repor
 	defer s.unlock()
 	view := s.catalog.View(q.Service)
 	report := Report{
-		Digest: digestOf(view), Size: len(view.Instances), Lists: listedIn(view, q.Addrs), Counts: s.roll.Counts(),
+		Digest: digestOf(view), Size: len(view.Instances), Lists: listedIn(view, q.Addrs), Counts: s.roll.Counts(), Linked: s.roll.Linked(),
 		Claims: slices.DeleteFunc(s.roll.Claims(q.Service), func(c roll.Status) bool { return !c.Judged }),
 	}
 	topics := s.topics
@@ -89,6 +91,9 @@ func (s *Service) describe(sub *subscription, addrs []registry.Addr) Subscriber 
 	}
 	if d.Acked {
 		d.Has, d.Age = listedIn(sub.has, addrs), s.now.Ran-sub.hadAt
+	}
+	if d.Acked && sub.via != ViaUDP && sub.sent != nil && sub.sent != sub.has {
+		d.Has = slices.DeleteFunc(slices.Clone(addrs), func(a registry.Addr) bool { return !sub.has.Lists(a) && !sub.sent.Lists(a) })
 	}
 	if !d.Current {
 		d.Behind = s.now.Ran - sub.staleAt

@@ -57,6 +57,8 @@ type subscription struct {
 	// has is the view that the client acknowledged or was answered last, at hadAt.
 	has   *registry.View
 	hadAt time.Duration
+	// sent is the view of the last push, acknowledged or not.
+	sent *registry.View
 	// staleAt is when it fell behind. repeat asks for a push even if it has not.
 	staleAt  time.Duration
 	stale    bool
@@ -170,7 +172,7 @@ func (s *Service) nextPush(sub *subscription) (List, Sink) {
 		sub.stale = false
 		return List{}, nil
 	}
-	sub.repeat = false
+	sub.repeat, sub.sent = false, list.View
 	return list, sub.sink
 }
 

@@ -127,5 +127,10 @@ func (r *Roll) record(kind timeline.Kind, key registry.ServiceKey, addr registry
 
 // report records what became of a claim through nobody's request.
 func (r *Roll) report(kind timeline.Kind, e *entry, cause liveness.Cause, detail string) {
-	r.record(kind, e.site.key, e.site.addr, Publisher{Session: e.Publisher.Session}, string(cause), detail)
+	event := Event(kind, e.site.key, e.site.addr, Publisher{Session: e.Publisher.Session})
+	event.Cause, event.Detail = string(cause), detail
+	if e.loss != nil {
+		event.Probe = string(r.answerSince(e.site.addr, e.loss.noticed))
+	}
+	r.events.Record(event)
 }

@@ -63,6 +63,9 @@ func (r *Roll) AllClaims() []Status {
 	return sorted(claims)
 }
 
+// Linked returns the nodes that answer this one directly, this one included.
+func (r *Roll) Linked() []peer.ID { return r.replica.Linked(r.now) }
+
 // Counts returns the node's figures.
 func (r *Roll) Counts() Counts {
 	c := Counts{Addresses: r.cluster.listed, InDoubt: r.cluster.lost, Owned: len(r.entries[r.self]), Tombstones: r.graves.Len()}

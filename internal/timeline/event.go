@@ -54,6 +54,8 @@ type Event struct {
 	Cause string `json:"cause,omitempty"`
 	// Detail is the evidence, for people. It never holds secrets or config content.
 	Detail string `json:"detail,omitempty"`
+	// Probe is what the instance's port answered, if it was asked.
+	Probe string `json:"probe,omitempty"`
 	// Actor is the user who asked for the change, if one logged in.
 	Actor string `json:"actor,omitempty"`
 	// Client is the session or the address that the event came from.

@@ -20,7 +20,7 @@ const (
 	// flushPeriod keeps the file and the log well under a second behind.
 	flushPeriod = 250 * time.Millisecond
 	// entryOverhead is what an entry takes in memory beside its text.
-	entryOverhead = 240
+	entryOverhead = 256
 	maxText       = 1024
 )
 
