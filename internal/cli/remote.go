@@ -14,6 +14,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/version"
 )
@@ -151,6 +152,9 @@ func refusal(response *http.Response) error {
 	if name, ok := strings.CutPrefix(problem.Type, "urn:rollcall:"); ok {
 		kind, code, _ := strings.Cut(name, ":")
 		f.Kind, f.Code = fault.Kind(kind), code
+	}
+	if f.Kind == fault.Unauthenticated && !errors.Is(f, auth.ErrWrongPassword) {
+		f.Message += " (see `rollcall login`)"
 	}
 	for _, detail := range problem.Errors {
 		f.Message += fmt.Sprintf("; %s: %s", detail.Location, detail.Message)
