@@ -3,14 +3,19 @@ package nacos
 import (
 	"errors"
 
+	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
-// Reword gives an error about a service the text that Nacos has for it, where
-// tools and operators are known to look for that text.
+// Reword gives an error the text that Nacos has for it, where tools and
+// operators are known to look for that text. key is the service concerned, if any.
 func Reword(err error, key registry.ServiceKey) error {
 	name := GroupedName(key)
 	switch {
+	case errors.Is(err, config.ErrChanged):
+		return config.ErrChanged.Withf("Cas publish fail, server md5 may have changed.")
+	case errors.Is(err, config.ErrNotFound):
+		return config.ErrNotFound.Withf("config data not exist")
 	case errors.Is(err, registry.ErrServicePersistent):
 		return registry.ErrServicePersistent.Withf("Current service %s is persistent service, can't register ephemeral instance.", name)
 	case errors.Is(err, registry.ErrServiceEphemeral):

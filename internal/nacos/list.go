@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
+	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
@@ -29,6 +30,9 @@ func ServiceKey(namespace, group, name string) registry.ServiceKey {
 
 // GroupedName returns a service's name as group@@name.
 func GroupedName(key registry.ServiceKey) string { return key.Group + GroupSeparator + key.Name }
+
+// BareName returns a service's name without its group, as lists of names have it.
+func BareName(s registry.Summary) string { return s.Key.Name }
 
 // Instance returns the registration that a client's instance asks for.
 func Instance(i wire.Instance) registry.Instance {
@@ -82,11 +86,9 @@ const CacheMillis = 10000
 
 // A List is one answer or push of a service's instances.
 type List struct {
-	View *registry.View
-	// Filter.Clusters is echoed as it came, since SDKs file the list under it.
-	Filter registry.Filter
-	// Stamp is the lastRefTime. SDKs ignore a list whose stamp does not rise.
-	Stamp int64
+	// Its Clusters are echoed as they came, since SDKs file the list under them.
+	naming.List
+	HealthyOnly bool
 	// Legacy selects the shape of the HTTP API and of UDP pushes, where the name
 	// has its group and 1.x clients find the fields they know.
 	Legacy bool
@@ -106,18 +108,18 @@ type encodedHosts struct {
 // with hosts, which all callers share for as long as the view stands, and lacks
 // only its closing brace.
 func (l List) Append(b []byte) (head, hosts []byte) {
-	encoded := registry.Memo(l.View, hostsKey{l.Filter, l.Legacy}, l.encodeHosts)
-	name := l.View.Key.Name
+	encoded := registry.Memo(l.View, hostsKey{l.filter(), l.Legacy}, l.encodeHosts)
+	name := l.Key.Name
 	b = append(b, '{')
 	if l.Legacy {
-		name = GroupedName(l.View.Key)
+		name = GroupedName(l.Key)
 		b = append(appendMember(b, "dom", name), `"useSpecifiedURL":false,"env":"","metadata":{},`...)
 	}
 	b = appendMember(b, "name", name)
-	b = appendMember(b, "groupName", l.View.Key.Group)
-	b = appendMember(b, "clusters", l.Filter.Clusters)
+	b = appendMember(b, "groupName", l.Key.Group)
+	b = appendMember(b, "clusters", l.Clusters)
 	b = strconv.AppendInt(append(b, `"cacheMillis":`...), CacheMillis, 10)
-	b = strconv.AppendInt(append(b, `,"lastRefTime":`...), l.Stamp, 10)
+	b = strconv.AppendInt(append(b, `,"lastRefTime":`...), l.Millis, 10)
 	b = strconv.AppendBool(append(b, `,"reachProtectionThreshold":`...), encoded.protected)
 	return append(b, `,"checksum":"","allIPs":false,"valid":true,"hosts":`...), encoded.json
 }
@@ -128,11 +130,15 @@ func (l List) JSON() []byte {
 	return append(append(head, hosts...), '}')
 }
 
+func (l List) filter() registry.Filter {
+	return registry.Filter{Clusters: l.Clusters, HealthyOnly: l.HealthyOnly}
+}
+
 func (l List) encodeHosts() encodedHosts {
-	instances, protected := l.View.Select(l.Filter)
+	instances, protected := l.Select(l.filter())
 	hosts := make([]Host, len(instances))
 	for n, i := range instances {
-		hosts[n] = NewHost(l.View.Key, i)
+		hosts[n] = NewHost(l.Key, i)
 		if l.Legacy {
 			hosts[n].Valid = &hosts[n].Healthy
 		}

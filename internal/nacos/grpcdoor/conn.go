@@ -1,0 +1,167 @@
+package grpcdoor
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+// A state only ever moves forward.
+type state int32
+
+const (
+	opening state = iota + 1 // The socket is open, but no setup has come.
+	live
+	ended
+)
+
+// A cause is why a connection ended. advice is what the client is told.
+type cause struct {
+	liveness.Cause
+	advice string
+}
+
+var (
+	closed = cause{liveness.Closed, "the stream has ended"}
+	shed   = cause{liveness.Shed, "this node is stopping or has too many clients; connect to another"}
+	mute   = cause{liveness.Mute, "the client stopped answering"}
+)
+
+// A conn is one socket and, once it is set up, one client.
+type conn struct {
+	door   *Door
+	socket net.Conn
+
+	phase     atomic.Int32
+	streaming atomic.Bool
+	heard     atomic.Bool // There was a sign of life since the last sweep.
+	judged    verdict     // Only the sweep uses it.
+
+	// open writes these, but for client.ConnID and client.Remote, and then closes ready.
+	ready  chan struct{}
+	client auth.Client
+	stream grpc.ServerStream
+	naming *ops.NamingSession
+
+	// end writes cause and then closes done.
+	done  chan struct{}
+	cause cause
+
+	// sending is a lock on stream.SendMsg that can be waited for with a deadline.
+	sending chan struct{}
+
+	mu       sync.Mutex
+	cleanups []func()
+	pushes   uint64
+	acks     map[string]chan<- int // By request id; they take the result code.
+}
+
+// A verdict is since when, on the running clock, a conn has been silent in a state.
+type verdict struct {
+	state  state
+	since  time.Duration
+	probed bool
+}
+
+func newConn(d *Door, socket net.Conn) *conn {
+	remote, _ := netip.ParseAddrPort(socket.RemoteAddr().String()) // Only TCP has an address to keep.
+	remote = netip.AddrPortFrom(remote.Addr().Unmap(), remote.Port())
+	c := &conn{
+		door: d, socket: socket, acks: map[string]chan<- int{},
+		ready: make(chan struct{}), done: make(chan struct{}), sending: make(chan struct{}, 1),
+	}
+	// The id has Nacos's form. One client address can reach two of ours in the
+	// same millisecond, so the time is made to rise.
+	d.lastMillis = max(d.lastMillis+1, time.Now().UnixMilli())
+	c.client = auth.Client{ConnID: fmt.Sprintf("%d_%s_%d", d.lastMillis, remote.Addr(), remote.Port()), Remote: remote}
+	c.phase.Store(int32(opening))
+	return c
+}
+
+func (c *conn) state() state { return state(c.phase.Load()) }
+
+// open makes the connection a client. A repeated setup changes nothing.
+func (c *conn) open(stream grpc.ServerStream, declaredIP string, setup wire.ConnectionSetupRequest) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.state() != opening {
+		return nil
+	}
+	d := c.door
+	if d.clients.Add(1) > int64(d.opts.MaxConnections) {
+		d.clients.Add(-1)
+		return d.refuseFull()
+	}
+	d.metrics.connections.Inc()
+	c.stream = stream
+	c.client.IP = cmp.Or(shorten(declaredIP), c.client.Remote.Addr().String())
+	c.client.App, c.client.Agent, c.client.Labels = shorten(setup.Labels["AppName"]), shorten(setup.ClientVersion), userLabels(setup.Labels)
+	c.naming = d.opts.Ops.Naming.Open(c.client, c.notifySubscriber)
+	c.cleanups = []func(){
+		func() { c.naming.Close(c.cause.Cause) },
+		d.opts.Ops.Configs.Connect(c.client.ConnID, c.notifyConfig),
+	}
+	c.phase.Store(int32(live))
+	close(c.ready)
+	return nil
+}
+
+// userLabels returns the labels that the application set. The SDK's own differ
+// between the connections of one process, so they are no part of its identity.
+func userLabels(all map[string]string) map[string]string {
+	var labels map[string]string
+	for name, value := range all {
+		if name, ok := strings.CutPrefix(name, "app_"); ok {
+			if labels == nil {
+				labels = map[string]string{}
+			}
+			labels[name] = value
+		}
+	}
+	return labels
+}
+
+// hear notes a sign of life.
+func (c *conn) hear() {
+	if c.state() == live {
+		c.heard.Store(true)
+		c.naming.Heard()
+	}
+}
+
+// end ends the client's stream and sessions. The first cause counts.
+func (c *conn) end(why cause) {
+	c.mu.Lock()
+	was := state(c.phase.Swap(int32(ended)))
+	cleanups := c.cleanups
+	c.cleanups = nil
+	c.mu.Unlock()
+	if was == ended {
+		return
+	}
+	c.cause = why
+	defer close(c.done)
+	if was != live {
+		return
+	}
+	d := c.door
+	d.clients.Add(-1)
+	d.metrics.connections.Dec()
+	d.metrics.closed.WithLabelValues(string(why.Cause)).Inc()
+	for _, cleanup := range cleanups {
+		cleanup()
+	}
+	d.opts.Logger.Debug("Client connection "+c.client.ConnID+" disconnect", "cause", why.Cause)
+}

@@ -1,0 +1,104 @@
+package grpcdoor
+
+import (
+	"context"
+	"errors"
+
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/nacos"
+	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+)
+
+func serviceKey(s wire.Service) registry.ServiceKey {
+	return nacos.ServiceKey(s.Namespace, s.GroupName, s.ServiceName)
+}
+
+func changeInstance(ctx context.Context, c call, req wire.InstanceRequest) (any, error) {
+	key := serviceKey(req.Service)
+	switch {
+	case req.Instance != nil && req.Type == wire.Register:
+		return changed(req, c.conn.naming.Register(ctx, c.caller(), key, nacos.Instance(*req.Instance)))
+	case req.Instance != nil && req.Type == wire.Deregister:
+		return changed(req, c.conn.naming.Deregister(ctx, c.caller(), key, nacos.Instance(*req.Instance).Addr))
+	}
+	return nil, malformed(req)
+}
+
+func registerBatch(ctx context.Context, c call, req wire.InstanceRequest) (any, error) {
+	if req.Type != wire.BatchRegister {
+		return nil, malformed(req)
+	}
+	return changed(req, c.conn.naming.Register(ctx, c.caller(), serviceKey(req.Service), nacos.Each(req.Instances, nacos.Instance)...))
+}
+
+func changePersistentInstance(ctx context.Context, c call, req wire.InstanceRequest) (any, error) {
+	if req.Instance == nil {
+		return nil, malformed(req)
+	}
+	key, instance := serviceKey(req.Service), nacos.Instance(*req.Instance)
+	instance.Ephemeral = false // The request's type decides.
+	switch req.Type {
+	case wire.Register:
+		return changed(req, c.ops.Naming.Register(ctx, c.caller(), key, instance))
+	case wire.Deregister:
+		return changed(req, c.ops.Naming.Deregister(ctx, c.caller(), key, instance.Addr, false))
+	}
+	return nil, malformed(req)
+}
+
+func malformed(req wire.InstanceRequest) error {
+	return fault.Errorf(fault.Invalid, "the request lacks its instance, or its type %q is unknown", shorten(req.Type))
+}
+
+func changed(req wire.InstanceRequest, err error) (any, error) {
+	if errors.Is(err, registry.ErrServicePersistent) || errors.Is(err, registry.ErrServiceEphemeral) {
+		return nil, protocolError{wire.CodeBadParameter, nacos.Reword(err, serviceKey(req.Service)).Error()}
+	}
+	return wire.InstanceResponse{Response: wire.OK(), Type: req.Type}, err
+}
+
+func subscribe(ctx context.Context, c call, req wire.SubscribeServiceRequest) (any, error) {
+	operation := c.conn.naming.Unsubscribe
+	if req.Subscribe {
+		operation = c.conn.naming.Subscribe
+	}
+	list, err := operation(ctx, c.caller(), serviceKey(req.Service), req.Clusters)
+	if err != nil {
+		return nil, err
+	}
+	return withList(success, list, false), nil
+}
+
+func queryService(ctx context.Context, c call, req wire.ServiceQueryRequest) (any, error) {
+	list, err := c.conn.naming.Query(ctx, c.caller(), serviceKey(req.Service), req.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	return withList(success, list, req.HealthyOnly), nil
+}
+
+// success is wire.OK as the start of a JSON object.
+const success = `{"resultCode":200,"errorCode":0,"success":true`
+
+// withList finishes a JSON object with a serviceInfo member.
+func withList(start string, list naming.List, healthyOnly bool) parts {
+	b := append(append(make([]byte, 0, 384), start...), `,"serviceInfo":`...)
+	head, hosts := nacos.List{List: list, HealthyOnly: healthyOnly}.Append(b)
+	return parts{head, hosts, []byte("}}")}
+}
+
+// notifySubscriber sends the client a list.
+func (c *conn) notifySubscriber(ctx context.Context, list naming.List) error {
+	return c.push(ctx, wire.TypeNotifySubscriber, func(id string) wire.Payload {
+		return wire.Payload{Rest: withList(`{"requestId":"`+id+`","headers":{},"module":"naming"`, list, false)}
+	})
+}
+
+func listServices(ctx context.Context, c call, req wire.ServiceListRequest) (any, error) {
+	key := nacos.ServiceKey(req.Namespace, req.GroupName, "")
+	services, err := c.ops.Naming.Services(ctx, c.caller(), key.Namespace, key.Group)
+	names := nacos.Each(nacos.Page(services, req.PageNo, req.PageSize), nacos.BareName)
+	return wire.ServiceListResponse{Response: wire.OK(), Count: len(services), ServiceNames: names}, err
+}

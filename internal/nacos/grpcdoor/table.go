@@ -1,0 +1,173 @@
+package grpcdoor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"syscall"
+	"time"
+
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/peer"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+)
+
+const (
+	sweepPeriod = 500 * time.Millisecond
+	// A client that is silent for quietLimit is asked whether it is there, and
+	// is given answerLimit to say anything. Both are Nacos's figures; a live SDK
+	// speaks every 5 s.
+	quietLimit  = 20 * time.Second
+	answerLimit = 5 * time.Second
+	// setupLimit is how long a socket may stay open without becoming a client.
+	setupLimit = 20 * time.Second
+	// lingerLimit is how long a socket outlives its stream, so that the calls
+	// under way get their answers.
+	lingerLimit = 3 * time.Second
+)
+
+// admission decides on each new socket and ties a conn to it. Requests carry
+// no connection id, and transport credentials are the one hook in grpc-go that
+// sees the socket and hands a value to its calls, at no cost per call.
+type admission struct {
+	credentials.TransportCredentials
+	door *Door
+}
+
+// ticket is the credentials.AuthInfo of an admitted socket.
+type ticket struct {
+	credentials.AuthInfo
+	conn *conn
+}
+
+func (a admission) ServerHandshake(socket net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	c, err := a.door.admit(socket)
+	if err != nil {
+		return nil, nil, err
+	}
+	secured, info, err := a.TransportCredentials.ServerHandshake(socket)
+	return secured, ticket{AuthInfo: info, conn: c}, err
+}
+
+// connOf returns the connection that a call came on.
+func connOf(ctx context.Context) *conn {
+	p, _ := peer.FromContext(ctx)
+	return p.AuthInfo.(ticket).conn //nolint:forcetypeassert // Every socket passes admission.
+}
+
+func (d *Door) admit(socket net.Conn) (*conn, error) {
+	ready := d.opts.Ready()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	switch {
+	case !ready || d.draining:
+		d.metrics.refused.WithLabelValues("not-ready").Inc()
+		return nil, errors.New("the node is starting or stopping")
+	case len(d.conns) >= 2*d.opts.MaxConnections:
+		// The limit proper is applied in the handshake, where the refusal can name it.
+		d.metrics.refused.WithLabelValues("limit").Inc()
+		return nil, errors.New("too many sockets")
+	}
+	c := newConn(d, socket)
+	d.conns[c] = struct{}{}
+	return c, nil
+}
+
+// refuseFull counts a client that came when there was no room, and says so.
+func (d *Door) refuseFull() error {
+	d.metrics.refused.WithLabelValues("limit").Inc()
+	return fmt.Errorf("this node is at its limit of %d connections", d.opts.MaxConnections)
+}
+
+func (d *Door) snapshot() []*conn {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	conns := make([]*conn, 0, len(d.conns))
+	for c := range d.conns {
+		conns = append(conns, c)
+	}
+	return conns
+}
+
+// sweep probes quiet clients, ends mute ones, and closes sockets that have no stream.
+func (d *Door) sweep() {
+	now := d.opts.Clock.Now().Ran
+	for _, c := range d.snapshot() {
+		if c.judge(now) {
+			continue
+		}
+		c.end(closed)
+		_ = c.socket.Close() // The client may have been first.
+		d.mu.Lock()
+		delete(d.conns, c)
+		d.mu.Unlock()
+	}
+}
+
+// judge acts on the time that c has spent in its state, and reports whether to keep its socket.
+func (c *conn) judge(now time.Duration) bool {
+	state := c.state()
+	if heard := c.heard.Swap(false); state != c.judged.state || heard && state == live {
+		c.judged = verdict{state: state, since: now}
+	}
+	spent := now - c.judged.since
+	switch {
+	case state == opening:
+		return spent < setupLimit && isOpen(c.socket)
+	case state == ended:
+		return spent < lingerLimit && isOpen(c.socket)
+	case spent >= quietLimit+answerLimit:
+		c.end(mute)
+	case spent >= quietLimit && !c.judged.probed:
+		c.judged.probed = true
+		go c.probe()
+	}
+	return true
+}
+
+// isOpen reports whether grpc-go still has the socket open. A wrapper could be
+// told of the Close, but grpc-go pools read buffers only for a bare socket.
+func isOpen(socket net.Conn) bool {
+	sc, ok := socket.(syscall.Conn)
+	if !ok {
+		return true
+	}
+	raw, err := sc.SyscallConn()
+	return err == nil && raw.Control(func(uintptr) {}) == nil
+}
+
+// Count returns the number of connected clients.
+func (d *Door) Count() int { return int(d.clients.Load()) }
+
+// Shed makes up to n clients, picked at random, move to another node, and
+// returns how many it told. Their instances are held while they move.
+func (d *Door) Shed(n int) int {
+	told := 0
+	for _, c := range d.snapshot() {
+		if told < n && c.state() == live {
+			c.end(shed)
+			told++
+		}
+	}
+	return told
+}
+
+// Drain refuses new connections from now on and sheds all clients, spread over
+// the given time so that the other nodes are not rushed. It hurries if ctx ends.
+func (d *Door) Drain(ctx context.Context, over time.Duration) {
+	d.mu.Lock()
+	d.draining = true
+	d.mu.Unlock()
+	const step = 50 * time.Millisecond
+	for steps := int(over / step); steps > 0 && d.Count() > 0; steps-- {
+		d.Shed((d.Count() + steps - 1) / steps)
+		if !clock.Sleep(ctx, step) {
+			break
+		}
+	}
+	for _, c := range d.snapshot() {
+		c.end(shed)
+	}
+}

@@ -1,0 +1,125 @@
+package grpcdoor
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+// setupWait is how long a call waits for its connection's setup. Most SDKs only
+// sleep 100 ms after sending it, so on a busy server a call can overtake it.
+// It must be well under the SDKs' timeout of 3 s.
+const setupWait = 2 * time.Second
+
+// A call is one unary request.
+type call struct {
+	*wire.Payload
+	conn *conn
+	ops  *ops.Ops
+}
+
+// caller returns who is calling. Credentials come with each call, not with the connection.
+func (c call) caller() auth.Caller {
+	caller := auth.Caller{Client: c.conn.client}
+	if len(c.Headers) == 0 {
+		return caller
+	}
+	caller.Credentials = auth.Credentials{Token: c.Header("accessToken"), Username: c.Header("username"), Password: c.Header("password")}
+	if token, ok := strings.CutPrefix(c.Header("Authorization"), "Bearer "); ok {
+		caller.Token = token
+	}
+	if caller.App == "" { // The naming connections of Go and Python say it only here.
+		caller.App = shorten(c.Headers["app"])
+	}
+	return caller
+}
+
+// A handler returns the response: a value for wire.Marshal, or parts.
+type handler func(context.Context, call) (any, error)
+
+// parts is a response that is encoded already.
+type parts [][]byte
+
+// A protocolError is sent as an ErrorResponse. SDKs take that for a fault of
+// the connection and retry, so it is kept for what another try might cure and
+// for what Nacos answers that way.
+type protocolError struct {
+	code    int
+	message string
+}
+
+// errUnregistered makes an SDK reconnect and try again.
+var errUnregistered = protocolError{wire.CodeUnregistered, "Connection is unregistered."}
+
+func (e protocolError) Error() string { return e.message }
+
+// decoded makes a handler of a function that takes the request's body.
+func decoded[T any](handle func(context.Context, call, T) (any, error)) handler {
+	return func(ctx context.Context, c call) (any, error) {
+		var request T
+		if err := wire.Unmarshal(c.Body, &request); err != nil {
+			return nil, protocolError{wire.CodeUnreadable, fmt.Sprintf("unreadable %s: %s", c.Type, shorten(err.Error()))}
+		}
+		return handle(ctx, c, request)
+	}
+}
+
+// shorten bounds text of the client's that is echoed or kept.
+func shorten(s string) string {
+	if len(s) <= 256 {
+		return s
+	}
+	return fmt.Sprintf("%.256s", s)
+}
+
+// serveUnary answers a call. A failure is a message too, never a gRPC status.
+func (d *Door) serveUnary(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (answer any, _ error) { //nolint:revive // grpc-go dictates the order.
+	c := call{Payload: new(wire.Payload), conn: connOf(ctx), ops: d.opts.Ops}
+	if err := decode(c.Payload); err != nil {
+		return nil, err
+	}
+	defer d.survive(c.Type, func() { answer = errorResponse(protocolError{wire.CodeFailed, "internal error; see the server's log"}) })
+
+	if c.Type != wire.TypeServerCheck && !c.conn.awaitSetup(ctx) {
+		return errorResponse(errUnregistered), nil
+	}
+	c.conn.hear()
+	r, ok := d.routes[c.Type]
+	if !ok {
+		d.metrics.failures.WithLabelValues("other", string(fault.Unsupported)).Inc()
+		return errorResponse(protocolError{wire.CodeNoHandler, fmt.Sprintf("request type %q is not supported by Rollcall", shorten(c.Type))}), nil
+	}
+	start := time.Now()
+	response, err := r.handle(ctx, c)
+	r.timer.Observe(time.Since(start).Seconds())
+	if err != nil && c.conn.state() == ended {
+		return errorResponse(errUnregistered), nil
+	} else if err != nil {
+		return d.failure(r.Route, err), nil
+	}
+	if p, ok := response.(parts); ok {
+		return &wire.Payload{Type: r.response, Rest: p}, nil
+	}
+	return &wire.Payload{Type: r.response, Body: wire.MustMarshal(response)}, nil
+}
+
+// awaitSetup reports whether the connection is, or shortly becomes, a client.
+func (c *conn) awaitSetup(ctx context.Context) bool {
+	if c.state() == opening {
+		select {
+		case <-c.ready:
+		case <-c.done:
+		case <-ctx.Done():
+		case <-time.After(setupWait):
+		}
+	}
+	return c.state() == live
+}
