@@ -1,0 +1,268 @@
+package httpdoor
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/nacos"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/roll"
+)
+
+// A client is what Nacos calls one: a connection, or an address with instances
+// or a UDP subscription. Rollcall knows it by what it publishes and subscribes to.
+type client struct {
+	ip, app, agent string
+	updated        time.Time
+	published      []publication
+	subscribed     []naming.Subscriber
+}
+
+type publication struct {
+	clientID string
+	service  registry.ServiceKey
+	registry.Place
+}
+
+func addressID(ip string, port int, ephemeral bool) string {
+	return fmt.Sprintf("%s:%d#%t", ip, port, ephemeral)
+}
+
+func publicationsOf(d naming.Detail) []publication {
+	published := nacos.Each(d.Claims, func(c roll.Status) publication { return publication{c.Publisher.Session, d.Key, c.Instance.Place} })
+	for _, l := range d.Instances {
+		if !l.Ephemeral {
+			published = append(published, publication{addressID(l.IP, l.Port, false), d.Key, l.Place})
+		}
+	}
+	return published
+}
+
+func subscriberID(s naming.Subscriber) string {
+	return cmp.Or(s.Client.ConnID, addressID(s.Client.IP, subscriberPort(s), true))
+}
+
+// subscriberPort is where datagrams go. Nacos gives 0 for a connection.
+func subscriberPort(s naming.Subscriber) int {
+	if s.Via == naming.ViaUDP {
+		return int(s.Client.Remote.Port())
+	}
+	return 0
+}
+
+func subscriberAddress(s naming.Subscriber) string {
+	if s.Via == naming.ViaUDP {
+		return s.Client.IP + ":" + strconv.Itoa(subscriberPort(s))
+	}
+	return s.Client.IP
+}
+
+// pushedTo leaves out those who only poll, which Nacos does not call subscribers.
+func pushedTo(all []naming.Subscriber) []naming.Subscriber {
+	return slices.DeleteFunc(all, func(s naming.Subscriber) bool { return s.Via == naming.ViaPoll })
+}
+
+// clients returns the clients of the whole cluster by their ids.
+func (r *request) clients() (map[string]*client, error) {
+	services, err := r.ops.Naming.Details(r.Context(), r.caller, "", "")
+	if err != nil {
+		return nil, err
+	}
+	subscribers, err := r.ops.Naming.Subscribers(r.Context(), r.caller)
+	clients := map[string]*client{}
+	named := func(id string) *client {
+		clients[id] = cmp.Or(clients[id], &client{})
+		return clients[id]
+	}
+	for _, d := range services {
+		for _, p := range publicationsOf(d) {
+			named(p.clientID).published = append(named(p.clientID).published, p)
+		}
+		for _, claim := range d.Claims {
+			c := named(claim.Publisher.Session)
+			c.ip, c.app, c.agent = claim.Publisher.IP, claim.Publisher.App, claim.Publisher.Agent
+			if at := claim.Registered.Time(); at.After(c.updated) {
+				c.updated = at
+			}
+		}
+	}
+	for _, s := range pushedTo(subscribers) {
+		c := named(subscriberID(s))
+		c.ip, c.app, c.agent, c.subscribed = s.Client.IP, s.Client.App, s.Client.Agent, append(c.subscribed, s)
+	}
+	return clients, err
+}
+
+func listClients(r *request) (any, error) {
+	clients, err := r.clients()
+	return slices.Sorted(maps.Keys(clients)), err
+}
+
+// aboutClient makes a handler of a description of the client that the request names.
+func aboutClient(describe func(r *request, id string, c *client) any) handler {
+	return func(r *request) (any, error) {
+		id := r.required("clientId")
+		if r.err != nil {
+			return nil, r.err
+		}
+		clients, err := r.clients()
+		if err != nil {
+			return nil, err
+		}
+		if clients[id] == nil {
+			return nil, fault.Errorf(fault.NotFound, "clientId [ %.256s ] not exist", id)
+		}
+		return describe(r, id, clients[id]), nil
+	}
+}
+
+func describeClient(r *request, id string, c *client) any {
+	fields := object{"clientId": id, "ephemeral": !strings.HasSuffix(id, "#false"), "lastUpdatedTime": max(c.updated.UnixMilli(), 0)}
+	address, _, byAddress := strings.Cut(id, "#")
+	split := strings.LastIndexAny(address, ":_")
+	if byAddress {
+		fields.with(object{"clientType": "ipPort", "clientIp": address[:max(split, 0)]})
+	} else {
+		fields.with(object{"clientType": "connection", "connectType": "GRPC", "appName": c.app, "version": c.agent, "clientIp": c.ip})
+	}
+	fields["clientPort"] = address[split+1:]
+	if r.dialect == v3 {
+		fields["clientPort"], _ = strconv.Atoi(address[split+1:]) // A client without a port gets 0.
+	}
+	return fields
+}
+
+func (r *request) serviceName(key registry.ServiceKey) object {
+	if r.dialect == v3 {
+		return object{"namespaceId": key.Namespace, "groupName": key.Group, "serviceName": key.Name}
+	}
+	return object{"namespace": key.Namespace, "group": key.Group, "serviceName": key.Name}
+}
+
+func (r *request) publisherFields(p publication) object {
+	if r.dialect == v3 {
+		return object{"ip": p.IP, "port": p.Port, "clusterName": p.Cluster}
+	}
+	return object{"ip": p.IP, "port": p.Port, "cluster": p.Cluster}
+}
+
+func (r *request) subscriberFields(s naming.Subscriber) object {
+	if r.dialect == v3 {
+		return object{"appName": s.Client.App, "agent": s.Client.Agent, "address": subscriberAddress(s)}
+	}
+	return object{"app": s.Client.App, "agent": s.Client.Agent, "addr": subscriberAddress(s)}
+}
+
+func describePublished(r *request, _ string, c *client) any {
+	member := "registeredInstance"
+	if r.dialect == v3 {
+		member = "publisherInfo"
+	}
+	return nacos.Each(c.published, func(p publication) object {
+		return r.serviceName(p.service).with(object{member: r.publisherFields(p)})
+	})
+}
+
+func describeSubscribed(r *request, _ string, c *client) any {
+	return nacos.Each(c.subscribed, func(s naming.Subscriber) object {
+		return r.serviceName(s.Service).with(object{"subscriberInfo": r.subscriberFields(s)})
+	})
+}
+
+// addressFilter returns a test against the optional parameters ip and port.
+func (r *request) addressFilter() func(ip string, port int) bool {
+	wantIP, wantPort := r.text("ip"), -1
+	if r.text("port") != "null" { // The maintainer SDK's way to leave it out.
+		wantPort = r.integer(-1, "port")
+	}
+	return func(ip string, port int) bool {
+		return (wantIP == "" || ip == wantIP) && (wantPort < 0 || port == wantPort)
+	}
+}
+
+func listPublishers(r *request) (any, error) {
+	wanted := r.addressFilter()
+	d, err := r.detail()
+	if fault.KindOf(err) == fault.NotFound {
+		err = nil
+	}
+	var rows []object
+	for _, p := range publicationsOf(d) {
+		if wanted(p.IP, p.Port) {
+			rows = append(rows, r.publisherFields(p).with(object{"clientId": p.clientID}))
+		}
+	}
+	return rows, err
+}
+
+// subscribers returns those of the service that the request names, from the nodes that answer.
+func (r *request) subscribers() ([]naming.Subscriber, error) {
+	key := r.service()
+	if r.err != nil {
+		return nil, r.err
+	}
+	replies, err := r.ops.Naming.Inspect(r.Context(), r.caller, naming.Question{Service: key})
+	var all []naming.Subscriber
+	for _, reply := range replies {
+		all = append(all, reply.Answer.Subscribers...)
+	}
+	return pushedTo(all), err
+}
+
+func listSubscriberClients(r *request) (any, error) {
+	wanted := r.addressFilter()
+	all, err := r.subscribers()
+	var rows []object
+	for _, s := range all {
+		if !wanted(s.Client.IP, subscriberPort(s)) {
+			continue
+		}
+		row := object{"ip": s.Client.IP, "port": subscriberPort(s)}
+		if r.dialect == v3 {
+			row = r.subscriberFields(s)
+		}
+		rows = append(rows, row.with(object{"clientId": subscriberID(s)}))
+	}
+	return rows, err
+}
+
+func listSubscribers(r *request) (any, error) {
+	p := r.paging(1000)
+	all, err := r.subscribers()
+	rows := nacos.Each(cut(p, all), func(s naming.Subscriber) object {
+		row := object{"namespaceId": s.Service.Namespace, "ip": s.Client.IP, "port": subscriberPort(s), "agent": s.Client.Agent}
+		if r.dialect == v3 {
+			return row.with(r.serviceName(s.Service)).with(object{"appName": s.Client.App})
+		}
+		return row.with(object{"serviceName": nacos.GroupedName(s.Service), "app": s.Client.App, "addrStr": subscriberAddress(s), "cluster": s.Clusters})
+	})
+	if r.dialect == v3 {
+		return newPage(p, len(all), rows), err
+	}
+	return object{"subscribers": rows, "count": len(all)}, err
+}
+
+func namingMetrics(r *request) (any, error) {
+	stats, err := r.ops.Naming.Stats(r.Context(), r.caller)
+	if err != nil {
+		return nil, err
+	}
+	clients, err := r.clients()
+	kinds := map[string]int{}
+	for id := range clients {
+		_, ephemeral, _ := strings.Cut(id, "#")
+		kinds[ephemeral]++
+	}
+	return object{
+		"status": "UP", "serviceCount": stats.Services, "instanceCount": stats.Instances, "subscribeCount": stats.Subscriptions,
+		"responsibleInstanceCount": stats.Owned, "clientCount": len(clients), "connectionBasedClientCount": kinds[""],
+		"ephemeralIpPortClientCount": kinds["true"], "persistentIpPortClientCount": kinds["false"],
+	}, err
+}

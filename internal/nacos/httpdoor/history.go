@@ -1,0 +1,104 @@
+package httpdoor
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/nacos"
+	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+func listHistory(r *request) (any, error) {
+	key, p := r.configKey(), r.paging(100)
+	if r.err != nil {
+		return nil, r.err
+	}
+	found, err := r.ops.Configs.History(r.Context(), r.caller, ops.ConfigHistory{Key: key, Offset: p.offset(), Limit: p.size})
+	return newPage(p, found.Total, nacos.Each(found.Versions, r.historyRow)), err
+}
+
+func getHistory(r *request) (any, error) {
+	key, nid := r.configKey(), r.id("nid")
+	if r.err != nil {
+		return nil, r.err
+	}
+	return r.historyDetail(key, nid)
+}
+
+// getPreviousHistory answers with the newest row of the config that has an id.
+func getPreviousHistory(r *request) (any, error) {
+	key, id := r.configKey(), r.id("id")
+	if r.err != nil {
+		return nil, r.err
+	}
+	found, err := r.ops.Configs.History(r.Context(), r.caller, ops.ConfigHistory{Key: key})
+	if err != nil {
+		return nil, err
+	}
+	n := slices.IndexFunc(found.Versions, func(v config.Version) bool { return v.ConfigID == id })
+	if n < 0 {
+		return r.noHistory()
+	}
+	return r.historyDetail(key, found.Versions[n].ID)
+}
+
+func (r *request) id(name string) uint64 {
+	r.required(name)
+	if ids := r.ids(name); len(ids) == 1 {
+		return ids[0]
+	}
+	r.fail(fault.Errorf(fault.Invalid, "Param '%s' must be one id.", name))
+	return 0
+}
+
+func (r *request) noHistory() (any, error) {
+	if r.dialect == v1 {
+		return "", nil
+	}
+	return nil, config.ErrNoVersion
+}
+
+// historyRow describes a change without content. Its md5 is left out too, for
+// it would be that of the content before the change.
+func (r *request) historyRow(v config.Version) object {
+	row := r.versionFields(v).with(object{
+		"id": strconv.FormatUint(v.ID, 10), "md5": nil, "srcIp": v.IP, "srcUser": orNull(v.User), "publishType": "formal",
+		"opType": map[config.Op]string{config.Created: "I", config.Updated: "U", config.Deleted: "D"}[v.Op],
+	})
+	if v.Gray != "" {
+		row["publishType"] = "gray"
+	}
+	if r.dialect == v3 {
+		return row.with(object{"createTime": v.Time.UnixMilli(), "modifyTime": v.Time.UnixMilli()})
+	}
+	return row.with(object{
+		"lastId": -1, "content": nil, "encryptedDataKey": nil, "grayName": orNull(v.Gray), "extInfo": nil,
+		"createdTime": javaTime(v.Time), "lastModifiedTime": javaTime(v.Time),
+	})
+}
+
+// historyDetail keeps Nacos's meaning, on which tools that roll back rely: the
+// row of an update or a deletion holds the content from before it.
+func (r *request) historyDetail(key config.Key, nid uint64) (any, error) {
+	revision, err := r.ops.Configs.Version(r.Context(), r.caller, ops.ConfigVersion{Key: key, ID: nid})
+	if errors.Is(err, config.ErrNoVersion) {
+		return r.noHistory()
+	} else if err != nil {
+		return nil, err
+	}
+	shown := &revision.Document
+	if revision.Op != config.Created {
+		if shown = revision.Before; shown == nil {
+			return r.noHistory()
+		}
+	}
+	more := wire.MustMarshal(object{"type": shown.Type, "src_user": shown.User, "c_desc": shown.Description})
+	return r.historyRow(revision.Version).with(object{
+		"content": shown.Content, "md5": shown.MD5, "encryptedDataKey": shown.EncryptedDataKey,
+		"grayName": orNull(revision.Gray), "extInfo": string(more),
+	}), nil
+}

@@ -1,0 +1,78 @@
+package httpdoor
+
+import (
+	"errors"
+
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/nacos"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+func (r *request) namespaceItem(ns ops.NamespaceInfo) object {
+	item := object{
+		"namespace": r.spell(ns.ID), "namespaceShowName": ns.Name, "namespaceDesc": orNull(ns.Description),
+		"quota": 200, "configCount": ns.Configs, "type": 2,
+	}
+	if ns.ID == config.DefaultNamespace {
+		item["type"] = 0
+	} else if r.dialect == v3 {
+		item["type"] = 1
+	}
+	return item
+}
+
+func listNamespaces(r *request) (any, error) {
+	all, err := r.ops.Namespaces.List(r.Context(), r.caller)
+	return r.rest("", nacos.Each(all, r.namespaceItem)), err
+}
+
+func getNamespace(r *request) (any, error) {
+	ns, err := r.ops.Namespaces.Get(r.Context(), r.caller, nacos.Namespace(r.text("namespaceId")))
+	return r.namespaceItem(ns), err
+}
+
+func checkNamespace(r *request) (any, error) {
+	_, err := r.ops.Namespaces.Get(r.Context(), r.caller, r.text("customNamespaceId", "namespaceId"))
+	exists := err == nil
+	if errors.Is(err, config.ErrNoNamespace) {
+		err = nil
+	}
+	if r.dialect != v3 {
+		return exists, err
+	} else if exists {
+		return 1, nil
+	}
+	return 0, err
+}
+
+func createNamespace(r *request) (any, error) {
+	ns := config.Namespace{ID: r.text("customNamespaceId", "namespaceId"), Name: r.required("namespaceName"), Description: r.text("namespaceDesc")}
+	if r.err != nil {
+		return nil, r.err
+	}
+	_, err := r.ops.Namespaces.Create(r.Context(), r.caller, ns)
+	if kind := fault.KindOf(err); r.dialect == v1 && (kind == fault.Exists || kind == fault.Invalid) {
+		return false, nil
+	}
+	return true, err
+}
+
+func updateNamespace(r *request) (any, error) {
+	ns := config.Namespace{
+		ID: r.required("namespaceId", "namespace"), Name: r.required("namespaceName", "namespaceShowName"), Description: r.text("namespaceDesc"),
+	}
+	if r.err != nil {
+		return nil, r.err
+	}
+	return true, r.ops.Namespaces.Update(r.Context(), r.caller, ns)
+}
+
+func deleteNamespace(r *request) (any, error) {
+	id := r.required("namespaceId")
+	if r.err != nil {
+		return nil, r.err
+	}
+	_, err := r.ops.Namespaces.Delete(r.Context(), r.caller, id)
+	return true, err
+}

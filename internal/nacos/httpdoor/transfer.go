@@ -1,0 +1,94 @@
+package httpdoor
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/archive"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/nacos"
+	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+func exportConfigs(layout archive.Layout) handler {
+	return func(r *request) (any, error) {
+		filter := config.Filter{
+			Namespace: nacos.Namespace(r.tenant()), Group: r.text(r.groupParam()), DataID: r.text("dataId"),
+			Wildcards: true, App: r.text("appName"), IDs: r.ids("ids"),
+		}
+		if r.err != nil {
+			return nil, r.err
+		}
+		zip, err := r.ops.Configs.Export(r.Context(), r.caller, ops.ExportConfigs{Filter: filter, Layout: layout})
+		if err != nil {
+			return nil, err
+		}
+		r.header.Set("Content-Disposition", "attachment;filename=nacos_config_export_"+time.Now().Format("20060102150405")+".zip")
+		return reply{http.StatusOK, "application/octet-stream", zip}, nil
+	}
+}
+
+func (r *request) policy() config.Policy {
+	return config.Policy(strings.ToLower(cmp.Or(r.text("policy"), "ABORT")))
+}
+
+func importConfigs(r *request) (any, error) {
+	return r.transferred(r.ops.Configs.Import(r.Context(), r.caller, ops.ImportConfigs{
+		Namespace: nacos.Namespace(cmp.Or(r.text("namespace"), r.tenant())), Archive: r.body,
+		Policy: r.policy(), User: r.text("src_user", "srcUser"),
+	}))
+}
+
+func cloneConfigs(r *request) (any, error) {
+	var items []struct {
+		ID     looseNumber `json:"cfgId"`
+		DataID string      `json:"dataId"`
+		Group  string      `json:"group"`
+		// The same in v3's spelling.
+		ConfigID     looseNumber `json:"configId"`
+		TargetDataID string      `json:"targetDataId"`
+		TargetGroup  string      `json:"targetGroupName"`
+	}
+	if err := wire.Unmarshal(r.body, &items); err != nil {
+		r.fail(fault.Errorf(fault.Invalid, "the body must be a JSON list of the configs to clone: %.256s", err))
+		return nil, r.err
+	}
+	clone := ops.CloneConfigs{Namespace: nacos.Namespace(r.tenant()), Policy: r.policy(), User: r.text("src_user", "srcUser")}
+	for _, i := range items {
+		clone.Items = append(clone.Items, ops.CloneItem{
+			ID: uint64(cmp.Or(i.ID, i.ConfigID)), Group: cmp.Or(i.Group, i.TargetGroup), DataID: cmp.Or(i.DataID, i.TargetDataID),
+		})
+	}
+	return r.transferred(r.ops.Configs.Clone(r.Context(), r.caller, clone))
+}
+
+// transferred words the outcome of an import or a clone. Nacos reports their
+// own failures with status 200 and a code.
+func (r *request) transferred(done ops.ConfigTransfer, err error) (any, error) {
+	for code, known := range map[int]error{
+		100001: config.ErrNoNamespace, 100002: archive.ErrMetadata, 100004: archive.ErrUnreadable,
+		100005: archive.ErrEmpty, 100006: ops.ErrNothingSelected,
+	} {
+		if errors.Is(err, known) {
+			return bare(result{Code: code, Message: new(err.Error()), Data: object{}}), nil
+		}
+	}
+	name := func(key config.Key) object { return object{"dataId": key.DataID, "group": key.Group} }
+	outcome := object{"succCount": len(done.Written), "skipCount": len(done.Skipped)}
+	if len(done.Skipped) > 0 {
+		outcome["skipData"] = nacos.Each(done.Skipped, name)
+	}
+	if len(done.Conflicts) > 0 {
+		outcome["failData"] = nacos.Each(done.Conflicts, name)
+	}
+	if len(done.Ignored) > 0 {
+		outcome["unrecognizedCount"] = len(done.Ignored)
+		outcome["unrecognizedData"] = nacos.Each(done.Ignored, func(i archive.Ignored) object { return object{"itemName": i.Name, "reason": i.Reason} })
+	}
+	return r.rest("finished", outcome), err
+}
