@@ -20,6 +20,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/limit"
+	"github.com/rollcall-registry/rollcall/internal/nacos/grpcdoor"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -34,6 +35,7 @@ type Node struct {
 	events   *timeline.Store
 	cluster  *cluster.Cluster
 	naming   *naming.Service
+	sdks     *grpcdoor.Door
 	gate     auth.Gate
 	certs    *certs.Server
 	refusals limit.Refusals
@@ -72,7 +74,9 @@ func Start(settings Settings, log *slog.Logger) (*Node, error) {
 		n.wireConfigs,
 		n.wireNaming,
 		n.wireMetrics,
+		n.wireNacosHTTP,
 		n.wireHTTP,
+		n.wireNacosGRPC,
 		n.wireAnnouncements,
 	)
 	if err == nil {

@@ -17,6 +17,7 @@ type Settings struct {
 	AccessSettings   `group:"Access"`
 	TLSSettings      `group:"Access"`
 	LimitSettings    `group:"Limits"`
+	NacosSettings    `group:"Nacos API"`
 	ClusterSettings  `group:"Cluster"`
 	TimelineSettings `group:"Timeline"`
 }

@@ -1,0 +1,59 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"regexp"
+	"strings"
+
+	"github.com/rollcall-registry/rollcall/internal/nacos/grpcdoor"
+	"github.com/rollcall-registry/rollcall/internal/nacos/httpdoor"
+)
+
+// NacosSettings adapt the Nacos API to the clients that a fleet already has.
+type NacosSettings struct {
+	ContextPath string `default:"/nacos" placeholder:"PATH" help:"Prefix of the Nacos HTTP API (default: ${default}). Use / for none."`
+}
+
+// contextPath returns the prefix as "/nacos", or "" for none.
+func (s NacosSettings) contextPath() string {
+	return strings.TrimSuffix("/"+strings.Trim(s.ContextPath, "/"), "/")
+}
+
+func (n *Node) wireNacosHTTP() error {
+	prefix := n.settings.contextPath()
+	if !regexp.MustCompile(`^(/[\w-][\w.-]*)*$`).MatchString(prefix) || prefix == "/api" {
+		return fmt.Errorf("--context-path must be a plain path such as /nacos, and not /api; got %q", n.settings.ContextPath)
+	}
+	door := httpdoor.New(httpdoor.Options{
+		Ops: &n.ops, Gate: n.gate, HasData: n.hasData, Ready: n.Ready, ContextPath: prefix,
+		TrustedProxies: n.settings.TrustedProxies, Address: n.httpListener.Addr().(*net.TCPAddr).AddrPort(),
+		Logger: n.log, Metrics: n.metrics,
+	})
+	n.onStop(door.Close)
+	for _, root := range httpdoor.Roots() {
+		n.mux.Handle(prefix+root, door)
+	}
+	return nil
+}
+
+// wireNacosGRPC comes after wireHTTP, so that a stopping node still answers
+// HTTP, and says there that it is not ready, while it sheds its connections.
+func (n *Node) wireNacosGRPC() error {
+	n.sdks = grpcdoor.New(grpcdoor.Options{
+		Ops: &n.ops, Clock: n.clock, Ready: n.Ready, TLS: n.tlsFor("h2"), MaxConnections: n.settings.MaxConnections,
+		Logger: n.log, Metrics: n.metrics,
+	})
+	n.serve(func(ctx context.Context) error { return n.sdks.Serve(ctx, n.grpcListener) })
+	n.onStart(func() error {
+		n.onStop(func() error {
+			if len(n.cluster.Net().Members()) > 1 { // A lone node's clients have nowhere to go.
+				n.sdks.Drain(context.Background(), n.settings.ShedTime)
+			}
+			return nil
+		})
+		return nil
+	})
+	return nil
+}
