@@ -54,6 +54,15 @@ func TestObserveStillGuardsAdministrationAndEnforcedNamespaces(t *testing.T) {
 	})
 }
 
+func TestAStrangersListIsOneLine(t *testing.T) {
+	s := newNodes(t, Options{Mode: Observe}).all[0]
+	stranger := identify(t, s, Caller{})
+	require.True(t, stranger.Can(Read, cartConfig) && stranger.Can(Read, paymentConfig))
+	lines := s.Report(t.Context(), time.Time{}).Observations
+	require.Len(t, lines, 1)
+	require.Equal(t, "shop:*:config/*", lines[0].Resource().Pattern())
+}
+
 func TestReportIsBounded(t *testing.T) {
 	s := newNodes(t, Options{Mode: Observe}).all[0]
 	stranger := identify(t, s, Caller{})

@@ -2,6 +2,7 @@ package auth
 
 import (
 	"net/netip"
+	"sync/atomic"
 )
 
 // A principal holds a login, not a token or a set of rights: it outlives the
@@ -13,6 +14,8 @@ type principal struct {
 	unknown error
 	app     string
 	addr    netip.Addr
+	// reported is set once the observe report has a line for this call.
+	reported atomic.Bool
 }
 
 func (p *principal) Name() string { return p.login.name }
@@ -20,6 +23,7 @@ func (p *principal) Name() string { return p.login.name }
 func (p *principal) Require(action Action, resource Resource) error {
 	err := p.check(action, resource)
 	if err != nil && p.lenient(resource) {
+		p.reported.Store(true)
 		p.service.observer.note(p, action, resource, err)
 		return nil
 	}
@@ -31,7 +35,17 @@ func (p *principal) Operate(action Action, resource Resource) error {
 }
 
 func (p *principal) Can(action Action, resource Resource) bool {
-	return p.check(action, resource) == nil || p.lenient(resource)
+	if p.check(action, resource) == nil {
+		return true
+	}
+	if !p.lenient(resource) {
+		return false
+	}
+	// Mode On would refuse a stranger's list as a whole, so it gets one line.
+	if p.unknown != nil && !p.reported.Swap(true) {
+		p.service.observer.note(p, action, Resource{Area: resource.Area, Namespace: resource.Namespace}, p.unknown)
+	}
+	return true
 }
 
 func (p *principal) RequireAdmin() error {
