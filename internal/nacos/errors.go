@@ -2,7 +2,9 @@ package nacos
 
 import (
 	"errors"
+	"fmt"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
@@ -12,6 +14,14 @@ import (
 func Reword(err error, key registry.ServiceKey) error {
 	name := GroupedName(key)
 	switch {
+	case errors.Is(err, auth.ErrTokenExpired):
+		return auth.ErrTokenExpired.Withf("token expired!")
+	case errors.Is(err, auth.ErrTokenInvalid) || errors.Is(err, auth.ErrRevoked):
+		return auth.ErrTokenInvalid.Withf("token invalid!")
+	case errors.Is(err, auth.ErrNoCredentials) || errors.Is(err, auth.ErrWrongPassword):
+		return fmt.Errorf("user not found! (%w)", err)
+	case errors.Is(err, auth.ErrNoRight):
+		return fmt.Errorf("authorization failed! (%w)", err)
 	case errors.Is(err, config.ErrChanged):
 		return config.ErrChanged.Withf("Cas publish fail, server md5 may have changed.")
 	case errors.Is(err, config.ErrNotFound):
