@@ -11,6 +11,9 @@ import (
 type Health struct {
 	Pair
 	Healthy bool `json:"healthy"`
+	// Checked marks the verdict of a health check. It is dropped if the check was
+	// turned off while it was on its way, since nothing would ever correct it.
+	Checked bool `json:"checked,omitempty"`
 }
 
 // RegisterPersistent stores an instance that outlives its client.
@@ -73,7 +76,12 @@ func (s *Service) applySetHealth(tx durable.Tx, states []Health) (changed []Heal
 		if err != nil {
 			return nil, err
 		}
-		if !found || v.Instance.Healthy == h.Healthy {
+		service, _, err := storedServices.Get(tx, h.Service.ID())
+		if err != nil {
+			return nil, err
+		}
+		unchecked := service.Settings.Cluster(v.Instance.Cluster).Check.Type == registry.CheckNone
+		if !found || v.Instance.Healthy == h.Healthy || h.Checked && unchecked {
 			continue
 		}
 		v.Instance.Healthy = h.Healthy

@@ -73,6 +73,7 @@ func Start(settings Settings, log *slog.Logger) (*Node, error) {
 		n.wireTimeline,
 		n.wireConfigs,
 		n.wireNaming,
+		n.wireHealthChecks,
 		n.wireMetrics,
 		n.wireNacosHTTP,
 		n.wireHTTP,

@@ -1,0 +1,131 @@
+package health_test
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollcall-registry/rollcall/internal/dial"
+	"github.com/rollcall-registry/rollcall/internal/health"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+)
+
+const late = "no answer in time"
+
+func addrOf(l net.Listener) registry.Addr {
+	addr := l.Addr().(*net.TCPAddr)
+	return registry.Addr{IP: addr.IP.String(), Port: addr.Port}
+}
+
+// probe repeats a check that a busy machine made late.
+func probe(t *testing.T, addr registry.Addr, check registry.Check) (result health.Result) {
+	for range 60 {
+		if result = health.Probe(t.Context(), dial.Context, addr, check); result.Detail != late {
+			break
+		}
+	}
+	return result
+}
+
+func TestTCPCheckUsesTheChosenPort(t *testing.T) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	open := addrOf(server.Listener)
+	own := registry.Check{Type: registry.CheckTCP, UseInstancePort: true}
+	require.Equal(t, health.Passed, probe(t, open, own).Outcome)
+	require.Equal(t, health.Passed, probe(t, registry.Addr{IP: open.IP}, registry.Check{Type: registry.CheckTCP, Port: open.Port}).Outcome)
+	server.Close()
+	require.Equal(t, health.Result{Outcome: health.Failed, Detail: "the port refuses connections"}, probe(t, open, own))
+}
+
+func TestHTTPCheckJudgesTheStatusAndFollowsNoRedirect(t *testing.T) {
+	var followed atomic.Bool
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { followed.Store(true) }))
+	defer elsewhere.Close()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		status, err := strconv.Atoi(r.URL.Query().Get("status"))
+		if err != nil || r.URL.Path != "/up" || r.Host != "shop.test:81" || r.Header.Get("X-Key") != "k" {
+			status = http.StatusTeapot
+		}
+		w.WriteHeader(http.StatusEarlyHints)
+		w.Header().Set("Location", elsewhere.URL)
+		w.WriteHeader(status)
+		_, _ = io.WriteString(w, strings.Repeat("private", 100_000))
+	}))
+	defer server.Close()
+
+	check := registry.Check{Type: registry.CheckHTTP, UseInstancePort: true, Headers: "Host: shop.test:81|X-Key:k|", ExpectedStatus: 204}
+	for status, want := range map[string]health.Outcome{
+		"200": health.Passed, "204": health.Passed, "302": health.Doubtful, "503": health.Doubtful,
+		"201": health.Failed, "307": health.Failed, "404": health.Failed, "500": health.Failed,
+	} {
+		check.Path = "up?status=" + status
+		require.Equal(t, health.Result{Outcome: want, Detail: "status " + status}, probe(t, addrOf(server.Listener), check))
+	}
+	check.Path = elsewhere.URL
+	require.Equal(t, "status 418", probe(t, addrOf(server.Listener), check).Detail, "a path cannot name another host")
+	require.False(t, followed.Load())
+}
+
+func TestStrangeAnswersAreBoundedAndNeverQuoted(t *testing.T) {
+	const strange = "the answer broke off or is in another protocol"
+	const greeting = "\x2f\x00\x00\x00\x0a5\x00\x01\x00\x00\x00saltsalt\x00\x00\x82\x21\x02\x00\x00\x00\x00" +
+		"\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00saltsaltsalt\x00"
+	const loggedIn = "|\x07\x00\x00\x02\x00\x00\x00\x02\x00\x00\x00"
+	for _, c := range []struct {
+		name   string
+		kind   registry.CheckType
+		says   string // A | parts the writes.
+		repeat string
+		want   string
+	}{
+		{"silent HTTP", registry.CheckHTTP, "", "", late},
+		{"silent MySQL", registry.CheckMySQL, "", "", late},
+		{"a banner", registry.CheckHTTP, "SSH-2.0-private\r\n", "", strange},
+		{"endless headers", registry.CheckHTTP, "HTTP/1.1 200 OK\r\n", "A: b\r\n", strange},
+		{"an endless body", registry.CheckHTTP, "HTTP/1.1 200 OK\r\n\r\n", "private", "status 200"},
+		{"an endless packet", registry.CheckMySQL, "", "\xff\xff\xff\x00", strange},
+		{"a short greeting", registry.CheckMySQL, "\x01\x00\x00\x00\x0a", "", strange},
+		{"a refusal", registry.CheckMySQL, "\x0a\x00\x00\x00\xff\x10\x04private", "", "MySQL error 1040"},
+		{"a slow query", registry.CheckMySQL, greeting + loggedIn, "", late},
+		{"2^36 columns", registry.CheckMySQL, greeting + loggedIn + "|\x09\x00\x00\x01\xfe\x00\x00\x00\x00\x10\x00\x00\x00", "", late},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				ours, theirs := net.Pipe()
+				go func() { _, _ = io.Copy(io.Discard, theirs) }()
+				go func() {
+					var err error
+					for packet := range strings.SplitSeq(c.says, "|") {
+						_, err = io.WriteString(theirs, packet)
+					}
+					for err == nil && c.repeat != "" {
+						_, err = io.WriteString(theirs, strings.Repeat(c.repeat, 100))
+					}
+				}()
+				connect := func(context.Context, string, string) (net.Conn, error) { return ours, nil }
+				result := health.Probe(t.Context(), connect, registry.Addr{IP: "127.0.0.1"}, registry.Check{Type: c.kind})
+				require.Equal(t, c.want, result.Detail)
+			})
+		})
+	}
+}
+
+func TestFailuresToConnect(t *testing.T) {
+	for err, want := range map[error]health.Outcome{
+		dial.ErrForbidden: health.Failed, syscall.EHOSTUNREACH: health.Doubtful, &net.DNSError{}: health.Doubtful,
+		context.DeadlineExceeded: health.Doubtful, syscall.EMFILE: health.Void, context.Canceled: health.Void,
+	} {
+		connect := func(context.Context, string, string) (net.Conn, error) { return nil, &net.OpError{Err: err} }
+		require.Equal(t, want, health.Probe(t.Context(), connect, registry.Addr{}, registry.Check{Type: registry.CheckTCP}).Outcome, err)
+	}
+}

@@ -1,0 +1,81 @@
+package node_test
+
+import (
+	"net"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+func TestPersistentInstanceThroughSnapshotRestartAndAClosingPort(t *testing.T) {
+	t.Parallel()
+	n, ctx, anyone := nodetest.Start(t), t.Context(), auth.Caller{}
+	provider := httptest.NewUnstartedServer(nil)
+	defer provider.Close()
+	provider.Start()
+	addr := provider.Listener.Addr().(*net.TCPAddr)
+	key := registry.ServiceKey{Name: "ledger"}
+	instance := registry.Instance{
+		Place:  registry.Place{Addr: registry.Addr{IP: addr.IP.String(), Port: addr.Port}, Cluster: "east"},
+		Weight: 2.5, Healthy: true, Enabled: true, Metadata: map[string]string{"role": "primary"},
+	}
+	require.NoError(t, n.Ops().Naming.Register(ctx, anyone, key, instance))
+	listed := func(t require.TestingT) registry.Instance {
+		detail, err := n.Ops().Naming.Service(ctx, anyone, key)
+		require.NoError(t, err)
+		require.Len(t, detail.Instances, 1)
+		return detail.Instances[0].Instance
+	}
+
+	trimLogAndRestart(t, n)
+	require.Equal(t, instance, listed(t))
+
+	provider.Close()
+	instance.Healthy = false
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
+		require.Equal(t, instance, listed(t))
+		page, err := n.Ops().Timeline.Read(ctx, anyone, ops.TimelineQuery{Filter: timeline.Filter{Kinds: []timeline.Kind{timeline.Unhealthy}}, Limit: 10})
+		require.NoError(t, err)
+		require.Len(t, page.Events, 1)
+		require.Equal(t, "TCP check: the port refuses connections", page.Events[0].Detail)
+	}, time.Minute, 50*time.Millisecond)
+
+	n.Restart()
+	require.Equal(t, instance, listed(t))
+}
+
+// trimLogAndRestart writes until a snapshot has replaced the start of the log.
+func trimLogAndRestart(t *testing.T, n *nodetest.Node) {
+	for range 10 {
+		for i := range 5 {
+			_, err := n.Ops().Configs.Publish(t.Context(), auth.Caller{}, ops.PublishConfig{
+				Key: config.Key{Namespace: "public", Group: "G", DataID: "filler"}, Content: strings.Repeat("x", 4<<20+i),
+			})
+			require.NoError(t, err)
+		}
+		require.NoError(t, n.Stop())
+		log, err := raftboltdb.NewBoltStore(filepath.Join(n.Settings.DataDir, "raft.db"))
+		require.NoError(t, err)
+		first, err := log.FirstIndex()
+		require.NoError(t, err)
+		require.NoError(t, log.Close())
+		n.Restart()
+		if first > 1 {
+			return
+		}
+	}
+	t.Fatal("the log was never trimmed")
+}

@@ -1,0 +1,6 @@
+package roll
+
+import "github.com/rollcall-registry/rollcall/internal/peer"
+
+// LiveNodes returns the nodes whose tables are not lost, in order.
+func (r *Roll) LiveNodes() []peer.ID { return r.replica.Present() }
