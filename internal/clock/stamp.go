@@ -2,8 +2,9 @@ package clock
 
 import "time"
 
-// offsetLife is how long a peer's lead counts after it was last learnt.
-const offsetLife = time.Minute
+// offsetLife is how long a peer's lead counts after it was last learnt. It
+// spans a long partition, during which both sides go on stamping.
+const offsetLife = 20 * time.Minute
 
 // Stamp orders events across nodes. It is close to microseconds since the Unix
 // epoch on the fastest clock of the cluster.

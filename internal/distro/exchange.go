@@ -34,7 +34,7 @@ type Update[V any] struct {
 // Cursors says what this node has, for a request to a peer.
 func (r *Replica[V]) Cursors(now clock.Instant) []Cursor {
 	cursors := make([]Cursor, 0, len(r.tables))
-	for _, origin := range r.origins() {
+	for _, origin := range r.origins {
 		t := r.tables[origin]
 		c := Cursor{Origin: origin, Seq: t.seq, Linked: r.linked(now, t)}
 		if t.broken {
@@ -73,8 +73,8 @@ func (r *Replica[V]) HasNews(now clock.Instant, cursors []Cursor) bool {
 // Updates returns one update for each table, for a reader that has cursors.
 func (r *Replica[V]) Updates(now clock.Instant, cursors []Cursor) []Update[V] {
 	r.own.pulse, r.own.seen = now.Elapsed, now.Elapsed
-	var updates []Update[V]
-	for _, origin := range r.origins() {
+	updates := make([]Update[V], 0, len(r.origins))
+	for _, origin := range r.origins {
 		t := r.tables[origin]
 		if !r.offered(now, t) {
 			continue
@@ -138,6 +138,8 @@ func (r *Replica[V]) tableFor(now clock.Instant, u Update[V], lost bool) *table[
 			direct: now.Elapsed - directFor, lost: lost || ended, ended: ended,
 		}
 		r.tables[u.Origin] = t
+		at, _ := slices.BinarySearchFunc(r.origins, u.Origin, Origin.Compare)
+		r.origins = slices.Insert(r.origins, at, u.Origin)
 	}
 	return t
 }

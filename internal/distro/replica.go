@@ -1,7 +1,6 @@
 package distro
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -33,9 +32,11 @@ type Observer[V any] interface {
 // Replica is one node's own table and its copies of the others. It is not safe
 // for concurrent use.
 type Replica[V any] struct {
-	self     Origin
-	own      *table[V]
-	tables   map[Origin]*table[V]
+	self   Origin
+	own    *table[V]
+	tables map[Origin]*table[V]
+	// origins are the keys of tables, in order.
+	origins  []Origin
 	observer Observer[V]
 	// Retention is how long the table of a silent origin is passed on.
 	Retention time.Duration
@@ -44,7 +45,10 @@ type Replica[V any] struct {
 // NewReplica returns a replica with an empty table of its own.
 func NewReplica[V any](self Origin, retention time.Duration, observer Observer[V]) *Replica[V] {
 	own := &table[V]{seq: 1, floor: 1, records: map[string]Record[V]{}}
-	return &Replica[V]{self: self, own: own, tables: map[Origin]*table[V]{self: own}, observer: observer, Retention: retention}
+	return &Replica[V]{
+		self: self, own: own, tables: map[Origin]*table[V]{self: own}, origins: []Origin{self},
+		observer: observer, Retention: retention,
+	}
 }
 
 // Put writes a row of the node's own table; a nil value removes it.
@@ -61,7 +65,7 @@ func (r *Replica[V]) write(origin Origin, t *table[V], seq uint64, record Record
 
 // Tick notices origins that fell silent, and drops those silent for too long.
 func (r *Replica[V]) Tick(now clock.Instant) {
-	for _, origin := range r.origins() {
+	for _, origin := range r.origins {
 		switch t := r.tables[origin]; {
 		case t == r.own:
 		case now.Elapsed-t.seen-dropAfter > r.Retention:
@@ -72,6 +76,7 @@ func (r *Replica[V]) Tick(now clock.Instant) {
 			r.setLost(origin, t, true)
 		}
 	}
+	r.origins = slices.DeleteFunc(r.origins, func(o Origin) bool { return r.tables[o] == nil })
 }
 
 func (r *Replica[V]) setLost(origin Origin, t *table[V], lost bool) {
@@ -111,16 +116,11 @@ func (r *Replica[V]) linked(now clock.Instant, t *table[V]) bool {
 }
 
 func (r *Replica[V]) nodes(keep func(*table[V]) bool) []peer.ID {
-	var nodes []peer.ID
-	for origin, t := range r.tables {
-		if keep(t) {
+	nodes := make([]peer.ID, 0, len(r.origins))
+	for _, origin := range r.origins {
+		if keep(r.tables[origin]) {
 			nodes = append(nodes, origin.Node)
 		}
 	}
-	slices.Sort(nodes)
 	return slices.Compact(nodes)
-}
-
-func (r *Replica[V]) origins() []Origin {
-	return slices.SortedFunc(maps.Keys(r.tables), Origin.Compare)
 }

@@ -46,6 +46,8 @@ type Loss struct {
 	// For is the running time since the connection closed, or since the last
 	// contact with the client or its node.
 	For time.Duration
+	// Inherited is the age of a hold that began on a node which is now lost.
+	Inherited time.Duration
 	// Unhealthy and Remove are the schedule for lone silence.
 	Unhealthy, Remove time.Duration
 	// Replay is the client's ReplayTime.
@@ -92,6 +94,8 @@ func Judge(l Loss) Verdict {
 		return Verdict{Action: Keep}
 	case l.Frozen:
 		return Verdict{Action: Hold, Excuse: true, Why: "eviction is frozen"}
+	case l.Inherited >= HoldLimit:
+		return remove("the hold reached its limit")
 	case l.Reused >= l.Replay:
 		return remove("a new session has the address and did not register this service")
 	case l.Cause == Silence || l.Cause == Mute:

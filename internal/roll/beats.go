@@ -38,7 +38,7 @@ func (r *Roll) beating(key registry.ServiceKey, addr registry.Addr) (newest, our
 		if e.origin == r.self {
 			ours = e
 		}
-		alive := !e.buried || e == ours && e.Vouched > s.ended.Beats && !e.held()
+		alive := !e.buried || e == ours && !e.deregistered() && !e.held()
 		if alive && (newest == nil || e.Vouched > newest.Vouched) {
 			newest = e
 		}

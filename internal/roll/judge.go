@@ -22,7 +22,8 @@ type loss struct {
 	stamp          clock.Stamp
 	wasCommon      bool
 	excused        time.Duration
-	supersededAt   time.Duration
+	// unrivalled is when the entry was last seen not to be superseded.
+	unrivalled time.Duration
 	// announced is set once the hold is on the timeline.
 	announced bool
 	// ours says whether this node is the judge, as of epoch.
@@ -81,7 +82,7 @@ func (r *Roll) judge() {
 // judgesOver reports whether this node is responsible for a troubled entry.
 func (r *Roll) judgesOver(e *entry) bool {
 	if e.loss == nil {
-		e.loss = &loss{noticed: r.now.Ran, stamp: r.Stamp().Add(r.silentSince(e) - r.now.Ran)}
+		e.loss = &loss{noticed: r.now.Ran, unrivalled: r.now.Ran, stamp: r.Stamp().Add(r.silentSince(e) - r.now.Ran)}
 	}
 	if e.loss.epoch != r.epoch {
 		e.loss.epoch = r.epoch
@@ -92,17 +93,13 @@ func (r *Roll) judgesOver(e *entry) bool {
 
 // isMoot reports whether a troubled entry can go without a verdict.
 func (r *Roll) isMoot(e *entry) bool {
-	if e.buried && (e.held() || e.Vouched <= e.site.ended.Beats) {
+	if e.buried && (e.held() || e.deregistered()) {
 		return true
 	}
-	if !e.superseded || e.loss.supersededAt == 0 {
-		e.loss.supersededAt = 0
-		if e.superseded {
-			e.loss.supersededAt = r.now.Ran
-		}
-		return false
+	if !e.superseded {
+		e.loss.unrivalled = r.now.Ran
 	}
-	return r.now.Ran-e.loss.supersededAt >= linger
+	return r.now.Ran-e.loss.unrivalled >= linger
 }
 
 func (r *Roll) retire(e *entry) {
@@ -141,6 +138,9 @@ func (r *Roll) facts(e *entry, frozen bool) liveness.Loss {
 		t := r.timing(e)
 		facts.Unhealthy, facts.Remove = t.Unhealthy, t.Remove
 	}
+	if e.orphan && e.Hold != "" {
+		facts.Inherited = r.Stamp().Time().Sub(e.HeldSince.Time())
+	}
 	if a := r.addresses[e.site.addr]; a.newest > e.loss.stamp && a.newestSession != e.Publisher.Session {
 		facts.Reused = r.now.Ran - a.newestAt
 	}
@@ -177,8 +177,13 @@ func (r *Roll) hold(e *entry, facts liveness.Loss, v liveness.Verdict) {
 		e.loss.announced = true
 		r.report(timeline.Held, e, facts.Cause, evidence(facts, v))
 	}
-	if !e.held() {
-		r.amend(e, func(c *Claim) { c.Hold = facts.Cause })
+	// Whoever fell silent first looked lone, until the others were overdue too.
+	absolved := e.Silent && !e.orphan && v.Excuse && facts.Probe == liveness.Accepted
+	if absolved {
+		r.report(timeline.Healthy, e, facts.Cause, evidence(facts, v))
+	}
+	if !e.held() || absolved {
+		r.amend(e, func(c *Claim) { c.Hold, c.HeldSince, c.Silent = facts.Cause, e.loss.stamp, c.Silent && !absolved })
 	}
 }
 

@@ -49,6 +49,8 @@ type Claim struct {
 	Silent  bool `json:"silent,omitempty"`
 	// Hold is why its owner serves it without hearing from it, or "".
 	Hold liveness.Cause `json:"hold,omitempty"`
+	// HeldSince keeps the limit of a hold from starting anew when its node is lost.
+	HeldSince clock.Stamp `json:"heldSince,omitempty"`
 }
 
 // Tombstone says that an address of a service has ended. It is how a node ends
@@ -58,8 +60,8 @@ type Tombstone struct {
 	// Covers buries the claims vouched for up to then, but only while or once
 	// they are in doubt: a copy never overrides a session that is being heard.
 	Covers clock.Stamp `json:"covers,omitempty"`
-	// Beats buries beating claims up to then in any case. An address has one
-	// beating session, whichever node has it, and that session deregistered.
+	// Beats buries the beating claims registered up to then in any case. An address
+	// has one beating session, whichever node has it, and that one deregistered.
 	Beats clock.Stamp `json:"beats,omitempty"`
 	// Gone is when the process was seen to end. It ends earlier drains.
 	Gone clock.Stamp `json:"gone,omitempty"`

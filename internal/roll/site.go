@@ -48,6 +48,10 @@ func (e *entry) inDoubt() bool { return e.held() || e.Overdue }
 func (e *entry) covered() bool { return e.Vouched <= e.site.ended.Covers }
 func (e *entry) visible() bool { return !e.buried && !e.superseded }
 
+// deregistered goes by Registered: a node that takes a claim over without
+// knowing of its deregistration must not revive it.
+func (e *entry) deregistered() bool { return e.Beats && e.Registered <= e.site.ended.Beats }
+
 // outranks reports whether e rather than o is listed when both claim one place.
 func (e *entry) outranks(o *entry) bool {
 	if sound, rival := !e.held() && e.healthy(), !o.held() && o.healthy(); sound != rival {
@@ -131,7 +135,7 @@ func (r *Roll) site(key registry.ServiceKey, addr registry.Addr) *site {
 // the catalog's instances, the census and the judge's work.
 func (r *Roll) refresh(s *site) {
 	for _, e := range s.entries {
-		e.buried = e.covered() && (e.buried || e.inDoubt()) || e.Beats && e.Vouched <= s.ended.Beats
+		e.buried = e.covered() && (e.buried || e.inDoubt()) || e.deregistered()
 	}
 	for _, e := range s.entries {
 		e.superseded = slices.ContainsFunc(s.entries, func(o *entry) bool { return o.supersedes(e) })
