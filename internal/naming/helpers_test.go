@@ -1,0 +1,159 @@
+package naming_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/durable/durabletest"
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/peer/peertest"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+const noLimit = 1 << 30
+
+var (
+	orders = registry.ServiceKey{Namespace: "public", Group: "G", Name: "orders"}
+	nobody = roll.Publisher{}
+)
+
+// A fleet is a cluster of services in virtual time, whose probes are all accepted.
+type fleet struct {
+	t       *testing.T
+	network *peertest.Network
+	nodes   []*naming.Service
+	logs    []*durabletest.Log
+
+	mu     sync.Mutex
+	events []timeline.Event
+}
+
+func inFleet(t *testing.T, size int, test func(*testing.T, *fleet)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		f := &fleet{t: t, network: peertest.NewNetwork()}
+		group := new(durabletest.Group)
+		var nets []peer.Net
+		for i := range size {
+			nets, f.logs = append(nets, f.network.Join(id(i))), append(f.logs, group.Add())
+		}
+		for i := range size {
+			f.nodes = append(f.nodes, f.start(nets[i], f.logs[i]))
+		}
+		wait(time.Second)
+		test(t, f)
+	})
+}
+
+func id(i int) peer.ID { return peer.ID(fmt.Sprint("n", i+1)) }
+
+func (f *fleet) start(net peer.Net, log *durabletest.Log) *naming.Service {
+	running := clock.NewRunning()
+	service, err := naming.New(rand.Uint64(), naming.Options{
+		Log: log, Net: net, Clock: running, Logger: slog.New(slog.DiscardHandler),
+		Probe: func(context.Context, registry.Addr) liveness.Answer { return liveness.Accepted },
+		Events: timeline.RecorderFunc(func(e timeline.Event) {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			f.events = append(f.events, e)
+		}),
+	})
+	require.NoError(f.t, err)
+	var wg sync.WaitGroup
+	wg.Go(func() { running.Run(f.t.Context()) })
+	wg.Go(func() { service.Run(f.t.Context()) })
+	f.t.Cleanup(wg.Wait)
+	return service
+}
+
+func (f *fleet) recorded(kind timeline.Kind) (events []timeline.Event) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, e := range f.events {
+		if e.Kind == kind {
+			events = append(events, e)
+		}
+	}
+	return events
+}
+
+func wait(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+func instance(port int, ephemeral bool) registry.Instance {
+	place := registry.Place{Addr: registry.Addr{IP: "127.0.0.1", Port: port}, Cluster: "DEFAULT"}
+	return registry.Instance{Place: place, Weight: 1, Healthy: true, Enabled: true, Ephemeral: ephemeral}
+}
+
+func at(port int) naming.Pair { return naming.Pair{Service: orders, Addr: instance(port, true).Addr} }
+
+// A conn is a client that is heard from every second and keeps its pushes.
+type conn struct {
+	*naming.Session
+	t *testing.T
+
+	mu     sync.Mutex
+	pushes []naming.List
+	deaf   bool
+}
+
+func (f *fleet) connect(node int) *conn {
+	c := &conn{t: f.t}
+	c.Session = f.nodes[node].Open(auth.Client{ConnID: fmt.Sprintf("%p", c), IP: "127.0.0.1"}, naming.ViaGRPC, c.push)
+	go clock.Every(f.t.Context(), time.Second, c.Heard)
+	f.t.Cleanup(func() { c.Close(liveness.Closed) })
+	return c
+}
+
+func (c *conn) push(ctx context.Context, list naming.List) error {
+	c.mu.Lock()
+	deaf := c.deaf
+	if !deaf {
+		c.pushes = append(c.pushes, list)
+	}
+	c.mu.Unlock()
+	if deaf {
+		<-ctx.Done()
+	}
+	return ctx.Err()
+}
+
+func (c *conn) setDeaf(deaf bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.deaf = deaf
+}
+
+func (c *conn) register(instances ...registry.Instance) {
+	require.NoError(c.t, c.Register(nobody, orders, instances, noLimit))
+}
+
+func (c *conn) subscribe() *conn {
+	_, err := c.Subscribe(orders, "", func() bool { return true }, noLimit)
+	require.NoError(c.t, err)
+	return c
+}
+
+// latest returns the last push, once all that needs no time has happened.
+func (c *conn) latest() naming.List {
+	synctest.Wait()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.pushes[len(c.pushes)-1]
+}

@@ -1,0 +1,105 @@
+package naming_test
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+)
+
+func TestChangesReachEveryNodeWithoutDelayAndWithRisingTimes(t *testing.T) {
+	inFleet(t, 3, func(t *testing.T, f *fleet) {
+		provider, subscribers := f.connect(0), []*conn{f.connect(0).subscribe(), f.connect(2).subscribe()}
+		last := []int64{subscribers[0].latest().Millis, subscribers[1].latest().Millis}
+		for port := 1; port <= 5; port++ { // No time passes in this loop.
+			provider.register(instance(port, true))
+			for i, s := range subscribers {
+				list := s.latest()
+				require.Equal(t, []registry.Instance{instance(port, true)}, list.Instances)
+				require.Greater(t, list.Millis, last[i])
+				last[i] = list.Millis
+			}
+		}
+	})
+}
+
+func TestDeafSubscriberIsNamedAndCatchesUp(t *testing.T) {
+	inFleet(t, 2, func(t *testing.T, f *fleet) {
+		provider, deaf := f.connect(0), f.connect(1).subscribe()
+		provider.register(instance(1, true))
+		wait(2 * time.Second)
+		deaf.setDeaf(true)
+		provider.register(instance(2, true))
+		wait(20 * time.Second)
+
+		question := naming.Question{Service: orders, Addrs: []registry.Addr{at(1).Addr}}
+		report := f.nodes[0].Inspect(t.Context(), question)[1].Answer
+		require.Empty(t, report.Lists)
+		require.Equal(t, question.Addrs, report.Subscribers[0].Has)
+		require.Equal(t, 20*time.Second, report.Subscribers[0].Behind)
+		require.Equal(t, 1, f.nodes[1].Stats().Slow)
+
+		deaf.setDeaf(false)
+		wait(6 * time.Second)
+		require.True(t, deaf.latest().Lists(at(2).Addr))
+		require.True(t, f.nodes[0].Inspect(t.Context(), question)[1].Answer.Subscribers[0].Current)
+	})
+}
+
+func TestListIsPushedAgainIfItOvertookTheSubscribeReply(t *testing.T) {
+	inFleet(t, 1, func(t *testing.T, f *fleet) {
+		subscriber := f.connect(0).subscribe()
+		f.connect(0).register(instance(1, true))
+		first := subscriber.latest()
+		wait(2 * time.Second)
+		require.Same(t, first.View, subscriber.latest().View)
+		require.Greater(t, subscriber.latest().Millis, first.Millis)
+	})
+}
+
+func TestPushesFollowTheRight(t *testing.T) {
+	inFleet(t, 1, func(t *testing.T, f *fleet) {
+		var allowed atomic.Bool
+		allowed.Store(true)
+		subscriber := f.connect(0)
+		_, err := subscriber.Subscribe(orders, "", allowed.Load, 1)
+		require.NoError(t, err)
+		_, err = subscriber.Subscribe(orders, "other", allowed.Load, 1)
+		require.Equal(t, fault.TooLarge, fault.KindOf(err))
+		wait(2 * time.Second)
+
+		allowed.Store(false)
+		f.connect(0).register(instance(1, true))
+		wait(time.Minute)
+		require.Empty(t, subscriber.latest().Instances)
+		allowed.Store(true)
+		wait(time.Second)
+		require.Len(t, subscriber.latest().Instances, 1)
+	})
+}
+
+func TestDatagramsStopWhenThePollingDoes(t *testing.T) {
+	inFleet(t, 1, func(t *testing.T, f *fleet) {
+		var sent atomic.Int32
+		_, err := f.nodes[0].Poll(naming.Poll{
+			Service: orders, Client: auth.Client{IP: "127.0.0.1"}, UDPPort: 9, Allowed: func() bool { return true },
+			Sink: func(ctx context.Context, _ naming.List) error { sent.Add(1); <-ctx.Done(); return ctx.Err() },
+		})
+		require.NoError(t, err)
+		provider := f.connect(0)
+		provider.register(instance(1, true))
+		wait(32 * time.Second)
+		require.EqualValues(t, 2, sent.Load(), "an unacknowledged datagram is sent once more")
+		provider.register(instance(2, true))
+		wait(time.Second)
+		require.EqualValues(t, 2, sent.Load())
+		require.Zero(t, f.nodes[0].Stats().Pollers)
+	})
+}
