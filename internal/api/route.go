@@ -69,6 +69,7 @@ func handleResponse[I, R any](s *Server, route Route, call func(context.Context,
 	}
 	if route.Access != Public {
 		operation.Security = []map[string][]string{{"token": {}}, {"password": {}}}
+		operation.Middlewares = huma.Middlewares{s.refuseStrangers}
 	}
 	huma.Register(s.api, operation, func(ctx context.Context, in *I) (*R, error) {
 		caller, _ := ctx.Value(callerKey{}).(auth.Caller)

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"log/slog"
 	"net"
-	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -40,7 +39,7 @@ type Node struct {
 	certs    *certs.Server
 	refusals limit.Refusals
 	ops      ops.Ops
-	mux      *http.ServeMux
+	mux      *mux
 
 	httpListener, grpcListener net.Listener
 	// bound has the address of every listener but the peers'. --auth auto looks at them.
@@ -59,7 +58,7 @@ type Node struct {
 func Start(settings Settings, log *slog.Logger) (*Node, error) {
 	n := &Node{
 		settings: settings, log: log, metrics: prometheus.NewRegistry(), clock: clock.NewRunning(),
-		mux: http.NewServeMux(), failed: make(chan error, 1),
+		mux: new(mux), failed: make(chan error, 1),
 	}
 	n.stop = sync.OnceValue(n.unwind)
 	n.background(n.clock.Run)

@@ -35,6 +35,12 @@ func (a *Access) LoginApplication(ctx context.Context, caller auth.Caller) (auth
 	return a.users.LoginOrGuest(ctx, caller)
 }
 
+// Admit refuses a caller who could use no operation at all.
+func (a *Access) Admit(ctx context.Context, caller auth.Caller) error {
+	_, err := a.gate.Identify(ctx, caller)
+	return err
+}
+
 // RequireLogin refuses a caller who is no user. It guards what all users may see.
 func (a *Access) RequireLogin(ctx context.Context, caller auth.Caller) error {
 	_, err := loggedIn(ctx, a.gate, caller)
