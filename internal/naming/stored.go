@@ -58,8 +58,8 @@ func (s *Service) registerCommands(log durable.Log) commands {
 // onCommit mirrors a stored change in memory.
 func (s *Service) onCommit(tx durable.Tx, f func()) { tx.AfterCommit(func() { s.step(f) }) }
 
-// load replaces the durable part of the catalog in one step, so subscribers see
-// only what differs.
+// load replaces the durable part of the catalog in one step, so that no
+// subscriber sees it half built.
 func (s *Service) load(r durable.Reader) error {
 	services, errServices := storedServices.List(r, "")
 	instances, errInstances := storedInstances.List(r, "")

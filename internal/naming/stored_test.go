@@ -84,10 +84,13 @@ func TestLoadingASnapshotShowsSubscribersNoChange(t *testing.T) {
 		}
 		require.NoError(t, node.Edit(ctx, orders, []registry.Place{instance(1, false).Place}, naming.Merge, registry.Edit{Enabled: new(false)}))
 		require.NoError(t, node.Drain(ctx, []naming.Pair{at(2)}, "", 0))
-		before := f.connect(0).subscribe().latest()
-		require.Len(t, before.Instances, 1)
+		subscriber := f.connect(0).subscribe()
+		wait(0)
 		require.NoError(t, f.logs[0].Load())
-		require.Same(t, before.View, node.View(orders))
+		require.Same(t, node.View(orders), subscriber.latest().View)
+		for _, push := range subscriber.pushes {
+			require.Equal(t, []registry.Instance{instance(3, false)}, push.Instances)
+		}
 	})
 }
 
