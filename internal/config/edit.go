@@ -57,7 +57,9 @@ func (e *edit) apply(c Change) error {
 	}
 	h.LastNumber++
 	v := Version{Key: c.Key, Author: e.by, ID: id, Number: h.LastNumber, ConfigID: h.ID, Time: e.tx.Time(), Gray: c.Gray}
-	v.follow(before)
+	if v.follow(before); c.Gray == Staged {
+		v.follow(h.Main) // It is meant to replace the main version.
+	}
 	if c.Delete {
 		v.Op, v.Meta = Deleted, before.Meta
 	} else {

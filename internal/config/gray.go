@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"maps"
@@ -14,6 +15,8 @@ import (
 const (
 	Beta   = "beta"   // For a list of addresses, until it is deleted.
 	Staged = "staged" // Written by a rollout, until that is promoted or aborted.
+	// Withdrawn is what the history calls a staged version that was aborted.
+	Withdrawn = "withdrawn"
 )
 
 // maxGrays is Nacos's limit on the gray versions of one config.
@@ -151,4 +154,20 @@ func (rule Rule) WithPercent(percent int, listeners []Reader) Rule {
 		rule.Cut = max(floor, ranks[(len(ranks)*percent+99)/100-1]+1)
 	}
 	return rule
+}
+
+// String describes whom the rule selects, such as "25% of zone=a".
+func (rule Rule) String() string {
+	conditions := slices.Clone(rule.IPs)
+	for _, name := range slices.Sorted(maps.Keys(rule.Labels)) {
+		conditions = append(conditions, word(name)+"="+word(rule.Labels[name]))
+	}
+	if rule.Tag != "" {
+		conditions = append(conditions, "tag "+rule.Tag)
+	}
+	text := cmp.Or(strings.Join(conditions, " "), "all listeners")
+	if rule.Percent == 0 {
+		return text
+	}
+	return strconv.Itoa(rule.Percent) + "% of " + text
 }

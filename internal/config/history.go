@@ -77,6 +77,7 @@ func (e *edit) bury(h *head) (err error) {
 		}
 		e.erase(history)
 		heads.Delete(e.tx, path)
+		rollouts.Delete(e.tx, path)
 	}
 	return nil
 }

@@ -42,15 +42,20 @@ type Store struct {
 	limits    Limits
 	observers []func([]Key)
 	write     func(context.Context, writeCommand) (Result, error)
+	move      func(context.Context, moveCommand) (Result, error)
+	report    func(context.Context, reportCommand) (struct{}, error)
 
 	mu      sync.RWMutex
 	configs map[Key]*Config // Only those that exist.
+	staging map[Key]bool    // The subjects of active rollouts.
 }
 
 // NewStore registers the commands on a log that has not started yet.
 func NewStore(log durable.Log, limits Limits) *Store {
-	s := &Store{log: log, limits: limits.WithDefaults(), configs: map[Key]*Config{}}
+	s := &Store{log: log, limits: limits.WithDefaults(), configs: map[Key]*Config{}, staging: map[Key]bool{}}
 	s.write = durable.Command(log, "config.write", s.applyWrite)
+	s.move = durable.Command(log, "config.move", s.applyMove)
+	s.report = durable.Command(log, "config.report", applyReport)
 	log.OnLoad(s.load)
 	return s
 }
@@ -95,6 +100,11 @@ func (s *Store) install(changed map[Key]*Config) {
 			delete(s.configs, key)
 		} else {
 			s.configs[key] = c
+		}
+		if staged := c.Gray(Staged); staged != nil && staged.Rollout == key {
+			s.staging[key] = true
+		} else {
+			delete(s.staging, key)
 		}
 	}
 	s.mu.Unlock()

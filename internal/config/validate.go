@@ -113,6 +113,9 @@ func checkLength(what, text string, limit int) error {
 	return nil
 }
 
+// clip cuts a text that a program wrote, and that is better kept in part than refused.
+func clip(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxText)], "") }
+
 func (m Meta) validate() error {
 	if len(m.Tags) > maxTags {
 		return fault.Errorf(fault.Invalid, "a config has at most %d tags", maxTags)
@@ -191,12 +194,21 @@ func (l Limits) Validate(c Change) error {
 // ValidateWrite refuses a write that must not reach the log.
 func (l Limits) ValidateWrite(w Write) error {
 	size, seen := 0, make(map[Key]bool, len(w.Changes))
+	if w.Manifest != nil {
+		if err := w.Manifest.Key.Validate(); err != nil {
+			return err
+		}
+		seen[w.Manifest.Key] = true
+	}
 	for _, c := range w.Changes {
 		if err := l.Validate(c); err != nil {
 			return err
 		}
 		if seen[c.Key] {
 			return fault.Errorf(fault.Invalid, "%s is named twice", c.Key)
+		}
+		if c.Delete && w.Stage != nil {
+			return fault.Errorf(fault.Invalid, "the deletion of %s cannot be staged", c.Key)
 		}
 		seen[c.Key] = true
 		size += len(c.Content) + len(c.Meta.Schema) + len(c.Meta.Description) + len(c.Meta.EncryptedDataKey)

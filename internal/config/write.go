@@ -6,6 +6,7 @@ import (
 	"crypto/md5" //nolint:gosec // Clients compare content by MD5; nothing is secured by it.
 	"crypto/sha256"
 	"encoding/hex"
+	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/durable"
 )
@@ -51,6 +52,16 @@ type Write struct {
 	Changes []Change `json:"changes"`
 	By      Author   `json:"by"`
 	Policy  Policy   `json:"policy,omitempty"`
+	// Supersede aborts a rollout that is in the way. Without it, that is
+	// ErrRolloutActive.
+	Supersede bool `json:"supersede,omitempty"`
+	// Manifest makes the changes a release. It gives the manifest's key and
+	// conditions; its content is made as the write is applied.
+	Manifest *Change `json:"manifest,omitempty"`
+	// Stage starts a rollout, whose rule selects Targets clients, in place of
+	// changing the main versions.
+	Stage   *Plan `json:"stage,omitempty"`
+	Targets int   `json:"targets,omitempty"`
 }
 
 // Result is what a write did.
@@ -58,6 +69,8 @@ type Result struct {
 	Written []Version `json:"written,omitempty"`
 	// Existing are the configs that made the policy skip them or abort.
 	Existing []Key `json:"existing,omitempty"`
+	// Rollouts are those that started or moved.
+	Rollouts []Rollout `json:"rollouts,omitempty"`
 }
 
 // writeCommand carries the proposer's limits, since nodes that trimmed by
@@ -75,18 +88,58 @@ func (s *Store) Write(ctx context.Context, w Write) (Result, error) {
 	return s.write(ctx, writeCommand{Write: w, Retention: s.limits.retention()})
 }
 
+// Rehearse returns what Write would do now, and writes nothing.
+func (s *Store) Rehearse(w Write) (result Result, err error) {
+	if err := s.limits.ValidateWrite(w); err != nil {
+		return result, err
+	}
+	err = s.log.View(func(r durable.Reader) error {
+		result, err = s.applyWrite(rehearsal{r}, writeCommand{Write: w, Retention: s.limits.retention()})
+		return err
+	})
+	return result, err
+}
+
+// A rehearsal is a transaction that drops its writes. An edit keeps the heads
+// that it changes, so only the IDs that it gives out are wrong.
+type rehearsal struct{ durable.Reader }
+
+func (rehearsal) Put(string, string, []byte) {}
+func (rehearsal) Delete(string, string)      {}
+func (rehearsal) Index() uint64              { return 0 }
+func (rehearsal) Time() time.Time            { return time.Now() }
+func (rehearsal) AfterCommit(func())         {}
+
 func (s *Store) applyWrite(tx durable.Tx, w writeCommand) (Result, error) {
 	e := s.edit(tx, w.By, w.Retention)
 	changes, err := e.admit(w.Changes, w.Policy)
+	if err == nil && w.Manifest != nil {
+		changes, err = e.release(*w.Manifest, changes)
+	}
+	if err == nil && len(changes) > 0 {
+		err = e.applyAll(changes, w.Write)
+	}
 	if err != nil {
 		return Result{}, err
 	}
+	return e.result, e.commit()
+}
+
+func (e *edit) applyAll(changes []Change, w Write) error {
 	for _, c := range changes {
-		if err := e.apply(c); err != nil {
-			return Result{}, err
+		if err := e.clearWay(c, w.Supersede); err != nil {
+			return err
 		}
 	}
-	return e.result, e.commit()
+	if w.Stage != nil {
+		return e.stage(changes, *w.Stage, w.Targets)
+	}
+	for _, c := range changes {
+		if err := e.apply(c); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // admit checks the changes' conditions and returns those that the policy lets through.
@@ -166,11 +219,14 @@ func (c Change) meta(before *Version) Meta {
 	return m
 }
 
-// Keys lists the configs that the write changes.
+// Keys lists the configs that the write may change.
 func (w Write) Keys() []Key {
-	keys := make([]Key, len(w.Changes))
-	for i, c := range w.Changes {
-		keys[i] = c.Key
+	var keys []Key
+	for _, c := range w.Changes {
+		keys = append(keys, c.Key)
+	}
+	if w.Manifest != nil {
+		keys = append(keys, w.Manifest.Key)
 	}
 	return keys
 }

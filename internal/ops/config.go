@@ -14,6 +14,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
+	"github.com/rollcall-registry/rollcall/internal/config/rollout"
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/peer"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -40,6 +41,9 @@ type Configs struct {
 	hub        *listen.Hub
 	reads      prometheus.Counter
 	writes     *prometheus.CounterVec
+	reports    *prometheus.CounterVec
+	moves      *prometheus.CounterVec
+	logger     *slog.Logger
 	// sessions holds the *listen.Session of each connection, by its ID.
 	sessions sync.Map
 }
@@ -62,11 +66,27 @@ func NewConfigs(o ConfigOptions) *Configs {
 		writes: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "rollcall_config_writes_total", Help: "Versions of configs written through this node.",
 		}, []string{"op"}),
+		reports: metrics.NewCounterVec(prometheus.CounterOpts{
+			Name: "rollcall_config_reports_total", Help: "Applications' reports taken by this node.",
+		}, []string{"outcome"}),
+		moves: metrics.NewCounterVec(prometheus.CounterOpts{
+			Name: "rollcall_config_rollout_moves_total", Help: "Moves of rollouts made through this node, by the phase they led to.",
+		}, []string{"phase"}),
+		logger: o.Logger,
 	}
 }
 
 // Run does the upkeep until ctx ends.
-func (c *Configs) Run(ctx context.Context) { c.hub.Run(ctx) }
+func (c *Configs) Run(ctx context.Context) {
+	driver := rollout.Driver{
+		Store: c.store, Hub: c.hub, Check: rollout.Check, Logger: c.logger,
+		Moved: func(result config.Result) { c.record("", "", result) },
+	}
+	var wg sync.WaitGroup
+	wg.Go(func() { driver.Run(ctx) })
+	c.hub.Run(ctx)
+	wg.Wait()
+}
 
 // Limits returns the limits in force, for doors that bound what they read.
 func (c *Configs) Limits() config.Limits { return c.store.Limits() }
@@ -176,7 +196,7 @@ func (c *Configs) Publish(ctx context.Context, caller auth.Caller, req PublishCo
 	} else if req.Tag != "" {
 		change.Gray, change.Rule.Tag = config.TagGray(req.Tag), req.Tag
 	}
-	result, err := c.write(ctx, who, caller, config.Write{Changes: []config.Change{change}, By: config.Author{User: req.User}})
+	result, err := c.write(ctx, who, caller, config.Write{Changes: []config.Change{change}, Supersede: true, By: config.Author{User: req.User}})
 	if err != nil {
 		return config.Version{}, err
 	}
@@ -204,7 +224,7 @@ func (c *Configs) Delete(ctx context.Context, caller auth.Caller, req DeleteConf
 	} else if req.Tag != "" {
 		change.Gray, change.Rule.Tag = config.TagGray(req.Tag), req.Tag
 	}
-	result, err := c.write(ctx, who, caller, config.Write{Changes: []config.Change{change}, By: config.Author{Message: req.Message}})
+	result, err := c.write(ctx, who, caller, config.Write{Changes: []config.Change{change}, Supersede: true, By: config.Author{Message: req.Message}})
 	return len(result.Written) > 0, err
 }
 
@@ -226,7 +246,7 @@ func (c *Configs) DeleteByID(ctx context.Context, caller auth.Caller, ids []uint
 	if err != nil || len(found) == 0 {
 		return 0, err
 	}
-	var w config.Write
+	w := config.Write{Supersede: true}
 	for _, cfg := range found {
 		if err := who.Operate(auth.Write, configResource(cfg.Key)); err != nil {
 			return 0, err
@@ -249,6 +269,9 @@ func (c *Configs) write(ctx context.Context, who auth.Principal, caller auth.Cal
 }
 
 func (c *Configs) record(actor, client string, result config.Result) {
+	for _, r := range result.Rollouts {
+		c.recordRollout(actor, client, r)
+	}
 	for _, v := range result.Written {
 		c.writes.WithLabelValues(string(v.Op)).Inc()
 		event := timeline.Event{

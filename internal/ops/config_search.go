@@ -49,6 +49,31 @@ type ConfigPage struct {
 	Entries []ConfigEntry
 }
 
+// ConfigList is a ConfigPage without content.
+type ConfigList struct {
+	Total   int            `json:"total"`
+	Configs []ListedConfig `json:"configs"`
+}
+
+// ListedConfig is a config's main version, and the names of its gray ones.
+type ListedConfig struct {
+	config.Version
+	Grays []string `json:"grays,omitempty"`
+}
+
+// List leaves out the content.
+func (p ConfigPage) List() ConfigList {
+	list := ConfigList{Total: p.Total, Configs: []ListedConfig{}}
+	for _, entry := range p.Entries {
+		listed := ListedConfig{Version: entry.Version}
+		for _, gray := range entry.Config.Grays {
+			listed.Grays = append(listed.Grays, gray.Version.Gray)
+		}
+		list.Configs = append(list.Configs, listed)
+	}
+	return list
+}
+
 // Search lists the main versions that match and that the caller may read, in
 // key order.
 func (c *Configs) Search(ctx context.Context, caller auth.Caller, req SearchConfigs) (ConfigPage, error) {

@@ -42,13 +42,17 @@ func (c *Configs) snapshot(ctx context.Context, caller auth.Caller, filter confi
 		return nil, err
 	}
 	if !c.store.Sync(ctx) {
-		return nil, config.ErrOutOfTouch.Withf("this node is out of touch with the leader, so its configs may be stale")
+		return nil, errStaleConfigs()
 	}
 	found, err := c.store.Search(filter, readableConfigs(who))
 	if err != nil {
 		return nil, err
 	}
 	return c.withContent(found)
+}
+
+func errStaleConfigs() error {
+	return config.ErrOutOfTouch.Withf("this node is out of touch with the leader, so its configs may be stale")
 }
 
 // ImportConfigs is a zip archive to import into a namespace that exists.
@@ -150,7 +154,7 @@ func (c *Configs) Clone(ctx context.Context, caller auth.Caller, req CloneConfig
 
 // transfer commits at least one change, all to one namespace.
 func (c *Configs) transfer(ctx context.Context, who auth.Principal, caller auth.Caller, w config.Write) (done ConfigTransfer, err error) {
-	w.Policy = cmp.Or(w.Policy, config.Abort)
+	w.Policy, w.Supersede = cmp.Or(w.Policy, config.Abort), true
 	if w.Policy != config.Abort && w.Policy != config.Skip && w.Policy != config.Overwrite {
 		return done, fault.Errorf(fault.Invalid, "the policy is abort, skip or overwrite, not %q", w.Policy)
 	}

@@ -18,18 +18,6 @@ const (
 	pollLifetime = time.Minute
 )
 
-// State is the best evidence that a listener has the version meant for it.
-type State int
-
-// The states, from the weakest evidence up.
-const (
-	Pending  State = iota // Nothing shows that it knows of the version.
-	Notified              // It was told of a change.
-	Fetched               // The content was sent to it.
-	Holds                 // Its SDK reported the md5.
-	Applied               // The application said that it runs the version.
-)
-
 // Source is where a piece of evidence comes from.
 type Source string
 

@@ -89,7 +89,7 @@ func (s *Session) register(client *Client, watches []Watch) (changed []Watch, er
 	for _, update := range watches {
 		w := s.watches[update.Key]
 		if w == nil {
-			w = &watch{Watch: update, session: s, since: now}
+			w = &watch{Watch: update, session: s, since: now, state: Pending}
 			s.watches[w.Key] = w
 			h.add(w)
 		}

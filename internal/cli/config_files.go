@@ -1,0 +1,218 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/archive"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+// Configs may hold secrets, so what these commands create is private.
+const (
+	privateFile      = 0o600
+	privateDirectory = 0o700
+)
+
+// releaseDirectory has the arguments of apply and pull.
+type releaseDirectory struct {
+	Dir      string `arg:"" help:"Directory with one file for each config, named by its dataId."`
+	Manifest string `default:"manifest.json" help:"dataId of the manifest, which names the release."`
+	scope
+	remote
+}
+
+func (c *releaseDirectory) query() url.Values { return c.scope.query("dataId", c.Manifest) }
+
+// unfit says why apply does not take a file of that name, or returns "".
+func (c *releaseDirectory) unfit(name string) string {
+	switch {
+	case strings.HasPrefix(name, ".") || archive.IsLitter(name):
+		return "it is hidden"
+	case name == c.Manifest:
+		return "the server writes the manifest"
+	}
+	return ""
+}
+
+type configApplyCmd struct {
+	releaseDirectory
+	NoCheck bool `help:"Do not check the syntax."`
+	Prune   bool `help:"Delete the configs that the last release had and the directory lacks."`
+	editFlags
+}
+
+func (c *configApplyCmd) Run(ctx context.Context, t *terminal) error {
+	files, err := c.read(t)
+	if err != nil {
+		return err
+	}
+	return c.send(ctx, t, &c.remote, request{route: "PUT /config/release", query: c.query()}, map[string]any{
+		"files": files, "noCheck": c.NoCheck, "prune": c.Prune,
+	})
+}
+
+func (c *configApplyCmd) read(t *terminal) (files []ops.ConfigFile, err error) {
+	entries, err := os.ReadDir(c.Dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if why := c.unfit(entry.Name()); why != "" {
+			t.warnf("leaving out %s: %s", entry.Name(), why)
+			continue
+		}
+		path := filepath.Join(c.Dir, entry.Name())
+		info, err := os.Stat(path) // It follows links, of which a mounted ConfigMap consists.
+		if err != nil {
+			return nil, err
+		}
+		if !info.Mode().IsRegular() {
+			t.warnf("leaving out %s: it is not a file", entry.Name())
+			continue
+		}
+		content, err := readText(t, path)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, ops.ConfigFile{DataID: entry.Name(), Content: content})
+	}
+	if len(files) == 0 {
+		return nil, fmt.Errorf("%s has no file to publish", c.Dir)
+	}
+	return files, nil
+}
+
+type configPullCmd struct {
+	releaseDirectory
+	Overwrite bool `help:"Replace files that differ from the server's configs."`
+}
+
+func (c *configPullCmd) Run(ctx context.Context, t *terminal) error {
+	release, err := call[ops.ConfigRelease](ctx, &c.remote, request{route: "GET /config/release", query: c.query()})
+	if err != nil {
+		return err
+	}
+	if len(release.Files) == 0 {
+		return fmt.Errorf("%s/%s has no config to pull", c.Namespace, c.Group)
+	}
+	if err := os.MkdirAll(c.Dir, privateDirectory); err != nil {
+		return err
+	}
+	dir, err := os.OpenRoot(c.Dir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err := c.check(dir.FS(), release.Files); err != nil {
+		return err
+	}
+	var names []string
+	for _, file := range release.Files {
+		if why := c.unfit(file.DataID); why != "" {
+			t.warnf("leaving out %s: %s", file.DataID, why)
+			continue
+		}
+		if err := dir.WriteFile(file.DataID, []byte(file.Content), privateFile); err != nil {
+			return err
+		}
+		names = append(names, file.DataID)
+	}
+	for _, dataID := range release.Drifted {
+		t.warnf("%s was changed or deleted since release %d", dataID, release.Version)
+	}
+	if c.JSON {
+		t.json(map[string]any{"version": release.Version, "files": names})
+	} else {
+		t.printf("wrote %d files to %s; apply them with --base %d", len(names), c.Dir, release.Version)
+	}
+	return nil
+}
+
+// check refuses, before anything is written, a pull that would lose text.
+func (c *configPullCmd) check(dir fs.FS, files []ops.ConfigFile) error {
+	folded := map[string]string{}
+	for _, file := range files {
+		if twin, seen := folded[strings.ToLower(file.DataID)]; seen {
+			return fmt.Errorf("%s and %s would be one file on macOS and Windows", twin, file.DataID)
+		}
+		folded[strings.ToLower(file.DataID)] = file.DataID
+		if local, err := fs.ReadFile(dir, file.DataID); err == nil && !c.Overwrite && string(local) != file.Content {
+			return fmt.Errorf("%s differs from the server's config; --overwrite replaces it", filepath.Join(c.Dir, file.DataID))
+		}
+	}
+	return nil
+}
+
+type configExportCmd struct {
+	File    string `arg:"" help:"Zip archive to write."`
+	Pattern string `arg:"" optional:"" help:"Only dataIds like this, in which * is any text."`
+	someConfigs
+}
+
+func (c *configExportCmd) Run(ctx context.Context, t *terminal) error {
+	list, err := call[ops.ConfigList](ctx, &c.remote, request{route: "GET /configs", query: c.query("dataId", c.Pattern, "limit", "1")})
+	if err != nil {
+		return err
+	}
+	if list.Total == 0 {
+		return fmt.Errorf("no config matches in %s/%s; --group '*' looks in all groups", c.Namespace, c.Group)
+	}
+	body, err := c.open(ctx, request{route: "GET /configs/export", query: c.query("dataId", c.Pattern)})
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	zipped, err := io.ReadAll(body)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(c.File, zipped, privateFile); err != nil {
+		return err
+	}
+	if c.JSON {
+		t.json(map[string]any{"configs": list.Total})
+	} else {
+		t.printf("wrote %d configs of %s/%s to %s", list.Total, c.Namespace, c.Group, c.File)
+	}
+	return nil
+}
+
+type configImportCmd struct {
+	File      string `arg:"" help:"Zip archive that Rollcall or Nacos exported, or - for standard input."`
+	Namespace string `short:"n" default:"public" help:"Namespace, which must exist."`
+	Policy    string `default:"abort" enum:"abort,skip,overwrite" help:"If a config exists: abort and write nothing, skip it, or overwrite it."`
+	remote
+}
+
+func (c *configImportCmd) Run(ctx context.Context, t *terminal) error {
+	zipped, err := readInput(t, c.File)
+	if err != nil {
+		return err
+	}
+	req := request{route: "POST /configs/import", query: query("namespace", c.Namespace, "policy", c.Policy), body: zipped}
+	done, err := show(ctx, t, &c.remote, req, func(done ops.ConfigTransfer) {
+		list := func(what string, keys []config.Key) {
+			for _, key := range keys {
+				t.printf("%-8s %s/%s", what, key.Group, key.DataID)
+			}
+		}
+		list("imported", done.Written)
+		list("skipped", done.Skipped)
+		list("exists", done.Conflicts)
+		for _, entry := range done.Ignored {
+			t.printf("ignored  %s: %s", entry.Name, entry.Reason)
+		}
+	})
+	if err == nil && len(done.Conflicts) > 0 {
+		return fmt.Errorf("nothing was imported, since %d of the configs exist; see --policy", len(done.Conflicts))
+	}
+	return err
+}

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+type configRolloutCmd struct {
+	Show    rolloutShowCmd    `cmd:"" help:"Show where a rollout stands."`
+	Promote rolloutPromoteCmd `cmd:"" help:"Serve the staged version to everyone."`
+	Abort   rolloutAbortCmd   `cmd:"" help:"Serve the main version to everyone again."`
+	Widen   rolloutWidenCmd   `cmd:"" help:"Give a manual rollout another audience."`
+	Pause   rolloutPauseCmd   `cmd:"" help:"Keep an automatic rollout at its step."`
+	Resume  rolloutResumeCmd  `cmd:"" help:"Give a paused rollout's step a new window."`
+}
+
+type rolloutShowCmd struct {
+	oneConfig
+	Wait time.Duration `placeholder:"DURATION" help:"Wait until the rollout is promoted; fail if it is not."`
+}
+
+func (c *rolloutShowCmd) Run(ctx context.Context, t *terminal) error {
+	req := request{route: "GET /config/rollout", query: c.query()}
+	for deadline := time.Now().Add(c.Wait); time.Now().Before(deadline); {
+		r, err := call[ops.ConfigRollout](ctx, &c.remote, req)
+		// A rollout outlives the restart of a node, and so does the wait.
+		if fault.KindOf(err) != fault.Unavailable && r.Phase != config.Running || !clock.Sleep(ctx, time.Second) {
+			break
+		}
+	}
+	r, err := show(ctx, t, &c.remote, req, func(r ops.ConfigRollout) { printRollout(t, r) })
+	if err == nil && c.Wait > 0 && r.Phase != config.Promoted {
+		return fmt.Errorf("the rollout is %s, not promoted", r.Phase)
+	}
+	return err
+}
+
+func printRollout(t *terminal, r ops.ConfigRollout) {
+	t.printf("%s version %d: %s since %s", r.Subject.DataID, r.Number, r.Phase, r.Changed)
+	line := func(label, text string) {
+		if text != "" {
+			t.printf("  %-10s %s", label, text)
+		}
+	}
+	line("reason", r.Reason)
+	line("error", r.Error)
+	line("audience", r.Plan.Rule.String())
+	if r.Plan.Automatic() {
+		line("steps", fmt.Sprintf("%v, window %s, soak %s", r.Plan.Steps, r.Plan.Window, r.Plan.Soak))
+	}
+	line("check", r.Plan.CheckURL)
+	if r.Tally == nil {
+		return
+	}
+	line("confirmed", fmt.Sprintf("%d of %d", r.Tally.Confirmed, r.Tally.Confirmed+len(r.Tally.Waiting)))
+	line("rejection", strings.TrimSuffix(r.Tally.Rejection+": "+r.Tally.Error, ": "))
+	for _, client := range r.Tally.Waiting {
+		line("waiting", client)
+	}
+}
+
+// rolloutMove has the arguments of every command that moves a rollout.
+type rolloutMove struct {
+	oneConfig
+	Message string `short:"m" help:"Why, for the timeline."`
+}
+
+func (c *rolloutMove) move(ctx context.Context, t *terminal, to config.Phase, audience map[string]any) error {
+	body := map[string]any{"to": to, "reason": c.Message}
+	if audience != nil {
+		body["audience"] = audience
+	}
+	req := request{route: "POST /config/rollout", query: c.query(), body: body}
+	_, err := show(ctx, t, &c.remote, req, func(r ops.ConfigRollout) { printRollout(t, r) })
+	return err
+}
+
+type (
+	rolloutPromoteCmd struct{ rolloutMove }
+	rolloutAbortCmd   struct{ rolloutMove }
+	rolloutPauseCmd   struct{ rolloutMove }
+	rolloutResumeCmd  struct{ rolloutMove }
+	rolloutWidenCmd   struct {
+		rolloutMove
+		audienceFlags
+	}
+)
+
+func (c *rolloutPromoteCmd) Run(ctx context.Context, t *terminal) error {
+	return c.move(ctx, t, config.Promoted, nil)
+}
+
+func (c *rolloutAbortCmd) Run(ctx context.Context, t *terminal) error {
+	return c.move(ctx, t, config.Aborted, nil)
+}
+
+func (c *rolloutPauseCmd) Run(ctx context.Context, t *terminal) error {
+	return c.move(ctx, t, config.Paused, nil)
+}
+
+func (c *rolloutResumeCmd) Run(ctx context.Context, t *terminal) error {
+	return c.move(ctx, t, config.Running, nil)
+}
+
+func (c *rolloutWidenCmd) Run(ctx context.Context, t *terminal) error {
+	return c.move(ctx, t, config.Running, c.audience())
+}

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/config/listen"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+type configStatusCmd struct {
+	oneConfig
+	Wait    *time.Duration `placeholder:"DURATION" help:"Wait until every listener has fetched its version; else name the rest and fail."`
+	Applied bool           `help:"With --wait: until every application has reported that it applied its version."`
+}
+
+func (c *configStatusCmd) Run(ctx context.Context, t *terminal) error {
+	req := request{route: "GET /config/status", wait: *cmp.Or(c.Wait, new(time.Duration))}
+	req.query = c.query("wait", req.wait.String(), "applied", strconv.FormatBool(c.Applied))
+	status, err := show(ctx, t, &c.remote, req, func(status ops.ConfigStatus) { c.print(t, status) })
+	switch {
+	case err != nil:
+		return err
+	case len(status.Silent) > 0:
+		return fmt.Errorf("no answer from %s: its listeners are unknown", strings.Join(status.Silent, ", "))
+	case status.OutOfTouch:
+		return errors.New("the node is out of touch with the leader: there may be a newer version")
+	case status.Done || c.Wait == nil:
+		return nil
+	case len(status.Listeners) == 0:
+		return fmt.Errorf("nobody listens to %s", status.Key)
+	}
+	return fmt.Errorf("%d of %d listeners are behind or have rejected their version", len(status.Behind(status.Need)), len(status.Listeners))
+}
+
+func (c *configStatusCmd) print(t *terminal, status ops.ConfigStatus) {
+	counts := map[listen.State]int{}
+	for _, l := range status.Listeners {
+		counts[l.State]++
+	}
+	summary := fmt.Sprintf("%d listeners", len(status.Listeners))
+	for state := listen.Applied; state >= listen.Rejected; state-- {
+		if counts[state] > 0 {
+			summary += fmt.Sprintf(", %d %s", counts[state], state)
+		}
+	}
+	if status.Version == 0 {
+		t.printf("%s has no main version: %s", c.DataID, summary)
+	} else {
+		t.printf("%s is at version %d: %s", c.DataID, status.Version, summary)
+	}
+	listeners := status.Listeners
+	if c.Wait != nil {
+		listeners = status.Behind(status.Need)
+	}
+	var rows [][]any
+	for _, l := range listeners {
+		rows = append(rows, []any{l.Client, listenerState(l), l.Agent, l.Node, listenerNotes(l)})
+	}
+	t.table("CLIENT\tSTATE\tSDK\tNODE\tNOTE", rows)
+	for _, client := range status.Strays {
+		t.warnf("%s reported applied, but no listener goes by that name", client)
+	}
+}
+
+// listenerState writes a state with the version that it is about, as APPLIED(3).
+func listenerState(l listen.Listener) string {
+	state := strings.ToUpper(l.State.String())
+	if l.State == listen.Overridden {
+		return state
+	}
+	if l.Version > 0 {
+		state += fmt.Sprintf("(%d)", l.Version)
+	}
+	if l.State == listen.Rejected && l.Running > 0 {
+		state += fmt.Sprintf(" still %d", l.Running)
+	}
+	return state
+}
+
+func listenerNotes(l listen.Listener) string {
+	var notes []string
+	note := func(applies bool, text string) {
+		if applies {
+			notes = append(notes, text)
+		}
+	}
+	note(l.Gray != "", l.Gray)
+	note(l.Held > 0 && (l.State == listen.Pending || l.State == listen.Notified), fmt.Sprintf("last held %d", l.Held))
+	note(l.MaybeCancelled, "may have been cancelled")
+	note(l.Connections == 0, "does not listen")
+	note(l.Connections > 1, fmt.Sprintf("the slowest of %d with this identity", l.Connections))
+	note(l.Error != "", l.Error)
+	return strings.Join(notes, "; ")
+}

@@ -1,0 +1,106 @@
+package config
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+)
+
+// Reports are durable, so that neither a restart nor a change of leader
+// forgets a rejection.
+const (
+	reports     durable.Bucket[Report] = "config.report"
+	reportOrder queue                  = "config.report-order"
+)
+
+// Outcome is what an application says it did with a config.
+type Outcome string
+
+// The outcomes.
+const (
+	Applied    Outcome = "applied"
+	Rejected   Outcome = "rejected"
+	Overridden Outcome = "overridden" // A local file takes the place of the server's content.
+	Cleared    Outcome = "cleared"    // The last report no longer holds.
+)
+
+// Report is the last word of one client on one config.
+type Report struct {
+	Key     Key      `json:"key"`
+	Client  Identity `json:"client"`
+	Outcome Outcome  `json:"outcome"`
+	MD5     string   `json:"md5,omitempty"`
+	Error   string   `json:"error,omitempty"`
+
+	// The store fills in the rest. Running is the md5 that was last applied.
+	Running string    `json:"running,omitempty"`
+	Time    time.Time `json:"time"`
+	// ID is above the ID of every version that was written before.
+	ID uint64 `json:"id"`
+}
+
+type reportCommand struct {
+	Report Report `json:"report"`
+	Limit  int    `json:"limit"`
+}
+
+// Report records a report in place of that client's last one. A long error is cut.
+func (s *Store) Report(ctx context.Context, r Report) error {
+	r.MD5 = strings.ToLower(r.MD5)
+	switch r.Outcome {
+	case Applied, Rejected:
+		if len(r.MD5) != 32 || strings.Trim(r.MD5, "0123456789abcdef") != "" {
+			return fault.Errorf(fault.Invalid, "md5 must be the 32 hexadecimal digits of the content's MD5")
+		}
+	case Overridden, Cleared:
+		r.MD5 = ""
+	default:
+		return fault.Errorf(fault.Invalid, "the outcome is applied, rejected, overridden or cleared")
+	}
+	if err := cmp.Or(r.Key.Validate(), r.Client.Validate()); err != nil {
+		return err
+	}
+	r.Error = clip(r.Error)
+	_, err := s.report(ctx, reportCommand{Report: r, Limit: s.limits.Reports})
+	return err
+}
+
+func applyReport(tx durable.Tx, c reportCommand) (none struct{}, err error) {
+	r := c.Report
+	path := r.Key.path() + SHA256([]byte(r.Client.String()))
+	last, _, err := reports.Get(tx, path)
+	if err != nil {
+		return none, err
+	}
+	if err := reportOrder.remove(tx, last.ID); err != nil {
+		return none, err
+	}
+	if r.Outcome == Cleared {
+		reports.Delete(tx, path)
+		return none, nil
+	}
+	if r.Time, r.Running = tx.Time(), last.Running; r.Outcome != Rejected {
+		r.Running = r.MD5
+	}
+	var evicted []string
+	if r.ID, evicted, err = reportOrder.push(tx, path, c.Limit); err != nil {
+		return none, err
+	}
+	for _, old := range evicted {
+		reports.Delete(tx, old)
+	}
+	return none, reports.Put(tx, path, r)
+}
+
+// Reports returns every client's last report on a config.
+func (s *Store) Reports(key Key) (all []Report, err error) {
+	err = s.log.View(func(r durable.Reader) error {
+		all, err = reports.List(r, key.path())
+		return err
+	})
+	return all, err
+}

@@ -1,0 +1,208 @@
+package config
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+)
+
+// The errors about rollouts.
+var (
+	ErrNoRollout     = fault.Sentinel(fault.NotFound, "rollout-not-found", "the config has no rollout")
+	ErrRolloutActive = fault.Sentinel(fault.Conflict, "rollout-active", "a rollout of the config is under way")
+	ErrRolloutMoved  = fault.Sentinel(fault.Conflict, "rollout-moved", "the rollout has moved on")
+)
+
+// rollouts holds the last rollout of each subject.
+const rollouts durable.Bucket[Rollout] = "config.rollout"
+
+// Phase is where a rollout stands.
+type Phase string
+
+// The phases.
+const (
+	Running  Phase = "running"
+	Paused   Phase = "paused" // It takes no further step, but can still roll back.
+	Promoted Phase = "promoted"
+	Aborted  Phase = "aborted"
+)
+
+// Rollout is a change that is served to some clients before it is to all.
+type Rollout struct {
+	// Subject is the config that changes, or the manifest of a release.
+	Subject Key `json:"subject"`
+	// Keys have a Staged version each while the rollout is active.
+	Keys []Key `json:"keys"`
+	// Number and VersionID are those of the subject's staged version.
+	Number    int    `json:"number"`
+	VersionID uint64 `json:"versionId"`
+	Plan      Plan   `json:"plan"`
+	// Targets is how many clients the rule selected when it was set. A step is
+	// not confirmed by fewer, since a bad change may have killed the rest.
+	Targets int    `json:"targets"`
+	Phase   Phase  `json:"phase"`
+	Reason  string `json:"reason,omitempty"`
+	// Error is the application's own text after a rejection. It may quote the
+	// config, so it stays out of logs and the timeline.
+	Error   string    `json:"error,omitempty"`
+	By      Author    `json:"by"`
+	Started time.Time `json:"started"`
+	// Changed and Revision are the time and log index of the last move.
+	Changed  time.Time `json:"changed"`
+	Revision uint64    `json:"revision"`
+}
+
+// Active reports whether staged versions are being served.
+func (r Rollout) Active() bool { return r.Phase == Running || r.Phase == Paused }
+
+// Move takes a rollout to a phase.
+type Move struct {
+	Subject Key `json:"subject"`
+	// IfRevision must be the rollout's, so that a move never acts on a state
+	// that its author has not seen.
+	IfRevision uint64 `json:"ifRevision"`
+	To         Phase  `json:"to"`
+	// Rule and Targets replace the rollout's in a move to Running.
+	Rule    Rule   `json:"rule,omitzero"`
+	Targets int    `json:"targets,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+	Error   string `json:"error,omitempty"`
+}
+
+type moveCommand struct {
+	Move
+	Retention retention `json:"retention"`
+}
+
+// Move commits a move, or fails with ErrRolloutMoved.
+func (s *Store) Move(ctx context.Context, m Move) (Result, error) {
+	if err := cmp.Or(m.Subject.Validate(), m.Rule.Validate()); err != nil {
+		return Result{}, err
+	}
+	m.Reason = clip(m.Reason)
+	return s.move(ctx, moveCommand{Move: m, Retention: s.limits.retention()})
+}
+
+func (s *Store) applyMove(tx durable.Tx, c moveCommand) (Result, error) {
+	r, _, err := rollouts.Get(tx, c.Subject.path())
+	if err != nil {
+		return Result{}, err
+	}
+	if !r.Active() || r.Revision != c.IfRevision {
+		return Result{}, ErrRolloutMoved.Withf("the rollout of %s has moved on: it is %s", c.Subject, r.Phase)
+	}
+	e := s.edit(tx, r.By, c.Retention)
+	if err := e.move(r, c.Move); err != nil {
+		return Result{}, err
+	}
+	return e.result, e.commit()
+}
+
+func (e *edit) move(r Rollout, m Move) error {
+	if r.Phase, r.Reason, r.Error = m.To, m.Reason, m.Error; m.To == Running {
+		r.Plan.Rule, r.Targets = m.Rule, m.Targets
+	}
+	for _, key := range r.Keys {
+		h, err := e.head(key)
+		if err != nil {
+			return err
+		}
+		e.dirty[key] = true
+		staged := h.Gray(Staged)
+		if staged == nil {
+			return fmt.Errorf("%s lacks the staged version of its rollout", key)
+		}
+		if r.Active() {
+			staged.Rule = r.Plan.Rule
+		} else if err := e.unstage(h, staged.Version, m.To == Promoted); err != nil {
+			return err
+		}
+	}
+	return e.saveRollout(r)
+}
+
+// unstage ends a staged version. A promoted one keeps its number, which a
+// manifest has in its text.
+func (e *edit) unstage(h *head, v Version, promote bool) error {
+	h.dropGray(Staged)
+	if !promote {
+		v.Gray = Withdrawn
+		return versions.Put(e.tx, v.path(), v)
+	}
+	v.Gray = ""
+	v.follow(h.Main)
+	e.serve(h, v, Rule{})
+	e.result.Written = append(e.result.Written, v)
+	return versions.Put(e.tx, v.path(), v)
+}
+
+func (e *edit) saveRollout(r Rollout) error {
+	r.Changed, r.Revision = e.tx.Time(), e.tx.Index()
+	e.result.Rollouts = append(e.result.Rollouts, r)
+	return rollouts.Put(e.tx, r.Subject.path(), r)
+}
+
+// clearWay deals with a rollout that a change of the main version would cut
+// across: promoting it later would undo the change unseen.
+func (e *edit) clearWay(c Change, supersede bool) error {
+	h, err := e.head(c.Key)
+	if err != nil {
+		return err
+	}
+	staged := h.Gray(Staged)
+	if staged == nil || c.Gray != "" {
+		return nil
+	}
+	if !supersede {
+		return ErrRolloutActive.Withf("%s is in the rollout of %s: promote or abort that first", c.Key, staged.Rollout.DataID)
+	}
+	r, _, err := rollouts.Get(e.tx, staged.Rollout.path())
+	if err != nil {
+		return err
+	}
+	return e.move(r, Move{To: Aborted, Reason: c.Key.DataID + " was changed by someone else"})
+}
+
+// stage writes changes as the staged versions of a new rollout, whose subject is the last.
+func (e *edit) stage(changes []Change, plan Plan, targets int) error {
+	r := Rollout{Subject: changes[len(changes)-1].Key, Plan: plan, Targets: targets, Phase: Running, By: e.by, Started: e.tx.Time()}
+	for _, c := range changes {
+		c.Gray, c.Rule = Staged, plan.Rule
+		if err := e.apply(c); err != nil {
+			return err
+		}
+		staged := e.heads[c.Key].Gray(Staged)
+		staged.Rollout = r.Subject
+		r.Keys, r.Number, r.VersionID = append(r.Keys, c.Key), staged.Version.Number, staged.Version.ID
+	}
+	return e.saveRollout(r)
+}
+
+// Rollout returns the rollout that a config is in, or else the last one whose
+// subject it was, or ErrNoRollout.
+func (s *Store) Rollout(key Key) (r Rollout, err error) {
+	if staged := s.Lookup(key).Gray(Staged); staged != nil {
+		key = staged.Rollout
+	}
+	err = s.log.View(func(reader durable.Reader) error {
+		var found bool
+		if r, found, err = rollouts.Get(reader, key.path()); err == nil && !found {
+			return ErrNoRollout.Withf("%s has no rollout", key)
+		}
+		return err
+	})
+	return r, err
+}
+
+// Staging returns the subjects of the active rollouts.
+func (s *Store) Staging() []Key {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.SortedFunc(maps.Keys(s.staging), Key.Compare)
+}
