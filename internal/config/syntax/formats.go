@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
 	"go.yaml.in/yaml/v4"
 )
 
@@ -61,7 +62,27 @@ func repeatedKey(n *yaml.Node) *Error {
 	return nil
 }
 
+// mostTOMLKeys bounds the decoder, whose search for repeated keys is quadratic.
+const mostTOMLKeys = 10_000
+
+func countKeys(n *unstable.Node) (keys int) {
+	if n.Kind == unstable.Key {
+		return 1
+	}
+	for children := n.Children(); children.Next(); {
+		keys += countKeys(children.Node())
+	}
+	return keys
+}
+
 func checkTOML(text string) *Error {
+	var parser unstable.Parser
+	parser.Reset([]byte(text))
+	for keys := 0; parser.NextExpression(); {
+		if keys += countKeys(parser.Expression()); keys > mostTOMLKeys {
+			return at(text, 0, fmt.Sprintf("more than %d keys are too many to check; publish it without the check", mostTOMLKeys))
+		}
+	}
 	err := toml.Unmarshal([]byte(text), new(map[string]any))
 	if err == nil {
 		return nil

@@ -67,6 +67,10 @@ func TestEndlessNestingIsRefused(t *testing.T) {
 	}
 }
 
+func TestTOMLWithTooManyKeysIsRefused(t *testing.T) {
+	require.ErrorContains(t, Check("toml", strings.Repeat("a.", mostTOMLKeys)+"b = 1"), "too many to check")
+}
+
 func FuzzCheck(f *testing.F) {
 	for _, s := range samples() {
 		f.Add(s.kind, s.text)
