@@ -36,6 +36,7 @@ func New(operations *ops.Ops, proxies []netip.Prefix) *Server {
 	s.api = humago.New(s.mux, document())
 
 	s.accessRoutes()
+	s.configRoutes()
 	s.namespaceRoutes()
 	s.timelineRoutes()
 	return s

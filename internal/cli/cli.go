@@ -22,6 +22,7 @@ type commands struct {
 	Settings settingsFile `placeholder:"FILE" help:"YAML file with a key for any flag. Flags and the environment override it."`
 
 	Serve         serveCmd         `cmd:"" help:"Run a node."`
+	Config        configCmd        `cmd:"" help:"Read, publish, stage and restore configs."`
 	Timeline      timelineCmd      `cmd:"" help:"Show what happened in the cluster, and why."`
 	Namespace     namespaceCmd     `cmd:"" help:"Manage namespaces."`
 	Login         loginCmd         `cmd:"" help:"Log in, and keep the token for later commands."`

@@ -22,8 +22,8 @@ const (
 	// commitWait bounds a write that a leader has taken.
 	commitWait = 10 * time.Second
 
-	// maxCommandBytes leaves room for the largest config in any encoding.
-	maxCommandBytes = 32 << 20
+	// maxCommandBytes leaves room for the largest batch of configs in base64.
+	maxCommandBytes = 56 << 20
 	// maxPending and maxPendingBytes bound the writes that wait on one node.
 	maxPending      = 8192
 	maxPendingBytes = 256 << 20
