@@ -65,7 +65,7 @@ func parseMetadata(text string) (map[string]string, error) {
 		if value == "" || strings.Contains(value, "=") {
 			return nil, errBadMetadata.Withf("metadata format incorrect:%.256s", text)
 		}
-		metadata[strings.Clone(key)] = strings.Clone(value)
+		metadata[key] = value
 	}
 	return metadata, nil
 }
@@ -150,7 +150,7 @@ func listInstances(r *request) (any, error) {
 	if r.dialect == v2 {
 		clusters, ip, port = "clusterName", "ip", "port"
 	}
-	poll := naming.Poll{Service: r.service(), Clusters: strings.Clone(r.params[clusters]), UDPPort: r.integer(0, port)}
+	poll := naming.Poll{Service: r.service(), Clusters: r.params[clusters], UDPPort: r.integer(0, port)}
 	if r.err != nil {
 		return nil, r.err
 	}

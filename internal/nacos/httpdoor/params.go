@@ -31,10 +31,11 @@ func parseParams(encoded string, into map[string]string) bool {
 	return true
 }
 
-// unescape decodes '+' and every well-formed %XX, and keeps the rest.
+// unescape decodes '+' and every well-formed %XX, and keeps the rest. The result
+// is always a copy, so that a name that is stored does not pin its whole request.
 func unescape(s string) string {
 	if !strings.ContainsAny(s, "%+") {
-		return s
+		return strings.Clone(s)
 	}
 	var out strings.Builder
 	out.Grow(len(s))
