@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/nacos/nacostest"
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
+	"github.com/rollcall-registry/rollcall/internal/node"
 )
 
 func TestConfigOnTheWire(t *testing.T) {
@@ -98,8 +99,8 @@ func TestGrayVersionsOverGRPC(t *testing.T) {
 }
 
 func TestLargestConfigFitsHoweverItIsEscaped(t *testing.T) {
-	const largest = 10 << 20
-	s := start(t)
+	const largest = 2 << 20
+	s := start(t, func(settings *node.Settings) { settings.MaxConfigSize = largest })
 	c, content := s.dial(nacostest.Options{}), "x"+strings.Repeat("\x01", largest-1)
 	require.NoError(t, c.Publish(t.Context(), "by-grpc", content))
 	require.Equal(t, "true", s.ok("POST /v1/cs/configs", "dataId", "by-http", "group", "DEFAULT_GROUP", "content", content))
@@ -107,4 +108,12 @@ func TestLargestConfigFitsHoweverItIsEscaped(t *testing.T) {
 		require.Equal(t, digest(content), digest(s.ok("GET /v1/cs/configs?group=DEFAULT_GROUP&dataId="+dataID)))
 	}
 	require.ErrorContains(t, c.Publish(t.Context(), "over", strings.Repeat("x", largest+1)), "limit")
+}
+
+func TestTenMebibytesFitByDefault(t *testing.T) {
+	c, content := start(t).dial(nacostest.Options{}), strings.Repeat("x", 10<<20)
+	require.NoError(t, c.Publish(t.Context(), "a", content))
+	got, err := c.Get(t.Context(), "a")
+	require.NoError(t, err)
+	require.Equal(t, digest(content), digest(got.Content))
 }

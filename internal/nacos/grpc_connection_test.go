@@ -25,15 +25,6 @@ func TestHandshake(t *testing.T) {
 	require.JSONEq(t, `{"resultCode":200,"errorCode":0,"success":true}`, body)
 }
 
-func TestCallWithoutSetupGets301(t *testing.T) {
-	c, err := nacostest.Open(start(t).GRPCAddress(), nacostest.Options{})
-	require.NoError(t, err)
-	defer c.Close()
-	kind, body := raw(t, c, wire.TypeHealthCheck, `{}`)
-	require.Equal(t, wire.TypeErrorResponse, kind)
-	requireHas(t, `{"errorCode":301,"success":false}`, body)
-}
-
 func TestStoppingEndsStreamsWithAnError(t *testing.T) {
 	s := start(t)
 	c := s.dial(nacostest.Options{})

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -40,66 +41,113 @@ func liveHeap() int64 {
 	return int64(stats.HeapAlloc)
 }
 
-// The test is not parallel, since it weighs the heap of the whole process.
-func TestSubscribersThatStopReadingCostOnlyThemselves(t *testing.T) {
-	const instances, readers, stalled, changes = 500, 40, 10, 100
-	s, ctx := server{Node: nodetest.Start(t), t: t}, t.Context()
-	fleet := make([]wire.Instance, instances-1)
+// A crowd is a service of 500 instances, one of which changes its weight, and its subscribers.
+type crowd struct {
+	tb       testing.TB
+	address  string
+	provider *nacostest.Conn
+	changing wire.Instance
+}
+
+func newCrowd(tb testing.TB, address string) *crowd {
+	c := &crowd{tb: tb, address: address, changing: wire.NewInstance("127.0.0.1", 1)}
+	c.provider = c.dial(nacostest.Options{})
+	fleet := make([]wire.Instance, 499)
 	for n := range fleet {
 		fleet[n] = wire.NewInstance("127.0.0.2", n+1)
 	}
-	require.NoError(t, s.dial(nacostest.Options{}).RegisterBatch(ctx, "cart", fleet...))
+	require.NoError(tb, c.dial(nacostest.Options{}).RegisterBatch(tb.Context(), "cart", fleet...))
+	return c
+}
 
-	// The instance that changes sorts first, so a reader finds it without decoding the list.
-	weights, stalledIPs, resume := make([]atomic.Int64, readers+stalled), []string{}, make(chan struct{})
+func (c *crowd) dial(opts nacostest.Options) *nacostest.Conn {
+	conn, err := nacostest.Dial(c.tb.Context(), c.address, opts)
+	require.NoError(c.tb, err)
+	c.tb.Cleanup(conn.Close)
+	return conn
+}
+
+// subscribe adds subscribers at 127.0.net.x, which read only once reading is
+// closed. It returns a test of whether all of them have the latest weight.
+func (c *crowd) subscribe(count, net int, reading <-chan struct{}) (current func() bool) {
+	weights := make([]atomic.Int64, count)
 	for n := range weights {
-		opts := nacostest.Options{ClientIP: fmt.Sprintf("127.0.1.%d", 100+n), OnPush: func(p *wire.Payload) bool {
-			if n < stalled {
-				select {
-				case <-resume:
-				case <-ctx.Done():
-				}
+		_, err := c.dial(nacostest.Options{ClientIP: fmt.Sprintf("127.0.%d.%d", net, n), OnPush: func(p *wire.Payload) bool {
+			select {
+			case <-reading:
+			case <-c.tb.Context().Done():
 			}
 			weights[n].Store(firstWeight(p.Body))
 			return true
-		}}
-		if n < stalled {
-			stalledIPs = append(stalledIPs, opts.ClientIP)
-		}
-		_, err := s.dial(opts).Subscribe(ctx, "cart")
-		require.NoError(t, err)
+		}}).Subscribe(c.tb.Context(), "cart")
+		require.NoError(c.tb, err)
 	}
-
-	provider, changing := s.dial(nacostest.Options{}), wire.NewInstance("127.0.0.1", 1)
-	haveLatest := func(weights []atomic.Int64) func() bool {
-		return func() bool {
-			for n := range weights {
-				if weights[n].Load() != int64(changing.Weight) {
-					return false
-				}
+	return func() bool {
+		for n := range weights {
+			if weights[n].Load() != int64(c.changing.Weight) {
+				return false
 			}
-			return true
 		}
+		return true
 	}
-	churn := func() int64 {
-		for range changes {
-			changing.Weight++
-			require.NoError(t, provider.Register(ctx, "cart", changing))
-		}
-		eventually(t, haveLatest(weights[stalled:]), "the readers must end with the last state")
-		eventually(t, func() bool { return slices.Equal(s.behind("cart"), stalledIPs) }, "the stalled must be named")
-		return liveHeap()
-	}
-	before := churn()
-	churn()
-	// Were the lists queued for the stalled, that would be 2*100 of 170 KB each,
-	// even if shared. Their retries fill at most their windows, of 1 MiB each.
-	require.Less(t, churn()-before, int64(25<<20))
-
-	close(resume)
-	eventually(t, haveLatest(weights), "the stalled must catch up")
 }
 
+func (c *crowd) change(times int) {
+	for range times {
+		c.changing.Weight++
+		require.NoError(c.tb, c.provider.Register(c.tb.Context(), "cart", c.changing))
+	}
+}
+
+func now() <-chan struct{} {
+	passed := make(chan struct{})
+	close(passed)
+	return passed
+}
+
+// The test is not parallel, since it weighs the heap of the whole process.
+func TestSubscribersThatStopReadingCostOnlyThemselves(t *testing.T) {
+	s := server{Node: nodetest.Start(t), t: t}
+	c, resume := newCrowd(t, s.GRPCAddress()), make(chan struct{})
+	stalledAreCurrent := c.subscribe(10, 1, resume)
+
+	// A queue of these lists would be 160 MB even if the stalled shared it. Retries
+	// fill at most the flow-control windows, which hold 1 MiB each.
+	before := liveHeap()
+	c.change(1000)
+	require.Less(t, liveHeap()-before, int64(30<<20))
+
+	readersAreCurrent := c.subscribe(40, 2, now())
+	c.change(10)
+	eventually(t, readersAreCurrent)
+	eventually(t, func() bool {
+		behind := s.behind("cart")
+		return len(behind) == 10 && behind[0] == "127.0.1.0" && behind[9] == "127.0.1.9"
+	}, "just the stalled are named")
+
+	close(resume)
+	eventually(t, stalledAreCurrent)
+}
+
+// BenchmarkPushBesideStalledSubscribers times a change of a list of 500 until
+// 40 subscribers have it, alone and beside 10 that have stopped reading.
+func BenchmarkPushBesideStalledSubscribers(b *testing.B) {
+	for _, stalled := range []int{0, 10} {
+		b.Run(fmt.Sprint("stalled=", stalled), func(b *testing.B) {
+			c := newCrowd(b, nodetest.Start(b).GRPCAddress())
+			c.subscribe(stalled, 1, nil)
+			current := c.subscribe(40, 2, now())
+			measure(b, func(int) {
+				for c.change(1); !current(); {
+					time.Sleep(100 * time.Microsecond)
+				}
+			})
+			b.ReportMetric(float64(liveHeap())/1e6, "heap-MB")
+		})
+	}
+}
+
+// firstWeight finds the instance that changes, which sorts first, without decoding the list.
 func firstWeight(list []byte) (weight int64) {
 	_, rest, _ := bytes.Cut(list, []byte(`"weight":`))
 	number, _, _ := bytes.Cut(rest, []byte(","))

@@ -161,9 +161,9 @@ func (d *Door) Drain(ctx context.Context, over time.Duration) {
 	d.draining = true
 	d.mu.Unlock()
 	const step = 50 * time.Millisecond
-	for steps := int(over / step); steps > 0 && d.Count() > 0; steps-- {
-		d.Shed((d.Count() + steps - 1) / steps)
-		if !clock.Sleep(ctx, step) {
+	clients, steps := d.Count(), int(over/step)
+	for left := steps - 1; left > 0; left-- {
+		if d.Shed(d.Count() - clients*left/steps); d.Count() == 0 || !clock.Sleep(ctx, step) {
 			break
 		}
 	}

@@ -42,6 +42,8 @@ type Options struct {
 	// OnService and OnConfig are called likewise with the two common pushes.
 	OnService func(wire.ServiceInfo)
 	OnConfig  func(wire.Config)
+	// SloppyAcks makes every ack one of the Go SDK's: of the wrong type, and with success false.
+	SloppyAcks bool
 	// NoHealthChecks keeps the client from speaking when it has nothing to say.
 	NoHealthChecks bool
 }
@@ -205,6 +207,10 @@ func (c *Conn) handlePush(p *wire.Payload) error {
 	}
 	ack := wire.OK()
 	ack.RequestID = push.RequestID
+	if c.opts.SloppyAcks {
+		ack.Success = false
+		return c.send("ConfigChangeNotifyResponse", ack)
+	}
 	return c.send(strings.TrimSuffix(p.Type, "Request")+"Response", ack)
 }
 
