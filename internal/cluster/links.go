@@ -107,14 +107,19 @@ func (l *links) note(id peer.ID, w *watched, roundTrip time.Duration, err error)
 	defer l.mu.Unlock()
 	if w.failure = err; err != nil {
 		if w.misses++; w.misses == missesToLose {
-			l.record(timeline.PeerLost, "link-down", "", l.steward.describe(id)+" does not answer: "+err.Error())
+			l.recordLink(timeline.PeerLost, "link-down", id, " does not answer: "+err.Error())
 		}
 		return
 	}
 	if w.lost() {
-		l.record(timeline.PeerBack, "link-up", "", l.steward.describe(id)+" answers again")
+		l.recordLink(timeline.PeerBack, "link-up", id, " answers again")
 	}
 	w.answered, w.misses, w.roundTrip = true, 0, roundTrip
+}
+
+// recordLink gives the other end as the event's client, for explain to match on.
+func (l *links) recordLink(kind timeline.Kind, cause string, id peer.ID, news string) {
+	l.options.Events.Record(timeline.Event{Kind: kind, Cause: cause, Client: string(id), Detail: l.steward.describe(id) + news})
 }
 
 // reachable lists the members that answered their last ping.
