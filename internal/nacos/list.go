@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -82,7 +83,7 @@ func NewHost(key registry.ServiceKey, i registry.Instance) Host {
 }
 
 // CacheMillis is how long a polling client may keep a list.
-const CacheMillis = 10000
+const CacheMillis = int64(naming.CacheTime / time.Millisecond)
 
 // A List is one answer or push of a service's instances.
 type List struct {

@@ -9,6 +9,8 @@ import (
 )
 
 const (
+	// CacheTime is how long a client that polls is told it may keep a list.
+	CacheTime = 10 * time.Second
 	// pollerLife outlasts the longest interval at which SDKs and gateways poll.
 	pollerLife = 65 * time.Second
 	udpLife    = 30 * time.Second

@@ -32,6 +32,7 @@ type Node struct {
 	metrics  *prometheus.Registry
 	clock    *clock.Running
 	events   *timeline.Store
+	merged   *timeline.Merged
 	cluster  *cluster.Cluster
 	naming   *naming.Service
 	sdks     *grpcdoor.Door

@@ -34,7 +34,8 @@ func (n *Node) wireTimeline() error {
 			n.events.SetNode(n.cluster.Net().Self().Address)
 		}
 	})
-	n.ops.Timeline = ops.NewTimeline(n.gate, timeline.Merge(n.events, n.cluster.Net()))
+	n.merged = timeline.Merge(n.events, n.cluster.Net())
+	n.ops.Timeline = ops.NewTimeline(n.gate, n.merged)
 	n.background(n.events.Run)
 	if n.settings.TimelineWebhook == "" {
 		return nil

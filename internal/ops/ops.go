@@ -9,5 +9,7 @@ type Ops struct {
 	Configs    *Configs
 	Namespaces *Namespaces
 	Naming     *Naming
+	Drains     *Drains
+	Explainer  *Explainer
 	Timeline   *Timeline
 }

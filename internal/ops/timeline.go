@@ -30,7 +30,7 @@ type TimelineQuery struct {
 
 // Read returns the events that the caller may see.
 func (t *Timeline) Read(ctx context.Context, caller auth.Caller, q TimelineQuery) (timeline.Page, error) {
-	who, err := t.gate.Identify(ctx, caller)
+	who, err := loggedIn(ctx, t.gate, caller)
 	if err != nil {
 		return timeline.Page{}, err
 	}
@@ -43,7 +43,7 @@ func (t *Timeline) Read(ctx context.Context, caller auth.Caller, q TimelineQuery
 // Follow sends the events after a page that Read returned, until ctx ends or
 // send fails. Rights are checked for each event.
 func (t *Timeline) Follow(ctx context.Context, caller auth.Caller, filter timeline.Filter, page timeline.Page, send func(timeline.Event) error) error {
-	who, err := t.gate.Identify(ctx, caller)
+	who, err := loggedIn(ctx, t.gate, caller)
 	if err != nil {
 		return err
 	}

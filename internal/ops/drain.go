@@ -1,0 +1,184 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// MaxDrainWait bounds each of a drain's two waits.
+const MaxDrainWait = time.Hour
+
+// ErrLastInstance refuses a drain that would leave callers nothing to call.
+var ErrLastInstance = fault.Sentinel(fault.Conflict, "last-instance", "the service has no other healthy instance")
+
+// Drains takes instances out of the lists, and proves that callers know.
+type Drains struct {
+	naming *Naming
+	// beginning keeps two drains on this node from each counting on the other's instance.
+	beginning sync.Mutex
+}
+
+// NewDrains returns the drain operations on the instances in registry.
+func NewDrains(registry *Naming) *Drains { return &Drains{naming: registry} }
+
+// DrainRequest names the instances to drain. Its Address is required.
+type DrainRequest struct {
+	Target
+	// Timeout is how long to wait for the proof, and Settle how long after it.
+	Timeout, Settle time.Duration
+	// Lasts ends the drain by itself, unless it is 0.
+	Lasts time.Duration
+	// Force allows draining a service's last healthy instance.
+	Force bool
+}
+
+// DrainResult says what was drained, and whether callers know.
+type DrainResult struct {
+	Drained []naming.Pair `json:"drained"`
+	// Proven is true if no node and no subscriber is known to list them still.
+	Proven bool `json:"proven"`
+	// Acknowledged counts the subscriptions that confirmed a list without them,
+	// and Polling those whose cached list has expired.
+	Acknowledged int `json:"acknowledged"`
+	Polling      int `json:"polling"`
+	// Behind names whoever is missing from the proof.
+	Behind []Laggard `json:"behind,omitempty"`
+	// Caveats say where an acknowledgement proves less.
+	Caveats []string `json:"caveats,omitempty"`
+}
+
+// Laggard is a node, or a subscriber on it, that may still list a drained instance.
+type Laggard struct {
+	Service registry.ServiceKey `json:"service"`
+	Node    string              `json:"node"`
+	Client  auth.Client         `json:"client,omitzero"`
+	Why     string              `json:"why"`
+}
+
+// Drain takes the instances out and waits for the proof. They stay out also if
+// the proof does not come in time.
+func (d *Drains) Drain(ctx context.Context, caller auth.Caller, r DrainRequest) (DrainResult, error) {
+	who, err := d.naming.identifyOperator(ctx, caller)
+	if err != nil {
+		return DrainResult{}, err
+	}
+	if err := r.check(); err != nil {
+		return DrainResult{}, err
+	}
+	pairs, err := d.begin(ctx, who, r)
+	if err != nil {
+		return DrainResult{}, err
+	}
+	detail := "until it is undrained or its process ends"
+	if r.Lasts > 0 {
+		detail = fmt.Sprintf("for %v at most", r.Lasts)
+	}
+	for _, pair := range pairs {
+		d.naming.recordAt(timeline.Drained, pair, publisher(caller, who), "operator", detail)
+	}
+	result := awaitProof(ctx, d.naming.service, pairs, r.Timeout)
+	if result.Proven {
+		clock.Sleep(ctx, r.Settle)
+	}
+	return result, ctx.Err()
+}
+
+func (r DrainRequest) check() error {
+	switch {
+	case r.Address == "":
+		return fault.Errorf(fault.Invalid, "name the address to drain")
+	case min(r.Timeout, r.Settle) < 0 || max(r.Timeout, r.Settle) > MaxDrainWait:
+		return fault.Errorf(fault.Invalid, "timeout and settle must be between 0s and %v", MaxDrainWait)
+	case r.Lasts != 0 && r.Lasts <= r.Timeout+r.Settle:
+		return fault.Errorf(fault.Invalid, "a drain that lasts %v could end before timeout and settle have passed", r.Lasts)
+	}
+	return nil
+}
+
+func (d *Drains) begin(ctx context.Context, who auth.Principal, r DrainRequest) ([]naming.Pair, error) {
+	d.beginning.Lock()
+	defer d.beginning.Unlock()
+	service := d.naming.service
+	var pairs, inUse []naming.Pair
+	for _, key := range d.naming.servicesOf(r.Target) {
+		detail, _ := service.Detail(key)
+		for _, listing := range detail.Instances {
+			if r.hasAddr(listing.Addr) {
+				pairs = append(pairs, naming.Pair{Service: key, Addr: listing.Addr})
+			}
+			if r.hasAddr(listing.Addr) && serving(listing) && !r.Force {
+				inUse = append(inUse, naming.Pair{Service: key, Addr: listing.Addr})
+			}
+		}
+	}
+	pairs = slices.Compact(pairs)
+	if err := mayOperate(who, r.Target, pairs); err != nil {
+		return nil, err
+	}
+	if len(pairs) == 0 {
+		return nil, registry.ErrInstanceNotFound.Withf("nothing is registered at %v", r.Target)
+	}
+	if err := d.checkOthersServe(r.Target, inUse); err != nil {
+		return nil, err
+	}
+	if err := service.Drain(ctx, pairs, who.Name(), r.Lasts); err != nil {
+		return nil, err
+	}
+	// This node now has every earlier drain, also one that another node took a
+	// moment ago for the instance that we counted on.
+	if refusal := d.checkOthersServe(r.Target, inUse); refusal != nil {
+		if _, err := service.Undrain(context.WithoutCancel(ctx), inUse); err != nil {
+			return nil, fmt.Errorf("the last instance was drained and could not be put back: %w", err)
+		}
+		return nil, refusal
+	}
+	return pairs, nil
+}
+
+func (d *Drains) checkOthersServe(target Target, pairs []naming.Pair) error {
+	for _, pair := range pairs {
+		other := func(i registry.Instance) bool { return i.Healthy && i.Weight > 0 && !target.hasAddr(i.Addr) }
+		if !slices.ContainsFunc(d.naming.service.View(pair.Service).Instances, other) {
+			return ErrLastInstance.Withf("%v is the last healthy instance of %v; force the drain to leave callers none", pair.Addr, pair.Service)
+		}
+	}
+	return nil
+}
+
+// Undrain puts the drained instances of a target back, and returns them.
+func (d *Drains) Undrain(ctx context.Context, caller auth.Caller, target Target) ([]naming.Pair, error) {
+	who, err := d.naming.identifyOperator(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	if target.Address == "" {
+		return nil, fault.Errorf(fault.Invalid, "name the address to undrain")
+	}
+	var pairs []naming.Pair
+	for _, drained := range d.naming.service.Drains() {
+		if target.has(drained.Pair) {
+			pairs = append(pairs, drained.Pair)
+		}
+	}
+	if err := mayOperate(who, target, pairs); err != nil {
+		return nil, err
+	}
+	if len(pairs) == 0 {
+		return nil, fault.Errorf(fault.NotFound, "nothing is drained at %v", target)
+	}
+	ended, err := d.naming.service.Undrain(ctx, pairs)
+	for _, pair := range ended {
+		d.naming.recordAt(timeline.Undrained, pair, publisher(caller, who), "operator", "")
+	}
+	return pairs, err
+}

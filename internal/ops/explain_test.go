@@ -1,0 +1,287 @@
+package ops_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/diagnosis"
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// blames checks that explain gives this one cause for orders, and no other.
+func (s *stage) blames(cause diagnosis.Cause) diagnosis.Finding {
+	s.t.Helper()
+	findings := s.explain(ordersTarget).Findings
+	require.Len(s.t, findings, 1)
+	require.Equal(s.t, cause, findings[0].Cause, "%+v", findings[0])
+	return findings[0]
+}
+
+func TestExplainGivesTheThreeFacts(t *testing.T) {
+	onStage(t, 2, func(t *testing.T, s *stage) {
+		n1, n2 := s.nodes[0], s.nodes[1]
+		s.beaters(n1, 1)
+		s.subscribe(n1, s.actor())
+		poller := s.actor()
+		_, err := n2.Naming.Poll(t.Context(), poller.caller, naming.Poll{Service: ordersKey})
+		require.NoError(t, err)
+		provider := s.provider(n2)
+		time.Sleep(2 * time.Second)
+
+		report := s.explain(ordersTarget).Services[0]
+		require.True(t, report.Agree)
+		require.Equal(t, "last beat 2s ago", report.Instances[0].Evidence)
+		require.Equal(t, "connection open, last heard 2s ago", report.Instances[1].Evidence)
+		require.Equal(t, provider.caller.App, report.Instances[1].By.App)
+		require.Equal(t, "n2:8848", report.Instances[1].Node)
+		require.Equal(t, ops.SubscriberCurrent, report.Subscribers[0].State)
+		require.Equal(t, ops.SubscriberPolls, report.Subscribers[1].State)
+		require.Equal(t, "was given an older list 2s ago", report.Subscribers[1].Detail)
+		s.blames(diagnosis.Unknown)
+
+		byAddress := s.explain(ops.Target{Address: provider.addr.IP})
+		require.Equal(t, report.Instances[1:], byAddress.Services[0].Instances)
+		require.Len(t, byAddress.Timeline.Events, 1)
+	})
+}
+
+func TestExplainBlamesAClientThatPausesAndThenFlaps(t *testing.T) {
+	onStage(t, 1, func(t *testing.T, s *stage) {
+		pausing := s.beaters(s.nodes[0], 4)[0]
+		for _, cause := range []diagnosis.Cause{diagnosis.ClientPaused, diagnosis.ClientFlapping, diagnosis.ClientFlapping} {
+			cutOff(true, pausing)
+			time.Sleep(40 * time.Second)
+			require.Equal(t, 3, s.nodes[0].listed())
+			cutOff(false, pausing)
+			time.Sleep(2 * time.Minute)
+			require.Equal(t, 4, s.nodes[0].listed())
+			require.Equal(t, []string{pausing.addr.String()}, s.blames(cause).Subjects)
+		}
+	})
+}
+
+func TestExplainTellsALoneSilenceApartByItsPort(t *testing.T) {
+	for port, cause := range map[liveness.Answer]diagnosis.Cause{
+		liveness.Accepted: diagnosis.BeatsStopped,
+		liveness.Refused:  diagnosis.ProcessDied,
+		liveness.NoAnswer: diagnosis.HostLost,
+		liveness.Unknown:  diagnosis.Unknown,
+	} {
+		onStage(t, 1, func(t *testing.T, s *stage) {
+			silent := s.beaters(s.nodes[0], 3)[0]
+			cutOff(true, silent)
+			s.ports.Store(silent.addr, port)
+			time.Sleep(time.Minute)
+			finding := s.blames(cause)
+			require.Contains(t, finding.Summary, silent.addr.String())
+			require.Equal(t, timeline.Removed, finding.Evidence[len(finding.Evidence)-1].Kind)
+		})
+	}
+}
+
+func TestExplainBlamesTheWayToTheRegistryForAFirewall(t *testing.T) {
+	for _, probes := range []liveness.Answer{liveness.Accepted, liveness.NoAnswer} {
+		onStage(t, 2, func(t *testing.T, s *stage) {
+			providers, consumer := s.beaters(s.nodes[0], 6), s.subscribe(s.nodes[1], s.actor())
+			for _, p := range providers {
+				s.ports.Store(p.addr, probes)
+			}
+			cutOff(true, providers...)
+			time.Sleep(5 * time.Minute)
+			require.EqualValues(t, 6, consumer.listed.Load())
+			alerts := 0
+			for _, n := range s.nodes {
+				alerts += n.service.Stats().Common
+			}
+			require.Equal(t, 6, alerts)
+			require.Len(t, s.blames(diagnosis.Network).Subjects, 6)
+			instance := s.explain(ordersTarget).Services[0].Instances[0]
+			require.True(t, instance.Held)
+			require.Contains(t, instance.Evidence, "probe: "+string(probes))
+
+			cutOff(false, providers...)
+			time.Sleep(time.Minute)
+			s.blames(diagnosis.Network)
+		})
+	}
+}
+
+func TestExplainBlamesALoadBalancerResetAlsoForAServiceOfOne(t *testing.T) {
+	onStage(t, 1, func(_ *testing.T, s *stage) {
+		n, providers := s.nodes[0], map[*actor]registry.ServiceKey{}
+		for _, name := range []string{"orders", "cart", "pay"} {
+			key := registry.ServiceKey{Name: name}
+			providers[s.register(s.connect(n, s.actor()), key)] = key
+		}
+		for p := range providers {
+			p.session.Close(liveness.Closed)
+		}
+		time.Sleep(3 * time.Second)
+		for p, key := range providers {
+			s.register(s.connect(n, p), key)
+		}
+		time.Sleep(time.Minute)
+		s.blames(diagnosis.Network)
+	})
+}
+
+func TestExplainDoesNotBlameTheNetworkForManyDeaths(t *testing.T) {
+	for port, cause := range map[liveness.Answer]diagnosis.Cause{liveness.Refused: diagnosis.ProcessDied, liveness.NoAnswer: diagnosis.HostLost} {
+		onStage(t, 1, func(t *testing.T, s *stage) {
+			for _, p := range []*actor{s.provider(s.nodes[0]), s.provider(s.nodes[0]), s.provider(s.nodes[0])} {
+				s.ports.Store(p.addr, port)
+				p.session.Close(liveness.Closed)
+			}
+			time.Sleep(3 * time.Minute)
+			x := s.explain(ordersTarget)
+			require.True(t, x.Known)
+			require.False(t, x.Services[0].Exists, "the service is gone, and is explained all the same")
+			require.Len(t, s.blames(cause).Subjects, 3)
+		})
+	}
+}
+
+func TestExplainBlamesAPausedNode(t *testing.T) {
+	onStage(t, 1, func(t *testing.T, s *stage) {
+		n := s.nodes[0]
+		providers, impatient := s.beaters(n, 20), s.provider(n)
+		cutOff(true, append(providers, impatient)...)
+		n.halt()
+		time.Sleep(45 * time.Second)
+		s.run(n)
+		cutOff(false, append(providers, impatient)...)
+		impatient.session.Close(liveness.Closed)
+		time.Sleep(3 * time.Second)
+		s.register(s.connect(n, impatient), ordersKey)
+		time.Sleep(time.Minute)
+
+		require.Equal(t, 21, n.listed())
+		finding := s.blames(diagnosis.NodePaused)
+		require.Equal(t, []string{"n1:8848"}, finding.Subjects)
+		require.Contains(t, finding.Evidence[0].Detail, "did not run for 45")
+	})
+}
+
+func TestExplainBlamesAPartitionBetweenNodes(t *testing.T) {
+	onStage(t, 3, func(t *testing.T, s *stage) {
+		s.provider(s.nodes[0])
+		s.provider(s.nodes[2])
+		s.network.SetLink("n2", "n3", false)
+		time.Sleep(20 * time.Second)
+		require.Contains(t, s.blames(diagnosis.Partition).Summary, "n2:8848 does not hear n3:8848")
+
+		// Without a path to it, a node that is cut off looks like one that is down.
+		s.network.SetLink("n1", "n3", false)
+		time.Sleep(20 * time.Second)
+		require.Equal(t, []string{"n3:8848"}, s.blames(diagnosis.NodeUnreachable).Subjects)
+	})
+}
+
+func TestExplainRecognisesADeployment(t *testing.T) {
+	onStage(t, 1, func(t *testing.T, s *stage) {
+		for _, old := range []*actor{s.provider(s.nodes[0]), s.provider(s.nodes[0]), s.provider(s.nodes[0])} {
+			s.provider(s.nodes[0])
+			require.NoError(t, old.session.Deregister(t.Context(), old.caller, ordersKey, old.addr))
+			old.session.Close(liveness.Closed)
+			time.Sleep(2 * time.Second)
+		}
+		require.Len(t, s.blames(diagnosis.Deployment).Subjects, 3)
+	})
+}
+
+func TestExplainShowsACutOffConsumerLaggingThenGone(t *testing.T) {
+	onStage(t, 2, func(t *testing.T, s *stage) {
+		s.provider(s.nodes[0])
+		consumer := s.subscribe(s.nodes[1], s.actor())
+		cutOff(true, consumer)
+		s.provider(s.nodes[0])
+		time.Sleep(20 * time.Second)
+		lagging := s.explain(ordersTarget).Services[0].Subscribers[0]
+		require.Equal(t, ops.SubscriberLagging, lagging.State)
+		require.Equal(t, "has acknowledged no push for 20s", lagging.Detail)
+
+		consumer.session.Close(liveness.Mute)
+		require.Empty(t, s.explain(ordersTarget).Services[0].Subscribers)
+		require.Contains(t, s.blames(diagnosis.SubscriberLost).Evidence[0].Detail, consumer.addr.IP)
+		require.EqualValues(t, 1, consumer.listed.Load())
+
+		cutOff(false, consumer)
+		s.subscribe(s.nodes[1], consumer)
+		require.EqualValues(t, 2, consumer.listed.Load())
+		require.Equal(t, ops.SubscriberCurrent, s.explain(ordersTarget).Services[0].Subscribers[0].State)
+	})
+}
+
+func TestExplainPointsToNearMatches(t *testing.T) {
+	onStage(t, 1, func(t *testing.T, s *stage) {
+		near := []registry.ServiceKey{
+			{Namespace: "dev", Group: "DEFAULT_GROUP", Name: "orders"},
+			{Namespace: "public", Group: "SHOP", Name: "Orders"},
+			{Namespace: "public", Group: "DEFAULT_GROUP", Name: "order"},
+			{Namespace: "public", Group: "DEFAULT_GROUP", Name: "orders-service"},
+		}
+		provider := s.connect(s.nodes[0], s.actor())
+		for _, key := range append(near, registry.ServiceKey{Name: "cart"}) {
+			s.register(provider, key)
+		}
+		x := s.explain(ordersTarget)
+		require.False(t, x.Known)
+		require.Equal(t, near, x.NearMatches)
+	})
+}
+
+func TestFreezeHoldsEverythingUntilItEndsOrIsReleased(t *testing.T) {
+	onStage(t, 3, func(t *testing.T, s *stage) {
+		n1, n2 := s.nodes[0], s.nodes[1]
+		providers := []*actor{s.provider(n1), s.provider(n1), s.provider(n1)}
+		_, err := n2.Naming.Freeze(t.Context(), auth.Caller{}, 25*time.Hour)
+		require.ErrorContains(t, err, "between 0s and 24h")
+		_, err = n2.Naming.Freeze(t.Context(), auth.Caller{}, 2*time.Minute)
+		require.NoError(t, err)
+		time.Sleep(2 * time.Second)
+		for _, dead := range providers[:2] {
+			s.ports.Store(dead.addr, liveness.Refused)
+			dead.session.Close(liveness.Closed)
+		}
+		time.Sleep(time.Minute)
+		eviction, err := n2.Naming.Eviction(t.Context(), auth.Caller{})
+		require.NoError(t, err)
+		require.Len(t, eviction.Holds, 2)
+		require.False(t, s.explain(ordersTarget).FrozenUntil.IsZero())
+
+		_, err = n2.Naming.Release(t.Context(), auth.Caller{}, ops.Target{}, false)
+		require.ErrorContains(t, err, "name a service or an address")
+		_, err = n2.Naming.Release(t.Context(), auth.Caller{}, ops.Target{Address: providers[2].addr.IP}, false)
+		require.ErrorContains(t, err, "no held instance", "a live instance cannot be released")
+		released, err := n2.Naming.Release(t.Context(), auth.Caller{}, ops.Target{Address: providers[0].addr.IP}, false)
+		require.NoError(t, err)
+		require.Equal(t, []naming.Pair{{Service: ordersKey, Addr: providers[0].addr}}, released)
+		time.Sleep(time.Second)
+		require.Equal(t, 2, n1.listed())
+		require.True(t, slices.ContainsFunc(s.explain(ordersTarget).Findings, func(f diagnosis.Finding) bool { return f.Cause == diagnosis.Operator }))
+
+		time.Sleep(time.Minute)
+		require.Equal(t, 1, n1.listed())
+	})
+}
+
+func TestExplainNamesAFailedCheck(t *testing.T) {
+	onStage(t, 1, func(t *testing.T, s *stage) {
+		n, instance := s.nodes[0].Naming, s.actor().instance()
+		instance.Ephemeral, instance.Cluster = false, registry.DefaultCluster
+		require.NoError(t, n.Register(t.Context(), auth.Caller{}, ordersKey, instance))
+		unchecked := registry.ClusterSettings{Check: registry.Check{Type: registry.CheckNone}}
+		require.NoError(t, n.UpdateCluster(t.Context(), auth.Caller{}, ordersKey, instance.Cluster, unchecked))
+		require.NoError(t, n.SetHealth(t.Context(), auth.Caller{}, ordersKey, instance.Place, false))
+		s.blames(diagnosis.CheckFailed)
+		require.Contains(t, s.explain(ordersTarget).Services[0].Instances[0].Evidence, "persistent, and not checked")
+	})
+}

@@ -1,0 +1,190 @@
+package ops_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/durable/durabletest"
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/peer/peertest"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+var (
+	ordersKey    = registry.ServiceKey{Namespace: "public", Group: "DEFAULT_GROUP", Name: "orders"}
+	ordersTarget = ops.Target{Service: "orders"}
+)
+
+// A stage is a cluster of real registries and timelines in virtual time, on
+// which a test plays out a fault. Only the network and the disk are stand-ins.
+type stage struct {
+	t       *testing.T
+	network *peertest.Network
+	nodes   []*stageNode
+	ports   sync.Map // From registry.Addr to liveness.Answer. Others accept.
+	hosts   int
+}
+
+type stageNode struct {
+	ops.Ops
+	service *naming.Service
+	clock   *clock.Running
+	// halt stops the node's loops, as a pause does.
+	halt func()
+}
+
+func onStage(t *testing.T, size int, play func(*testing.T, *stage)) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &stage{t: t, network: peertest.NewNetwork()}
+		var group durabletest.Group
+		for i := range size {
+			s.nodes = append(s.nodes, s.build(peer.ID(fmt.Sprint("n", i+1)), group.Add()))
+		}
+		for _, n := range s.nodes {
+			s.run(n)
+		}
+		time.Sleep(2 * time.Second)
+		play(t, s)
+	})
+}
+
+func (s *stage) build(id peer.ID, log *durabletest.Log) *stageNode {
+	net, quiet := s.network.Join(id), slog.New(slog.DiscardHandler)
+	events, err := timeline.Open(timeline.Options{Path: filepath.Join(s.t.TempDir(), "timeline"), Budget: 1 << 20, Log: quiet})
+	require.NoError(s.t, err)
+	events.SetNode(net.Self().Address)
+	n := &stageNode{clock: clock.NewRunning()}
+	n.service, err = naming.New(1, naming.Options{
+		Log: log, Net: net, Clock: n.clock, Events: events, Logger: quiet,
+		Probe: func(_ context.Context, addr registry.Addr) liveness.Answer {
+			answer, _ := s.ports.LoadOrStore(addr, liveness.Accepted)
+			return answer.(liveness.Answer)
+		},
+	})
+	require.NoError(s.t, err)
+	merged := timeline.Merge(events, net)
+	n.Naming = ops.NewNaming(n.service, auth.Open{}, events, ops.NamingLimits{})
+	n.Drains, n.Explainer, n.Timeline = ops.NewDrains(n.Naming), ops.NewExplainer(n.Naming, merged), ops.NewTimeline(auth.Open{}, merged)
+	return n
+}
+
+func (s *stage) run(n *stageNode) { n.halt = s.spawn(n.clock.Run, n.service.Run) }
+
+// spawn runs loops until the test ends or stop is called.
+func (s *stage) spawn(loops ...func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(s.t.Context())
+	var wg sync.WaitGroup
+	for _, loop := range loops {
+		wg.Go(func() { loop(ctx) })
+	}
+	stop = func() { cancel(); wg.Wait() }
+	s.t.Cleanup(stop)
+	return stop
+}
+
+// An actor is an application. While it is cut off it sends and hears nothing.
+type actor struct {
+	caller  auth.Caller
+	addr    registry.Addr
+	session *ops.NamingSession
+	cutOff  atomic.Bool
+	// listed is the length of the last list that it acknowledged.
+	listed atomic.Int64
+}
+
+func (s *stage) actor() *actor {
+	s.hosts++
+	ip := fmt.Sprint("127.0.1.", s.hosts)
+	return &actor{caller: auth.Caller{Client: auth.Client{IP: ip, App: "app" + ip[8:]}}, addr: registry.Addr{IP: ip, Port: 8080}}
+}
+
+func (a *actor) instance() registry.Instance {
+	return registry.Instance{Place: registry.Place{Addr: a.addr}, Weight: 1, Healthy: true, Enabled: true, Ephemeral: true}
+}
+
+// beaters starts providers of orders that send a full beat every 5 s.
+func (s *stage) beaters(n *stageNode, count int) (actors []*actor) {
+	for range count {
+		a := s.actor()
+		beat := func() {
+			if !a.cutOff.Load() {
+				_, _ = n.Naming.Beat(s.t.Context(), a.caller, ordersKey, a.addr, new(a.instance())) // The next beat makes up for it.
+			}
+		}
+		beat()
+		s.spawn(func(ctx context.Context) { clock.Every(ctx, 5*time.Second, beat) })
+		actors = append(actors, a)
+	}
+	return actors
+}
+
+// connect gives an actor a new connection, which it checks every 5 s.
+func (s *stage) connect(n *stageNode, a *actor) *actor {
+	s.hosts++
+	a.caller.ConnID = fmt.Sprint("conn", s.hosts)
+	session := n.Naming.Open(a.caller.Client, func(ctx context.Context, list naming.List) error {
+		if a.cutOff.Load() {
+			<-ctx.Done()
+			return ctx.Err()
+		}
+		a.listed.Store(int64(len(list.Instances)))
+		return nil
+	})
+	a.session = session
+	s.t.Cleanup(func() { session.Close(liveness.Closed) })
+	s.spawn(func(ctx context.Context) {
+		clock.Every(ctx, 5*time.Second, func() {
+			if !a.cutOff.Load() {
+				session.Heard()
+			}
+		})
+	})
+	return a
+}
+
+func (s *stage) register(a *actor, key registry.ServiceKey) *actor {
+	require.NoError(s.t, a.session.Register(s.t.Context(), a.caller, key, a.instance()))
+	synctest.Wait()
+	return a
+}
+
+// provider registers a new instance of orders over a connection.
+func (s *stage) provider(n *stageNode) *actor { return s.register(s.connect(n, s.actor()), ordersKey) }
+
+// subscribe connects an actor and subscribes it to orders.
+func (s *stage) subscribe(n *stageNode, a *actor) *actor {
+	s.connect(n, a)
+	_, err := a.session.Subscribe(s.t.Context(), a.caller, ordersKey, "")
+	require.NoError(s.t, err)
+	synctest.Wait()
+	return a
+}
+
+func (s *stage) explain(target ops.Target) ops.Explanation {
+	x, err := s.nodes[0].Explainer.Explain(s.t.Context(), auth.Caller{}, target, time.Hour)
+	require.NoError(s.t, err)
+	return x
+}
+
+func (n *stageNode) listed() int { return len(n.service.View(ordersKey).Instances) }
+
+func cutOff(off bool, actors ...*actor) {
+	for _, a := range actors {
+		a.cutOff.Store(off)
+	}
+}
