@@ -38,6 +38,9 @@ func New(operations *ops.Ops, proxies []netip.Prefix) *Server {
 	s.accessRoutes()
 	s.configRoutes()
 	s.namespaceRoutes()
+	s.serviceRoutes()
+	s.drainRoutes()
+	s.evictionRoutes()
 	s.timelineRoutes()
 	return s
 }

@@ -23,6 +23,11 @@ type commands struct {
 
 	Serve         serveCmd         `cmd:"" help:"Run a node."`
 	Config        configCmd        `cmd:"" help:"Read, publish, stage and restore configs."`
+	Service       serviceCmd       `cmd:"" help:"List services, and show their instances and subscribers."`
+	Explain       explainCmd       `cmd:"" help:"Say what happened to a service or an address, and why."`
+	Drain         drainCmd         `cmd:"" help:"Take instances out of the lists, and wait until callers know."`
+	Undrain       undrainCmd       `cmd:"" help:"Put drained instances back."`
+	Eviction      evictionCmd      `cmd:"" help:"List or release held instances, or freeze eviction."`
 	Timeline      timelineCmd      `cmd:"" help:"Show what happened in the cluster, and why."`
 	Namespace     namespaceCmd     `cmd:"" help:"Manage namespaces."`
 	Login         loginCmd         `cmd:"" help:"Log in, and keep the token for later commands."`

@@ -61,6 +61,8 @@ type request struct {
 	body any
 	// wait is how long the node is asked to wait before it answers.
 	wait time.Duration
+	// also is a status besides 2xx whose JSON is an answer, not a refusal.
+	also int
 }
 
 // call sends a request and decodes the JSON answer, if there is one.
@@ -108,7 +110,8 @@ func (r *remote) open(ctx context.Context, req request) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, fault.Errorf(fault.Unavailable, "no answer from %s (set --server or ROLLCALL_SERVER): %v", httpRequest.URL.Host, err)
 	}
-	if response.StatusCode/100 != 2 {
+	answered := response.StatusCode == req.also && response.Header.Get("Content-Type") == "application/json"
+	if response.StatusCode/100 != 2 && !answered {
 		defer response.Body.Close()
 		return nil, refusal(response)
 	}

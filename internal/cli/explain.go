@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+type explainCmd struct {
+	Subject string        `arg:"" name:"service|ip[:port]" help:"A service, or an address to explain every instance on it."`
+	Since   time.Duration `default:"1h" help:"How far to look back."`
+	anywhere
+	remote
+}
+
+func (*explainCmd) Help() string {
+	return "Shows what is registered and by whom, what is healthy and on what evidence, and which subscribers have the current list. " +
+		"Then the recent timeline and a diagnosis. It works without a quorum, and for a service that is gone."
+}
+
+func (c *explainCmd) Run(ctx context.Context, t *terminal) error {
+	service, address := serviceOrAddress(c.Subject)
+	req := request{route: "GET /explain", query: c.target(service, address, "since", c.Since.String())}
+	x, err := show(ctx, t, &c.remote, req, func(x ops.Explanation) { c.print(t, x) })
+	if err == nil && !x.Known {
+		return fmt.Errorf("there is no record of %s", c.Subject)
+	}
+	return err
+}
+
+func (c *explainCmd) print(t *terminal, x ops.Explanation) {
+	warnUnreachable(t, x.Timeline.Unreachable)
+	for _, report := range x.Services {
+		printService(t, report, false)
+		t.printf("")
+	}
+	if len(x.NearMatches) > 0 {
+		t.printf("It has no instances. Did you mean one of these?")
+		var rows [][]any
+		for _, key := range x.NearMatches {
+			rows = append(rows, []any{key.Namespace, key.Group, key.Name})
+		}
+		t.table("NAMESPACE\tGROUP\tSERVICE", rows)
+		t.printf("")
+	}
+	if !x.Known {
+		return
+	}
+	if x.Timeline.More {
+		t.printf("Timeline of the last %v (the newest %d events; rollcall timeline has the rest):", c.Since, len(x.Timeline.Events))
+	} else {
+		t.printf("Timeline of the last %v (%d events):", c.Since, len(x.Timeline.Events))
+	}
+	for _, e := range x.Timeline.Events {
+		printEvent(t, e)
+	}
+	for _, finding := range x.Findings {
+		t.printf("\nDiagnosis: %s\n%s", finding.Cause, finding.Summary)
+		for _, e := range finding.Evidence {
+			printEvent(t, e)
+		}
+	}
+	if !x.FrozenUntil.IsZero() {
+		t.printf("\nEviction is frozen until %s.", x.FrozenUntil)
+	}
+}
