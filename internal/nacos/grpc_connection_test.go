@@ -54,7 +54,7 @@ func TestBadCallsGetErrorsThatSDKsUnderstand(t *testing.T) {
 		{"content that is not UTF-8", wire.TypeConfigPublish, "{\"dataId\":\"a\",\"group\":\"g\",\"content\":\"\xff\"}", wire.TypeErrorResponse, 502},
 		{"overlong name", wire.TypeInstance, register(strings.Repeat("n", long), good), "InstanceResponse", 400},
 		{"no name", wire.TypeInstance, register("", good), "InstanceResponse", 400},
-		{"no instance", wire.TypeInstance, register("a", "null"), "InstanceResponse", 400},
+		{"no instance", wire.TypeInstance, register("a", "null"), wire.TypeErrorResponse, 400},
 		{"bad port", wire.TypePersistentInstance, register("a", `{"ip":"127.0.0.1","port":70000}`), "InstanceResponse", 400},
 		{"unknown verb", wire.TypeInstance, `{"type":"x","serviceName":"a","instance":` + good + `}`, "InstanceResponse", 400},
 		{"overlong data id", wire.TypeConfigPublish, `{"dataId":"` + strings.Repeat("d", long) + `","group":"g","content":"x"}`, "ConfigPublishResponse", 400},

@@ -84,8 +84,10 @@ func TestPersistentInstancesOutliveTheConnectionAndFixTheKind(t *testing.T) {
 	require.False(t, list.Hosts[0].Ephemeral)
 
 	refusal, _ := errors.AsType[*nacostest.Error](c.Register(t.Context(), "db", wire.NewInstance("127.0.0.1", 2)))
-	require.Equal(t, &nacostest.Error{Type: wire.TypeErrorResponse, Response: wire.Failure(400,
-		"Current service DEFAULT_GROUP@@db is persistent service, can't register ephemeral instance.")}, refusal)
+	require.Equal(t, &nacostest.Error{Type: wire.TypeErrorResponse, Response: wire.Response{
+		ResultCode: 400, ErrorCode: 400,
+		Message: "Current service DEFAULT_GROUP@@db is persistent service, can't register ephemeral instance.",
+	}}, refusal)
 
 	require.NoError(t, c.Deregister(t.Context(), "db", persistent))
 	list, err = c.Query(t.Context(), "db")

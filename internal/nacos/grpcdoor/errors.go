@@ -10,7 +10,11 @@ import (
 )
 
 func errorResponse(e protocolError) *wire.Payload {
-	return &wire.Payload{Type: wire.TypeErrorResponse, Body: wire.MustMarshal(wire.Failure(e.code, e.message))}
+	failure := wire.Failure(e.code, e.message)
+	if e.code == wire.CodeBadParameter { // As in an ErrorResponse that Nacos makes of an exception.
+		failure.ResultCode = e.code
+	}
+	return &wire.Payload{Type: wire.TypeErrorResponse, Body: wire.MustMarshal(failure)}
 }
 
 // failure turns an operation's error into the answer that SDKs handle rightly.
@@ -42,6 +46,13 @@ func (d *Door) failure(r Route, err error) *wire.Payload {
 	}
 	if r.Type == wire.TypeServiceList { // Python cannot read even a failure without the list.
 		return &wire.Payload{Type: r.response, Body: wire.MustMarshal(wire.ServiceListResponse{Response: failure})}
+	}
+	if r.Type == wire.TypeConfigQuery {
+		return &wire.Payload{Type: r.response, Body: wire.MustMarshal(struct {
+			wire.Response
+			LastModified int64 `json:"lastModified"`
+			Beta         bool  `json:"beta"`
+		}{Response: failure})}
 	}
 	return &wire.Payload{Type: r.response, Body: wire.MustMarshal(failure)}
 }

@@ -3,8 +3,8 @@ package grpcdoor
 import (
 	"context"
 	"errors"
+	"fmt"
 
-	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/nacos"
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 	"github.com/rollcall-registry/rollcall/internal/naming"
@@ -49,11 +49,11 @@ func changePersistentInstance(ctx context.Context, c call, req wire.InstanceRequ
 }
 
 func malformed(req wire.InstanceRequest) error {
-	return fault.Errorf(fault.Invalid, "the request lacks its instance, or its type %q is unknown", shorten(req.Type))
+	return protocolError{wire.CodeBadParameter, fmt.Sprintf("the request lacks its instance, or its type %q is unknown", shorten(req.Type))}
 }
 
 func changed(req wire.InstanceRequest, err error) (any, error) {
-	if errors.Is(err, registry.ErrServicePersistent) || errors.Is(err, registry.ErrServiceEphemeral) {
+	if errors.Is(err, registry.ErrServicePersistent) || errors.Is(err, registry.ErrServiceEphemeral) || errors.Is(err, registry.ErrBadTiming) {
 		return nil, protocolError{wire.CodeBadParameter, nacos.Reword(err, serviceKey(req.Service)).Error()}
 	}
 	return wire.InstanceResponse{Response: wire.OK(), Type: req.Type}, err
@@ -68,7 +68,7 @@ func subscribe(ctx context.Context, c call, req wire.SubscribeServiceRequest) (a
 	if err != nil {
 		return nil, err
 	}
-	return withList(success, list, false), nil
+	return withList(success+`,"message":"success"`, list, false), nil
 }
 
 func queryService(ctx context.Context, c call, req wire.ServiceQueryRequest) (any, error) {

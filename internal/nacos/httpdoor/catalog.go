@@ -113,7 +113,7 @@ func catalogService(r *request) (any, error) {
 		"clusters": nacos.Each(clustersOf(d), func(name string) object {
 			settings := d.Settings.Cluster(name)
 			return clusterFields(settings).with(object{
-				"serviceName": d.Key.Name, "name": name, "defaultPort": 80,
+				"serviceName": nacos.GroupedName(d.Key), "name": name, "defaultPort": 80,
 				"defaultCheckPort": settings.Check.Port, "useIPPort4Check": settings.Check.UseInstancePort,
 			})
 		}),

@@ -64,6 +64,8 @@ func subscriberAddress(s naming.Subscriber) string {
 	return s.Client.IP
 }
 
+func appOf(s naming.Subscriber) string { return cmp.Or(s.Client.App, "unknown") }
+
 // pushedTo leaves out those who only poll, which Nacos does not call subscribers.
 func pushedTo(all []naming.Subscriber) []naming.Subscriber {
 	return slices.DeleteFunc(all, func(s naming.Subscriber) bool { return s.Via == naming.ViaPoll })
@@ -135,6 +137,7 @@ func describeClient(r *request, id string, c *client) any {
 	fields["clientPort"] = address[split+1:]
 	if r.dialect == v3 {
 		fields["clientPort"], _ = strconv.Atoi(address[split+1:]) // A client without a port gets 0.
+		return object{"connectType": nil, "appName": nil, "version": nil}.with(fields)
 	}
 	return fields
 }
@@ -155,24 +158,28 @@ func (r *request) publisherFields(p publication) object {
 
 func (r *request) subscriberFields(s naming.Subscriber) object {
 	if r.dialect == v3 {
-		return object{"appName": s.Client.App, "agent": s.Client.Agent, "address": subscriberAddress(s)}
+		return object{"appName": appOf(s), "agent": s.Client.Agent, "address": subscriberAddress(s)}
 	}
-	return object{"app": s.Client.App, "agent": s.Client.Agent, "addr": subscriberAddress(s)}
+	return object{"app": appOf(s), "agent": s.Client.Agent, "addr": subscriberAddress(s)}
 }
 
 func describePublished(r *request, _ string, c *client) any {
-	member := "registeredInstance"
-	if r.dialect == v3 {
-		member = "publisherInfo"
-	}
 	return nacos.Each(c.published, func(p publication) object {
-		return r.serviceName(p.service).with(object{member: r.publisherFields(p)})
+		row, info := r.serviceName(p.service), r.publisherFields(p)
+		if r.dialect == v3 {
+			return row.with(object{"publisherInfo": info.with(object{"clientId": nil}), "subscriberInfo": nil})
+		}
+		return row.with(object{"registeredInstance": info})
 	})
 }
 
 func describeSubscribed(r *request, _ string, c *client) any {
 	return nacos.Each(c.subscribed, func(s naming.Subscriber) object {
-		return r.serviceName(s.Service).with(object{"subscriberInfo": r.subscriberFields(s)})
+		row, info := r.serviceName(s.Service), r.subscriberFields(s)
+		if r.dialect == v3 {
+			row["publisherInfo"], info["clientId"] = nil, nil
+		}
+		return row.with(object{"subscriberInfo": info})
 	})
 }
 
@@ -239,9 +246,9 @@ func listSubscribers(r *request) (any, error) {
 	rows := nacos.Each(cut(p, all), func(s naming.Subscriber) object {
 		row := object{"namespaceId": s.Service.Namespace, "ip": s.Client.IP, "port": subscriberPort(s), "agent": s.Client.Agent}
 		if r.dialect == v3 {
-			return row.with(r.serviceName(s.Service)).with(object{"appName": s.Client.App})
+			return row.with(r.serviceName(s.Service)).with(object{"appName": appOf(s), "address": fmt.Sprintf("%s:%d", s.Client.IP, subscriberPort(s))})
 		}
-		return row.with(object{"serviceName": nacos.GroupedName(s.Service), "app": s.Client.App, "addrStr": subscriberAddress(s), "cluster": s.Clusters})
+		return row.with(object{"serviceName": nacos.GroupedName(s.Service), "app": appOf(s), "addrStr": subscriberAddress(s), "cluster": s.Clusters})
 	})
 	if r.dialect == v3 {
 		return newPage(p, len(all), rows), err

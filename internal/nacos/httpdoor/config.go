@@ -73,11 +73,14 @@ func getConfig(r *request) (any, error) {
 	h["Config-Type"] = []string{doc.Type}
 	h["Last-Modified"] = []string{doc.Time.UTC().Format(http.TimeFormat)}
 	forbidCaching(h)
-	if doc.EncryptedDataKey != "" {
+	if doc.EncryptedDataKey != "" || doc.Gray == "" {
 		h["Encrypted-Data-Key"] = []string{doc.EncryptedDataKey}
 	}
 	if doc.Gray == config.Beta {
 		h["isBeta"] = []string{"true"}
+	}
+	if doc.Type == "json" && r.dialect == v1 { // XML and HTML stay plain text, lest a browser run them.
+		return reply{http.StatusOK, jsonText, []byte(doc.Content)}, nil
 	}
 	return doc.Content, nil
 }
@@ -93,7 +96,12 @@ func getClientConfig(r *request) (any, error) {
 	if errors.Is(err, config.ErrNotFound) {
 		return bare(result{Code: 20004, Message: new("resource not found")}), nil
 	}
-	return nacos.QueryResponse(doc), err
+	return struct {
+		wire.ConfigQueryResponse
+		Message   any `json:"message"`
+		RequestID any `json:"requestId"`
+		Tag       any `json:"tag"`
+	}{ConfigQueryResponse: nacos.QueryResponse(doc), Tag: orNull(r.text("tag"))}, err
 }
 
 func publishConfig(r *request) (any, error) {
@@ -190,14 +198,19 @@ func searchConfigDetails(r *request) (any, error) {
 
 func listNamespaceConfigs(r *request) (any, error) {
 	found, err := r.ops.Configs.Search(r.Context(), r.caller, ops.SearchConfigs{Filter: config.Filter{Namespace: nacos.Namespace(r.tenant())}})
-	return nacos.Each(found.Entries, r.configItem), err
+	return nacos.Each(found.Entries, func(e ops.ConfigEntry) object {
+		if r.dialect == v3 {
+			return r.configItem(e)
+		}
+		return r.configItem(e).with(object{"lastModified": e.Time.UnixMilli()})
+	}), err
 }
 
 // versionFields are what every description of a config or a version has.
 func (r *request) versionFields(v config.Version) object {
 	fields := object{"dataId": v.DataID, "md5": orNull(v.MD5), "appName": v.App}
 	if r.dialect == v3 {
-		return fields.with(object{"namespaceId": v.Namespace, "groupName": v.Group, "type": v.Type})
+		return fields.with(object{"namespaceId": v.Namespace, "groupName": v.Group})
 	}
 	return fields.with(object{"tenant": r.spell(v.Namespace), "group": v.Group})
 }

@@ -14,10 +14,11 @@ import (
 )
 
 var (
-	errStarting    = fault.Sentinel(fault.Unavailable, "starting", "server is STARTINGnow, please try again later!")
-	errBadMetadata = fault.Sentinel(fault.Invalid, "bad-metadata", "metadata format incorrect")
-	errBadInstance = fault.Sentinel(fault.Invalid, "bad-instance", "instance error")
-	errBadSelector = fault.Sentinel(fault.Invalid, "bad-selector", "not match any type of selector!")
+	errStarting     = fault.Sentinel(fault.Unavailable, "starting", "server is STARTINGnow, please try again later!")
+	errBadMetadata  = fault.Sentinel(fault.Invalid, "bad-metadata", "metadata format incorrect")
+	errBadInstance  = fault.Sentinel(fault.Invalid, "bad-instance", "instance error")
+	errBadNamespace = fault.Sentinel(fault.Invalid, "bad-namespace", "illegal namespace")
+	errBadSelector  = fault.Sentinel(fault.Invalid, "bad-selector", "not match any type of selector!")
 )
 
 // A wording is how Nacos reports an error: the HTTP status, and the code and
@@ -36,8 +37,10 @@ func wordingOf(err error) wording {
 		{errMissing, wording{400, 10000, "parameter missing"}},
 		{config.ErrBlank, wording{400, 10000, "parameter missing"}},
 		{config.ErrChanged, wording{500, 20005, "resource conflict"}},
-		{config.ErrNoNamespace, wording{500, 22001, "namespace not exist"}},
-		{config.ErrNamespaceExists, wording{500, 22002, "namespace already exist"}},
+		{config.ErrNoNamespace, wording{404, 22001, "namespace not exist"}},
+		{config.ErrNamespaceExists, wording{400, 22002, "namespace already exist"}},
+		{errBadNamespace, wording{400, 22000, "illegal namespace"}},
+		{registry.ErrBadTiming, wording{400, 21004, "instance error"}},
 		{registry.ErrBadWeight, wording{400, 21001, "weight error"}},
 		{errBadMetadata, wording{400, 21002, "instance metadata error"}},
 		{errBadInstance, wording{400, 21004, "instance error"}},

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/fault"
@@ -17,8 +18,36 @@ func listHistory(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	found, err := r.ops.Configs.History(r.Context(), r.caller, ops.ConfigHistory{Key: key, Offset: p.offset(), Limit: p.size})
-	return newPage(p, found.Total, nacos.Each(found.Versions, r.historyRow)), err
+	found, err := r.ops.Configs.History(r.Context(), r.caller, ops.ConfigHistory{Key: key})
+	return newPage(p, found.Total, nacos.Each(cut(p, found.Versions), func(v config.Version) object {
+		row := r.historyRow(v)
+		shown := slices.IndexFunc(found.Versions, func(other config.Version) bool { return other.ID == shownID(v) })
+		if r.dialect != v3 && shown >= 0 {
+			row["extInfo"] = extInfo(found.Versions[shown])
+		}
+		return row
+	})), err
+}
+
+// shownID names the version whose content belongs to the row of v. See historyDetail.
+func shownID(v config.Version) uint64 {
+	if v.Op == config.Created {
+		return v.ID
+	}
+	return v.Replaced
+}
+
+// extInfo holds what a tool needs, besides the content, to roll back to v.
+func extInfo(v config.Version) string {
+	return string(wire.MustMarshal(struct {
+		Type        string `json:"type,omitempty"`
+		User        string `json:"src_user,omitempty"`
+		Description string `json:"c_desc,omitempty"`
+		Use         string `json:"c_use,omitempty"`
+		Effect      string `json:"effect,omitempty"`
+		Schema      string `json:"c_schema,omitempty"`
+		Tags        string `json:"config_tags,omitempty"`
+	}{v.Type, v.User, v.Description, v.Use, v.Effect, v.Schema, strings.Join(v.Tags, ",")}))
 }
 
 func getHistory(r *request) (any, error) {
@@ -56,8 +85,11 @@ func (r *request) id(name string) uint64 {
 }
 
 func (r *request) noHistory() (any, error) {
-	if r.dialect == v1 {
+	switch r.dialect {
+	case v1:
 		return "", nil
+	case v2:
+		return nil, nil
 	}
 	return nil, config.ErrNoVersion
 }
@@ -73,10 +105,10 @@ func (r *request) historyRow(v config.Version) object {
 		row["publishType"] = "gray"
 	}
 	if r.dialect == v3 {
-		return row.with(object{"createTime": v.Time.UnixMilli(), "modifyTime": v.Time.UnixMilli()})
+		return row.with(object{"type": nil, "createTime": v.Time.UnixMilli(), "modifyTime": v.Time.UnixMilli()})
 	}
 	return row.with(object{
-		"lastId": -1, "content": nil, "encryptedDataKey": nil, "grayName": orNull(v.Gray), "extInfo": nil,
+		"lastId": -1, "content": nil, "encryptedDataKey": nil, "grayName": v.Gray, "extInfo": nil,
 		"createdTime": javaTime(v.Time), "lastModifiedTime": javaTime(v.Time),
 	})
 }
@@ -96,9 +128,8 @@ func (r *request) historyDetail(key config.Key, nid uint64) (any, error) {
 			return r.noHistory()
 		}
 	}
-	more := wire.MustMarshal(object{"type": shown.Type, "src_user": shown.User, "c_desc": shown.Description})
 	return r.historyRow(revision.Version).with(object{
 		"content": shown.Content, "md5": shown.MD5, "encryptedDataKey": shown.EncryptedDataKey,
-		"grayName": orNull(revision.Gray), "extInfo": string(more),
+		"grayName": revision.Gray, "extInfo": extInfo(shown.Version),
 	}), nil
 }

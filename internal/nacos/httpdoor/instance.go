@@ -202,7 +202,7 @@ func (r *request) listed() (nacos.Host, error) {
 		return nacos.Host{}, err
 	}
 	hosts := hostsOf(detail, place.Cluster)
-	if len(hosts) == 0 {
+	if len(detail.Instances) == 0 {
 		return nacos.Host{}, registry.ErrInstanceNotFound.Withf("no ips found for cluster %.256s in service %s", place.Cluster, nacos.GroupedName(r.named))
 	}
 	n := slices.IndexFunc(hosts, func(h nacos.Host) bool { return h.IP == place.IP && h.Port == place.Port })

@@ -29,6 +29,9 @@ func listNamespaces(r *request) (any, error) {
 
 func getNamespace(r *request) (any, error) {
 	ns, err := r.ops.Namespaces.Get(r.Context(), r.caller, nacos.Namespace(r.text("namespaceId")))
+	if ns.ID == config.DefaultNamespace {
+		ns.Description = "Public Namespace"
+	}
 	return r.namespaceItem(ns), err
 }
 
@@ -52,8 +55,11 @@ func createNamespace(r *request) (any, error) {
 		return nil, r.err
 	}
 	_, err := r.ops.Namespaces.Create(r.Context(), r.caller, ns)
-	if kind := fault.KindOf(err); r.dialect == v1 && (kind == fault.Exists || kind == fault.Invalid) {
+	switch kind := fault.KindOf(err); {
+	case kind == fault.Exists && r.dialect == v1:
 		return false, nil
+	case kind == fault.Exists && r.dialect == v2, kind == fault.Invalid:
+		err = errBadNamespace.Withf("%v", err)
 	}
 	return true, err
 }

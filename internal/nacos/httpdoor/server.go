@@ -2,9 +2,6 @@ package httpdoor
 
 import (
 	"net/http"
-
-	"github.com/rollcall-registry/rollcall/internal/nacos"
-	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
 const notReady = "this node does not have its data yet, or is stopping"
@@ -40,13 +37,4 @@ func statusWord(r *request) (any, error) {
 		return "DOWN:" + notReady, nil
 	}
 	return "UP", nil
-}
-
-// switches lists those of Nacos's switches that have a meaning here. None can be changed.
-func switches(*request) (any, error) {
-	return object{
-		"clientBeatInterval": registry.Instance{}.Timing().Interval.Milliseconds(), "checkTimes": 3,
-		"defaultPushCacheMillis": nacos.CacheMillis, "defaultCacheMillis": nacos.CacheMillis,
-		"healthCheckEnabled": true, "pushEnabled": true, "lightBeatEnabled": true, "defaultInstanceEphemeral": true,
-	}, nil
 }

@@ -185,11 +185,12 @@ func checkerOf(c registry.Check) object {
 }
 
 func listCheckers(*request) (any, error) {
-	checkers := object{}
-	for _, kind := range []registry.CheckType{registry.CheckTCP, registry.CheckHTTP, registry.CheckMySQL, registry.CheckNone} {
-		checkers[string(kind)] = checkerOf(registry.Check{Type: kind})
-	}
-	return checkers, nil
+	return map[registry.CheckType]object{
+		registry.CheckTCP:   {},
+		registry.CheckHTTP:  {"path": "", "headers": "", "expectedResponseCode": 200},
+		registry.CheckMySQL: {"user": nil, "pwd": nil, "cmd": nil},
+		registry.CheckNone:  {},
+	}, nil
 }
 
 func updateCluster(r *request) (any, error) {

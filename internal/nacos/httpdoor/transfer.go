@@ -38,10 +38,11 @@ func (r *request) policy() config.Policy {
 }
 
 func importConfigs(r *request) (any, error) {
-	return r.transferred(r.ops.Configs.Import(r.Context(), r.caller, ops.ImportConfigs{
+	done, err := r.ops.Configs.Import(r.Context(), r.caller, ops.ImportConfigs{
 		Namespace: nacos.Namespace(cmp.Or(r.text("namespace"), r.tenant())), Archive: r.body,
 		Policy: r.policy(), User: r.text("src_user", "srcUser"),
-	}))
+	})
+	return r.transferred("import success", done, err)
 }
 
 func cloneConfigs(r *request) (any, error) {
@@ -64,19 +65,24 @@ func cloneConfigs(r *request) (any, error) {
 			ID: uint64(cmp.Or(i.ID, i.ConfigID)), Group: cmp.Or(i.Group, i.TargetGroup), DataID: cmp.Or(i.DataID, i.TargetDataID),
 		})
 	}
-	return r.transferred(r.ops.Configs.Clone(r.Context(), r.caller, clone))
+	done, err := r.ops.Configs.Clone(r.Context(), r.caller, clone)
+	return r.transferred("Clone Completed Successfully", done, err)
 }
 
 // transferred words the outcome of an import or a clone. Nacos reports their
 // own failures with status 200 and a code.
-func (r *request) transferred(done ops.ConfigTransfer, err error) (any, error) {
+func (r *request) transferred(success string, done ops.ConfigTransfer, err error) (any, error) {
 	for code, known := range map[int]error{
 		100001: config.ErrNoNamespace, 100002: archive.ErrMetadata, 100004: archive.ErrUnreadable,
 		100005: archive.ErrEmpty, 100006: ops.ErrNothingSelected,
 	} {
-		if errors.Is(err, known) {
-			return bare(result{Code: code, Message: new(err.Error()), Data: object{}}), nil
+		if !errors.Is(err, known) {
+			continue
 		}
+		if r.dialect == v3 && errors.Is(err, config.ErrNoNamespace) {
+			code = wordingOf(err).code
+		}
+		return bare(result{Code: code, Message: new(err.Error()), Data: object{"succCount": 0}}), nil
 	}
 	name := func(key config.Key) object { return object{"dataId": key.DataID, "group": key.Group} }
 	outcome := object{"succCount": len(done.Written), "skipCount": len(done.Skipped)}
@@ -90,5 +96,5 @@ func (r *request) transferred(done ops.ConfigTransfer, err error) (any, error) {
 		outcome["unrecognizedCount"] = len(done.Ignored)
 		outcome["unrecognizedData"] = nacos.Each(done.Ignored, func(i archive.Ignored) object { return object{"itemName": i.Name, "reason": i.Reason} })
 	}
-	return r.rest("finished", outcome), err
+	return r.rest(success, outcome), err
 }
