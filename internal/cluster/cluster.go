@@ -21,15 +21,17 @@ import (
 
 // Cluster is one node's part in a cluster, which may be a cluster of one.
 type Cluster struct {
-	options Options
-	logger  *slog.Logger
-	store   *store.Store
-	net     *network
-	seeds   *seeds
-	roster  *roster
-	links   *links
-	steward *steward
-	member  *membership
+	options  Options
+	logger   *slog.Logger
+	store    *store.Store
+	net      *network
+	seeds    *seeds
+	roster   *roster
+	links    *links
+	steward  *steward
+	member   *membership
+	reporter *reporter
+	balancer *balancer
 
 	listener net.Listener // Nil without a secret, as is server.
 	server   *link.Server
@@ -61,6 +63,8 @@ func Open(options Options) (*Cluster, error) {
 	c.links = newLinks(c)
 	c.steward = newSteward(c)
 	c.member = newMembership(c)
+	c.reporter = newReporter(c)
+	c.balancer = newBalancer(c)
 	return c, nil
 }
 
@@ -122,6 +126,7 @@ func (c *Cluster) Start() error {
 		c.seeds.start()
 		c.workers.Go(c.roster.run)
 		c.workers.Go(c.steward.run)
+		c.workers.Go(c.balancer.takeShare)
 	}
 	c.workers.Go(c.member.run)
 	c.workers.Go(c.member.outwaitPeers)

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -31,7 +32,8 @@ func (p pong) fitToLead() bool { return p.Ready && !p.Stopping && !p.Refusing }
 // watched is the state of the link from this node to one member.
 type watched struct {
 	stop      context.CancelFunc
-	answered  bool // It has answered at least once.
+	again     chan struct{} // Asks for a ping before it is due.
+	answered  bool          // It has answered at least once.
 	misses    int
 	failure   error
 	roundTrip time.Duration
@@ -53,6 +55,7 @@ func newLinks(c *Cluster) *links {
 	l := &links{Cluster: c, all: map[peer.ID]*watched{}}
 	l.pings = peer.NewMethod(c.net, "cluster.ping", func(_ context.Context, from peer.ID, location Location) (pong, error) {
 		c.net.learn(from, fromItself, location)
+		l.heardFrom(from)
 		return pong{Location: c.net.ownLocation(), Ready: c.IsReady(), Stopping: c.stopping.Load(), Refusing: c.store.Status().Refusal != ""}, nil
 	})
 	return l
@@ -81,7 +84,7 @@ func (l *links) watch(members []peer.ID) {
 	for _, id := range members {
 		if l.all[id] == nil && l.ctx.Err() == nil {
 			ctx, stop := context.WithCancel(l.ctx)
-			w := &watched{stop: stop}
+			w := &watched{stop: stop, again: make(chan struct{}, 1)}
 			l.all[id] = w
 			l.workers.Go(func() { l.keepPinging(ctx, id, w) })
 		}
@@ -96,8 +99,25 @@ func (l *links) keepPinging(ctx context.Context, id peer.ID, w *watched) {
 			return
 		}
 		l.note(id, w, time.Since(began), err)
-		if !clock.Sleep(ctx, pingPeriod) {
+		select {
+		case <-time.After(pingPeriod):
+		case <-w.again:
+			clock.Sleep(ctx, pingPeriod/5) // Two nodes must not egg each other on.
+		case <-ctx.Done():
 			return
+		}
+	}
+}
+
+// heardFrom has a member that is back pinged soon, so that a status read just
+// after its start does not call it down.
+func (l *links) heardFrom(id peer.ID) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if w := l.all[id]; w != nil && w.misses > 0 {
+		select {
+		case w.again <- struct{}{}:
+		default:
 		}
 	}
 }
@@ -134,9 +154,33 @@ func (l *links) reachable() (ids []peer.ID) {
 	return ids
 }
 
-// down reports whether a member has stopped answering.
-func (l *links) down(id peer.ID) bool {
+// failure says why a member counts as lost, if it does.
+func (l *links) failure(id peer.ID) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.all[id] != nil && l.all[id].lost()
+	if w := l.all[id]; w != nil && w.lost() {
+		return w.failure
+	}
+	return nil
+}
+
+// list describes the links that have been tried.
+func (l *links) list() []Link {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	list := []Link{}
+	for id, w := range l.all {
+		link := Link{To: peer.Member{ID: id, Address: l.net.name(id)}}
+		switch {
+		case w.lost():
+			link.Error = w.failure.Error()
+		case w.answered:
+			link.Up, link.RoundTripMs = true, float64(w.roundTrip.Microseconds())/1000
+		default:
+			continue
+		}
+		list = append(list, link)
+	}
+	slices.SortFunc(list, func(a, b Link) int { return cmp.Compare(a.To.Address, b.To.Address) })
+	return list
 }

@@ -38,9 +38,10 @@ type Options struct {
 	// NonVoter makes a node that carries clients and counts in no quorum.
 	NonVoter bool
 
-	Logger  *slog.Logger
-	Metrics prometheus.Registerer
-	Events  timeline.Recorder
+	Workload Workload
+	Logger   *slog.Logger
+	Metrics  prometheus.Registerer
+	Events   timeline.Recorder
 	// Dial reaches other nodes. It defaults to plain TCP.
 	Dial link.Dialer
 }

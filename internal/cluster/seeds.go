@@ -48,7 +48,10 @@ type seed struct {
 	err    error
 }
 
-var errNotAskedYet = errors.New("no answer yet")
+var (
+	errNotAskedYet = errors.New("no answer yet")
+	errTwin        = errors.New("a copy of this node's data directory")
+)
 
 // seeds finds out who is behind the addresses in --peers. That is how a node
 // finds itself, founds a cluster, and finds members that have all moved.
@@ -91,7 +94,7 @@ func (s *seeds) keepGreeting(i int, location Location) {
 		case answer.Run == s.run:
 			s.net.locate(location, listed)
 		case answer.ID == s.net.id:
-			err = errors.New("it runs on a copy of this node's data directory")
+			err = errTwin
 		default:
 			s.net.learn(answer.ID, fromSeeds, location)
 		}
@@ -178,7 +181,9 @@ func (s *seeds) fellows() (ids []peer.ID) {
 // cannot be asked.
 func (s *seeds) strangers() (foreign, silent []string) {
 	for _, seed := range s.snapshot() {
-		if seed.err != nil {
+		if errors.Is(seed.err, errTwin) {
+			foreign = append(foreign, fmt.Sprintf("%s (%v)", seed.Address, seed.err))
+		} else if seed.err != nil {
 			silent = append(silent, fmt.Sprintf("%s (%v)", seed.Address, seed.err))
 		} else if !seed.answer.Empty && seed.answer.Cluster != s.store.ClusterID() {
 			foreign = append(foreign, seed.Address)

@@ -224,7 +224,7 @@ func quorum(voters int) int { return voters/2 + 1 }
 func (s *steward) handOver(ctx context.Context, why string) error {
 	err := errors.New("no other voter is fit to lead")
 	for _, id := range s.store.Voters() {
-		if id == s.net.id || s.links.down(id) {
+		if id == s.net.id || s.links.failure(id) != nil {
 			continue
 		}
 		if p, pingErr := s.links.ping(ctx, id); pingErr != nil || !p.fitToLead() {

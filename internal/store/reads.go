@@ -133,10 +133,12 @@ func (s *Store) runReadRounds() {
 
 func (s *Store) catchUp() bool {
 	index, ok := s.readIndex()
-	if !ok {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(s.ctx, applyTimeout)
+	return ok && s.AwaitIndex(s.ctx, index, applyTimeout)
+}
+
+// AwaitIndex reports whether this node has applied index within the timeout.
+func (s *Store) AwaitIndex(ctx context.Context, index uint64, timeout time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for {
 		changed := s.changed.next()

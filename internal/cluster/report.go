@@ -1,0 +1,128 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/store"
+	"github.com/rollcall-registry/rollcall/internal/version"
+)
+
+const (
+	reportTimeout = 3 * time.Second
+	// indexWait is how long a node that is asked for a digest waits to reach the index.
+	indexWait = 500 * time.Millisecond
+)
+
+// Workload is the rest of the node, as far as status and rebalancing need it.
+type Workload interface {
+	// Ready reports whether the node takes clients.
+	Ready() bool
+	// Connections counts the SDK connections.
+	Connections() int
+	// Shed sends up to n clients to other nodes, and returns how many it sent.
+	Shed(n int) int
+	// InstanceDigest is the same on nodes that list the same instances.
+	InstanceDigest() uint64
+}
+
+// Link is the way from one node to another, as the first sees it.
+type Link struct {
+	To peer.Member `json:"to"`
+	Up bool        `json:"up"`
+	// RoundTripMs is that of the last ping that was answered.
+	RoundTripMs float64 `json:"roundTripMs,omitempty"`
+	Error       string  `json:"error,omitempty"`
+}
+
+// question asks for the report of a node, perhaps through another.
+type question struct {
+	Of peer.ID `json:"of"`
+	// Index is where the nodes' durable states are to be compared.
+	Index uint64 `json:"index"`
+}
+
+// report is a node's own account of itself.
+type report struct {
+	Version     string       `json:"version"`
+	Ready       bool         `json:"ready"`
+	Stopping    bool         `json:"stopping"`
+	Connections int          `json:"connections"`
+	Log         store.Status `json:"log"`
+	// Durable is the digest at the index asked for, if the node has it.
+	Durable   *uint64  `json:"durable"`
+	Instances uint64   `json:"instances"`
+	Links     []Link   `json:"links"`
+	Foreign   []string `json:"foreign"`
+}
+
+// reporter collects the reports of all nodes.
+type reporter struct {
+	*Cluster
+	reports peer.Method[question, report]
+}
+
+func newReporter(c *Cluster) *reporter {
+	r := &reporter{Cluster: c}
+	r.reports = peer.NewMethod(c.net, "cluster.report", r.serve)
+	return r
+}
+
+func (r *reporter) serve(ctx context.Context, _ peer.ID, q question) (report, error) {
+	if q.Of != r.net.id {
+		return r.direct(ctx, q)
+	}
+	r.store.AwaitIndex(ctx, q.Index, indexWait)
+	own := report{
+		Version: version.String(), Ready: r.options.Workload.Ready(), Stopping: r.stopping.Load(),
+		Connections: r.options.Workload.Connections(), Instances: r.options.Workload.InstanceDigest(),
+		Log: r.store.Status(), Links: r.links.list(),
+	}
+	own.Foreign, _ = r.seeds.strangers()
+	if digest, known := r.store.DigestAt(q.Index); known {
+		own.Durable = &digest
+	}
+	return own, nil
+}
+
+func (r *reporter) direct(ctx context.Context, q question) (report, error) {
+	if err := r.links.failure(q.Of); err != nil {
+		return report{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+	defer cancel()
+	return r.reports.Call(ctx, q.Of, q)
+}
+
+// ask goes through a third node if need be, or one bad link would look like a
+// node that is down.
+func (r *reporter) ask(ctx context.Context, q question) (report, error) {
+	answer, err := r.direct(ctx, q)
+	if err == nil {
+		return answer, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+	defer cancel()
+	for _, relay := range slices.DeleteFunc(r.links.reachable(), func(id peer.ID) bool { return id == q.Of }) {
+		if answer, err := r.reports.Call(ctx, relay, q); err == nil {
+			return answer, nil
+		}
+	}
+	return report{}, err
+}
+
+func (r *reporter) gather(ctx context.Context, members []peer.Member, index uint64) []peer.Reply[report] {
+	replies := make([]peer.Reply[report], len(members))
+	var wg sync.WaitGroup
+	for i, member := range members {
+		wg.Go(func() {
+			answer, err := r.ask(ctx, question{Of: member.ID, Index: index})
+			replies[i] = peer.Reply[report]{Member: member, Answer: answer, Err: err}
+		})
+	}
+	wg.Wait()
+	return replies
+}

@@ -1,0 +1,269 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+)
+
+// Instances may differ for a moment while a change is on its way, so nodes that
+// differ are asked again.
+const (
+	instanceLooks = 3
+	lookPause     = 200 * time.Millisecond
+)
+
+// Agreement says whether the nodes that answer hold the same data.
+type Agreement string
+
+// The degrees of agreement.
+const (
+	Agree    Agreement = "yes"
+	Disagree Agreement = "no"
+	// Unsettled means that the data was changing, or that a node lags.
+	Unsettled Agreement = "unsettled"
+)
+
+// Role is a member's part in Raft.
+type Role string
+
+// The roles.
+const (
+	Leader   Role = "leader"
+	Voter    Role = "voter"
+	NonVoter Role = "non-voter"
+)
+
+// State is how far a node is in its life.
+type State string
+
+// The states.
+const (
+	Starting State = "starting"
+	Serving  State = "ready"
+	Stopping State = "stopping"
+	Down     State = "down"
+)
+
+// Status is the whole cluster, as one node finds it.
+type Status struct {
+	Cluster string `json:"cluster"`
+	// Self is the node that was asked.
+	Self peer.ID `json:"self"`
+	// Leader is an address, or empty if no node leads.
+	Leader string       `json:"leader"`
+	Term   uint64       `json:"term"`
+	Nodes  []NodeStatus `json:"nodes"`
+	// Durable and Instances say whether the nodes agree on each kind of data.
+	Durable   Agreement `json:"durable" enum:"yes,no,unsettled"`
+	Instances Agreement `json:"instances" enum:"yes,no,unsettled"`
+	// Problems is empty when all is well.
+	Problems []string `json:"problems"`
+}
+
+// NodeStatus is one member. Little is known of one that is down.
+type NodeStatus struct {
+	peer.Member
+	Role    Role   `json:"role" enum:"leader,voter,non-voter"`
+	State   State  `json:"state" enum:"starting,ready,stopping,down"`
+	Version string `json:"version,omitempty"`
+	Applied uint64 `json:"applied"`
+	// Lag counts the entries that the node has yet to apply.
+	Lag         uint64 `json:"lag"`
+	Connections int    `json:"connections"`
+	Links       []Link `json:"links"`
+	SafeToStop  bool   `json:"safeToStop"`
+	// Risk is what stopping the node now would cost.
+	Risk string `json:"risk,omitempty"`
+
+	// dependable says that the node could help to commit a write right now.
+	dependable bool
+}
+
+// Status asks every node how it is. It works without a quorum.
+func (c *Cluster) Status(ctx context.Context) Status {
+	c.store.Sync(ctx)
+	c.roster.refresh()
+	members, index := c.net.Members(), c.store.Status().Committed
+	slices.SortStableFunc(members, func(a, b peer.Member) int { return cmp.Compare(a.Address, b.Address) })
+	replies := c.reporter.gather(ctx, members, index)
+
+	status := Status{Cluster: c.store.ClusterID(), Self: c.net.id, Problems: []string{}}
+	status.describe(replies, c.store.Nodes(), index)
+	status.Durable = durableAgreement(replies)
+	status.Instances = instanceAgreement(replies, func() []peer.Reply[report] {
+		clock.Sleep(ctx, lookPause)
+		return c.reporter.gather(ctx, members, 0)
+	})
+	if isClosed(c.Removed()) {
+		status.problem("this node was removed from the cluster: stop it, or restart it to join again")
+	}
+	status.judge()
+	return status
+}
+
+func (s *Status) problem(format string, args ...any) {
+	s.Problems = append(s.Problems, fmt.Sprintf(format, args...))
+}
+
+// describe fills in what the nodes say of themselves.
+func (s *Status) describe(replies []peer.Reply[report], votes map[peer.ID]bool, index uint64) {
+	var leader peer.ID
+	for _, r := range replies {
+		if log := r.Answer.Log; r.Err == nil && log.Leader == r.Member.ID && log.Term > s.Term {
+			leader, s.Leader, s.Term = r.Member.ID, r.Member.Address, log.Term
+		}
+	}
+	for _, r := range replies {
+		node := NodeStatus{Member: r.Member, Role: NonVoter, State: stateOf(r), Links: []Link{}}
+		if r.Member.ID == leader {
+			node.Role = Leader
+		} else if votes[r.Member.ID] {
+			node.Role = Voter
+		}
+		if a := r.Answer; r.Err == nil {
+			node.Version, node.Connections, node.Links = a.Version, a.Connections, a.Links
+			node.Applied, node.Lag = a.Log.Applied.Index, index-min(index, a.Log.Applied.Index)
+			node.dependable = node.State == Serving && node.Lag == 0 && a.Log.Refusal == "" && a.Log.Leader != ""
+		}
+		s.Nodes = append(s.Nodes, node)
+		s.noteTrouble(node, r)
+	}
+}
+
+func stateOf(r peer.Reply[report]) State {
+	switch {
+	case r.Err != nil:
+		return Down
+	case r.Answer.Stopping:
+		return Stopping
+	case r.Answer.Ready:
+		return Serving
+	default:
+		return Starting
+	}
+}
+
+func (s *Status) noteTrouble(node NodeStatus, r peer.Reply[report]) {
+	if r.Err != nil {
+		s.problem("%s does not answer: %v", node.Address, r.Err)
+	} else if node.State != Serving {
+		s.problem("%s is %s", node.Address, node.State)
+	}
+	if node.Lag > 0 {
+		s.problem("%s is %d entries behind", node.Address, node.Lag)
+	}
+	if refusal := r.Answer.Log.Refusal; refusal != "" {
+		s.problem("%s refuses writes: %s", node.Address, refusal)
+	}
+	if foreign := r.Answer.Foreign; len(foreign) > 0 {
+		s.problem("%s has nodes of another cluster in its --peers: %s", node.Address, strings.Join(foreign, ", "))
+	}
+}
+
+// judge draws the conclusions that need all nodes.
+func (s *Status) judge() {
+	if s.Leader == "" {
+		s.problem("there is no leader, so durable writes fail")
+	}
+	for i, node := range s.Nodes {
+		for _, link := range node.Links {
+			if !link.Up && s.answers(link.To.ID) {
+				s.problem("the link from %s to %s is down: %s", node.Address, link.To.Address, link.Error)
+			}
+		}
+		s.Nodes[i].Risk = s.riskOfStopping(node)
+		s.Nodes[i].SafeToStop = s.Nodes[i].Risk == ""
+	}
+	if s.Durable == Disagree {
+		s.problem("the nodes hold different durable data at one log index")
+	}
+	if s.Instances == Disagree {
+		s.problem("the nodes list different instances")
+	}
+}
+
+func (s *Status) answers(id peer.ID) bool {
+	return slices.ContainsFunc(s.Nodes, func(n NodeStatus) bool { return n.ID == id && n.State != Down })
+}
+
+func (s *Status) riskOfStopping(node NodeStatus) string {
+	rest := slices.DeleteFunc(slices.Clone(s.Nodes), func(n NodeStatus) bool { return n.ID == node.ID })
+	if !slices.ContainsFunc(rest, func(n NodeStatus) bool { return n.State == Serving }) {
+		return "no other node is ready to take its clients"
+	}
+	if node.Role == NonVoter {
+		return ""
+	}
+	voters := slices.DeleteFunc(rest, func(n NodeStatus) bool { return n.Role == NonVoter })
+	needed := quorum(len(voters) + 1)
+	if left := largestFollowing(voters); left < needed {
+		return fmt.Sprintf("durable writes need %d voters that are up to date and reach each other, and %d would be left", needed, left)
+	}
+	return ""
+}
+
+// largestFollowing is the most dependable voters that one of them could lead.
+func largestFollowing(voters []NodeStatus) (most int) {
+	for _, candidate := range voters {
+		following := 0
+		for _, voter := range voters {
+			if candidate.dependable && voter.dependable && candidate.reaches(voter) && voter.reaches(candidate) {
+				following++
+			}
+		}
+		most = max(most, following)
+	}
+	return most
+}
+
+func (n NodeStatus) reaches(other NodeStatus) bool {
+	return n.ID == other.ID || slices.ContainsFunc(n.Links, func(l Link) bool { return l.To.ID == other.ID && l.Up })
+}
+
+func durableAgreement(replies []peer.Reply[report]) Agreement {
+	agreement, digests := Agree, map[uint64]bool{}
+	for _, r := range replies {
+		if r.Answer.Durable != nil {
+			digests[*r.Answer.Durable] = true
+		} else if r.Err == nil {
+			agreement = Unsettled
+		}
+	}
+	if len(digests) > 1 {
+		return Disagree
+	}
+	return agreement
+}
+
+// instanceAgreement finds a disagreement only if it stands still.
+func instanceAgreement(replies []peer.Reply[report], lookAgain func() []peer.Reply[report]) Agreement {
+	verdict, first := Disagree, instanceDigests(replies)
+	for look, digests := 1, first; ; look++ {
+		if len(slices.Compact(slices.Clone(digests))) <= 1 {
+			return Agree
+		}
+		if !slices.Equal(digests, first) {
+			verdict = Unsettled
+		}
+		if look == instanceLooks {
+			return verdict
+		}
+		digests = instanceDigests(lookAgain())
+	}
+}
+
+func instanceDigests(replies []peer.Reply[report]) (digests []uint64) {
+	for _, r := range replies {
+		if stateOf(r) == Serving {
+			digests = append(digests, r.Answer.Instances)
+		}
+	}
+	return digests
+}
