@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -298,4 +299,12 @@ func (n *node) remove(address string) {
 		_, err := n.Remove(n.world.t.Context(), address, "alice")
 		return err == nil || fault.KindOf(err) == fault.NotFound
 	})
+}
+
+// TestMain runs more tests at once than there are cores, since they mostly wait.
+func TestMain(m *testing.M) {
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		panic(err)
+	}
+	m.Run()
 }

@@ -184,3 +184,19 @@ func (l *links) list() []Link {
 	slices.SortFunc(list, func(a, b Link) int { return cmp.Compare(a.To.Address, b.To.Address) })
 	return list
 }
+
+// Presence is a member, and what this node knows of it without asking.
+type Presence struct {
+	peer.Member
+	Self   bool
+	Leader bool
+	Up     bool
+}
+
+// Presences lists the members in ID order.
+func (c *Cluster) Presences() (all []Presence) {
+	for _, m := range c.net.Members() {
+		all = append(all, Presence{Member: m, Self: m.ID == c.net.id, Leader: m.ID == c.store.Leader(), Up: c.links.failure(m.ID) == nil})
+	}
+	return all
+}

@@ -7,10 +7,11 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// unreachableNoise is what Raft repeats several times a second while a node is
-// down. The cluster reports a lost link once.
-var unreachableNoise = []string{
+// routineErrors are what Raft says while a node is down, during an election, or
+// before it sends a snapshot. The cluster reports a lost link, once.
+var routineErrors = []string{
 	"failed to heartbeat to", "failed to appendEntries to", "failed to make requestVote RPC",
+	"peer has newer term, stopping replication", "failed to get log",
 }
 
 // raftLogger passes Raft's errors on, and the rest of its talk as debug lines.
@@ -27,7 +28,7 @@ func (l raftLogger) Info(message string, args ...any) { l.out.Debug(message, arg
 func (l raftLogger) Warn(message string, args ...any) { l.out.Debug(message, args...) }
 
 func (l raftLogger) Error(message string, args ...any) {
-	if slices.Contains(unreachableNoise, message) {
+	if slices.Contains(routineErrors, message) {
 		l.out.Debug(message, args...)
 		return
 	}

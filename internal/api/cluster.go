@@ -1,0 +1,37 @@
+package api
+
+import (
+	"context"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+)
+
+func (s *Server) clusterRoutes() {
+	handle(s, Route{
+		Pattern: "GET /cluster", Access: Admin, ID: "cluster-status",
+		Summary:     "Show the members, their links, and whether they agree",
+		Description: "Works without a quorum. `problems` is empty when all is well.",
+	}, func(ctx context.Context, caller auth.Caller, _ *struct{}) (cluster.Status, error) {
+		return s.ops.Cluster.Status(ctx, caller)
+	})
+	handle(s, Route{
+		Pattern: "DELETE /cluster/member", Access: Admin, ID: "remove-member",
+		Summary:     "Take a node out of the cluster",
+		Description: "Refused if the voters that are left would have no quorum.",
+	}, func(ctx context.Context, caller auth.Caller, in *memberInput) (peer.Member, error) {
+		return s.ops.Cluster.Remove(ctx, caller, in.Node)
+	})
+	handle(s, Route{
+		Pattern: "POST /cluster/rebalance", Access: Admin, ID: "rebalance",
+		Summary:     "Even out the SDK connections",
+		Description: "Answers when they are even or no longer move, within two minutes.",
+	}, func(ctx context.Context, caller auth.Caller, _ *struct{}) (cluster.Balance, error) {
+		return s.ops.Cluster.Rebalance(ctx, caller)
+	})
+}
+
+type memberInput struct {
+	Node string `query:"node" required:"true" doc:"The member's ID or address."`
+}

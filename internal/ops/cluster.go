@@ -1,0 +1,65 @@
+package ops
+
+import (
+	"context"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+)
+
+// Cluster shows and changes the set of nodes. The node that makes a change puts
+// it on the timeline, under the name of whoever asked.
+type Cluster struct {
+	gate    auth.Gate
+	cluster *cluster.Cluster
+}
+
+// NewCluster returns the operations on the cluster.
+func NewCluster(gate auth.Gate, c *cluster.Cluster) *Cluster { return &Cluster{gate: gate, cluster: c} }
+
+// Members lists the nodes for any known caller. It asks no other node.
+func (c *Cluster) Members(ctx context.Context, caller auth.Caller) ([]cluster.Presence, error) {
+	if _, err := c.gate.Identify(ctx, caller); err != nil {
+		return nil, err
+	}
+	return c.cluster.Presences(), nil
+}
+
+// Status asks every node how it is.
+func (c *Cluster) Status(ctx context.Context, caller auth.Caller) (cluster.Status, error) {
+	if _, err := c.administrator(ctx, caller); err != nil {
+		return cluster.Status{}, err
+	}
+	return c.cluster.Status(ctx), nil
+}
+
+// Remove takes out the member with the given ID or address.
+func (c *Cluster) Remove(ctx context.Context, caller auth.Caller, node string) (peer.Member, error) {
+	actor, err := c.administrator(ctx, caller)
+	if err != nil {
+		return peer.Member{}, err
+	}
+	if node == "" {
+		return peer.Member{}, fault.Errorf(fault.Invalid, "name a node by its ID or address")
+	}
+	return c.cluster.Remove(ctx, node, actor)
+}
+
+// Rebalance evens out the SDK connections, and returns when it is done.
+func (c *Cluster) Rebalance(ctx context.Context, caller auth.Caller) (cluster.Balance, error) {
+	actor, err := c.administrator(ctx, caller)
+	if err != nil {
+		return cluster.Balance{}, err
+	}
+	return c.cluster.Rebalance(ctx, actor), nil
+}
+
+func (c *Cluster) administrator(ctx context.Context, caller auth.Caller) (name string, err error) {
+	who, err := c.gate.Identify(ctx, caller)
+	if err != nil {
+		return "", err
+	}
+	return who.Name(), who.RequireAdmin()
+}
