@@ -41,6 +41,7 @@ func New(operations *ops.Ops, proxies []netip.Prefix) *Server {
 	s.serviceRoutes()
 	s.drainRoutes()
 	s.evictionRoutes()
+	s.clusterRoutes()
 	s.timelineRoutes()
 	return s
 }

@@ -28,6 +28,7 @@ type commands struct {
 	Drain         drainCmd         `cmd:"" help:"Take instances out of the lists, and wait until callers know."`
 	Undrain       undrainCmd       `cmd:"" help:"Put drained instances back."`
 	Eviction      evictionCmd      `cmd:"" help:"List or release held instances, or freeze eviction."`
+	Cluster       clusterCmd       `cmd:"" help:"Show and change the nodes of the cluster."`
 	Timeline      timelineCmd      `cmd:"" help:"Show what happened in the cluster, and why."`
 	Namespace     namespaceCmd     `cmd:"" help:"Manage namespaces."`
 	Login         loginCmd         `cmd:"" help:"Log in, and keep the token for later commands."`

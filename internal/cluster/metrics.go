@@ -22,6 +22,9 @@ func (c *Cluster) registerMetrics() {
 	}
 	c.options.Metrics.MustRegister(
 		c.net.traffic,
+		prometheus.NewCounterFunc(prometheus.CounterOpts{
+			Name: "rollcall_store_unverified_reads_total", Help: "Reads of this node's own copy while it was out of touch with the leader.",
+		}, func() float64 { return float64(c.store.UnverifiedReads()) }),
 		gauge("rollcall_cluster_members", "Nodes in the cluster.", func() float64 { return float64(len(c.net.Members())) }),
 		gauge("rollcall_cluster_members_reachable", "Nodes that answer this one, itself included.",
 			func() float64 { return float64(1 + len(c.links.reachable())) }),

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 // handOverTimeout bounds a stopping leader's search for a successor.
@@ -24,7 +25,7 @@ func (n *Node) openCluster() (err error) {
 	n.cluster, err = cluster.Open(cluster.Options{
 		Dir: s.DataDir, Address: n.HTTPAddress(), Advertise: s.Advertise, PeerListen: s.PeerListen,
 		Peers: s.Peers, Secret: s.ClusterSecret, NonVoter: s.NonVoter,
-		Logger: n.log, Metrics: n.metrics, Events: n.events,
+		Workload: workload{n}, Logger: n.log, Metrics: n.metrics, Events: n.events,
 	})
 	if err != nil {
 		return err
@@ -34,6 +35,32 @@ func (n *Node) openCluster() (err error) {
 	n.readyWhen = append(n.readyWhen, n.cluster.IsReady)
 	return nil
 }
+
+// wireCluster follows the node's standing in the cluster: it learns its own
+// address while it joins, and lets its clients go if it is removed.
+func (n *Node) wireCluster() error {
+	n.ops.Cluster = ops.NewCluster(n.gate, n.cluster)
+	n.background(func(ctx context.Context) {
+		select {
+		case <-n.cluster.Ready():
+			n.events.SetNode(n.cluster.Net().Self().Address)
+		case <-ctx.Done():
+		}
+		select {
+		case <-n.cluster.Removed():
+			n.sdks.Drain(ctx, n.settings.ShedTime)
+		case <-ctx.Done():
+		}
+	})
+	return nil
+}
+
+// workload implements cluster.Workload.
+type workload struct{ *Node }
+
+func (w workload) Connections() int       { return w.sdks.Count() }
+func (w workload) Shed(n int) int         { return w.sdks.Shed(n) }
+func (w workload) InstanceDigest() uint64 { return w.naming.Digest() }
 
 func (n *Node) handOver() {
 	ctx, cancel := context.WithTimeout(context.Background(), handOverTimeout)

@@ -74,6 +74,7 @@ func Start(settings Settings, log *slog.Logger) (*Node, error) {
 		n.wireConfigs,
 		n.wireNaming,
 		n.wireHealthChecks,
+		n.wireCluster,
 		n.wireMetrics,
 		n.wireNacosHTTP,
 		n.wireHTTP,

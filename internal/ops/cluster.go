@@ -21,7 +21,7 @@ func NewCluster(gate auth.Gate, c *cluster.Cluster) *Cluster { return &Cluster{g
 
 // Members lists the nodes for any known caller. It asks no other node.
 func (c *Cluster) Members(ctx context.Context, caller auth.Caller) ([]cluster.Presence, error) {
-	if _, err := c.gate.Identify(ctx, caller); err != nil {
+	if _, err := loggedIn(ctx, c.gate, caller); err != nil {
 		return nil, err
 	}
 	return c.cluster.Presences(), nil
@@ -29,7 +29,7 @@ func (c *Cluster) Members(ctx context.Context, caller auth.Caller) ([]cluster.Pr
 
 // Status asks every node how it is.
 func (c *Cluster) Status(ctx context.Context, caller auth.Caller) (cluster.Status, error) {
-	if _, err := c.administrator(ctx, caller); err != nil {
+	if _, err := administrator(ctx, c.gate, caller); err != nil {
 		return cluster.Status{}, err
 	}
 	return c.cluster.Status(ctx), nil
@@ -37,29 +37,21 @@ func (c *Cluster) Status(ctx context.Context, caller auth.Caller) (cluster.Statu
 
 // Remove takes out the member with the given ID or address.
 func (c *Cluster) Remove(ctx context.Context, caller auth.Caller, node string) (peer.Member, error) {
-	actor, err := c.administrator(ctx, caller)
+	who, err := administrator(ctx, c.gate, caller)
 	if err != nil {
 		return peer.Member{}, err
 	}
 	if node == "" {
 		return peer.Member{}, fault.Errorf(fault.Invalid, "name a node by its ID or address")
 	}
-	return c.cluster.Remove(ctx, node, actor)
+	return c.cluster.Remove(ctx, node, who.Name())
 }
 
 // Rebalance evens out the SDK connections, and returns when it is done.
 func (c *Cluster) Rebalance(ctx context.Context, caller auth.Caller) (cluster.Balance, error) {
-	actor, err := c.administrator(ctx, caller)
+	who, err := administrator(ctx, c.gate, caller)
 	if err != nil {
 		return cluster.Balance{}, err
 	}
-	return c.cluster.Rebalance(ctx, actor), nil
-}
-
-func (c *Cluster) administrator(ctx context.Context, caller auth.Caller) (name string, err error) {
-	who, err := c.gate.Identify(ctx, caller)
-	if err != nil {
-		return "", err
-	}
-	return who.Name(), who.RequireAdmin()
+	return c.cluster.Rebalance(ctx, who.Name()), nil
 }

@@ -6,6 +6,7 @@ package ops
 // Ops bundles the operations of a node, by area.
 type Ops struct {
 	Access     *Access
+	Cluster    *Cluster
 	Configs    *Configs
 	Namespaces *Namespaces
 	Naming     *Naming

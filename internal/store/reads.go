@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/peer"
@@ -25,7 +26,8 @@ const (
 // joins the round that has not begun yet, since an answer that is already on
 // its way may be older than the read.
 type readRounds struct {
-	wake chan struct{}
+	wake       chan struct{}
+	unverified atomic.Uint64
 
 	mu   sync.Mutex
 	next *readRound
@@ -40,9 +42,17 @@ type readRound struct {
 
 // Sync implements durable.Log.
 func (s *Store) Sync(ctx context.Context) bool {
-	if s.alone() {
-		return true
+	inTouch := s.alone() || s.awaitRound(ctx)
+	if !inTouch {
+		s.reads.unverified.Add(1)
 	}
+	return inTouch
+}
+
+// UnverifiedReads counts the calls of Sync that returned false.
+func (s *Store) UnverifiedReads() uint64 { return s.reads.unverified.Load() }
+
+func (s *Store) awaitRound(ctx context.Context) bool {
 	round := s.reads.join(s.leadership())
 	if round == nil {
 		return false
