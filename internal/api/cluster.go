@@ -20,7 +20,7 @@ func (s *Server) clusterRoutes() {
 		Pattern: "DELETE /cluster/member", Access: Admin, ID: "remove-member",
 		Summary:     "Take a node out of the cluster",
 		Description: "Refused if the voters that are left would have no quorum.",
-	}, func(ctx context.Context, caller auth.Caller, in *memberInput) (peer.Member, error) {
+	}, func(ctx context.Context, caller auth.Caller, in *nodeInput) (peer.Member, error) {
 		return s.ops.Cluster.Remove(ctx, caller, in.Node)
 	})
 	handle(s, Route{
@@ -32,6 +32,6 @@ func (s *Server) clusterRoutes() {
 	})
 }
 
-type memberInput struct {
+type nodeInput struct {
 	Node string `query:"node" required:"true" doc:"The member's ID or address."`
 }
