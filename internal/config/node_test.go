@@ -1,0 +1,112 @@
+package config_test
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/listen"
+	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+// These tests need the real log, on a disk.
+
+func diskUse(t testing.TB, n *nodetest.Node) (size int64) {
+	require.NoError(t, filepath.WalkDir(n.Settings.DataDir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			if info, err := entry.Info(); err == nil { // A snapshot may have been replaced meanwhile.
+				size += info.Size()
+			}
+		}
+		return nil
+	}))
+	return size
+}
+
+// openPolls keeps 500 long polls waiting on other configs until the test ends.
+func openPolls(t testing.TB, n *nodetest.Node) {
+	var wg sync.WaitGroup
+	t.Cleanup(wg.Wait)
+	for i := range 500 {
+		caller := auth.Caller{Client: auth.Client{IP: fmt.Sprintf("127.0.%d.%d", i/250, 1+i%250)}}
+		req := ops.ListenConfigs{Watches: []listen.Watch{{Key: key(fmt.Sprint("other-", i))}}}
+		wg.Go(func() {
+			for err := error(nil); err == nil; {
+				_, err = n.Ops().Configs.Poll(t.Context(), caller, req, 30*time.Second)
+			}
+		})
+	}
+}
+
+// churn publishes a config of 10 KB so many times, from so many writers.
+func churn(t testing.TB, n *nodetest.Node, times, writers int) {
+	var wg sync.WaitGroup
+	for writer := range writers {
+		wg.Go(func() {
+			for i := range times / writers {
+				content := fmt.Sprint(writer, i) + strings.Repeat("x", 10<<10)
+				if _, err := n.Ops().Configs.Publish(t.Context(), operator, ops.PublishConfig{Key: cart, Content: content}); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	wg.Wait()
+}
+
+func TestDiskUseLevelsOff(t *testing.T) {
+	t.Parallel()
+	n := nodetest.Start(t)
+	openPolls(t, n)
+	var use []int64
+	for range 4 {
+		churn(t, n, 5_000, 20)
+		use = append(use, diskUse(t, n)>>20)
+	}
+	// Were nothing trimmed, each round would add 50 MiB of history and more of log.
+	require.Less(t, use[3]-use[1], int64(50), "MiB after each 5,000 writes: %v", use)
+}
+
+func TestAFailingCheckRollsBackUnderANewLeader(t *testing.T) {
+	t.Parallel()
+	var healthy atomic.Bool
+	healthy.Store(true)
+	check := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if !healthy.Load() {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	}))
+	defer check.Close()
+	nodes := nodetest.Cluster(t, 3)
+	plan := config.Plan{Steps: []int{5}, Window: time.Hour, CheckURL: check.URL + "/?token=secret"}
+	rollout := func(n *nodetest.Node) ops.ConfigRollout {
+		r, _ := n.Ops().Configs.Rollout(context.Background(), operator, cart)
+		return r
+	}
+	require.Eventually(t, func() bool { // An election may cost an attempt.
+		_, _ = nodes[0].Ops().Configs.Put(t.Context(), operator, ops.PutConfig{Key: cart, Content: "new", ConfigEdit: staged(plan)})
+		return rollout(nodes[0]).Active()
+	}, time.Minute, 50*time.Millisecond)
+	for _, n := range nodes { // One of them leads.
+		n.Restart()
+	}
+	require.Equal(t, config.Running, rollout(nodes[1]).Phase)
+	healthy.Store(false)
+	require.Eventually(t, func() bool { return rollout(nodes[1]).Phase == config.Aborted }, time.Minute, 50*time.Millisecond)
+	require.Contains(t, rollout(nodes[1]).Reason, "status 500")
+	require.NotContains(t, fmt.Sprint(rollout(nodes[1])), "secret")
+}
