@@ -106,7 +106,9 @@ func printEvent(t *terminal, e timeline.Event) {
 	}
 	add("%s", qualified(e.Namespace, e.Group, cmp.Or(e.Service, e.DataID)))
 	add("%s", e.Instance)
-	add("[%s]", e.Cause)
+	if e.Cause != string(e.Kind) {
+		add("[%s]", e.Cause)
+	}
 	add("%s", e.Detail)
 	add("by=%s", e.Actor)
 	add("client=%s", e.Client)

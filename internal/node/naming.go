@@ -32,7 +32,7 @@ func (n *Node) wireNaming() error {
 		return err
 	}
 	n.ops.Naming = ops.NewNaming(n.naming, n.gate, n.events, n.settings.instances())
-	n.ops.Drains, n.ops.Explainer = ops.NewDrains(n.ops.Naming), ops.NewExplainer(n.ops.Naming, n.merged)
+	n.ops.Drains, n.ops.Explainer = ops.NewDrains(n.ops.Naming, n.merged), ops.NewExplainer(n.ops.Naming, n.merged)
 	n.readyWhen = append(n.readyWhen, n.naming.Ready)
 	n.background(n.naming.Run)
 	return nil

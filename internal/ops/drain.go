@@ -15,8 +15,13 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-// MaxDrainWait bounds each of a drain's two waits.
-const MaxDrainWait = time.Hour
+const (
+	// maxDrainWait bounds each of a drain's two waits.
+	maxDrainWait = time.Hour
+	// A drain names up to maxCutOff subscribers that were lost within cutOffMemory.
+	maxCutOff    = 10
+	cutOffMemory = 15 * time.Minute
+)
 
 // ErrLastInstance refuses a drain that would leave callers nothing to call.
 var ErrLastInstance = fault.Sentinel(fault.Conflict, "last-instance", "the service has no other healthy instance")
@@ -24,12 +29,15 @@ var ErrLastInstance = fault.Sentinel(fault.Conflict, "last-instance", "the servi
 // Drains takes instances out of the lists, and proves that callers know.
 type Drains struct {
 	naming *Naming
+	events *timeline.Merged
 	// beginning keeps two drains on this node from each counting on the other's instance.
 	beginning sync.Mutex
 }
 
 // NewDrains returns the drain operations on the instances in registry.
-func NewDrains(registry *Naming) *Drains { return &Drains{naming: registry} }
+func NewDrains(registry *Naming, events *timeline.Merged) *Drains {
+	return &Drains{naming: registry, events: events}
+}
 
 // DrainRequest names the instances to drain. Its Address is required.
 type DrainRequest struct {
@@ -88,17 +96,31 @@ func (d *Drains) Drain(ctx context.Context, caller auth.Caller, r DrainRequest) 
 	}
 	result := awaitProof(ctx, d.naming.service, pairs, r.Timeout)
 	if result.Proven {
+		result.Caveats = append(result.Caveats, d.cutOffSubscribers(ctx, pairs)...)
 		clock.Sleep(ctx, r.Settle)
 	}
 	return result, ctx.Err()
+}
+
+// cutOffSubscribers warns of those that no node can ask any more.
+func (d *Drains) cutOffSubscribers(ctx context.Context, pairs []naming.Pair) (caveats []string) {
+	filter := timeline.Filter{Since: time.Now().Add(-cutOffMemory), Kinds: []timeline.Kind{timeline.SubscriberLost}}
+	page := d.events.Read(ctx, filter, maxCutOff, func(e timeline.Event) bool {
+		key := registry.ServiceKey{Namespace: e.Namespace, Group: e.Group, Name: e.Service}
+		return slices.ContainsFunc(pairs, func(p naming.Pair) bool { return p.Service == key })
+	})
+	for _, e := range page.Events {
+		caveats = append(caveats, fmt.Sprintf("%v ago, for %s, %s unless it has subscribed again", rounded(time.Since(e.Time)), e.Service, e.Detail))
+	}
+	return caveats
 }
 
 func (r DrainRequest) check() error {
 	switch {
 	case r.Address == "":
 		return fault.Errorf(fault.Invalid, "name the address to drain")
-	case min(r.Timeout, r.Settle) < 0 || max(r.Timeout, r.Settle) > MaxDrainWait:
-		return fault.Errorf(fault.Invalid, "timeout and settle must be between 0s and %v", MaxDrainWait)
+	case min(r.Timeout, r.Settle) < 0 || max(r.Timeout, r.Settle) > maxDrainWait:
+		return fault.Errorf(fault.Invalid, "timeout and settle must be between 0s and %v", maxDrainWait)
 	case r.Lasts != 0 && r.Lasts <= r.Timeout+r.Settle:
 		return fault.Errorf(fault.Invalid, "a drain that lasts %v could end before timeout and settle have passed", r.Lasts)
 	}

@@ -97,6 +97,10 @@ func TestDrainIsNotProvenByASubscriberDroppingAway(t *testing.T) {
 			}
 			draining.Wait()
 			require.Equal(t, returns, result.Proven, "%+v", result.Behind)
+
+			again, _ := s.drain(drainOf(leaving))
+			require.True(t, again.Proven)
+			require.Contains(t, again.Caveats[0], stuck.addr.IP+" stopped answering")
 		})
 	}
 }
