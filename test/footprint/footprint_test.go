@@ -1,0 +1,37 @@
+// Package footprint measures what the built binary costs while it does nothing.
+package footprint
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollcall-registry/rollcall/test/harness"
+)
+
+// idleTime lets the work of starting end, and the periodic work begin.
+const idleTime = 10 * time.Second
+
+// BenchmarkIdleMemory reports the resident memory of an empty node, and the
+// part of it that is not mapped from files such as the binary. Run it with
+// -benchtime 1x.
+func BenchmarkIdleMemory(b *testing.B) {
+	node := harness.StartNode(b)
+	for b.Loop() {
+		time.Sleep(idleTime)
+	}
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", node.PID()))
+	require.NoError(b, err)
+	for field, unit := range map[string]string{"VmRSS:": "resident-MB", "RssAnon:": "anonymous-MB"} {
+		_, rest, _ := strings.Cut(string(status), field)
+		var kibibytes float64
+		_, err := fmt.Sscan(rest, &kibibytes)
+		require.NoError(b, err)
+		b.ReportMetric(kibibytes*1024/1e6, unit)
+	}
+	b.ReportMetric(0, "ns/op")
+}
