@@ -14,7 +14,7 @@ func (s *Server) configRolloutRoutes() {
 		Summary: "Show which listener has which version, on all nodes",
 	}, s.configStatus)
 	handleResponse(s, Route{
-		Pattern: "POST /config/report", Access: Read, ID: "report-config",
+		Pattern: "POST /config/report", Access: Read, ForApplications: true, ID: "report-config",
 		Summary:     "Say that an application applied or rejected a config",
 		Description: "`ip`, `app` and `labels` must be those of the application's listener, as `config-status` shows them.",
 	}, s.reportConfig)

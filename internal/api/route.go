@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -32,6 +31,9 @@ type Route struct {
 	// Pattern is a method and a path under Prefix, such as "GET /timeline".
 	Pattern string
 	Access  Access
+	// ForApplications lets observe mode pass a caller without a login, as it
+	// does an SDK. All other routes are administration.
+	ForApplications bool
 	// ID is the operationId, such as "read-timeline".
 	ID          string
 	Summary     string
@@ -39,9 +41,6 @@ type Route struct {
 	// MaxBody is the largest request body in bytes. Zero means 1 MiB.
 	MaxBody int64
 }
-
-// bodyTimeout lets the largest config arrive over a slow link.
-const bodyTimeout = time.Minute
 
 // handle adds a route whose answer is O as JSON, or raw if O is []byte. The
 // fields of I are parameters and a Body, tagged as huma describes.
@@ -64,12 +63,13 @@ func handleResponse[I, R any](s *Server, route Route, call func(context.Context,
 	operation := huma.Operation{
 		OperationID: route.ID, Method: method, Path: Prefix + path,
 		Summary: route.Summary, Description: route.Description, Tags: strings.Split(path, "/")[1:2],
-		MaxBodyBytes: route.MaxBody, BodyReadTimeout: bodyTimeout,
-		Extensions: map[string]any{"x-access": route.Access},
+		MaxBodyBytes: route.MaxBody,
+		Extensions:   map[string]any{"x-access": route.Access, forApplications: route.ForApplications},
 	}
+	operation.Middlewares = huma.Middlewares{keepServerDeadline}
 	if route.Access != Public {
 		operation.Security = []map[string][]string{{"token": {}}, {"password": {}}}
-		operation.Middlewares = huma.Middlewares{s.refuseStrangers}
+		operation.Middlewares = append(operation.Middlewares, s.refuseStrangers)
 	}
 	huma.Register(s.api, operation, func(ctx context.Context, in *I) (*R, error) {
 		caller, _ := ctx.Value(callerKey{}).(auth.Caller)

@@ -8,11 +8,18 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
 )
 
-// refuseStrangers answers a caller who could use no operation before the body
-// is read or the input judged. The operation still makes its own check.
+// forApplications is the key of Route.ForApplications in the OpenAPI document.
+const forApplications = "x-for-applications"
+
+// refuseStrangers answers a caller without a login before the body is read or
+// the input judged. The operation still makes its own check.
 func (s *Server) refuseStrangers(c huma.Context, next func(huma.Context)) {
+	admit := s.ops.Access.RequireLogin
+	if c.Operation().Extensions[forApplications] == true {
+		admit = s.ops.Access.Admit
+	}
 	caller, _ := c.Context().Value(callerKey{}).(auth.Caller)
-	err := s.ops.Access.Admit(c.Context(), caller)
+	err := admit(c.Context(), caller)
 	if err == nil {
 		next(c)
 		return

@@ -37,7 +37,7 @@ func (c *Configs) Export(ctx context.Context, caller auth.Caller, req ExportConf
 
 // snapshot is Search for a copy that will be relied on, so it is never stale.
 func (c *Configs) snapshot(ctx context.Context, caller auth.Caller, filter config.Filter) ([]ConfigEntry, error) {
-	who, err := c.gate.Identify(ctx, caller)
+	who, err := loggedIn(ctx, c.gate, caller)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ type ConfigTransfer struct {
 // Import writes the configs of an archive, all or none. Its errors include
 // config.ErrNoNamespace and those of package archive.
 func (c *Configs) Import(ctx context.Context, caller auth.Caller, req ImportConfigs) (ConfigTransfer, error) {
-	who, err := c.gate.Identify(ctx, caller)
+	who, err := loggedIn(ctx, c.gate, caller)
 	if err != nil {
 		return ConfigTransfer{}, err
 	}
@@ -116,7 +116,7 @@ type CloneItem struct {
 // Clone copies configs, all or none, leaving out IDs that name none that the
 // caller may read. Its errors include config.ErrNoNamespace and ErrNothingSelected.
 func (c *Configs) Clone(ctx context.Context, caller auth.Caller, req CloneConfigs) (ConfigTransfer, error) {
-	who, err := c.gate.Identify(ctx, caller)
+	who, err := loggedIn(ctx, c.gate, caller)
 	if err != nil {
 		return ConfigTransfer{}, err
 	}

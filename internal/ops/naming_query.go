@@ -54,9 +54,18 @@ func (n *Naming) Details(ctx context.Context, caller auth.Caller, namespace, gro
 	return details, err
 }
 
+// identifyUser is identify for what no application needs.
+func (n *Naming) identifyUser(ctx context.Context, caller auth.Caller) (auth.Principal, error) {
+	who, err := n.identify(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	return who, auth.RequireLogin(who)
+}
+
 // Claims returns every ephemeral registration that the caller may read.
 func (n *Naming) Claims(ctx context.Context, caller auth.Caller) ([]roll.Status, error) {
-	who, err := n.identify(ctx, caller)
+	who, err := n.identifyUser(ctx, caller)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +75,7 @@ func (n *Naming) Claims(ctx context.Context, caller auth.Caller) ([]roll.Status,
 // Inspect asks every node for the subscribers of a service, and for its
 // evidence about the instances that it is responsible for.
 func (n *Naming) Inspect(ctx context.Context, caller auth.Caller, question naming.Question) ([]peer.Reply[naming.Report], error) {
-	if _, err := n.admit(ctx, caller, auth.Principal.Require, auth.Read, &question.Service); err != nil {
+	if _, err := n.admit(ctx, caller, auth.Principal.Operate, auth.Read, &question.Service); err != nil {
 		return nil, err
 	}
 	return n.service.Inspect(ctx, question), nil
@@ -75,7 +84,7 @@ func (n *Naming) Inspect(ctx context.Context, caller auth.Caller, question namin
 // Subscribers returns, from the nodes that answer, the subscribers of every
 // service that the caller may read.
 func (n *Naming) Subscribers(ctx context.Context, caller auth.Caller) ([]naming.Subscriber, error) {
-	who, err := n.identify(ctx, caller)
+	who, err := n.identifyUser(ctx, caller)
 	if err != nil {
 		return nil, err
 	}
