@@ -1,0 +1,67 @@
+package node_test
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/nacos/nacostest"
+	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+)
+
+// BenchmarkAuthOverhead reads from a node with --auth off and from one with
+// --auth on in turns, so that both see the same machine. The reader's matching
+// permission is its twentieth.
+func BenchmarkAuthOverhead(b *testing.B) {
+	open, closed := nodetest.Start(b, withAuth("off")), nodetest.Start(b, withAuth("on"))
+	addPayments(b, open)
+	addPayments(b, closed)
+	stranger, user := visitor{t: b, node: open}, addUser(b, closed, "reader", "public:G0:*", auth.Read)
+	for i := 18; i >= 0; i-- {
+		resource := fmt.Sprintf("public:PAY:*/payment%.*s*", i, "------------------")
+		require.NoError(b, closed.Ops().Access.Grant(b.Context(), admin, "reader", auth.Permission{Resource: resource, Action: auth.Read}))
+	}
+	plain, withToken := stranger.dial(nacostest.Options{Group: "PAY"}), user.dial(nacostest.Options{Group: "PAY"})
+	config := func(c *nacostest.Conn) func() error {
+		return func() error { _, err := c.Get(b.Context(), "payment"); return err }
+	}
+	service := func(c *nacostest.Conn) func() error {
+		return func() error { _, err := c.Query(b.Context(), "payment"); return err }
+	}
+	overHTTP := func(n *nodetest.Node, credentials string) func() error {
+		return func() error {
+			status, answer := visitor{t: b, node: n}.ask("GET /nacos/v1/cs/configs?dataId=payment&group=PAY"+credentials, "")
+			if status != http.StatusOK {
+				return fmt.Errorf("%d: %s", status, answer)
+			}
+			return nil
+		}
+	}
+	compare(b, "grpc-config", config(plain), config(withToken))
+	compare(b, "grpc-service", service(plain), service(withToken))
+	compare(b, "http-token", overHTTP(open, ""), overHTTP(closed, "&accessToken="+user.token))
+	compare(b, "http-password", overHTTP(open, ""), overHTTP(closed, "&username=reader&password=reader-hush"))
+}
+
+func compare(b *testing.B, name string, off, on func() error) {
+	b.Run(name, func(b *testing.B) {
+		var spent [2]time.Duration
+		for b.Loop() {
+			for i, read := range []func() error{off, on} {
+				start := time.Now()
+				if err := read(); err != nil {
+					b.Fatal(err)
+				}
+				spent[i] += time.Since(start)
+			}
+		}
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(float64(spent[0])/float64(b.N), "ns/read-off")
+		b.ReportMetric(float64(spent[1])/float64(b.N), "ns/read-on")
+		b.ReportMetric(100*float64(spent[1]-spent[0])/float64(spent[0]), "%added")
+	})
+}

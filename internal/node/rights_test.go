@@ -1,0 +1,171 @@
+package node_test
+
+import (
+	"archive/zip"
+	"crypto/md5"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/nacos"
+	"github.com/rollcall-registry/rollcall/internal/nacos/grpcdoor"
+	"github.com/rollcall-registry/rollcall/internal/nacos/nacostest"
+	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
+	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+)
+
+// pushes records all that a connection is sent.
+type pushes struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (p *pushes) record(payload *wire.Payload) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.text.Write(payload.Body)
+	return true
+}
+
+func (p *pushes) String() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.text.String()
+}
+
+func (p *pushes) await(t *testing.T, text string) {
+	t.Helper()
+	require.Eventually(t, func() bool { return strings.Contains(p.String(), text) }, time.Minute, 5*time.Millisecond, text)
+}
+
+// unzipped lists the files of an archive, and returns any other answer as it is.
+func unzipped(answer string) string {
+	archive, err := zip.NewReader(strings.NewReader(answer), int64(len(answer)))
+	if err != nil {
+		return answer
+	}
+	return fmt.Sprint(nacos.Each(archive.File, func(f *zip.File) string { return f.Name }))
+}
+
+func TestTheCartTeamSeesNothingOfPayments(t *testing.T) {
+	t.Parallel()
+	n := nodetest.Start(t, withAuth("on"))
+	payments, root := addPayments(t, n), logIn(t, n, admin)
+	cart, sent := addUser(t, n, "cart", "public:CART:*", auth.ReadWrite), new(pushes)
+	conn := cart.dial(nacostest.Options{Group: "CART", OnPush: sent.record})
+	require.NoError(t, conn.Publish(t.Context(), "cart.yaml", "items: 1"))
+	require.NoError(t, conn.Register(t.Context(), "cart", wire.NewInstance("127.0.0.9", 8080)))
+
+	// Lists: the cart team sees its own, where the administrator sees both.
+	for _, line := range []string{
+		"/nacos/v1/cs/configs?search=blur&dataId=&group=&pageNo=1&pageSize=99",
+		"/nacos/v3/admin/cs/config/list?search=blur&pageNo=1&pageSize=99",
+		"/nacos/v1/cs/history/configs?tenant=",
+		"/nacos/v1/cs/configs?export=true", "/nacos/v3/admin/cs/config/export",
+		"/nacos/v1/ns/catalog/services?pageNo=1&pageSize=99&withInstances=true",
+		"/api/v1/configs", "/api/v1/configs/export", "/api/v1/timeline", "/api/v1/timeline/stream",
+	} {
+		require.Eventually(t, func() bool {
+			_, all := root.ask("GET "+line, "")
+			_, own := cart.ask("GET "+line, "")
+			return strings.Contains(unzipped(all), "payment") && strings.Contains(unzipped(own), "cart")
+		}, time.Minute, 10*time.Millisecond, line)
+		_, answer := cart.ask("GET "+line, "")
+		assert.NotRegexp(t, "payment|PAY|hush", unzipped(answer), line)
+	}
+
+	// Every route, present and future. A refusal may repeat the name that was asked for.
+	secrets := fmt.Sprintf("hush|%x", md5.Sum([]byte(paymentContent)))
+	for _, p := range allProbes(t, n) {
+		status, answer := p.send(cart)
+		assert.NotRegexp(t, secrets, answer, p.route)
+		if status == http.StatusOK {
+			assert.NotRegexp(t, "payment|"+paymentIP, unzipped(answer), p.route)
+		}
+	}
+	for _, route := range grpcdoor.Routes() {
+		code, answer := errorCode(t, conn, route.Type)
+		assert.NotRegexp(t, secrets, answer, route.Type)
+		if code == 0 {
+			assert.NotContains(t, answer, "payment", route.Type)
+		}
+	}
+
+	// Each entry of a listen is judged by itself.
+	require.NoError(t, conn.Publish(t.Context(), "cart.yaml", "items: 1")) // The walk deleted it.
+	var listened wire.ConfigChangeBatchListenResponse
+	require.NoError(t, conn.Call(t.Context(), wire.TypeConfigBatchListen, wire.ConfigBatchListenRequest{
+		Contexts: []wire.ConfigListenContext{{Config: conn.Config("cart.yaml")}, {Config: payments.Config("payment")}},
+	}, &listened))
+	require.Equal(t, []wire.Config{conn.Config("cart.yaml")}, listened.ChangedConfigs)
+	require.NoError(t, payments.Publish(t.Context(), "payment", "changed"))
+	require.NoError(t, payments.Publish(t.Context(), "payment-2", "new"))
+	require.NoError(t, conn.Publish(t.Context(), "cart.yaml", "items: 2"))
+	sent.await(t, "cart.yaml")
+	require.NotContains(t, sent.String(), "payment")
+}
+
+func TestRevocationOnOneNodeStopsPushesOnAnother(t *testing.T) {
+	t.Parallel()
+	nodes := nodetest.Cluster(t, 3, withAuth("on"))
+	ctx, access, payments := t.Context(), nodes[0].Ops().Access, addPayments(t, nodes[0])
+	revocations := map[string]func() error{
+		"kept": func() error { return nil },
+		"revoked": func() error {
+			return access.Revoke(ctx, admin, "revoked", auth.Permission{Resource: "*", Action: auth.Read})
+		},
+		"deleted":   func() error { return access.DeleteUser(ctx, admin, "deleted") },
+		"forgetful": func() error { return access.SetPassword(ctx, admin, "forgetful", "another") },
+	}
+	sent := map[string]*pushes{}
+	for name, revoke := range revocations {
+		v := addUser(t, nodes[0], name, "*", auth.Read)
+		v.node, sent[name] = nodes[1], new(pushes)
+		conn := v.dial(nacostest.Options{Group: "PAY", OnPush: sent[name].record})
+		_, err := conn.Subscribe(ctx, "payment")
+		require.NoError(t, err, "a token works at once on every node")
+		_, err = conn.Listen(ctx, "late", "")
+		require.NoError(t, err)
+		require.NoError(t, revoke())
+		require.Eventually(t, func() bool {
+			_, err := conn.Query(ctx, "payment")
+			return name == "kept" || nacostest.Code(err) == wire.CodeForbidden
+		}, time.Minute, 5*time.Millisecond)
+	}
+	require.NoError(t, payments.Publish(ctx, "late", "x"))
+	sent["kept"].await(t, `"late"`)
+	for _, ip := range []string{"127.55.0.1", "127.55.0.2"} { // The second shows that the first round is over.
+		require.NoError(t, payments.Register(ctx, "payment", wire.NewInstance(ip, 8080)))
+		sent["kept"].await(t, ip)
+	}
+	delete(sent, "kept")
+	for name, got := range sent {
+		require.NotRegexp(t, `"late"|127\.55\.`, got.String(), name)
+	}
+}
+
+func TestObserveModeBreaksNothingAndReportsEverything(t *testing.T) {
+	t.Parallel()
+	n := nodetest.Start(t, withAuth("observe"))
+	addPayments(t, n)
+	legacy := visitor{t: t, node: n}.dial(nacostest.Options{Group: "PAY", Labels: map[string]string{"AppName": "legacy"}})
+	for _, route := range grpcdoor.Routes() {
+		code, answer := errorCode(t, legacy, route.Type)
+		require.NotEqual(t, wire.CodeForbidden, code, "%s: %s", route.Type, answer)
+	}
+	status, _ := visitor{t: t, node: n}.ask("POST /nacos/v1/ns/instance?serviceName=old&ip=127.0.0.9&port=1&app=ancient", "")
+	require.Equal(t, http.StatusOK, status)
+
+	report, err := n.Ops().Access.Report(t.Context(), admin, time.Time{})
+	require.NoError(t, err)
+	require.Subset(t, nacos.Each(report.Observations, func(o auth.Observation) string {
+		return fmt.Sprint(o.App, " ", o.Action, " ", o.Resource().Pattern())
+	}), []string{"legacy r public:PAY:config/payment", "legacy w public:PAY:naming/payment", "ancient w public:DEFAULT_GROUP:naming/old"})
+}

@@ -1,0 +1,107 @@
+package node_test
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/nacos/nacostest"
+	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
+	"github.com/rollcall-registry/rollcall/internal/node"
+	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+const (
+	adminPassword = "admin-hush"
+	// The payment team's config and instance, which nobody else may see.
+	paymentContent = "card-key: content-hush"
+	paymentIP      = "127.44.44.44"
+)
+
+var admin = auth.Caller{Credentials: auth.Credentials{Username: auth.FirstAdmin, Password: adminPassword}}
+
+func withAuth(mode string) func(*node.Settings) {
+	return func(s *node.Settings) { s.Auth, s.AdminPassword = mode, adminPassword }
+}
+
+// A visitor calls one node with a token, or without.
+type visitor struct {
+	t     testing.TB
+	node  *nodetest.Node
+	token string
+}
+
+func logIn(t testing.TB, n *nodetest.Node, caller auth.Caller) visitor {
+	t.Helper()
+	session, err := n.Ops().Access.Login(t.Context(), caller)
+	require.NoError(t, err)
+	return visitor{t, n, session.Token}
+}
+
+// addUser makes a user with a role of the same name, and logs in.
+func addUser(t testing.TB, n *nodetest.Node, name, resource string, action auth.Action) visitor {
+	t.Helper()
+	access, password := n.Ops().Access, name+"-hush"
+	require.NoError(t, access.CreateUser(t.Context(), admin, ops.NewUser{Name: name, Password: password}))
+	require.NoError(t, access.Bind(t.Context(), admin, name, name))
+	require.NoError(t, access.Grant(t.Context(), admin, name, auth.Permission{Resource: resource, Action: action}))
+	return logIn(t, n, auth.Caller{Credentials: auth.Credentials{Username: name, Password: password}})
+}
+
+// addPayments publishes, listens to, registers and subscribes to "payment" in
+// group PAY, and returns the connection that does.
+func addPayments(t testing.TB, n *nodetest.Node) *nacostest.Conn {
+	t.Helper()
+	c := logIn(t, n, admin).dial(nacostest.Options{Group: "PAY"})
+	require.NoError(t, c.Publish(t.Context(), "payment", "old-"+paymentContent))
+	require.NoError(t, c.Publish(t.Context(), "payment", paymentContent))
+	_, err := c.Listen(t.Context(), "payment", "")
+	require.NoError(t, err)
+	require.NoError(t, c.Register(t.Context(), "payment", wire.NewInstance(paymentIP, 8080)))
+	_, err = c.Subscribe(t.Context(), "payment")
+	require.NoError(t, err)
+	return c
+}
+
+func (v visitor) dial(opts nacostest.Options) *nacostest.Conn {
+	v.t.Helper()
+	if v.token != "" {
+		opts.Headers = map[string]string{"accessToken": v.token}
+	}
+	c, err := nacostest.Dial(v.t.Context(), v.node.GRPCAddress(), opts)
+	require.NoError(v.t, err)
+	v.t.Cleanup(c.Close)
+	return c
+}
+
+// ask makes a request such as "GET /metrics", with headers as names and values.
+// Of a stream it returns the beginning.
+func (v visitor) ask(line, body string, headers ...string) (status int, answer string) {
+	v.t.Helper()
+	ctx, cancel := context.WithTimeout(v.t.Context(), time.Minute)
+	defer cancel()
+	method, target, _ := strings.Cut(line, " ")
+	request, err := http.NewRequestWithContext(ctx, method, v.node.URL()+target, strings.NewReader(body))
+	require.NoError(v.t, err)
+	if v.token != "" {
+		request.Header.Set("Authorization", "Bearer "+v.token)
+	}
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Set(headers[i], headers[i+1])
+	}
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(v.t, err, line)
+	defer response.Body.Close()
+	if response.Header.Get("Content-Type") == "text/event-stream" {
+		time.AfterFunc(100*time.Millisecond, cancel)
+	}
+	text, _ := io.ReadAll(response.Body)
+	return response.StatusCode, string(text)
+}
