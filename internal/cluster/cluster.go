@@ -171,9 +171,8 @@ func (c *Cluster) Close() error {
 	return err
 }
 
-// record puts a change of the cluster on the timeline and in the log.
+// record puts a change of the cluster on the timeline.
 func (c *Cluster) record(kind timeline.Kind, cause, actor, detail string) {
-	c.logger.Info("cluster: "+cause, "detail", detail)
 	c.options.Events.Record(timeline.Event{Kind: kind, Cause: cause, Actor: actor, Detail: detail})
 }
 

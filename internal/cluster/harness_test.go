@@ -119,6 +119,7 @@ func (w *world) Record(e timeline.Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.events = append(w.events, e)
+	w.t.Log(e.Cause, e.Detail)
 }
 
 func (w *world) count(cause string) int {

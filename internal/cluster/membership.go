@@ -123,7 +123,7 @@ func (m *membership) claim() error {
 			return errors.New("removed")
 		}
 		m.admitted.Store(true)
-		if !m.store.Sync(m.ctx) {
+		if !m.store.AwaitIndex(m.ctx, answer.Index, complainEvery) {
 			return errCatchingUp
 		}
 	}

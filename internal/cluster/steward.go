@@ -35,6 +35,8 @@ type claim struct {
 
 type grant struct {
 	Member bool `json:"member"`
+	// Index is the entry that the member has to reach to have caught up.
+	Index uint64 `json:"index"`
 }
 
 type removal struct {
@@ -63,24 +65,26 @@ func (s *steward) serveClaim(ctx context.Context, from peer.ID, c claim) (grant,
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.store.Leading() {
-		return grant{}, store.ErrNotLeader
+	if _, leads := s.store.Committed(); !leads {
+		return grant{}, errNoLeader
 	}
 	if _, member := s.store.Nodes()[c.ID]; !member {
-		if !s.store.Sync(ctx) { // A deposed leader's list may be out of date.
-			return grant{}, store.ErrNotLeader
-		}
 		if !c.MayJoin {
+			if !s.store.Sync(ctx) { // A deposed leader's list may be out of date.
+				return grant{}, errNoLeader
+			}
 			return grant{}, nil
 		}
 		if err := s.admit(ctx, c); err != nil {
 			return grant{}, err
 		}
 	}
-	if !c.CaughtUp {
-		return grant{Member: true}, nil
+	var err error
+	if c.CaughtUp {
+		err = s.settle(ctx, c)
 	}
-	return grant{Member: true}, s.settle(ctx, c)
+	index, _ := s.store.Committed()
+	return grant{Member: true, Index: index}, err
 }
 
 // admit adds a node without a vote. A wiped node has a new ID, so it cannot

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -25,9 +26,12 @@ func (s *Store) leadership() leadership {
 	return leadership{leader: s.Leader(), term: s.raft.CurrentTerm()}
 }
 
-// Leader is empty while this node knows of none.
+// Leader is empty while this node hears from none.
 func (s *Store) Leader() peer.ID {
 	_, id := s.raft.LeaderWithID()
+	if !s.Leading() && time.Since(s.raft.LastContact()) > raftTimeout {
+		return "" // Raft takes up to three times as long to let go.
+	}
 	return peer.ID(id)
 }
 
@@ -105,7 +109,8 @@ func (s *Store) Found(voters ...peer.ID) error {
 	if err := s.raft.BootstrapCluster(votersOnly(voters...)).Error(); err != nil {
 		return fmt.Errorf("found the cluster: %w", err)
 	}
-	return s.armElections()
+	nudge(s.founded)
+	return nil
 }
 
 // SetVote adds a member, or changes whether it votes. Only the leader can.

@@ -72,6 +72,12 @@ func (s *Store) alone() bool {
 	return leads && len(s.servers()) == 1
 }
 
+// Committed returns how much is committed, if this node leads and knows.
+func (s *Store) Committed() (index uint64, leads bool) {
+	_, leads = s.openTerm()
+	return s.raft.CommitIndex(), leads
+}
+
 // openTerm returns the current term, and whether this node leads it and has
 // applied everything from before it.
 func (s *Store) openTerm() (term uint64, leads bool) {

@@ -217,6 +217,23 @@ func TestRecoverMakesASurvivorAClusterOfOne(t *testing.T) {
 	require.ErrorContains(t, err, "not a Rollcall data directory")
 }
 
+func TestOneVoterStandsAndOnlyWithoutALeader(t *testing.T) {
+	voter := func(id peer.ID, lastIndex uint64) ballot {
+		return ballot{Voter: id, CanStand: true, LastTerm: 1, LastIndex: lastIndex}
+	}
+	a, b, ahead := voter("a", 5), voter("b", 5), voter("c", 6)
+	require.True(t, wins(a, nil, 1))
+	require.False(t, wins(a, nil, 3), "no majority answers")
+	require.True(t, wins(a, []ballot{b}, 3))
+	require.False(t, wins(b, []ballot{a}, 3), "equals defer to the lower ID")
+	require.False(t, wins(a, []ballot{b, ahead}, 3))
+	require.True(t, wins(ahead, []ballot{a}, 3))
+	require.False(t, wins(ahead, []ballot{a, {Led: true}}, 3))
+	ahead.CanStand = false
+	require.False(t, wins(a, []ballot{ahead}, 3), "it would not get that vote")
+	require.True(t, wins(a, []ballot{b, ahead}, 3))
+}
+
 func TestLongRunsOfEntriesAreSplit(t *testing.T) {
 	request := raft.AppendEntriesRequest{PrevLogEntry: 4, PrevLogTerm: 1, LeaderCommitIndex: 9}
 	for index := range uint64(3) {

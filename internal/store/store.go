@@ -21,13 +21,8 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/peer"
 )
 
-const (
-	// electionTimeout is half of Raft's default. A dead leader is missed within
-	// three of these and replaced within five, which is under three seconds.
-	electionTimeout = 500 * time.Millisecond
-	// retryPause separates two attempts that no event announces.
-	retryPause = 25 * time.Millisecond
-)
+// retryPause separates two attempts that no event announces.
+const retryPause = 25 * time.Millisecond
 
 // Store implements durable.Log.
 type Store struct {
@@ -36,6 +31,7 @@ type Store struct {
 
 	// changed fires when the leader, the members or the applied index change.
 	changed   signal
+	founded   chan struct{} // Spares a new cluster the wait for watchLeader.
 	machine   *machine
 	proposals *proposals
 	reads     readRounds
@@ -47,6 +43,7 @@ type Store struct {
 	net       peer.Net
 	raft      *raft.Raft
 	transport *transport
+	polls     peer.Method[struct{}, ballot]
 
 	ctx     context.Context // Ends when the store closes.
 	cancel  context.CancelFunc
@@ -64,6 +61,7 @@ func Open(dir string, logger *slog.Logger) (*Store, error) {
 	s := &Store{dataDir: data, logger: logger, proposals: newProposals(), limit: defaultLogLimit}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.reads.wake = make(chan struct{}, 1)
+	s.founded = make(chan struct{}, 1)
 	s.machine = newMachine(s)
 	return s, nil
 }
@@ -79,6 +77,7 @@ func (s *Store) Start(net peer.Net) error {
 	net.Handle(methodSubmit, s.serveSubmit)
 	net.Handle(methodReadIndex, s.serveReadIndex)
 	net.Handle(methodTerm, s.serveTerm)
+	s.polls = peer.NewMethod(net, methodPoll, func(context.Context, peer.ID, struct{}) (ballot, error) { return s.ballot(), nil })
 
 	node, err := raft.NewRaft(s.raftConfig(), s.machine, s.log, patientStable{s.log, s}, &snapshots{store: s}, s.transport)
 	if err != nil {
@@ -94,19 +93,17 @@ func (s *Store) Start(net peer.Net) error {
 	s.workers.Go(s.runReadRounds)
 	s.workers.Go(s.keepLogShort)
 	s.workers.Go(s.keepBallast)
-	if s.Empty() {
-		return nil
-	}
-	return s.armElections()
+	s.workers.Go(s.watchLeader)
+	return nil
 }
 
 func (s *Store) raftConfig() *raft.Config {
 	config := raft.DefaultConfig()
 	config.LocalID = raft.ServerID(s.ID())
 	config.Logger = newRaftLogger(s.logger)
-	config.HeartbeatTimeout = electionTimeout + time.Millisecond // See armElections.
-	config.ElectionTimeout = config.HeartbeatTimeout
-	config.LeaderLeaseTimeout = electionTimeout
+	config.HeartbeatTimeout = raftTimeout // See watchLeader.
+	config.ElectionTimeout = raftTimeout
+	config.LeaderLeaseTimeout = raftTimeout
 	config.CommitTimeout = 200 * time.Millisecond // The transport announces commits sooner.
 	config.MaxAppendEntries = 256
 	config.BatchApplyCh = true
@@ -115,15 +112,6 @@ func (s *Store) raftConfig() *raft.Config {
 	config.SnapshotThreshold = math.MaxUint64 // keepLogShort decides.
 	config.NoLegacyTelemetry = true
 	return config
-}
-
-// armElections lets a node that has no leader stand at once, not after a
-// timeout: Raft looks at its timer again when the timeout is lowered. The
-// pre-vote keeps this from unseating a leader that the others still hear.
-func (s *Store) armElections() error {
-	config := s.raft.ReloadableConfig()
-	config.HeartbeatTimeout, config.ElectionTimeout = electionTimeout, electionTimeout
-	return s.raft.ReloadConfig(config)
 }
 
 // openTerms commits an empty command whenever this node is elected. Raft's own

@@ -22,7 +22,7 @@ const (
 	anyNode = "node.rollcall"
 	// stretchRounds slows down guessing the secret from a certificate, which the
 	// peer port shows to anyone.
-	stretchRounds = 200_000
+	stretchRounds = 50_000
 )
 
 // Trust is a node's certificate and the authority that signs all of them.
