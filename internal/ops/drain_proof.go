@@ -18,6 +18,8 @@ import (
 const (
 	// pollSlack is how late a poll may be: SDKs look at their timers once a second.
 	pollSlack = time.Second
+	// nodeSDK is what the Node SDK calls itself.
+	nodeSDK = "Nacos-Java-Client:v1.0.0"
 	// The nodes are asked again soon, and then ever more rarely.
 	firstRecheck, lastRecheck = 5 * time.Millisecond, 250 * time.Millisecond
 )
@@ -162,7 +164,7 @@ func (p *proof) caveat(s naming.Subscriber) string {
 	}
 	agent, who := strings.ToLower(s.Client.Agent), cmp.Or(s.Client.App, "the subscriber")+" at "+s.Client.IP
 	switch {
-	case strings.Contains(agent, "nacos-go"), strings.Contains(agent, "python"):
+	case strings.Contains(agent, "nacos-go"), strings.Contains(agent, "python"), s.Client.Agent == nodeSDK:
 		return fmt.Sprintf("%v is now empty, and %s (%s) ignores an empty list by default: it may go on calling", s.Service, who, s.Client.Agent)
 	case strings.Contains(agent, "java"):
 		return fmt.Sprintf("%v is now empty: %s goes on calling if it has namingPushEmptyProtection on", s.Service, who)
