@@ -96,6 +96,15 @@ func NewProvider(t testing.TB) *Provider {
 // Close makes the port refuse connections, as after the application's death.
 func (p *Provider) Close() { _ = p.listener.Close() }
 
+// Addrs returns the Addr of each provider.
+func Addrs(providers []*Provider) []string {
+	addrs := make([]string, len(providers))
+	for i, p := range providers {
+		addrs[i] = p.Addr
+	}
+	return addrs
+}
+
 func listen(t testing.TB, addr string) net.Listener {
 	t.Helper()
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", addr)

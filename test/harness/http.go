@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -35,8 +36,7 @@ func (n *Node) Do(method, path string, form url.Values) (status int, body string
 		maps.Copy(query, form)
 	}
 	if n.auth {
-		query.Set("username", AdminUser)
-		query.Set("password", AdminPassword)
+		req.SetBasicAuth(AdminUser, AdminPassword)
 	}
 	req.URL.RawQuery = query.Encode()
 	resp, err := n.Client.Do(req)
@@ -103,5 +103,38 @@ func (n *Node) WaitHealthy(service string, want ...string) {
 			return err
 		}
 		return Same(got, want)
+	})
+}
+
+// WaitRegistered waits until the service has exactly these instances, and the
+// client of each is in touch with a node that runs. Being listed proves less
+// after a fault: the server lists what it holds, with no word from any client.
+func (n *Node) WaitRegistered(service string, want ...*Provider) {
+	n.t.Helper()
+	Eventually(n.t, "the clients of "+service+", as "+n.IP+" sees them", func() error {
+		body, err := n.ok(http.MethodGet, "/api/v1/services/show", url.Values{"service": {service}})
+		if err != nil {
+			return err
+		}
+		var report struct {
+			Instances []struct {
+				IP, Node      string
+				Port          int
+				Healthy, Held bool
+			}
+			Unreachable []string
+		}
+		if err := json.Unmarshal([]byte(body), &report); err != nil {
+			return err
+		}
+		var got []string
+		for _, i := range report.Instances {
+			addr := net.JoinHostPort(i.IP, strconv.Itoa(i.Port))
+			if !i.Healthy || i.Held || slices.Contains(report.Unreachable, i.Node) {
+				return fmt.Errorf("the client of %s is not in touch: %+v", addr, i)
+			}
+			got = append(got, addr)
+		}
+		return Same(got, Addrs(want))
 	})
 }

@@ -60,7 +60,7 @@ func WithEnv(env ...string) Option {
 	return func(n *Node) { n.Env = append(n.Env, env...) }
 }
 
-// WithAuth turns auth on. The node's HTTP helpers then call as AdminUser.
+// WithAuth turns auth on. Its HTTP helpers and commands then act as AdminUser.
 func WithAuth() Option {
 	return func(n *Node) {
 		n.auth = true
@@ -157,6 +157,10 @@ type Result struct {
 func (n *Node) Command(args ...string) *exec.Cmd {
 	cmd := n.command(n.t.Context(), args)
 	cmd.Env = append(cmd.Env, "ROLLCALL_SERVER="+n.URL())
+	if n.auth {
+		// In front, so that Env can name another user.
+		cmd.Env = append([]string{"ROLLCALL_USERNAME=" + AdminUser, "ROLLCALL_PASSWORD=" + AdminPassword}, cmd.Env...)
+	}
 	return cmd
 }
 
