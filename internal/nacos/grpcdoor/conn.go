@@ -61,6 +61,8 @@ type conn struct {
 
 	// sending is a lock on stream.SendMsg that can be waited for with a deadline.
 	sending chan struct{}
+	// reading has a place for each unary call that may be receiving its message.
+	reading chan struct{}
 
 	mu       sync.Mutex
 	cleanups []func()
@@ -80,7 +82,8 @@ func newConn(d *Door, socket net.Conn) *conn {
 	remote = netip.AddrPortFrom(remote.Addr().Unmap(), remote.Port())
 	c := &conn{
 		door: d, socket: socket, acks: map[string]chan<- int{},
-		ready: make(chan struct{}), done: make(chan struct{}), sending: make(chan struct{}, 1),
+		ready: make(chan struct{}), done: make(chan struct{}),
+		sending: make(chan struct{}, 1), reading: make(chan struct{}, maxReads),
 	}
 	// The id has Nacos's form. One client address can reach two of ours in the
 	// same millisecond, so the time is made to rise.

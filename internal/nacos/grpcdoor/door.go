@@ -34,8 +34,13 @@ const (
 	escapedSize = 6
 	// envelopeSize is room for everything in a message but the content.
 	envelopeSize = 1 << 20
-	// flowWindow is fixed, which spares each call the pings that probe for a better one.
-	flowWindow = 1 << 20
+	// The windows are fixed, which spares each call the pings that probe for better
+	// ones. That of a call is the most that it can bring before it is read; grpc-go
+	// widens it to the message's size from then on.
+	connWindow = 1 << 20
+	callWindow = 64 << 10
+	// maxReads bounds the messages that one connection has half received.
+	maxReads = 4
 	// maxCalls bounds the calls that one connection has under way; more wait in the client.
 	maxCalls = 1024
 )
@@ -89,8 +94,8 @@ func New(opts Options) *Door {
 		grpc.MaxRecvMsgSize(escapedSize*opts.Ops.Configs.Limits().ContentBytes+envelopeSize),
 		grpc.MaxConcurrentStreams(maxCalls),
 		grpc.MaxHeaderListSize(64<<10),
-		grpc.StaticStreamWindowSize(flowWindow),
-		grpc.StaticConnWindowSize(flowWindow),
+		grpc.StaticStreamWindowSize(callWindow),
+		grpc.StaticConnWindowSize(connWindow),
 		grpc.WaitForHandlers(true),
 		// The Go and Python SDKs ping every minute, which the default policy punishes.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),

@@ -83,7 +83,10 @@ func shorten(s string) string {
 // serveUnary answers a call. A failure is a message too, never a gRPC status.
 func (d *Door) serveUnary(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (answer any, _ error) { //nolint:revive // grpc-go dictates the order.
 	c := call{Payload: new(wire.Payload), conn: connOf(ctx), ops: d.opts.Ops}
-	if err := decode(c.Payload); err != nil {
+	c.conn.reading <- struct{}{} // Every read ends with its call or with the connection.
+	err := decode(c.Payload)
+	<-c.conn.reading
+	if err != nil {
 		return nil, err
 	}
 	defer d.survive(c.Type, func() { answer = errorResponse(protocolError{wire.CodeFailed, "internal error; see the server's log"}) })
