@@ -9,11 +9,13 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/nacos/grpcdoor"
 	"github.com/rollcall-registry/rollcall/internal/nacos/httpdoor"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 // NacosSettings adapt the Nacos API to the clients that a fleet already has.
 type NacosSettings struct {
-	ContextPath string `default:"/nacos" placeholder:"PATH" help:"Prefix of the Nacos HTTP API (default: ${default}). Use / for none."`
+	ContextPath      string `default:"/nacos" placeholder:"PATH" help:"Prefix of the Nacos HTTP API (default: ${default}). Use / for none."`
+	PublicServerList bool   `help:"Give the nodes' addresses to anyone at /nacos/serverlist, for SDKs that are set up with an endpoint."`
 }
 
 // contextPath returns the prefix as "/nacos", or "" for none.
@@ -26,11 +28,15 @@ func (n *Node) wireNacosHTTP() error {
 	if !regexp.MustCompile(`^(/[\w-][\w.-]*)*$`).MatchString(prefix) || prefix == "/api" {
 		return fmt.Errorf("--context-path must be a plain path such as /nacos, and not /api; got %q", n.settings.ContextPath)
 	}
-	door := httpdoor.New(httpdoor.Options{
+	options := httpdoor.Options{
 		Ops: &n.ops, Gate: n.gate, HasData: n.hasData, Ready: n.Ready, ContextPath: prefix,
 		TrustedProxies: n.settings.TrustedProxies, Address: n.httpListener.Addr().(*net.TCPAddr).AddrPort(),
 		Logger: n.log, Metrics: n.metrics,
-	})
+	}
+	if n.settings.PublicServerList {
+		options.PublicMembers = n.cluster.Presences
+	}
+	door := httpdoor.New(options)
 	n.onStop(door.Close)
 	for _, root := range httpdoor.Roots() {
 		n.mux.Handle(prefix+root, door)
@@ -45,6 +51,7 @@ func (n *Node) wireNacosGRPC() error {
 		Ops: &n.ops, Clock: n.clock, Ready: n.Ready, TLS: n.tlsFor("h2"), MaxConnections: n.settings.MaxConnections,
 		Logger: n.log, Metrics: n.metrics,
 	})
+	n.ops.Connections = ops.NewConnections(n.gate, n.sdks.Clients)
 	n.serve(func(ctx context.Context) error { return n.sdks.Serve(ctx, n.grpcListener) })
 	n.onStart(func() error {
 		n.onStop(func() error {

@@ -5,12 +5,13 @@ package ops
 
 // Ops bundles the operations of a node, by area.
 type Ops struct {
-	Access     *Access
-	Cluster    *Cluster
-	Configs    *Configs
-	Namespaces *Namespaces
-	Naming     *Naming
-	Drains     *Drains
-	Explainer  *Explainer
-	Timeline   *Timeline
+	Access      *Access
+	Cluster     *Cluster
+	Configs     *Configs
+	Connections *Connections
+	Namespaces  *Namespaces
+	Naming      *Naming
+	Drains      *Drains
+	Explainer   *Explainer
+	Timeline    *Timeline
 }

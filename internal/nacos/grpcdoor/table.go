@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/peer"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/clock"
 )
 
@@ -140,6 +141,17 @@ func isOpen(socket net.Conn) bool {
 
 // Count returns the number of connected clients.
 func (d *Door) Count() int { return int(d.clients.Load()) }
+
+// Clients describes the connected clients, in no order.
+func (d *Door) Clients() []auth.Client {
+	var clients []auth.Client
+	for _, c := range d.snapshot() {
+		if c.state() == live {
+			clients = append(clients, c.client)
+		}
+	}
+	return clients
+}
 
 // Shed makes up to n clients, picked at random, move to another node, and
 // returns how many it told. Their instances are held while they move.

@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/httpcaller"
 	"github.com/rollcall-registry/rollcall/internal/nacos"
@@ -43,6 +44,8 @@ type Options struct {
 	ContextPath string
 	// TrustedProxies are those whose X-Forwarded-For is believed.
 	TrustedProxies []netip.Prefix
+	// PublicMembers, if set, gives the server list that anyone may fetch.
+	PublicMembers func() []cluster.Presence
 	// Address is where the HTTP server listens. UDP pushes leave from its IP.
 	Address netip.AddrPort
 
@@ -77,7 +80,11 @@ func New(opts Options) *Door {
 		name := route.Method + " " + route.Path
 		if endpoints[name] == nil {
 			endpoints[name] = &endpoint{door: d, name: name}
-			d.mux.Handle(route.Method+" "+opts.ContextPath+route.Path, endpoints[name])
+			pattern := route.Method + " " + opts.ContextPath + route.Path
+			d.mux.Handle(pattern, endpoints[name])
+			if root, subtree := strings.CutSuffix(pattern, "/"); subtree {
+				d.mux.Handle(root, endpoints[name]) // Else the mux redirects to the slash that ServeHTTP removes.
+			}
 		}
 		endpoints[name].routes = append(endpoints[name].routes, route)
 	}

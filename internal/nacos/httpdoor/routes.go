@@ -38,7 +38,7 @@ func route(access nacos.Rule, handle handler, method string, paths ...string) []
 
 // Routes returns every endpoint that the door serves.
 func Routes() []Route {
-	return slices.Concat(instanceRoutes(), serviceRoutes(), clientRoutes(), configRoutes(), namespaceRoutes(), serverRoutes(), accessRoutes())
+	return slices.Concat(instanceRoutes(), serviceRoutes(), clientRoutes(), configRoutes(), namespaceRoutes(), serverRoutes(), clusterRoutes(), accessRoutes())
 }
 
 // Roots returns patterns for http.ServeMux that cover all routes, and leave the
