@@ -1,0 +1,140 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/md5"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"time"
+	"unicode/utf8"
+
+	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
+)
+
+// Key names a config, and says how it may be kept on this machine.
+type Key struct {
+	DataID string
+	// Group defaults to DEFAULT_GROUP.
+	Group string
+	// NoSnapshot keeps the content off the disk, as for a secret.
+	NoSnapshot bool
+	// MaxAge, unless 0, is how long after the server last confirmed it a snapshot
+	// may still be read.
+	MaxAge time.Duration
+}
+
+func (k Key) group() string { return cmp.Or(k.Group, defaultGroup) }
+
+// Source is where a config's content came from.
+type Source string
+
+// The sources, in the order in which a read tries them.
+const (
+	FromFailover Source = "failover"
+	FromServer   Source = "server"
+	FromSnapshot Source = "snapshot"
+)
+
+// Config is the content of a config, byte for byte.
+type Config struct {
+	// Content is empty only if a watched config does not exist.
+	Content string
+	Source  Source
+}
+
+// MD5 is what servers know the content by.
+func (c Config) MD5() string {
+	if c.Content == "" {
+		return ""
+	}
+	sum := md5.Sum([]byte(c.Content))
+	return hex.EncodeToString(sum[:])
+}
+
+// FailoverPath names the file that, while it exists and is not empty, is read
+// instead of the config, even when the server is healthy.
+func (c *Client) FailoverPath(key Key) string {
+	return c.files.path("failover", key.group(), key.DataID)
+}
+
+func (c *Client) snapshotPath(key Key) string {
+	return c.files.path("snapshots", key.group(), key.DataID)
+}
+
+func (c *Client) wireConfig(key Key) wire.Config {
+	return wire.Config{DataID: key.DataID, Group: key.group(), Tenant: c.opts.Namespace}
+}
+
+// Get reads a config from its failover file, else from the server, else from
+// its snapshot. ErrRefused and ErrNotFound never fall back, and remove the snapshot.
+func (c *Client) Get(ctx context.Context, key Key) (Config, error) {
+	if config, found := c.failover(key); found {
+		return config, nil
+	}
+	config, err := c.fetch(ctx, key)
+	if err == nil || errors.Is(err, ErrRefused) || errors.Is(err, ErrNotFound) {
+		return config, err
+	}
+	if config, found := c.snapshot(key); found {
+		return config, nil
+	}
+	return Config{}, err
+}
+
+func (c *Client) failover(key Key) (Config, bool) {
+	content, _ := c.files.load(c.FailoverPath(key), 0)
+	return Config{Content: string(content), Source: FromFailover}, len(content) > 0
+}
+
+func (c *Client) snapshot(key Key) (Config, bool) {
+	content, _ := c.files.load(c.snapshotPath(key), key.MaxAge)
+	return Config{Content: string(content), Source: FromSnapshot}, len(content) > 0 && !key.NoSnapshot
+}
+
+// fetch asks the server, and makes the snapshot agree with its answer.
+func (c *Client) fetch(ctx context.Context, key Key) (Config, error) {
+	var reply wire.ConfigQueryResponse
+	err := c.call(ctx, wire.TypeConfigQuery, wire.ConfigRequest{Config: c.wireConfig(key)}, &reply)
+	switch path := c.snapshotPath(key); {
+	case key.NoSnapshot || errors.Is(err, ErrRefused) || errors.Is(err, ErrNotFound):
+		c.files.remove(path)
+	case err != nil:
+	default:
+		if saved, _ := c.files.load(path, 0); string(saved) == reply.Content {
+			c.files.touch(path)
+		} else {
+			c.files.save(path, []byte(reply.Content))
+		}
+	}
+	if err != nil {
+		return Config{Source: FromServer}, fmt.Errorf("read %s: %w", key.DataID, err)
+	}
+	return Config{Content: reply.Content, Source: FromServer}, nil
+}
+
+// Publication is a new version of a config.
+type Publication struct {
+	Content string
+	// Type is text, json, yaml, toml, xml, html or properties.
+	Type string
+	// IfMD5, if set, refuses to replace any content but the one with this MD5.
+	IfMD5 string
+}
+
+// Publish stores a config. That means that the server took it, not that any
+// process runs it.
+func (c *Client) Publish(ctx context.Context, key Key, p Publication) error {
+	if !utf8.ValidString(p.Content) {
+		return fmt.Errorf("publish %s: the content is not UTF-8", key.DataID)
+	}
+	return c.call(ctx, wire.TypeConfigPublish, wire.ConfigPublishRequest{
+		Config: c.wireConfig(key), Content: p.Content, CasMD5: p.IfMD5, AdditionMap: wire.StringMap{"type": p.Type},
+	}, nil)
+}
+
+// Delete removes a config. It succeeds if there is none.
+func (c *Client) Delete(ctx context.Context, key Key) error {
+	return c.call(ctx, wire.TypeConfigRemove, wire.ConfigRequest{Config: c.wireConfig(key)}, nil)
+}

@@ -1,0 +1,197 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"net"
+	"net/url"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
+)
+
+// longestDrain is how long Shutdown waits for callers, unless its context ends sooner.
+const longestDrain = 25 * time.Second
+
+// Service names a service. Group defaults to DEFAULT_GROUP.
+type Service struct{ Name, Group string }
+
+func (s Service) clean() Service { return Service{Name: s.Name, Group: cmp.Or(s.Group, defaultGroup)} }
+
+func (c *Client) wireService(s Service) wire.Service {
+	return wire.Service{Namespace: c.namespace(), GroupName: s.Group, ServiceName: s.Name}
+}
+
+// Instance is one provider of a service.
+type Instance struct {
+	IP   string
+	Port int
+	// Cluster defaults to DEFAULT.
+	Cluster string
+	// Weight is its share of the calls. Register takes 0 for 1.
+	Weight   float64
+	Metadata map[string]string
+}
+
+// Addr returns the instance's HOST:PORT.
+func (i Instance) Addr() string { return net.JoinHostPort(i.IP, strconv.Itoa(i.Port)) }
+
+// slots is what the application has registered, guarded by busy. A server keeps
+// one slot per connection and service, which each request replaces.
+type slots struct {
+	busy      mutex
+	byService map[Service]*slot
+	redo      *follower
+}
+
+type slot struct {
+	instances []wire.Instance
+	// last is named when an empty slot is deregistered, to end a hold on it.
+	last wire.Instance
+	// sentOn is the connection that is known to have the slot as it is.
+	sentOn *conn
+}
+
+// Register adds an instance to a service, or replaces the one at its address,
+// until it is deregistered or the client ends. It waits for a server until ctx
+// ends. After an error the instance is not registered.
+func (c *Client) Register(ctx context.Context, service Service, instance Instance) error {
+	if instance.Weight < 0 || math.IsNaN(instance.Weight) || math.IsInf(instance.Weight, 0) {
+		return fmt.Errorf("the weight %v is not a positive number", instance.Weight)
+	}
+	added := wire.NewInstance(instance.IP, instance.Port)
+	added.Weight, added.Metadata = cmp.Or(instance.Weight, 1), maps.Clone(instance.Metadata)
+	added.ClusterName = cmp.Or(instance.Cluster, added.ClusterName)
+	for {
+		err := c.changeSlot(ctx, service.clean(), added, true)
+		if !errors.Is(err, ErrUnavailable) || !clock.Sleep(ctx, leastPause) {
+			return err
+		}
+	}
+}
+
+// Deregister removes the instance at that address. If no server can be told now,
+// it returns an error and tells the next one that answers.
+func (c *Client) Deregister(ctx context.Context, service Service, instance Instance) error {
+	return c.changeSlot(ctx, service.clean(), wire.NewInstance(instance.IP, instance.Port), false)
+}
+
+func (c *Client) changeSlot(ctx context.Context, service Service, instance wire.Instance, add bool) error {
+	if err := c.slots.busy.lock(ctx); err != nil {
+		return unavailable(err)
+	}
+	defer c.slots.busy.unlock()
+	s := cmp.Or(c.slots.byService[service], &slot{})
+	c.slots.byService[service] = s
+	before := s.instances
+	s.instances = slices.DeleteFunc(slices.Clone(before), func(i wire.Instance) bool { return i.Addr() == instance.Addr() })
+	if s.last, s.sentOn = instance, nil; add {
+		s.instances = append(s.instances, instance)
+	}
+	err := c.sendSlot(ctx, service, s)
+	if err != nil && add {
+		s.instances = before
+	}
+	switch {
+	case errors.Is(err, ErrUnavailable) || err != nil && len(s.instances) > 0:
+		c.slots.redo.wake() // The request may have arrived all the same.
+	case len(s.instances) == 0:
+		delete(c.slots.byService, service)
+	}
+	return err
+}
+
+func (c *Client) sendSlot(ctx context.Context, service Service, s *slot) error {
+	conn, err := c.connection(ctx)
+	if err != nil || conn == s.sentOn {
+		return err
+	}
+	kind, request := wire.TypeInstance, wire.InstanceRequest{Service: c.wireService(service)}
+	switch len(s.instances) {
+	case 0:
+		request.Type, request.Instance = wire.Deregister, &s.last
+	case 1:
+		request.Type, request.Instance = wire.Register, &s.instances[0]
+	default:
+		kind, request.Type, request.Instances = wire.TypeBatchInstance, wire.BatchRegister, s.instances
+	}
+	if err = c.call(ctx, kind, request, nil); err == nil {
+		s.sentOn = conn
+	}
+	return err
+}
+
+func (c *Client) redoRegistrations(ctx context.Context) error {
+	if err := c.slots.busy.lock(ctx); err != nil {
+		return err
+	}
+	defer c.slots.busy.unlock()
+	var errs []error
+	for service, s := range c.slots.byService {
+		err := c.sendSlot(ctx, service, s)
+		if errors.Is(err, ErrUnavailable) {
+			return err
+		}
+		if errs = append(errs, err); len(s.instances) == 0 {
+			delete(c.slots.byService, service)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Shutdown takes the client's instances out of every list, waits until callers
+// have acknowledged that, deregisters them and closes the client. Stop serving
+// only after it returns. An error says what is not certain; the client is closed
+// either way. Nacos has no drain, so there it only deregisters.
+func (c *Client) Shutdown(ctx context.Context) error {
+	defer c.Close()
+	if err := c.slots.busy.lock(ctx); err != nil {
+		return err
+	}
+	type registration struct {
+		Service
+		Instance
+	}
+	var all []registration
+	for service, s := range c.slots.byService {
+		for _, i := range s.instances {
+			all = append(all, registration{service, Instance{IP: i.IP, Port: i.Port}})
+		}
+	}
+	c.slots.busy.unlock()
+
+	patience := longestDrain
+	if deadline, ok := ctx.Deadline(); ok {
+		patience = max(0, min(patience, time.Until(deadline)*3/4)) // The rest is for deregistering.
+	}
+	errs := make([]error, len(all))
+	var wg sync.WaitGroup
+	for n, r := range all {
+		wg.Go(func() {
+			errs[n] = errors.Join(c.drain(ctx, r.Service, r.Instance, patience), c.Deregister(ctx, r.Service, r.Instance))
+		})
+	}
+	wg.Wait()
+	return errors.Join(errs...)
+}
+
+func (c *Client) drain(ctx context.Context, service Service, instance Instance, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, patience+c.opts.Timeout)
+	defer cancel()
+	err := c.api(ctx, "drain", url.Values{
+		"namespace": {c.namespace()}, "group": {service.Group}, "service": {service.Name}, "address": {instance.Addr()},
+		"timeout": {patience.String()}, "force": {"true"},
+	}, "")
+	if err != nil {
+		return fmt.Errorf("drain %s of %s: %w", instance.Addr(), service.Name, err)
+	}
+	return nil
+}
