@@ -74,7 +74,7 @@ func (u *upkeep) round(ctx context.Context) error {
 	if err := u.tendAdmin(ctx); err != nil {
 		return err
 	}
-	return errors.Join(u.carryOutReset(ctx), u.reviewFile(ctx))
+	return errors.Join(u.carryOutReset(ctx), u.reviewPassword(ctx))
 }
 
 func (u *upkeep) tendKey(ctx context.Context) error {
@@ -146,9 +146,9 @@ func (u *upkeep) readFile() (string, error) {
 	return strings.TrimSpace(string(text)), err
 }
 
-// reviewFile names the password file in the log while it is good, and removes
-// it once it is not.
-func (u *upkeep) reviewFile(ctx context.Context) error {
+// reviewPassword names the password file in the log while it is good, and removes
+// it once it is not. It also says when the operator's password has no effect.
+func (u *upkeep) reviewPassword(ctx context.Context) error {
 	first := u.dir.user(FirstAdmin)
 	if first == nil || !first.admin() || first.Stamp == u.reviewed {
 		return nil
@@ -168,6 +168,11 @@ func (u *upkeep) reviewFile(ctx context.Context) error {
 		u.options.Logger.Info("the administrator's generated password is in a file", "user", FirstAdmin, "file", u.path)
 	}
 	u.reviewed = first.Stamp
+	if given := u.options.AdminPassword; given != "" && !first.Generated {
+		if same, err := u.passwords.compare(ctx, first.Hash, given); err == nil && !same {
+			u.options.Logger.Warn("ROLLCALL_ADMIN_PASSWORD is not used: the administrator has another password, which `rollcall reset-password` can replace")
+		}
+	}
 	return nil
 }
 

@@ -3,6 +3,7 @@ package node_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -49,19 +50,26 @@ func BenchmarkAuthOverhead(b *testing.B) {
 
 func compare(b *testing.B, name string, off, on func() error) {
 	b.Run(name, func(b *testing.B) {
-		var spent [2]time.Duration
+		var spent [2][]time.Duration
 		for b.Loop() {
 			for i, read := range []func() error{off, on} {
 				start := time.Now()
 				if err := read(); err != nil {
 					b.Fatal(err)
 				}
-				spent[i] += time.Since(start)
+				spent[i] = append(spent[i], time.Since(start))
 			}
 		}
 		b.ReportMetric(0, "ns/op")
-		b.ReportMetric(float64(spent[0])/float64(b.N), "ns/read-off")
-		b.ReportMetric(float64(spent[1])/float64(b.N), "ns/read-on")
-		b.ReportMetric(100*float64(spent[1]-spent[0])/float64(spent[0]), "%added")
+		without, with := median(spent[0]), median(spent[1])
+		b.ReportMetric(without, "ns/read-off")
+		b.ReportMetric(with, "ns/read-on")
+		b.ReportMetric(100*(with-without)/without, "%added")
 	})
+}
+
+// median is not moved by the odd pause of the machine, which a mean would charge to one side.
+func median(times []time.Duration) float64 {
+	slices.Sort(times)
+	return float64(times[len(times)/2])
 }
