@@ -75,6 +75,8 @@ func Start(settings Settings, log *slog.Logger) (*Node, error) {
 		n.wireNaming,
 		n.wireHealthChecks,
 		n.wireCluster,
+		n.wireFuzzyWatch,
+		n.wireLocks,
 		n.wireMetrics,
 		n.wireNacosHTTP,
 		n.wireHTTP,

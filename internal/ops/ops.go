@@ -9,9 +9,11 @@ type Ops struct {
 	Cluster     *Cluster
 	Configs     *Configs
 	Connections *Connections
-	Namespaces  *Namespaces
-	Naming      *Naming
 	Drains      *Drains
 	Explainer   *Explainer
+	Fuzzy       *Fuzzy
+	Locks       *Locks
+	Namespaces  *Namespaces
+	Naming      *Naming
 	Timeline    *Timeline
 }

@@ -66,6 +66,7 @@ type conn struct {
 
 	mu       sync.Mutex
 	cleanups []func()
+	fuzzy    *ops.FuzzySession
 	pushes   uint64
 	acks     map[string]chan<- int // By request id; they take the result code.
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/fuzzy"
 	"github.com/rollcall-registry/rollcall/internal/nacos"
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 	"github.com/rollcall-registry/rollcall/internal/registry"
@@ -40,6 +41,11 @@ func (d *Door) failure(r Route, err error) *wire.Payload {
 	case fault.Internal:
 		d.opts.Logger.Error("a gRPC request failed", "type", r.Type, "error", err)
 	default:
+	}
+	if errors.Is(err, fuzzy.ErrTooManyPatterns) {
+		failure = wire.Failure(wire.CodeTooManyPatterns, f.Message)
+	} else if errors.Is(err, fuzzy.ErrTooManyMatches) {
+		failure = wire.Failure(wire.CodeTooManyMatches, f.Message)
 	}
 	if r.unknown(f.Kind) {
 		return errorResponse(protocolError{wire.CodeFailed, f.Message})

@@ -3,6 +3,7 @@ package grpcdoor
 import (
 	"context"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/nacos"
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 )
@@ -33,12 +34,16 @@ func Routes() []Route {
 		{wire.TypeConfigPublish, nacos.Write, "ConfigPublishResponse", decoded(publishConfig)},
 		{wire.TypeConfigRemove, nacos.Write, "ConfigRemoveResponse", decoded(removeConfig)},
 		{wire.TypeConfigBatchListen, nacos.Read, "ConfigChangeBatchListenResponse", decoded(listenToConfigs)},
+
+		{wire.TypeNamingFuzzyWatch, nacos.Login, "NamingFuzzyWatchResponse", watchNames(auth.Naming)},
+		{wire.TypeConfigFuzzyWatch, nacos.Login, "ConfigFuzzyWatchResponse", watchNames(auth.Config)},
+		{wire.TypeLockOperation, nacos.Login, "LockOperationResponse", decoded(operateLock)},
 	}
 }
 
 // abilities are the optional parts of the protocol that Routes covers.
 func abilities() map[string]bool {
-	return map[string]bool{"supportPersistentInstanceByGrpc": true}
+	return map[string]bool{"supportPersistentInstanceByGrpc": true, "fuzzyWatch": true, "lock": true}
 }
 
 func checkServer(_ context.Context, c call) (any, error) {

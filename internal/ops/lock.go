@@ -1,0 +1,74 @@
+package ops
+
+import (
+	"context"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/lock"
+)
+
+const maxLockName = 1024
+
+// Locks are the operations on locks. A lock is in no namespace, so any user may
+// take one and no permission names it.
+type Locks struct {
+	gate     auth.Gate
+	table    *lock.Table
+	attempts *prometheus.CounterVec
+}
+
+// NewLocks registers the locks on a log that has not started yet.
+func NewLocks(log durable.Log, gate auth.Gate, metrics prometheus.Registerer) *Locks {
+	return &Locks{gate: gate, table: lock.New(log, lock.MaxHeld), attempts: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
+		Name: "rollcall_lock_attempts_total", Help: "Attempts to take a lock through this node.",
+	}, []string{"acquired"})}
+}
+
+// Acquire takes a lock for a time, and reports false if it is held.
+func (l *Locks) Acquire(ctx context.Context, caller auth.Caller, name string, lasting time.Duration) (bool, error) {
+	user, err := l.admit(ctx, caller, name)
+	if err != nil {
+		return false, err
+	}
+	acquired, err := l.table.Acquire(ctx, name, user, lasting)
+	l.attempts.WithLabelValues(strconv.FormatBool(acquired)).Inc()
+	return acquired, err
+}
+
+// Release frees a lock, and reports whether it had been taken.
+func (l *Locks) Release(ctx context.Context, caller auth.Caller, name string) (bool, error) {
+	user, err := l.admit(ctx, caller, name)
+	if err != nil {
+		return false, err
+	}
+	return l.table.Release(ctx, name, user)
+}
+
+func (l *Locks) admit(ctx context.Context, caller auth.Caller, name string) (user string, err error) {
+	who, err := identifyUser(ctx, l.gate, caller, auth.Write, auth.Resource{Area: "lock", Namespace: "public", Name: name[:min(len(name), maxLockName)]})
+	if err != nil {
+		return "", err
+	}
+	if name == "" || len(name) > maxLockName || !utf8.ValidString(name) {
+		return "", fault.Errorf(fault.Invalid, "a lock's key must be text of 1 to %d bytes", maxLockName)
+	}
+	return who.Name(), nil
+}
+
+// identifyUser admits any user. Where refusals are only observed, it puts a
+// caller without a login on the report, as one who wanted action on resource.
+func identifyUser(ctx context.Context, gate auth.Gate, caller auth.Caller, action auth.Action, resource auth.Resource) (auth.Principal, error) {
+	who, err := gate.Identify(ctx, caller)
+	if err == nil && who.Name() == "" {
+		err = who.Require(action, resource)
+	}
+	return who, err
+}
