@@ -24,22 +24,25 @@ var peer = flag.String("peer", "", "gRPC `address` of a running server without l
 // The baseline is a bare TCP round trip, which crosses loopback as often.
 func BenchmarkRegisterToSubscriber(b *testing.B) {
 	b.Run("loopback", benchmarkRoundTrip)
-	b.Run("rollcall", func(b *testing.B) { benchmarkRegister(b, nodetest.Start(b).GRPCAddress()) })
+	b.Run("rollcall", func(b *testing.B) {
+		address := nodetest.Start(b).GRPCAddress()
+		benchmarkRegister(b, address, address)
+	})
 	if *peer != "" {
-		b.Run("peer", func(b *testing.B) { benchmarkRegister(b, *peer) })
+		b.Run("peer", func(b *testing.B) { benchmarkRegister(b, *peer, *peer) })
 	}
 }
 
-func benchmarkRegister(b *testing.B, address string) {
+func benchmarkRegister(b *testing.B, providerAt, subscriberAt string) {
 	service, seen := "bench-"+rand.Text(), make(chan string, 1024)
-	subscriber, err := nacostest.Dial(b.Context(), address, nacostest.Options{OnService: func(list wire.ServiceInfo) {
+	subscriber, err := nacostest.Dial(b.Context(), subscriberAt, nacostest.Options{OnService: func(list wire.ServiceInfo) {
 		for _, host := range list.Hosts {
 			seen <- host.Metadata["change"]
 		}
 	}})
 	require.NoError(b, err)
 	defer subscriber.Close()
-	provider, err := nacostest.Dial(b.Context(), address, nacostest.Options{})
+	provider, err := nacostest.Dial(b.Context(), providerAt, nacostest.Options{})
 	require.NoError(b, err)
 	defer provider.Close()
 	_, err = subscriber.Subscribe(b.Context(), service)

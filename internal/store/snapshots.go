@@ -6,7 +6,9 @@ import (
 	"io"
 	"os"
 	"strconv"
+	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 )
@@ -21,6 +23,9 @@ import (
 type snapshots struct {
 	store *Store
 	mu    sync.Mutex // Orders a snapshot taken here with one received.
+	// installed says that Raft is about to open a snapshot only to hand it to
+	// Restore, which reads nothing. That needs no copy.
+	installed atomic.Bool
 }
 
 func (s *snapshots) Create(version raft.SnapshotVersion, index, term uint64, config raft.Configuration, configIndex uint64, _ raft.Transport) (raft.SnapshotSink, error) {
@@ -43,6 +48,9 @@ func (s *snapshots) Open(string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	list, err := s.List()
 	if len(list) == 0 {
 		return nil, nil, errors.Join(errors.New("there is no snapshot"), err)
+	}
+	if s.installed.Swap(false) {
+		return list[0], io.NopCloser(strings.NewReader("")), nil
 	}
 	file, err := s.store.newTransfer()
 	if err != nil {
@@ -98,7 +106,11 @@ func (s *sink) Close() error {
 			return fmt.Errorf("install the snapshot: %w", err)
 		}
 	}
-	return s.snapshots.note(s.meta)
+	err := s.snapshots.note(s.meta)
+	if err == nil && s.file != nil {
+		s.snapshots.installed.Store(true)
+	}
+	return err
 }
 
 func (s *sink) Cancel() error {
