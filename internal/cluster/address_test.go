@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"net"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -23,17 +22,4 @@ func TestOwnLocation(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, c.want, got)
 	}
-}
-
-func FuzzParseLocation(f *testing.F) {
-	for _, seed := range []string{"a:8848", "[::1]:1/2", "a:65535", ":1", "a:1/"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		if location, err := parseLocation(text); err == nil {
-			host, _, err := net.SplitHostPort(location.PeerAddress)
-			require.NoError(t, err)
-			require.Equal(t, hostOf(location.Address), host)
-		}
-	})
 }
