@@ -2,9 +2,6 @@ package api
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -14,9 +11,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
-
-// streamWriteTimeout is how long a follower may leave an event unread.
-const streamWriteTimeout = time.Minute
 
 func (s *Server) timelineRoutes() {
 	handle(s, Route{
@@ -66,25 +60,11 @@ func (s *Server) followTimeline(ctx context.Context, caller auth.Caller, in *tim
 	}
 	return &huma.StreamResponse{Body: func(c huma.Context) {
 		_, w := humago.Unwrap(c)
-		w.Header().Set("Content-Type", "text/event-stream")
-		if sendEvent(w, "page", page) == nil {
-			// The status is sent, so closing the stream is all that an error can do.
-			_ = s.ops.Timeline.Follow(ctx, caller, q.Filter, page, func(e timeline.Event) error { return sendEvent(w, "event", e) })
-		}
+		streamEvents(ctx, w, func(send func(name string, value any) error) error {
+			if err := send("page", page); err != nil {
+				return err
+			}
+			return s.ops.Timeline.Follow(ctx, caller, q.Filter, page, func(e timeline.Event) error { return send("event", e) })
+		})
 	}}, nil
-}
-
-func sendEvent(w http.ResponseWriter, name string, value any) error {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	control := http.NewResponseController(w)
-	if err := control.SetWriteDeadline(time.Now().Add(streamWriteTimeout)); err != nil {
-		return err
-	}
-	if _, err := fmt.Fprintf(w, "event: %s\ndata: %s\n\n", name, data); err != nil {
-		return err
-	}
-	return control.Flush()
 }
