@@ -24,7 +24,11 @@ func (f settingsFile) BeforeResolve(ctx *kong.Context, trace *kong.Path) error {
 	if f == "" {
 		return nil
 	}
-	values, err := readSettings(string(f), flagNames(ctx.Model))
+	text, err := os.ReadFile(string(f))
+	if err != nil {
+		return err
+	}
+	values, err := parseSettings(text, flagNames(ctx.Model))
 	if err != nil {
 		return fmt.Errorf("%s: %w", f, err)
 	}
@@ -49,13 +53,9 @@ func flagNames(app *kong.Application) map[string]bool {
 	return names
 }
 
-// readSettings returns each value as it would be typed after its flag, so that
+// parseSettings returns each value as it would be typed after its flag, so that
 // YAML's own idea of types (off, 010, 1e3) never changes one.
-func readSettings(path string, known map[string]bool) (map[string]string, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
+func parseSettings(text []byte, known map[string]bool) (map[string]string, error) {
 	var nodes map[string]yaml.Node
 	documents := yaml.NewDecoder(bytes.NewReader(text))
 	if err := documents.Decode(&nodes); err != nil && !errors.Is(err, io.EOF) {

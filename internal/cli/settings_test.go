@@ -112,3 +112,14 @@ func TestTheDocsListEverySetting(t *testing.T) {
 		require.Contains(t, want, "| `"+name+"` |")
 	}
 }
+
+func FuzzSettings(f *testing.F) {
+	f.Add([]byte("listen: &a x:1\npeers: [*a, b]\n---\n"))
+	known := map[string]bool{"listen": true, "peers": true}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		values, _ := parseSettings(text, known)
+		for name := range values {
+			require.Contains(t, known, name)
+		}
+	})
+}

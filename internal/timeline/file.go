@@ -13,6 +13,8 @@ import (
 
 const (
 	formatVersion = 1
+	// maxLoadedSeq is the year 4253 in microseconds. A higher number is damage.
+	maxLoadedSeq = 1 << 56
 	// retryAfter spaces the attempts on a disk that is full.
 	retryAfter = 5 * time.Second
 )
@@ -64,7 +66,7 @@ func (f *file) load(add func(*entry)) error {
 		var h header
 		e := new(entry)
 		switch {
-		case json.Unmarshal(text, e) == nil && e.Seq > f.seq:
+		case json.Unmarshal(text, e) == nil && e.Seq > f.seq && e.Seq < maxLoadedSeq:
 			f.seq = e.Seq
 			add(e)
 		case json.Unmarshal(text, &h) != nil || h.Format == 0:

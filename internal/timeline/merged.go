@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"context"
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -127,7 +126,7 @@ func (m *Merged) Read(ctx context.Context, filter Filter, limit int, visible fun
 // readNode pages backwards until it has enough visible events, since only the
 // asking node knows what its caller may see.
 func (m *Merged) readNode(ctx context.Context, id peer.ID, filter Filter, enough int, visible func(Event) bool) (answer, error) {
-	all := answer{Seq: math.MaxInt64}
+	all := answer{Seq: maxSeq}
 	for all.Seq != 0 && len(all.Events) < enough {
 		a, err := m.older.Call(ctx, id, question{Filter: filter, Seq: all.Seq})
 		if err != nil {

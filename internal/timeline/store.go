@@ -21,7 +21,9 @@ const (
 	flushPeriod = 250 * time.Millisecond
 	// entryOverhead is what an entry takes in memory beside its text.
 	entryOverhead = 256
-	maxText       = 1024
+	// maxSeq is above the number of any entry.
+	maxSeq  = 1 << 62
+	maxText = 1024
 )
 
 // An entry is an event and its place in this node's order. It never changes.

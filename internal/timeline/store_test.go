@@ -189,3 +189,21 @@ func TestTheLogKeepsNacosPhrasesAndCountsWhatItLeavesOut(t *testing.T) {
 		require.Equal(t, 800, leftOut)
 	})
 }
+
+// Whatever a file holds, a store that opens on it keeps what it records next.
+func FuzzFile(f *testing.F) {
+	f.Add([]byte(`{"format":1}` + "\n" + `{"seq":7,"kind":"held"}` + "\n" + `{"seq":8,"ki`))
+	f.Add([]byte(`{"seq":18446744073709551615}` + "\n"))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		o := options(t)
+		require.NoError(t, os.WriteFile(o.Path, text, 0o600))
+		store, err := timeline.Open(o)
+		if err != nil {
+			require.ErrorContains(t, err, "run a newer version")
+			return
+		}
+		store.Record(registered(-1))
+		run(t, store.Run)()
+		require.Contains(t, contents(t, open(t, o)), "-1")
+	})
+}
