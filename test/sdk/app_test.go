@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,7 +40,24 @@ type app struct {
 	told map[string][][]string // By "config DATA_ID" or "instances SERVICE", oldest first.
 }
 
+// starting bounds how many applications start at once. SDKs give a call three
+// seconds, which a JVM may not get on a machine full of others that are starting.
+var starting = make(chan struct{}, runtime.NumCPU())
+
+// start returns an application that is connected and logged in. SDKs do both in
+// the background, and fail the calls that come before.
 func (s sdk) start(t testing.TB, with settings) *app {
+	t.Helper()
+	s.build(t)
+	starting <- struct{}{}
+	defer func() { <-starting }()
+	a := s.launch(t, with)
+	a.retry("publish", "warm-up", "x")
+	a.retry("subscribe", "warm-up")
+	return a
+}
+
+func (s sdk) launch(t testing.TB, with settings) *app {
 	t.Helper()
 	line := s.build(t)
 	cmd := exec.CommandContext(t.Context(), line[0], line[1:]...)
@@ -55,6 +73,7 @@ func (s sdk) start(t testing.TB, with settings) *app {
 	a := &app{t: t, name: s.name, stdin: stdin, replies: make(chan string, 1), told: map[string][][]string{}}
 	a.Process = harness.StartProcess(t, cmd, harness.NewLog(t, s.name))
 	go a.read(stdout)
+	require.Equal(t, "ready", a.reply("its start", harness.StartPatience))
 	return a
 }
 
@@ -79,16 +98,22 @@ func (a *app) try(words ...string) (string, error) {
 	a.t.Helper()
 	_, err := fmt.Fprintln(a.stdin, strings.Join(words, " "))
 	require.NoError(a.t, err)
+	reply := a.reply(fmt.Sprint(words), harness.Patience)
+	if value, ok := strings.CutPrefix(reply, "ok"); ok {
+		return strings.TrimSpace(value), nil
+	}
+	return "", fmt.Errorf("%s: %v: %s", a.name, words, reply)
+}
+
+func (a *app) reply(to string, patience time.Duration) string {
+	a.t.Helper()
 	select {
 	case reply, running := <-a.replies:
-		require.True(a.t, running, "%s exited during %v", a.name, words)
-		if value, ok := strings.CutPrefix(reply, "ok"); ok {
-			return strings.TrimSpace(value), nil
-		}
-		return "", fmt.Errorf("%s: %v: %s", a.name, words, reply)
-	case <-time.After(harness.Patience):
-		a.t.Fatalf("%s did not answer %v", a.name, words)
-		return "", nil
+		require.True(a.t, running, "%s exited during %s", a.name, to)
+		return reply
+	case <-time.After(patience):
+		a.t.Fatalf("%s did not finish %s", a.name, to)
+		return ""
 	}
 }
 
@@ -98,6 +123,15 @@ func (a *app) do(words ...string) string {
 	value, err := a.try(words...)
 	require.NoError(a.t, err)
 	return value
+}
+
+// retry repeats a command until it succeeds.
+func (a *app) retry(words ...string) {
+	a.t.Helper()
+	harness.Eventually(a.t, "a command to succeed", func() error {
+		_, err := a.try(words...)
+		return err
+	})
 }
 
 func (a *app) register(service string, p *harness.Provider) {

@@ -64,10 +64,7 @@ func story(t *testing.T, s sdk, node *harness.Node, with settings) {
 	require.Equal(t, 20, limitOf(cart, 10))
 
 	// The shop's own connections may still be on their way back.
-	harness.Eventually(t, "a second provider to register", func() error {
-		_, err := shop.try("register", service, second.IP, fmt.Sprint(second.Port))
-		return err
-	})
+	shop.retry("register", service, second.IP, fmt.Sprint(second.Port))
 	shop.sees(service, first, second)
 	require.NoError(t, node.Publish(dataID, "limit=30"))
 	cart.hears(dataID, "limit=30")

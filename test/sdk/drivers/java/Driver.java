@@ -28,6 +28,7 @@ public final class Driver {
     public static void main(String[] args) throws NacosException {
         System.setOut(System.err);
         Driver driver = new Driver(settings());
+        OUT.println("ready");
         Scanner lines = new Scanner(System.in);
         while (lines.hasNextLine()) {
             try {

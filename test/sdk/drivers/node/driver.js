@@ -42,6 +42,7 @@ const commands = {
 
 async function main() {
   await naming.ready();
+  say('ready');
   for await (const line of readline.createInterface({ input: process.stdin })) {
     const [command, ...args] = line.split(' ');
     try {

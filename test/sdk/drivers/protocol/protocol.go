@@ -1,8 +1,9 @@
 // Package protocol defines how a test talks to a driver, the small program that
 // puts one SDK under its control, and serves that protocol for the Go drivers.
 //
-// A driver reads commands from standard input, one a line, as words parted by
-// spaces. It answers each with "ok [VALUE]" or "error MESSAGE":
+// A driver writes "ready" when it has made its clients. Then it reads commands
+// from standard input, one a line, as words parted by spaces, and answers each
+// with "ok [VALUE]" or "error MESSAGE":
 //
 //	publish DATA_ID CONTENT
 //	get DATA_ID                   VALUE is the content, or missing if there is none
@@ -74,6 +75,7 @@ func Scheme() string {
 
 // Serve carries out commands until standard input ends.
 func Serve(sdk SDK) {
+	Say("ready")
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 		words := strings.Fields(lines.Text())
 		if value, err := run(sdk, words[0], words[1:]); err != nil {

@@ -82,6 +82,7 @@ async def main() -> None:
     logging.basicConfig(level=logging.INFO)
     configs = await NacosConfigService.create_config_service(settings())
     naming = await NacosNamingService.create_naming_service(settings())
+    say("ready")
     while line := await asyncio.to_thread(sys.stdin.readline):
         try:
             say("ok", await run(configs, naming, line.split()))
