@@ -155,7 +155,7 @@ func prometheusTargets(r *request) (any, error) {
 					labels[label] = l.Metadata[key]
 				}
 			}
-			targets = append(targets, object{"targets": []string{l.Addr.String()}, "labels": labels})
+			targets = append(targets, object{"targets": []string{l.String()}, "labels": labels})
 		}
 	}
 	return targets, err

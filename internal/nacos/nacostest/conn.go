@@ -4,15 +4,18 @@
 package nacostest
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
+	"maps"
 	"net"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
@@ -126,9 +129,7 @@ func (c *Conn) Setup(ctx context.Context) error {
 		return err
 	}
 	labels := wire.StringMap{"source": "sdk", "module": "naming"}
-	for k, v := range c.opts.Labels {
-		labels[k] = v
-	}
+	maps.Copy(labels, c.opts.Labels)
 	setup := wire.ConnectionSetupRequest{ClientVersion: c.opts.Agent, Labels: labels}
 	if check.SupportAbilityNegotiation {
 		setup.AbilityTable = map[string]bool{}
@@ -188,30 +189,40 @@ func (c *Conn) handlePush(p *wire.Payload) error {
 	if c.opts.OnPush != nil && !c.opts.OnPush(p) {
 		return nil
 	}
-	var push wire.ConfigChangeNotifyRequest // Its fields include those of every push.
-	if p.Type == wire.TypeNotifySubscriber && c.opts.OnService != nil {
-		var notify struct {
-			wire.Push
-			wire.ServiceInfoMessage
-		}
-		if err := wire.Unmarshal(p.Body, &notify); err != nil {
+	switch {
+	case p.Type == wire.TypeNotifySubscriber && c.opts.OnService != nil:
+		var push wire.ServiceInfoMessage
+		if err := wire.Unmarshal(p.Body, &push); err != nil {
 			return err
 		}
-		push.Push = notify.Push
-		c.opts.OnService(notify.ServiceInfo)
-	} else if err := wire.Unmarshal(p.Body, &push); err != nil {
-		return err
-	}
-	if p.Type == wire.TypeConfigChangeNotify && c.opts.OnConfig != nil {
-		c.opts.OnConfig(push.Config)
+		c.opts.OnService(push.ServiceInfo)
+	case p.Type == wire.TypeConfigChangeNotify && c.opts.OnConfig != nil:
+		var push wire.Config
+		if err := wire.Unmarshal(p.Body, &push); err != nil {
+			return err
+		}
+		c.opts.OnConfig(push)
 	}
 	ack := wire.OK()
-	ack.RequestID = push.RequestID
+	ack.RequestID = requestID(p.Body)
 	if c.opts.SloppyAcks {
 		ack.Success = false
 		return c.send("ConfigChangeNotifyResponse", ack)
 	}
 	return c.send(strings.TrimSuffix(p.Type, "Request")+"Response", ack)
+}
+
+// requestID reads a push no further than its id, so that a benchmark with large
+// lists measures the server and not this client.
+func requestID(body []byte) string {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(body))
+	for token, err := decoder.ReadToken(); err == nil; token, err = decoder.ReadToken() {
+		if decoder.StackDepth() == 1 && token.String() == "requestId" {
+			id, _ := decoder.ReadToken() // A push that ends here gets an ack that matches nothing.
+			return id.String()
+		}
+	}
+	return ""
 }
 
 // Raw sends body as it is and returns the answer, whether success or failure.
