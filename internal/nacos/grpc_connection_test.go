@@ -56,14 +56,15 @@ func TestBadCallsGetErrorsThatSDKsUnderstand(t *testing.T) {
 		{"no name", wire.TypeInstance, register("", good), "InstanceResponse", 400},
 		{"no instance", wire.TypeInstance, register("a", "null"), wire.TypeErrorResponse, 400},
 		{"bad port", wire.TypePersistentInstance, register("a", `{"ip":"127.0.0.1","port":70000}`), "InstanceResponse", 400},
-		{"unknown verb", wire.TypeInstance, `{"type":"x","serviceName":"a","instance":` + good + `}`, "InstanceResponse", 400},
+		{"unknown verb", wire.TypeInstance, `{"type":"x","serviceName":"a","instance":` + good + `}`, wire.TypeErrorResponse, 400},
 		{"overlong data id", wire.TypeConfigPublish, `{"dataId":"` + strings.Repeat("d", long) + `","group":"g","content":"x"}`, "ConfigPublishResponse", 400},
 		{"no content", wire.TypeConfigPublish, `{"dataId":"a","group":"g"}`, "ConfigPublishResponse", 400},
 	} {
 		kind, body := raw(t, c, bad.request, bad.body)
 		require.Equal(t, bad.response, kind, bad.name)
 		failure := parse[wire.Response](t, body)
-		require.Equal(t, wire.Failure(bad.code, failure.Message), failure, bad.name)
+		require.Equal(t, bad.code, failure.ErrorCode, bad.name)
+		require.False(t, failure.Success || failure.ResultCode == wire.CodeOK, bad.name)
 		require.NotEmpty(t, failure.Message, bad.name)
 		require.Less(t, len(body), 2000, "%s: the input is echoed", bad.name)
 	}

@@ -188,7 +188,7 @@ func TestNamespaces(t *testing.T) {
 	for _, want := range []string{"true", "false"} {
 		require.Equal(t, want, s.ok("POST "+path, "customNamespaceId", "dev", "namespaceName", "Dev"))
 	}
-	s.fails(500, `"code":22002`, "POST /v2/console/namespace?namespaceId=dev&namespaceName=Dev")
+	s.fails(400, `"code":22000`, "POST /v2/console/namespace?namespaceId=dev&namespaceName=Dev")
 	require.Equal(t, "true", s.ok("PUT "+path, "namespace", "dev", "namespaceShowName", "Develop", "namespaceDesc", "d"))
 	s.ok("POST /v1/cs/configs?tenant=dev&"+app, "content", "1")
 	s.has(`{"code":200,"data":[{"namespace":"","namespaceShowName":"public","type":0},

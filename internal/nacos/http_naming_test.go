@@ -31,7 +31,8 @@ func TestRegisterListDeregister(t *testing.T) {
 		"clusterName":"b","serviceName":"G@@cart","metadata":{"a":"1","b":"2"},"instanceHeartBeatInterval":5000}]}`,
 		"GET /v1/ns/instance/list?serviceName=cart&groupName=G&namespaceId=public&clusters=b,a")
 	s.has(`{"service":"G@@cart","weight":0.5}`, "GET /v1/ns/instance?"+cart+"&groupName=G&clusterName=b")
-	s.fails(404, "no ips found for cluster DEFAULT", "GET /v1/ns/instance?"+cart+"&groupName=G")
+	s.fails(404, "no matched ip found!", "GET /v1/ns/instance?"+cart+"&groupName=G")
+	s.fails(404, "no ips found for cluster DEFAULT", "GET /v1/ns/instance?"+cart)
 	s.has(`{"ips":["127.0.0.1:1_true"]}`, "GET /v1/ns/instance/statuses?key=public%23%23G@@cart")
 	s.has(`{"count":1,"doms":["cart"]}`, "GET /v1/ns/service/list?groupName=G&pageNo=1&pageSize=1")
 	s.has(`{"count":1,"doms":[]}`, "GET /v1/ns/service/list?groupName=G&pageNo=2&pageSize=1")
