@@ -90,7 +90,7 @@ func TestConfigIsStagedWidenedAndPromoted(t *testing.T) {
 	a, b := listenToCart(t, n, "127.0.0.7", "a"), listenToCart(t, n, "127.0.0.8", "b")
 	served := func() string { return a.fetch() + " " + b.fetch() }
 
-	for _, flags := range [][]string{{"--percent", "0"}, {"--to-ip", ""}, {"--to-ip", "pod-7"}, {"--soak", "1s"}, {"--steps", "50,5"}} {
+	for _, flags := range [][]string{{"--percent", "0"}, {"--to-ip", ""}, {"--to-ip", "pod-7"}, {"--to-label", ""}, {"--steps", ""}, {"--percent", ""}, {"--soak", "1s"}, {"--steps", "50,5"}} {
 		require.NotZero(t, putConfig(t, n, "cart", "new", flags...).code, "%v", flags)
 	}
 	require.Contains(t, mustPutConfig(t, n, "cart", "new", "--to-label", "zone=b", "--dry-run"), "1 of 2 listeners match\n  127.0.0.8 shop zone=b\n")

@@ -93,7 +93,7 @@ func listenerNotes(l listen.Listener) string {
 	note(l.Gray != "", l.Gray)
 	note(l.Held > 0 && (l.State == listen.Pending || l.State == listen.Notified), fmt.Sprintf("last held %d", l.Held))
 	note(l.MaybeCancelled, "may have been cancelled")
-	note(l.Connections == 0, "does not listen")
+	note(l.Connections == 0, "not listening now")
 	note(l.Connections > 1, fmt.Sprintf("the slowest of %d with this identity", l.Connections))
 	note(l.Error != "", l.Error)
 	return strings.Join(notes, "; ")

@@ -167,6 +167,8 @@ func TestStatusClaimsNoMoreThanTheEvidence(t *testing.T) {
 		require.Equal(w, []int{2, 1, 1}, []int{status.Listeners[1].Version, status.Listeners[1].Held, status.Listeners[1].Running})
 
 		cancelled.disconnect()
+		require.Equal(w, listen.Pending, w.states()[0], "it may be frozen, and cut off for that")
+		pass(6 * time.Minute)
 		elsewhere := stuck.caller
 		elsewhere.ConnID = "its other connection, to another node"
 		require.NoError(w, failure(w.nodes[2].Get(w.Context(), elsewhere, ops.GetConfig{Key: cart})))

@@ -47,13 +47,14 @@ func (l Limits) WithDefaults() Limits {
 
 // Lengths in characters, none below what any Nacos version accepts.
 const (
-	maxName     = 256
-	maxShortTag = 64
-	maxText     = 1024
-	maxSchema   = 32768
-	maxTags     = 32
-	maxRuleIPs  = 10_000
-	maxLabels   = 64
+	maxName       = 256
+	maxShortTag   = 64
+	maxText       = 1024
+	maxSchema     = 32768
+	maxTags       = 32
+	maxRuleIPs    = 10_000
+	maxLabels     = 64
+	maxLabelBytes = 4096
 )
 
 // Types lists the types of content.
@@ -144,14 +145,18 @@ func (id Identity) Validate() error {
 	return cmp.Or(checkLength("address", id.IP, maxName), checkLength("application", id.App, maxName), checkLabels(id.Labels))
 }
 
-func checkLabels(labels map[string]string) (err error) {
+func checkLabels(labels map[string]string) error {
 	if len(labels) > maxLabels {
 		return fault.Errorf(fault.Invalid, "there are more than %d labels", maxLabels)
 	}
+	size := 0
 	for name, value := range labels {
-		err = cmp.Or(err, checkLength("a label's name", name, maxName), checkLength("a label's value", value, maxName))
+		size += len(name) + len(value)
 	}
-	return err
+	if size > maxLabelBytes {
+		return fault.Errorf(fault.Invalid, "the labels are longer than %d bytes in all", maxLabelBytes)
+	}
+	return nil
 }
 
 // Validate bounds a rule.

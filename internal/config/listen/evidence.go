@@ -16,6 +16,9 @@ const (
 	fetchLifetime = 6 * time.Minute
 	// pollLifetime is how long a client counts as listening between long polls.
 	pollLifetime = time.Minute
+	// lostLifetime is how long a client that stopped answering stays behind after
+	// its connection was closed. It may be frozen, and run the old text again.
+	lostLifetime = 5 * time.Minute
 )
 
 // Source is where a piece of evidence comes from.
@@ -25,6 +28,7 @@ type Source string
 const (
 	Listening Source = "listening" // An open connection or long poll.
 	Polled    Source = "polled"    // A long poll that was answered a moment ago.
+	Lost      Source = "lost"      // A connection that closed while it ignored a push.
 	Read      Source = "read"      // A read on a connection that does not listen to the key.
 )
 
@@ -78,16 +82,6 @@ func (s *Session) linger() {
 	}
 }
 
-// forgetPolls drops what linger kept, once the client polls again.
-func (h *Hub) forgetPolls(id config.Identity, watches []Watch) {
-	client := id.String()
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, w := range watches {
-		h.polls.drop(w.Key, client)
-	}
-}
-
 func (w *watch) evidence(source Source) Evidence {
 	return Evidence{
 		Source: source, Key: w.Key, Reader: w.client.Reader, Agent: w.client.Agent, Client: w.client.String(),
@@ -113,6 +107,9 @@ func (h *Hub) answer(ctx context.Context, _ peer.ID, q Query) ([]Evidence, error
 			continue
 		}
 		for _, n := range h.polls.of(key) {
+			found = append(found, n.value)
+		}
+		for _, n := range h.lost.of(key) {
 			found = append(found, n.value)
 		}
 		for client, n := range h.fetches.of(key) {

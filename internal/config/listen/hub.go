@@ -50,7 +50,7 @@ type watch struct {
 	expected string    // The md5 of what the client would be served.
 	since    time.Time // When expected last changed.
 	state    State     // The evidence that the client has expected.
-	unacked  bool      // The last push got no answer.
+	unacked  bool      // A push timed out, and nothing was heard of the watch since.
 	pushed   time.Time
 	repeated int
 }
@@ -70,6 +70,7 @@ type Hub struct {
 	notified map[*watch]struct{}
 	fetches  recent[string]
 	polls    recent[Evidence]
+	lost     recent[Evidence]
 }
 
 // NewHub returns a hub without listeners. Its Run method must be running.
@@ -81,6 +82,7 @@ func NewHub(store *config.Store, net peer.Net, metrics prometheus.Registerer) *H
 		notified: map[*watch]struct{}{},
 		fetches:  recent[string]{lifetime: fetchLifetime},
 		polls:    recent[Evidence]{lifetime: pollLifetime},
+		lost:     recent[Evidence]{lifetime: lostLifetime},
 	}
 	h.ask = peer.NewMethod(net, "config.listeners", h.answer)
 	h.pushes = promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
@@ -123,6 +125,7 @@ func (h *Hub) repeat() (doubts bool) {
 	}
 	h.fetches.expire()
 	h.polls.expire()
+	h.lost.expire()
 	return len(h.doubted) > 0
 }
 

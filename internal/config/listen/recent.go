@@ -7,8 +7,12 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/config"
 )
 
-// generationSize bounds a recent to twice as many notes.
-const generationSize = 100_000
+const (
+	// generationBytes bounds a recent to about twice as much memory.
+	generationBytes = 32 << 20
+	// noteBytes is about what a note costs besides its names.
+	noteBytes = 300
+)
 
 type note[V any] struct {
 	value V
@@ -28,14 +32,14 @@ type recent[V any] struct {
 }
 
 func (r *recent[V]) put(key config.Key, client string, value V) {
-	if r.young == nil || r.size >= generationSize {
+	if r.young == nil || r.size >= generationBytes {
 		r.turn()
 	}
 	if r.young[key] == nil {
 		r.young[key] = map[string]note[V]{}
 	}
 	if _, known := r.young[key][client]; !known {
-		r.size++
+		r.size += noteBytes + len(client) + len(key.DataID) + len(key.Group) + len(key.Namespace)
 	}
 	r.young[key][client] = note[V]{value: value, at: time.Now()}
 }

@@ -2,6 +2,7 @@ package listen
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -38,7 +39,11 @@ func (s *Session) Close() {
 	s.stop()
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
-	for _, w := range s.watches {
+	for key, w := range s.watches {
+		if w.unacked && w.state < Fetched {
+			e := w.evidence(Lost)
+			s.hub.lost.put(key, e.Client, e)
+		}
 		s.hub.remove(w)
 	}
 	s.watches = nil
@@ -85,13 +90,15 @@ func (s *Session) register(client *Client, watches []Watch) (changed []Watch, er
 	if limit := h.store.Limits().Listens; total > limit {
 		return nil, fault.Errorf(fault.TooLarge, "the limit on configs that one connection listens to is %d", limit)
 	}
-	now := time.Now()
+	now, name := time.Now(), client.String()
 	for _, update := range watches {
 		w := s.watches[update.Key]
 		if w == nil {
 			w = &watch{Watch: update, session: s, since: now, state: Pending}
 			s.watches[w.Key] = w
 			h.add(w)
+			h.polls.drop(w.Key, name)
+			h.lost.drop(w.Key, name)
 		}
 		w.Watch, w.client, w.unacked = update, client, false
 		w.expect(h.store.Lookup(w.Key).MD5(client.Reader), now)
@@ -147,10 +154,12 @@ func (s *Session) deliver(ctx context.Context, key config.Key, notify Notify) er
 
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if w.unacked = err != nil; w.unacked {
+	if err != nil {
+		w.unacked = w.unacked || errors.Is(ctx.Err(), context.DeadlineExceeded)
 		h.pushes.WithLabelValues("failed").Inc()
 		return err
 	}
+	w.unacked = false
 	h.pushes.WithLabelValues("acked").Inc()
 	if s.watches[key] == w && w.expected == sent.expected && w.state <= Notified {
 		w.state, w.pushed = Notified, time.Now()
@@ -170,7 +179,6 @@ func (h *Hub) Poll(ctx context.Context, client Client, watches []Watch, wait tim
 		}
 	}}
 	defer s.Close()
-	h.forgetPolls(client.Identity, watches)
 	timeout := time.NewTimer(wait)
 	defer timeout.Stop()
 	for {

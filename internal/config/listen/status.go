@@ -28,7 +28,7 @@ type Listener struct {
 	Agent  string `json:"agent,omitempty"`
 	Node   string `json:"node,omitempty"`
 	// Connections counts the processes that share the identity. The rest is
-	// about the one that is furthest behind. It is 0 if only a report is left.
+	// about the one that is furthest behind. It is 0 for a client that has gone.
 	Connections int   `json:"connections"`
 	State       State `json:"state" enum:"rejected,overridden,pending,notified,fetched,holds,applied"`
 	// Version is the one meant for this client, 0 if there is none, and Gray
@@ -168,6 +168,9 @@ func (j judge) listener(evidence []Evidence) (Listener, bool) {
 		l.Connections = 1
 		return l, true
 	}
+	if lost := bySource[Lost]; len(lost) > 0 {
+		return slices.MaxFunc(lost, byState), true
+	}
 	return Listener{}, false
 }
 
@@ -213,7 +216,7 @@ func (h *Hub) Audience(ctx context.Context, keys []config.Key) (readers []config
 	byClient := map[string]config.Reader{}
 	for _, e := range found {
 		v := h.store.Lookup(e.Key).Serve(e.Reader)
-		if e.Source != Read && (v == nil || v.Gray == "" || v.Gray == config.Staged) {
+		if e.Source != Read && e.Source != Lost && (v == nil || v.Gray == "" || v.Gray == config.Staged) {
 			byClient[e.Client] = e.Reader
 		}
 	}
