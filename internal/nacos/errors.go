@@ -30,6 +30,8 @@ func Reword(err error, key registry.ServiceKey) error {
 		return registry.ErrServicePersistent.Withf("Current service %s is persistent service, can't register ephemeral instance.", name)
 	case errors.Is(err, registry.ErrServiceEphemeral):
 		return registry.ErrServiceEphemeral.Withf("Current service %s is ephemeral service, can't register persistent instance.", name)
+	case errors.Is(err, registry.ErrBadCluster):
+		return registry.ErrBadCluster.Withf("Param 'cluster' is illegal, illegal characters should not appear in the param.")
 	case errors.Is(err, registry.ErrBadTiming):
 		return registry.ErrBadTiming.Withf("Instance 'heart beat interval' must less than 'heart beat timeout' and 'ip delete timeout'.")
 	case errors.Is(err, registry.ErrServiceExists):

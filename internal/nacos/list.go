@@ -49,7 +49,7 @@ type Host struct {
 	InstanceID       string            `json:"instanceId"`
 	IP               string            `json:"ip"`
 	Port             int               `json:"port"`
-	Weight           float64           `json:"weight"`
+	Weight           wire.Double       `json:"weight"`
 	Healthy          bool              `json:"healthy"`
 	Enabled          bool              `json:"enabled"`
 	Ephemeral        bool              `json:"ephemeral"`
@@ -68,7 +68,7 @@ type Host struct {
 func NewHost(key registry.ServiceKey, i registry.Instance) Host {
 	service, timing := GroupedName(key), i.Timing()
 	h := Host{
-		InstanceID: i.ID, IP: i.IP, Port: i.Port, Weight: i.Weight, Healthy: i.Healthy, Enabled: i.Enabled,
+		InstanceID: i.ID, IP: i.IP, Port: i.Port, Weight: wire.Double(i.Weight), Healthy: i.Healthy, Enabled: i.Enabled,
 		Ephemeral: i.Ephemeral, ClusterName: i.Cluster, ServiceName: service, Metadata: i.Metadata,
 		HeartBeatMillis: timing.Interval.Milliseconds(), UnhealthyMillis: timing.Unhealthy.Milliseconds(),
 		DeleteMillis: timing.Remove.Milliseconds(), InstanceIDScheme: i.Metadata["preserved.instance.id.generator"],

@@ -18,9 +18,10 @@ const maxCheckText = 16 << 10
 
 // The errors of the registry that doors have their own words for.
 var (
-	ErrBadName   = fault.Sentinel(fault.Invalid, "bad-name", "a name is not allowed")
-	ErrBadWeight = fault.Sentinel(fault.Invalid, "bad-weight", "the weight must be a number from 0 to 10000")
-	ErrBadTiming = fault.Sentinel(fault.Invalid, "bad-timing", "the beat interval must not be longer than the beat timeout or the delete timeout")
+	ErrBadName    = fault.Sentinel(fault.Invalid, "bad-name", "a name is not allowed")
+	ErrBadCluster = fault.Sentinel(fault.Invalid, "bad-cluster", "the cluster name must not contain a comma")
+	ErrBadWeight  = fault.Sentinel(fault.Invalid, "bad-weight", "the weight must be a number from 0 to 10000")
+	ErrBadTiming  = fault.Sentinel(fault.Invalid, "bad-timing", "the beat interval must not be longer than the beat timeout or the delete timeout")
 
 	ErrServicePersistent = fault.Sentinel(fault.Conflict, "service-persistent", "the service is persistent and takes no ephemeral instance")
 	ErrServiceEphemeral  = fault.Sentinel(fault.Conflict, "service-ephemeral", "the service is ephemeral and takes no persistent instance")
@@ -62,7 +63,7 @@ func (p Place) Clean() (Place, error) {
 // CheckCluster refuses a cluster name that a filter could not select.
 func CheckCluster(name string) error {
 	if strings.Contains(name, ",") {
-		return ErrBadName.Withf("the cluster name must not contain a comma")
+		return ErrBadCluster
 	}
 	return checkName("cluster name", name, 64)
 }

@@ -34,7 +34,7 @@ type typedList struct {
 }
 
 type typedItem struct {
-	App         string `yaml:"appName,omitempty"`
+	App         string `yaml:"appName"`
 	DataID      string `yaml:"dataId"`
 	Description string `yaml:"desc,omitempty"`
 	Group       string `yaml:"group"`

@@ -243,6 +243,13 @@ func listSubscriberClients(r *request) (any, error) {
 func listSubscribers(r *request) (any, error) {
 	p := r.paging(1000)
 	all, err := r.subscribers()
+	seen := map[[4]string]bool{} // Nacos lists the connections of one application as one.
+	all = slices.DeleteFunc(all, func(s naming.Subscriber) bool {
+		key := [4]string{subscriberAddress(s), s.Client.App, s.Client.Agent, s.Clusters}
+		repeated := seen[key]
+		seen[key] = true
+		return repeated
+	})
 	rows := nacos.Each(cut(p, all), func(s naming.Subscriber) object {
 		row := object{"namespaceId": s.Service.Namespace, "ip": s.Client.IP, "port": subscriberPort(s), "agent": s.Client.Agent}
 		if r.dialect == v3 {

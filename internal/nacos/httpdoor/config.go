@@ -79,9 +79,6 @@ func getConfig(r *request) (any, error) {
 	if doc.Gray == config.Beta {
 		h["isBeta"] = []string{"true"}
 	}
-	if doc.Type == "json" && r.dialect == v1 { // XML and HTML stay plain text, lest a browser run them.
-		return reply{http.StatusOK, jsonText, []byte(doc.Content)}, nil
-	}
 	return doc.Content, nil
 }
 
@@ -159,6 +156,21 @@ func showConfig(r *request) (any, error) {
 		return nil, err
 	}
 	return r.configDetail(entry), nil
+}
+
+// showConfigNotes answers with what was published beside the content.
+func showConfigNotes(r *request) (any, error) {
+	entry, err := r.show("")
+	if errors.Is(err, config.ErrNotFound) {
+		return r.rest("", nil), nil
+	} else if err != nil {
+		return nil, err
+	}
+	notes := r.configDetail(entry)
+	for _, name := range []string{"id", "dataId", "group", "tenant", "appName", "content", "md5", "encryptedDataKey"} {
+		delete(notes, name)
+	}
+	return r.rest("", notes), nil
 }
 
 func showBeta(r *request) (any, error) {

@@ -111,6 +111,7 @@ func configRoutes() []Route {
 		route(nacos.Write, deleteConfig, "DELETE", v1, v2, v3),
 		route(nacos.Read, pollConfigs, "POST", v1+"/listener"),
 		route(nacos.Read, showConfig, "GET", v1+"?show=all", v3),
+		route(nacos.Read, showConfigNotes, "GET", v1+"/catalog"),
 		route(nacos.Login, searchConfigs, "GET", v1+"?search=accurate", v1+"?search=blur", v3+"/list"),
 		route(nacos.Login, searchConfigDetails, "GET", v2+"/searchDetail"),
 		route(nacos.Login, deleteConfigsByID, "DELETE", v1+"?delType=ids", v3+"/batch"),

@@ -106,7 +106,7 @@ func hostsOf(d naming.Detail, cluster string) []nacos.Host {
 // serviceFields are what every description of a service has.
 func serviceFields(d naming.Detail) object {
 	return object{
-		"groupName": d.Key.Group, "protectThreshold": d.Settings.ProtectThreshold,
+		"groupName": d.Key.Group, "protectThreshold": wire.Double(d.Settings.ProtectThreshold),
 		"metadata": d.Settings.Metadata, "selector": selectorOf(d.Settings),
 	}
 }
