@@ -33,7 +33,9 @@ type Counts struct {
 	// that it holds because many were lost at once.
 	Held, Common int
 	// Owned counts the claims in this node's own table.
-	Owned      int
+	Owned int
+	// Sessions counts the sessions that this node owns.
+	Sessions   int
 	Tombstones int
 }
 
@@ -68,7 +70,7 @@ func (r *Roll) Linked() []peer.ID { return r.replica.Linked(r.now) }
 
 // Counts returns the node's figures.
 func (r *Roll) Counts() Counts {
-	c := Counts{Addresses: r.cluster.listed, InDoubt: r.cluster.lost, Owned: len(r.entries[r.self]), Tombstones: r.graves.Len()}
+	c := Counts{Addresses: r.cluster.listed, InDoubt: r.cluster.lost, Owned: len(r.entries[r.self]), Sessions: len(r.sessions), Tombstones: r.graves.Len()}
 	for e := range r.troubled {
 		if e.held() && e.visible() && e.loss != nil && e.loss.ours {
 			c.Held++

@@ -276,7 +276,8 @@ func namingMetrics(r *request) (any, error) {
 	}
 	return object{
 		"status": "UP", "serviceCount": stats.Services, "instanceCount": stats.Instances, "subscribeCount": stats.Subscriptions,
-		"responsibleInstanceCount": stats.Owned, "clientCount": len(clients), "connectionBasedClientCount": kinds[""],
+		"responsibleInstanceCount": stats.Owned, "responsibleClientCount": stats.Sessions,
+		"clientCount": len(clients), "connectionBasedClientCount": kinds[""],
 		"ephemeralIpPortClientCount": kinds["true"], "persistentIpPortClientCount": kinds["false"],
 	}, err
 }
