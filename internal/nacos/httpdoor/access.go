@@ -72,10 +72,12 @@ func logIn(r *request) (any, error) {
 
 // refuseSetUp answers as a Nacos does whose administrator exists: the first to
 // arrive never gets to choose the password.
-func refuseSetUp(*request) (any, error) {
-	return bare(result{Code: http.StatusConflict, Message: new(
-		"have admin user cannot use it. Rollcall takes the first password from ROLLCALL_ADMIN_PASSWORD, or generates it into a file.",
-	)}), nil
+func refuseSetUp(r *request) (any, error) {
+	why := "have admin user cannot use it. Rollcall takes the first password from ROLLCALL_ADMIN_PASSWORD, or generates it into a file."
+	if r.dialect == v1 {
+		return result{Code: http.StatusConflict, Data: why}, nil
+	}
+	return bare(result{Code: http.StatusConflict, Message: &why}), nil
 }
 
 // wanted returns the test for a list's filter parameter.

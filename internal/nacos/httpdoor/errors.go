@@ -78,7 +78,7 @@ func wordingOf(err error) wording {
 func (r *request) failure(err error) reply {
 	w, message := wordingOf(err), nacos.Reword(err, r.named).Error()
 	switch {
-	case w.status == http.StatusForbidden && r.dialect != v3:
+	case w.status == http.StatusForbidden:
 		return r.servletError(w.status, message)
 	case r.dialect.enveloped():
 		return jsonReply(w.status, result{Code: w.code, Message: &w.text, Data: message})
