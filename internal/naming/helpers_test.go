@@ -115,7 +115,7 @@ type conn struct {
 
 func (f *fleet) connect(node int) *conn {
 	c := &conn{t: f.t}
-	c.Session = f.nodes[node].Open(auth.Client{ConnID: fmt.Sprintf("%p", c), IP: "127.0.0.1"}, naming.ViaGRPC, c.push)
+	c.Session = f.nodes[node].Open(auth.Client{ConnID: fmt.Sprintf("%p", c), IP: "127.0.0.1"}, c.push)
 	go clock.Every(f.t.Context(), time.Second, c.Heard)
 	f.t.Cleanup(func() { c.Close(liveness.Closed) })
 	return c

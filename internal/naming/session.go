@@ -23,7 +23,6 @@ var ErrSessionClosed = fault.Sentinel(fault.Unavailable, "session-closed", "the 
 type Session struct {
 	service *Service
 	client  auth.Client
-	via     Via
 	sink    Sink
 	outbox  *push.Outbox[*subscription]
 
@@ -34,11 +33,11 @@ type Session struct {
 }
 
 // Open starts the session of a connection, whose pushes go to sink.
-func (s *Service) Open(client auth.Client, via Via, sink Sink) *Session {
+func (s *Service) Open(client auth.Client, sink Sink) *Session {
 	s.lock()
 	defer s.unlock()
 	return &Session{
-		service: s, client: client, via: via, sink: sink, lease: s.roll.Connect(),
+		service: s, client: client, sink: sink, lease: s.roll.Connect(),
 		outbox: push.NewOutbox(push.Policy{AckTimeout: 5 * time.Second, RetryAfter: time.Second}, s.deliver),
 		subs:   map[registry.ServiceKey]map[string]*subscription{},
 	}
@@ -104,7 +103,7 @@ func (c *Session) Subscribe(key registry.ServiceKey, clusters string, allowed fu
 			if c.count >= limit {
 				return fault.Errorf(fault.TooLarge, "the limit of %d subscriptions per connection is reached", limit)
 			}
-			sub = &subscription{client: c.client, via: c.via, clusters: clusters, sink: c.sink, outbox: c.outbox}
+			sub = &subscription{client: c.client, via: ViaGRPC, clusters: clusters, sink: c.sink, outbox: c.outbox}
 			s.attach(key, sub)
 			if c.subs[key] == nil {
 				c.subs[key] = map[string]*subscription{}

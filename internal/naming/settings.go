@@ -1,6 +1,7 @@
 package naming
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/rollcall-registry/rollcall/internal/durable"
@@ -67,6 +68,11 @@ func (s *Service) applyConfigure(tx durable.Tx, c configure) (none, error) {
 	v.Settings.Configured = true
 	if c.Values != nil {
 		v.Settings.ProtectThreshold, v.Settings.Metadata, v.Settings.Selector = c.Values.ProtectThreshold, c.Values.Metadata, c.Values.Selector
+		since := map[string]uint64{}
+		for _, alias := range v.Settings.Aliases() {
+			since[alias] = cmp.Or(v.Settings.AliasSince[alias], tx.Index())
+		}
+		v.Settings.AliasSince = since
 	}
 	if c.Settings != nil {
 		if v.Settings.Clusters == nil {

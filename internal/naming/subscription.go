@@ -49,7 +49,7 @@ type subscription struct {
 	client   auth.Client
 	via      Via
 	clusters string
-	// sink, outbox and allowed are nil for a client that only polls.
+	// sink, outbox and allowed are nil for a client that only polls, and for a Tracker.
 	sink    Sink
 	outbox  *push.Outbox[*subscription]
 	allowed func() bool
@@ -151,9 +151,13 @@ func (s *Service) deliver(ctx context.Context, sub *subscription) error {
 	}
 	s.metrics.pushes.WithLabelValues("acked").Inc()
 	s.metrics.pushDelay.Observe((s.now.Ran - sub.staleAt).Seconds())
-	sub.has, sub.hadAt, sub.staleAt = list.View, s.now.Ran, s.now.Ran
-	sub.stale = sub.topic != nil && !sameList(sub.has, s.catalog.View(sub.topic.key))
+	s.acked(sub, list.View)
 	return nil
+}
+
+func (s *Service) acked(sub *subscription, view *registry.View) {
+	sub.has, sub.hadAt, sub.staleAt = view, s.now.Ran, s.now.Ran
+	sub.stale = sub.topic != nil && !sameList(view, s.catalog.View(sub.topic.key))
 }
 
 // nextPush returns a nil sink if there is nothing to send.

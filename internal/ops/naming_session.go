@@ -18,7 +18,7 @@ type NamingSession struct {
 
 // Open starts the session of a gRPC connection, whose pushes go to sink.
 func (n *Naming) Open(client auth.Client, sink naming.Sink) *NamingSession {
-	return &NamingSession{naming: n, session: n.service.Open(client, naming.ViaGRPC, sink)}
+	return &NamingSession{naming: n, session: n.service.Open(client, sink)}
 }
 
 // Heard notes a sign of life: any request, and any ack.

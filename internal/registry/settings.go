@@ -2,7 +2,10 @@ package registry
 
 import (
 	"maps"
+	"slices"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/rollcall-registry/rollcall/internal/clock"
 )
@@ -19,6 +22,15 @@ type Settings struct {
 	// Selector is kept for the tools that set it. It selects nothing.
 	Selector string                     `json:"selector,omitempty"`
 	Clusters map[string]ClusterSettings `json:"clusters,omitempty"`
+	// AliasSince is the place in the log at which each of Aliases was added.
+	AliasSince map[string]uint64 `json:"aliasSince,omitempty"`
+}
+
+// Aliases returns the further host names that the service asks for in a mesh.
+func (s Settings) Aliases() []string {
+	aliases := strings.FieldsFunc(strings.ToLower(s.Metadata["mesh.hosts"]), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	slices.Sort(aliases)
+	return slices.Compact(aliases)
 }
 
 // Cluster returns the settings of a cluster, or the defaults.

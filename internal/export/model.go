@@ -1,0 +1,214 @@
+// Package export maps the registry to the model of package discovery, and keeps
+// that up to date one service at a time. xDS, Istio and DNS all read it.
+package export
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+)
+
+// Registry is what the model reads; naming.Service is one.
+type Registry interface {
+	Services(namespace string) []registry.Summary
+	Detail(registry.ServiceKey) (naming.Detail, bool)
+	View(registry.ServiceKey) *registry.View
+	Watch(changed func(registry.ServiceKey)) (stop func())
+}
+
+// Options say how services are named. Suffixes are in lower case.
+type Options struct {
+	Suffix        string
+	AliasSuffixes []string
+	// NacosHosts also exports the host names and ports that Nacos 2 does.
+	NacosHosts bool
+	// Exposes reports whether xDS and DNS may show a namespace.
+	Exposes func(namespace string) bool
+}
+
+// Model is the index of host names. It is built when it is first read, and each
+// read first takes in the services that changed since the last.
+type Model struct {
+	source Registry
+	opts   Options
+	begin  sync.Once
+
+	// dirtyMu is taken under the registry's lock, so nothing is called under it.
+	dirtyMu sync.Mutex
+	dirty   map[registry.ServiceKey]struct{}
+	wake    chan struct{}
+
+	mu      sync.Mutex
+	entries map[registry.ServiceKey]*entry
+	// claims and hosts are by lower-case name; hosts has the winner, if any.
+	claims map[string][]*Host
+	hosts  map[string]*Host
+	// below counts the exposed hosts under each name, for DNS.
+	below     map[string]int
+	byAddress map[string]map[*entry]struct{}
+	observers map[*func(Change)]struct{}
+	rebuilds  int
+}
+
+// Change is one host name getting another Host. Either may be nil.
+type Change struct{ Old, New *Host }
+
+// New returns the model of source.
+func New(source Registry, opts Options) *Model {
+	return &Model{
+		source: source, opts: opts, dirty: map[registry.ServiceKey]struct{}{}, wake: make(chan struct{}, 1),
+		entries: map[registry.ServiceKey]*entry{}, claims: map[string][]*Host{}, hosts: map[string]*Host{},
+		below: map[string]int{}, byAddress: map[string]map[*entry]struct{}{}, observers: map[*func(Change)]struct{}{},
+	}
+}
+
+func (m *Model) markDirty(key registry.ServiceKey) {
+	m.dirtyMu.Lock()
+	m.dirty[key] = struct{}{}
+	m.dirtyMu.Unlock()
+	select {
+	case m.wake <- struct{}{}:
+	default: // A wake-up is waiting already.
+	}
+}
+
+// lock takes mu and brings the model up to date.
+func (m *Model) lock() {
+	m.begin.Do(func() {
+		m.source.Watch(m.markDirty) // It lasts as long as the registry.
+		for _, summary := range m.source.Services("") {
+			m.markDirty(summary.Key)
+		}
+	})
+	m.mu.Lock()
+	m.dirtyMu.Lock()
+	dirty := m.dirty
+	if len(dirty) == 0 {
+		m.dirtyMu.Unlock()
+		return
+	}
+	m.dirty = map[registry.ServiceKey]struct{}{}
+	m.dirtyMu.Unlock()
+	for key := range dirty {
+		m.rebuild(key)
+	}
+}
+
+func (m *Model) rebuild(key registry.ServiceKey) {
+	m.rebuilds++
+	old, names := m.entries[key], map[string]struct{}{}
+	if old != nil {
+		delete(m.entries, key)
+		for address := range old.workloads {
+			if delete(m.byAddress[address], old); len(m.byAddress[address]) == 0 {
+				delete(m.byAddress, address)
+			}
+		}
+		for _, host := range old.hosts {
+			name := strings.ToLower(host.Hostname)
+			m.claims[name], names[name] = slices.DeleteFunc(m.claims[name], func(h *Host) bool { return h == host }), struct{}{}
+		}
+	}
+	if detail, exists := m.source.Detail(key); exists {
+		e := newEntry(detail, m.source.View(key), old, m.opts)
+		m.entries[key] = e
+		for address := range e.workloads {
+			if m.byAddress[address] == nil {
+				m.byAddress[address] = map[*entry]struct{}{}
+			}
+			m.byAddress[address][e] = struct{}{}
+		}
+		for _, host := range e.hosts {
+			name := strings.ToLower(host.Hostname)
+			m.claims[name], names[name] = append(m.claims[name], host), struct{}{}
+		}
+	}
+	for name := range names {
+		m.award(name)
+	}
+}
+
+// award gives a name to its best claim. A Nacos name that two services share is
+// given to neither, as nobody can say which of them a rule meant.
+func (m *Model) award(name string) {
+	claims, change := m.claims[name], Change{Old: m.exposed(name)}
+	slices.SortFunc(claims, func(a, b *Host) int {
+		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.since, b.since), a.Key().Compare(b.Key()))
+	})
+	delete(m.hosts, name)
+	if len(claims) == 0 {
+		delete(m.claims, name)
+	} else if len(claims) == 1 || claims[0].rank != nacosName {
+		m.hosts[name] = claims[0]
+	}
+	if change.New = m.exposed(name); change.New == change.Old {
+		return
+	}
+	if change.Old == nil {
+		m.countBelow(name, 1)
+	} else if change.New == nil {
+		m.countBelow(name, -1)
+	}
+	for observe := range m.observers {
+		(*observe)(change)
+	}
+}
+
+func (m *Model) countBelow(name string, delta int) {
+	for _, parent, ok := strings.Cut(name, "."); ok; _, parent, ok = strings.Cut(parent, ".") {
+		if m.below[parent] += delta; m.below[parent] == 0 {
+			delete(m.below, parent)
+		}
+	}
+}
+
+func (m *Model) exposed(name string) *Host {
+	if host := m.hosts[name]; host != nil && m.opts.Exposes(host.Namespace) {
+		return host
+	}
+	return nil
+}
+
+// sorted returns the hosts that keep accepts, in the order of their names.
+func (m *Model) sorted(keep func(*Host) bool) []*Host {
+	hosts := slices.DeleteFunc(slices.Collect(maps.Values(m.hosts)), func(h *Host) bool { return !keep(h) })
+	slices.SortFunc(hosts, func(a, b *Host) int { return cmp.Compare(a.Hostname, b.Hostname) })
+	return hosts
+}
+
+// Report is what a service exports, and what it cannot.
+type Report struct {
+	// Hosts are of the form host:port.
+	Hosts    []string `json:"hosts,omitempty"`
+	Problems []string `json:"problems,omitempty"`
+}
+
+// Report describes the export of a service.
+func (m *Model) Report(key registry.ServiceKey) (report Report) {
+	m.lock()
+	defer m.mu.Unlock()
+	e := m.entries[key]
+	if e == nil {
+		return report
+	}
+	if !m.opts.Exposes(key.Namespace) {
+		return Report{Problems: []string{"its namespace is not in --mesh-namespaces"}}
+	}
+	report.Problems = slices.Clone(e.problems)
+	for _, host := range e.hosts {
+		if m.hosts[strings.ToLower(host.Hostname)] != host {
+			report.Problems = append(report.Problems, fmt.Sprintf("it does not get the host %s, which another service claims", host.Hostname))
+			continue
+		}
+		for _, port := range host.Ports {
+			report.Hosts = append(report.Hosts, fmt.Sprintf("%s:%d", host.Hostname, port.Port))
+		}
+	}
+	return report
+}

@@ -1,0 +1,32 @@
+package naming
+
+import (
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+)
+
+// IstiodAgent is the agent of an xDS client that only passes lists on.
+const IstiodAgent = "istiod"
+
+// Tracker is a subscriber whose door sends it lists in a form of its own. It
+// counts as any other when a service is explained or drained.
+type Tracker struct {
+	service *Service
+	sub     *subscription
+}
+
+// Track starts to count an xDS client as a subscriber of a service.
+func (s *Service) Track(key registry.ServiceKey, client auth.Client) *Tracker {
+	s.lock()
+	defer s.unlock()
+	sub := &subscription{client: client, via: ViaXDS}
+	s.attach(key, sub)
+	s.wake(sub)
+	return &Tracker{s, sub}
+}
+
+// Has notes that the client acknowledged what was made of view.
+func (t *Tracker) Has(view *registry.View) { t.service.step(func() { t.service.acked(t.sub, view) }) }
+
+// Close ends the subscription. It is called once.
+func (t *Tracker) Close() { t.service.step(func() { t.service.detach(t.sub) }) }
