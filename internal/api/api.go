@@ -40,6 +40,7 @@ func New(operations *ops.Ops, proxies []netip.Prefix) *Server {
 	s.namespaceRoutes()
 	s.serviceRoutes()
 	s.drainRoutes()
+	s.discoveryRoutes()
 	s.evictionRoutes()
 	s.clusterRoutes()
 	s.timelineRoutes()

@@ -83,6 +83,12 @@ func printService(t *terminal, r ops.ServiceReport, all bool) {
 	if !r.Agree {
 		t.printf("The nodes served different lists when they were asked.")
 	}
+	if len(r.Mesh.Hosts) > 0 {
+		t.printf("In the mesh: %s", strings.Join(r.Mesh.Hosts, " "))
+	}
+	for _, problem := range r.Mesh.Problems {
+		t.printf("Not exported to the mesh: %s.", problem)
+	}
 	t.printf("\nSubscribers: %d have the current list, %d are being sent it, %d lag, %d only poll.",
 		states[ops.SubscriberCurrent], states[ops.SubscriberPending], states[ops.SubscriberLagging], states[ops.SubscriberPolls])
 	t.table("CLIENT\tAPP\tVIA\tNODE\tSTATE\tDETAIL", subscribers)

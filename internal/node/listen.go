@@ -3,6 +3,7 @@ package node
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"strconv"
 )
@@ -35,11 +36,13 @@ func (n *Node) bind(flag, address string) (net.Listener, error) {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
 	n.bound = append(n.bound, listener.Addr().String())
-	n.onStop(func() error {
-		if err := listener.Close(); !errors.Is(err, net.ErrClosed) {
-			return err
-		}
-		return nil // Its server closed it.
-	})
+	n.onStop(func() error { return closeListener(listener) })
 	return listener, nil
+}
+
+func closeListener(listener io.Closer) error {
+	if err := listener.Close(); !errors.Is(err, net.ErrClosed) {
+		return err
+	}
+	return nil // Its server closed it.
 }

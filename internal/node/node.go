@@ -43,6 +43,7 @@ type Node struct {
 	mux      *mux
 
 	httpListener, grpcListener net.Listener
+	mesh                       meshListeners
 	// bound has the address of every listener but the peers'. --auth auto looks at them.
 	bound []string
 
@@ -67,6 +68,7 @@ func Start(settings Settings, log *slog.Logger) (*Node, error) {
 		n.checkLimits,
 		n.loadTLS,
 		n.listen,
+		n.listenMesh,
 		n.openTimeline,
 		n.openCluster,
 		n.wireAccess,
@@ -74,6 +76,7 @@ func Start(settings Settings, log *slog.Logger) (*Node, error) {
 		n.wireConfigs,
 		n.wireNaming,
 		n.wireHealthChecks,
+		n.wireMesh,
 		n.wireCluster,
 		n.wireFuzzyWatch,
 		n.wireLocks,

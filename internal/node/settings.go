@@ -18,6 +18,7 @@ type Settings struct {
 	TLSSettings      `group:"Access"`
 	LimitSettings    `group:"Limits"`
 	NacosSettings    `group:"Nacos API"`
+	MeshSettings     `group:"Mesh"`
 	ClusterSettings  `group:"Cluster"`
 	TimelineSettings `group:"Timeline"`
 }

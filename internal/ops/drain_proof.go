@@ -159,6 +159,12 @@ func (p *proof) whyBehind(s naming.Subscriber) string {
 
 // caveat warns of a subscriber that may acknowledge its empty list and keep the old one.
 func (p *proof) caveat(s naming.Subscriber) string {
+	if s.Via == naming.ViaXDS {
+		if s.Client.Agent != naming.IstiodAgent {
+			return ""
+		}
+		return fmt.Sprintf("istiod at %s has the list of %v, but does not say when its proxies have it", s.Client.IP, s.Service)
+	}
 	if left, _ := p.service.View(s.Service).Select(registry.Filter{Clusters: s.Clusters}); len(left) > 0 {
 		return ""
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/export"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/registry"
@@ -32,6 +33,8 @@ type Naming struct {
 	gate     auth.Gate
 	timeline timeline.Recorder
 	limits   NamingLimits
+	// exported is set if xDS or DNS is on.
+	exported *export.Model
 }
 
 // NewNaming returns the operations on service.

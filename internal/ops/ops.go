@@ -13,6 +13,7 @@ type Ops struct {
 	Explainer   *Explainer
 	Fuzzy       *Fuzzy
 	Locks       *Locks
+	Mesh        *Mesh
 	Namespaces  *Namespaces
 	Naming      *Naming
 	Timeline    *Timeline

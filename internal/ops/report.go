@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/export"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/peer"
 	"github.com/rollcall-registry/rollcall/internal/registry"
@@ -35,6 +36,8 @@ type ServiceReport struct {
 	// Agree is false while the nodes that answer serve different lists.
 	Agree       bool     `json:"agree"`
 	Unreachable []string `json:"unreachable,omitempty"`
+	// Mesh is empty unless this node serves xDS or DNS.
+	Mesh export.Report `json:"mesh,omitzero"`
 }
 
 // InstanceReport is an instance with the reasons for its state.
@@ -129,6 +132,9 @@ func (n *Naming) report(ctx context.Context, key registry.ServiceKey) ServiceRep
 		report.Subscribers = append(report.Subscribers, reportSubscriber(s.Subscriber, s.node))
 	}
 	report.Agree = len(digests) <= 1
+	if n.exported != nil {
+		report.Mesh = n.exported.Report(key)
+	}
 	claims := bestClaims(slices.Concat(judged, detail.Claims))
 	for _, listing := range detail.Instances {
 		i := InstanceReport{Instance: listing.Instance, Drained: listing.Drained}

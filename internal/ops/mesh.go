@@ -1,0 +1,45 @@
+package ops
+
+import (
+	"context"
+
+	"github.com/rollcall-registry/rollcall/discovery"
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/export"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+)
+
+// Mesh are the operations on the registry as a service mesh sees it.
+type Mesh struct {
+	naming *Naming
+	model  *export.Model
+}
+
+// NewMesh returns the operations on the export of registry. If xDS or DNS serve
+// it, reports on a service say how it is exported.
+func NewMesh(registry *Naming, opts export.Options, served bool) *Mesh {
+	m := &Mesh{naming: registry, model: export.New(registry.service, opts)}
+	if served {
+		registry.exported = m.model
+	}
+	return m
+}
+
+// Discovery returns the model of the services that the caller may read.
+func (m *Mesh) Discovery(ctx context.Context, caller auth.Caller) (discovery.ServiceDiscovery, error) {
+	who, err := m.naming.identify(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	return m.model.Discovery(func(key registry.ServiceKey) bool { return who.Can(auth.Read, serviceResource(key)) }), nil
+}
+
+// Exposed returns the namespaces that the operator shows without credentials.
+// The caller must not read it before the node has its data.
+func (m *Mesh) Exposed() export.Exposed { return m.model.Exposed() }
+
+// Track counts an xDS client as a subscriber of the service behind a host.
+func (m *Mesh) Track(host *export.Host, client auth.Client) *naming.Tracker {
+	return m.naming.service.Track(host.Key(), client)
+}
