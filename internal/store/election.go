@@ -31,7 +31,8 @@ const (
 // ballot is a voter's answer to a poll.
 type ballot struct {
 	Voter peer.ID `json:"voter"`
-	// Led says that the voter leads, or has just heard from a leader or given its vote.
+	// Led says that the voter leads, or has just heard from a leader, given its
+	// vote or stood itself.
 	Led bool `json:"led"`
 	// CanStand is false while Raft's own campaign is under way there.
 	CanStand  bool   `json:"canStand"`
@@ -65,7 +66,7 @@ func (s *Store) ballot() ballot {
 	role, voters := s.raft.State(), s.Voters()
 	own := ballot{
 		Voter: s.ID(), LastIndex: s.raft.LastIndex(), LastTerm: s.state.position().Term,
-		Led:      role == raft.Leader || time.Since(s.raft.LastContact()) < suspectAfter,
+		Led:      role == raft.Leader || recent(s.raft.LastContact()) || recent(*s.stood.Load()),
 		CanStand: role == raft.Follower && slices.Contains(voters, s.ID()),
 	}
 	var last raft.Log
@@ -75,17 +76,18 @@ func (s *Store) ballot() ballot {
 	return own
 }
 
+func recent(t time.Time) bool { return time.Since(t) < suspectAfter }
+
 // watchLeader starts an election as soon as one is needed and can be won.
 func (s *Store) watchLeader() {
 	for {
-		pause := watchPeriod
 		if s.shouldStand() {
+			s.stood.Store(new(time.Now()))
 			// This is how a leader that hands over tells its successor to stand.
 			_, _ = s.transport.deliver(s.ctx, raft.RPC{Command: &raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}})
-			pause = suspectAfter
 		}
 		select {
-		case <-time.After(pause):
+		case <-time.After(watchPeriod):
 		case <-s.founded:
 		case <-s.ctx.Done():
 			return

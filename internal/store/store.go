@@ -36,6 +36,7 @@ type Store struct {
 	proposals *proposals
 	reads     readRounds
 	limit     logLimit
+	stood     atomic.Pointer[time.Time] // When watchLeader last began an election.
 	// stalled is the failure of a write that is being tried again, if any.
 	stalled atomic.Pointer[error]
 
@@ -62,6 +63,7 @@ func Open(dir string, logger *slog.Logger) (*Store, error) {
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.reads.wake = make(chan struct{}, 1)
 	s.founded = make(chan struct{}, 1)
+	s.stood.Store(new(time.Time))
 	s.machine = newMachine(s)
 	return s, nil
 }
