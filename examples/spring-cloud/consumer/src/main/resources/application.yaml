@@ -1,0 +1,17 @@
+server:
+  address: 127.0.0.1
+  port: 8080
+spring:
+  application:
+    name: caller
+  cloud:
+    nacos:
+      server-addr: 127.0.0.1:8848
+      discovery:
+        # Register the address that the server listens on, not the machine's first.
+        ip: ${server.address}
+    loadbalancer:
+      cache:
+        # The Nacos client keeps a list that pushes update. This second cache
+        # would hide each change for up to 35 seconds.
+        enabled: false
