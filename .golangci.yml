@@ -32,7 +32,7 @@ linters:
       rules:
         domain:
           files:
-            - "**/internal/{auth,clock,config,durable,export,fault,liveness,naming,peer,push,registry,roll,timeline}/**"
+            - "**/internal/{auth,clock,config,durable,export,fault,fuzzy,health,liveness,lock,naming,peer,push,registry,roll,timeline}/**"
             - "!$test"
           deny:
             - { pkg: github.com/rollcall-registry/rollcall/internal/ops, desc: operations call the domain }

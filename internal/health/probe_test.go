@@ -76,15 +76,40 @@ func TestHTTPCheckJudgesTheStatusAndFollowsNoRedirect(t *testing.T) {
 	require.False(t, followed.Load())
 }
 
+// The first two packets of a MySQL server.
+const (
+	greeting = "\x2f\x00\x00\x00\x0a5\x00\x01\x00\x00\x00saltsalt\x00\x00\x82\x21\x02\x00\x00\x00\x00" +
+		"\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00saltsaltsalt\x00"
+	loggedIn = "|\x07\x00\x00\x02\x00\x00\x00\x02\x00\x00\x00"
+)
+
+// probeScript checks, in simulated time, an instance that says something and then
+// repeats something for ever. A | in says parts two writes.
+func probeScript(t *testing.T, check registry.Check, says, repeat string) (result health.Result) {
+	synctest.Test(t, func(t *testing.T) {
+		ours, theirs := net.Pipe()
+		go func() { _, _ = io.Copy(io.Discard, theirs) }()
+		go func() {
+			var err error
+			for packet := range strings.SplitSeq(says, "|") {
+				_, err = io.WriteString(theirs, packet)
+			}
+			for err == nil && repeat != "" {
+				_, err = io.WriteString(theirs, strings.Repeat(repeat, 100))
+			}
+		}()
+		connect := func(context.Context, string, string) (net.Conn, error) { return ours, nil }
+		result = health.Probe(t.Context(), connect, registry.Addr{IP: "127.0.0.1"}, check)
+	})
+	return result
+}
+
 func TestStrangeAnswersAreBoundedAndNeverQuoted(t *testing.T) {
 	const strange = "the answer broke off or is in another protocol"
-	const greeting = "\x2f\x00\x00\x00\x0a5\x00\x01\x00\x00\x00saltsalt\x00\x00\x82\x21\x02\x00\x00\x00\x00" +
-		"\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00saltsaltsalt\x00"
-	const loggedIn = "|\x07\x00\x00\x02\x00\x00\x00\x02\x00\x00\x00"
 	for _, c := range []struct {
 		name   string
 		kind   registry.CheckType
-		says   string // A | parts the writes.
+		says   string
 		repeat string
 		want   string
 	}{
@@ -100,22 +125,7 @@ func TestStrangeAnswersAreBoundedAndNeverQuoted(t *testing.T) {
 		{"2^36 columns", registry.CheckMySQL, greeting + loggedIn + "|\x09\x00\x00\x01\xfe\x00\x00\x00\x00\x10\x00\x00\x00", "", late},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				ours, theirs := net.Pipe()
-				go func() { _, _ = io.Copy(io.Discard, theirs) }()
-				go func() {
-					var err error
-					for packet := range strings.SplitSeq(c.says, "|") {
-						_, err = io.WriteString(theirs, packet)
-					}
-					for err == nil && c.repeat != "" {
-						_, err = io.WriteString(theirs, strings.Repeat(c.repeat, 100))
-					}
-				}()
-				connect := func(context.Context, string, string) (net.Conn, error) { return ours, nil }
-				result := health.Probe(t.Context(), connect, registry.Addr{IP: "127.0.0.1"}, registry.Check{Type: c.kind})
-				require.Equal(t, c.want, result.Detail)
-			})
+			require.Equal(t, c.want, probeScript(t, registry.Check{Type: c.kind}, c.says, c.repeat).Detail)
 		})
 	}
 }
@@ -128,4 +138,17 @@ func TestFailuresToConnect(t *testing.T) {
 		connect := func(context.Context, string, string) (net.Conn, error) { return nil, &net.OpError{Err: err} }
 		require.Equal(t, want, health.Probe(t.Context(), connect, registry.Addr{}, registry.Check{Type: registry.CheckTCP}).Outcome, err)
 	}
+}
+
+// Whoever registers an instance writes its answers, and may write its check.
+func FuzzProbe(f *testing.F) {
+	f.Add(false, "/up?a=b", "A:1|Host:b", "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")
+	f.Add(true, "select 1", "", greeting+loggedIn+"|\x07\x00\x00\x01\x00\x01\x00\x02\x00\x00\x00")
+	f.Fuzz(func(t *testing.T, mysql bool, asks, headers, says string) {
+		check := registry.Check{Type: registry.CheckHTTP, Path: asks, Headers: headers, Query: asks}
+		if mysql {
+			check.Type = registry.CheckMySQL
+		}
+		require.Regexp(t, `^([a-z ']|URL)+$|^(status|MySQL error) \d+$`, probeScript(t, check, says, "").Detail)
+	})
 }
