@@ -30,7 +30,7 @@ type Permission struct {
 // or slash in a name cannot pass for another namespace, group or area.
 type grant struct {
 	action                       Action
-	namespace, group, area, name string
+	namespace, group, area, name glob
 }
 
 func parseGrant(p Permission) (grant, error) {
@@ -44,7 +44,8 @@ func parseGrant(p Permission) (grant, error) {
 		return grant{}, fault.Errorf(fault.Invalid, "resource %q looks like a regular expression; the only wildcard is *, so grant each alternative by itself", p.Resource)
 	}
 	namespace, rest, _ := strings.Cut(p.Resource, ":")
-	g := grant{action: p.Action, namespace: cmp.Or(namespace, defaultNamespace), group: wildcard, area: wildcard, name: wildcard}
+	all := newGlob(wildcard)
+	g := grant{action: p.Action, namespace: newGlob(cmp.Or(namespace, defaultNamespace)), group: all, area: all, name: all}
 	if p.Resource == wildcard || rest == wildcard {
 		return g, nil
 	}
@@ -53,12 +54,12 @@ func parseGrant(p Permission) (grant, error) {
 		if rest[i] != ':' {
 			continue
 		}
-		if g.group = rest[:i]; rest[i+1:] == wildcard {
+		if g.group = newGlob(rest[:i]); rest[i+1:] == wildcard {
 			return g, nil
 		}
 		area, name, _ := strings.Cut(rest[i+1:], "/")
 		if name != "" && (area == wildcard || area == string(Config) || area == string(Naming)) {
-			g.area, g.name = area, name
+			g.area, g.name = newGlob(area), newGlob(name)
 			return g, nil
 		}
 	}
@@ -69,8 +70,21 @@ func parseGrant(p Permission) (grant, error) {
 // of r means every value, and only a bare wildcard matches the empty string.
 func (g *grant) allows(action Action, r Resource) bool {
 	return (g.action == action || g.action == ReadWrite) &&
-		Match(g.namespace, r.Namespace) && Match(g.area, string(r.Area)) &&
-		Match(g.group, r.Group) && Match(g.name, r.Name)
+		g.namespace.covers(r.Namespace) && g.area.covers(string(r.Area)) && g.group.covers(r.Group) && g.name.covers(r.Name)
+}
+
+// A glob is a pattern cut at its first *. Most are a literal or a prefix, and
+// most that a request meets fail on that part.
+type glob struct{ prefix, rest string }
+
+func newGlob(pattern string) glob {
+	prefix, _, _ := strings.Cut(pattern, wildcard)
+	return glob{prefix: prefix, rest: pattern[len(prefix):]}
+}
+
+func (g glob) covers(s string) bool {
+	s, ok := strings.CutPrefix(s, g.prefix)
+	return ok && (g.rest == wildcard || g.rest == s || Match(g.rest, s))
 }
 
 // Match reports whether pattern covers all of s. Unlike path.Match it has no

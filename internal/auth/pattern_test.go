@@ -64,8 +64,9 @@ func FuzzMatch(f *testing.F) {
 	f.Add("**", "")
 	f.Fuzz(func(t *testing.T, pattern, s string) {
 		plain, err := regexp.Compile(`(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + `$`)
-		if got := Match(pattern, s); err == nil && utf8.ValidString(s) {
+		if got := newGlob(pattern).covers(s); err == nil && utf8.ValidString(s) {
 			require.Equal(t, plain.MatchString(s), got)
+			require.Equal(t, got, Match(pattern, s))
 		}
 	})
 }
@@ -78,7 +79,8 @@ func FuzzParseGrant(f *testing.F) {
 		if err != nil {
 			return
 		}
-		require.NotContains(t, []string{g.namespace, g.group, g.area, g.name}, "")
-		require.True(t, g.allows(Read, Resource{Area(g.area), g.namespace, g.group, g.name}))
+		require.NotContains(t, []glob{g.namespace, g.group, g.area, g.name}, glob{})
+		text := func(g glob) string { return g.prefix + g.rest }
+		require.True(t, g.allows(Read, Resource{Area(text(g.area)), text(g.namespace), text(g.group), text(g.name)}))
 	})
 }

@@ -63,7 +63,7 @@ func (s *Service) RotateKey(ctx context.Context, overlap time.Duration) error {
 	if overlap < 0 {
 		return fault.Errorf(fault.Invalid, "the overlap cannot be negative")
 	}
-	key := signingKey{ID: rand.Text()[:12], Secret: make([]byte, 32)}
+	key := signingKey{ID: rand.Text()[:8], Secret: make([]byte, 32)}
 	_, _ = rand.Read(key.Secret) // It never fails.
 	return s.rotate(ctx, rotation{Key: key, Overlap: overlap})
 }
@@ -108,6 +108,7 @@ func (s *Service) sign(l login) (string, error) {
 		Stamp:            l.stamp,
 	})
 	token.Header["kid"] = key.ID
+	delete(token.Header, "typ") // It is optional, and the token travels with every call.
 	signed, err := token.SignedString(key.Secret)
 	if err != nil {
 		return "", fmt.Errorf("sign a token: %w", err)

@@ -89,7 +89,7 @@ func (s *Service) DeleteUser(ctx context.Context, name string) error {
 }
 
 func newAccount(name, hash string) account {
-	return account{Name: name, Hash: hash, Stamp: rand.Text()}
+	return account{Name: name, Hash: hash, Stamp: rand.Text()[:12]}
 }
 
 func (d *directory) applyCreateUser(tx durable.Tx, a account) error {
