@@ -81,7 +81,8 @@ func TestTheCartTeamSeesNothingOfPayments(t *testing.T) {
 		assert.NotRegexp(t, "payment|PAY|hush", unzipped(answer), line)
 	}
 
-	// Every route, present and future. A refusal may repeat the name that was asked for.
+	// Every route, present and future: get, history, status and the rest.
+	// A refusal may repeat the name that was asked for.
 	secrets := fmt.Sprintf("hush|%x", md5.Sum([]byte(paymentContent)))
 	for _, p := range allProbes(t, n) {
 		status, answer := p.send(cart)
@@ -98,6 +99,14 @@ func TestTheCartTeamSeesNothingOfPayments(t *testing.T) {
 		}
 	}
 
+	// The walk left fuzzy watches on every name in the namespace.
+	require.NoError(t, payments.Publish(t.Context(), "payment-2", "new"))
+	require.NoError(t, payments.Register(t.Context(), "payment-2", wire.NewInstance(paymentIP, 8081)))
+	require.NoError(t, conn.Publish(t.Context(), "basket", "new"))
+	require.NoError(t, conn.Register(t.Context(), "basket", wire.NewInstance("127.0.0.9", 8081)))
+	sent.await(t, "basket+CART")
+	sent.await(t, "CART@@basket")
+
 	// Each entry of a listen is judged by itself.
 	require.NoError(t, conn.Publish(t.Context(), "cart.yaml", "items: 1")) // The walk deleted it.
 	var listened wire.ConfigChangeBatchListenResponse
@@ -106,9 +115,8 @@ func TestTheCartTeamSeesNothingOfPayments(t *testing.T) {
 	}, &listened))
 	require.Equal(t, []wire.Config{conn.Config("cart.yaml")}, listened.ChangedConfigs)
 	require.NoError(t, payments.Publish(t.Context(), "payment", "changed"))
-	require.NoError(t, payments.Publish(t.Context(), "payment-2", "new"))
 	require.NoError(t, conn.Publish(t.Context(), "cart.yaml", "items: 2"))
-	sent.await(t, "cart.yaml")
+	sent.await(t, `"dataId":"cart.yaml"`)
 	require.NotContains(t, sent.String(), "payment")
 }
 
@@ -133,13 +141,13 @@ func TestRevocationOnOneNodeStopsPushesOnAnother(t *testing.T) {
 		require.NoError(t, err, "a token works at once on every node")
 		_, err = conn.Listen(ctx, "late", "")
 		require.NoError(t, err)
-		require.NoError(t, revoke())
+		write(t, revoke)
 		require.Eventually(t, func() bool {
 			_, err := conn.Query(ctx, "payment")
 			return name == "kept" || nacostest.Code(err) == wire.CodeForbidden
 		}, time.Minute, 5*time.Millisecond)
 	}
-	require.NoError(t, payments.Publish(ctx, "late", "x"))
+	write(t, func() error { return payments.Publish(ctx, "late", "x") })
 	sent["kept"].await(t, `"late"`)
 	for _, ip := range []string{"127.55.0.1", "127.55.0.2"} { // The second shows that the first round is over.
 		require.NoError(t, payments.Register(ctx, "payment", wire.NewInstance(ip, 8080)))

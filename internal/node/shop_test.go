@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/nacos/nacostest"
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 	"github.com/rollcall-registry/rollcall/internal/node"
@@ -45,13 +46,32 @@ func logIn(t testing.TB, n *nodetest.Node, caller auth.Caller) visitor {
 	return visitor{t, n, session.Token}
 }
 
+// write repeats a write that an election cut short, which may have been applied.
+func write(t testing.TB, do func() error) {
+	t.Helper()
+	err := do()
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
+		if fault.KindOf(err) != fault.Unavailable && nacostest.Code(err) != wire.CodeFailed {
+			break
+		}
+		if err = do(); fault.KindOf(err) == fault.Exists || fault.KindOf(err) == fault.NotFound {
+			return
+		}
+	}
+	require.NoError(t, err)
+}
+
 // addUser makes a user with a role of the same name, and logs in.
 func addUser(t testing.TB, n *nodetest.Node, name, resource string, action auth.Action) visitor {
 	t.Helper()
 	access, password := n.Ops().Access, name+"-hush"
-	require.NoError(t, access.CreateUser(t.Context(), admin, ops.NewUser{Name: name, Password: password}))
-	require.NoError(t, access.Bind(t.Context(), admin, name, name))
-	require.NoError(t, access.Grant(t.Context(), admin, name, auth.Permission{Resource: resource, Action: action}))
+	write(t, func() error {
+		return access.CreateUser(t.Context(), admin, ops.NewUser{Name: name, Password: password})
+	})
+	write(t, func() error { return access.Bind(t.Context(), admin, name, name) })
+	write(t, func() error {
+		return access.Grant(t.Context(), admin, name, auth.Permission{Resource: resource, Action: action})
+	})
 	return logIn(t, n, auth.Caller{Credentials: auth.Credentials{Username: name, Password: password}})
 }
 
@@ -60,8 +80,8 @@ func addUser(t testing.TB, n *nodetest.Node, name, resource string, action auth.
 func addPayments(t testing.TB, n *nodetest.Node) *nacostest.Conn {
 	t.Helper()
 	c := logIn(t, n, admin).dial(nacostest.Options{Group: "PAY"})
-	require.NoError(t, c.Publish(t.Context(), "payment", "old-"+paymentContent))
-	require.NoError(t, c.Publish(t.Context(), "payment", paymentContent))
+	write(t, func() error { return c.Publish(t.Context(), "payment", "old-"+paymentContent) })
+	write(t, func() error { return c.Publish(t.Context(), "payment", paymentContent) })
 	_, err := c.Listen(t.Context(), "payment", "")
 	require.NoError(t, err)
 	require.NoError(t, c.Register(t.Context(), "payment", wire.NewInstance(paymentIP, 8080)))
