@@ -29,11 +29,11 @@ func (v Verdict) Unexplained() []Difference {
 
 // String describes the unexplained differences.
 func (v Verdict) String() string {
-	text := fmt.Sprintf("%s: %.300s", v.Case, v.Request)
+	lines := []string{fmt.Sprintf("%s: %.300s", v.Case, v.Request)}
 	for _, d := range v.Unexplained() {
-		text += fmt.Sprintf("\n    %s: Nacos %s has %.300s, not %.300s", d.Field, v.Versions, d.Nacos, d.Other)
+		lines = append(lines, fmt.Sprintf("    %s: Nacos %s has %.300s, not %.300s", d.Field, v.Versions, d.Nacos, d.Other))
 	}
-	return text
+	return strings.Join(lines, "\n")
 }
 
 // judge compares an answer with those that were recorded. The versions of Nacos
