@@ -150,7 +150,7 @@ func BenchmarkPushBesideStalledSubscribers(b *testing.B) {
 // firstWeight finds the instance that changes, which sorts first, without decoding the list.
 func firstWeight(list []byte) (weight int64) {
 	_, rest, _ := bytes.Cut(list, []byte(`"weight":`))
-	number, _, _ := bytes.Cut(rest, []byte(","))
+	number, _, _ := bytes.Cut(rest, []byte(".0,"))
 	weight, _ = strconv.ParseInt(string(number), 10, 64) // A push without a list gives 0.
 	return weight
 }
