@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"log/slog"
+	"runtime/debug"
 
 	"github.com/rollcall-registry/rollcall/internal/node"
 )
@@ -33,5 +34,6 @@ func (c *serveCmd) Run(ctx context.Context, t *terminal) (err error) {
 	if err != nil {
 		return err
 	}
+	debug.FreeOSMemory() // An idle node would keep the garbage of its start for minutes.
 	return n.Wait(ctx)
 }

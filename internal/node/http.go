@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/api"
@@ -25,7 +26,9 @@ const (
 )
 
 func (n *Node) wireHTTP() error {
-	n.mux.Handle(api.Prefix+"/", api.New(&n.ops, n.settings.TrustedProxies))
+	// The API's schemas take megabytes, which a node that only SDKs talk to is spared.
+	ownAPI := sync.OnceValue(func() *api.Server { return api.New(&n.ops, n.settings.TrustedProxies) })
+	n.mux.Handle(api.Prefix+"/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { ownAPI().ServeHTTP(w, r) }))
 	requests, cutShort := context.WithCancel(context.Background())
 	server := &http.Server{
 		Handler: n.guardOpenMode(limit.Bodies(n.mux, int64(n.settings.MaxUploadMemory), n.refusals)),

@@ -17,10 +17,18 @@ import (
 const idleTime = 10 * time.Second
 
 // BenchmarkIdleMemory reports the resident memory of an empty node, and the
-// part of it that is not mapped from files such as the binary. Run it with
-// -benchtime 1x.
+// part of it that is not mapped from files such as the binary. The first command
+// makes the node build /api/v1. Run it with -benchtime 1x.
 func BenchmarkIdleMemory(b *testing.B) {
-	node := harness.StartNode(b)
+	b.Run("fresh", func(b *testing.B) { measureIdle(b, harness.StartNode(b)) })
+	b.Run("after-a-command", func(b *testing.B) {
+		node := harness.StartNode(b)
+		node.Run("service", "list")
+		measureIdle(b, node)
+	})
+}
+
+func measureIdle(b *testing.B, node *harness.Node) {
 	for b.Loop() {
 		time.Sleep(idleTime)
 	}
