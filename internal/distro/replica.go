@@ -66,14 +66,14 @@ func (r *Replica[V]) write(origin Origin, t *table[V], seq uint64, record Record
 // Tick notices origins that fell silent, and drops those silent for too long.
 func (r *Replica[V]) Tick(now clock.Instant) {
 	for _, origin := range r.origins {
-		switch t := r.tables[origin]; {
-		case t == r.own:
-		case now.Elapsed-t.seen-dropAfter > r.Retention:
+		t := r.tables[origin]
+		if t != r.own && now.Ran-t.heard > LostAfter {
 			r.setLost(origin, t, true)
+		}
+		// Only a lost one goes: after a long pause of our own, every copy is old.
+		if t.lost && now.Elapsed-t.seen-dropAfter > r.Retention {
 			r.replace(origin, t, Update[V]{})
 			delete(r.tables, origin)
-		case now.Ran-t.heard > LostAfter:
-			r.setLost(origin, t, true)
 		}
 	}
 	r.origins = slices.DeleteFunc(r.origins, func(o Origin) bool { return r.tables[o] == nil })

@@ -48,7 +48,7 @@ type Loss struct {
 	For time.Duration
 	// Inherited is the age of a hold that began on a node which is now lost.
 	Inherited time.Duration
-	// Unhealthy and Remove are the schedule for lone silence.
+	// Unhealthy and Remove are the schedule of an instance that beats, or 0.
 	Unhealthy, Remove time.Duration
 	// Replay is the client's ReplayTime.
 	Replay time.Duration
@@ -104,7 +104,7 @@ func Judge(l Loss) Verdict {
 		return remove("its port refuses")
 	case l.Cause == Closed:
 		return judgeClosed(l)
-	case l.For < displacedHold:
+	case l.For < max(displacedHold, l.Remove):
 		return hold("it may be moving to another node")
 	default:
 		return judgeSilence(l)
@@ -119,6 +119,8 @@ func judgeClosed(l Loss) Verdict {
 		return hold("it may be reconnecting")
 	case l.Census.Outage() && l.Probe == Accepted && l.For < HoldLimit:
 		return excuse("most of the cluster's clients are cut off, and its port accepts")
+	case l.Census.Outage() && l.Probe == Unknown && l.For < HoldLimit:
+		return hold("most of the cluster's clients are cut off, and its port is yet to be probed")
 	case l.recovering():
 		return hold("the other clients are returning")
 	default:

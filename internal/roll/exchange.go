@@ -39,6 +39,7 @@ func (r *Roll) HasNews(cursors []distro.Cursor) bool { return r.replica.HasNews(
 
 // News answers a reader that has cursors.
 func (r *Roll) News(cursors []distro.Cursor) News {
+	r.freeze.Left = max(0, r.freezeEnds-r.now.Elapsed)
 	return News{From: r.self, Wall: r.now.Wall, Stamp: r.Stamp(), Freeze: r.freeze, Updates: r.replica.Updates(r.now, cursors)}
 }
 
@@ -54,8 +55,9 @@ func (r *Roll) Absorb(news News) {
 // Tables that are too old to say anything about the present are left out.
 func (r *Roll) Restore(journal News) {
 	r.Observe(journal.Stamp.Add(journalLag))
-	r.adoptFreeze(journal.Freeze)
 	down := max(0, r.now.Wall.Sub(journal.Wall))
+	journal.Freeze.Left -= down
+	r.adoptFreeze(journal.Freeze)
 	if down > liveness.HoldLimit {
 		return
 	}
@@ -67,7 +69,7 @@ func (r *Roll) Restore(journal News) {
 
 func (r *Roll) adoptFreeze(f Freeze) {
 	if f.Stamp > r.freeze.Stamp {
-		r.freeze = f
+		r.freeze, r.freezeEnds = f, r.now.Elapsed+f.Left
 		r.setRetention()
 	}
 }

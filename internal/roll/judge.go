@@ -65,7 +65,11 @@ func (r *Roll) judge() {
 			moot = append(moot, e)
 		case !e.superseded:
 			facts := r.facts(e, frozen)
-			decisions = append(decisions, decision{e, facts, liveness.Judge(facts)})
+			verdict := liveness.Judge(facts)
+			r.note(e, facts, verdict)
+			if !e.conformsTo(verdict) {
+				decisions = append(decisions, decision{e, facts, verdict})
+			}
 		}
 	}
 	for _, e := range moot {
@@ -134,7 +138,7 @@ func (r *Roll) facts(e *entry, frozen bool) liveness.Loss {
 		Probe: r.answerSince(e.site.addr, e.loss.noticed), Census: census,
 		WasCommon: e.loss.wasCommon, Excused: e.loss.excused, Frozen: frozen,
 	}
-	if facts.Cause == liveness.Silence {
+	if e.Beats {
 		t := r.timing(e)
 		facts.Unhealthy, facts.Remove = t.Unhealthy, t.Remove
 	}
@@ -147,7 +151,8 @@ func (r *Roll) facts(e *entry, frozen bool) liveness.Loss {
 	return facts
 }
 
-func (r *Roll) carryOut(e *entry, facts liveness.Loss, v liveness.Verdict) {
+// note does the part of a verdict that no other verdict depends on.
+func (r *Roll) note(e *entry, facts liveness.Loss, v liveness.Verdict) {
 	e.loss.why = v.Why
 	if v.Probe {
 		r.wantProbe(e.site.addr, e.loss.noticed)
@@ -155,6 +160,15 @@ func (r *Roll) carryOut(e *entry, facts liveness.Loss, v liveness.Verdict) {
 	if v.Excuse {
 		e.loss.excused = facts.For
 	}
+}
+
+// conformsTo reports whether a verdict leaves all as it is. In an outage that
+// goes for nearly every entry at every tick.
+func (e *entry) conformsTo(v liveness.Verdict) bool {
+	return v.Action == liveness.Keep || v.Action == liveness.Hold && e.held() && e.loss.announced && !e.Silent
+}
+
+func (r *Roll) carryOut(e *entry, facts liveness.Loss, v liveness.Verdict) {
 	switch v.Action {
 	case liveness.Keep:
 	case liveness.MarkUnhealthy:

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/liveness"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -13,12 +14,11 @@ import (
 
 // Freeze stops all eviction, on every node, for d. A d of 0 ends a freeze.
 func (r *Roll) Freeze(d time.Duration) {
-	stamp := r.Stamp()
-	r.freeze = Freeze{Stamp: stamp, Until: stamp.Add(d)}
+	r.adoptFreeze(Freeze{Stamp: r.Stamp(), Left: d, Until: clock.StampOf(r.now.Wall).Add(d)})
 }
 
 // Frozen reports whether eviction is frozen.
-func (r *Roll) Frozen() bool { return r.freeze.Until > r.Stamp() }
+func (r *Roll) Frozen() bool { return r.now.Elapsed < r.freezeEnds }
 
 // FrozenUntil returns when the freeze ends, or the zero time if there is none.
 func (r *Roll) FrozenUntil() time.Time {

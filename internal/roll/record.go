@@ -1,6 +1,8 @@
 package roll
 
 import (
+	"time"
+
 	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/liveness"
 	"github.com/rollcall-registry/rollcall/internal/registry"
@@ -72,9 +74,13 @@ func (t Tombstone) merge(o Tombstone) Tombstone {
 	return t
 }
 
-// Freeze stops all eviction until a time. The one with the higher Stamp counts.
+// Freeze stops all eviction for a time. The one with the higher Stamp counts.
 type Freeze struct {
 	Stamp clock.Stamp `json:"stamp,omitempty"`
+	// Left is how long it still lasts as the news is sent. Each node counts that
+	// down by itself, so that no step of a clock can stretch a freeze or end it.
+	Left time.Duration `json:"left,omitempty"`
+	// Until is its end as people are told.
 	Until clock.Stamp `json:"until,omitempty"`
 }
 

@@ -35,6 +35,8 @@ type Roll struct {
 	thawed time.Duration
 	warm   bool
 	freeze Freeze
+	// freezeEnds is on the Elapsed clock.
+	freezeEnds time.Duration
 
 	services  map[registry.ServiceKey]*service
 	addresses map[registry.Addr]*address

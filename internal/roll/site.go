@@ -65,9 +65,19 @@ func (e *entry) outranks(o *entry) bool {
 
 func (e *entry) healthy() bool { return e.Instance.Healthy && !e.Silent }
 
+// newer reports whether e was vouched for after o, which may be nil.
+func (e *entry) newer(o *entry) bool {
+	return o == nil || e.Vouched > o.Vouched || e.Vouched == o.Vouched && e.origin.Compare(o.origin) > 0
+}
+
+// supersedes reports whether e, which may be nil, makes any doubt about o moot.
+// One connection's claims in several clusters are no rivals.
 func (e *entry) supersedes(o *entry) bool {
-	newer := e.Vouched > o.Vouched || e.Vouched == o.Vouched && e.origin.Compare(o.origin) > 0
-	return newer && !e.buried && (o.held() || e.Beats && o.Beats)
+	if e == nil || !e.newer(o) {
+		return false
+	}
+	sibling := e.Instance.Cluster != o.Instance.Cluster && e.Publisher.Session == o.Publisher.Session
+	return e.Beats && o.Beats || o.held() && !sibling
 }
 
 // A tally counts what is listed, and how much of that is in doubt.
@@ -134,11 +144,18 @@ func (r *Roll) site(key registry.ServiceKey, addr registry.Addr) *site {
 // refresh derives everything that follows from a site's claims and tombstones:
 // the catalog's instances, the census and the judge's work.
 func (r *Roll) refresh(s *site) {
+	var newest, newestBeating *entry
 	for _, e := range s.entries {
 		e.buried = e.covered() && (e.buried || e.inDoubt()) || e.deregistered()
+		if !e.buried && e.newer(newest) {
+			newest = e
+		}
+		if !e.buried && e.Beats && e.newer(newestBeating) {
+			newestBeating = e
+		}
 	}
 	for _, e := range s.entries {
-		e.superseded = slices.ContainsFunc(s.entries, func(o *entry) bool { return o.supersedes(e) })
+		e.superseded = newest.supersedes(e) || newestBeating.supersedes(e)
 		r.track(e)
 	}
 	r.catalog.SetEphemeral(s.key, s.addr, s.instances())
@@ -165,12 +182,13 @@ func (r *Roll) track(e *entry) {
 
 func (s *site) instances() []registry.Instance {
 	var winners []*entry
+	places := map[string]int{} // Of each cluster's winner.
 	for _, e := range s.entries {
 		if !e.visible() {
 			continue
 		}
-		i := slices.IndexFunc(winners, func(w *entry) bool { return w.Instance.Cluster == e.Instance.Cluster })
-		if i < 0 {
+		if i, found := places[e.Instance.Cluster]; !found {
+			places[e.Instance.Cluster] = len(winners)
 			winners = append(winners, e)
 		} else if e.outranks(winners[i]) {
 			winners[i] = e
