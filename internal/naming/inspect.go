@@ -92,8 +92,11 @@ func (s *Service) describe(sub *subscription, addrs []registry.Addr) Subscriber 
 	if d.Acked {
 		d.Has, d.Age = listedIn(sub.has, addrs), s.now.Ran-sub.hadAt
 	}
-	if d.Acked && sub.via != ViaUDP && sub.sent != nil && sub.sent != sub.has {
-		d.Has = slices.DeleteFunc(slices.Clone(addrs), func(a registry.Addr) bool { return !sub.has.Lists(a) && !sub.sent.Lists(a) })
+	if d.Acked && sub.via != ViaUDP && sub.sent != nil {
+		resting := s.now.Ran < sub.topic.restUntil // Then the topic's view may yet be sent.
+		d.Has = slices.DeleteFunc(slices.Clone(addrs), func(a registry.Addr) bool {
+			return !sub.has.Lists(a) && !sub.sent.Lists(a) && (!resting || !sub.topic.view.Lists(a))
+		})
 	}
 	if !d.Current {
 		d.Behind = s.now.Ran - sub.staleAt

@@ -128,16 +128,25 @@ func (s *Service) Run(ctx context.Context) {
 	wg.Go(func() { s.tidy(ctx) })
 	wg.Go(func() { s.keepJournal(ctx) })
 	clock.Every(ctx, roll.TickEvery, func() {
-		var due []registry.Addr
-		s.step(func() { due = s.roll.Tick() })
+		due, took := s.tick()
 		for _, addr := range due {
 			wg.Go(func() {
 				answer := s.Probe(ctx, addr)
 				s.step(func() { s.roll.Probed(addr, answer) })
 			})
 		}
+		// After a mass loss a tick is long, and the clients that return need the lock.
+		clock.Sleep(ctx, min(2*took, time.Second))
 	})
 	wg.Wait()
+}
+
+// tick returns the addresses to probe, and how long it held the lock.
+func (s *Service) tick() (due []registry.Addr, took time.Duration) {
+	s.lock()
+	defer s.unlock()
+	due = s.roll.Tick()
+	return due, s.opts.Clock.Now().Ran - s.now.Ran
 }
 
 // Ready reports whether the node has the data: it has heard from every peer,

@@ -41,6 +41,17 @@ type topic struct {
 	// view is the last one handed out, and millis its latest stamp.
 	view   *registry.View
 	millis int64
+	// Until restUntil, on the Ran clock, pushes carry view and no newer one is
+	// built for them. waking is set while a change waits for that time.
+	restUntil time.Duration
+	waking    *time.Timer
+}
+
+// restAfter is how long a view serves all pushes. Building and encoding one takes
+// time in proportion to its size, so in a burst a large service would otherwise
+// hold the lock for good, and make a copy of itself for every subscriber.
+func restAfter(view *registry.View) time.Duration {
+	return min(time.Duration(len(view.Instances)/100)*2*time.Millisecond, 500*time.Millisecond)
 }
 
 // A subscription is guarded by the service's lock. Times are on the Ran clock.
@@ -86,9 +97,9 @@ func (s *Service) detach(sub *subscription) {
 	sub.topic = nil
 }
 
-// keepAbove moves the cluster's clock past a service that changed more than
-// once a millisecond, so that its subscribers can move to another node.
-func (s *Service) keepAbove(t *topic) { s.roll.Observe(clock.StampOf(time.UnixMilli(t.millis))) }
+// keepAbove moves the cluster's clock past a service's last stamp, so that its
+// subscribers accept the next list also from a new topic or another node.
+func (s *Service) keepAbove(t *topic) { s.roll.Observe(clock.StampOf(time.UnixMilli(t.millis + 1))) }
 
 // list stamps the current view. It is called under the lock, so stamps are in
 // the order of the views.
@@ -99,7 +110,7 @@ func (s *Service) list(key registry.ServiceKey, clusters string) List {
 		return list
 	}
 	if !sameList(t.view, list.View) {
-		t.view = list.View
+		t.view, t.restUntil = list.View, s.now.Ran+restAfter(list.View)
 		t.millis++
 	}
 	t.millis = max(t.millis, list.Millis)
@@ -114,17 +125,41 @@ func sameList(had, current *registry.View) bool {
 }
 
 func (s *Service) markStale(key registry.ServiceKey) {
-	if t := s.topics[key]; t != nil {
-		for sub := range t.subs {
-			s.wake(sub)
-		}
+	t := s.topics[key]
+	if t == nil {
+		return
+	}
+	if s.now.Ran >= t.restUntil {
+		s.wakeAll(t)
+		return
+	}
+	for sub := range t.subs {
+		s.fallBehind(sub)
+	}
+	if t.waking == nil {
+		t.waking = time.AfterFunc(t.restUntil-s.now.Ran, func() {
+			s.step(func() {
+				t.waking, t.restUntil = nil, 0
+				s.wakeAll(t)
+			})
+		})
+	}
+}
+
+func (s *Service) wakeAll(t *topic) {
+	for sub := range t.subs {
+		s.wake(sub)
+	}
+}
+
+func (s *Service) fallBehind(sub *subscription) {
+	if !sub.stale {
+		sub.stale, sub.staleAt = true, s.now.Ran
 	}
 }
 
 func (s *Service) wake(sub *subscription) {
-	if !sub.stale {
-		sub.stale, sub.staleAt = true, s.now.Ran
-	}
+	s.fallBehind(sub)
 	if sub.outbox != nil {
 		sub.outbox.MarkStale(sub)
 	}
@@ -155,9 +190,9 @@ func (s *Service) deliver(ctx context.Context, sub *subscription) error {
 	return nil
 }
 
+// acked notes what a client has. If that is out of date, its next push says so.
 func (s *Service) acked(sub *subscription, view *registry.View) {
-	sub.has, sub.hadAt, sub.staleAt = view, s.now.Ran, s.now.Ran
-	sub.stale = sub.topic != nil && !sameList(view, s.catalog.View(sub.topic.key))
+	sub.has, sub.hadAt, sub.staleAt, sub.stale = view, s.now.Ran, s.now.Ran, false
 }
 
 // nextPush returns a nil sink if there is nothing to send.
@@ -168,14 +203,19 @@ func (s *Service) nextPush(sub *subscription) (List, Sink) {
 		return List{}, nil
 	}
 	if !sub.allowed() {
+		s.fallBehind(sub)
 		s.denied[sub] = struct{}{}
 		return List{}, nil
 	}
-	list := s.list(sub.topic.key, sub.clusters)
+	list := List{View: sub.topic.view, Clusters: sub.clusters, Millis: sub.topic.millis}
+	if s.now.Ran >= sub.topic.restUntil {
+		list = s.list(sub.topic.key, sub.clusters)
+	}
 	if sameList(sub.has, list.View) && !sub.repeat {
 		sub.stale = false
 		return List{}, nil
 	}
+	s.fallBehind(sub)
 	sub.repeat, sub.sent = false, list.View
 	return list, sub.sink
 }

@@ -26,7 +26,13 @@ func (s *Service) Track(key registry.ServiceKey, client auth.Client) *Tracker {
 }
 
 // Has notes that the client acknowledged what was made of view.
-func (t *Tracker) Has(view *registry.View) { t.service.step(func() { t.service.acked(t.sub, view) }) }
+func (t *Tracker) Has(view *registry.View) {
+	s := t.service
+	s.lock()
+	defer s.unlock()
+	s.acked(t.sub, view)
+	t.sub.stale = t.sub.topic != nil && !sameList(view, s.catalog.View(t.sub.topic.key))
+}
 
 // Close ends the subscription. It is called once.
 func (t *Tracker) Close() { t.service.step(func() { t.service.detach(t.sub) }) }

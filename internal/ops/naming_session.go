@@ -4,10 +4,15 @@ import (
 	"context"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/liveness"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
+
+// maxUsesOfAnAddress bounds the clusters that one batch puts an address in, since
+// each claim on an address is weighed against all the others.
+const maxUsesOfAnAddress = 100
 
 // NamingSession are the operations of one connection. Opening one grants
 // nothing: each request brings its own credentials.
@@ -38,10 +43,14 @@ func (s *NamingSession) Register(ctx context.Context, caller auth.Caller, key re
 		return err
 	}
 	clean := make([]registry.Instance, len(instances))
+	uses := map[registry.Addr]int{}
 	for i, instance := range instances {
 		instance.Ephemeral = true
 		if clean[i], err = instance.Clean(n.limits.MetadataBytes); err != nil {
 			return err
+		}
+		if uses[instance.Addr]++; uses[instance.Addr] > maxUsesOfAnAddress {
+			return fault.Errorf(fault.TooLarge, "the request names %v more than %d times", instance.Addr, maxUsesOfAnAddress)
 		}
 	}
 	return s.session.Register(by, key, clean, n.limits.PerConnection)
