@@ -43,8 +43,8 @@ type stage struct {
 	Audience
 	Steps            []int    `json:"steps,omitempty" doc:"Rising percentages. They make the rollout automatic."`
 	SettleForFetched bool     `json:"settleForFetched,omitempty" doc:"Pass a step without reports from the applications."`
-	Window           Duration `json:"window,omitempty" doc:"How long a step may take to be confirmed. 2m unless given."`
-	Soak             Duration `json:"soak,omitempty" doc:"How long to watch a confirmed step. 30s unless given."`
+	Window           Duration `json:"window,omitzero" doc:"How long a step may take to be confirmed. 2m unless given."`
+	Soak             Duration `json:"soak,omitzero" doc:"How long to watch a confirmed step. 30s unless given."`
 	CheckURL         string   `json:"checkUrl,omitempty" doc:"Roll back unless it answers 2xx, or if it is a Prometheus query with samples."`
 }
 

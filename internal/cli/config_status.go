@@ -43,12 +43,13 @@ func (c *configStatusCmd) print(t *terminal, status ops.ConfigStatus) {
 	for _, l := range status.Listeners {
 		counts[l.State]++
 	}
-	summary := fmt.Sprintf("%d listeners", len(status.Listeners))
+	parts := []string{fmt.Sprintf("%d listeners", len(status.Listeners))}
 	for state := listen.Applied; state >= listen.Rejected; state-- {
 		if counts[state] > 0 {
-			summary += fmt.Sprintf(", %d %s", counts[state], state)
+			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
 		}
 	}
+	summary := strings.Join(parts, ", ")
 	if status.Version == 0 {
 		t.printf("%s has no main version: %s", c.DataID, summary)
 	} else {

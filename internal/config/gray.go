@@ -57,14 +57,18 @@ type Identity struct {
 // String is the identity on one line, such as "10.0.0.7 cart zone=a". Two
 // identities are equal exactly when their lines are.
 func (id Identity) String() string {
-	line := word(id.IP)
+	words := []string{word(id.IP)}
 	if id.App != "" {
-		line += " " + word(id.App)
+		words = append(words, word(id.App))
 	}
-	for _, name := range slices.Sorted(maps.Keys(id.Labels)) {
-		line += " " + word(name) + "=" + word(id.Labels[name])
+	return strings.Join(appendLabels(words, id.Labels), " ")
+}
+
+func appendLabels(words []string, labels map[string]string) []string {
+	for _, name := range slices.Sorted(maps.Keys(labels)) {
+		words = append(words, word(name)+"="+word(labels[name]))
 	}
-	return line
+	return words
 }
 
 func word(s string) string {
@@ -158,10 +162,7 @@ func (rule Rule) WithPercent(percent int, listeners []Reader) Rule {
 
 // String describes whom the rule selects, such as "25% of zone=a".
 func (rule Rule) String() string {
-	conditions := slices.Clone(rule.IPs)
-	for _, name := range slices.Sorted(maps.Keys(rule.Labels)) {
-		conditions = append(conditions, word(name)+"="+word(rule.Labels[name]))
-	}
+	conditions := appendLabels(slices.Clone(rule.IPs), rule.Labels)
 	if rule.Tag != "" {
 		conditions = append(conditions, "tag "+rule.Tag)
 	}

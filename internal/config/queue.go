@@ -18,7 +18,7 @@ func count(tx durable.Tx, name string, delta int64) (int64, error) {
 // nextID returns a number that was never given out before.
 func nextID(tx durable.Tx) (uint64, error) {
 	n, err := count(tx, "id", 1)
-	return uint64(n), err //nolint:gosec // The counter only rises.
+	return uint64(n), err
 }
 
 // A queue names a bucket that remembers the order in which records came, so

@@ -159,11 +159,11 @@ func TestSearch(t *testing.T) {
 				req.Namespace = "public"
 				page, err := w.nodes[0].Search(w.Context(), operator, req)
 				require.NoError(w, err)
-				got := ""
+				var got strings.Builder
 				for _, entry := range page.Entries {
-					got += entry.DataID + " "
+					got.WriteString(entry.DataID + " ")
 				}
-				require.Equal(w, want, got, "%+v", req)
+				require.Equal(w, want, got.String(), "%+v", req)
 			}
 		}
 	})

@@ -3,7 +3,7 @@ package config
 import (
 	"cmp"
 	"context"
-	"crypto/md5" //nolint:gosec // Clients compare content by MD5; nothing is secured by it.
+	"crypto/md5"
 	"crypto/sha256"
 	"encoding/hex"
 	"time"
@@ -185,7 +185,7 @@ func (c Change) Check(current *Version) error {
 
 // MD5 is the digest by which clients compare content.
 func MD5(content []byte) string {
-	sum := md5.Sum(content) //nolint:gosec // See the import.
+	sum := md5.Sum(content)
 	return hex.EncodeToString(sum[:])
 }
 
