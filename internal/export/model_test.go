@@ -233,3 +233,11 @@ func TestOneChangeRebuildsOneService(t *testing.T) {
 	require.Equal(t, before[0].Ports, after[0].Ports, "an emptied service keeps its ports")
 	require.True(t, slices.Equal(before[1:], after[1:]))
 }
+
+func TestServiceOfHostNamesIsResolvedByDNS(t *testing.T) {
+	s := newSource(false)
+	s.add(named("db"), instance("LOCALHOST", 1), instance("not_a_host", 1))
+	require.True(t, must(s.GetService(t.Context(), "db.default-group.public.nacos")).ByDNS)
+	require.Equal(t, []string{"localhost"}, addresses(s.InstancesByPort(t.Context(), "db.default-group.public.nacos", 80, nil)))
+	require.Contains(t, s.Report(named("db")).Problems[0], "not_a_host")
+}

@@ -29,18 +29,17 @@ func TestDNS(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	s.put(key("orders"), "127.0.0.1", 9)
-	s.put(key("orders"), "::1", 1)
-	const six = "00000000000000000000000000000001.addr.nacos"
+	s.put(key("orders"), "127.0.0.3", 1)
 	for _, c := range []struct {
 		name string
 		kind uint16
 		code int
 		want []string
 	}{
-		{strings.ToUpper(ordersHost), dns.TypeA, dns.RcodeSuccess, []string{"A 127.0.0.1"}},
-		{ordersHost, dns.TypeAAAA, dns.RcodeSuccess, []string{"AAAA ::1"}},
-		{"_http._tcp." + ordersHost, dns.TypeSRV, dns.RcodeSuccess, []string{"SRV 0 900 8080 7f000001.addr.nacos.", "SRV 0 100 8080 " + six + "."}},
-		{six, dns.TypeAAAA, dns.RcodeSuccess, []string{"AAAA ::1"}},
+		{strings.ToUpper(ordersHost), dns.TypeA, dns.RcodeSuccess, []string{"A 127.0.0.1", "A 127.0.0.3"}},
+		{ordersHost, dns.TypeAAAA, dns.RcodeSuccess, nil},
+		{"_http._tcp." + ordersHost, dns.TypeSRV, dns.RcodeSuccess, []string{"SRV 0 900 8080 7f000001.addr.nacos.", "SRV 0 100 8080 7f000003.addr.nacos."}},
+		{"7f000003.addr.nacos", dns.TypeA, dns.RcodeSuccess, []string{"A 127.0.0.3"}},
 		{ordersHost, dns.TypeTXT, dns.RcodeSuccess, nil},
 		{"_tcp." + ordersHost, dns.TypeA, dns.RcodeSuccess, nil},
 		{"public.nacos", dns.TypeA, dns.RcodeSuccess, nil},
@@ -63,5 +62,5 @@ func TestDNS(t *testing.T) {
 		s.put(key("orders"), fmt.Sprint("127.0.1.", i), 1)
 	}
 	require.True(t, s.query("udp", ordersHost, dns.TypeA).Truncated)
-	require.Len(t, s.query("tcp", ordersHost, dns.TypeA).Answer, 101)
+	require.Len(t, s.query("tcp", ordersHost, dns.TypeA).Answer, 102)
 }

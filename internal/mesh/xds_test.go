@@ -140,7 +140,7 @@ func TestDrainWaitsForTheAckOfAnXDSClient(t *testing.T) {
 	s := start(t)
 	s.put(key("orders"), "127.0.0.1", 1)
 	s.put(key("orders"), "127.0.0.2", 1)
-	s.put(key("orders"), "localhost", 1)
+	require.NoError(t, s.Ops().Naming.UpdateService(t.Context(), s.caller, key("orders"), naming.ServiceValues{Metadata: map[string]string{"mesh.port.http": "web"}}))
 	w := s.world("envoy")
 	w.ask(eds, ordersCluster)
 	w.take(eds)
@@ -166,7 +166,7 @@ func TestDrainWaitsForTheAckOfAnXDSClient(t *testing.T) {
 	report := explanation.Services[0]
 	require.Equal(t, naming.ViaXDS, report.Subscribers[0].Via)
 	require.Equal(t, []string{ordersHost + ":80"}, report.Mesh.Hosts)
-	require.Contains(t, report.Mesh.Problems[0], "localhost:8080 is left out")
+	require.Contains(t, report.Mesh.Problems[0], `mesh.port.http="web" is no port`)
 }
 
 func TestClientThatNeverAcksIsSentLittle(t *testing.T) {
