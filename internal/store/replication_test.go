@@ -116,12 +116,13 @@ func TestALaggingNodeGetsASnapshotEvenIfTheFirstBreaksOff(t *testing.T) {
 	leader, followers := g.roles()
 	late := followers[0]
 	late.stop()
+	missed := leader.raft.LastIndex() + 1
 	for range 8 {
 		leader.write("blob", make([]byte, 500<<10))
 		leader.write("add", []byte(`"a"`))
 	}
 	for _, n := range []*node{leader, followers[1]} {
-		g.eventually("trimmed", func() bool { return n.logLength() < 10 })
+		g.eventually("trimmed", func() bool { first, err := n.log.FirstIndex(); return err == nil && first > missed })
 	}
 	var chunks atomic.Int32
 	tap := func(method string) error {
