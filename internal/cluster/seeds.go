@@ -181,11 +181,12 @@ func (s *seeds) fellows() (ids []peer.ID) {
 // cannot be asked.
 func (s *seeds) strangers() (foreign, silent []string) {
 	for _, seed := range s.snapshot() {
-		if errors.Is(seed.err, errTwin) {
+		switch {
+		case errors.Is(seed.err, errTwin):
 			foreign = append(foreign, fmt.Sprintf("%s (%v)", seed.Address, seed.err))
-		} else if seed.err != nil {
+		case seed.err != nil:
 			silent = append(silent, fmt.Sprintf("%s (%v)", seed.Address, seed.err))
-		} else if !seed.answer.Empty && seed.answer.Cluster != s.store.ClusterID() {
+		case !seed.answer.Empty && seed.answer.Cluster != s.store.ClusterID():
 			foreign = append(foreign, seed.Address)
 		}
 	}

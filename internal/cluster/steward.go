@@ -117,7 +117,8 @@ func (s *steward) settle(ctx context.Context, c claim) error {
 		}
 	}
 	votes := s.store.Nodes()[c.ID]
-	if votes != c.NonVoter || (votes && s.survivesWithout(c.ID) != nil) {
+	indispensable := votes && c.NonVoter && s.survivesWithout(c.ID) != nil
+	if votes != c.NonVoter || indispensable {
 		return nil
 	}
 	if err := s.store.SetVote(ctx, c.ID, !votes); err != nil {

@@ -149,7 +149,7 @@ func TestALeaderWithAFullDiskStepsAside(t *testing.T) {
 	c.Start()
 	full := slices.Index(c, leaderOf(t, c))
 	fills[full]()
-	content := strings.Repeat("x", 2<<20)
+	content := strings.Repeat("x", 600<<10) // The node's reserve cannot take it twice.
 	publish(t, c[(full+1)%3], "large", content)
 	frees[full]()
 	awaitConfig(t, c[full], "large", content)
@@ -177,9 +177,9 @@ func TestAKillDuringASnapshotInstallNeedsNoRepair(t *testing.T) {
 	c := harness.StartCluster(t, 3, l.host)
 	late := c[2]
 	late.Kill()
-	content := strings.Repeat("x", 2<<20)
-	for i := range 20 { // More than the log keeps.
-		publish(t, c[0], "large", content+strconv.Itoa(i))
+	content := strings.Repeat("x", 256<<10)
+	for i := range 140 { // More than the log keeps.
+		publish(t, c[0], "large"+strconv.Itoa(i%20), content+strconv.Itoa(i))
 	}
 	publish(t, c[0], "limit", "10")
 

@@ -68,7 +68,7 @@ func (c *Client) Call(ctx context.Context, request Request) ([]byte, error) {
 	}
 	conn, err := c.connection(ctx)
 	if err != nil {
-		return nil, notSent{unreachable(err)}
+		return nil, notSentError{unreachable(err)}
 	}
 	status, reply, err := roundTrip(ctx, conn, request)
 	switch {
@@ -182,7 +182,7 @@ func explainHandshake(address string, err error) error {
 
 func (c *Client) closeConn() {
 	if c.conn != nil {
-		go c.conn.Close() //nolint:errcheck // It may wait for a dead peer, and nothing depends on it.
+		go c.conn.Close() // It may wait for a dead peer, and nothing depends on it.
 		c.conn = nil
 	}
 }
@@ -202,8 +202,8 @@ func unreachable(cause error) *fault.Error {
 	return peer.ErrUnreachable.Withf("%v", cause)
 }
 
-// notSent is an ErrUnreachable that is also ErrNotSent.
-type notSent struct{ cause *fault.Error }
+// notSentError is an ErrUnreachable that is also ErrNotSent.
+type notSentError struct{ cause *fault.Error }
 
-func (e notSent) Error() string   { return e.cause.Message }
-func (e notSent) Unwrap() []error { return []error{e.cause, peer.ErrNotSent} }
+func (e notSentError) Error() string   { return e.cause.Message }
+func (e notSentError) Unwrap() []error { return []error{e.cause, peer.ErrNotSent} }
