@@ -4,12 +4,14 @@ package journal
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/rollcall-registry/rollcall/internal/distro"
 	"github.com/rollcall-registry/rollcall/internal/roll"
@@ -39,10 +41,16 @@ type File struct {
 // Open opens or creates the journal at path.
 func Open(path string) (*File, error) {
 	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType})
-	if err != nil {
+	if errors.Is(err, bolterrors.ErrInvalid) || errors.Is(err, bolterrors.ErrChecksum) {
+		return nil, damaged(path, err)
+	} else if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
 	return &File{db: db}, nil
+}
+
+func damaged(path string, cause error) error {
+	return fmt.Errorf("%s is damaged (%w): delete that one file and start again; it holds only ephemeral instances, which their clients register anew", path, cause)
 }
 
 // Close closes the file.
@@ -64,8 +72,11 @@ func (f *File) Load() (saved roll.News, found bool, err error) {
 		for i := 0; err == nil && i < len(h.News.Updates); i++ {
 			err = loadTable(tx, &h.News.Updates[i])
 		}
+		if err != nil {
+			return damaged(f.db.Path(), err)
+		}
 		saved, found = h.News, true
-		return err
+		return nil
 	})
 	return saved, found, err
 }

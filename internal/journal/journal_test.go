@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -48,4 +49,11 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	}))
 	_, _, err := f.Load()
 	require.ErrorContains(t, err, "run a newer Rollcall")
+}
+
+func TestDamagedFileSaysWhatToDo(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "instances.db")
+	require.NoError(t, os.WriteFile(path, make([]byte, 64<<10), 0o600))
+	_, err := Open(path)
+	require.ErrorContains(t, err, "delete that one file")
 }
