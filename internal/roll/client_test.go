@@ -71,7 +71,7 @@ func (w *world) add(service string, n int, beats bool, via *node) []*client {
 }
 
 func (c *client) want(registered bool) {
-	c.w.note(c.instance.Addr.String(), fmt.Sprint("wants registered=", registered))
+	c.w.note(c.instance.String(), fmt.Sprint("wants registered=", registered))
 	c.wanted, c.told, c.next = registered, false, c.w.now
 }
 
@@ -83,7 +83,7 @@ func (c *client) kill(port liveness.Answer) {
 
 // vanish ends the host, so that no socket closes.
 func (c *client) vanish(port liveness.Answer) {
-	c.w.note(c.instance.Addr.String(), "dies, port "+string(port))
+	c.w.note(c.instance.String(), "dies, port "+string(port))
 	c.silent, c.port = true, port
 }
 

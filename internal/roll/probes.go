@@ -20,6 +20,7 @@ const (
 
 // A probe is the state of asking one address. Times are on the Ran clock.
 type probe struct {
+	addr registry.Addr
 	// answer is that of the probe begun at answered.
 	answer   liveness.Answer
 	answered time.Duration
@@ -34,7 +35,7 @@ type probe struct {
 func (r *Roll) wantProbe(addr registry.Addr, noticed time.Duration) {
 	p := r.probes[addr]
 	if p == nil {
-		p = &probe{begun: -probeEvery}
+		p = &probe{addr: addr, begun: -probeEvery}
 		r.probes[addr] = p
 	}
 	p.wanted, p.latestLoss = true, max(p.latestLoss, noticed)
@@ -50,7 +51,7 @@ func (r *Roll) answerSince(addr registry.Addr, since time.Duration) liveness.Ans
 
 // dueProbes starts the probes that have waited longest.
 func (r *Roll) dueProbes() []registry.Addr {
-	var due []registry.Addr
+	var due []*probe
 	room := maxProbes
 	for addr, p := range r.probes {
 		every := probeEvery
@@ -63,19 +64,25 @@ func (r *Roll) dueProbes() []registry.Addr {
 		case !p.wanted:
 			delete(r.probes, addr)
 		case r.now.Ran-p.begun >= every:
-			due = append(due, addr)
+			due = append(due, p)
 		}
 		p.wanted = false
 	}
-	slices.SortFunc(due, func(a, b registry.Addr) int {
-		return cmp.Or(cmp.Compare(r.probes[a].begun, r.probes[b].begun), a.Compare(b))
-	})
-	due = due[:min(room, len(due))]
-	for _, addr := range due {
-		p := r.probes[addr]
-		p.busy, p.begun, p.paused = true, r.now.Ran, r.now.Paused()
+	if room == 0 {
+		return nil
 	}
-	return due
+	slices.SortFunc(due, func(a, b *probe) int {
+		if a.begun != b.begun {
+			return cmp.Compare(a.begun, b.begun)
+		}
+		return a.addr.Compare(b.addr)
+	})
+	addrs := make([]registry.Addr, min(room, len(due)))
+	for i, p := range due[:len(addrs)] {
+		p.busy, p.begun, p.paused = true, r.now.Ran, r.now.Paused()
+		addrs[i] = p.addr
+	}
+	return addrs
 }
 
 // Probed takes the answer to a probe that Tick asked for.

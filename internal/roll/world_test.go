@@ -251,8 +251,8 @@ func (n *node) step() {
 		n.ready = true
 		n.roll.Warm()
 	}
-	for i := len(n.conns) - 1; i >= 0; i-- {
-		if c := n.conns[i]; n.instant().Ran-c.heard >= 25*time.Second {
+	for _, c := range slices.Backward(n.conns) {
+		if n.instant().Ran-c.heard >= 25*time.Second {
 			n.close(c, liveness.Mute)
 			c.closed = true
 		}
