@@ -24,9 +24,10 @@ type Update[V any] struct {
 	Seq    uint64 `json:"seq"`
 	Digest uint64 `json:"digest"`
 	// Pulse is the origin's uptime when it was last heard of, Age ago.
-	Pulse time.Duration `json:"pulse"`
-	Age   time.Duration `json:"age,omitempty"`
-	Ended bool          `json:"ended,omitempty"`
+	Pulse   time.Duration `json:"pulse"`
+	Age     time.Duration `json:"age,omitempty"`
+	Ended   bool          `json:"ended,omitempty"`
+	Working bool          `json:"working,omitempty"`
 
 	Records []Record[V] `json:"records,omitempty"`
 }
@@ -79,7 +80,10 @@ func (r *Replica[V]) Updates(now clock.Instant, cursors []Cursor) []Update[V] {
 		if !r.offered(now, t) {
 			continue
 		}
-		u := Update[V]{Origin: origin, From: t.seq, Seq: t.seq, Digest: t.digest, Pulse: t.pulse, Age: now.Elapsed - t.seen, Ended: t.ended}
+		u := Update[V]{
+			Origin: origin, From: t.seq, Seq: t.seq, Digest: t.digest,
+			Pulse: t.pulse, Age: now.Elapsed - t.seen, Ended: t.ended, Working: t.working,
+		}
 		if from, behind := r.behind(cursors, origin, t); behind {
 			var whole bool
 			u.From = from
@@ -101,7 +105,7 @@ func (r *Replica[V]) Absorb(now clock.Instant, from Origin, updates []Update[V])
 			continue
 		}
 		r.merge(t, u)
-		t.ended = t.ended || u.Ended
+		t.ended, t.working = t.ended || u.Ended, t.working || u.Working
 		if u.Pulse > t.pulse {
 			t.pulse, t.seen, t.heard = u.Pulse, now.Elapsed-u.Age, max(t.heard, now.Ran-u.Age)
 			r.setLost(u.Origin, t, t.ended || t.lost && u.Age > LostAfter)

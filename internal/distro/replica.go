@@ -101,9 +101,12 @@ func (r *Replica[V]) Seq(origin Origin) uint64 {
 	return 0
 }
 
-// Present returns the nodes that are heard from on any path, this one included.
+// Begin tells the others that this node is ready to take a share of any work.
+func (r *Replica[V]) Begin() { r.own.working = true }
+
+// Present returns this node, and those that have begun and are heard from on any path.
 func (r *Replica[V]) Present() []peer.ID {
-	return r.nodes(func(t *table[V]) bool { return !t.lost })
+	return r.nodes(func(t *table[V]) bool { return t == r.own || t.working && !t.lost })
 }
 
 // Linked returns the nodes that answer this one directly, this one included.

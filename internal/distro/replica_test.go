@@ -89,6 +89,9 @@ func TestPeersDoNotKeepADeadOriginAlive(t *testing.T) {
 		c.Tick(at(now))
 		if now == 10*time.Second {
 			require.Equal(t, rows{"k": 1}, seenByC)
+			require.Equal(t, []peer.ID{"c"}, c.Present(), "a node that is not ready gets no share of the work")
+			b.Begin()
+			pull(now, c, b)
 			require.Equal(t, []peer.ID{"b", "c"}, c.Present())
 		}
 	}

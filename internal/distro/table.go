@@ -67,6 +67,8 @@ type table[V any] struct {
 	// direct is when the origin itself last answered us, on our Elapsed clock.
 	direct time.Duration
 	lost   bool
+	// working is set once the node is ready to take a share of any work.
+	working bool
 	// ended is set once the node is known to be in a later run.
 	ended bool
 }

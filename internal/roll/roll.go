@@ -88,7 +88,10 @@ func (r *Roll) Advance(now clock.Instant) {
 
 // Warm says that the node has heard from the peers that are up. Until then it
 // judges no other node's claims.
-func (r *Roll) Warm() { r.warm = true }
+func (r *Roll) Warm() {
+	r.warm = true
+	r.replica.Begin()
+}
 
 // Stamp returns a new stamp of the cluster's clock.
 func (r *Roll) Stamp() clock.Stamp { return r.stamper.Next(r.now) }
