@@ -43,6 +43,7 @@ func TestTCPCheckUsesTheChosenPort(t *testing.T) {
 	own := registry.Check{Type: registry.CheckTCP, UseInstancePort: true}
 	require.Equal(t, health.Passed, probe(t, open, own).Outcome)
 	require.Equal(t, health.Passed, probe(t, registry.Addr{IP: open.IP}, registry.Check{Type: registry.CheckTCP, Port: open.Port}).Outcome)
+	require.Equal(t, health.Passed, probe(t, registry.Addr{IP: "[::ffff:" + open.IP + "]", Port: open.Port}, own).Outcome, "as Dubbo spells IPv6")
 	server.Close()
 	require.Equal(t, health.Result{Outcome: health.Failed, Detail: "the port refuses connections"}, probe(t, open, own))
 }

@@ -3,6 +3,7 @@ package naming
 import (
 	"cmp"
 	"context"
+	"strconv"
 
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/registry"
@@ -26,7 +27,8 @@ type storedInstance struct {
 	Instance registry.Instance   `json:"instance"`
 }
 
-func (p Pair) id() string { return p.Service.ID() + p.Addr.String() }
+// id keeps the IP as it was spelt, as the catalog does.
+func (p Pair) id() string { return p.Service.ID() + p.Addr.IP + ":" + strconv.Itoa(p.Addr.Port) }
 
 type none = struct{}
 

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -40,7 +41,11 @@ type Addr struct {
 	Port int    `json:"port"`
 }
 
-func (a Addr) String() string { return net.JoinHostPort(a.IP, strconv.Itoa(a.Port)) }
+// Host returns IP without the brackets in which Dubbo registers an IPv6 address.
+func (a Addr) Host() string { return strings.Trim(a.IP, "[]") }
+
+// String returns the address in the form that can be dialled.
+func (a Addr) String() string { return net.JoinHostPort(a.Host(), strconv.Itoa(a.Port)) }
 
 // Compare orders addresses by IP as text, then by port.
 func (a Addr) Compare(o Addr) int {
