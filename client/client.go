@@ -17,6 +17,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"sync"
 	"time"
@@ -93,6 +94,10 @@ func New(opts Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	if opts.Timeout < 0 || opts.Recheck < 0 {
+		return nil, errors.New("Options.Timeout and Options.Recheck must not be negative")
+	}
+	opts.Labels = maps.Clone(opts.Labels)
 	opts.ContextPath = cmp.Or(opts.ContextPath, "/nacos")
 	opts.Timeout = cmp.Or(opts.Timeout, 3*time.Second)
 	opts.Recheck = cmp.Or(opts.Recheck, time.Minute)

@@ -53,12 +53,6 @@ func (c Config) MD5() string {
 	return hex.EncodeToString(sum[:])
 }
 
-// FailoverPath names the file that, while it exists and is not empty, is read
-// instead of the config, even when the server is healthy.
-func (c *Client) FailoverPath(key Key) string {
-	return c.files.path("failover", key.group(), key.DataID)
-}
-
 func (c *Client) snapshotPath(key Key) string {
 	return c.files.path("snapshots", key.group(), key.DataID)
 }
@@ -70,22 +64,19 @@ func (c *Client) wireConfig(key Key) wire.Config {
 // Get reads a config from its failover file, else from the server, else from
 // its snapshot. ErrRefused and ErrNotFound never fall back, and remove the snapshot.
 func (c *Client) Get(ctx context.Context, key Key) (Config, error) {
-	if config, found := c.failover(key); found {
+	if config, err := c.failover(key); err != nil {
+		c.opts.Logger.Warn(ignoringFailover, "error", err)
+	} else if config.Content != "" {
 		return config, nil
 	}
 	config, err := c.fetch(ctx, key)
-	if err == nil || errors.Is(err, ErrRefused) || errors.Is(err, ErrNotFound) {
+	if err == nil || errors.Is(err, ErrRefused) || errors.Is(err, ErrNotFound) || errors.Is(err, ErrClosed) {
 		return config, err
 	}
 	if config, found := c.snapshot(key); found {
 		return config, nil
 	}
 	return Config{}, err
-}
-
-func (c *Client) failover(key Key) (Config, bool) {
-	content, _ := c.files.load(c.FailoverPath(key), 0)
-	return Config{Content: string(content), Source: FromFailover}, len(content) > 0
 }
 
 func (c *Client) snapshot(key Key) (Config, bool) {
@@ -97,21 +88,26 @@ func (c *Client) snapshot(key Key) (Config, bool) {
 func (c *Client) fetch(ctx context.Context, key Key) (Config, error) {
 	var reply wire.ConfigQueryResponse
 	err := c.call(ctx, wire.TypeConfigQuery, wire.ConfigRequest{Config: c.wireConfig(key)}, &reply)
-	switch path := c.snapshotPath(key); {
-	case key.NoSnapshot || errors.Is(err, ErrRefused) || errors.Is(err, ErrNotFound):
-		c.files.remove(path)
-	case err != nil:
-	default:
-		if saved, _ := c.files.load(path, 0); string(saved) == reply.Content {
-			c.files.touch(path)
-		} else {
-			c.files.save(path, []byte(reply.Content))
-		}
+	if err == nil || key.NoSnapshot || errors.Is(err, ErrRefused) || errors.Is(err, ErrNotFound) {
+		c.confirm(key, reply.Content)
 	}
 	if err != nil {
 		return Config{Source: FromServer}, fmt.Errorf("read %s: %w", key.DataID, err)
 	}
 	return Config{Content: reply.Content, Source: FromServer}, nil
+}
+
+// confirm makes the snapshot what the server has just vouched for, which may be
+// nothing. The file may have expired meanwhile, or been another process's.
+func (c *Client) confirm(key Key, content string) {
+	path := c.snapshotPath(key)
+	if key.NoSnapshot || content == "" {
+		c.files.remove(path)
+	} else if saved, _ := c.files.load(path, 0); string(saved) == content {
+		c.files.touch(path)
+	} else {
+		c.files.save(path, []byte(content))
+	}
 }
 
 // Publication is a new version of a config.

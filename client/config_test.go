@@ -19,7 +19,8 @@ func override(t *testing.T, c *client.Client, key client.Key, content string) (r
 	t.Helper()
 	path := c.FailoverPath(key)
 	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+	require.NoError(t, os.WriteFile(path+".new", []byte(content), 0o600))
+	require.NoError(t, os.Rename(path+".new", path))
 	return func() { require.NoError(t, os.Remove(path)) }
 }
 

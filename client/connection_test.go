@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"context"
 	"io"
 	"net"
 	"net/netip"
@@ -130,4 +131,21 @@ func TestPickFollowsWeightsAndShutdownDrainsFirst(t *testing.T) {
 	require.InDelta(t, 9000, share(), 300)
 	require.NoError(t, heavy.Shutdown(ctx))
 	require.Zero(t, share(), "when Shutdown returns, no caller picks it")
+}
+
+func TestDeregisterCountsAfterItsContextEnded(t *testing.T) {
+	t.Parallel()
+	c := connect(t, nodetest.Start(t).HTTPAddress())
+	const instances = 10
+	for port := 1; port <= instances; port++ {
+		require.NoError(t, c.Register(t.Context(), orders, client.Instance{IP: "127.0.0.9", Port: port}))
+	}
+	subscription, err := c.Subscribe(t.Context(), orders)
+	require.NoError(t, err)
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	for port := 1; port <= instances; port++ {
+		_ = c.Deregister(ended, orders, client.Instance{IP: "127.0.0.9", Port: port}) // The server is told later.
+	}
+	awaitAddrs(t, subscription)
 }

@@ -92,6 +92,6 @@ func (f files) remove(path string) { f.check(os.Remove(path)) }
 
 func (f files) check(err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		f.log.Warn("cannot use a snapshot or failover file", "error", err)
+		f.log.Warn("cannot use a snapshot", "error", err)
 	}
 }

@@ -23,11 +23,13 @@ type follower struct {
 	// leave tells the server that nobody follows the topic any more.
 	leave func(context.Context) error
 	// receive takes a pushed list, on the connection's goroutine.
-	receive func(wire.ServiceInfo)
+	receive func(*conn, wire.ServiceInfo)
 	// look is called every second, and takes nothing from the server.
 	look func()
 
 	woken chan struct{}
+	// confirmed is the md5 that the server last agreed with. Client.mu guards it.
+	confirmed string
 }
 
 func (f *follower) wake() {
@@ -68,6 +70,22 @@ func (c *Client) each(t topic, visit func(*follower)) {
 	defer c.mu.Unlock()
 	for f := range c.followers[t] {
 		visit(f)
+	}
+}
+
+// share wakes the followers of f's config that hold another md5. The server keeps
+// one per connection, so it pushes nothing more once any of them is up to date.
+func (c *Client) share(f *follower, md5 string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if f.confirmed == md5 {
+		return
+	}
+	f.confirmed = md5
+	for other := range c.followers[f.topic] {
+		if other.confirmed != md5 {
+			other.wake()
+		}
 	}
 }
 

@@ -166,7 +166,7 @@ func (c *Client) answer(conn *conn, push wire.Payload) error {
 	switch push.Type {
 	case wire.TypeNotifySubscriber:
 		info := message.ServiceInfo
-		c.each(topic{group: info.GroupName, name: info.Name, service: true}, func(f *follower) { f.receive(info) })
+		c.each(topic{group: info.GroupName, name: info.Name, service: true}, func(f *follower) { f.receive(conn, info) })
 		return conn.send("NotifySubscriberResponse", ack)
 	case wire.TypeConfigChangeNotify:
 		c.each(topic{group: message.Group, name: message.DataID}, (*follower).wake)

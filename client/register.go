@@ -85,7 +85,11 @@ func (c *Client) Deregister(ctx context.Context, service Service, instance Insta
 }
 
 func (c *Client) changeSlot(ctx context.Context, service Service, instance wire.Instance, add bool) error {
-	if err := c.slots.busy.lock(ctx); err != nil {
+	patience := ctx
+	if !add { // A removal is noted even if ctx has ended, or the instance would stay for good.
+		patience = context.WithoutCancel(ctx)
+	}
+	if err := c.slots.busy.lock(patience); err != nil {
 		return unavailable(err)
 	}
 	defer c.slots.busy.unlock()

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -36,6 +37,8 @@ type set[T any] struct {
 	// latest is by dataId, the manifest's included, and matched is what it was
 	// when the digests last matched.
 	latest, matched map[string]Config
+	// digests are those of latest.
+	digests map[string]string
 }
 
 // NewSet follows the configs of a release, as `rollcall config apply` publishes
@@ -44,9 +47,12 @@ type set[T any] struct {
 // releases. parse gets the contents by dataId. The configs share the group and
 // the snapshot settings of the manifest's key. Otherwise it is as NewValue.
 func NewSet[T any](ctx context.Context, c *Client, manifest Key, dataIDs []string, parse func(contents map[string]string) (T, error)) (*Value[T], error) {
+	if slices.Contains(dataIDs, manifest.DataID) {
+		return nil, fmt.Errorf("the manifest %s cannot be one of its own configs", manifest.DataID)
+	}
 	s := &set[T]{
 		value: new(Value[T]), manifest: manifest.DataID, members: slices.Compact(slices.Sorted(slices.Values(dataIDs))),
-		parse: parse, watches: map[string]*watch{}, latest: map[string]Config{},
+		parse: parse, watches: map[string]*watch{}, latest: map[string]Config{}, digests: map[string]string{},
 	}
 	ctx, stop := context.WithCancel(ctx)
 	for _, dataID := range append([]string{manifest.DataID}, s.members...) {
@@ -72,18 +78,24 @@ func (s *set[T]) arrived(w *watch, config Config) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.watches[w.key.DataID], s.latest[w.key.DataID] = w, config
+	sum := sha256.Sum256([]byte(config.Content))
+	s.digests[w.key.DataID] = hex.EncodeToString(sum[:])
+	if len(s.latest) <= len(s.members) {
+		return // The first reads are still coming.
+	}
 	next, state, err := s.assemble()
+	for dataID, w := range s.watches {
+		err = w.blame(s.latest[dataID], err)
+	}
 	if err != nil {
 		s.value.keep(state, err)
 	} else {
 		s.value.status.Store(next)
 	}
-	// The other states pass by themselves, and must not roll a release back.
-	if state == Rejected {
-		s.watches[s.manifest].judged(s.latest[s.manifest], err)
-	} else if state == Applied {
-		for dataID, w := range s.watches {
-			w.judged(s.latest[dataID], nil)
+	for dataID, w := range s.watches {
+		// The other states pass by themselves, and must not roll a release back.
+		if state == Applied || state == Rejected && dataID == s.manifest || s.latest[dataID].Source == FromFailover {
+			w.judged(s.latest[dataID], err)
 		}
 	}
 }
@@ -94,7 +106,7 @@ func (s *set[T]) assemble() (*Status[T], State, error) {
 		return nil, Rejected, ErrNotFound
 	}
 	var m manifest
-	if err := json.Unmarshal([]byte(listing.Content), &m); err != nil {
+	if err := json.Unmarshal([]byte(strings.TrimPrefix(listing.Content, "\ufeff")), &m); err != nil {
 		return nil, Rejected, fmt.Errorf("the manifest is not JSON: %w", err)
 	}
 	if m.Format != manifestFormat {
@@ -123,11 +135,10 @@ func (s *set[T]) compare(m manifest) (state State, err error) {
 		return content != "" && content != s.matched[dataID].Content
 	}
 	for _, dataID := range s.members {
-		sum := sha256.Sum256([]byte(s.latest[dataID].Content))
 		switch listed, ok := m.Configs[dataID]; {
 		case !ok:
 			return Rejected, fmt.Errorf("release %d does not have %s", m.Version, dataID)
-		case listed.SHA256 == hex.EncodeToString(sum[:]):
+		case strings.EqualFold(listed.SHA256, s.digests[dataID]):
 		case isNew(dataID) && isNew(s.manifest):
 			state, err = HashConflict, fmt.Errorf("%s does not have the digest that release %d names", dataID, m.Version)
 		case err == nil:

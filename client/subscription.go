@@ -23,7 +23,9 @@ type Subscription struct {
 
 // A list never changes.
 type list struct {
-	info      wire.ServiceInfo
+	info wire.ServiceInfo
+	// from is nil for a list that an earlier run saved.
+	from      *conn
 	instances []Instance
 	// upTo[i] is the sum of the weights of instances[:i+1].
 	upTo     []float64
@@ -43,10 +45,13 @@ func (c *Client) Subscribe(ctx context.Context, service Service) (*Subscription,
 		topic: topic{group: service.Group, name: service.Name, service: true}, receive: s.update,
 		leave: func(ctx context.Context) error { return request(ctx, false, nil) },
 		sync: func(ctx context.Context) error {
+			conn, err := c.connection(ctx)
+			if err != nil {
+				return err
+			}
 			var reply wire.ServiceInfoMessage
-			err := request(ctx, true, &reply)
-			if err == nil {
-				s.update(reply.ServiceInfo)
+			if err = request(ctx, true, &reply); err == nil {
+				s.update(conn, reply.ServiceInfo)
 			}
 			return err
 		},
@@ -65,17 +70,17 @@ func (c *Client) Subscribe(ctx context.Context, service Service) (*Subscription,
 			c.detach(f)
 			return nil, err
 		}
-		info.LastRefTime = 0 // Whatever a server says is newer.
-		s.update(info)
+		s.update(nil, info)
 	}
 	f.look()
 	c.follow(ctx, f)
 	return s, nil
 }
 
-// update takes a list unless a later one has overtaken it.
-func (s *Subscription) update(info wire.ServiceInfo) {
-	next := &list{info: info, replaced: make(chan struct{})}
+// update takes a list unless a later one has overtaken it. Only stamps from one
+// connection compare: the next server's clock may be behind.
+func (s *Subscription) update(from *conn, info wire.ServiceInfo) {
+	next := &list{info: info, from: from, replaced: make(chan struct{})}
 	total := 0.0
 	for _, host := range info.Hosts {
 		if host.Healthy && host.Enabled && host.Weight > 0 {
@@ -89,7 +94,7 @@ func (s *Subscription) update(info wire.ServiceInfo) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	old := s.current.Load()
-	if old != nil && info.LastRefTime < old.info.LastRefTime {
+	if old != nil && (from == nil || from == old.from && info.LastRefTime < old.info.LastRefTime) {
 		return
 	}
 	s.current.Store(next)

@@ -76,6 +76,7 @@ func NewValue[T any](ctx context.Context, c *Client, key Key, parse func(content
 		if err == nil {
 			v.status.Store(&Status[T]{Value: value, Source: config.Source, State: Applied})
 		} else {
+			err = w.blame(config, err)
 			v.keep(Rejected, err)
 		}
 		w.judged(config, err)

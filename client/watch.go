@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/url"
 	"sync/atomic"
 	"time"
@@ -14,7 +15,7 @@ import (
 // for three minutes.
 const overrideEvery = time.Minute
 
-// A watch follows one config. Its fields belong to its follower's goroutine.
+// A watch follows one config. Its plain fields belong to its follower's goroutine.
 type watch struct {
 	follower
 	client  *Client
@@ -24,6 +25,10 @@ type watch struct {
 	// answered. Its Source is empty while neither is known.
 	served, delivered Config
 	overrideSaid      time.Time
+	// ignored is why the failover file could not be used when it was last looked at.
+	ignored string
+	// overrideFault is why the application does not run the failover file, or nil.
+	overrideFault atomic.Pointer[string]
 	// unsent is the latest verdict that the server has not yet been told.
 	unsent atomic.Pointer[report]
 }
@@ -35,6 +40,8 @@ type report struct {
 	Outcome string            `json:"outcome"`
 	MD5     string            `json:"md5,omitempty"`
 	Error   string            `json:"error,omitempty"`
+	// running, on a rejection, is the unsent report on what stays in force.
+	running *report
 }
 
 // Watch calls apply with the config before it returns, and again after each
@@ -45,7 +52,7 @@ type report struct {
 // content. Watch fails, and watches nothing, where Get would fail for another
 // reason than ErrNotFound.
 func (c *Client) Watch(ctx context.Context, key Key, apply func(Config) error) error {
-	return c.watch(ctx, key, func(w *watch, config Config) { w.judged(config, apply(config)) })
+	return c.watch(ctx, key, func(w *watch, config Config) { w.judged(config, w.blame(config, apply(config))) })
 }
 
 func (c *Client) watch(ctx context.Context, key Key, deliver func(*watch, Config)) error {
@@ -69,8 +76,14 @@ func (c *Client) watch(ctx context.Context, key Key, deliver func(*watch, Config
 
 // look delivers what should be in force: the failover file, or what is served.
 func (w *watch) look() {
-	config, overridden := w.client.failover(w.key)
-	if !overridden {
+	config, err := w.client.failover(w.key)
+	if err == nil {
+		w.ignored = ""
+	} else if w.ignored != err.Error() {
+		w.ignored = err.Error()
+		w.client.opts.Logger.Warn(ignoringFailover, "error", err)
+	}
+	if config.Content == "" {
 		config = w.served
 	}
 	if config.Source == "" {
@@ -86,8 +99,9 @@ func (w *watch) offer(config Config) {
 	switch {
 	case config.Source == FromFailover && (w.delivered.Source != FromFailover || time.Since(w.overrideSaid) >= overrideEvery):
 		w.overrideSaid = time.Now()
-		w.say(report{Outcome: "overridden", Error: w.client.FailoverPath(w.key)})
+		w.sayOverridden()
 	case config.Source != FromFailover && w.delivered.Source == FromFailover:
+		w.overrideFault.Store(nil)
 		w.say(report{Outcome: "cleared"})
 	}
 	if config != w.delivered {
@@ -99,15 +113,45 @@ func (w *watch) offer(config Config) {
 // judged reports what the application made of a content. Any goroutine may call it.
 func (w *watch) judged(config Config, verdict error) {
 	switch {
-	case config.Source == FromFailover || config.Content == "":
+	case config.Source == FromFailover:
+		w.judgedOverride(verdict)
+	case config.Content == "":
 	case verdict != nil:
-		w.say(report{Outcome: "rejected", MD5: config.MD5(), Error: verdict.Error()})
+		w.say(report{Outcome: "rejected", MD5: config.MD5(), Error: brief(verdict)})
 	default:
 		w.say(report{Outcome: "applied", MD5: config.MD5()})
 	}
 }
 
+// brief keeps a report small enough to be accepted: parsers quote what they refuse.
+func brief(err error) string { return fmt.Sprintf("%.1000s", err) }
+
+// judgedOverride tells the operator, who would otherwise believe that a failover
+// file has taken effect.
+func (w *watch) judgedOverride(verdict error) {
+	if verdict == nil {
+		w.overrideFault.Store(nil)
+	} else {
+		w.overrideFault.Store(new(brief(verdict)))
+		w.client.opts.Logger.Warn(ignoringFailover, "error", brief(verdict))
+	}
+	w.sayOverridden()
+}
+
+func (w *watch) sayOverridden() {
+	r := report{Outcome: "overridden", Error: w.client.FailoverPath(w.key)}
+	if fault := w.overrideFault.Load(); fault != nil {
+		r.Error = *fault
+	}
+	w.say(r)
+}
+
 func (w *watch) say(r report) {
+	if last := w.unsent.Load(); last != nil && r.Outcome == "rejected" {
+		if r.running = last.running; last.Outcome == "applied" {
+			r.running = last
+		}
+	}
 	w.unsent.Store(&r)
 	w.wake()
 }
@@ -118,12 +162,16 @@ func (w *watch) sync(ctx context.Context) error {
 	changed, err := w.listen(ctx, true)
 	switch {
 	case errors.Is(err, ErrRefused):
-		w.client.files.remove(w.client.snapshotPath(w.key))
+		w.client.confirm(w.key, "")
+		if w.served.Source == FromSnapshot {
+			w.served = Config{}
+		}
 		return err
 	case err != nil:
 		return err
 	case !changed && w.served.Source == FromServer:
-		w.client.files.touch(w.client.snapshotPath(w.key))
+		w.client.confirm(w.key, w.served.Content)
+		w.client.share(&w.follower, w.served.MD5())
 		return w.flush(ctx)
 	}
 	config, err := w.client.fetch(ctx, w.key)
@@ -152,14 +200,23 @@ func (w *watch) flush(ctx context.Context) error {
 	if unsent == nil {
 		return nil
 	}
-	c, r := w.client, *unsent
-	r.IP, r.App, r.Labels = c.link.localIP(), c.opts.App, c.opts.Labels
-	ctx, cancel := context.WithTimeout(ctx, c.opts.Timeout)
-	defer cancel()
-	query := url.Values{"namespace": {c.namespace()}, "group": {w.key.group()}, "dataId": {w.key.DataID}}
-	if err := c.api(ctx, "config/report", query, string(wire.MustMarshal(r))); err != nil {
+	if unsent.running != nil {
+		if err := w.send(ctx, *unsent.running); err != nil {
+			return err
+		}
+	}
+	if err := w.send(ctx, *unsent); err != nil {
 		return err
 	}
 	w.unsent.CompareAndSwap(unsent, nil)
 	return nil
+}
+
+func (w *watch) send(ctx context.Context, r report) error {
+	c := w.client
+	r.IP, r.App, r.Labels = c.link.localIP(), c.opts.App, c.opts.Labels
+	ctx, cancel := context.WithTimeout(ctx, c.opts.Timeout)
+	defer cancel()
+	query := url.Values{"namespace": {c.namespace()}, "group": {w.key.group()}, "dataId": {w.key.DataID}}
+	return c.api(ctx, "config/report", query, string(wire.MustMarshal(r)))
 }
