@@ -39,16 +39,19 @@ func isIP(i registry.Instance) bool {
 // addEndpoints takes the instances that SDKs would call.
 func (e *entry) addEndpoints() {
 	instances, _ := e.view.Select(registry.Filter{})
+	instances = slices.DeleteFunc(slices.Clone(instances), func(i registry.Instance) bool {
+		callable := i.Healthy && i.Weight > 0
+		if callable && i.Port == 0 {
+			e.problemf("%v is left out: its port is 0", i.Addr)
+		}
+		return !callable || i.Port == 0
+	})
+	// An IP that gets no calls must not shut out the host names that do.
 	e.byDNS = len(instances) > 0 && !slices.ContainsFunc(instances, isIP)
 	merged := map[discovery.Protocol]map[registry.Addr]registry.Instance{}
 	for _, i := range instances {
 		address, literal := canonical(i.IP)
 		switch {
-		case !i.Healthy || i.Weight <= 0:
-			continue
-		case i.Port == 0:
-			e.problemf("%v is left out: its port is 0", i.Addr)
-			continue
 		case !literal && !e.byDNS:
 			e.problemf("%v is left out: it is not an IP, and the other instances are", i.Addr)
 			continue

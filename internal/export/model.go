@@ -32,6 +32,9 @@ type Options struct {
 	Exposes func(namespace string) bool
 }
 
+// maxDirty bounds the changes that are remembered for a reader who may never come.
+const maxDirty = 10_000
+
 // Model is the index of host names. It is built when it is first read, and each
 // read first takes in the services that changed since the last.
 type Model struct {
@@ -42,7 +45,9 @@ type Model struct {
 	// dirtyMu is taken under the registry's lock, so nothing is called under it.
 	dirtyMu sync.Mutex
 	dirty   map[registry.ServiceKey]struct{}
-	wake    chan struct{}
+	// allDirty is set at first, and when dirty is full.
+	allDirty bool
+	wake     chan struct{}
 
 	mu      sync.Mutex
 	entries map[registry.ServiceKey]*entry
@@ -62,7 +67,7 @@ type Change struct{ Old, New *Host }
 // New returns the model of source.
 func New(source Registry, opts Options) *Model {
 	return &Model{
-		source: source, opts: opts, dirty: map[registry.ServiceKey]struct{}{}, wake: make(chan struct{}, 1),
+		source: source, opts: opts, dirty: map[registry.ServiceKey]struct{}{}, allDirty: true, wake: make(chan struct{}, 1),
 		entries: map[registry.ServiceKey]*entry{}, claims: map[string][]*Host{}, hosts: map[string]*Host{},
 		below: map[string]int{}, byAddress: map[string]map[*entry]struct{}{}, observers: map[*func(Change)]struct{}{},
 	}
@@ -70,7 +75,11 @@ func New(source Registry, opts Options) *Model {
 
 func (m *Model) markDirty(key registry.ServiceKey) {
 	m.dirtyMu.Lock()
-	m.dirty[key] = struct{}{}
+	if len(m.dirty) < maxDirty {
+		m.dirty[key] = struct{}{}
+	} else {
+		m.allDirty = true
+	}
 	m.dirtyMu.Unlock()
 	select {
 	case m.wake <- struct{}{}:
@@ -80,21 +89,24 @@ func (m *Model) markDirty(key registry.ServiceKey) {
 
 // lock takes mu and brings the model up to date.
 func (m *Model) lock() {
-	m.begin.Do(func() {
-		m.source.Watch(m.markDirty) // It lasts as long as the registry.
-		for _, summary := range m.source.Services("") {
-			m.markDirty(summary.Key)
-		}
-	})
+	m.begin.Do(func() { m.source.Watch(m.markDirty) }) // It lasts as long as the registry.
 	m.mu.Lock()
 	m.dirtyMu.Lock()
-	dirty := m.dirty
-	if len(dirty) == 0 {
+	dirty, all := m.dirty, m.allDirty
+	if len(dirty) == 0 && !all {
 		m.dirtyMu.Unlock()
 		return
 	}
-	m.dirty = map[registry.ServiceKey]struct{}{}
+	m.dirty, m.allDirty = map[registry.ServiceKey]struct{}{}, false
 	m.dirtyMu.Unlock()
+	if all {
+		for key := range m.entries {
+			dirty[key] = struct{}{}
+		}
+		for _, summary := range m.source.Services("") {
+			dirty[summary.Key] = struct{}{}
+		}
+	}
 	for key := range dirty {
 		m.rebuild(key)
 	}

@@ -241,3 +241,26 @@ func TestServiceOfHostNamesIsResolvedByDNS(t *testing.T) {
 	require.Equal(t, []string{"localhost"}, addresses(s.InstancesByPort(t.Context(), "db.default-group.public.nacos", 80, nil)))
 	require.Contains(t, s.Report(named("db")).Problems[0], "not_a_host")
 }
+
+func TestAnIPThatGetsNoCallsShutsOutNoHostName(t *testing.T) {
+	s, down := newSource(false), instance("127.0.0.1", 80)
+	down.Healthy = false
+	s.add(named("db"), instance("localhost", 80), down, instance("127.0.0.2", 0))
+	require.Equal(t, []string{"localhost"}, addresses(s.InstancesByPort(t.Context(), "db.default-group.public.nacos", 80, nil)))
+}
+
+func TestChangesThatNobodyReadsAreBounded(t *testing.T) {
+	s := newSource(false)
+	s.alias(named("old"), "old.myservice.com", 1)
+	require.Len(t, must(s.ServiceDiscovery.Services(t.Context())), 2)
+	for n := range 30_000 {
+		s.changed(named(fmt.Sprint("came-and-went-", n)))
+	}
+	s.Forget(named("old"))
+	s.add(named("old"))
+	s.add(named("new"), instance("127.0.0.1", 80))
+	services := must(s.ServiceDiscovery.Services(t.Context()))
+	require.Len(t, services, 1)
+	require.Equal(t, "new", services[0].Name)
+	require.Less(t, s.Exposed().Rebuilds(), 11_000)
+}

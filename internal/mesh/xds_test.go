@@ -3,6 +3,7 @@ package mesh_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -92,6 +93,26 @@ func TestNamesThatDoNotExistYet(t *testing.T) {
 	require.Len(t, w.take(lds), 1)
 	w.ask(lds, ordersHost, ordersHost+":80", ordersHost+":81")
 	require.Len(t, w.take(lds), 2)
+}
+
+func TestABareHostKeepsItsGRPCPort(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.put(key("orders"), "127.0.0.1", 1, "protocol", "grpc")
+	s.put(key("orders"), "127.0.0.2", 1)
+	w := s.world("gRPC Go")
+	w.ask(rds, ordersHost)
+	routes := w.take(rds)
+	require.Len(t, routes, 1)
+	require.Contains(t, string(routes[0].GetValue()), "outbound|50051||"+ordersHost)
+}
+
+func TestAnEndlessNameIsRefused(t *testing.T) {
+	t.Parallel()
+	w := start(t).world("envoy")
+	w.ask(eds, strings.Repeat("x", 2000))
+	_, err := w.Recv()
+	require.Equal(t, codes.InvalidArgument, status.Code(err))
 }
 
 func TestDelta(t *testing.T) {

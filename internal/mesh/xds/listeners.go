@@ -2,6 +2,7 @@ package xds
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -48,15 +49,16 @@ func routedBy(routes string) *anypb.Any {
 	})
 }
 
-// authority resolves HOST:PORT, or a HOST that has one port.
+// authority resolves HOST:PORT, or a HOST alone: that means its gRPC port, which
+// callers must not lose when an instance with another protocol registers.
 func (st *stream) authority(name string) (*export.Host, discovery.Port) {
 	hostname, number, hasPort := strings.Cut(name, ":")
 	host := st.model.Host(hostname)
 	if host == nil {
 		return nil, discovery.Port{}
 	}
-	if !hasPort && len(host.Ports) == 1 {
-		return host, host.Ports[0]
+	if !hasPort {
+		return host, host.Ports[max(0, slices.IndexFunc(host.Ports, func(p discovery.Port) bool { return p.Protocol == discovery.GRPC }))]
 	}
 	n, _ := strconv.Atoi(number)
 	if port, ok := host.Port(n); ok {

@@ -25,6 +25,8 @@ import (
 const (
 	// maxTypes is well above the twenty or so that istiod asks for.
 	maxTypes = 64
+	// maxName is well above the longest cluster's, and bounds type URLs too.
+	maxName = 1024
 	// maxStale bounds the names that a stream remembers to look at again.
 	maxStale = 4096
 )
@@ -154,6 +156,9 @@ func (st *stream) wakeUnlessBehind() <-chan struct{} {
 }
 
 func (st *stream) answer(r request) error {
+	if len(r.typeURL) > maxName || slices.ContainsFunc(r.subscribe, func(name string) bool { return len(name) > maxName }) {
+		return status.Errorf(codes.InvalidArgument, "a type or a resource has a name of more than %d bytes", maxName)
+	}
 	if st.client.ConnID == "" {
 		st.identify(r.node)
 	}
