@@ -110,3 +110,32 @@ func TestAFailingCheckRollsBackUnderANewLeader(t *testing.T) {
 	require.Contains(t, rollout(nodes[1]).Reason, "status 500")
 	require.NotContains(t, fmt.Sprint(rollout(nodes[1])), "secret")
 }
+
+func TestARejectionDuringTheCheckStopsTheStep(t *testing.T) {
+	t.Parallel()
+	configs, digest := nodetest.Start(t).Ops().Configs, "22af645d1859cb5ca6da0c484f1f37ea" // Of "new".
+	app := auth.Caller{Client: auth.Client{IP: "127.0.0.9", ConnID: "app"}}
+	var checks atomic.Int32
+	check := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if checks.Add(1) == 2 { // The first is when the step begins, and this one before it ends.
+			if err := configs.Report(r.Context(), app, config.Report{Key: cart, Outcome: config.Rejected, MD5: digest}); err != nil {
+				t.Error(err)
+			}
+		}
+	}))
+	defer check.Close()
+	defer configs.Connect(app.ConnID, func(context.Context, listen.Watch) error { return nil })()
+	hold := func() {
+		require.NoError(t, failure(configs.Listen(t.Context(), app, ops.ListenConfigs{Watches: []listen.Watch{{Key: cart, MD5: digest}}})))
+	}
+	hold()
+	plan := config.Plan{Steps: []int{100}, Window: time.Hour, Soak: time.Millisecond, SettleForFetched: true, CheckURL: check.URL}
+	require.NoError(t, failure(configs.Put(t.Context(), operator, ops.PutConfig{Key: cart, Content: "new", ConfigEdit: staged(plan)})))
+	hold()
+	var r ops.ConfigRollout
+	require.Eventually(t, func() bool {
+		r, _ = configs.Rollout(context.Background(), operator, cart)
+		return r.Phase == config.Aborted || r.Phase == config.Promoted
+	}, time.Minute, 50*time.Millisecond)
+	require.Equal(t, config.Aborted, r.Phase)
+}

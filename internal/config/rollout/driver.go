@@ -86,16 +86,19 @@ func (d *Driver) step(ctx context.Context, r config.Rollout, p *progress) error 
 	if p.revision != r.Revision {
 		*p = progress{revision: r.Revision, began: time.Now()}
 	}
-	statuses, err := d.Hub.Statuses(ctx, r.Keys)
+	move, err := d.due(ctx, r, p)
 	if err != nil {
 		return err
 	}
-	move := decide(r, Count(r, statuses), p, time.Now())
 	advancing := move.To == config.Running || move.To == config.Promoted
 	if r.Plan.CheckURL != "" && move.To != config.Aborted && (advancing || time.Since(p.checked) >= checkEvery) {
 		p.checked = time.Now()
-		if err := d.Check(ctx, r.Plan.CheckURL); err != nil {
-			move = config.Move{To: config.Aborted, Reason: "the check failed: " + err.Error()}
+		if failure := d.Check(ctx, r.Plan.CheckURL); failure != nil {
+			move = config.Move{To: config.Aborted, Reason: "the check failed: " + failure.Error()}
+		} else if advancing { // The check may have taken seconds, and a rejection come meanwhile.
+			if move, err = d.due(ctx, r, p); err != nil {
+				return err
+			}
 		}
 	}
 	if move.To == "" || ctx.Err() != nil { // A check that the node's own stop cut short has not failed.
@@ -111,6 +114,14 @@ func (d *Driver) step(ctx context.Context, r config.Rollout, p *progress) error 
 		d.Moved(result)
 	}
 	return err
+}
+
+func (d *Driver) due(ctx context.Context, r config.Rollout, p *progress) (config.Move, error) {
+	statuses, err := d.Hub.Statuses(ctx, r.Keys)
+	if err != nil {
+		return config.Move{}, err
+	}
+	return decide(r, Count(r, statuses), p, time.Now()), nil
 }
 
 // decide returns the move that is due, if any. One to Running has only the
