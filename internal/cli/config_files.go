@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
@@ -125,6 +126,9 @@ func (c *configPullCmd) Run(ctx context.Context, t *terminal) error {
 		}
 		names = append(names, file.DataID)
 	}
+	if err := c.warnOfStrangers(t, names); err != nil {
+		return err
+	}
 	for _, dataID := range release.Drifted {
 		t.warnf("%s was changed or deleted since release %d", dataID, release.Version)
 	}
@@ -134,6 +138,18 @@ func (c *configPullCmd) Run(ctx context.Context, t *terminal) error {
 		t.printf("wrote %d files to %s; apply them with --base %d", len(names), c.Dir, release.Version)
 	}
 	return nil
+}
+
+// warnOfStrangers names the files with which apply would add to the release, or
+// undo somebody's removal.
+func (c *configPullCmd) warnOfStrangers(t *terminal, pulled []string) error {
+	entries, err := os.ReadDir(c.Dir)
+	for _, entry := range entries {
+		if name := entry.Name(); !entry.IsDir() && c.unfit(name) == "" && !slices.Contains(pulled, name) {
+			t.warnf("%s is not in the release, and apply would publish it", filepath.Join(c.Dir, name))
+		}
+	}
+	return err
 }
 
 // check refuses, before anything is written, a pull that would lose text.

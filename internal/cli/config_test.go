@@ -115,6 +115,9 @@ func TestConfigPullThenApply(t *testing.T) {
 
 	require.NoError(t, os.Remove(filepath.Join(dir, "rules.json")))
 	require.Equal(t, []string{"rules.json deleted", "manifest.json updated"}, changed("apply", dir, "--prune"))
+	older := t.TempDir()
+	writeConfigFiles(t, older, map[string]string{"rules.json": "{}"})
+	require.Contains(t, against(t, n, "config", "pull", older).err, "rules.json is not in the release")
 	require.Equal(t, []string{"limits.yaml updated", "rules.json created", "manifest.json updated"}, changed("restore", "manifest.json", "1"))
 	require.Equal(t, "not json", succeed(t, n, "config", "get", "rules.json"))
 	requireRefusal(t, against(t, n, "config", "apply", dir, "--manifest", "rules.json"), "is no manifest")
