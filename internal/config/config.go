@@ -123,7 +123,7 @@ func (c *Config) Serve(r Reader) *Version {
 		return nil
 	}
 	for i := range c.Grays {
-		if c.Grays[i].Rule.Matches(r) {
+		if !c.Grays[i].Dormant && c.Grays[i].Rule.Matches(r) {
 			return &c.Grays[i].Version
 		}
 	}

@@ -87,14 +87,22 @@ func (e *edit) serve(h *head, v Version, rule Rule) {
 	switch {
 	case v.Gray == "" && v.Op == Deleted:
 		h.Main = nil
+		h.setDormant(true)
 	case v.Gray == "":
 		h.Main, h.LastMain, h.Modified = &v, v.ID, e.tx.Time()
+		h.setDormant(false)
 	case v.Op == Deleted:
 		h.dropGray(v.Gray)
 	default:
 		h.dropGray(v.Gray)
 		h.Grays = append(h.Grays, Gray{Rule: rule, Version: v})
 		slices.SortStableFunc(h.Grays, func(a, b Gray) int { return a.precedence() - b.precedence() })
+	}
+}
+
+func (h *head) setDormant(dormant bool) {
+	for i := range h.Grays {
+		h.Grays[i].Dormant = dormant
 	}
 }
 

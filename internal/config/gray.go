@@ -31,6 +31,9 @@ type Gray struct {
 	Version Version `json:"version"`
 	// Rollout is the subject of the rollout that a Staged version belongs to.
 	Rollout Key `json:"rollout,omitzero"`
+	// Dormant is set from the deletion of the main version until that or this one
+	// is published again. As in Nacos, the version is then kept but not served.
+	Dormant bool `json:"dormant,omitempty"`
 }
 
 // precedence puts beta before tags, as Nacos does. A staged version stands in
