@@ -94,14 +94,14 @@ func (k Key) Validate() error {
 // ValidateName checks one part of a key, or a tag.
 func ValidateName(what, name string) error {
 	if name == "" {
-		return fault.Errorf(fault.Invalid, "%s is required", what)
+		return &fault.FieldError{Field: what, Blank: true, Err: fault.Errorf(fault.Invalid, "%s is required", what)}
 	}
 	if err := checkLength(what, name, maxName); err != nil {
 		return err
 	}
 	for _, r := range name {
 		if !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-.:", r) {
-			return fault.Errorf(fault.Invalid, "invalid %s %q: only letters, digits and _ - . : are allowed", what, name)
+			return &fault.FieldError{Field: what, Err: fault.Errorf(fault.Invalid, "invalid %s %q: only letters, digits and _ - . : are allowed", what, name)}
 		}
 	}
 	return nil
@@ -109,7 +109,7 @@ func ValidateName(what, name string) error {
 
 func checkLength(what, text string, limit int) error {
 	if len(text) > limit && utf8.RuneCountInString(text) > limit {
-		return fault.Errorf(fault.Invalid, "%s is longer than %d characters", what, limit)
+		return &fault.FieldError{Field: what, Longest: limit, Err: fault.Errorf(fault.Invalid, "%s is longer than %d characters", what, limit)}
 	}
 	return nil
 }

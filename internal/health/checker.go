@@ -53,6 +53,7 @@ type Checker struct {
 	// The rest belongs to Run's goroutine.
 	// Invariant: a target is in exactly one of waiting, due and a running check.
 	nodes   []peer.ID
+	enabled bool
 	targets map[registry.ServiceKey]map[registry.Addr]*target
 	waiting wheel
 	due     []*target
@@ -105,13 +106,13 @@ func (c *Checker) note(key registry.ServiceKey) {
 	c.changed[key] = struct{}{}
 }
 
-// follow brings the targets in line with the registry and the live nodes.
+// follow brings the targets in line with the registry, the live nodes and the switch.
 func (c *Checker) follow() {
 	if !c.opts.Naming.Ready() {
 		return
 	}
-	if nodes := c.opts.Naming.LiveNodes(); !slices.Equal(nodes, c.nodes) {
-		c.nodes = nodes
+	if nodes, enabled := c.opts.Naming.LiveNodes(), c.opts.Naming.Switches().Checks; !slices.Equal(nodes, c.nodes) || enabled != c.enabled {
+		c.nodes, c.enabled = nodes, enabled
 		for _, service := range c.opts.Naming.Services("") {
 			c.note(service.Key)
 		}
@@ -127,7 +128,7 @@ func (c *Checker) follow() {
 
 func (c *Checker) retarget(key registry.ServiceKey) {
 	var detail naming.Detail
-	if summary, _ := c.opts.Naming.Summary(key); !summary.Settings.Ephemeral {
+	if summary, _ := c.opts.Naming.Summary(key); c.enabled && !summary.Settings.Ephemeral {
 		detail, _ = c.opts.Naming.Detail(key)
 	}
 	old, kept := c.targets[key], map[registry.Addr]*target{}
@@ -187,7 +188,7 @@ func (c *Checker) checked(t *target, result Result, took time.Duration) {
 	if t.dropped {
 		return
 	}
-	if t.judge(result.Outcome, took) {
+	if t.judge(result.Outcome, took, c.opts.Naming.Switches().CheckTimes) {
 		c.verdicts[t] = result.Detail
 	} else if t.against == 0 {
 		delete(c.verdicts, t)

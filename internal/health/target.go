@@ -8,10 +8,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
-// inARow is how many results it takes to change an instance's health, unless
-// one is a certain failure. It is Nacos's checkTimes.
-const inARow = 3
-
 // A pace bounds the pause between two checks. The pause drifts down to the
 // shortest while checks pass and up to the longest while they do not.
 type pace struct {
@@ -48,7 +44,8 @@ func newTarget(at naming.Pair, check registry.Check, healthy bool) *target {
 }
 
 // judge takes in a result, and reports whether the stored health must change.
-func (t *target) judge(outcome Outcome, took time.Duration) (change bool) {
+// That takes inARow results, unless one is a certain failure.
+func (t *target) judge(outcome Outcome, took time.Duration, inARow int) (change bool) {
 	if outcome == Void {
 		return false
 	}

@@ -6,14 +6,45 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
+
+// ErrIllegalParam is a refusal by what in Nacos is a filter before all APIs.
+var ErrIllegalParam = fault.Sentinel(fault.Invalid, "illegal-param", "a parameter is illegal")
+
+// params are Nacos's names for the fields that its filter checks.
+var params = map[string]string{
+	"namespace": "namespaceId/tenant", "group": "group", "dataId": "dataId",
+	"service name": "serviceName", "cluster name": "cluster", "ip": "ip", "port": "port",
+}
+
+// BlankError is Nacos's refusal of a config's dataId or group that is empty.
+func BlankError(param string) error { return fault.Errorf(fault.Invalid, "invalid %s : ", param) }
+
+func rewordField(e *fault.FieldError) error {
+	switch param := params[e.Field]; {
+	case e.Blank:
+		return BlankError(param)
+	case e.Longest > 0:
+		return ErrIllegalParam.Withf("Param '%s' is illegal, the param length should not exceed %d.", param, e.Longest)
+	case param == "port":
+		return ErrIllegalParam.Withf("Param 'port' is illegal, the value should be between 0 and 65535.")
+	default:
+		return ErrIllegalParam.Withf("Param '%s' is illegal, illegal characters should not appear in the param.", param)
+	}
+}
 
 // Reword gives an error the text that Nacos has for it, where tools and
 // operators are known to look for that text. key is the service concerned, if any.
 func Reword(err error, key registry.ServiceKey) error {
+	if field, ok := errors.AsType[*fault.FieldError](err); ok && params[field.Field] != "" && field.Error() == err.Error() {
+		return rewordField(field)
+	}
 	name := GroupedName(key)
 	switch {
+	case errors.Is(err, config.ErrBlank):
+		return config.ErrBlank.Withf("content is blank : ")
 	case errors.Is(err, auth.ErrTokenExpired):
 		return auth.ErrTokenExpired.Withf("token expired!")
 	case errors.Is(err, auth.ErrTokenInvalid) || errors.Is(err, auth.ErrRevoked):
@@ -31,7 +62,7 @@ func Reword(err error, key registry.ServiceKey) error {
 	case errors.Is(err, registry.ErrServiceEphemeral):
 		return registry.ErrServiceEphemeral.Withf("Current service %s is ephemeral service, can't register persistent instance.", name)
 	case errors.Is(err, registry.ErrBadCluster):
-		return registry.ErrBadCluster.Withf("Param 'cluster' is illegal, illegal characters should not appear in the param.")
+		return rewordField(&fault.FieldError{Field: "cluster name"})
 	case errors.Is(err, registry.ErrBadTiming):
 		return registry.ErrBadTiming.Withf("Instance 'heart beat interval' must less than 'heart beat timeout' and 'ip delete timeout'.")
 	case errors.Is(err, registry.ErrServiceExists):

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -82,9 +81,6 @@ func NewHost(key registry.ServiceKey, i registry.Instance) Host {
 	return h
 }
 
-// CacheMillis is how long a polling client may keep a list.
-const CacheMillis = int64(naming.CacheTime / time.Millisecond)
-
 // A List is one answer or push of a service's instances.
 type List struct {
 	// Its Clusters are echoed as they came, since SDKs file the list under them.
@@ -119,7 +115,7 @@ func (l List) Append(b []byte) (head, hosts []byte) {
 	b = appendMember(b, "name", name)
 	b = appendMember(b, "groupName", l.Key.Group)
 	b = appendMember(b, "clusters", l.Clusters)
-	b = strconv.AppendInt(append(b, `"cacheMillis":`...), CacheMillis, 10)
+	b = strconv.AppendInt(append(b, `"cacheMillis":`...), l.CacheTime.Milliseconds(), 10)
 	b = strconv.AppendInt(append(b, `,"lastRefTime":`...), l.Millis, 10)
 	b = strconv.AppendBool(append(b, `,"reachProtectionThreshold":`...), encoded.protected)
 	return append(b, `,"checksum":"","allIPs":false,"valid":true,"hosts":`...), encoded.json

@@ -99,7 +99,7 @@ func (s *Service) answerBeat(ctx context.Context, _ peer.ID, request beatRequest
 	case request.Action == actionDeregister:
 		s.roll.DeregisterBeating(request.By, request.Service, request.Addr)
 	case request.Action == actionBeat && stored:
-		reply.Beat = Beat{Known: true, Interval: persistent.Timing().Interval}
+		reply.Beat = Beat{Known: true, Interval: s.roll.Timing(persistent.Instance).Interval}
 	case request.Instance != nil && s.isPersistent(request.Service):
 		return reply, registry.ErrServicePersistent
 	case request.Action == actionRegister:

@@ -9,8 +9,6 @@ import (
 )
 
 const (
-	// CacheTime is how long a client that polls is told it may keep a list.
-	CacheTime = 10 * time.Second
 	// pollerLife outlasts the longest interval at which SDKs and gateways poll.
 	pollerLife = 65 * time.Second
 	udpLife    = 30 * time.Second
@@ -71,9 +69,14 @@ func (s *Service) poll(p Poll) List {
 	return list
 }
 
+// expirePollers forgets nobody who may still hold a list by right.
 func (s *Service) expirePollers() {
+	switches := s.Switches()
+	if time.Now().Before(switches.CachedUntil) {
+		return
+	}
 	for key, sub := range s.pollers {
-		if quiet := s.now.Ran - sub.polledAt; quiet > pollerLife || sub.via == ViaUDP && quiet > udpLife {
+		if quiet := s.now.Ran - sub.polledAt; quiet > 2*switches.CacheTime && (quiet > pollerLife || sub.via == ViaUDP && quiet > udpLife) {
 			if sub.outbox != nil {
 				sub.outbox.Close()
 			}

@@ -65,6 +65,7 @@ type Service struct {
 	metrics   metrics
 	journaled bool // The node started with a journal of its own.
 	ready     atomic.Bool
+	switches  atomic.Pointer[Switches]
 
 	// mu guards the rest. Take it with lock and release it with unlock.
 	mu      sync.Mutex
@@ -107,6 +108,7 @@ func New(boot uint64, opts Options) (*Service, error) {
 		transfers:  map[peer.ID]*transfer{},
 	}
 	s.roll = roll.New(distro.Origin{Node: opts.Net.Self().ID, Boot: boot}, s.catalog, opts.Events)
+	s.setSwitches(defaultSwitches())
 	if opts.Journal != nil {
 		saved, found, err := opts.Journal.Load()
 		if err != nil {

@@ -41,6 +41,7 @@ type commands struct {
 	edit           func(context.Context, editCommand) (none, error)
 	drain          func(context.Context, []Drained) (none, error)
 	undrain        func(context.Context, []Drained) ([]Pair, error)
+	setSwitch      func(context.Context, SwitchChange) (bool, error)
 }
 
 func (s *Service) registerCommands(log durable.Log) commands {
@@ -54,6 +55,7 @@ func (s *Service) registerCommands(log durable.Log) commands {
 		edit:           durable.Command(log, "naming.edit", s.applyEdit),
 		drain:          durable.Command(log, "naming.drain", s.applyDrain),
 		undrain:        durable.Command(log, "naming.undrain", s.applyUndrain),
+		setSwitch:      durable.Command(log, "naming.set-switch", s.applySetSwitch),
 	}
 }
 
@@ -67,11 +69,13 @@ func (s *Service) load(r durable.Reader) error {
 	instances, errInstances := storedInstances.List(r, "")
 	edits, errEdits := storedEdits.List(r, "")
 	drains, errDrains := storedDrains.List(r, "")
-	if err := cmp.Or(errServices, errInstances, errEdits, errDrains); err != nil {
+	switches, errSwitches := readSwitches(r)
+	if err := cmp.Or(errServices, errInstances, errEdits, errDrains, errSwitches); err != nil {
 		return err
 	}
 	s.lock()
 	defer s.unlock()
+	s.setSwitches(switches)
 	s.forgetStored()
 	for _, v := range services {
 		s.catalog.SetSettings(v.Service, v.Settings)

@@ -29,6 +29,8 @@ type List struct {
 	// Millis is a Unix time that is higher for each later view of the service,
 	// across nodes and restarts. SDKs drop a list whose time has not risen.
 	Millis int64
+	// CacheTime is how long a client that polls may keep the list.
+	CacheTime time.Duration
 }
 
 // Sink sends a list to a client and waits for its ack.
@@ -104,7 +106,7 @@ func (s *Service) keepAbove(t *topic) { s.roll.Observe(clock.StampOf(time.UnixMi
 // list stamps the current view. It is called under the lock, so stamps are in
 // the order of the views.
 func (s *Service) list(key registry.ServiceKey, clusters string) List {
-	list := List{View: s.catalog.View(key), Clusters: clusters, Millis: s.roll.Stamp().Time().UnixMilli()}
+	list := List{View: s.catalog.View(key), Clusters: clusters, Millis: s.roll.Stamp().Time().UnixMilli(), CacheTime: s.Switches().CacheTime}
 	t := s.topics[key]
 	if t == nil {
 		return list
@@ -202,12 +204,12 @@ func (s *Service) nextPush(sub *subscription) (List, Sink) {
 	if sub.topic == nil {
 		return List{}, nil
 	}
-	if !sub.allowed() {
+	if !s.Switches().Pushes || !sub.allowed() {
 		s.fallBehind(sub)
 		s.denied[sub] = struct{}{}
 		return List{}, nil
 	}
-	list := List{View: sub.topic.view, Clusters: sub.clusters, Millis: sub.topic.millis}
+	list := List{View: sub.topic.view, Clusters: sub.clusters, Millis: sub.topic.millis, CacheTime: s.Switches().CacheTime}
 	if s.now.Ran >= sub.topic.restUntil {
 		list = s.list(sub.topic.key, sub.clusters)
 	}
@@ -220,8 +222,11 @@ func (s *Service) nextPush(sub *subscription) (List, Sink) {
 	return list, sub.sink
 }
 
-// resumeDenied catches up the subscribers that got their right back.
+// resumeDenied catches up the subscribers that may be pushed to again.
 func (s *Service) resumeDenied() {
+	if !s.Switches().Pushes {
+		return
+	}
 	for sub := range s.denied {
 		if sub.allowed() {
 			delete(s.denied, sub)

@@ -142,8 +142,11 @@ func (p *proof) settle(gone map[string]Laggard, s naming.Subscriber) {
 func (p *proof) whyBehind(s naming.Subscriber) string {
 	has := len(s.Has) > 0
 	// Several pollers on one host look like one, so an answer to it proves nothing.
-	cached := p.unlisted.IsZero() || time.Since(p.unlisted) < naming.CacheTime+pollSlack
+	switches := p.service.Switches()
+	cached := p.unlisted.IsZero() || time.Since(p.unlisted) < switches.CacheTime+pollSlack
 	switch {
+	case !polls(s) && has && !switches.Pushes:
+		return "is sent nothing while pushes are switched off"
 	case !polls(s) && has:
 		return fmt.Sprintf("has acknowledged no push for %v", rounded(s.Behind))
 	case !polls(s):
@@ -151,7 +154,9 @@ func (p *proof) whyBehind(s naming.Subscriber) string {
 	case has && s.Age < s.PollEvery+pollSlack:
 		return fmt.Sprintf("polls every %v, and last did %v ago", rounded(s.PollEvery), rounded(s.Age))
 	case cached:
-		return fmt.Sprintf("polls, and may keep a list for %v", naming.CacheTime)
+		return fmt.Sprintf("polls, and may keep a list for %v", switches.CacheTime)
+	case time.Since(switches.CachedUntil) < pollSlack:
+		return "polls, and may keep a list from before the cache time was lowered"
 	default:
 		return ""
 	}

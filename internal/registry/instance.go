@@ -82,6 +82,9 @@ func (i Instance) Equal(o Instance) bool {
 		i.Enabled == o.Enabled && i.Ephemeral == o.Ephemeral && maps.Equal(i.Metadata, o.Metadata)
 }
 
+// BeatIntervalKey is the metadata by which an instance sets its own Interval.
+const BeatIntervalKey = "preserved.heart.beat.interval"
+
 // Timing is the schedule of an instance that sends beats.
 type Timing struct {
 	// Interval is how often it should beat.
@@ -100,7 +103,7 @@ func (i Instance) Timing() Timing {
 		return standard
 	}
 	return Timing{
-		Interval:  setting("preserved.heart.beat.interval", 5*time.Second),
+		Interval:  setting(BeatIntervalKey, 5*time.Second),
 		Unhealthy: setting("preserved.heart.beat.timeout", 15*time.Second),
 		Remove:    setting("preserved.ip.delete.timeout", 30*time.Second),
 	}

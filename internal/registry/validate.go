@@ -46,10 +46,10 @@ func (k ServiceKey) Clean() (ServiceKey, error) {
 // Check refuses an address that cannot be one. It is not parsed as an IP.
 func (a Addr) Check() error {
 	if a.Port < 0 || a.Port > math.MaxUint16 {
-		return fault.Errorf(fault.Invalid, "port %d is not between 0 and 65535", a.Port)
+		return &fault.FieldError{Field: "port", Err: fault.Errorf(fault.Invalid, "port %d is not between 0 and 65535", a.Port)}
 	}
 	if strings.ContainsFunc(a.IP, unicode.IsSpace) {
-		return ErrBadName.Withf("the ip must not contain white space")
+		return &fault.FieldError{Field: "ip", Err: ErrBadName.Withf("the ip must not contain white space")}
 	}
 	return checkName("ip", a.IP, 128)
 }
@@ -132,9 +132,9 @@ func checkName(what, name string, longest int) error {
 	case strings.TrimSpace(name) == "":
 		return ErrBadName.Withf("the %s is required", what)
 	case utf8.RuneCountInString(name) > longest:
-		return ErrBadName.Withf("the %s is longer than %d characters", what, longest)
+		return &fault.FieldError{Field: what, Longest: longest, Err: ErrBadName.Withf("the %s is longer than %d characters", what, longest)}
 	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) || strings.Contains(name, "@@"):
-		return ErrBadName.Withf("the %s must be text without control characters or @@", what)
+		return &fault.FieldError{Field: what, Err: ErrBadName.Withf("the %s must be text without control characters or @@", what)}
 	}
 	return nil
 }

@@ -60,10 +60,10 @@ func (r *Roll) Beat(by Publisher, key registry.ServiceKey, addr registry.Addr, f
 	newest, ours := r.beating(key, addr)
 	switch {
 	case newest == nil && full == nil:
-		return registry.Instance{}.Timing().Interval, false
+		return r.Timing(registry.Instance{}).Interval, false
 	case newest == nil && r.readingBacklog():
 		// The beat may be older than a deregistration. The next one will tell.
-		return full.Timing().Interval, true
+		return r.Timing(*full).Interval, true
 	case newest == nil:
 		return r.RegisterBeating(by, key, *full), true
 	case newest != ours && r.readingBacklog():
@@ -108,7 +108,7 @@ func (r *Roll) lease(e *entry) (interval time.Duration) {
 
 // timing is a claim's schedule. An operator's metadata comes before its own.
 func (r *Roll) timing(e *entry) registry.Timing {
-	return r.catalog.Edit(e.site.key, e.Instance.Place).Apply(e.Instance).Timing()
+	return r.Timing(r.catalog.Edit(e.site.key, e.Instance.Place).Apply(e.Instance))
 }
 
 // DeregisterBeating removes the beating instance at addr, whichever node has

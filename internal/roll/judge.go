@@ -66,6 +66,9 @@ func (r *Roll) judge() {
 		case !e.superseded:
 			facts := r.facts(e, frozen)
 			verdict := liveness.Judge(facts)
+			if facts.Frozen && !frozen && verdict.Action == liveness.Hold {
+				verdict.Why = "health checks are switched off"
+			}
 			r.note(e, facts, verdict)
 			if !e.conformsTo(verdict) {
 				decisions = append(decisions, decision{e, facts, verdict})
@@ -136,8 +139,9 @@ func (r *Roll) facts(e *entry, frozen bool) liveness.Loss {
 	facts := liveness.Loss{
 		Cause: e.cause(), For: r.now.Ran - r.silentSince(e), Replay: liveness.ReplayTime(e.Publisher.Agent),
 		Probe: r.answerSince(e.site.addr, e.loss.noticed), Census: census,
-		WasCommon: e.loss.wasCommon, Excused: e.loss.excused, Frozen: frozen,
+		WasCommon: e.loss.wasCommon, Excused: e.loss.excused,
 	}
+	facts.Frozen = frozen || r.overlooks(facts)
 	if e.Beats {
 		t := r.timing(e)
 		facts.Unhealthy, facts.Remove = t.Unhealthy, t.Remove

@@ -37,6 +37,9 @@ type Roll struct {
 	freeze Freeze
 	// freezeEnds is on the Elapsed clock.
 	freezeEnds time.Duration
+	// beatInterval and unchecked are what SetBeats was told.
+	beatInterval time.Duration
+	unchecked    bool
 
 	services  map[registry.ServiceKey]*service
 	addresses map[registry.Addr]*address

@@ -41,6 +41,7 @@ const (
 	Freeze           Kind = "freeze"
 	NamespaceChanged Kind = "namespace-changed"
 	AccessChanged    Kind = "access-changed"
+	SwitchChanged    Kind = "switch-changed"
 )
 
 // Event is one entry. Only the node responsible for a change records it.

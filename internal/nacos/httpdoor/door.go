@@ -181,3 +181,12 @@ func (r *request) identify() error {
 	_, err := r.door.opts.Gate.Identify(r.Context(), r.caller)
 	return err
 }
+
+// identifyAdmin is identify for a route that takes an administrator.
+func (r *request) identifyAdmin() error {
+	who, err := r.door.opts.Gate.Identify(r.Context(), r.caller)
+	if err != nil {
+		return err
+	}
+	return who.RequireAdmin()
+}

@@ -76,8 +76,11 @@ func wordingOf(err error) wording {
 
 // failure words an error in the request's dialect.
 func (r *request) failure(err error) reply {
-	w, message := wordingOf(err), nacos.Reword(err, r.named).Error()
+	reworded := nacos.Reword(err, r.named)
+	w, message := wordingOf(err), reworded.Error()
 	switch {
+	case errors.Is(reworded, nacos.ErrIllegalParam):
+		return textReply(w.status, message+"\r\n")
 	case w.status == http.StatusForbidden:
 		return r.servletError(w.status, message)
 	case r.dialect.enveloped():
@@ -111,8 +114,12 @@ func (r *request) noSuchAPI() reply {
 // unsupported answers for a part of Nacos that Rollcall does not have.
 func unsupported(why string) handler {
 	return func(r *request) (any, error) {
-		return nil, cmp.Or[error](r.identify(), fault.Errorf(fault.Unsupported, "not supported by Rollcall: %s", why))
+		return nil, cmp.Or(r.identify(), notSupported(why))
 	}
+}
+
+func notSupported(why string) error {
+	return fault.Errorf(fault.Unsupported, "not supported by Rollcall: %s", why)
 }
 
 func javaTime(t time.Time) string { return t.Format("2006-01-02T15:04:05.000-07:00") }

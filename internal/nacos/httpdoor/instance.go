@@ -73,7 +73,7 @@ func parseMetadata(text string) (map[string]string, error) {
 func registerInstance(r *request) (any, error) {
 	key, instance := r.service(), registry.Instance{
 		Place: r.place(), Weight: r.weight(), Metadata: r.metadata(),
-		Healthy: r.flag(true, "healthy"), Enabled: r.flag(true, "enabled", "enable"), Ephemeral: r.flag(true, "ephemeral"),
+		Healthy: r.flag(true, "healthy"), Enabled: r.flag(true, "enabled", "enable"), Ephemeral: r.ephemeral(),
 	}
 	if r.err != nil {
 		return nil, r.err
@@ -86,7 +86,7 @@ func deregisterInstance(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	return "ok", r.ops.Naming.Deregister(r.Context(), r.caller, key, place.Addr, r.flag(true, "ephemeral"))
+	return "ok", r.ops.Naming.Deregister(r.Context(), r.caller, key, place.Addr, r.ephemeral())
 }
 
 // A looseNumber may come quoted: the Node SDK sends what the application gave it.
@@ -121,11 +121,12 @@ func beat(r *request) (any, error) {
 		return nil, r.err
 	}
 	taken, err := r.ops.Naming.Beat(r.Context(), r.caller, key, addr, full)
+	switches := r.ops.Naming.Switches()
 	answer := struct {
 		Interval int64 `json:"clientBeatInterval"`
 		Code     int   `json:"code"`
 		Light    bool  `json:"lightBeatEnabled"`
-	}{cmp.Or(taken.Interval, registry.Instance{}.Timing().Interval).Milliseconds(), beatAccepted, true}
+	}{cmp.Or(taken.Interval, switches.BeatInterval).Milliseconds(), beatAccepted, switches.LightBeats}
 	if !taken.Known {
 		answer.Code = beatUnknown
 	}

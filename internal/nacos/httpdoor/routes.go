@@ -155,7 +155,7 @@ func serverRoutes() []Route {
 		route(nacos.Login, namingMetrics, "GET", nacos.Each(metrics, func(path string) string { return path + "?onlyStatus=false" })...),
 		route(nacos.Open, statusWord, "GET", "/v1/cs/health", "/v2/core/cluster/node/self/health"),
 		route(nacos.Open, switches, "GET", switchPaths...),
-		route(nacos.Login, setSwitch, "PUT", switchPaths...),
+		route(nacos.Admin, setSwitch, "PUT", switchPaths...),
 		route(nacos.Login, unsupported("it has no AI registry"), "*", "/v3/admin/ai/", "/v3/client/ai/", "/v3/console/ai/"),
 		route(nacos.Login, unsupported("this is upkeep of Nacos's Java server; see rollcall cluster --help"), "*",
 			"/v1/cs/ops/", "/v1/core/ops/", "/v1/ns/operator/log", "/v2/core/ops/", "/v2/core/loader/", "/v2/core/cluster/lookup",

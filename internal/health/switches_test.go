@@ -1,0 +1,36 @@
+package health_test
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollcall-registry/rollcall/internal/health"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+)
+
+func TestChecksFollowTheSwitches(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 3, 6)
+		set := func(name naming.Switch, value string) {
+			_, err := w.nodes[0].SetSwitch(t.Context(), naming.SwitchChange{Switch: name, Value: value})
+			require.NoError(t, err)
+		}
+		require.Equal(t, 6, w.after(20*time.Second))
+		set(naming.SwitchChecks, "false")
+		w.after(time.Second)
+		w.always(health.Doubtful)
+		require.Equal(t, 6, w.after(time.Minute))
+		w.mu.Lock()
+		checked := len(w.checked)
+		w.mu.Unlock()
+		require.Zero(t, checked)
+
+		set(naming.SwitchCheckTimes, "30")
+		set(naming.SwitchChecks, "true")
+		require.Equal(t, 6, w.after(time.Minute), "30 checks take longer")
+		require.Zero(t, w.after(2*time.Minute))
+	})
+}

@@ -1,0 +1,150 @@
+package naming
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+)
+
+const (
+	storedSwitches durable.Bucket[Switches] = "naming-switches"
+	switchesKey                             = "cluster"
+)
+
+// Switches are the settings of the registry that an operator changes while it
+// runs. They are the same on every node.
+type Switches struct {
+	// BeatInterval is asked of instances that set none of their own.
+	BeatInterval time.Duration `json:"beatInterval"`
+	// LightBeats invites clients to beat without describing their instance.
+	LightBeats bool `json:"lightBeats"`
+	// CacheTime is how long a client that polls is told it may keep a list.
+	CacheTime time.Duration `json:"cacheTime"`
+	// CachedUntil is when the last list runs out that had a longer CacheTime.
+	CachedUntil time.Time `json:"cachedUntil,omitzero"`
+	// Checks is off to leave the health of instances as it is.
+	Checks bool `json:"checks"`
+	// CheckTimes is how many results in a row change an instance's health.
+	CheckTimes int `json:"checkTimes"`
+	// Pushes is off to keep changed lists from subscribers until it is on again.
+	Pushes bool `json:"pushes"`
+	// Ephemeral is the kind of an instance whose request does not say.
+	Ephemeral bool `json:"ephemeral"`
+}
+
+func defaultSwitches() Switches {
+	return Switches{
+		BeatInterval: registry.Instance{}.Timing().Interval, LightBeats: true, CacheTime: 10 * time.Second,
+		Checks: true, CheckTimes: 3, Pushes: true, Ephemeral: true,
+	}
+}
+
+// A Switch names one of the Switches.
+type Switch string
+
+// The switches. Times are set in milliseconds.
+const (
+	SwitchBeatInterval Switch = "the beat interval in ms"
+	SwitchLightBeats   Switch = "light beats"
+	SwitchCacheTime    Switch = "the cache time in ms"
+	SwitchChecks       Switch = "health checks"
+	SwitchCheckTimes   Switch = "the number of checks in a row"
+	SwitchPushes       Switch = "pushes"
+	SwitchEphemeral    Switch = "ephemeral by default"
+)
+
+// A SwitchChange sets one switch to a number, or to true or false.
+type SwitchChange struct {
+	Switch Switch `json:"switch"`
+	Value  string `json:"value"`
+}
+
+func (c SwitchChange) flag() (bool, error) {
+	on, err := strconv.ParseBool(strings.ToLower(c.Value))
+	if err != nil {
+		return false, fault.Errorf(fault.Invalid, "the switch for %s takes true or false, not %.32q", c.Switch, c.Value)
+	}
+	return on, nil
+}
+
+func (c SwitchChange) number(least, most int) (int, error) {
+	n, err := strconv.Atoi(c.Value)
+	if err != nil || n < least || n > most {
+		return 0, fault.Errorf(fault.Invalid, "%s must be from %d to %d, not %.32q", c.Switch, least, most, c.Value)
+	}
+	return n, nil
+}
+
+func (c SwitchChange) millis(least, most time.Duration) (time.Duration, error) {
+	n, err := c.number(int(least.Milliseconds()), int(most.Milliseconds()))
+	return time.Duration(n) * time.Millisecond, err
+}
+
+func (w Switches) with(c SwitchChange) (_ Switches, err error) {
+	switch c.Switch {
+	case SwitchBeatInterval: // With a longer one, every instance would turn unhealthy between its beats.
+		w.BeatInterval, err = c.millis(100*time.Millisecond, registry.Instance{}.Timing().Unhealthy-time.Second)
+	case SwitchLightBeats:
+		w.LightBeats, err = c.flag()
+	case SwitchCacheTime:
+		w.CacheTime, err = c.millis(defaultSwitches().CacheTime, time.Hour)
+	case SwitchChecks:
+		w.Checks, err = c.flag()
+	case SwitchCheckTimes:
+		w.CheckTimes, err = c.number(1, 1000)
+	case SwitchPushes:
+		w.Pushes, err = c.flag()
+	case SwitchEphemeral:
+		w.Ephemeral, err = c.flag()
+	default:
+		err = fault.Errorf(fault.Invalid, "there is no switch %.64q", c.Switch)
+	}
+	return w, err
+}
+
+// Switches returns the switches as this node has them. It takes no lock.
+func (s *Service) Switches() Switches { return *s.switches.Load() }
+
+// SetSwitch changes a switch for the whole cluster, and reports whether it had
+// another value.
+func (s *Service) SetSwitch(ctx context.Context, change SwitchChange) (changed bool, err error) {
+	if _, err := s.Switches().with(change); err != nil {
+		return false, err
+	}
+	return s.stored.setSwitch(ctx, change)
+}
+
+func readSwitches(r durable.Reader) (Switches, error) {
+	switches, found, err := storedSwitches.Get(r, switchesKey)
+	if !found {
+		switches = defaultSwitches()
+	}
+	return switches, err
+}
+
+func (s *Service) applySetSwitch(tx durable.Tx, change SwitchChange) (changed bool, err error) {
+	before, err := readSwitches(tx)
+	if err != nil {
+		return false, err
+	}
+	after, err := before.with(change)
+	if err != nil || after == before {
+		return false, err
+	}
+	if until := tx.Time().UTC().Add(before.CacheTime); after.CacheTime < before.CacheTime && until.After(after.CachedUntil) {
+		after.CachedUntil = until
+	}
+	s.onCommit(tx, func() { s.setSwitches(after) })
+	return true, storedSwitches.Put(tx, switchesKey, after)
+}
+
+func (s *Service) setSwitches(switches Switches) {
+	s.switches.Store(&switches)
+	s.roll.SetBeats(switches.BeatInterval, switches.Checks)
+	s.resumeDenied()
+}
