@@ -34,3 +34,37 @@ func TestServerListIsPublicOnlyIfTheOperatorSaysSo(t *testing.T) {
 	s.Restart()
 	require.Equal(t, s.HTTPAddress(), s.ok("GET /serverlist"))
 }
+
+func TestConnectionsAreShedOnRequest(t *testing.T) {
+	s := start(t)
+	var conns []*nacostest.Conn
+	for range 5 {
+		conns = append(conns, s.dial(nacostest.Options{}))
+	}
+	left := func() int { return len(parse[map[string]any](t, s.ok("GET /v2/core/loader/current"))) }
+	const v3 = "POST /v3/admin/core/loader/"
+	s.fails(501, "redirectAddress", v3+"reloadCurrent?count=0&redirectAddress=127.0.0.2:8848")
+	s.fails(400, "negative", v3+"reloadCurrent?count=-1")
+	s.ok(v3 + "reloadClient?connectionId=gone")
+	s.ok(v3 + "reloadCurrent?count=9")
+	require.Equal(t, 5, left())
+
+	s.has(`{"code":0,"data":null}`, v3+"reloadClient?connectionId="+conns[0].ID)
+	require.Equal(t, "success", s.ok("GET /v2/core/loader/reloadClient?connectionId="+conns[1].ID))
+	receive(t, conns[0].Done())
+	receive(t, conns[1].Done())
+	require.Equal(t, 3, left())
+	s.ok(v3 + "reloadCurrent?count=1")
+	require.Equal(t, 1, left())
+}
+
+func TestMetricsAreWhereScrapeConfigsForNacosLook(t *testing.T) {
+	s := start(t, authOn)
+	const scrape = "GET /actuator/prometheus"
+	s.fails(401, "--public-metrics", scrape)
+	token := s.token("POST /v1/auth/login", adminLogin)
+	require.Contains(t, s.send(scrape, "", "Authorization", "Bearer "+token).body, "rollcall_ready 1")
+	s.Settings.PublicMetrics = true
+	s.Restart()
+	require.Contains(t, s.ok(scrape), "rollcall_ready 1")
+}

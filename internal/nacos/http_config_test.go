@@ -200,3 +200,56 @@ func TestNamespaces(t *testing.T) {
 	require.Equal(t, "false", s.ok("GET "+path+"?checkNamespaceIdExist=true&customNamespaceId=dev"))
 	require.Equal(t, "1", s.ok("GET /v1/cs/configs?tenant=dev&"+app))
 }
+
+func TestABetaRestsWhileItsConfigIsDeleted(t *testing.T) {
+	s := start(t)
+	beta := func(content string) {
+		require.Equal(t, "true", s.send("POST /v1/cs/configs?"+app, "content="+content, "betaIps", "127.0.0.1").body)
+	}
+	s.ok("POST /v1/cs/configs?"+app, "content", "main")
+	beta("one")
+	s.ok("DELETE /v1/cs/configs?" + app)
+	require.NotEmpty(t, s.poll("app.yaml\x02G\x02"+digest("one")+"\x01").body)
+	s.Restart()
+	s.fails(404, "config data not exist", "GET /v1/cs/configs?"+app)
+	s.has(`{"data":{"content":"one"}}`, "GET /v1/cs/configs?beta=true&"+app)
+
+	s.ok("POST /v1/cs/configs?"+app, "content", "main")
+	require.Equal(t, "one", s.ok("GET /v1/cs/configs?"+app))
+	s.ok("DELETE /v1/cs/configs?" + app)
+	beta("two")
+	require.Equal(t, "two", s.ok("GET /v1/cs/configs?"+app))
+}
+
+func TestAListMayRepeatItsParameter(t *testing.T) {
+	s := start(t)
+	var ids []string
+	for _, name := range []string{"a", "b", "c", "d", "kept"} {
+		s.ok("POST /v1/cs/configs?group=G&content=x&dataId=" + name)
+		ids = append(ids, parse[struct{ ID string }](t, s.ok("GET /v1/cs/configs?show=all&group=G&dataId="+name)).ID)
+	}
+	s.ok("DELETE /v1/cs/configs?delType=ids&ids="+ids[0]+"&ids="+ids[1]+","+ids[2], "ids", ids[3])
+	s.has(`{"pageItems":[{"dataId":"kept"}]}`, "GET /v1/cs/configs?search=blur")
+	s.fails(400, "limit of 10000 parameters", "DELETE /v1/cs/configs?delType=ids"+strings.Repeat("&ids=1", 10_000))
+}
+
+func TestRefusalsThatScriptsMatchHaveTheTextsOfNacos(t *testing.T) {
+	s := start(t)
+	const characters = "' is illegal, illegal characters should not appear in the param.\r\n"
+	long := strings.Repeat("n", 5000)
+	for line, want := range map[string]string{
+		"GET /v1/cs/configs?group=G&dataId=a/b":                      "Param 'dataId" + characters,
+		"GET /v2/cs/config?group=G/H&dataId=a":                       "Param 'group" + characters,
+		"GET /v3/admin/cs/config?groupName=G&dataId=a&namespaceId=/": "Param 'namespaceId/tenant" + characters,
+		"POST /v2/ns/instance?" + cart + "&clusterName=a,b":          "Param 'cluster" + characters,
+		"POST /v2/ns/instance?serviceName=a&ip=127.0.0.1&port=65536": "Param 'port' is illegal, the value should be between 0 and 65535.\r\n",
+		"GET /v1/ns/instance/list?serviceName=" + long:               "Param 'serviceName' is illegal, the param length should not exceed ",
+		"GET /v1/cs/configs?group=G&dataId=":                         "caused: invalid dataId : ;",
+		"POST /v1/cs/configs?group=G&dataId=a&content=":              "caused: content is blank : ;",
+		"GET /v1/ns/service":                                         "Parameter 'serviceName' is missing",
+	} {
+		a := s.send(line, "")
+		require.Equal(t, 400, a.status, "%.80s", line)
+		require.True(t, strings.HasPrefix(a.body, want), "%.80s: %s", line, a.body)
+	}
+}

@@ -1,6 +1,8 @@
 package node
 
 import (
+	"net/http"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -23,7 +25,10 @@ func (n *Node) wireMetrics() error {
 		}
 		return 0
 	})
-	metrics := n.guardMetrics(promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{}))
-	n.mux.Handle("GET /metrics", metrics)
+	n.mux.Handle("GET /metrics", n.metricsHandler())
 	return nil
+}
+
+func (n *Node) metricsHandler() http.Handler {
+	return n.guardMetrics(promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{}))
 }

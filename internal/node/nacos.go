@@ -41,6 +41,7 @@ func (n *Node) wireNacosHTTP() error {
 	for _, root := range httpdoor.Roots() {
 		n.mux.Handle(prefix+root, door)
 	}
+	n.mux.Handle("GET "+prefix+"/actuator/prometheus", n.metricsHandler()) // Where scrape configs for Nacos look.
 	return nil
 }
 
@@ -51,7 +52,7 @@ func (n *Node) wireNacosGRPC() error {
 		Ops: &n.ops, Clock: n.clock, Ready: n.Ready, TLS: n.tlsFor("h2"), MaxConnections: n.settings.MaxConnections,
 		Logger: n.log, Metrics: n.metrics,
 	})
-	n.ops.Connections = ops.NewConnections(n.gate, n.sdks.Clients)
+	n.ops.Connections = ops.NewConnections(n.gate, n.sdks, n.events)
 	n.serve(func(ctx context.Context) error { return n.sdks.Serve(ctx, n.grpcListener) })
 	n.onStart(func() error {
 		n.onStop(func() error {

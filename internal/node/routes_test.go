@@ -30,6 +30,7 @@ var samples = map[string]string{
 	"Listening-Configs": "payment\x02PAY\x02\x01", "namespaceName": "n", "namespaceShowName": "n",
 	"username": "nacos", "user": "nacos", "password": "guess", "newPassword": "mine",
 	"role": "r", "resource": "*", "action": "rw",
+	"entry": "pushEnabled", "value": "false", "connectionId": "c", "count": "0",
 }
 
 // A probe is a well-formed request to one HTTP route.

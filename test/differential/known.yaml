@@ -54,21 +54,64 @@
     - {request: '/v3/auth/user/login\?username=\$id&password=wrong', failed: true, field: 'body$'}
 
 - what: >-
-    Figures, settings and switches that concern Nacos's Java server, its database or its replication are left out of
-    the state, the members and the metrics, and Rollcall's own are added. The remaining switches are fixed: setting one to its present value succeeds, and any other value gets "not supported".
+    Figures, settings and switches that concern Nacos's Java server, its database or its replication are left out of the
+    state, the members and the metrics, and Rollcall's own are added.
   rules:
     - {request: 'onlyStatus=false', field: 'body\.(data\.)?(cpu|load|mem|responsibleInstanceCount)$'}
     - {request: '/state \|', field: 'body\.(data\.)?(default|is|max|notify|plugin_|config_retention|console_ui|datasource_|rollcall_version|standalone_mode)'}
     - {request: '/core/cluster/', field: '.*\.(abilities\.|extendInfo\.|grpcReportEnabled)'}
     - {request: '/core/loader/', field: '.*\.(cpu|load|threshold)$', rollcall: absent}
     - {request: '^GET .*/switches', field: 'body\.', rollcall: absent}
-    - {request: 'entry=checkTimes&value=4', field: status, nacos: '200', rollcall: '501'}
 
 - what: >-
-    A refusal has Nacos's status and code, but Rollcall words the explanation, except for texts that tools are known to
-    look for. Nacos's are often those of Java exceptions, and change between its versions.
+    Asked for the history entry of another config, which the caller may have no right to, Rollcall answers as for an
+    unknown one. Nacos reveals that it exists, with `Please check dataId, group or namespaceId.`
+  rules:
+    - {request: 'dataId=ax&nid=', field: status, nacos: '403|malformed', rollcall: '200|404'}
+
+# Not mended, and no fault of Nacos's.
+
+- what: >-
+    A refusal has Nacos's status and code, and Nacos's text for illegal names, missing parameters, failed logins,
+    conflicts and what is not found. Rollcall words the others itself: Nacos's are often those of Java exceptions, and
+    change between its versions.
   rules:
     - {failed: true, field: 'body$|body\.(message|data)$', nacos: '"', rollcall: '"'}
+
+- what: >-
+    A few of Nacos's refusals come in another envelope than the rest of their API version: those of its web framework,
+    and of an illegal name for a new namespace. Rollcall uses the version's envelope for them.
+  rules:
+    - {request: '/v[23]/', failed: true, field: 'body$', nacos: '"(Param ''.*'' is illegal|caused: )', rollcall: '\{\}'}
+    - {request: '^POST /v3/auth/user.*\$id-2', failed: true, field: 'body\.(code|data|error|path|status|timestamp)$'}
+    - {request: '/v1/', failed: true, field: 'body$', nacos: '\{\}', rollcall: '"'}
+
+- what: >-
+    Nacos leaves fields of some answers null or out although it has their values, such as `md5` in search results and
+    `instanceId` after a v2 or v3 registration. Rollcall fills them in, and writes `""` for an empty text.
+  rules:
+    - {field: '.*\.instanceId$', nacos: 'absent|null', rollcall: '"\$ip#'}
+    - {request: '/cs/', field: '.*\.(md5|type|encryptedDataKey|createUser|createIp)$', nacos: 'null'}
+    - {request: 'withInstances=true', field: '.*\.(ephemeral|namespace|namespaceId|selector|clusterName|healthChecker|metadata)$', nacos: 'null'}
+    - {request: '/v3/admin/ns/client\?', field: 'body\.data\.client(Ip|Port)$', nacos: 'null|0'}
+    - {request: 'ConfigQueryRequest|^pushes old', field: '.*\.(encryptedDataKey|tenant)$', nacos: absent, rollcall: '""'}
+
+- what: >-
+    Nacos takes some requests that name nothing: an empty `ip` or service name, the removal of an empty `dataId`, an
+    update of a namespace that does not exist. Rollcall refuses them, and so is stricter here. An empty batch of
+    instances creates no service.
+  rules:
+    - {request: '"ip":""|ServiceQueryRequest.*"serviceName":""|RemoveRequest.*"dataId":""', field: 'body\.(errorCode|message|resultCode|success|type|serviceInfo)$'}
+    - {request: '/beat\?.*@@s$|^PUT .*namespace.*-none', field: status, nacos: '200', rollcall: '40[04]'}
+    - {request: '^GET /v1/ns/service/list\?namespaceId=\$id&groupName=batch', field: 'body\.(count|doms\.#)$', nacos: 1$, rollcall: 0$}
+
+- what: >-
+    Nacos's database shows through: `opType` is padded with spaces, `_` is a wildcard in a search, and `createIp` is
+    that of the last writer. Rollcall does not pad, has only `*`, and names the creator.
+  rules:
+    - {field: '.*\.opType$', nacos: '"[IUD] +"', rollcall: '"[IUD]"'}
+    - {request: 'dataId=d_', field: 'body\.(pageItems\.#|pagesAvailable|totalCount)$'}
+    - {request: 'show=all', field: 'body\.createIp$', nacos: '"', rollcall: '"'}
 
 # Faults of Nacos.
 
@@ -78,19 +121,10 @@
   rules:
     - {request: 'metadata=bad|=half|=heavy|beat=broken|/console/namespaces', field: status, nacos: '500', rollcall: '40[04]'}
     - {request: '/v[23]/.*ns/', failed: true, field: 'body\.code$', nacos: '30000', rollcall: '2[01]0'}
-    - {request: '^GET /v2/cs/config.*dataId=$', field: 'body\.code$', nacos: '20002', rollcall: '10000'}
     - {request: '^PUT /v3/auth/user.*-none', field: status, nacos: '403', rollcall: '400'}
     - {request: 'zip \{\}', field: status, nacos: '500', rollcall: '200 100005'}
     - {request: '"serviceName":"",', field: status, nacos: 'ErrorResponse 500', rollcall: 'InstanceResponse 400'}
     - {request: '^GET /v3/admin/cs/history.*id=987', field: status, nacos: '400', rollcall: '404'}
-
-- what: >-
-    Some of Nacos's refusals come in another envelope than the rest of their API version, such as bare text from the
-    name check of v2 and v3. Rollcall keeps to one envelope per version.
-  rules:
-    - {request: '/v[23]/', failed: true, field: 'body$', nacos: '"(Param ''.*'' is illegal|caused: )', rollcall: '\{\}'}
-    - {request: '^POST /v3/auth/user.*\$id-2', failed: true, field: 'body\.(code|data|error|path|status|timestamp)$'}
-    - {request: '/v1/', failed: true, field: 'body$', nacos: '\{\}', rollcall: '"'}
 
 - what: >-
     Nacos 3.0 answers 200 with no body when it refuses a change to users or roles. Rollcall answers 400, as 2.5 does.
@@ -105,29 +139,10 @@
     - {request: '/actuator/health', field: type, nacos: vnd.spring, rollcall: json}
 
 - what: >-
-    Nacos leaves fields of some answers null or out although it has their values, such as `md5` in search results and
-    `instanceId` after a v2 or v3 registration. Rollcall fills them in, and writes `""` for an empty text.
-  rules:
-    - {field: '.*\.instanceId$', nacos: 'absent|null', rollcall: '"\$ip#'}
-    - {request: '/cs/', field: '.*\.(md5|type|encryptedDataKey|createUser|createIp)$', nacos: 'null'}
-    - {request: 'withInstances=true', field: '.*\.(ephemeral|namespace|namespaceId|selector|clusterName|healthChecker|metadata)$', nacos: 'null'}
-    - {request: '/v3/admin/ns/client\?', field: 'body\.data\.client(Ip|Port)$', nacos: 'null|0'}
-    - {request: 'ConfigQueryRequest|^pushes old', field: '.*\.(encryptedDataKey|tenant)$', nacos: absent, rollcall: '""'}
-
-- what: >-
     For an instance that came over gRPC without a cluster, Nacos has `null` or nothing in the middle of `instanceId`.
     Rollcall has `DEFAULT`, as in the instance itself.
   rules:
     - {field: '.*\.instanceId$', nacos: '"\$ip#\d+#(null)?#', rollcall: '"\$ip#\d+#DEFAULT#'}
-
-- what: >-
-    Nacos takes some requests that name nothing: an empty `ip`, service name or `dataId`, an update of a namespace that
-    does not exist. Rollcall refuses them. An empty batch of instances creates no service.
-  rules:
-    - {request: '"ip":""|ServiceQueryRequest.*"serviceName":""|RemoveRequest.*"dataId":""', field: 'body\.(errorCode|message|resultCode|success|type|serviceInfo)$'}
-    - {request: 'ConfigQueryRequest.*"dataId":""', field: 'body\.errorCode$', nacos: '300', rollcall: '400'}
-    - {request: '/beat\?.*@@s$|^PUT .*namespace.*-none', field: status, nacos: '200', rollcall: '40[04]'}
-    - {request: '^GET /v1/ns/service/list\?namespaceId=\$id&groupName=batch', field: 'body\.(count|doms\.#)$', nacos: 1$, rollcall: 0$}
 
 - what: >-
     Nacos fails to delete a tagged version, and goes on serving it. Rollcall deletes it.
@@ -135,12 +150,6 @@
     - {request: '^DELETE .*tag=blue', field: status, nacos: '500 .*oldConfigAllInfo4Gray', rollcall: '200'}
     - {request: 'ConfigRemoveRequest.*"tag":"blue"', failed: true, field: 'body\.(errorCode|message|resultCode|success)$'}
     - {request: '^GET .*tag=blue&deleted', field: status, nacos: '200', rollcall: '404'}
-
-- what: >-
-    After a config is deleted, Nacos still lists its beta version but no longer serves it. Rollcall serves it until the
-    beta is stopped.
-  rules:
-    - {request: '&orphan$', field: status, nacos: '404', rollcall: '200'}
 
 - what: >-
     Nacos fails to set the health of a persistent instance by hand. Rollcall sets it.
@@ -152,19 +161,6 @@
     Nacos 2.5 on its embedded database ignores the policy of an import or a clone. Rollcall obeys it.
   rules:
     - {request: '/v1/cs/configs.*policy=SKIP', field: 'body\.data\.(skipCount|skipData|succCount)$'}
-
-- what: >-
-    Nacos's database shows through: `opType` is padded with spaces, `_` is a wildcard in a search, and `createIp` is
-    that of the last writer. Rollcall does not pad, has only `*`, and names the creator.
-  rules:
-    - {field: '.*\.opType$', nacos: '"[IUD] +"', rollcall: '"[IUD]"'}
-    - {request: 'dataId=d_', field: 'body\.(pageItems\.#|pagesAvailable|totalCount)$'}
-    - {request: 'show=all', field: 'body\.createIp$', nacos: '"', rollcall: '"'}
-
-- what: >-
-    Asked for the history entry of another config, Nacos reveals that it exists. Rollcall answers as for an unknown one.
-  rules:
-    - {request: 'dataId=ax&nid=', field: status, nacos: '403|malformed', rollcall: '200|404'}
 
 - what: >-
     Nacos's v2 list of a service's publishers is empty unless `ip` and `port` are given. Rollcall lists them all.

@@ -3,9 +3,12 @@ package grpcdoor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 
+	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
+	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/nacos"
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 	"github.com/rollcall-registry/rollcall/internal/ops"
@@ -20,6 +23,9 @@ func (c call) tag() string {
 func queryConfig(ctx context.Context, c call, req wire.ConfigRequest) (any, error) {
 	named := strings.TrimSpace(req.Tag)
 	doc, err := c.ops.Configs.Get(ctx, c.caller(), ops.GetConfig{Key: nacos.ConfigKey(req.Config), Tag: cmp.Or(named, c.tag()), OnlyTag: named != ""})
+	if field, ok := errors.AsType[*fault.FieldError](err); ok && field.Blank {
+		err = config.ErrNotFound
+	}
 	return nacos.QueryResponse(doc), err
 }
 

@@ -166,6 +166,17 @@ func (d *Door) Shed(n int) int {
 	return told
 }
 
+// ShedClient is Shed for the client with that connection id, if it is connected.
+func (d *Door) ShedClient(connID string) int {
+	for _, c := range d.snapshot() {
+		if c.state() == live && c.client.ConnID == connID {
+			c.end(shed)
+			return 1
+		}
+	}
+	return 0
+}
+
 // Drain refuses new connections from now on and sheds all clients, spread over
 // the given time so that the other nodes are not rushed. It hurries if ctx ends.
 func (d *Door) Drain(ctx context.Context, over time.Duration) {

@@ -1,6 +1,7 @@
 package httpdoor
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/http"
@@ -21,15 +22,20 @@ const apiVersion = "3.0.3"
 
 func clusterRoutes() []Route {
 	const v2, v3, loader = "/v2/core/cluster/node", "/v3/admin/core/cluster/node", "/v3/admin/core/loader"
+	const loader2 = "/v2/core/loader"
 	return slices.Concat(
 		route(nacos.Login, serverState, "GET", "/v1/console/server/state", "/v3/admin/core/state"),
 		route(nacos.Login, serverList, "GET", "/serverlist"),
 		route(nacos.Login, listMembers, "GET", "/v1/core/cluster/nodes", v2+"/list", v3+"/list"),
 		route(nacos.Login, listServers, "GET", "/v1/ns/operator/servers"),
 		route(nacos.Login, ownMember, "GET", "/v1/core/cluster/self", v2+"/self", v3+"/self"),
-		route(nacos.Admin, listConnections, "GET", loader+"/current"),
+		route(nacos.Admin, listConnections, "GET", loader2+"/current", loader+"/current"),
 		route(nacos.Admin, connectionCounts, "GET", loader+"/cluster"),
 		route(nacos.Admin, rebalance, "POST", loader+"/smartReloadCluster"),
+		route(nacos.Admin, shedClient, "GET", loader2+"/reloadClient"),
+		route(nacos.Admin, shedClient, "POST", loader+"/reloadClient"),
+		route(nacos.Admin, shedSurplus, "GET", loader2+"/reloadCurrent"),
+		route(nacos.Admin, shedSurplus, "POST", loader+"/reloadCurrent"),
 	)
 }
 
@@ -131,6 +137,9 @@ func listConnections(r *request) (any, error) {
 			"remoteIp": c.Remote.Addr().String(), "remotePort": c.Remote.Port(), "labels": labels,
 		}}
 	}
+	if r.dialect == v2 {
+		return bare(byID), err
+	}
 	return byID, err
 }
 
@@ -160,4 +169,28 @@ func connectionCounts(r *request) (any, error) {
 func rebalance(r *request) (any, error) {
 	_, err := r.ops.Cluster.Rebalance(r.Context(), r.caller)
 	return "success", err
+}
+
+func shedClient(r *request) (any, error) {
+	id := r.required("connectionId")
+	return r.shed(func() error { return r.ops.Connections.Shed(r.Context(), r.caller, id) })
+}
+
+func shedSurplus(r *request) (any, error) {
+	keep := r.requiredInteger("count")
+	return r.shed(func() error { return r.ops.Connections.ShedDownTo(r.Context(), r.caller, keep) })
+}
+
+// shed refuses a destination: clients are moved by ending their stream, which is
+// the one way that all SDKs follow, and that names none.
+func (r *request) shed(operation func() error) (any, error) {
+	switch {
+	case r.err != nil:
+		return nil, r.err
+	case r.text("redirectAddress") != "":
+		return nil, cmp.Or(r.identifyAdmin(), notSupported("a client picks its next node itself, so leave redirectAddress out"))
+	case r.dialect == v2:
+		return textReply(http.StatusOK, "success"), operation()
+	}
+	return nil, operation()
 }

@@ -39,7 +39,15 @@ func (r *request) groupParam() string {
 }
 
 func (r *request) configKey() config.Key {
-	return nacos.ConfigKey(wire.Config{DataID: r.required("dataId"), Group: r.required(r.groupParam()), Tenant: r.tenant()})
+	return nacos.ConfigKey(wire.Config{DataID: r.keyPart("dataId"), Group: r.keyPart(r.groupParam()), Tenant: r.tenant()})
+}
+
+// keyPart is required, except that Nacos's older handlers tell a blank value from none.
+func (r *request) keyPart(name string) string {
+	if r.has(name) && r.text(name) == "" && (r.dialect == v1 || r.dialect == v2 && r.Method != http.MethodPost) {
+		r.fail(nacos.BlankError(name))
+	}
+	return r.required(name)
 }
 
 // ids reads a list of config ids.

@@ -24,7 +24,7 @@ func TestParseParams(t *testing.T) {
 		`beat={"ip":"127.0.0.1"}&x`: {"beat": `{"ip":"127.0.0.1"}`, "x": ""},
 	} {
 		got := map[string]string{}
-		require.True(t, parseParams(encoded, got))
+		require.True(t, (&form{params: got}).parse(encoded))
 		require.Equal(t, want, got, encoded)
 	}
 }
@@ -36,7 +36,7 @@ func FuzzParseParams(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, encoded string) {
 		got := map[string]string{}
-		fitted := parseParams(encoded, got)
+		fitted := (&form{params: got}).parse(encoded)
 		if back := unescape(url.QueryEscape(encoded)); back != encoded {
 			t.Fatalf("%q came back as %q", encoded, back)
 		}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/nacos"
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/registry"
@@ -31,9 +30,9 @@ type request struct {
 	dialect dialect
 	header  http.Header // Of the response.
 
-	params map[string]string // The query and the form, as one set.
-	body   []byte            // A body that is no form, or the uploaded file.
-	err    error
+	form
+	body []byte // A body that is no form, or the uploaded file.
+	err  error
 
 	// named is the service that the request is about, for the text of errors.
 	named registry.ServiceKey
@@ -42,7 +41,7 @@ type request struct {
 // read collects the parameters. Nacos takes a form with any method.
 func (r *request) read(w http.ResponseWriter, limit int64) error {
 	r.params = map[string]string{}
-	fitted := parseParams(r.URL.RawQuery, r.params)
+	fitted := r.parse(r.URL.RawQuery)
 	if r.ContentLength > limit {
 		return bodyError(&http.MaxBytesError{Limit: limit})
 	}
@@ -52,9 +51,9 @@ func (r *request) read(w http.ResponseWriter, limit int64) error {
 		var err error
 		switch mediaType {
 		case "application/x-www-form-urlencoded":
-			var form strings.Builder
-			_, err = io.Copy(&form, body)
-			fitted = fitted && parseParams(form.String(), r.params)
+			var encoded strings.Builder
+			_, err = io.Copy(&encoded, body)
+			fitted = fitted && r.parse(encoded.String())
 		case "multipart/form-data":
 			err = r.readParts(multipart.NewReader(body, options["boundary"]))
 		default:
@@ -84,8 +83,8 @@ func (r *request) readParts(parts *multipart.Reader) error {
 		}
 		if name := part.FormName(); name == "file" {
 			r.body = content
-		} else if !r.has(name) {
-			r.params[name] = string(content)
+		} else if !r.add(name, string(content)) {
+			break
 		}
 	}
 	return multipart.ErrMessageTooLarge
@@ -126,7 +125,11 @@ func (r *request) text(names ...string) string {
 // required is text for a parameter that must be given.
 func (r *request) required(names ...string) string {
 	value := r.text(names...)
-	if value == "" {
+	switch {
+	case value != "":
+	case strings.Contains(r.URL.Path, "/v1/ns/service") || strings.Contains(r.URL.Path, "/v1/ns/catalog"):
+		r.fail(errMissing.Withf("Parameter '%s' is missing", names[0]))
+	default:
 		r.fail(errMissing.Withf("Param '%s' is required.", names[0]))
 	}
 	return value
@@ -183,9 +186,6 @@ func (r *request) json(name string, v any) bool {
 	}
 	return true
 }
-
-// list reads a comma-separated parameter.
-func (r *request) list(names ...string) []string { return nacos.SplitList(r.text(names...)) }
 
 // paging is a request for one page of a list, counted from 1.
 type paging struct{ number, size int }
