@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
 	"testing"
 	"time"
 
@@ -71,9 +72,11 @@ func TestRunningSDKMissesNothingWhileTokensChange(t *testing.T) {
 		node := harness.StartNode(t, harness.WithAuth(), harness.WithArgs("--token-ttl", ttl.String()))
 		cart := s.start(t, teamOn(t, node))
 		provider := harness.NewProvider(t)
-		cart.register(service, provider)
+		// Java looks at its token only every 5 s, so one this short can run out
+		// before it is renewed, and a call in that gap is refused.
+		cart.retry("register", service, provider.IP, strconv.Itoa(provider.Port))
 		cart.do("listen", dataID)
-		cart.do("subscribe", "stock")
+		cart.retry("subscribe", "stock")
 
 		round := 0
 		change := func() {
