@@ -134,7 +134,7 @@ func (c *Checker) retarget(key registry.ServiceKey) {
 	old, kept := c.targets[key], map[registry.Addr]*target{}
 	for _, i := range detail.Instances {
 		check := detail.Settings.Cluster(i.Cluster).Check
-		if i.Ephemeral || check.Type == registry.CheckNone || distro.Rendezvous(c.nodes, i.Addr.String()) != c.opts.Self {
+		if i.Ephemeral || check.Type == registry.CheckNone || distro.Rendezvous(c.nodes, i.String()) != c.opts.Self {
 			continue
 		}
 		t := old[i.Addr]
