@@ -11,10 +11,10 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
-const (
-	storedSwitches durable.Bucket[Switches] = "naming-switches"
-	switchesKey                             = "cluster"
-)
+const storedSwitches durable.Bucket[Switches] = "naming-switches"
+
+// switchesKey is the one key of that bucket.
+const switchesKey = "cluster"
 
 // Switches are the settings of the registry that an operator changes while it
 // runs. They are the same on every node.
