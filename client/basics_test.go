@@ -68,3 +68,9 @@ func TestLinksNoneOfTheServer(t *testing.T) {
 	}
 	require.ElementsMatch(t, []string{"clock", "nacos/wire"}, internal)
 }
+
+func TestAddrOfAnIPv6Instance(t *testing.T) {
+	for _, ip := range []string{"::1", "[::1]"} {
+		require.Equal(t, "[::1]:80", client.Instance{IP: ip, Port: 80}.Addr())
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -41,8 +42,10 @@ type Instance struct {
 	Metadata map[string]string
 }
 
-// Addr returns the instance's HOST:PORT.
-func (i Instance) Addr() string { return net.JoinHostPort(i.IP, strconv.Itoa(i.Port)) }
+// Addr returns the instance's HOST:PORT. Dubbo registers IPv6 addresses in brackets.
+func (i Instance) Addr() string {
+	return net.JoinHostPort(strings.Trim(i.IP, "[]"), strconv.Itoa(i.Port))
+}
 
 // slots is what the application has registered, guarded by busy. A server keeps
 // one slot per connection and service, which each request replaces.
