@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/distro"
 	"github.com/rollcall-registry/rollcall/internal/liveness"
 	"github.com/rollcall-registry/rollcall/internal/registry"
@@ -26,6 +27,8 @@ type client struct {
 
 	// left is the place of its deregistration in the table of the node that took it.
 	left distro.Cursor
+	// cameAt and leftAt are the stamps of its latest registration and deregistration.
+	cameAt, leftAt clock.Stamp
 
 	conn         *conn
 	next, giveUp time.Duration
@@ -154,9 +157,10 @@ func (c *client) request(n *node) {
 	by := roll.Publisher{Session: roll.BeatSession(c.instance.Addr)}
 	if !c.wanted {
 		n.roll.DeregisterBeating(by, c.service, c.instance.Addr)
-		c.left = n.roll.Position()
+		c.left, c.leftAt = n.roll.Position(), n.roll.Stamp()
 	} else if _, known := n.roll.Beat(by, c.service, c.instance.Addr, nil); !known || !c.told {
 		n.roll.RegisterBeating(by, c.service, c.instance)
+		c.cameAt = max(c.cameAt, n.roll.Stamp())
 	}
 }
 
@@ -195,9 +199,10 @@ func (c *client) talk() {
 	case c.told:
 	case c.wanted:
 		n.roll.Register(current.session, by, c.service, []registry.Instance{c.instance})
+		c.cameAt = max(c.cameAt, n.roll.Stamp())
 	default:
 		n.roll.Deregister(current.session, by, c.service, c.instance.Addr)
-		c.left = n.roll.Position()
+		c.left, c.leftAt = n.roll.Position(), n.roll.Stamp()
 	}
 	c.told = true
 }

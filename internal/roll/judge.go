@@ -22,8 +22,6 @@ type loss struct {
 	stamp          clock.Stamp
 	wasCommon      bool
 	excused        time.Duration
-	// unrivalled is when the entry was last seen not to be superseded.
-	unrivalled time.Duration
 	// announced is set once the hold is on the timeline.
 	announced bool
 	// ours says whether this node is the judge, as of epoch.
@@ -89,7 +87,7 @@ func (r *Roll) judge() {
 // judgesOver reports whether this node is responsible for a troubled entry.
 func (r *Roll) judgesOver(e *entry) bool {
 	if e.loss == nil {
-		e.loss = &loss{noticed: r.now.Ran, unrivalled: r.now.Ran, stamp: r.Stamp().Add(r.silentSince(e) - r.now.Ran)}
+		e.loss = &loss{noticed: r.now.Ran, stamp: r.Stamp().Add(r.silentSince(e) - r.now.Ran)}
 	}
 	if e.loss.epoch != r.epoch {
 		e.loss.epoch = r.epoch
@@ -103,10 +101,7 @@ func (r *Roll) isMoot(e *entry) bool {
 	if e.buried && (e.held() || e.deregistered()) {
 		return true
 	}
-	if !e.superseded {
-		e.loss.unrivalled = r.now.Ran
-	}
-	return r.now.Ran-e.loss.unrivalled >= linger
+	return e.superseded && r.now.Ran-e.unrivalled >= linger
 }
 
 func (r *Roll) retire(e *entry) {

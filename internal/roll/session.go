@@ -188,7 +188,7 @@ func (r *Roll) Disconnect(s *Session, cause liveness.Cause) {
 	for e := range s.entries {
 		e.session = nil
 		r.amend(e, func(c *Claim) { c.Hold, c.HeldSince = cause, r.Stamp() })
-		e.loss = &loss{since: since, noticed: r.now.Ran, unrivalled: r.now.Ran, stamp: r.Stamp()}
+		e.loss = &loss{since: since, noticed: r.now.Ran, stamp: r.Stamp()}
 	}
 	clear(s.slots)
 	delete(r.sessions, s)

@@ -97,7 +97,11 @@ func (w *world) bounce() {
 // TestSimulation checks converge, no-ghost, no-false-empty, no-mass-eviction and
 // that every hold ends. Repeat one seed with -run 'Simulation/seed=N$' -seeds N.
 func TestSimulation(t *testing.T) {
+	all := []uint64{3779, 7967, 9875} // A warming node once retired a claim before its successor had spread.
 	for seed := uint64(1); seed <= *seeds; seed++ {
+		all = append(all, seed)
+	}
+	for _, seed := range slices.Compact(slices.Sorted(slices.Values(all))) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, seed, []int{3, 3, 3, 5}[seed%4])
@@ -164,7 +168,9 @@ func inServicesOfThree(clients []*client) []*client {
 }
 
 // forbidGhost fails if a node lists c again after it had c's deregistration and
-// dropped c. Only a crash within a second may make a node forget that.
+// dropped c. Only a crash within a second may make a node forget that. A
+// deregistration that clocks stepped in a partition date before the registration
+// is outside the promise.
 func (w *world) forbidGhost(c *client) {
 	for _, n := range w.nodes {
 		var dropped time.Duration
@@ -175,7 +181,7 @@ func (w *world) forbidGhost(c *client) {
 			case !n.running():
 			case dropped > 0 && n.lists(c):
 				w.fail("no-ghost: %v is back on %s", c.instance.Addr, n.id())
-			case dropped == 0 && !c.wanted && c.told && n.roll.Reached(c.left) && !n.lists(c):
+			case dropped == 0 && !c.wanted && c.told && c.leftAt > c.cameAt && n.roll.Reached(c.left) && !n.lists(c):
 				dropped = w.now
 			}
 		})
@@ -193,7 +199,7 @@ func (w *world) settle() {
 	}
 	calm := time.Duration(0)
 	w.until(liveness.HoldLimit+2*time.Minute, "converge, and every hold ends", func() bool {
-		doubt := slices.ContainsFunc(w.nodes, func(n *node) bool { return !n.serving() || n.roll.Counts().InDoubt > 0 })
+		doubt := slices.ContainsFunc(w.nodes, func(n *node) bool { return !n.serving() || n.roll.Counts().InDoubt+n.roll.Counts().Held > 0 })
 		if calm += tick; doubt || !w.everywhere(w.clients, truth) {
 			calm = 0
 		}

@@ -40,6 +40,8 @@ type entry struct {
 	buried bool
 	// superseded is true if a newer claim has made this one's doubt moot.
 	superseded bool
+	// unrivalled is when it was last not superseded, on the Ran clock.
+	unrivalled time.Duration
 	loss       *loss
 }
 
@@ -155,6 +157,9 @@ func (r *Roll) refresh(s *site) {
 		}
 	}
 	for _, e := range s.entries {
+		if !e.superseded {
+			e.unrivalled = r.now.Ran
+		}
 		e.superseded = newest.supersedes(e) || newestBeating.supersedes(e)
 		r.track(e)
 	}
