@@ -39,10 +39,10 @@
 
 - what: >-
     An import is all or nothing: `ABORT` writes nothing and lists every conflict, where Nacos stops at the first. Each
-    ignored entry has its plain name in `itemName` and the cause in `reason`.
+    ignored entry, and a refused list of configs, also has its cause in `reason`.
   rules:
     - {request: 'policy=ABORT', field: 'body\.data\.(failData|skipData|skipCount|succCount)'}
-    - {request: 'import', field: 'body\.data\.unrecognizedData\.\d+\.(itemName|reason)$'}
+    - {request: 'import', field: 'body\.data\.(unrecognizedData\.\d+\.)?reason$'}
 
 - what: >-
     Strangers and users learn less. Password hashes are never returned, the namespace list needs a login, and a login

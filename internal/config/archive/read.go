@@ -32,6 +32,12 @@ const (
 	deepestWrapper = 16
 )
 
+// The reasons to ignore an entry on which the archive and its list disagree.
+const (
+	Missing  = "listed in " + string(Typed) + " but not in the archive"
+	Unlisted = "not listed in " + string(Typed)
+)
+
 // Ignored is an entry that was not imported.
 type Ignored struct {
 	Name   string `json:"name"`
@@ -235,7 +241,7 @@ func (r *reader) readTyped(text []byte) error {
 		name := r.root + item.Group + "/" + item.DataID
 		r.typed[name] = config.Meta{Type: item.Type, App: item.App, Description: item.Description}
 		if r.files[name] == nil {
-			r.ignore(name, "listed in "+string(Typed)+" but not in the archive")
+			r.ignore(name, Missing)
 		}
 	}
 	return nil
@@ -252,7 +258,7 @@ func (r *reader) readConfigs() error {
 		} else if err := key.Validate(); err != nil {
 			r.ignore(name, err.Error())
 		} else if r.typed != nil && !listed {
-			r.ignore(name, "not listed in "+string(Typed))
+			r.ignore(name, Unlisted)
 		} else if err := r.readConfig(name, config.Change{Key: key, Meta: meta, Keep: config.KeepAll}); err != nil {
 			return err
 		}

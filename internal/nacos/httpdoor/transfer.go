@@ -82,6 +82,9 @@ func (r *request) transferred(success string, done ops.ConfigTransfer, err error
 		if r.dialect == v3 && errors.Is(err, config.ErrNoNamespace) {
 			code = wordingOf(err).code
 		}
+		if errors.Is(err, archive.ErrMetadata) { // Nacos's own tests compare this text.
+			return bare(result{Code: code, Message: new("导入的元数据非法"), Data: object{"succCount": 0, "reason": err.Error()}}), nil
+		}
 		return bare(result{Code: code, Message: new(err.Error()), Data: object{"succCount": 0}}), nil
 	}
 	name := func(key config.Key) object { return object{"dataId": key.DataID, "group": key.Group} }
@@ -94,7 +97,26 @@ func (r *request) transferred(success string, done ops.ConfigTransfer, err error
 	}
 	if len(done.Ignored) > 0 {
 		outcome["unrecognizedCount"] = len(done.Ignored)
-		outcome["unrecognizedData"] = nacos.Each(done.Ignored, func(i archive.Ignored) object { return object{"itemName": i.Name, "reason": i.Reason} })
+		outcome["unrecognizedData"] = r.unrecognized(done.Ignored)
 	}
 	return r.rest(success, outcome), err
+}
+
+// unrecognized lists ignored entries as Nacos does: the missing ones first, and
+// with its words for the cause before the name.
+func (r *request) unrecognized(ignored []archive.Ignored) []object {
+	prefixes := map[string]string{archive.Missing: "未在文件中找到: ", archive.Unlisted: "未在元数据中找到: "}
+	if r.dialect == v3 {
+		prefixes = map[string]string{archive.Missing: "Item not found in file: ", archive.Unlisted: "Item not found in metadata: "}
+	}
+	var missing, others []object
+	for _, i := range ignored {
+		item := object{"itemName": prefixes[i.Reason] + i.Name, "reason": i.Reason}
+		if i.Reason == archive.Missing {
+			missing = append(missing, item)
+		} else {
+			others = append(others, item)
+		}
+	}
+	return append(missing, others...)
 }
