@@ -18,8 +18,8 @@ import (
 func TestSabotage(t *testing.T) {
 	for _, c := range []struct{ name, file, sound, broken, breach string }{
 		{"a sign of life clears no doubt", "session.go", "	if s.doubted {", "	if false {", "converge"},
-		{"a burial lapses", "site.go", "(e.buried || e.inDoubt())", "e.inDoubt()", "no-ghost"},
-		{"the journal is ignored", "exchange.go", "down > liveness.HoldLimit", "down >= 0", "no-false-empty"},
+		{"a takeover outdates a deregistration", "site.go", "e.Registered <= e.site.ended.Beats", "e.Vouched <= e.site.ended.Beats", "no-ghost"},
+		{"the journal is ignored", "exchange.go", "down > liveness.HoldLimit", "down > -liveness.HoldLimit", "no-false-empty"},
 		{"no loss is common", "../liveness/census.go", "return many &&", "return false && many &&", "no-mass-eviction"},
 		{"third nodes pass nothing on", "../distro/exchange.go", "(t == r.own || !cursors[i].Linked)", "t == r.own", "no-false-empty"},
 		{"silence is held for ever", "../liveness/guard.go", "case l.Frozen:", "case l.Frozen || l.Cause == Mute:", "every hold ends"},
