@@ -21,23 +21,29 @@ var peerAddress = flag.String("peer", "", "gRPC address of another server, such 
 // BenchmarkPublishToLastListener measures from the start of a publish until
 // the last listener has the content. One listener is the baseline.
 func BenchmarkPublishToLastListener(b *testing.B) {
-	for _, listeners := range []int{1, 1000} {
+	for _, c := range []struct {
+		name      string
+		listeners int
+		follow    follower
+	}{{"one", 1, followBare}, {"1000-bare", 1000, followBare}, {"1000-grpc-go", 1000, follow}} {
 		for _, size := range []int{1, 3} {
-			b.Run(fmt.Sprintf("listeners=%d/nodes=%d", listeners, size), func(b *testing.B) {
+			b.Run(fmt.Sprintf("%s/nodes=%d", c.name, size), func(b *testing.B) {
 				var addresses []string
 				for _, n := range nodetest.Cluster(b, size) {
 					addresses = append(addresses, n.GRPCAddress())
 				}
-				fanOut(b, addresses, listeners)
+				fanOut(b, addresses, c.listeners, c.follow)
 			})
 		}
 		if *peerAddress != "" {
-			b.Run(fmt.Sprintf("listeners=%d/peer", listeners), func(b *testing.B) { fanOut(b, []string{*peerAddress}, listeners) })
+			b.Run(c.name+"/peer", func(b *testing.B) { fanOut(b, []string{*peerAddress}, c.listeners, c.follow) })
 		}
 	}
 }
 
-func fanOut(b *testing.B, addresses []string, listeners int) {
+type follower func(b *testing.B, address, dataID string, i int, fetched, settled *sync.WaitGroup)
+
+func fanOut(b *testing.B, addresses []string, listeners int, follow follower) {
 	dataID := fmt.Sprint("fan-out-", time.Now().UnixNano())
 	var fetched, settled sync.WaitGroup
 	for i := range listeners {
