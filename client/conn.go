@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
@@ -72,6 +73,8 @@ type conn struct {
 	ip     string
 	grpc   *grpc.ClientConn
 	stream grpc.ClientStream
+	// rollcall is false if the server is Nacos.
+	rollcall bool
 	// ended is closed with the stream. lastAnswer is in Unix nanoseconds.
 	ended      <-chan struct{}
 	end        context.CancelFunc
@@ -113,9 +116,11 @@ func (c *Client) dial(to server) (_ *conn, err error) {
 }
 
 func (c *Client) handshake(ctx, life context.Context, conn *conn) (err error) {
-	if err := conn.call(ctx, "", wire.TypeServerCheck, struct{}{}, nil); err != nil {
+	var header metadata.MD
+	if err := conn.call(ctx, "", wire.TypeServerCheck, struct{}{}, nil, grpc.Header(&header)); err != nil {
 		return err
 	}
+	conn.rollcall = len(header.Get(wire.RollcallHeader)) > 0
 	conn.ip = c.link.localIP()
 	path := "/" + wire.StreamService + "/" + wire.StreamMethod
 	if conn.stream, err = conn.grpc.NewStream(life, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, path); err != nil {
@@ -152,7 +157,7 @@ func (c *conn) send(kind string, message any) error {
 }
 
 // call makes one unary call, and decodes a successful answer into reply unless that is nil.
-func (c *conn) call(ctx context.Context, token, kind string, request, reply any) error {
+func (c *conn) call(ctx context.Context, token, kind string, request, reply any, options ...grpc.CallOption) error {
 	body, err := wire.Marshal(request)
 	if err != nil {
 		return err
@@ -161,7 +166,7 @@ func (c *conn) call(ctx context.Context, token, kind string, request, reply any)
 	if token != "" {
 		out.Headers = map[string]string{"accessToken": token}
 	}
-	if err := c.grpc.Invoke(ctx, "/"+wire.UnaryService+"/"+wire.UnaryMethod, &out, &in); err != nil {
+	if err := c.grpc.Invoke(ctx, "/"+wire.UnaryService+"/"+wire.UnaryMethod, &out, &in, options...); err != nil {
 		return unavailable(err)
 	}
 	var result wire.Response

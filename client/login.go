@@ -73,11 +73,11 @@ func (c *Client) token(ctx context.Context, to server, refused string) (string, 
 	return l.token, nil
 }
 
-// api posts to an operation of Rollcall's own API. Nacos has none of them, which
-// is no error.
+// api posts to an operation of Rollcall's own API. It is no error if the server is
+// Nacos, which has none of them, or if what it is about is gone.
 func (c *Client) api(ctx context.Context, operation string, query url.Values, body string) error {
 	conn, err := c.connection(ctx)
-	if err != nil {
+	if err != nil || !conn.rollcall {
 		return err
 	}
 	return c.withToken(ctx, conn.server, func(token string) error {

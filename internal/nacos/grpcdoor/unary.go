@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/fault"
@@ -91,7 +92,9 @@ func (d *Door) serveUnary(_ any, ctx context.Context, decode func(any) error, _ 
 	}
 	defer d.survive(c.Type, func() { answer = errorResponse(protocolError{wire.CodeFailed, "internal error; see the server's log"}) })
 
-	if c.Type != wire.TypeServerCheck && !c.conn.awaitSetup(ctx) {
+	if c.Type == wire.TypeServerCheck {
+		_ = grpc.SetHeader(ctx, metadata.Pairs(wire.RollcallHeader, "1")) // It fails only once the call has ended.
+	} else if !c.conn.awaitSetup(ctx) {
 		return errorResponse(errUnregistered), nil
 	}
 	c.conn.hear()

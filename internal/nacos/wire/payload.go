@@ -18,6 +18,10 @@ const (
 	StreamMethod  = "requestBiStream"
 )
 
+// RollcallHeader is an HTTP/2 header on the answer to a server check, where no
+// Nacos SDK looks. It tells our own client that the server has /api/v1.
+const RollcallHeader = "rollcall"
+
 // Field numbers of Payload, of its Metadata, of google.protobuf.Any and of a map entry.
 const (
 	fieldMetadata = 2
