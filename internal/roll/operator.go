@@ -37,15 +37,7 @@ func (r *Roll) setRetention() {
 }
 
 // Holds returns the held claims of all nodes, in order.
-func (r *Roll) Holds() []Status {
-	var holds []Status
-	for e := range r.allEntries {
-		if e.held() && e.visible() {
-			holds = append(holds, r.status(e))
-		}
-	}
-	return sorted(holds)
-}
+func (r *Roll) Holds() []Status { return r.claimsWhere((*entry).held) }
 
 // Release removes the held instances at an address, whichever node holds them,
 // and reports whether there were any.

@@ -55,10 +55,12 @@ func (r *Roll) Claims(key registry.ServiceKey) []Status {
 }
 
 // AllClaims returns the claims that count in every service, in order.
-func (r *Roll) AllClaims() []Status {
+func (r *Roll) AllClaims() []Status { return r.claimsWhere(func(*entry) bool { return true }) }
+
+func (r *Roll) claimsWhere(keep func(*entry) bool) []Status {
 	var claims []Status
 	for e := range r.allEntries {
-		if e.visible() {
+		if e.visible() && keep(e) {
 			claims = append(claims, r.status(e))
 		}
 	}
