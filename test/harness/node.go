@@ -55,11 +55,6 @@ func WithArgs(args ...string) Option {
 	return func(n *Node) { n.Args = append(n.Args, args...) }
 }
 
-// WithEnv adds NAME=VALUE pairs to the environment.
-func WithEnv(env ...string) Option {
-	return func(n *Node) { n.Env = append(n.Env, env...) }
-}
-
 // WithAuth turns auth on. Its HTTP helpers and commands then act as AdminUser.
 func WithAuth() Option {
 	return func(n *Node) {

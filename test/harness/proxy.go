@@ -14,21 +14,16 @@ import (
 type Proxy struct {
 	IP string
 
-	mu      sync.Mutex
-	turn    int
-	conns   map[*net.TCPConn]struct{}
-	flowing chan struct{} // Closed unless the proxy is stalled.
+	mu    sync.Mutex
+	turn  int
+	conns map[*net.TCPConn]struct{}
 }
 
 // StartProxy starts a Proxy before the nodes with these HTTP addresses.
 func StartProxy(t testing.TB, addrs ...string) *Proxy {
 	t.Helper()
-	p := &Proxy{IP: IP(), conns: map[*net.TCPConn]struct{}{}, flowing: make(chan struct{})}
-	close(p.flowing)
-	t.Cleanup(func() {
-		p.Resume()
-		p.Reset()
-	})
+	p := &Proxy{IP: IP(), conns: map[*net.TCPConn]struct{}{}}
+	t.Cleanup(func() { p.Reset() })
 	for _, offset := range []int{0, GRPCPort - HTTPPort} {
 		var targets []string
 		for _, addr := range addrs {
@@ -61,36 +56,6 @@ func (p *Proxy) Reset() int {
 	return count
 }
 
-// Stall holds back all traffic until Resume, as a firewall that drops packets
-// does: no end sees its connection close.
-func (p *Proxy) Stall() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	select {
-	case <-p.flowing:
-		p.flowing = make(chan struct{})
-	default:
-	}
-}
-
-// Resume undoes Stall.
-func (p *Proxy) Resume() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	select {
-	case <-p.flowing:
-	default:
-		close(p.flowing)
-	}
-}
-
-func (p *Proxy) awaitFlow() {
-	p.mu.Lock()
-	flowing := p.flowing
-	p.mu.Unlock()
-	<-flowing
-}
-
 func (p *Proxy) serve(ctx context.Context, listener net.Listener, targets []string) {
 	for {
 		client, err := listener.Accept()
@@ -98,7 +63,6 @@ func (p *Proxy) serve(ctx context.Context, listener net.Listener, targets []stri
 			return
 		}
 		go func() {
-			p.awaitFlow()
 			server, err := p.dial(ctx, targets)
 			if err != nil {
 				_ = client.Close()
@@ -129,7 +93,7 @@ func (p *Proxy) join(a, b *net.TCPConn) {
 	p.conns[a], p.conns[b] = struct{}{}, struct{}{}
 	p.mu.Unlock()
 	carry := func(to, from *net.TCPConn) {
-		_, _ = io.Copy(to, gatedReader{from, p})
+		_, _ = io.Copy(to, from)
 		_ = to.Close()
 		p.mu.Lock()
 		delete(p.conns, to)
@@ -137,17 +101,4 @@ func (p *Proxy) join(a, b *net.TCPConn) {
 	}
 	go carry(a, b)
 	carry(b, a)
-}
-
-// A gatedReader keeps what it has read, an end of stream too, while its proxy
-// is stalled.
-type gatedReader struct {
-	from  io.Reader
-	proxy *Proxy
-}
-
-func (g gatedReader) Read(buf []byte) (int, error) {
-	n, err := g.from.Read(buf)
-	g.proxy.awaitFlow()
-	return n, err
 }
