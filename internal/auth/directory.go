@@ -25,6 +25,8 @@ type account struct {
 	Roles []string `json:"roles,omitempty"`
 	// Generated marks the first administrator's password until someone chooses one.
 	Generated bool `json:"generated,omitempty"`
+	// Ended are the latest sessions that logged out, in order.
+	Ended []string `json:"ended,omitempty"`
 }
 
 func (a *account) admin() bool { return slices.Contains(a.Roles, AdminRole) }
@@ -144,7 +146,7 @@ func (d *directory) user(name string) *account {
 
 // holder returns the user behind a login, or nil if the login was revoked.
 func (d *directory) holder(l login) *account {
-	if a := d.user(l.name); a != nil && a.Stamp == l.stamp {
+	if a := d.user(l.name); a != nil && a.Stamp == l.stamp && !a.hasEnded(l.session) {
 		return a
 	}
 	return nil

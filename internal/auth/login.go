@@ -15,6 +15,8 @@ const (
 // A login is a user under one password.
 type login struct {
 	name, stamp string
+	// session is set if the login can be ended by itself.
+	session string
 }
 
 // Session is the result of logging in.
@@ -26,7 +28,7 @@ type Session struct {
 
 // Login exchanges the caller's name and password for a token.
 func (s *Service) Login(ctx context.Context, caller Caller) (Session, error) {
-	session, err := s.login(ctx, caller)
+	session, err := s.login(ctx, caller, "")
 	if err != nil {
 		return session, s.refuse(err)
 	}
@@ -40,13 +42,13 @@ func (s *Service) LoginOrGuest(ctx context.Context, caller Caller) (Session, err
 	if s.options.Mode == On {
 		return s.Login(ctx, caller)
 	}
-	if session, err := s.login(ctx, caller); err == nil {
+	if session, err := s.login(ctx, caller, ""); err == nil {
 		return session, nil
 	}
 	return Session{Token: guestToken, TTLSeconds: int(guestTTL.Seconds()), User: User{Name: caller.Username}}, nil
 }
 
-func (s *Service) login(ctx context.Context, caller Caller) (Session, error) {
+func (s *Service) login(ctx context.Context, caller Caller, session string) (Session, error) {
 	if caller.Username == "" {
 		return Session{}, ErrNoCredentials
 	}
@@ -56,6 +58,7 @@ func (s *Service) login(ctx context.Context, caller Caller) (Session, error) {
 	if err != nil {
 		return Session{}, err
 	}
+	l.session = session
 	token, err := s.sign(l)
 	user, _ := s.User(l.name)
 	return Session{Token: token, TTLSeconds: int(s.options.TokenTTL.Seconds()), User: user}, err

@@ -73,6 +73,7 @@ type Service struct {
 	grant, revoke                      func(context.Context, rolePermission) error
 	enforce                            func(context.Context, enforcement) error
 	rotate                             func(context.Context, rotation) error
+	endSession                         func(context.Context, logout) error
 }
 
 // New registers the service with the log, which must not have started.
@@ -110,6 +111,7 @@ func New(o Options) (*Service, error) {
 		revoke:      command(o.Log, "auth.revoke", d.applyRevoke),
 		enforce:     command(o.Log, "auth.enforce", d.applyEnforce),
 		rotate:      command(o.Log, "auth.rotate-key", d.applyRotate),
+		endSession:  command(o.Log, "auth.end-session", d.applyEndSession),
 	}, nil
 }
 

@@ -104,7 +104,7 @@ func (s *Service) sign(l login) (string, error) {
 	// The claim is in whole seconds: round up, since SDKs count on the full TTL.
 	expires := jwt.NewNumericDate(time.Now().Add(s.options.TokenTTL + time.Second - 1))
 	token := jwt.NewWithClaims(jwt.SigningMethodHS256, claims{
-		RegisteredClaims: jwt.RegisteredClaims{Subject: l.name, ExpiresAt: expires},
+		RegisteredClaims: jwt.RegisteredClaims{Subject: l.name, ExpiresAt: expires, ID: l.session},
 		Stamp:            l.stamp,
 	})
 	token.Header["kid"] = key.ID
@@ -176,6 +176,6 @@ func (s *Service) parse(token string) (t ticket, err error) {
 	if c.ExpiresAt == nil {
 		return t, ErrTokenInvalid
 	}
-	t.login, t.expires = login{name: c.Subject, stamp: c.Stamp}, c.ExpiresAt.Time
+	t.login, t.expires = login{name: c.Subject, stamp: c.Stamp, session: c.ID}, c.ExpiresAt.Time
 	return t, nil
 }

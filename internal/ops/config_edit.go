@@ -81,15 +81,20 @@ func (c *Configs) vet(change config.Change, noCheck bool) error {
 	if err := c.Limits().Validate(change); err != nil || noCheck {
 		return err
 	}
-	// SDKs store most configs as "text", so that type says less than the name does.
-	if current := config.Main(c.store.Lookup(change.Key)); kind == "" && current != nil && syntax.Knows(current.Type) {
-		kind = current.Type
-	}
-	kind = cmp.Or(kind, config.TypeOf(change.Key.DataID))
+	kind = c.syntaxOf(change.Key, kind)
 	if err := syntax.Check(kind, string(change.Content)); err != nil {
 		return ErrSyntax.Withf("%s is not valid %s: %v", change.Key.DataID, kind, err)
 	}
 	return nil
+}
+
+// syntaxOf returns the type by which a config is judged, unless kind names one.
+func (c *Configs) syntaxOf(key config.Key, kind string) string {
+	// SDKs store most configs as "text", so that type says less than the name does.
+	if current := config.Main(c.store.Lookup(key)); kind == "" && current != nil && syntax.Knows(current.Type) {
+		return current.Type
+	}
+	return cmp.Or(kind, config.TypeOf(key.DataID))
 }
 
 // edit authorises an operator's write, and commits, stages or rehearses it.

@@ -3,6 +3,7 @@ package ops
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
@@ -63,6 +64,8 @@ type ImportConfigs struct {
 	Policy config.Policy
 	// User is the name that the caller gives. A login's name goes before it.
 	User string
+	// DryRun writes nothing, and fills in the Preview.
+	DryRun bool
 }
 
 // ConfigTransfer is what an import or a clone did.
@@ -74,6 +77,16 @@ type ConfigTransfer struct {
 	// Conflicts are the existing configs that made config.Abort write nothing.
 	Conflicts []config.Key      `json:"conflicts"`
 	Ignored   []archive.Ignored `json:"ignored"`
+	// Preview has each config of a dry run, whatever the policy.
+	Preview []ConfigPreview `json:"-"`
+}
+
+// ConfigPreview is a config that a transfer brings, and the one in its way.
+type ConfigPreview struct {
+	Key     config.Key
+	Content string
+	// Existing has the Number 0 if there is none.
+	Existing config.Document
 }
 
 // Import writes the configs of an archive, all or none. Its errors include
@@ -92,7 +105,7 @@ func (c *Configs) Import(ctx context.Context, caller auth.Caller, req ImportConf
 	}
 	done, err := c.transfer(ctx, who, caller, config.Write{
 		Changes: contents.Changes, Policy: req.Policy, By: config.Author{User: req.User, Message: "imported"},
-	})
+	}, req.DryRun)
 	done.Ignored = contents.Ignored
 	return done, err
 }
@@ -101,9 +114,10 @@ func (c *Configs) Import(ctx context.Context, caller auth.Caller, req ImportConf
 type CloneConfigs struct {
 	Namespace string
 	Items     []CloneItem
-	// Policy and User are as for an import.
+	// Policy, User and DryRun are as for an import.
 	Policy config.Policy
 	User   string
+	DryRun bool
 }
 
 // CloneItem is the ID of a config, and the copy's names where they differ.
@@ -149,11 +163,11 @@ func (c *Configs) Clone(ctx context.Context, caller auth.Caller, req CloneConfig
 	if len(w.Changes) == 0 {
 		return ConfigTransfer{}, ErrNothingSelected
 	}
-	return c.transfer(ctx, who, caller, w)
+	return c.transfer(ctx, who, caller, w, req.DryRun)
 }
 
 // transfer commits at least one change, all to one namespace.
-func (c *Configs) transfer(ctx context.Context, who auth.Principal, caller auth.Caller, w config.Write) (done ConfigTransfer, err error) {
+func (c *Configs) transfer(ctx context.Context, who auth.Principal, caller auth.Caller, w config.Write, dryRun bool) (done ConfigTransfer, err error) {
 	w.Policy, w.Supersede = cmp.Or(w.Policy, config.Abort), true
 	if w.Policy != config.Abort && w.Policy != config.Skip && w.Policy != config.Overwrite {
 		return done, fault.Errorf(fault.Invalid, "the policy is abort, skip or overwrite, not %q", w.Policy)
@@ -163,6 +177,10 @@ func (c *Configs) transfer(ctx context.Context, who auth.Principal, caller auth.
 	}
 	c.store.Sync(ctx)
 	if _, err := c.namespaces.Get(w.Changes[0].Key.Namespace); err != nil {
+		return done, err
+	}
+	if dryRun {
+		done.Preview, err = c.preview(who, w)
 		return done, err
 	}
 	result, err := c.write(ctx, who, caller, w)
@@ -184,4 +202,23 @@ func (c *Configs) transfer(ctx context.Context, who auth.Principal, caller auth.
 		}
 	}
 	return done, nil
+}
+
+func (c *Configs) preview(who auth.Principal, w config.Write) (previews []ConfigPreview, err error) {
+	if err := cmp.Or(checkConfigs(who, auth.Principal.Operate, auth.Read, w.Keys()...), c.Limits().ValidateWrite(w)); err != nil {
+		return nil, err
+	}
+	size := 0
+	for _, change := range w.Changes {
+		existing, err := c.store.Read(change.Key, config.Main)
+		if err != nil && !errors.Is(err, config.ErrNotFound) {
+			return nil, err
+		}
+		size += existing.Size
+		if err := c.Limits().CheckBatch(1, size); err != nil {
+			return nil, err
+		}
+		previews = append(previews, ConfigPreview{Key: change.Key, Content: string(change.Content), Existing: existing})
+	}
+	return previews, nil
 }

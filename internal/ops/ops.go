@@ -11,6 +11,7 @@ type Ops struct {
 	Connections *Connections
 	Drains      *Drains
 	Explainer   *Explainer
+	Fleet       *Fleet
 	Fuzzy       *Fuzzy
 	Locks       *Locks
 	Mesh        *Mesh

@@ -1,0 +1,213 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/syntax"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+)
+
+// excerptLength is how many characters of a matching line a list shows.
+const excerptLength = 160
+
+// BrowseConfigs asks for a page of configs. A blank field selects all.
+type BrowseConfigs struct {
+	Window
+	Namespace string
+	// Text is looked for in the dataId, the group, the application and the tags.
+	Text string
+	// Content is a phrase that the content holds, in any letter case.
+	Content string
+}
+
+// FoundConfig is a config, which may have only gray versions.
+type FoundConfig struct {
+	*config.Config
+	// Excerpt is from the first line that holds the phrase.
+	Excerpt string
+}
+
+// FoundConfigs is a page of configs, and the namespaces of all that the caller may read.
+type FoundConfigs struct {
+	Page[FoundConfig]
+	Namespaces []string
+}
+
+// readable returns the configs that a user may read and that keep accepts, in key order.
+func (c *Configs) readable(ctx context.Context, caller auth.Caller, keep func(*config.Config) bool) ([]*config.Config, error) {
+	who, err := loggedIn(ctx, c.gate, caller)
+	if err != nil {
+		return nil, err
+	}
+	c.store.Sync(ctx)
+	found := slices.DeleteFunc(c.store.All(), func(cfg *config.Config) bool {
+		return !who.Can(auth.Read, configResource(cfg.Key)) || !keep(cfg)
+	})
+	slices.SortFunc(found, func(a, b *config.Config) int { return a.Compare(b.Key) })
+	return found, nil
+}
+
+// Browse searches the configs that the caller may read, in all namespaces.
+func (c *Configs) Browse(ctx context.Context, caller auth.Caller, q BrowseConfigs) (FoundConfigs, error) {
+	search, namespaces := NewSearch(q.Text), map[string]bool{}
+	named, err := c.readable(ctx, caller, func(cfg *config.Config) bool {
+		namespaces[cfg.Namespace] = true
+		var meta config.Meta
+		if cfg.Main != nil {
+			meta = cfg.Main.Meta
+		}
+		return anyOr(q.Namespace, cfg.Namespace) && search.Finds(cfg.DataID, cfg.Group, meta.App, strings.Join(meta.Tags, " "))
+	})
+	if err != nil {
+		return FoundConfigs{}, err
+	}
+	found := make([]FoundConfig, 0, len(named))
+	if phrase := strings.ToLower(q.Content); phrase == "" {
+		for _, cfg := range named {
+			found = append(found, FoundConfig{Config: cfg})
+		}
+	} else {
+		err = c.store.Each(named, func(cfg *config.Config, doc config.Document) error {
+			if !strings.Contains(strings.ToLower(doc.Content), phrase) {
+				return ctx.Err()
+			}
+			match := FoundConfig{Config: cfg}
+			if at := len(found) - q.Offset; at >= 0 && at < q.Limit {
+				match.Excerpt = excerpt(doc.Content, phrase)
+			}
+			found = append(found, match)
+			return ctx.Err()
+		})
+	}
+	return FoundConfigs{Page: PageOf(found, q.Window), Namespaces: slices.Sorted(maps.Keys(namespaces))}, err
+}
+
+func excerpt(content, phrase string) string {
+	for line := range strings.Lines(content) {
+		// Lowering keeps the number of characters, but not that of bytes.
+		if before, _, found := strings.Cut(strings.ToLower(line), phrase); found {
+			rest := []rune(line)[max(0, len([]rune(before))-excerptLength/4):]
+			return strings.TrimSpace(string(rest[:min(len(rest), excerptLength)]))
+		}
+	}
+	return ""
+}
+
+// CompareConfigs names two namespaces, and selects configs as BrowseConfigs does.
+type CompareConfigs struct {
+	Window
+	Left, Right, Text string
+}
+
+// ConfigPair is the configs of one name in two namespaces. Either may be nil.
+type ConfigPair struct {
+	Group, DataID string
+	Left, Right   *config.Version
+}
+
+// Comparison is a page of the pairs that differ, and the number that do not.
+type Comparison struct {
+	Page[ConfigPair]
+	Same int
+}
+
+// Compare finds the readable configs whose content differs between two namespaces.
+func (c *Configs) Compare(ctx context.Context, caller auth.Caller, q CompareConfigs) (Comparison, error) {
+	search := NewSearch(q.Text)
+	found, err := c.readable(ctx, caller, func(cfg *config.Config) bool {
+		return cfg.Main != nil && (cfg.Namespace == q.Left || cfg.Namespace == q.Right) && search.Finds(cfg.DataID, cfg.Group)
+	})
+	pairs := map[config.Key]ConfigPair{}
+	for _, cfg := range found {
+		name := config.Key{Group: cfg.Group, DataID: cfg.DataID}
+		pair := pairs[name]
+		pair.Group, pair.DataID = cfg.Group, cfg.DataID
+		if cfg.Namespace == q.Left {
+			pair.Left = cfg.Main
+		}
+		if cfg.Namespace == q.Right {
+			pair.Right = cfg.Main
+		}
+		pairs[name] = pair
+	}
+	var differing []ConfigPair
+	for _, name := range slices.SortedFunc(maps.Keys(pairs), config.Key.Compare) {
+		if p := pairs[name]; p.Left == nil || p.Right == nil || p.Left.SHA256 != p.Right.SHA256 {
+			differing = append(differing, p)
+		}
+	}
+	return Comparison{Page: PageOf(differing, q.Window), Same: len(pairs) - len(differing)}, err
+}
+
+// ListedRelease is the manifest of a release, and how many configs it lists.
+type ListedRelease struct {
+	config.Version
+	Configs int
+}
+
+// Releases lists the releases whose manifest the caller may read.
+func (c *Configs) Releases(ctx context.Context, caller auth.Caller) (releases []ListedRelease, err error) {
+	candidates, err := c.readable(ctx, caller, func(cfg *config.Config) bool { return cfg.Main != nil && cfg.Main.Type == "json" })
+	if err != nil {
+		return nil, err
+	}
+	err = c.store.Each(candidates, func(_ *config.Config, doc config.Document) error {
+		if !strings.Contains(doc.Content, "rollcall-release/") { // Far cheaper than parsing.
+			return nil
+		}
+		if manifest, ok := config.ParseManifest(doc.Content); ok {
+			releases = append(releases, ListedRelease{Version: doc.Version, Configs: len(manifest.Configs)})
+		}
+		return nil
+	})
+	return releases, err
+}
+
+// Rollouts lists the active rollouts whose configs the caller may read.
+func (c *Configs) Rollouts(ctx context.Context, caller auth.Caller) (active []config.Rollout, err error) {
+	who, err := loggedIn(ctx, c.gate, caller)
+	if err != nil {
+		return nil, err
+	}
+	readable := readableConfigs(who)
+	for _, key := range c.store.Staging() {
+		r, err := c.store.Rollout(key)
+		if err != nil && !errors.Is(err, config.ErrNoRollout) {
+			return nil, err
+		}
+		if r.Active() && !slices.ContainsFunc(r.Keys, func(k config.Key) bool { return !readable(k) }) {
+			r.Plan = r.Plan.Redacted()
+			active = append(active, r)
+		}
+	}
+	return active, nil
+}
+
+// SyntaxVerdict is the type that content is judged as, and its first mistake, if any.
+type SyntaxVerdict struct {
+	Type    string
+	Mistake *syntax.Error
+}
+
+// CheckSyntax judges content as Put would, and writes nothing. The key may be incomplete.
+func (c *Configs) CheckSyntax(ctx context.Context, caller auth.Caller, key config.Key, kind, content string) (SyntaxVerdict, error) {
+	who, err := loggedIn(ctx, c.gate, caller)
+	if err != nil {
+		return SyntaxVerdict{}, err
+	}
+	if limit := c.Limits().ContentBytes; len(content) > limit {
+		return SyntaxVerdict{}, fault.Errorf(fault.TooLarge, "the text has %d bytes; the limit on a config's content is %d", len(content), limit)
+	}
+	if !who.Can(auth.Read, configResource(key)) {
+		key = config.Key{DataID: key.DataID} // The stored type would show that the config exists.
+	}
+	verdict := SyntaxVerdict{Type: c.syntaxOf(key, kind)}
+	verdict.Mistake, _ = errors.AsType[*syntax.Error](syntax.Check(verdict.Type, content))
+	return verdict, nil
+}

@@ -1,0 +1,183 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+)
+
+// Fleet describes the clients of all nodes. Each node sums up its own, so the
+// answers stay small however many there are.
+type Fleet struct {
+	naming *Naming
+	sdks   SDKs
+	trend  trend
+
+	askTrend      peer.Method[struct{}, []Sample]
+	askLags       peer.Method[struct{}, []naming.Lag]
+	askSubscribed peer.Method[map[naming.Process]bool, []registry.ServiceKey]
+	askClients    peer.Method[BrowseClients, ClientList]
+}
+
+// NewFleet returns the operations on the clients. Its Run method must be running.
+func NewFleet(services *Naming, sdks SDKs, net peer.Net) *Fleet {
+	f := &Fleet{naming: services, sdks: sdks}
+	f.askTrend = localMethod(net, "fleet.trend", func(struct{}) []Sample { return f.samples() })
+	f.askLags = localMethod(net, "fleet.lags", func(struct{}) []naming.Lag { return services.service.Lags() })
+	f.askSubscribed = localMethod(net, "fleet.subscribed", services.service.SubscribedBy)
+	f.askClients = localMethod(net, "fleet.clients", f.ownClients)
+	return f
+}
+
+func localMethod[Q, A any](net peer.Net, name string, answer func(Q) A) peer.Method[Q, A] {
+	return peer.NewMethod(net, name, func(_ context.Context, _ peer.ID, q Q) (A, error) { return answer(q), nil })
+}
+
+// Lags returns the readable services that have slow subscribers, the slowest first.
+func (f *Fleet) Lags(ctx context.Context, caller auth.Caller) ([]naming.Lag, error) {
+	who, err := f.naming.identifyOperator(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	lags := map[registry.ServiceKey]naming.Lag{}
+	for _, reply := range f.askLags.Gather(ctx, struct{}{}) {
+		for _, lag := range reply.Answer {
+			if sum := lags[lag.Service]; who.Can(auth.Read, serviceResource(lag.Service)) {
+				lag.Subscribers, lag.Longest = lag.Subscribers+sum.Subscribers, max(lag.Longest, sum.Longest)
+				lags[lag.Service] = lag
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Values(lags), func(a, b naming.Lag) int {
+		return cmp.Or(cmp.Compare(b.Longest, a.Longest), a.Service.Compare(b.Service))
+	}), nil
+}
+
+// Calls is a service's report, and its neighbours that the caller may read.
+// They are inferred: a process that registers one service and subscribes to
+// another is taken to call it.
+type Calls struct {
+	ServiceReport
+	Callers, Callees []registry.ServiceKey
+	// Apps names the subscribers that are not among the Callers.
+	Apps []string
+}
+
+// Calls says who calls a service and what it calls. The service may be gone.
+func (f *Fleet) Calls(ctx context.Context, caller auth.Caller, key registry.ServiceKey) (calls Calls, err error) {
+	who, err := f.naming.admit(ctx, caller, auth.Principal.Operate, auth.Read, &key)
+	if err != nil {
+		return calls, err
+	}
+	neighbour := func(k registry.ServiceKey) bool { return k != key && who.Can(auth.Read, serviceResource(k)) }
+	callees := make(chan []registry.ServiceKey, 1)
+	go func() { callees <- f.subscribedByProviders(ctx, key) }() // A node that is down delays each question.
+	calls.ServiceReport = f.naming.report(ctx, key)
+
+	subscribing, named := map[naming.Process]bool{}, map[naming.Process]bool{}
+	for _, s := range calls.Subscribers {
+		subscribing[naming.ProcessOf(s.Client)] = true
+	}
+	for _, claim := range f.naming.service.PublishedBy(subscribing) {
+		if neighbour(claim.Service) {
+			calls.Callers, named[naming.ProcessBehind(claim.Publisher, claim.Beats)] = append(calls.Callers, claim.Service), true
+		}
+	}
+	for _, s := range calls.Subscribers {
+		if !named[naming.ProcessOf(s.Client)] {
+			calls.Apps = append(calls.Apps, AppOrAddress(s.Client))
+		}
+	}
+	calls.Callers, calls.Apps = slices.Compact(calls.Callers), slices.Compact(slices.Sorted(slices.Values(calls.Apps)))
+	calls.Callees = slices.DeleteFunc(<-callees, func(k registry.ServiceKey) bool { return !neighbour(k) })
+	return calls, nil
+}
+
+// AppOrAddress is the best name there is for a client.
+func AppOrAddress(c auth.Client) string {
+	if c.App == "" || c.App == "unknown" || c.App == "-" { // What SDKs send when they were given no name.
+		return c.IP
+	}
+	return c.App
+}
+
+func (f *Fleet) subscribedByProviders(ctx context.Context, key registry.ServiceKey) (keys []registry.ServiceKey) {
+	detail, _ := f.naming.service.Detail(key)
+	providers := map[naming.Process]bool{}
+	for _, claim := range detail.Claims {
+		providers[naming.ProcessBehind(claim.Publisher, claim.Beats)] = true
+	}
+	for _, reply := range f.askSubscribed.Gather(ctx, providers) {
+		keys = append(keys, reply.Answer...)
+	}
+	slices.SortFunc(keys, registry.ServiceKey.Compare)
+	return slices.Compact(keys)
+}
+
+// BrowseClients asks for a page of SDK connections. A blank field selects all.
+type BrowseClients struct {
+	Window
+	Agent string
+	// Text is looked for in the address and the application's name.
+	Text string
+}
+
+// ConnectedClient is a connection, and the node that has it.
+type ConnectedClient struct {
+	auth.Client
+	Node string
+}
+
+// ClientList is a page of connections, and the number of all for each SDK version.
+type ClientList struct {
+	Page[ConnectedClient]
+	Agents      map[string]int
+	Unreachable []string
+}
+
+// Clients lists the SDK connections of all nodes, for an administrator.
+func (f *Fleet) Clients(ctx context.Context, caller auth.Caller, q BrowseClients) (ClientList, error) {
+	if _, err := administrator(ctx, f.naming.gate, caller); err != nil {
+		return ClientList{}, err
+	}
+	list := ClientList{Agents: map[string]int{}}
+	for _, reply := range f.askClients.Gather(ctx, q) {
+		if reply.Err != nil {
+			list.Unreachable = append(list.Unreachable, reply.Member.Address)
+		}
+		for agent, count := range reply.Answer.Agents {
+			list.Agents[agent] += count
+		}
+		for _, client := range reply.Answer.Items {
+			list.Items = append(list.Items, ConnectedClient{Client: client.Client, Node: reply.Member.Address})
+		}
+		list.Total += reply.Answer.Total
+	}
+	slices.SortFunc(list.Items, byApplication)
+	list.Items = PageOf(list.Items, q.Window).Items
+	return list, nil
+}
+
+// ownClients returns the matches up to the end of the window, since any of them may be in it.
+func (f *Fleet) ownClients(q BrowseClients) ClientList {
+	agents, search := map[string]int{}, NewSearch(q.Text)
+	var found []ConnectedClient
+	for _, client := range f.sdks.Clients() {
+		agents[client.Agent]++
+		if anyOr(q.Agent, client.Agent) && search.Finds(client.App, client.IP) {
+			found = append(found, ConnectedClient{Client: client})
+		}
+	}
+	slices.SortFunc(found, byApplication)
+	return ClientList{Page: PageOf(found, Window{Limit: q.Offset + q.Limit}), Agents: agents}
+}
+
+func byApplication(a, b ConnectedClient) int {
+	return cmp.Or(cmp.Compare(a.App, b.App), cmp.Compare(a.IP, b.IP), cmp.Compare(a.ConnID, b.ConnID))
+}

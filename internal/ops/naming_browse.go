@@ -1,0 +1,86 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+)
+
+// BrowseServices asks for a page of services. A blank field selects all.
+type BrowseServices struct {
+	Window
+	Namespace string
+	// Text is looked for in the name and the group, or is an instance's address.
+	Text string
+	// Troubled selects the services with unhealthy or held instances, the worst first.
+	Troubled bool
+}
+
+// ServiceCount is a row of a list of services.
+type ServiceCount struct {
+	registry.Tally
+	Held int
+}
+
+// ServiceList is a page of services, and figures on all that the caller may read.
+type ServiceList struct {
+	Page[ServiceCount]
+	Namespaces                   []string
+	Services, Instances, Serving int
+}
+
+// Browse searches the services that the caller may read, in all namespaces.
+func (n *Naming) Browse(ctx context.Context, caller auth.Caller, q BrowseServices) (list ServiceList, err error) {
+	who, err := n.identifyOperator(ctx, caller)
+	if err != nil {
+		return list, err
+	}
+	held, atAddress, namespaces := map[registry.ServiceKey]int{}, map[registry.ServiceKey]bool{}, map[string]bool{}
+	for _, hold := range n.holds() {
+		held[hold.Service]++
+	}
+	for _, key := range n.servicesOf(Target{Address: q.Text}) {
+		atAddress[key] = true
+	}
+	search := NewSearch(q.Text)
+	var found []ServiceCount
+	for _, t := range n.service.Tallies() {
+		if !who.Can(auth.Read, serviceResource(t.Key)) {
+			continue
+		}
+		namespaces[t.Key.Namespace] = true
+		list.Services, list.Instances, list.Serving = list.Services+1, list.Instances+t.Instances, list.Serving+t.Serving
+		count := ServiceCount{Tally: t, Held: held[t.Key]}
+		if anyOr(q.Namespace, t.Key.Namespace) && (!q.Troubled || count.Unhealthy+count.Held > 0) &&
+			(atAddress[t.Key] || search.Finds(t.Key.Name, t.Key.Group)) {
+			found = append(found, count)
+		}
+	}
+	slices.SortFunc(found, func(a, b ServiceCount) int {
+		if q.Troubled {
+			return cmp.Or(cmp.Compare(a.Serving*b.Instances, b.Serving*a.Instances), a.Key.Compare(b.Key))
+		}
+		return a.Key.Compare(b.Key)
+	})
+	list.Page, list.Namespaces = PageOf(found, q.Window), slices.Sorted(maps.Keys(namespaces))
+	return list, nil
+}
+
+// SetCheck replaces the health check of a cluster and keeps its metadata. Nobody
+// can read a check's password, so a blank one keeps that of the same user.
+func (n *Naming) SetCheck(ctx context.Context, caller auth.Caller, key registry.ServiceKey, cluster string, check registry.Check) error {
+	if _, err := n.admit(ctx, caller, auth.Principal.Operate, auth.Write, &key); err != nil {
+		return err
+	}
+	summary, _ := n.service.Summary(key)
+	settings := summary.Settings.Cluster(cluster)
+	if check.Type == settings.Check.Type && check.User == settings.Check.User {
+		check.Password = cmp.Or(check.Password, settings.Check.Password)
+	}
+	settings.Check = check
+	return n.UpdateCluster(ctx, caller, key, cluster, settings)
+}
