@@ -15,6 +15,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/httpcaller"
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/version"
 )
 
@@ -67,6 +68,7 @@ func document() huma.Config {
 	// A mistyped parameter must not widen what an operation applies to.
 	config.RejectUnknownQueryParameters = true
 	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
+	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[registry.Metadata](), reflect.TypeFor[map[string]string]())
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
 		"token":    {Type: "http", Scheme: "bearer"},
 		"password": {Type: "http", Scheme: "basic"},

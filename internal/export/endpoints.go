@@ -13,7 +13,7 @@ import (
 )
 
 func protocolOf(i registry.Instance) discovery.Protocol {
-	switch strings.ToLower(i.Metadata["protocol"]) {
+	switch strings.ToLower(i.Metadata.Get("protocol")) {
 	case "", "http":
 		return discovery.HTTP
 	case "grpc", "tri", "triple":
@@ -99,17 +99,17 @@ func localityOf(i registry.Instance) discovery.Locality {
 		}
 		return ""
 	}
-	zone := i.Metadata["zone"]
+	zone := i.Metadata.Get("zone")
 	if zone == "" && i.Cluster != registry.DefaultCluster {
 		zone = i.Cluster
 	}
-	return discovery.Locality{Region: part(i.Metadata["region"]), Zone: part(zone), Subzone: part(i.Metadata["subzone"])}
+	return discovery.Locality{Region: part(i.Metadata.Get("region")), Zone: part(zone), Subzone: part(i.Metadata.Get("subzone"))}
 }
 
 // labelsOf drops what Istio would refuse, since one bad label freezes a service there.
 func labelsOf(i registry.Instance) discovery.Labels {
 	labels := discovery.Labels{}
-	maps.Copy(labels, i.Metadata)
+	maps.Insert(labels, i.Metadata.All())
 	labels["cluster"] = i.Cluster
 	maps.DeleteFunc(labels, func(key, value string) bool { return !validLabel(key, value) })
 	return labels

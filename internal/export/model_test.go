@@ -53,12 +53,14 @@ func named(name string) registry.ServiceKey {
 
 // instance takes metadata as name=value.
 func instance(ip string, port int, metadata ...string) registry.Instance {
-	i := registry.Instance{Weight: 1, Healthy: true, Enabled: true, Ephemeral: true, Metadata: map[string]string{}}
+	i := registry.Instance{Weight: 1, Healthy: true, Enabled: true, Ephemeral: true}
+	values := map[string]string{}
 	i.Place = registry.Place{Addr: registry.Addr{IP: ip, Port: port}, Cluster: "DEFAULT"}
 	for _, pair := range metadata {
 		name, value, _ := strings.Cut(pair, "=")
-		i.Metadata[name] = value
+		values[name] = value
 	}
+	i.Metadata = registry.NewMetadata(values)
 	return i
 }
 

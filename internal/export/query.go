@@ -117,7 +117,7 @@ func (q query) GetProxyLocality(_ context.Context, proxy discovery.Proxy) (disco
 
 // managementPort is the one that Spring Cloud Alibaba registers, or 0.
 func (w workload) managementPort() int {
-	if port, err := strconv.Atoi(w.Metadata["management.port"]); err == nil && port > 0 && port <= math.MaxUint16 {
+	if port, err := strconv.Atoi(w.Metadata.Get("management.port")); err == nil && port > 0 && port <= math.MaxUint16 {
 		return port
 	}
 	return 0
@@ -153,8 +153,8 @@ func (q query) WorkloadHealthCheckInfo(_ context.Context, ip string) ([]discover
 // probes are Spring's actuator, if the instance says that it has one, and
 // Rollcall's own check of a persistent instance.
 func (w workload) probes() (probes []discovery.Probe) {
-	prefix, base := w.Metadata["management.context-path"], w.Metadata["management.endpoints.web.base-path"]
-	if w.managementPort() != 0 || prefix+base != "" || w.Metadata["preserved.register.source"] == "SPRING_CLOUD" {
+	prefix, base := w.Metadata.Get("management.context-path"), w.Metadata.Get("management.endpoints.web.base-path")
+	if w.managementPort() != 0 || prefix+base != "" || w.Metadata.Get("preserved.register.source") == "SPRING_CLOUD" {
 		probes = append(probes, discovery.Probe{Port: cmp.Or(w.managementPort(), w.Port), Path: path.Join("/", prefix, cmp.Or(base, "actuator"), "health")})
 	}
 	check := w.entry.settings.Cluster(w.Cluster).Check

@@ -48,10 +48,11 @@ func key(name string) registry.ServiceKey { return registry.ServiceKey{Name: nam
 func (s server) put(service registry.ServiceKey, ip string, weight float64, metadata ...string) {
 	s.t.Helper()
 	i := registry.Instance{Weight: weight, Healthy: true, Enabled: true, Ephemeral: true}
-	i.Addr, i.Metadata = registry.Addr{IP: ip, Port: 8080}, map[string]string{"preserved.heart.beat.timeout": "3600000", "preserved.ip.delete.timeout": "3600000"}
+	values := map[string]string{"preserved.heart.beat.timeout": "3600000", "preserved.ip.delete.timeout": "3600000"}
 	for n := 0; n < len(metadata); n += 2 {
-		i.Metadata[metadata[n]] = metadata[n+1]
+		values[metadata[n]] = metadata[n+1]
 	}
+	i.Addr, i.Metadata = registry.Addr{IP: ip, Port: 8080}, registry.NewMetadata(values)
 	require.NoError(s.t, s.Ops().Naming.Register(s.t.Context(), s.caller, service, i))
 }
 

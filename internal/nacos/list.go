@@ -39,7 +39,7 @@ func Instance(i wire.Instance) registry.Instance {
 	return registry.Instance{
 		Place: registry.Place{Addr: registry.Addr{IP: i.IP, Port: i.Port}, Cluster: i.ClusterName},
 		ID:    i.InstanceID, Weight: i.Weight, Healthy: i.Healthy, Enabled: i.Enabled, Ephemeral: i.Ephemeral,
-		Metadata: i.Metadata,
+		Metadata: registry.NewMetadata(i.Metadata),
 	}
 }
 
@@ -54,7 +54,7 @@ type Host struct {
 	Ephemeral        bool              `json:"ephemeral"`
 	ClusterName      string            `json:"clusterName"`
 	ServiceName      string            `json:"serviceName"`
-	Metadata         map[string]string `json:"metadata"`
+	Metadata         registry.Metadata `json:"metadata"`
 	HeartBeatMillis  int64             `json:"instanceHeartBeatInterval"`
 	UnhealthyMillis  int64             `json:"instanceHeartBeatTimeOut"`
 	DeleteMillis     int64             `json:"ipDeleteTimeout"`
@@ -70,12 +70,12 @@ func NewHost(key registry.ServiceKey, i registry.Instance) Host {
 		InstanceID: i.ID, IP: i.IP, Port: i.Port, Weight: wire.Double(i.Weight), Healthy: i.Healthy, Enabled: i.Enabled,
 		Ephemeral: i.Ephemeral, ClusterName: i.Cluster, ServiceName: service, Metadata: i.Metadata,
 		HeartBeatMillis: timing.Interval.Milliseconds(), UnhealthyMillis: timing.Unhealthy.Milliseconds(),
-		DeleteMillis: timing.Remove.Milliseconds(), InstanceIDScheme: i.Metadata["preserved.instance.id.generator"],
+		DeleteMillis: timing.Remove.Milliseconds(), InstanceIDScheme: i.Metadata.Get("preserved.instance.id.generator"),
 	}
 	if h.InstanceID == "" {
 		h.InstanceID = i.IP + "#" + strconv.Itoa(i.Port) + "#" + i.Cluster + "#" + service
 	}
-	if len(i.Metadata) == 0 {
+	if i.Metadata.IsZero() {
 		h.InstanceIDScheme = "simple"
 	}
 	return h

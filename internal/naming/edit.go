@@ -47,8 +47,9 @@ func (s *Service) Edit(ctx context.Context, key registry.ServiceKey, places []re
 		for _, place := range places {
 			target := editTarget{Place: place}
 			if l, ok := s.listingAt(key, place); ok {
-				l.Registered.Metadata = maps.Clone(l.Registered.Metadata)
-				maps.DeleteFunc(l.Registered.Metadata, func(k, _ string) bool { _, named := edit.Metadata[k]; return !named })
+				own := l.Registered.Metadata.Map()
+				maps.DeleteFunc(own, func(k, _ string) bool { _, named := edit.Metadata[k]; return !named })
+				l.Registered.Metadata = registry.NewMetadata(own)
 				target.Registered = &l.Registered
 			}
 			command.Targets = append(command.Targets, target)

@@ -88,7 +88,7 @@ func digestOf(view *registry.View) uint64 {
 		h := sha256.New()
 		for _, i := range view.Instances {
 			// fmt prints a map in key order.
-			h.Write(fmt.Appendln(nil, view.Key, i.Addr, i.Cluster, i.Weight, i.Healthy, i.Metadata))
+			h.Write(fmt.Appendln(nil, view.Key, i.Addr, i.Cluster, i.Weight, i.Healthy, i.Metadata.Map()))
 		}
 		return binary.BigEndian.Uint64(h.Sum(nil))
 	})

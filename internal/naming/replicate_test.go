@@ -18,7 +18,7 @@ func TestNewNodeIsReadyOnlyOnceItHasTheData(t *testing.T) {
 		batch := make([]registry.Instance, 2000) // Many pages.
 		for i := range batch {
 			batch[i] = instance(i+1, true)
-			batch[i].Metadata = map[string]string{"k": strings.Repeat("v", 900)}
+			batch[i].Metadata = registry.NewMetadata(map[string]string{"k": strings.Repeat("v", 900)})
 		}
 		f.connect(0).register(batch...)
 		f.network.SetLink(id(0), id(1), false)

@@ -54,7 +54,7 @@ func TestEditHoldsOnlyWhatChangedAndEndsAMinuteAfterTheInstance(t *testing.T) {
 			require.NoError(t, f.nodes[1].Edit(t.Context(), orders, []registry.Place{registered.Place}, mode, e))
 		}
 		listed := func() registry.Instance { wait(0); return f.nodes[0].View(orders).Instances[0] }
-		registered.Metadata = map[string]string{"version": "1"}
+		registered.Metadata = registry.NewMetadata(map[string]string{"version": "1"})
 		provider.register(registered)
 		wait(0)
 		edit(naming.Replace, registry.Edit{Weight: new(5.0), Enabled: new(true), Metadata: map[string]string{"version": "1", "a": "x"}})
@@ -63,10 +63,10 @@ func TestEditHoldsOnlyWhatChangedAndEndsAMinuteAfterTheInstance(t *testing.T) {
 
 		require.NoError(t, provider.Deregister(nobody, at(1)))
 		wait(58 * time.Second)
-		registered.Metadata = map[string]string{"version": "2"}
+		registered.Metadata = registry.NewMetadata(map[string]string{"version": "2"})
 		provider.register(registered)
 		require.InDelta(t, 5, listed().Weight, 0)
-		require.Equal(t, map[string]string{"version": "2", "b": "y"}, listed().Metadata)
+		require.Equal(t, map[string]string{"version": "2", "b": "y"}, listed().Metadata.Map())
 
 		wait(2 * time.Second)
 		require.NoError(t, provider.Deregister(nobody, at(1)))

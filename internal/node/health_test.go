@@ -30,7 +30,7 @@ func TestPersistentInstanceThroughSnapshotRestartAndAClosingPort(t *testing.T) {
 	key := registry.ServiceKey{Name: "ledger"}
 	instance := registry.Instance{
 		Place:  registry.Place{Addr: registry.Addr{IP: addr.IP.String(), Port: addr.Port}, Cluster: "east"},
-		Weight: 2.5, Healthy: true, Enabled: true, Metadata: map[string]string{"role": "primary"},
+		Weight: 2.5, Healthy: true, Enabled: true, Metadata: registry.NewMetadata(map[string]string{"role": "primary"}),
 	}
 	require.NoError(t, n.Ops().Naming.Register(ctx, anyone, key, instance))
 	listed := func(t require.TestingT) registry.Instance {

@@ -4,7 +4,6 @@ package registry
 
 import (
 	"cmp"
-	"maps"
 	"net"
 	"strconv"
 	"strings"
@@ -63,24 +62,20 @@ func (p Place) Compare(o Place) int {
 	return cmp.Or(p.Addr.Compare(o.Addr), cmp.Compare(p.Cluster, o.Cluster))
 }
 
-// Instance is one provider of a service. Its Metadata is shared between copies
-// and never changed in place.
+// Instance is one provider of a service.
 type Instance struct {
 	Place
 	// ID is the one its client chose, or "".
-	ID        string            `json:"id,omitempty"`
-	Weight    float64           `json:"weight"`
-	Healthy   bool              `json:"healthy"`
-	Enabled   bool              `json:"enabled"`
-	Ephemeral bool              `json:"ephemeral"`
-	Metadata  map[string]string `json:"metadata,omitempty"`
+	ID        string   `json:"id,omitempty"`
+	Weight    float64  `json:"weight"`
+	Healthy   bool     `json:"healthy"`
+	Enabled   bool     `json:"enabled"`
+	Ephemeral bool     `json:"ephemeral"`
+	Metadata  Metadata `json:"metadata,omitzero"`
 }
 
 // Equal reports whether callers could tell the two apart.
-func (i Instance) Equal(o Instance) bool {
-	return i.Place == o.Place && i.ID == o.ID && i.Weight == o.Weight && i.Healthy == o.Healthy &&
-		i.Enabled == o.Enabled && i.Ephemeral == o.Ephemeral && maps.Equal(i.Metadata, o.Metadata)
-}
+func (i Instance) Equal(o Instance) bool { return i == o }
 
 // BeatIntervalKey is the metadata by which an instance sets its own Interval.
 const BeatIntervalKey = "preserved.heart.beat.interval"
@@ -97,8 +92,10 @@ type Timing struct {
 // that its metadata asks for.
 func (i Instance) Timing() Timing {
 	setting := func(key string, standard time.Duration) time.Duration {
-		if ms, err := strconv.ParseUint(i.Metadata[key], 10, 40); err == nil {
-			return time.Duration(ms) * time.Millisecond
+		if text, found := i.Metadata.Lookup(key); found { // Parsing nothing would allocate an error.
+			if ms, err := strconv.ParseUint(text, 10, 40); err == nil {
+				return time.Duration(ms) * time.Millisecond
+			}
 		}
 		return standard
 	}

@@ -93,7 +93,9 @@ func (e Edit) Apply(i Instance) Instance {
 	if e.Enabled != nil {
 		i.Enabled = *e.Enabled
 	}
-	i.Metadata = overlay(i.Metadata, e.Metadata)
+	if len(e.Metadata) > 0 {
+		i.Metadata = NewMetadata(overlay(i.Metadata.Map(), e.Metadata))
+	}
 	return i
 }
 
@@ -135,7 +137,7 @@ func (e Edit) Beyond(registered Instance) Edit {
 	}
 	e.Metadata = maps.Clone(e.Metadata)
 	maps.DeleteFunc(e.Metadata, func(key, value string) bool {
-		own, ok := registered.Metadata[key]
+		own, ok := registered.Metadata.Lookup(key)
 		return ok && own == value
 	})
 	return e

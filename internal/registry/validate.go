@@ -2,6 +2,8 @@ package registry
 
 import (
 	"cmp"
+	"iter"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -83,7 +85,7 @@ func (i Instance) Clean(maxMetadata int) (Instance, error) {
 	if t := i.Timing(); t.Interval > min(t.Unhealthy, t.Remove) {
 		return i, ErrBadTiming
 	}
-	return i, CheckMetadata(i.Metadata, maxMetadata)
+	return i, checkMetadata(i.Metadata.All(), maxMetadata)
 }
 
 // Check refuses an edit that an operator may not make.
@@ -112,6 +114,10 @@ func (c Check) Check() error {
 // CheckMetadata refuses metadata that is not text, or whose keys and values
 // together have more than limit bytes.
 func CheckMetadata(metadata map[string]string, limit int) error {
+	return checkMetadata(maps.All(metadata), limit)
+}
+
+func checkMetadata(metadata iter.Seq2[string, string], limit int) error {
 	size := 0
 	for key, value := range metadata {
 		if !utf8.ValidString(key) || !utf8.ValidString(value) {

@@ -31,13 +31,17 @@ func TestInstances(t *testing.T) {
 		return fault.KindOf(err)
 	}
 	require.Empty(t, clean(func(*registry.Instance) {}), "a host name, port 0 and weight 0 are legal")
-	require.Equal(t, fault.TooLarge, clean(func(i *registry.Instance) { i.Metadata = map[string]string{"k": strings.Repeat("v", 100)} }))
+	require.Equal(t, fault.TooLarge, clean(func(i *registry.Instance) {
+		i.Metadata = registry.NewMetadata(map[string]string{"k": strings.Repeat("v", 100)})
+	}))
 	for name, change := range map[string]func(*registry.Instance){
-		"NaN weight":    func(i *registry.Instance) { i.Weight = math.NaN() },
-		"no ip":         func(i *registry.Instance) { i.IP = "" },
-		"port":          func(i *registry.Instance) { i.Port = 65536 },
-		"cluster":       func(i *registry.Instance) { i.Cluster = "a,b" },
-		"short timeout": func(i *registry.Instance) { i.Metadata = map[string]string{"preserved.heart.beat.timeout": "4999"} },
+		"NaN weight": func(i *registry.Instance) { i.Weight = math.NaN() },
+		"no ip":      func(i *registry.Instance) { i.IP = "" },
+		"port":       func(i *registry.Instance) { i.Port = 65536 },
+		"cluster":    func(i *registry.Instance) { i.Cluster = "a,b" },
+		"short timeout": func(i *registry.Instance) {
+			i.Metadata = registry.NewMetadata(map[string]string{"preserved.heart.beat.timeout": "4999"})
+		},
 	} {
 		require.Equal(t, fault.Invalid, clean(change), name)
 	}

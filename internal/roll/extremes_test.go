@@ -22,9 +22,9 @@ func TestPauseBeyondTheHoldLimitKeepsThePeersInstances(t *testing.T) {
 func TestRestartWaitsForAnInstanceThatBeatsRarely(t *testing.T) {
 	w := newWorld(t, 19, 1)
 	c := w.enlist("orders", beating, nil)
-	c.instance.Metadata = map[string]string{
+	c.instance.Metadata = registry.NewMetadata(map[string]string{
 		"preserved.heart.beat.interval": "60000", "preserved.heart.beat.timeout": "120000", "preserved.ip.delete.timeout": "180000",
-	}
+	})
 	w.run(6 * second)
 	w.silenceAfterBeat(c)
 	w.nodes[0].stop()

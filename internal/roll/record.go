@@ -92,9 +92,7 @@ func (r *Record) Size() int {
 	}
 	size := 512
 	if r.Claim != nil {
-		for key, value := range r.Claim.Instance.Metadata {
-			size += len(key) + len(value) + 6
-		}
+		size += 2 * r.Claim.Instance.Metadata.Size()
 	}
 	return size
 }

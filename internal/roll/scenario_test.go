@@ -52,7 +52,7 @@ func TestOwnPauseCountsAgainstNobody(t *testing.T) {
 func TestOperatorsScheduleComesBeforeTheInstancesOwn(t *testing.T) {
 	w := newWorld(t, 1, 1)
 	c := w.enlist("orders", beating, nil)
-	c.instance.Metadata = map[string]string{"preserved.heart.beat.timeout": "8000", "preserved.ip.delete.timeout": "9000"}
+	c.instance.Metadata = registry.NewMetadata(map[string]string{"preserved.heart.beat.timeout": "8000", "preserved.ip.delete.timeout": "9000"})
 	w.run(6 * second)
 	w.nodes[0].catalog.SetEdit(c.service, c.instance.Place, registry.Edit{Metadata: map[string]string{"preserved.ip.delete.timeout": "50000"}})
 	w.silenceAfterBeat(c)

@@ -21,7 +21,7 @@ func (r *Roll) SetBeats(interval time.Duration, checked bool) {
 // whose own timeouts would run out between two beats.
 func (r *Roll) Timing(i registry.Instance) registry.Timing {
 	t := i.Timing()
-	if _, own := i.Metadata[registry.BeatIntervalKey]; !own && r.beatInterval > 0 && r.beatInterval < min(t.Unhealthy, t.Remove) {
+	if _, own := i.Metadata.Lookup(registry.BeatIntervalKey); !own && r.beatInterval > 0 && r.beatInterval < min(t.Unhealthy, t.Remove) {
 		t.Interval = r.beatInterval
 	}
 	return t

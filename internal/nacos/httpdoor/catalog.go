@@ -3,7 +3,6 @@ package httpdoor
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -148,11 +147,11 @@ func prometheusTargets(r *request) (any, error) {
 		}
 		for _, l := range d.Instances {
 			labels := map[string]string{"__meta_clusterName": l.Cluster}
-			for _, key := range slices.Sorted(maps.Keys(l.Metadata)) {
+			for key, value := range l.Metadata.All() {
 				// Prometheus obeys labels that begin with __, such as __address__ and
 				// __metrics_path__. Nacos passes them on, and fleets rely on that.
 				if label := labelName(key); label != "" {
-					labels[label] = l.Metadata[key]
+					labels[label] = value
 				}
 			}
 			targets = append(targets, object{"targets": []string{l.String()}, "labels": labels})

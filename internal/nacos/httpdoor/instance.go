@@ -72,7 +72,7 @@ func parseMetadata(text string) (map[string]string, error) {
 
 func registerInstance(r *request) (any, error) {
 	key, instance := r.service(), registry.Instance{
-		Place: r.place(), Weight: r.weight(), Metadata: r.metadata(),
+		Place: r.place(), Weight: r.weight(), Metadata: registry.NewMetadata(r.metadata()),
 		Healthy: r.flag(true, "healthy"), Enabled: r.flag(true, "enabled", "enable"), Ephemeral: r.ephemeral(),
 	}
 	if r.err != nil {
@@ -114,7 +114,7 @@ func beat(r *request) (any, error) {
 	if r.json("beat", &described) {
 		addr = registry.Addr{IP: described.IP, Port: int(described.Port)}
 		full = &registry.Instance{
-			Place: registry.Place{Cluster: cmp.Or(described.Cluster, r.cluster())}, Weight: float64(described.Weight), Metadata: described.Metadata,
+			Place: registry.Place{Cluster: cmp.Or(described.Cluster, r.cluster())}, Weight: float64(described.Weight), Metadata: registry.NewMetadata(described.Metadata),
 		}
 	}
 	if r.err != nil {
