@@ -59,6 +59,7 @@ func (s *keySet) Exists(k fuzzy.Key) bool {
 
 func (s *keySet) apply(_ context.Context, n fuzzy.Notice) error {
 	s.set(n.Kind != fuzzy.Removed, n.Keys...)
+	s.set(false, n.Gone...)
 	return nil
 }
 
@@ -150,14 +151,15 @@ func TestOnlyDifferencesArePushedAndAClaimRevealsNothing(t *testing.T) {
 			return all
 		}
 		session := hub.Open(func(_ context.Context, n fuzzy.Notice) error {
-			notices <- fmt.Sprint(n.Kind, n.Keys)
+			notices <- fmt.Sprint(n.Kind, n.Keys, n.Gone)
 			return nil
 		})
 		defer session.Close()
-		notice := func(kind fuzzy.Kind, keys ...fuzzy.Key) string { return fmt.Sprint(kind, keys) }
+		notice := func(kind fuzzy.Kind, keys ...fuzzy.Key) string { return fmt.Sprint(kind, keys, []fuzzy.Key{}) }
 		request := fuzzy.Request{Pattern: fuzzy.Pattern(key("*")), Known: []fuzzy.Key{key("known"), key("secret")}, Starting: true}
 		require.NoError(t, session.Watch(request, func(k fuzzy.Key) bool { return k.Name != "secret" }))
-		require.Equal(t, []string{notice(fuzzy.Initial, key("new")), notice(fuzzy.Complete), notice(fuzzy.Removed, key("secret"))}, heard())
+		initial := fmt.Sprint(fuzzy.Initial, []fuzzy.Key{key("new")}, []fuzzy.Key{key("secret")})
+		require.Equal(t, []string{initial, notice(fuzzy.Complete)}, heard())
 
 		set("known", true)
 		set("secret", false)

@@ -3,6 +3,7 @@ package fuzzy
 import (
 	"slices"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/push"
 )
 
@@ -18,8 +19,8 @@ const (
 	Missed               // The keys exist; the client is catching up.
 	Complete             // All Initial notices have been acknowledged.
 	Added                // One key appeared.
-	// Removed is for one key that went. Also a client that is catching up hears
-	// it this way, since the Java SDK ignores removals in a batch of services.
+	// Removed is for one key that went. Also a client that is catching up on
+	// services hears it this way, since the Java SDK ignores removals in their batches.
 	Removed
 )
 
@@ -28,6 +29,8 @@ type Notice struct {
 	Pattern Pattern
 	Kind    Kind
 	Keys    []Key
+	// Gone are the keys of a batch of configs that the client has, and must drop.
+	Gone []Key
 	// Batch counts the Initial and Missed notices from 1 to Batches.
 	Batch, Batches int
 }
@@ -126,7 +129,7 @@ func (w *watch) reconcile(claimed []Key, existing map[Key]struct{}, fresh bool) 
 func (w *watch) next() (notice Notice, ok bool) {
 	notice, ok = w.choose()
 	notice.Pattern = w.pattern
-	for _, key := range notice.Keys {
+	for _, key := range slices.Concat(notice.Keys, notice.Gone) {
 		w.believe(key, unsure)
 	}
 	return notice, ok
@@ -134,7 +137,7 @@ func (w *watch) next() (notice Notice, ok bool) {
 
 func (w *watch) choose() (Notice, bool) {
 	if w.listing {
-		if notice := w.nextBatch(); len(notice.Keys) > 0 {
+		if notice := w.nextBatch(); len(notice.Keys)+len(notice.Gone) > 0 {
 			return notice, true
 		}
 		w.listing = false
@@ -156,12 +159,19 @@ func (w *watch) choose() (Notice, bool) {
 func (w *watch) nextBatch() Notice {
 	var keys []Key
 	for key := range w.pending {
-		if w.mayAdd(key) {
+		if w.mayAdd(key) || key.Area == auth.Config && w.entries[key].client != lacks {
 			keys = append(keys, key)
 		}
 	}
 	slices.SortFunc(keys, compareKeys)
-	notice := Notice{Kind: Missed, Keys: keys[:min(len(keys), batchSize)], Batch: w.batch + 1, Batches: w.batch + (len(keys)+batchSize-1)/batchSize}
+	notice := Notice{Kind: Missed, Batch: w.batch + 1, Batches: w.batch + (len(keys)+batchSize-1)/batchSize}
+	for _, key := range keys[:min(len(keys), batchSize)] {
+		if w.entries[key].wanted {
+			notice.Keys = append(notice.Keys, key)
+		} else {
+			notice.Gone = append(notice.Gone, key)
+		}
+	}
 	if w.starting {
 		notice.Kind = Initial
 	}
@@ -189,5 +199,8 @@ func (w *watch) acknowledged(notice Notice) {
 	}
 	for _, key := range notice.Keys {
 		w.believe(key, now)
+	}
+	for _, key := range notice.Gone {
+		w.believe(key, lacks)
 	}
 }

@@ -94,14 +94,23 @@ func (c *conn) notifyFuzzy(ctx context.Context, notice fuzzy.Notice) error {
 
 func syncRequest(push wire.Push, notice fuzzy.Notice) []byte {
 	p := notice.Pattern
-	return wire.MustMarshal(wire.FuzzySyncRequest{
+	request := wire.FuzzySyncRequest{
 		Push: push, GroupKeyPattern: strings.Join([]string{p.Namespace, p.Group, p.Name}, patternSeparator),
 		SyncType: map[fuzzy.Kind]string{
 			fuzzy.Initial: "FUZZY_WATCH_INIT_NOTIFY", fuzzy.Missed: "FUZZY_WATCH_DIFF_SYNC_NOTIFY", fuzzy.Complete: "FINISH_FUZZY_WATCH_INIT_NOTIFY",
 		}[notice.Kind],
-		Contexts:     nacos.Each(notice.Keys, func(key fuzzy.Key) wire.FuzzyChange { return changeOf(key, "ADD") }),
 		CurrentBatch: notice.Batch, TotalBatch: notice.Batches,
-	})
+	}
+	for _, key := range notice.Keys {
+		request.Contexts = append(request.Contexts, changeOf(key, "ADD"))
+	}
+	for _, key := range notice.Gone {
+		request.Contexts = append(request.Contexts, changeOf(key, "DELETE"))
+	}
+	if notice.Kind == fuzzy.Complete && p.Area == auth.Naming { // For configs Nacos leaves these out.
+		request.Contexts, request.CurrentBatch, request.TotalBatch = []wire.FuzzyChange{}, 1, 1
+	}
+	return wire.MustMarshal(request)
 }
 
 func changeRequest(push wire.Push, notice fuzzy.Notice) []byte {
@@ -110,8 +119,11 @@ func changeRequest(push wire.Push, notice fuzzy.Notice) []byte {
 		verb = "DELETE"
 	}
 	change := changeOf(notice.Keys[0], verb)
-	if notice.Pattern.Area == auth.Config {
-		change.ChangeType, change.ChangedType = change.ChangedType, ""
+	if notice.Pattern.Area == auth.Naming {
+		return wire.MustMarshal(wire.FuzzyChangeRequest{Push: push, FuzzyChange: change, SyncType: "FUZZY_WATCH_RESOURCE_CHANGED"})
 	}
-	return wire.MustMarshal(wire.FuzzyChangeRequest{Push: push, FuzzyChange: change, SyncType: "FUZZY_WATCH_RESOURCE_CHANGED"})
+	if change.ChangeType, change.ChangedType = change.ChangedType, ""; notice.Kind == fuzzy.Added {
+		change.ChangeType = "CONFIG_CHANGED"
+	}
+	return wire.MustMarshal(wire.FuzzyChangeRequest{Push: push, FuzzyChange: change})
 }

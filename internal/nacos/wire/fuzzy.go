@@ -38,7 +38,7 @@ type FuzzyChange struct {
 type FuzzyChangeRequest struct {
 	Push
 	FuzzyChange
-	SyncType string `json:"syncType"`
+	SyncType string `json:"syncType,omitempty"`
 }
 
 // FuzzySyncRequest pushes a batch of the keys that a client lacks.
@@ -46,7 +46,7 @@ type FuzzySyncRequest struct {
 	Push
 	GroupKeyPattern string        `json:"groupKeyPattern"`
 	SyncType        string        `json:"syncType"`
-	Contexts        []FuzzyChange `json:"contexts"`
+	Contexts        []FuzzyChange `json:"contexts,omitzero"`
 	TotalBatch      int           `json:"totalBatch"`
 	CurrentBatch    int           `json:"currentBatch"`
 }
