@@ -188,7 +188,7 @@ func (c *Checker) checked(t *target, result Result, took time.Duration) {
 	if t.dropped {
 		return
 	}
-	if t.judge(result.Outcome, took, c.opts.Naming.Switches().CheckTimes) {
+	if t.judge(result.Outcome, took, c.opts.Naming.Switches()) {
 		c.verdicts[t] = result.Detail
 	} else if t.against == 0 {
 		delete(c.verdicts, t)

@@ -34,3 +34,15 @@ func TestChecksFollowTheSwitches(t *testing.T) {
 		require.Zero(t, w.after(2*time.Minute))
 	})
 }
+
+func TestChecksKeepThePaceThatIsSet(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 3, 6)
+		_, err := w.nodes[0].SetSwitch(t.Context(), naming.SwitchChange{Switch: naming.SwitchTCPPace, Value: `{"min":60000,"max":60000}`})
+		require.NoError(t, err)
+		require.Equal(t, 6, w.after(10*time.Second), "the first check comes within 5 s")
+		w.always(health.Failed)
+		require.Equal(t, 6, w.after(45*time.Second))
+		require.Zero(t, w.after(15*time.Second))
+	})
+}

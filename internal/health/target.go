@@ -8,21 +8,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
-// A pace bounds the pause between two checks. The pause drifts down to the
-// shortest while checks pass and up to the longest while they do not.
-type pace struct {
-	shortest, longest time.Duration
-	// inertia is the share of the last pause in the next.
-	inertia float64
-}
-
-// paces are Nacos's.
-var paces = map[registry.CheckType]pace{
-	registry.CheckTCP:   {time.Second, 5 * time.Second, 0.75},
-	registry.CheckHTTP:  {500 * time.Millisecond, 5 * time.Second, 0.85},
-	registry.CheckMySQL: {2 * time.Second, 3 * time.Second, 0.65},
-}
-
 // A target is an instance that this node checks. When its check changes, a new
 // target replaces it, so the results of two checks never add up.
 type target struct {
@@ -44,29 +29,30 @@ func newTarget(at naming.Pair, check registry.Check, healthy bool) *target {
 }
 
 // judge takes in a result, and reports whether the stored health must change.
-// That takes inARow results, unless one is a certain failure.
-func (t *target) judge(outcome Outcome, took time.Duration, inARow int) (change bool) {
+// That takes several results in a row, unless one is a certain failure.
+func (t *target) judge(outcome Outcome, took time.Duration, switches naming.Switches) (change bool) {
 	if outcome == Void {
 		return false
 	}
-	p := paces[t.check.Type]
+	p := switches.Pace(t.check.Type)
+	shortest, longest := time.Duration(p.Shortest)*time.Millisecond, time.Duration(p.Longest)*time.Millisecond
 	if outcome != Passed {
-		took = p.longest
+		took = longest
 	}
-	t.pause = min(max(time.Duration(p.inertia*float64(t.pause)+(1-p.inertia)*float64(took)), p.shortest), p.longest)
+	t.pause = min(max(time.Duration(p.Inertia*float64(t.pause)+(1-p.Inertia)*float64(took)), shortest), longest)
 
 	if (outcome == Passed) == t.healthy {
 		t.against = 0
 		return false
 	}
 	t.against++
-	return outcome == Failed || t.against >= inARow
+	return outcome == Failed || t.against >= switches.CheckTimes
 }
 
 // A wheel holds the targets that are waiting, by the tick at which they are
 // due. It turns only while the node runs, so a pause makes no burst of checks.
 type wheel struct {
-	slots [64][]*target // They span more than the longest pause.
+	slots [naming.LongestPause/tick + 2][]*target
 	now   int
 }
 

@@ -44,6 +44,17 @@ func TestSwitchesHoldOnEveryNodeAndAfterARestart(t *testing.T) {
 	other.has(`{"cacheMillis":20000}`, "GET /v1/ns/instance/list?serviceName=cart")
 }
 
+func TestADebugSwitchHoldsOnOneNodeUntilTheNextChange(t *testing.T) {
+	t.Parallel()
+	nodes := nodetest.Cluster(t, 3)
+	s, other := server{Node: nodes[0], t: t}, server{Node: nodes[2], t: t}
+	s.ok("PUT" + switches + "?entry=checkTimes&value=7&debug=true")
+	s.has(`{"checkTimes":7}`, "GET"+switches)
+	other.has(`{"checkTimes":3}`, "GET"+switches)
+	s.ok("PUT" + switches + "?entry=checkTimes&value=3")
+	s.has(`{"checkTimes":3}`, "GET"+switches)
+}
+
 func TestSwitchesShapeBeatsAndRegistrations(t *testing.T) {
 	s := start(t)
 	s.ok("PUT" + switches + "?entry=lightBeatEnabled&value=false")
@@ -81,7 +92,8 @@ func TestBadSwitchesAreRefusedAndChangeNothing(t *testing.T) {
 	s.fails(http.StatusBadRequest, "to 14000", "PUT"+switches+"?entry=clientBeatInterval&value=15000")
 	s.fails(http.StatusBadRequest, "from 1 to", "PUT"+switches+"?entry=checkTimes&value=0")
 	s.fails(http.StatusNotImplemented, `no switch "distroThreshold"`, "PUT"+switches+"?entry=distroThreshold&value=0.5")
-	s.fails(http.StatusNotImplemented, "one node only", "PUT"+switches+"?entry=pushEnabled&value=false&debug=true")
+	s.fails(http.StatusBadRequest, "500 <= min", "PUT"+switches+`?entry=tcpHealthParams&value={"min":9000}`)
+	s.fails(http.StatusBadRequest, "between nodes", "PUT"+switches+"?entry=pushCacheMillis&value=20000&debug=true")
 	s.ok("PUT" + switches + "?entry=overriddenServerStatus&value=UP")
 	require.JSONEq(t, before, s.ok("GET"+switches))
 }

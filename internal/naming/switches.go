@@ -1,7 +1,9 @@
 package naming
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"strconv"
 	"strings"
 	"time"
@@ -35,6 +37,35 @@ type Switches struct {
 	Pushes bool `json:"pushes"`
 	// Ephemeral is the kind of an instance whose request does not say.
 	Ephemeral bool `json:"ephemeral"`
+	// The paces are zero until they are set. See Pace.
+	TCPPace   Pace `json:"tcpPace,omitzero"`
+	HTTPPace  Pace `json:"httpPace,omitzero"`
+	MySQLPace Pace `json:"mysqlPace,omitzero"`
+}
+
+// LongestPause is the most that a Pace may leave between two checks.
+const LongestPause = time.Minute
+
+// A Pace bounds the pause between two health checks, in milliseconds. The pause
+// drifts down to the shortest while checks pass, and up to the longest while
+// they do not.
+type Pace struct {
+	Shortest int `json:"min"`
+	Longest  int `json:"max"`
+	// Inertia is the share of the last pause in the next.
+	Inertia float64 `json:"factor"`
+}
+
+// Pace returns the pace of a type of check. The defaults are Nacos's.
+func (w Switches) Pace(check registry.CheckType) Pace {
+	switch check {
+	case registry.CheckHTTP:
+		return cmp.Or(w.HTTPPace, Pace{500, 5000, 0.85})
+	case registry.CheckMySQL:
+		return cmp.Or(w.MySQLPace, Pace{2000, 3000, 0.65})
+	default:
+		return cmp.Or(w.TCPPace, Pace{1000, 5000, 0.75})
+	}
 }
 
 func defaultSwitches() Switches {
@@ -56,9 +87,12 @@ const (
 	SwitchCheckTimes   Switch = "the number of checks in a row"
 	SwitchPushes       Switch = "pushes"
 	SwitchEphemeral    Switch = "ephemeral by default"
+	SwitchTCPPace      Switch = "the pace of TCP checks"
+	SwitchHTTPPace     Switch = "the pace of HTTP checks"
+	SwitchMySQLPace    Switch = "the pace of MySQL checks"
 )
 
-// A SwitchChange sets one switch to a number, or to true or false.
+// A SwitchChange sets one switch to a number, to true or false, or to a Pace in JSON.
 type SwitchChange struct {
 	Switch Switch `json:"switch"`
 	Value  string `json:"value"`
@@ -85,6 +119,17 @@ func (c SwitchChange) millis(least, most time.Duration) (time.Duration, error) {
 	return time.Duration(n) * time.Millisecond, err
 }
 
+// pace takes the fields that the value leaves out from the check's default.
+func (c SwitchChange) pace(check registry.CheckType) (Pace, error) {
+	p := Switches{}.Pace(check)
+	if json.Unmarshal([]byte(c.Value), &p) != nil ||
+		p.Shortest < 500 || p.Longest < p.Shortest || p.Longest > int(LongestPause.Milliseconds()) || p.Inertia < 0 || p.Inertia > 1 {
+		return p, fault.Errorf(fault.Invalid, `%s must be like {"min":1000,"max":5000,"factor":0.75}, `+
+			"with 500 <= min <= max <= %d and a factor from 0 to 1, not %.64q", c.Switch, LongestPause.Milliseconds(), c.Value)
+	}
+	return p, nil
+}
+
 func (w Switches) with(c SwitchChange) (_ Switches, err error) {
 	switch c.Switch {
 	case SwitchBeatInterval: // With a longer one, every instance would turn unhealthy between its beats.
@@ -101,6 +146,12 @@ func (w Switches) with(c SwitchChange) (_ Switches, err error) {
 		w.Pushes, err = c.flag()
 	case SwitchEphemeral:
 		w.Ephemeral, err = c.flag()
+	case SwitchTCPPace:
+		w.TCPPace, err = c.pace(registry.CheckTCP)
+	case SwitchHTTPPace:
+		w.HTTPPace, err = c.pace(registry.CheckHTTP)
+	case SwitchMySQLPace:
+		w.MySQLPace, err = c.pace(registry.CheckMySQL)
 	default:
 		err = fault.Errorf(fault.Invalid, "there is no switch %.64q", c.Switch)
 	}
@@ -119,6 +170,22 @@ func (s *Service) SetSwitch(ctx context.Context, change SwitchChange) (changed b
 	return s.stored.setSwitch(ctx, change)
 }
 
+// TrySwitch changes a switch on this node alone, until the node restarts or a
+// switch is set for the cluster, and reports whether it had another value.
+func (s *Service) TrySwitch(change SwitchChange) (changed bool, err error) {
+	if change.Switch == SwitchCacheTime {
+		return false, fault.Errorf(fault.Invalid, "the cache time cannot differ between nodes, since a drain on any node relies on it")
+	}
+	s.step(func() {
+		var after Switches
+		after, err = s.Switches().with(change)
+		if changed = err == nil && after != s.Switches(); changed {
+			s.setSwitches(after)
+		}
+	})
+	return changed, err
+}
+
 func readSwitches(r durable.Reader) (Switches, error) {
 	switches, found, err := storedSwitches.Get(r, switchesKey)
 	if !found {
@@ -133,14 +200,14 @@ func (s *Service) applySetSwitch(tx durable.Tx, change SwitchChange) (changed bo
 		return false, err
 	}
 	after, err := before.with(change)
-	if err != nil || after == before {
+	if err != nil {
 		return false, err
 	}
 	if until := tx.Time().UTC().Add(before.CacheTime); after.CacheTime < before.CacheTime && until.After(after.CachedUntil) {
 		after.CachedUntil = until
 	}
 	s.onCommit(tx, func() { s.setSwitches(after) })
-	return true, storedSwitches.Put(tx, switchesKey, after)
+	return after != before, storedSwitches.Put(tx, switchesKey, after)
 }
 
 func (s *Service) setSwitches(switches Switches) {

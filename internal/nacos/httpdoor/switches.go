@@ -3,8 +3,12 @@ package httpdoor
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
 // switchEntries has each switch under the name that Nacos sets it by, and under
@@ -20,6 +24,9 @@ var switchEntries = map[string]naming.Switch{
 	"checkTimes":               naming.SwitchCheckTimes,
 	"pushEnabled":              naming.SwitchPushes,
 	"defaultInstanceEphemeral": naming.SwitchEphemeral,
+	"tcpHealthParams":          naming.SwitchTCPPace,
+	"httpHealthParams":         naming.SwitchHTTPPace,
+	"mysqlHealthParams":        naming.SwitchMySQLPace,
 }
 
 // defaultCacheMillis is shown by Nacos, and since 2.0 used for nothing.
@@ -34,6 +41,7 @@ func switches(r *request) (any, error) {
 		"clientBeatInterval": s.BeatInterval.Milliseconds(), "lightBeatEnabled": s.LightBeats,
 		"defaultPushCacheMillis": s.CacheTime.Milliseconds(), "defaultCacheMillis": defaultCacheMillis,
 		"healthCheckEnabled": s.Checks, "checkTimes": s.CheckTimes, "pushEnabled": s.Pushes, "defaultInstanceEphemeral": s.Ephemeral,
+		"tcpHealthParams": s.Pace(registry.CheckTCP), "httpHealthParams": s.Pace(registry.CheckHTTP), "mysqlHealthParams": s.Pace(registry.CheckMySQL),
 	}, nil
 }
 
@@ -48,15 +56,14 @@ func setSwitch(r *request) (any, error) {
 	var refusal error
 	switch name, known := switchEntries[entry]; {
 	case known && r.flag(false, "debug"):
-		refusal = notSupported("debug=true would set a switch on one node only, and all nodes share them")
+		return "ok", r.ops.Naming.TrySwitch(r.Context(), r.caller, naming.SwitchChange{Switch: name, Value: value})
 	case known:
 		return "ok", r.ops.Naming.SetSwitch(r.Context(), r.caller, naming.SwitchChange{Switch: name, Value: value})
 	case entry == "defaultCacheMillis" && value == fmt.Sprint(defaultCacheMillis):
 	case entry == "overriddenServerStatus" && (value == "UP" || value == "null"): // A node that answers this is up.
 	case entry == "autoChangeHealthCheckEnabled": // It lets Nacos flip healthCheckEnabled, which nothing here does.
 	default:
-		refusal = notSupported(fmt.Sprintf("it has no switch %.64q, only clientBeatInterval, "+
-			"lightBeatEnabled, pushCacheMillis, healthCheckEnabled, checkTimes, pushEnabled and defaultInstanceEphemeral", entry))
+		refusal = notSupported(fmt.Sprintf("it has no switch %.64q, only %s", entry, strings.Join(slices.Sorted(maps.Keys(switchEntries)), ", ")))
 	}
 	return "ok", cmp.Or(r.identifyAdmin(), refusal)
 }
