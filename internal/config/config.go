@@ -12,11 +12,12 @@ import (
 
 // The errors that callers tell apart.
 var (
-	ErrNotFound   = fault.Sentinel(fault.NotFound, "config-not-found", "the config does not exist")
-	ErrNoVersion  = fault.Sentinel(fault.NotFound, "config-version-not-found", "the history has no such version")
-	ErrChanged    = fault.Sentinel(fault.Conflict, "config-changed", "the config was changed by someone else")
-	ErrBlank      = fault.Sentinel(fault.Invalid, "config-blank", "content is blank")
-	ErrOutOfTouch = fault.Sentinel(fault.Unavailable, "out-of-touch",
+	ErrNotFound     = fault.Sentinel(fault.NotFound, "config-not-found", "the config does not exist")
+	ErrNoVersion    = fault.Sentinel(fault.NotFound, "config-version-not-found", "the history has no such version")
+	ErrOtherHistory = fault.Sentinel(fault.NotFound, "config-version-elsewhere", "that version is of another config")
+	ErrChanged      = fault.Sentinel(fault.Conflict, "config-changed", "the config was changed by someone else")
+	ErrBlank        = fault.Sentinel(fault.Invalid, "config-blank", "content is blank")
+	ErrOutOfTouch   = fault.Sentinel(fault.Unavailable, "out-of-touch",
 		"this node is out of touch with the leader and cannot tell whether the config exists")
 )
 

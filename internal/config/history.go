@@ -109,3 +109,14 @@ func (s *Store) Find(key Key, match func(Version) bool) (doc Document, err error
 	})
 	return doc, err
 }
+
+// Elsewhere returns ErrOtherHistory if some config has content under a version
+// ID that another lacks, and otherwise lacking, the error that said so.
+func (s *Store) Elsewhere(id uint64, lacking error) error {
+	return s.log.View(func(r durable.Reader) error {
+		if r.Get(contents, ordinal(id)) != nil {
+			return ErrOtherHistory
+		}
+		return lacking
+	})
+}

@@ -37,7 +37,7 @@ func (n Namespace) validate() error {
 	case n.ID == DefaultNamespace:
 		return fault.Errorf(fault.Invalid, "the namespace %s cannot be changed", DefaultNamespace)
 	case strings.TrimSpace(n.Name) == "" || strings.ContainsAny(n.Name, "@#$%^&*"):
-		return fault.Errorf(fault.Invalid, "a namespace needs a name without any of @#$%%^&*")
+		return &fault.FieldError{Field: "namespace name", Err: fault.Errorf(fault.Invalid, "a namespace needs a name without any of @#$%%^&*")}
 	}
 	return cmp.Or(ValidateName("namespace", n.ID), checkLength("name", n.Name, maxName), checkLength("description", n.Description, maxText))
 }

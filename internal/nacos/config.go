@@ -40,8 +40,17 @@ func Watched(w listen.Watch) wire.Config {
 func QueryResponse(doc config.Document) wire.ConfigQueryResponse {
 	return wire.ConfigQueryResponse{
 		Response: wire.OK(), Content: doc.Content, MD5: doc.MD5, ContentType: doc.Type,
-		EncryptedDataKey: doc.EncryptedDataKey, LastModified: doc.Time.UnixMilli(), Beta: doc.Gray == config.Beta,
+		EncryptedDataKey: DataKey(doc), LastModified: doc.Time.UnixMilli(), Beta: doc.Gray == config.Beta,
 	}
+}
+
+// DataKey returns a version's encrypted data key. Where there is none, Nacos
+// has an empty one for the main version and nil for a gray one.
+func DataKey(doc config.Document) *string {
+	if doc.EncryptedDataKey == "" && doc.Gray != "" {
+		return nil
+	}
+	return new(doc.EncryptedDataKey)
 }
 
 // Meta collects what is published beside the content. The names are the same in

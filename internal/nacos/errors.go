@@ -2,7 +2,6 @@ package nacos
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
@@ -13,9 +12,12 @@ import (
 // ErrIllegalParam is a refusal by what in Nacos is a filter before all APIs.
 var ErrIllegalParam = fault.Sentinel(fault.Invalid, "illegal-param", "a parameter is illegal")
 
+// UnknownUser is what Nacos says to a caller without valid credentials.
+const UnknownUser = "user not found!"
+
 // params are Nacos's names for the fields that its filter checks.
 var params = map[string]string{
-	"namespace": "namespaceId/tenant", "group": "group", "dataId": "dataId",
+	"namespace": "namespaceId/tenant", "namespace name": "namespaceShowName", "group": "group", "dataId": "dataId",
 	"service name": "serviceName", "cluster name": "cluster", "ip": "ip", "port": "port",
 }
 
@@ -35,8 +37,8 @@ func rewordField(e *fault.FieldError) error {
 	}
 }
 
-// Reword gives an error the text that Nacos has for it, where tools and
-// operators are known to look for that text. key is the service concerned, if any.
+// Reword gives an error the text that Nacos has for it, if there is one.
+// key is the service concerned, if any.
 func Reword(err error, key registry.ServiceKey) error {
 	if field, ok := errors.AsType[*fault.FieldError](err); ok && params[field.Field] != "" && field.Error() == err.Error() {
 		return rewordField(field)
@@ -50,17 +52,17 @@ func Reword(err error, key registry.ServiceKey) error {
 	case errors.Is(err, auth.ErrTokenInvalid) || errors.Is(err, auth.ErrRevoked):
 		return auth.ErrTokenInvalid.Withf("token invalid!")
 	case errors.Is(err, auth.ErrNoCredentials) || errors.Is(err, auth.ErrWrongPassword):
-		return fmt.Errorf("user not found! (%w)", err)
+		return auth.ErrNoCredentials.Withf(UnknownUser)
 	case errors.Is(err, auth.ErrNoRight):
-		return fmt.Errorf("authorization failed! (%w)", err)
+		return auth.ErrNoRight.Withf("authorization failed!")
 	case errors.Is(err, config.ErrChanged):
 		return config.ErrChanged.Withf("Cas publish fail, server md5 may have changed.")
 	case errors.Is(err, config.ErrNotFound):
 		return config.ErrNotFound.Withf("config data not exist")
 	case errors.Is(err, registry.ErrServicePersistent):
-		return registry.ErrServicePersistent.Withf("Current service %s is persistent service, can't register ephemeral instance.", name)
+		return registry.ErrServicePersistent.Withf("errCode: 400, errMsg: Current service %s is persistent service, can't register ephemeral instance. ", name)
 	case errors.Is(err, registry.ErrServiceEphemeral):
-		return registry.ErrServiceEphemeral.Withf("Current service %s is ephemeral service, can't register persistent instance.", name)
+		return registry.ErrServiceEphemeral.Withf("errCode: 400, errMsg: Current service %s is ephemeral service, can't register persistent instance. ", name)
 	case errors.Is(err, registry.ErrBadCluster):
 		return rewordField(&fault.FieldError{Field: "cluster name"})
 	case errors.Is(err, registry.ErrBadTiming):

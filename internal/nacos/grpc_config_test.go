@@ -26,7 +26,7 @@ func TestConfigOnTheWire(t *testing.T) {
 	got := parse[wire.ConfigQueryResponse](t, body)
 	require.Positive(t, got.LastModified)
 	require.Equal(t, wire.ConfigQueryResponse{
-		Response: wire.OK(), Content: content, MD5: digest(content), ContentType: "yaml", EncryptedDataKey: "k", LastModified: got.LastModified,
+		Response: wire.OK(), Content: content, MD5: digest(content), ContentType: "yaml", EncryptedDataKey: new("k"), LastModified: got.LastModified,
 	}, got)
 	require.NotContains(t, body, `"tag"`)
 

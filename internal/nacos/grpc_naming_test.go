@@ -86,7 +86,7 @@ func TestPersistentInstancesOutliveTheConnectionAndFixTheKind(t *testing.T) {
 	refusal, _ := errors.AsType[*nacostest.Error](c.Register(t.Context(), "db", wire.NewInstance("127.0.0.1", 2)))
 	require.Equal(t, &nacostest.Error{Type: wire.TypeErrorResponse, Response: wire.Response{
 		ResultCode: 400, ErrorCode: 400,
-		Message: "Current service DEFAULT_GROUP@@db is persistent service, can't register ephemeral instance.",
+		Message: "errCode: 400, errMsg: Current service DEFAULT_GROUP@@db is persistent service, can't register ephemeral instance. ",
 	}}, refusal)
 
 	require.NoError(t, c.Deregister(t.Context(), "db", persistent))

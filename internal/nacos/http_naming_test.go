@@ -83,7 +83,7 @@ func TestOperatorEdits(t *testing.T) {
 func TestPersistentServiceLifeCycle(t *testing.T) {
 	s := start(t)
 	const service = "/v1/ns/service?serviceName=cart"
-	s.fails(400, "service DEFAULT_GROUP@@cart not found!", "GET "+service)
+	s.fails(400, "service not found, namespace: public, serviceName: DEFAULT_GROUP@@cart", "GET "+service)
 	s.ok("POST "+service, "metadata", "team=a", "selector", `{"type":"label","expression":"x"}`)
 	s.fails(400, "specified service DEFAULT_GROUP@@cart already exists!", "POST "+service)
 	s.fails(400, "errCode: 400, errMsg: Current service DEFAULT_GROUP@@cart is persistent service", "POST /v1/ns/instance?"+cart)

@@ -44,7 +44,7 @@ func TestAutoIsOpenOnlyToThisMachine(t *testing.T) {
 	n.Restart()
 	status, answer := v.ask(list, "")
 	require.Equal(t, http.StatusForbidden, status)
-	require.Contains(t, answer, "needs a login")
+	require.Contains(t, answer, "user not found!")
 }
 
 func TestMetricsCanBeMadePublic(t *testing.T) {

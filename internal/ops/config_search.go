@@ -164,14 +164,17 @@ type ConfigRevision struct {
 	Before *config.Document
 }
 
-// Version returns one version from the history, or config.ErrNoVersion.
+// Version returns one version from the history, or config.ErrNoVersion, or
+// config.ErrOtherHistory for the ID of another config's.
 func (c *Configs) Version(ctx context.Context, caller auth.Caller, req ConfigVersion) (ConfigRevision, error) {
 	if _, err := c.admit(ctx, caller, auth.Principal.Operate, auth.Read, req.Key); err != nil {
 		return ConfigRevision{}, err
 	}
 	c.store.Sync(ctx)
 	doc, err := c.store.Find(req.Key, func(v config.Version) bool { return v.ID == req.ID || v.Number == req.Number })
-	if err != nil {
+	if req.ID != 0 && errors.Is(err, config.ErrNoVersion) {
+		return ConfigRevision{}, c.store.Elsewhere(req.ID, err)
+	} else if err != nil {
 		return ConfigRevision{}, err
 	}
 	before, err := c.store.Find(req.Key, func(v config.Version) bool { return v.ID == doc.Replaced })

@@ -57,6 +57,9 @@ func (n *Naming) Beat(ctx context.Context, caller auth.Caller, key registry.Serv
 	if err != nil {
 		return naming.Beat{}, err
 	}
+	if addr.IP == "" && full == nil {
+		return naming.Beat{}, nil // It names no instance, so none is known.
+	}
 	if err := addr.Check(); err != nil {
 		return naming.Beat{}, err
 	}

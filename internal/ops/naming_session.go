@@ -87,6 +87,10 @@ func (s *NamingSession) Unsubscribe(ctx context.Context, caller auth.Caller, key
 
 // Query returns a service's list once.
 func (s *NamingSession) Query(ctx context.Context, caller auth.Caller, key registry.ServiceKey, clusters string) (naming.List, error) {
+	if key.Name == "" { // No service can have that name, so its list is certainly empty.
+		_, err := s.naming.gate.Identify(ctx, caller)
+		return naming.List{View: &registry.View{Key: key}, Clusters: clusters, CacheTime: s.naming.Switches().CacheTime}, err
+	}
 	if _, err := s.naming.admitReader(ctx, caller, &key, clusters); err != nil {
 		return naming.List{}, err
 	}

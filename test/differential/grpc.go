@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net"
@@ -23,7 +24,7 @@ type connection struct {
 	clientIP string
 
 	mu     sync.Mutex
-	latest map[string]any // The last push about each service or config.
+	latest map[string]any // The last push about each service, config or stage of a fuzzy watch.
 }
 
 // dial connects to the gRPC port that belongs to an HTTP address.
@@ -74,7 +75,7 @@ func (c *connection) setUp(ctx context.Context) error {
 func (c *connection) accept(push *nacos.Payload) *nacos.Payload {
 	var body map[string]any
 	_ = newDecoder(push.GetBody().GetValue()).Decode(&body) // An unreadable push shows as null.
-	pushType, subject := push.GetMetadata().GetType(), body["dataId"]
+	pushType, subject := push.GetMetadata().GetType(), cmp.Or(body["dataId"], body["serviceKey"], body["groupKey"], body["syncType"])
 	if info, ok := body["serviceInfo"].(map[string]any); ok {
 		subject = info["name"]
 	}

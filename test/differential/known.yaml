@@ -12,19 +12,21 @@
 
 - what: >-
     Input rules are no stricter than the most lenient Nacos version's, and often looser: names in any script, longer
-    metadata, descriptions and tags, omitted paging and search parameters, and a permission for a role that has no user
+    metadata, descriptions and tags, omitted paging, search and namespace parameters, and a permission for a role that has no user
     yet are all accepted.
   rules:
     - {request: 'lenient|配置|订单|=a b&|a_b|v\*1100|groupName=a/b|\$id\.x', field: status, nacos: '400', rollcall: '200'}
     - {request: '^grpc .*("lenient"|t\*17)', failed: true, field: 'body\.(errorCode|message|resultCode|success|type)$'}
     - {request: '^POST /v[13]/auth/permission.*role=\$id-none', field: 'body$|type', nacos: '""|-'}
     - {request: '^GET .*(search=|/list\?)', field: status, nacos: '[45]00 .*(pageNo|dataId)', rollcall: '200'}
+    - {request: '^GET .*/namespace(s\?show=all|/check)?$', field: status, nacos: '[45]00 .*namespaceId', rollcall: '200'}
 
 - what: >-
-    One answer serves all client versions. HTTP instance lists also have the fields that 1.x clients read (`dom`, `env`,
-    `metadata`, `useSpecifiedURL`, `valid`), and the unused `allIPs` has its 2.x spelling.
+    One answer serves all client versions. Instance lists over HTTP and UDP also have the fields that 1.x clients read (`dom`,
+    `env`, `metadata`, `useSpecifiedURL`, `valid`), and the unused `allIPs` has its 2.x spelling.
   rules:
     - {request: '/ns/instance/list', field: 'body\.(data\.)?(dom|env|metadata|useSpecifiedURL|hosts\.\d+\.valid)$', nacos: absent}
+    - {request: '^datagram', field: 'body\.data\.(dom|env|groupName|metadata|useSpecifiedURL|hosts\.\d+\.valid)$', nacos: absent}
     - {request: SubscribeServiceRequest, field: 'body\.serviceInfo\.allI[Pp]s$'}
 
 - what: >-
@@ -64,54 +66,9 @@
     - {request: '^GET .*/switches', field: 'body\.', rollcall: absent}
 
 - what: >-
-    Asked for the history entry of another config, which the caller may have no right to, Rollcall answers as for an
-    unknown one. Nacos reveals that it exists, with `Please check dataId, group or namespaceId.`
+    A gRPC request of a type that Rollcall lacks gets Nacos's code, with a text that says it is not supported.
   rules:
-    - {request: 'dataId=ax&nid=', field: status, nacos: '403|malformed', rollcall: '200|404'}
-
-# Not mended, and no fault of Nacos's.
-
-- what: >-
-    A refusal has Nacos's status and code, and Nacos's text for illegal names, missing parameters, failed logins,
-    conflicts and what is not found. Rollcall words the others itself: Nacos's are often those of Java exceptions, and
-    change between its versions.
-  rules:
-    - {failed: true, field: 'body$|body\.(message|data)$', nacos: '"', rollcall: '"'}
-
-- what: >-
-    A few of Nacos's refusals come in another envelope than the rest of their API version: those of its web framework,
-    and of an illegal name for a new namespace. Rollcall uses the version's envelope for them.
-  rules:
-    - {request: '/v[23]/', failed: true, field: 'body$', nacos: '"(Param ''.*'' is illegal|caused: )', rollcall: '\{\}'}
-    - {request: '^POST /v3/auth/user.*\$id-2', failed: true, field: 'body\.(code|data|error|path|status|timestamp)$'}
-    - {request: '/v1/', failed: true, field: 'body$', nacos: '\{\}', rollcall: '"'}
-
-- what: >-
-    Nacos leaves fields of some answers null or out although it has their values, such as `md5` in search results and
-    `instanceId` after a v2 or v3 registration. Rollcall fills them in, and writes `""` for an empty text.
-  rules:
-    - {field: '.*\.instanceId$', nacos: 'absent|null', rollcall: '"\$ip#'}
-    - {request: '/cs/', field: '.*\.(md5|type|encryptedDataKey|createUser|createIp)$', nacos: 'null'}
-    - {request: 'withInstances=true', field: '.*\.(ephemeral|namespace|namespaceId|selector|clusterName|healthChecker|metadata)$', nacos: 'null'}
-    - {request: '/v3/admin/ns/client\?', field: 'body\.data\.client(Ip|Port)$', nacos: 'null|0'}
-    - {request: 'ConfigQueryRequest|^pushes old', field: '.*\.(encryptedDataKey|tenant)$', nacos: absent, rollcall: '""'}
-
-- what: >-
-    Nacos takes some requests that name nothing: an empty `ip` or service name, the removal of an empty `dataId`, an
-    update of a namespace that does not exist. Rollcall refuses them, and so is stricter here. An empty batch of
-    instances creates no service.
-  rules:
-    - {request: '"ip":""|ServiceQueryRequest.*"serviceName":""|RemoveRequest.*"dataId":""', field: 'body\.(errorCode|message|resultCode|success|type|serviceInfo)$'}
-    - {request: '/beat\?.*@@s$|^PUT .*namespace.*-none', field: status, nacos: '200', rollcall: '40[04]'}
-    - {request: '^GET /v1/ns/service/list\?namespaceId=\$id&groupName=batch', field: 'body\.(count|doms\.#)$', nacos: 1$, rollcall: 0$}
-
-- what: >-
-    Nacos's database shows through: `opType` is padded with spaces, `_` is a wildcard in a search, and `createIp` is
-    that of the last writer. Rollcall does not pad, has only `*`, and names the creator.
-  rules:
-    - {field: '.*\.opType$', nacos: '"[IUD] +"', rollcall: '"[IUD]"'}
-    - {request: 'dataId=d_', field: 'body\.(pageItems\.#|pagesAvailable|totalCount)$'}
-    - {request: 'show=all', field: 'body\.createIp$', nacos: '"', rollcall: '"'}
+    - {request: NoSuchRequest, field: 'body\.message$'}
 
 # Faults of Nacos.
 
@@ -121,10 +78,50 @@
   rules:
     - {request: 'metadata=bad|=half|=heavy|beat=broken|/console/namespaces', field: status, nacos: '500', rollcall: '40[04]'}
     - {request: '/v[23]/.*ns/', failed: true, field: 'body\.code$', nacos: '30000', rollcall: '2[01]0'}
+    - {request: '/v[23]/.*ns/', failed: true, field: 'body\.message$', nacos: '"server error"'}
+    - {request: '^GET /v1/cs/history.*dataId=ax', field: status, nacos: malformed, rollcall: '403'}
+    - {request: '^GET /v1/ns/catalog/service\?namespaceId=\$id$', field: status, nacos: '404 "service @@ ', rollcall: '400'}
     - {request: '^PUT /v3/auth/user.*-none', field: status, nacos: '403', rollcall: '400'}
     - {request: 'zip \{\}', field: status, nacos: '500', rollcall: '200 100005'}
     - {request: '"serviceName":"",', field: status, nacos: 'ErrorResponse 500', rollcall: 'InstanceResponse 400'}
     - {request: '^GET /v3/admin/cs/history.*id=987', field: status, nacos: '400', rollcall: '404'}
+
+- what: >-
+    For a weight that is no number, and for a gRPC body that is no JSON, Nacos passes on the text of a Java exception.
+    Rollcall says what is wrong.
+  rules:
+    - {request: 'weight=heavy', field: 'body$', nacos: '"For input string'}
+    - {request: '\{broken', field: 'body\.message$', nacos: '"errCode: 101'}
+
+- what: >-
+    Nacos drops from some answers a value that its other answers about the same thing have: `md5`, `type` and the data
+    key in some searches and in a beta, `instanceId` after a v2 or v3 registration, and fields of a service, a cluster or
+    a client in some lists. Rollcall always gives it.
+  rules:
+    - {field: '.*\.instanceId$', nacos: 'absent|null', rollcall: '"\$ip#'}
+    - {request: 'search=|/config/list|/history/configs|beta', field: '.*\.(md5|type|encryptedDataKey|createIp)$', nacos: 'null'}
+    - {request: 'withInstances=true', field: '.*\.(ephemeral|namespace|namespaceId|selector|clusterName|healthChecker|metadata)$', nacos: 'null'}
+    - {request: '/v3/admin/ns/client\?', field: 'body\.data\.client(Ip|Port)$', nacos: 'null|0'}
+
+- what: >-
+    Nacos's SQL shows through: its embedded database pads `opType` with spaces, and `_` in a search matches any
+    character, since it is not escaped. Rollcall does not pad, and has only the documented `*`.
+  rules:
+    - {field: '.*\.opType$', nacos: '"[IUD] +"', rollcall: '"[IUD]"'}
+    - {request: 'dataId=d_', field: 'body\.(pageItems\.#|pagesAvailable|totalCount)$'}
+
+- what: >-
+    Over gRPC, though not over HTTP, Nacos registers an instance with an empty `ip`, which no caller can reach, and an
+    empty batch leaves an empty service behind. Rollcall refuses the first, and the second leaves nothing.
+  rules:
+    - {request: '"ip":""', field: 'body\.(errorCode|message|resultCode|success|type)$'}
+    - {request: '^GET /v1/ns/service/list\?namespaceId=\$id&groupName=batch', field: 'body\.(count|doms\.#)$', nacos: 1$, rollcall: 0$}
+
+- what: >-
+    Nacos tells a fuzzy watcher of services that went while it was away in a batch, where the Java SDK ignores removals.
+    Rollcall sends each as a change, which the SDK obeys.
+  rules:
+    - {request: '^pushes again', field: 'body\.NamingFuzzyWatch(SyncRequest:FUZZY_WATCH_DIFF|ChangeNotifyRequest:.*card$)'}
 
 - what: >-
     Nacos 3.0 answers 200 with no body when it refuses a change to users or roles. Rollcall answers 400, as 2.5 does.

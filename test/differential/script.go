@@ -131,5 +131,5 @@ func (r request) reads() bool {
 		fields := strings.Fields(r.argument)
 		return len(fields) > 1 && slices.Contains([]string{"ServiceQueryRequest", "ServiceListRequest", "ConfigQueryRequest"}, fields[1])
 	}
-	return r.verb == "pushes" || r.verb == "GET" && !r.has("background")
+	return r.verb == "pushes" || r.verb == "datagram" || r.verb == "GET" && !r.has("background")
 }

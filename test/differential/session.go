@@ -26,6 +26,7 @@ type session struct {
 	client      *http.Client
 	providers   []net.Listener
 	connections map[string]*connection
+	udp         *udpClient
 	background  func() (answer, error) // Waits for the request that was left running.
 }
 
@@ -36,6 +37,11 @@ func openSession(ctx context.Context, server Server) (*session, error) {
 		client:      &http.Client{Timeout: time.Minute, Transport: &http.Transport{}},
 		connections: map[string]*connection{},
 	}
+	var err error
+	if s.udp, err = listenUDP(ctx); err != nil {
+		return nil, err
+	}
+	s.variables["udp"] = s.udp.port()
 	for _, port := range providerPorts {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(s.variables["ip"], port))
 		if err != nil {
@@ -57,6 +63,7 @@ func (s *session) close() {
 	for _, c := range s.connections {
 		c.close()
 	}
+	s.udp.close()
 	s.client.CloseIdleConnections()
 }
 
@@ -109,6 +116,8 @@ func (s *session) send(ctx context.Context, r request) (answer, error) {
 		}
 		requestType, body, _ := strings.Cut(rest, " ")
 		return c.call(ctx, requestType, body, r.all("header"))
+	case "datagram":
+		return s.udp.last(), nil
 	case "die":
 		s.closeProviders()
 		if c := s.connections[r.argument]; c != nil {

@@ -57,7 +57,7 @@ func listenToConfigs(ctx context.Context, c call, req wire.ConfigBatchListenRequ
 // notifyConfig tells the client that a config changed.
 func (c *conn) notifyConfig(ctx context.Context, w listen.Watch) error {
 	return c.push(ctx, wire.TypeConfigChangeNotify, func(id string) wire.Payload {
-		hint := wire.ConfigChangeNotifyRequest{Push: wire.Push{RequestID: id, Module: "config"}, Config: nacos.Watched(w)}
+		hint := wire.ConfigChangeNotifyRequest{Push: wire.Push{RequestID: id, Module: "config"}, DataID: w.Key.DataID, Group: w.Key.Group, Tenant: w.Spelling}
 		return wire.Payload{Body: wire.MustMarshal(hint)}
 	})
 }

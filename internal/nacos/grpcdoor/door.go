@@ -22,6 +22,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/nacos"
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
@@ -64,11 +65,12 @@ type Options struct {
 
 // A Door is the gRPC server that SDKs connect to.
 type Door struct {
-	opts    Options
-	server  *grpc.Server
-	routes  map[string]route
-	metrics metrics
-	clients atomic.Int64 // The connections that are set up.
+	opts     Options
+	server   *grpc.Server
+	routes   map[string]route
+	metrics  metrics
+	refusals *nacos.RefusalLog
+	clients  atomic.Int64 // The connections that are set up.
 
 	mu       sync.Mutex
 	conns    map[*conn]struct{} // Every open socket, whether set up or not.
@@ -80,7 +82,7 @@ type Door struct {
 // New returns a Door that is not serving yet.
 func New(opts Options) *Door {
 	opts.MaxConnections = cmp.Or(opts.MaxConnections, DefaultMaxConnections)
-	d := &Door{opts: opts, conns: map[*conn]struct{}{}, metrics: newMetrics(opts.Metrics)}
+	d := &Door{opts: opts, conns: map[*conn]struct{}{}, metrics: newMetrics(opts.Metrics), refusals: nacos.NewRefusalLog(opts.Logger)}
 	d.routes = d.metrics.instrument(Routes())
 
 	transport := insecure.NewCredentials()

@@ -24,7 +24,8 @@ func (d *Door) failure(r Route, err error) *wire.Payload {
 		d.metrics.failures.WithLabelValues(r.Type, "protocol").Inc()
 		return errorResponse(e)
 	}
-	f := fault.From(nacos.Reword(err, registry.ServiceKey{}))
+	reworded := nacos.Reword(err, registry.ServiceKey{})
+	f := fault.From(reworded)
 	d.metrics.failures.WithLabelValues(r.Type, string(f.Kind)).Inc()
 	failure := wire.Failure(wire.CodeFailed, f.Message)
 	switch f.Kind {
@@ -33,7 +34,11 @@ func (d *Door) failure(r Route, err error) *wire.Payload {
 			failure.ErrorCode = wire.CodeNoSuchConfig
 		}
 	case fault.Invalid, fault.TooLarge:
-		failure = wire.Failure(wire.CodeBadParameter, "Param check invalid:"+f.Message)
+		if errors.Is(reworded, nacos.ErrIllegalParam) {
+			failure = wire.Failure(wire.CodeBadParameter, "Param check invalid:"+f.Message)
+		} else if failure.ErrorCode = wire.CodeBadParameter; r.Type == wire.TypeConfigRemove {
+			failure.ErrorCode = 0
+		}
 	case fault.Unauthenticated, fault.Forbidden:
 		failure.ErrorCode = wire.CodeForbidden
 	case fault.Throttled:

@@ -3,7 +3,6 @@ package grpcdoor
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/rollcall-registry/rollcall/internal/nacos"
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
@@ -49,7 +48,10 @@ func changePersistentInstance(ctx context.Context, c call, req wire.InstanceRequ
 }
 
 func malformed(req wire.InstanceRequest) error {
-	return protocolError{wire.CodeBadParameter, fmt.Sprintf("the request lacks its instance, or its type %q is unknown", shorten(req.Type))}
+	if req.Instance == nil && (req.Type == wire.Register || req.Type == wire.Deregister) {
+		return protocolError{wire.CodeBadParameter, "Instance can not be null."}
+	}
+	return protocolError{wire.CodeBadParameter, "Unsupported request type " + shorten(req.Type)}
 }
 
 func changed(req wire.InstanceRequest, err error) (any, error) {

@@ -109,6 +109,7 @@ func (d *Door) serveUnary(_ any, ctx context.Context, decode func(any) error, _ 
 	if err != nil && c.conn.state() == ended {
 		return errorResponse(errUnregistered), nil
 	} else if err != nil {
+		d.refusals.Note(c.conn.client, c.Type, err)
 		return d.failure(r.Route, err), nil
 	}
 	if p, ok := response.(parts); ok {

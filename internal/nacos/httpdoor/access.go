@@ -61,7 +61,7 @@ func logIn(r *request) (any, error) {
 	}
 	session, err := r.ops.Access.LoginApplication(r.Context(), r.caller)
 	if fault.KindOf(err) == fault.Unauthenticated {
-		return textReply(http.StatusForbidden, "user not found!"), nil
+		return textReply(http.StatusForbidden, nacos.UnknownUser), nil
 	} else if err != nil {
 		return nil, err
 	}
@@ -73,11 +73,12 @@ func logIn(r *request) (any, error) {
 // refuseSetUp answers as a Nacos does whose administrator exists: the first to
 // arrive never gets to choose the password.
 func refuseSetUp(r *request) (any, error) {
-	why := "have admin user cannot use it. Rollcall takes the first password from ROLLCALL_ADMIN_PASSWORD, or generates it into a file."
+	const taken = "have admin user cannot use it"
+	r.giveReason("the first password comes from ROLLCALL_ADMIN_PASSWORD, or is generated into a file")
 	if r.dialect == v1 {
-		return result{Code: http.StatusConflict, Data: why}, nil
+		return result{Code: http.StatusConflict, Data: taken}, nil
 	}
-	return bare(result{Code: http.StatusConflict, Message: &why}), nil
+	return bare(result{Code: http.StatusConflict, Message: new(taken + ".")}), nil
 }
 
 // wanted returns the test for a list's filter parameter.
@@ -136,6 +137,9 @@ func updateUser(r *request) (any, error) {
 		return nil, r.err
 	}
 	err := r.ops.Access.SetPassword(r.Context(), r.caller, name, r.params["newPassword"])
+	if fault.KindOf(err) == fault.NotFound {
+		err = fault.Errorf(fault.Invalid, "user %.256s not exist!", name)
+	}
 	return r.rest("", "update user ok!"), badArgument(err)
 }
 
@@ -147,7 +151,7 @@ func deleteUser(r *request) (any, error) {
 	return r.rest("", "delete user ok!"), badArgument(unlessAbsent(r.ops.Access.DeleteUser(r.Context(), r.caller, name)))
 }
 
-// unlessAbsent lets a deletion of nothing succeed, as it does in Nacos.
+// unlessAbsent lets a change to nothing succeed, as it does in Nacos.
 func unlessAbsent(err error) error {
 	if fault.KindOf(err) == fault.NotFound {
 		return nil

@@ -2,7 +2,6 @@ package httpdoor
 
 import (
 	"cmp"
-	"fmt"
 	"net"
 	"net/http"
 	"slices"
@@ -59,7 +58,7 @@ func serverList(r *request) (_ any, err error) {
 	if public := r.door.opts.PublicMembers; public != nil {
 		members = public()
 	} else if members, err = r.ops.Cluster.Members(r.Context(), r.caller); err != nil {
-		return nil, fmt.Errorf("%w (SDKs send no credentials here: see --public-server-list)", err)
+		return nil, worded{err, err.Error() + " (SDKs send no credentials here: see --public-server-list)"}
 	}
 	// The Node SDK splits on CRLF only, and would take a last empty line for a server.
 	return strings.Join(nacos.Each(members, r.addressOf), "\r\n"), nil

@@ -81,8 +81,8 @@ func getConfig(r *request) (any, error) {
 	h["Config-Type"] = []string{doc.Type}
 	h["Last-Modified"] = []string{doc.Time.UTC().Format(http.TimeFormat)}
 	forbidCaching(h)
-	if doc.EncryptedDataKey != "" || doc.Gray == "" {
-		h["Encrypted-Data-Key"] = []string{doc.EncryptedDataKey}
+	if key := nacos.DataKey(doc); key != nil {
+		h["Encrypted-Data-Key"] = []string{*key}
 	}
 	if doc.Gray == config.Beta {
 		h["isBeta"] = []string{"true"}
@@ -101,17 +101,19 @@ func getClientConfig(r *request) (any, error) {
 	if errors.Is(err, config.ErrNotFound) {
 		return bare(result{Code: 20004, Message: new("resource not found")}), nil
 	}
+	response := nacos.QueryResponse(doc)
 	return struct {
 		wire.ConfigQueryResponse
-		Message   any `json:"message"`
-		RequestID any `json:"requestId"`
-		Tag       any `json:"tag"`
-	}{ConfigQueryResponse: nacos.QueryResponse(doc), Tag: orNull(r.text("tag"))}, err
+		Message   any     `json:"message"`
+		RequestID any     `json:"requestId"`
+		Tag       any     `json:"tag"`
+		DataKey   *string `json:"encryptedDataKey"`
+	}{ConfigQueryResponse: response, DataKey: response.EncryptedDataKey, Tag: orNull(r.text("tag"))}, err
 }
 
 func publishConfig(r *request) (any, error) {
 	publish := ops.PublishConfig{
-		Key: r.configKey(), Content: r.params["content"], Meta: nacos.Meta(r.params),
+		Key: r.configKey(), Content: r.present("content"), Meta: nacos.Meta(r.params),
 		IfMD5: r.Header.Get("casMd5"), BetaIPs: nacos.SplitList(r.Header.Get("betaIps")),
 		Tag: r.text("tag"), User: r.text("src_user", "srcUser"),
 	}
@@ -119,7 +121,10 @@ func publishConfig(r *request) (any, error) {
 		return nil, r.err
 	}
 	_, err := r.ops.Configs.Publish(r.Context(), r.caller, publish)
-	return true, err
+	if r.dialect.enveloped() && errors.Is(err, config.ErrBlank) {
+		return nil, missingError{"content"}
+	}
+	return true, saying(err, config.ErrBlank, "content is blank : %.16s", publish.Content)
 }
 
 func deleteConfig(r *request) (any, error) {
@@ -161,7 +166,7 @@ func showConfig(r *request) (any, error) {
 	if errors.Is(err, config.ErrNotFound) && r.dialect == v1 {
 		return "", nil
 	} else if err != nil {
-		return nil, err
+		return nil, saying(err, config.ErrNotFound, "Config not exist, please publish Config first.")
 	}
 	return r.configDetail(entry), nil
 }
@@ -186,7 +191,7 @@ func showBeta(r *request) (any, error) {
 	if errors.Is(err, config.ErrNotFound) && r.dialect == v1 {
 		return r.rest("query beta ok", nil), nil
 	} else if err != nil {
-		return nil, err
+		return nil, saying(err, config.ErrNotFound, "Config is not in beta.")
 	}
 	ips := strings.Join(entry.Config.Gray(config.Beta).Rule.IPs, ",")
 	if r.dialect == v1 {
@@ -247,10 +252,11 @@ func configTimes(e ops.ConfigEntry) object {
 	return object{"createTime": e.Config.Created.UnixMilli(), "modifyTime": e.Time.UnixMilli()}
 }
 
+// configDetail names the last writer as the creator, as Nacos does.
 func (r *request) configDetail(e ops.ConfigEntry) object {
 	detail := r.configItem(e).with(configTimes(e)).with(object{
 		"content": e.Content, "encryptedDataKey": e.EncryptedDataKey, "desc": orNull(e.Description),
-		"createUser": orNull(e.Config.Creator.User), "createIp": e.Config.Creator.IP, "configTags": orNull(strings.Join(e.Tags, ",")),
+		"createUser": orNull(e.User), "createIp": e.IP, "configTags": orNull(strings.Join(e.Tags, ",")),
 	})
 	if r.dialect == v3 {
 		return detail

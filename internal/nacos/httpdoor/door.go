@@ -59,6 +59,7 @@ type Door struct {
 	mux      *http.ServeMux
 	requests *prometheus.HistogramVec
 	failures *prometheus.CounterVec
+	refusals *nacos.RefusalLog
 	udp      *pusher
 }
 
@@ -66,7 +67,7 @@ type Door struct {
 func New(opts Options) *Door {
 	factory := promauto.With(opts.Metrics)
 	d := &Door{
-		opts: opts, mux: http.NewServeMux(), udp: newPusher(opts.Address.Addr()),
+		opts: opts, mux: http.NewServeMux(), udp: newPusher(opts.Address.Addr()), refusals: nacos.NewRefusalLog(opts.Logger),
 		requests: factory.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "rollcall_http_request_seconds", Help: "Time taken by requests to the Nacos HTTP API, by route.",
 			Buckets: prometheus.ExponentialBuckets(0.0001, 4, 9),
@@ -160,6 +161,7 @@ func (e *endpoint) answer(w http.ResponseWriter, r *request) (answer reply) {
 		// The request reached no operation, and a stranger is owed no more than a 403.
 		err = cmp.Or(r.identify(), err)
 	}
+	e.door.refusals.Note(r.caller.Client, e.name, err)
 	if fault.KindOf(err) == fault.Internal && r.Context().Err() == nil {
 		opts.Logger.Error("an HTTP request failed", "route", e.name, "error", err)
 	}

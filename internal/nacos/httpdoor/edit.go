@@ -34,7 +34,8 @@ func (r *request) edit(mode naming.EditMode, listedOnly bool) ([]registry.Place,
 func updateInstance(r *request) (any, error) {
 	_, err := r.edit(naming.Replace, false)
 	if errors.Is(err, registry.ErrServiceNotFound) {
-		err = errBadInstance.Withf("service not found, namespace: %s, service: %s", r.named.Namespace, nacos.GroupedName(r.named))
+		err = errBadInstance.Withf("service not found, namespace: %s, service: Service{namespace='%[1]s', group='%s', name='%s', ephemeral=%t, revision=0}",
+			r.named.Namespace, r.named.Group, r.named.Name, r.ephemeral())
 	}
 	return "ok", err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
@@ -18,6 +19,7 @@ var (
 	errBadMetadata  = fault.Sentinel(fault.Invalid, "bad-metadata", "metadata format incorrect")
 	errBadInstance  = fault.Sentinel(fault.Invalid, "bad-instance", "instance error")
 	errBadNamespace = fault.Sentinel(fault.Invalid, "bad-namespace", "illegal namespace")
+	errNoGroup      = fault.Sentinel(fault.Invalid, "no-group", "the service name has no group before its @@")
 	errBadSelector  = fault.Sentinel(fault.Invalid, "bad-selector", "not match any type of selector!")
 )
 
@@ -37,6 +39,7 @@ func wordingOf(err error) wording {
 		{errMissing, wording{400, 10000, "parameter missing"}},
 		{config.ErrBlank, wording{400, 10000, "parameter missing"}},
 		{config.ErrChanged, wording{500, 20005, "resource conflict"}},
+		{config.ErrOtherHistory, wording{403, 10001, "access denied"}},
 		{config.ErrNoNamespace, wording{404, 22001, "namespace not exist"}},
 		{config.ErrNamespaceExists, wording{400, 22002, "namespace already exist"}},
 		{errBadNamespace, wording{400, 22000, "illegal namespace"}},
@@ -74,25 +77,73 @@ func wordingOf(err error) wording {
 	}
 }
 
+func (w wording) envelope(message string) reply {
+	return jsonReply(w.status, result{Code: w.code, Message: &w.text, Data: message})
+}
+
+// reasonHeader carries Rollcall's own account of a refusal, which often says
+// more than Nacos's text in the body.
+const reasonHeader = "Rollcall-Reason"
+
+func (r *request) giveReason(reason string) {
+	r.header.Set(reasonHeader, strings.Trim(fmt.Sprintf("%+.512q", strings.ReplaceAll(reason, `"`, "'")), `"`))
+}
+
+// A worded error has the text that one endpoint of Nacos's gives it.
+type worded struct {
+	error
+	text string
+}
+
+func (e worded) Unwrap() error { return e.error }
+
+// saying gives err a text if it is the known error.
+func saying(err, known error, format string, args ...any) error {
+	if !errors.Is(err, known) {
+		return err
+	}
+	return worded{err, fmt.Sprintf(format, args...)}
+}
+
 // failure words an error in the request's dialect.
 func (r *request) failure(err error) reply {
+	r.giveReason(err.Error())
+	if lacking, ok := errors.AsType[missingError](err); ok {
+		return r.missing(lacking.name)
+	}
 	reworded := nacos.Reword(err, r.named)
 	w, message := wordingOf(err), reworded.Error()
+	if own, ok := errors.AsType[worded](err); ok {
+		message = own.text
+	}
 	switch {
+	case errors.Is(err, errNoGroup):
+		return r.servletError(w.status, "Service name filter error,caused: Param 'serviceName' is illegal, groupName can't be empty;")
 	case errors.Is(reworded, nacos.ErrIllegalParam):
 		return textReply(w.status, message+"\r\n")
-	case w.status == http.StatusForbidden:
-		return r.servletError(w.status, message)
+	case w.status == http.StatusForbidden && !errors.Is(err, config.ErrOtherHistory):
+		return r.servletError(w.status, r.denial(err, message))
 	case r.dialect.enveloped():
-		return jsonReply(w.status, result{Code: w.code, Message: &w.text, Data: message})
-	case errors.Is(err, registry.ErrServicePersistent) || errors.Is(err, registry.ErrServiceEphemeral):
-		return textReply(w.status, "errCode: 400, errMsg: "+message+" ")
+		return w.envelope(message)
 	case r.dialect == v1Naming || errors.Is(err, errStarting):
 		return textReply(w.status, message)
 	case errors.Is(err, config.ErrNotFound):
 		return textReply(w.status, message+"\n")
 	}
 	return textReply(w.status, "caused: "+message+";")
+}
+
+// denial words a refusal of credentials or rights, which v3 gives a code.
+func (r *request) denial(err error, message string) string {
+	switch {
+	case r.dialect != v3, r.Method == http.MethodPut && r.path() == "/v3/auth/user":
+		return message
+	case fault.KindOf(err) == fault.Forbidden:
+		return "Code: 403, Message: " + message + "."
+	case message == nacos.UnknownUser:
+		message = "User not found! Please check user exist or password is right!"
+	}
+	return "Code: 401, Message: " + message + "."
 }
 
 // servletError is the shape of the errors that Nacos's web framework raises.
@@ -104,11 +155,10 @@ func (r *request) servletError(status int, message string) reply {
 }
 
 func (r *request) noSuchAPI() reply {
-	status := http.StatusNotFound
 	if r.dialect == v1Naming {
-		status = http.StatusNotImplemented
+		return r.servletError(http.StatusNotImplemented, fmt.Sprintf("no such api:%.16s:%.256s", r.Method, r.URL.Path))
 	}
-	return r.servletError(status, fmt.Sprintf("no such api:%.16s:%.256s", r.Method, r.URL.Path))
+	return r.servletError(http.StatusNotFound, fmt.Sprintf("No endpoint %.16s %.256s.", r.Method, r.URL.Path))
 }
 
 // unsupported answers for a part of Nacos that Rollcall does not have.

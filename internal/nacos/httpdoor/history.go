@@ -120,7 +120,7 @@ func (r *request) historyDetail(key config.Key, nid uint64) (any, error) {
 	if errors.Is(err, config.ErrNoVersion) {
 		return r.noHistory()
 	} else if err != nil {
-		return nil, err
+		return nil, saying(err, config.ErrOtherHistory, "Please check dataId, group or namespaceId.")
 	}
 	shown := &revision.Document
 	if revision.Op != config.Created {

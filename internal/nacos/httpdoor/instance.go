@@ -28,6 +28,9 @@ const (
 
 func (r *request) service() registry.ServiceKey {
 	r.named = nacos.ServiceKey(r.text("namespaceId"), r.text("groupName"), r.required("serviceName"))
+	if r.dialect == v1Naming && strings.HasPrefix(r.named.Name, nacos.GroupSeparator) {
+		r.fail(errNoGroup)
+	}
 	return r.named
 }
 

@@ -29,6 +29,7 @@ func listNamespaces(r *request) (any, error) {
 
 func getNamespace(r *request) (any, error) {
 	ns, err := r.ops.Namespaces.Get(r.Context(), r.caller, nacos.Namespace(r.text("namespaceId")))
+	err = saying(err, config.ErrNoNamespace, "namespaceId [ %.256s ] not exist", r.text("namespaceId"))
 	if ns.ID == config.DefaultNamespace {
 		ns.Description = "Public Namespace"
 	}
@@ -55,13 +56,32 @@ func createNamespace(r *request) (any, error) {
 		return nil, r.err
 	}
 	_, err := r.ops.Namespaces.Create(r.Context(), r.caller, ns)
-	switch kind := fault.KindOf(err); {
-	case kind == fault.Exists && r.dialect == v1:
+	switch {
+	case !errors.Is(err, config.ErrNamespaceExists):
+		return true, r.illegalNamespace(ns, err)
+	case r.dialect == v1:
 		return false, nil
-	case kind == fault.Exists && r.dialect == v2, kind == fault.Invalid:
-		err = errBadNamespace.Withf("%v", err)
+	case r.dialect == v2:
+		return nil, errBadNamespace.Withf("the namespaceId is existed, namespaceId: %s", ns.ID)
 	}
-	return true, err
+	return nil, worded{err, "namespaceId [" + ns.ID + "] already exist."}
+}
+
+// illegalNamespace words the refusal of a namespace's id or name. Before v3
+// that is the job of the filter that all APIs share.
+func (r *request) illegalNamespace(ns config.Namespace, err error) error {
+	field, ok := errors.AsType[*fault.FieldError](err)
+	if !ok || r.dialect != v3 {
+		return err
+	}
+	illegal := errBadNamespace.Withf("%v", err)
+	switch {
+	case field.Longest > 0:
+		return illegal
+	case field.Field == "namespace":
+		return worded{illegal, "namespaceId [" + ns.ID + "] mismatch the pattern"}
+	}
+	return worded{illegal, "namespaceName [" + ns.Name + "] contains illegal char"}
 }
 
 func updateNamespace(r *request) (any, error) {
@@ -71,7 +91,7 @@ func updateNamespace(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	return true, r.ops.Namespaces.Update(r.Context(), r.caller, ns)
+	return true, r.illegalNamespace(ns, unlessAbsent(r.ops.Namespaces.Update(r.Context(), r.caller, ns)))
 }
 
 func deleteNamespace(r *request) (any, error) {

@@ -18,8 +18,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
-var errMissing = fault.Sentinel(fault.Invalid, "parameter-missing", "a parameter is missing")
-
 // A request is what a handler gets. Its accessors note the first bad parameter
 // in err, so a handler reads all that it needs and then checks once.
 type request struct {
@@ -125,12 +123,8 @@ func (r *request) text(names ...string) string {
 // required is text for a parameter that must be given.
 func (r *request) required(names ...string) string {
 	value := r.text(names...)
-	switch {
-	case value != "":
-	case strings.Contains(r.URL.Path, "/v1/ns/service") || strings.Contains(r.URL.Path, "/v1/ns/catalog"):
-		r.fail(errMissing.Withf("Parameter '%s' is missing", names[0]))
-	default:
-		r.fail(errMissing.Withf("Param '%s' is required.", names[0]))
+	if value == "" {
+		r.fail(missingError{names[0]})
 	}
 	return value
 }
@@ -146,6 +140,14 @@ func (r *request) flag(fallback bool, names ...string) bool {
 	return false
 }
 
+// present is required for a parameter that may be blank.
+func (r *request) present(name string) string {
+	if !r.has(name) {
+		r.fail(missingError{name})
+	}
+	return r.params[name]
+}
+
 func (r *request) integer(fallback int, name string) int {
 	text := r.text(name)
 	if text == "" {
@@ -153,7 +155,7 @@ func (r *request) integer(fallback int, name string) int {
 	}
 	n, err := strconv.ParseInt(text, 10, 32)
 	if err != nil {
-		r.fail(fault.Errorf(fault.Invalid, "Param '%s' must be a whole number, not %.64q.", name, text))
+		r.fail(&fault.FieldError{Field: name, Err: fault.Errorf(fault.Invalid, "Param '%s' must be a whole number, not %.64q.", name, text)})
 	}
 	return int(n)
 }

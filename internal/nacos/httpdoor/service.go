@@ -117,6 +117,7 @@ func clusterFields(c registry.ClusterSettings) object {
 
 func getService(r *request) (any, error) {
 	d, err := r.detail()
+	err = saying(err, registry.ErrServiceNotFound, "service not found, namespace: %s, serviceName: %s", r.named.Namespace, nacos.GroupedName(r.named))
 	if r.dialect.enveloped() {
 		return r.serviceDetail(d, func(string) any { return nil }), err
 	}
@@ -206,5 +207,9 @@ func updateCluster(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	return "ok", r.ops.Naming.UpdateCluster(r.Context(), r.caller, key, cluster, settings)
+	err := r.ops.Naming.UpdateCluster(r.Context(), r.caller, key, cluster, settings)
+	if r.dialect == v3 {
+		return "ok", saying(err, registry.ErrServiceNotFound, "service not found groupName: %s,serviceName: %s", key.Group, key.Name)
+	}
+	return "ok", saying(err, registry.ErrServiceNotFound, "service not found:%s", nacos.GroupedName(key))
 }

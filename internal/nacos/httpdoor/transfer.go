@@ -69,23 +69,34 @@ func cloneConfigs(r *request) (any, error) {
 	return r.transferred("Clone Completed Successfully", done, err)
 }
 
-// transferred words the outcome of an import or a clone. Nacos reports their
-// own failures with status 200 and a code.
+// transferFailures are those that Nacos reports with status 200 and a code.
+var transferFailures = []struct {
+	err         error
+	code, code3 int
+	v1, v3      string
+}{
+	{config.ErrNoNamespace, 100001, 22001, "目标 namespace 不存在", "namespace not exist"},
+	{archive.ErrMetadata, 100002, 0, "导入的元数据非法", "Imported metadata is invalid"},
+	{archive.ErrUnreadable, 100004, 0, "解析数据失败", "Failed to parse data"},
+	{archive.ErrEmpty, 100005, 0, "导入的文件数据为空", "Imported file data is empty"},
+	{ops.ErrNothingSelected, 100006, 0, "没有选择任何配置", "No configuration selected"},
+}
+
+// transferred words the outcome of an import or a clone.
 func (r *request) transferred(success string, done ops.ConfigTransfer, err error) (any, error) {
-	for code, known := range map[int]error{
-		100001: config.ErrNoNamespace, 100002: archive.ErrMetadata, 100004: archive.ErrUnreadable,
-		100005: archive.ErrEmpty, 100006: ops.ErrNothingSelected,
-	} {
-		if !errors.Is(err, known) {
+	for _, f := range transferFailures {
+		if !errors.Is(err, f.err) {
 			continue
 		}
-		if r.dialect == v3 && errors.Is(err, config.ErrNoNamespace) {
-			code = wordingOf(err).code
+		r.giveReason(err.Error())
+		answer := result{Code: f.code, Message: &f.v1, Data: object{"succCount": 0}}
+		if r.dialect == v3 {
+			answer.Code, answer.Message = cmp.Or(f.code3, f.code), &f.v3
 		}
-		if errors.Is(err, archive.ErrMetadata) { // Nacos's own tests compare this text.
-			return bare(result{Code: code, Message: new("导入的元数据非法"), Data: object{"succCount": 0, "reason": err.Error()}}), nil
+		if errors.Is(err, archive.ErrMetadata) {
+			answer.Data = object{"succCount": 0, "reason": err.Error()}
 		}
-		return bare(result{Code: code, Message: new(err.Error()), Data: object{"succCount": 0}}), nil
+		return bare(answer), nil
 	}
 	name := func(key config.Key) object { return object{"dataId": key.DataID, "group": key.Group} }
 	outcome := object{"succCount": len(done.Written), "skipCount": len(done.Skipped)}

@@ -166,12 +166,12 @@ type ConfigRequest struct {
 // and Python SDKs declare it a boolean and fail on any string.
 type ConfigQueryResponse struct {
 	Response
-	Content          string `json:"content"`
-	MD5              string `json:"md5"`
-	ContentType      string `json:"contentType"`
-	EncryptedDataKey string `json:"encryptedDataKey"`
-	LastModified     int64  `json:"lastModified"`
-	Beta             bool   `json:"beta"`
+	Content          string  `json:"content"`
+	MD5              string  `json:"md5"`
+	ContentType      string  `json:"contentType"`
+	EncryptedDataKey *string `json:"encryptedDataKey,omitzero"`
+	LastModified     int64   `json:"lastModified"`
+	Beta             bool    `json:"beta"`
 }
 
 // ConfigPublishRequest writes a config.
@@ -203,5 +203,7 @@ type ConfigChangeBatchListenResponse struct {
 // ConfigChangeNotifyRequest hints that a config changed.
 type ConfigChangeNotifyRequest struct {
 	Push
-	Config
+	DataID string `json:"dataId"`
+	Group  string `json:"group"`
+	Tenant string `json:"tenant,omitempty"`
 }
