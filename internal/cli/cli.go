@@ -37,6 +37,7 @@ type commands struct {
 	Role          roleCmd          `cmd:"" help:"Manage roles and their permissions."`
 	Auth          authCmd          `cmd:"" help:"Move a fleet to logins, and rotate the signing key."`
 	ResetPassword resetPasswordCmd `cmd:"" help:"Replace a lost password through a node's data directory."`
+	Bench         benchCmd         `cmd:"" help:"Measure any Nacos-compatible server, or several side by side."`
 	Version       versionCmd       `cmd:"" help:"Print the version."`
 }
 

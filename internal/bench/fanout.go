@@ -1,0 +1,135 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A fanOut follows changes on their way to subscribers. A topic is a service or a
+// config, and its versions count up from 0.
+type fanOut struct {
+	*trial
+	topics     []topic
+	took       latencies
+	underWay   atomic.Int64 // Changes that some subscriber lacks.
+	deliveries atomic.Int64
+}
+
+// lacking stands for the first odd version from the one that a subscriber has.
+const lacking = -2
+
+type topic struct {
+	mu      sync.Mutex
+	version int
+	// has is the version that each subscriber has, in the order of their seats.
+	has []int
+	// pending are the latest changes, which have not reached everyone. The last made version.
+	pending []change
+}
+
+// ambiguous says whether only one more change can show who has the latest: a
+// subscriber that skips to it would be taken to have an earlier odd version.
+func (t *topic) ambiguous() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.version%2 == 1 && len(t.pending) > 1
+}
+
+type change struct {
+	due     time.Time
+	lacking int
+}
+
+func (t *trial) newFanOut(topics int) *fanOut {
+	f := &fanOut{trial: t, topics: make([]topic, topics)}
+	for i := range f.topics {
+		f.topics[i].has = make([]int, t.Subscribers)
+	}
+	return f
+}
+
+// subscribeAll calls subscribe for each seat of each topic. Seats are dealt round the clients.
+func (f *fanOut) subscribeAll(ctx context.Context, subscribe func(client, topic int) error) error {
+	return f.each(ctx, "subscribing", len(f.topics)*f.Subscribers, func(n int) error {
+		return subscribe(n%f.Connections, n/f.Subscribers)
+	})
+}
+
+// begin notes that a topic is about to get its next version.
+func (f *fanOut) begin(i int, due time.Time) {
+	t := &f.topics[i]
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.version++
+	t.pending = append(t.pending, change{due, f.Subscribers})
+	f.underWay.Add(1)
+}
+
+// arrived notes that a client has a version of a topic, which stands for all before it too.
+func (f *fanOut) arrived(client, i, version int) error {
+	seat := ((client-i*f.Subscribers)%f.Connections + f.Connections) % f.Connections
+	if i < 0 || i >= len(f.topics) || seat >= f.Subscribers {
+		return wrong("a client was pushed what it did not subscribe to")
+	}
+	f.deliveries.Add(1)
+	t := &f.topics[i]
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if version == lacking {
+		version = t.has[seat] | 1
+	}
+	if version > t.version {
+		return wrong("a subscriber got a version of number %d that never was", i)
+	}
+	for ; t.has[seat] < version; t.has[seat]++ {
+		t.pending[len(t.pending)-(t.version-t.has[seat])].lacking--
+	}
+	for len(t.pending) > 0 && t.pending[0].lacking == 0 {
+		f.took.since(t.pending[0].due)
+		t.pending = t.pending[1:]
+		f.underWay.Add(-1)
+	}
+	return nil
+}
+
+// measure makes changes at the trial's rate, to each topic in turn.
+func (f *fanOut) measure(ctx context.Context, change func(topic int, due time.Time) error) error {
+	first := 0
+	run := func(d time.Duration) error {
+		f.paced(ctx, d, func(_, n int, due time.Time) { f.note(change((first+n)%len(f.topics), due)) })
+		first += int(d.Seconds() * float64(f.Rate))
+		for i := range f.topics {
+			if f.topics[i].ambiguous() {
+				f.note(change(i, time.Now()))
+			}
+		}
+		return f.await(ctx, func() error {
+			if n := f.underWay.Load(); n > 0 {
+				return fmt.Errorf("%d changes did not reach every subscriber within %v", n, f.opts.Patience)
+			}
+			return nil
+		})
+	}
+	f.settle(ctx) // Nacos follows each subscription with a push.
+	f.say("warming up for %v", f.opts.WarmUp)
+	if err := run(f.opts.WarmUp); err != nil {
+		return err
+	}
+	f.took.take()
+	f.deliveries.Store(0)
+	f.say("%d changes a second for %v", f.Rate, f.Duration)
+	var err error
+	spent := f.meter(func() { err = run(f.Duration) })
+	f.reportLatency(f.took.take())
+	pushes := int(f.deliveries.Load())
+	f.report("pushes", "/s", float64(pushes)/spent.seconds)
+	f.reportCost(spent, pushes, "push")
+	// The first third is left out, since a heap takes a while to find its size.
+	third := len(spent.resident) / 3
+	f.reportServer("resident growth", "MB", (slices.Max(spent.resident[2*third:])-slices.Max(spent.resident[third:2*third+1]))/megabyte)
+	return err
+}

@@ -1,0 +1,149 @@
+// Package link is the benchmark's client for Nacos's gRPC protocol. It writes
+// HTTP/2 frames itself, one system call to a request, and has one goroutine to a
+// connection. Thousands of whole gRPC channels would take more of the machine
+// than the server that they are to measure.
+package link
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
+)
+
+// healthPeriod is the silence after which an SDK shows that it is alive.
+const healthPeriod = 5 * time.Second
+
+// Options configure a connection.
+type Options struct {
+	Dialer   net.Dialer
+	TLS      *tls.Config
+	ClientIP string            // The address that the client declares.
+	Module   string            // "naming" or "config".
+	Headers  map[string]string // Sent with every call.
+	// OnPush gets each push once it is acknowledged. It must not block.
+	OnPush func(c *Conn, push *wire.Payload)
+}
+
+// A Refusal is an answer that reports a failure.
+type Refusal struct{ wire.Response }
+
+func (r *Refusal) Error() string {
+	return fmt.Sprintf("refused with code %d: %.300s", r.ErrorCode, r.Message)
+}
+
+// Dial connects to a gRPC address and goes through an SDK's handshake.
+func Dial(ctx context.Context, address string, opts Options) (*Conn, error) {
+	dial := opts.Dialer.DialContext
+	if opts.TLS != nil {
+		config := opts.TLS.Clone()
+		config.NextProtos = []string{"h2"}
+		dial = (&tls.Dialer{NetDialer: &opts.Dialer, Config: config}).DialContext
+	}
+	socket, err := dial(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	c := open(socket, address, opts)
+	stop := context.AfterFunc(ctx, func() { c.fail(ctx.Err()) })
+	err = c.handshake(ctx)
+	if !stop() || err != nil {
+		c.Close()
+		return nil, fmt.Errorf("connect to %s: %w", address, cmp.Or(err, ctx.Err()))
+	}
+	return c, nil
+}
+
+func (c *Conn) handshake(ctx context.Context) error {
+	greeting, err := c.Call(wire.TypeServerCheck, []byte("{}"))
+	if err != nil {
+		return err
+	}
+	c.FixedReply = bytes.Contains(greeting, []byte(`"fixedReply":true`))
+	c.openPushes(wire.MustMarshal(wire.ConnectionSetupRequest{
+		ClientVersion: "Nacos-Go-Client:v2.2.7",
+		Labels:        wire.StringMap{"source": "sdk", "module": c.opts.Module, "AppName": "rollcall-bench"},
+	}))
+	// The setup has no answer, and a call may overtake it.
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		_, err := c.Call(wire.TypeHealthCheck, []byte("{}"))
+		if refusal, ok := errors.AsType[*Refusal](err); !ok || refusal.ErrorCode != wire.CodeUnregistered {
+			return err
+		}
+		clock.Sleep(ctx, pause)
+	}
+}
+
+// Call sends a request and returns the JSON of a successful answer.
+func (c *Conn) Call(kind string, body []byte) (answer []byte, err error) {
+	done := make(chan struct{})
+	c.Go(kind, body, func(a []byte, e error) {
+		answer, err = a, e
+		close(done)
+	})
+	<-done
+	return answer, err
+}
+
+// Tend must be called every second or so. It sends an SDK's health check when one
+// is due, and ends the connection if a call has waited for longer than patience.
+// That spares each call a timer.
+func (c *Conn) Tend(patience time.Duration) {
+	c.mu.Lock()
+	now, stuck := time.Now(), false
+	for _, call := range c.calls {
+		stuck = stuck || now.Sub(call.sent) > patience
+	}
+	due := c.err == nil && now.Sub(c.lastCall) >= healthPeriod
+	c.mu.Unlock()
+	if stuck {
+		c.fail(fmt.Errorf("no answer within %v", patience))
+	} else if due {
+		c.Go(wire.TypeHealthCheck, []byte("{}"), func([]byte, error) {})
+	}
+}
+
+// outcome returns nil if an answer reports success.
+func outcome(answer []byte) error {
+	if bytes.Contains(answer, []byte(`"resultCode":200`)) {
+		return nil
+	}
+	var response wire.Response
+	if err := wire.Unmarshal(answer, &response); err != nil || response.ResultCode == wire.CodeOK {
+		return err
+	}
+	return &Refusal{response}
+}
+
+// acknowledgement returns the type and body of the answer to a push.
+func acknowledgement(push *wire.Payload) (string, []byte) {
+	id, _ := Member(push.Body, `"requestId":"`)
+	return strings.TrimSuffix(push.Type, "Request") + "Response",
+		[]byte(`{"resultCode":200,"errorCode":0,"success":true,"requestId":"` + string(id) + `"}`)
+}
+
+// Member finds opening, such as `"ip":"`, in compact JSON, and returns the string
+// that it opens and what follows. Both are nil if there is none. Decoding every
+// answer would cost more than making it costs the server.
+func Member(json []byte, opening string) (value, rest []byte) {
+	// The search is fastest for a first byte that is rare, which a quote is not.
+	for {
+		at := bytes.Index(json, []byte(opening[1:]))
+		if at < 0 {
+			return nil, nil
+		}
+		quoted := at > 0 && json[at-1] == '"'
+		if json = json[at+len(opening)-1:]; quoted {
+			value, rest, _ = bytes.Cut(json, []byte(`"`))
+			return value, rest
+		}
+	}
+}

@@ -1,0 +1,196 @@
+package bench
+
+import (
+	"bytes"
+	"context"
+	"crypto/md5"
+	"encoding/hex"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/bench/link"
+	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
+)
+
+// push has one instance of each service leave, and come back on a new address,
+// again and again. Even versions of a list have that instance, with the version
+// in its metadata, and odd ones lack it. Since all odd versions look alike, each
+// counts as the one after the last that the subscriber had.
+func push(ctx context.Context, t *trial) error {
+	providers, err := t.connectSDKs(ctx, t.Concurrency, "naming")
+	if err != nil {
+		return err
+	}
+	if t.fixedReply.Load() {
+		return errFixedReply
+	}
+	f := t.newFleet(providers)
+	if err := f.fill(ctx); err != nil {
+		return err
+	}
+	out := t.newFanOut(f.services())
+	conns, err := t.connect(ctx, t.Connections, "naming", func(client int) onPush { return followLists(f, out, client) })
+	if err != nil {
+		return err
+	}
+	subscribers := t.newSDKs(conns)
+	defer closeAll(conns) // Else the clean-up would be pushed to them.
+	err = out.subscribeAll(ctx, func(client, s int) error {
+		_, err := subscribers.subscribe(client, serviceName(s))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	err = out.measure(ctx, func(s int, due time.Time) error {
+		i := s*t.ServiceSize + s%t.ServiceSize
+		in := &f.instances[i]
+		in.Lock()
+		defer in.Unlock()
+		out.begin(s, due)
+		if in.rev++; in.rev%2 == 1 {
+			return f.deregister(i)
+		}
+		in.moves++
+		return f.register(i)
+	})
+	if err != nil {
+		return err
+	}
+	return f.verify(ctx)
+}
+
+func closeAll(conns []*link.Conn) {
+	for _, c := range conns {
+		c.Close()
+	}
+}
+
+// numberIn returns the number that follows prefix in text, or -1.
+func numberIn(text []byte, prefix string) int {
+	n, err := strconv.Atoi(string(bytes.TrimPrefix(text, []byte(prefix))))
+	if err != nil {
+		return -1
+	}
+	return n
+}
+
+// serviceOf returns the number of the service whose list a message has, or -1.
+func serviceOf(list []byte) int {
+	name, _ := link.Member(list, `"name":"`)
+	return numberIn(name, "service-")
+}
+
+func followLists(f *fleet, out *fanOut, client int) onPush {
+	return func(_ *link.Conn, p *wire.Payload) {
+		if p.Type != wire.TypeNotifySubscriber {
+			return
+		}
+		s, version := serviceOf(p.Body), lacking
+		n, err := f.count(p.Body, s)
+		switch {
+		case err != nil:
+		case n == f.ServiceSize:
+			version = 0
+			for rev, rest := link.Member(p.Body, `"rev":"`); rev != nil && version == 0; rev, rest = link.Member(rest, `"rev":"`) {
+				version = max(0, numberIn(rev, ""))
+			}
+		case n != f.ServiceSize-1:
+			err = wrong("a push of %s has %d of its %d instances", serviceName(s), n, f.ServiceSize)
+		}
+		if err == nil {
+			err = out.arrived(client, s, version)
+		}
+		f.note(err)
+	}
+}
+
+// listen publishes to configs whose listeners take an SDK's steps after each push.
+func listen(ctx context.Context, t *trial) error {
+	publishers, err := t.connectSDKs(ctx, t.Concurrency, "config")
+	if err != nil {
+		return err
+	}
+	if t.fixedReply.Load() {
+		return errFixedReply
+	}
+	s, err := t.newShelf(ctx, publishers)
+	if err != nil {
+		return err
+	}
+	out := t.newFanOut(t.Configs)
+	conns, err := t.connect(ctx, t.Connections, "config", func(client int) onPush {
+		return (&listener{shelf: s, out: out, requests: publishers, client: client, holds: map[int]string{}}).pushed
+	})
+	if err != nil {
+		return err
+	}
+	defer closeAll(conns)
+	err = out.subscribeAll(ctx, func(client, i int) error {
+		_, err := conns[client].Call(wire.TypeConfigBatchListen, publishers.listenRequest(dataID(i), digest(s.content(i, 0))))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return out.measure(ctx, func(i int, due time.Time) error {
+		s.configs[i].Lock()
+		defer s.configs[i].Unlock()
+		out.begin(i, due)
+		s.configs[i].rev++
+		return s.publish(i)
+	})
+}
+
+func digest(content string) string {
+	sum := md5.Sum([]byte(content))
+	return hex.EncodeToString(sum[:])
+}
+
+// A listener runs on its connection's goroutine. Its errors are not counted: the
+// last of them come from its own closing, and a version that it misses is.
+type listener struct {
+	shelf    *shelf
+	out      *fanOut
+	requests *sdks
+	client   int
+	holds    map[int]string // Digests of the configs that have changed.
+}
+
+func (l *listener) pushed(c *link.Conn, p *wire.Payload) {
+	if name, _ := link.Member(p.Body, `"dataId":"`); p.Type == wire.TypeConfigChangeNotify {
+		l.listen(c, numberIn(name, "config-"))
+	}
+}
+
+// listen tells the server what the listener holds, and fetches the config if that is old.
+func (l *listener) listen(c *link.Conn, i int) {
+	held, changed := l.holds[i]
+	if !changed {
+		held = digest(l.shelf.content(i, 0))
+	}
+	c.Go(wire.TypeConfigBatchListen, l.requests.listenRequest(dataID(i), held), func(answer []byte, err error) {
+		if name, _ := link.Member(answer, `"dataId":"`); err == nil && name != nil {
+			l.fetch(c, i)
+		}
+	})
+}
+
+func (l *listener) fetch(c *link.Conn, i int) {
+	c.Go(wire.TypeConfigQuery, l.requests.aboutConfig(dataID(i), ""), func(answer []byte, err error) {
+		if content, err := contentOf(answer, err); err == nil {
+			first, _, _ := strings.Cut(content, "\n")
+			rev := numberIn([]byte(first), "rev=")
+			if content != l.shelf.content(i, rev) {
+				l.out.note(wrong("a listener got content of %s that was never published", dataID(i)))
+				return
+			}
+			l.holds[i] = digest(content)
+			l.out.note(l.out.arrived(l.client, i, rev))
+		}
+		if c.Err() == nil {
+			l.listen(c, i)
+		}
+	})
+}

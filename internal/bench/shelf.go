@@ -1,0 +1,77 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+const configSize = 1000
+
+// A shelf is the configs of a trial.
+type shelf struct {
+	*trial
+	protocol protocol
+	filler   string
+	configs  []config
+}
+
+// A config's lock is held by whoever publishes it, until the answer.
+type config struct {
+	sync.Mutex
+	rev int
+	// stored is set before a publish is sent, since one that fails may have happened.
+	stored bool
+}
+
+// newShelf publishes the trial's configs, which will be removed in the end.
+func (t *trial) newShelf(ctx context.Context, p protocol) (*shelf, error) {
+	var filler strings.Builder
+	for n := 0; filler.Len() < configSize; n++ {
+		fmt.Fprintf(&filler, "feature.%d.endpoint=http://backend-%x.example:8080/v1\n", n, n*7919)
+	}
+	s := &shelf{trial: t, protocol: p, filler: filler.String(), configs: make([]config, t.Configs)}
+	t.undo = append(t.undo, func(ctx context.Context) error {
+		return t.each(ctx, "removing configs", t.Configs, func(i int) error {
+			if !s.configs[i].stored {
+				return nil
+			}
+			return t.await(ctx, func() error { return s.protocol.remove(i, dataID(i)) })
+		})
+	})
+	if err := t.each(ctx, "publishing", t.Configs, s.publish); err != nil {
+		return nil, err
+	}
+	return s, s.verify(ctx)
+}
+
+func dataID(i int) string { return "config-" + strconv.Itoa(i) }
+
+// content returns a revision of config i.
+func (s *shelf) content(i, rev int) string {
+	head := "rev=" + strconv.Itoa(rev) + "\nname=" + dataID(i) + "\n"
+	return head + s.filler[:configSize-len(head)-1] + "."
+}
+
+func (s *shelf) publish(i int) error {
+	s.configs[i].stored = true
+	return s.protocol.publish(i, dataID(i), s.content(i, s.configs[i].rev))
+}
+
+// read fetches config i and checks it against the last publish, which must be over.
+func (s *shelf) read(client, i int) error {
+	content, err := s.protocol.read(client, dataID(i))
+	if err == nil && content != s.content(i, s.configs[i].rev) && !s.fixedReply.Load() {
+		return wrong("%s is not what was last published (revision %d), but starts %.30q", dataID(i), s.configs[i].rev, content)
+	}
+	return err
+}
+
+// verify waits until every config reads as it was last published.
+func (s *shelf) verify(ctx context.Context) error {
+	return s.each(ctx, "checking configs", s.Configs, func(i int) error {
+		return s.await(ctx, func() error { return s.read(i+1, i) })
+	})
+}
