@@ -32,6 +32,7 @@ type Cluster struct {
 	member   *membership
 	reporter *reporter
 	balancer *balancer
+	verdicts verdicts
 
 	listener net.Listener // Nil without a secret, as is server.
 	server   *link.Server
@@ -127,6 +128,7 @@ func (c *Cluster) Start() error {
 		c.workers.Go(c.roster.run)
 		c.workers.Go(c.steward.run)
 		c.workers.Go(c.balancer.takeShare)
+		c.workers.Go(c.keepComparing)
 	}
 	c.workers.Go(c.member.run)
 	c.workers.Go(c.member.outwaitPeers)

@@ -22,9 +22,11 @@ const (
 // pong is a node's answer to a ping.
 type pong struct {
 	Location
-	Ready    bool `json:"ready,omitempty"`
-	Stopping bool `json:"stopping,omitempty"`
-	Refusing bool `json:"refusing,omitempty"`
+	Ready    bool      `json:"ready,omitempty"`
+	Stopping bool      `json:"stopping,omitempty"`
+	Refusing bool      `json:"refusing,omitempty"`
+	Applied  uint64    `json:"applied,omitempty"`
+	Time     time.Time `json:"time,omitzero"`
 }
 
 func (p pong) fitToLead() bool { return p.Ready && !p.Stopping && !p.Refusing }
@@ -37,6 +39,9 @@ type watched struct {
 	misses    int
 	failure   error
 	roundTrip time.Duration
+	// applied and clockAhead are from the last answer.
+	applied    uint64
+	clockAhead time.Duration
 }
 
 func (w *watched) lost() bool { return w.misses >= missesToLose }
@@ -56,7 +61,11 @@ func newLinks(c *Cluster) *links {
 	l.pings = peer.NewMethod(c.net, "cluster.ping", func(_ context.Context, from peer.ID, location Location) (pong, error) {
 		c.net.learn(from, fromItself, location)
 		l.heardFrom(from)
-		return pong{Location: c.net.ownLocation(), Ready: c.IsReady(), Stopping: c.stopping.Load(), Refusing: c.store.Status().Refusal != ""}, nil
+		status := c.store.Status()
+		return pong{
+			Location: c.net.ownLocation(), Ready: c.IsReady(), Stopping: c.stopping.Load(),
+			Refusing: status.Refusal != "", Applied: status.Applied.Index, Time: c.options.Now(),
+		}, nil
 	})
 	return l
 }
@@ -93,12 +102,12 @@ func (l *links) watch(members []peer.ID) {
 
 func (l *links) keepPinging(ctx context.Context, id peer.ID, w *watched) {
 	for {
-		began := time.Now()
-		_, err := l.ping(ctx, id)
+		began := l.options.Now()
+		answer, err := l.ping(ctx, id)
 		if ctx.Err() != nil {
 			return
 		}
-		l.note(id, w, time.Since(began), err)
+		l.note(id, w, began, answer, err)
 		select {
 		case <-time.After(pingPeriod):
 		case <-w.again:
@@ -122,7 +131,8 @@ func (l *links) heardFrom(id peer.ID) {
 	}
 }
 
-func (l *links) note(id peer.ID, w *watched, roundTrip time.Duration, err error) {
+func (l *links) note(id peer.ID, w *watched, began time.Time, answer pong, err error) {
+	now := l.options.Now()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if w.failure = err; err != nil {
@@ -134,7 +144,21 @@ func (l *links) note(id peer.ID, w *watched, roundTrip time.Duration, err error)
 	if w.lost() {
 		l.recordLink(timeline.PeerBack, "link-up", id, " answers again")
 	}
-	w.answered, w.misses, w.roundTrip = true, 0, roundTrip
+	w.answered, w.misses, w.roundTrip = true, 0, now.Sub(began)
+	if w.applied = answer.Applied; !answer.Time.IsZero() {
+		w.clockAhead = clock.Ahead(answer.Time, began, now)
+	}
+}
+
+// lag counts the entries by which the furthest member was last seen ahead of this node.
+func (l *links) lag() (entries uint64) {
+	own := l.store.Status().Applied.Index
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, w := range l.all {
+		entries = max(entries, w.applied-min(w.applied, own))
+	}
+	return entries
 }
 
 // recordLink gives the other end as the event's client, for explain to match on.
@@ -176,6 +200,7 @@ func (l *links) list() []Link {
 			link.Error = w.failure.Error()
 		case w.answered:
 			link.Up, link.RoundTripMs = true, float64(w.roundTrip.Microseconds())/1000
+			link.ClockAheadMs = w.clockAhead.Milliseconds()
 		default:
 			continue
 		}

@@ -40,10 +40,11 @@ type membership struct {
 	admitted atomic.Bool
 	// settled says that the last claim was met in full.
 	settled bool
+	began   time.Time
 }
 
 func newMembership(c *Cluster) *membership {
-	m := &membership{Cluster: c, ready: make(chan struct{}), removed: make(chan struct{})}
+	m := &membership{Cluster: c, ready: make(chan struct{}), removed: make(chan struct{}), began: time.Now()}
 	m.becomeReady = sync.OnceFunc(func() {
 		c.roster.refresh()
 		close(m.ready)
@@ -84,6 +85,9 @@ func (m *membership) step() error {
 			return err
 		}
 	}
+	if err := m.checkRestored(); err != nil {
+		return err
+	}
 	if m.settled && m.inPlace() {
 		return nil
 	}
@@ -96,6 +100,22 @@ func (m *membership) step() error {
 	}
 	m.settled = true
 	m.becomeReady()
+	return nil
+}
+
+// checkRestored keeps a restored node from serving beside the cluster that it
+// came from, or beside another node that was restored from the same backup.
+func (m *membership) checkRestored() error {
+	if nodes := m.store.Nodes(); m.store.Complete() || len(nodes) != 1 || !nodes[m.net.id] {
+		return nil
+	}
+	switch foreign, silent := m.seeds.strangers(); {
+	case len(foreign) > 0:
+		return fmt.Errorf("another cluster's data is on %s: restore onto one node only, and start the others with empty directories",
+			strings.Join(foreign, ", "))
+	case len(silent) > 0 && time.Since(m.began) < peerWait:
+		return errors.New("asking the nodes in --peers")
+	}
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -44,6 +45,8 @@ type Options struct {
 	Events   timeline.Recorder
 	// Dial reaches other nodes. It defaults to plain TCP.
 	Dial link.Dialer
+	// Now is the clock that is compared with those of the others. It defaults to time.Now.
+	Now func() time.Time
 }
 
 // check fills in the defaults and returns the locations that Peers names.
@@ -63,6 +66,9 @@ func (o *Options) check() ([]Location, error) {
 	}
 	if o.Dial == nil {
 		o.Dial = new(net.Dialer).DialContext
+	}
+	if o.Now == nil {
+		o.Now = time.Now
 	}
 	o.Secret = strings.TrimSpace(o.Secret)
 	switch {

@@ -35,7 +35,9 @@ type Link struct {
 	Up bool        `json:"up"`
 	// RoundTripMs is that of the last ping that was answered.
 	RoundTripMs float64 `json:"roundTripMs,omitempty"`
-	Error       string  `json:"error,omitempty"`
+	// ClockAheadMs is how far the other node's clock is ahead, or if negative behind.
+	ClockAheadMs int64  `json:"clockAheadMs,omitempty"`
+	Error        string `json:"error,omitempty"`
 }
 
 // question asks for the report of a node, perhaps through another.

@@ -105,6 +105,7 @@ func (c *Cluster) Status(ctx context.Context) Status {
 		status.problem("this node was removed from the cluster: stop it, or restart it to join again")
 	}
 	status.judge()
+	c.verdicts.note(status)
 	return status
 }
 
@@ -176,6 +177,9 @@ func (s *Status) judge() {
 		for _, link := range node.Links {
 			if !link.Up && s.answers(link.To.ID) {
 				s.problem("the link from %s to %s is down: %s", node.Address, link.To.Address, link.Error)
+			}
+			if ahead := time.Duration(link.ClockAheadMs) * time.Millisecond; ahead > MaxClockSkew {
+				s.problem("the clock of %s is %v ahead of that of %s", link.To.Address, ahead.Round(time.Second), node.Address)
 			}
 		}
 		s.Nodes[i].Risk = s.riskOfStopping(node)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -87,4 +88,18 @@ func TestARestartedNodeTakesItsShare(t *testing.T) {
 	nodes[0].clients.fill(40, "n2")
 	nodes[1].start()
 	w.eventually("a share", func() bool { return nodes[1].clients.Connections() >= 18 })
+}
+
+func TestAWrongClockIsNamed(t *testing.T) {
+	w := newWorld(t)
+	nodes := w.found("n1", "n2")
+	nodes[1].stop()
+	nodes[1].options.Now = func() time.Time { return time.Now().Add(time.Hour) }
+	nodes[1].start()
+	nodes[0].status("the clock", func(s cluster.Status) bool {
+		return mentions(s, "the clock of n2:8848 is 1h0m0s ahead of that of n1:8848")
+	})
+	health, err := nodes[0].Health(t.Context())
+	require.NoError(t, err)
+	require.InDelta(t, time.Hour.Milliseconds(), health.ClockSkewMs, 60_000)
 }

@@ -27,7 +27,7 @@ const (
 	logFile     = "raft.db"
 	stateFile   = "state.db"
 	ballastFile = "reserve"
-	// transferFiles are copies of the state on their way to or from a peer.
+	// transferFiles are copies of the state on their way to or from a peer, or into a backup.
 	transferFiles = "transfer-*.tmp"
 
 	identityKey = "rollcall.identity"
@@ -69,6 +69,9 @@ func (d *dataDir) open() error {
 	if err := os.MkdirAll(d.path, 0o700); err != nil {
 		return err
 	}
+	if _, err := os.Stat(filepath.Join(d.path, stagingDir)); err == nil {
+		return errHalfRestored
+	}
 	if err := checkFormat(filepath.Join(d.path, formatFile)); err != nil {
 		return err
 	}
@@ -93,7 +96,7 @@ func (d *dataDir) open() error {
 	if err := d.reconcile(); err != nil {
 		return err
 	}
-	return syncDir(d.path)
+	return SyncDir(d.path)
 }
 
 // checkFormat refuses a directory of another version, and marks a new one.

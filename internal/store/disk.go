@@ -35,13 +35,15 @@ var errStalled = fault.Sentinel(fault.Unavailable, "store-stalled", "the store i
 type disk struct{ dir string }
 
 // room reports whether a command of the given size leaves the reserve intact.
-func (d disk) room(size int) error {
+func (d disk) room(size int) error { return d.roomFor(spacePerByte*uint64(size), "a write") }
+
+func (d disk) roomFor(bytes uint64, what string) error {
 	free, total, err := diskSpace(d.dir)
 	if err != nil {
 		return fmt.Errorf("measure the free disk space: %w", err)
 	}
-	if need := min(reserveBytes, total/10) + spacePerByte*uint64(size); free < need {
-		return ErrDiskFull.Withf("the disk is full: %d KiB are free and a write needs %d KiB", free>>10, need>>10)
+	if need := min(reserveBytes, total/10) + bytes; free < need {
+		return ErrDiskFull.Withf("the disk is full: %d KiB are free and %s needs %d KiB", free>>10, what, need>>10)
 	}
 	return nil
 }

@@ -20,8 +20,8 @@ func blocks[N, S int32 | uint32 | int64 | uint64](count N, size S) uint64 {
 	return uint64(max(count, 0)) * uint64(size)
 }
 
-// syncDir makes the creation and renaming of files in dir survive a power cut.
-func syncDir(dir string) error {
+// SyncDir makes the creation and renaming of files in dir survive a power cut.
+func SyncDir(dir string) error {
 	f, err := os.Open(dir)
 	if err != nil {
 		return err

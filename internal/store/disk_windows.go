@@ -11,5 +11,5 @@ func diskSpace(dir string) (free, total uint64, err error) {
 	return free, total, err
 }
 
-// syncDir does nothing: Windows cannot flush a directory.
-func syncDir(string) error { return nil }
+// SyncDir does nothing: Windows cannot flush a directory.
+func SyncDir(string) error { return nil }

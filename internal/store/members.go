@@ -140,7 +140,7 @@ func (s *Store) HandOver(ctx context.Context, to peer.ID) error {
 	}))
 }
 
-// Recovery says what Recover made of a directory.
+// Recovery says what Recover or Restore made of a directory.
 type Recovery struct {
 	Node    peer.ID `json:"node"`
 	Cluster string  `json:"cluster"`

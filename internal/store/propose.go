@@ -99,6 +99,16 @@ func (p *proposals) abandon() {
 // Propose implements durable.Log. A command is applied at most once, however
 // often the leader changes under it.
 func (s *Store) Propose(ctx context.Context, kind string, payload []byte) ([]byte, error) {
+	began := time.Now()
+	result, err := s.propose(ctx, kind, payload)
+	s.writes.seconds.Observe(time.Since(began).Seconds())
+	if fault.KindOf(err) == fault.Unavailable {
+		s.writes.failures.Inc()
+	}
+	return result, err
+}
+
+func (s *Store) propose(ctx context.Context, kind string, payload []byte) ([]byte, error) {
 	if _, known := s.machine.handlers[kind]; !known {
 		return nil, fault.Errorf(fault.Internal, "there is no command %q", kind)
 	}

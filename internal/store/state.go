@@ -129,7 +129,7 @@ func (s *state) replace(path string) error {
 	if err == nil {
 		s.db = db
 	}
-	return errors.Join(renameErr, err, syncDir(filepath.Dir(s.path)))
+	return errors.Join(renameErr, err, SyncDir(filepath.Dir(s.path)))
 }
 
 func (s *state) close() error {

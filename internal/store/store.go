@@ -36,6 +36,7 @@ type Store struct {
 	proposals *proposals
 	reads     readRounds
 	limit     logLimit
+	writes    writeMetrics
 	stood     atomic.Pointer[time.Time] // When watchLeader last began an election.
 	// stalled is the failure of a write that is being tried again, if any.
 	stalled atomic.Pointer[error]
@@ -59,7 +60,7 @@ func Open(dir string, logger *slog.Logger) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{dataDir: data, logger: logger, proposals: newProposals(), limit: defaultLogLimit}
+	s := &Store{dataDir: data, logger: logger, proposals: newProposals(), limit: defaultLogLimit, writes: newWriteMetrics()}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.reads.wake = make(chan struct{}, 1)
 	s.founded = make(chan struct{}, 1)

@@ -1,0 +1,37 @@
+package cluster
+
+import (
+	"context"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/store"
+)
+
+// freshWait is how long a copy waits for a leader's word, an election included.
+const freshWait = 3 * time.Second
+
+// ErrStale means that a node cannot tell whether it has every acknowledged write.
+var ErrStale = fault.Sentinel(fault.Unavailable, "stale", "this node is out of touch with the leader, so its data may lack the latest writes")
+
+// ID names the cluster. It is empty until the node has founded one or chosen one to join.
+func (c *Cluster) ID() string { return c.store.ClusterID() }
+
+// Copy returns the durable data, and whether that has every write which was
+// acknowledged before the call. Unless allowStale is set, it has.
+func (c *Cluster) Copy(ctx context.Context, allowStale bool) (_ *store.Copy, fresh bool, err error) {
+	if !c.store.Complete() {
+		return nil, false, fault.Errorf(fault.Unavailable, "this node does not have the cluster's data yet")
+	}
+	patience, cancel := context.WithTimeout(ctx, freshWait)
+	defer cancel()
+	for fresh = c.store.Sync(ctx); !fresh && clock.Sleep(patience, pingPeriod/5); {
+		fresh = c.store.Sync(ctx)
+	}
+	if !fresh && !allowStale {
+		return nil, false, ErrStale
+	}
+	state, err := c.store.Copy()
+	return state, fresh, err
+}

@@ -1,0 +1,83 @@
+package cluster
+
+import (
+	"context"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+)
+
+const (
+	// MaxClockSkew is how far two clocks may be apart before that is called a problem.
+	MaxClockSkew = 2 * time.Second
+	// comparePeriod is how often a node compares the members' data unasked.
+	comparePeriod = 30 * time.Second
+)
+
+// Health is the verdicts of a Status, without the details.
+type Health struct {
+	Members   int       `json:"members"`
+	Down      int       `json:"down" doc:"Members that do not answer."`
+	HasLeader bool      `json:"hasLeader"`
+	Durable   Agreement `json:"durable" enum:"yes,no,unsettled"`
+	Instances Agreement `json:"instances" enum:"yes,no,unsettled"`
+	// ClockSkewMs is the largest difference between two members' clocks.
+	ClockSkewMs int64 `json:"clockSkewMs" doc:"The largest difference between two members' clocks."`
+}
+
+// verdicts are the outcome of the latest comparison, for the metrics.
+type verdicts struct {
+	asking                          singleflight.Group
+	durableDiffers, instancesDiffer atomic.Bool
+}
+
+func (v *verdicts) note(s Status) {
+	// Durable data that differs does not heal, so a node that lags must not hide it.
+	if s.Durable != Unsettled {
+		v.durableDiffers.Store(s.Durable == Disagree)
+	}
+	v.instancesDiffer.Store(s.Instances == Disagree)
+}
+
+// Health asks every node how it is. Calls that overlap share one round of questions.
+func (c *Cluster) Health(ctx context.Context) (Health, error) {
+	select {
+	case result := <-c.verdicts.asking.DoChan("", func() (any, error) { return c.Status(c.ctx).health(), nil }):
+		return result.Val.(Health), nil
+	case <-ctx.Done():
+		return Health{}, ctx.Err()
+	}
+}
+
+func (s Status) health() Health {
+	h := Health{Members: len(s.Nodes), HasLeader: s.Leader != "", Durable: s.Durable, Instances: s.Instances}
+	for _, node := range s.Nodes {
+		if node.State == Down {
+			h.Down++
+		}
+		h.ClockSkewMs = max(h.ClockSkewMs, clockSkew(node.Links).Milliseconds())
+	}
+	return h
+}
+
+// clockSkew is how far the clock of the links' node is from the furthest other.
+func clockSkew(links []Link) (skew time.Duration) {
+	for _, link := range links {
+		skew = max(skew, time.Duration(math.Abs(float64(link.ClockAheadMs)))*time.Millisecond)
+	}
+	return skew
+}
+
+func (c *Cluster) keepComparing() {
+	clock.Every(c.ctx, comparePeriod, func() {
+		if len(c.net.Members()) > 1 {
+			c.Status(c.ctx)
+		} else {
+			c.verdicts.note(Status{})
+		}
+	})
+}
