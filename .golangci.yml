@@ -42,7 +42,7 @@ linters:
         below-the-doors:
           files:
             - "**/internal/**"
-            - "!**/internal/{api,bench,cli,mesh,migrate,nacos,node}/**"
+            - "!**/internal/{api,bench,cli,doctor,mesh,migrate,nacos,node}/**"
             - "!$test"
           deny:
             - &nacos { pkg: github.com/rollcall-registry/rollcall/internal/nacos, desc: only node imports a door }
@@ -59,6 +59,9 @@ linters:
         mesh:
           files: ["**/internal/mesh/**", "!$test"]
           deny: [*nacos, *api, *cli, *node]
+        doctor: # A client, which shares the SDKs' wire types.
+          files: ["**/internal/doctor/**", "!$test"]
+          deny: [*api, *mesh, *cli, *node]
         cli:
           files: ["**/internal/cli/**", "!$test"]
           deny: [*nacos, *api, *mesh]

@@ -44,6 +44,7 @@ func New(operations *ops.Ops, proxies []netip.Prefix) *Server {
 	s.discoveryRoutes()
 	s.evictionRoutes()
 	s.clusterRoutes()
+	s.backupRoutes()
 	s.timelineRoutes()
 	return s
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/peer"
 )
 
@@ -15,6 +16,17 @@ func (s *Server) clusterRoutes() {
 		Description: "Works without a quorum. `problems` is empty when all is well.",
 	}, func(ctx context.Context, caller auth.Caller, _ *struct{}) (cluster.Status, error) {
 		return s.ops.Cluster.Status(ctx, caller)
+	})
+	handle(s, Route{
+		Pattern: "GET /cluster/health", Access: Filtered, ID: "cluster-health",
+		Summary: "Say whether there is a leader, and whether the members answer and agree",
+	}, func(ctx context.Context, caller auth.Caller, _ *struct{}) (cluster.Health, error) {
+		return s.ops.Cluster.Health(ctx, caller)
+	})
+	handle(s, Route{
+		Pattern: "GET /node", Access: Filtered, ID: "describe-node", Summary: "Name the node that answers, its cluster and its time",
+	}, func(ctx context.Context, caller auth.Caller, _ *struct{}) (ops.Node, error) {
+		return s.ops.Cluster.Node(ctx, caller)
 	})
 	handle(s, Route{
 		Pattern: "DELETE /cluster/member", Access: Admin, ID: "remove-member",

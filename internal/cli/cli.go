@@ -29,6 +29,9 @@ type commands struct {
 	Undrain       undrainCmd       `cmd:"" help:"Put drained instances back."`
 	Eviction      evictionCmd      `cmd:"" help:"List or release held instances, or freeze eviction."`
 	Cluster       clusterCmd       `cmd:"" help:"Show and change the nodes of the cluster."`
+	Backup        backupCmd        `cmd:"" help:"Save the durable data to one file, while the cluster serves."`
+	Restore       restoreCmd       `cmd:"" help:"Make a new cluster's data directory from a backup."`
+	Doctor        doctorCmd        `cmd:"" help:"Find what keeps a client on this machine from using the servers."`
 	Timeline      timelineCmd      `cmd:"" help:"Show what happened in the cluster, and why."`
 	Namespace     namespaceCmd     `cmd:"" help:"Manage namespaces."`
 	Login         loginCmd         `cmd:"" help:"Log in, and keep the token for later commands."`
@@ -38,6 +41,8 @@ type commands struct {
 	Auth          authCmd          `cmd:"" help:"Move a fleet to logins, and rotate the signing key."`
 	ResetPassword resetPasswordCmd `cmd:"" help:"Replace a lost password through a node's data directory."`
 	Bench         benchCmd         `cmd:"" help:"Measure any Nacos-compatible server, or several side by side."`
+	Completion    completionCmd    `cmd:"" help:"Print a script that completes commands and flags in a shell."`
+	Complete      completeCmd      `cmd:"" hidden:""`
 	Version       versionCmd       `cmd:"" help:"Print the version."`
 }
 

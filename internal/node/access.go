@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"errors"
 	"net"
 	"net/http"
@@ -98,13 +99,20 @@ func (n *Node) guardMetrics(next http.Handler) http.Handler {
 	if n.settings.PublicMetrics {
 		return next
 	}
+	return n.guard(n.ops.Access.RequireLogin, " (or start the node with --public-metrics)", next)
+}
+
+// guard serves next to the callers whom admit lets in. A stranger is also given the advice.
+func (n *Node) guard(admit func(context.Context, auth.Caller) error, advice string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		err := n.ops.Access.RequireLogin(r.Context(), httpcaller.Of(r, nil, n.settings.TrustedProxies))
+		err := admit(r.Context(), httpcaller.Of(r, nil, n.settings.TrustedProxies))
 		switch fault.KindOf(err) {
 		case "":
 			next.ServeHTTP(w, r)
 		case fault.Unauthenticated:
-			http.Error(w, err.Error()+" (or start the node with --public-metrics)", http.StatusUnauthorized)
+			http.Error(w, err.Error()+advice, http.StatusUnauthorized)
+		case fault.Forbidden:
+			http.Error(w, err.Error(), http.StatusForbidden)
 		case fault.Throttled:
 			http.Error(w, err.Error(), http.StatusTooManyRequests)
 		default:

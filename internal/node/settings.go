@@ -20,6 +20,7 @@ type Settings struct {
 	NacosSettings    `group:"Nacos API"`
 	MeshSettings     `group:"Mesh"`
 	ClusterSettings  `group:"Cluster"`
+	BackupSettings   `group:"Backups"`
 	TimelineSettings `group:"Timeline"`
 }
 

@@ -47,6 +47,12 @@ func (a *Access) RequireLogin(ctx context.Context, caller auth.Caller) error {
 	return err
 }
 
+// RequireAdmin refuses a caller who is no administrator. It guards a node's profiles.
+func (a *Access) RequireAdmin(ctx context.Context, caller auth.Caller) error {
+	_, err := administrator(ctx, a.gate, caller)
+	return err
+}
+
 // loggedIn is Identify for what no application needs, which observe mode
 // therefore does not open to strangers.
 func loggedIn(ctx context.Context, gate auth.Gate, caller auth.Caller) (auth.Principal, error) {

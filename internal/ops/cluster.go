@@ -2,11 +2,13 @@ package ops
 
 import (
 	"context"
+	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/version"
 )
 
 // Cluster shows and changes the set of nodes. The node that makes a change puts
@@ -33,6 +35,30 @@ func (c *Cluster) Status(ctx context.Context, caller auth.Caller) (cluster.Statu
 		return cluster.Status{}, err
 	}
 	return c.cluster.Status(ctx), nil
+}
+
+// Node says who answered a call.
+type Node struct {
+	peer.Member
+	Cluster string    `json:"cluster" doc:"Empty until the node has founded a cluster or chosen one to join."`
+	Version string    `json:"version"`
+	Time    time.Time `json:"time" doc:"The node's clock."`
+}
+
+// Node describes this node to any known caller.
+func (c *Cluster) Node(ctx context.Context, caller auth.Caller) (Node, error) {
+	if _, err := loggedIn(ctx, c.gate, caller); err != nil {
+		return Node{}, err
+	}
+	return Node{Member: c.cluster.Net().Self(), Cluster: c.cluster.ID(), Version: version.String(), Time: time.Now()}, nil
+}
+
+// Health gives any known caller the verdicts of Status.
+func (c *Cluster) Health(ctx context.Context, caller auth.Caller) (cluster.Health, error) {
+	if _, err := loggedIn(ctx, c.gate, caller); err != nil {
+		return cluster.Health{}, err
+	}
+	return c.cluster.Health(ctx)
 }
 
 // Remove takes out the member with the given ID or address.

@@ -6,6 +6,7 @@ package ops
 // Ops bundles the operations of a node, by area.
 type Ops struct {
 	Access      *Access
+	Backups     *Backups
 	Cluster     *Cluster
 	Configs     *Configs
 	Connections *Connections

@@ -42,6 +42,7 @@ const (
 	NamespaceChanged Kind = "namespace-changed"
 	AccessChanged    Kind = "access-changed"
 	SwitchChanged    Kind = "switch-changed"
+	Backup           Kind = "backup"
 )
 
 // Event is one entry. Only the node responsible for a change records it.

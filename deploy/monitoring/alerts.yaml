@@ -1,0 +1,127 @@
+# Prometheus alert rules for Rollcall. They take one scrape job for each cluster,
+# with "rollcall" in its name. docs/monitoring.md describes them.
+groups:
+  - name: rollcall-cluster
+    rules:
+      - alert: RollcallNodeDown
+        expr: up{job=~".*rollcall.*"} == 0 or rollcall_ready == 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} is down or not ready. Read its log."
+      - alert: RollcallNoLeader
+        expr: rollcall_cluster_has_leader == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} knows no leader, so its durable writes fail. Run `rollcall cluster status`."
+      - alert: RollcallPeerUnreachable
+        expr: rollcall_cluster_members_reachable < rollcall_cluster_members
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach another node. Run `rollcall cluster status`."
+      - alert: RollcallElectionsRepeat
+        expr: changes(rollcall_raft_term[15m]) > 5
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} keeps seeing elections. Look for a slow disk, a bad link or a lack of CPU."
+      - alert: RollcallNodeLags
+        expr: rollcall_raft_lag_entries > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} is {{ $value }} log entries behind, and does not catch up."
+      - alert: RollcallDurableDataDiffers
+        expr: max by (job) (rollcall_cluster_durable_data_differs) == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "The nodes of {{ $labels.job }} hold different durable data. Back up each, and start the odd one empty."
+      - alert: RollcallInstancesDiffer
+        expr: max by (job) (rollcall_cluster_instances_differ) == 1
+        for: 3m
+        labels: { severity: warning }
+        annotations:
+          summary: "The nodes of {{ $labels.job }} list different instances. Run `rollcall cluster status`."
+      - alert: RollcallClockSkew
+        expr: max by (job) (rollcall_cluster_clock_skew_seconds) > 2
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The clocks of {{ $labels.job }} are {{ $value }} s apart. Check NTP."
+      - alert: RollcallNodePaused
+        expr: increase(rollcall_node_paused_seconds_total[10m]) > 5
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} did not run for a while: frozen, swapping or starved of CPU."
+
+  - name: rollcall-clients
+    rules:
+      - alert: RollcallManyInstancesHeld
+        expr: sum by (job) (rollcall_guard_common_held_instances) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $value }} instances were lost at once and are held for 15 minutes at most. Run `rollcall eviction status`."
+      - alert: RollcallEvictionFrozen
+        expr: max by (job) (rollcall_guard_frozen) == 1
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "Eviction in {{ $labels.job }} has been frozen for an hour, so dead instances stay listed."
+      - alert: RollcallSubscribersLag
+        expr: rollcall_naming_slow_subscriptions > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Subscribers of {{ $labels.instance }} are behind. `rollcall service show` names them."
+      - alert: RollcallLimitReached
+        expr: increase(rollcall_limit_refusals_total[5m]) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} refuses clients at the limit {{ $labels.limit }}."
+
+  - name: rollcall-upkeep
+    rules:
+      - alert: RollcallDiskFailing
+        expr: rollcall_store_refusing_writes == 1 or rollcall_timeline_unsaved == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "The disk of {{ $labels.instance }} is full or failing."
+      - alert: RollcallDiskLow
+        # A backup or a snapshot needs room for a copy of state.db, above the reserve of 64 MiB.
+        expr: rollcall_store_free_bytes < ignoring (file) 2 * rollcall_store_file_bytes{file="state.db"} + 256 * 1024 * 1024
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has only {{ $value | humanize1024 }}B of disk left."
+      - alert: RollcallBackupTooOld
+        expr: time() - rollcall_backup_newest_timestamp_seconds > 2 * rollcall_backup_interval_seconds
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has missed a scheduled backup. Its log says why."
+      - alert: RollcallNoBackups
+        # A restart forgets the downloads, hence the look back.
+        expr: >-
+          time() - max by (job) (max_over_time(rollcall_backup_last_download_timestamp_seconds[2d])) > 2 * 86400
+          unless on (job) rollcall_backup_interval_seconds
+        for: 1d
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.job }} has no --backup-dir, and nobody has run `rollcall backup` for days."
+      - alert: RollcallCertificateExpires
+        expr: rollcall_tls_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The certificate of {{ $labels.instance }} has less than a week left."
+      - alert: RollcallWebhookFails
+        expr: increase(rollcall_timeline_webhook_failures_total[5m]) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} cannot post its timeline to the webhook."

@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/rollcall-registry/rollcall/internal/backup"
+	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/store"
+)
+
+// stallTimeout is how long a download may bring nothing, as when the node's machine died.
+const stallTimeout = 2 * time.Minute
+
+type backupCmd struct {
+	File       string `arg:"" help:"File to write, or - for standard output."`
+	Overwrite  bool   `help:"Replace the file if it exists, once the new backup is whole."`
+	AllowStale bool   `help:"Take the node's data even if it is out of touch with the leader."`
+	remote
+}
+
+func (*backupCmd) Help() string {
+	return "The file holds all configs, password hashes and signing keys, and is not encrypted. It takes an administrator."
+}
+
+func (c *backupCmd) Run(ctx context.Context, t *terminal) error {
+	if err := c.checkTarget(t); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	body, err := c.open(ctx, request{route: "GET /backup", query: query("allowStale", strconv.FormatBool(c.AllowStale)), wait: stallTimeout})
+	if errors.Is(err, cluster.ErrStale) {
+		return fmt.Errorf("%w: ask another node, or add --allow-stale", err)
+	} else if err != nil {
+		return err
+	}
+	defer body.Close()
+	stalled := time.AfterFunc(stallTimeout, func() { cancel(errors.New("the download stalled")) })
+	defer stalled.Stop()
+	download := io.TeeReader(body, heartbeat{stalled})
+
+	var m backup.Manifest
+	if c.File == "-" {
+		m, err = backup.Verify(ctx, io.TeeReader(download, t.out))
+		t = &terminal{out: t.err, err: t.err}
+	} else {
+		m, err = backup.Save(ctx, c.File, func(w io.Writer) error {
+			defer stalled.Stop()
+			_, err := io.Copy(w, download)
+			return err
+		})
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("no backup was saved: %w", err)
+	case c.JSON:
+		t.json(m)
+	default:
+		printManifest(t, "saved", m)
+	}
+	return nil
+}
+
+func (c *backupCmd) checkTarget(t *terminal) error {
+	if c.File == "-" {
+		if file, ok := t.out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+			return errors.New("a backup is not text: name a file, or redirect the output")
+		}
+		return nil
+	}
+	switch info, err := os.Lstat(c.File); {
+	case err == nil && !info.Mode().IsRegular():
+		return fmt.Errorf("%s is not a plain file: name one, or use - for standard output", c.File)
+	case err == nil && !c.Overwrite:
+		return fmt.Errorf("%s exists: choose another name, or add --overwrite", c.File)
+	}
+	return nil
+}
+
+// heartbeat puts a timer off whenever it is written to.
+type heartbeat struct{ timer *time.Timer }
+
+func (h heartbeat) Write(p []byte) (int, error) {
+	h.timer.Reset(stallTimeout)
+	return len(p), nil
+}
+
+func printManifest(t *terminal, verb string, m backup.Manifest) {
+	t.printf("%s the backup of cluster %s, taken on %s at %s, up to log entry %d", verb, m.Cluster, m.Node, m.Time, m.Index)
+	if !m.Fresh {
+		t.warnf("that node was out of touch with the leader, so the backup may lack the latest writes")
+	}
+}
+
+type restoreCmd struct {
+	File    string `arg:"" help:"Backup to read, or - for standard input."`
+	DataDir string `placeholder:"DIR" help:"Data directory to make. It must be absent or empty."`
+	DryRun  bool   `help:"Only check that the file is whole."`
+	JSON    bool   `help:"Print JSON."`
+}
+
+func (*restoreCmd) Help() string {
+	return "Restore onto one node only. It founds a new cluster, which other nodes join with empty data directories."
+}
+
+// Validate is called by kong.
+func (c *restoreCmd) Validate() error {
+	if c.DataDir == "" && !c.DryRun {
+		return errors.New("name the directory to restore into with --data-dir")
+	}
+	return nil
+}
+
+func (c *restoreCmd) Run(ctx context.Context, t *terminal) (err error) {
+	in := t.in
+	if c.File != "-" {
+		file, err := os.Open(c.File)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		in = file
+	}
+	var result struct {
+		Backup   backup.Manifest `json:"backup"`
+		Restored store.Recovery  `json:"restored,omitzero"`
+	}
+	if c.DryRun {
+		result.Backup, err = backup.Verify(ctx, in)
+	} else {
+		result.Backup, result.Restored, err = backup.Restore(ctx, in, c.DataDir)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("cannot restore %s: %w", c.File, err)
+	case c.JSON:
+		t.json(result)
+	case c.DryRun:
+		printManifest(t, "checked", result.Backup)
+	default:
+		printManifest(t, "restored", result.Backup)
+		t.printf("%s now holds the only member of a new cluster, %s", c.DataDir, result.Restored.Cluster)
+		t.printf("stop the old nodes, start this one, and then any others with empty data directories")
+		t.printf("users, rights and tokens are as they were then: repeat any revocation made since")
+	}
+	return nil
+}

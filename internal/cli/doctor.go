@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/doctor"
+)
+
+type doctorCmd struct {
+	Namespace   string        `short:"n" default:"public" help:"Namespace that the application is given."`
+	ContextPath string        `default:"/nacos" placeholder:"PATH" help:"Prefix of the Nacos HTTP API (default: ${default})."`
+	GRPCOffset  int           `default:"1000" help:"What the SDK adds to the HTTP port to find the gRPC port."`
+	Timeout     time.Duration `default:"10s" help:"Time for each step."`
+	OnlyReady   bool          `help:"Check only that the node is ready, which needs no login: a container's health check."`
+	remote
+}
+
+func (*doctorCmd) Help() string {
+	return "Run it where the application runs, with its user, and its whole list of servers in --server, separated by commas. It changes nothing."
+}
+
+func (c *doctorCmd) Run(ctx context.Context, t *terminal) error {
+	options := doctor.Options{
+		ContextPath: c.ContextPath, Namespace: c.Namespace, GRPCOffset: c.GRPCOffset, Timeout: c.Timeout, OnlyReady: c.OnlyReady, Now: time.Now,
+	}
+	for address := range strings.SplitSeq(strings.TrimRight(c.Server, ", "), ",") {
+		server, err := c.server(ctx, strings.TrimSpace(address))
+		if err != nil {
+			return err
+		}
+		options.Servers = append(options.Servers, server)
+	}
+	findings := doctor.Examine(ctx, options)
+	var rows [][]any
+	faults := 0
+	for _, f := range findings {
+		verdict := string(f.Verdict)
+		if f.Verdict == doctor.Fault {
+			faults, verdict = faults+1, "FAULT"
+		}
+		rows = append(rows, []any{f.Server, f.Check, verdict, f.Detail})
+	}
+	if c.JSON {
+		t.json(findings)
+	} else {
+		t.table("SERVER\tCHECK\tRESULT\tDETAIL", rows)
+	}
+	if faults > 0 {
+		return fmt.Errorf("%d of %d checks found a fault", faults, len(findings))
+	}
+	return nil
+}
+
+// server reads an address, and picks its credentials, as other commands do.
+func (c *doctorCmd) server(ctx context.Context, address string) (server doctor.Server, err error) {
+	one, transport := remote{Server: address, credentials: c.credentials}, new(http.Transport)
+	sample, err := one.prepare(ctx, request{route: "GET /"})
+	if err != nil {
+		return server, err
+	}
+	if err := one.authenticate(sample, transport); err != nil {
+		return server, err
+	}
+	server = doctor.Server{URL: &url.URL{Scheme: sample.URL.Scheme, Host: sample.URL.Host, Path: "/"}, TLS: transport.TLSClientConfig}
+	if sample.URL.Port() == "" {
+		server.URL.Host = net.JoinHostPort(sample.URL.Hostname(), "8848") // As SDKs do.
+	}
+	var byName bool
+	if server.Credentials.Username, server.Credentials.Password, byName = sample.BasicAuth(); !byName {
+		server.Credentials.Token = strings.TrimPrefix(sample.Header.Get("Authorization"), "Bearer ")
+	}
+	return server, nil
+}

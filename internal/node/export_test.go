@@ -1,0 +1,6 @@
+package node
+
+import "github.com/prometheus/client_golang/prometheus"
+
+// Metrics can also describe the metrics that have no sample yet.
+func (n *Node) Metrics() *prometheus.Registry { return n.metrics }
