@@ -108,7 +108,8 @@ func (f *fanOut) measure(ctx context.Context, change func(topic int, due time.Ti
 			}
 		}
 		return f.await(ctx, func() error {
-			if n := f.underWay.Load(); n > 0 {
+			// After a wrong push, the right one may never come.
+			if n := f.underWay.Load(); n > 0 && !f.misled.Load() {
 				return fmt.Errorf("%d changes did not reach every subscriber within %v", n, f.opts.Patience)
 			}
 			return nil

@@ -41,7 +41,7 @@ type instance struct {
 	sync.Mutex
 	// moves is how often it has changed its address, and rev is a number in its metadata.
 	moves, rev int
-	// listed is set from before a register is sent until a deregister has succeeded.
+	// listed is set from any register that was not forbidden until a deregister has succeeded.
 	listed bool
 }
 
@@ -78,14 +78,16 @@ func (f *fleet) describe(i int) registration {
 	n := i + in.moves%(2*maxSize/f.Instances)*f.Instances
 	return registration{
 		client: i, service: serviceName(s), ip: addressOf(n).String(), port: f.port,
-		metadata: fmt.Sprintf(`{"app":"application-%07d","pod":"application-%07d-7d9f8b6c5d-%08x","rev":"%09d","version":"1.4.2","zone":"zone-1%c"}`,
+		metadata: fmt.Sprintf(`{"app":"application-%07d","pod":"application-%07d-7d9f8b6c5d-%08x","rev":"%09d","version":"1.14.2","zone":"zone-1%c"}`,
 			s, s, n, in.rev, 'a'+i%3),
 	}
 }
 
 func (f *fleet) register(i int) error {
-	f.instances[i].listed = true
-	return f.protocol.register(f.describe(i))
+	in := &f.instances[i]
+	err := f.protocol.register(f.describe(i))
+	in.listed = in.listed || !forbidden(err)
+	return err
 }
 
 func (f *fleet) deregister(i int) error {
@@ -129,8 +131,9 @@ func (f *fleet) query(client, s int) (bytes int, err error) {
 func (f *fleet) count(list []byte, s int) (n int, err error) {
 	seen := make([]bool, f.ServiceSize)
 	for ip, rest := link.Member(list, `"ip":"`); ip != nil; ip, rest = link.Member(rest, `"ip":"`) {
-		i := numberOf(ip) % f.Instances
-		if i < 0 || i/f.ServiceSize != s || seen[i%f.ServiceSize] {
+		number := numberOf(ip)
+		i := number % f.Instances
+		if number < 0 || i/f.ServiceSize != s || seen[i%f.ServiceSize] {
 			return n, wrong("%s lists %q, which is not its own or is there twice", serviceName(s), ip)
 		}
 		seen[i%f.ServiceSize] = true

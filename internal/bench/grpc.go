@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"strconv"
 
 	"github.com/rollcall-registry/rollcall/internal/bench/link"
@@ -26,6 +27,12 @@ type protocol interface {
 	publish(client int, dataID, content string) error
 	read(client int, dataID string) (string, error)
 	remove(client int, dataID string) error
+}
+
+// forbidden says whether a call was refused for want of rights, and so did nothing.
+func forbidden(err error) bool {
+	refusal, ok := errors.AsType[*link.Refusal](err)
+	return ok && refusal.ErrorCode == wire.CodeForbidden
 }
 
 // sdks is the protocol of the 2.x and 3.x SDKs.

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rollcall-registry/rollcall/internal/bench/link"
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 )
 
@@ -56,7 +57,7 @@ func (w *web) call(client int, method, path string, form url.Values, want string
 	defer response.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	if err == nil && (response.StatusCode != http.StatusOK || !bytes.Contains(answer, []byte(want))) {
-		err = fmt.Errorf("%s %s: %s: %.300s", method, path, response.Status, answer)
+		err = fmt.Errorf("%s %s: %w", method, path, &link.Refusal{Response: wire.Failure(response.StatusCode, string(answer))})
 	}
 	return answer, err
 }

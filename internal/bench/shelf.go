@@ -3,9 +3,12 @@ package bench
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/rollcall-registry/rollcall/internal/bench/link"
 )
 
 const configSize = 1000
@@ -22,7 +25,7 @@ type shelf struct {
 type config struct {
 	sync.Mutex
 	rev int
-	// stored is set before a publish is sent, since one that fails may have happened.
+	// stored is set by any publish that was not forbidden, since one that fails may have happened.
 	stored bool
 }
 
@@ -33,18 +36,31 @@ func (t *trial) newShelf(ctx context.Context, p protocol) (*shelf, error) {
 		fmt.Fprintf(&filler, "feature.%d.endpoint=http://backend-%x.example:8080/v1\n", n, n*7919)
 	}
 	s := &shelf{trial: t, protocol: p, filler: filler.String(), configs: make([]config, t.Configs)}
-	t.undo = append(t.undo, func(ctx context.Context) error {
-		return t.each(ctx, "removing configs", t.Configs, func(i int) error {
-			if !s.configs[i].stored {
-				return nil
-			}
-			return t.await(ctx, func() error { return s.protocol.remove(i, dataID(i)) })
-		})
-	})
+	t.undo = append(t.undo, s.clear)
 	if err := t.each(ctx, "publishing", t.Configs, s.publish); err != nil {
 		return nil, err
 	}
 	return s, s.verify(ctx)
+}
+
+// clear removes the configs. They would stay for good, so it outlasts a lost connection.
+func (s *shelf) clear(ctx context.Context) error {
+	clients, overGRPC := s.protocol.(*sdks)
+	if overGRPC && slices.ContainsFunc(clients.conns, func(c *link.Conn) bool { return c.Err() != nil }) {
+		err := s.await(ctx, func() (err error) {
+			s.protocol, err = s.connectSDKs(ctx, s.Concurrency, "config")
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return s.each(ctx, "removing configs", s.Configs, func(i int) error {
+		if !s.configs[i].stored {
+			return nil
+		}
+		return s.await(ctx, func() error { return s.protocol.remove(i, dataID(i)) })
+	})
 }
 
 func dataID(i int) string { return "config-" + strconv.Itoa(i) }
@@ -56,8 +72,10 @@ func (s *shelf) content(i, rev int) string {
 }
 
 func (s *shelf) publish(i int) error {
-	s.configs[i].stored = true
-	return s.protocol.publish(i, dataID(i), s.content(i, s.configs[i].rev))
+	c := &s.configs[i]
+	err := s.protocol.publish(i, dataID(i), s.content(i, c.rev))
+	c.stored = c.stored || !forbidden(err)
+	return err
 }
 
 // read fetches config i and checks it against the last publish, which must be over.

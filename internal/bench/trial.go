@@ -44,6 +44,8 @@ type trial struct {
 	web    *web
 	// fixedReply is set if the server is the bare baseline, whose answers say nothing.
 	fixedReply atomic.Bool
+	// misled is set once an answer was wrong.
+	misled atomic.Bool
 	// undo has the steps of the clean-up, which run last first.
 	undo    []func(context.Context) error
 	figures []Figure // Each with its one value as the median.
@@ -125,6 +127,7 @@ func (t *trial) note(err error) {
 	defer t.mu.Unlock()
 	if errors.Is(err, errWrong) {
 		t.result.Wrong++
+		t.misled.Store(true)
 	} else {
 		t.result.Failed++
 	}
@@ -205,7 +208,7 @@ func (t *trial) each(ctx context.Context, doing string, n int, step func(i int) 
 	var teller sync.WaitGroup
 	defer teller.Wait()
 	teller.Go(func() {
-		for clock.Sleep(running, 5*time.Second); running.Err() == nil; clock.Sleep(running, 5*time.Second) {
+		for clock.Sleep(running, 5*time.Second) {
 			t.say("%s (%d of %d)", doing, min(int(next.Load()), n), n)
 		}
 	})
@@ -220,7 +223,7 @@ func (t *trial) await(ctx context.Context, step func() error) error {
 		if err == nil || time.Now().After(deadline) {
 			return err
 		}
-		if clock.Sleep(ctx, pause); ctx.Err() != nil {
+		if !clock.Sleep(ctx, pause) {
 			return ctx.Err()
 		}
 	}
