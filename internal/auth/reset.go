@@ -55,7 +55,7 @@ func (s *Service) carryOutReset(ctx context.Context) error {
 	if json.Unmarshal(text, &request) != nil || request.Version != resetVersion || checkHash(request.Account.Hash) != nil {
 		return fmt.Errorf("%s is damaged or from a newer Rollcall: run `rollcall reset-password` again", path)
 	}
-	switch err = s.setPassword(ctx, request.Account); {
+	switch err = s.setPassword(ctx, passwordChange{account: request.Account}); {
 	case err == nil:
 		s.options.Logger.Info("reset a password as the data directory asked", "user", request.Account.Name)
 		s.record("password-reset", fmt.Sprintf("the password of user %q was reset from a data directory", request.Account.Name))

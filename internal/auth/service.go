@@ -67,13 +67,14 @@ type Service struct {
 	// tended is set once Run has made its first round.
 	tended atomic.Bool
 
-	createUser, setPassword, makeAdmin func(context.Context, account) error
-	deleteUser, deleteRole             func(context.Context, string) error
-	bind, unbind                       func(context.Context, binding) error
-	grant, revoke                      func(context.Context, rolePermission) error
-	enforce                            func(context.Context, enforcement) error
-	rotate                             func(context.Context, rotation) error
-	endSession                         func(context.Context, logout) error
+	createUser, makeAdmin  func(context.Context, account) error
+	setPassword            func(context.Context, passwordChange) error
+	deleteUser, deleteRole func(context.Context, string) error
+	bind, unbind           func(context.Context, binding) error
+	grant, revoke          func(context.Context, rolePermission) error
+	enforce                func(context.Context, enforcement) error
+	rotate                 func(context.Context, rotation) error
+	endSession             func(context.Context, logout) error
 }
 
 // New registers the service with the log, which must not have started.

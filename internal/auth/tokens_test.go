@@ -101,6 +101,23 @@ func TestSettingTheSamePasswordEndsNoLogin(t *testing.T) {
 	})
 }
 
+func TestAChangeUnderWayCannotUndoTheReplacementOfALeakedPassword(t *testing.T) {
+	withCartTeam(t, Options{Mode: On}, func(t *testing.T, _ *nodes, a, b *Service) {
+		admitted := identify(t, b, as("cart", "cart-secret"))
+		_, err := a.SetPassword(t.Context(), "cart", "replaced")
+		require.NoError(t, err)
+		for _, password := range []string{"cart-secret", "replaced"} {
+			_, err = b.SetOwnPassword(t.Context(), admitted, password)
+			require.ErrorIs(t, err, ErrRevoked)
+		}
+
+		changed, err := b.SetOwnPassword(t.Context(), identify(t, b, as("cart", "replaced")), "chosen")
+		require.NoError(t, err)
+		require.True(t, changed)
+		require.True(t, identify(t, a, as("cart", "chosen")).Can(Read, cartConfig))
+	})
+}
+
 func TestTokensOfOthersAreRefused(t *testing.T) {
 	withCartTeam(t, Options{Mode: On}, func(t *testing.T, _ *nodes, a, _ *Service) {
 		c := claims{Stamp: a.dir.user("cart").Stamp}

@@ -71,16 +71,37 @@ func (s *Service) ImportUser(ctx context.Context, name, hash string) error {
 // Setting the same password again changes nothing, so that a provisioning
 // script can run twice without cutting off a fleet.
 func (s *Service) SetPassword(ctx context.Context, name, password string) (changed bool, err error) {
+	return s.changePassword(ctx, name, password, "")
+}
+
+// SetOwnPassword is SetPassword for the user behind who, and fails if the
+// password that who logged in with is replaced first. Otherwise whoever has a
+// leaked one could keep a request under way, and so undo its replacement.
+func (s *Service) SetOwnPassword(ctx context.Context, who Principal, password string) (changed bool, err error) {
+	p, ok := who.(*principal)
+	if !ok || p.unknown != nil {
+		return false, ErrNoCredentials
+	}
+	return s.changePassword(ctx, p.login.name, password, p.login.stamp)
+}
+
+type passwordChange struct {
+	account
+	// IfStamp, unless empty, is the stamp that the user must still have.
+	IfStamp string `json:"ifStamp,omitempty"`
+}
+
+func (s *Service) changePassword(ctx context.Context, name, password, ifStamp string) (changed bool, err error) {
 	hash, err := s.passwords.hash(ctx, password)
 	if err != nil {
 		return false, err
 	}
-	if a := s.dir.user(name); s.log.Sync(ctx) && a != nil && a == s.dir.user(name) && !a.Generated {
+	if a := s.dir.user(name); s.log.Sync(ctx) && a != nil && a == s.dir.user(name) && !a.Generated && cmp.Or(ifStamp, a.Stamp) == a.Stamp {
 		if same, err := s.passwords.compare(ctx, a.Hash, password); same || err != nil {
 			return false, err
 		}
 	}
-	return true, s.setPassword(ctx, newAccount(name, hash))
+	return true, s.setPassword(ctx, passwordChange{newAccount(name, hash), ifStamp})
 }
 
 // DeleteUser removes a user who is not an administrator.
@@ -102,13 +123,16 @@ func (d *directory) applyCreateUser(tx durable.Tx, a account) error {
 	return d.putUser(tx, a)
 }
 
-func (d *directory) applySetPassword(tx durable.Tx, a account) error {
-	old, err := storedUser(tx, a.Name)
+func (d *directory) applySetPassword(tx durable.Tx, c passwordChange) error {
+	old, err := storedUser(tx, c.Name)
 	if err != nil {
 		return err
 	}
-	a.Roles = old.Roles
-	return d.putUser(tx, a)
+	if c.IfStamp != "" && c.IfStamp != old.Stamp {
+		return ErrRevoked
+	}
+	c.Roles = old.Roles
+	return d.putUser(tx, c.account)
 }
 
 func (d *directory) applyDeleteUser(tx durable.Tx, name string) error {

@@ -123,13 +123,15 @@ func (a *Access) CreateUser(ctx context.Context, caller auth.Caller, u NewUser) 
 // SetPassword changes the caller's own password, or as administrator anyone's.
 func (a *Access) SetPassword(ctx context.Context, caller auth.Caller, user, password string) error {
 	who, err := loggedIn(ctx, a.gate, caller)
-	if err == nil && who.Name() != user {
-		err = who.RequireAdmin()
-	}
 	if err != nil {
 		return err
 	}
-	changed, err := a.users.SetPassword(ctx, user, password)
+	var changed bool
+	if user != "" && who.Name() == user {
+		changed, err = a.users.SetOwnPassword(ctx, who, password)
+	} else if err = who.RequireAdmin(); err == nil {
+		changed, err = a.users.SetPassword(ctx, user, password)
+	}
 	if changed && err == nil {
 		a.record(who, caller, "password-changed", fmt.Sprintf("user %q", user))
 	}
