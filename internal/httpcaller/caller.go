@@ -35,11 +35,12 @@ func credentialsOf(r *http.Request, params map[string]string) auth.Credentials {
 	if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
 		return auth.Credentials{Token: strings.TrimSpace(token)}
 	}
-	if username, password, ok := r.BasicAuth(); ok && params["accessToken"] == "" {
+	token := cmp.Or(params["accessToken"], r.Header.Get("Accesstoken"))
+	if username, password, ok := r.BasicAuth(); ok && token == "" {
 		return auth.Credentials{Username: username, Password: password}
 	}
 	return auth.Credentials{
-		Token:    cmp.Or(params["accessToken"], r.Header.Get("Accesstoken")),
+		Token:    token,
 		Username: cmp.Or(params["username"], r.Header.Get("Username")),
 		Password: cmp.Or(params["password"], r.Header.Get("Password")),
 	}

@@ -37,6 +37,7 @@ func TestEveryWayToPassCredentials(t *testing.T) {
 		{nil, map[string]string{"username": "u", "password": "p"}, password},
 		{http.Header{"Username": {"u"}, "Password": {"p"}}, nil, password},
 		{http.Header{"Authorization": {"Basic dTpw"}}, nil, password},
+		{http.Header{"Authorization": {"Basic dTpw"}, "Accesstoken": {"t"}}, nil, token},
 	} {
 		require.Equal(t, c.want, Of(&http.Request{Header: c.header}, c.params, nil).Credentials)
 	}
