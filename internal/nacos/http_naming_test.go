@@ -183,6 +183,15 @@ func TestUDPPushGoesToTheAddressThatAsked(t *testing.T) {
 	eventually(t, func() bool { return len(s.behind("cart")) == 0 })
 }
 
+func TestAV3BeatInAnySpellingLeavesTheInstanceAlone(t *testing.T) {
+	s := start(t)
+	s.ok("POST /v3/client/ns/instance?heartBeat=False&weight=3&metadata=zone=a&" + cart)
+	for _, yes := range []string{"true", "True", "1"} {
+		s.ok("POST /v3/client/ns/instance?" + cart + "&heartBeat=" + yes)
+		s.has(`{"data":{"weight":3,"metadata":{"zone":"a"}}}`, "GET /v2/ns/instance?"+cart)
+	}
+}
+
 func TestV2AndV3Naming(t *testing.T) {
 	s := start(t)
 	const success = `{"code":0,"message":"success","data":"ok"}`

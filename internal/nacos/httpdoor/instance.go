@@ -73,6 +73,15 @@ func parseMetadata(text string) (map[string]string, error) {
 	return metadata, nil
 }
 
+// registerOrBeat takes heartBeat in any spelling, such as Python's True: a beat
+// mistaken for a registration would wipe the instance's weight and metadata.
+func registerOrBeat(r *request) (any, error) {
+	if r.flag(false, "heartBeat") || r.text("heartBeat") == "1" {
+		return beatV3(r)
+	}
+	return registerInstance(r)
+}
+
 func registerInstance(r *request) (any, error) {
 	key, instance := r.service(), registry.Instance{
 		Place: r.place(), Weight: r.weight(), Metadata: registry.NewMetadata(r.metadata()),

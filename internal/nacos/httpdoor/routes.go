@@ -51,10 +51,10 @@ func instanceRoutes() []Route {
 	const v1, v2, v3, client = "/v1/ns/instance", "/v2/ns/instance", "/v3/admin/ns/instance", "/v3/client/ns/instance"
 	const batch = "/metadata/batch"
 	return slices.Concat(
-		route(nacos.Write, registerInstance, "POST", v1, v2, v3, client),
+		route(nacos.Write, registerInstance, "POST", v1, v2, v3),
+		route(nacos.Write, registerOrBeat, "POST", client),
 		route(nacos.Write, deregisterInstance, "DELETE", v1, v2, v3, client),
 		route(nacos.Write, beat, "PUT", v1+"/beat", v2+"/beat"),
-		route(nacos.Write, beatV3, "POST", client+"?heartBeat=true"),
 		route(nacos.Read, listInstances, "GET", v1+"/list", v2+"/list"),
 		route(nacos.Read, listClientInstances, "GET", client+"/list"),
 		route(nacos.Read, catalogInstances, "GET", "/v1/ns/catalog/instances", v3+"/list"),
