@@ -99,6 +99,14 @@ func TestOpenServerAcceptsAnyLogin(t *testing.T) {
 	s.ok("GET /v1/ns/instance/list?serviceName=a&accessToken=" + s.token("POST /v1/auth/users/login", "username=nacos&password=nacos"))
 }
 
+func TestAFailedLoginHasAReasonThatHidesWhetherTheUserExists(t *testing.T) {
+	s := start(t, authOn)
+	for _, user := range []string{"nacos", "nobody"} {
+		got := s.send("POST /v1/auth/login", "password=stale&username="+user)
+		require.Equal(t, "wrong user name or password", got.header.Get("Rollcall-Reason"))
+	}
+}
+
 func TestTheReasonForARefusalStaysTextInItsHeader(t *testing.T) {
 	got := start(t).send("POST /v1/ns/instance?serviceName=cart&ip=127.0.0.2&port=80&metadata=%E5%9D%8F%0D%0ASet-Cookie:x", "")
 	require.Equal(t, `metadata format incorrect:\u574f\r\nSet-Cookie:x`, got.header.Get("Rollcall-Reason"))

@@ -40,8 +40,19 @@ func (v Verdict) String() string {
 // disagree here and there, and one server must suit the clients of all. So an
 // answer must hold the whole of one version's, and may add fields of another's.
 func judge(step *Step, got fields, known Known) Verdict {
+	verdict := nearest(step, step.mostLenient(), got, known)
+	// A rule that lets Rollcall refuse as one version does must not excuse other words.
+	alike := slices.DeleteFunc(slices.Clone(step.Recorded), func(r Recorded) bool { return r.fields["status"] != got["status"] })
+	if d := verdict.Differences; len(alike) > 0 && len(d) == 1 && d[0].Field == "status" && d[0].Known != nil {
+		verdict = nearest(step, alike, got, known)
+		verdict.Differences = append(verdict.Differences, d[0])
+	}
+	return verdict
+}
+
+func nearest(step *Step, candidates []Recorded, got fields, known Known) Verdict {
 	var best Verdict
-	for i, want := range step.mostLenient() {
+	for i, want := range candidates {
 		v := Verdict{Request: step.Line, Versions: want.Versions}
 		for _, d := range differences(want.fields, got) {
 			if d.Nacos == absent && step.anyHas(d.Field, d.Other) {

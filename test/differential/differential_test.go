@@ -64,6 +64,16 @@ func TestKnownDifferencesAreDocumented(t *testing.T) {
 	}
 }
 
+func TestAnExcusedStatusLeavesTheWordsToBeCompared(t *testing.T) {
+	t.Parallel()
+	cases, err := differential.Parse("== words\nPOST /v1/auth/roles?role=$id&username=$id\n  2.5 400 plain \"other words\"\n  3.0 200 - \"\"")
+	require.NoError(t, err)
+	verdicts, err := differential.Replay(t.Context(), differential.Server{Addr: harness.StartNode(t).Addr()}, loadKnown(t), 0, cases)
+	require.NoError(t, err)
+	require.Len(t, verdicts[0].Unexplained(), 1)
+	require.Equal(t, "body", verdicts[0].Unexplained()[0].Field)
+}
+
 // The comparison itself must notice what it is there to notice.
 func TestDifferencesAreFound(t *testing.T) {
 	t.Parallel()

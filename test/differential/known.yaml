@@ -52,7 +52,7 @@
   rules:
     - {request: '/auth/user', field: '.*\.password$', nacos: '"<hash>"', rollcall: '""'}
     - {request: '^GET /v1/console/namespaces \|', field: status, nacos: '200', rollcall: '403'}
-    - {request: '/login\?', field: status, nacos: '500', rollcall: '403'}
+    - {request: '/login\?username=\$id&', field: status, nacos: '500', rollcall: '403'}
     - {request: '/v3/auth/user/login\?username=\$id&password=wrong', failed: true, field: 'body$'}
 
 - what: >-
@@ -63,7 +63,11 @@
     - {request: '/state \|', field: 'body\.(data\.)?(default|is|max|notify|plugin_|config_retention|console_ui|datasource_|rollcall_version|standalone_mode)'}
     - {request: '/core/cluster/', field: '.*\.(abilities\.|extendInfo\.|grpcReportEnabled)'}
     - {request: '/core/loader/', field: '.*\.(cpu|load|threshold)$', rollcall: absent}
-    - {request: '^GET .*/switches', field: 'body\.', rollcall: absent}
+    - {request: '^GET .*/switches', field: 'body\.(data\.)?(distro|push\w+Version|\w+StatusSynchronization)', rollcall: absent}
+    - {request: '^GET .*/switches', field: 'body\.(data\.)?(checksum|enableAuthentication|enableStandalone|masters|name)$', rollcall: absent}
+    - request: '^GET .*/switches'
+      field: 'body\.(data\.)?(adWeightMap|autoChangeHealthCheckEnabled|disableAddIP|healthCheckWhiteList|incrementalList|limitedUrlMap|overriddenServerStatus|sendBeatOnly)$'
+      rollcall: absent
 
 - what: >-
     A gRPC request of a type that Rollcall lacks gets Nacos's code, with a text that says it is not supported.
@@ -74,7 +78,7 @@
 
 - what: >-
     Nacos reports some mistakes of the caller as a failure of its own (status 500, code 30000, or a malformed status
-    line), or with the code of another mistake. Rollcall answers 4xx with the code of that mistake.
+    line), or with the code of another mistake. Rollcall answers with the status and code of that mistake.
   rules:
     - {request: 'metadata=bad|=half|=heavy|beat=broken|/console/namespaces', field: status, nacos: '500', rollcall: '40[04]'}
     - {request: '/v[23]/.*ns/', failed: true, field: 'body\.code$', nacos: '30000', rollcall: '2[01]0'}
@@ -82,6 +86,7 @@
     - {request: '^GET /v1/cs/history.*dataId=ax', field: status, nacos: malformed, rollcall: '403'}
     - {request: '^GET /v1/ns/catalog/service\?namespaceId=\$id$', field: status, nacos: '404 "service @@ ', rollcall: '400'}
     - {request: '^PUT /v3/auth/user.*-none', field: status, nacos: '403', rollcall: '400'}
+    - {request: '/login\?username=nacos', field: status, nacos: '500', rollcall: '403'}
     - {request: 'zip \{\}', field: status, nacos: '500', rollcall: '200 100005'}
     - {request: '"serviceName":"",', field: status, nacos: 'ErrorResponse 500', rollcall: 'InstanceResponse 400'}
     - {request: '^GET /v3/admin/cs/history.*id=987', field: status, nacos: '400', rollcall: '404'}

@@ -61,6 +61,8 @@ func logIn(r *request) (any, error) {
 	}
 	session, err := r.ops.Access.LoginApplication(r.Context(), r.caller)
 	if fault.KindOf(err) == fault.Unauthenticated {
+		r.giveReason(err.Error())
+		r.door.refusals.Note(r.caller.Client, r.Method+" "+r.path(), err)
 		return textReply(http.StatusForbidden, nacos.UnknownUser), nil
 	} else if err != nil {
 		return nil, err
@@ -148,7 +150,11 @@ func deleteUser(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	return r.rest("", "delete user ok!"), badArgument(unlessAbsent(r.ops.Access.DeleteUser(r.Context(), r.caller, name)))
+	err := unlessAbsent(r.ops.Access.DeleteUser(r.Context(), r.caller, name))
+	if fault.KindOf(err) == fault.Conflict {
+		return nil, worded{badArgument(err), "cannot delete admin: " + name}
+	}
+	return r.rest("", "delete user ok!"), err
 }
 
 // unlessAbsent lets a change to nothing succeed, as it does in Nacos.
@@ -197,12 +203,16 @@ func searchRoles(r *request) (any, error) {
 func addRole(r *request) (any, error) {
 	role, user := r.required("role"), r.required("username")
 	if role == auth.AdminRole {
-		r.fail(fault.Errorf(fault.Invalid, "role '%s' is not permitted to create! Use `rollcall role give`.", role))
+		r.fail(worded{fault.Errorf(fault.Invalid, "only `rollcall role give` makes an administrator"), "role '" + role + "' is not permitted to create!"})
 	}
 	if r.err != nil {
 		return nil, r.err
 	}
-	return r.rest("", "add role ok!"), badArgument(r.ops.Access.Bind(r.Context(), r.caller, role, user))
+	err := r.ops.Access.Bind(r.Context(), r.caller, role, user)
+	if fault.KindOf(err) == fault.NotFound {
+		err = fault.Errorf(fault.Invalid, "user '%.256s' not found!", user)
+	}
+	return r.rest("", "add role ok!"), badArgument(err)
 }
 
 func deleteRole(r *request) (_ any, err error) {
