@@ -46,6 +46,7 @@ func New(operations *ops.Ops, proxies []netip.Prefix) *Server {
 	s.clusterRoutes()
 	s.backupRoutes()
 	s.timelineRoutes()
+	s.migrationRoutes()
 	return s
 }
 

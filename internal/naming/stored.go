@@ -39,6 +39,7 @@ type commands struct {
 	configure      func(context.Context, configure) (none, error)
 	deleteService  func(context.Context, registry.ServiceKey) (none, error)
 	edit           func(context.Context, editCommand) (none, error)
+	await          func(context.Context, []awaited) (none, error)
 	drain          func(context.Context, []Drained) (none, error)
 	undrain        func(context.Context, []Drained) ([]Pair, error)
 	setSwitch      func(context.Context, SwitchChange) (bool, error)
@@ -53,6 +54,7 @@ func (s *Service) registerCommands(log durable.Log) commands {
 		configure:      durable.Command(log, "naming.configure", s.applyConfigure),
 		deleteService:  durable.Command(log, "naming.delete-service", s.applyDeleteService),
 		edit:           durable.Command(log, "naming.edit", s.applyEdit),
+		await:          durable.Command(log, "naming.await", applyAwait),
 		drain:          durable.Command(log, "naming.drain", s.applyDrain),
 		undrain:        durable.Command(log, "naming.undrain", s.applyUndrain),
 		setSwitch:      durable.Command(log, "naming.set-switch", s.applySetSwitch),

@@ -112,6 +112,9 @@ func (s *Service) sweepVacancies(before map[vacancy]time.Duration, left *leftove
 }
 
 func (s *Service) removeLeftovers(ctx context.Context, left leftovers) error {
+	if err := s.spareAwaited(ctx, &left); err != nil {
+		return err
+	}
 	if len(left.drains) > 0 {
 		ended, err := s.stored.undrain(ctx, left.drains)
 		if err != nil {

@@ -37,6 +37,7 @@ type Configs struct {
 	gate       auth.Gate
 	timeline   timeline.Recorder
 	store      *config.Store
+	importer   *config.Importer
 	namespaces *config.Namespaces
 	hub        *listen.Hub
 	reads      prometheus.Counter
@@ -58,6 +59,7 @@ func NewConfigs(o ConfigOptions) *Configs {
 		gate:       o.Gate,
 		timeline:   o.Timeline,
 		store:      store,
+		importer:   config.NewImporter(store),
 		namespaces: config.NewNamespaces(o.Log),
 		hub:        listen.NewHub(store, o.Net, o.Metrics),
 		reads: metrics.NewCounter(prometheus.CounterOpts{

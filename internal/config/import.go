@@ -1,0 +1,151 @@
+package config
+
+import (
+	"context"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+)
+
+// Import adds to one config the versions that were made on another server, all
+// or none, with the authors and times that they had there.
+type Import struct {
+	Key Key `json:"key"`
+	// After must be the number of the config's newest version, or 0 if it has no
+	// history. So an import never covers a change that its sender has not seen.
+	After int `json:"after"`
+	// Steps are oldest first.
+	Steps []Step `json:"steps"`
+}
+
+// Step is one version of an import.
+type Step struct {
+	Content []byte `json:"content,omitempty"`
+	Delete  bool   `json:"delete,omitempty"`
+	Meta    Meta   `json:"meta,omitzero" required:"false"`
+	// Gray and Rule name a gray version in place of the main one.
+	Gray string `json:"gray,omitempty"`
+	Rule Rule   `json:"rule,omitzero" required:"false"`
+	By   Author `json:"by,omitzero" required:"false"`
+	// Time is that of the import if it is zero.
+	Time time.Time `json:"time,omitzero" required:"false"`
+}
+
+func (s Step) change(key Key) Change {
+	return Change{Key: key, Delete: s.Delete, Content: s.Content, Meta: s.Meta, Gray: s.Gray, Rule: s.Rule}
+}
+
+// ValidateStep refuses a step that must not reach the log.
+func (l Limits) ValidateStep(key Key, s Step) error {
+	beta := s.Gray == Beta && (s.Delete || len(s.Rule.IPs) > 0)
+	tagged := s.Rule.Tag != "" && s.Gray == TagGray(s.Rule.Tag)
+	if s.Gray != "" && !beta && !tagged {
+		return fault.Errorf(fault.Invalid, "the gray version %.64q is neither a beta with addresses nor one for a tag", s.Gray)
+	}
+	if err := s.By.validate(); err != nil {
+		return err
+	}
+	return l.Validate(s.change(key))
+}
+
+// Size is what the step counts against Limits.BatchBytes.
+func (s Step) Size() int {
+	return len(s.Content) + len(s.Meta.Schema) + len(s.Meta.Description) + len(s.Meta.EncryptedDataKey)
+}
+
+type importCommand struct {
+	Import
+	Retention retention `json:"retention"`
+}
+
+// Importer adds imports to a store.
+type Importer struct {
+	store   *Store
+	propose func(context.Context, importCommand) (Result, error)
+}
+
+// NewImporter registers its command on the store's log, which has not started yet.
+func NewImporter(s *Store) *Importer {
+	return &Importer{store: s, propose: durable.Command(s.log, "config.import", s.applyImport)}
+}
+
+// Import validates and commits an import. Its errors include ErrChanged and
+// ErrRolloutActive.
+func (i *Importer) Import(ctx context.Context, in Import) (Result, error) {
+	if len(in.Steps) == 0 {
+		return Result{}, fault.Errorf(fault.Invalid, "an import needs at least one version")
+	}
+	limits, size := i.store.limits, 0
+	for _, step := range in.Steps {
+		if err := limits.ValidateStep(in.Key, step); err != nil {
+			return Result{}, err
+		}
+		size += step.Size()
+	}
+	if len(in.Steps) > 1 {
+		if err := limits.CheckBatch(len(in.Steps), size); err != nil {
+			return Result{}, err
+		}
+	}
+	return i.propose(ctx, importCommand{Import: in, Retention: limits.retention()})
+}
+
+// backdated is a transaction that happens at another time.
+type backdated struct {
+	durable.Tx
+	at time.Time
+}
+
+func (b backdated) Time() time.Time { return b.at }
+
+func (s *Store) applyImport(tx durable.Tx, in importCommand) (Result, error) {
+	e := s.edit(tx, Author{}, in.Retention)
+	h, err := e.head(in.Key)
+	if err != nil {
+		return Result{}, err
+	}
+	if h.LastNumber != in.After {
+		return Result{}, ErrChanged.Withf("%s is at version %d, but this import started from version %d", in.Key, h.LastNumber, in.After)
+	}
+	for _, step := range in.Steps {
+		if e.tx, e.by = tx, step.By; !step.Time.IsZero() {
+			e.tx = backdated{tx, step.Time}
+		}
+		if err := e.clearWay(step.change(in.Key), false); err != nil {
+			return Result{}, err
+		}
+		if err := e.apply(step.change(in.Key)); err != nil {
+			return Result{}, err
+		}
+	}
+	return e.result, e.commit()
+}
+
+// Standing is where a config stands, also one that was deleted.
+type Standing struct {
+	Config
+	// Newest is the last version that was written, of any kind.
+	Newest Version `json:"newest"`
+	// Kept is the number of versions in its history.
+	Kept int `json:"kept"`
+}
+
+// Standings returns every config that has a history, in key order.
+func (s *Store) Standings() (all []Standing, err error) {
+	err = s.log.View(func(r durable.Reader) error {
+		stored, err := heads.List(r, "")
+		for _, h := range stored {
+			standing, last := Standing{Config: h.Config, Kept: h.Versions}, ""
+			for path := range r.Scan(string(versions), h.path()) {
+				last = path
+			}
+			if standing.Newest, _, err = versions.Get(r, last); err != nil {
+				return err
+			}
+			all = append(all, standing)
+		}
+		return err
+	})
+	return all, err
+}

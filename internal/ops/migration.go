@@ -1,0 +1,97 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/config"
+)
+
+// ImportOutcome is what became, or would become, of one thing from another server.
+type ImportOutcome string
+
+// The outcomes.
+const (
+	Copied    ImportOutcome = "copied"    // It was missing here.
+	Same      ImportOutcome = "same"      // It was here already.
+	Replaced  ImportOutcome = "replaced"  // Something different was here, and gave way.
+	Different ImportOutcome = "different" // Something different is here, and stays.
+	Refused   ImportOutcome = "refused"   // Rollcall cannot hold it.
+)
+
+// ConfigStandings are all configs, deleted ones too, and the limits on an import.
+type ConfigStandings struct {
+	Configs []config.Standing `json:"configs"`
+	Limits  config.Limits     `json:"limits"`
+}
+
+// Standings tells an administrator where every config stands. It is never stale.
+func (c *Configs) Standings(ctx context.Context, caller auth.Caller) (ConfigStandings, error) {
+	if _, err := administrator(ctx, c.gate, caller); err != nil {
+		return ConfigStandings{}, err
+	}
+	if !c.store.Sync(ctx) {
+		return ConfigStandings{}, errStaleConfigs()
+	}
+	all, err := c.store.Standings()
+	return ConfigStandings{Configs: all, Limits: c.Limits()}, err
+}
+
+// ImportVersions adds versions that were made on another server to a config. It
+// takes an administrator, since the history will name other authors and times.
+func (c *Configs) ImportVersions(ctx context.Context, caller auth.Caller, in config.Import) error {
+	who, err := administrator(ctx, c.gate, caller)
+	if err != nil {
+		return err
+	}
+	result, err := c.importer.Import(ctx, in)
+	if err != nil {
+		return err
+	}
+	// The timeline gets what is served now, not the whole past.
+	last := map[string]int{}
+	for i, v := range result.Written {
+		last[v.Gray] = i
+	}
+	var served config.Result
+	for i, v := range result.Written {
+		if last[v.Gray] == i {
+			served.Written = append(served.Written, v)
+		}
+	}
+	c.record(who.Name(), caller.IP, served)
+	return nil
+}
+
+// ImportedUser is a user of another server.
+type ImportedUser struct {
+	Name         string `json:"name"`
+	PasswordHash string `json:"passwordHash" doc:"A bcrypt hash, as Nacos stores it."`
+	DryRun       bool   `json:"dryRun,omitempty"`
+}
+
+// ImportUser adds a user unless there is one of that name, whose password it
+// never changes.
+func (a *Access) ImportUser(ctx context.Context, caller auth.Caller, u ImportedUser) (ImportOutcome, error) {
+	who, err := administrator(ctx, a.gate, caller)
+	if err == nil {
+		err = auth.CheckImport(u.Name, u.PasswordHash)
+	}
+	if err != nil {
+		return "", err
+	}
+	switch _, exists := a.users.User(u.Name); {
+	case a.users.HasHash(u.Name, u.PasswordHash):
+		return Same, nil
+	case exists:
+		return Different, nil
+	case u.DryRun:
+		return Copied, nil
+	}
+	if err := a.users.ImportUser(ctx, u.Name, u.PasswordHash); err != nil {
+		return "", err
+	}
+	a.record(who, caller, "user-created", fmt.Sprintf("user %q was imported", u.Name))
+	return Copied, nil
+}

@@ -1,0 +1,246 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// Registration is an instance as it moves between servers: as callers would get
+// it, with any edit applied, and disabled if it is drained.
+type Registration struct {
+	registry.Place
+	Weight    float64           `json:"weight"`
+	Healthy   bool              `json:"healthy"`
+	Enabled   bool              `json:"enabled"`
+	Ephemeral bool              `json:"ephemeral"`
+	Metadata  map[string]string `json:"metadata,omitempty"`
+	// Held is set while nothing is heard from its client.
+	Held bool `json:"held,omitempty"`
+	// Edit is the part of the above that an operator set.
+	Edit registry.Edit `json:"edit,omitzero" required:"false"`
+}
+
+// Alike reports whether two registrations agree in all but health, which each
+// server judges by itself.
+func (r Registration) Alike(o Registration) bool {
+	return r.Place == o.Place && r.Weight == o.Weight && r.Enabled == o.Enabled && maps.Equal(r.Metadata, o.Metadata)
+}
+
+func registrationOf(registered registry.Instance, l registry.Listing) Registration {
+	i := l.Edit.Apply(registered)
+	return Registration{
+		Place: i.Place, Weight: i.Weight, Healthy: i.Healthy, Enabled: i.Enabled && !l.Drained,
+		Ephemeral: i.Ephemeral, Metadata: i.Metadata.Map(), Edit: l.Edit,
+	}
+}
+
+// RegisteredService is a service with all its registrations.
+type RegisteredService struct {
+	Key       registry.ServiceKey `json:"key"`
+	Instances []Registration      `json:"instances,omitempty"`
+}
+
+// Registrations gives an administrator every service. Where several sessions
+// claim one place, it has each claim, and not only the one that is listed.
+func (n *Naming) Registrations(ctx context.Context, caller auth.Caller) ([]RegisteredService, error) {
+	if _, err := administrator(ctx, n.gate, caller); err != nil {
+		return nil, err
+	}
+	details, err := n.Details(ctx, caller, "", "")
+	services := make([]RegisteredService, len(details))
+	for i, d := range details {
+		claims := map[registry.Place][]roll.Status{}
+		for _, claim := range d.Claims {
+			claims[claim.Instance.Place] = append(claims[claim.Instance.Place], claim)
+		}
+		services[i].Key = d.Key
+		for _, l := range d.Instances {
+			if !l.Ephemeral {
+				services[i].Instances = append(services[i].Instances, registrationOf(l.Registered, l))
+				continue
+			}
+			for _, claim := range claims[l.Place] {
+				r := registrationOf(claim.Instance, l)
+				r.Held, r.Healthy = claim.Hold != "", r.Healthy && !claim.Silent
+				services[i].Instances = append(services[i].Instances, r)
+			}
+		}
+	}
+	return services, err
+}
+
+// ImportedService is the lasting part of a service of another server. Of its
+// ephemeral instances only the edits are taken.
+type ImportedService struct {
+	RegisteredService
+	Ephemeral bool `json:"ephemeral"`
+	// Values and Clusters hold only what an operator set.
+	Values    *naming.ServiceValues               `json:"values,omitempty"`
+	Clusters  map[string]registry.ClusterSettings `json:"clusters,omitempty"`
+	Overwrite bool                                `json:"overwrite,omitempty"`
+	DryRun    bool                                `json:"dryRun,omitempty"`
+}
+
+// ImportedPart is what became of one part of a service.
+type ImportedPart struct {
+	Kind string `json:"kind" enum:"settings,instance,edit"`
+	// Name is a cluster or an address, or empty for the service's own settings.
+	Name    string        `json:"name,omitempty"`
+	Outcome ImportOutcome `json:"outcome"`
+	Reason  string        `json:"reason,omitempty"`
+}
+
+// A servicePart is one step of an import.
+type servicePart struct {
+	kind, name   string
+	exists, same bool
+	invalid      error
+	write        func() error
+}
+
+// ImportService adds what a service lacks here, part by part, and replaces what
+// differs only if asked to. Settings and edits then wait a day for their instances.
+func (n *Naming) ImportService(ctx context.Context, caller auth.Caller, in ImportedService) ([]ImportedPart, error) {
+	if _, err := administrator(ctx, n.gate, caller); err != nil {
+		return nil, err
+	}
+	if _, err := n.admit(ctx, caller, auth.Principal.Operate, auth.Write, &in.Key); err != nil {
+		return nil, err
+	}
+	if err := n.checkBatch(len(in.Instances) + len(in.Clusters)); err != nil {
+		return nil, err
+	}
+	here, exists := n.service.Detail(in.Key)
+	if exists && here.Settings.Ephemeral && !in.Ephemeral {
+		return nil, registry.ErrServiceEphemeral
+	} else if exists && !here.Settings.Ephemeral && in.Ephemeral {
+		return nil, registry.ErrServicePersistent
+	}
+	done, edited := []ImportedPart{}, []registry.Place{}
+	// The checks come before the instances, so that none is judged by the wrong one.
+	for _, part := range slices.Concat(n.settingsParts(ctx, caller, in, here), n.instanceParts(ctx, caller, in, here, &edited)) {
+		result, err := part.run(in)
+		if err != nil {
+			return nil, err
+		}
+		done = append(done, result)
+	}
+	if in.DryRun || !in.Ephemeral {
+		return done, nil
+	}
+	return done, n.service.Await(ctx, in.Key, edited)
+}
+
+func (p servicePart) run(in ImportedService) (ImportedPart, error) {
+	done, err := ImportedPart{Kind: p.kind, Name: p.name, Outcome: Copied}, p.invalid
+	switch {
+	case p.exists && p.same:
+		done.Outcome = Same
+	case p.exists && in.Overwrite:
+		done.Outcome = Replaced
+	case p.exists:
+		done.Outcome = Different
+	}
+	if err == nil && !in.DryRun && (done.Outcome == Copied || done.Outcome == Replaced) {
+		err = p.write()
+	}
+	if kind := fault.KindOf(err); kind == fault.Invalid || kind == fault.TooLarge || kind == fault.Conflict {
+		done.Outcome, done.Reason, err = Refused, err.Error(), nil
+	}
+	return done, err
+}
+
+func (n *Naming) settingsParts(ctx context.Context, caller auth.Caller, in ImportedService, here naming.Detail) (parts []servicePart) {
+	// A service that does not exist is made by whichever part comes first.
+	ensure := func() error {
+		if _, exists := n.service.Summary(in.Key); exists {
+			return nil
+		}
+		return n.CreateService(ctx, caller, in.Key, in.Ephemeral, naming.ServiceValues{})
+	}
+	if v, has := in.Values, here.Settings; v != nil {
+		parts = append(parts, servicePart{
+			kind: "settings", invalid: n.checkValues(*v),
+			exists: has.ProtectThreshold != 0 || len(has.Metadata) > 0 || has.Selector != "",
+			same:   has.ProtectThreshold == v.ProtectThreshold && maps.Equal(has.Metadata, v.Metadata) && has.Selector == v.Selector,
+			write: func() error {
+				if err := ensure(); err != nil {
+					return err
+				}
+				return n.UpdateService(ctx, caller, in.Key, *v)
+			},
+		})
+	}
+	for _, name := range slices.Sorted(maps.Keys(in.Clusters)) {
+		want := in.Clusters[name]
+		has, exists := here.Settings.Clusters[name]
+		parts = append(parts, servicePart{
+			kind: "settings", name: name, invalid: cmp.Or(registry.CheckCluster(name), want.Check.Check()),
+			exists: exists, same: has.Check == want.Check && maps.Equal(has.Metadata, want.Metadata),
+			write: func() error {
+				if err := ensure(); err != nil {
+					return err
+				}
+				return n.UpdateCluster(ctx, caller, in.Key, name, want)
+			},
+		})
+	}
+	return parts
+}
+
+// instanceParts adds the places whose edits it writes to edited.
+func (n *Naming) instanceParts(ctx context.Context, caller auth.Caller, in ImportedService, here naming.Detail, edited *[]registry.Place) (parts []servicePart) {
+	listed := map[registry.Addr]Registration{}
+	for _, l := range here.Instances {
+		listed[l.Addr] = registrationOf(l.Registered, l)
+	}
+	for _, r := range in.Instances {
+		instance, invalid := registry.Instance{
+			Place: r.Place, Weight: r.Weight, Healthy: r.Healthy, Enabled: r.Enabled, Metadata: registry.NewMetadata(r.Metadata),
+		}.Clean(n.limits.MetadataBytes)
+		switch has, exists := listed[r.Addr]; {
+		case !r.Ephemeral:
+			parts = append(parts, servicePart{
+				kind: "instance", name: r.String(), exists: exists, same: has.Alike(r), invalid: invalid,
+				write: func() error {
+					if err := n.Register(ctx, caller, in.Key, instance); err != nil || has.Edit.IsZero() {
+						return err
+					}
+					return n.service.Edit(ctx, in.Key, []registry.Place{has.Place}, naming.Replace, registry.Edit{})
+				},
+			})
+		case !r.Edit.IsZero():
+			edit := n.service.EditAt(in.Key, instance.Place)
+			parts = append(parts, servicePart{
+				kind: "edit", name: r.String(), exists: !edit.IsZero(), same: reflect.DeepEqual(edit, r.Edit),
+				invalid: cmp.Or(invalid, r.Edit.Check(n.limits.MetadataBytes)),
+				write: func() error {
+					*edited = append(*edited, instance.Place)
+					return n.pin(ctx, caller, in.Key, instance.Place, r.Edit)
+				},
+			})
+		}
+	}
+	return parts
+}
+
+func (n *Naming) pin(ctx context.Context, caller auth.Caller, key registry.ServiceKey, place registry.Place, edit registry.Edit) error {
+	by, err := n.admitWriter(ctx, caller, auth.Principal.Operate, &key)
+	if err == nil {
+		err = n.service.Pin(ctx, key, place, edit)
+	}
+	if err == nil {
+		n.recordAt(timeline.Edited, naming.Pair{Service: key, Addr: place.Addr}, by, "imported", describeEdit(edit))
+	}
+	return err
+}
