@@ -1,0 +1,115 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/migrate/side"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+)
+
+type apiSource struct{ *side.Client }
+
+// FromAPI reads a running server. It has everything but users.
+func FromAPI(client *side.Client) Source { return apiSource{client} }
+
+func (s apiSource) describe(ctx context.Context) (name string, gaps []string, err error) {
+	server, err := s.Server(ctx)
+	gaps = []string{"users, roles and permissions are copied only from MySQL"}
+	if !server.Rollcall {
+		gaps = append(gaps, "the API does not list the history of deleted configs, configs in namespaces that were never created (see --also-namespace), "+
+			"or versions for a tag that are not in the history, which before Nacos 2.5 is all of them; MySQL has these")
+	}
+	return server.Name, gaps, err
+}
+
+func (s apiSource) grays(ctx context.Context, e side.Entry, tags []string) (grays []config.Step, err error) {
+	step, err := s.Beta(ctx, e)
+	for i := 0; err == nil; i++ {
+		if step != nil {
+			grays = append(grays, *step)
+		}
+		if i == len(tags) {
+			break
+		}
+		step, err = s.Tagged(ctx, e, tags[i])
+	}
+	return grays, err
+}
+
+func (s apiSource) copyRest(ctx context.Context, m *migration) error {
+	server, err := s.Server(ctx)
+	if err != nil {
+		return err
+	}
+	snapshot, err := s.Snapshot(ctx)
+	if err != nil {
+		return fmt.Errorf("list the source's services: %w", err)
+	}
+	for namespace, cause := range snapshot.Unread {
+		if err := m.settle(Finding{Kind: Settings, Name: namespace + "/*"}, cause); err != nil {
+			return err
+		}
+	}
+	if !server.Rollcall && len(snapshot.Services) > 0 {
+		m.notef("Nacos does not tell an operator's edit from a registration: of an ephemeral instance, being disabled and a weight other than 1 are copied as edits, and metadata is not")
+	}
+	return m.stage(ctx, "services", len(snapshot.Services), func(ctx context.Context, i int) error {
+		service := snapshot.Services[i]
+		if err := s.copyService(ctx, m, server, service); err != nil {
+			return m.settle(Finding{Kind: Settings, Name: service.Key.String()}, err)
+		}
+		return nil
+	})
+}
+
+func (s apiSource) copyService(ctx context.Context, m *migration, server side.Server, service ops.RegisteredService) (err error) {
+	if service.Key == side.Canary() {
+		return nil
+	}
+	in := ops.ImportedService{Overwrite: m.Overwrite, DryRun: m.DryRun}
+	in.Key = service.Key
+	if in.Values, in.Clusters, err = s.Settings(ctx, service.Key); err != nil {
+		return err
+	}
+	in.Ephemeral = len(service.Instances) == 0 || slices.ContainsFunc(service.Instances, func(i ops.Registration) bool { return i.Ephemeral })
+	for _, i := range service.Instances {
+		if !server.Rollcall {
+			i.Edit = apparentEdit(i)
+		}
+		switch {
+		case side.IsMirror(i) || i.Ephemeral && i.Edit.IsZero():
+		case in.Ephemeral && !i.Ephemeral: // Nacos 1.4 allows that.
+			err = m.settle(Finding{Kind: Instance, Name: in.Key.String() + " " + i.String()}, errors.New("it is persistent, in a service that also has ephemeral instances"))
+		default:
+			in.Instances = append(in.Instances, i)
+		}
+	}
+	if err != nil || in.Values == nil && len(in.Clusters)+len(in.Instances) == 0 {
+		return err
+	}
+	parts, err := side.API[[]ops.ImportedPart](ctx, m.To, "POST /migration/services", in)
+	for _, part := range parts {
+		f := Finding{Kind: Kind(part.Kind), Name: in.Key.String(), Outcome: part.Outcome, Detail: part.Reason}
+		if part.Name != "" {
+			f.Name += " " + part.Name
+		}
+		_ = m.settle(f, nil) // There is no error to come back.
+	}
+	return err
+}
+
+// apparentEdit is what an operator has most likely changed about an instance.
+func apparentEdit(i ops.Registration) (edit registry.Edit) {
+	if !i.Enabled {
+		edit.Enabled = &i.Enabled
+	}
+	if i.Weight != 1 {
+		edit.Weight = &i.Weight
+	}
+	return edit
+}

@@ -1,0 +1,111 @@
+package migrate_test
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/migrate"
+	"github.com/rollcall-registry/rollcall/internal/migrate/side"
+	"github.com/rollcall-registry/rollcall/internal/migrate/side/sidetest"
+	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+type counts = map[migrate.Kind]map[ops.ImportOutcome]int
+
+func publish(t *testing.T, to *nodetest.Node, dataID, content string, more ...string) {
+	sidetest.Call(t, to.URL(), "POST /v1/cs/configs", append(more, "dataId", dataID, "group", "G", "content", content)...)
+}
+
+func TestEachVersionOfTheAPIIsOnlyRead(t *testing.T) {
+	t.Parallel()
+	old := nodetest.Start(t, sidetest.Open)
+	sidetest.Call(t, old.URL(), "POST /v1/console/namespaces", "customNamespaceId", "shop", "namespaceName", "Shop")
+	for i := range 101 {
+		publish(t, old, fmt.Sprint("c", i), "x", "tenant", "shop")
+	}
+	publish(t, old, "app", "one")
+	publish(t, old, "app", "two", "type", "yaml", "config_tags", "a,b")
+	publish(t, old, "app", "blue", "tag", "blue")
+	sidetest.Call(t, old.URL(), "POST /v1/ns/instance", "serviceName", "db", "ip", "127.0.0.2", "port", "1", "ephemeral", "false")
+	sidetest.Call(t, old.URL(), "PUT /v1/ns/service", "serviceName", "db", "protectThreshold", "0.5")
+	sidetest.Call(t, old.URL(), "POST /v1/ns/instance", "serviceName", "web", "ip", "127.0.0.2", "port", "2", "enabled", "false", "namespaceId", "never-created",
+		"metadata", "preserved.heart.beat.timeout=600000,preserved.ip.delete.timeout=600000")
+
+	for _, version := range []string{"2.5.1", "3.0.3"} {
+		from := sidetest.AsNacos(t, old.URL(), version, func(r *http.Request) { assert.Equal(t, http.MethodGet, r.Method) })
+		options := migrate.Options{From: migrate.FromAPI(sidetest.Client(t, from)), To: sidetest.Client(t, nodetest.Start(t).URL()), History: 100}
+		for _, outcome := range []ops.ImportOutcome{ops.Copied, ops.Same} {
+			report, err := migrate.Run(t.Context(), options)
+			require.NoError(t, err)
+			want := counts{
+				migrate.Namespace: {outcome: 1}, migrate.Config: {outcome: 102}, migrate.Gray: {outcome: 1},
+				migrate.Settings: {outcome: 1}, migrate.Instance: {outcome: 1}, migrate.Edit: {outcome: 1},
+			}
+			if outcome == ops.Copied {
+				want[migrate.Past] = map[ops.ImportOutcome]int{outcome: 1}
+			}
+			require.Equal(t, want, report.Counts, "%s: %+v", version, report.Findings)
+			require.Equal(t, &migrate.Comparison{Compared: 103, Mismatches: []migrate.Mismatch{}}, report.Comparison)
+		}
+	}
+}
+
+func TestAnotherSourceDoesNotReplaceWhatTheFirstBrought(t *testing.T) {
+	t.Parallel()
+	to := sidetest.Client(t, nodetest.Start(t).URL())
+	for i, outcome := range []ops.ImportOutcome{ops.Copied, ops.Different} {
+		old := nodetest.Start(t)
+		publish(t, old, "app", fmt.Sprint("of source ", i))
+		report, err := migrate.Run(t.Context(), migrate.Options{From: migrate.FromAPI(sidetest.Client(t, old.URL())), To: to, History: 100})
+		require.NoError(t, err)
+		require.Equal(t, counts{migrate.Config: {outcome: 1}}, report.Counts)
+		require.Len(t, report.Comparison.Mismatches, i)
+	}
+}
+
+func TestALongHistoryIsCutAndThatIsSaid(t *testing.T) {
+	t.Parallel()
+	old, to := nodetest.Start(t), sidetest.Client(t, nodetest.Start(t).URL())
+	for i := range 6 {
+		publish(t, old, "app", fmt.Sprint(i))
+	}
+	report, err := migrate.Run(t.Context(), migrate.Options{From: migrate.FromAPI(sidetest.Client(t, old.URL())), To: to, History: 2})
+	require.NoError(t, err)
+	require.Equal(t, 2, report.Counts[migrate.Past][ops.Copied])
+	require.Contains(t, report.Notes, "public/G/app has a longer history than its last 2 changes, which are copied")
+}
+
+func TestAnImportIsAllOrNothingAndCoversNoUnseenChange(t *testing.T) {
+	t.Parallel()
+	n := nodetest.Start(t)
+	to, key, good := sidetest.Client(t, n.URL()), config.Key{Namespace: "public", Group: "G", DataID: "app"}, config.Step{Content: []byte("theirs")}
+	publish(t, n, "app", "mine")
+	for status, in := range map[int][]config.Import{
+		http.StatusConflict: {{Key: key, Steps: []config.Step{good}}},
+		http.StatusBadRequest: {
+			{Key: key, After: 1},
+			{Key: key, After: 1, Steps: []config.Step{good, {Content: []byte{0xff}}}},
+			{Key: key, After: 1, Steps: []config.Step{{Content: good.Content, Gray: config.Staged}}},
+			{Key: key, After: 1, Steps: []config.Step{{Content: good.Content, Gray: config.Beta}}},
+		},
+	} {
+		for _, in := range in {
+			require.Equal(t, status, side.Status(to.Import(t.Context(), in)), "%+v", in)
+		}
+	}
+	require.Equal(t, "mine", sidetest.Call(t, n.URL(), "GET /v1/cs/configs", "dataId", "app", "group", "G"))
+}
+
+func TestAddressesWithSecretsAreRefusedWithoutRepeatingThem(t *testing.T) {
+	for _, address := range []string{"mysql://u:hush@db/nacos", "mysql://u@db/nacos?password=hush", "mysql://u:hush%@db/nacos", "mysql://db"} {
+		_, err := migrate.FromMySQL(address, "", "", nil)
+		require.Error(t, err, address)
+		require.NotContains(t, err.Error(), "hush")
+	}
+}

@@ -1,0 +1,263 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/migrate/side"
+)
+
+// A database is one of Nacos's. Its tables and columns differ between versions,
+// so it asks which there are.
+type database struct {
+	db     *sql.DB
+	host   string
+	zone   *time.Location
+	tables []string
+	// historyColumns are those of the history but for its content.
+	historyColumns string
+}
+
+// FromMySQL reads Nacos's database at mysql://USER@HOST:PORT/NAME. The parameter
+// tls=true turns TLS on, with roots if given, and loc names the time zone in which
+// Nacos writes. The user in the address goes before username.
+func FromMySQL(address, username, password string, roots *tls.Config) (Source, error) {
+	// No error repeats the address, which may hold a password.
+	u, err := url.Parse(address)
+	if err != nil || u.Hostname() == "" || strings.Trim(u.Path, "/") == "" {
+		return nil, errors.New("the address must be like mysql://USER@HOST:3306/DATABASE")
+	}
+	if _, given := u.User.Password(); given {
+		return nil, errors.New("the address must hold no password: that belongs in the environment")
+	}
+	c := mysql.NewConfig()
+	c.User, c.Passwd, c.DBName = cmp.Or(u.User.Username(), username), password, strings.Trim(u.Path, "/")
+	c.Net, c.Addr = "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "3306"))
+	c.Timeout, c.ReadTimeout, c.Logger = 30*time.Second, 5*time.Minute, &mysql.NopLogger{}
+	d := &database{host: c.Addr, zone: time.UTC}
+	for name, values := range u.Query() {
+		switch value := values[0]; {
+		case name == "tls" && value == "true":
+			c.TLS = cmp.Or(roots, &tls.Config{}).Clone()
+		case name == "loc":
+			if d.zone, err = time.LoadLocation(value); err != nil {
+				return nil, fmt.Errorf("loc: %w", err)
+			}
+		default:
+			return nil, fmt.Errorf("the address may have the parameters tls=true and loc=ZONE, not %q", name)
+		}
+	}
+	connector, err := mysql.NewConnector(c)
+	if err != nil {
+		return nil, err
+	}
+	d.db = sql.OpenDB(connector)
+	d.db.SetMaxIdleConns(side.Parallel)
+	return d, nil
+}
+
+func (d *database) Host() string { return d.host }
+
+func (d *database) Close() { _ = d.db.Close() } // Nothing was written.
+
+func (d *database) describe(ctx context.Context) (name string, gaps []string, err error) {
+	d.historyColumns = "nid, data_id, group_id, tenant_id, op_type, src_user, src_ip, gmt_modified"
+	err = d.scan(ctx, "SELECT table_name AS t, column_name AS c FROM information_schema.columns WHERE table_schema = DATABASE()", nil, func(r record) {
+		if !slices.Contains(d.tables, r["t"]) {
+			d.tables = append(d.tables, r["t"])
+		}
+		if r["t"] == "his_config_info" && r["c"] == "publish_type" {
+			d.historyColumns += ", publish_type"
+		}
+	})
+	if err == nil && !slices.Contains(d.tables, "config_info") {
+		err = errors.New("the database has no table config_info that this user may read: it is not Nacos's")
+	}
+	for _, table := range []string{"tenant_info", "config_tags_relation", "his_config_info", "users", "roles", "permissions"} {
+		if !slices.Contains(d.tables, table) {
+			gaps = append(gaps, "there is no table "+table+" that this user may read")
+		}
+	}
+	return "MySQL", append(gaps, "persistent instances, service settings and edits are not in MySQL: run again with the address of Nacos itself"), err
+}
+
+// A record is a row by its columns' names. NULL and a missing column are "".
+type record map[string]string
+
+func (d *database) scan(ctx context.Context, query string, args []any, visit func(record)) error {
+	rows, err := d.db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return d.failure(err)
+	}
+	defer rows.Close()
+	columns, err := rows.Columns()
+	values, targets := make([]sql.NullString, len(columns)), make([]any, len(columns))
+	for i := range values {
+		targets[i] = &values[i]
+	}
+	for err == nil && rows.Next() {
+		if err = rows.Scan(targets...); err == nil {
+			r := make(record, len(columns))
+			for i, column := range columns {
+				r[strings.ToLower(column)] = values[i].String
+			}
+			visit(r)
+		}
+	}
+	return d.failure(cmp.Or(err, rows.Err()))
+}
+
+// failure tells the loss of the server from its refusal of one query.
+func (d *database) failure(err error) error {
+	if _, refused := errors.AsType[*mysql.MySQLError](err); refused || err == nil {
+		return err
+	}
+	return fmt.Errorf("%w from %s: %w", side.ErrUnreachable, d.host, err)
+}
+
+// all returns the rows of a table, or none if there is no such table.
+func (d *database) all(ctx context.Context, table, columns, rest string, args ...any) (records []record, err error) {
+	if slices.Contains(d.tables, table) {
+		err = d.scan(ctx, "SELECT "+columns+" FROM "+table+" "+rest, args, func(r record) { records = append(records, r) })
+	}
+	return records, err
+}
+
+// of returns the rows that belong to one config. The collation may ignore case
+// and trailing spaces, which Nacos's own keys do not.
+func (d *database) of(ctx context.Context, e side.Entry, table, columns, rest string) ([]record, error) {
+	records, err := d.all(ctx, table, columns, "WHERE data_id = ? AND group_id = ? AND COALESCE(tenant_id, '') = ? "+rest, e.Key.DataID, e.Key.Group, e.Tenant())
+	return slices.DeleteFunc(records, func(r record) bool { return r.entry() != side.Entry{Key: e.Key, Blank: e.Blank} }), err
+}
+
+func (r record) entry() side.Entry {
+	return side.Entry{
+		Key: config.Key{Namespace: cmp.Or(r["tenant_id"], config.DefaultNamespace), Group: r["group_id"], DataID: r["data_id"]}, Blank: r["tenant_id"] == "",
+	}
+}
+
+func (d *database) step(r record) config.Step {
+	at, _ := time.ParseInLocation(time.DateTime, r["gmt_modified"], d.zone) // A zero date stays unknown.
+	return config.Step{
+		Content: []byte(r["content"]), By: config.Author{User: r["src_user"], IP: r["src_ip"]}, Time: at,
+		Meta: config.Meta{
+			Type: r["type"], App: r["app_name"], Description: r["c_desc"], Use: r["c_use"], Effect: r["effect"], Schema: r["c_schema"],
+			EncryptedDataKey: r["encrypted_data_key"],
+		},
+	}
+}
+
+func (d *database) Namespaces(ctx context.Context) (all []config.Namespace, err error) {
+	records, err := d.all(ctx, "tenant_info", "*", "WHERE kp = '1'")
+	for _, r := range records {
+		if id := r["tenant_id"]; id != "" && id != config.DefaultNamespace {
+			all = append(all, config.Namespace{ID: id, Name: cmp.Or(r["tenant_name"], id), Description: r["tenant_desc"]})
+		}
+	}
+	return all, err
+}
+
+// grayTables are where gray versions are. From 2.5 on Nacos has the first, and
+// may still write the other two for older nodes.
+func grayTables() []string {
+	return []string{"config_info_gray", "config_info_beta", "config_info_tag"}
+}
+
+// Configs also lists the keys that have only gray versions or only a history.
+// It hashes the content itself, since scripts leave the md5 column stale.
+func (d *database) Configs(ctx context.Context, _ ...string) (all []side.Entry, err error) {
+	seen := map[side.Entry]bool{}
+	err = d.scan(ctx, "SELECT data_id, group_id, tenant_id, content FROM config_info", nil, func(r record) {
+		e := r.entry()
+		seen[e], e.MD5 = true, config.MD5([]byte(r["content"]))
+		all = append(all, e)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, table := range append(grayTables(), "his_config_info") {
+		records, err := d.all(ctx, table, "DISTINCT data_id, group_id, tenant_id", "")
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range records {
+			if e := r.entry(); !seen[e] {
+				seen[e], all = true, append(all, e)
+			}
+		}
+	}
+	return all, nil
+}
+
+func (d *database) Main(ctx context.Context, e side.Entry) (*config.Step, error) {
+	records, err := d.of(ctx, e, "config_info", "*", "")
+	if len(records) == 0 || err != nil {
+		return nil, err
+	}
+	step := d.step(records[0])
+	tags, err := d.of(ctx, e, "config_tags_relation", "*", "ORDER BY nid")
+	for _, r := range tags {
+		if r["id"] == records[0]["id"] { // Others are left from an earlier config of that key.
+			step.Meta.Tags = append(step.Meta.Tags, r["tag_name"])
+		}
+	}
+	return &step, err
+}
+
+func (d *database) grays(ctx context.Context, e side.Entry, _ []string) (grays []config.Step, err error) {
+	for _, table := range grayTables() {
+		records, err := d.of(ctx, e, table, "*", "ORDER BY id")
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range records {
+			step, expression := d.step(r), cmp.Or(r["beta_ips"], r["tag_id"], side.GrayExpression(r["gray_rule"]))
+			switch step.Gray = r["gray_name"]; {
+			case table == "config_info_beta" || step.Gray == config.Beta:
+				step.Gray, step.Rule.IPs = config.Beta, side.SplitList(expression)
+			case table == "config_info_tag" || step.Gray == config.TagGray(expression):
+				step.Gray, step.Rule.Tag = config.TagGray(expression), expression
+			}
+			if !slices.ContainsFunc(grays, func(s config.Step) bool { return s.Gray == step.Gray }) {
+				grays = append(grays, step)
+			}
+		}
+	}
+	return grays, nil
+}
+
+func (d *database) History(ctx context.Context, e side.Entry, limit int) (rows []side.Row, err error) {
+	records, err := d.of(ctx, e, "his_config_info", d.historyColumns, fmt.Sprintf("ORDER BY nid DESC LIMIT %d", limit))
+	for _, r := range records {
+		step := d.step(r)
+		row := side.Row{Of: e, ID: r["nid"], Op: strings.TrimSpace(r["op_type"]), By: step.By, Time: step.Time}
+		if r["publish_type"] == "gray" {
+			row.Gray = "unknown"
+		}
+		rows = append(rows, row)
+	}
+	return rows, err
+}
+
+func (d *database) Past(ctx context.Context, row side.Row) (*config.Step, error) {
+	records, err := d.all(ctx, "his_config_info", "*", "WHERE nid = ?", row.ID)
+	if len(records) == 0 || err != nil {
+		return nil, err
+	}
+	r := records[0]
+	meta := side.PastMeta(r["ext_info"])
+	meta.App, meta.EncryptedDataKey = r["app_name"], r["encrypted_data_key"]
+	return &config.Step{Content: []byte(r["content"]), Meta: meta}, nil
+}

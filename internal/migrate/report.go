@@ -1,0 +1,88 @@
+package migrate
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+// Kind is a kind of thing that is migrated.
+type Kind string
+
+// The kinds. Those of a service are spelt as in ops.ImportedPart.
+const (
+	Namespace  Kind = "namespace"
+	Config     Kind = "config"
+	Gray       Kind = "gray version"
+	Past       Kind = "past version"
+	Settings   Kind = "settings"
+	Instance   Kind = "instance"
+	Edit       Kind = "edit"
+	User       Kind = "user"
+	Member     Kind = "role member"
+	Permission Kind = "permission"
+)
+
+// Kinds lists the kinds in the order in which they are copied.
+func Kinds() []Kind {
+	return []Kind{Namespace, Config, Gray, Past, Settings, Instance, Edit, User, Member, Permission}
+}
+
+// Finding is what became of one thing.
+type Finding struct {
+	Kind    Kind              `json:"kind"`
+	Name    string            `json:"name"`
+	Outcome ops.ImportOutcome `json:"outcome"`
+	Detail  string            `json:"detail,omitempty"`
+}
+
+// Report is what a migration did or, in a dry run, would do.
+type Report struct {
+	Source string                             `json:"source"`
+	DryRun bool                               `json:"dryRun"`
+	Counts map[Kind]map[ops.ImportOutcome]int `json:"counts"`
+	// Findings name all that was replaced, differs or was refused.
+	Findings []Finding `json:"findings"`
+	// Notes say what the source cannot give, and what else an operator should know.
+	Notes []string `json:"notes"`
+	// Comparison is nil in a dry run, and if the migration had to stop.
+	Comparison *Comparison `json:"comparison,omitempty"`
+}
+
+// Comparison sets the md5s of the source, listed anew, against Rollcall's.
+type Comparison struct {
+	Compared   int        `json:"compared"`
+	Mismatches []Mismatch `json:"mismatches"`
+}
+
+// Mismatch is a version whose md5s differ. That of Rollcall is empty if it lacks it.
+type Mismatch struct {
+	Name     string `json:"name"`
+	Source   string `json:"source"`
+	Rollcall string `json:"rollcall"`
+}
+
+// Left counts the things that were not carried.
+func (r Report) Left() (n int) {
+	for _, counts := range r.Counts {
+		n += counts[ops.Different] + counts[ops.Refused]
+	}
+	return n
+}
+
+func (r *Report) add(f Finding) {
+	if r.Counts[f.Kind] == nil {
+		r.Counts[f.Kind] = map[ops.ImportOutcome]int{}
+	}
+	if r.Counts[f.Kind][f.Outcome]++; f.Outcome != ops.Copied && f.Outcome != ops.Same {
+		r.Findings = append(r.Findings, f)
+	}
+}
+
+func (r *Report) sort() {
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
+		return cmp.Or(slices.Index(Kinds(), a.Kind)-slices.Index(Kinds(), b.Kind), cmp.Compare(a.Name, b.Name))
+	})
+	slices.Sort(r.Notes)
+}

@@ -1,0 +1,100 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/migrate/side"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+// copyRest copies users, roles and permissions.
+func (d *database) copyRest(ctx context.Context, m *migration) error {
+	users, errUsers := d.all(ctx, "users", "*", "")
+	members, errMembers := d.all(ctx, "roles", "*", "")
+	permissions, errPermissions := d.all(ctx, "permissions", "*", "")
+	existing, errRoles := side.API[[]auth.Role](ctx, m.To, "GET /roles", nil)
+	if err := cmp.Or(errUsers, errMembers, errPermissions, errRoles); err != nil {
+		return fmt.Errorf("list users and roles: %w", err)
+	}
+	here := map[string]auth.Role{}
+	for _, role := range existing {
+		here[role.Name] = role
+	}
+	carried, err := m.copyUsers(ctx, users)
+	if err != nil {
+		return err
+	}
+	if err := m.copyMembers(ctx, members, carried, here); err != nil {
+		return err
+	}
+	return m.copyPermissions(ctx, permissions, here)
+}
+
+// copyUsers returns, for each name, whether Rollcall's user is the source's.
+func (m *migration) copyUsers(ctx context.Context, users []record) (map[string]bool, error) {
+	var mu sync.Mutex
+	carried := map[string]bool{}
+	return carried, m.stage(ctx, "users", len(users), func(ctx context.Context, i int) (err error) {
+		user := ops.ImportedUser{Name: users[i]["username"], PasswordHash: users[i]["password"], DryRun: m.DryRun}
+		f := Finding{Kind: User, Name: user.Name}
+		if enabled := users[i]["enabled"]; enabled == "0" || enabled == "\x00" {
+			err = errors.New("it is marked as disabled, which Rollcall's users cannot be")
+		} else {
+			f.Outcome, err = side.API[ops.ImportOutcome](ctx, m.To, "POST /migration/users", user)
+		}
+		mu.Lock()
+		carried[user.Name] = err == nil && f.Outcome != ops.Different
+		mu.Unlock()
+		switch {
+		case f.Outcome == ops.Different && user.Name == auth.FirstAdmin: // Every Rollcall has one.
+			m.notef("the administrator %s keeps the password that it has in Rollcall", user.Name)
+			return nil
+		case f.Outcome == ops.Different:
+			f.Detail = "Rollcall has a user of that name with another password, which is never replaced"
+		}
+		return m.settle(f, err)
+	})
+}
+
+func (m *migration) copyMembers(ctx context.Context, members []record, carried map[string]bool, here map[string]auth.Role) error {
+	return m.stage(ctx, "roles", len(members), func(ctx context.Context, i int) (err error) {
+		role, user := members[i]["role"], members[i]["username"]
+		f := Finding{Kind: Member, Name: role + " " + user, Outcome: ops.Copied}
+		switch same, exists := carried[user]; {
+		case slices.Contains(here[role].Users, user):
+			f.Outcome = ops.Same
+		case !exists: // Nacos leaves the row when it deletes a user.
+			m.notef("the role %s names the user %s, who does not exist", role, user)
+			return nil
+		case !same && user != auth.FirstAdmin: // A namesake must not gain rights.
+			err = errors.New("its user was not copied")
+		default:
+			err = m.write(ctx, "POST /roles/members", nil, "role", role, "user", user)
+		}
+		return m.settle(f, err)
+	})
+}
+
+func (m *migration) copyPermissions(ctx context.Context, permissions []record, here map[string]auth.Role) error {
+	return m.stage(ctx, "permissions", len(permissions), func(ctx context.Context, i int) error {
+		role, p := permissions[i]["role"], auth.Permission{Resource: permissions[i]["resource"], Action: auth.Action(permissions[i]["action"])}
+		f := Finding{Kind: Permission, Name: fmt.Sprintf("%s %s %s", role, p.Action, p.Resource), Outcome: ops.Same}
+		err := p.Check()
+		if err != nil || role == auth.AdminRole || slices.ContainsFunc(here[role].Permissions, p.Same) {
+			return m.settle(f, err)
+		}
+		err = m.write(ctx, "POST /roles/permissions", nil, "role", role, "resource", p.Resource, "action", string(p.Action))
+		if side.Status(err) == http.StatusConflict { // Nacos 3 has ":*:*" beside "public:*:*".
+			return m.settle(f, nil)
+		}
+		f.Outcome = ops.Copied
+		return m.settle(f, err)
+	})
+}
