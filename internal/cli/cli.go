@@ -34,6 +34,8 @@ type commands struct {
 	Doctor        doctorCmd        `cmd:"" help:"Find what keeps a client on this machine from using the servers."`
 	Timeline      timelineCmd      `cmd:"" help:"Show what happened in the cluster, and why."`
 	Namespace     namespaceCmd     `cmd:"" help:"Manage namespaces."`
+	Migrate       migrateCmd       `cmd:"" help:"Copy the data of a Nacos into Rollcall."`
+	Bridge        bridgeCmd        `cmd:"" help:"Keep a Nacos and Rollcall in step while applications move."`
 	Login         loginCmd         `cmd:"" help:"Log in, and keep the token for later commands."`
 	Logout        logoutCmd        `cmd:"" help:"Forget the token."`
 	User          userCmd          `cmd:"" help:"Manage users."`

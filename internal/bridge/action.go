@@ -1,0 +1,125 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/rollcall-registry/rollcall/internal/dial"
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/migrate/side"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+const (
+	// showTime is how long a side gets to show a change before it is made again.
+	showTime = 3 * time.Second
+	// retryTime is the pause after a side refused a change.
+	retryTime = 15 * time.Second
+	// probeTime bounds the probes of one round, which must not hold up the next.
+	probeTime = 2 * time.Second
+)
+
+// errOpen is the result of a probe that found no proof of the process's end.
+var errOpen = errors.New("the port does not refuse")
+
+// A verb is what an action does. They are carried out in this order.
+type verb string
+
+const (
+	deregister verb = "deregister"
+	register   verb = "register"
+	beat       verb = "renew"
+	// probe succeeds if the instance's port refuses connections.
+	probe verb = "probe"
+)
+
+// An action is one change of one side. The zero action is none.
+type action struct {
+	verb     verb
+	at       spot
+	instance ops.Registration
+	// adjust also sets the weight and enabled flag over an operator's edit.
+	adjust bool
+	// done gets the result, unless the side was lost first.
+	done func(error)
+}
+
+func (a action) when(condition bool) action {
+	if !condition {
+		return action{}
+	}
+	return a
+}
+
+// fingerprint is equal for registrations that are Alike.
+func fingerprint(i ops.Registration) string {
+	return fmt.Sprintf("%016x", xxhash.Sum64String(fmt.Sprintf("%q %v %v %q", i.Cluster, i.Weight, i.Enabled, i.Metadata))) // fmt sorts a map.
+}
+
+// An attempt is the last action on a spot. It keeps the same from being repeated at once.
+type attempt struct {
+	what    string
+	again   time.Time
+	problem string
+}
+
+func (a action) what() string {
+	return fmt.Sprint(a.verb, fingerprint(a.instance), a.instance.Healthy)
+}
+
+func (t *attempt) due(now time.Time, a action, found problems) bool {
+	if t.what != a.what() {
+		return true
+	}
+	if t.problem != "" {
+		found[a.at.String()] = t.problem
+	}
+	return !now.Before(t.again)
+}
+
+func (t *attempt) note(now time.Time, a action, err error) {
+	*t = attempt{what: a.what(), again: now.Add(showTime)}
+	if errors.Is(err, errOpen) {
+		t.again = now
+	} else if err != nil {
+		t.again, t.problem = now.Add(retryTime), fmt.Sprintf("cannot %s the instance on the other side: %v", a.verb, err)
+	}
+}
+
+// perform carries out actions on one side, until that stops answering.
+func perform(ctx context.Context, client *side.Client, actions []action, logger *slog.Logger) {
+	order := []verb{deregister, register, beat, probe}
+	slices.SortStableFunc(actions, func(a, b action) int { return slices.Index(order, a.verb) - slices.Index(order, b.verb) })
+	probing, cancel := context.WithTimeout(ctx, probeTime)
+	defer cancel()
+	_ = side.Each(ctx, len(actions), func(ctx context.Context, i int) (err error) { // The next reading reports a lost side.
+		a := actions[i]
+		switch a.verb {
+		case deregister:
+			err = client.Deregister(ctx, a.at.service, a.instance)
+		case register:
+			if err = client.Register(ctx, a.at.service, a.instance); err == nil && a.adjust {
+				err = client.Adjust(ctx, a.at.service, a.instance)
+			}
+		case beat:
+			err = client.Beat(ctx, a.at.service, a.instance)
+		case probe:
+			if liveness.Probe(probing, dial.Context, a.at.addr) != liveness.Refused {
+				err = errOpen
+			}
+		}
+		if errors.Is(err, side.ErrUnreachable) {
+			return err
+		}
+		if a.done(err); err == nil && a.verb != beat {
+			logger.Debug(string(a.verb), "instance", a.at.String(), "on", client.Host())
+		}
+		return nil
+	})
+}

@@ -1,0 +1,129 @@
+package bridge
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+// agreed is a persistent instance as both sides had it.
+type agreed struct {
+	Fingerprint string `json:"fingerprint"`
+	// Since is that of each side then, the old one first.
+	Since [2]int64 `json:"since"`
+}
+
+// A pairing keeps persistent instances equal on both sides. They belong to no
+// client and must stay after the bridge, so they are copied, not mirrored: the
+// side that has changed since the two last agreed is right.
+type pairing struct {
+	agreed map[string]agreed
+	tried  map[spot]*copying
+}
+
+// A copying is the last write for a spot on which the sides differ.
+type copying struct {
+	attempt
+	// fingerprint was written to the side with the index to.
+	fingerprint string
+	to          int
+}
+
+// plan returns the actions for the old side and for the new one.
+func (p *pairing) plan(now time.Time, views [2]*view, found problems) (actions [2][]action) {
+	spots := map[string]spot{}
+	for _, v := range views {
+		for at := range v.persistent {
+			spots[at.String()] = at
+		}
+	}
+	p.forget(spots, views)
+	for name, at := range spots {
+		if !views[0].covers(at) || !views[1].covers(at) {
+			continue
+		}
+		var has [2]string
+		for i, v := range views {
+			if instance, exists := v.persistent[at]; exists {
+				has[i] = fingerprint(instance)
+			}
+		}
+		since := [2]int64{views[0].since, views[1].since}
+		if c := p.tried[at]; has[0] == has[1] {
+			p.agreed[name] = agreed{has[0], since}
+			delete(p.tried, at)
+			continue
+		} else if c != nil && c.fingerprint != "" && has[c.to] == c.fingerprint { // It arrived, and its original changed again.
+			p.agreed[name] = agreed{c.fingerprint, since}
+			delete(p.tried, at)
+		}
+		if to, a, problem := p.decide(at, has, views); problem != "" {
+			found[name] = problem
+		} else if a, due := p.try(now, a, to, has[1-to], found); due {
+			actions[to] = append(actions[to], a)
+		}
+	}
+	return actions
+}
+
+// forget drops what is known of instances that neither side has.
+func (p *pairing) forget(spots map[string]spot, views [2]*view) {
+	for name := range p.agreed {
+		if _, exists := spots[name]; !exists && len(views[0].Unread)+len(views[1].Unread) == 0 {
+			delete(p.agreed, name)
+		}
+	}
+	for at := range p.tried {
+		if _, exists := spots[at.String()]; !exists {
+			delete(p.tried, at)
+		}
+	}
+}
+
+func (p *pairing) decide(at spot, has [2]string, views [2]*view) (to int, a action, problem string) {
+	base := p.agreed[at.String()]
+	if has[1] == base.Fingerprint {
+		to = 1
+	} else if has[0] != base.Fingerprint {
+		return 0, a, "the persistent instance differs between the sides, and it is not known which is right: make them equal"
+	}
+	from := 1 - to
+	current, exists := views[to].persistent[at]
+	switch {
+	case has[from] != "":
+		return to, copyOf(at, views[from].persistent[at], current, exists), ""
+	case base.Since[from] != views[from].since: // It may have lost its data, or not have loaded it yet.
+		return 0, a, fmt.Sprintf("the persistent instance is missing on the %s side, which may have restarted: register it there, or deregister it on the other",
+			[]string{"old", "new"}[from])
+	}
+	return to, action{verb: deregister, at: at, instance: current}, ""
+}
+
+func copyOf(at spot, want, current ops.Registration, exists bool) action {
+	if exists && current.Cluster != want.Cluster {
+		exists = false
+	}
+	if exists {
+		want.Healthy = current.Healthy // Each side checks that by itself.
+	}
+	return action{verb: register, at: at, instance: want, adjust: exists && (want.Weight != current.Weight || want.Enabled != current.Enabled)}
+}
+
+func (p *pairing) try(now time.Time, a action, to int, fingerprint string, found problems) (_ action, due bool) {
+	c := p.tried[a.at]
+	if c == nil {
+		c = &copying{}
+		p.tried[a.at] = c
+	}
+	a.done = func(err error) {
+		repeated := c.what == a.what()
+		if c.note(now, a, err); err == nil {
+			c.fingerprint, c.to = fingerprint, to
+		}
+		if err == nil && repeated {
+			c.again, c.problem = now.Add(retryTime), "the other side does not show the change of the persistent instance: an operator's edit there may hide it"
+		}
+	}
+	return a, c.due(now, a, found)
+}

@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/bridge"
+	"github.com/rollcall-registry/rollcall/internal/migrate/side"
+)
+
+// bridgeTimeout is short, so that a side that hangs does not keep the other's
+// mirrors from being renewed.
+const bridgeTimeout = 15 * time.Second
+
+type bridgeCmd struct {
+	Run    bridgeRunCmd    `cmd:"" default:"withargs" help:"Mirror instances both ways and let configs follow, until stopped. This is the default."`
+	Status bridgeStatusCmd `cmd:"" help:"Show which clients are still on the old side, and what differs between the sides."`
+}
+
+func (*bridgeCmd) Help() string {
+	return "\"rollcall bridge --from URL\" runs it; \"rollcall bridge run --help\" lists the flags."
+}
+
+// withBoth calls do with the clients of the old side and the new one.
+func (s *sides) withBoth(ctx context.Context, timeout time.Duration, do func(old, fresh *side.Client) error) error {
+	old, err := s.nacos(timeout)
+	if err != nil {
+		return err
+	}
+	defer old.Close()
+	fresh, err := s.rollcall(ctx, timeout)
+	if err != nil {
+		return err
+	}
+	defer fresh.Close()
+	if old.Host() == fresh.Host() {
+		return errors.New("--from and --server are the same address")
+	}
+	return s.hintAtLogin(do(old, fresh))
+}
+
+type bridgeRunCmd struct {
+	sides
+	Configs        string        `default:"to-rollcall" enum:"to-rollcall,to-nacos,off" help:"Which way configs follow: to-rollcall, to-nacos or off."`
+	StateFile      string        `default:"rollcall-bridge.json" placeholder:"FILE" help:"Where the bridge remembers what the sides last agreed on (default: ${default})."`
+	Interval       time.Duration `default:"1s" help:"Pause between two readings of the instances."`
+	ConfigInterval time.Duration `default:"3s" help:"Pause between two readings of the configs."`
+	Outlive        time.Duration `default:"1h" help:"How long mirrors stay when no bridge runs. Nacos 2 and 3 cut that to 3 minutes."`
+	Settle         time.Duration `default:"1m" help:"How long clients get to return to a side that restarted, before their mirrors go."`
+	LogLevel       slog.Level    `default:"info" help:"Least level that is logged: debug, info, warn or error."`
+}
+
+func (c *bridgeRunCmd) Validate() error {
+	if c.Interval <= 0 || c.ConfigInterval <= 0 || c.Settle < 0 || c.Outlive < time.Minute {
+		return errors.New("the intervals must be positive, --settle must not be negative, and --outlive must be a minute or more")
+	}
+	return nil
+}
+
+func (c *bridgeRunCmd) Run(ctx context.Context, t *terminal) error {
+	options := &slog.HandlerOptions{Level: c.LogLevel}
+	var handler slog.Handler = slog.NewTextHandler(t.err, options)
+	if c.JSON {
+		handler = slog.NewJSONHandler(t.err, options)
+	}
+	return c.withBoth(ctx, bridgeTimeout, func(old, fresh *side.Client) error {
+		return bridge.Run(ctx, bridge.Options{
+			Old: old, New: fresh, Configs: bridge.Direction(c.Configs), StateFile: c.StateFile, Logger: slog.New(handler),
+			Interval: c.Interval, ConfigInterval: c.ConfigInterval, Outlive: c.Outlive, Settle: c.Settle,
+		})
+	})
+}
+
+type bridgeStatusCmd struct {
+	sides
+	Back bool `help:"List the clients of Rollcall instead, for the way back."`
+}
+
+func (c *bridgeStatusCmd) Run(ctx context.Context, t *terminal) error {
+	return c.withBoth(ctx, 0, func(old, fresh *side.Client) error {
+		status, err := bridge.Inspect(ctx, old, fresh)
+		if err != nil {
+			return err
+		}
+		if c.JSON {
+			t.json(status)
+			return nil
+		}
+		t.printf("Client addresses: %d on the old side, %d on the new. Differences between the sides: %d.", len(status.Old), len(status.New), len(status.Gaps))
+		clients, title := status.Old, "STILL ON THE OLD SIDE"
+		if c.Back {
+			clients, title = status.New, "STILL ON THE NEW SIDE"
+		}
+		var rows, gaps [][]any
+		for _, client := range clients {
+			rows = append(rows, []any{client.IP, few(client.Apps), few(client.Provides), few(client.Subscribes), few(client.Listens)})
+		}
+		for _, gap := range status.Gaps {
+			gaps = append(gaps, []any{gap.Kind, gap.Name, gap.How})
+		}
+		t.section(title+"\tAPPLICATION\tPROVIDES\tSUBSCRIBES TO\tLISTENS TO", rows)
+		t.section("KIND\tNAME\tDIFFERENCE", gaps)
+		return nil
+	})
+}
+
+// few names the first of a list, without the default namespace and group, and counts the rest.
+func few(names []string) string {
+	const shown = 2
+	var short []string
+	for _, name := range names[:min(shown, len(names))] {
+		short = append(short, strings.TrimPrefix(name, "public/DEFAULT_GROUP/"))
+	}
+	if len(names) > shown {
+		short = append(short, fmt.Sprintf("%d more", len(names)-shown))
+	}
+	return strings.Join(short, ", ")
+}

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/certs"
+	"github.com/rollcall-registry/rollcall/internal/migrate/side"
+)
+
+const fromPassword = "ROLLCALL_FROM_PASSWORD"
+
+// sides has the flags of the commands that work between a Nacos and a Rollcall.
+type sides struct {
+	From          string   `required:"" placeholder:"URL" help:"URL of Nacos, such as http://nacos:8848. Several nodes may be given, separated by commas."`
+	FromUsername  string   `placeholder:"NAME" help:"Administrator of Nacos whose password is in ROLLCALL_FROM_PASSWORD."`
+	FromCACert    string   `name:"from-ca-cert" placeholder:"FILE" help:"PEM file of the authority that signed the source's certificate."`
+	AlsoNamespace []string `placeholder:"ID" help:"Namespace that is in use on Nacos but was never created there."`
+	remote
+}
+
+func (s *sides) sourceLogin() (password string, roots *tls.Config, err error) {
+	if password, err = secret(fromPassword); err == nil && s.FromCACert != "" {
+		roots, err = certs.Client(certs.Files{CA: s.FromCACert})
+	}
+	return password, roots, err
+}
+
+// nacos returns the client of the old side.
+func (s *sides) nacos(timeout time.Duration) (*side.Client, error) {
+	password, roots, err := s.sourceLogin()
+	switch {
+	case err != nil:
+		return nil, err
+	case (password == "") != (s.FromUsername == ""):
+		return nil, errors.New("a login to Nacos takes both --from-username and " + fromPassword)
+	}
+	client, err := side.New(side.Options{URLs: s.From, Username: s.FromUsername, Password: password, TLS: roots, Timeout: timeout, AlsoNamespaces: s.AlsoNamespace})
+	if err != nil {
+		return nil, fmt.Errorf("--from: %w", err)
+	}
+	return client, nil
+}
+
+// rollcall returns the client of the new side, with the credentials that any
+// other command would send.
+func (s *sides) rollcall(ctx context.Context, timeout time.Duration) (*side.Client, error) {
+	first := s.remote
+	first.Server, _, _ = strings.Cut(s.Server, ",")
+	sample, err := first.prepare(ctx, request{route: "GET /"})
+	if err != nil {
+		return nil, err
+	}
+	var transport http.Transport
+	if err := s.authenticate(sample, &transport); err != nil {
+		return nil, err
+	}
+	client, err := side.New(side.Options{URLs: s.Server, Authorization: sample.Header.Get("Authorization"), TLS: transport.TLSClientConfig, Timeout: timeout})
+	if err != nil {
+		return nil, fmt.Errorf("--server: %w", err)
+	}
+	return client, nil
+}
+
+// hintAtLogin says how to log in to the side that refused.
+func (s *sides) hintAtLogin(err error) error {
+	refusal, ok := errors.AsType[*side.Refusal](err)
+	switch {
+	case !ok || !errors.Is(err, side.ErrDenied):
+		return err
+	case strings.Contains(s.From, refusal.Host):
+		return fmt.Errorf("%w (give an administrator of Nacos in --from-username and %s)", err, fromPassword)
+	}
+	return fmt.Errorf("%w (give an administrator of Rollcall in --username and ROLLCALL_PASSWORD)", err)
+}
