@@ -6,15 +6,10 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
-	"os/exec"
-	"os/user"
-	"path/filepath"
 	"strconv"
 	"sync/atomic"
 	"testing"
 
-	_ "github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/test/harness"
@@ -166,23 +161,5 @@ func TestMySQLCheckOnMariaDB(t *testing.T) {
 // startMariaDB starts a server with the user "checker" and the table shop.orders.
 func startMariaDB(t *testing.T, password string) (*harness.Provider, *sql.DB) {
 	t.Helper()
-	dir, ip := harness.ScratchDir(t), harness.IP()
-	me, err := user.Current()
-	require.NoError(t, err)
-	options := []string{"--no-defaults", "--user=" + me.Username, "--datadir=" + filepath.Join(dir, "data"), "--innodb-log-file-size=4M"}
-	out, err := exec.CommandContext(t.Context(), "mariadb-install-db", options...).CombinedOutput()
-	require.NoError(t, err, "%s", out)
-	setUp := filepath.Join(dir, "init.sql")
-	require.NoError(t, os.WriteFile(setUp, []byte("grant all on *.* to checker identified by '"+password+"';\n"+
-		"create database shop;\ncreate table shop.orders as select 1 as id;\n"), 0o600))
-	p := &harness.Provider{IP: ip, Port: 13306, Addr: ip + ":13306"}
-	harness.StartProcess(t, exec.CommandContext(t.Context(), "/usr/sbin/mariadbd", append(options,
-		"--bind-address="+ip, "--port=13306", "--socket="+filepath.Join(dir, "socket"), "--skip-name-resolve", "--init-file="+setUp)...,
-	), harness.NewLog(t, "MariaDB "+ip))
-
-	db, err := sql.Open("mysql", "checker:"+password+"@tcp("+p.Addr+")/")
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = db.Close() })
-	harness.Eventually(t, "MariaDB to start", func() error { return db.PingContext(t.Context()) })
-	return p, db
+	return harness.StartMariaDB(t, "checker", password, "create database shop;\ncreate table shop.orders as select 1 as id;\n")
 }
