@@ -35,7 +35,7 @@ func push(ctx context.Context, t *trial) error {
 		return err
 	}
 	subscribers := t.newSDKs(conns)
-	defer closeAll(conns) // Else the clean-up would be pushed to them.
+	defer link.Close(conns...) // Else the clean-up would be pushed to them.
 	err = out.subscribeAll(ctx, func(client, s int) error {
 		_, err := subscribers.subscribe(client, serviceName(s))
 		return err
@@ -59,12 +59,6 @@ func push(ctx context.Context, t *trial) error {
 		return err
 	}
 	return f.verify(ctx)
-}
-
-func closeAll(conns []*link.Conn) {
-	for _, c := range conns {
-		c.Close()
-	}
 }
 
 // numberIn returns the number that follows prefix in text, or -1.
@@ -126,7 +120,7 @@ func listen(ctx context.Context, t *trial) error {
 	if err != nil {
 		return err
 	}
-	defer closeAll(conns)
+	defer link.Close(conns...)
 	err = out.subscribeAll(ctx, func(client, i int) error {
 		_, err := conns[client].Call(wire.TypeConfigBatchListen, publishers.listenRequest(dataID(i), digest(s.content(i, 0))))
 		return err

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/bench/link"
 	"github.com/rollcall-registry/rollcall/internal/clock"
 )
 
@@ -43,7 +44,7 @@ func restart(ctx context.Context, t *trial) error {
 		return errors.New("the server was not restarted")
 	}
 	lost := time.Now()
-	closeAll(clients.conns)
+	link.Close(clients.conns...)
 	if err := awaitReturn(ctx, s, clients); err != nil {
 		return err
 	}
@@ -60,7 +61,7 @@ func awaitReturn(ctx context.Context, s *shelf, clients *sdks) error {
 			if err = s.read(0, s.Configs-1); err == nil {
 				return nil
 			}
-			conn.Close()
+			link.Close(conn)
 		}
 		if ctx.Err() != nil || time.Now().After(deadline) {
 			return fmt.Errorf("the server did not come back: %w", err)

@@ -14,10 +14,10 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 )
 
-// What the SDKs do when they reconnect: each attempt has 3 s, and the pause between two grows by 100 ms.
+// What the SDKs do when they reconnect: the server check has 3 s, and the pause between attempts grows by 100 ms.
 const (
-	handshakeTimeout = 3 * time.Second
-	retryStep        = 100 * time.Millisecond
+	sdkGreetTimeout = 3 * time.Second
+	retryStep       = 100 * time.Millisecond
 )
 
 // serve makes the fleet's addresses accept connections, as those of running
@@ -73,10 +73,11 @@ func storm(ctx context.Context, t *trial) error {
 		return err
 	}
 	t.say("cutting %d connections", t.Instances)
+	t.greetTimeout = sdkGreetTimeout
 	c.watching.Store(true)
 	began := time.Now()
 	spent := t.meter(func() {
-		closeAll(c.clients.conns)
+		link.Close(c.clients.conns...)
 		var clients sync.WaitGroup
 		for i := range t.Instances {
 			clients.Go(func() { t.note(c.rejoin(ctx, i)) })
@@ -99,7 +100,7 @@ func storm(ctx context.Context, t *trial) error {
 // gather brings in the crowd, and bystanders who keep their connections and watch every service.
 func (c *crowd) gather(ctx context.Context) error {
 	c.trial.clients = c.Instances
-	if err := c.each(ctx, "joining", c.Instances, func(i int) error { return c.join(ctx, i, c.opts.Patience) }); err != nil {
+	if err := c.each(ctx, "joining", c.Instances, func(i int) error { return c.join(ctx, i) }); err != nil {
 		return err
 	}
 	if err := c.verify(ctx); err != nil {
@@ -120,9 +121,7 @@ func (c *crowd) gather(ctx context.Context) error {
 }
 
 // join connects client i and replays, subscription first, as the Go SDK does.
-func (c *crowd) join(ctx context.Context, i int, timeout time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
+func (c *crowd) join(ctx context.Context, i int) error {
 	conn, err := c.dial(ctx, i, "naming", c.pushed)
 	if err != nil {
 		return err
@@ -134,7 +133,7 @@ func (c *crowd) join(ctx context.Context, i int, timeout time.Duration) error {
 		err = c.register(i)
 	}
 	if err != nil {
-		conn.Close()
+		link.Close(conn)
 	}
 	return err
 }
@@ -142,7 +141,7 @@ func (c *crowd) join(ctx context.Context, i int, timeout time.Duration) error {
 func (c *crowd) rejoin(ctx context.Context, i int) error {
 	deadline := time.Now().Add(2 * c.opts.Patience)
 	for pause := retryStep; ; pause += retryStep {
-		err := c.join(ctx, i, handshakeTimeout)
+		err := c.join(ctx, i)
 		if err == nil || ctx.Err() != nil {
 			return nil //nolint:nilerr // An interrupt is not the server's failure.
 		}

@@ -42,6 +42,8 @@ type trial struct {
 	group  string // Holds everything that the trial makes.
 	token  string
 	web    *web
+	// greetTimeout is how long a client tries to connect.
+	greetTimeout time.Duration
 	// fixedReply is set if the server is the bare baseline, whose answers say nothing.
 	fixedReply atomic.Bool
 	// misled is set once an answer was wrong.
@@ -58,7 +60,7 @@ type trial struct {
 
 func runTrial(ctx context.Context, opts *Options, target Target, w Workload, label string, result *Result) {
 	t := &trial{
-		Load: w.load, opts: opts, target: target, label: label, result: result,
+		Load: w.load, opts: opts, target: target, label: label, result: result, greetTimeout: opts.Patience,
 		group: "rollcall-bench-" + strings.ToLower(rand.Text()[:8]),
 	}
 	t.web = newWeb(t)
@@ -84,9 +86,7 @@ func runTrial(ctx context.Context, opts *Options, target Target, w Workload, lab
 	t.cleanUp(lasting)
 	stop()
 	tender.Wait()
-	for _, c := range t.conns {
-		c.Close()
-	}
+	link.Close(t.conns...)
 	t.web.client.CloseIdleConnections()
 }
 
@@ -154,7 +154,7 @@ type onPush = func(*link.Conn, *wire.Payload)
 // dial connects client number n, which has an address of its own.
 func (t *trial) dial(ctx context.Context, n int, module string, pushed onPush) (*link.Conn, error) {
 	node, own := t.target.Nodes[n%len(t.target.Nodes)], addressOf(n)
-	opts := link.Options{TLS: t.target.TLS, ClientIP: own.String(), Module: module, OnPush: pushed}
+	opts := link.Options{TLS: t.target.TLS, ClientIP: own.String(), Module: module, OnPush: pushed, GreetTimeout: t.greetTimeout}
 	opts.Dialer.KeepAlive = -1
 	// One source address has too few ports for round after round of many clients.
 	if to, err := netip.ParseAddrPort(node.GRPC); err == nil && to.Addr().Is4() && to.Addr().IsLoopback() && runtime.GOOS == "linux" {

@@ -179,10 +179,14 @@ func (c *Conn) fail(err error) {
 	c.check(err)
 }
 
-// Close drops the connection, and waits until its calls have failed.
-func (c *Conn) Close() {
-	c.fail(net.ErrClosed)
-	<-c.ended
+// Close drops connections, all at once, and waits until their calls have failed.
+func Close(conns ...*Conn) {
+	for _, c := range conns {
+		c.fail(net.ErrClosed)
+	}
+	for _, c := range conns {
+		<-c.ended
+	}
 }
 
 // Done is closed when the connection has ended.

@@ -29,6 +29,9 @@ type Options struct {
 	ClientIP string            // The address that the client declares.
 	Module   string            // "naming" or "config".
 	Headers  map[string]string // Sent with every call.
+	// GreetTimeout bounds the time to connect and pass the server check. The
+	// context of Dial bounds the whole handshake.
+	GreetTimeout time.Duration
 	// OnPush gets each push once it is acknowledged. It must not block.
 	OnPush func(c *Conn, push *wire.Payload)
 }
@@ -48,26 +51,40 @@ func Dial(ctx context.Context, address string, opts Options) (*Conn, error) {
 		config.NextProtos = []string{"h2"}
 		dial = (&tls.Dialer{NetDialer: &opts.Dialer, Config: config}).DialContext
 	}
-	socket, err := dial(ctx, "tcp", address)
+	greeting, cancel := context.WithTimeout(ctx, opts.GreetTimeout)
+	defer cancel()
+	socket, err := dial(greeting, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
 	c := open(socket, address, opts)
-	stop := context.AfterFunc(ctx, func() { c.fail(ctx.Err()) })
-	err = c.handshake(ctx)
-	if !stop() || err != nil {
-		c.Close()
-		return nil, fmt.Errorf("connect to %s: %w", address, cmp.Or(err, ctx.Err()))
+	if err = c.within(greeting, c.greet); err == nil {
+		err = c.within(ctx, func() error { return c.setUp(ctx) })
+	}
+	if err != nil {
+		Close(c)
+		return nil, fmt.Errorf("connect to %s: %w", address, err)
 	}
 	return c, nil
 }
 
-func (c *Conn) handshake(ctx context.Context) error {
-	greeting, err := c.Call(wire.TypeServerCheck, []byte("{}"))
-	if err != nil {
-		return err
+// within runs step, and ends the connection if ctx ends first.
+func (c *Conn) within(ctx context.Context, step func() error) error {
+	stop := context.AfterFunc(ctx, func() { c.fail(ctx.Err()) })
+	err := step()
+	if !stop() {
+		return cmp.Or(err, ctx.Err())
 	}
-	c.FixedReply = bytes.Contains(greeting, []byte(`"fixedReply":true`))
+	return err
+}
+
+func (c *Conn) greet() error {
+	answer, err := c.Call(wire.TypeServerCheck, []byte("{}"))
+	c.FixedReply = bytes.Contains(answer, []byte(`"fixedReply":true`))
+	return err
+}
+
+func (c *Conn) setUp(ctx context.Context) error {
 	c.openPushes(wire.MustMarshal(wire.ConnectionSetupRequest{
 		ClientVersion: "Nacos-Go-Client:v2.2.7",
 		Labels:        wire.StringMap{"source": "sdk", "module": c.opts.Module, "AppName": "rollcall-bench"},
