@@ -41,7 +41,7 @@ type LimitSettings struct {
 	MaxSubscriptions  int           `default:"100000" help:"Most subscriptions of one connection, and most services that it registers in."`
 	MaxConnections    int           `default:"100000" help:"Most gRPC connections to this node, and likewise HTTP connections."`
 	MaxRequestRate    int           `default:"500000" help:"Most requests a second from one address to this node."`
-	MaxUploadMemory   Size          `default:"256MiB" help:"Most bytes that all large HTTP requests under way may have brought."`
+	MaxUploadMemory   Size          `default:"256MiB" help:"Most bytes that all large HTTP requests under way may have brought, and likewise all gRPC messages."`
 	HeaderTimeout     time.Duration `default:"10s" help:"Time for an HTTP client to finish TLS, and to send a request's headers."`
 	BodyTimeout       time.Duration `default:"1m" help:"Time for it to send the whole request."`
 	IdleTimeout       time.Duration `default:"2m" help:"Time after which an unused HTTP connection is closed."`

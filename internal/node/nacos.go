@@ -49,7 +49,8 @@ func (n *Node) wireNacosHTTP() error {
 // HTTP, and says there that it is not ready, while it sheds its connections.
 func (n *Node) wireNacosGRPC() error {
 	n.sdks = grpcdoor.New(grpcdoor.Options{
-		Ops: &n.ops, Clock: n.clock, Ready: n.Ready, TLS: n.tlsFor("h2"), MaxConnections: n.settings.MaxConnections,
+		Ops: &n.ops, Gate: n.gate, Clock: n.clock, Ready: n.Ready, TLS: n.tlsFor("h2"), MaxConnections: n.settings.MaxConnections,
+		UploadMemory: int(n.settings.MaxUploadMemory), Alone: func() bool { return len(n.cluster.Net().Members()) == 1 },
 		Logger: n.log, Metrics: n.metrics,
 	})
 	n.ops.Connections = ops.NewConnections(n.gate, n.sdks, n.events)

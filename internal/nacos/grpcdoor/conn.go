@@ -2,6 +2,7 @@ package grpcdoor
 
 import (
 	"cmp"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/netip"
@@ -10,10 +11,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/nacos/transport"
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
@@ -43,28 +45,26 @@ var (
 type conn struct {
 	door   *Door
 	socket net.Conn
+	link   *transport.Conn
 
-	phase     atomic.Int32
-	streaming atomic.Bool
-	heard     atomic.Bool // There was a sign of life since the last sweep.
-	judged    verdict     // Only the sweep uses it.
+	phase  atomic.Int32
+	heard  atomic.Bool // There was a sign of life since the last sweep.
+	judged verdict     // Only the sweep uses it.
 
 	// open writes these, but for client.ConnID and client.Remote, and then closes ready.
 	ready  chan struct{}
 	client auth.Client
-	stream grpc.ServerStream
 	naming *ops.NamingSession
 
 	// end writes cause and then closes done.
 	done  chan struct{}
 	cause cause
 
-	// sending is a lock on stream.SendMsg that can be waited for with a deadline.
+	// sending is a lock on stream.Send that can be waited for with a deadline.
 	sending chan struct{}
-	// reading has a place for each unary call that may be receiving its message.
-	reading chan struct{}
 
 	mu       sync.Mutex
+	stream   *transport.Stream // It is set once, before the setup.
 	cleanups []func()
 	fuzzy    *ops.FuzzySession
 	pushes   uint64
@@ -84,20 +84,29 @@ func newConn(d *Door, socket net.Conn) *conn {
 	c := &conn{
 		door: d, socket: socket, acks: map[string]chan<- int{},
 		ready: make(chan struct{}), done: make(chan struct{}),
-		sending: make(chan struct{}, 1), reading: make(chan struct{}, maxReads),
+		sending: make(chan struct{}, 1),
 	}
 	// The id has Nacos's form. One client address can reach two of ours in the
 	// same millisecond, so the time is made to rise.
 	d.lastMillis = max(d.lastMillis+1, time.Now().UnixMilli())
 	c.client = auth.Client{ConnID: fmt.Sprintf("%d_%s_%d", d.lastMillis, remote.Addr(), remote.Port()), Remote: remote}
 	c.phase.Store(int32(opening))
+	if d.opts.TLS != nil {
+		socket = tls.Server(socket, d.opts.TLS)
+	}
+	c.link = transport.NewConn(socket, c.abort, c, &d.transport)
 	return c
+}
+
+// abort closes the socket, which ends the connection.
+func (c *conn) abort() {
+	_ = c.socket.Close() // Another may have been first.
 }
 
 func (c *conn) state() state { return state(c.phase.Load()) }
 
 // open makes the connection a client. A repeated setup changes nothing.
-func (c *conn) open(stream grpc.ServerStream, declaredIP string, setup wire.ConnectionSetupRequest) error {
+func (c *conn) open(declaredIP string, setup wire.ConnectionSetupRequest) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.state() != opening {
@@ -109,13 +118,16 @@ func (c *conn) open(stream grpc.ServerStream, declaredIP string, setup wire.Conn
 		return d.refuseFull()
 	}
 	d.metrics.connections.Inc()
-	c.stream = stream
 	c.client.IP = cmp.Or(shorten(declaredIP), c.client.Remote.Addr().String())
 	c.client.App, c.client.Agent, c.client.Labels = shorten(setup.Labels["AppName"]), shorten(setup.ClientVersion), userLabels(setup.Labels)
 	c.naming = d.opts.Ops.Naming.Open(c.client, c.notifySubscriber)
 	c.cleanups = []func(){
 		func() { c.naming.Close(c.cause.Cause) },
 		d.opts.Ops.Configs.Connect(c.client.ConnID, c.notifyConfig),
+	}
+	if setup.AbilityTable != nil { // No push may overtake the ack.
+		ack := wire.SetupAckRequest{Push: wire.Push{Module: "internal"}, AbilityTable: abilities()}
+		c.stream.Post((&wire.Payload{Type: wire.TypeSetupAck, Body: wire.MustMarshal(ack)}).Encode())
 	}
 	c.phase.Store(int32(live))
 	close(c.ready)
@@ -149,7 +161,7 @@ func (c *conn) hear() {
 func (c *conn) end(why cause) {
 	c.mu.Lock()
 	was := state(c.phase.Swap(int32(ended)))
-	cleanups := c.cleanups
+	cleanups, stream := c.cleanups, c.stream
 	c.cleanups = nil
 	c.mu.Unlock()
 	if was == ended {
@@ -157,6 +169,10 @@ func (c *conn) end(why cause) {
 	}
 	c.cause = why
 	defer close(c.done)
+	if stream != nil {
+		// Always an error: after a clean end the Python SDK does not reconnect.
+		defer stream.Fail(codes.Unavailable, why.advice)
+	}
 	if was != live {
 		return
 	}

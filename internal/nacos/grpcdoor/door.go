@@ -13,16 +13,13 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/keepalive"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/nacos"
+	"github.com/rollcall-registry/rollcall/internal/nacos/transport"
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
@@ -35,20 +32,13 @@ const (
 	escapedSize = 6
 	// envelopeSize is room for everything in a message but the content.
 	envelopeSize = 1 << 20
-	// The windows are fixed, which spares each call the pings that probe for better
-	// ones. That of a call is the most that it can bring before it is read; grpc-go
-	// widens it to the message's size from then on.
-	connWindow = 1 << 20
-	callWindow = 64 << 10
-	// maxReads bounds the messages that one connection has half received.
-	maxReads = 4
-	// maxCalls bounds the calls that one connection has under way; more wait in the client.
-	maxCalls = 1024
 )
 
 // Options configure a Door.
 type Options struct {
 	Ops *ops.Ops
+	// Gate is that of Ops.
+	Gate auth.Gate
 	// Clock must be running. Silence is measured on it, so that a pause of this
 	// node counts against no client.
 	Clock *clock.Running
@@ -58,6 +48,13 @@ type Options struct {
 	TLS *tls.Config
 	// MaxConnections bounds the open connections. Zero means DefaultMaxConnections.
 	MaxConnections int
+	// UploadMemory bounds what the calls under way hold, half of it for clients
+	// that have shown no right yet. Each half has room for the largest message
+	// and a copy of it.
+	UploadMemory int
+	// Alone reports whether the node has no peers, so that reading a config waits
+	// for nobody. Nil means that it may have some.
+	Alone func() bool
 
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
@@ -65,12 +62,12 @@ type Options struct {
 
 // A Door is the gRPC server that SDKs connect to.
 type Door struct {
-	opts     Options
-	server   *grpc.Server
-	routes   map[string]route
-	metrics  metrics
-	refusals *nacos.RefusalLog
-	clients  atomic.Int64 // The connections that are set up.
+	opts      Options
+	transport transport.Options
+	routes    map[string]route
+	metrics   metrics
+	refusals  *nacos.RefusalLog
+	clients   atomic.Int64 // The connections that are set up.
 
 	mu       sync.Mutex
 	conns    map[*conn]struct{} // Every open socket, whether set up or not.
@@ -84,50 +81,46 @@ func New(opts Options) *Door {
 	opts.MaxConnections = cmp.Or(opts.MaxConnections, DefaultMaxConnections)
 	d := &Door{opts: opts, conns: map[*conn]struct{}{}, metrics: newMetrics(opts.Metrics), refusals: nacos.NewRefusalLog(opts.Logger)}
 	d.routes = d.metrics.instrument(Routes())
-
-	transport := insecure.NewCredentials()
-	if opts.TLS != nil {
-		transport = credentials.NewTLS(opts.TLS)
+	largest := escapedSize*opts.Ops.Configs.Limits().ContentBytes + envelopeSize
+	d.transport = transport.Options{
+		UnaryPath:  "/" + wire.UnaryService + "/" + wire.UnaryMethod,
+		StreamPath: "/" + wire.StreamService + "/" + wire.StreamMethod,
+		MaxMessage: largest, Budget: transport.NewBudget(max(opts.UploadMemory/2, 2*largest), d.metrics.overBudget.Inc),
 	}
-	// There are no stream workers: each client's stream would keep one for good.
-	d.server = grpc.NewServer(
-		grpc.Creds(admission{TransportCredentials: transport, door: d}),
-		grpc.ForceServerCodecV2(wire.Codec{}),
-		grpc.MaxRecvMsgSize(escapedSize*opts.Ops.Configs.Limits().ContentBytes+envelopeSize),
-		grpc.MaxConcurrentStreams(maxCalls),
-		grpc.MaxHeaderListSize(64<<10),
-		grpc.StaticStreamWindowSize(callWindow),
-		grpc.StaticConnWindowSize(connWindow),
-		grpc.WaitForHandlers(true),
-		// The Go and Python SDKs ping every minute, which the default policy punishes.
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
-	)
-	d.server.RegisterService(&grpc.ServiceDesc{
-		ServiceName: wire.UnaryService,
-		Methods:     []grpc.MethodDesc{{MethodName: wire.UnaryMethod, Handler: d.serveUnary}},
-	}, nil)
-	d.server.RegisterService(&grpc.ServiceDesc{
-		ServiceName: wire.StreamService,
-		Streams:     []grpc.StreamDesc{{StreamName: wire.StreamMethod, Handler: d.serveStream, ServerStreams: true, ClientStreams: true}},
-	}, nil)
+	watchBudget(opts.Metrics, d.transport.Budget)
 	return d
 }
 
 // Serve serves clients on l until ctx ends. It then sheds those that remain,
 // closes l and waits for the calls under way.
 func (d *Door) Serve(ctx context.Context, l net.Listener) error {
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	calls := context.WithoutCancel(ctx) // They end with their sockets, once those are shed.
 	ctx, cancel := context.WithCancel(ctx)
-	var keeper sync.WaitGroup
-	keeper.Go(func() {
+	defer cancel()
+	workers.Go(func() {
 		clock.Every(ctx, sweepPeriod, d.sweep)
 		d.Drain(ctx, 0)
-		d.server.Stop()
+		_ = l.Close() // Its owner may have been first.
+		for _, c := range d.snapshot() {
+			c.abort()
+		}
 	})
-	err := d.server.Serve(l)
-	cancel()
-	keeper.Wait()
-	if errors.Is(err, grpc.ErrServerStopped) {
-		return nil
+	for {
+		socket, err := l.Accept()
+		switch {
+		case err == nil:
+			if c := d.admit(socket); c != nil {
+				workers.Go(func() { c.serve(calls) })
+			}
+		case ctx.Err() != nil:
+			return nil
+		case errors.Is(err, net.ErrClosed):
+			return err
+		default: // Such as too many open files.
+			d.opts.Logger.Warn("cannot accept a gRPC connection", "error", err)
+			clock.Sleep(ctx, sweepPeriod)
+		}
 	}
-	return err
 }

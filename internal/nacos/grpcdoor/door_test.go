@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/durable/durabletest"
 	"github.com/rollcall-registry/rollcall/internal/liveness"
 	"github.com/rollcall-registry/rollcall/internal/nacos/grpcdoor"
@@ -38,12 +40,18 @@ type rig struct {
 	gate     gate
 }
 
-// gate is open, unless it was told to panic.
-type gate struct{ broken atomic.Bool }
+// gate is open, unless it was told to panic, to refuse or to keep callers waiting.
+type gate struct{ broken, shut, slow atomic.Bool }
 
 func (g *gate) Identify(ctx context.Context, caller auth.Caller) (auth.Principal, error) {
 	if g.broken.Load() {
 		panic("a fault in an operation")
+	}
+	if g.slow.Load() {
+		<-ctx.Done()
+	}
+	if g.shut.Load() {
+		return nil, auth.ErrNoCredentials
 	}
 	return auth.Open{}.Identify(ctx, caller)
 }
@@ -59,11 +67,11 @@ func simulate(t *testing.T, maxConnections int, story func(*testing.T, *rig)) {
 			Probe: func(context.Context, registry.Addr) liveness.Answer { return liveness.Accepted },
 		})
 		require.NoError(t, err)
-		configs := ops.NewConfigs(ops.ConfigOptions{Log: log, Net: peers, Gate: &r.gate, Timeline: events, Logger: logger})
+		configs := ops.NewConfigs(ops.ConfigOptions{Log: log, Net: peers, Gate: &r.gate, Timeline: events, Logger: logger, Limits: config.Limits{ContentBytes: 1000}})
 		require.NoError(t, log.Load())
 		r.Door = grpcdoor.New(grpcdoor.Options{
-			Ops:   &ops.Ops{Configs: configs, Naming: ops.NewNaming(r.naming, &r.gate, events, ops.NamingLimits{})},
-			Clock: running, Ready: func() bool { return !r.starting.Load() }, MaxConnections: maxConnections, Logger: logger,
+			Ops:  &ops.Ops{Configs: configs, Naming: ops.NewNaming(r.naming, &r.gate, events, ops.NamingLimits{})},
+			Gate: &r.gate, Clock: running, Ready: func() bool { return !r.starting.Load() }, MaxConnections: maxConnections, Logger: logger,
 		})
 		var parts sync.WaitGroup
 		t.Cleanup(parts.Wait)
@@ -233,5 +241,32 @@ func TestPanicInAnOperationFailsOnlyItsCall(t *testing.T) {
 		require.Equal(t, wire.CodeFailed, nacostest.Code(c.Publish(t.Context(), "a", "1")))
 		r.gate.broken.Store(false)
 		require.NoError(t, c.Publish(t.Context(), "a", "1"))
+	})
+}
+
+func TestAStrangersLargeBodyIsRefusedUnread(t *testing.T) {
+	simulate(t, 0, func(t *testing.T, r *rig) {
+		c := r.dial(nacostest.Options{})
+		r.gate.shut.Store(true)
+		answer, err := c.Raw(t.Context(), wire.TypeBatchInstance, []byte(`{"instances":[`+strings.Repeat("{},", 100_000)))
+		require.NoError(t, err)
+		require.Contains(t, string(answer.Body), `"errorCode":403`, "decoding would have found it cut short")
+	})
+}
+
+func TestOnlyStrangersLoseTheirConnectionForWantOfUploadMemory(t *testing.T) {
+	simulate(t, 0, func(t *testing.T, r *rig) {
+		known, stranger := r.provider("cart", nacostest.Options{}), r.dial(nacostest.Options{})
+		r.gate.slow.Store(true)
+		body := make([]byte, 500_000)
+		for _, c := range []*nacostest.Conn{known, stranger} {
+			for range 8 {
+				go func() { _, _ = c.Raw(t.Context(), wire.TypeConfigPublish, body) }()
+				synctest.Wait()
+			}
+		}
+		require.NoError(t, known.HealthCheck(t.Context()))
+		require.NoError(t, known.Err())
+		require.Error(t, stranger.Err())
 	})
 }

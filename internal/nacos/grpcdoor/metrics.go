@@ -3,6 +3,8 @@ package grpcdoor
 import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/rollcall-registry/rollcall/internal/nacos/transport"
 )
 
 type metrics struct {
@@ -12,6 +14,7 @@ type metrics struct {
 	requests    *prometheus.HistogramVec
 	failures    *prometheus.CounterVec
 	pushes      *prometheus.CounterVec
+	overBudget  prometheus.Counter
 }
 
 func newMetrics(r prometheus.Registerer) metrics {
@@ -27,11 +30,20 @@ func newMetrics(r prometheus.Registerer) metrics {
 			Name: "rollcall_grpc_request_seconds", Help: "Time taken by SDK calls, by request type.",
 			Buckets: prometheus.ExponentialBuckets(0.0001, 4, 9),
 		}, []string{"type"}),
+		overBudget: factory.NewCounter(prometheus.CounterOpts{
+			Name: "rollcall_grpc_upload_refusals_total", Help: "Messages refused, and strangers disconnected, for want of upload memory.",
+		}),
 		closed:   counter("rollcall_grpc_connections_closed_total", "SDK connections that ended, by cause.", "cause"),
 		refused:  counter("rollcall_grpc_connections_refused_total", "SDK connections that were refused, by reason.", "reason"),
 		failures: counter("rollcall_grpc_request_failures_total", "SDK calls that failed, by request type and kind of fault.", "type", "kind"),
 		pushes:   counter("rollcall_grpc_pushes_total", "Pushes to SDKs, by type and result.", "type", "result"),
 	}
+}
+
+func watchBudget(r prometheus.Registerer, budget *transport.Budget) {
+	promauto.With(r).NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "rollcall_grpc_upload_bytes", Help: "Upload memory that the SDK calls under way hold.",
+	}, func() float64 { return float64(budget.Held()) })
 }
 
 // A route is a Route with its timer looked up beforehand.

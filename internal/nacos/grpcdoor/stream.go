@@ -7,11 +7,10 @@ import (
 	"runtime/debug"
 	"strconv"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/nacos/transport"
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 )
 
@@ -20,21 +19,25 @@ const maxSetupBytes = 64 << 10
 
 var errEnded = errors.New("the connection has ended")
 
-// serveStream runs a client's stream, whose life is the client's.
-func (d *Door) serveStream(_ any, stream grpc.ServerStream) error {
-	c := connOf(stream.Context())
-	if !c.streaming.CompareAndSwap(false, true) {
-		return status.Error(codes.FailedPrecondition, "a connection has only one stream")
+// Opened takes the client's stream, whose life is the client's.
+func (c *conn) Opened(stream *transport.Stream) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.stream != nil:
+		stream.Fail(codes.FailedPrecondition, "a connection has only one stream")
+	case c.state() == ended:
+		stream.Fail(codes.Unavailable, shed.advice)
+	default:
+		c.stream = stream
 	}
-	// Returning is the only way to end a stream, so the reading is done elsewhere.
-	go func() {
-		defer c.end(closed)
-		defer d.survive("stream", nil)
-		c.read(stream)
-	}()
-	<-c.done
-	// Always an error: after a clean end the Python SDK does not reconnect.
-	return status.Error(codes.Unavailable, c.cause.advice)
+}
+
+// Ended implements transport.Handler.
+func (c *conn) Ended(stream *transport.Stream) {
+	if stream == c.stream {
+		c.end(closed)
+	}
 }
 
 // survive, when deferred, keeps a panic from ending the node.
@@ -47,19 +50,21 @@ func (d *Door) survive(what string, then func()) {
 	}
 }
 
-func (c *conn) read(stream grpc.ServerStream) {
+// Received takes the setup or an ack.
+func (c *conn) Received(_ *transport.Stream, message []byte) {
 	var p wire.Payload
-	for stream.RecvMsg(&p) == nil {
-		if p.Type != wire.TypeConnectionSetup {
-			c.readAck(&p)
-		} else if err := c.readSetup(stream, &p); err != nil {
-			c.end(cause{liveness.Closed, err.Error()})
-			return
-		}
+	err := p.Decode(message)
+	if err == nil && p.Type == wire.TypeConnectionSetup {
+		err = c.readSetup(&p)
+	} else if err == nil {
+		c.readAck(&p)
+	}
+	if err != nil {
+		c.end(cause{liveness.Closed, shorten(err.Error())})
 	}
 }
 
-func (c *conn) readSetup(stream grpc.ServerStream, p *wire.Payload) error {
+func (c *conn) readSetup(p *wire.Payload) error {
 	if len(p.Body)+len(p.ClientIP) > maxSetupBytes {
 		return fmt.Errorf("the connection setup is over the limit of %d bytes", maxSetupBytes)
 	}
@@ -67,14 +72,7 @@ func (c *conn) readSetup(stream grpc.ServerStream, p *wire.Payload) error {
 	if err := wire.Unmarshal(p.Body, &setup); err != nil {
 		return fmt.Errorf("unreadable connection setup: %w", err)
 	}
-	// No push may overtake the ack.
-	c.sending <- struct{}{}
-	defer func() { <-c.sending }()
-	if err := c.open(stream, p.ClientIP, setup); err != nil || setup.AbilityTable == nil {
-		return err
-	}
-	ack := wire.SetupAckRequest{Push: wire.Push{Module: "internal"}, AbilityTable: abilities()}
-	return stream.SendMsg(&wire.Payload{Type: wire.TypeSetupAck, Body: wire.MustMarshal(ack)})
+	return c.open(p.ClientIP, setup)
 }
 
 // readAck judges an ack by its id and result code alone: the Go and Python SDKs
@@ -150,7 +148,7 @@ func (c *conn) send(ctx context.Context, messageType string, message func() wire
 	defer c.door.survive(messageType, func() { err = errors.New("the push could not be built") })
 	p := message()
 	p.Type = messageType
-	return c.stream.SendMsg(&p)
+	return c.stream.Send(p.Encode())
 }
 
 // probe asks a quiet client to speak. Its answer counts like any sign of life.

@@ -2,14 +2,9 @@ package grpcdoor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
-	"syscall"
 	"time"
-
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/peer"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/clock"
@@ -29,51 +24,37 @@ const (
 	lingerLimit = 3 * time.Second
 )
 
-// admission decides on each new socket and ties a conn to it. Requests carry
-// no connection id, and transport credentials are the one hook in grpc-go that
-// sees the socket and hands a value to its calls, at no cost per call.
-type admission struct {
-	credentials.TransportCredentials
-	door *Door
-}
-
-// ticket is the credentials.AuthInfo of an admitted socket.
-type ticket struct {
-	credentials.AuthInfo
-	conn *conn
-}
-
-func (a admission) ServerHandshake(socket net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	c, err := a.door.admit(socket)
-	if err != nil {
-		return nil, nil, err
-	}
-	secured, info, err := a.TransportCredentials.ServerHandshake(socket)
-	return secured, ticket{AuthInfo: info, conn: c}, err
-}
-
-// connOf returns the connection that a call came on.
-func connOf(ctx context.Context) *conn {
-	p, _ := peer.FromContext(ctx)
-	return p.AuthInfo.(ticket).conn //nolint:forcetypeassert // Every socket passes admission.
-}
-
-func (d *Door) admit(socket net.Conn) (*conn, error) {
+// admit returns the conn of a new socket, or closes that and returns nil.
+func (d *Door) admit(socket net.Conn) *conn {
 	ready := d.opts.Ready()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	switch {
 	case !ready || d.draining:
 		d.metrics.refused.WithLabelValues("not-ready").Inc()
-		return nil, errors.New("the node is starting or stopping")
 	case len(d.conns) >= 2*d.opts.MaxConnections:
 		// The limit proper is applied in the handshake, where the refusal can name it.
 		d.metrics.refused.WithLabelValues("limit").Inc()
-		return nil, errors.New("too many sockets")
+	default:
+		c := newConn(d, socket)
+		d.conns[c] = struct{}{}
+		return c
 	}
-	c := newConn(d, socket)
-	d.conns[c] = struct{}{}
-	return c, nil
+	_ = socket.Close() // Nothing was said on it.
+	return nil
+}
+
+// serve runs a connection until its socket is closed.
+func (c *conn) serve(ctx context.Context) {
+	d := c.door
+	defer func() {
+		c.end(closed)
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		delete(d.conns, c)
+	}()
+	defer d.survive("connection", nil)
+	c.link.Serve(ctx)
 }
 
 // refuseFull counts a client that came when there was no room, and says so.
@@ -96,14 +77,9 @@ func (d *Door) snapshot() []*conn {
 func (d *Door) sweep() {
 	now := d.opts.Clock.Now().Ran
 	for _, c := range d.snapshot() {
-		if c.judge(now) {
-			continue
+		if !c.judge(now) {
+			c.abort()
 		}
-		c.end(closed)
-		_ = c.socket.Close() // The client may have been first.
-		d.mu.Lock()
-		delete(d.conns, c)
-		d.mu.Unlock()
 	}
 }
 
@@ -116,9 +92,9 @@ func (c *conn) judge(now time.Duration) bool {
 	spent := now - c.judged.since
 	switch {
 	case state == opening:
-		return spent < setupLimit && isOpen(c.socket)
+		return spent < setupLimit
 	case state == ended:
-		return spent < lingerLimit && isOpen(c.socket)
+		return spent < lingerLimit
 	case spent >= quietLimit+answerLimit:
 		c.end(mute)
 	case spent >= quietLimit && !c.judged.probed:
@@ -126,17 +102,6 @@ func (c *conn) judge(now time.Duration) bool {
 		go c.probe()
 	}
 	return true
-}
-
-// isOpen reports whether grpc-go still has the socket open. A wrapper could be
-// told of the Close, but grpc-go pools read buffers only for a bare socket.
-func isOpen(socket net.Conn) bool {
-	sc, ok := socket.(syscall.Conn)
-	if !ok {
-		return true
-	}
-	raw, err := sc.SyscallConn()
-	return err == nil && raw.Control(func(uintptr) {}) == nil
 }
 
 // Count returns the number of connected clients.

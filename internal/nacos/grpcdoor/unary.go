@@ -3,14 +3,16 @@ package grpcdoor
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/codes"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/nacos"
+	"github.com/rollcall-registry/rollcall/internal/nacos/transport"
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
@@ -19,6 +21,13 @@ import (
 // sleep 100 ms after sending it, so on a busy server a call can overtake it.
 // It must be well under the SDKs' timeout of 3 s.
 const setupWait = 2 * time.Second
+
+// smallBody is the most that is decoded before its sender is known. A list of
+// empty objects takes forty times its length in memory.
+const smallBody = 32 << 10
+
+// headerCost is about what a header takes in a map, beside its text.
+const headerCost = 64
 
 // A call is one unary request.
 type call struct {
@@ -81,41 +90,79 @@ func shorten(s string) string {
 	return fmt.Sprintf("%.256s", s)
 }
 
-// serveUnary answers a call. A failure is a message too, never a gRPC status.
-func (d *Door) serveUnary(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (answer any, _ error) { //nolint:revive // grpc-go dictates the order.
-	c := call{Payload: new(wire.Payload), conn: connOf(ctx), ops: d.opts.Ops}
-	c.conn.reading <- struct{}{} // Every read ends with its call or with the connection.
-	err := decode(c.Payload)
-	<-c.conn.reading
-	if err != nil {
-		return nil, err
+// Call answers a unary call: at once if nothing can make it wait, which spares
+// it a goroutine and lets it share a write with others.
+func (c *conn) Call(ctx context.Context, stream *transport.Stream, message []byte) {
+	request := call{Payload: new(wire.Payload), conn: c, ops: c.door.opts.Ops}
+	if err := request.Decode(message); err != nil {
+		stream.Fail(codes.Internal, "unreadable payload: "+err.Error())
+		return
 	}
-	defer d.survive(c.Type, func() { answer = errorResponse(protocolError{wire.CodeFailed, "internal error; see the server's log"}) })
+	if request.Type == wire.TypeServerCheck {
+		stream.SetHeader(wire.RollcallHeader, "1")
+	}
+	if request.prompt() {
+		stream.Reply(c.door.answer(ctx, request).Encode())
+		return
+	}
+	request.Body = slices.Clone(request.Body)
+	stream.Detach(ctx, len(message)+headerCost*len(request.Headers), func(ctx context.Context) {
+		stream.Reply(c.door.answer(ctx, request).Encode())
+	})
+}
 
+// prompt reports whether the call waits for no setup, password hash, disk or peer.
+func (c call) prompt() bool {
 	if c.Type == wire.TypeServerCheck {
-		_ = grpc.SetHeader(ctx, metadata.Pairs(wire.RollcallHeader, "1")) // It fails only once the call has ended.
-	} else if !c.conn.awaitSetup(ctx) {
-		return errorResponse(errUnregistered), nil
+		return true
+	}
+	if c.conn.state() == opening || c.Header("username") != "" && c.Header("accessToken") == "" {
+		return false
+	}
+	switch alone := c.conn.door.opts.Alone; c.Type {
+	case wire.TypeHealthCheck, wire.TypeInstance, wire.TypeBatchInstance, wire.TypeSubscribeService, wire.TypeServiceQuery:
+		return true
+	case wire.TypeConfigQuery, wire.TypeConfigBatchListen:
+		return alone != nil && alone()
+	default:
+		return false
+	}
+}
+
+// answer does what a call asks. A failure is a message too, never a gRPC status.
+func (d *Door) answer(ctx context.Context, c call) (answer *wire.Payload) {
+	defer d.survive(c.Type, func() { answer = errorResponse(protocolError{wire.CodeFailed, "internal error; see the server's log"}) })
+	if c.Type != wire.TypeServerCheck && !c.conn.awaitSetup(ctx) {
+		return errorResponse(errUnregistered)
 	}
 	c.conn.hear()
 	r, ok := d.routes[c.Type]
 	if !ok {
 		d.metrics.failures.WithLabelValues("other", string(fault.Unsupported)).Inc()
-		return errorResponse(protocolError{wire.CodeNoHandler, fmt.Sprintf("request type %q is not supported by Rollcall", shorten(c.Type))}), nil
+		return errorResponse(protocolError{wire.CodeNoHandler, fmt.Sprintf("request type %q is not supported by Rollcall", shorten(c.Type))})
+	}
+	if len(c.Body) > smallBody && r.Access != nacos.Open {
+		if _, err := d.opts.Gate.Identify(ctx, c.caller()); err != nil {
+			d.refusals.Note(c.conn.client, c.Type, err)
+			return d.failure(r.Route, err)
+		}
 	}
 	start := time.Now()
 	response, err := r.handle(ctx, c)
 	r.timer.Observe(time.Since(start).Seconds())
+	if r.Access != nacos.Open && err == nil {
+		c.conn.link.Trust()
+	}
 	if err != nil && c.conn.state() == ended {
-		return errorResponse(errUnregistered), nil
+		return errorResponse(errUnregistered)
 	} else if err != nil {
 		d.refusals.Note(c.conn.client, c.Type, err)
-		return d.failure(r.Route, err), nil
+		return d.failure(r.Route, err)
 	}
 	if p, ok := response.(parts); ok {
-		return &wire.Payload{Type: r.response, Rest: p}, nil
+		return &wire.Payload{Type: r.response, Rest: p}
 	}
-	return &wire.Payload{Type: r.response, Body: wire.MustMarshal(response)}, nil
+	return &wire.Payload{Type: r.response, Body: wire.MustMarshal(response)}
 }
 
 // awaitSetup reports whether the connection is, or shortly becomes, a client.

@@ -75,18 +75,23 @@ func (Codec) Marshal(v any) (mem.BufferSlice, error) {
 	if !ok {
 		return nil, fmt.Errorf("cannot encode %T as a payload", v)
 	}
-	out := make(mem.BufferSlice, 2, 2+len(p.Rest))
-	out[1] = mem.SliceBuffer(p.Body)
+	out := make(mem.BufferSlice, 0, 2+len(p.Rest))
+	for _, part := range p.Encode() {
+		out = append(out, mem.SliceBuffer(part))
+	}
+	return out, nil
+}
+
+// Encode returns the message in parts, among which are Body and Rest themselves.
+func (p *Payload) Encode() [][]byte {
 	size := len(p.Body)
 	for _, part := range p.Rest {
-		out = append(out, mem.SliceBuffer(part))
 		size += len(part)
 	}
 	meta := p.appendMetadata(make([]byte, 0, 64))
 	head := appendField(make([]byte, 0, len(meta)+16), fieldMetadata, meta)
 	head = appendLength(head, fieldBody, protowire.SizeTag(fieldAnyValue)+protowire.SizeBytes(size))
-	out[0] = mem.SliceBuffer(appendLength(head, fieldAnyValue, size))
-	return out, nil
+	return append(append(make([][]byte, 0, 2+len(p.Rest)), appendLength(head, fieldAnyValue, size), p.Body), p.Rest...)
 }
 
 func (p *Payload) appendMetadata(b []byte) []byte {
@@ -114,8 +119,13 @@ func (Codec) Unmarshal(data mem.BufferSlice, v any) error {
 	if !ok {
 		return fmt.Errorf("cannot decode a payload into %T", v)
 	}
+	return p.Decode(data.Materialize())
+}
+
+// Decode reads a message. Body is then a part of data.
+func (p *Payload) Decode(data []byte) error {
 	*p = Payload{}
-	return eachField(data.Materialize(), func(field protowire.Number, value []byte) error {
+	return eachField(data, func(field protowire.Number, value []byte) error {
 		switch field {
 		case fieldMetadata:
 			return eachField(value, p.readMetadata)
