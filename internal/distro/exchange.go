@@ -138,7 +138,7 @@ func (r *Replica[V]) tableFor(now clock.Instant, u Update[V], lost bool) *table[
 		ended := u.Ended || u.Origin.Node == r.self.Node
 		// heard starts now: a node that was not there counts that time against nobody.
 		t = &table[V]{
-			records: map[string]Record[V]{}, pulse: u.Pulse, seen: now.Elapsed - u.Age, heard: now.Ran,
+			records: map[string]row[V]{}, pulse: u.Pulse, seen: now.Elapsed - u.Age, heard: now.Ran,
 			direct: now.Elapsed - directFor, lost: lost || ended, ended: ended,
 		}
 		r.tables[u.Origin] = t
@@ -168,7 +168,7 @@ func (r *Replica[V]) replace(origin Origin, t *table[V], u Update[V]) {
 	keep := make(map[string]bool, len(u.Records))
 	for _, record := range u.Records {
 		keep[record.Key] = true
-		if t.records[record.Key].Seq != record.Seq {
+		if t.records[record.Key].seq != record.Seq {
 			r.write(origin, t, u.Seq, record)
 		}
 	}

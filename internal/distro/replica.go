@@ -1,6 +1,7 @@
 package distro
 
 import (
+	"iter"
 	"slices"
 	"time"
 
@@ -44,7 +45,7 @@ type Replica[V any] struct {
 
 // NewReplica returns a replica with an empty table of its own.
 func NewReplica[V any](self Origin, retention time.Duration, observer Observer[V]) *Replica[V] {
-	own := &table[V]{seq: 1, floor: 1, records: map[string]Record[V]{}}
+	own := &table[V]{seq: 1, floor: 1, records: map[string]row[V]{}}
 	return &Replica[V]{
 		self: self, own: own, tables: map[Origin]*table[V]{self: own}, origins: []Origin{self},
 		observer: observer, Retention: retention,
@@ -99,6 +100,17 @@ func (r *Replica[V]) Seq(origin Origin) uint64 {
 		return t.seq
 	}
 	return 0
+}
+
+// Rows yields the rows of an origin's table, in no order.
+func (r *Replica[V]) Rows(origin Origin) iter.Seq2[string, *V] {
+	return func(yield func(string, *V) bool) {
+		for key, row := range r.tables[origin].records {
+			if !yield(key, row.value) {
+				return
+			}
+		}
+	}
 }
 
 // Begin tells the others that this node is ready to take a share of any work.

@@ -15,7 +15,7 @@ import (
 
 // minLog is the least number of changes that a table remembers. A reader that
 // is further behind gets the whole table.
-const minLog = 8192
+const minLog = 32768
 
 // Origin is one run of one node. A restarted node starts a new table, and its
 // old one is a lost origin like any other.
@@ -44,6 +44,14 @@ func (r Record[V]) hash() uint64 {
 	return h.Sum64()
 }
 
+// A row is a Record in a table, which has its key.
+type row[V any] struct {
+	seq   uint64
+	value *V
+}
+
+func (r row[V]) record(key string) Record[V] { return Record[V]{Key: key, Seq: r.seq, Value: r.value} }
+
 type change struct {
 	seq uint64
 	key string
@@ -52,7 +60,7 @@ type change struct {
 type table[V any] struct {
 	// Invariant: unless broken, records equals the origin's table as of seq.
 	seq     uint64
-	records map[string]Record[V]
+	records map[string]row[V]
 	digest  uint64
 	broken  bool
 	// log names every key that changed after floor, in order.
@@ -78,20 +86,21 @@ type table[V any] struct {
 func (t *table[V]) write(seq uint64, r Record[V]) *V {
 	old, had := t.records[r.Key]
 	if had {
-		t.digest ^= old.hash()
-		delete(t.records, r.Key)
+		t.digest ^= old.record(r.Key).hash()
 	}
 	if r.Value != nil {
 		t.digest ^= r.hash()
-		t.records[r.Key] = r
+		t.records[r.Key] = row[V]{r.Seq, r.Value}
+	} else {
+		delete(t.records, r.Key)
 	}
 	t.log = append(t.log, change{seq, r.Key})
-	if keep := max(minLog, len(t.records)); len(t.log) > 2*keep {
+	if keep := max(minLog, len(t.records)/4); len(t.log) > 2*keep {
 		cut := len(t.log) - keep
 		t.floor = t.log[cut-1].seq
 		t.log = slices.Clone(t.log[cut:])
 	}
-	return old.Value
+	return old.value
 }
 
 // since returns what takes a copy from seq to the present, and whether that is
@@ -99,8 +108,8 @@ func (t *table[V]) write(seq uint64, r Record[V]) *V {
 func (t *table[V]) since(seq uint64) (records []Record[V], whole bool) {
 	if seq == 0 || seq < t.floor {
 		records = make([]Record[V], 0, len(t.records))
-		for _, r := range t.records {
-			records = append(records, r)
+		for key, r := range t.records {
+			records = append(records, r.record(key))
 		}
 		return records, true
 	}
@@ -109,9 +118,7 @@ func (t *table[V]) since(seq uint64) (records []Record[V], whole bool) {
 	for _, c := range t.log[first:] {
 		if !sent[c.key] {
 			sent[c.key] = true
-			r := t.records[c.key]
-			r.Key = c.key
-			records = append(records, r)
+			records = append(records, t.records[c.key].record(c.key))
 		}
 	}
 	return records, false

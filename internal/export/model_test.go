@@ -66,7 +66,7 @@ func instance(ip string, port int, metadata ...string) registry.Instance {
 
 func (s *source) add(key registry.ServiceKey, instances ...registry.Instance) {
 	for _, i := range instances {
-		s.SetEphemeral(key, i.Addr, []registry.Instance{i})
+		s.SetEphemeral(key, i.Addr, []*registry.Instance{&i})
 	}
 	s.changed(key)
 }

@@ -111,6 +111,15 @@ func bareServer(b *testing.B) string {
 			return reply, decode(new(wire.Payload))
 		},
 	}}}, nil)
+	server.RegisterService(&grpc.ServiceDesc{ServiceName: wire.StreamService, Streams: []grpc.StreamDesc{{
+		StreamName: wire.StreamMethod, ServerStreams: true, ClientStreams: true,
+		Handler: func(_ any, stream grpc.ServerStream) (err error) {
+			for err == nil {
+				err = stream.RecvMsg(new(wire.Payload))
+			}
+			return err
+		},
+	}}}, nil)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(b, err)
 	go func() { _ = server.Serve(listener) }()

@@ -209,7 +209,7 @@ func (s *Service) lock() {
 
 func (s *Service) unlock() {
 	defer s.mu.Unlock()
-	for key := range s.catalog.TakeChanged() {
+	for _, key := range s.catalog.TakeChanged() {
 		delete(s.emptySince, key)
 		s.markStale(key)
 		for changed := range s.watchers {

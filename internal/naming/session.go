@@ -73,7 +73,7 @@ func (c *Session) Register(by roll.Publisher, key registry.ServiceKey, instances
 		if s.isPersistent(key) {
 			return registry.ErrServicePersistent
 		}
-		if c.lease.Services() >= limit && !c.lease.Publishes(key) {
+		if c.lease.Services() >= limit && !s.roll.Publishes(c.lease, key) {
 			return fault.Errorf(fault.TooLarge, "the limit of %d registered services per connection is reached", limit)
 		}
 		s.roll.Register(c.lease, by, key, instances)
@@ -85,7 +85,7 @@ func (c *Session) Register(by roll.Publisher, key registry.ServiceKey, instances
 // on the address.
 func (c *Session) Deregister(by roll.Publisher, at Pair) error {
 	return c.use(func(s *Service) error {
-		if _, stored := s.persistentAt(at); stored && !c.lease.Publishes(at.Service) {
+		if _, stored := s.persistentAt(at); stored && !s.roll.Publishes(c.lease, at.Service) {
 			s.ignoreDeregistration(by, at)
 		} else {
 			s.roll.Deregister(c.lease, by, at.Service, at.Addr)

@@ -65,10 +65,7 @@ func (s *Service) tidy(ctx context.Context) {
 // sweepServices forgets services that stayed empty, and returns those for which
 // that takes a write.
 func (s *Service) sweepServices(leading bool) (stored []registry.ServiceKey) {
-	for summary := range s.catalog.Services() {
-		if summary.Addresses > 0 {
-			continue
-		}
+	for summary := range s.catalog.EmptyServices() {
 		switch since, known := s.emptySince[summary.Key]; {
 		case !known:
 			s.emptySince[summary.Key] = s.now.Ran

@@ -86,7 +86,7 @@ func (f *Fleet) Calls(ctx context.Context, caller auth.Caller, key registry.Serv
 	}
 	for _, claim := range f.naming.service.PublishedBy(subscribing) {
 		if neighbour(claim.Service) {
-			calls.Callers, named[naming.ProcessBehind(claim.Publisher, claim.Beats)] = append(calls.Callers, claim.Service), true
+			calls.Callers, named[naming.ProcessBehind(*claim.Publisher, claim.Beats)] = append(calls.Callers, claim.Service), true
 		}
 	}
 	for _, s := range calls.Subscribers {
@@ -111,7 +111,7 @@ func (f *Fleet) subscribedByProviders(ctx context.Context, key registry.ServiceK
 	detail, _ := f.naming.service.Detail(key)
 	providers := map[naming.Process]bool{}
 	for _, claim := range detail.Claims {
-		providers[naming.ProcessBehind(claim.Publisher, claim.Beats)] = true
+		providers[naming.ProcessBehind(*claim.Publisher, claim.Beats)] = true
 	}
 	for _, reply := range f.askSubscribed.Gather(ctx, providers) {
 		keys = append(keys, reply.Answer...)

@@ -139,7 +139,7 @@ func (n *Naming) report(ctx context.Context, key registry.ServiceKey) ServiceRep
 	for _, listing := range detail.Instances {
 		i := InstanceReport{Instance: listing.Instance, Drained: listing.Drained}
 		if claim, ok := claims[listing.Place]; ok {
-			i.Held, i.Evidence, i.By = claim.Hold != "", sessionEvidence(claim), claim.Publisher
+			i.Held, i.Evidence, i.By = claim.Hold != "", sessionEvidence(claim), *claim.Publisher
 			i.Since, i.Node = claim.Registered.Time(), cmp.Or(addresses[claim.Node], string(claim.Node))
 		} else if check := detail.Settings.Cluster(listing.Cluster).Check.Type; check == registry.CheckNone {
 			i.Evidence = "persistent, and not checked: its health is as it was last set"

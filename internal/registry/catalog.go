@@ -1,8 +1,6 @@
 package registry
 
 import (
-	"iter"
-	"maps"
 	"slices"
 )
 
@@ -10,39 +8,62 @@ import (
 // the set of changed services in one step. It is not safe for concurrent use.
 type Catalog struct {
 	services map[ServiceKey]*service
-	// byIP counts, per IP and service, the addresses that have an instance.
-	byIP    map[string]map[ServiceKey]int
-	changed map[ServiceKey]struct{}
+	// byIP has a service once for each of its addresses on an IP that has an instance.
+	byIP map[string][]*service
+	// empty holds the services that exist without instances.
+	empty   map[*service]struct{}
+	changed []*service
 }
 
 type service struct {
+	key ServiceKey
 	// exists is false for a service of which only an edit or a drain is left.
-	exists     bool
-	settings   *Settings
-	ephemeral  map[Addr][]Instance
+	exists   bool
+	settings *Settings
+	// ephemeral is in the order of the places, of which addresses are distinct.
+	// The instances are their claims' own, which saves a copy of each.
+	ephemeral  []*Instance
+	addresses  int
 	persistent map[Addr]Instance
 	edits      map[Place]Edit
 	drained    map[Addr]bool
 
-	view  *View
-	stale bool
+	view          *View
+	stale, queued bool
 }
 
 // NewCatalog returns a catalog without services.
 func NewCatalog() *Catalog {
 	return &Catalog{
 		services: map[ServiceKey]*service{},
-		byIP:     map[string]map[ServiceKey]int{},
-		changed:  map[ServiceKey]struct{}{},
+		byIP:     map[string][]*service{},
+		empty:    map[*service]struct{}{},
 	}
 }
 
-// SetEphemeral replaces the ephemeral instances at one address of a service.
-func (c *Catalog) SetEphemeral(key ServiceKey, addr Addr, instances []Instance) {
-	if slices.EqualFunc(c.peek(key).ephemeral[addr], instances, Instance.Equal) {
+// SetEphemeral replaces the ephemeral instances at one address of a service. It
+// sorts them and keeps each, so they must not change.
+func (c *Catalog) SetEphemeral(key ServiceKey, addr Addr, instances []*Instance) {
+	slices.SortFunc(instances, func(a, b *Instance) int { return a.Compare(b.Place) })
+	s := c.peek(key)
+	first, end := s.span(addr)
+	if old := s.ephemeral[first:end]; slices.EqualFunc(old, instances, func(a, b *Instance) bool { return *a == *b }) {
+		copy(old, instances) // The old ones would keep their claims in memory.
 		return
 	}
-	c.changeAt(key, addr, func(s *service) { set(&s.ephemeral, addr, instances, len(instances) > 0) })
+	c.changeAt(key, addr, func(s *service) {
+		s.addresses += min(len(instances), 1) - min(end-first, 1)
+		s.ephemeral = slices.Replace(s.ephemeral, first, end, instances...)
+	})
+}
+
+// span returns where the ephemeral instances at an address are, or would be.
+func (s *service) span(addr Addr) (first, end int) {
+	first, _ = slices.BinarySearchFunc(s.ephemeral, addr, func(i *Instance, a Addr) int { return i.Addr.Compare(a) })
+	for end = first; end < len(s.ephemeral) && s.ephemeral[end].Addr == addr; {
+		end++
+	}
+	return first, end
 }
 
 // PutPersistent adds or replaces the persistent instance at an address.
@@ -79,13 +100,13 @@ func (c *Catalog) Forget(key ServiceKey) {
 }
 
 // TakeChanged returns the services that were touched since the last call.
-func (c *Catalog) TakeChanged() iter.Seq[ServiceKey] {
-	if len(c.changed) == 0 {
-		return func(func(ServiceKey) bool) {}
+func (c *Catalog) TakeChanged() []ServiceKey {
+	keys := make([]ServiceKey, len(c.changed))
+	for i, s := range c.changed {
+		keys[i], s.queued = s.key, false
 	}
-	changed := c.changed
-	c.changed = map[ServiceKey]struct{}{}
-	return maps.Keys(changed)
+	c.changed = nil
+	return keys
 }
 
 // peek returns a service for reading. An unknown one reads as empty.
@@ -93,15 +114,18 @@ func (c *Catalog) peek(key ServiceKey) *service {
 	if s := c.services[key]; s != nil {
 		return s
 	}
-	return &service{}
+	return &service{key: key}
 }
 
 func (c *Catalog) change(key ServiceKey, f func(*service)) {
 	s := c.peek(key)
 	f(s)
 	s.stale = true
-	c.changed[key] = struct{}{}
-	set(&c.services, key, s, s.exists || len(s.edits) > 0 || len(s.drained) > 0)
+	if !s.queued {
+		s.queued, c.changed = true, append(c.changed, s)
+	}
+	set(&c.empty, s, struct{}{}, s.exists && s.size() == 0)
+	set(&c.services, s.key, s, s.exists || len(s.edits) > 0 || len(s.drained) > 0)
 }
 
 func (c *Catalog) changeAt(key ServiceKey, addr Addr, f func(*service)) {
@@ -109,14 +133,19 @@ func (c *Catalog) changeAt(key ServiceKey, addr Addr, f func(*service)) {
 		before := s.size()
 		f(s)
 		s.exists = s.exists || s.size() > 0
-		counts := c.byIP[addr.IP]
-		n := counts[key] + s.size() - before
-		set(&counts, key, n, n > 0)
-		set(&c.byIP, addr.IP, counts, len(counts) > 0)
+		if s.size() > before {
+			c.byIP[addr.IP] = append(c.byIP[addr.IP], s)
+		} else if s.size() < before {
+			services := c.byIP[addr.IP]
+			last := len(services) - 1
+			services[slices.Index(services, s)] = services[last]
+			services[last] = nil
+			set(&c.byIP, addr.IP, services[:last], last > 0)
+		}
 	})
 }
 
-func (s *service) size() int { return len(s.ephemeral) + len(s.persistent) }
+func (s *service) size() int { return s.addresses + len(s.persistent) }
 
 // set stores or deletes one entry, making the map when it is first needed.
 func set[K comparable, V any](m *map[K]V, key K, value V, present bool) {

@@ -63,7 +63,7 @@ func TestIndexesAndViewsMatchARecount(t *testing.T) {
 			}
 			changeBoth(rng, catalog, model, key, place)
 
-			changed := slices.Collect(catalog.TakeChanged())
+			changed := catalog.TakeChanged()
 			for _, k := range keys {
 				view, before := catalog.View(k), views[k]
 				require.Equal(t, model.list(k), view.Instances, "seed %d", seed)
@@ -92,7 +92,7 @@ func changeBoth(rng *rand.Rand, catalog *registry.Catalog, model plain, key regi
 		catalog.PutPersistent(key, instance)
 	case action < 3:
 		model.instances[at] = instance
-		catalog.SetEphemeral(key, place.Addr, []registry.Instance{instance})
+		catalog.SetEphemeral(key, place.Addr, []*registry.Instance{&instance})
 	case action < 5 && persistent:
 		catalog.DeletePersistent(key, place.Addr)
 	case action < 5:

@@ -2,7 +2,6 @@ package registry
 
 import (
 	"iter"
-	"maps"
 	"slices"
 )
 
@@ -40,7 +39,9 @@ func (c *Catalog) View(key ServiceKey) *View {
 			view.Instances = append(view.Instances, l.Instance)
 		}
 	}
-	slices.SortFunc(view.Instances, func(a, b Instance) int { return a.Compare(b.Place) })
+	if len(s.persistent) > 0 { // The others come in order.
+		slices.SortFunc(view.Instances, func(a, b Instance) int { return a.Compare(b.Place) })
+	}
 	if !view.sameAs(s.view) {
 		s.view = view
 	}
@@ -58,8 +59,9 @@ func (c *Catalog) Listings(key ServiceKey) []Listing {
 func (c *Catalog) At(key ServiceKey, addr Addr) []Listing {
 	var listings []Listing
 	s := c.peek(key)
-	for _, i := range s.ephemeral[addr] {
-		listings = append(listings, s.listing(i))
+	first, end := s.span(addr)
+	for _, i := range s.ephemeral[first:end] {
+		listings = append(listings, s.listing(*i))
 	}
 	if i, ok := s.persistent[addr]; ok {
 		listings = append(listings, s.listing(i))
@@ -102,7 +104,23 @@ func (c *Catalog) Services() iter.Seq[Summary] {
 
 // ServicesAt returns the services that have an instance on ip, in order.
 func (c *Catalog) ServicesAt(ip string) []ServiceKey {
-	return slices.SortedFunc(maps.Keys(c.byIP[ip]), ServiceKey.Compare)
+	var keys []ServiceKey
+	for _, s := range c.byIP[ip] {
+		keys = append(keys, s.key)
+	}
+	slices.SortFunc(keys, ServiceKey.Compare)
+	return slices.Compact(keys)
+}
+
+// EmptyServices yields those of Services that have no instances.
+func (c *Catalog) EmptyServices() iter.Seq[Summary] {
+	return func(yield func(Summary) bool) {
+		for s := range c.empty {
+			if !yield(s.summary(s.key)) {
+				return
+			}
+		}
+	}
 }
 
 func (s *service) summary(key ServiceKey) Summary {
@@ -121,11 +139,9 @@ func (s *service) listing(i Instance) Listing {
 // a new service different kinds at the same moment; the stored kind then wins.
 func (s *service) listings() iter.Seq[Listing] {
 	return func(yield func(Listing) bool) {
-		for addr, instances := range s.ephemeral {
-			for _, i := range instances {
-				if s.persistent[addr].Place != i.Place && !yield(s.listing(i)) {
-					return
-				}
+		for _, i := range s.ephemeral {
+			if s.persistent[i.Addr].Place != i.Place && !yield(s.listing(*i)) {
+				return
 			}
 		}
 		for _, i := range s.persistent {

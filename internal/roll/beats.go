@@ -50,7 +50,7 @@ func (r *Roll) beating(key registry.ServiceKey, addr registry.Addr) (newest, our
 // returns how often it should send them.
 func (r *Roll) RegisterBeating(by Publisher, key registry.ServiceKey, instance registry.Instance) time.Duration {
 	_, ours := r.beating(key, instance.Addr)
-	return r.lease(r.claim(r.beatSession(ours), ours, key, Claim{Instance: instance, Publisher: by, Beats: true}))
+	return r.lease(r.claim(r.beatSession(ours), ours, key, Claim{Instance: instance, Publisher: &by, Beats: true}))
 }
 
 // Beat renews an instance's lease and returns how often it should beat. If
@@ -96,13 +96,12 @@ func (r *Roll) beatSession(ours *entry) *Session {
 
 func (r *Roll) lease(e *entry) (interval time.Duration) {
 	s, t := e.session, r.timing(e)
-	if len(s.slots) == 0 {
-		s.slots[e.site.key] = []*entry{e}
-	}
+	s.beat = e
 	// A timeout barely above the interval must not make every beat look late.
 	timeout := min(t.Unhealthy, t.Remove)
 	s.overdueAfter = min(timeout, max(timeout/2, t.Interval*5/4))
 	r.Heard(s)
+	r.nextCheck = min(r.nextCheck, s.heard+s.overdueAfter)
 	return t.Interval
 }
 

@@ -53,7 +53,7 @@ func (r *Roll) drainOver(s *site) bool {
 	if until := s.drain.Until; !until.IsZero() && r.now.Wall.After(until) {
 		return true
 	}
-	gone := s.ended.Gone
+	gone := s.ended().Gone
 	return gone > s.drain.Stamp && !slices.ContainsFunc(s.entries, func(e *entry) bool { return e.visible() && e.Registered < gone })
 }
 

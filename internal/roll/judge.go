@@ -129,7 +129,7 @@ func (r *Roll) silentSince(e *entry) time.Duration {
 }
 
 func (r *Roll) facts(e *entry, frozen bool) liveness.Loss {
-	census := r.census(e.site.key)
+	census := r.census(e.site.service)
 	e.loss.wasCommon = e.loss.wasCommon || census.Common()
 	facts := liveness.Loss{
 		Cause: e.cause(), For: r.now.Ran - r.silentSince(e), Replay: liveness.ReplayTime(e.Publisher.Agent),
@@ -144,7 +144,7 @@ func (r *Roll) facts(e *entry, frozen bool) liveness.Loss {
 	if e.orphan && e.Hold != "" {
 		facts.Inherited = r.Stamp().Time().Sub(e.HeldSince.Time())
 	}
-	if a := r.addresses[e.site.addr]; a.newest > e.loss.stamp && a.newestSession != e.Publisher.Session {
+	if a := e.site.address; a.newest > e.loss.stamp && a.newestBy.Session != e.Publisher.Session {
 		facts.Reused = r.now.Ran - a.newestAt
 	}
 	return facts

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/distro"
+	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -15,12 +16,15 @@ func (o observer) Changed(origin distro.Origin, key string, old, value *Record) 
 	if either == nil {
 		either = old
 	}
-	s := o.site(either.Service, either.addr())
+	s := o.site(*either.Service, either.addr())
+	if value != nil {
+		s.share(value)
+	}
 	switch {
 	case either.Tombstone != nil:
 		s.setTombstone(origin, value)
 	case value == nil:
-		o.removeEntry(o.entries[origin][key])
+		o.removeEntry(s.entry(origin, key))
 	default:
 		o.putEntry(s, origin, key, value.Claim)
 	}
@@ -28,26 +32,44 @@ func (o observer) Changed(origin distro.Origin, key string, old, value *Record) 
 }
 
 func (o observer) Presence(origin distro.Origin, lost bool) {
-	for _, e := range o.entries[origin] {
-		e.orphan = lost
-		o.refresh(e.site)
+	for key, record := range o.replica.Rows(origin) {
+		if record.Claim != nil {
+			s := o.peek(*record.Service, record.addr())
+			s.entry(origin, key).orphan = lost
+			o.refresh(s)
+		}
+	}
+}
+
+// share makes a record that nobody has seen yet use the site's copies of what
+// repeats from one record to the next. Its value stays the same.
+func (s *site) share(r *Record) {
+	r.Service = &s.key
+	if r.Claim == nil {
+		return
+	}
+	c := r.Claim
+	if c.Instance.Addr = s.addr; c.Instance.Cluster == registry.DefaultCluster {
+		c.Instance.Cluster = registry.DefaultCluster
+	}
+	if s.newestBy != nil && *s.newestBy == *c.Publisher {
+		c.Publisher = s.newestBy
 	}
 }
 
 func (r *Roll) putEntry(s *site, origin distro.Origin, key string, claim *Claim) {
-	e := r.entries[origin][key]
+	e := s.entry(origin, key)
 	if e == nil {
 		e = &entry{site: s, origin: origin, key: key}
 		e.orphan, _ = r.replica.Lost(origin)
 		s.entries = append(s.entries, e)
-		if r.entries[origin] == nil {
-			r.entries[origin] = map[string]*entry{}
+		if origin == r.self {
+			r.owned++
 		}
-		r.entries[origin][key] = e
 	}
 	e.Claim = claim
-	if a := r.addresses[s.addr]; claim.Registered > a.newest {
-		a.newest, a.newestSession, a.newestAt = claim.Registered, claim.Publisher.Session, r.now.Ran
+	if a := s.address; claim.Registered > a.newest {
+		a.newest, a.newestBy, a.newestAt = claim.Registered, claim.Publisher, r.now.Ran
 	}
 }
 
@@ -57,27 +79,27 @@ func (r *Roll) removeEntry(e *entry) {
 	}
 	e.site.entries = slices.DeleteFunc(e.site.entries, func(o *entry) bool { return o == e })
 	delete(r.troubled, e)
-	if delete(r.entries[e.origin], e.key); len(r.entries[e.origin]) == 0 {
-		delete(r.entries, e.origin)
+	if e.origin == r.self {
+		r.owned--
 	}
 }
 
 func (s *site) setTombstone(origin distro.Origin, value *Record) {
-	if value == nil {
-		delete(s.tombstones, origin)
-	} else {
-		if s.tombstones == nil {
-			s.tombstones = map[distro.Origin]Tombstone{}
-		}
-		s.tombstones[origin] = *value.Tombstone
+	if s.past == nil {
+		s.past = new(past)
 	}
-	before := s.ended
-	s.ended = Tombstone{}
-	for _, t := range s.tombstones {
-		s.ended = s.ended.merge(t)
+	p := s.past
+	p.tombstones = slices.DeleteFunc(p.tombstones, func(t tombstoneIn) bool { return t.origin == origin })
+	if value != nil {
+		p.tombstones = append(p.tombstones, tombstoneIn{origin, value.Tombstone})
+	}
+	before := p.ended
+	p.ended = Tombstone{}
+	for _, t := range p.tombstones {
+		p.ended = p.ended.merge(*t.Tombstone)
 	}
 	// Tables expire in any order, and a claim must not outlast what buried it.
 	if slices.ContainsFunc(s.entries, func(e *entry) bool { return e.buried }) {
-		s.ended = s.ended.merge(before)
+		p.ended = p.ended.merge(before)
 	}
 }

@@ -9,11 +9,11 @@ import (
 )
 
 // Record is a row of a node's replicated table: a claim or a tombstone. It is
-// also the journal's format.
+// also the journal's format. What many rows have in common is behind pointers.
 type Record struct {
-	Service   registry.ServiceKey `json:"service"`
-	Claim     *Claim              `json:"claim,omitempty"`
-	Tombstone *Tombstone          `json:"tombstone,omitempty"`
+	Service   *registry.ServiceKey `json:"service"`
+	Claim     *Claim               `json:"claim,omitempty"`
+	Tombstone *Tombstone           `json:"tombstone,omitempty"`
 }
 
 func (r *Record) addr() registry.Addr {
@@ -35,16 +35,16 @@ type Publisher struct {
 
 // Claim is one session's word that an instance exists.
 type Claim struct {
-	Instance  registry.Instance `json:"instance"`
-	Publisher Publisher         `json:"publisher"`
-	// Beats is true if HTTP beats keep it alive, not a connection.
-	Beats      bool        `json:"beats,omitempty"`
-	Registered clock.Stamp `json:"registered"`
+	Instance   registry.Instance `json:"instance"`
+	Publisher  *Publisher        `json:"publisher"`
+	Registered clock.Stamp       `json:"registered"`
 	// Vouched is when a node last had to stand up for the claim: at
 	// registration, on taking it over, or against a tombstone. Ordinary signs of
 	// life do not move it, so they cost no replication.
 	Vouched clock.Stamp `json:"vouched"`
 
+	// Beats is true if HTTP beats keep it alive, not a connection.
+	Beats bool `json:"beats,omitempty"`
 	// Overdue is set after half the session's timeout, and Silent once that has
 	// made the instance unhealthy.
 	Overdue bool `json:"overdue,omitempty"`

@@ -45,11 +45,14 @@ type Roll struct {
 	addresses map[registry.Addr]*address
 	// cluster counts addresses, where a service's tally counts its sites.
 	cluster tally
-	entries map[distro.Origin]map[string]*entry
+	// owned counts the claims in our own table.
+	owned int
 	// troubled holds the entries that a judge must look at, on whichever node.
 	troubled map[*entry]struct{}
 
 	sessions map[*Session]struct{}
+	// Before nextCheck, on the Ran clock, no session can be in need of a look.
+	nextCheck time.Duration
 	// graves holds the sites with a tombstone of ours, oldest first.
 	graves list.List
 	drains map[*site]struct{}
@@ -66,7 +69,6 @@ func New(self distro.Origin, catalog *registry.Catalog, events timeline.Recorder
 		self: self, catalog: catalog, events: events,
 		services:  map[registry.ServiceKey]*service{},
 		addresses: map[registry.Addr]*address{},
-		entries:   map[distro.Origin]map[string]*entry{},
 		troubled:  map[*entry]struct{}{},
 		sessions:  map[*Session]struct{}{},
 		drains:    map[*site]struct{}{},
@@ -80,7 +82,7 @@ func New(self distro.Origin, catalog *registry.Catalog, events timeline.Recorder
 // of the last call.
 func (r *Roll) Advance(now clock.Instant) {
 	if pause := now.Paused() - r.now.Paused(); pause > 0 {
-		r.thawed = max(now.Ran, 1)
+		r.thawed, r.nextCheck = max(now.Ran, 1), 0
 		r.events.Record(timeline.Event{
 			Kind:   timeline.NodePaused,
 			Detail: fmt.Sprintf("the node did not run for %v; that time counts against no client", pause.Round(time.Millisecond)),

@@ -29,7 +29,10 @@ const (
 // Session is a lease of this node's: a connection with all it registered, or
 // one instance that beats.
 type Session struct {
-	slots map[registry.ServiceKey][]*entry
+	// slots has a connection's entries. Each keeps its service in being.
+	slots map[*service][]*entry
+	beat  *entry
+	by    *Publisher // That of its latest claim, for the next to share.
 	// heard is its last sign of life, and proved the last that was not backlog.
 	heard, proved time.Duration
 	overdueAfter  time.Duration
@@ -41,12 +44,14 @@ type Session struct {
 func (s *Session) Services() int { return len(s.slots) }
 
 // Publishes reports whether the session has instances in a service.
-func (s *Session) Publishes(key registry.ServiceKey) bool { return len(s.slots[key]) > 0 }
+func (r *Roll) Publishes(s *Session, key registry.ServiceKey) bool { return len(r.slot(s, key)) > 0 }
+
+func (r *Roll) slot(s *Session, key registry.ServiceKey) []*entry { return s.slots[r.services[key]] }
 
 // Connect opens the session of a connection.
 func (r *Roll) Connect() *Session {
-	s := &Session{slots: map[registry.ServiceKey][]*entry{}, heard: r.now.Ran, proved: r.now.Ran, overdueAfter: connectionOverdue}
-	r.sessions[s] = struct{}{}
+	s := &Session{heard: r.now.Ran, proved: r.now.Ran, overdueAfter: connectionOverdue}
+	r.sessions[s], r.nextCheck = struct{}{}, min(r.nextCheck, s.heard+s.overdueAfter)
 	return s
 }
 
@@ -90,8 +95,12 @@ func (r *Roll) vouch(e *entry) {
 // Register replaces what a connection has in a service. Of several instances
 // in one place the last counts.
 func (r *Roll) Register(s *Session, by Publisher, key registry.ServiceKey, instances []registry.Instance) {
-	old := make(map[registry.Place]*entry, len(s.slots[key]))
-	for _, e := range s.slots[key] {
+	if s.by == nil || *s.by != by {
+		s.by = new(by)
+	}
+	before := r.takeSlot(s, key)
+	old := make(map[registry.Place]*entry, len(before))
+	for _, e := range before {
 		old[e.Instance.Place] = e
 	}
 	slot := make([]*entry, 0, len(instances))
@@ -103,12 +112,12 @@ func (r *Roll) Register(s *Session, by Publisher, key registry.ServiceKey, insta
 		}
 		e := old[instance.Place]
 		if e == nil || !e.Instance.Equal(instance) {
-			e = r.claim(s, e, key, Claim{Instance: instance, Publisher: by})
+			e = r.claim(s, e, key, Claim{Instance: instance, Publisher: s.by})
 		}
 		slot = append(slot, e)
 		done[instance.Place], kept[instance.Addr] = true, true
 	}
-	for _, e := range s.slots[key] {
+	for _, e := range before {
 		if done[e.Instance.Place] {
 			continue
 		}
@@ -118,9 +127,21 @@ func (r *Roll) Register(s *Session, by Publisher, key registry.ServiceKey, insta
 			r.record(timeline.Removed, key, addr, by, CauseReplaced, "its connection registered other instances in its place")
 		}
 	}
-	if s.slots[key] = slot; len(slot) == 0 {
-		delete(s.slots, key)
+	if len(slot) == 0 {
+		return
 	}
+	if s.slots == nil {
+		s.slots = map[*service][]*entry{}
+	}
+	s.slots[slot[0].site.service] = slot
+}
+
+// takeSlot empties what a session has in a service, and returns it.
+func (r *Roll) takeSlot(s *Session, key registry.ServiceKey) []*entry {
+	svc := r.services[key]
+	slot := s.slots[svc]
+	delete(s.slots, svc)
+	return slot
 }
 
 // claim writes a new registration, over e if that is not nil.
@@ -129,19 +150,19 @@ func (r *Roll) claim(s *Session, e *entry, key registry.ServiceKey, c Claim) *en
 	if e != nil && !e.buried {
 		cause = CauseUpdated
 	}
-	r.record(timeline.Registered, key, c.Instance.Addr, c.Publisher, cause, c.Publisher.Agent)
+	r.record(timeline.Registered, key, c.Instance.Addr, *c.Publisher, cause, c.Publisher.Agent)
 	c.Registered = r.Stamp()
 	c.Vouched = c.Registered
 	return r.write(s, e, key, c)
 }
 
 func (r *Roll) write(s *Session, e *entry, key registry.ServiceKey, c Claim) *entry {
-	row := r.newKey()
+	at, row := r.site(key, c.Instance.Addr), r.newKey()
 	if e != nil {
 		row = e.key
 	}
-	r.replica.Put(row, &Record{Service: key, Claim: &c})
-	e = r.entries[r.self][row]
+	r.replica.Put(row, &Record{Service: &at.key, Claim: &c})
+	e = at.entry(r.self, row)
 	e.session = s
 	return e
 }
@@ -149,19 +170,19 @@ func (r *Roll) write(s *Session, e *entry, key registry.ServiceKey, c Claim) *en
 // Deregister empties what a connection has in a service, whatever addr is. It
 // also ends a hold on addr, which the client may have left on an old connection.
 func (r *Roll) Deregister(s *Session, by Publisher, key registry.ServiceKey, addr registry.Addr) {
-	for _, e := range s.slots[key] {
+	before := r.takeSlot(s, key)
+	for _, e := range before {
 		r.replica.Put(e.key, nil)
 		r.leave(key, Tombstone{Addr: e.site.addr, Covers: r.Stamp()})
 		r.record(timeline.Removed, key, e.site.addr, by, CauseDeregistered, "")
 	}
-	if !slices.ContainsFunc(s.slots[key], func(e *entry) bool { return e.site.addr == addr }) && addr.IP != "" {
+	if !slices.ContainsFunc(before, func(e *entry) bool { return e.site.addr == addr }) && addr.IP != "" {
 		listed := r.lists(key, addr)
 		r.leave(key, Tombstone{Addr: addr, Covers: r.Stamp()})
 		if listed && !r.lists(key, addr) {
 			r.record(timeline.Removed, key, addr, by, CauseDeregistered, "it was held")
 		}
 	}
-	delete(s.slots, key)
 }
 
 // leave writes the tombstone of a deregistration.
@@ -197,13 +218,18 @@ func (r *Roll) Disconnect(s *Session, cause liveness.Cause) {
 // checkSessions tells the cluster which of our claims are overdue, so that
 // every node can see when silence is common.
 func (r *Roll) checkSessions() {
+	if r.now.Ran < r.nextCheck {
+		return
+	}
+	r.nextCheck = r.now.Ran + connectionOverdue
 	for s := range r.sessions {
+		r.nextCheck = min(r.nextCheck, s.heard+s.overdueAfter)
 		late := r.now.Ran-s.heard >= s.overdueAfter
 		unproved := s.doubted && s.proved <= r.thawed && r.thawed > 0
 		if !late && !unproved {
 			continue
 		}
-		s.doubted = true
+		s.doubted, r.nextCheck = true, 0
 		for e := range s.entries {
 			if !e.Overdue && (late || e.covered()) {
 				r.amend(e, func(c *Claim) { c.Overdue = true })
@@ -216,10 +242,13 @@ func (r *Roll) checkSessions() {
 func (r *Roll) amend(e *entry, change func(*Claim)) {
 	c := *e.Claim
 	change(&c)
-	r.replica.Put(e.key, &Record{Service: e.site.key, Claim: &c})
+	r.replica.Put(e.key, &Record{Service: &e.site.key, Claim: &c})
 }
 
 func (s *Session) entries(yield func(*entry) bool) {
+	if s.beat != nil && !yield(s.beat) {
+		return
+	}
 	for _, slot := range s.slots {
 		for _, e := range slot {
 			if !yield(e) {

@@ -12,17 +12,43 @@ import (
 )
 
 // A site is one address of one service: all claims and tombstones on it, from
-// all tables. What is listed there follows from them in refresh.
+// all tables. What is listed there follows from them in refresh. There is one for
+// each instance of the cluster, so it is kept small.
 type site struct {
-	key     registry.ServiceKey
-	addr    registry.Addr
+	*service
+	*address
 	entries []*entry
-	// ended is the merge of tombstones, which is keyed by the table they are in.
-	tombstones map[distro.Origin]Tombstone
-	ended      Tombstone
+	past    *past // Nil unless it has had a tombstone.
+	drain   *drain
+	counted tally
+}
+
+// A past is the tombstones on a site.
+type past struct {
+	tombstones []tombstoneIn
+	ended      Tombstone     // Their merge.
 	grave      *list.Element // Our own tombstone's place in Roll.graves.
-	drain      *drain
-	counted    tally
+}
+
+type tombstoneIn struct {
+	origin distro.Origin
+	*Tombstone
+}
+
+func (s *site) ended() Tombstone {
+	if s.past == nil {
+		return Tombstone{}
+	}
+	return s.past.ended
+}
+
+func (s *site) entry(origin distro.Origin, key string) *entry {
+	for _, e := range s.entries {
+		if e.key == key && e.origin == origin {
+			return e
+		}
+	}
+	return nil
 }
 
 // An entry is a claim with what this node knows about it.
@@ -47,12 +73,12 @@ type entry struct {
 
 func (e *entry) held() bool    { return e.Hold != "" || e.orphan }
 func (e *entry) inDoubt() bool { return e.held() || e.Overdue }
-func (e *entry) covered() bool { return e.Vouched <= e.site.ended.Covers }
+func (e *entry) covered() bool { return e.Vouched <= e.site.ended().Covers }
 func (e *entry) visible() bool { return !e.buried && !e.superseded }
 
 // deregistered goes by Registered: a node that takes a claim over without
 // knowing of its deregistration must not revive it.
-func (e *entry) deregistered() bool { return e.Beats && e.Registered <= e.site.ended.Beats }
+func (e *entry) deregistered() bool { return e.Beats && e.Registered <= e.site.ended().Beats }
 
 // outranks reports whether e rather than o is listed when both claim one place.
 func (e *entry) outranks(o *entry) bool {
@@ -83,7 +109,7 @@ func (e *entry) supersedes(o *entry) bool {
 }
 
 // A tally counts what is listed, and how much of that is in doubt.
-type tally struct{ listed, lost int }
+type tally struct{ listed, lost int32 }
 
 func (t *tally) move(from, to tally) {
 	t.listed += to.listed - from.listed
@@ -100,47 +126,59 @@ func (t tally) asOne() tally {
 }
 
 type service struct {
+	key registry.ServiceKey
 	tally
-	sites map[registry.Addr]*site
+	// sites is in the order of the addresses. Most services are too small to be worth a map.
+	sites []*site
+}
+
+func (s *service) find(addr registry.Addr) (at int, found bool) {
+	return slices.BinarySearchFunc(s.sites, addr, func(s *site, addr registry.Addr) int { return s.addr.Compare(addr) })
 }
 
 type address struct {
+	addr registry.Addr
 	tally
 	sites int
 	// The latest registration here for any service, and when we learnt of it.
-	newest        clock.Stamp
-	newestSession string
-	newestAt      time.Duration
+	newest   clock.Stamp
+	newestBy *Publisher
+	newestAt time.Duration
 }
 
-func (r *Roll) census(key registry.ServiceKey) liveness.Census {
-	s := r.services[key]
-	return liveness.Census{Service: s.listed, ServiceLost: s.lost, Cluster: r.cluster.listed, ClusterLost: r.cluster.lost}
+func (r *Roll) census(s *service) liveness.Census {
+	return liveness.Census{Service: int(s.listed), ServiceLost: int(s.lost), Cluster: int(r.cluster.listed), ClusterLost: int(r.cluster.lost)}
 }
 
 // peek returns a site, or nil.
 func (r *Roll) peek(key registry.ServiceKey, addr registry.Addr) *site {
 	if s := r.services[key]; s != nil {
-		return s.sites[addr]
+		if at, found := s.find(addr); found {
+			return s.sites[at]
+		}
 	}
 	return nil
 }
 
 // site returns a site, making it if need be. The caller must refresh it.
 func (r *Roll) site(key registry.ServiceKey, addr registry.Addr) *site {
-	if s := r.peek(key, addr); s != nil {
-		return s
+	svc := r.services[key]
+	if svc == nil {
+		svc = &service{key: key}
+		r.services[key] = svc
 	}
-	if r.services[key] == nil {
-		r.services[key] = &service{sites: map[registry.Addr]*site{}}
+	at, found := svc.find(addr)
+	if found {
+		return svc.sites[at]
 	}
-	if r.addresses[addr] == nil {
-		r.addresses[addr] = &address{}
+	a := r.addresses[addr]
+	if a == nil {
+		a = &address{addr: addr}
+		r.addresses[addr] = a
 	}
-	s := &site{key: key, addr: addr}
-	r.services[key].sites[addr] = s
-	r.addresses[addr].sites++
-	return s
+	a.sites++
+	svc.sites = slices.Insert(svc.sites, at, &site{service: svc, address: a})
+	return svc.sites[at]
 }
 
 // refresh derives everything that follows from a site's claims and tombstones:
@@ -166,7 +204,7 @@ func (r *Roll) refresh(s *site) {
 	r.catalog.SetEphemeral(s.key, s.addr, s.instances())
 	r.refreshDrain(s)
 	r.recount(s)
-	if len(s.entries) == 0 && len(s.tombstones) == 0 && s.drain == nil {
+	if len(s.entries) == 0 && (s.past == nil || len(s.past.tombstones) == 0) && s.drain == nil {
 		r.dropSite(s)
 	}
 }
@@ -174,7 +212,7 @@ func (r *Roll) refresh(s *site) {
 // track keeps an entry in the troubled set for as long as it needs a verdict.
 func (r *Roll) track(e *entry) {
 	if e.session != nil && e.covered() {
-		e.session.doubted = true
+		e.session.doubted, r.nextCheck = true, 0
 	}
 	ours := e.origin == r.self && (e.Hold != "" || e.Beats && (e.Overdue || !e.visible()))
 	if ours || e.orphan && !e.buried {
@@ -185,8 +223,8 @@ func (r *Roll) track(e *entry) {
 	}
 }
 
-func (s *site) instances() []registry.Instance {
-	var winners []*entry
+func (s *site) instances() []*registry.Instance {
+	winners := make([]*entry, 0, 4)
 	places := map[string]int{} // Of each cluster's winner.
 	for _, e := range s.entries {
 		if !e.visible() {
@@ -199,10 +237,12 @@ func (s *site) instances() []registry.Instance {
 			winners[i] = e
 		}
 	}
-	instances := make([]registry.Instance, len(winners))
+	instances := make([]*registry.Instance, len(winners))
 	for i, e := range winners {
-		instances[i] = e.Instance
-		instances[i].Healthy = e.healthy()
+		if instances[i] = &e.Instance; e.Silent {
+			instances[i] = new(e.Instance)
+			instances[i].Healthy = false
+		}
 	}
 	return instances
 }
@@ -215,17 +255,18 @@ func (r *Roll) recount(s *site) {
 			now.lost = 1
 		}
 	}
-	a := r.addresses[s.addr]
+	a := s.address
 	before := a.asOne()
 	a.move(s.counted, now)
 	r.cluster.move(before, a.asOne())
-	r.services[s.key].move(s.counted, now)
+	s.service.move(s.counted, now)
 	s.counted = now
 }
 
 func (r *Roll) dropSite(s *site) {
-	svc, a := r.services[s.key], r.addresses[s.addr]
-	if delete(svc.sites, s.addr); len(svc.sites) == 0 {
+	svc, a := s.service, s.address
+	at, _ := svc.find(s.addr)
+	if svc.sites = slices.Delete(svc.sites, at, at+1); len(svc.sites) == 0 {
 		delete(r.services, s.key)
 	}
 	if a.sites--; a.sites == 0 {

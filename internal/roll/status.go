@@ -72,11 +72,11 @@ func (r *Roll) Linked() []peer.ID { return r.replica.Linked(r.now) }
 
 // Counts returns the node's figures.
 func (r *Roll) Counts() Counts {
-	c := Counts{Addresses: r.cluster.listed, InDoubt: r.cluster.lost, Owned: len(r.entries[r.self]), Sessions: len(r.sessions), Tombstones: r.graves.Len()}
+	c := Counts{Addresses: int(r.cluster.listed), InDoubt: int(r.cluster.lost), Owned: r.owned, Sessions: len(r.sessions), Tombstones: r.graves.Len()}
 	for e := range r.troubled {
 		if e.held() && e.visible() && e.loss != nil && e.loss.ours {
 			c.Held++
-			if r.census(e.site.key).Common() {
+			if r.census(e.site.service).Common() {
 				c.Common++
 			}
 		}
@@ -99,10 +99,12 @@ func (r *Roll) status(e *entry) Status {
 }
 
 func (r *Roll) allEntries(yield func(*entry) bool) {
-	for _, table := range r.entries {
-		for _, e := range table {
-			if !yield(e) {
-				return
+	for _, svc := range r.services {
+		for _, s := range svc.sites {
+			for _, e := range s.entries {
+				if !yield(e) {
+					return
+				}
 			}
 		}
 	}

@@ -26,13 +26,20 @@ type grave struct {
 func (r *Roll) bury(key registry.ServiceKey, t Tombstone) {
 	s := r.site(key, t.Addr)
 	g := grave{site: s, key: r.newKey(), written: r.now.Ran}
-	if s.grave != nil {
-		old, _ := r.graves.Remove(s.grave).(grave)
+	if s.past == nil {
+		s.past = new(past)
+	}
+	if s.past.grave != nil {
+		old, _ := r.graves.Remove(s.past.grave).(grave)
 		g.key = old.key
 	}
-	s.grave = r.graves.PushBack(g)
-	t = t.merge(s.tombstones[r.self])
-	r.replica.Put(g.key, &Record{Service: key, Tombstone: &t})
+	s.past.grave = r.graves.PushBack(g)
+	for _, earlier := range s.past.tombstones {
+		if earlier.origin == r.self {
+			t = t.merge(*earlier.Tombstone)
+		}
+	}
+	r.replica.Put(g.key, &Record{Service: &s.key, Tombstone: &t})
 }
 
 func (r *Roll) expireTombstones() {
@@ -42,8 +49,8 @@ func (r *Roll) expireTombstones() {
 		if r.graves.Len() <= maxTombstones && (frozen || r.now.Ran-g.written < tombstoneLife) {
 			return
 		}
-		r.graves.Remove(g.site.grave)
-		g.site.grave = nil
+		r.graves.Remove(g.site.past.grave)
+		g.site.past.grave = nil
 		r.replica.Put(g.key, nil)
 	}
 }
