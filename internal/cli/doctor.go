@@ -67,7 +67,7 @@ func (c *doctorCmd) server(ctx context.Context, address string) (server doctor.S
 	if err := one.authenticate(sample, transport); err != nil {
 		return server, err
 	}
-	server = doctor.Server{URL: &url.URL{Scheme: sample.URL.Scheme, Host: sample.URL.Host, Path: "/"}, TLS: transport.TLSClientConfig}
+	server = doctor.Server{URL: &url.URL{Scheme: sample.URL.Scheme, Host: sample.URL.Host}, TLS: transport.TLSClientConfig}
 	if sample.URL.Port() == "" {
 		server.URL.Host = net.JoinHostPort(sample.URL.Hostname(), "8848") // As SDKs do.
 	}

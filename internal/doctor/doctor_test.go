@@ -42,7 +42,7 @@ func closed(s *node.Settings) { s.Auth, s.AdminPassword = "on", admin.Password }
 func client(credentials auth.Credentials, addresses ...string) doctor.Options {
 	options := doctor.Options{ContextPath: "/nacos", GRPCOffset: 1000, Timeout: time.Minute, Now: time.Now}
 	for _, address := range addresses {
-		options.Servers = append(options.Servers, doctor.Server{URL: &url.URL{Scheme: "http", Host: address, Path: "/"}, Credentials: credentials})
+		options.Servers = append(options.Servers, doctor.Server{URL: &url.URL{Scheme: "http", Host: address}, Credentials: credentials})
 	}
 	return options
 }
@@ -131,6 +131,9 @@ func TestFaultsOfTheClient(t *testing.T) {
 	requireFaults(t, client(auth.Credentials{}, n.HTTPAddress()), "login: no credentials")
 	requireFaults(t, client(auth.Credentials{Username: auth.FirstAdmin, Password: "nacos"}, n.HTTPAddress()), "login: wrong credentials")
 	requireFaults(t, client(auth.Credentials{Token: "a.b.c"}, n.HTTPAddress()), "login: refuses the token")
+
+	observing := nodetest.Start(t, closed, func(s *node.Settings) { s.Auth = "observe" })
+	requireFaults(t, client(auth.Credentials{}, observing.HTTPAddress()))
 
 	options := client(admin, n.HTTPAddress())
 	options.ContextPath = "/"

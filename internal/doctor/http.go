@@ -11,6 +11,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -52,7 +53,7 @@ func (v *visit) send(ctx context.Context, method, path string, body, answer any)
 	if body != nil {
 		content, _ = json.Marshal(body) // It is a map of strings.
 	}
-	request, err := http.NewRequestWithContext(ctx, method, v.URL.JoinPath(path).String(), bytes.NewReader(content))
+	request, err := http.NewRequestWithContext(ctx, method, v.URL.String()+path, bytes.NewReader(content))
 	if err != nil {
 		return err
 	}
@@ -140,6 +141,8 @@ func (v *visit) checkLogin(ctx context.Context) bool {
 	var me ops.Identity
 	err := v.get(ctx, "/api/v1/auth/whoami", &me)
 	switch status := statusOf(err); {
+	case status == http.StatusUnauthorized && v.token == "" && v.servesStrangers(ctx):
+		return v.note(Login, Skipped, "the server only observes logins, so applications need none yet")
 	case status == http.StatusUnauthorized && v.token == "":
 		return v.note(Login, Fault, "no credentials: the server needs a login, so give the application's --username and ROLLCALL_PASSWORD")
 	case status == http.StatusUnauthorized:
@@ -152,6 +155,11 @@ func (v *visit) checkLogin(ctx context.Context) bool {
 		return v.note(Login, OK, "the server needs no login")
 	}
 	return v.note(Login, OK, "logged in as %q, with the roles %v", me.Name, me.Roles)
+}
+
+func (v *visit) servesStrangers(ctx context.Context) bool {
+	query := url.Values{"namespaceId": {v.options.Namespace}, "serviceName": {"rollcall-doctor"}}
+	return v.get(ctx, path.Join("/", v.options.ContextPath, "v1/ns/instance/list")+"?"+query.Encode(), nil) == nil
 }
 
 func (v *visit) checkNamespace(ctx context.Context) {

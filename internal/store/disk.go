@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/clock"
@@ -59,7 +58,7 @@ func (d disk) withBallast(write func() error) error {
 
 // noSpace goes by the text, since bbolt does not wrap every error it passes on.
 func noSpace(err error) bool {
-	return err != nil && strings.Contains(err.Error(), syscall.ENOSPC.Error())
+	return err != nil && strings.Contains(err.Error(), errNoSpace.Error())
 }
 
 func (d disk) layBallast() error {

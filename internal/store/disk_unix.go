@@ -9,6 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const errNoSpace = unix.ENOSPC
+
 func diskSpace(dir string) (free, total uint64, err error) {
 	var stat unix.Statfs_t
 	err = unix.Statfs(dir, &stat)

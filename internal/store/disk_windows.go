@@ -2,6 +2,8 @@ package store
 
 import "golang.org/x/sys/windows"
 
+const errNoSpace = windows.ERROR_DISK_FULL
+
 func diskSpace(dir string) (free, total uint64, err error) {
 	name, err := windows.UTF16PtrFromString(dir)
 	if err != nil {

@@ -1,0 +1,15 @@
+{{- if not .Values.existingSecret }}
+{{- $old := (lookup "v1" "Secret" .Release.Namespace (include "rollcall.name" .)).data | default dict }}
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ include "rollcall.name" . }}
+  labels:
+    {{- include "rollcall.labels" . | nindent 4 }}
+  annotations:
+    # The volumes outlive an uninstall, and the password must stay with their data.
+    helm.sh/resource-policy: keep
+data:
+  cluster-secret: {{ get $old "cluster-secret" | default (randAlphaNum 48 | b64enc) | quote }}
+  admin-password: {{ get $old "admin-password" | default (randAlphaNum 24 | b64enc) | quote }}
+{{- end }}
