@@ -20,7 +20,7 @@ import (
 
 type release struct {
 	Out     string   `default:"dist" type:"path" help:"Directory for the archives and SHA256SUMS."`
-	Targets []string `arg:"" default:"linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64,windows/arm64" help:"Platforms, as OS/ARCH."`
+	Targets []string `arg:"" optional:"" help:"Platforms, as OS/ARCH (default: Linux, macOS and Windows, on amd64 and arm64)."`
 }
 
 func main() {
@@ -31,6 +31,9 @@ func main() {
 func (r *release) Run() error {
 	if err := os.MkdirAll(r.Out, 0o750); err != nil {
 		return err
+	}
+	if len(r.Targets) == 0 {
+		r.Targets = []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64", "windows/amd64", "windows/arm64"}
 	}
 	var sums []byte
 	for _, target := range r.Targets {

@@ -18,6 +18,7 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"io/fs"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/store"
@@ -35,7 +36,7 @@ const (
 
 // The reasons for which a file is refused.
 var (
-	ErrNotABackup = errors.New("it is not a Rollcall backup, or it was unpacked or converted as text on its way")
+	ErrNotABackup = errors.New("it is not a Rollcall backup, or on its way it was unpacked, put in an archive or converted as text")
 	ErrDamaged    = errors.New("the backup is damaged or cut short")
 )
 
@@ -115,7 +116,13 @@ func newDecoder(r io.Reader) (*decoder, error) {
 	return d, nil
 }
 
-func damaged(cause error) error { return fmt.Errorf("%w (%w)", ErrDamaged, cause) }
+// damaged blames the backup, unless the file could not be read.
+func damaged(cause error) error {
+	if _, unreadable := errors.AsType[*fs.PathError](cause); unreadable {
+		return cause
+	}
+	return fmt.Errorf("%w (%w)", ErrDamaged, cause)
+}
 
 // each visits the records. Only a nil result says that they were sound.
 func (d *decoder) each(ctx context.Context, visit func(store.Record) error) error {
