@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/httpcaller"
 )
 
 // Access is the rule that the operation behind a route enforces. It is
@@ -81,20 +82,6 @@ func handleResponse[I, R any](s *Server, route Route, call func(context.Context,
 	})
 }
 
-var statusOf = map[fault.Kind]int{
-	fault.Invalid:         http.StatusBadRequest,
-	fault.NotFound:        http.StatusNotFound,
-	fault.Exists:          http.StatusConflict,
-	fault.Conflict:        http.StatusConflict,
-	fault.Unauthenticated: http.StatusUnauthorized,
-	fault.Forbidden:       http.StatusForbidden,
-	fault.TooLarge:        http.StatusRequestEntityTooLarge,
-	fault.Throttled:       http.StatusTooManyRequests,
-	fault.Unavailable:     http.StatusServiceUnavailable,
-	fault.Unsupported:     http.StatusNotImplemented,
-	fault.Internal:        http.StatusInternalServerError,
-}
-
 // problem turns an error into an RFC 9457 problem whose type is
 // urn:rollcall:KIND, or urn:rollcall:KIND:CODE.
 func problem(err error) *huma.ErrorModel {
@@ -104,6 +91,6 @@ func problem(err error) *huma.ErrorModel {
 	}
 	return &huma.ErrorModel{
 		Type:   strings.TrimSuffix("urn:rollcall:"+string(f.Kind)+":"+f.Code, ":"),
-		Status: statusOf[f.Kind], Title: http.StatusText(statusOf[f.Kind]), Detail: f.Message,
+		Status: httpcaller.StatusOf(f.Kind), Title: http.StatusText(httpcaller.StatusOf(f.Kind)), Detail: f.Message,
 	}
 }

@@ -86,6 +86,7 @@ func Start(settings Settings, log *slog.Logger) (*Node, error) {
 		n.wireNacosHTTP,
 		n.wireHTTP,
 		n.wireNacosGRPC,
+		n.wireConsole,
 		n.wireAnnouncements,
 	)
 	if err == nil {

@@ -87,6 +87,8 @@ type ConfigPreview struct {
 	Content string
 	// Existing has the Number 0 if there is none.
 	Existing config.Document
+	// Staged is set if writing it would abort a rollout.
+	Staged bool
 }
 
 // Import writes the configs of an archive, all or none. Its errors include
@@ -218,7 +220,8 @@ func (c *Configs) preview(who auth.Principal, w config.Write) (previews []Config
 		if err := c.Limits().CheckBatch(1, size); err != nil {
 			return nil, err
 		}
-		previews = append(previews, ConfigPreview{Key: change.Key, Content: string(change.Content), Existing: existing})
+		staged := c.store.Lookup(change.Key).Gray(config.Staged) != nil
+		previews = append(previews, ConfigPreview{Key: change.Key, Content: string(change.Content), Existing: existing, Staged: staged})
 	}
 	return previews, nil
 }

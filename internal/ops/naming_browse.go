@@ -3,7 +3,6 @@ package ops
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
@@ -29,7 +28,8 @@ type ServiceCount struct {
 // ServiceList is a page of services, and figures on all that the caller may read.
 type ServiceList struct {
 	Page[ServiceCount]
-	Namespaces                   []string
+	// ByNamespace counts the services of each namespace.
+	ByNamespace                  map[string]int
 	Services, Instances, Serving int
 }
 
@@ -39,7 +39,8 @@ func (n *Naming) Browse(ctx context.Context, caller auth.Caller, q BrowseService
 	if err != nil {
 		return list, err
 	}
-	held, atAddress, namespaces := map[registry.ServiceKey]int{}, map[registry.ServiceKey]bool{}, map[string]bool{}
+	list.ByNamespace = map[string]int{}
+	held, atAddress := map[registry.ServiceKey]int{}, map[registry.ServiceKey]bool{}
 	for _, hold := range n.holds() {
 		held[hold.Service]++
 	}
@@ -52,7 +53,7 @@ func (n *Naming) Browse(ctx context.Context, caller auth.Caller, q BrowseService
 		if !who.Can(auth.Read, serviceResource(t.Key)) {
 			continue
 		}
-		namespaces[t.Key.Namespace] = true
+		list.ByNamespace[t.Key.Namespace]++
 		list.Services, list.Instances, list.Serving = list.Services+1, list.Instances+t.Instances, list.Serving+t.Serving
 		count := ServiceCount{Tally: t, Held: held[t.Key]}
 		if anyOr(q.Namespace, t.Key.Namespace) && (!q.Troubled || count.Unhealthy+count.Held > 0) &&
@@ -66,7 +67,7 @@ func (n *Naming) Browse(ctx context.Context, caller auth.Caller, q BrowseService
 		}
 		return a.Key.Compare(b.Key)
 	})
-	list.Page, list.Namespaces = PageOf(found, q.Window), slices.Sorted(maps.Keys(namespaces))
+	list.Page = PageOf(found, q.Window)
 	return list, nil
 }
 

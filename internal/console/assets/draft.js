@@ -1,0 +1,64 @@
+// Keeps the editor's fields across a reload or a visit to the login page.
+// Configs hold secrets, so a draft lasts only as long as its tab, or until logout.
+
+import { find } from './server.js';
+
+const prefix = 'rollcall draft ';
+const names = ['content', 'base', 'dataId', 'ns', 'group', 'type', 'description', 'app', 'tags'];
+
+export function forgetDrafts() {
+  for (const key of Object.keys(sessionStorage)) {
+    if (key.startsWith(prefix)) sessionStorage.removeItem(key);
+  }
+}
+
+/**
+ * Restores a form's draft, if there is one, and saves it from then on.
+ * @param {HTMLFormElement} form
+ */
+export function keepDraft(form) {
+  const key = prefix + form.action;
+  const fields = [...form.querySelectorAll('input'), ...form.querySelectorAll('select'), ...form.querySelectorAll('textarea')]
+    .filter((field) => names.includes(field.name));
+  const values = () => JSON.stringify(Object.fromEntries(fields.map((field) => [field.name, field.value])));
+  const opened = values();
+  let settled = false;
+
+  /** @type {Record<string, string> | null} */
+  const draft = JSON.parse(sessionStorage.getItem(key) ?? 'null');
+  if (draft) {
+    for (const field of fields) field.value = draft[field.name] ?? field.value;
+    find(form, '#draft', HTMLElement).hidden = false;
+  }
+
+  const save = () => {
+    sessionStorage.removeItem(key);
+    try {
+      if (!settled && values() !== opened) sessionStorage.setItem(key, values());
+    } catch {
+      // The text is larger than the browser will store. Leaving the page still warns.
+    }
+  };
+  const drop = () => {
+    settled = true;
+    save();
+  };
+  let timer = 0;
+  form.addEventListener('input', () => {
+    settled = false;
+    clearTimeout(timer);
+    timer = setTimeout(save, 300);
+  });
+  form.addEventListener('done', drop);
+  document.querySelector('[data-forgets]')?.addEventListener('done', drop);
+  find(form, '#cancel', HTMLElement).addEventListener('click', drop);
+  find(form, '#discard', HTMLElement).addEventListener('click', () => {
+    drop();
+    location.reload();
+  });
+  // A reload could be allowed, but it cannot be told from closing the tab.
+  addEventListener('beforeunload', (event) => {
+    save();
+    if (!settled && values() !== opened) event.preventDefault();
+  });
+}

@@ -1,0 +1,227 @@
+package console
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/listen"
+	"github.com/rollcall-registry/rollcall/internal/config/syntax"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+// keptHeader names the version of a text that a live page has, and need not be sent again.
+const keptHeader = "Console-Kept"
+
+func (s *Server) configRoutes() {
+	s.handle("GET /configs", Login, (*call).configs)
+	s.handle("GET /config", Read, (*call).config)
+	s.handle("GET /config/download", Read, (*call).downloadConfig)
+	s.handle("GET /config/history", Read, (*call).history)
+	s.handle("GET /config/version", Read, (*call).configVersion)
+	s.handle("POST /config/restore", Write, (*call).restore)
+	s.confirmed("/configs/delete", Write, (*call).askDeleteConfigs, func(c *call) error {
+		_, err := c.ops.Configs.DeleteByID(c.ctx, c.caller, c.selectedIDs())
+		return c.done(err, "done.configs-deleted", c.link("/configs", "ns", c.param("ns")))
+	})
+	s.confirmed("/config/gray/delete", Write, (*call).askDeleteGray, (*call).deleteGray)
+}
+
+func (c *call) configs() error {
+	found, err := c.ops.Configs.Browse(c.ctx, c.caller, ops.BrowseConfigs{
+		Window: c.window("page"), Namespace: c.param("ns"), Text: c.param("q"), Content: c.param("content"),
+	})
+	if err != nil {
+		return err
+	}
+	namespaces, err := c.namespaceChoices(found.Namespaces...)
+	if err != nil {
+		return err
+	}
+	return c.page("configs", c.t("nav.configs"), view{"List": found, "Pager": c.pager("page", found.Total), "Namespaces": namespaces})
+}
+
+// current returns the main version of a config, whose Number is 0 if there is none.
+func (c *call) current(key config.Key) (ops.ConfigEntry, error) {
+	entry, err := c.ops.Configs.Show(c.ctx, c.caller, ops.ShowConfig{Key: key})
+	if errors.Is(err, config.ErrNotFound) {
+		return entry, nil
+	}
+	return entry, err
+}
+
+// configPage renders one of the tabs of a config.
+func (c *call) configPage(tab string, entry ops.ConfigEntry, v view) error {
+	key := c.configKey()
+	v["Key"], v["Tab"], v["Entry"], v["MayChange"] = key, tab, entry, c.mayChange(configResource(key))
+	v["Staged"] = entry.Config.Gray(config.Staged)
+	return c.page("config-"+tab, key.DataID, v)
+}
+
+// code is the text of a version for the editor or its read-only twin.
+type code struct{ ID, Text, Language, Format string }
+
+func (c *call) codeOf(doc config.Document) code {
+	shown := code{ID: fmt.Sprint("text-", doc.ID), Language: doc.Type, Format: source(doc.Content).format()}
+	if !syntax.Knows(doc.Type) && doc.Type != "html" {
+		shown.Language = config.TypeOf(doc.DataID)
+	}
+	if c.r.Header.Get(keptHeader) != shown.ID {
+		shown.Text = source(doc.Content).text()
+	}
+	return shown
+}
+
+func (c *call) config() error {
+	key := c.configKey()
+	entry, err := c.current(key)
+	if err != nil {
+		return err
+	}
+	status, err := c.ops.Configs.Status(c.ctx, c.caller, ops.ConfigStatusQuery{Key: key})
+	if err != nil {
+		return err
+	}
+	history, err := c.ops.Configs.History(c.ctx, c.caller, ops.ConfigHistory{Key: key, Limit: 1})
+	if err != nil {
+		return err
+	}
+	_, isManifest := config.ParseManifest(entry.Content)
+	return c.configPage("content", entry, view{
+		"Code": c.codeOf(entry.Document), "Bar": c.versionBar(status.Listeners), "HasHistory": history.Total > 0, "IsManifest": isManifest,
+	})
+}
+
+func (c *call) revision(number int) (ops.ConfigRevision, error) {
+	return c.ops.Configs.Version(c.ctx, c.caller, ops.ConfigVersion{Key: c.configKey(), Number: number})
+}
+
+func (c *call) downloadConfig() error {
+	revision, err := c.revision(c.number("version"))
+	if err == nil {
+		c.download(revision.DataID, []byte(revision.Content))
+	}
+	return err
+}
+
+func (c *call) history() error {
+	entry, err := c.current(c.configKey())
+	if err != nil {
+		return err
+	}
+	history, err := c.ops.Configs.History(c.ctx, c.caller, ops.ConfigHistory{Key: c.configKey()})
+	if err != nil {
+		return err
+	}
+	return c.configPage("history", entry, view{"Versions": pageOf(c, "page", history.Versions)})
+}
+
+// configVersion shows a version, and how it differs from the one that it replaced or from another.
+func (c *call) configVersion() error {
+	entry, err := c.current(c.configKey())
+	if err != nil {
+		return err
+	}
+	revision, err := c.revision(c.number("version"))
+	if err != nil {
+		return err
+	}
+	var before config.Document
+	if from := c.number("from"); from > 0 {
+		other, err := c.revision(from)
+		if err != nil {
+			return err
+		}
+		before = other.Document
+	} else if revision.Before != nil {
+		before = *revision.Before
+	}
+	history, err := c.ops.Configs.History(c.ctx, c.caller, ops.ConfigHistory{Key: c.configKey()})
+	if err != nil {
+		return err
+	}
+	return c.configPage("version", entry, view{
+		"Version": revision.Version, "From": before.Number, "Versions": history.Versions,
+		"Diff": diffOf(before.Content, revision.Content, maxDiffRows), "Code": c.codeOf(revision.Document),
+	})
+}
+
+func (c *call) restore() error {
+	key := c.configKey()
+	entry, err := c.current(key)
+	if err != nil {
+		return err
+	}
+	return c.publishReviewed(newReview(), key, entry.Number, func(edit ops.ConfigEdit) (ops.ConfigOutcome, error) {
+		return c.ops.Configs.Restore(c.ctx, c.caller, ops.RestoreConfig{ConfigEdit: edit, Key: key, Number: c.number("version")})
+	})
+}
+
+// selectedIDs are the configs that were ticked, which one page holds.
+func (c *call) selectedIDs() (ids []uint64) {
+	for _, text := range head(c.query["id"], pageSize) {
+		if id, err := strconv.ParseUint(text, 10, 64); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+func (c *call) selected() ([]ops.ConfigEntry, error) {
+	page, err := c.ops.Configs.Search(c.ctx, c.caller, ops.SearchConfigs{Filter: config.Filter{IDs: c.selectedIDs()}})
+	if err == nil && len(page.Entries) == 0 {
+		err = ops.ErrNothingSelected
+	}
+	return page.Entries, err
+}
+
+func (c *call) askDeleteConfigs() (confirmation, error) {
+	entries, err := c.selected()
+	if err != nil {
+		return confirmation{}, err
+	}
+	q := confirmation{
+		Title: c.t("config.delete-ask", len(entries)), Button: c.t("action.delete"), Back: c.link("/configs", "ns", c.param("ns")),
+		Effects: []string{c.t("config.delete-effect"), c.t("config.delete-history")}, Items: make([]item, len(entries)),
+	}
+	var counts []func() error
+	for i, entry := range entries {
+		if entry.Config.Gray(config.Staged) != nil {
+			q.Warning = c.t("config.ends-rollout")
+		}
+		counts = append(counts, func() error {
+			status, err := c.ops.Configs.Status(c.ctx, c.caller, ops.ConfigStatusQuery{Key: entry.Key})
+			q.Items[i] = item{Name: entry.Key.String(), Note: c.t("config.listeners", len(status.Listeners))}
+			return cmp.Or(c.needChange(configResource(entry.Key)), err)
+		})
+	}
+	return q, together(counts...)
+}
+
+func (c *call) askDeleteGray() (confirmation, error) {
+	key, gray := c.configKey(), c.param("gray")
+	status, err := c.ops.Configs.Status(c.ctx, c.caller, ops.ConfigStatusQuery{Key: key})
+	items := listenerItems(status.Listeners, func(l listen.Listener) bool { return l.Gray == gray })
+	return confirmation{
+		Title: c.t("gray.delete-ask", gray, key.DataID), Button: c.t("action.delete"), Back: c.link("/config", key),
+		Effects: []string{c.t("rollout.go-back", len(items))}, Items: items,
+	}, cmp.Or(c.needChange(configResource(key)), err)
+}
+
+func (c *call) deleteGray() error {
+	req := ops.DeleteConfig{Key: c.configKey(), Beta: c.param("gray") == config.Beta}
+	if tag, ok := strings.CutPrefix(c.param("gray"), config.TagGray("")); ok {
+		req.Tag = tag
+	}
+	if !req.Beta && req.Tag == "" { // That would name the main version.
+		return config.ErrNoVersion
+	}
+	if err := c.needChange(configResource(req.Key)); err != nil { // Observe mode would pass it, as an application's call.
+		return err
+	}
+	_, err := c.ops.Configs.Delete(c.ctx, c.caller, req)
+	return c.done(err, "done.deleted", c.link("/config", req.Key))
+}

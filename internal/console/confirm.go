@@ -1,0 +1,61 @@
+package console
+
+import (
+	"time"
+)
+
+// shownItems is how many of the things that an action affects are named.
+const shownItems = 50
+
+// A confirmation says what an action will affect, before it is taken.
+type confirmation struct {
+	Title, Button string
+	// Effects are sentences, and Warning one that stands out.
+	Effects []string
+	Warning string
+	Items   []item
+	Fields  []field
+	// Harmless is set for an action that takes nothing away.
+	Harmless bool
+	Back     string
+}
+
+// An item is one thing that is affected.
+type item struct{ Name, Note string }
+
+// A field is a checkbox, a choice if it has Options, or else a line of text.
+type field struct {
+	Name, Label string
+	Checkbox    bool
+	Options     []option
+}
+
+type option struct{ Value, Label string }
+
+// confirmed adds an action whose GET shows a confirmation, and whose POST to
+// the same URL takes it.
+func (s *Server) confirmed(path string, access Access, ask func(*call) (confirmation, error), do handler) {
+	s.handle("GET "+path, access, func(c *call) error {
+		q, err := ask(c)
+		if err != nil {
+			return err
+		}
+		return c.page("confirm", q.Title, view{"Ask": q, "Items": head(q.Items, shownItems), "More": max(0, len(q.Items)-shownItems)})
+	})
+	s.handle("POST "+path, access, do)
+}
+
+func itemsOf(names []string) (items []item) {
+	for _, name := range names {
+		items = append(items, item{Name: name})
+	}
+	return items
+}
+
+// durations offers a choice of them, the first being the usual one.
+func (c *call) durations(choices ...time.Duration) (options []option) {
+	for _, d := range choices {
+		options = append(options, option{Value: d.String(), Label: c.texts[c.lang].duration(d)})
+	}
+	return options
+}

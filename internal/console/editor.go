@@ -1,0 +1,137 @@
+package console
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/syntax"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+func (s *Server) editorRoutes() {
+	s.handle("GET /configs/new", Login, (*call).newConfig)
+	s.handle("GET /config/edit", Write, (*call).editConfig)
+	s.handle("POST /config/check", Login, (*call).checkSyntax)
+	s.handle("POST /config/publish", Write, (*call).publish)
+}
+
+func (c *call) newConfig() error {
+	namespaces, err := c.namespaceChoices()
+	if err != nil {
+		return err
+	}
+	return c.page("config-new", c.t("config.new"), view{
+		"Key": c.configKey(), "Entry": ops.ConfigEntry{}, "Code": code{ID: "text", Format: "LF"}, "Namespaces": namespaces, "Types": editorTypes(),
+	})
+}
+
+func editorTypes() []string {
+	return slices.DeleteFunc(config.Types(), func(kind string) bool { return kind == "unset" })
+}
+
+func (c *call) editConfig() error {
+	key := c.configKey()
+	entry, err := c.current(key)
+	if err := cmp.Or(err, c.needChange(configResource(key))); err != nil {
+		return err
+	}
+	if entry.Number == 0 {
+		return c.done(nil, "", c.link("/configs/new", key))
+	}
+	return c.configPage("edit", entry, view{"Code": c.codeOf(entry.Document), "Types": editorTypes()})
+}
+
+// checkSyntax tells the editor which language to colour, and where the first mistake is.
+func (c *call) checkSyntax() error {
+	verdict, err := c.ops.Configs.CheckSyntax(c.ctx, c.caller, c.configKey(), c.param("type"), withLineFeeds(c.r.PostFormValue("content")))
+	if err != nil {
+		return err
+	}
+	answer := struct {
+		Language string `json:"language"`
+		Line     int    `json:"line"`
+		Column   int    `json:"column"`
+		Message  string `json:"message"`
+	}{Language: verdict.Type}
+	if m := verdict.Mistake; m != nil {
+		answer.Line, answer.Column, answer.Message = m.Line, m.Column, c.t("editor.mistake", m.Line, m.Column, m.Message)
+	} else if syntax.Knows(verdict.Type) {
+		answer.Message = c.t("editor.valid", strings.ToUpper(verdict.Type))
+	}
+	c.w.Header().Set("Content-Type", "application/json")
+	return json.NewEncoder(c.w).Encode(answer)
+}
+
+// A conflict is a version that someone published while the editor was open.
+type conflict struct {
+	// Theirs has the Number 0 if the config was deleted.
+	Theirs config.Version
+	Diff   diff
+	// Merged is the editor's text with their change in it, if the two do not overlap.
+	Merged string
+}
+
+func (c *call) publish() error {
+	key, base := c.configKey(), c.number("base")
+	current, err := c.current(key)
+	if err := cmp.Or(c.needChange(configResource(key)), err); err != nil {
+		return err
+	}
+	r, opened, text := newReview(), current.Content, withLineFeeds(c.r.PostFormValue("content"))
+	if base != current.Number {
+		started, err := c.revision(base)
+		if err != nil && !errors.Is(err, config.ErrNoVersion) {
+			return err
+		}
+		r.Conflict = &conflict{Theirs: current.Version, Diff: diffOf(started.Content, current.Content, maxDiffRows)}
+		if err == nil && current.Number != 0 {
+			r.Conflict.Merged = merge(source(started.Content).text(), source(current.Content).text(), text)
+		}
+		opened = cmp.Or(started.Content, opened)
+	}
+	put := ops.PutConfig{Key: key, Content: source(opened).edited(text), Meta: c.changedMeta(r, current.Meta), NoCheck: true}
+	verdict, err := c.ops.Configs.CheckSyntax(c.ctx, c.caller, key, put.Meta.Type, put.Content)
+	if err != nil {
+		return err
+	}
+	r.Mistake = verdict.Mistake
+	return c.publishReviewed(r, key, current.Number, func(edit ops.ConfigEdit) (ops.ConfigOutcome, error) {
+		put.ConfigEdit = edit
+		return c.ops.Configs.Put(c.ctx, c.caller, put)
+	})
+}
+
+// changedMeta returns the attributes that the form changes, and notes them in the review.
+func (c *call) changedMeta(r *review, old config.Meta) config.Meta {
+	changed := func(name, label, before string) string {
+		// A field of one line has lost the line ends of a value that was not touched.
+		after := c.param(name)
+		if after == "" || after == strings.TrimSpace(strings.NewReplacer("\r", "", "\n", "").Replace(before)) {
+			return ""
+		}
+		r.Notes = append(r.Notes, c.t("review.attribute", c.t(label), cmp.Or(before, "—"), after))
+		r.dependsOn(name, after)
+		return after
+	}
+	return config.Meta{
+		Type: changed("type", "col.type", old.Type), App: changed("app", "col.app", old.App),
+		Description: changed("description", "col.description", old.Description),
+		Tags:        splitList(changed("tags", "col.tags", strings.Join(old.Tags, ", "))),
+	}
+}
+
+// merge returns base with both changes, or "" if they touch the same lines.
+func merge(base, theirs, ours string) string {
+	edits, ok := udiff.Merge(udiff.Lines(base, theirs), udiff.Lines(base, ours))
+	if !ok {
+		return ""
+	}
+	merged, _ := udiff.Apply(base, edits) // It is "" after an error.
+	return merged
+}

@@ -1,0 +1,199 @@
+package console
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+)
+
+func (s *Server) instanceRoutes() {
+	s.handle("GET /instance", Read, (*call).instance)
+	s.handle("POST /instance", Write, (*call).editInstance)
+	s.confirmed("/instance/drain", Write, (*call).askDrain, (*call).drain)
+	s.handle("POST /instance/undrain", Write, func(c *call) error {
+		_, err := c.ops.Drains.Undrain(c.ctx, c.caller, c.instanceTarget())
+		return c.backToInstance(err, "done.undrained")
+	})
+	s.confirmed("/instance/disable", Write, askWithdrawal("disable.ask", "disable.effect", "instance.disable"), setEnabled(false))
+	s.handle("POST /instance/enable", Write, setEnabled(true))
+	s.confirmed("/instance/down", Write, askWithdrawal("down.ask", "down.effect", "instance.down"), setHealthy(false))
+	s.handle("POST /instance/up", Write, setHealthy(true))
+	s.confirmed("/instance/release", Write, askWithdrawal("unhold.ask", "unhold.effect", "instance.release"), func(c *call) error {
+		_, err := c.ops.Naming.Release(c.ctx, c.caller, c.instanceTarget(), false)
+		return c.done(err, "done.removed", c.link("/service", c.serviceKey()))
+	})
+	s.confirmed("/instance/remove", Write, askWithdrawal("remove.ask", "remove.effect", "instance.remove"), func(c *call) error {
+		err := c.needChange(serviceResource(c.serviceKey())) // Observe mode would pass it, as an application's call.
+		if err == nil {
+			err = c.ops.Naming.Deregister(c.ctx, c.caller, c.serviceKey(), c.place().Addr, false)
+		}
+		return c.done(err, "done.removed", c.link("/service", c.serviceKey()))
+	})
+}
+
+func (c *call) place() registry.Place {
+	return registry.Place{Addr: registry.Addr{IP: c.param("ip"), Port: c.number("port")}, Cluster: cmp.Or(c.param("cluster"), registry.DefaultCluster)}
+}
+
+func (c *call) instanceTarget() ops.Target {
+	key := c.serviceKey()
+	return ops.Target{Namespace: key.Namespace, Group: key.Group, Service: key.Name, Address: c.place().Addr.String()}
+}
+
+func (c *call) backToInstance(err error, message string) error {
+	return c.done(err, message, c.link("/instance", c.serviceKey(), c.place()))
+}
+
+// listing returns the instance that the request names, or nil if it has left.
+func (c *call) listing() (*registry.Listing, registry.Settings, error) {
+	detail, err := c.ops.Naming.Service(c.ctx, c.caller, c.serviceKey())
+	if errors.Is(err, registry.ErrServiceNotFound) {
+		err = nil
+	}
+	place := c.place()
+	if i := slices.IndexFunc(detail.Instances, func(l registry.Listing) bool { return l.Place == place }); i >= 0 {
+		return &detail.Instances[i], detail.Settings, err
+	}
+	return nil, detail.Settings, err
+}
+
+func (c *call) instance() error {
+	key, place := c.serviceKey(), c.place()
+	listing, settings, err := c.listing()
+	if err != nil {
+		return err
+	}
+	var report ops.ServiceReport
+	var progress *ops.DrainProgress
+	err = together(
+		func() (err error) {
+			if listing != nil {
+				report, err = c.ops.Naming.Report(c.ctx, c.caller, key)
+			}
+			return err
+		},
+		func() (err error) {
+			progress, err = c.ops.Drains.Progress(c.ctx, c.caller, naming.Pair{Service: key, Addr: place.Addr})
+			return err
+		},
+	)
+	if err != nil {
+		return err
+	}
+	row := instanceRow{State: gone}
+	if i := slices.IndexFunc(report.Instances, func(i ops.InstanceReport) bool { return i.Place == place }); i >= 0 {
+		row = instanceRow{InstanceReport: report.Instances[i], State: standingOf(report.Instances[i]).state()}
+	}
+	return c.page("instance", place.Addr.String(), view{
+		"Key": key, "Place": place, "Listing": listing, "Row": row, "Drain": c.drainView(progress),
+		"Check": settings.Cluster(place.Cluster).Check.Type, "MayChange": c.mayChange(serviceResource(key)),
+	})
+}
+
+// drainView is a drain's progress, with only the first of those who are behind.
+type drainView struct {
+	*ops.DrainProgress
+	Bar      []segment
+	Laggards []ops.Laggard
+}
+
+func (c *call) drainView(p *ops.DrainProgress) *drainView {
+	if p == nil {
+		return nil
+	}
+	p.Caveats = head(p.Caveats, shownProblems)
+	return &drainView{DrainProgress: p, Laggards: head(p.Behind, shownItems), Bar: bar(
+		segment{Label: c.t("drain.acknowledged"), Tone: "good", Count: p.Acknowledged},
+		segment{Label: c.t("drain.expired"), Tone: "info", Count: p.Polling},
+		segment{Label: c.t("drain.behind"), Tone: "warn", Count: len(p.Behind)},
+	)}
+}
+
+func (c *call) edit(mode naming.EditMode, edit registry.Edit) error {
+	changed, err := c.ops.Naming.Edit(c.ctx, c.caller, ops.InstanceEdit{
+		Service: c.serviceKey(), Places: []registry.Place{c.place()}, ListedOnly: true, Mode: mode, Edit: edit,
+	})
+	if err == nil && len(changed) == 0 {
+		err = c.errorf(fault.NotFound, "instance.left")
+	}
+	return c.backToInstance(err, "done.saved")
+}
+
+// editInstance replaces the operator's weight and metadata. A disabled instance stays so.
+func (c *call) editInstance() error {
+	listing, _, err := c.listing()
+	weight, badWeight := typed(c, "weight", "col.weight", parseFloat)
+	metadata, badMetadata := c.metadata()
+	if err := cmp.Or(err, badWeight, badMetadata); err != nil {
+		return err
+	}
+	edit := registry.Edit{Metadata: metadata}
+	if c.checked("weight") {
+		edit.Weight = &weight
+	}
+	if listing != nil {
+		edit.Enabled = listing.Edit.Enabled
+	}
+	return c.edit(naming.Replace, edit)
+}
+
+func setEnabled(enabled bool) handler {
+	return func(c *call) error { return c.edit(naming.Merge, registry.Edit{Enabled: &enabled}) }
+}
+
+func setHealthy(healthy bool) handler {
+	return func(c *call) error {
+		return c.backToInstance(c.ops.Naming.SetHealth(c.ctx, c.caller, c.serviceKey(), c.place(), healthy), "done.saved")
+	}
+}
+
+// askWithdrawal confirms an action that takes an instance from its callers. Its
+// arguments are messages. The confirmation warns if no other instance serves.
+func askWithdrawal(title, effect, button string) func(*call) (confirmation, error) {
+	return func(c *call) (confirmation, error) {
+		key, place := c.serviceKey(), c.place()
+		if err := c.needChange(serviceResource(key)); err != nil {
+			return confirmation{}, err
+		}
+		report, err := c.ops.Naming.Report(c.ctx, c.caller, key)
+		others := 0
+		for _, i := range report.Instances {
+			if i.Addr != place.Addr && i.Healthy && i.Enabled && !i.Drained && i.Weight > 0 {
+				others++
+			}
+		}
+		q := confirmation{
+			Title: c.t(title, place.Addr, key.Name), Button: c.t(button), Back: c.link("/instance", key, place), Items: subscriberItems(report),
+			Effects: []string{c.t(effect), c.t("instance.others", others), c.t("service.followed", len(report.Subscribers))},
+		}
+		if others == 0 {
+			q.Warning = c.t("instance.last")
+		}
+		return q, err
+	}
+}
+
+func (c *call) askDrain() (confirmation, error) {
+	q, err := askWithdrawal("drain.ask", "drain.effect", "instance.drain")(c)
+	lasting := append(c.durations(15*time.Minute, time.Hour, 8*time.Hour), option{Value: "0s", Label: c.t("drain.until-back")})
+	q.Fields = []field{{Name: "lasts", Label: c.t("drain.lasts"), Options: lasting}}
+	if q.Warning != "" {
+		q.Fields = append(q.Fields, field{Name: "force", Label: c.t("drain.force"), Checkbox: true})
+	}
+	return q, err
+}
+
+// drain does not wait for the proof: the instance's page shows it arrive.
+func (c *call) drain() error {
+	lasts, err := typed(c, "lasts", "drain.lasts", time.ParseDuration)
+	if err == nil {
+		_, err = c.ops.Drains.Drain(c.ctx, c.caller, ops.DrainRequest{Target: c.instanceTarget(), Lasts: lasts, Force: c.checked("force")})
+	}
+	return c.backToInstance(err, "")
+}

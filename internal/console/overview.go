@@ -1,0 +1,132 @@
+package console
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+const (
+	// shownProblems is how many of each kind the overview names.
+	shownProblems = 6
+	// stalledAfter is how long a rollout may rest before it looks forgotten.
+	stalledAfter = 30 * time.Minute
+	// lossMemory is how long the overview mentions an eviction.
+	lossMemory = 15 * time.Minute
+)
+
+func (s *Server) overviewRoutes() { s.handle("GET /", Login, (*call).overview) }
+
+// situation is what the overview asks the cluster.
+type situation struct {
+	Services ops.ServiceList
+	Configs  ops.FoundConfigs
+	Eviction ops.Eviction
+	Lags     []naming.Lag
+	Rollouts []rolloutRow
+	Members  []cluster.Presence
+	// Cluster is known only to an administrator.
+	Cluster cluster.Status
+	Trend   []ops.Sample
+	// Losses and Changes are newest first.
+	Losses, Changes []timeline.Event
+}
+
+func (c *call) overview() error {
+	var s situation
+	err := together(
+		func() (err error) {
+			s.Services, err = c.ops.Naming.Browse(c.ctx, c.caller, ops.BrowseServices{Troubled: true, Window: ops.Window{Limit: shownProblems}})
+			return err
+		},
+		func() (err error) {
+			s.Configs, err = c.ops.Configs.Browse(c.ctx, c.caller, ops.BrowseConfigs{})
+			return err
+		},
+		func() (err error) { s.Eviction, err = c.ops.Naming.Eviction(c.ctx, c.caller); return err },
+		func() (err error) { s.Lags, err = c.ops.Fleet.Lags(c.ctx, c.caller); return err },
+		func() (err error) { s.Trend, err = c.ops.Fleet.Trend(c.ctx, c.caller); return err },
+		func() (err error) { s.Rollouts, err = c.activeRollouts(); return err },
+		func() (err error) { s.Members, err = c.ops.Cluster.Members(c.ctx, c.caller); return err },
+		func() (err error) { s.Losses, err = c.recentLosses(); return err },
+		func() (err error) { s.Changes, err = c.recentChanges(); return err },
+		func() (err error) {
+			if c.me.Admin {
+				s.Cluster, err = c.ops.Cluster.Status(c.ctx, c.caller)
+			}
+			return err
+		},
+	)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(s.Members, func(a, b cluster.Presence) int { return cmp.Compare(a.Address, b.Address) })
+	return c.page("overview", c.t("nav.overview"), view{
+		"Now": s, "Problems": c.problems(s), "Charts": c.charts(s.Trend), "Host": c.r.Host, "Origin": c.origin(), "Prefix": c.prefix,
+		"Empty": s.Services.Services == 0 && s.Configs.Total == 0, "Holds": head(s.Eviction.Holds, shownProblems),
+		"Lags": head(s.Lags, shownProblems), "Drains": head(s.Eviction.Drains, shownProblems), "Rollouts": head(s.Rollouts, shownProblems),
+	})
+}
+
+func (c *call) origin() string {
+	if c.r.TLS != nil || c.r.Header.Get("X-Forwarded-Proto") == "https" {
+		return "https://" + c.r.Host
+	}
+	return "http://" + c.r.Host
+}
+
+// problems answers "is anything wrong now?", with a phrase for each kind of trouble.
+func (c *call) problems(s situation) (found []string) {
+	down, lagging, stalled := 0, 0, 0
+	for _, member := range s.Members {
+		if !member.Up {
+			down++
+		}
+	}
+	for _, lag := range s.Lags {
+		lagging += lag.Subscribers
+	}
+	for _, r := range s.Rollouts {
+		if r.Stalled {
+			stalled++
+		}
+	}
+	add := func(count int, key string) {
+		if count > 0 {
+			found = append(found, c.t(key, count))
+		}
+	}
+	add(down, "problem.nodes")
+	if !slices.ContainsFunc(s.Members, func(m cluster.Presence) bool { return m.Leader }) {
+		found = append(found, c.t("problem.leader"))
+	} else if down == 0 {
+		add(len(s.Cluster.Problems), "problem.cluster")
+	}
+	add(s.Services.Total, "problem.services")
+	add(len(s.Eviction.Holds), "problem.holds")
+	add(lagging, "problem.lagging")
+	add(stalled, "problem.rollouts")
+	if !s.Eviction.FrozenUntil.IsZero() {
+		found = append(found, c.t("problem.frozen"))
+	}
+	return found
+}
+
+// recentLosses returns the instances that were removed without having asked for it.
+func (c *call) recentLosses() ([]timeline.Event, error) {
+	page, err := c.events(timeline.Filter{Since: time.Now().Add(-lossMemory), Kinds: []timeline.Kind{timeline.Removed}}, 500)
+	return head(slices.DeleteFunc(page.Events, func(e timeline.Event) bool {
+		return e.Cause == roll.CauseDeregistered || e.Cause == roll.CauseReplaced || e.Cause == roll.CauseReleased
+	}), shownProblems), err
+}
+
+func (c *call) recentChanges() ([]timeline.Event, error) {
+	page, err := c.events(timeline.Filter{Kinds: kindsOf("changes")}, shownProblems)
+	return page.Events, err
+}

@@ -1,0 +1,139 @@
+package console
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"html/template"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+// A view is the data of a template. Every page also has Me, Query and Title.
+type view map[string]any
+
+// frame is the data of what surrounds a page.
+type frame struct {
+	Title, Lang, Theme, Section, Flash string
+	// Here is the page's own URL, without the prefix.
+	Here string
+	Me   *ops.Identity
+	Body template.HTML
+}
+
+func (s *Server) parseTemplates() map[string]*template.Template {
+	pages := map[string]*template.Template{}
+	for lang, t := range s.texts {
+		funcs := template.FuncMap{
+			"t": t.format, "word": t.word, "duration": t.duration, "link": s.link,
+			"count":   func(n int) string { return humanize.Comma(int64(n)) },
+			"size":    func(n int) string { return humanize.IBytes(uint64(n)) },
+			"join":    strings.Join,
+			"list":    func(items ...string) []string { return items },
+			"view":    newView,
+			"json":    indentedJSON,
+			"tone":    tone,
+			"app":     ops.AppOrAddress,
+			"service": serviceOf,
+			"config":  configOf,
+		}
+		pages[lang] = template.Must(template.New("").Option("missingkey=error").Funcs(funcs).ParseFS(files, "templates/*.html"))
+	}
+	return pages
+}
+
+// newView lets a template pass pairs of a name and a value to another.
+func newView(pairs ...any) view {
+	v := view{}
+	for pair := range slices.Chunk(pairs, 2) {
+		v[fmt.Sprint(pair[0])] = pair[1]
+	}
+	return v
+}
+
+func indentedJSON(metadata map[string]string) (string, error) {
+	if len(metadata) == 0 {
+		return "", nil
+	}
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false) // The template escapes.
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(metadata)
+	return text.String(), err
+}
+
+// tone is the colour of one of the server's words.
+func tone(word any) string {
+	switch fmt.Sprint(word) {
+	case "serving", "healthy", "registered", "hold-ended", "undrained", "peer-back", "current", "applied", "holds", "fetched",
+		"promoted", "ready", "yes", "created":
+		return "good"
+	case "held", "pending", "notified", "paused", "overridden", "starting", "stopping", "unsettled", "freeze", "node-paused", "subscriber-lost":
+		return "warn"
+	case "unhealthy", "lagging", "rejected", "down", "no", "peer-lost", "deleted", "config-deleted":
+		return "bad"
+	case "drained", "running", "rollout", "config-published", "updated", "staged", "leader":
+		return "info"
+	default:
+		return "plain"
+	}
+}
+
+// sectionOf names the entry of the menu that a path belongs to.
+func sectionOf(path string) string {
+	first, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
+	switch first = strings.TrimSuffix(first, "s"); first {
+	case "":
+		return "overview"
+	case "instance", "explain":
+		return "service"
+	case "role", "observed":
+		return "user"
+	default:
+		return first
+	}
+}
+
+// page answers with a template inside the frame.
+func (c *call) page(name, title string, v view) error {
+	return c.pageWithStatus(http.StatusOK, name, title, v)
+}
+
+func (c *call) pageWithStatus(status int, name, title string, v view) error {
+	v["Me"], v["Query"], v["Title"] = c.me, c.query, title
+	if c.byScript() { // A live update needs no frame.
+		return c.write(status, name, v)
+	}
+	var body strings.Builder
+	if err := c.pages[c.lang].ExecuteTemplate(&body, name, v); err != nil {
+		return err
+	}
+	f := frame{
+		Title: title, Lang: c.lang, Theme: c.cookie(themeCookie), Me: c.me,
+		Section: sectionOf(strings.TrimPrefix(c.r.URL.Path, c.prefix)), Here: strings.TrimPrefix(c.r.URL.RequestURI(), c.prefix),
+		Body: template.HTML(body.String()), // It was escaped as it was rendered.
+	}
+	if flash := c.cookie(flashCookie); strings.HasPrefix(flash, "done.") {
+		f.Flash = c.texts[c.lang][flash]
+		c.setCookie(flashCookie, "", 0)
+	}
+	return c.write(status, "frame", f)
+}
+
+// write sends nothing unless the whole template could be rendered.
+func (c *call) write(status int, name string, data any) error {
+	var page bytes.Buffer
+	if err := c.pages[c.lang].ExecuteTemplate(&page, name, data); err != nil {
+		return err
+	}
+	c.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	c.w.WriteHeader(status)
+	_, _ = page.WriteTo(c.w) // Nobody is left to tell of an error.
+	return nil
+}

@@ -1,0 +1,95 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+func (s *Server) roleRoutes() {
+	s.handle("GET /roles", Admin, (*call).roles)
+	s.handle("GET /role", Admin, (*call).rolePage)
+	s.handle("POST /role/grant", Admin, (*call).grant)
+	s.confirmed("/role/revoke", Admin, (*call).askRevoke, func(c *call) error {
+		return c.done(c.ops.Access.Revoke(c.ctx, c.caller, c.exact("role"), c.permission()), "done.saved", c.link("/role", "role", c.exact("role")))
+	})
+	s.confirmed("/role/delete", Admin, (*call).askDeleteRole, func(c *call) error {
+		return c.done(c.ops.Access.DeleteRole(c.ctx, c.caller, c.exact("role")), "done.deleted", c.link("/roles"))
+	})
+}
+
+func (c *call) roles() error {
+	roles, err := c.ops.Access.Roles(c.ctx, c.caller)
+	if err != nil {
+		return err
+	}
+	search := ops.NewSearch(c.param("q"))
+	roles = slices.DeleteFunc(roles, func(r auth.Role) bool { return !search.Finds(r.Name) })
+	return c.pageWithNamespaces("roles", c.t("role.roles"), view{"Roles": pageOf(c, "page", roles)})
+}
+
+// role returns the role that the request names. One without users and rights is an empty one.
+func (c *call) role() (auth.Role, error) {
+	roles, err := c.ops.Access.Roles(c.ctx, c.caller)
+	name := c.exact("role")
+	if i := slices.IndexFunc(roles, func(r auth.Role) bool { return r.Name == name }); i >= 0 {
+		return roles[i], nil
+	}
+	return auth.Role{Name: name}, err
+}
+
+func (c *call) rolePage() error {
+	role, err := c.role()
+	if err != nil {
+		return err
+	}
+	return c.pageWithNamespaces("role", role.Name, view{
+		"Role": role, "Permissions": pageOf(c, "page", role.Permissions), "Users": pageOf(c, "users", role.Users), "Builtin": role.Name == auth.AdminRole,
+	})
+}
+
+func (c *call) permission() auth.Permission {
+	return auth.Permission{Resource: c.exact("resource"), Action: auth.Action(c.param("right"))}
+}
+
+// grant puts a resource together from its parts, of which a blank one stands for all.
+func (c *call) grant() error {
+	part := func(name string) string { return cmp.Or(c.param(name), "*") }
+	p := c.permission()
+	p.Resource = strings.TrimSuffix(fmt.Sprintf("%s:%s:%s/%s", part("ns"), part("group"), part("area"), part("name")), "*/*")
+	if strings.HasSuffix(p.Resource, ":") {
+		p.Resource += "*"
+	}
+	return c.done(c.ops.Access.Grant(c.ctx, c.caller, c.exact("role"), p), "done.saved", c.link("/role", "role", c.exact("role")))
+}
+
+func (c *call) permissionItems(role auth.Role) (items []item) {
+	if role.Name == auth.AdminRole {
+		return []item{{Name: c.t("role.everything")}}
+	}
+	for _, p := range role.Permissions {
+		items = append(items, item{Name: p.Resource, Note: c.texts[c.lang].word("right", p.Action)})
+	}
+	return items
+}
+
+func (c *call) askRevoke() (confirmation, error) {
+	role, err := c.role()
+	p := c.permission()
+	return confirmation{
+		Title: c.t("role.revoke-ask", role.Name), Button: c.t("role.revoke"), Back: c.link("/role", "role", role.Name), Items: itemsOf(role.Users),
+		Effects: []string{c.t("role.revoke-effect", c.texts[c.lang].word("right", p.Action), p.Resource), c.t("role.affects", len(role.Users))},
+	}, err
+}
+
+func (c *call) askDeleteRole() (confirmation, error) {
+	role, err := c.role()
+	return confirmation{
+		Title: c.t("role.delete-ask", role.Name), Button: c.t("action.delete"), Back: c.link("/role", "role", role.Name), Items: itemsOf(role.Users),
+		Effects: []string{c.t("role.delete-effect", len(role.Permissions)), c.t("role.affects", len(role.Users))},
+	}, err
+}

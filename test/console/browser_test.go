@@ -1,0 +1,179 @@
+// Package console drives the web console in headless Chromium, against a real
+// node and the real Go SDK.
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"log"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/go-rod/rod"
+	"github.com/go-rod/rod/lib/input"
+	"github.com/go-rod/rod/lib/launcher"
+	"github.com/go-rod/rod/lib/proto"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollcall-registry/rollcall/test/harness"
+)
+
+// chromium serves all tests, each in a profile of its own.
+var chromium *rod.Browser
+
+func TestMain(m *testing.M) {
+	installed, _ := launcher.LookPath()
+	path := cmp.Or(os.Getenv("CHROMIUM"), installed)
+	if path == "" {
+		log.Fatal("install Chromium, or name it in CHROMIUM")
+	}
+	l := launcher.New().Bin(path).Leakless(false).NoSandbox(os.Geteuid() == 0).
+		Set("disable-gpu").Set("disable-quic").Set("disable-background-networking").Set("disable-component-update").Set("disable-sync").
+		Set("no-proxy-server").Set("host-resolver-rules", "MAP * ~NOTFOUND , EXCLUDE 127.*").Set("ignore-certificate-errors")
+	chromium = rod.New().NoDefaultDevice().ControlURL(l.MustLaunch()).MustConnect()
+	defer l.Cleanup()
+	defer l.Kill()
+	m.Run()
+}
+
+// A tab fails its test on any script error, breach of the policy or alert.
+type tab struct {
+	t    *testing.T
+	page *rod.Page
+	base string
+}
+
+func open(t *testing.T, n *harness.Node) *tab {
+	t.Helper()
+	profile, err := chromium.Incognito()
+	require.NoError(t, err)
+	page, err := profile.Page(proto.TargetCreateTarget{})
+	require.NoError(t, err)
+	var mu sync.Mutex
+	var faults []string
+	note := func(fault string) {
+		mu.Lock()
+		defer mu.Unlock()
+		faults = append(faults, fault)
+	}
+	go page.Context(t.Context()).EachEvent(
+		func(e *proto.RuntimeExceptionThrown) { note(e.ExceptionDetails.Text + " " + e.ExceptionDetails.Exception.Description) },
+		func(e *proto.LogEntryAdded) {
+			// Chromium logs each refusal as an error of the network, and tests ask for some.
+			if e.Entry.Level == proto.LogLogEntryLevelError && (e.Entry.Source != proto.LogLogEntrySourceNetwork || strings.Contains(e.Entry.URL, "/assets/")) {
+				note(e.Entry.Text)
+			}
+		},
+		func(e *proto.PageJavascriptDialogOpening) {
+			if e.Type != proto.PageDialogTypeBeforeunload {
+				note("a script opened a dialog: " + e.Message)
+			}
+			_ = proto.PageHandleJavaScriptDialog{Accept: true}.Call(page)
+		},
+	)()
+	t.Cleanup(func() {
+		assert.NoError(t, profile.Close())
+		mu.Lock()
+		defer mu.Unlock()
+		assert.Empty(t, faults, "errors in the browser")
+	})
+	b := &tab{t: t, page: page, base: n.URL() + "/nacos"}
+	b.resize(1280, 800)
+	require.NoError(t, proto.EmulationSetFocusEmulationEnabled{Enabled: true}.Call(page))
+	require.NoError(t, proto.EmulationSetUserAgentOverride{UserAgent: "Chromium", AcceptLanguage: "en"}.Call(page))
+	return b
+}
+
+func openAs(t *testing.T, n *harness.Node, user string) *tab {
+	t.Helper()
+	b := open(t, n)
+	b.visit("/")
+	b.logIn("form.login", user)
+	b.see(".who", user)
+	return b
+}
+
+func (b *tab) logIn(form, user string) {
+	b.t.Helper()
+	b.fill(form+" [name=username]", user)
+	b.fill(form+" [name=password]", harness.AdminPassword)
+	b.press(input.Enter)
+}
+
+func (b *tab) resize(width, height int) {
+	require.NoError(b.t, b.page.SetViewport(&proto.EmulationSetDeviceMetricsOverride{Width: width, Height: height, DeviceScaleFactor: 1}))
+}
+
+func (b *tab) visit(path string) {
+	b.t.Helper()
+	require.NoError(b.t, b.page.Timeout(harness.Patience).Navigate(b.base+path))
+}
+
+// eval returns the value of an expression once the page has loaded.
+func (b *tab) eval(expression string, args ...any) (value string) {
+	b.t.Helper()
+	harness.Eventually(b.t, expression, func() (err error) { value, err = b.try(expression, args...); return err })
+	return value
+}
+
+func (b *tab) try(expression string, args ...any) (string, error) {
+	result, err := b.page.Timeout(harness.Patience).Eval(
+		`(...args) => { if (document.readyState !== 'complete') throw 'loading'; return String(`+expression+`) }`, args...)
+	if err != nil {
+		return "", err
+	}
+	return result.Value.Str(), nil
+}
+
+// see waits until an element that is shown has a text.
+func (b *tab) see(selector, text string) {
+	b.t.Helper()
+	harness.Eventually(b.t, selector+" to show "+text, func() error {
+		shown, err := b.try(`[...document.querySelectorAll(args[0])].filter(e => e.checkVisibility()).map(e => e.value || e.innerText).join('\n')`, selector)
+		if err == nil && (shown == "" || !strings.Contains(shown, text)) {
+			page, _ := b.try(`location + '\n' + document.body.innerText`)
+			err = fmt.Errorf("it shows %q, on %s", shown, page)
+		}
+		return err
+	})
+}
+
+// click activates an element by keyboard, which also shows that it can be.
+func (b *tab) click(selector string) {
+	b.t.Helper()
+	key := input.Enter
+	if b.focus(selector) == "INPUT" {
+		key = input.Space
+	}
+	b.press(key)
+}
+
+// focus waits until an element can take the focus, gives it that and returns its tag.
+func (b *tab) focus(selector string) string {
+	b.t.Helper()
+	return b.eval(`(e => { e.focus(); if (e !== document.activeElement || e.form?.ariaBusy === 'true') throw 'not ready'; return e.tagName })(document.querySelector(args[0]))`, selector)
+}
+
+// fill replaces the text of a field.
+func (b *tab) fill(selector, text string) {
+	b.t.Helper()
+	b.focus(selector)
+	b.eval(`document.activeElement.select()`)
+	require.NoError(b.t, b.page.InsertText(text))
+}
+
+// retype replaces the first occurrence of a text in the editor.
+func (b *tab) retype(old, text string) {
+	b.t.Helper()
+	b.focus(editor)
+	b.eval(`(e => e.setSelectionRange(e.value.indexOf(args[0]), e.value.indexOf(args[0]) + args[0].length))(document.activeElement)`, old)
+	require.NoError(b.t, b.page.InsertText(text))
+}
+
+func (b *tab) press(keys ...input.Key) {
+	b.t.Helper()
+	require.NoError(b.t, b.page.Keyboard.Type(keys...))
+}
