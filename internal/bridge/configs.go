@@ -130,7 +130,11 @@ func (f *follower) followNamespaces(ctx context.Context, found problems) error {
 		if slices.ContainsFunc(has, func(other config.Namespace) bool { return other.ID == ns.ID }) {
 			continue
 		}
-		if err := f.following.CreateNamespace(ctx, ns); err != nil {
+		ns, err := f.leading.Described(ctx, ns)
+		if err == nil {
+			err = f.following.CreateNamespace(ctx, ns)
+		}
+		if err != nil {
 			found["namespace "+ns.ID] = "cannot create the namespace on the following side: " + describe(err)
 		}
 	}

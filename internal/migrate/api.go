@@ -27,6 +27,14 @@ func (s apiSource) describe(ctx context.Context) (name string, gaps []string, er
 	return server.Name, gaps, err
 }
 
+func (s apiSource) Namespaces(ctx context.Context) ([]config.Namespace, error) {
+	all, err := s.Client.Namespaces(ctx)
+	for i := 0; i < len(all) && err == nil; i++ {
+		all[i], err = s.Described(ctx, all[i])
+	}
+	return all, err
+}
+
 func (s apiSource) grays(ctx context.Context, e side.Entry, tags []string) (grays []config.Step, err error) {
 	step, err := s.Beta(ctx, e)
 	for i := 0; err == nil; i++ {

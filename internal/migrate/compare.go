@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/migrate/side"
@@ -37,11 +38,21 @@ func (m *migration) compare(ctx context.Context) error {
 			check(grayName(e.Key, name), m.grays[e.Key][name], standing.Current(name))
 		}
 	}
-	for key, standing := range here {
-		if standing.Main != nil && standing.Main.Message == side.CopiedFrom(m.From.Host()) {
-			m.notef("%s was copied earlier and is gone from the source; it stays in Rollcall", key)
-		}
-	}
+	m.noteOrphans(here)
 	m.report.Comparison = result
 	return nil
+}
+
+// noteOrphans tells of earlier copies among configs that the source lacks.
+func (m *migration) noteOrphans(configs map[config.Key]config.Standing) {
+	const named = 20
+	var keys []string
+	for key, standing := range configs {
+		if standing.Main != nil && standing.Main.Message == side.CopiedFrom(m.From.Host()) {
+			keys = append(keys, key.String())
+		}
+	}
+	if slices.Sort(keys); len(keys) > 0 {
+		m.notef("configs that were copied earlier and are gone from the source stay in Rollcall; there are %d, first %s", len(keys), strings.Join(keys[:min(named, len(keys))], ", "))
+	}
 }

@@ -63,13 +63,14 @@ func TestMigrateThroughTheAPI(t *testing.T) {
 	fresh.waitConfig("many-119", "n: 119", "tenant", namespace)
 	require.Equal(t, []string{"one", "two", "deleted", "three", awkward}, history(t, fresh.node, dataID))
 	shown := fresh.must("GET /v1/cs/configs", configKey(dataID, "show", "all")...)
-	for _, want := range []string{`"type":"yaml"`, `"appName":"cart"`, `"desc":"the cart"`, `"configTags":"a,b"`, `"createUser":"nacos"`} {
+	for _, want := range []string{`"type":"yaml"`, `"appName":"cart"`, `"desc":"the cart"`, `"configTags":"a,b"`, `"createIp":"127.`} {
 		require.Contains(t, shown, want)
 	}
 	beta := fresh.must("GET /v1/cs/configs", configKey(dataID, "beta", "true")...)
 	require.Contains(t, beta, `"betaIps":"127.9.9.9,127.9.9.8"`)
 	require.Contains(t, beta, "for beta")
-	if old.major > 1 { // Nacos 1.4 tells of tags only in its database.
+	if old.major > 1 { // Nacos 1.4 tells of tags only in its database, and keeps no author for these calls.
+		require.Contains(t, shown, `"createUser":"nacos"`)
 		fresh.waitConfig(dataID, "for blue", "tag", "blue")
 	}
 

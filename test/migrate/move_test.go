@@ -34,7 +34,17 @@ func (m *move) users(name string, does func(clientRow) []string) (ips []string) 
 	return ips
 }
 
-func providing(c clientRow) []string { return c.Provides }
+// waitProviders waits until the status names exactly these apps on the old side.
+func (m *move) waitProviders(service string, apps ...*app) {
+	m.t.Helper()
+	var want []string
+	for _, a := range apps {
+		want = append(want, a.IP)
+	}
+	harness.Eventually(m.t, "the providers on the old side", func() error {
+		return harness.Same(m.users(service, func(c clientRow) []string { return c.Provides }), want)
+	})
+}
 
 func TestAFleetMovesHalfAtATimeAndComesBack(t *testing.T) {
 	m := newMove(t)
@@ -48,14 +58,14 @@ func TestAFleetMovesHalfAtATimeAndComesBack(t *testing.T) {
 	b.says(0, "clients still on the old side", f.apps[0].IP)
 
 	f.moveHalf(m.old, m.fresh)
-	require.ElementsMatch(t, []string{f.apps[0].IP, f.apps[1].IP}, m.users(service, providing))
+	m.waitProviders(service, f.apps[:2]...)
 	require.NotEmpty(t, m.users(service, func(c clientRow) []string { return c.Subscribes }))
 	listener := gosdk.Listen(t, gosdk.Config(t, []string{m.fresh.addr}, gosdk.As(harness.AdminUser, m.fresh.password)), dataID)
 	m.old.publish(dataID, "step: 1")
 	listener.Wait("step: 1")
 
 	f.moveHalf(m.old, m.fresh)
-	require.Empty(t, m.users(service, providing))
+	m.waitProviders(service)
 	require.Zero(t, b.Terminate())
 	b.start("--configs", "to-nacos")
 	m.fresh.publish(dataID, "step: 2")
@@ -72,7 +82,7 @@ func TestAFleetMovesHalfAtATimeAndComesBack(t *testing.T) {
 
 	f.moveHalf(m.fresh, m.old)
 	f.moveHalf(m.fresh, m.old)
-	require.Len(t, m.users(service, providing), 4)
+	m.waitProviders(service, f.apps...)
 	m.fresh.waitList(service, f.addrs())
 	m.old.waitList(service, f.addrs())
 	f.requireNoFailure()

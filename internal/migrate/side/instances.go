@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/registry"
@@ -42,6 +43,9 @@ type catalog struct {
 	// ephemeral is the kind of each instance in the last snapshot.
 	ephemeral map[placed]bool
 	explorer  explorer
+	// namespaces are those that were created, as of listed.
+	namespaces []string
+	listed     time.Time
 }
 
 type placed struct {
@@ -78,10 +82,10 @@ func (c *Client) Snapshot(ctx context.Context, also ...string) (Snapshot, error)
 	}
 	c.catalog.mu.Lock()
 	defer c.catalog.mu.Unlock()
-	namespaces, err := c.namespaceIDs(ctx, slices.Concat(also, c.catalog.explorer.namespaces(ctx, c, server)))
-	if err != nil {
+	if err := c.relistNamespaces(ctx); err != nil {
 		return Snapshot{}, err
 	}
+	namespaces := slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.catalog.namespaces, also, c.catalog.explorer.namespaces(ctx, c, server)))))
 	namespaces = append(slices.DeleteFunc(namespaces, func(id string) bool { return id == registry.DefaultNamespace }), registry.DefaultNamespace)
 	snapshot, kinds := Snapshot{Unread: map[string]error{}, read: map[string]bool{}}, map[placed]bool{}
 	for _, namespace := range namespaces {
@@ -97,6 +101,29 @@ func (c *Client) Snapshot(ctx context.Context, also ...string) (Snapshot, error)
 	}
 	c.catalog.ephemeral = kinds
 	return snapshot, nil
+}
+
+// relistNamespaces asks only now and then, since each answer costs Nacos a query
+// per namespace. While its database is down the last list stands: services are not in there.
+func (c *Client) relistNamespaces(ctx context.Context) error {
+	const pause, patience = 5 * time.Second, 5 * time.Second
+	k := &c.catalog
+	if k.namespaces != nil {
+		if time.Since(k.listed) < pause {
+			return nil
+		}
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, patience)
+		defer cancel()
+	}
+	ids, err := c.namespaceIDs(ctx, nil)
+	if err == nil {
+		k.namespaces = ids
+	} else if k.namespaces == nil {
+		return err
+	}
+	k.listed = time.Now()
+	return nil
 }
 
 func (c *Client) servicesOf(ctx context.Context, server Server, namespace string, kinds map[placed]bool) ([]ops.RegisteredService, error) {

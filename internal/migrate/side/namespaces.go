@@ -25,6 +25,17 @@ func (c *Client) Namespaces(ctx context.Context) ([]config.Namespace, error) {
 	return all, err
 }
 
+// Described completes a namespace of the list, in which Nacos 1.4 gives no description.
+func (c *Client) Described(ctx context.Context, ns config.Namespace) (config.Namespace, error) {
+	server, err := c.Server(ctx)
+	if err != nil || server.Major > 1 {
+		return ns, err
+	}
+	row, err := call[struct{ NamespaceDesc string }](ctx, c, request{route: "GET /v1/console/namespaces", params: params("show", "all", "namespaceId", ns.ID)})
+	ns.Description = row.NamespaceDesc
+	return ns, err
+}
+
 // CreateNamespace adds a namespace.
 func (c *Client) CreateNamespace(ctx context.Context, ns config.Namespace) error {
 	form := params("customNamespaceId", ns.ID, "namespaceId", ns.ID, "namespaceName", ns.Name, "namespaceDesc", ns.Description)
