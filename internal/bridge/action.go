@@ -21,8 +21,10 @@ const (
 	showTime = 3 * time.Second
 	// retryTime is the pause after a side refused a change.
 	retryTime = 15 * time.Second
-	// probeTime bounds the probes of one round, which must not hold up the next.
-	probeTime = 2 * time.Second
+	// verbTime is how long a round goes on starting actions of one verb. The rest
+	// waits for the next round, so that a backlog neither acts on an old reading
+	// nor holds up removals and renewals.
+	verbTime = 2 * time.Second
 )
 
 // errOpen is the result of a probe that found no proof of the process's end.
@@ -46,7 +48,9 @@ type action struct {
 	instance ops.Registration
 	// adjust also sets the weight and enabled flag over an operator's edit.
 	adjust bool
-	// done gets the result, unless the side was lost first.
+	// due orders a backlog, the earliest first.
+	due time.Time
+	// done gets the result, if there was time for the action and the side answered.
 	done func(error)
 }
 
@@ -94,32 +98,43 @@ func (t *attempt) note(now time.Time, a action, err error) {
 
 // perform carries out actions on one side, until that stops answering.
 func perform(ctx context.Context, client *side.Client, actions []action, logger *slog.Logger) {
-	order := []verb{deregister, register, beat, probe}
-	slices.SortStableFunc(actions, func(a, b action) int { return slices.Index(order, a.verb) - slices.Index(order, b.verb) })
-	probing, cancel := context.WithTimeout(ctx, probeTime)
-	defer cancel()
-	_ = side.Each(ctx, len(actions), func(ctx context.Context, i int) (err error) { // The next reading reports a lost side.
-		a := actions[i]
-		switch a.verb {
-		case deregister:
-			err = client.Deregister(ctx, a.at.service, a.instance)
-		case register:
-			if err = client.Register(ctx, a.at.service, a.instance); err == nil && a.adjust {
-				err = client.Adjust(ctx, a.at.service, a.instance)
+	slices.SortFunc(actions, func(a, b action) int { return a.due.Compare(b.due) })
+	for _, v := range []verb{deregister, register, beat, probe} {
+		end := time.Now().Add(verbTime)
+		batch := slices.DeleteFunc(slices.Clone(actions), func(a action) bool { return a.verb != v })
+		lost := side.Each(ctx, len(batch), func(ctx context.Context, i int) error {
+			if time.Now().After(end) {
+				return nil
 			}
-		case beat:
-			err = client.Beat(ctx, a.at.service, a.instance)
-		case probe:
-			if liveness.Probe(probing, dial.Context, a.at.addr) != liveness.Refused {
-				err = errOpen
+			err := batch[i].run(ctx, client)
+			if errors.Is(err, side.ErrUnreachable) {
+				return err
 			}
+			if batch[i].done(err); err == nil && v != beat {
+				logger.Debug(string(v), "instance", batch[i].at.String(), "on", client.Host())
+			}
+			return nil
+		})
+		if lost != nil { // The next reading reports it.
+			return
 		}
-		if errors.Is(err, side.ErrUnreachable) {
-			return err
-		}
-		if a.done(err); err == nil && a.verb != beat {
-			logger.Debug(string(a.verb), "instance", a.at.String(), "on", client.Host())
+	}
+}
+
+func (a action) run(ctx context.Context, client *side.Client) error {
+	switch a.verb {
+	case deregister:
+		return client.Deregister(ctx, a.at.service, a.instance)
+	case beat:
+		return client.Beat(ctx, a.at.service, a.instance)
+	case probe:
+		if liveness.Probe(ctx, dial.Context, a.at.addr) != liveness.Refused {
+			return errOpen
 		}
 		return nil
-	})
+	}
+	if err := client.Register(ctx, a.at.service, a.instance); err != nil || !a.adjust {
+		return err
+	}
+	return client.Adjust(ctx, a.at.service, a.instance)
 }

@@ -15,8 +15,6 @@ const (
 	// longestRenewal is well below the 3 minutes after which Nacos 2 and 3 drop a
 	// silent address, whatever its metadata asks for.
 	longestRenewal = 30 * time.Second
-	// mostRegistrations bounds a round, so that none acts on an old reading.
-	mostRegistrations = 2000
 	// fewestCommon is the least number of addresses whose loss at once is doubted.
 	fewestCommon = 10
 )
@@ -62,7 +60,6 @@ type mirror struct {
 // plan returns what to do on the side that to shows. from may be nil.
 func (m *mirroring) plan(now time.Time, from, to *view, found problems) (actions []action) {
 	m.learn(now, from, to)
-	registrations := 0
 	for at, e := range m.mirrors {
 		if !to.covers(at) {
 			continue
@@ -78,11 +75,7 @@ func (m *mirroring) plan(now time.Time, from, to *view, found problems) (actions
 		if a.at = at; !e.attempt.due(now, a, found) {
 			continue
 		}
-		if a.verb == register {
-			if registrations++; registrations > mostRegistrations {
-				continue
-			}
-		}
+		a.due = e.renewAt
 		a.done = func(err error) { m.record(now, e, a, to.since, err) }
 		actions = append(actions, a)
 	}

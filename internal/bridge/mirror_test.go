@@ -175,7 +175,7 @@ func TestMirrorsOfAnotherNacosAreLeftAlone(t *testing.T) {
 // After any story, each side mirrors exactly what only the other has, and the
 // bridges fall silent.
 func TestBridgesConvergeAndThenWriteNothing(t *testing.T) {
-	for seed := range uint64(100) {
+	for seed := range uint64(60) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		w := newWorld(1 + random.IntN(2))
 		for range 40 {

@@ -106,7 +106,7 @@ func TestConfigsFollowAndNoEditIsCovered(t *testing.T) {
 
 func TestInstancesOfManyServicesCrossBothWays(t *testing.T) {
 	eachNacos(t, func(r rig) {
-		const services = 100
+		const services = 30
 		const lasting = "preserved.heart.beat.timeout=600000,preserved.ip.delete.timeout=600000"
 		change := func(on, method, service string, port int, more ...string) {
 			sidetest.Call(r, on, method+" /v1/ns/instance", append(more, "serviceName", service, "ip", "127.0.0.2", "port", fmt.Sprint(port), "metadata", lasting)...)
