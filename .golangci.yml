@@ -42,29 +42,33 @@ linters:
         below-the-doors:
           files:
             - "**/internal/**"
-            - "!**/internal/{api,bench,cli,doctor,mesh,migrate,nacos,node}/**"
+            - "!**/internal/{api,bench,cli,console,doctor,mesh,migrate,nacos,node}/**"
             - "!$test"
           deny:
             - &nacos { pkg: github.com/rollcall-registry/rollcall/internal/nacos, desc: only node imports a door }
             - &api { pkg: github.com/rollcall-registry/rollcall/internal/api, desc: only node imports a door }
+            - &console { pkg: github.com/rollcall-registry/rollcall/internal/console, desc: only node imports a door }
             - &mesh { pkg: github.com/rollcall-registry/rollcall/internal/mesh, desc: only node imports a door }
             - &cli { pkg: github.com/rollcall-registry/rollcall/internal/cli, desc: only main imports the commands }
             - &node { pkg: github.com/rollcall-registry/rollcall/internal/node, desc: only the commands build a node }
         nacos:
           files: ["**/internal/nacos/**", "!$test"]
-          deny: [*api, *mesh, *cli, *node]
+          deny: [*console, *api, *mesh, *cli, *node]
         api:
           files: ["**/internal/api/**", "!$test"]
-          deny: [*nacos, *mesh, *cli, *node]
+          deny: [*console, *nacos, *mesh, *cli, *node]
+        console:
+          files: ["**/internal/console/**", "!$test"]
+          deny: [*nacos, *api, *mesh, *cli, *node]
         mesh:
           files: ["**/internal/mesh/**", "!$test"]
-          deny: [*nacos, *api, *cli, *node]
+          deny: [*console, *nacos, *api, *cli, *node]
         doctor: # A client, which shares the SDKs' wire types.
           files: ["**/internal/doctor/**", "!$test"]
-          deny: [*api, *mesh, *cli, *node]
+          deny: [*console, *api, *mesh, *cli, *node]
         cli:
           files: ["**/internal/cli/**", "!$test"]
-          deny: [*nacos, *api, *mesh]
+          deny: [*console, *nacos, *api, *mesh]
   exclusions:
     presets:
       - std-error-handling

@@ -108,8 +108,19 @@ func markPair(a, b *diffRow) {
 	for end < shorter-start && x[len(x)-1-end] == y[len(y)-1-end] {
 		end++
 	}
+	// A word that changed is marked as a whole.
+	for start > 0 && inWord(x, start-1) && (inWord(x, start) || inWord(y, start)) {
+		start--
+	}
+	for end > 0 && inWord(x, len(x)-end) && (inWord(x, len(x)-end-1) || inWord(y, len(y)-end-1)) {
+		end--
+	}
 	a.Before, a.Changed, a.After = string(x[:start]), string(x[start:len(x)-end]), string(x[len(x)-end:])
 	b.Before, b.Changed, b.After = string(y[:start]), string(y[start:len(y)-end]), string(y[len(y)-end:])
+}
+
+func inWord(line []rune, i int) bool {
+	return i >= 0 && i < len(line) && line[i] < unicode.MaxASCII && (unicode.IsLetter(line[i]) || unicode.IsDigit(line[i]))
 }
 
 // makeReadable shortens a long line around its change, and shows what is

@@ -114,7 +114,7 @@ func (c *call) askDeleteService() (confirmation, error) {
 
 func subscriberItems(report ops.ServiceReport) (items []item) {
 	for _, s := range report.Subscribers {
-		items = append(items, item{Name: ops.AppOrAddress(s.Client), Note: s.Client.IP})
+		items = append(items, item{Name: ops.AppOrAddress(s.Client), Note: s.Client.Agent})
 	}
 	return items
 }

@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"os/exec"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/go-rod/rod"
 	"github.com/go-rod/rod/lib/input"
@@ -25,18 +28,43 @@ import (
 var chromium *rod.Browser
 
 func TestMain(m *testing.M) {
-	installed, _ := launcher.LookPath()
-	path := cmp.Or(os.Getenv("CHROMIUM"), installed)
-	if path == "" {
-		log.Fatal("install Chromium, or name it in CHROMIUM")
+	stop, err := startChromium()
+	if err != nil {
+		log.Fatalf("start Chromium (install it, or name it in CHROMIUM): %v", err)
 	}
-	l := launcher.New().Bin(path).Leakless(false).NoSandbox(os.Geteuid() == 0).
-		Set("disable-gpu").Set("disable-quic").Set("disable-background-networking").Set("disable-component-update").Set("disable-sync").
-		Set("no-proxy-server").Set("host-resolver-rules", "MAP * ~NOTFOUND , EXCLUDE 127.*").Set("ignore-certificate-errors")
-	chromium = rod.New().NoDefaultDevice().ControlURL(l.MustLaunch()).MustConnect()
-	defer l.Cleanup()
-	defer l.Kill()
+	defer stop()
 	m.Run()
+}
+
+// startChromium prefers the build without a window system, which is far lighter.
+func startChromium() (stop func(), err error) {
+	shell, _ := exec.LookPath("chromium-headless-shell")
+	installed, _ := launcher.LookPath()
+	profile, err := os.MkdirTemp("", "chromium")
+	if err != nil {
+		return nil, err
+	}
+	flags := launcher.New().UserDataDir(profile).NoSandbox(os.Geteuid() == 0).Set("disable-gpu").Set("disable-quic").
+		Set("disable-background-networking").Set("disable-component-update").Set("disable-sync").Set("no-proxy-server").
+		Set("host-resolver-rules", "MAP * ~NOTFOUND , EXCLUDE 127.*").Set("ignore-certificate-errors")
+	cmd, output := exec.Command(cmp.Or(os.Getenv("CHROMIUM"), shell, installed), flags.FormatArgs()...), launcher.NewURLParser()
+	cmd.Stderr, cmd.WaitDelay = output, time.Second
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	stop = func() {
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		_ = cmd.Wait()
+		_ = os.RemoveAll(profile)
+	}
+	select {
+	case address := <-output.URL:
+		chromium = rod.New().NoDefaultDevice().ControlURL(launcher.MustResolveURL(address))
+		return stop, chromium.Connect()
+	case <-time.After(harness.StartPatience):
+		return stop, output.Err()
+	}
 }
 
 // A tab fails its test on any script error, breach of the policy or alert.

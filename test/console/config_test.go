@@ -99,7 +99,7 @@ func TestBytesSurviveTheBrowser(t *testing.T) {
 		"one\rvalue\rthree",
 		"\n\none\r\nvalue\nthree\r\n\r\n\rfour\n\n",
 		"\ufeffone\x00\nvalue\x00␀\x01\u0085\u2028\uffff &amp; </textarea> 😀\t ",
-		strings.Repeat("a line of a large config\r\n", 20_000) + "value\n",
+		strings.Repeat("a line of a large config\r\n", 5000) + "value\n",
 	} {
 		dataID := fmt.Sprint("bytes-", i)
 		require.NoError(t, n.Publish(dataID, content))

@@ -59,7 +59,7 @@ func TestEveryPageFits(t *testing.T) {
 	b := openAs(t, nodes[0], harness.AdminUser)
 	looks := []look{{"zh-CN", "dark", 375}}
 	if *shots != "" {
-		looks = append(looks, look{"en", "light", 375}, look{"zh-CN", "light", 1280}, look{"en", "dark", 1280}, look{"en", "light", 1280})
+		looks = []look{{"en", "light", 1280}, {"zh-CN", "light", 1280}, {"en", "dark", 1280}, {"zh-CN", "dark", 375}, {"en", "light", 375}}
 	}
 	b.tour(looks, stop{"empty", "/", nil})
 	b.tour([]look{{"en", "light", 1280}})
