@@ -3,9 +3,9 @@ package cli
 import (
 	"context"
 	"log/slog"
-	"runtime/debug"
 
 	"github.com/rollcall-registry/rollcall/internal/node"
+	"github.com/rollcall-registry/rollcall/internal/resident"
 )
 
 type serveCmd struct {
@@ -34,6 +34,6 @@ func (c *serveCmd) Run(ctx context.Context, t *terminal) (err error) {
 	if err != nil {
 		return err
 	}
-	debug.FreeOSMemory() // An idle node would keep the garbage of its start for minutes.
+	resident.Settle()
 	return n.Wait(ctx)
 }
