@@ -1,7 +1,6 @@
 package config
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -41,7 +40,7 @@ func (e *edit) trim(h *head) error {
 	var dropped []Version
 	for path, raw := range e.tx.Scan(string(versions), h.path()) {
 		var v Version
-		if err := json.Unmarshal(raw, &v); err != nil {
+		if err := durable.Unmarshal(raw, &v); err != nil {
 			return fmt.Errorf("decode version %s: %w", path, err)
 		}
 		if !h.needs(v) {

@@ -2,8 +2,9 @@ package config
 
 import (
 	"context"
+	"encoding/binary"
+	"encoding/hex"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -31,7 +32,10 @@ type head struct {
 	Grave uint64 `json:"grave,omitempty"`
 }
 
-func ordinal(id uint64) string { return fmt.Sprintf("%016x", id) }
+// ordinal returns 16 hex digits.
+func ordinal(id uint64) string {
+	return hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, 8), id))
+}
 
 func (v *Version) path() string { return v.Key.path() + ordinal(v.ID) }
 

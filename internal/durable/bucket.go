@@ -3,6 +3,9 @@ package durable
 import (
 	"encoding/json"
 	"fmt"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
 // Bucket names a bucket whose values are of type V, stored as JSON.
@@ -45,8 +48,15 @@ func (b Bucket[V]) Put(tx Tx, key string, value V) error {
 func (b Bucket[V]) Delete(tx Tx, key string) { tx.Delete(string(b), key) }
 
 func (b Bucket[V]) decode(key string, raw []byte) (value V, err error) {
-	if err := json.Unmarshal(raw, &value); err != nil {
+	if err := Unmarshal(raw, &value); err != nil {
 		return value, fmt.Errorf("decode %s %q: %w", string(b), key, err)
 	}
 	return value, nil
+}
+
+// Unmarshal decodes what encoding/json wrote, by the same rules and in less
+// time. Encoding stays with that package, since nodes compare the stored bytes.
+func Unmarshal(raw []byte, value any) error {
+	// The legacy errors take a pass of their own over the text.
+	return jsonv2.Unmarshal(raw, value, jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
 }

@@ -71,7 +71,7 @@ type Log interface {
 func Command[C, R any](log Log, kind string, apply func(Tx, C) (R, error)) func(context.Context, C) (R, error) {
 	log.Handle(kind, func(tx Tx, payload []byte) ([]byte, error) {
 		var command C
-		if err := json.Unmarshal(payload, &command); err != nil {
+		if err := Unmarshal(payload, &command); err != nil {
 			return nil, fmt.Errorf("decode %s: %w", kind, err)
 		}
 		result, err := apply(tx, command)
@@ -89,7 +89,7 @@ func Command[C, R any](log Log, kind string, apply func(Tx, C) (R, error)) func(
 		if err != nil {
 			return result, err
 		}
-		err = json.Unmarshal(reply, &result)
+		err = Unmarshal(reply, &result)
 		return result, err
 	}
 }

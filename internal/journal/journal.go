@@ -3,6 +3,7 @@
 package journal
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,10 +11,14 @@ import (
 	"strings"
 	"time"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/rollcall-registry/rollcall/internal/distro"
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/resident"
 	"github.com/rollcall-registry/rollcall/internal/roll"
 )
 
@@ -26,6 +31,12 @@ const (
 	headerKey  = "header"
 )
 
+// releaseEvery is after how many saves the pages that they read are released.
+const releaseEvery = 4
+
+// keptValues is the largest buffer that is kept for the next save.
+const keptValues = 8 << 20
+
 type header struct {
 	Format int `json:"format"`
 	// News has the state of each table, without its records.
@@ -36,6 +47,9 @@ type header struct {
 type File struct {
 	db      *bbolt.DB
 	cursors []distro.Cursor
+	saves   int
+	// values holds those of a transaction, which bbolt does not copy.
+	values bytes.Buffer
 }
 
 // Open opens or creates the journal at path.
@@ -76,6 +90,7 @@ func (f *File) Load() (saved roll.News, found bool, err error) {
 			return damaged(f.db.Path(), err)
 		}
 		saved, found = h.News, true
+		release(tx)
 		return nil
 	})
 	return saved, found, err
@@ -85,7 +100,7 @@ func loadTable(tx *bbolt.Tx, table *distro.Update[roll.Record]) error {
 	table.From = 0
 	return tx.Bucket(bucketOf(table.Origin)).ForEach(func(_, value []byte) error {
 		var record distro.Record[roll.Record]
-		err := json.Unmarshal(value, &record)
+		err := durable.Unmarshal(value, &record)
 		table.Records = append(table.Records, record)
 		return err
 	})
@@ -103,7 +118,7 @@ func (f *File) Save(news roll.News) error {
 	var cursors []distro.Cursor
 	err := f.db.Update(func(tx *bbolt.Tx) error {
 		for i, update := range news.Updates {
-			if err := saveTable(tx, update); err != nil {
+			if err := f.saveTable(tx, update); err != nil {
 				return err
 			}
 			h.News.Updates[i].Records = nil
@@ -117,16 +132,26 @@ func (f *File) Save(news roll.News) error {
 		if err != nil {
 			return err
 		}
-		return put(meta, headerKey, h)
+		return f.put(meta, headerKey, h)
 	})
+	if f.values.Reset(); f.values.Cap() > keptValues {
+		f.values = bytes.Buffer{}
+	}
 	if err != nil {
 		return fmt.Errorf("write %s: %w", f.db.Path(), err)
 	}
 	f.cursors = cursors
-	return nil
+	if f.saves++; f.saves%releaseEvery != 0 {
+		return nil
+	}
+	return f.db.View(func(tx *bbolt.Tx) error { release(tx); return nil })
 }
 
-func saveTable(tx *bbolt.Tx, update distro.Update[roll.Record]) error {
+// release keeps the file, which bbolt maps, from counting as a second copy of
+// every instance in the node's memory. The mapping cannot move during tx.
+func release(tx *bbolt.Tx) { resident.Release(tx.DB().Info().Data, uintptr(tx.Size())) }
+
+func (f *File) saveTable(tx *bbolt.Tx, update distro.Update[roll.Record]) error {
 	name := bucketOf(update.Origin)
 	if update.From == 0 && tx.Bucket(name) != nil {
 		if err := tx.DeleteBucket(name); err != nil {
@@ -134,13 +159,17 @@ func saveTable(tx *bbolt.Tx, update distro.Update[roll.Record]) error {
 		}
 	}
 	bucket, err := tx.CreateBucketIfNotExists(name)
+	if err != nil {
+		return err
+	}
+	bucket.FillPercent = 0.9 // New keys come nearly in order, so room left in a page would stay empty.
 	// bbolt takes quadratic time to fill one transaction out of order.
 	slices.SortFunc(update.Records, func(a, b distro.Record[roll.Record]) int { return strings.Compare(a.Key, b.Key) })
 	for i := 0; err == nil && i < len(update.Records); i++ {
 		if record := update.Records[i]; record.Value == nil {
 			err = bucket.Delete([]byte(record.Key))
 		} else {
-			err = put(bucket, record.Key, record)
+			err = f.put(bucket, record.Key, &update.Records[i])
 		}
 	}
 	return err
@@ -160,12 +189,12 @@ func dropBuckets(tx *bbolt.Tx, keep map[string]bool) error {
 	return err
 }
 
-func put(bucket *bbolt.Bucket, key string, value any) error {
-	raw, err := json.Marshal(value)
-	if err != nil {
+func (f *File) put(bucket *bbolt.Bucket, key string, value any) error {
+	start := f.values.Len()
+	if err := jsonv2.MarshalWrite(&f.values, value, jsonv1.DefaultOptionsV1()); err != nil {
 		return err
 	}
-	return bucket.Put([]byte(key), raw)
+	return bucket.Put([]byte(key), f.values.Bytes()[start:])
 }
 
 func bucketOf(origin distro.Origin) []byte {

@@ -101,6 +101,11 @@ func (m Metadata) MarshalJSON() ([]byte, error) {
 	return m.AppendJSON(make([]byte, 0, 2*m.Size()+2)), nil
 }
 
+// MarshalJSONTo is MarshalJSON without an allocation, for the encoders that know it.
+func (m Metadata) MarshalJSONTo(enc *jsontext.Encoder) error {
+	return enc.WriteValue(m.AppendJSON(enc.AvailableBuffer()))
+}
+
 // UnmarshalJSON implements json.Unmarshaler.
 func (m *Metadata) UnmarshalJSON(data []byte) error {
 	var values map[string]string
