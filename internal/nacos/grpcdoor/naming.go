@@ -58,7 +58,8 @@ func changed(req wire.InstanceRequest, err error) (any, error) {
 	if errors.Is(err, registry.ErrServicePersistent) || errors.Is(err, registry.ErrServiceEphemeral) || errors.Is(err, registry.ErrBadTiming) {
 		return nil, protocolError{wire.CodeBadParameter, nacos.Reword(err, serviceKey(req.Service)).Error()}
 	}
-	return wire.InstanceResponse{Response: wire.OK(), Type: req.Type}, err
+	// The type is one of three known words.
+	return parts{[]byte(success + `,"type":"` + req.Type + `"}`)}, err
 }
 
 func subscribe(ctx context.Context, c call, req wire.SubscribeServiceRequest) (any, error) {

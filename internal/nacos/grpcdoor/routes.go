@@ -53,4 +53,4 @@ func checkServer(_ context.Context, c call) (any, error) {
 	return wire.ServerCheckResponse{Response: wire.OK(), ConnectionID: c.conn.client.ConnID, SupportAbilityNegotiation: true}, nil
 }
 
-func checkHealth(context.Context, call) (any, error) { return wire.OK(), nil }
+func checkHealth(context.Context, call) (any, error) { return parts{[]byte(success + "}")}, nil }

@@ -2,12 +2,14 @@ package grpcdoor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/nacos/transport"
 )
 
 const (
@@ -54,7 +56,9 @@ func (c *conn) serve(ctx context.Context) {
 		delete(d.conns, c)
 	}()
 	defer d.survive("connection", nil)
-	c.link.Serve(ctx)
+	if err := c.link.Serve(ctx); errors.Is(err, transport.ErrPanic) {
+		d.opts.Logger.Error("panic in the gRPC door", "in", "connection", "panic", err)
+	}
 }
 
 // refuseFull counts a client that came when there was no room, and says so.

@@ -3,14 +3,12 @@
 //
 // grpc-go's server cannot bound the messages that all connections together have
 // half received, and spends five goroutines on each client and one more on each
-// call. Here a connection has one goroutine, which reads, and answers what needs
-// no waiting; see BenchmarkCalls in package nacos for what that saves.
+// call. Here an idle connection has one, and the goroutine that reads answers what
+// needs no waiting; see BenchmarkCalls in package nacos for what that saves.
 package transport
 
 import (
-	"bufio"
 	"context"
-	"errors"
 	"io"
 	"math"
 	"net"
@@ -37,8 +35,8 @@ const (
 	tableSize     = 4096
 )
 
-// A Handler serves one connection. Its methods run on the connection's
-// goroutine, so they must not wait for long, and never for the client. A message
+// A Handler serves one connection. Its methods run on the goroutine that
+// reads, so they must not wait for long, and never for the client. A message
 // is valid until the method returns.
 type Handler interface {
 	// Call must answer with call.Reply or call.Fail, or use call.Detach.
@@ -65,8 +63,8 @@ type Conn struct {
 	handler  Handler
 	detached sync.WaitGroup
 
-	// Only the connection's goroutine uses these.
-	frames  *http2.Framer
+	// Only the goroutine that reads uses these.
+	greeted bool
 	decoder *hpack.Decoder
 	request request
 	lastID  uint32
@@ -86,6 +84,7 @@ type request struct {
 	path      string
 	grpc      bool
 	endStream bool
+	open      bool // More of it is to come.
 }
 
 // NewConn returns a connection that is not served yet. abort must end the
@@ -106,22 +105,20 @@ func (c *Conn) Trust() {
 }
 
 // Serve serves the client until the socket fails or the client breaks the
-// protocol. It then aborts the socket and waits for the detached calls.
-func (c *Conn) Serve(ctx context.Context) {
+// protocol, and says which. It aborts the socket and waits for the detached calls.
+func (c *Conn) Serve(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer c.detached.Wait()
 	defer cancel()
 	defer c.close()
-	err := c.readFrames(ctx)
-	if errors.Is(err, http2.ErrFrameTooLarge) {
-		err = http2.ConnectionError(http2.ErrCodeFrameSize)
-	}
-	if code, ok := errors.AsType[http2.ConnectionError](err); ok {
-		c.mu.Lock()
-		c.control(http2.FrameGoAway, 0, c.lastID, uint32(code))
-		c.mu.Unlock()
-		c.flush()
-	}
+	return c.read(ctx)
+}
+
+func (c *Conn) goAway(code http2.ErrCode) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.control(http2.FrameGoAway, 0, c.lastID, uint32(code))
+	c.write()
 }
 
 func (c *Conn) close() {
@@ -137,39 +134,6 @@ func (c *Conn) close() {
 	c.mu.Unlock()
 	for _, s := range streaming {
 		c.handler.Ended(s)
-	}
-}
-
-// flushingReader sends the answers so far whenever there is no more to read, so
-// that calls which arrive together share one write.
-type flushingReader struct{ *Conn }
-
-func (r flushingReader) Read(p []byte) (int, error) {
-	r.flush()
-	return r.socket.Read(p)
-}
-
-func (c *Conn) readFrames(ctx context.Context) error {
-	in := bufio.NewReader(flushingReader{c})
-	if err := c.greet(in); err != nil {
-		return err
-	}
-	for {
-		frame, err := c.frames.ReadFrame()
-		if err == nil {
-			err = c.readFrame(ctx, frame)
-		}
-		if err == nil {
-			continue
-		}
-		failure, ok := errors.AsType[http2.StreamError](err)
-		if !ok {
-			return err
-		}
-		if failure.StreamID > c.lastID { // Its headers were skipped, so the two tables differ now.
-			return http2.ConnectionError(failure.Code)
-		}
-		c.reset(failure.StreamID, &failure.Code)
 	}
 }
 
@@ -189,9 +153,7 @@ func (c *Conn) greet(in io.Reader) error {
 	if string(preface) != http2.ClientPreface {
 		return http2.ConnectionError(http2.ErrCodeProtocol)
 	}
-	c.frames = http2.NewFramer(nil, in)
-	c.frames.SetMaxReadFrameSize(frameSize)
-	c.frames.SetReuseFrames()
+	c.greeted = true
 	return nil
 }
 
@@ -245,7 +207,7 @@ func (c *Conn) readHeaders(fragment []byte, whole bool) error {
 	if _, err := c.decoder.Write(fragment); err != nil || whole && c.decoder.Close() != nil {
 		return http2.ConnectionError(http2.ErrCodeCompression)
 	}
-	if !whole {
+	if c.request.open = !whole; !whole {
 		return nil
 	}
 	r := c.request

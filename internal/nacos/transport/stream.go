@@ -25,7 +25,7 @@ type Stream struct {
 	conn *Conn
 	id   uint32
 
-	// Only the connection's goroutine uses these.
+	// Only the goroutine that reads uses these.
 	streaming bool
 	unacked   uint32
 

@@ -88,7 +88,7 @@ func simulate(t *testing.T, story func(*testing.T, *server)) {
 			for socket, err := s.listener.Accept(); err == nil; socket, err = s.listener.Accept() {
 				e := &echo{server: s}
 				e.conn = transport.NewConn(socket, func() { _ = socket.Close() }, e, options)
-				served.Go(func() { e.conn.Serve(context.WithoutCancel(t.Context())) })
+				served.Go(func() { assert.NotErrorIs(t, e.conn.Serve(context.WithoutCancel(t.Context())), transport.ErrPanic) })
 			}
 		})
 		t.Cleanup(func() {
@@ -226,6 +226,33 @@ func TestMessagesMayBeCutAnywhere(t *testing.T) {
 				}
 			}
 			require.Equal(t, sent, echoed)
+		}
+	})
+}
+
+func TestAClientMayPauseAtAnyByte(t *testing.T) {
+	simulate(t, func(t *testing.T, s *server) {
+		var sent bytes.Buffer
+		script := &raw{Framer: http2.NewFramer(&sent, nil)}
+		require.NoError(t, script.open(unaryPath))
+		block := bytes.Clone(sent.Bytes()[9:])
+		sent.Reset()
+		require.NoError(t, errors.Join(
+			script.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: block[:3]}), script.WriteContinuation(1, true, block[3:]),
+			script.WriteData(1, true, prefixed(3, []byte("one")))))
+		r := s.raw()
+		for piece := range slices.Chunk(sent.Bytes(), 1) {
+			time.Sleep(time.Second)
+			_, err := r.socket.Write(piece)
+			require.NoError(t, err)
+		}
+		for {
+			frame, err := r.ReadFrame()
+			require.NoError(t, err)
+			if data, ok := frame.(*http2.DataFrame); ok {
+				require.Equal(t, prefixed(3, []byte("one")), data.Data())
+				return
+			}
 		}
 	})
 }

@@ -1,0 +1,136 @@
+package transport
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"golang.org/x/net/http2"
+)
+
+// quietAfter is the least silence after which a connection gives up its buffers
+// and the stack that its calls have grown, which are two thirds of its memory.
+// Most clients say nothing but a health check every five seconds.
+const quietAfter = 200 * time.Millisecond
+
+var (
+	errQuiet = errors.New("the client has nothing more to say for now")
+	// ErrPanic is the start of the error with which a fault of the program ends a connection.
+	ErrPanic = errors.New("panic")
+)
+
+// A burst reads a connection for as long as its client keeps talking.
+type burst struct {
+	conn   *Conn
+	in     *bufio.Reader
+	frames *http2.Framer
+	first  []byte // What woke the connection, until it is read.
+	// between is set while no frame is begun, and heard if bytes came since the deadline was set.
+	between, heard bool
+}
+
+var bursts = sync.Pool{New: func() any {
+	b := new(burst)
+	b.in = bufio.NewReader(b)
+	return b
+}}
+
+// read waits for the client on a stack that stays small, and leaves the rest to bursts.
+func (c *Conn) read(ctx context.Context) error {
+	first, ended := make([]byte, 1), make(chan error)
+	for {
+		if _, err := io.ReadFull(c.socket, first); err != nil {
+			return err
+		}
+		go func() { ended <- c.readBurst(ctx, first) }()
+		if err := <-ended; !errors.Is(err, errQuiet) {
+			return err
+		}
+	}
+}
+
+func (c *Conn) readBurst(ctx context.Context, first []byte) (err error) {
+	b, _ := bursts.Get().(*burst)
+	*b = burst{conn: c, in: b.in, first: first, frames: http2.NewFramer(nil, b.in)}
+	b.frames.SetMaxReadFrameSize(frameSize)
+	b.frames.SetReuseFrames()
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %v\n%s", ErrPanic, cause, debug.Stack())
+		}
+		b.in.Reset(b)
+		*b = burst{in: b.in}
+		bursts.Put(b)
+	}()
+	err = c.socket.SetReadDeadline(time.Now().Add(quietAfter))
+	if err == nil && !c.greeted {
+		err = c.greet(b.in)
+	}
+	for err == nil {
+		err = b.next(ctx)
+	}
+	if errors.Is(err, http2.ErrFrameTooLarge) {
+		err = http2.ConnectionError(http2.ErrCodeFrameSize)
+	}
+	if code, ok := errors.AsType[http2.ConnectionError](err); ok {
+		c.goAway(http2.ErrCode(code))
+	}
+	return err
+}
+
+// next reads a frame and acts on it.
+func (b *burst) next(ctx context.Context) error {
+	c := b.conn
+	b.between = !c.request.open
+	_, err := b.in.Peek(1)
+	if b.between = false; err != nil {
+		return err
+	}
+	frame, err := b.frames.ReadFrame()
+	if err == nil {
+		err = c.readFrame(ctx, frame)
+	}
+	failure, ok := errors.AsType[http2.StreamError](err)
+	if !ok {
+		return err
+	}
+	if failure.StreamID > c.lastID { // Its headers were skipped, so the two tables differ now.
+		return http2.ConnectionError(failure.Code)
+	}
+	c.reset(failure.StreamID, new(failure.Code))
+	return nil
+}
+
+// Read sends the answers so far before it waits for more, so that calls which
+// arrive together share one write.
+func (b *burst) Read(p []byte) (int, error) {
+	if n := copy(p, b.first); n > 0 {
+		b.first = b.first[n:]
+		return n, nil
+	}
+	socket := b.conn.socket
+	b.conn.flush()
+	for {
+		n, err := socket.Read(p)
+		if n > 0 {
+			b.heard = true
+			return n, nil // An error comes again.
+		} else if failure, ok := errors.AsType[net.Error](err); !ok || !failure.Timeout() {
+			return 0, err
+		}
+		if b.between && !b.heard {
+			return 0, cmp.Or(socket.SetReadDeadline(time.Time{}), errQuiet)
+		}
+		b.heard = false
+		if err := socket.SetReadDeadline(time.Now().Add(quietAfter)); err != nil {
+			return 0, err
+		}
+	}
+}
