@@ -52,7 +52,7 @@ func (s *Service) SubscribedBy(processes map[Process]bool) (keys []registry.Serv
 	defer s.unlock()
 	for key, t := range s.topics {
 		for sub := range t.subs {
-			if processes[ProcessOf(sub.client)] {
+			if processes[ProcessOf(*sub.client)] {
 				keys = append(keys, key)
 				break
 			}

@@ -86,7 +86,7 @@ func (s *Service) answerInspect(_ context.Context, _ peer.ID, q Question) (Repor
 
 func (s *Service) describe(sub *subscription, addrs []registry.Addr) Subscriber {
 	d := Subscriber{
-		Service: sub.topic.key, Clusters: sub.clusters, Client: sub.client, Via: sub.via, PollEvery: sub.pollEvery,
+		Service: sub.topic.key, Clusters: sub.clusters, Client: *sub.client, Via: sub.via, PollEvery: sub.pollEvery,
 		Current: sameList(sub.has, s.catalog.View(sub.topic.key)), Acked: sub.has != nil, Has: addrs,
 	}
 	if d.Acked {

@@ -1,6 +1,7 @@
 package naming
 
 import (
+	"hash/maphash"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
@@ -28,6 +29,7 @@ type Poll struct {
 	Allowed func() bool
 }
 
+// Only the hash of a pollerKey is kept, since the key would outweigh its poller.
 type pollerKey struct {
 	service                 registry.ServiceKey
 	clusters, ip, app, conn string
@@ -41,15 +43,16 @@ func (s *Service) Poll(p Poll) (List, error) {
 	}
 	s.lock()
 	defer s.unlock()
-	return s.poll(p), nil
+	return s.poll(p, new(p.Client)), nil
 }
 
-func (s *Service) poll(p Poll) List {
-	key := pollerKey{service: p.Service, clusters: p.Clusters, ip: p.Client.IP, app: p.Client.App, conn: p.Client.ConnID}
+func (s *Service) poll(p Poll, client *auth.Client) List {
+	key := pollerKey{service: p.Service, clusters: p.Clusters, ip: client.IP, app: client.App, conn: client.ConnID}
 	if p.Sink != nil {
 		key.udpPort = p.UDPPort
 	}
-	sub := s.pollers[key]
+	id := maphash.Comparable(s.seed, key)
+	sub := s.pollers[id]
 	if sub == nil {
 		if len(s.pollers) >= maxPollers {
 			return s.list(p.Service, p.Clusters)
@@ -60,10 +63,10 @@ func (s *Service) poll(p Poll) List {
 			sub.outbox = push.NewOutbox(push.Policy{AckTimeout: 2 * time.Second, Attempts: 2}, s.deliver)
 		}
 		s.attach(p.Service, sub)
-		s.pollers[key] = sub
+		s.pollers[id] = sub
 	}
 	list := s.list(p.Service, p.Clusters)
-	sub.client, sub.sink, sub.allowed = p.Client, p.Sink, p.Allowed
+	sub.client, sub.sink, sub.allowed = client, p.Sink, p.Allowed
 	sub.pollEvery, sub.polledAt = s.now.Ran-sub.polledAt, s.now.Ran
 	sub.has, sub.hadAt, sub.stale = list.View, s.now.Ran, false
 	return list

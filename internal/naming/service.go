@@ -6,6 +6,7 @@ package naming
 import (
 	"context"
 	"fmt"
+	"hash/maphash"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -75,7 +76,8 @@ type Service struct {
 	drains  map[Pair]registry.Drain // As stored; the roll knows which are in force.
 
 	topics   map[registry.ServiceKey]*topic
-	pollers  map[pollerKey]*subscription
+	pollers  map[uint64]*subscription
+	seed     maphash.Seed
 	denied   map[*subscription]struct{}
 	watchers map[*func(registry.ServiceKey)]struct{}
 	// emptySince is when a service was first seen unchanged and without instances.
@@ -101,7 +103,8 @@ func New(boot uint64, opts Options) (*Service, error) {
 		catalog:    registry.NewCatalog(),
 		drains:     map[Pair]registry.Drain{},
 		topics:     map[registry.ServiceKey]*topic{},
-		pollers:    map[pollerKey]*subscription{},
+		pollers:    map[uint64]*subscription{},
+		seed:       maphash.MakeSeed(),
 		denied:     map[*subscription]struct{}{},
 		watchers:   map[*func(registry.ServiceKey)]struct{}{},
 		emptySince: map[registry.ServiceKey]time.Duration{},

@@ -1,6 +1,7 @@
 package naming
 
 import (
+	"slices"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
@@ -28,7 +29,7 @@ type Session struct {
 
 	// The service's lock guards these. lease is nil once the session is closed.
 	lease *roll.Session
-	subs  map[registry.ServiceKey]map[string]*subscription
+	subs  map[registry.ServiceKey][]*subscription
 	count int
 }
 
@@ -39,7 +40,7 @@ func (s *Service) Open(client auth.Client, sink Sink) *Session {
 	return &Session{
 		service: s, client: client, sink: sink, lease: s.roll.Connect(),
 		outbox: push.NewOutbox(push.Policy{AckTimeout: 5 * time.Second, RetryAfter: time.Second}, s.deliver),
-		subs:   map[registry.ServiceKey]map[string]*subscription{},
+		subs:   map[registry.ServiceKey][]*subscription{},
 	}
 }
 
@@ -98,17 +99,14 @@ func (c *Session) Deregister(by roll.Publisher, at Pair) error {
 // as allowed says so. The connection may have limit subscriptions at most.
 func (c *Session) Subscribe(key registry.ServiceKey, clusters string, allowed func() bool, limit int) (list List, err error) {
 	err = c.use(func(s *Service) error {
-		sub := c.subs[key][clusters]
+		sub := c.subscription(key, clusters)
 		if sub == nil {
 			if c.count >= limit {
 				return fault.Errorf(fault.TooLarge, "the limit of %d subscriptions per connection is reached", limit)
 			}
-			sub = &subscription{client: c.client, via: ViaGRPC, clusters: clusters, sink: c.sink, outbox: c.outbox}
+			sub = &subscription{client: &c.client, via: ViaGRPC, clusters: clusters, sink: c.sink, outbox: c.outbox}
 			s.attach(key, sub)
-			if c.subs[key] == nil {
-				c.subs[key] = map[string]*subscription{}
-			}
-			c.subs[key][clusters] = sub
+			c.subs[key] = append(c.subs[key], sub)
 			c.count++
 		}
 		sub.allowed = allowed
@@ -121,27 +119,41 @@ func (c *Session) Subscribe(key registry.ServiceKey, clusters string, allowed fu
 	return list, err
 }
 
+func (c *Session) subscription(key registry.ServiceKey, clusters string) *subscription {
+	for _, sub := range c.subs[key] {
+		if sub.clusters == clusters {
+			return sub
+		}
+	}
+	return nil
+}
+
 func (s *Service) settle(sub *subscription, replied *registry.View) {
 	if sub.settling != nil {
 		sub.settling.Stop()
 	}
-	sub.settling = time.AfterFunc(settleAfter, func() {
+	var timer *time.Timer
+	timer = time.AfterFunc(settleAfter, func() {
 		s.step(func() {
+			if sub.settling == timer {
+				sub.settling = nil // It would keep the view.
+			}
 			if sub.topic != nil && sub.topic.view != replied {
 				s.repeat(sub)
 			}
 		})
 	})
+	sub.settling = timer
 }
 
 // Unsubscribe ends a subscription, if there is one, and returns the list.
 func (c *Session) Unsubscribe(key registry.ServiceKey, clusters string) (list List, err error) {
 	err = c.use(func(s *Service) error {
 		list = s.list(key, clusters)
-		if sub := c.subs[key][clusters]; sub != nil {
+		if sub := c.subscription(key, clusters); sub != nil {
 			s.detach(sub)
 			c.count--
-			if delete(c.subs[key], clusters); len(c.subs[key]) == 0 {
+			if c.subs[key] = slices.DeleteFunc(c.subs[key], func(o *subscription) bool { return o == sub }); len(c.subs[key]) == 0 {
 				delete(c.subs, key)
 			}
 		}
@@ -156,7 +168,7 @@ func (c *Session) Query(key registry.ServiceKey, clusters string) (list List, er
 		if c.subs[key] != nil {
 			list = s.list(key, clusters)
 		} else {
-			list = s.poll(Poll{Service: key, Clusters: clusters, Client: c.client})
+			list = s.poll(Poll{Service: key, Clusters: clusters}, &c.client)
 		}
 		return nil
 	})

@@ -59,7 +59,7 @@ func restAfter(view *registry.View) time.Duration {
 // A subscription is guarded by the service's lock. Times are on the Ran clock.
 type subscription struct {
 	topic    *topic // Nil once it has ended.
-	client   auth.Client
+	client   *auth.Client
 	via      Via
 	clusters string
 	// sink, outbox and allowed are nil for a client that only polls, and for a Tracker.

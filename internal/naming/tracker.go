@@ -19,7 +19,7 @@ type Tracker struct {
 func (s *Service) Track(key registry.ServiceKey, client auth.Client) *Tracker {
 	s.lock()
 	defer s.unlock()
-	sub := &subscription{client: client, via: ViaXDS}
+	sub := &subscription{client: &client, via: ViaXDS}
 	s.attach(key, sub)
 	s.wake(sub)
 	return &Tracker{s, sub}

@@ -16,7 +16,7 @@ const window = 64
 
 // Policy says how patiently a push is repeated.
 type Policy struct {
-	// AckTimeout bounds one attempt.
+	// AckTimeout bounds one attempt, which may be given up to a tenth less.
 	AckTimeout time.Duration
 	// RetryAfter is the pause after a failed attempt.
 	RetryAfter time.Duration
@@ -34,9 +34,14 @@ type Outbox[K comparable] struct {
 	cancel  context.CancelFunc
 
 	mu      sync.Mutex
-	keys    map[K]*state // Invariant: each key here is in queue or with a sender.
+	keys    map[K]state // Invariant: each key here is in queue or with a sender.
 	queue   []K
 	senders int
+	// attempts is the context of those that begin before renew. To give each its
+	// own would cost a twentieth of a push.
+	attempts context.Context    //nolint:containedctx // See above.
+	expire   context.CancelFunc // Not called: its deadline or Close ends it.
+	renew    time.Time
 }
 
 type state struct {
@@ -49,18 +54,17 @@ type state struct {
 // and waits for the ack. It is never running twice for one key.
 func NewOutbox[K comparable](policy Policy, deliver func(context.Context, K) error) *Outbox[K] {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &Outbox[K]{deliver: deliver, policy: policy, ctx: ctx, cancel: cancel, keys: map[K]*state{}}
+	return &Outbox[K]{deliver: deliver, policy: policy, ctx: ctx, cancel: cancel, keys: map[K]state{}}
 }
 
 // MarkStale notes that the client needs a push for key. It never waits.
 func (o *Outbox[K]) MarkStale(key K) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if s := o.keys[key]; s != nil {
-		*s = state{stale: true}
+	_, known := o.keys[key]
+	if o.keys[key] = (state{stale: true}); known {
 		return
 	}
-	o.keys[key] = &state{stale: true}
 	o.queue = append(o.queue, key)
 	if o.senders < window {
 		o.senders++
@@ -72,8 +76,8 @@ func (o *Outbox[K]) MarkStale(key K) {
 func (o *Outbox[K]) Forget(key K) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if s := o.keys[key]; s != nil {
-		*s = state{forgotten: true}
+	if _, known := o.keys[key]; known {
+		o.keys[key] = state{forgotten: true}
 	}
 }
 
@@ -82,13 +86,11 @@ func (o *Outbox[K]) Close() { o.cancel() }
 
 func (o *Outbox[K]) send() {
 	for {
-		key, ok := o.next()
+		ctx, key, ok := o.next()
 		if !ok {
 			return
 		}
-		ctx, cancel := context.WithTimeout(o.ctx, o.policy.AckTimeout)
 		err := o.deliver(ctx, key)
-		cancel()
 		if err != nil {
 			clock.Sleep(o.ctx, o.policy.RetryAfter)
 		}
@@ -97,19 +99,28 @@ func (o *Outbox[K]) send() {
 }
 
 // next takes the key that has waited longest, or retires the sender.
-func (o *Outbox[K]) next() (key K, ok bool) {
+func (o *Outbox[K]) next() (_ context.Context, key K, ok bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for len(o.queue) > 0 && o.ctx.Err() == nil {
 		key, o.queue = o.queue[0], o.queue[1:]
 		if s := o.keys[key]; !s.forgotten {
 			s.stale = false
-			return key, true
+			o.keys[key] = s
+			return o.deadline(), key, true
 		}
 		delete(o.keys, key)
 	}
 	o.senders--
-	return key, false
+	return nil, key, false
+}
+
+func (o *Outbox[K]) deadline() context.Context {
+	if now := time.Now(); !now.Before(o.renew) {
+		o.attempts, o.expire = context.WithDeadline(o.ctx, now.Add(o.policy.AckTimeout))
+		o.renew = now.Add(o.policy.AckTimeout / 10)
+	}
+	return o.attempts
 }
 
 func (o *Outbox[K]) settle(key K, acked bool) {
@@ -121,7 +132,7 @@ func (o *Outbox[K]) settle(key K, acked bool) {
 		s.stale = s.failures != o.policy.Attempts
 	}
 	if s.stale {
-		o.queue = append(o.queue, key)
+		o.keys[key], o.queue = s, append(o.queue, key)
 	} else {
 		delete(o.keys, key)
 	}

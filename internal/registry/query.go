@@ -43,6 +43,9 @@ func (c *Catalog) View(key ServiceKey) *View {
 		slices.SortFunc(view.Instances, func(a, b Instance) int { return a.Compare(b.Place) })
 	}
 	if !view.sameAs(s.view) {
+		if s.view != nil {
+			s.view.retire()
+		}
 		s.view = view
 	}
 	s.stale = false

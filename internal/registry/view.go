@@ -22,7 +22,12 @@ type View struct {
 	threshold float64
 
 	mu   sync.Mutex
-	memo map[any]func() any
+	memo []memo
+}
+
+type memo struct {
+	key   any
+	value func() any
 }
 
 // Filter narrows a view.
@@ -72,14 +77,16 @@ func (v *View) Lists(addr Addr) bool {
 // their encodings here, under key types of their own.
 func Memo[K comparable, V any](v *View, key K, build func() V) V {
 	v.mu.Lock()
-	once := v.memo[key]
+	var once func() any
+	for _, m := range v.memo {
+		if k, ok := m.key.(K); ok && k == key {
+			once = m.value
+		}
+	}
 	if once == nil {
 		once = sync.OnceValue(func() any { return build() })
-		if v.memo == nil {
-			v.memo = map[any]func() any{}
-		}
 		if len(v.memo) < memoLimit {
-			v.memo[key] = once
+			v.memo = append(v.memo, memo{key, once})
 		}
 	}
 	v.mu.Unlock()
@@ -90,4 +97,12 @@ func Memo[K comparable, V any](v *View, key K, build func() V) V {
 func (v *View) sameAs(o *View) bool {
 	return o != nil && v.protects == o.protects && v.threshold == o.threshold &&
 		slices.EqualFunc(v.Instances, o.Instances, Instance.Equal)
+}
+
+// retire drops the encodings of a view that was replaced. Each client that last
+// saw it keeps it, and they are many times its size.
+func (v *View) retire() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.memo = nil
 }
