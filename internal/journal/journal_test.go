@@ -45,7 +45,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	f := open(t)
 	require.NoError(t, f.Save(roll.News{}))
 	require.NoError(t, f.db.Update(func(tx *bbolt.Tx) error {
-		return put(tx.Bucket([]byte(metaBucket)), headerKey, map[string]any{"format": format + 1, "news": "changed"})
+		return f.put(tx.Bucket([]byte(metaBucket)), headerKey, map[string]any{"format": format + 1, "news": "changed"})
 	}))
 	_, _, err := f.Load()
 	require.ErrorContains(t, err, "run a newer Rollcall")
