@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -63,7 +64,7 @@ func (c *completeCmd) Run(parsed *kong.Context, t *terminal) error {
 func candidates(node *kong.Node, before []string, word string) (all []string) {
 	var awaiting *kong.Flag // The flag whose value comes next.
 	for _, w := range before {
-		flags := slices.Concat(node.AllFlags(true)...)
+		flags := flagsOf(node)
 		child := slices.IndexFunc(node.Children, func(n *kong.Node) bool { return n.Name == w })
 		flag := slices.IndexFunc(flags, func(f *kong.Flag) bool { return w == "--"+f.Name || w == "-"+string(f.Short) })
 		switch {
@@ -80,7 +81,7 @@ func candidates(node *kong.Node, before []string, word string) (all []string) {
 	case awaiting != nil:
 		return choices(awaiting.Value)
 	case strings.HasPrefix(word, "-"):
-		for _, flag := range slices.Concat(node.AllFlags(true)...) {
+		for _, flag := range flagsOf(node) {
 			all = append(all, "--"+flag.Name)
 		}
 	case len(node.Positional) > 0:
@@ -93,6 +94,10 @@ func candidates(node *kong.Node, before []string, word string) (all []string) {
 		}
 	}
 	return all
+}
+
+func flagsOf(node *kong.Node) []*kong.Flag {
+	return slices.Concat(cmp.Or(node.DefaultCmd, node).AllFlags(true)...)
 }
 
 func choices(value *kong.Value) []string {

@@ -17,6 +17,7 @@ func TestCompletion(t *testing.T) {
 		"serve --auth = ob":         "observe",
 		"--settings config vers":    "version",
 		"config get -n list --serv": "--server",
+		"bridge --configs to-r":     "to-rollcall",
 		"completion ":               "bash zsh fish",
 		"serve --data-dir ":         "",
 		"restore ":                  "",
