@@ -63,7 +63,7 @@ func (in *instances) round(ctx context.Context, found problems) {
 	var wg sync.WaitGroup
 	for i, e := range in.ends {
 		if views[i] != nil {
-			todo := append(actions[i], e.mirrors.plan(now, views[1-i], views[i], found)...)
+			todo := slices.Concat(actions[i], e.mirrors.plan(now, views[1-i], views[i], found))
 			wg.Go(func() { perform(ctx, e.client, todo, in.Logger) })
 		}
 	}

@@ -69,7 +69,7 @@ func (s *sides) rollcall(ctx context.Context, timeout time.Duration) (*side.Clie
 
 // hintAtLogin says how to log in to the side that refused.
 func (s *sides) hintAtLogin(err error) error {
-	refusal, ok := errors.AsType[*side.Refusal](err)
+	refusal, ok := errors.AsType[*side.RefusalError](err)
 	switch {
 	case !ok || !errors.Is(err, side.ErrDenied):
 		return err

@@ -131,7 +131,7 @@ func (m *migration) settle(f Finding, err error) error {
 	if errors.Is(err, side.ErrUnreachable) || errors.Is(err, context.Canceled) {
 		return err
 	}
-	if refusal, ok := errors.AsType[*side.Refusal](err); ok && refusal.Host == m.To.Host() {
+	if refusal, ok := errors.AsType[*side.RefusalError](err); ok && refusal.Host == m.To.Host() {
 		f.Outcome, f.Detail = ops.Refused, refusal.Text
 	} else if err != nil {
 		f.Outcome, f.Detail = ops.Refused, err.Error()

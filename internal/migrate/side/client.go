@@ -125,19 +125,19 @@ type answer struct {
 	body   []byte
 }
 
-// Refusal is an answer that says no.
-type Refusal struct {
+// RefusalError is an answer that says no.
+type RefusalError struct {
 	Host, Route string
 	Status      int
 	Text        string
 }
 
-func (r *Refusal) Error() string {
+func (r *RefusalError) Error() string {
 	return fmt.Sprintf("%s answered %s with %d: %s", r.Host, r.Route, r.Status, r.Text)
 }
 
 // Is makes a refusal match ErrDenied or ErrUnreachable where its status says so.
-func (r *Refusal) Is(target error) bool {
+func (r *RefusalError) Is(target error) bool {
 	switch r.Status {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return target == ErrDenied
@@ -149,7 +149,7 @@ func (r *Refusal) Is(target error) bool {
 
 // Status returns the HTTP status of a refusal, or 0 for any other error.
 func Status(err error) int {
-	if r, ok := errors.AsType[*Refusal](err); ok {
+	if r, ok := errors.AsType[*RefusalError](err); ok {
 		return r.Status
 	}
 	return 0
@@ -230,7 +230,7 @@ func (c *Client) sendTo(ctx context.Context, target url.URL, root, authorization
 		return answer{}, fmt.Errorf("%w from %s: %w", ErrUnreachable, target.Host, err)
 	}
 	if response.StatusCode/100 != 2 {
-		return answer{}, &Refusal{Host: target.Host, Route: req.route, Status: response.StatusCode, Text: reason(body)}
+		return answer{}, &RefusalError{Host: target.Host, Route: req.route, Status: response.StatusCode, Text: reason(body)}
 	}
 	return answer{header: response.Header, body: body}, nil
 }
@@ -259,7 +259,7 @@ func decode[T any](c *Client, req request, body []byte) (value T, err error) {
 	}
 	if bytes.HasPrefix(body, []byte("{")) && json.Unmarshal(body, &envelope) == nil && envelope.Code != nil {
 		if *envelope.Code != 0 && *envelope.Code != http.StatusOK {
-			return value, &Refusal{Host: c.Host(), Route: req.route, Status: *envelope.Code, Text: reason(body)}
+			return value, &RefusalError{Host: c.Host(), Route: req.route, Status: *envelope.Code, Text: reason(body)}
 		}
 		body = envelope.Data
 	}

@@ -70,7 +70,7 @@ func (c *Client) pick(ctx context.Context, older, v3 request) (request, error) {
 func (c *Client) confirm(ctx context.Context, req request) error {
 	done, err := call[bool](ctx, c, req)
 	if err == nil && !done {
-		err = &Refusal{Host: c.Host(), Route: req.route, Status: http.StatusOK, Text: "false"}
+		err = &RefusalError{Host: c.Host(), Route: req.route, Status: http.StatusOK, Text: "false"}
 	}
 	return err
 }

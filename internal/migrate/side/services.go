@@ -106,7 +106,7 @@ func (c *Client) Listeners(ctx context.Context, e Entry) ([]string, error) {
 		return nil, err
 	}
 	found, err := call[struct {
-		Older           map[string]string `json:"lisentersGroupkeyStatus"` //nolint:misspell // Nacos spells it so.
+		Older           map[string]string `json:"lisentersGroupkeyStatus"` // Nacos spells it so.
 		ListenersStatus map[string]string
 	}](ctx, c, req)
 	return slices.Concat(slices.Collect(maps.Keys(found.Older)), slices.Collect(maps.Keys(found.ListenersStatus))), err
