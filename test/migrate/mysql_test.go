@@ -20,13 +20,13 @@ func TestMigrateFromMySQL(t *testing.T) {
 	mariadb, db := harness.StartMariaDB(t, "owner", "secret", "grant select on *.* to reader identified by '"+password+"';\n")
 	for _, version := range []string{"nacos1", "nacos3"} {
 		t.Run(version, func(t *testing.T) {
-			script := "create database " + version + " character set utf8mb4; use " + version + ";\n"
+			script := []byte("create database " + version + " character set utf8mb4; use " + version + ";\n")
 			for _, name := range []string{"common", version} {
 				text, err := os.ReadFile("testdata/" + name + ".sql")
 				require.NoError(t, err)
-				script += string(text)
+				script = append(script, text...)
 			}
-			_, err := db.ExecContext(t.Context(), script+strings.ReplaceAll(
+			_, err := db.ExecContext(t.Context(), string(script)+strings.ReplaceAll(
 				"insert into users values ('nacos', '#', true), ('cart', '#', true), ('taken', '#', true), ('off', '#', false), ('plain', 'hush', true)", "#", hashOfNacos))
 			require.NoError(t, err)
 			fresh := startRollcall(t)
