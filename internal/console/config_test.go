@@ -79,6 +79,9 @@ func TestConfigsMoveBetweenNamespaces(t *testing.T) {
 	v.do("/namespaces", form("ns", "staging", "name", "Staging"))
 	s.put(settings, "\ufeffHost: DB-1\r\n")
 	assert.Contains(t, v.get("/configs?content=db-1").body, "Host: DB-1")
+	s.put(settings.Sibling("names"), "名字: ÉCOLE")
+	assert.Contains(t, v.get("/configs?"+form("content", "名字: école").Encode()).body, "ÉCOLE")
+	v.do(fmt.Sprint("/configs/delete?id=", s.show(settings.Sibling("names")).Config.ID), nil)
 	assert.NotContains(t, v.get("/configs?content=db-2").body, settings.DataID)
 	assert.Contains(t, v.get("/configs/compare?to=staging").body, "Only in public")
 

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -80,6 +81,7 @@ func (c *call) publishRelease() error {
 			req.Files = append(req.Files, file)
 		}
 	}
+	slices.SortFunc(req.Files, func(a, b ops.ConfigFile) int { return cmp.Compare(a.DataID, b.DataID) })
 	r := newReview()
 	r.Notes = []string{c.t("release.holds", len(req.Files))}
 	return c.publishReviewed(r, key, served.Version, func(edit ops.ConfigEdit) (ops.ConfigOutcome, error) {

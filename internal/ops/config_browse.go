@@ -1,11 +1,13 @@
 package ops
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
@@ -39,18 +41,16 @@ type FoundConfigs struct {
 	Namespaces []string
 }
 
-// readable returns the configs that a user may read and that keep accepts, in key order.
+// readable returns the configs that a user may read and that keep accepts, in no order.
 func (c *Configs) readable(ctx context.Context, caller auth.Caller, keep func(*config.Config) bool) ([]*config.Config, error) {
 	who, err := loggedIn(ctx, c.gate, caller)
 	if err != nil {
 		return nil, err
 	}
 	c.store.Sync(ctx)
-	found := slices.DeleteFunc(c.store.All(), func(cfg *config.Config) bool {
+	return slices.DeleteFunc(c.store.All(), func(cfg *config.Config) bool {
 		return !who.Can(auth.Read, configResource(cfg.Key)) || !keep(cfg)
-	})
-	slices.SortFunc(found, func(a, b *config.Config) int { return a.Compare(b.Key) })
-	return found, nil
+	}), nil
 }
 
 // Browse searches the configs that the caller may read, in all namespaces.
@@ -67,25 +67,58 @@ func (c *Configs) Browse(ctx context.Context, caller auth.Caller, q BrowseConfig
 	if err != nil {
 		return FoundConfigs{}, err
 	}
-	found := make([]FoundConfig, 0, len(named))
-	if phrase := strings.ToLower(q.Content); phrase == "" {
-		for _, cfg := range named {
-			found = append(found, FoundConfig{Config: cfg})
+	phrase := strings.ToLower(q.Content)
+	if phrase != "" {
+		if named, err = c.holding(ctx, named, phrase); err != nil {
+			return FoundConfigs{}, err
 		}
-	} else {
-		err = c.store.Each(named, func(cfg *config.Config, doc config.Document) error {
-			if !strings.Contains(strings.ToLower(doc.Content), phrase) {
-				return ctx.Err()
-			}
-			match := FoundConfig{Config: cfg}
-			if at := len(found) - q.Offset; at >= 0 && at < q.Limit {
-				match.Excerpt = excerpt(doc.Content, phrase)
-			}
-			found = append(found, match)
-			return ctx.Err()
-		})
 	}
-	return FoundConfigs{Page: PageOf(found, q.Window), Namespaces: slices.Sorted(maps.Keys(namespaces))}, err
+	if q.Limit > 0 {
+		slices.SortFunc(named, func(a, b *config.Config) int { return a.Compare(b.Key) })
+	}
+	found := FoundConfigs{Page: Page[FoundConfig]{Total: len(named)}, Namespaces: slices.Sorted(maps.Keys(namespaces))}
+	shown, excerpts := PageOf(named, q.Window).Items, map[config.Key]string{}
+	if phrase != "" {
+		err = c.store.Scan(ctx, shown, func(cfg *config.Config, content []byte) { excerpts[cfg.Key] = excerpt(string(content), phrase) })
+	}
+	for _, cfg := range shown {
+		found.Items = append(found.Items, FoundConfig{Config: cfg, Excerpt: excerpts[cfg.Key]})
+	}
+	return found, err
+}
+
+// holding returns the configs whose content, in lower case, holds the phrase.
+func (c *Configs) holding(ctx context.Context, configs []*config.Config, phrase string) (found []*config.Config, err error) {
+	lower, sought := asciiLowerer(), []byte(phrase)
+	if strings.ContainsFunc(phrase, func(r rune) bool { return r > unicode.MaxASCII && unicode.IsLower(r) }) {
+		lower = bytes.ToLower
+	}
+	err = c.store.Scan(ctx, configs, func(cfg *config.Config, content []byte) {
+		if bytes.Contains(lower(content), sought) {
+			found = append(found, cfg)
+		}
+	})
+	return found, err
+}
+
+// asciiLowerer returns a bytes.ToLower for A to Z that is several times as
+// fast. Each call overwrites the result of the last.
+func asciiLowerer() func([]byte) []byte {
+	var table [256]byte
+	for b := range table {
+		if table[b] = byte(b); 'A' <= b && b <= 'Z' {
+			table[b] += 'a' - 'A'
+		}
+	}
+	var buffer []byte
+	return func(text []byte) []byte {
+		buffer = append(buffer[:0], text...)
+		lowered := buffer
+		for i, b := range lowered {
+			lowered[i] = table[b]
+		}
+		return lowered
+	}
 }
 
 func excerpt(content, phrase string) string {
@@ -157,15 +190,15 @@ func (c *Configs) Releases(ctx context.Context, caller auth.Caller) (releases []
 	if err != nil {
 		return nil, err
 	}
-	err = c.store.Each(candidates, func(_ *config.Config, doc config.Document) error {
-		if !strings.Contains(doc.Content, "rollcall-release/") { // Far cheaper than parsing.
-			return nil
+	err = c.store.Scan(ctx, candidates, func(cfg *config.Config, content []byte) {
+		if !bytes.Contains(content, []byte("rollcall-release/")) { // Far cheaper than parsing.
+			return
 		}
-		if manifest, ok := config.ParseManifest(doc.Content); ok {
-			releases = append(releases, ListedRelease{Version: doc.Version, Configs: len(manifest.Configs)})
+		if manifest, ok := config.ParseManifest(string(content)); ok {
+			releases = append(releases, ListedRelease{Version: *cfg.Main, Configs: len(manifest.Configs)})
 		}
-		return nil
 	})
+	slices.SortFunc(releases, func(a, b ListedRelease) int { return a.Compare(b.Key) })
 	return releases, err
 }
 

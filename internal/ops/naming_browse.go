@@ -61,6 +61,9 @@ func (n *Naming) Browse(ctx context.Context, caller auth.Caller, q BrowseService
 			found = append(found, count)
 		}
 	}
+	if list.Total = len(found); q.Limit == 0 {
+		return list, nil
+	}
 	slices.SortFunc(found, func(a, b ServiceCount) int {
 		if q.Troubled {
 			return cmp.Or(cmp.Compare(a.Serving*b.Instances, b.Serving*a.Instances), a.Key.Compare(b.Key))

@@ -17,8 +17,11 @@ import (
 
 const editor = "textarea[name=content]"
 
+// asApp lets the SDK wait for its login. After its usual 10 s it would go on without a token.
 func asApp(name string) []gosdk.Option {
-	return []gosdk.Option{gosdk.As(harness.AdminUser, harness.AdminPassword), func(c *constant.ClientConfig) { c.AppName = name }}
+	return []gosdk.Option{gosdk.As(harness.AdminUser, harness.AdminPassword), func(c *constant.ClientConfig) {
+		c.AppName, c.TimeoutMs = name, uint64(harness.Patience.Milliseconds())
+	}}
 }
 
 func listen(t *testing.T, n *harness.Node, app, dataID string) *gosdk.Watch {
