@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
-	"google.golang.org/grpc/mem"
 
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 )
@@ -88,7 +87,7 @@ func open(socket net.Conn, address string, opts Options) *Conn {
 }
 
 // Go sends a request. It calls done once, with the JSON of a successful answer or
-// with an error. done must not block, but may call Go.
+// with an error. done must neither block nor keep the answer, but may call Go.
 func (c *Conn) Go(kind string, body []byte, done func(answer []byte, err error)) {
 	c.mu.Lock()
 	if err := c.err; err != nil {
@@ -130,11 +129,11 @@ func (c *Conn) openStream(path string) uint32 {
 
 func (c *Conn) send(stream uint32, p *wire.Payload) {
 	p.ClientIP = c.opts.ClientIP
-	encoded, err := wire.Codec{}.Marshal(p)
-	c.check(err)
-	data := make([]byte, prefixSize+encoded.Len())
-	binary.BigEndian.PutUint32(data[1:], uint32(encoded.CopyTo(data[prefixSize:])))
-	encoded.Free()
+	data := make([]byte, prefixSize, 128+len(p.Body))
+	for _, part := range p.Encode() {
+		data = append(data, part...)
+	}
+	binary.BigEndian.PutUint32(data[1:], uint32(len(data)-prefixSize))
 	c.waiting = append(c.waiting, message{stream, data})
 	c.flush()
 }
@@ -337,7 +336,7 @@ func (c *Conn) widen(f *http2.DataFrame) {
 
 func (c *Conn) deliver(stream uint32, encoded []byte) error {
 	var p wire.Payload
-	if err := (wire.Codec{}).Unmarshal(mem.BufferSlice{mem.SliceBuffer(encoded)}, &p); err != nil {
+	if err := p.Decode(encoded); err != nil {
 		return err
 	}
 	call, pushes := c.take(stream)

@@ -32,7 +32,7 @@ type Options struct {
 	// GreetTimeout bounds the time to connect and pass the server check. The
 	// context of Dial bounds the whole handshake.
 	GreetTimeout time.Duration
-	// OnPush gets each push once it is acknowledged. It must not block.
+	// OnPush gets each push once it is acknowledged. It must neither block nor keep the body.
 	OnPush func(c *Conn, push *wire.Payload)
 }
 
@@ -103,7 +103,7 @@ func (c *Conn) setUp(ctx context.Context) error {
 func (c *Conn) Call(kind string, body []byte) (answer []byte, err error) {
 	done := make(chan struct{})
 	c.Go(kind, body, func(a []byte, e error) {
-		answer, err = a, e
+		answer, err = bytes.Clone(a), e
 		close(done)
 	})
 	<-done
