@@ -61,16 +61,17 @@ func (m *machine) ApplyBatch(entries []*raft.Log) []any {
 	responses := make([]any, len(entries)) // Results go to the proposing node directly.
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	// The state is ahead of Raft after a restart, and after a snapshot.
+	// The state is ahead of Raft after a restart, after a snapshot, and by withCommitted.
 	at := m.store.state.position()
 	fresh := slices.IndexFunc(entries, func(e *raft.Log) bool { return e.Index > at.Index })
 	if fresh < 0 || m.abandoned {
 		return responses
 	}
+	due := m.store.withCommitted(entries[fresh:])
 	var b batch
 	err := m.store.insist("apply the log", func() error {
 		b = batch{}
-		return m.store.state.update(func(tx *bbolt.Tx) error { return m.applyAll(tx, &b, at, entries[fresh:]) })
+		return m.store.state.update(func(tx *bbolt.Tx) error { return m.applyAll(tx, &b, at, due) })
 	})
 	if err != nil {
 		m.abandoned = true
