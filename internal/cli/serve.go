@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"log/slog"
+	"sync"
 
 	"github.com/rollcall-registry/rollcall/internal/node"
 	"github.com/rollcall-registry/rollcall/internal/resident"
@@ -34,6 +35,10 @@ func (c *serveCmd) Run(ctx context.Context, t *terminal) (err error) {
 	if err != nil {
 		return err
 	}
-	resident.Settle()
+	ctx, stop := context.WithCancel(ctx)
+	var keeper sync.WaitGroup
+	defer keeper.Wait()
+	defer stop()
+	keeper.Go(func() { resident.Keep(ctx) })
 	return n.Wait(ctx)
 }

@@ -2,20 +2,42 @@
 package resident
 
 import (
+	"context"
 	"os"
 	"runtime/debug"
+	"runtime/metrics"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
 )
 
-// gcPercent lets the heap grow to one and a half times what is live, where Go's
-// default is twice. Most of a node's heap is instances, which stay.
-const gcPercent = 50
+// Go lets a heap grow to twice what is live. From largeHeap on it may grow by
+// half: it is then mostly instances, which stay. Below that, collecting more
+// often would cost a tenth of the node's CPU time and save little.
+const (
+	largeHeap                  = 64 << 20
+	smallPercent, largePercent = 100, 50
+)
 
-// Settle is called by the server's process once it has started. It gives back
-// what only the start needed, which an idle node would keep for good.
-func Settle() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+// Keep is for the server's process, once it has started. It gives back what only
+// the start needed, which an idle node would keep for good. Until ctx ends it
+// then paces the garbage collector, unless the operator has set GOGC.
+func Keep(ctx context.Context) {
 	debug.FreeOSMemory()
 	releaseProgram()
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	live, current := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, smallPercent
+	clock.Every(ctx, time.Second, func() {
+		metrics.Read(live)
+		percent := smallPercent
+		if live[0].Value.Uint64() >= largeHeap {
+			percent = largePercent
+		}
+		if percent != current { // Setting it stops the world.
+			current = percent
+			debug.SetGCPercent(percent)
+		}
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -49,7 +50,10 @@ func (c *Conn) read(ctx context.Context) error {
 		if _, err := io.ReadFull(c.socket, first); err != nil {
 			return err
 		}
-		go func() { ended <- c.readBurst(ctx, first) }()
+		go func() {
+			growStack()
+			ended <- c.readBurst(ctx, first)
+		}()
 		if err := <-ended; !errors.Is(err, errQuiet) {
 			return err
 		}
@@ -133,4 +137,14 @@ func (b *burst) Read(p []byte) (int, error) {
 			return 0, err
 		}
 	}
+}
+
+// growStack gives a new goroutine the stack that a call needs, while there is
+// nothing on it. Growing it in steps, with the call under way, costs an eighth of
+// what a listener's fetch does.
+//
+//go:noinline
+func growStack() {
+	var room [10 << 10]byte
+	runtime.KeepAlive(&room)
 }
