@@ -28,6 +28,7 @@ type fleet struct {
 	b          *testing.B
 	sessions   []*ops.NamingSession
 	perService int
+	heard      time.Time
 }
 
 const servicesEach = 10
@@ -59,7 +60,7 @@ func (f *fleet) register(i, version int) {
 		"zone": "eu-west-1a", "preserved.register.source": "SPRING_CLOUD", "build": fmt.Sprintf("%022d%022d", i, version),
 	})}
 	instance.Addr = registry.Addr{IP: caller.IP, Port: 8080}
-	session.Heard()
+	f.keepAlive()
 	if err := session.Register(f.b.Context(), caller, f.service(i), instance); err != nil {
 		f.b.Fatal(err)
 	}
@@ -67,6 +68,10 @@ func (f *fleet) register(i, version int) {
 
 // keepAlive stands in for the health checks of all connections.
 func (f *fleet) keepAlive() {
+	if time.Since(f.heard) < 5*time.Second {
+		return
+	}
+	f.heard = time.Now()
 	for _, s := range f.sessions {
 		s.Heard()
 	}
@@ -91,14 +96,9 @@ func BenchmarkGrowthOfInstances(b *testing.B) {
 			n := nodetest.Start(b, func(s *node.Settings) { s.TimelineSize = 1 })
 			empty := liveBytes()
 			f := newFleet(b, n, size, 10)
-			f.keepAlive()
 			time.Sleep(3 * time.Second) // The journal catches up.
 			each := (liveBytes() - empty) / float64(size)
-			reportCPU(b, func(n int) {
-				if f.register(scatter(n, size), n+1); n%50_000 == 0 {
-					f.keepAlive()
-				}
-			})
+			reportCPU(b, func(n int) { f.register(scatter(n, size), n+1) })
 			b.ReportMetric(each, "B/instance")
 		})
 	}
@@ -125,8 +125,8 @@ func configKey(n int) config.Key {
 	return config.Key{Namespace: "public", Group: "DEFAULT_GROUP", DataID: fmt.Sprint("config-", n)}
 }
 
-// publishAll publishes 1 KB to each of size configs, 64 at a time.
-func publishAll(b *testing.B, n *nodetest.Node, count, size int) {
+// publishAll makes count publishes of 1 KB, all over size configs.
+func publishAll(b *testing.B, n *nodetest.Node, count, size, callers int) {
 	var running sync.WaitGroup
 	for first := range callers {
 		running.Go(func() {
@@ -146,7 +146,7 @@ func BenchmarkGrowthOfConfigs(b *testing.B) {
 	for _, size := range []int{10_000, 100_000} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			n := nodetest.Start(b)
-			publishAll(b, n, size, size)
+			publishAll(b, n, size, size, 1024)
 			b.Run("read", func(b *testing.B) {
 				reportCPU(b, func(i int) {
 					if _, err := n.Ops().Configs.Get(b.Context(), auth.Caller{}, ops.GetConfig{Key: configKey(scatter(i, size))}); err != nil {
@@ -154,7 +154,7 @@ func BenchmarkGrowthOfConfigs(b *testing.B) {
 					}
 				})
 			})
-			b.Run("publish-1000", func(b *testing.B) { reportCPU(b, func(int) { publishAll(b, n, 1000, size) }) })
+			b.Run("publish-1000", func(b *testing.B) { reportCPU(b, func(int) { publishAll(b, n, 1000, size, callers) }) })
 		})
 	}
 }
@@ -162,7 +162,7 @@ func BenchmarkGrowthOfConfigs(b *testing.B) {
 // BenchmarkRestart stops and starts a node with 100,000 instances and as many configs.
 func BenchmarkRestart(b *testing.B) {
 	n := nodetest.Start(b)
-	publishAll(b, n, 100_000, 100_000)
+	publishAll(b, n, 100_000, 100_000, 1024)
 	newFleet(b, n, 100_000, 10)
 	reportCPU(b, func(int) { n.Restart() })
 }

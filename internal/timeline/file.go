@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/durable"
 )
 
 const (
@@ -66,7 +68,7 @@ func (f *file) load(add func(*entry)) error {
 		var h header
 		e := new(entry)
 		switch {
-		case json.Unmarshal(text, e) == nil && e.Seq > f.seq && e.Seq < maxLoadedSeq:
+		case durable.Unmarshal(text, e) == nil && e.Seq > f.seq && e.Seq < maxLoadedSeq:
 			f.seq = e.Seq
 			add(e)
 		case json.Unmarshal(text, &h) != nil || h.Format == 0:
