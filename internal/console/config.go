@@ -194,7 +194,7 @@ func (c *call) askDeleteConfigs() (confirmation, error) {
 		}
 		counts = append(counts, func() error {
 			status, err := c.ops.Configs.Status(c.ctx, c.caller, ops.ConfigStatusQuery{Key: entry.Key})
-			q.Items[i] = item{Name: entry.Key.String(), Note: c.t("config.listeners", len(status.Listeners))}
+			q.Items[i] = item{Name: entry.String(), Note: c.t("config.listeners", len(status.Listeners))}
 			return cmp.Or(c.needChange(configResource(entry.Key)), err)
 		})
 	}

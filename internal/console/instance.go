@@ -43,7 +43,7 @@ func (c *call) place() registry.Place {
 
 func (c *call) instanceTarget() ops.Target {
 	key := c.serviceKey()
-	return ops.Target{Namespace: key.Namespace, Group: key.Group, Service: key.Name, Address: c.place().Addr.String()}
+	return ops.Target{Namespace: key.Namespace, Group: key.Group, Service: key.Name, Address: c.place().String()}
 }
 
 func (c *call) backToInstance(err error, message string) error {
@@ -90,7 +90,7 @@ func (c *call) instance() error {
 	if i := slices.IndexFunc(report.Instances, func(i ops.InstanceReport) bool { return i.Place == place }); i >= 0 {
 		row = instanceRow{InstanceReport: report.Instances[i], State: standingOf(report.Instances[i]).state()}
 	}
-	return c.page("instance", place.Addr.String(), view{
+	return c.page("instance", place.String(), view{
 		"Key": key, "Place": place, "Listing": listing, "Row": row, "Drain": c.drainView(progress),
 		"Check": settings.Cluster(place.Cluster).Check.Type, "MayChange": c.mayChange(serviceResource(key)),
 	})

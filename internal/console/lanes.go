@@ -104,7 +104,7 @@ type lanes struct {
 func drawLanes(events []timeline.Event, instances []ops.InstanceReport, period time.Duration, now time.Time) lanes {
 	byAddress, present := map[string][]timeline.Event{}, map[string]standing{}
 	for _, i := range instances {
-		byAddress[i.Addr.String()], present[i.Addr.String()] = nil, standingOf(i)
+		byAddress[i.String()], present[i.String()] = nil, standingOf(i)
 	}
 	for _, e := range events {
 		if e.Instance != "" {

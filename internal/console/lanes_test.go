@@ -13,8 +13,8 @@ import (
 
 func TestALaneFollowsTheEventsAndEndsInThePresent(t *testing.T) {
 	now := time.Now()
-	event := func(minutesAgo time.Duration, kind timeline.Kind, address string) timeline.Event {
-		return timeline.Event{Time: now.Add(-minutesAgo * time.Minute), Kind: kind, Instance: address}
+	event := func(minutesAgo int, kind timeline.Kind, address string) timeline.Event {
+		return timeline.Event{Time: now.Add(-time.Duration(minutesAgo) * time.Minute), Kind: kind, Instance: address}
 	}
 	instance := func(port int, drained bool) ops.InstanceReport {
 		return ops.InstanceReport{Drained: drained, Instance: registry.Instance{
