@@ -36,8 +36,8 @@ func instruction(t *testing.T, kind string) string {
 
 // execForm returns the JSON list that ends an instruction.
 func execForm(t *testing.T, kind string) (line []string) {
-	text := instruction(t, kind)
-	require.NoError(t, json.Unmarshal([]byte(text[strings.Index(text, "["):]), &line))
+	_, list, _ := strings.Cut(instruction(t, kind), "[")
+	require.NoError(t, json.Unmarshal([]byte("["+list), &line))
 	return line
 }
 
@@ -68,12 +68,12 @@ func (c *container) command(env []string, args ...string) *exec.Cmd {
 
 // startAll lets the containers find each other by name, and starts those that do not run.
 func startAll(all ...*container) {
-	hosts := ""
+	var hosts strings.Builder
 	for _, c := range all {
-		hosts += c.ip + " " + c.name + "\n"
+		fmt.Fprintln(&hosts, c.ip, c.name)
 	}
 	for _, c := range all {
-		write(c.t, filepath.Join(c.root, "etc/hosts"), hosts)
+		write(c.t, filepath.Join(c.root, "etc/hosts"), hosts.String())
 		write(c.t, filepath.Join(c.root, "etc/nsswitch.conf"), "hosts: files\n")
 		if c.Process == nil || !c.Running() {
 			c.Process = harness.StartProcess(c.t, c.command(nil, c.args...), c.log)
