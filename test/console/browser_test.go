@@ -88,7 +88,9 @@ func open(t *testing.T, n *harness.Node) *tab {
 		faults = append(faults, fault)
 	}
 	go page.Context(t.Context()).EachEvent(
-		func(e *proto.RuntimeExceptionThrown) { note(e.ExceptionDetails.Text + " " + e.ExceptionDetails.Exception.Description) },
+		func(e *proto.RuntimeExceptionThrown) {
+			note(e.ExceptionDetails.Text + " " + e.ExceptionDetails.Exception.Description)
+		},
 		func(e *proto.LogEntryAdded) {
 			// Chromium logs each refusal as an error of the network, and tests ask for some.
 			if e.Entry.Level == proto.LogLogEntryLevelError && (e.Entry.Source != proto.LogLogEntrySourceNetwork || strings.Contains(e.Entry.URL, "/assets/")) {
