@@ -20,7 +20,8 @@ const (
 // since the token is inside, so strangers have a budget apart: when that runs
 // out, the one who has drawn on it for longest loses the connection. Stalling
 // therefore keeps nobody out. A trusted client's message is refused instead, and
-// only for what other trusted clients hold.
+// only for what other trusted clients hold. Answers that pile up unread have a
+// third budget, so they cost nobody an upload.
 type Budget struct {
 	limit   int
 	refused func()
@@ -29,17 +30,22 @@ type Budget struct {
 	trusted, strangers int
 	// debtors are the *account of strangers, in the order in which they began to draw.
 	debtors list.List
+	// answers is the size of all pins, which are keyed by the start of their part.
+	answers int
+	pins    map[*byte]pin
 }
 
-// NewBudget returns a budget of limit bytes for strangers, and as much for
-// trusted clients. refused is called for each that loses a call or a connection.
-func NewBudget(limit int, refused func()) *Budget { return &Budget{limit: limit, refused: refused} }
+// NewBudget returns a budget of limit bytes for strangers, and as much for trusted
+// clients and for answers. refused is called for each call or connection that is lost.
+func NewBudget(limit int, refused func()) *Budget {
+	return &Budget{limit: limit, refused: refused, pins: map[*byte]pin{}}
+}
 
 // Held returns the bytes that are drawn.
 func (b *Budget) Held() int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.trusted + b.strangers
+	return b.trusted + b.strangers + b.answers
 }
 
 // An account is one connection's. Its methods are called under the connection's lock.
@@ -47,6 +53,8 @@ type account struct {
 	budget *Budget
 	abort  func()
 	held   int
+	// answers is the size of those that are not sent yet, and answersDrawn what they added to the budget.
+	answers, answersDrawn int
 
 	// The budget's lock guards these; trusted is written under both.
 	trusted, evicted bool

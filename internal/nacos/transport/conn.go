@@ -242,7 +242,8 @@ func (c *Conn) open(r request) *Stream {
 func (c *Conn) retire(s *Stream) {
 	delete(c.streams, s.id)
 	c.account.add(-callCost - cap(s.partial))
-	s.retired, s.partial, s.pending = true, nil, nil
+	c.account.settle(s.answer)
+	s.retired, s.partial, s.pending, s.answer = true, nil, nil, claim{}
 	if s.cancel != nil {
 		s.cancel()
 	}

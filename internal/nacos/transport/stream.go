@@ -42,6 +42,7 @@ type Stream struct {
 	// pending are the parts of messages that are yet to be sent, unsent bytes in all.
 	pending [][]byte
 	unsent  int
+	answer  claim
 	// Once ending is set, status and detail follow what is pending.
 	ending         bool
 	status, detail string
@@ -204,13 +205,21 @@ func (s *Stream) SetHeader(name, value string) {
 }
 
 // Reply answers a unary call. The message's parts are not copied before they
-// are sent, and must not change.
+// are sent, and must not change. The call fails instead if the client has left
+// too many answers unread.
 func (s *Stream) Reply(message [][]byte) {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
-	if s.enqueue(message) {
-		s.ending, s.status = true, "0"
+	if s.ending || s.retired {
+		return
 	}
+	var ok bool
+	if s.answer, ok = s.conn.account.claim(message); !ok {
+		s.fail(codes.ResourceExhausted, "the answers that wait to be read are over this node's limit (--max-upload-memory): try again")
+		return
+	}
+	s.enqueue(message)
+	s.ending, s.status = true, "0"
 }
 
 // Post is Send for a Handler's methods: it does not wait, so the handler must
@@ -243,10 +252,7 @@ func (s *Stream) enqueue(message [][]byte) bool {
 	if s.ending || s.retired {
 		return false
 	}
-	size := 0
-	for _, part := range message {
-		size += len(part)
-	}
+	size := sizeOf(message)
 	prefix := binary.BigEndian.AppendUint32(make([]byte, 1, prefixSize), uint32(size))
 	s.pending = append(append(slices.Grow(s.pending, 1+len(message)), prefix), message...)
 	s.unsent += prefixSize + size
@@ -256,9 +262,13 @@ func (s *Stream) enqueue(message [][]byte) bool {
 
 // Fail ends the call with a status, after what was sent. It never waits.
 func (s *Stream) Fail(code codes.Code, text string) {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	s.fail(code, text)
+}
+
+func (s *Stream) fail(code codes.Code, text string) {
 	c := s.conn
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	if s.ending || s.retired {
 		return
 	}

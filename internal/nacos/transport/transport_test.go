@@ -36,7 +36,8 @@ const (
 )
 
 // A server echoes. A call that says "trust" makes its connection trusted, and
-// one that says "wait" is answered only once it is given up.
+// one that says "wait" is answered only once it is given up. "fresh" and
+// "shared" get a large answer, of their own or the same for all.
 type server struct {
 	t        *testing.T
 	listener *bufconn.Listener
@@ -47,6 +48,8 @@ type server struct {
 	stuck sync.WaitGroup
 }
 
+var shared [1 << 20]byte
+
 type echo struct {
 	*server
 	conn *transport.Conn
@@ -56,6 +59,14 @@ func (e *echo) Call(ctx context.Context, call *transport.Stream, message []byte)
 	message = bytes.Clone(message)
 	if string(message) == "trust" {
 		e.conn.Trust()
+	}
+	switch string(message) {
+	case "fresh":
+		call.Reply([][]byte{make([]byte, len(shared))})
+		return
+	case "shared":
+		call.Reply([][]byte{shared[:]})
+		return
 	}
 	if len(message)%2 == 1 {
 		call.Reply([][]byte{message[:1], nil, message[1:]})
