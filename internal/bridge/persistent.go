@@ -28,6 +28,13 @@ type copying struct {
 	// fingerprint was written to the side with the index to.
 	fingerprint string
 	to          int
+	// removing is set if a deregistration is due on that side instead.
+	removing bool
+}
+
+// arrived reports whether the side shows the change, whichever bridge made it.
+func (c *copying) arrived(has [2]string) bool {
+	return c != nil && (c.removing || c.fingerprint != "") && has[c.to] == c.fingerprint
 }
 
 // plan returns the actions for the old side and for the new one.
@@ -54,7 +61,7 @@ func (p *pairing) plan(now time.Time, views [2]*view, found problems) (actions [
 			p.agreed[name] = agreed{has[0], since}
 			delete(p.tried, at)
 			continue
-		} else if c != nil && c.fingerprint != "" && has[c.to] == c.fingerprint { // It arrived, and its original changed again.
+		} else if c.arrived(has) { // Its original has changed again, or has come back.
 			p.agreed[name] = agreed{c.fingerprint, since}
 			delete(p.tried, at)
 		}
@@ -112,14 +119,18 @@ func copyOf(at spot, want, current ops.Registration, exists bool) action {
 
 func (p *pairing) try(now time.Time, a action, to int, fingerprint string, found problems) (_ action, due bool) {
 	c := p.tried[a.at]
-	if c == nil {
-		c = &copying{}
-		p.tried[a.at] = c
+	if removing := a.verb == deregister; c == nil || c.removing != removing || c.to != to {
+		c = &copying{to: to, removing: removing}
+		// A deregistration waits for a second reading, so that any other bridge has
+		// seen the first absence, and does not take this one for an operator's.
+		if p.tried[a.at] = c; removing {
+			return a, false
+		}
 	}
 	a.done = func(err error) {
 		repeated := c.what == a.what()
 		if c.note(now, a, err); err == nil {
-			c.fingerprint, c.to = fingerprint, to
+			c.fingerprint = fingerprint
 		}
 		if err == nil && repeated {
 			c.again, c.problem = now.Add(retryTime), "the other side does not show the change of the persistent instance: an operator's edit there may hide it"
