@@ -96,11 +96,16 @@ func (t *attempt) note(now time.Time, a action, err error) {
 	}
 }
 
-// perform carries out actions on one side, until that stops answering.
-func perform(ctx context.Context, client *side.Client, actions []action, logger *slog.Logger) {
+// perform carries out actions on one side, until that stops answering. Renewals
+// get as long as the reading took: a side that hangs makes rounds rare, and its
+// mirrors must not expire for that.
+func perform(ctx context.Context, client *side.Client, actions []action, reading time.Duration, logger *slog.Logger) {
 	slices.SortFunc(actions, func(a, b action) int { return a.due.Compare(b.due) })
 	for _, v := range []verb{deregister, register, beat, probe} {
 		end := time.Now().Add(verbTime)
+		if v == beat {
+			end = end.Add(reading)
+		}
 		batch := slices.DeleteFunc(slices.Clone(actions), func(a action) bool { return a.verb != v })
 		lost := side.Each(ctx, len(batch), func(ctx context.Context, i int) error {
 			if time.Now().After(end) {

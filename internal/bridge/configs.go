@@ -209,6 +209,7 @@ func (f *follower) mayChange(ctx context.Context, d difference, agreed string) e
 			return err
 		}
 		return errors.New("it was deleted on the following side" + remedy)
+	case d.follower.Copied: // Another bridge wrote it, or this one just before it was killed.
 	case agreed != "":
 		return errors.New("it was edited on the following side" + remedy)
 	case d.leader.MD5 == "":

@@ -44,6 +44,7 @@ func newInstances(o Options, s *state) *instances {
 
 func (in *instances) round(ctx context.Context, found problems) {
 	var views [2]*view
+	start := time.Now()
 	for i, e := range in.ends {
 		var err error
 		if views[i], err = e.read(ctx, slices.Concat(in.ends[0].namespaces, in.ends[1].namespaces), in.Outlive); err != nil {
@@ -64,7 +65,7 @@ func (in *instances) round(ctx context.Context, found problems) {
 	for i, e := range in.ends {
 		if views[i] != nil {
 			todo := slices.Concat(actions[i], e.mirrors.plan(now, views[1-i], views[i], found))
-			wg.Go(func() { perform(ctx, e.client, todo, in.Logger) })
+			wg.Go(func() { perform(ctx, e.client, todo, now.Sub(start), in.Logger) })
 		}
 	}
 	wg.Wait()

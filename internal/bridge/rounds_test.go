@@ -6,11 +6,13 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/migrate/side"
 	"github.com/rollcall-registry/rollcall/internal/migrate/side/sidetest"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
 )
@@ -102,6 +104,40 @@ func TestConfigsFollowAndNoEditIsCovered(t *testing.T) {
 			round(nil)
 		}
 	})
+}
+
+func TestAWriteThatTheStateFileMissedIsNoEdit(t *testing.T) {
+	eachNacos(t, func(r rig) {
+		r.Configs = ToRollcall
+		follow := func(f *follower, content string) {
+			sidetest.Call(r, r.old, "POST /v1/cs/configs", "dataId", "app", "group", "G", "content", content)
+			found := problems{}
+			f.round(r.Context(), found)
+			require.Empty(r, found)
+			require.Empty(r, r.gaps())
+		}
+		follow(newFollower(r.Options, r.state()), "1")
+		killed, restarted := newFollower(r.Options, r.state()), newFollower(r.Options, r.state())
+		follow(killed, "2")
+		follow(restarted, "3")
+	})
+}
+
+func TestRenewalsGoOnForLongerAfterASlowReading(t *testing.T) {
+	t.Parallel()
+	const batches = 4
+	slow := sidetest.AsNacos(t, nodetest.Start(t, sidetest.Open).URL(), "2.5.1", func(r *http.Request) {
+		if r.Method == http.MethodPut {
+			time.Sleep(verbTime / 2)
+		}
+	})
+	var renewed atomic.Int64
+	var actions []action
+	for n := range batches * side.Parallel {
+		actions = append(actions, action{verb: beat, at: spotOf(n + 1), instance: running(n + 1), done: func(error) { renewed.Add(1) }})
+	}
+	perform(t.Context(), sidetest.Client(t, slow), actions, time.Hour, slog.New(slog.DiscardHandler))
+	require.EqualValues(t, len(actions), renewed.Load())
 }
 
 func TestInstancesOfManyServicesCrossBothWays(t *testing.T) {

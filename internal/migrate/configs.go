@@ -229,7 +229,13 @@ func (m *migration) planAgain(ctx context.Context, o original, here config.Stand
 		return p, nil
 	}
 	p = differences(o, here)
-	behind := side.IsCopy(here.Newest)
+	last := here.Newest
+	for _, step := range p.steps { // A bridge's copy of the main version may be newer than an edit of a gray one.
+		if has := here.Current(step.Gray); has != nil && !side.IsCopy(*has) {
+			last = *has
+		}
+	}
+	behind := side.IsCopy(last)
 	if behind && !m.Overwrite && o.main != nil && here.Main != nil && here.Main.MD5 != config.MD5(o.main.Content) {
 		if behind, err = side.Held(ctx, m.From.Past, o.rows, here.Main.MD5); err != nil {
 			return p, err
@@ -243,7 +249,7 @@ func (m *migration) planAgain(ctx context.Context, o original, here config.Stand
 		default:
 			p.steps = nil
 			p.findings[i].Outcome = ops.Different
-			p.findings[i].Detail += fmt.Sprintf("; Rollcall's version %d is by %s", here.Newest.Number, cmp.Or(here.Newest.User, here.Newest.IP, "an unknown author"))
+			p.findings[i].Detail += fmt.Sprintf("; Rollcall's version %d is by %s", last.Number, cmp.Or(last.User, last.IP, "an unknown author"))
 		}
 	}
 	return p, nil

@@ -69,6 +69,29 @@ func TestAnotherSourceDoesNotReplaceWhatTheFirstBrought(t *testing.T) {
 	}
 }
 
+func TestAGrayVersionEditedInRollcallStays(t *testing.T) {
+	t.Parallel()
+	old, fresh := nodetest.Start(t), nodetest.Start(t)
+	options := migrate.Options{From: migrate.FromAPI(sidetest.Client(t, old.URL())), To: sidetest.Client(t, fresh.URL()), History: 100}
+	publish(t, old, "app", "one")
+	publish(t, old, "app", "theirs", "tag", "blue")
+	_, err := migrate.Run(t.Context(), options)
+	require.NoError(t, err)
+	publish(t, fresh, "app", "mine", "tag", "blue")
+
+	// A bridge then brings a new main version.
+	publish(t, old, "app", "two")
+	entries, err := options.To.Configs(t.Context())
+	require.NoError(t, err)
+	require.NoError(t, options.To.Write(t.Context(), entries[0], config.Step{Content: []byte("two"), By: config.Author{Message: side.CopiedFrom("nacos")}}))
+
+	report, err := migrate.Run(t.Context(), options)
+	require.NoError(t, err)
+	require.Equal(t, map[ops.ImportOutcome]int{ops.Different: 1}, report.Counts[migrate.Gray])
+	require.Equal(t, "mine", sidetest.Call(t, fresh.URL(), "GET /v1/cs/configs", "dataId", "app", "group", "G", "tag", "blue"))
+	require.False(t, side.IsCopy(config.Version{Author: config.Author{Message: "copied from staging"}}), "a person may write that")
+}
+
 func TestALongHistoryIsCutAndThatIsSaid(t *testing.T) {
 	t.Parallel()
 	old, to := nodetest.Start(t), sidetest.Client(t, nodetest.Start(t).URL())

@@ -28,6 +28,8 @@ type Entry struct {
 	MD5 string
 	// Number is that of the newest version, on Rollcall.
 	Number int
+	// Copied is set, on Rollcall, if migrate or a bridge wrote the main version.
+	Copied bool
 }
 
 // Tenant is the namespace as the side spells it.
@@ -63,7 +65,8 @@ func (c *Client) Configs(ctx context.Context, also ...string) (all []Entry, err 
 	if server.Rollcall {
 		standings, err := c.Standings(ctx)
 		for _, s := range standings.Configs {
-			all = append(all, Entry{Key: s.Key, MD5: cmp.Or(s.Main, &config.Version{}).MD5, Number: s.Newest.Number})
+			main := cmp.Or(s.Main, &config.Version{})
+			all = append(all, Entry{Key: s.Key, MD5: main.MD5, Number: s.Newest.Number, Copied: IsCopy(*main)})
 		}
 		return all, err
 	}
@@ -255,7 +258,8 @@ func (c *Client) Import(ctx context.Context, in config.Import) error {
 }
 
 // copiedFrom starts the message of each version that migrate or the bridge writes.
-const copiedFrom = "copied from "
+// It permits replacing the version, so it is not what a person would write.
+const copiedFrom = "[migration] copied from "
 
 // CopiedFrom is the message for a version that comes from host.
 func CopiedFrom(host string) string { return copiedFrom + host }
