@@ -3,10 +3,12 @@ package console
 import (
 	"context"
 	"errors"
+	"fmt"
 	"mime"
 	"mime/multipart"
 	"net/http"
 	"net/url"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -179,11 +181,24 @@ func (c *call) fail(err error) {
 }
 
 // together runs steps at the same time, since a node that is down delays each
-// question to the cluster by seconds. It returns the first error.
+// question to the cluster by seconds. It returns the first error. A step's panic
+// is passed to the caller, where it ends the request and not the node.
 func together(steps ...func() error) error {
 	var group errgroup.Group
+	panics := make(chan string, len(steps))
 	for _, step := range steps {
-		group.Go(step)
+		group.Go(func() error {
+			defer func() {
+				if cause := recover(); cause != nil {
+					panics <- fmt.Sprintf("%v\n%s", cause, debug.Stack())
+				}
+			}()
+			return step()
+		})
 	}
-	return group.Wait()
+	err := group.Wait()
+	if len(panics) > 0 {
+		panic(<-panics)
+	}
+	return err
 }

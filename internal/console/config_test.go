@@ -3,6 +3,7 @@ package console_test
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -136,4 +137,19 @@ func TestAConfigIsNeverServedAsAPage(t *testing.T) {
 		assert.Equal(t, markup, got.body)
 		assert.Regexp(t, "^(text/plain|application/octet-stream)", got.header.Get("Content-Type"), path)
 	}
+}
+
+func TestAMergeKeepsAnothersAttributes(t *testing.T) {
+	t.Parallel()
+	s := start(t, "off")
+	v, publish := s.stranger(), at("/config/publish", settings)
+	for _, edit := range []url.Values{
+		form("opened", "0", "base", "0", "content", "a: 1", "description", "old", "app", "old"),
+		form("opened", "1", "base", "1", "content", "a: 1", "description", "theirs", "app", "old"),
+		form("opened", "1", "base", "2", "content", "a: 2", "description", "old", "app", "mine"),
+	} {
+		_, approval := v.review(publish, edit)
+		v.do(publish, approval)
+	}
+	assert.Equal(t, []string{"theirs", "mine"}, []string{s.show(settings).Description, s.show(settings).App})
 }

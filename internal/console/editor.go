@@ -95,7 +95,11 @@ func (c *call) publish() error {
 		}
 		opened = cmp.Or(started.Content, opened)
 	}
-	put := ops.PutConfig{Key: key, Content: source(opened).edited(text), Meta: c.changedMeta(r, current.Meta), NoCheck: true}
+	shown, err := c.shownMeta(current)
+	if err != nil {
+		return err
+	}
+	put := ops.PutConfig{Key: key, Content: source(opened).edited(text), Meta: c.changedMeta(r, shown, current.Meta), NoCheck: true}
 	verdict, err := c.ops.Configs.CheckSyntax(c.ctx, c.caller, key, put.Meta.Type, put.Content)
 	if err != nil {
 		return err
@@ -107,12 +111,30 @@ func (c *call) publish() error {
 	})
 }
 
-// changedMeta returns the attributes that the form changes, and notes them in the review.
-func (c *call) changedMeta(r *review, old config.Meta) config.Meta {
-	changed := func(name, label, before string) string {
-		// A field of one line has lost the line ends of a value that was not touched.
+// shownMeta returns the attributes that the editor's fields began with. A merge
+// moves the base on, but not them.
+func (c *call) shownMeta(current ops.ConfigEntry) (config.Meta, error) {
+	number := c.number("opened")
+	if number == current.Number || current.Number == 0 {
+		return current.Meta, nil
+	}
+	opened, err := c.revision(number)
+	if errors.Is(err, config.ErrNoVersion) {
+		return current.Meta, nil
+	}
+	return opened.Meta, err
+}
+
+// changedMeta returns the attributes that the user changed, and notes them in the
+// review. A field that was not touched does not undo another's change.
+func (c *call) changedMeta(r *review, shown, old config.Meta) config.Meta {
+	// A field of one line has lost the line ends of a value that was not touched.
+	inField := func(value string) string {
+		return strings.TrimSpace(strings.NewReplacer("\r", "", "\n", "").Replace(value))
+	}
+	changed := func(name, label, untouched, before string) string {
 		after := c.param(name)
-		if after == "" || after == strings.TrimSpace(strings.NewReplacer("\r", "", "\n", "").Replace(before)) {
+		if after == "" || after == inField(untouched) || after == inField(before) {
 			return ""
 		}
 		r.Notes = append(r.Notes, c.t("review.attribute", c.t(label), cmp.Or(before, "—"), after))
@@ -120,9 +142,9 @@ func (c *call) changedMeta(r *review, old config.Meta) config.Meta {
 		return after
 	}
 	return config.Meta{
-		Type: changed("type", "col.type", old.Type), App: changed("app", "col.app", old.App),
-		Description: changed("description", "col.description", old.Description),
-		Tags:        splitList(changed("tags", "col.tags", strings.Join(old.Tags, ", "))),
+		Type: changed("type", "col.type", "", old.Type), App: changed("app", "col.app", shown.App, old.App),
+		Description: changed("description", "col.description", shown.Description, old.Description),
+		Tags:        splitList(changed("tags", "col.tags", strings.Join(shown.Tags, ", "), strings.Join(old.Tags, ", "))),
 	}
 }
 

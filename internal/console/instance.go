@@ -90,8 +90,12 @@ func (c *call) instance() error {
 	if i := slices.IndexFunc(report.Instances, func(i ops.InstanceReport) bool { return i.Place == place }); i >= 0 {
 		row = instanceRow{InstanceReport: report.Instances[i], State: standingOf(report.Instances[i]).state()}
 	}
+	var seen string
+	if listing != nil {
+		seen = seenEdit(listing.Edit)
+	}
 	return c.page("instance", place.String(), view{
-		"Key": key, "Place": place, "Listing": listing, "Row": row, "Drain": c.drainView(progress),
+		"Key": key, "Place": place, "Listing": listing, "Row": row, "Drain": c.drainView(progress), "Seen": seen,
 		"Check": settings.Cluster(place.Cluster).Check.Type, "MayChange": c.mayChange(serviceResource(key)),
 	})
 }
@@ -138,6 +142,9 @@ func (c *call) editInstance() error {
 		edit.Weight = &weight
 	}
 	if listing != nil {
+		if err := c.stillAsSeen(seenEdit(listing.Edit)); err != nil {
+			return err
+		}
 		edit.Enabled = listing.Edit.Enabled
 	}
 	return c.edit(naming.Replace, edit)

@@ -3,6 +3,8 @@ package console_test
 import (
 	"fmt"
 	"net/http"
+	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -107,10 +109,59 @@ func TestClientsAndNeighboursAreGatheredFromAllNodes(t *testing.T) {
 	}, time.Minute, 20*time.Millisecond)
 	assert.Regexp(t, `(?s)v2\.0</a>.*?<b>2</b>.*v2\.1</a>.*?<b>1</b>`, v.get("/clients").body)
 	assert.Equal(t, 1, strings.Count(v.get("/clients?agent=Nacos-Java-Client:v2.1").body, "<tr data-key"))
-	assert.Contains(t, v.get("/").body, "Connections</span><b>3</b>")
+	require.EventuallyWithT(t, func(t *assert.CollectT) { // At the turn of a sample, one node may be ahead.
+		assert.Contains(t, v.get("/").body, "Connections</span><b>3</b>")
+	}, time.Minute, 20*time.Millisecond)
 
 	v.do("/cluster/freeze", form("lasts", "15m"))
 	assert.Contains(t, v.get("/").body, "Eviction is frozen")
 	v.do("/cluster/freeze?end=on", nil)
 	assert.NotContains(t, v.get("/").body, "Eviction is frozen")
+}
+
+func TestAStaleFormUndoesNothing(t *testing.T) {
+	t.Parallel()
+	s := start(t, "off")
+	query, v := "?"+s.furnish().Encode(), s.stranger()
+	for _, f := range []struct {
+		page, action string
+		nth          int
+		theirs, mine url.Values
+	}{
+		{"/instance", "/instance", 0, form("weight", "0"), form("metadata", `{"a": "b"}`)},
+		{"/service/settings", "/service/settings", 0, form("threshold", "0.5"), form("metadata", `{"a": "b"}`)},
+		{"/service/settings", "/service/check", 1, form("type", "NONE"), form("type", "TCP")},
+	} {
+		open := func() {
+			f.mine.Set("seen", regexp.MustCompile(`name="seen" value="(\w+)"`).FindAllStringSubmatch(v.get(f.page+query).body, -1)[f.nth][1])
+		}
+		open()
+		v.do(f.action+query, f.theirs)
+		assert.Equal(t, http.StatusConflict, v.post(f.action+query, f.mine).status, f.action)
+		open()
+		v.do(f.action+query, f.mine)
+	}
+}
+
+func TestTheOverviewCountsServicesThatNobodyServes(t *testing.T) {
+	t.Parallel()
+	s := start(t, "off")
+	v := s.stranger()
+	s.register(registry.ServiceKey{Name: "stock"}, "127.0.0.2")
+	assert.NotContains(t, v.get("/").body, "in trouble")
+	v.do("/instance/disable?service=stock&ip=127.0.0.2&port=1", nil)
+	assert.Contains(t, v.get("/").body, "1 service in trouble")
+
+	c, err := nacostest.Dial(t.Context(), s.GRPCAddress(), nacostest.Options{})
+	require.NoError(t, err)
+	require.NoError(t, c.Register(t.Context(), "cart", wire.Instance{IP: "127.0.0.3", Port: 1, Weight: 1, Healthy: true, Enabled: true, Ephemeral: true}))
+	c.Close()
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
+		assert.Contains(t, v.get("/").body, "1 service lost its last instance")
+	}, time.Minute, 20*time.Millisecond)
+}
+
+func TestRepeatedWordsAreSearchedOnce(t *testing.T) {
+	t.Parallel()
+	assert.Equal(t, ops.Search{"a", "b"}, ops.NewSearch(strings.Repeat("b A*", 1000)))
 }

@@ -2,12 +2,14 @@ package console
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/roll"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -36,6 +38,8 @@ type situation struct {
 	Trend   []ops.Sample
 	// Losses and Changes are newest first.
 	Losses, Changes []timeline.Event
+	// Emptied counts the services that losses have left without an instance.
+	Emptied int
 }
 
 func (c *call) overview() error {
@@ -54,7 +58,13 @@ func (c *call) overview() error {
 		func() (err error) { s.Trend, err = c.ops.Fleet.Trend(c.ctx, c.caller); return err },
 		func() (err error) { s.Rollouts, err = c.activeRollouts(); return err },
 		func() (err error) { s.Members, err = c.ops.Cluster.Members(c.ctx, c.caller); return err },
-		func() (err error) { s.Losses, err = c.recentLosses(); return err },
+		func() (err error) {
+			if s.Losses, err = c.recentLosses(); err == nil {
+				s.Emptied, err = c.emptiedBy(s.Losses)
+			}
+			s.Losses = head(s.Losses, shownProblems)
+			return err
+		},
 		func() (err error) { s.Changes, err = c.recentChanges(); return err },
 		func() (err error) {
 			if c.me.Admin {
@@ -109,6 +119,7 @@ func (c *call) problems(s situation) (found []string) {
 		add(len(s.Cluster.Problems), "problem.cluster")
 	}
 	add(s.Services.Total, "problem.services")
+	add(s.Emptied, "problem.emptied")
 	add(len(s.Eviction.Holds), "problem.holds")
 	add(lagging, "problem.lagging")
 	add(stalled, "problem.rollouts")
@@ -121,9 +132,28 @@ func (c *call) problems(s situation) (found []string) {
 // recentLosses returns the instances that were removed without having asked for it.
 func (c *call) recentLosses() ([]timeline.Event, error) {
 	page, err := c.events(timeline.Filter{Since: time.Now().Add(-lossMemory), Kinds: []timeline.Kind{timeline.Removed}}, 500)
-	return head(slices.DeleteFunc(page.Events, func(e timeline.Event) bool {
+	return slices.DeleteFunc(page.Events, func(e timeline.Event) bool {
 		return e.Cause == roll.CauseDeregistered || e.Cause == roll.CauseReplaced || e.Cause == roll.CauseReleased
-	}), shownProblems), err
+	}), err
+}
+
+// emptiedBy counts the services of the losses that have no instance now. Nothing
+// of them is unhealthy, so no other figure shows them.
+func (c *call) emptiedBy(losses []timeline.Event) (emptied int, err error) {
+	services := map[registry.ServiceKey]bool{}
+	for _, loss := range losses {
+		services[serviceOf(loss)] = true
+	}
+	for key := range services {
+		detail, err := c.ops.Naming.Service(c.ctx, c.caller, key)
+		if err != nil && !errors.Is(err, registry.ErrServiceNotFound) {
+			return 0, err
+		}
+		if len(detail.Instances) == 0 {
+			emptied++
+		}
+	}
+	return emptied, nil
 }
 
 func (c *call) recentChanges() ([]timeline.Event, error) {

@@ -41,7 +41,7 @@ func (c *call) createService() error {
 // clusterCheck is the health check of one cluster.
 type clusterCheck struct {
 	registry.Check
-	Cluster string
+	Cluster, Seen string
 }
 
 func (c *call) serviceSettings() error {
@@ -59,11 +59,12 @@ func (c *call) serviceSettings() error {
 	slices.Sort(clusters)
 	var checks []clusterCheck
 	for _, name := range slices.Compact(clusters) {
-		checks = append(checks, clusterCheck{Cluster: name, Check: detail.Settings.Cluster(name).Check})
+		check := detail.Settings.Cluster(name).Check
+		checks = append(checks, clusterCheck{Cluster: name, Check: check, Seen: fingerprint(check)})
 	}
 	return c.page("service-settings", detail.Key.Name, view{
 		"Key": detail.Key, "Settings": detail.Settings, "Checks": pageOf(c, "page", checks), "Unused": len(detail.Instances) == 0,
-		"MayChange": c.mayChange(serviceResource(detail.Key)),
+		"MayChange": c.mayChange(serviceResource(detail.Key)), "Seen": seenSettings(detail.Settings),
 	})
 }
 
@@ -71,7 +72,7 @@ func (c *call) updateService() error {
 	detail, err := c.ops.Naming.Service(c.ctx, c.caller, c.serviceKey())
 	threshold, badThreshold := typed(c, "threshold", "service.threshold", parseFloat)
 	metadata, badMetadata := c.metadata()
-	if err := cmp.Or(err, badThreshold, badMetadata); err != nil {
+	if err := cmp.Or(err, badThreshold, badMetadata, c.stillAsSeen(seenSettings(detail.Settings))); err != nil {
 		return err
 	}
 	if threshold < 0 || threshold > 1 {
@@ -86,7 +87,8 @@ func (c *call) updateService() error {
 func (c *call) setCheck() error {
 	port, badPort := typed(c, "port", "check.port", strconv.Atoi)
 	status, badStatus := typed(c, "status", "check.status", strconv.Atoi)
-	if err := cmp.Or(badPort, badStatus); err != nil {
+	detail, err := c.ops.Naming.Service(c.ctx, c.caller, c.serviceKey())
+	if err := cmp.Or(err, badPort, badStatus, c.stillAsSeen(fingerprint(detail.Settings.Cluster(c.param("cluster")).Check))); err != nil {
 		return err
 	}
 	check := registry.Check{Type: registry.CheckType(c.param("type")), Port: cmp.Or(port, 80), UseInstancePort: port == 0}
@@ -96,7 +98,7 @@ func (c *call) setCheck() error {
 	case registry.CheckMySQL:
 		check.User, check.Password, check.Query = c.param("user"), c.r.PostFormValue("password"), c.param("query")
 	}
-	err := c.ops.Naming.SetCheck(c.ctx, c.caller, c.serviceKey(), c.param("cluster"), check)
+	err = c.ops.Naming.SetCheck(c.ctx, c.caller, c.serviceKey(), c.param("cluster"), check)
 	return c.done(err, "done.saved", c.link("/service/settings", c.serviceKey()))
 }
 

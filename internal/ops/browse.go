@@ -24,9 +24,10 @@ func PageOf[T any](all []T, w Window) Page[T] {
 // in any letter case. A * parts words too, as people are used to typing it.
 type Search []string
 
-// NewSearch splits text into words.
+// NewSearch splits text into words. Each is kept once, since every item of a list
+// is searched for each word until one is missing.
 func NewSearch(text string) Search {
-	return strings.Fields(strings.ToLower(strings.ReplaceAll(text, "*", " ")))
+	return slices.Compact(slices.Sorted(strings.FieldsSeq(strings.ToLower(strings.ReplaceAll(text, "*", " ")))))
 }
 
 // Finds reports whether each word is in one of the fields.

@@ -15,7 +15,7 @@ type BrowseServices struct {
 	Namespace string
 	// Text is looked for in the name and the group, or is an instance's address.
 	Text string
-	// Troubled selects the services with unhealthy or held instances, the worst first.
+	// Troubled selects the services with unhealthy or held instances, or only withdrawn ones, the worst first.
 	Troubled bool
 }
 
@@ -23,6 +23,10 @@ type BrowseServices struct {
 type ServiceCount struct {
 	registry.Tally
 	Held int
+}
+
+func (c ServiceCount) troubled() bool {
+	return c.Unhealthy+c.Held > 0 || c.Instances > 0 && c.Serving == 0
 }
 
 // ServiceList is a page of services, and figures on all that the caller may read.
@@ -56,7 +60,7 @@ func (n *Naming) Browse(ctx context.Context, caller auth.Caller, q BrowseService
 		list.ByNamespace[t.Key.Namespace]++
 		list.Services, list.Instances, list.Serving = list.Services+1, list.Instances+t.Instances, list.Serving+t.Serving
 		count := ServiceCount{Tally: t, Held: held[t.Key]}
-		if anyOr(q.Namespace, t.Key.Namespace) && (!q.Troubled || count.Unhealthy+count.Held > 0) &&
+		if anyOr(q.Namespace, t.Key.Namespace) && (!q.Troubled || count.troubled()) &&
 			(atAddress[t.Key] || search.Finds(t.Key.Name, t.Key.Group)) {
 			found = append(found, count)
 		}

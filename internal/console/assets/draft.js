@@ -4,7 +4,7 @@
 import { find } from './server.js';
 
 const prefix = 'rollcall draft ';
-const names = ['content', 'base', 'dataId', 'ns', 'group', 'type', 'description', 'app', 'tags'];
+const names = ['content', 'base', 'opened', 'dataId', 'ns', 'group', 'type', 'description', 'app', 'tags'];
 
 export function forgetDrafts() {
   for (const key of Object.keys(sessionStorage)) {
