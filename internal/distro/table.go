@@ -95,7 +95,7 @@ func (t *table[V]) write(seq uint64, r Record[V]) *V {
 		delete(t.records, r.Key)
 	}
 	t.log = append(t.log, change{seq, r.Key})
-	if keep := max(minLog, len(t.records)/4); len(t.log) > 2*keep {
+	if keep := max(minLog, len(t.records)); len(t.log) > 2*keep {
 		cut := len(t.log) - keep
 		t.floor = t.log[cut-1].seq
 		t.log = slices.Clone(t.log[cut:])
