@@ -2,6 +2,7 @@ package httpdoor
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/fault"
@@ -85,9 +86,12 @@ func (r *request) illegalNamespace(ns config.Namespace, err error) error {
 }
 
 func updateNamespace(r *request) (any, error) {
-	ns := config.Namespace{
-		ID: r.required("namespaceId", "namespace"), Name: r.required("namespaceName", "namespaceShowName"), Description: r.text("namespaceDesc"),
+	id, name := []string{"namespaceId", "namespace"}, []string{"namespaceName", "namespaceShowName"}
+	if r.dialect == v1 { // A refusal names the first spelling.
+		slices.Reverse(id)
+		slices.Reverse(name)
 	}
+	ns := config.Namespace{ID: r.required(id...), Name: r.required(name...), Description: r.text("namespaceDesc")}
 	if r.err != nil {
 		return nil, r.err
 	}
