@@ -140,6 +140,11 @@ func (s *Service) checkToken(ctx context.Context, token string) (login, error) {
 	return t.login, nil
 }
 
+// KnowsToken reports whether Identify can judge a token without asking the leader.
+func (s *Service) KnowsToken(token string) bool {
+	return s.options.Mode == Off || token == guestToken || s.tickets.Contains(token)
+}
+
 // admit verifies a token that this node has not seen. Another node may have
 // issued it for a key or user too new to be here, so it catches up before refusing.
 func (s *Service) admit(ctx context.Context, token string) (ticket, error) {

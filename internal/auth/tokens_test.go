@@ -37,6 +37,15 @@ func TestExpiryEndsTheTokenButNotTheSubscription(t *testing.T) {
 	})
 }
 
+func TestATokenIsKnownOnceItHasPassed(t *testing.T) {
+	withCartTeam(t, Options{Mode: On}, func(t *testing.T, _ *nodes, a, b *Service) {
+		cart := logIn(t, a, "cart", "cart-secret")
+		require.False(t, b.KnowsToken(cart.Token))
+		identify(t, b, cart)
+		require.True(t, b.KnowsToken(cart.Token))
+	})
+}
+
 func TestRotationOverlaps(t *testing.T) {
 	withCartTeam(t, Options{Mode: On}, func(t *testing.T, _ *nodes, a, b *Service) {
 		old := logIn(t, a, "cart", "cart-secret")

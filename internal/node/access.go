@@ -39,7 +39,7 @@ func (n *Node) wireAccess() error {
 	if err != nil {
 		return err
 	}
-	n.gate = limit.Rate(users, n.settings.MaxRequestRate, n.refusals)
+	n.users, n.gate = users, limit.Rate(users, n.settings.MaxRequestRate, n.refusals)
 	n.ops.Access = ops.NewAccess(n.gate, users, n.events)
 	n.readyWhen = append(n.readyWhen, users.Ready)
 	n.onStart(func() error {

@@ -51,7 +51,7 @@ func (n *Node) wireNacosGRPC() error {
 	n.sdks = grpcdoor.New(grpcdoor.Options{
 		Ops: &n.ops, Gate: n.gate, Clock: n.clock, Ready: n.Ready, TLS: n.tlsFor("h2"), MaxConnections: n.settings.MaxConnections,
 		UploadMemory: int(n.settings.MaxUploadMemory), Alone: func() bool { return len(n.cluster.Net().Members()) == 1 },
-		Logger: n.log, Metrics: n.metrics,
+		KnowsToken: n.users.KnowsToken, Logger: n.log, Metrics: n.metrics,
 	})
 	n.ops.Connections = ops.NewConnections(n.gate, n.sdks, n.events)
 	n.serve(func(ctx context.Context) error { return n.sdks.Serve(ctx, n.grpcListener) })

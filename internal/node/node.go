@@ -36,6 +36,7 @@ type Node struct {
 	cluster  *cluster.Cluster
 	naming   *naming.Service
 	sdks     *grpcdoor.Door
+	users    *auth.Service
 	gate     auth.Gate
 	certs    *certs.Server
 	refusals limit.Refusals

@@ -55,6 +55,9 @@ type Options struct {
 	// Alone reports whether the node has no peers, so that reading a config waits
 	// for nobody. Nil means that it may have some.
 	Alone func() bool
+	// KnowsToken reports whether Gate can judge a token without waiting for a
+	// peer. Nil means that it knows none.
+	KnowsToken func(token string) bool
 
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer

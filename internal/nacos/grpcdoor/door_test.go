@@ -244,6 +244,18 @@ func TestPanicInAnOperationFailsOnlyItsCall(t *testing.T) {
 	})
 }
 
+func TestCheckingANewTokenHoldsUpNoOtherCall(t *testing.T) {
+	simulate(t, 0, func(t *testing.T, r *rig) {
+		c := r.dial(nacostest.Options{Headers: map[string]string{"accessToken": "new"}})
+		r.gate.slow.Store(true)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		go func() { _, _ = c.Query(ctx, "cart") }()
+		synctest.Wait()
+		require.NoError(t, c.HealthCheck(ctx))
+	})
+}
+
 func TestAStrangersLargeBodyIsRefusedUnread(t *testing.T) {
 	simulate(t, 0, func(t *testing.T, r *rig) {
 		c := r.dial(nacostest.Options{})

@@ -42,14 +42,18 @@ func (c call) caller() auth.Caller {
 	if len(c.Headers) == 0 {
 		return caller
 	}
-	caller.Credentials = auth.Credentials{Token: c.Header("accessToken"), Username: c.Header("username"), Password: c.Header("password")}
-	if token, ok := strings.CutPrefix(c.Header("Authorization"), "Bearer "); ok {
-		caller.Token = token
-	}
+	caller.Credentials = auth.Credentials{Token: c.token(), Username: c.Header("username"), Password: c.Header("password")}
 	if caller.App == "" { // The naming connections of Go and Python say it only here.
 		caller.App = shorten(c.Headers["app"])
 	}
 	return caller
+}
+
+func (c call) token() string {
+	if token, ok := strings.CutPrefix(c.Header("Authorization"), "Bearer "); ok {
+		return token
+	}
+	return c.Header("accessToken")
 }
 
 // A handler returns the response: a value for wire.Marshal, or parts.
@@ -116,7 +120,7 @@ func (c call) prompt() bool {
 	if c.Type == wire.TypeServerCheck {
 		return true
 	}
-	if c.conn.state() == opening || c.Header("username") != "" && c.Header("accessToken") == "" {
+	if c.conn.state() == opening || !c.identifiable() {
 		return false
 	}
 	switch alone := c.conn.door.opts.Alone; c.Type {
@@ -127,6 +131,16 @@ func (c call) prompt() bool {
 	default:
 		return false
 	}
+}
+
+// identifiable reports whether the caller's credentials can be judged at once. A
+// password takes a hash, and a token that is new or bad a question to the leader.
+func (c call) identifiable() bool {
+	token, knows := c.token(), c.conn.door.opts.KnowsToken
+	if token == "" {
+		return c.Header("username") == ""
+	}
+	return knows != nil && knows(token)
 }
 
 // answer does what a call asks. A failure is a message too, never a gRPC status.
