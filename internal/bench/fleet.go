@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -166,7 +167,7 @@ func (f *fleet) compare(answer []byte, s int) error {
 	if err := wire.Unmarshal(answer, &list); err != nil {
 		return wrong("the list of %s: %v", serviceName(s), err)
 	}
-	hosts, got := append(list.Hosts, list.ServiceInfo.Hosts...), map[string]wire.Instance{}
+	hosts, got := slices.Concat(list.Hosts, list.ServiceInfo.Hosts), map[string]wire.Instance{}
 	for _, host := range hosts {
 		got[host.IP] = host
 	}

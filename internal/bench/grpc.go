@@ -31,7 +31,7 @@ type protocol interface {
 
 // forbidden says whether a call was refused for want of rights, and so did nothing.
 func forbidden(err error) bool {
-	refusal, ok := errors.AsType[*link.Refusal](err)
+	refusal, ok := errors.AsType[*link.RefusalError](err)
 	return ok && refusal.ErrorCode == wire.CodeForbidden
 }
 

@@ -57,7 +57,7 @@ func (w *web) call(client int, method, path string, form url.Values, want string
 	defer response.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	if err == nil && (response.StatusCode != http.StatusOK || !bytes.Contains(answer, []byte(want))) {
-		err = fmt.Errorf("%s %s: %w", method, path, &link.Refusal{Response: wire.Failure(response.StatusCode, string(answer))})
+		err = fmt.Errorf("%s %s: %w", method, path, &link.RefusalError{Response: wire.Failure(response.StatusCode, string(answer))})
 	}
 	return answer, err
 }

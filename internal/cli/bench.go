@@ -138,7 +138,7 @@ func (c *benchCmd) print(t *terminal, results []bench.Result) {
 		}
 		return
 	}
-	header := strings.ToUpper(results[0].Workload)
+	titles := []string{strings.ToUpper(results[0].Workload)}
 	var rows [][]any
 	set := func(name string, column int, value any) {
 		i := slices.IndexFunc(rows, func(row []any) bool { return row[0] == name })
@@ -148,7 +148,7 @@ func (c *benchCmd) print(t *terminal, results []bench.Result) {
 		rows[i][1+column] = value
 	}
 	for column, r := range results {
-		header += "\t" + escape(r.Server, "")
+		titles = append(titles, escape(r.Server, ""))
 		for _, f := range r.Figures {
 			value := strings.TrimSpace(threeDigits(f.Median) + " " + f.Unit)
 			if len(f.Rounds) > 1 {
@@ -160,7 +160,7 @@ func (c *benchCmd) print(t *terminal, results []bench.Result) {
 	for column, r := range results {
 		set("failed, wrong", column, cmp.Or(r.Skipped, fmt.Sprintf("%d, %d", r.Failed, r.Wrong)))
 	}
-	t.table(header, rows)
+	t.table(strings.Join(titles, "\t"), rows)
 	for _, r := range results {
 		if r.Error != "" {
 			t.printf("First fault on %s: %s", r.Server, r.Error)

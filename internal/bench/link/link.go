@@ -36,10 +36,10 @@ type Options struct {
 	OnPush func(c *Conn, push *wire.Payload)
 }
 
-// A Refusal is an answer that reports a failure.
-type Refusal struct{ wire.Response }
+// A RefusalError is an answer that reports a failure.
+type RefusalError struct{ wire.Response }
 
-func (r *Refusal) Error() string {
+func (r *RefusalError) Error() string {
 	return fmt.Sprintf("refused with code %d: %.300s", r.ErrorCode, r.Message)
 }
 
@@ -92,7 +92,7 @@ func (c *Conn) setUp(ctx context.Context) error {
 	// The setup has no answer, and a call may overtake it.
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		_, err := c.Call(wire.TypeHealthCheck, []byte("{}"))
-		if refusal, ok := errors.AsType[*Refusal](err); !ok || refusal.ErrorCode != wire.CodeUnregistered {
+		if refusal, ok := errors.AsType[*RefusalError](err); !ok || refusal.ErrorCode != wire.CodeUnregistered {
 			return err
 		}
 		clock.Sleep(ctx, pause)
@@ -137,7 +137,7 @@ func outcome(answer []byte) error {
 	if err := wire.Unmarshal(answer, &response); err != nil || response.ResultCode == wire.CodeOK {
 		return err
 	}
-	return &Refusal{response}
+	return &RefusalError{response}
 }
 
 // acknowledgement returns the type and body of the answer to a push.
