@@ -91,7 +91,7 @@ type request struct {
 // socket's reads and writes without waiting.
 func NewConn(socket net.Conn, abort func(), handler Handler, opts *Options) *Conn {
 	c := &Conn{opts: opts, socket: socket, handler: handler, streams: map[uint32]*Stream{}, account: account{budget: opts.Budget, abort: abort}}
-	c.sender.init(&c.mu)
+	c.prepare(&c.mu)
 	c.decoder = hpack.NewDecoder(tableSize, c.readField)
 	c.decoder.SetMaxStringLength(maxHeaderBytes)
 	return c

@@ -41,7 +41,7 @@ type sender struct {
 	block                bytes.Buffer
 }
 
-func (w *sender) init(lock sync.Locker) {
+func (w *sender) prepare(lock sync.Locker) {
 	w.sent.L, w.window, w.streamWindow = lock, initialWindow, initialWindow
 	w.encoder = hpack.NewEncoder(&w.block)
 }

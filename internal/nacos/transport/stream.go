@@ -67,15 +67,14 @@ func (c *Conn) readData(ctx context.Context, f *http2.DataFrame) {
 		if size, refused = c.measure(data); refused != nil || len(data) < size {
 			break
 		}
-		if s.streaming {
-			c.handler.Received(s, data[prefixSize:size])
-			data = data[size:]
-		} else if len(data) == size {
+		if !s.streaming && len(data) == size {
 			c.handler.Call(ctx, s, data[prefixSize:])
 			return
-		} else {
+		} else if !s.streaming {
 			break
 		}
+		c.handler.Received(s, data[prefixSize:size])
+		data = data[size:]
 	}
 	if refused == nil && f.StreamEnded() && (len(data) > 0 || !s.streaming) {
 		refused = &refusal{codes.Internal, "the call does not end with its message"}

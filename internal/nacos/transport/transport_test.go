@@ -366,7 +366,7 @@ func FuzzFrames(f *testing.F) {
 		f.Add(bytes.Clone(seed.Bytes()))
 	}
 	f.Fuzz(func(t *testing.T, frames []byte) {
-		simulate(t, func(t *testing.T, s *server) {
+		simulate(t, func(_ *testing.T, s *server) {
 			r := s.raw()
 			go func() { _, _ = io.Copy(io.Discard, r.socket) }()
 			_, _ = r.socket.Write(frames)
