@@ -18,7 +18,6 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/distro"
 	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/resident"
 	"github.com/rollcall-registry/rollcall/internal/roll"
 )
 
@@ -30,9 +29,6 @@ const (
 	metaBucket = "meta"
 	headerKey  = "header"
 )
-
-// releaseEvery is after how many saves the pages that they read are released.
-const releaseEvery = 4
 
 // keptValues is the largest buffer that is kept for the next save.
 const keptValues = 8 << 20
@@ -47,7 +43,6 @@ type header struct {
 type File struct {
 	db      *bbolt.DB
 	cursors []distro.Cursor
-	saves   int
 	// values holds those of a transaction, which bbolt does not copy.
 	values bytes.Buffer
 }
@@ -90,7 +85,6 @@ func (f *File) Load() (saved roll.News, found bool, err error) {
 			return damaged(f.db.Path(), err)
 		}
 		saved, found = h.News, true
-		release(tx)
 		return nil
 	})
 	return saved, found, err
@@ -141,15 +135,8 @@ func (f *File) Save(news roll.News) error {
 		return fmt.Errorf("write %s: %w", f.db.Path(), err)
 	}
 	f.cursors = cursors
-	if f.saves++; f.saves%releaseEvery != 0 {
-		return nil
-	}
-	return f.db.View(func(tx *bbolt.Tx) error { release(tx); return nil })
+	return nil
 }
-
-// release keeps the file, which bbolt maps, from counting as a second copy of
-// every instance in the node's memory. The mapping cannot move during tx.
-func release(tx *bbolt.Tx) { resident.Release(tx.DB().Info().Data, uintptr(tx.Size())) }
 
 func (f *File) saveTable(tx *bbolt.Tx, update distro.Update[roll.Record]) error {
 	name := bucketOf(update.Origin)

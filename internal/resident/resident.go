@@ -24,7 +24,6 @@ const (
 // then paces the garbage collector, unless the operator has set GOGC.
 func Keep(ctx context.Context) {
 	debug.FreeOSMemory()
-	releaseProgram()
 	if os.Getenv("GOGC") != "" {
 		return
 	}

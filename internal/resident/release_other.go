@@ -1,8 +1,0 @@
-//go:build !linux
-
-package resident
-
-// Release does nothing on this system.
-func Release(_, _ uintptr) {}
-
-func releaseProgram() {}
