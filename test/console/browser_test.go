@@ -181,10 +181,17 @@ func (b *tab) click(selector string) {
 	b.press(key)
 }
 
-// focus waits until an element can take the focus, gives it that and returns its tag.
+// focus waits until an element can take the focus, gives it that and returns its
+// tag. A page whose form is under way, or has succeeded, is about to be replaced.
 func (b *tab) focus(selector string) string {
 	b.t.Helper()
-	return b.eval(`(e => { e.focus(); if (e !== document.activeElement || e.form?.ariaBusy === 'true') throw 'not ready'; return e.tagName })(document.querySelector(args[0]))`, selector)
+	return b.eval(`(e => {
+		if (window.leaving || document.querySelector('form[aria-busy=true]')) throw 'not ready';
+		document.addEventListener('done', () => window.leaving = true, {capture: true});
+		e.focus();
+		if (e !== document.activeElement) throw 'not ready';
+		return e.tagName;
+	})(document.querySelector(args[0]))`, selector)
 }
 
 // fill replaces the text of a field.
