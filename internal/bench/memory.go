@@ -35,7 +35,7 @@ func (t *trial) holdConnections(ctx context.Context) (clients *sdks, idling cost
 func idle(ctx context.Context, t *trial) error {
 	_, idling, err := t.holdConnections(ctx)
 	if err == nil {
-		t.reportServer("resident", "MB", idling.peak()/megabyte)
+		t.reportMemory(idling)
 	}
 	return err
 }

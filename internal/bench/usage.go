@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -23,22 +24,30 @@ const (
 type usage struct {
 	cpu      float64 // Seconds, in user and kernel mode.
 	resident float64 // Bytes.
+	// anonymous is the part of resident that is not mapped from files, and so cannot be dropped.
+	anonymous float64
 }
 
 func usageOf(pids []int) (sum usage, err error) {
 	for _, pid := range pids {
-		var stat procfs.ProcStat
-		process, err := procfs.NewProc(pid)
-		if err == nil {
-			stat, err = process.Stat()
-		}
-		if err != nil {
+		if err := sum.add(pid); err != nil {
 			return sum, fmt.Errorf("process %d must run on this machine, under Linux: %w", pid, err)
 		}
-		sum.cpu += stat.CPUTime()
-		sum.resident += float64(stat.ResidentMemory())
 	}
 	return sum, nil
+}
+
+func (u *usage) add(pid int) error {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return err
+	}
+	stat, errStat := process.Stat()
+	status, errStatus := process.NewStatus()
+	u.cpu += stat.CPUTime()
+	u.resident += float64(status.VmRSS)
+	u.anonymous += float64(status.RssAnon)
+	return cmp.Or(errStat, errStatus)
 }
 
 // A cost is what a phase took.
@@ -46,6 +55,7 @@ type cost struct {
 	seconds     float64
 	cpu, ownCPU float64   // Seconds of the server and of this process.
 	resident    []float64 // The server's, ten times a second. It has at least two samples.
+	anonymous   float64   // The most.
 }
 
 func (c cost) peak() float64 { return slices.Max(c.resident) }
@@ -59,6 +69,7 @@ func (t *trial) meter(phase func()) (c cost) {
 			failed.Do(func() { t.note(err) })
 		}
 		c.resident = append(c.resident, now.resident)
+		c.anonymous = max(c.anonymous, now.anonymous)
 		return now
 	}
 	self := []int{os.Getpid()}
@@ -82,11 +93,16 @@ func (t *trial) reportServer(name, unit string, value float64) {
 	}
 }
 
+func (t *trial) reportMemory(c cost) {
+	t.reportServer("resident", "MB", c.peak()/megabyte)
+	t.reportServer("of that, anonymous", "MB", c.anonymous/megabyte)
+}
+
 // reportCost reports the cost of a phase that did n of what.
 func (t *trial) reportCost(c cost, n int, what string) {
 	perOne := 1e6 / float64(max(n, 1))
 	t.reportServer("cpu/"+what, "µs", c.cpu*perOne)
-	t.reportServer("resident", "MB", c.peak()/megabyte)
+	t.reportMemory(c)
 	if c.ownCPU > 0 {
 		t.report("generator cpu/"+what, "µs", c.ownCPU*perOne)
 	}
