@@ -63,9 +63,11 @@ func (c cost) peak() float64 { return slices.Max(c.resident) }
 // meter runs a phase and returns its cost.
 func (t *trial) meter(phase func()) (c cost) {
 	var failed sync.Once
+	var now usage // If a process ends, its last sample stands.
 	sample := func() usage {
-		now, err := usageOf(t.target.PIDs)
-		if err != nil {
+		if latest, err := usageOf(t.target.PIDs); err == nil {
+			now = latest
+		} else {
 			failed.Do(func() { t.note(err) })
 		}
 		c.resident = append(c.resident, now.resident)
