@@ -34,10 +34,13 @@ func (d *Door) failure(r Route, err error) *wire.Payload {
 			failure.ErrorCode = wire.CodeNoSuchConfig
 		}
 	case fault.Invalid, fault.TooLarge:
-		if errors.Is(reworded, nacos.ErrIllegalParam) {
+		switch {
+		case errors.Is(reworded, nacos.ErrIllegalParam):
 			failure = wire.Failure(wire.CodeBadParameter, "Param check invalid:"+f.Message)
-		} else if failure.ErrorCode = wire.CodeBadParameter; r.Type == wire.TypeConfigRemove {
+		case r.Type == wire.TypeConfigRemove: // Nacos gives that refusal no code.
 			failure.ErrorCode = 0
+		default:
+			failure.ErrorCode = wire.CodeBadParameter
 		}
 	case fault.Unauthenticated, fault.Forbidden:
 		failure.ErrorCode = wire.CodeForbidden

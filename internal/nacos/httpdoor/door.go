@@ -122,10 +122,8 @@ type endpoint struct {
 
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, hr *http.Request) {
 	d, start := e.door, time.Now()
-	r := &request{
-		Request: hr, door: d, ops: d.opts.Ops, header: w.Header(),
-		dialect: dialectOf(strings.TrimPrefix(hr.URL.Path, d.opts.ContextPath)),
-	}
+	r := &request{Request: hr, door: d, ops: d.opts.Ops, header: w.Header()}
+	r.dialect = dialectOf(r.path())
 	answer := e.answer(w, r)
 	answer.write(w)
 	d.requests.WithLabelValues(e.name).Observe(time.Since(start).Seconds())
