@@ -1,189 +1,133 @@
 // Package journal keeps a node's copy of the ephemeral tables on disk, so that
 // a restart begins with the instances it ended with.
+//
+// The file is a line with its version, and then one gob stream in checksummed
+// frames. Its first save has every table whole, and each later one what changed.
+// When the changes outweigh the first, the file is written anew.
 package journal
 
 import (
-	"bytes"
-	"encoding/json"
+	"bufio"
+	"encoding/gob"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
-	"strings"
-	"time"
-
-	jsonv2 "github.com/go-json-experiment/json"
-	jsonv1 "github.com/go-json-experiment/json/v1"
-	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/rollcall-registry/rollcall/internal/distro"
-	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/store"
 )
-
-// format is the version of the file: a header under headerKey in the meta
-// bucket, and a bucket of JSON records per table.
-const format = 1
 
 const (
-	metaBucket = "meta"
-	headerKey  = "header"
+	fileName  = "instances.journal"
+	firstLine = "Rollcall journal, format %d\n"
+	// format covers the names of the fields of step and of all that it holds.
+	format = 2
+	// leastChanges is how many bytes of changes a file takes, however small its start.
+	leastChanges = 8 << 20
+	// stepRecords bounds the records that are encoded in one piece.
+	stepRecords = 256
 )
 
-// keptValues is the largest buffer that is kept for the next save.
-const keptValues = 8 << 20
+type record = distro.Record[roll.Record]
 
-type header struct {
-	Format int `json:"format"`
-	// News has the state of each table, without its records.
-	News roll.News `json:"news"`
+// A step is one value of the stream. A save is steps with the records of its
+// updates, and then one with the rest, which makes it count.
+type step struct {
+	// Update is the index in End.Updates of the update that has the Records.
+	Update  int
+	Records []record
+	End     *roll.News
 }
 
-// File is a journal in one bbolt file. Only one goroutine may use it at a time.
+// File is the journal of a data directory. Only one goroutine may use it at a time.
 type File struct {
-	db      *bbolt.DB
+	dir string
+	// encoder is nil if the next save begins a new file. cursors is nil then too.
+	encoder *gob.Encoder
+	frames  *frameWriter
+	buffer  *bufio.Writer
 	cursors []distro.Cursor
-	// values holds those of a transaction, which bbolt does not copy.
-	values bytes.Buffer
+	// start is the size of the file's first save.
+	start int64
 }
 
-// Open opens or creates the journal at path.
-func Open(path string) (*File, error) {
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType})
-	if errors.Is(err, bolterrors.ErrInvalid) || errors.Is(err, bolterrors.ErrChecksum) {
-		return nil, damaged(path, err)
-	} else if err != nil {
-		return nil, fmt.Errorf("open %s: %w", path, err)
-	}
-	return &File{db: db}, nil
-}
+// In returns the journal in a directory that this process has locked.
+func In(dir string) *File { return &File{dir: dir} }
 
-func damaged(path string, cause error) error {
-	return fmt.Errorf("%s is damaged (%w): delete that one file and start again; it holds only ephemeral instances, which their clients register anew", path, cause)
-}
+func (f *File) path() string { return filepath.Join(f.dir, fileName) }
 
-// Close closes the file.
-func (f *File) Close() error { return f.db.Close() }
-
-// Load returns every table whole, and whether anything was ever saved.
-func (f *File) Load() (saved roll.News, found bool, err error) {
-	err = f.db.View(func(tx *bbolt.Tx) error {
-		meta := tx.Bucket([]byte(metaBucket))
-		if meta == nil {
-			return nil
-		}
-		var h header
-		// A newer header may not decode whole, but its version does.
-		err := json.Unmarshal(meta.Get([]byte(headerKey)), &h)
-		if h.Format > format {
-			return fmt.Errorf("%s has format %d, and this Rollcall reads up to %d: run a newer Rollcall", f.db.Path(), h.Format, format)
-		}
-		for i := 0; err == nil && i < len(h.News.Updates); i++ {
-			err = loadTable(tx, &h.News.Updates[i])
-		}
-		if err != nil {
-			return damaged(f.db.Path(), err)
-		}
-		saved, found = h.News, true
-		return nil
-	})
-	return saved, found, err
-}
-
-func loadTable(tx *bbolt.Tx, table *distro.Update[roll.Record]) error {
-	table.From = 0
-	return tx.Bucket(bucketOf(table.Origin)).ForEach(func(_, value []byte) error {
-		var record distro.Record[roll.Record]
-		err := durable.Unmarshal(value, &record)
-		table.Records = append(table.Records, record)
-		return err
-	})
-}
-
-// Cursors says how far each table was saved in this run.
+// Cursors says how far each table was saved. Without any, it asks for all tables whole.
 func (f *File) Cursors() []distro.Cursor { return f.cursors }
 
-// Save stores the answer to Cursors in one transaction. Tables that it does not
+// Save stores the answer to Cursors, all or nothing. Tables that it does not
 // mention are dropped.
-func (f *File) Save(news roll.News) error {
-	h := header{Format: format, News: news}
-	h.News.Updates = slices.Clone(news.Updates)
-	keep := map[string]bool{metaBucket: true}
-	var cursors []distro.Cursor
-	err := f.db.Update(func(tx *bbolt.Tx) error {
-		for i, update := range news.Updates {
-			if err := f.saveTable(tx, update); err != nil {
-				return err
-			}
-			h.News.Updates[i].Records = nil
-			keep[string(bucketOf(update.Origin))] = true
-			cursors = append(cursors, distro.Cursor{Origin: update.Origin, Seq: update.Seq})
-		}
-		if err := dropBuckets(tx, keep); err != nil {
-			return err
-		}
-		meta, err := tx.CreateBucketIfNotExists([]byte(metaBucket))
-		if err != nil {
-			return err
-		}
-		return f.put(meta, headerKey, h)
-	})
-	if f.values.Reset(); f.values.Cap() > keptValues {
-		f.values = bytes.Buffer{}
+func (f *File) Save(news roll.News) (err error) {
+	if f.encoder == nil {
+		err = f.begin(news)
+	} else {
+		err = f.write(f.path(), os.O_APPEND, news)
 	}
-	if err != nil {
-		return fmt.Errorf("write %s: %w", f.db.Path(), err)
+	if f.cursors = nil; err != nil {
+		f.encoder = nil
+		return fmt.Errorf("save the journal: %w", err)
 	}
-	f.cursors = cursors
+	if f.frames.size-f.start > max(f.start, leastChanges) {
+		f.encoder = nil
+		return nil
+	}
+	for _, u := range news.Updates {
+		f.cursors = append(f.cursors, distro.Cursor{Origin: u.Origin, Seq: u.Seq})
+	}
 	return nil
 }
 
-func (f *File) saveTable(tx *bbolt.Tx, update distro.Update[roll.Record]) error {
-	name := bucketOf(update.Origin)
-	if update.From == 0 && tx.Bucket(name) != nil {
-		if err := tx.DeleteBucket(name); err != nil {
-			return err
-		}
+// begin puts a new file in the place of the old one.
+func (f *File) begin(news roll.News) error {
+	f.frames = new(frameWriter)
+	f.buffer = bufio.NewWriterSize(f.frames, frameSize)
+	f.encoder = gob.NewEncoder(f.buffer)
+	next := f.path() + ".new"
+	err := f.write(next, os.O_CREATE|os.O_TRUNC, news)
+	if err == nil {
+		err = os.Rename(next, f.path())
 	}
-	bucket, err := tx.CreateBucketIfNotExists(name)
+	if err != nil {
+		_ = os.Remove(next) // It may not have been made.
+		return err
+	}
+	f.start = f.frames.size
+	if err := store.SyncDir(f.dir); err != nil {
+		return err
+	}
+	if err := os.Remove(filepath.Join(f.dir, format1File)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func (f *File) write(path string, mode int, news roll.News) (err error) {
+	out, err := os.OpenFile(path, os.O_WRONLY|mode, 0o600)
 	if err != nil {
 		return err
 	}
-	bucket.FillPercent = 0.9 // New keys come nearly in order, so room left in a page would stay empty.
-	// bbolt takes quadratic time to fill one transaction out of order.
-	slices.SortFunc(update.Records, func(a, b distro.Record[roll.Record]) int { return strings.Compare(a.Key, b.Key) })
-	for i := 0; err == nil && i < len(update.Records); i++ {
-		if record := update.Records[i]; record.Value == nil {
-			err = bucket.Delete([]byte(record.Key))
-		} else {
-			err = f.put(bucket, record.Key, &update.Records[i])
+	defer func() { err = errors.Join(err, out.Close()) }()
+	if f.frames.out = out; f.frames.size == 0 {
+		if _, err := fmt.Fprintf(out, firstLine, format); err != nil {
+			return err
 		}
 	}
-	return err
-}
-
-func dropBuckets(tx *bbolt.Tx, keep map[string]bool) error {
-	var drop []string
-	err := tx.ForEach(func(name []byte, _ *bbolt.Bucket) error {
-		if !keep[string(name)] {
-			drop = append(drop, string(name))
+	news.Updates = slices.Clone(news.Updates)
+	for i := range news.Updates {
+		for records := range slices.Chunk(news.Updates[i].Records, stepRecords) {
+			if err := f.encoder.Encode(step{Update: i, Records: records}); err != nil {
+				return err
+			}
 		}
-		return nil
-	})
-	for i := 0; err == nil && i < len(drop); i++ {
-		err = tx.DeleteBucket([]byte(drop[i]))
+		news.Updates[i].Records = nil
 	}
-	return err
-}
-
-func (f *File) put(bucket *bbolt.Bucket, key string, value any) error {
-	start := f.values.Len()
-	if err := jsonv2.MarshalWrite(&f.values, value, jsonv1.DefaultOptionsV1()); err != nil {
-		return err
-	}
-	return bucket.Put([]byte(key), f.values.Bytes()[start:])
-}
-
-func bucketOf(origin distro.Origin) []byte {
-	return fmt.Appendf(nil, "table/%s/%d", origin.Node, origin.Boot)
+	return errors.Join(f.encoder.Encode(step{End: &news}), f.buffer.Flush(), out.Sync())
 }

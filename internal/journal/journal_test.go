@@ -1,59 +1,153 @@
 package journal
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
-	"go.etcd.io/bbolt"
 
+	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/distro"
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/roll"
 )
 
-func open(t *testing.T) *File {
+type table = distro.Update[roll.Record]
+
+var (
+	kept, dropped = distro.Origin{Node: "a"}, distro.Origin{Node: "b"}
+	orders        = &registry.ServiceKey{Namespace: "public", Group: "shop", Name: "orders"}
+)
+
+func row(key string) record {
+	return record{Key: key, Seq: 1, Value: &roll.Record{Service: orders, Tombstone: &roll.Tombstone{Covers: 7}}}
+}
+
+func loaded(t *testing.T, dir string) roll.News {
 	t.Helper()
-	f, err := Open(filepath.Join(t.TempDir(), "journal"))
+	saved, found, err := In(dir).Load()
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, f.Close()) })
-	return f
+	require.True(t, found)
+	for _, u := range saved.Updates {
+		slices.SortFunc(u.Records, func(a, b record) int { return strings.Compare(a.Key, b.Key) })
+	}
+	return saved
 }
 
 func TestChangesAddUpToWholeTables(t *testing.T) {
-	type table = distro.Update[roll.Record]
-	row := func(key string) distro.Record[roll.Record] {
-		return distro.Record[roll.Record]{Key: key, Seq: 1, Value: &roll.Record{Tombstone: &roll.Tombstone{Covers: 7}}}
-	}
-	rows := func(records ...distro.Record[roll.Record]) []distro.Record[roll.Record] { return records }
-	f, kept, dropped := open(t), distro.Origin{Node: "a"}, distro.Origin{Node: "b"}
+	f := In(t.TempDir())
 	_, found, err := f.Load()
 	require.NoError(t, err)
 	require.False(t, found)
 
-	require.NoError(t, f.Save(roll.News{Updates: []table{{Origin: kept, Seq: 2, Records: rows(row("x"), row("y"))}, {Origin: dropped, Seq: 1}}}))
-	require.NoError(t, f.Save(roll.News{Stamp: 9, Updates: []table{{Origin: kept, From: 2, Seq: 4, Records: rows(row("z"), distro.Record[roll.Record]{Key: "x"})}}}))
+	require.NoError(t, f.Save(roll.News{Updates: []table{{Origin: dropped, Seq: 1, Records: []record{row("w")}}, {Origin: kept, Seq: 2, Records: []record{row("x"), row("y")}}}}))
+	require.NoError(t, f.Save(roll.News{Stamp: 9, Updates: []table{{Origin: kept, From: 2, Seq: 4, Records: []record{row("z"), {Key: "x"}}}}}))
 	require.Equal(t, []distro.Cursor{{Origin: kept, Seq: 4}}, f.Cursors())
+	require.Equal(t, roll.News{Stamp: 9, Updates: []table{{Origin: kept, Seq: 4, Records: []record{row("y"), row("z")}}}}, loaded(t, f.dir))
 
-	saved, found, err := f.Load()
+	require.NoError(t, f.Save(roll.News{Updates: []table{{Origin: kept, Seq: 9, Records: []record{row("v")}}}}))
+	require.Equal(t, []record{row("v")}, loaded(t, f.dir).Updates[0].Records, "a whole table replaces the rows")
+}
+
+func TestAnUnfinishedSaveCountsForNothing(t *testing.T) {
+	f := In(t.TempDir())
+	first := roll.News{Stamp: 1, Updates: []table{{Origin: kept, Seq: 2, Records: []record{row("x")}}}}
+	require.NoError(t, f.Save(first))
+	before, err := os.ReadFile(f.path())
 	require.NoError(t, err)
-	require.True(t, found)
-	require.Equal(t, roll.News{Stamp: 9, Updates: []table{{Origin: kept, Seq: 4, Records: rows(row("y"), row("z"))}}}, saved)
+	many := make([]record, 5000)
+	for i := range many {
+		many[i] = row(fmt.Sprint(i))
+	}
+	require.NoError(t, f.Save(roll.News{Stamp: 2, Updates: []table{{Origin: kept, From: 2, Seq: 3, Records: many}}}))
+	whole, err := os.ReadFile(f.path())
+	require.NoError(t, err)
+	require.Greater(t, len(whole), 2*frameSize)
+
+	for _, end := range []int{len(before) + 3, len(before) + frameHeader, len(before) + frameHeader + frameSize, len(whole) - 1} {
+		for _, tail := range [][]byte{nil, slices.Repeat([]byte{0xff}, len(whole)-end), make([]byte, len(whole)-end+1)[1:]} {
+			if torn := slices.Concat(whole[:end], tail); !slices.Equal(torn, whole) {
+				require.NoError(t, os.WriteFile(f.path(), torn, 0o600))
+				require.Equal(t, first, loaded(t, f.dir), "cut at %d", end)
+			}
+		}
+	}
 }
 
-func TestNewerFormatIsRefused(t *testing.T) {
-	f := open(t)
-	require.NoError(t, f.Save(roll.News{}))
-	require.NoError(t, f.db.Update(func(tx *bbolt.Tx) error {
-		return f.put(tx.Bucket([]byte(metaBucket)), headerKey, map[string]any{"format": format + 1, "news": "changed"})
-	}))
-	_, _, err := f.Load()
-	require.ErrorContains(t, err, "run a newer Rollcall")
+func TestTheFileIsBegunAnewWhenChangesOutweighItAndAfterAFailure(t *testing.T) {
+	f := In(t.TempDir())
+	large := row(strings.Repeat("x", 1<<20))
+	save := func(seq uint64) error {
+		u := table{Origin: kept, Seq: seq, Records: []record{large}}
+		for _, c := range f.Cursors() {
+			u.From = c.Seq
+		}
+		return f.Save(roll.News{Stamp: clock.Stamp(seq), Updates: []table{u}})
+	}
+	for seq := range uint64(20) {
+		require.NoError(t, save(seq+1))
+		info, err := os.Stat(f.path())
+		require.NoError(t, err)
+		require.Less(t, info.Size(), int64(leastChanges+3<<20))
+	}
+	require.EqualValues(t, 20, loaded(t, f.dir).Stamp)
+
+	require.NoError(t, os.Remove(f.path()))
+	require.Error(t, save(21))
+	require.Empty(t, f.Cursors())
+	require.NoError(t, save(22))
+	require.Equal(t, []record{large}, loaded(t, f.dir).Updates[0].Records)
 }
 
-func TestDamagedFileSaysWhatToDo(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "instances.db")
-	require.NoError(t, os.WriteFile(path, make([]byte, 64<<10), 0o600))
-	_, err := Open(path)
-	require.ErrorContains(t, err, "delete that one file")
+// everyField has no zero field, so that a renamed one would be missed.
+func everyField() roll.News {
+	addr := registry.Addr{IP: "127.0.0.7", Port: 8080}
+	claim := &roll.Claim{
+		Instance: registry.Instance{
+			Place: registry.Place{Addr: addr, Cluster: "east"}, ID: "id", Weight: 2.5, Healthy: true, Enabled: true, Ephemeral: true,
+			Metadata: registry.NewMetadata(map[string]string{"zone": "甲", "long": strings.Repeat("v", 200)}),
+		},
+		Publisher:  &roll.Publisher{Session: "session", IP: "127.0.0.8", App: "app", Agent: "agent", User: "user"},
+		Registered: 1, Vouched: 2, Beats: true, Overdue: true, Silent: true, Hold: liveness.Closed, HeldSince: 3,
+	}
+	origin := distro.Origin{Node: "a", Boot: 4}
+	return roll.News{
+		From: origin, Wall: time.Unix(1_800_000_000, 5).UTC(), Stamp: 6, Freeze: roll.Freeze{Stamp: 7, Left: 8, Until: 9},
+		Updates: []table{{Origin: origin, Seq: 10, Digest: 11, Pulse: 12, Age: 13, Ended: true, Working: true, Records: []record{
+			{Key: "claim", Seq: 14, Value: &roll.Record{Service: orders, Claim: claim}},
+			{Key: "tombstone", Seq: 15, Value: &roll.Record{Service: orders, Tombstone: &roll.Tombstone{Addr: addr, Covers: 16, Beats: 17, Gone: 18}}},
+		}}},
+	}
+}
+
+// The file never changes. Format 1 is opened by the tests of package node.
+func TestFormat2Opens(t *testing.T) {
+	require.Equal(t, everyField(), loaded(t, filepath.Join("testdata", "format2")))
+}
+
+func TestAnEmptyPublisherIsNotLost(t *testing.T) {
+	f := In(t.TempDir())
+	news := roll.News{Updates: []table{{Origin: kept, Records: []record{{Key: "k", Value: &roll.Record{Service: orders, Claim: &roll.Claim{Publisher: &roll.Publisher{}}}}}}}}
+	require.NoError(t, f.Save(news))
+	require.Equal(t, news, loaded(t, f.dir))
+}
+
+func TestAFileThatCannotBeReadSaysWhatToDo(t *testing.T) {
+	for _, c := range []struct{ name, content, want string }{
+		{fileName, fmt.Sprintf(firstLine, format+1) + "changed", "run a newer Rollcall"},
+		{fileName, fmt.Sprintf(firstLine, format) + "damaged data", "delete that one file"},
+		{fileName, string(make([]byte, 64<<10)), "delete that one file"},
+		{format1File, string(make([]byte, 64<<10)), "delete that one file"},
+	} {
+		dir := t.TempDir()
+		require.NoError(t, os.WriteFile(filepath.Join(dir, c.name), []byte(c.content), 0o600))
+		_, _, err := In(dir).Load()
+		require.ErrorContains(t, err, c.want)
+	}
 }

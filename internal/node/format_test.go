@@ -19,6 +19,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/backup"
+	"github.com/rollcall-registry/rollcall/internal/journal"
 	"github.com/rollcall-registry/rollcall/internal/nacos/nacostest"
 	"github.com/rollcall-registry/rollcall/internal/node"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
@@ -133,6 +134,15 @@ func TestFormat1DataDirectoryOpens(t *testing.T) {
 	require.NoError(t, err)
 	times := regexp.MustCompile(`"time":"[^"]*"`).FindAllString(string(lines), -1)
 	require.Len(t, times, 63)
+	require.Eventually(t, func() bool {
+		_, err := os.Stat(filepath.Join(dir, "instances.db"))
+		return os.IsNotExist(err)
+	}, time.Minute, 10*time.Millisecond, "the journal moves to the present format")
+	moved, _, err := journal.In(dir).Load()
+	require.NoError(t, err)
+	text, err := json.Marshal(moved)
+	require.NoError(t, err)
+	require.Contains(t, string(text), `"zone":"甲"`)
 	for _, when := range times {
 		require.Contains(t, string(served), when)
 	}

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"math/rand/v2"
-	"path/filepath"
 
 	"github.com/rollcall-registry/rollcall/internal/dial"
 	"github.com/rollcall-registry/rollcall/internal/journal"
@@ -15,14 +14,9 @@ import (
 
 // wireNaming comes before the doors, so that it stops after they have shed
 // their clients and its last journal has them all held.
-func (n *Node) wireNaming() error {
-	instances, err := journal.Open(filepath.Join(n.settings.DataDir, "instances.db"))
-	if err != nil {
-		return err
-	}
-	n.onStop(instances.Close)
+func (n *Node) wireNaming() (err error) {
 	n.naming, err = naming.New(rand.Uint64(), naming.Options{
-		Log: n.cluster.Log(), Loaded: n.cluster.IsReady, Net: n.cluster.Net(), Journal: instances, Clock: n.clock,
+		Log: n.cluster.Log(), Loaded: n.cluster.IsReady, Net: n.cluster.Net(), Journal: journal.In(n.settings.DataDir), Clock: n.clock,
 		Probe: func(ctx context.Context, addr registry.Addr) liveness.Answer {
 			return liveness.Probe(ctx, dial.Context, addr)
 		},

@@ -15,6 +15,7 @@ import (
 // for each instance on each node. In JSON it is an object.
 type Metadata struct {
 	// packed has each name and then its value, after their lengths, in the order of the names.
+	// The journal stores it so.
 	packed string
 }
 
@@ -112,4 +113,13 @@ func (m *Metadata) UnmarshalJSON(data []byte) error {
 	err := json.Unmarshal(data, &values)
 	*m = NewMetadata(values)
 	return err
+}
+
+// GobEncode implements gob.GobEncoder.
+func (m Metadata) GobEncode() ([]byte, error) { return []byte(m.packed), nil }
+
+// GobDecode implements gob.GobDecoder, for data that has passed a checksum.
+func (m *Metadata) GobDecode(data []byte) error {
+	m.packed = string(data)
+	return nil
 }

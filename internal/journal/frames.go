@@ -1,0 +1,73 @@
+package journal
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"io"
+	"slices"
+)
+
+// A frame is the length of its data and the CRC-32 of that, in four bytes each, and the data.
+const (
+	frameHeader = 8
+	frameSize   = 64 << 10
+)
+
+// errTorn is a frame that a crash or a full disk left unfinished.
+var errTorn = errors.New("a frame is cut short or fails its checksum")
+
+type frameWriter struct {
+	out   io.Writer
+	frame []byte
+	size  int64 // Of all frames so far.
+}
+
+func (w *frameWriter) Write(p []byte) (n int, err error) {
+	for data := range slices.Chunk(p, frameSize) {
+		w.frame = binary.BigEndian.AppendUint32(w.frame[:0], uint32(len(data)))
+		w.frame = append(binary.BigEndian.AppendUint32(w.frame, crc32.ChecksumIEEE(data)), data...)
+		if _, err := w.out.Write(w.frame); err != nil {
+			return n, err
+		}
+		n, w.size = n+len(data), w.size+int64(len(w.frame))
+	}
+	return n, nil
+}
+
+type frameReader struct {
+	in     io.Reader
+	frame  [frameSize]byte
+	unread []byte
+}
+
+func (r *frameReader) Read(p []byte) (int, error) {
+	if len(r.unread) == 0 {
+		if err := r.next(); err != nil {
+			return 0, err
+		}
+	}
+	n := copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
+}
+
+func (r *frameReader) next() error {
+	var header [frameHeader]byte
+	if _, err := io.ReadFull(r.in, header[:]); err != nil {
+		return err
+	}
+	length := binary.BigEndian.Uint32(header[:])
+	if length == 0 || length > frameSize {
+		return errTorn
+	}
+	data := r.frame[:length]
+	if _, err := io.ReadFull(r.in, data); err != nil {
+		return err
+	}
+	if crc32.ChecksumIEEE(data) != binary.BigEndian.Uint32(header[4:]) {
+		return errTorn
+	}
+	r.unread = data
+	return nil
+}

@@ -1,0 +1,102 @@
+package journal
+
+import (
+	"bufio"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/rollcall-registry/rollcall/internal/distro"
+	"github.com/rollcall-registry/rollcall/internal/roll"
+)
+
+func damaged(path string, cause error) error {
+	return fmt.Errorf("%s is damaged (%w): delete that one file and start again; it holds only ephemeral instances, which their clients register anew", path, cause)
+}
+
+// Load returns every table whole as of the last save that was finished, and
+// whether anything was ever saved.
+func (f *File) Load() (saved roll.News, found bool, err error) {
+	saved, found, err = load(f.path())
+	if err != nil {
+		return saved, false, err
+	}
+	// Both are there after a crash in the first save, or if an older Rollcall has run since.
+	older, olderFound, err := loadFormat1(filepath.Join(f.dir, format1File))
+	if err != nil || olderFound && !saved.Wall.After(older.Wall) {
+		return older, olderFound, err
+	}
+	return saved, found, nil
+}
+
+func load(path string) (saved roll.News, found bool, err error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return saved, false, nil
+	} else if err != nil {
+		return saved, false, err
+	}
+	defer file.Close()
+	in, version := bufio.NewReader(file), 0
+	if _, err := fmt.Fscanf(in, firstLine, &version); err != nil {
+		return saved, false, damaged(path, err)
+	} else if version > format {
+		return saved, false, fmt.Errorf("%s has format %d, and this Rollcall reads up to %d: run a newer Rollcall", path, version, format)
+	}
+	var sum replay
+	for steps := gob.NewDecoder(&frameReader{in: in}); err == nil; {
+		var s step
+		if err = steps.Decode(&s); err == nil {
+			sum.add(s)
+		}
+	}
+	// Only an appended save can be unfinished, since the first is renamed into place.
+	if sum.last == nil || !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, errTorn) {
+		return saved, false, damaged(path, err)
+	}
+	return sum.news(), true, nil
+}
+
+// A replay adds up the steps of a file.
+type replay struct {
+	last    *roll.News
+	tables  map[distro.Origin]map[string]record
+	pending []step
+}
+
+func (r *replay) add(s step) {
+	if s.End == nil {
+		r.pending = append(r.pending, s)
+		return
+	}
+	tables := map[distro.Origin]map[string]record{}
+	for _, u := range s.End.Updates {
+		if tables[u.Origin] = r.tables[u.Origin]; u.From == 0 || tables[u.Origin] == nil {
+			tables[u.Origin] = map[string]record{}
+		}
+	}
+	for _, part := range r.pending {
+		table := tables[s.End.Updates[part.Update].Origin]
+		for _, row := range part.Records {
+			if table[row.Key] = row; row.Value == nil {
+				delete(table, row.Key)
+			}
+		}
+	}
+	r.last, r.tables, r.pending = s.End, tables, nil
+}
+
+func (r *replay) news() roll.News {
+	for i := range r.last.Updates {
+		u := &r.last.Updates[i]
+		u.From, u.Records = 0, make([]record, 0, len(r.tables[u.Origin]))
+		for _, row := range r.tables[u.Origin] {
+			u.Records = append(u.Records, row)
+		}
+	}
+	return *r.last
+}
