@@ -11,12 +11,13 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/clock"
 )
 
-// Go lets a heap grow to twice what is live. From largeHeap on it may grow by
-// half: it is then mostly instances, which stay. Below that, collecting more
-// often would cost a tenth of the node's CPU time and save little.
 const (
-	largeHeap                  = 64 << 20
-	smallPercent, largePercent = 100, 50
+	// step is the least that the heap may grow between collections, in percent of
+	// what is live. Go's own 100 is too much for a heap of instances, which stay.
+	step = 50
+	// busySlack is what a small heap may grow by while the node is busy. Else it
+	// would be collected many times a second, which costs a tenth of the CPU time.
+	busySlack = 32 << 20
 )
 
 // Keep is for the server's process, once it has started. It gives back what only
@@ -27,16 +28,21 @@ func Keep(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	live, current := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, smallPercent
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(samples)
+	current := 0
 	clock.Every(ctx, time.Second, func() {
-		metrics.Read(live)
-		percent := smallPercent
-		if live[0].Value.Uint64() >= largeHeap {
-			percent = largePercent
-		}
-		if percent != current { // Setting it stops the world.
+		before := samples[1].Value.Uint64()
+		metrics.Read(samples)
+		if percent := pace(samples[0].Value.Uint64(), samples[1].Value.Uint64()-before); percent != current {
 			current = percent
-			debug.SetGCPercent(percent)
+			debug.SetGCPercent(percent) // It stops the world.
 		}
 	})
+}
+
+// pace returns the GOGC at which what was allocated in a second takes one
+// collection, as far as busySlack allows.
+func pace(live, allocated uint64) int {
+	return max(step, int(100*min(allocated, busySlack)/max(live, 1))/step*step)
 }
