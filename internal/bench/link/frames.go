@@ -76,7 +76,7 @@ func open(socket net.Conn, address string, opts Options) *Conn {
 		nextStream: 1, window: defaultWindow, pushWindow: defaultWindow, initialWindow: defaultWindow,
 	}
 	c.headers = hpack.NewEncoder(&c.block)
-	c.frames = http2.NewFramer(&c.out, bufio.NewReaderSize(socket, 8<<10))
+	c.frames = http2.NewFramer(&c.out, bufio.NewReaderSize(reader{c}, 16<<10))
 	c.frames.SetReuseFrames()
 	c.frames.SetMaxReadFrameSize(frameSize)
 	c.out.WriteString(http2.ClientPreface)
@@ -128,6 +128,11 @@ func (c *Conn) openStream(path string) uint32 {
 }
 
 func (c *Conn) send(stream uint32, p *wire.Payload) {
+	c.queue(stream, p)
+	c.flush()
+}
+
+func (c *Conn) queue(stream uint32, p *wire.Payload) {
 	p.ClientIP = c.opts.ClientIP
 	data := make([]byte, prefixSize, 128+len(p.Body))
 	for _, part := range p.Encode() {
@@ -135,7 +140,17 @@ func (c *Conn) send(stream uint32, p *wire.Payload) {
 	}
 	binary.BigEndian.PutUint32(data[1:], uint32(len(data)-prefixSize))
 	c.waiting = append(c.waiting, message{stream, data})
-	c.flush()
+}
+
+// A reader sends the acks so far before it waits for more, so that those of pushes
+// that arrive together share a write.
+type reader struct{ *Conn }
+
+func (r reader) Read(p []byte) (int, error) {
+	r.mu.Lock()
+	r.flush()
+	r.mu.Unlock()
+	return r.socket.Read(p)
 }
 
 // flush writes the frames that are ready, and the messages that the windows allow.
@@ -348,7 +363,7 @@ func (c *Conn) deliver(stream uint32, encoded []byte) error {
 	}
 	kind, ack := acknowledgement(&p)
 	c.mu.Lock()
-	c.send(stream, &wire.Payload{Type: kind, Body: ack})
+	c.queue(stream, &wire.Payload{Type: kind, Body: ack})
 	c.mu.Unlock()
 	if c.opts.OnPush != nil {
 		c.opts.OnPush(c, &p)

@@ -32,7 +32,7 @@ type Options struct {
 	// GreetTimeout bounds the time to connect and pass the server check. The
 	// context of Dial bounds the whole handshake.
 	GreetTimeout time.Duration
-	// OnPush gets each push once it is acknowledged. It must neither block nor keep the body.
+	// OnPush gets each push, whose ack is on its way. It must neither block nor keep the body.
 	OnPush func(c *Conn, push *wire.Payload)
 }
 
