@@ -60,11 +60,14 @@ type Identity struct {
 // String is the identity on one line, such as "10.0.0.7 cart zone=a". Two
 // identities are equal exactly when their lines are.
 func (id Identity) String() string {
-	words := []string{word(id.IP)}
+	text := word(id.IP)
 	if id.App != "" {
-		words = append(words, word(id.App))
+		text += " " + word(id.App)
 	}
-	return strings.Join(appendLabels(words, id.Labels), " ")
+	if len(id.Labels) == 0 {
+		return text
+	}
+	return strings.Join(appendLabels([]string{text}, id.Labels), " ")
 }
 
 func appendLabels(words []string, labels map[string]string) []string {

@@ -23,6 +23,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/peer"
 	"github.com/rollcall-registry/rollcall/internal/peer/peertest"
+	"github.com/rollcall-registry/rollcall/internal/push"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -204,7 +205,7 @@ func (w *world) connect(i int, h habits, keys ...config.Key) *app {
 	a := &app{habits: h, world: w, node: w.nodes[i%len(w.nodes)], held: map[config.Key]string{}}
 	a.caller.Client = auth.Client{ConnID: fmt.Sprintf("%p", a), IP: fmt.Sprint("127.0.1.", i), App: "shop", Agent: h.agent}
 	a.caller.Username = h.user
-	a.disconnect = a.node.Connect(a.caller.ConnID, a.notify)
+	a.disconnect = a.node.Connect(a.caller.ConnID, push.Waiting(w.Context(), a.notify))
 	w.Cleanup(a.disconnect)
 	for _, k := range keys {
 		a.sync(k)

@@ -20,6 +20,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/push"
 )
 
 // These tests need the real log, on a disk.
@@ -124,7 +125,7 @@ func TestARejectionDuringTheCheckStopsTheStep(t *testing.T) {
 		}
 	}))
 	defer check.Close()
-	defer configs.Connect(app.ConnID, func(context.Context, listen.Watch) error { return nil })()
+	defer configs.Connect(app.ConnID, push.Waiting(t.Context(), func(context.Context, listen.Watch) error { return nil }))()
 	hold := func() {
 		require.NoError(t, failure(configs.Listen(t.Context(), app, ops.ListenConfigs{Watches: []listen.Watch{{Key: cart, MD5: digest}}})))
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/memo"
 )
 
 // The buckets. Content has one of its own, as raw bytes by version ID.
@@ -50,13 +51,19 @@ type Store struct {
 	report    func(context.Context, reportCommand) (struct{}, error)
 
 	mu      sync.RWMutex
-	configs map[Key]*Config // Only those that exist.
-	staging map[Key]bool    // The subjects of active rollouts.
+	configs map[Key]*installed // Only those that exist.
+	staging map[Key]bool       // The subjects of active rollouts.
+}
+
+// An installed config has what its readers share.
+type installed struct {
+	*Config
+	memo memo.Table
 }
 
 // NewStore registers the commands on a log that has not started yet.
 func NewStore(log durable.Log, limits Limits) *Store {
-	s := &Store{log: log, limits: limits.WithDefaults(), configs: map[Key]*Config{}, staging: map[Key]bool{}}
+	s := &Store{log: log, limits: limits.WithDefaults(), configs: map[Key]*installed{}, staging: map[Key]bool{}}
 	s.write = durable.Command(log, "config.write", s.applyWrite)
 	s.move = durable.Command(log, "config.move", s.applyMove)
 	s.report = durable.Command(log, "config.report", applyReport)
@@ -103,7 +110,7 @@ func (s *Store) install(changed map[Key]*Config) {
 		if c == nil {
 			delete(s.configs, key)
 		} else {
-			s.configs[key] = c
+			s.configs[key] = &installed{Config: c}
 		}
 		if staged := c.Gray(Staged); staged != nil && staged.Rollout == key {
 			s.staging[key] = true
@@ -120,6 +127,13 @@ func (s *Store) install(changed map[Key]*Config) {
 
 // Lookup returns a config, or nil.
 func (s *Store) Lookup(key Key) *Config {
+	if c := s.installed(key); c != nil {
+		return c.Config
+	}
+	return nil
+}
+
+func (s *Store) installed(key Key) *installed {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.configs[key]
@@ -129,7 +143,11 @@ func (s *Store) Lookup(key Key) *Config {
 func (s *Store) All() []*Config {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return slices.Collect(maps.Values(s.configs))
+	all := make([]*Config, 0, len(s.configs))
+	for _, c := range s.configs {
+		all = append(all, c.Config)
+	}
+	return all
 }
 
 // Len is the number of configs.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/fuzzy"
+	"github.com/rollcall-registry/rollcall/internal/push"
 )
 
 func key(name string) fuzzy.Key {
@@ -109,7 +110,7 @@ func TestAClientEndsWithWhatItMaySee(t *testing.T) {
 				}
 				return nil
 			}
-			session := hub.Open(sink)
+			session := hub.Open(push.Waiting(t.Context(), sink))
 			defer func() { session.Close() }()
 			require.NoError(t, session.Watch(fuzzy.Request{Pattern: pattern, Starting: true}, allowed))
 			var known []fuzzy.Key
@@ -118,7 +119,7 @@ func TestAClientEndsWithWhatItMaySee(t *testing.T) {
 				case 0:
 					session.Close()
 					synctest.Wait()
-					session, known = hub.Open(sink), client.all()
+					session, known = hub.Open(push.Waiting(t.Context(), sink)), client.all()
 					fallthrough
 				case 1:
 					require.NoError(t, session.Watch(fuzzy.Request{Pattern: pattern, Known: known}, allowed))
@@ -150,10 +151,10 @@ func TestOnlyDifferencesArePushedAndAClaimRevealsNothing(t *testing.T) {
 			}
 			return all
 		}
-		session := hub.Open(func(_ context.Context, n fuzzy.Notice) error {
+		session := hub.Open(push.Waiting(t.Context(), func(_ context.Context, n fuzzy.Notice) error {
 			notices <- fmt.Sprint(n.Kind, n.Keys, n.Gone)
 			return nil
-		})
+		}))
 		defer session.Close()
 		notice := func(kind fuzzy.Kind, keys ...fuzzy.Key) string { return fmt.Sprint(kind, keys, []fuzzy.Key{}) }
 		request := fuzzy.Request{Pattern: fuzzy.Pattern(key("*")), Known: []fuzzy.Key{key("known"), key("secret")}, Starting: true}
@@ -179,7 +180,7 @@ func TestLimits(t *testing.T) {
 			set(fmt.Sprint("a", i), true)
 		}
 		client, all := newKeySet(), fuzzy.Pattern(key("*"))
-		session := hub.Open(client.apply)
+		session := hub.Open(push.Waiting(t.Context(), client.apply))
 		defer session.Close()
 		require.ErrorIs(t, session.Watch(fuzzy.Request{Pattern: all}, anything), fuzzy.ErrTooManyMatches)
 		synctest.Wait()

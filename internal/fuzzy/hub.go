@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/push"
 )
 
 // Source knows which keys exist.
@@ -32,6 +33,8 @@ type topic struct {
 
 // Hub holds the watches of one node.
 type Hub struct {
+	couriers push.Couriers
+
 	source  Source
 	watches prometheus.Gauge
 	wake    chan struct{}

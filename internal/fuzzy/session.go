@@ -1,7 +1,6 @@
 package fuzzy
 
 import (
-	"context"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/fault"
@@ -23,8 +22,11 @@ var (
 	ErrTooManyMatches = fault.Sentinel(fault.TooLarge, "too-many-matches", "too many matches")
 )
 
-// Sink sends a notice and waits for its acknowledgement.
-type Sink func(context.Context, Notice) error
+// ackPatience is how long a client has to acknowledge a notice.
+const ackPatience = 5 * time.Second
+
+// Sink takes notices to a client.
+type Sink = push.Sink[Notice]
 
 // Request asks for a watch. Clients repeat it now and then, and after moving.
 type Request struct {
@@ -47,7 +49,7 @@ type Session struct {
 // Open starts a session.
 func (h *Hub) Open(sink Sink) *Session {
 	s := &Session{hub: h, sink: sink, watches: map[Pattern]*watch{}}
-	s.outbox = push.NewOutbox(push.Policy{AckTimeout: 5 * time.Second, RetryAfter: time.Second}, s.deliver)
+	s.outbox = push.NewOutbox(&h.couriers, push.Policy{RetryAfter: time.Second}, route{s})
 	return s
 }
 
@@ -98,20 +100,27 @@ func (s *Session) Close() {
 	s.watches = nil
 }
 
-// deliver sends one notice, so that those of a watch arrive in order.
-func (s *Session) deliver(ctx context.Context, pattern Pattern) error {
+// A route implements push.Route.
+type route struct{ *Session }
+
+func (s route) Flush() { s.sink.Flush() }
+
+// Deliver sends one notice, so that those of a watch arrive in order.
+func (s route) Deliver(pattern Pattern, done func(error)) {
 	w, notice, ok := s.next(pattern)
 	if !ok {
-		return nil
+		done(nil)
+		return
 	}
-	if err := s.sink(ctx, notice); err != nil {
-		return err
-	}
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
-	w.acknowledged(notice)
-	s.outbox.MarkStale(pattern)
-	return nil
+	s.sink.Send(notice, ackPatience, func(err error) {
+		defer done(err)
+		if err == nil {
+			s.hub.mu.Lock()
+			defer s.hub.mu.Unlock()
+			w.acknowledged(notice)
+			s.outbox.MarkStale(pattern)
+		}
+	})
 }
 
 func (s *Session) next(pattern Pattern) (w *watch, notice Notice, ok bool) {

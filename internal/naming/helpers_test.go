@@ -19,6 +19,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/peer"
 	"github.com/rollcall-registry/rollcall/internal/peer/peertest"
+	"github.com/rollcall-registry/rollcall/internal/push"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/roll"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -115,7 +116,7 @@ type conn struct {
 
 func (f *fleet) connect(node int) *conn {
 	c := &conn{t: f.t}
-	c.Session = f.nodes[node].Open(auth.Client{ConnID: fmt.Sprintf("%p", c), IP: "127.0.0.1"}, c.push)
+	c.Session = f.nodes[node].Open(auth.Client{ConnID: fmt.Sprintf("%p", c), IP: "127.0.0.1"}, push.Waiting(f.t.Context(), c.push))
 	go clock.Every(f.t.Context(), time.Second, c.Heard)
 	f.t.Cleanup(func() { c.Close(liveness.Closed) })
 	return c

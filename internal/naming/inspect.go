@@ -65,7 +65,7 @@ func (s *Service) answerInspect(_ context.Context, _ peer.ID, q Question) (Repor
 	defer s.unlock()
 	view := s.catalog.View(q.Service)
 	report := Report{
-		Digest: digestOf(view), Size: len(view.Instances), Lists: listedIn(view, q.Addrs), Counts: s.roll.Counts(), Linked: s.roll.Linked(),
+		Digest: view.Digest(), Size: len(view.Instances), Lists: listedIn(view.Outline, q.Addrs), Counts: s.roll.Counts(), Linked: s.roll.Linked(),
 		Claims: slices.DeleteFunc(s.roll.Claims(q.Service), func(c roll.Status) bool { return !c.Judged }),
 	}
 	topics := s.topics
@@ -87,7 +87,7 @@ func (s *Service) answerInspect(_ context.Context, _ peer.ID, q Question) (Repor
 func (s *Service) describe(sub *subscription, addrs []registry.Addr) Subscriber {
 	d := Subscriber{
 		Service: sub.topic.key, Clusters: sub.clusters, Client: *sub.client, Via: sub.via, PollEvery: sub.pollEvery,
-		Current: sameList(sub.has, s.catalog.View(sub.topic.key)), Acked: sub.has != nil, Has: addrs,
+		Current: sub.has.Matches(s.catalog.View(sub.topic.key)), Acked: sub.has != nil, Has: addrs,
 	}
 	if d.Acked {
 		d.Has, d.Age = listedIn(sub.has, addrs), s.now.Ran-sub.hadAt
@@ -104,6 +104,6 @@ func (s *Service) describe(sub *subscription, addrs []registry.Addr) Subscriber 
 	return d
 }
 
-func listedIn(view *registry.View, addrs []registry.Addr) []registry.Addr {
+func listedIn(view *registry.Outline, addrs []registry.Addr) []registry.Addr {
 	return slices.DeleteFunc(slices.Clone(addrs), func(a registry.Addr) bool { return !view.Lists(a) })
 }

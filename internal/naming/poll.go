@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/push"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
@@ -60,15 +59,17 @@ func (s *Service) poll(p Poll, client *auth.Client) List {
 		sub = &subscription{via: ViaPoll, clusters: p.Clusters, polledAt: s.now.Ran}
 		if key.udpPort != 0 {
 			sub.via = ViaUDP
-			sub.outbox = push.NewOutbox(push.Policy{AckTimeout: 2 * time.Second, Attempts: 2}, s.deliver)
+			sub.outbox = s.datagramOutbox(p.Sink)
 		}
 		s.attach(p.Service, sub)
 		s.pollers[id] = sub
 	}
 	list := s.list(p.Service, p.Clusters)
-	sub.client, sub.sink, sub.allowed = client, p.Sink, p.Allowed
+	if sub.client = client; sub.outbox != nil {
+		sub.allowed = p.Allowed
+	}
 	sub.pollEvery, sub.polledAt = s.now.Ran-sub.polledAt, s.now.Ran
-	sub.has, sub.hadAt, sub.stale = list.View, s.now.Ran, false
+	sub.has, sub.hadAt, sub.stale = list.Outline, s.now.Ran, false
 	return list
 }
 

@@ -1,9 +1,6 @@
 package naming
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
-	"fmt"
 	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/registry"
@@ -73,23 +70,7 @@ func (s *Service) Claims() []roll.Status {
 func (s *Service) Digest() uint64 {
 	var digest uint64
 	for _, summary := range s.Services("") {
-		digest ^= digestOf(s.View(summary.Key))
+		digest ^= s.View(summary.Key).Digest()
 	}
 	return digest
-}
-
-type digestKey struct{}
-
-func digestOf(view *registry.View) uint64 {
-	if len(view.Instances) == 0 {
-		return 0
-	}
-	return registry.Memo(view, digestKey{}, func() uint64 {
-		h := sha256.New()
-		for _, i := range view.Instances {
-			// fmt prints a map in key order.
-			h.Write(fmt.Appendln(nil, view.Key, i.Addr, i.Cluster, i.Weight, i.Healthy, i.Metadata.Map()))
-		}
-		return binary.BigEndian.Uint64(h.Sum(nil))
-	})
 }

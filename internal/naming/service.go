@@ -20,6 +20,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/liveness"
 	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/push"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/roll"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -67,6 +68,7 @@ type Service struct {
 	journaled bool // The node started with a journal of its own.
 	ready     atomic.Bool
 	switches  atomic.Pointer[Switches]
+	couriers  push.Couriers
 
 	// mu guards the rest. Take it with lock and release it with unlock.
 	mu      sync.Mutex

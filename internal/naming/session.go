@@ -24,7 +24,6 @@ var ErrSessionClosed = fault.Sentinel(fault.Unavailable, "session-closed", "the 
 type Session struct {
 	service *Service
 	client  auth.Client
-	sink    Sink
 	outbox  *push.Outbox[*subscription]
 
 	// The service's lock guards these. lease is nil once the session is closed.
@@ -38,9 +37,8 @@ func (s *Service) Open(client auth.Client, sink Sink) *Session {
 	s.lock()
 	defer s.unlock()
 	return &Session{
-		service: s, client: client, sink: sink, lease: s.roll.Connect(),
-		outbox: push.NewOutbox(push.Policy{AckTimeout: 5 * time.Second, RetryAfter: time.Second}, s.deliver),
-		subs:   map[registry.ServiceKey][]*subscription{},
+		service: s, client: client, lease: s.roll.Connect(), outbox: s.connectionOutbox(sink),
+		subs: map[registry.ServiceKey][]*subscription{},
 	}
 }
 
@@ -104,7 +102,7 @@ func (c *Session) Subscribe(key registry.ServiceKey, clusters string, allowed fu
 			if c.count >= limit {
 				return fault.Errorf(fault.TooLarge, "the limit of %d subscriptions per connection is reached", limit)
 			}
-			sub = &subscription{client: &c.client, via: ViaGRPC, clusters: clusters, sink: c.sink, outbox: c.outbox}
+			sub = &subscription{client: &c.client, via: ViaGRPC, clusters: clusters, outbox: c.outbox}
 			s.attach(key, sub)
 			c.subs[key] = append(c.subs[key], sub)
 			c.count++
@@ -113,7 +111,7 @@ func (c *Session) Subscribe(key registry.ServiceKey, clusters string, allowed fu
 		list = s.list(key, clusters)
 		// SDKs that subscribe again after a reconnect read only the push.
 		s.repeat(sub)
-		s.settle(sub, list.View)
+		s.settle(sub, list.Outline)
 		return nil
 	})
 	return list, err
@@ -128,7 +126,7 @@ func (c *Session) subscription(key registry.ServiceKey, clusters string) *subscr
 	return nil
 }
 
-func (s *Service) settle(sub *subscription, replied *registry.View) {
+func (s *Service) settle(sub *subscription, replied *registry.Outline) {
 	if sub.settling != nil {
 		sub.settling.Stop()
 	}
@@ -136,9 +134,9 @@ func (s *Service) settle(sub *subscription, replied *registry.View) {
 	timer = time.AfterFunc(settleAfter, func() {
 		s.step(func() {
 			if sub.settling == timer {
-				sub.settling = nil // It would keep the view.
+				sub.settling = nil
 			}
-			if sub.topic != nil && sub.topic.view != replied {
+			if sub.topic != nil && sub.topic.view.Outline != replied {
 				s.repeat(sub)
 			}
 		})

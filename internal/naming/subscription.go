@@ -1,7 +1,6 @@
 package naming
 
 import (
-	"context"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
@@ -33,8 +32,8 @@ type List struct {
 	CacheTime time.Duration
 }
 
-// Sink sends a list to a client and waits for its ack.
-type Sink func(context.Context, List) error
+// Sink takes lists to a client.
+type Sink = push.Sink[List]
 
 // A topic is a service that somebody on this node subscribes to or polls.
 type topic struct {
@@ -62,16 +61,15 @@ type subscription struct {
 	client   *auth.Client
 	via      Via
 	clusters string
-	// sink, outbox and allowed are nil for a client that only polls, and for a Tracker.
-	sink    Sink
+	// outbox and allowed are nil for a client that only polls, and for a Tracker.
 	outbox  *push.Outbox[*subscription]
 	allowed func() bool
 
 	// has is the view that the client acknowledged or was answered last, at hadAt.
-	has   *registry.View
+	has   *registry.Outline
 	hadAt time.Duration
 	// sent is the view of the last push, acknowledged or not.
-	sent *registry.View
+	sent *registry.Outline
 	// staleAt is when it fell behind. repeat asks for a push even if it has not.
 	staleAt  time.Duration
 	stale    bool
@@ -111,19 +109,13 @@ func (s *Service) list(key registry.ServiceKey, clusters string) List {
 	if t == nil {
 		return list
 	}
-	if !sameList(t.view, list.View) {
+	if t.view == nil || !t.view.Matches(list.View) {
 		t.view, t.restUntil = list.View, s.now.Ran+restAfter(list.View)
 		t.millis++
 	}
 	t.millis = max(t.millis, list.Millis)
 	list.View, list.Millis = t.view, t.millis
 	return list
-}
-
-// sameList also takes all empty lists for one, as an unknown service has no
-// view of its own.
-func sameList(had, current *registry.View) bool {
-	return had == current || had != nil && len(had.Instances)+len(current.Instances) == 0
 }
 
 func (s *Service) markStale(key registry.ServiceKey) {
@@ -172,54 +164,9 @@ func (s *Service) repeat(sub *subscription) {
 	s.wake(sub)
 }
 
-// deliver pushes the latest view, unless the client has it.
-func (s *Service) deliver(ctx context.Context, sub *subscription) error {
-	list, sink := s.nextPush(sub)
-	if sink == nil {
-		return nil
-	}
-	err := sink(ctx, list)
-	s.lock()
-	defer s.unlock()
-	if err != nil {
-		s.metrics.pushes.WithLabelValues("failed").Inc()
-		sub.repeat = true
-		return err
-	}
-	s.metrics.pushes.WithLabelValues("acked").Inc()
-	s.metrics.pushDelay.Observe((s.now.Ran - sub.staleAt).Seconds())
-	s.acked(sub, list.View)
-	return nil
-}
-
 // acked notes what a client has. If that is out of date, its next push says so.
-func (s *Service) acked(sub *subscription, view *registry.View) {
+func (s *Service) acked(sub *subscription, view *registry.Outline) {
 	sub.has, sub.hadAt, sub.staleAt, sub.stale = view, s.now.Ran, s.now.Ran, false
-}
-
-// nextPush returns a nil sink if there is nothing to send.
-func (s *Service) nextPush(sub *subscription) (List, Sink) {
-	s.lock()
-	defer s.unlock()
-	if sub.topic == nil {
-		return List{}, nil
-	}
-	if !s.Switches().Pushes || !sub.allowed() {
-		s.fallBehind(sub)
-		s.denied[sub] = struct{}{}
-		return List{}, nil
-	}
-	list := List{View: sub.topic.view, Clusters: sub.clusters, Millis: sub.topic.millis, CacheTime: s.Switches().CacheTime}
-	if s.now.Ran >= sub.topic.restUntil {
-		list = s.list(sub.topic.key, sub.clusters)
-	}
-	if sameList(sub.has, list.View) && !sub.repeat {
-		sub.stale = false
-		return List{}, nil
-	}
-	s.fallBehind(sub)
-	sub.repeat, sub.sent = false, list.View
-	return list, sub.sink
 }
 
 // resumeDenied catches up the subscribers that may be pushed to again.

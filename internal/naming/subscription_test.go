@@ -11,6 +11,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/push"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
@@ -90,7 +91,7 @@ func TestDatagramsStopWhenThePollingDoes(t *testing.T) {
 		var sent atomic.Int32
 		_, err := f.nodes[0].Poll(naming.Poll{
 			Service: orders, Client: auth.Client{IP: "127.0.0.1"}, UDPPort: 9, Allowed: func() bool { return true },
-			Sink: func(ctx context.Context, _ naming.List) error { sent.Add(1); <-ctx.Done(); return ctx.Err() },
+			Sink: push.Waiting(t.Context(), func(ctx context.Context, _ naming.List) error { sent.Add(1); <-ctx.Done(); return ctx.Err() }),
 		})
 		require.NoError(t, err)
 		provider := f.connect(0)

@@ -30,8 +30,8 @@ func (t *Tracker) Has(view *registry.View) {
 	s := t.service
 	s.lock()
 	defer s.unlock()
-	s.acked(t.sub, view)
-	t.sub.stale = t.sub.topic != nil && !sameList(view, s.catalog.View(t.sub.topic.key))
+	s.acked(t.sub, view.Outline)
+	t.sub.stale = t.sub.topic != nil && !view.Matches(s.catalog.View(t.sub.topic.key))
 }
 
 // Close ends the subscription. It is called once.

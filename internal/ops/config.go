@@ -129,11 +129,17 @@ func checkConfigs(who auth.Principal, right configRight, action auth.Action, key
 	return nil
 }
 
+type picker = func(*config.Config) *config.Version
+
 // read is linearizable. A node that is out of touch serves what it has, but
 // never says "absent", on which SDKs wipe their snapshots.
-func (c *Configs) read(ctx context.Context, key config.Key, pick func(*config.Config) *config.Version) (config.Document, error) {
-	inTouch := c.store.Sync(ctx)
-	doc, err := c.store.Read(key, pick)
+func (c *Configs) read(ctx context.Context, key config.Key, pick picker) (config.Document, error) {
+	return readInTouch(ctx, c.store, c.store.Read, key, pick)
+}
+
+func readInTouch[D any](ctx context.Context, store *config.Store, read func(config.Key, picker) (D, error), key config.Key, pick picker) (D, error) {
+	inTouch := store.Sync(ctx)
+	doc, err := read(key, pick)
 	if !inTouch && errors.Is(err, config.ErrNotFound) {
 		return doc, config.ErrOutOfTouch
 	}
@@ -150,13 +156,14 @@ type GetConfig struct {
 }
 
 // Get returns the version that is meant for the caller, or config.ErrNotFound.
-func (c *Configs) Get(ctx context.Context, caller auth.Caller, req GetConfig) (config.Document, error) {
+// Beside an error the document is empty.
+func (c *Configs) Get(ctx context.Context, caller auth.Caller, req GetConfig) (*config.Served, error) {
 	if _, err := c.admit(ctx, caller, auth.Principal.Require, auth.Read, req.Key); err != nil {
-		return config.Document{}, err
+		return new(config.Served), err
 	}
 	c.reads.Inc()
 	reader := config.Reader{Identity: configIdentity(caller.Client), Tag: req.Tag}
-	doc, err := c.read(ctx, req.Key, func(cfg *config.Config) *config.Version {
+	doc, err := readInTouch(ctx, c.store, c.store.Serve, req.Key, func(cfg *config.Config) *config.Version {
 		v := cfg.Serve(reader)
 		if v != nil && req.OnlyTag && req.Tag != "" && (v.Gray == "" || v.Gray == config.Staged) {
 			return nil

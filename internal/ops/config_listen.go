@@ -20,9 +20,9 @@ const (
 )
 
 // Connect lets the connection with that ID listen to configs, until the
-// function that it returns is called. notify sends one push and waits for its ack.
-func (c *Configs) Connect(connID string, notify listen.Notify) (disconnect func()) {
-	session := c.hub.Open(notify)
+// function that it returns is called. Its pushes go to sink.
+func (c *Configs) Connect(connID string, sink listen.Sink) (disconnect func()) {
+	session := c.hub.Open(sink)
 	c.sessions.Store(connID, session)
 	return func() {
 		c.sessions.CompareAndDelete(connID, session)

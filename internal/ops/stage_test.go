@@ -21,6 +21,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/peer"
 	"github.com/rollcall-registry/rollcall/internal/peer/peertest"
+	"github.com/rollcall-registry/rollcall/internal/push"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -137,14 +138,14 @@ func (s *stage) beaters(n *stageNode, count int) (actors []*actor) {
 func (s *stage) connect(n *stageNode, a *actor) *actor {
 	s.hosts++
 	a.caller.ConnID = fmt.Sprint("conn", s.hosts)
-	session := n.Naming.Open(a.caller.Client, func(ctx context.Context, list naming.List) error {
+	session := n.Naming.Open(a.caller.Client, push.Waiting(s.t.Context(), func(ctx context.Context, list naming.List) error {
 		if a.cutOff.Load() {
 			<-ctx.Done()
 			return ctx.Err()
 		}
 		a.listed.Store(int64(len(list.Instances)))
 		return nil
-	})
+	}))
 	a.session = session
 	s.t.Cleanup(func() { session.Close(liveness.Closed) })
 	s.spawn(func(ctx context.Context) {

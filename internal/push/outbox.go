@@ -4,44 +4,44 @@
 package push
 
 import (
-	"context"
 	"sync"
 	"time"
-
-	"github.com/rollcall-registry/rollcall/internal/clock"
 )
 
 // window is how many of one client's pushes may await their acks at once.
 const window = 64
 
-// Policy says how patiently a push is repeated.
+// Policy says how a push that failed is repeated.
 type Policy struct {
-	// AckTimeout bounds one attempt, which may be given up to a tenth less.
-	AckTimeout time.Duration
 	// RetryAfter is the pause after a failed attempt.
 	RetryAfter time.Duration
 	// Attempts is how often one change is tried; 0 means until it succeeds.
 	Attempts int
 }
 
+// A Route takes keys to one client.
+type Route[K any] interface {
+	// Deliver hands the latest state of a key to a Sink, and has done called once
+	// with the outcome: nil also if there was nothing to send. It is not called
+	// for that key again before then.
+	Deliver(key K, done func(error))
+	// Flush follows each run of deliveries.
+	Flush()
+}
+
 // Outbox is one client's set of stale keys. The first change of a key goes out
 // at once; those that come while it awaits its ack collapse into one more push.
-// An idle Outbox has no goroutine.
 type Outbox[K comparable] struct {
-	deliver func(context.Context, K) error
-	policy  Policy
-	ctx     context.Context //nolint:containedctx // It is the lifetime of the senders.
-	cancel  context.CancelFunc
+	couriers *Couriers
+	route    Route[K]
+	policy   Policy
 
 	mu      sync.Mutex
-	keys    map[K]state // Invariant: each key here is in queue or with a sender.
+	keys    map[K]state // Invariant: each key here is in queue or counts as awaited.
 	queue   []K
-	senders int
-	// attempts is the context of those that begin before renew. To give each its
-	// own would cost a twentieth of a push.
-	attempts context.Context    //nolint:containedctx // See above.
-	expire   context.CancelFunc // Not called: its deadline or Close ends it.
-	renew    time.Time
+	awaited int
+	// ordered is set from when a round is ordered until it ends, so there is one at most.
+	ordered, closed bool
 }
 
 type state struct {
@@ -50,25 +50,22 @@ type state struct {
 	failures  int
 }
 
-// NewOutbox returns an empty Outbox. deliver sends the latest state of a key
-// and waits for the ack. It is never running twice for one key.
-func NewOutbox[K comparable](policy Policy, deliver func(context.Context, K) error) *Outbox[K] {
-	ctx, cancel := context.WithCancel(context.Background())
-	return &Outbox[K]{deliver: deliver, policy: policy, ctx: ctx, cancel: cancel, keys: map[K]state{}}
+// NewOutbox returns an empty Outbox.
+func NewOutbox[K comparable](couriers *Couriers, policy Policy, route Route[K]) *Outbox[K] {
+	return &Outbox[K]{couriers: couriers, route: route, policy: policy}
 }
 
 // MarkStale notes that the client needs a push for key. It never waits.
 func (o *Outbox[K]) MarkStale(key K) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	_, known := o.keys[key]
-	if o.keys[key] = (state{stale: true}); known {
-		return
+	if o.keys == nil {
+		o.keys = map[K]state{}
 	}
-	o.queue = append(o.queue, key)
-	if o.senders < window {
-		o.senders++
-		go o.send()
+	_, known := o.keys[key]
+	if o.keys[key] = (state{stale: true}); !known {
+		o.queue = append(o.queue, key)
+		o.order()
 	}
 }
 
@@ -81,46 +78,58 @@ func (o *Outbox[K]) Forget(key K) {
 	}
 }
 
-// Close cancels the pushes under way and sends no more.
-func (o *Outbox[K]) Close() { o.cancel() }
+// Close begins no more pushes.
+func (o *Outbox[K]) Close() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.closed = true
+}
 
-func (o *Outbox[K]) send() {
-	for {
-		ctx, key, ok := o.next()
-		if !ok {
-			return
-		}
-		err := o.deliver(ctx, key)
-		if err != nil {
-			clock.Sleep(o.ctx, o.policy.RetryAfter)
-		}
-		o.settle(key, err == nil)
+func (o *Outbox[K]) canSend() bool { return len(o.queue) > 0 && o.awaited < window && !o.closed }
+
+func (o *Outbox[K]) order() {
+	if !o.ordered && o.canSend() {
+		o.ordered = true
+		o.couriers.order(o.round)
 	}
 }
 
-// next takes the key that has waited longest, or retires the sender.
-func (o *Outbox[K]) next() (_ context.Context, key K, ok bool) {
+// round delivers a window of keys at most, those that have waited longest first.
+func (o *Outbox[K]) round() {
+	for range window {
+		key, ok := o.next()
+		if !ok {
+			break
+		}
+		o.route.Deliver(key, func(err error) {
+			if err == nil {
+				o.settle(key, true)
+			} else {
+				time.AfterFunc(o.policy.RetryAfter, func() { o.settle(key, false) })
+			}
+		})
+	}
+	o.route.Flush()
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for len(o.queue) > 0 && o.ctx.Err() == nil {
+	o.ordered = false
+	o.order()
+}
+
+func (o *Outbox[K]) next() (key K, ok bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for o.canSend() {
 		key, o.queue = o.queue[0], o.queue[1:]
 		if s := o.keys[key]; !s.forgotten {
 			s.stale = false
 			o.keys[key] = s
-			return o.deadline(), key, true
+			o.awaited++
+			return key, true
 		}
 		delete(o.keys, key)
 	}
-	o.senders--
-	return nil, key, false
-}
-
-func (o *Outbox[K]) deadline() context.Context {
-	if now := time.Now(); !now.Before(o.renew) {
-		o.attempts, o.expire = context.WithDeadline(o.ctx, now.Add(o.policy.AckTimeout))
-		o.renew = now.Add(o.policy.AckTimeout / 10)
-	}
-	return o.attempts
+	return key, false
 }
 
 func (o *Outbox[K]) settle(key K, acked bool) {
@@ -136,4 +145,6 @@ func (o *Outbox[K]) settle(key K, acked bool) {
 	} else {
 		delete(o.keys, key)
 	}
+	o.awaited--
+	o.order()
 }

@@ -3,6 +3,7 @@ package push
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -11,11 +12,23 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// through is a route whose messages are its keys.
+type through[K any] struct {
+	Sink[K]
+	patience time.Duration
+}
+
+func (r through[K]) Deliver(key K, done func(error)) { r.Send(key, r.patience, done) }
+
+func waitingOutbox[K comparable](t *testing.T, patience time.Duration, policy Policy, exchange func(context.Context, K) error) *Outbox[K] {
+	return NewOutbox(new(Couriers), policy, through[K]{Waiting(t.Context(), exchange), patience})
+}
+
 func TestFirstChangeGoesAtOnceAndABurstCollapses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var sent atomic.Int32
 		ack := make(chan error)
-		o := NewOutbox(Policy{AckTimeout: time.Hour}, func(context.Context, string) error { sent.Add(1); return <-ack })
+		o := waitingOutbox(t, time.Hour, Policy{}, func(context.Context, string) error { sent.Add(1); return <-ack })
 		o.MarkStale("k")
 		synctest.Wait()
 		require.EqualValues(t, 1, sent.Load())
@@ -43,7 +56,7 @@ func TestRetries(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var sent atomic.Int32
-				o := NewOutbox(Policy{AckTimeout: time.Second, RetryAfter: time.Second, Attempts: c.attempts}, func(ctx context.Context, _ string) error {
+				o := waitingOutbox(t, time.Second, Policy{RetryAfter: time.Second, Attempts: c.attempts}, func(ctx context.Context, _ string) error {
 					sent.Add(1)
 					<-ctx.Done()
 					return errors.New("no ack")
@@ -62,7 +75,7 @@ func TestAStuckClientHasABoundedWindow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var sent atomic.Int32
 		ack := make(chan struct{})
-		o := NewOutbox(Policy{AckTimeout: time.Hour}, func(context.Context, int) error { sent.Add(1); <-ack; return nil })
+		o := waitingOutbox(t, time.Hour, Policy{}, func(context.Context, int) error { sent.Add(1); <-ack; return nil })
 		for key := range 1000 {
 			o.MarkStale(key)
 		}
@@ -71,5 +84,43 @@ func TestAStuckClientHasABoundedWindow(t *testing.T) {
 		close(ack)
 		synctest.Wait()
 		require.EqualValues(t, 1000, sent.Load())
+	})
+}
+
+// socket is a route that acknowledges at once, and whose flushes wait to be read.
+type socket struct {
+	queued  []int
+	flushes chan []int
+}
+
+func (s *socket) Deliver(key int, done func(error)) {
+	s.queued = append(s.queued, key)
+	done(nil)
+}
+
+func (s *socket) Flush() {
+	s.flushes <- s.queued
+	s.queued = nil
+}
+
+func TestClientsThatBlockDelayNobodyAndTheirKeysShareAFlush(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var couriers Couriers
+		var sockets []*socket
+		var outboxes []*Outbox[int]
+		for range 100 {
+			s := &socket{flushes: make(chan []int)}
+			sockets, outboxes = append(sockets, s), append(outboxes, NewOutbox(&couriers, Policy{}, s))
+		}
+		for key := range 4 {
+			for _, o := range outboxes {
+				o.MarkStale(key)
+			}
+			synctest.Wait()
+		}
+		for _, s := range slices.Backward(sockets) {
+			require.Equal(t, []int{0}, <-s.flushes)
+			require.Equal(t, []int{1, 2, 3}, <-s.flushes)
+		}
 	})
 }

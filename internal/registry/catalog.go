@@ -119,14 +119,22 @@ func (c *Catalog) peek(key ServiceKey) *service {
 
 func (c *Catalog) change(key ServiceKey, f func(*service)) {
 	s := c.peek(key)
+	wasEmpty, wasKept := s.isEmpty(), s.isKept()
 	f(s)
 	s.stale = true
 	if !s.queued {
 		s.queued, c.changed = true, append(c.changed, s)
 	}
-	set(&c.empty, s, struct{}{}, s.exists && s.size() == 0)
-	set(&c.services, s.key, s, s.exists || len(s.edits) > 0 || len(s.drained) > 0)
+	if s.isEmpty() != wasEmpty {
+		set(&c.empty, s, struct{}{}, !wasEmpty)
+	}
+	if s.isKept() != wasKept {
+		set(&c.services, s.key, s, !wasKept)
+	}
 }
+
+func (s *service) isEmpty() bool { return s.exists && s.size() == 0 }
+func (s *service) isKept() bool  { return s.exists || len(s.edits) > 0 || len(s.drained) > 0 }
 
 func (c *Catalog) changeAt(key ServiceKey, addr Addr, f func(*service)) {
 	c.change(key, func(s *service) {

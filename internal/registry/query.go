@@ -43,10 +43,7 @@ func (c *Catalog) View(key ServiceKey) *View {
 		slices.SortFunc(view.Instances, func(a, b Instance) int { return a.Compare(b.Place) })
 	}
 	if !view.sameAs(s.view) {
-		if s.view != nil {
-			s.view.retire()
-		}
-		s.view = view
+		s.view, view.Outline = view, outlineOf(view.Instances)
 	}
 	s.stale = false
 	return s.view

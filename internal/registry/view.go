@@ -1,13 +1,15 @@
 package registry
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
 	"slices"
 	"strings"
-	"sync"
-)
+	"sync/atomic"
 
-// memoLimit bounds what one view caches, since callers choose the filters.
-const memoLimit = 16
+	"github.com/rollcall-registry/rollcall/internal/memo"
+)
 
 // View is the list of a service at one version. It never changes, and a service
 // gets a new View only when callers could see a difference, so views can be
@@ -17,17 +19,13 @@ type View struct {
 	// Instances are the enabled ones that are not drained, with operators' edits
 	// applied, in the order of their places.
 	Instances []Instance
+	*Outline
+	// Memo is where doors keep their encodings.
+	Memo memo.Table
 
 	protects  bool
 	threshold float64
-
-	mu   sync.Mutex
-	memo []memo
-}
-
-type memo struct {
-	key   any
-	value func() any
+	digest    atomic.Uint64
 }
 
 // Filter narrows a view.
@@ -67,42 +65,20 @@ func (v *View) Select(f Filter) (instances []Instance, protected bool) {
 	return instances, true
 }
 
-// Lists reports whether the view has an instance at addr.
-func (v *View) Lists(addr Addr) bool {
-	_, found := slices.BinarySearchFunc(v.Instances, addr, func(i Instance, a Addr) int { return i.Addr.Compare(a) })
-	return found
-}
-
-// Memo returns what build returns, computed once per view and key. Doors keep
-// their encodings here, under key types of their own.
-func Memo[K comparable, V any](v *View, key K, build func() V) V {
-	v.mu.Lock()
-	var once func() any
-	for _, m := range v.memo {
-		if k, ok := m.key.(K); ok && k == key {
-			once = m.value
+// Digest is equal on nodes that serve the same list, and 0 for an empty one.
+func (v *View) Digest() uint64 {
+	if v.digest.Load() == 0 && len(v.Instances) > 0 {
+		h := sha256.New()
+		for _, i := range v.Instances {
+			// fmt prints a map in key order.
+			h.Write(fmt.Appendln(nil, v.Key, i.Addr, i.Cluster, i.Weight, i.Healthy, i.Metadata.Map()))
 		}
+		v.digest.Store(binary.BigEndian.Uint64(h.Sum(nil)))
 	}
-	if once == nil {
-		once = sync.OnceValue(func() any { return build() })
-		if len(v.memo) < memoLimit {
-			v.memo = append(v.memo, memo{key, once})
-		}
-	}
-	v.mu.Unlock()
-	value, _ := once().(V)
-	return value
+	return v.digest.Load()
 }
 
 func (v *View) sameAs(o *View) bool {
 	return o != nil && v.protects == o.protects && v.threshold == o.threshold &&
 		slices.EqualFunc(v.Instances, o.Instances, Instance.Equal)
-}
-
-// retire drops the encodings of a view that was replaced. Each client that last
-// saw it keeps it, and they are many times its size.
-func (v *View) retire() {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.memo = nil
 }

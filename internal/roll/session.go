@@ -157,9 +157,12 @@ func (r *Roll) claim(s *Session, e *entry, key registry.ServiceKey, c Claim) *en
 }
 
 func (r *Roll) write(s *Session, e *entry, key registry.ServiceKey, c Claim) *entry {
-	at, row := r.site(key, c.Instance.Addr), r.newKey()
+	var at *site
+	var row string
 	if e != nil {
-		row = e.key
+		at, row = e.site, e.key
+	} else {
+		at, row = r.site(key, c.Instance.Addr), r.newKey()
 	}
 	r.replica.Put(row, &Record{Service: &at.key, Claim: &c})
 	e = at.entry(r.self, row)

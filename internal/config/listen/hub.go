@@ -13,6 +13,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/push"
 )
 
 // A push that was acknowledged but led to no fetch is repeated, because the Go
@@ -57,9 +58,10 @@ type watch struct {
 
 // Hub holds the listeners of one node.
 type Hub struct {
-	store  *config.Store
-	ask    peer.Method[Query, []Evidence]
-	pushes *prometheus.CounterVec
+	store    *config.Store
+	ask      peer.Method[Query, []Evidence]
+	pushes   *prometheus.CounterVec
+	couriers push.Couriers
 
 	mu      sync.Mutex
 	watches map[config.Key]map[*watch]struct{}

@@ -35,13 +35,15 @@ func (r *recent[V]) put(key config.Key, client string, value V) {
 	if r.young == nil || r.size >= generationBytes {
 		r.turn()
 	}
-	if r.young[key] == nil {
-		r.young[key] = map[string]note[V]{}
+	notes := r.young[key]
+	if notes == nil {
+		notes = map[string]note[V]{}
+		r.young[key] = notes
 	}
-	if _, known := r.young[key][client]; !known {
+	before := len(notes)
+	if notes[client] = (note[V]{value: value, at: time.Now()}); len(notes) > before {
 		r.size += noteBytes + len(client) + len(key.DataID) + len(key.Group) + len(key.Namespace)
 	}
-	r.young[key][client] = note[V]{value: value, at: time.Now()}
 }
 
 func (r *recent[V]) drop(key config.Key, client string) {

@@ -2,7 +2,6 @@ package listen
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -11,8 +10,11 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/push"
 )
 
-// Notify tells a client that a config changed, and waits for its ack.
-type Notify func(ctx context.Context, w Watch) error
+// ackPatience is how long a client has to acknowledge a push.
+const ackPatience = 3 * time.Second
+
+// Sink tells a client that the config of a watch changed.
+type Sink = push.Sink[Watch]
 
 // Session is the watches of one connection or one long poll.
 type Session struct {
@@ -24,12 +26,11 @@ type Session struct {
 }
 
 // Open starts the session of a connection that can be pushed to.
-func (h *Hub) Open(notify Notify) *Session {
+func (h *Hub) Open(sink Sink) *Session {
 	s := &Session{hub: h, watches: map[config.Key]*watch{}}
 	// The attempts are bounded, and failing them costs nothing: the Go SDK does
 	// not acknowledge pushes for a listener that was cancelled.
-	policy := push.Policy{AckTimeout: 3 * time.Second, RetryAfter: time.Second, Attempts: 5}
-	outbox := push.NewOutbox(policy, func(ctx context.Context, key config.Key) error { return s.deliver(ctx, key, notify) })
+	outbox := push.NewOutbox(&h.couriers, push.Policy{RetryAfter: time.Second, Attempts: 5}, route{sink, s})
 	s.wake, s.stop = outbox.MarkStale, outbox.Close
 	return s
 }
@@ -134,38 +135,6 @@ func (s *Session) Unlisten(keys []config.Key) {
 			delete(s.watches, key)
 		}
 	}
-}
-
-func (s *Session) deliver(ctx context.Context, key config.Key, notify Notify) error {
-	h := s.hub
-	h.mu.Lock()
-	w := s.watches[key]
-	if w == nil || w.state == Holds {
-		h.mu.Unlock()
-		return nil
-	}
-	sent := *w
-	h.mu.Unlock()
-	if !sent.client.Allowed(key) {
-		return nil
-	}
-
-	err := notify(ctx, sent.Watch)
-
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if err != nil {
-		w.unacked = w.unacked || errors.Is(ctx.Err(), context.DeadlineExceeded)
-		h.pushes.WithLabelValues("failed").Inc()
-		return err
-	}
-	w.unacked = false
-	h.pushes.WithLabelValues("acked").Inc()
-	if s.watches[key] == w && w.expected == sent.expected && w.state <= Notified {
-		w.state, w.pushed = Notified, time.Now()
-		h.notified[w] = struct{}{}
-	}
-	return nil
 }
 
 // Poll returns the watches whose md5 is out of date, waiting for there to be

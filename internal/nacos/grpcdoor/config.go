@@ -9,6 +9,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
 	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/memo"
 	"github.com/rollcall-registry/rollcall/internal/nacos"
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 	"github.com/rollcall-registry/rollcall/internal/ops"
@@ -20,13 +21,18 @@ func (c call) tag() string {
 	return cmp.Or(c.Header(nacos.TagHeader), c.conn.client.Labels[nacos.TagHeader])
 }
 
+type responseKey struct{}
+
 func queryConfig(ctx context.Context, c call, req wire.ConfigRequest) (any, error) {
 	named := strings.TrimSpace(req.Tag)
 	doc, err := c.ops.Configs.Get(ctx, c.caller(), ops.GetConfig{Key: nacos.ConfigKey(req.Config), Tag: cmp.Or(named, c.tag()), OnlyTag: named != ""})
 	if field, ok := errors.AsType[*fault.FieldError](err); ok && field.Blank {
 		err = config.ErrNotFound
 	}
-	return nacos.QueryResponse(doc), err
+	if err != nil {
+		return nil, err
+	}
+	return memo.Get(&doc.Memo, responseKey{}, func() any { return parts{wire.MustMarshal(nacos.QueryResponse(doc.Document))} }), nil
 }
 
 func publishConfig(ctx context.Context, c call, req wire.ConfigPublishRequest) (any, error) {
@@ -54,10 +60,8 @@ func listenToConfigs(ctx context.Context, c call, req wire.ConfigBatchListenRequ
 	return response, err
 }
 
-// notifyConfig tells the client that a config changed.
-func (c *conn) notifyConfig(ctx context.Context, w listen.Watch) error {
-	return c.push(ctx, wire.TypeConfigChangeNotify, func(id string) wire.Payload {
-		hint := wire.ConfigChangeNotifyRequest{Push: wire.Push{RequestID: id, Module: "config"}, DataID: w.Key.DataID, Group: w.Key.Group, Tenant: w.Spelling}
-		return wire.Payload{Body: wire.MustMarshal(hint)}
-	})
+// configPush tells a client that a config changed.
+func configPush(w listen.Watch, id string) wire.Payload {
+	hint := wire.ConfigChangeNotifyRequest{Push: wire.Push{RequestID: id, Module: "config"}, DataID: w.Key.DataID, Group: w.Key.Group, Tenant: w.Spelling}
+	return wire.Payload{Body: wire.MustMarshal(hint)}
 }

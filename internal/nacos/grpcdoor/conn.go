@@ -14,9 +14,11 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/config/listen"
 	"github.com/rollcall-registry/rollcall/internal/liveness"
 	"github.com/rollcall-registry/rollcall/internal/nacos/transport"
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
+	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -47,9 +49,10 @@ type conn struct {
 	socket net.Conn
 	link   *transport.Conn
 
-	phase  atomic.Int32
-	heard  atomic.Bool // There was a sign of life since the last sweep.
-	judged verdict     // Only the sweep uses it.
+	phase   atomic.Int32
+	heard   atomic.Bool // There was a sign of life since the last sweep.
+	probing atomic.Bool
+	judged  verdict // Only the sweep uses it.
 
 	// open writes these, but for client.ConnID and client.Remote, and then closes ready.
 	ready  chan struct{}
@@ -60,15 +63,12 @@ type conn struct {
 	done  chan struct{}
 	cause cause
 
-	// sending is a lock on stream.Send that can be waited for with a deadline.
-	sending chan struct{}
-
 	mu       sync.Mutex
 	stream   *transport.Stream // It is set once, before the setup.
 	cleanups []func()
 	fuzzy    *ops.FuzzySession
 	pushes   uint64
-	acks     map[string]chan<- int // By request id; they take the result code.
+	acks     map[uint64]awaited // By request id.
 }
 
 // A verdict is since when, on the running clock, a conn has been silent in a state.
@@ -82,16 +82,15 @@ func newConn(d *Door, socket net.Conn) *conn {
 	remote, _ := netip.ParseAddrPort(socket.RemoteAddr().String()) // Only TCP has an address to keep.
 	remote = netip.AddrPortFrom(remote.Addr().Unmap(), remote.Port())
 	c := &conn{
-		door: d, socket: socket, acks: map[string]chan<- int{},
+		door: d, socket: socket,
 		ready: make(chan struct{}), done: make(chan struct{}),
-		sending: make(chan struct{}, 1),
 	}
 	// The id has Nacos's form. One client address can reach two of ours in the
 	// same millisecond, so the time is made to rise.
 	d.lastMillis = max(d.lastMillis+1, time.Now().UnixMilli())
 	c.client = auth.Client{ConnID: fmt.Sprintf("%d_%s_%d", d.lastMillis, remote.Addr(), remote.Port()), Remote: remote}
 	c.phase.Store(int32(opening))
-	if d.opts.TLS != nil {
+	if socket = transport.Direct(socket); d.opts.TLS != nil {
 		socket = tls.Server(socket, d.opts.TLS)
 	}
 	c.link = transport.NewConn(socket, c.abort, c, &d.transport)
@@ -120,10 +119,10 @@ func (c *conn) open(declaredIP string, setup wire.ConnectionSetupRequest) error 
 	d.metrics.connections.Inc()
 	c.client.IP = cmp.Or(shorten(declaredIP), c.client.Remote.Addr().String())
 	c.client.App, c.client.Agent, c.client.Labels = shorten(setup.Labels["AppName"]), shorten(setup.ClientVersion), userLabels(setup.Labels)
-	c.naming = d.opts.Ops.Naming.Open(c.client, c.notifySubscriber)
+	c.naming = d.opts.Ops.Naming.Open(c.client, sink[naming.List]{c, always[naming.List](wire.TypeNotifySubscriber), listPush})
 	c.cleanups = []func(){
 		func() { c.naming.Close(c.cause.Cause) },
-		d.opts.Ops.Configs.Connect(c.client.ConnID, c.notifyConfig),
+		d.opts.Ops.Configs.Connect(c.client.ConnID, sink[listen.Watch]{c, always[listen.Watch](wire.TypeConfigChangeNotify), configPush}),
 	}
 	if setup.AbilityTable != nil { // No push may overtake the ack.
 		ack := wire.SetupAckRequest{Push: wire.Push{Module: "internal"}, AbilityTable: abilities()}
@@ -149,10 +148,10 @@ func userLabels(all map[string]string) map[string]string {
 	return labels
 }
 
-// hear notes a sign of life.
+// hear notes a sign of life. The registry, which takes its lock for that, is told
+// only of the first after each sweep.
 func (c *conn) hear() {
-	if c.state() == live {
-		c.heard.Store(true)
+	if c.state() == live && !c.heard.Swap(true) {
 		c.naming.Heard()
 	}
 }
@@ -161,8 +160,8 @@ func (c *conn) hear() {
 func (c *conn) end(why cause) {
 	c.mu.Lock()
 	was := state(c.phase.Swap(int32(ended)))
-	cleanups, stream := c.cleanups, c.stream
-	c.cleanups = nil
+	cleanups, stream, acks := c.cleanups, c.stream, c.acks
+	c.cleanups, c.acks = nil, nil
 	c.mu.Unlock()
 	if was == ended {
 		return
@@ -182,6 +181,9 @@ func (c *conn) end(why cause) {
 	d.metrics.closed.WithLabelValues(string(why.Cause)).Inc()
 	for _, cleanup := range cleanups {
 		cleanup()
+	}
+	for _, a := range acks {
+		c.finish(a, errEnded)
 	}
 	d.opts.Logger.Debug("Client connection "+c.client.ConnID+" disconnect", "cause", why.Cause)
 }

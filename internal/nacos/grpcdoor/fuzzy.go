@@ -40,7 +40,7 @@ func (c *conn) fuzzySession() *ops.FuzzySession {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.fuzzy == nil && c.state() == live {
-		c.fuzzy = c.door.opts.Ops.Fuzzy.Open(c.notifyFuzzy)
+		c.fuzzy = c.door.opts.Ops.Fuzzy.Open(sink[fuzzy.Notice]{c, fuzzyType, fuzzyPush})
 		c.cleanups = append(c.cleanups, c.fuzzy.Close)
 	}
 	return c.fuzzy
@@ -76,20 +76,27 @@ func changeOf(key fuzzy.Key, verb string) wire.FuzzyChange {
 	return wire.FuzzyChange{GroupKey: strings.Join(parts, "+"), ChangedType: verb + "_CONFIG"}
 }
 
-// notifyFuzzy pushes a notice of a fuzzy watch.
-func (c *conn) notifyFuzzy(ctx context.Context, notice fuzzy.Notice) error {
-	p := notice.Pattern
+func isChange(notice fuzzy.Notice) bool {
+	return notice.Kind == fuzzy.Added || notice.Kind == fuzzy.Removed
+}
+
+func fuzzyType(notice fuzzy.Notice) string {
 	syncType, changeType := wire.TypeNamingFuzzySync, wire.TypeNamingFuzzyChange
-	if p.Area == auth.Config {
+	if notice.Pattern.Area == auth.Config {
 		syncType, changeType = wire.TypeConfigFuzzySync, wire.TypeConfigFuzzyChange
 	}
-	messageType, build := syncType, syncRequest
-	if notice.Kind == fuzzy.Added || notice.Kind == fuzzy.Removed {
-		messageType, build = changeType, changeRequest
+	if isChange(notice) {
+		return changeType
 	}
-	return c.push(ctx, messageType, func(id string) wire.Payload {
-		return wire.Payload{Body: build(wire.Push{RequestID: id, Module: string(p.Area)}, notice)}
-	})
+	return syncType
+}
+
+func fuzzyPush(notice fuzzy.Notice, id string) wire.Payload {
+	build := syncRequest
+	if isChange(notice) {
+		build = changeRequest
+	}
+	return wire.Payload{Body: build(wire.Push{RequestID: id, Module: string(notice.Pattern.Area)}, notice)}
 }
 
 func syncRequest(push wire.Push, notice fuzzy.Notice) []byte {

@@ -40,6 +40,14 @@ func newMetrics(r prometheus.Registerer) metrics {
 	}
 }
 
+func (m metrics) pushed(messageType string, acked bool) {
+	result := "failed"
+	if acked {
+		result = "acked"
+	}
+	m.pushes.WithLabelValues(messageType, result).Inc()
+}
+
 func watchBudget(r prometheus.Registerer, budget *transport.Budget) {
 	promauto.With(r).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "rollcall_grpc_upload_bytes", Help: "Upload memory that the SDK calls under way hold.",

@@ -92,11 +92,8 @@ func withList(start string, list naming.List, healthyOnly bool) parts {
 	return parts{head, hosts, []byte("}}")}
 }
 
-// notifySubscriber sends the client a list.
-func (c *conn) notifySubscriber(ctx context.Context, list naming.List) error {
-	return c.push(ctx, wire.TypeNotifySubscriber, func(id string) wire.Payload {
-		return wire.Payload{Rest: withList(`{"requestId":"`+id+`","headers":{},"module":"naming"`, list, false)}
-	})
+func listPush(list naming.List, id string) wire.Payload {
+	return wire.Payload{Rest: withList(`{"requestId":"`+id+`","headers":{},"module":"naming"`, list, false)}
 }
 
 func listServices(ctx context.Context, c call, req wire.ServiceListRequest) (any, error) {

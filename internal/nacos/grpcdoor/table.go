@@ -77,11 +77,11 @@ func (d *Door) snapshot() []*conn {
 	return conns
 }
 
-// sweep probes quiet clients, ends mute ones, and closes sockets that have no stream.
+// sweep gives up on late acks, probes quiet clients, ends mute ones, and closes sockets that have no stream.
 func (d *Door) sweep() {
 	now := d.opts.Clock.Now().Ran
 	for _, c := range d.snapshot() {
-		if !c.judge(now) {
+		if c.expirePushes(); !c.judge(now) {
 			c.abort()
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/nacos"
+	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
@@ -78,7 +79,7 @@ func (r *request) catalogHosts(d naming.Detail, cluster string) any {
 		return hosts
 	}
 	return nacos.Each(hosts, func(h nacos.Host) object {
-		return object{"ip": h.IP, "port": h.Port, "weight": h.Weight, "valid": h.Healthy, "enabled": h.Enabled, "metadata": h.Metadata}
+		return object{"ip": h.IP, "port": h.Port, "weight": wire.Double(h.Weight), "valid": h.Healthy, "enabled": h.Enabled, "metadata": h.Metadata}
 	})
 }
 

@@ -67,7 +67,8 @@ func (r *request) fetch() (config.Document, error) {
 	if r.err != nil {
 		return config.Document{}, r.err
 	}
-	return r.ops.Configs.Get(r.Context(), r.caller, ops.GetConfig{Key: key, Tag: cmp.Or(named, r.Header.Get(nacos.TagHeader)), OnlyTag: named != ""})
+	served, err := r.ops.Configs.Get(r.Context(), r.caller, ops.GetConfig{Key: key, Tag: cmp.Or(named, r.Header.Get(nacos.TagHeader)), OnlyTag: named != ""})
+	return served.Document, err
 }
 
 func getConfig(r *request) (any, error) {

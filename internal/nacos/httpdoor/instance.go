@@ -17,6 +17,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/nacos"
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/push"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
@@ -189,9 +190,9 @@ func listInstances(r *request) (any, error) {
 
 // sink returns the way to push lists to one address.
 func (p *pusher) sink(to netip.AddrPort) naming.Sink {
-	return func(ctx context.Context, list naming.List) error {
+	return push.Waiting(p.life, func(ctx context.Context, list naming.List) error {
 		return p.push(ctx, to, nacos.List{List: list, Legacy: true}.JSON())
-	}
+	})
 }
 
 func listClientInstances(r *request) (any, error) {
@@ -235,8 +236,8 @@ func getInstance(r *request) (any, error) {
 		service = "serviceName"
 	}
 	return object{
-		service: h.ServiceName, "ip": h.IP, "port": h.Port, "clusterName": h.ClusterName,
-		"weight": h.Weight, "healthy": h.Healthy, "instanceId": h.InstanceID, "metadata": h.Metadata,
+		service: h.Service, "ip": h.IP, "port": h.Port, "clusterName": h.Cluster,
+		"weight": wire.Double(h.Weight), "healthy": h.Healthy, "instanceId": h.InstanceID(), "metadata": h.Metadata,
 	}, err
 }
 

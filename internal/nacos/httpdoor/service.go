@@ -97,7 +97,7 @@ func hostsOf(d naming.Detail, cluster string) []nacos.Host {
 	for _, l := range d.Instances {
 		if l.Cluster == cluster {
 			l.Enabled = l.Enabled && !l.Drained
-			hosts = append(hosts, nacos.NewHost(d.Key, l.Instance))
+			hosts = append(hosts, nacos.Host{Instance: l.Instance, Service: nacos.GroupedName(d.Key)})
 		}
 	}
 	return hosts

@@ -27,10 +27,11 @@ type pusher struct {
 	host    netip.Addr
 	packers sync.Pool
 	reader  sync.WaitGroup
+	life    context.Context //nolint:containedctx // The pushes that wait end with it.
+	end     context.CancelFunc
 
 	mu     sync.Mutex
 	socket *net.UDPConn
-	closed bool
 	lastID int64 // Below 2^53, since the Node SDK handles it as a float.
 	acks   map[expectedAck]chan struct{}
 }
@@ -41,8 +42,9 @@ type expectedAck struct {
 }
 
 func newPusher(host netip.Addr) *pusher {
+	life, end := context.WithCancel(context.Background())
 	return &pusher{
-		host: host, lastID: time.Now().UnixMicro(), acks: map[expectedAck]chan struct{}{},
+		host: host, life: life, end: end, lastID: time.Now().UnixMicro(), acks: map[expectedAck]chan struct{}{},
 		packers: sync.Pool{New: func() any { return gzip.NewWriter(nil) }},
 	}
 }
@@ -82,7 +84,7 @@ func (p *pusher) push(ctx context.Context, to netip.AddrPort, list []byte) error
 func (p *pusher) next() (*net.UDPConn, int64, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed {
+	if p.life.Err() != nil {
 		return nil, 0, net.ErrClosed
 	}
 	if p.socket == nil {
@@ -135,10 +137,10 @@ func (p *pusher) readAcks(socket *net.UDPConn) {
 
 func (p *pusher) close() (err error) {
 	p.mu.Lock()
-	if p.socket != nil && !p.closed {
+	if p.socket != nil && p.life.Err() == nil {
 		err = p.socket.Close()
 	}
-	p.closed = true
+	p.end()
 	p.mu.Unlock()
 	p.reader.Wait()
 	return err

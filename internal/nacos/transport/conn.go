@@ -290,12 +290,9 @@ func (c *Conn) readSettings(f *http2.SettingsFrame) error {
 	defer c.mu.Unlock()
 	before := c.streamWindow
 	err := f.ForeachSetting(func(s http2.Setting) error {
-		switch s.ID {
-		case http2.SettingInitialWindowSize:
+		// Frames of the least size suit every client, and so does an empty header table.
+		if s.ID == http2.SettingInitialWindowSize {
 			c.streamWindow = int64(s.Val)
-		case http2.SettingHeaderTableSize:
-			c.encoder.SetMaxDynamicTableSize(s.Val)
-		default: // Frames of the least size suit every client.
 		}
 		return s.Valid()
 	})

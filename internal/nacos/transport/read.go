@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"runtime"
 	"runtime/debug"
@@ -16,10 +15,17 @@ import (
 	"golang.org/x/net/http2"
 )
 
-// quietAfter is the least silence after which a connection gives up its buffers
-// and the stack that its calls have grown, which are two thirds of its memory.
-// Most clients say nothing but a health check every five seconds.
-const quietAfter = 200 * time.Millisecond
+// Between bursts a connection gives up its buffers and the stack that its calls have
+// grown, which are two thirds of its memory. Most clients say nothing but a health
+// check every five seconds, so a burst ends as soon as it has read what woke it.
+// But after busyAfter bursts, each within quietAfter of the last, the next lasts
+// until the client has been silent for that long.
+const (
+	quietAfter = 200 * time.Millisecond
+	busyAfter  = 4
+	// firstSize is what a connection keeps to read into. A health check fits.
+	firstSize = 256
+)
 
 var (
 	errQuiet = errors.New("the client has nothing more to say for now")
@@ -35,6 +41,7 @@ type burst struct {
 	first  []byte // What woke the connection, until it is read.
 	// between is set while no frame is begun, and heard if bytes came since the deadline was set.
 	between, heard bool
+	lingers        bool
 }
 
 var bursts = sync.Pool{New: func() any {
@@ -45,24 +52,31 @@ var bursts = sync.Pool{New: func() any {
 
 // read waits for the client on a stack that stays small, and leaves the rest to bursts.
 func (c *Conn) read(ctx context.Context) error {
-	first, ended := make([]byte, 1), make(chan error)
-	for {
-		if _, err := io.ReadFull(c.socket, first); err != nil {
+	first, ended := make([]byte, firstSize), make(chan error)
+	for streak, last := 0, time.Now(); ; last = time.Now() {
+		n, err := c.socket.Read(first)
+		if n == 0 && err != nil {
 			return err
 		}
+		if streak++; time.Since(last) >= quietAfter {
+			streak = 0
+		}
+		lingers := streak >= busyAfter
 		go func() {
 			growStack()
-			ended <- c.readBurst(ctx, first)
+			ended <- c.readBurst(ctx, first[:n], lingers)
 		}()
 		if err := <-ended; !errors.Is(err, errQuiet) {
 			return err
+		} else if lingers {
+			streak = 0
 		}
 	}
 }
 
-func (c *Conn) readBurst(ctx context.Context, first []byte) (err error) {
+func (c *Conn) readBurst(ctx context.Context, first []byte, lingers bool) (err error) {
 	b, _ := bursts.Get().(*burst)
-	*b = burst{conn: c, in: b.in, first: first, frames: http2.NewFramer(nil, b.in)}
+	*b = burst{conn: c, in: b.in, first: first, lingers: lingers, frames: http2.NewFramer(nil, b.in)}
 	b.frames.SetMaxReadFrameSize(frameSize)
 	b.frames.SetReuseFrames()
 	defer func() {
@@ -73,7 +87,9 @@ func (c *Conn) readBurst(ctx context.Context, first []byte) (err error) {
 		*b = burst{in: b.in}
 		bursts.Put(b)
 	}()
-	err = c.socket.SetReadDeadline(time.Now().Add(quietAfter))
+	if lingers {
+		err = c.socket.SetReadDeadline(time.Now().Add(quietAfter))
+	}
 	if err == nil && !c.greeted {
 		err = c.greet(b.in)
 	}
@@ -120,7 +136,9 @@ func (b *burst) Read(p []byte) (int, error) {
 		return n, nil
 	}
 	socket := b.conn.socket
-	b.conn.flush()
+	if b.conn.flush(); b.between && !b.lingers {
+		return 0, errQuiet
+	}
 	for {
 		n, err := socket.Read(p)
 		if n > 0 {

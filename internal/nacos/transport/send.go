@@ -1,13 +1,11 @@
 package transport
 
 import (
-	"bytes"
 	"encoding/binary"
 	"slices"
 	"sync"
 
 	"golang.org/x/net/http2"
-	"golang.org/x/net/http2/hpack"
 )
 
 const (
@@ -37,13 +35,11 @@ type sender struct {
 
 	// window is the client's for the connection, and streamWindow that of a new stream.
 	window, streamWindow int64
-	encoder              *hpack.Encoder
-	block                bytes.Buffer
+	tableEmptied         bool
 }
 
 func (w *sender) prepare(lock sync.Locker) {
 	w.sent.L, w.window, w.streamWindow = lock, initialWindow, initialWindow
-	w.encoder = hpack.NewEncoder(&w.block)
 }
 
 func (w *sender) schedule(s *Stream) {
@@ -91,13 +87,17 @@ func (w *sender) settings(settings ...http2.Setting) {
 	}
 }
 
-func (w *sender) field(name, value string) {
-	_ = w.encoder.WriteField(hpack.HeaderField{Name: name, Value: value}) // A bytes.Buffer takes all.
-}
-
-func (w *sender) headers(id uint32, flags http2.Flags) {
-	w.frame(http2.FrameHeaders, flags|http2.FlagHeadersEndHeaders, id, w.block.Bytes())
-	w.block.Reset()
+// headers adds a frame with a whole block, which is given in parts.
+func (w *sender) headers(id uint32, flags http2.Flags, block ...[]byte) {
+	var first []byte
+	if !w.tableEmptied {
+		w.tableEmptied, first = true, []byte{emptyTable}
+	}
+	w.begin(http2.FrameHeaders, flags|http2.FlagHeadersEndHeaders, id, len(first)+sizeOf(block))
+	*w.out = append(*w.out, first...)
+	for _, part := range block {
+		*w.out = append(*w.out, part...)
+	}
 }
 
 // fill gives the ready streams a frame each in turn, until there is a batch.
@@ -120,28 +120,21 @@ func (c *Conn) fill() {
 
 // advance adds a stream's next frame of data, and the headers before and after.
 func (c *Conn) advance(s *Stream) {
-	if !s.begun {
-		s.begun = true
-		c.field(":status", "200")
-		c.field("content-type", contentType)
-		if s.header != nil {
-			c.field(s.header.Name, s.header.Value)
-		}
-		if s.unsent > 0 { // Else one block is both headers and trailers.
-			c.headers(s.id, 0)
-		}
-	}
 	if s.unsent > 0 {
+		if !s.begun {
+			s.begun = true
+			c.headers(s.id, 0, usualHeaders, s.header)
+		}
 		c.data(s, int(min(int64(s.unsent), frameSize, s.window, c.window)))
 	}
-	if s.unsent > 0 || !s.ending {
+	switch {
+	case s.unsent > 0 || !s.ending:
 		return
+	case s.begun:
+		c.headers(s.id, http2.FlagHeadersEndStream, s.trailers)
+	default:
+		c.headers(s.id, http2.FlagHeadersEndStream, usualHeaders, s.header, s.trailers)
 	}
-	c.field("grpc-status", s.status)
-	if s.detail != "" {
-		c.field("grpc-message", s.detail)
-	}
-	c.headers(s.id, http2.FlagHeadersEndStream)
 	if !s.received {
 		c.control(http2.FrameRSTStream, s.id, uint32(http2.ErrCodeNo))
 	}

@@ -10,7 +10,6 @@ import (
 	"strconv"
 
 	"golang.org/x/net/http2"
-	"golang.org/x/net/http2/hpack"
 	"google.golang.org/grpc/codes"
 )
 
@@ -35,17 +34,17 @@ type Stream struct {
 	cancel   context.CancelFunc
 	retired  bool
 
-	header    *hpack.HeaderField
-	begun     bool // The headers are sent.
+	header    []byte // Encoded, as are the trailers.
+	begun     bool   // The headers are sent.
 	scheduled bool
 	window    int64
 	// pending are the parts of messages that are yet to be sent, unsent bytes in all.
 	pending [][]byte
 	unsent  int
 	answer  claim
-	// Once ending is set, status and detail follow what is pending.
-	ending         bool
-	status, detail string
+	// Once ending is set, the trailers follow what is pending.
+	ending   bool
+	trailers []byte
 }
 
 // A refusal is why a message is not read.
@@ -200,7 +199,7 @@ func (s *Stream) Detach(ctx context.Context, size int, answer func(context.Conte
 func (s *Stream) SetHeader(name, value string) {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
-	s.header = &hpack.HeaderField{Name: name, Value: value}
+	s.header = encodeFields(name, value)
 }
 
 // Reply answers a unary call. The message's parts are not copied before they
@@ -218,10 +217,10 @@ func (s *Stream) Reply(message [][]byte) {
 		return
 	}
 	s.enqueue(message)
-	s.ending, s.status = true, "0"
+	s.ending, s.trailers = true, okTrailers
 }
 
-// Post is Send for a Handler's methods: it does not wait, so the handler must
+// Post is Queue for a Handler's methods: it does not wait, so the handler must
 // bound how often it posts.
 func (s *Stream) Post(message [][]byte) {
 	s.conn.mu.Lock()
@@ -229,23 +228,26 @@ func (s *Stream) Post(message [][]byte) {
 	s.enqueue(message)
 }
 
-// Send sends a message, and waits while the client does not read.
-func (s *Stream) Send(message [][]byte) error {
+// Queue adds a message to those that Flush sends. With more than a batch of them
+// it sends them itself, and waits while the client does not read.
+func (s *Stream) Queue(message [][]byte) error {
 	c := s.conn
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !s.enqueue(message) {
 		return ErrEnded
 	}
-	c.write()
-	for s.unsent > 0 && !s.retired {
-		c.sent.Wait()
-	}
-	if s.unsent > 0 {
-		return ErrEnded
+	if s.unsent > batchSize {
+		c.write()
+		for s.unsent > 0 && !s.retired {
+			c.sent.Wait()
+		}
 	}
 	return nil
 }
+
+// Flush sends the queued messages, as far as the client has room. The rest follows when it has more.
+func (s *Stream) Flush() { s.conn.flush() }
 
 func (s *Stream) enqueue(message [][]byte) bool {
 	if s.ending || s.retired {
@@ -271,7 +273,7 @@ func (s *Stream) fail(code codes.Code, text string) {
 	if s.ending || s.retired {
 		return
 	}
-	s.ending, s.status, s.detail = true, strconv.Itoa(int(code)), url.PathEscape(text)
+	s.ending, s.trailers = true, encodeFields("grpc-status", strconv.Itoa(int(code)), "grpc-message", url.PathEscape(text))
 	c.account.add(-cap(s.partial))
 	s.partial = nil
 	c.schedule(s)

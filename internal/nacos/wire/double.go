@@ -10,10 +10,13 @@ import (
 type Double float64
 
 // MarshalJSON implements json.Marshaler.
-func (d Double) MarshalJSON() ([]byte, error) {
-	text := strconv.AppendFloat(nil, float64(d), 'g', -1, 64)
-	if !bytes.ContainsAny(text, ".e") {
+func (d Double) MarshalJSON() ([]byte, error) { return d.Append(nil), nil }
+
+// Append appends the number to b.
+func (d Double) Append(b []byte) []byte {
+	text := strconv.AppendFloat(b, float64(d), 'g', -1, 64)
+	if !bytes.ContainsAny(text[len(b):], ".e") {
 		text = append(text, ".0"...)
 	}
-	return text, nil
+	return text
 }

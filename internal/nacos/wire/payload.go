@@ -88,7 +88,8 @@ func (p *Payload) Encode() [][]byte {
 	for _, part := range p.Rest {
 		size += len(part)
 	}
-	meta := p.appendMetadata(make([]byte, 0, 64))
+	var room [64]byte
+	meta := p.appendMetadata(room[:0])
 	head := appendField(make([]byte, 0, len(meta)+16), fieldMetadata, meta)
 	head = appendLength(head, fieldBody, protowire.SizeTag(fieldAnyValue)+protowire.SizeBytes(size))
 	return append(append(make([][]byte, 0, 2+len(p.Rest)), appendLength(head, fieldAnyValue, size), p.Body), p.Rest...)

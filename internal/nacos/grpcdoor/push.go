@@ -1,0 +1,128 @@
+package grpcdoor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
+)
+
+var (
+	errEnded    = errors.New("the connection has ended")
+	errNotBuilt = errors.New("the push could not be built")
+)
+
+// An awaited push has no timer of its own. The door's sweeps count it down.
+type awaited struct {
+	messageType string
+	sweeps      int
+	done        func(error)
+}
+
+// A sink implements push.Sink on a connection's stream.
+type sink[M any] struct {
+	conn *conn
+	// typeOf names the type of a message, and build makes its payload around a request id.
+	typeOf func(M) string
+	build  func(message M, id string) wire.Payload
+}
+
+func always[M any](messageType string) func(M) string { return func(M) string { return messageType } }
+
+func (s sink[M]) Flush() { s.conn.stream.Flush() }
+
+func (s sink[M]) Send(message M, patience time.Duration, done func(error)) {
+	c, a := s.conn, awaited{messageType: s.typeOf(message), sweeps: int(patience / sweepPeriod), done: done}
+	id, ok := c.await(a)
+	if !ok {
+		c.finish(a, errEnded)
+		return
+	}
+	defer c.door.survive(a.messageType, func() { c.resolve(id, errNotBuilt) })
+	p := s.build(message, strconv.FormatUint(id, 10))
+	p.Type = a.messageType
+	if err := c.stream.Queue(p.Encode()); err != nil {
+		c.resolve(id, err)
+	}
+}
+
+// await gives a push its id, unless the connection has ended.
+func (c *conn) await(a awaited) (id uint64, ok bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.state() == ended {
+		return 0, false
+	}
+	if c.acks == nil {
+		c.acks = map[uint64]awaited{}
+	}
+	c.pushes++
+	c.acks[c.pushes] = a
+	return c.pushes, true
+}
+
+// resolve finishes a push, if it is still awaited.
+func (c *conn) resolve(id uint64, err error) {
+	c.mu.Lock()
+	a, found := c.acks[id]
+	delete(c.acks, id)
+	c.mu.Unlock()
+	if found {
+		c.finish(a, err)
+	}
+}
+
+func (c *conn) finish(a awaited, err error) {
+	c.door.metrics.pushed(a.messageType, err == nil)
+	a.done(err)
+}
+
+// expirePushes is called by each sweep.
+func (c *conn) expirePushes() {
+	var late []uint64
+	c.mu.Lock()
+	for id, a := range c.acks {
+		if a.sweeps--; a.sweeps < 0 {
+			late = append(late, id)
+		}
+		c.acks[id] = a
+	}
+	c.mu.Unlock()
+	for _, id := range late {
+		c.resolve(id, context.DeadlineExceeded)
+	}
+}
+
+// readAck judges an ack by its id and result code alone: the Go and Python SDKs
+// send wrong types, and Go says success:false in most of its acks.
+func (c *conn) readAck(p *wire.Payload) {
+	c.hear()
+	var ack wire.Response
+	if wire.Unmarshal(p.Body, &ack) != nil {
+		return
+	}
+	id, _ := strconv.ParseUint(ack.RequestID, 10, 64) // No push has the id 0.
+	if ack.ResultCode == wire.CodeOK {
+		c.resolve(id, nil)
+	} else {
+		c.resolve(id, fmt.Errorf("the client answered with result code %d", ack.ResultCode))
+	}
+}
+
+// probe asks a quiet client to speak. Its answer counts like any sign of life.
+// A client that does not read is left with one such question at most.
+func (c *conn) probe() {
+	if c.probing.Swap(true) {
+		return
+	}
+	defer c.probing.Store(false)
+	s := sink[wire.Push]{c, always[wire.Push](wire.TypeClientDetection), func(question wire.Push, id string) wire.Payload {
+		question.RequestID = id
+		return wire.Payload{Body: wire.MustMarshal(question)}
+	}}
+	s.Send(wire.Push{Module: "internal"}, answerLimit, func(error) {})
+	s.Flush()
+}
