@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/hashicorp/raft"
-	"go.etcd.io/bbolt"
 
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/fault"
@@ -28,14 +27,15 @@ type machine struct {
 	// mu is held while the state changes and its watchers are told.
 	mu sync.Mutex
 	// abandoned is set when the store closed over a batch that it could not
-	// write. Later batches must not leap over that one.
+	// apply. Later batches must not leap over that one.
 	abandoned bool
+	mark      appliedMark
 
 	trailMu sync.Mutex
 	trail   [trailLength]Position
 }
 
-// batch is what applying some entries leaves to be done after the commit.
+// batch is what applying some entries leaves to be done once readers see them.
 type batch struct {
 	positions []Position
 	after     []func()
@@ -61,46 +61,56 @@ func (m *machine) ApplyBatch(entries []*raft.Log) []any {
 	responses := make([]any, len(entries)) // Results go to the proposing node directly.
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	// The state is ahead of Raft after a restart, after a snapshot, and by withCommitted.
-	at := m.store.state.position()
+	// The state is ahead of Raft after a restart, and after a snapshot.
+	s, at := m.store, m.store.state.position()
 	fresh := slices.IndexFunc(entries, func(e *raft.Log) bool { return e.Index > at.Index })
 	if fresh < 0 || m.abandoned {
 		return responses
 	}
-	due := m.store.withCommitted(entries[fresh:])
 	var b batch
-	err := m.store.insist("apply the log", func() error {
-		b = batch{}
-		return m.store.state.update(func(tx *bbolt.Tx) error { return m.applyAll(tx, &b, at, due) })
-	})
-	if err != nil {
-		m.abandoned = true
+	var err error
+	if s.state.visible.Load().bytes > maxUnsaved {
+		err = s.saveState()
+	}
+	if err == nil {
+		err = s.insist("apply the log", func() (err error) {
+			b, err = m.apply(entries[fresh:])
+			return err
+		})
+	}
+	if m.abandoned = err != nil; m.abandoned {
 		return responses
 	}
 	for _, f := range b.after {
 		f()
 	}
-	m.store.proposals.settle(b.outcomes)
+	s.proposals.settle(b.outcomes)
 	m.announce(b.positions...)
 	return responses
 }
 
-func (m *machine) applyAll(tx *bbolt.Tx, b *batch, at Position, entries []*raft.Log) (err error) {
-	for _, entry := range entries {
-		at.Index, at.Term = entry.Index, entry.Term
-		if entry.Type == raft.LogCommand {
-			if at.Digest, err = m.applyCommand(tx, b, at.Digest, entry); err != nil {
-				return fmt.Errorf("entry %d: %w", entry.Index, err)
+// apply shows readers the writes of all entries, or of none.
+func (m *machine) apply(entries []*raft.Log) (b batch, err error) {
+	err = m.store.state.edit(func(r reader) (err error) {
+		at := &r.unsaved.at
+		for _, entry := range entries {
+			at.Index, at.Term = entry.Index, entry.Term
+			if entry.Type == raft.LogCommand {
+				if at.Digest, err = m.applyCommand(r, &b, at.Digest, entry); err != nil {
+					return fmt.Errorf("entry %d: %w", entry.Index, err)
+				}
 			}
+			b.positions = append(b.positions, *at)
 		}
-		b.positions = append(b.positions, at)
-	}
-	return writePosition(tx, at)
+		m.mark.set(*at)
+		return nil
+	})
+	return b, err
 }
 
 // applyCommand returns the new digest. It fails only for what is wrong with
 // this node; a command that is refused is an outcome like any other.
-func (m *machine) applyCommand(tx *bbolt.Tx, b *batch, digest uint64, entry *raft.Log) (uint64, error) {
+func (m *machine) applyCommand(r reader, b *batch, digest uint64, entry *raft.Log) (uint64, error) {
 	c, err := decodeCommand(entry.Data)
 	if err != nil || c.kind == "" || c.term != entry.Term {
 		return digest, err
@@ -109,14 +119,15 @@ func (m *machine) applyCommand(tx *bbolt.Tx, b *batch, digest uint64, entry *raf
 	if !known {
 		return digest, fmt.Errorf("this Rollcall does not know the command %q: upgrade it", c.kind)
 	}
-	t := &commandTx{reader: reader{tx}, index: entry.Index, time: c.time, digest: digest}
+	t := &commandTx{reader: r, index: entry.Index, time: c.time, digest: digest}
 	result, err := m.contain(apply, t, c)
 	if err = cmp.Or(err, t.err); err != nil {
 		b.outcomes = append(b.outcomes, outcome{id: c.id, err: fault.From(err)})
-		return digest, t.rollBack()
+		t.rollBack()
+		return digest, nil
 	}
 	b.after = append(b.after, t.after...)
-	// The result may point into the database, which moves at the commit.
+	// The result may point into the file, which moves when it is saved.
 	b.outcomes = append(b.outcomes, outcome{id: c.id, result: slices.Clone(result)})
 	return t.digest, nil
 }

@@ -39,7 +39,9 @@ func boltOptions() *bbolt.Options {
 }
 
 func openRaftLog(path string, disk disk) (*raftLog, error) {
-	db, err := raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: boltOptions(), MsgpackUseNewTimeFormat: true})
+	options := boltOptions()
+	options.NoFreelistSync = true // Half of the file is free after a trim, and it is small enough to scan at a start.
+	db, err := raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: options, MsgpackUseNewTimeFormat: true})
 	if err != nil {
 		return nil, err
 	}

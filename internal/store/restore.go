@@ -6,8 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"go.etcd.io/bbolt"
 )
 
 const (
@@ -95,22 +93,27 @@ func stage(dir string, at Position, each func(func(Record) error) error) (_ Reco
 
 // fill writes the records into an empty state.
 func (s *state) fill(at Position, each func(func(Record) error) error) error {
-	var pending []write
+	var pending []Record
 	size := 0
 	at.Digest = 0
 	flush := func() error {
 		defer func() { pending, size = nil, 0 }()
-		return s.update(func(tx *bbolt.Tx) error {
-			t := &commandTx{reader: reader{tx}, digest: at.Digest}
-			for _, w := range pending {
-				t.change(w)
+		err := s.edit(func(r reader) error {
+			t := &commandTx{reader: r, digest: at.Digest}
+			for _, record := range pending {
+				t.change(record.Bucket, record.Key, record.Value)
 			}
 			at.Digest = t.digest
-			return errors.Join(t.err, writePosition(tx, at))
+			r.unsaved.at = at
+			return t.err
 		})
+		if err != nil {
+			return err
+		}
+		return s.save()
 	}
 	err := each(func(r Record) error {
-		pending = append(pending, write{r.Bucket, r.Key, append([]byte{}, r.Value...)})
+		pending = append(pending, Record{r.Bucket, r.Key, append([]byte{}, r.Value...)})
 		// The constant stands for what a record costs besides its bytes.
 		if size += 256 + len(r.Bucket) + len(r.Key) + len(r.Value); size < restoreBatch {
 			return nil

@@ -18,8 +18,8 @@ import (
 // state as it is then. That state may be past the index, which is harmless:
 // it holds committed entries only, and the machine skips what it has applied.
 //
-// Invariant: the state on disk is never behind the noted index. A received
-// state is therefore put in place before its index is noted.
+// Invariant: the state on disk is never behind the noted index. It is therefore
+// saved, and a received state put in place, before an index is noted.
 type snapshots struct {
 	store *Store
 	mu    sync.Mutex // Orders a snapshot taken here with one received.
@@ -70,6 +70,9 @@ func (s *snapshots) note(meta raft.SnapshotMeta) error {
 	defer s.mu.Unlock()
 	if at := s.store.state.position(); at.Index < meta.Index {
 		return fmt.Errorf("the state is at entry %d, before the snapshot at %d", at.Index, meta.Index)
+	}
+	if err := s.store.disk.withBallast(s.store.state.save); err != nil {
+		return err
 	}
 	list, err := s.List()
 	if err != nil || (len(list) > 0 && list[0].Index > meta.Index) {

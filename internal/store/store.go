@@ -72,6 +72,9 @@ func Open(dir string, logger *slog.Logger) (*Store, error) {
 // Start runs the OnLoad functions and starts Raft. No call may reach the
 // methods that it registers with net before it has returned.
 func (s *Store) Start(net peer.Net) error {
+	if err := s.machine.applyMarked(); err != nil {
+		return err
+	}
 	if err := s.machine.load(); err != nil {
 		return err
 	}
@@ -94,6 +97,7 @@ func (s *Store) Start(net peer.Net) error {
 	}))
 	s.workers.Go(s.openTerms)
 	s.workers.Go(s.runReadRounds)
+	s.workers.Go(s.keepStateSaved)
 	s.workers.Go(s.keepLogShort)
 	s.workers.Go(s.keepBallast)
 	s.workers.Go(s.watchLeader)
@@ -183,6 +187,12 @@ func (s *Store) Close() error {
 		err = s.raft.Shutdown().Error()
 	}
 	s.workers.Wait()
+	if err := s.state.save(); err != nil {
+		s.logger.Warn("cannot save the state; the next start takes the last writes from the log", "error", err)
+	}
+	if s.machine.mark.File != nil {
+		_ = s.machine.mark.Close() // Nothing is buffered, and Close may be called twice.
+	}
 	return errors.Join(err, s.close())
 }
 
