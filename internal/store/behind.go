@@ -15,7 +15,7 @@ import (
 // A write is durable once it is in the log, so the state file may follow later and
 // take many writes with one pair of syncs.
 const (
-	saveAfter = 250 * time.Millisecond
+	saveAfter = time.Second
 	// maxUnsaved is the size of the unsaved writes at which applying waits for the file.
 	maxUnsaved = 16 << 20
 )

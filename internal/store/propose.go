@@ -144,7 +144,11 @@ func (s *Store) propose(ctx context.Context, kind string, payload []byte) ([]byt
 // attempt hands c to the leader and watches this node's own log for it.
 func (s *Store) attempt(ctx context.Context, leader peer.ID, c command, done <-chan outcome) ([]byte, error) {
 	submitted := make(chan error, 1)
-	go func() { submitted <- s.submit(ctx, leader, c) }()
+	if leader == s.ID() {
+		s.appendLater(c.encode(), submitted)
+	} else {
+		go func() { submitted <- s.submit(leader, c) }()
+	}
 	patience := time.NewTimer(electionWait - time.Since(c.time))
 	defer patience.Stop()
 	for {
@@ -175,15 +179,12 @@ func (s *Store) attempt(ctx context.Context, leader peer.ID, c command, done <-c
 	}
 }
 
-func (s *Store) submit(ctx context.Context, leader peer.ID, c command) (err error) {
-	if leader == s.ID() {
-		return s.append(ctx, c.encode())
-	}
+func (s *Store) submit(leader peer.ID, c command) error {
 	// The call outlives the write, which may be applied here before the answer
 	// arrives. Cancelling it each time would cost a reset stream per write.
 	ctx, cancel := context.WithTimeout(s.ctx, commitWait)
 	defer cancel()
-	_, err = s.net.Call(ctx, leader, methodSubmit, c.encode())
+	_, err := s.net.Call(ctx, leader, methodSubmit, c.encode())
 	return err
 }
 
@@ -202,16 +203,6 @@ func (s *Store) serveSubmit(ctx context.Context, _ peer.ID, raw []byte) ([]byte,
 		return nil, fault.From(err).Withf("on the leader, %v", err)
 	}
 	return nil, s.append(ctx, raw)
-}
-
-// append puts an entry into the log. After ErrNotLeader or ErrDiskFull it is
-// certainly not there.
-func (s *Store) append(ctx context.Context, raw []byte) error {
-	err := s.await(ctx, func() raft.Future { return s.raft.Apply(raw, commitWait) })
-	if noSpace(err) {
-		return ErrDiskFull.Withf("the disk is full: %v", err)
-	}
-	return notLeader(err)
 }
 
 func notLeader(err error) error {

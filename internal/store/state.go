@@ -164,6 +164,7 @@ func (u *unsaved) saveTo(tx *bbolt.Tx) error {
 		if err != nil {
 			return err
 		}
+		b.FillPercent = 0.9 // Most new keys follow the last of their kind, so room left in a page would stay empty.
 		for w := range u.scan(name, "") {
 			if key := []byte(dataPrefix + w.key); w.value == nil {
 				err = b.Delete(key)

@@ -34,6 +34,7 @@ type Store struct {
 	founded   chan struct{} // Spares a new cluster the wait for watchLeader.
 	machine   *machine
 	proposals *proposals
+	appends   appends
 	reads     readRounds
 	limit     logLimit
 	writes    writeMetrics
@@ -62,6 +63,7 @@ func Open(dir string, logger *slog.Logger) (*Store, error) {
 	}
 	s := &Store{dataDir: data, logger: logger, proposals: newProposals(), limit: defaultLogLimit, writes: newWriteMetrics()}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.appends.wake = make(chan struct{}, 1)
 	s.reads.wake = make(chan struct{}, 1)
 	s.founded = make(chan struct{}, 1)
 	s.stood.Store(new(time.Time))
@@ -95,6 +97,7 @@ func (s *Store) Start(net peer.Net) error {
 		s.changed.fire()
 		return false
 	}))
+	s.workers.Go(s.runAppends)
 	s.workers.Go(s.openTerms)
 	s.workers.Go(s.runReadRounds)
 	s.workers.Go(s.keepStateSaved)
@@ -155,6 +158,10 @@ func (s *Store) pause(ctx context.Context, changed <-chan struct{}) bool {
 func (s *Store) await(ctx context.Context, start func() raft.Future) error {
 	done := make(chan error, 1)
 	go func() { done <- start().Error() }()
+	return s.receive(ctx, done)
+}
+
+func (s *Store) receive(ctx context.Context, done <-chan error) error {
 	select {
 	case err := <-done:
 		return err
