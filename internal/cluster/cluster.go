@@ -24,6 +24,7 @@ type Cluster struct {
 	options  Options
 	logger   *slog.Logger
 	store    *store.Store
+	log      *commandLog
 	net      *network
 	seeds    *seeds
 	roster   *roster
@@ -55,6 +56,7 @@ func Open(options Options) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{options: options, logger: options.Logger, store: log}
+	c.log = &commandLog{Log: log, cluster: c}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	if err := c.openNetwork(); err != nil {
 		return nil, errors.Join(err, c.Close())
@@ -89,7 +91,7 @@ func (c *Cluster) openNetwork() error {
 }
 
 // Log is the replicated log.
-func (c *Cluster) Log() durable.Log { return c.store }
+func (c *Cluster) Log() durable.Log { return c.log }
 
 // Net reaches the other nodes.
 func (c *Cluster) Net() peer.Net { return c.net }

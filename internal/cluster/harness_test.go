@@ -50,6 +50,8 @@ type node struct {
 	options cluster.Options
 	clients *clients
 	put     func(context.Context, [2]string) (struct{}, error)
+	// upgraded nodes know the command novelty.
+	upgraded bool
 }
 
 func newWorld(t *testing.T) *world {
@@ -155,6 +157,9 @@ func (n *node) startUnnamed() *node {
 		}
 		return struct{}{}, values.Put(tx, pair[0], pair[1])
 	})
+	if n.upgraded {
+		c.Log().Handle(novelty, func(tx durable.Tx, _ []byte) ([]byte, error) { return nil, values.Put(tx, novelty, "applied") })
+	}
 	require.NoError(n.world.t, c.Start())
 	return n
 }

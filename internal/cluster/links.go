@@ -27,6 +27,8 @@ type pong struct {
 	Refusing bool      `json:"refusing,omitempty"`
 	Applied  uint64    `json:"applied,omitempty"`
 	Time     time.Time `json:"time,omitzero"`
+	// Commands are the kinds that it knows beyond the basic ones.
+	Commands []string `json:"commands,omitempty"`
 }
 
 func (p pong) fitToLead() bool { return p.Ready && !p.Stopping && !p.Refusing }
@@ -39,9 +41,10 @@ type watched struct {
 	misses    int
 	failure   error
 	roundTrip time.Duration
-	// applied and clockAhead are from the last answer.
+	// applied, clockAhead and commands are from the last answer.
 	applied    uint64
 	clockAhead time.Duration
+	commands   []string
 }
 
 func (w *watched) lost() bool { return w.misses >= missesToLose }
@@ -64,7 +67,7 @@ func newLinks(c *Cluster) *links {
 		status := c.store.Status()
 		return pong{
 			Location: c.net.ownLocation(), Ready: c.IsReady(), Stopping: c.stopping.Load(),
-			Refusing: status.Refusal != "", Applied: status.Applied.Index, Time: c.options.Now(),
+			Refusing: status.Refusal != "", Applied: status.Applied.Index, Time: c.options.Now(), Commands: c.log.further,
 		}, nil
 	})
 	return l
@@ -144,7 +147,7 @@ func (l *links) note(id peer.ID, w *watched, began time.Time, answer pong, err e
 	if w.lost() {
 		l.recordLink(timeline.PeerBack, "link-up", id, " answers again")
 	}
-	w.answered, w.misses, w.roundTrip = true, 0, now.Sub(began)
+	w.answered, w.misses, w.roundTrip, w.commands = true, 0, now.Sub(began), answer.Commands
 	if w.applied = answer.Applied; !answer.Time.IsZero() {
 		w.clockAhead = clock.Ahead(answer.Time, began, now)
 	}
@@ -176,6 +179,14 @@ func (l *links) reachable() (ids []peer.ID) {
 		}
 	}
 	return ids
+}
+
+// knows reports whether a member named a kind of command in its last answer.
+func (l *links) knows(id peer.ID, kind string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	w := l.all[id]
+	return w != nil && slices.Contains(w.commands, kind)
 }
 
 // failure says why a member counts as lost, if it does.

@@ -59,6 +59,8 @@ type report struct {
 	Instances uint64   `json:"instances"`
 	Links     []Link   `json:"links"`
 	Foreign   []string `json:"foreign"`
+	// Commands are the kinds that it knows beyond the basic ones.
+	Commands []string `json:"commands"`
 }
 
 // reporter collects the reports of all nodes.
@@ -81,7 +83,7 @@ func (r *reporter) serve(ctx context.Context, _ peer.ID, q question) (report, er
 	own := report{
 		Version: version.String(), Ready: r.options.Workload.Ready(), Stopping: r.stopping.Load(),
 		Connections: r.options.Workload.Connections(), Instances: r.options.Workload.InstanceDigest(),
-		Log: r.store.Status(), Links: r.links.list(),
+		Log: r.store.Status(), Links: r.links.list(), Commands: r.log.further,
 	}
 	own.Foreign, _ = r.seeds.strangers()
 	if digest, known := r.store.DigestAt(q.Index); known {

@@ -39,7 +39,7 @@ type roster struct {
 
 func newRoster(c *Cluster) *roster {
 	r := &roster{Cluster: c, stale: make(chan struct{}, 1)}
-	r.change = durable.Command(c.store, "cluster.roster", r.apply)
+	r.change = durable.Command(c.log, "cluster.roster", r.apply)
 	c.store.OnLoad(func(state durable.Reader) error {
 		all, err := entries.List(state, "")
 		for _, e := range all {

@@ -1,0 +1,68 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+)
+
+// ErrNotUpgraded means that a command was kept out of the log, since a member
+// could not have applied it.
+var ErrNotUpgraded = fault.Sentinel(fault.Unavailable, "not-upgraded", "a node of the cluster must be upgraded first")
+
+// basicCommands are the kinds that every version knows. Never add to them:
+// members tell each other of any other kind by themselves.
+var basicCommands = []string{
+	"auth.bind", "auth.create-user", "auth.delete-role", "auth.delete-user", "auth.enforce", "auth.grant",
+	"auth.make-admin", "auth.revoke", "auth.rotate-key", "auth.set-password", "auth.unbind",
+	"cluster.roster", "config.move", "config.namespace", "config.report", "config.write", "lock.acquire", "lock.release",
+	"naming.configure", "naming.delete-instance", "naming.delete-service", "naming.drain", "naming.edit",
+	"naming.put-instance", "naming.set-health", "naming.set-switch", "naming.undrain",
+}
+
+// commandLog is the log for the rest of the node. It refuses a command that a
+// reachable member does not know, for that member would stop applying the log.
+type commandLog struct {
+	durable.Log
+	cluster *Cluster
+	// further are the kinds that this node knows beyond the basic ones.
+	further []string
+}
+
+func (l *commandLog) Handle(kind string, apply durable.Apply) {
+	if !slices.Contains(basicCommands, kind) {
+		l.further = append(l.further, kind)
+	}
+	l.Log.Handle(kind, apply)
+}
+
+func (l *commandLog) Propose(ctx context.Context, kind string, payload []byte) ([]byte, error) {
+	if slices.Contains(l.further, kind) {
+		if err := l.cluster.allKnow(ctx, kind); err != nil {
+			return nil, err
+		}
+	}
+	return l.Log.Propose(ctx, kind, payload)
+}
+
+// allKnow asks only the members whose last ping did not name the kind: they may
+// have been upgraded since, or be within reach of a third node alone.
+func (c *Cluster) allKnow(ctx context.Context, kind string) error {
+	c.roster.refresh()
+	doubtful := slices.DeleteFunc(c.net.Members(), func(m peer.Member) bool { return m.ID == c.net.id || c.links.knows(m.ID, kind) })
+	var behind []string
+	for _, r := range c.reporter.gather(ctx, doubtful, 0) {
+		if r.Err == nil && !slices.Contains(r.Answer.Commands, kind) {
+			behind = append(behind, r.Member.Address)
+		}
+	}
+	if len(behind) > 0 {
+		slices.Sort(behind)
+		return ErrNotUpgraded.Withf("upgrade %s first: the version there does not know the command %q", strings.Join(behind, " and "), kind)
+	}
+	return ctx.Err() // Otherwise a caller that gave up would make every member look down.
+}
