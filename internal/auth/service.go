@@ -66,8 +66,6 @@ type Service struct {
 	refusals  *prometheus.CounterVec
 	// tended is set once Run has made its first round.
 	tended atomic.Bool
-	// knowsSessions is answered by every node that can apply a logout.
-	knowsSessions peer.Method[struct{}, bool]
 
 	createUser, makeAdmin  func(context.Context, account) error
 	setPassword            func(context.Context, passwordChange) error
@@ -95,8 +93,7 @@ func New(o Options) (*Service, error) {
 		passwords: newPasswords(cmp.Or(o.HashCost, bcrypt.DefaultCost), metrics.NewCounter(prometheus.CounterOpts{
 			Name: "rollcall_auth_password_checks_total", Help: "Passwords that had to be checked with bcrypt.",
 		})),
-		knowsSessions: peer.NewMethod(o.Net, "auth.knows-sessions", func(context.Context, peer.ID, struct{}) (bool, error) { return true, nil }),
-		tickets:       newCache[string, ticket](cachedTokens),
+		tickets: newCache[string, ticket](cachedTokens),
 		observer: newObserver(o.Net, metrics.NewCounter(prometheus.CounterOpts{
 			Name: "rollcall_auth_observed_total", Help: "Calls that observe mode let through and mode on would refuse.",
 		})),

@@ -8,7 +8,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/fault"
 )
 
 // maxEnded bounds the logouts that are kept for one user.
@@ -36,20 +35,9 @@ func (s *Service) OpenSession(ctx context.Context, caller Caller) (Session, erro
 // refused already needs nothing more.
 func (s *Service) EndSession(ctx context.Context, token string) error {
 	if l, refusal := s.checkToken(ctx, token); refusal == nil && l.session != "" {
-		return s.logOut(ctx, logout{User: l.name, Session: l.session})
+		return s.endSession(ctx, logout{User: l.name, Session: l.session})
 	}
 	return nil
-}
-
-// logOut asks first: a node stops at a command that it does not know, and a
-// click during a rolling upgrade must not cost the quorum.
-func (s *Service) logOut(ctx context.Context, l logout) error {
-	for _, reply := range s.knowsSessions.Gather(ctx, struct{}{}) {
-		if fault.KindOf(reply.Err) == fault.Unsupported {
-			return reply.Err
-		}
-	}
-	return s.endSession(ctx, l)
 }
 
 func (d *directory) applyEndSession(tx durable.Tx, l logout) error {
