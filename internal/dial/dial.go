@@ -11,7 +11,11 @@ import (
 	"net/netip"
 	"slices"
 	"syscall"
+	"time"
 )
+
+// synPause is how long a system waits before it repeats a SYN that was lost.
+const synPause = time.Second
 
 // ErrForbidden means that the server never sends to such an address.
 var ErrForbidden = errors.New("link-local, multicast, broadcast and metadata addresses are never dialled")
@@ -33,17 +37,20 @@ func Allowed(ip netip.Addr) bool {
 // Context is net.Dialer.DialContext under the rule of Allowed, which it applies
 // to each address that a name resolves to.
 func Context(ctx context.Context, network, address string) (net.Conn, error) {
-	dialer := net.Dialer{Control: control}
+	dialer := net.Dialer{ControlContext: control}
 	return dialer.DialContext(ctx, network, address)
 }
 
-func control(_, address string, _ syscall.RawConn) error {
+func control(ctx context.Context, _, address string, socket syscall.RawConn) error {
 	target, err := netip.ParseAddrPort(address)
 	if err != nil {
 		return fmt.Errorf("check the address: %w", err)
 	}
 	if !Allowed(target.Addr()) {
 		return ErrForbidden
+	}
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < synPause {
+		sendOneSYN(socket)
 	}
 	return nil
 }

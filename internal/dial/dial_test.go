@@ -13,10 +13,10 @@ func TestRuleOnResolvedAddresses(t *testing.T) {
 		"169.254.169.254:80", "[::ffff:169.254.0.1]:80", "[fe80::1%eth0]:80", "224.0.0.1:9", "[ff02::1]:9",
 		"255.255.255.255:9", "100.100.100.200:80", "[fd00:ec2::254]:80",
 	} {
-		require.ErrorIs(t, control("tcp", address, nil), ErrForbidden, address)
+		require.ErrorIs(t, control(t.Context(), "tcp", address, nil), ErrForbidden, address)
 	}
 	for _, address := range []string{"127.0.0.9:80", "10.1.2.3:80", "[::1]:80", "[2001:db8::1]:80"} {
-		require.NoError(t, control("tcp", address, nil), address)
+		require.NoError(t, control(t.Context(), "tcp", address, nil), address)
 	}
 }
 

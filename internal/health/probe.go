@@ -11,7 +11,6 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/dial"
@@ -84,13 +83,13 @@ func broken(err error) Result {
 		return Result{Doubtful, "the host name does not resolve"}
 	}
 	switch {
-	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE), errors.Is(err, syscall.EADDRNOTAVAIL), errors.Is(err, context.Canceled):
+	case dial.Exhausted(err), errors.Is(err, context.Canceled):
 		return Result{Outcome: Void}
-	case errors.Is(err, syscall.ECONNREFUSED):
+	case dial.Refused(err):
 		return Result{Failed, "the port refuses connections"}
 	case errors.Is(err, dial.ErrForbidden):
 		return Result{Failed, dial.ErrForbidden.Error()}
-	case errors.Is(err, syscall.EHOSTUNREACH), errors.Is(err, syscall.ENETUNREACH):
+	case dial.NoRoute(err):
 		return Result{Doubtful, "there is no route to the host"}
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
 		return Result{Doubtful, "no answer in time"}

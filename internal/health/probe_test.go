@@ -132,9 +132,11 @@ func TestStrangeAnswersAreBoundedAndNeverQuoted(t *testing.T) {
 }
 
 func TestFailuresToConnect(t *testing.T) {
+	const wsaECONNREFUSED, wsaENOBUFS = syscall.Errno(10061), syscall.Errno(10055) // Those of Windows.
 	for err, want := range map[error]health.Outcome{
 		dial.ErrForbidden: health.Failed, syscall.EHOSTUNREACH: health.Doubtful, &net.DNSError{}: health.Doubtful,
 		context.DeadlineExceeded: health.Doubtful, syscall.EMFILE: health.Void, context.Canceled: health.Void,
+		syscall.ECONNREFUSED: health.Failed, wsaECONNREFUSED: health.Failed, wsaENOBUFS: health.Void,
 	} {
 		connect := func(context.Context, string, string) (net.Conn, error) { return nil, &net.OpError{Err: err} }
 		require.Equal(t, want, health.Probe(t.Context(), connect, registry.Addr{}, registry.Check{Type: registry.CheckTCP}).Outcome, err)

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"net"
-	"syscall"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/dial"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
@@ -32,25 +32,25 @@ const (
 type Dial func(ctx context.Context, network, address string) (net.Conn, error)
 
 // Probe connects to addr and sends nothing.
-func Probe(ctx context.Context, dial Dial, addr registry.Addr) Answer {
-	answer := connect(ctx, dial, addr)
-	if answer == Accepted && addr.Port != decoyPort && connect(ctx, dial, registry.Addr{IP: addr.IP, Port: decoyPort}) == Accepted {
+func Probe(ctx context.Context, open Dial, addr registry.Addr) Answer {
+	answer := connect(ctx, open, addr)
+	if answer == Accepted && addr.Port != decoyPort && connect(ctx, open, registry.Addr{IP: addr.IP, Port: decoyPort}) == Accepted {
 		return NoAnswer
 	}
 	return answer
 }
 
-func connect(ctx context.Context, dial Dial, addr registry.Addr) Answer {
+func connect(ctx context.Context, open Dial, addr registry.Addr) Answer {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	conn, err := dial(ctx, "tcp", addr.String())
+	conn, err := open(ctx, "tcp", addr.String())
 	switch {
 	case err == nil:
 		_ = conn.Close() // Nothing was written, so nothing can be lost.
 		return Accepted
-	case errors.Is(err, syscall.ECONNREFUSED):
+	case dial.Refused(err):
 		return Refused
-	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE), errors.Is(err, syscall.EADDRNOTAVAIL), errors.Is(err, context.Canceled):
+	case dial.Exhausted(err), errors.Is(err, context.Canceled):
 		return Unknown
 	default:
 		return NoAnswer

@@ -3,6 +3,7 @@ package liveness_test
 import (
 	"context"
 	"net"
+	"os"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -26,6 +27,18 @@ func TestProbeARealPort(t *testing.T) {
 	require.Equal(t, liveness.Accepted, liveness.Probe(t.Context(), patient, addr))
 	require.NoError(t, listener.Close())
 	require.Equal(t, liveness.Refused, liveness.Probe(t.Context(), patient, addr))
+}
+
+func TestProbeKnowsTheErrorsOfWindows(t *testing.T) {
+	const wsaECONNREFUSED, wsaEMFILE, wsaEHOSTUNREACH = 10061, 10024, 10065
+	for number, want := range map[syscall.Errno]liveness.Answer{
+		wsaECONNREFUSED: liveness.Refused, wsaEMFILE: liveness.Unknown, wsaEHOSTUNREACH: liveness.NoAnswer,
+	} {
+		fail := func(context.Context, string, string) (net.Conn, error) {
+			return nil, &net.OpError{Err: os.NewSyscallError("connectex", number)}
+		}
+		require.Equal(t, want, liveness.Probe(t.Context(), fail, registry.Addr{IP: "127.0.0.1", Port: 80}), number)
+	}
 }
 
 func TestProbesThatProveNothing(t *testing.T) {
