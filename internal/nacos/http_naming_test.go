@@ -130,6 +130,7 @@ func TestBadNamingParameters(t *testing.T) {
 	} {
 		s.fails(400, text, "POST /v1/ns/instance?"+query)
 	}
+	s.fails(400, `"code":21002`, "POST /v2/ns/service?serviceName=cart&metadata=bad")
 	s.fails(400, "'beat'", "PUT /v1/ns/instance/beat?serviceName=cart", "beat", "{")
 	s.fails(400, "weight", "PUT /v1/ns/instance/beat?serviceName=cart", "beat", `{"ip":"127.0.0.1","port":1,"weight":"NaN"}`)
 	s.fails(501, "no such api:GET:/nacos/v1/ns/nothing", "GET /v1/ns/nothing")

@@ -45,7 +45,7 @@ func wordingOf(err error) wording {
 		{errBadNamespace, wording{400, 22000, "illegal namespace"}},
 		{registry.ErrBadTiming, wording{400, 21004, "instance error"}},
 		{registry.ErrBadWeight, wording{400, 21001, "weight error"}},
-		{errBadMetadata, wording{400, 21002, "instance metadata error"}},
+		{errBadMetadata, wording{400, 21002, "instance metadata error"}}, // Of a service too: Nacos never uses its 21005.
 		{errBadInstance, wording{400, 21004, "instance error"}},
 		{errBadSelector, wording{400, 21006, "selector error"}},
 		{registry.ErrServiceExists, wording{400, 21007, "service already exist"}},
