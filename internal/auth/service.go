@@ -69,6 +69,7 @@ type Service struct {
 
 	createUser, makeAdmin  func(context.Context, account) error
 	setPassword            func(context.Context, passwordChange) error
+	setPasswordIf          func(context.Context, passwordChange) error // Apart, so that no node takes it and ignores IfStamp.
 	deleteUser, deleteRole func(context.Context, string) error
 	bind, unbind           func(context.Context, binding) error
 	grant, revoke          func(context.Context, rolePermission) error
@@ -101,18 +102,19 @@ func New(o Options) (*Service, error) {
 			Name: "rollcall_auth_refusals_total", Help: "Calls and logins that were refused.",
 		}, []string{"reason"}),
 
-		createUser:  command(o.Log, "auth.create-user", d.applyCreateUser),
-		setPassword: command(o.Log, "auth.set-password", d.applySetPassword),
-		makeAdmin:   command(o.Log, "auth.make-admin", d.applyMakeAdmin),
-		deleteUser:  command(o.Log, "auth.delete-user", d.applyDeleteUser),
-		deleteRole:  command(o.Log, "auth.delete-role", d.applyDeleteRole),
-		bind:        command(o.Log, "auth.bind", d.applyBind),
-		unbind:      command(o.Log, "auth.unbind", d.applyUnbind),
-		grant:       command(o.Log, "auth.grant", d.applyGrant),
-		revoke:      command(o.Log, "auth.revoke", d.applyRevoke),
-		enforce:     command(o.Log, "auth.enforce", d.applyEnforce),
-		rotate:      command(o.Log, "auth.rotate-key", d.applyRotate),
-		endSession:  command(o.Log, "auth.end-session", d.applyEndSession),
+		createUser:    command(o.Log, "auth.create-user", d.applyCreateUser),
+		setPassword:   command(o.Log, "auth.set-password", d.applySetPassword),
+		setPasswordIf: command(o.Log, "auth.set-password-if", d.applySetPassword),
+		makeAdmin:     command(o.Log, "auth.make-admin", d.applyMakeAdmin),
+		deleteUser:    command(o.Log, "auth.delete-user", d.applyDeleteUser),
+		deleteRole:    command(o.Log, "auth.delete-role", d.applyDeleteRole),
+		bind:          command(o.Log, "auth.bind", d.applyBind),
+		unbind:        command(o.Log, "auth.unbind", d.applyUnbind),
+		grant:         command(o.Log, "auth.grant", d.applyGrant),
+		revoke:        command(o.Log, "auth.revoke", d.applyRevoke),
+		enforce:       command(o.Log, "auth.enforce", d.applyEnforce),
+		rotate:        command(o.Log, "auth.rotate-key", d.applyRotate),
+		endSession:    command(o.Log, "auth.end-session", d.applyEndSession),
 	}, nil
 }
 

@@ -101,7 +101,11 @@ func (s *Service) changePassword(ctx context.Context, name, password, ifStamp st
 			return false, err
 		}
 	}
-	return true, s.setPassword(ctx, passwordChange{newAccount(name, hash), ifStamp})
+	set := s.setPassword
+	if ifStamp != "" {
+		set = s.setPasswordIf
+	}
+	return true, set(ctx, passwordChange{newAccount(name, hash), ifStamp})
 }
 
 // DeleteUser removes a user who is not an administrator.

@@ -43,6 +43,8 @@ type commands struct {
 	drain          func(context.Context, []Drained) (none, error)
 	undrain        func(context.Context, []Drained) ([]Pair, error)
 	setSwitch      func(context.Context, SwitchChange) (bool, error)
+	// setPace is a command apart, since not every node that knows switches knows paces.
+	setPace func(context.Context, SwitchChange) (bool, error)
 }
 
 func (s *Service) registerCommands(log durable.Log) commands {
@@ -58,6 +60,7 @@ func (s *Service) registerCommands(log durable.Log) commands {
 		drain:          durable.Command(log, "naming.drain", s.applyDrain),
 		undrain:        durable.Command(log, "naming.undrain", s.applyUndrain),
 		setSwitch:      durable.Command(log, "naming.set-switch", s.applySetSwitch),
+		setPace:        durable.Command(log, "naming.set-pace", s.applySetSwitch),
 	}
 }
 

@@ -167,6 +167,9 @@ func (s *Service) SetSwitch(ctx context.Context, change SwitchChange) (changed b
 	if _, err := s.Switches().with(change); err != nil {
 		return false, err
 	}
+	if change.Switch == SwitchTCPPace || change.Switch == SwitchHTTPPace || change.Switch == SwitchMySQLPace {
+		return s.stored.setPace(ctx, change)
+	}
 	return s.stored.setSwitch(ctx, change)
 }
 
@@ -207,7 +210,10 @@ func (s *Service) applySetSwitch(tx durable.Tx, change SwitchChange) (changed bo
 		after.CachedUntil = until
 	}
 	s.onCommit(tx, func() { s.setSwitches(after) })
-	return after != before, storedSwitches.Put(tx, switchesKey, after)
+	if after == before {
+		return false, nil
+	}
+	return true, storedSwitches.Put(tx, switchesKey, after)
 }
 
 func (s *Service) setSwitches(switches Switches) {
