@@ -146,7 +146,7 @@ func (c *conn) register(instances ...registry.Instance) {
 }
 
 func (c *conn) subscribe() *conn {
-	_, err := c.Subscribe(orders, "", func() bool { return true }, noLimit)
+	_, err := c.Subscribe(orders, "", func(registry.ServiceKey) bool { return true }, noLimit)
 	require.NoError(c.t, err)
 	return c
 }

@@ -25,7 +25,7 @@ type Poll struct {
 	// for as long as it keeps polling and Allowed says so.
 	Sink    Sink
 	UDPPort int
-	Allowed func() bool
+	Allowed Allowed
 }
 
 // Only the hash of a pollerKey is kept, since the key would outweigh its poller.

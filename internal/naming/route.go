@@ -43,7 +43,7 @@ func (s *Service) nextPush(sub *subscription) (list List, due bool) {
 	if sub.topic == nil {
 		return list, false
 	}
-	if !s.Switches().Pushes || !sub.allowed() {
+	if !s.Switches().Pushes || !sub.allowed(sub.topic.key) {
 		s.fallBehind(sub)
 		s.denied[sub] = struct{}{}
 		return list, false

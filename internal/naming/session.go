@@ -1,7 +1,6 @@
 package naming
 
 import (
-	"slices"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
@@ -28,7 +27,7 @@ type Session struct {
 
 	// The service's lock guards these. lease is nil once the session is closed.
 	lease *roll.Session
-	subs  map[registry.ServiceKey][]*subscription
+	subs  map[*topic]*subscription // Each is the first of its siblings.
 	count int
 }
 
@@ -38,7 +37,7 @@ func (s *Service) Open(client auth.Client, sink Sink) *Session {
 	defer s.unlock()
 	return &Session{
 		service: s, client: client, lease: s.roll.Connect(), outbox: s.connectionOutbox(sink),
-		subs: map[registry.ServiceKey][]*subscription{},
+		subs: map[*topic]*subscription{},
 	}
 }
 
@@ -95,7 +94,7 @@ func (c *Session) Deregister(by roll.Publisher, at Pair) error {
 
 // Subscribe returns the list and pushes it, now and at each change, for as long
 // as allowed says so. The connection may have limit subscriptions at most.
-func (c *Session) Subscribe(key registry.ServiceKey, clusters string, allowed func() bool, limit int) (list List, err error) {
+func (c *Session) Subscribe(key registry.ServiceKey, clusters string, allowed Allowed, limit int) (list List, err error) {
 	err = c.use(func(s *Service) error {
 		sub := c.subscription(key, clusters)
 		if sub == nil {
@@ -104,7 +103,7 @@ func (c *Session) Subscribe(key registry.ServiceKey, clusters string, allowed fu
 			}
 			sub = &subscription{client: &c.client, via: ViaGRPC, clusters: clusters, outbox: c.outbox}
 			s.attach(key, sub)
-			c.subs[key] = append(c.subs[key], sub)
+			sub.sibling, c.subs[sub.topic] = c.subs[sub.topic], sub
 			c.count++
 		}
 		sub.allowed = allowed
@@ -118,7 +117,7 @@ func (c *Session) Subscribe(key registry.ServiceKey, clusters string, allowed fu
 }
 
 func (c *Session) subscription(key registry.ServiceKey, clusters string) *subscription {
-	for _, sub := range c.subs[key] {
+	for sub := c.subs[c.service.topics[key]]; sub != nil; sub = sub.sibling {
 		if sub.clusters == clusters {
 			return sub
 		}
@@ -149,21 +148,32 @@ func (c *Session) Unsubscribe(key registry.ServiceKey, clusters string) (list Li
 	err = c.use(func(s *Service) error {
 		list = s.list(key, clusters)
 		if sub := c.subscription(key, clusters); sub != nil {
+			c.unlink(sub)
 			s.detach(sub)
 			c.count--
-			if c.subs[key] = slices.DeleteFunc(c.subs[key], func(o *subscription) bool { return o == sub }); len(c.subs[key]) == 0 {
-				delete(c.subs, key)
-			}
 		}
 		return nil
 	})
 	return list, err
 }
 
+func (c *Session) unlink(sub *subscription) {
+	first := c.subs[sub.topic]
+	link := &first
+	for *link != sub {
+		link = &(*link).sibling
+	}
+	if *link = sub.sibling; first == nil {
+		delete(c.subs, sub.topic)
+	} else {
+		c.subs[sub.topic] = first
+	}
+}
+
 // Query returns the list once. Without a subscription it counts as a poll.
 func (c *Session) Query(key registry.ServiceKey, clusters string) (list List, err error) {
 	err = c.use(func(s *Service) error {
-		if c.subs[key] != nil {
+		if len(c.subs) > 0 && c.subs[s.topics[key]] != nil {
 			list = s.list(key, clusters)
 		} else {
 			list = s.poll(Poll{Service: key, Clusters: clusters}, &c.client)
@@ -182,15 +192,15 @@ func (c *Session) Close(cause liveness.Cause) {
 	if c.lease == nil {
 		return
 	}
-	for key, subs := range c.subs {
-		for _, sub := range subs {
+	for t, sub := range c.subs {
+		for ; sub != nil; sub = sub.sibling {
 			s.detach(sub)
 		}
 		if cause == liveness.Mute {
 			s.opts.Events.Record(timeline.Event{
 				Kind: timeline.SubscriberLost, Cause: string(cause), Client: c.client.ConnID,
 				Detail:    "the subscriber at " + c.client.IP + " stopped answering; it keeps its last list",
-				Namespace: key.Namespace, Group: key.Group, Service: key.Name,
+				Namespace: t.key.Namespace, Group: t.key.Group, Service: t.key.Name,
 			})
 		}
 	}

@@ -35,6 +35,9 @@ type List struct {
 // Sink takes lists to a client.
 type Sink = push.Sink[List]
 
+// Allowed reports whether a subscriber may still read a service. It must not block.
+type Allowed func(registry.ServiceKey) bool
+
 // A topic is a service that somebody on this node subscribes to or polls.
 type topic struct {
 	key  registry.ServiceKey
@@ -63,7 +66,9 @@ type subscription struct {
 	clusters string
 	// outbox and allowed are nil for a client that only polls, and for a Tracker.
 	outbox  *push.Outbox[*subscription]
-	allowed func() bool
+	allowed Allowed
+	// sibling is its session's next subscription to the topic, for other clusters.
+	sibling *subscription
 
 	// has is the view that the client acknowledged or was answered last, at hadAt.
 	has   *registry.Outline
@@ -175,7 +180,7 @@ func (s *Service) resumeDenied() {
 		return
 	}
 	for sub := range s.denied {
-		if sub.allowed() {
+		if sub.allowed(sub.topic.key) {
 			delete(s.denied, sub)
 			s.wake(sub)
 		}

@@ -70,9 +70,9 @@ func TestPushesFollowTheRight(t *testing.T) {
 		var allowed atomic.Bool
 		allowed.Store(true)
 		subscriber := f.connect(0)
-		_, err := subscriber.Subscribe(orders, "", allowed.Load, 1)
+		_, err := subscriber.Subscribe(orders, "", func(registry.ServiceKey) bool { return allowed.Load() }, 1)
 		require.NoError(t, err)
-		_, err = subscriber.Subscribe(orders, "other", allowed.Load, 1)
+		_, err = subscriber.Subscribe(orders, "other", func(registry.ServiceKey) bool { return allowed.Load() }, 1)
 		require.Equal(t, fault.TooLarge, fault.KindOf(err))
 		wait(2 * time.Second)
 
@@ -90,7 +90,7 @@ func TestDatagramsStopWhenThePollingDoes(t *testing.T) {
 	inFleet(t, 1, func(t *testing.T, f *fleet) {
 		var sent atomic.Int32
 		_, err := f.nodes[0].Poll(naming.Poll{
-			Service: orders, Client: auth.Client{IP: "127.0.0.1"}, UDPPort: 9, Allowed: func() bool { return true },
+			Service: orders, Client: auth.Client{IP: "127.0.0.1"}, UDPPort: 9, Allowed: func(registry.ServiceKey) bool { return true },
 			Sink: push.Waiting(t.Context(), func(ctx context.Context, _ naming.List) error { sent.Add(1); <-ctx.Done(); return ctx.Err() }),
 		})
 		require.NoError(t, err)

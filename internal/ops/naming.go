@@ -72,7 +72,7 @@ func (n *Naming) admit(ctx context.Context, caller auth.Caller, need right, acti
 	return who, need(who, action, serviceResource(*key))
 }
 
-func (n *Naming) admitReader(ctx context.Context, caller auth.Caller, key *registry.ServiceKey, clusters string) (allowed func() bool, err error) {
+func (n *Naming) admitReader(ctx context.Context, caller auth.Caller, key *registry.ServiceKey, clusters string) (auth.Principal, error) {
 	who, err := n.admit(ctx, caller, auth.Principal.Require, auth.Read, key)
 	if err != nil {
 		return nil, err
@@ -80,8 +80,11 @@ func (n *Naming) admitReader(ctx context.Context, caller auth.Caller, key *regis
 	if len(clusters) > maxClusterFilter {
 		return nil, fault.Errorf(fault.TooLarge, "the list of clusters is longer than %d bytes", maxClusterFilter)
 	}
-	resource := serviceResource(*key)
-	return func() bool { return who.Can(auth.Read, resource) }, nil
+	return who, nil
+}
+
+func readableServices(who auth.Principal) naming.Allowed {
+	return func(key registry.ServiceKey) bool { return who.Can(auth.Read, serviceResource(key)) }
 }
 
 func (n *Naming) admitWriter(ctx context.Context, caller auth.Caller, need right, key *registry.ServiceKey) (roll.Publisher, error) {

@@ -76,10 +76,11 @@ func (n *Naming) Beat(ctx context.Context, caller auth.Caller, key registry.Serv
 
 // Poll returns a service's list to a client without a connection. The request's
 // Client and Allowed are filled in here.
-func (n *Naming) Poll(ctx context.Context, caller auth.Caller, request naming.Poll) (list naming.List, err error) {
-	if request.Allowed, err = n.admitReader(ctx, caller, &request.Service, request.Clusters); err != nil {
+func (n *Naming) Poll(ctx context.Context, caller auth.Caller, request naming.Poll) (naming.List, error) {
+	who, err := n.admitReader(ctx, caller, &request.Service, request.Clusters)
+	if err != nil {
 		return naming.List{}, err
 	}
-	request.Client = caller.Client
+	request.Client, request.Allowed = caller.Client, readableServices(who)
 	return n.service.Poll(request)
 }

@@ -70,11 +70,11 @@ func (s *NamingSession) Deregister(ctx context.Context, caller auth.Caller, key 
 
 // Subscribe returns a service's list and has it pushed, now and at each change.
 func (s *NamingSession) Subscribe(ctx context.Context, caller auth.Caller, key registry.ServiceKey, clusters string) (naming.List, error) {
-	allowed, err := s.naming.admitReader(ctx, caller, &key, clusters)
+	who, err := s.naming.admitReader(ctx, caller, &key, clusters)
 	if err != nil {
 		return naming.List{}, err
 	}
-	return s.session.Subscribe(key, clusters, allowed, s.naming.limits.PerConnection)
+	return s.session.Subscribe(key, clusters, readableServices(who), s.naming.limits.PerConnection)
 }
 
 // Unsubscribe ends a subscription and returns the list.

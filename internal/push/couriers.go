@@ -10,19 +10,21 @@ import "sync"
 // more pushes share a write. The zero value is ready, and has no goroutine when idle.
 type Couriers struct {
 	mu     sync.Mutex
-	rounds []func()
+	rounds queue[outbox]
 	spare  bool // A courier has been started and has not run yet.
 }
 
-func (c *Couriers) order(round func()) {
+type outbox interface{ round() }
+
+func (c *Couriers) order(o outbox) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.rounds = append(c.rounds, round)
+	c.rounds.add(o)
 	c.keepSpare()
 }
 
 func (c *Couriers) keepSpare() {
-	if !c.spare && len(c.rounds) > 0 {
+	if !c.spare && c.rounds.len() > 0 {
 		c.spare = true
 		go c.work()
 	}
@@ -31,12 +33,11 @@ func (c *Couriers) keepSpare() {
 func (c *Couriers) work() {
 	c.mu.Lock()
 	c.spare = false
-	for len(c.rounds) > 0 {
-		round := c.rounds[0]
-		c.rounds[0], c.rounds = nil, c.rounds[1:]
+	for c.rounds.len() > 0 {
+		o := c.rounds.take()
 		c.keepSpare()
 		c.mu.Unlock()
-		round()
+		o.round()
 		c.mu.Lock()
 	}
 	c.mu.Unlock()

@@ -38,7 +38,7 @@ type Outbox[K comparable] struct {
 
 	mu      sync.Mutex
 	keys    map[K]state // Invariant: each key here is in queue or counts as awaited.
-	queue   []K
+	queue   queue[K]
 	awaited int
 	// ordered is set from when a round is ordered until it ends, so there is one at most.
 	ordered, closed bool
@@ -64,7 +64,7 @@ func (o *Outbox[K]) MarkStale(key K) {
 	}
 	_, known := o.keys[key]
 	if o.keys[key] = (state{stale: true}); !known {
-		o.queue = append(o.queue, key)
+		o.queue.add(key)
 		o.order()
 	}
 }
@@ -85,12 +85,12 @@ func (o *Outbox[K]) Close() {
 	o.closed = true
 }
 
-func (o *Outbox[K]) canSend() bool { return len(o.queue) > 0 && o.awaited < window && !o.closed }
+func (o *Outbox[K]) canSend() bool { return o.queue.len() > 0 && o.awaited < window && !o.closed }
 
 func (o *Outbox[K]) order() {
 	if !o.ordered && o.canSend() {
 		o.ordered = true
-		o.couriers.order(o.round)
+		o.couriers.order(o)
 	}
 }
 
@@ -120,7 +120,7 @@ func (o *Outbox[K]) next() (key K, ok bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for o.canSend() {
-		key, o.queue = o.queue[0], o.queue[1:]
+		key = o.queue.take()
 		if s := o.keys[key]; !s.forgotten {
 			s.stale = false
 			o.keys[key] = s
@@ -141,7 +141,8 @@ func (o *Outbox[K]) settle(key K, acked bool) {
 		s.stale = s.failures != o.policy.Attempts
 	}
 	if s.stale {
-		o.keys[key], o.queue = s, append(o.queue, key)
+		o.keys[key] = s
+		o.queue.add(key)
 	} else {
 		delete(o.keys, key)
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
@@ -43,6 +44,7 @@ type Conn struct {
 	// Only the reading goroutine uses these.
 	partial          map[uint32][]byte // What has arrived of the next message on a stream.
 	received, pushed uint32            // Bytes since the last window update: in all, and of pushes.
+	push, ack        wire.Payload      // The latest.
 
 	mu         sync.Mutex
 	err        error
@@ -134,10 +136,7 @@ func (c *Conn) send(stream uint32, p *wire.Payload) {
 
 func (c *Conn) queue(stream uint32, p *wire.Payload) {
 	p.ClientIP = c.opts.ClientIP
-	data := make([]byte, prefixSize, 128+len(p.Body))
-	for _, part := range p.Encode() {
-		data = append(data, part...)
-	}
+	data := append(p.AppendEnvelope(make([]byte, prefixSize, 72+len(p.Body))), p.Body...)
 	binary.BigEndian.PutUint32(data[1:], uint32(len(data)-prefixSize))
 	c.waiting = append(c.waiting, message{stream, data})
 }
@@ -350,23 +349,27 @@ func (c *Conn) widen(f *http2.DataFrame) {
 }
 
 func (c *Conn) deliver(stream uint32, encoded []byte) error {
-	var p wire.Payload
-	if err := p.Decode(encoded); err != nil {
+	kind, body, err := wire.Peek(encoded)
+	if err != nil {
 		return err
 	}
 	call, pushes := c.take(stream)
 	if call.done != nil {
-		call.done(p.Body, outcome(p.Body))
+		call.done(body, outcome(body))
 	}
 	if !pushes {
 		return nil
 	}
-	kind, ack := acknowledgement(&p)
+	if c.push.Body = body; c.push.Type != string(kind) {
+		c.push.Type, c.ack.Type = string(kind), strings.TrimSuffix(string(kind), "Request")+"Response"
+	}
+	id, _ := Member(body, `"requestId":"`)
+	c.ack.Body = append(append(append(c.ack.Body[:0], `{"resultCode":200,"errorCode":0,"success":true,"requestId":"`...), id...), `"}`...)
 	c.mu.Lock()
-	c.queue(stream, &wire.Payload{Type: kind, Body: ack})
+	c.queue(stream, &c.ack)
 	c.mu.Unlock()
 	if c.opts.OnPush != nil {
-		c.opts.OnPush(c, &p)
+		c.opts.OnPush(c, &c.push)
 	}
 	return nil
 }

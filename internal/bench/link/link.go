@@ -12,10 +12,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/nacos/transport"
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 )
 
@@ -57,7 +57,7 @@ func Dial(ctx context.Context, address string, opts Options) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := open(socket, address, opts)
+	c := open(transport.Direct(socket), address, opts)
 	if err = c.within(greeting, c.greet); err == nil {
 		err = c.within(ctx, func() error { return c.setUp(ctx) })
 	}
@@ -138,13 +138,6 @@ func outcome(answer []byte) error {
 		return err
 	}
 	return &RefusalError{response}
-}
-
-// acknowledgement returns the type and body of the answer to a push.
-func acknowledgement(push *wire.Payload) (string, []byte) {
-	id, _ := Member(push.Body, `"requestId":"`)
-	return strings.TrimSuffix(push.Type, "Request") + "Response",
-		[]byte(`{"resultCode":200,"errorCode":0,"success":true,"requestId":"` + string(id) + `"}`)
 }
 
 // Member finds opening, such as `"ip":"`, in compact JSON, and returns the string

@@ -61,7 +61,6 @@ func listenToConfigs(ctx context.Context, c call, req wire.ConfigBatchListenRequ
 }
 
 // configPush tells a client that a config changed.
-func configPush(w listen.Watch, id string) wire.Payload {
-	hint := wire.ConfigChangeNotifyRequest{Push: wire.Push{RequestID: id, Module: "config"}, DataID: w.Key.DataID, Group: w.Key.Group, Tenant: w.Spelling}
-	return wire.Payload{Body: wire.MustMarshal(hint)}
+func configPush(p *wire.Payload, w listen.Watch, id uint64) {
+	p.Body = wire.MustMarshal(wire.ConfigChangeNotifyRequest{Push: pushHead(id, "config"), DataID: w.Key.DataID, Group: w.Key.Group, Tenant: w.Spelling})
 }

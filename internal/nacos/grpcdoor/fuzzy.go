@@ -91,12 +91,12 @@ func fuzzyType(notice fuzzy.Notice) string {
 	return syncType
 }
 
-func fuzzyPush(notice fuzzy.Notice, id string) wire.Payload {
+func fuzzyPush(p *wire.Payload, notice fuzzy.Notice, id uint64) {
 	build := syncRequest
 	if isChange(notice) {
 		build = changeRequest
 	}
-	return wire.Payload{Body: build(wire.Push{RequestID: id, Module: string(notice.Pattern.Area)}, notice)}
+	p.Body = build(pushHead(id, string(notice.Pattern.Area)), notice)
 }
 
 func syncRequest(push wire.Push, notice fuzzy.Notice) []byte {

@@ -3,6 +3,7 @@ package grpcdoor
 import (
 	"context"
 	"errors"
+	"strconv"
 
 	"github.com/rollcall-registry/rollcall/internal/nacos"
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
@@ -85,15 +86,20 @@ func queryService(ctx context.Context, c call, req wire.ServiceQueryRequest) (an
 // success is wire.OK as the start of a JSON object.
 const success = `{"resultCode":200,"errorCode":0,"success":true`
 
+// listEnd closes a list, and the message around it.
+var listEnd = []byte("}}")
+
 // withList finishes a JSON object with a serviceInfo member.
 func withList(start string, list naming.List, healthyOnly bool) parts {
-	b := append(append(make([]byte, 0, 384), start...), `,"serviceInfo":`...)
+	b := append(append(make([]byte, 0, 320), start...), `,"serviceInfo":`...)
 	head, hosts := nacos.List{List: list, HealthyOnly: healthyOnly}.Append(b)
-	return parts{head, hosts, []byte("}}")}
+	return parts{head, hosts, listEnd}
 }
 
-func listPush(list naming.List, id string) wire.Payload {
-	return wire.Payload{Rest: withList(`{"requestId":"`+id+`","headers":{},"module":"naming"`, list, false)}
+func listPush(p *wire.Payload, list naming.List, id uint64) {
+	b := strconv.AppendUint(append(p.Body, `{"requestId":"`...), id, 10)
+	head, hosts := nacos.List{List: list}.Append(append(b, `","headers":{},"module":"naming","serviceInfo":`...))
+	p.Body, p.Rest = head, append(p.Rest, hosts, listEnd)
 }
 
 func listServices(ctx context.Context, c call, req wire.ServiceListRequest) (any, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
@@ -25,9 +26,27 @@ type awaited struct {
 // A sink implements push.Sink on a connection's stream.
 type sink[M any] struct {
 	conn *conn
-	// typeOf names the type of a message, and build makes its payload around a request id.
+	// typeOf names the type of a message, and build adds its JSON to an empty payload.
 	typeOf func(M) string
-	build  func(message M, id string) wire.Payload
+	build  func(p *wire.Payload, message M, id uint64)
+}
+
+// A draft is the memory in which a push is built.
+type draft struct {
+	wire.Payload
+	start []byte
+}
+
+var drafts = sync.Pool{New: func() any { return new(draft) }}
+
+func (d *draft) release() {
+	clear(d.Rest)
+	d.Body, d.Rest, d.start = d.Body[:0], d.Rest[:0], d.start[:0]
+	drafts.Put(d)
+}
+
+func pushHead(id uint64, module string) wire.Push {
+	return wire.Push{RequestID: strconv.FormatUint(id, 10), Module: module}
 }
 
 func always[M any](messageType string) func(M) string { return func(M) string { return messageType } }
@@ -42,9 +61,12 @@ func (s sink[M]) Send(message M, patience time.Duration, done func(error)) {
 		return
 	}
 	defer c.door.survive(a.messageType, func() { c.resolve(id, errNotBuilt) })
-	p := s.build(message, strconv.FormatUint(id, 10))
-	p.Type = a.messageType
-	if err := c.stream.Queue(p.Encode()); err != nil {
+	d, _ := drafts.Get().(*draft)
+	defer d.release()
+	s.build(&d.Payload, message, id)
+	d.Type = a.messageType
+	d.start = append(d.AppendEnvelope(d.start), d.Body...)
+	if err := c.stream.Queue(d.start, d.Rest); err != nil {
 		c.resolve(id, err)
 	}
 }
@@ -98,10 +120,13 @@ func (c *conn) expirePushes() {
 
 // readAck judges an ack by its id and result code alone: the Go and Python SDKs
 // send wrong types, and Go says success:false in most of its acks.
-func (c *conn) readAck(p *wire.Payload) {
+func (c *conn) readAck(body []byte) {
 	c.hear()
-	var ack wire.Response
-	if wire.Unmarshal(p.Body, &ack) != nil {
+	var ack struct {
+		ResultCode int    `json:"resultCode"`
+		RequestID  string `json:"requestId"`
+	}
+	if wire.Unmarshal(body, &ack) != nil {
 		return
 	}
 	id, _ := strconv.ParseUint(ack.RequestID, 10, 64) // No push has the id 0.
@@ -119,10 +144,9 @@ func (c *conn) probe() {
 		return
 	}
 	defer c.probing.Store(false)
-	s := sink[wire.Push]{c, always[wire.Push](wire.TypeClientDetection), func(question wire.Push, id string) wire.Payload {
-		question.RequestID = id
-		return wire.Payload{Body: wire.MustMarshal(question)}
+	s := sink[string]{c, always[string](wire.TypeClientDetection), func(p *wire.Payload, module string, id uint64) {
+		p.Body = wire.MustMarshal(pushHead(id, module))
 	}}
-	s.Send(wire.Push{Module: "internal"}, answerLimit, func(error) {})
+	s.Send("internal", answerLimit, func(error) {})
 	s.Flush()
 }

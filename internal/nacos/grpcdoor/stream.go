@@ -47,19 +47,22 @@ func (d *Door) survive(what string, then func()) {
 
 // Received takes the setup or an ack.
 func (c *conn) Received(_ *transport.Stream, message []byte) {
-	var p wire.Payload
-	err := p.Decode(message)
-	if err == nil && p.Type == wire.TypeConnectionSetup {
-		err = c.readSetup(&p)
+	messageType, body, err := wire.Peek(message)
+	if err == nil && string(messageType) == wire.TypeConnectionSetup {
+		err = c.readSetup(message)
 	} else if err == nil {
-		c.readAck(&p)
+		c.readAck(body)
 	}
 	if err != nil {
 		c.end(cause{liveness.Closed, shorten(err.Error())})
 	}
 }
 
-func (c *conn) readSetup(p *wire.Payload) error {
+func (c *conn) readSetup(message []byte) error {
+	var p wire.Payload
+	if err := p.Decode(message); err != nil {
+		return err
+	}
 	if len(p.Body)+len(p.ClientIP) > maxSetupBytes {
 		return fmt.Errorf("the connection setup is over the limit of %d bytes", maxSetupBytes)
 	}

@@ -158,6 +158,17 @@ func (w *sender) data(s *Stream, n int) {
 	}
 }
 
+// wholeMessage adds a frame with all of a message, which then needs no keeping.
+func (w *sender) wholeMessage(s *Stream, size int, start []byte, rest [][]byte) {
+	n := prefixSize + size
+	w.begin(http2.FrameData, 0, s.id, n)
+	s.window, w.window = s.window-int64(n), w.window-int64(n)
+	*w.out = append(appendPrefix(*w.out, size), start...)
+	for _, part := range rest {
+		*w.out = append(*w.out, part...)
+	}
+}
+
 func (c *Conn) flush() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

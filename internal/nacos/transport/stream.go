@@ -16,6 +16,10 @@ import (
 // prefixSize is what comes before each message: a flag for compression, and the length.
 const prefixSize = 5
 
+func appendPrefix(b []byte, size int) []byte {
+	return binary.BigEndian.AppendUint32(append(b, 0), uint32(size))
+}
+
 // ErrEnded means that a message was not sent because its stream has ended.
 var ErrEnded = errors.New("the stream has ended")
 
@@ -229,14 +233,20 @@ func (s *Stream) Post(message [][]byte) {
 }
 
 // Queue adds a message to those that Flush sends. With more than a batch of them
-// it sends them itself, and waits while the client does not read.
-func (s *Stream) Queue(message [][]byte) error {
+// it sends them itself, and waits while the client does not read. The message is
+// start, which is copied, and then the parts of rest, which must not change.
+func (s *Stream) Queue(start []byte, rest [][]byte) error {
 	c := s.conn
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !s.enqueue(message) {
+	if s.ending || s.retired {
 		return ErrEnded
 	}
+	if size := len(start) + sizeOf(rest); s.takesAtOnce(prefixSize + size) {
+		c.wholeMessage(s, size, start, rest)
+		return nil
+	}
+	s.enqueue(append([][]byte{slices.Clone(start)}, rest...))
 	if s.unsent > batchSize {
 		c.write()
 		for s.unsent > 0 && !s.retired {
@@ -249,16 +259,20 @@ func (s *Stream) Queue(message [][]byte) error {
 // Flush sends the queued messages, as far as the client has room. The rest follows when it has more.
 func (s *Stream) Flush() { s.conn.flush() }
 
-func (s *Stream) enqueue(message [][]byte) bool {
+// takesAtOnce reports whether size bytes can go into the next write as one frame.
+func (s *Stream) takesAtOnce(size int) bool {
+	return s.begun && s.unsent == 0 && s.conn.backlog() < batchSize && int64(size) <= min(frameSize, s.window, s.conn.window)
+}
+
+func (s *Stream) enqueue(message [][]byte) {
 	if s.ending || s.retired {
-		return false
+		return
 	}
 	size := sizeOf(message)
-	prefix := binary.BigEndian.AppendUint32(make([]byte, 1, prefixSize), uint32(size))
+	prefix := appendPrefix(make([]byte, 0, prefixSize), size)
 	s.pending = append(append(slices.Grow(s.pending, 1+len(message)), prefix), message...)
 	s.unsent += prefixSize + size
 	s.conn.schedule(s)
-	return true
 }
 
 // Fail ends the call with a status, after what was sent. It never waits.

@@ -84,15 +84,20 @@ func (Codec) Marshal(v any) (mem.BufferSlice, error) {
 
 // Encode returns the message in parts, among which are Body and Rest themselves.
 func (p *Payload) Encode() [][]byte {
+	parts := append(make([][]byte, 0, 2+len(p.Rest)), p.AppendEnvelope(make([]byte, 0, 48)), p.Body)
+	return append(parts, p.Rest...)
+}
+
+// AppendEnvelope appends to b the part of the message that comes before Body.
+func (p *Payload) AppendEnvelope(b []byte) []byte {
 	size := len(p.Body)
 	for _, part := range p.Rest {
 		size += len(part)
 	}
 	var room [64]byte
-	meta := p.appendMetadata(room[:0])
-	head := appendField(make([]byte, 0, len(meta)+16), fieldMetadata, meta)
-	head = appendLength(head, fieldBody, protowire.SizeTag(fieldAnyValue)+protowire.SizeBytes(size))
-	return append(append(make([][]byte, 0, 2+len(p.Rest)), appendLength(head, fieldAnyValue, size), p.Body), p.Rest...)
+	b = appendField(b, fieldMetadata, p.appendMetadata(room[:0]))
+	b = appendLength(b, fieldBody, protowire.SizeTag(fieldAnyValue)+protowire.SizeBytes(size))
+	return appendLength(b, fieldAnyValue, size)
 }
 
 func (p *Payload) appendMetadata(b []byte) []byte {
@@ -135,6 +140,24 @@ func (p *Payload) Decode(data []byte) error {
 		}
 		return nil
 	})
+}
+
+// Peek is Decode for a reader that needs no headers and no copy: both results are parts of data.
+func Peek(data []byte) (messageType, body []byte, err error) {
+	err = eachField(data, func(outer protowire.Number, value []byte) error {
+		if outer != fieldMetadata && outer != fieldBody {
+			return nil
+		}
+		return eachField(value, func(inner protowire.Number, value []byte) error {
+			if outer == fieldMetadata && inner == fieldType {
+				messageType = value
+			} else if outer == fieldBody && inner == fieldAnyValue {
+				body = value
+			}
+			return nil
+		})
+	})
+	return messageType, body, err
 }
 
 func (p *Payload) readBody(field protowire.Number, value []byte) error {
