@@ -63,6 +63,12 @@ func (s *site) put(key config.Key, content string) {
 	require.NoError(s.t, err)
 }
 
+func (s *site) stage(key config.Key, content string) {
+	edit := ops.ConfigEdit{Stage: &config.Plan{Rule: config.Rule{Percent: 10}}}
+	_, err := s.Ops().Configs.Put(s.t.Context(), s.admin, ops.PutConfig{Key: key, Content: content, ConfigEdit: edit})
+	require.NoError(s.t, err)
+}
+
 func (s *site) show(key config.Key) ops.ConfigEntry {
 	entry, err := s.Ops().Configs.Show(s.t.Context(), s.admin, ops.ShowConfig{Key: key})
 	require.NoError(s.t, err)

@@ -43,21 +43,23 @@ type review struct {
 type reviewedChange struct {
 	Name string
 	Op   config.Op
-	Diff diff
+	// Replaces has the Number 0 unless the review names the version that is in the way.
+	Replaces config.Version
+	Diff     diff
 }
 
 func newReview() *review { return &review{digest: sha256.New()} }
 
 // add shows a change, given in the unified format.
-func (r *review) add(name string, op config.Op, unified string) {
-	r.dependsOn(name, op, unified)
+func (r *review) add(change reviewedChange, unified string) {
+	r.dependsOn(change.Name, change.Op, unified)
 	if len(r.Changes) == 4*shownItems {
 		r.Unshown++
 		return
 	}
-	d := parseDiff(unified, maxDiffRows-r.rows)
-	r.rows += len(d.Rows)
-	r.Changes = append(r.Changes, reviewedChange{Name: name, Op: op, Diff: d})
+	change.Diff = parseDiff(unified, maxDiffRows-r.rows)
+	r.rows += len(change.Diff.Rows)
+	r.Changes = append(r.Changes, change)
 }
 
 // dependsOn names facts that must not change between the review and the publishing.
@@ -102,7 +104,7 @@ func (c *call) rehearse(r *review, subject config.Key, base int, change configCh
 	)
 	for _, changed := range outcome.Changes {
 		if changed.Diff != "" || len(outcome.Changes) == 1 { // A release's manifest has no diff.
-			r.add(changed.DataID, changed.Op, changed.Diff)
+			r.add(reviewedChange{Name: changed.DataID, Op: changed.Op}, changed.Diff)
 		}
 	}
 	r.dependsOn(subject, base)

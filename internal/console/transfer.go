@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 
@@ -45,8 +46,8 @@ func (c *call) importConfigs() error {
 		return c.errorf(fault.Invalid, "error.no-file")
 	}
 	req := ops.ImportConfigs{Namespace: c.param("to"), Archive: []byte(uploaded[0].Content), Policy: c.policy()}
-	return c.transfer("done.imported", func(dryRun bool) (ops.ConfigTransfer, error) {
-		req.DryRun = dryRun
+	return c.transfer("done.imported", func(dryRun bool, shown []ops.ConfigPreview) (ops.ConfigTransfer, error) {
+		req.DryRun, req.Shown = dryRun, shown
 		return c.ops.Configs.Import(c.ctx, c.caller, req)
 	})
 }
@@ -64,15 +65,15 @@ func (c *call) clone() error {
 	for _, id := range c.selectedIDs() {
 		req.Items = append(req.Items, ops.CloneItem{ID: id, Group: c.param(fmt.Sprint("group-", id)), DataID: c.param(fmt.Sprint("dataId-", id))})
 	}
-	return c.transfer("done.cloned", func(dryRun bool) (ops.ConfigTransfer, error) {
-		req.DryRun = dryRun
+	return c.transfer("done.cloned", func(dryRun bool, shown []ops.ConfigPreview) (ops.ConfigTransfer, error) {
+		req.DryRun, req.Shown = dryRun, shown
 		return c.ops.Configs.Clone(c.ctx, c.caller, req)
 	})
 }
 
 // transfer shows what an import or a clone would write, and writes it once that is approved.
-func (c *call) transfer(message string, run func(dryRun bool) (ops.ConfigTransfer, error)) error {
-	rehearsed, err := run(true)
+func (c *call) transfer(message string, run func(dryRun bool, shown []ops.ConfigPreview) (ops.ConfigTransfer, error)) error {
+	rehearsed, err := run(true, nil)
 	if err != nil {
 		return err
 	}
@@ -80,11 +81,14 @@ func (c *call) transfer(message string, run func(dryRun bool) (ops.ConfigTransfe
 	if !c.approved(r) {
 		return c.showReview(r)
 	}
-	done, err := run(false)
-	if err == nil && len(done.Conflicts) > 0 {
-		err = c.errorf(fault.Conflict, "transfer.blocked", len(done.Conflicts))
+	_, err = run(false, rehearsed.Preview)
+	if !errors.Is(err, config.ErrChanged) && !errors.Is(err, config.ErrRolloutActive) {
+		return c.done(err, message, c.link("/configs", "ns", c.param("to")))
 	}
-	return c.done(err, message, c.link("/configs", "ns", c.param("to")))
+	if rehearsed, err = run(true, nil); err != nil { // Someone got in between.
+		return err
+	}
+	return c.showReview(c.reviewTransfer(rehearsed))
 }
 
 func (c *call) reviewTransfer(rehearsed ops.ConfigTransfer) *review {
@@ -99,9 +103,9 @@ func (c *call) reviewTransfer(rehearsed ops.ConfigTransfer) *review {
 			r.Unchanged++
 			continue
 		}
-		staged = staged || p.Staged
-		r.dependsOn(p.Existing.Number)
-		r.add(p.Key.String(), op, udiff.Unified("", "", p.Existing.Content, p.Content))
+		staged = staged || p.Staged != 0
+		r.dependsOn(p.Existing.Number, p.Staged)
+		r.add(reviewedChange{Name: p.Key.String(), Op: op, Replaces: p.Existing.Version}, udiff.Unified("", "", p.Existing.Content, p.Content))
 	}
 	if r.Blocked = len(r.Changes) == 0; existing > 0 && c.policy() == config.Abort {
 		r.Blocked, r.Notes = true, append(r.Notes, c.t("transfer.blocked", existing))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
@@ -66,6 +67,9 @@ type ImportConfigs struct {
 	User string
 	// DryRun writes nothing, and fills in the Preview.
 	DryRun bool
+	// Shown is the Preview that someone approved, if any. If it no longer holds,
+	// nothing is written, and the error is config.ErrChanged or config.ErrRolloutActive.
+	Shown []ConfigPreview
 }
 
 // ConfigTransfer is what an import or a clone did.
@@ -87,8 +91,8 @@ type ConfigPreview struct {
 	Content string
 	// Existing has the Number 0 if there is none.
 	Existing config.Document
-	// Staged is set if writing it would abort a rollout.
-	Staged bool
+	// Staged is the number of the version whose rollout a write would abort, or 0.
+	Staged int
 }
 
 // Import writes the configs of an archive, all or none. Its errors include
@@ -107,7 +111,7 @@ func (c *Configs) Import(ctx context.Context, caller auth.Caller, req ImportConf
 	}
 	done, err := c.transfer(ctx, who, caller, config.Write{
 		Changes: contents.Changes, Policy: req.Policy, By: config.Author{User: req.User, Message: "imported"},
-	}, req.DryRun)
+	}, req.DryRun, req.Shown)
 	done.Ignored = contents.Ignored
 	return done, err
 }
@@ -116,10 +120,11 @@ func (c *Configs) Import(ctx context.Context, caller auth.Caller, req ImportConf
 type CloneConfigs struct {
 	Namespace string
 	Items     []CloneItem
-	// Policy, User and DryRun are as for an import.
+	// Policy, User, DryRun and Shown are as for an import.
 	Policy config.Policy
 	User   string
 	DryRun bool
+	Shown  []ConfigPreview
 }
 
 // CloneItem is the ID of a config, and the copy's names where they differ.
@@ -165,11 +170,11 @@ func (c *Configs) Clone(ctx context.Context, caller auth.Caller, req CloneConfig
 	if len(w.Changes) == 0 {
 		return ConfigTransfer{}, ErrNothingSelected
 	}
-	return c.transfer(ctx, who, caller, w, req.DryRun)
+	return c.transfer(ctx, who, caller, w, req.DryRun, req.Shown)
 }
 
 // transfer commits at least one change, all to one namespace.
-func (c *Configs) transfer(ctx context.Context, who auth.Principal, caller auth.Caller, w config.Write, dryRun bool) (done ConfigTransfer, err error) {
+func (c *Configs) transfer(ctx context.Context, who auth.Principal, caller auth.Caller, w config.Write, dryRun bool, shown []ConfigPreview) (done ConfigTransfer, err error) {
 	w.Policy, w.Supersede = cmp.Or(w.Policy, config.Abort), true
 	if w.Policy != config.Abort && w.Policy != config.Skip && w.Policy != config.Overwrite {
 		return done, fault.Errorf(fault.Invalid, "the policy is abort, skip or overwrite, not %q", w.Policy)
@@ -184,6 +189,11 @@ func (c *Configs) transfer(ctx context.Context, who auth.Principal, caller auth.
 	if dryRun {
 		done.Preview, err = c.preview(who, w)
 		return done, err
+	}
+	if shown != nil {
+		if err := bindToPreview(&w, shown); err != nil {
+			return done, err
+		}
 	}
 	result, err := c.write(ctx, who, caller, w)
 	if err != nil {
@@ -220,8 +230,23 @@ func (c *Configs) preview(who auth.Principal, w config.Write) (previews []Config
 		if err := c.Limits().CheckBatch(1, size); err != nil {
 			return nil, err
 		}
-		staged := c.store.Lookup(change.Key).Gray(config.Staged) != nil
-		previews = append(previews, ConfigPreview{Key: change.Key, Content: string(change.Content), Existing: existing, Staged: staged})
+		p := ConfigPreview{Key: change.Key, Content: string(change.Content), Existing: existing}
+		if staged := c.store.Lookup(change.Key).Current(config.Staged); staged != nil {
+			p.Staged = staged.Number
+		}
+		previews = append(previews, p)
 	}
 	return previews, nil
+}
+
+// bindToPreview makes a write fail, as it is applied, unless it replaces the very versions that were shown.
+func bindToPreview(w *config.Write, shown []ConfigPreview) error {
+	if !slices.EqualFunc(w.Changes, shown, func(c config.Change, p ConfigPreview) bool { return c.Key == p.Key && string(c.Content) == p.Content }) {
+		return config.ErrChanged.Withf("the configs to copy have changed since they were shown")
+	}
+	for i := range w.Changes {
+		w.Changes[i].IfNumber = &shown[i].Existing.Number
+	}
+	w.Supersede = slices.ContainsFunc(shown, func(p ConfigPreview) bool { return p.Staged != 0 })
+	return nil
 }

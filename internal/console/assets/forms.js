@@ -4,6 +4,7 @@
 
 import { forgetDrafts } from './draft.js';
 import { ask, find, markup } from './server.js';
+import { localiseTimes } from './times.js';
 
 /** @type {(() => void) | undefined} What a login in the dialog continues with. */
 let afterLogin;
@@ -92,6 +93,7 @@ function succeed(form, next) {
  */
 function showReview(form, review) {
   const dialog = find(form, 'dialog', HTMLDialogElement);
+  localiseTimes(review);
   dialog.replaceChildren(...review.childNodes);
   if (!dialog.open) dialog.showModal();
   const first = dialog.querySelector('[data-focus]') ?? dialog.querySelector('h2');

@@ -1,0 +1,98 @@
+package console_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+// The edit lands before, during or after the approval. In each case it is the last word.
+func TestATransferNeverReplacesAnEditThatRacesIt(t *testing.T) {
+	t.Parallel()
+	s := start(t, "off")
+	v, copied := s.stranger(), config.Key{Namespace: "staging", Group: "SHOP", DataID: settings.DataID}
+	v.do("/namespaces", form("ns", "staging", "name", "Staging"))
+	s.put(settings, "from: source")
+	s.put(copied, "from: target")
+	for path, fields := range map[string]url.Values{
+		fmt.Sprint("/configs/clone?id=", s.show(settings).Config.ID): form("to", "staging", "policy", "overwrite"),
+		"/configs/import": form("to", "staging", "policy", "overwrite", "archive:a.zip", v.get("/configs/export?ns=public").body),
+	} {
+		for round := range 25 {
+			_, approval := v.review(path, fields)
+			theirs := fmt.Sprint("theirs: ", round)
+			var editor sync.WaitGroup
+			editor.Go(func() {
+				_, err := s.Ops().Configs.Put(t.Context(), s.admin, ops.PutConfig{Key: copied, Content: theirs})
+				assert.NoError(t, err)
+			})
+			got := v.post(path, approval)
+			editor.Wait()
+			now := s.show(copied)
+			require.Equal(t, theirs, now.Content, path)
+			if got.status != http.StatusSeeOther {
+				require.Contains(t, got.body, "nothing was published")
+				require.Contains(t, got.body, fmt.Sprint("Replaces version ", now.Number))
+			}
+		}
+	}
+}
+
+func TestACloneIsBoundToWhatItsDryRunShowed(t *testing.T) {
+	t.Parallel()
+	s := start(t, "off")
+	s.put(settings, "from: source")
+	for _, c := range []struct {
+		name      string
+		exists    bool
+		meanwhile func(target config.Key)
+		want      error
+	}{
+		{"untouched", true, func(config.Key) {}, nil},
+		{"edited", true, func(target config.Key) { s.put(target, "theirs: 1") }, config.ErrChanged},
+		{"created", false, func(target config.Key) { s.put(target, "theirs: 1") }, config.ErrChanged},
+		{"staged", true, func(target config.Key) { s.stage(target, "theirs: 1") }, config.ErrRolloutActive},
+		{"source-edited", true, func(config.Key) { s.put(settings, "from: unseen") }, config.ErrChanged},
+	} {
+		target := settings.Sibling(c.name)
+		if c.exists {
+			s.put(target, "from: target")
+		}
+		req := ops.CloneConfigs{
+			Namespace: target.Namespace, Items: []ops.CloneItem{{ID: s.show(settings).Config.ID, DataID: c.name}}, Policy: config.Overwrite, DryRun: true,
+		}
+		rehearsed, err := s.Ops().Configs.Clone(t.Context(), s.admin, req)
+		require.NoError(t, err)
+		c.meanwhile(target)
+		req.DryRun, req.Shown = false, rehearsed.Preview
+		_, err = s.Ops().Configs.Clone(t.Context(), s.admin, req)
+		assert.ErrorIs(t, err, c.want, c.name)
+		assert.Equal(t, c.want == nil, s.show(target).Message == "cloned", c.name)
+	}
+}
+
+func TestACloneEndsOnlyARolloutThatItsReviewNamed(t *testing.T) {
+	t.Parallel()
+	s := start(t, "off")
+	v, copied := s.stranger(), settings.Sibling("copy.yaml")
+	s.put(settings, "from: source")
+	s.put(copied, "from: target")
+	id := s.show(settings).Config.ID
+	clone := fmt.Sprint("/configs/clone?id=", id)
+	_, approval := v.review(clone, form("to", "public", "policy", "overwrite", fmt.Sprint("dataId-", id), copied.DataID))
+	s.stage(copied, "theirs: 1")
+
+	shown, approval := v.review(clone, approval)
+	assert.Regexp(t, "(?s)nothing was published.*rollout", shown)
+	assert.NotNil(t, s.show(copied).Config.Gray(config.Staged))
+	v.do(clone, approval)
+	assert.Equal(t, "from: source", s.show(copied).Content)
+}
