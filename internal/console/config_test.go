@@ -7,8 +7,10 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 func TestNothingIsPublishedButWhatWasReviewed(t *testing.T) {
@@ -152,4 +154,40 @@ func TestAMergeKeepsAnothersAttributes(t *testing.T) {
 		v.do(publish, approval)
 	}
 	assert.Equal(t, []string{"theirs", "mine"}, []string{s.show(settings).Description, s.show(settings).App})
+}
+
+func TestAttributesCanBeEmptied(t *testing.T) {
+	t.Parallel()
+	s := start(t, "off")
+	want := config.Meta{Type: "json", App: "shop", Description: "Orders", Tags: []string{"a", "b"}, Schema: "schema", EncryptedDataKey: "key"}
+	_, err := s.Ops().Configs.Put(t.Context(), s.admin, ops.PutConfig{Key: settings, Content: "1", Meta: want})
+	require.NoError(t, err)
+	v, publish := s.stranger(), at("/config/publish", settings)
+	edit := func(opened, base string, pairs ...string) string {
+		shown, approval := v.review(publish, form(append([]string{
+			"opened", opened, "base", base, "content", "1", "type", "", "app", "", "description", "", "tags", "", "overwrite", "on",
+		}, pairs...)...))
+		v.do(publish, approval)
+		return shown
+	}
+
+	edit("0", "0")
+	assert.Equal(t, want, s.show(settings).Meta, "the blank fields of a new config under a name that is taken")
+
+	assert.Contains(t, edit("2", "2", "app", "shop", "tags", "a, b"), "Description: Orders → —")
+	want.Description = ""
+	assert.Equal(t, want, s.show(settings).Meta)
+
+	edit("3", "3", "app", "shop", "description", "theirs", "tags", " , ")
+	want.Description, want.Tags = "theirs", nil
+	assert.Equal(t, want, s.show(settings).Meta)
+
+	edit("3", "4", "tags", "a, b", "content", "2", "mode", "manual", "percent", "10")
+	v.do(at("/config/promote", settings, "version", "5"), nil)
+	want.App, want.EncryptedDataKey = "", "" // The key was that of the old content.
+	assert.Equal(t, want, s.show(settings).Meta, "a field that was blank all along undoes nothing")
+
+	_, err = s.Ops().Configs.Put(t.Context(), s.admin, ops.PutConfig{Key: settings, Content: "2", Clear: ops.ClearMeta{Description: true}})
+	require.NoError(t, err)
+	assert.Equal(t, config.Meta{Type: "json", Schema: "schema"}, s.show(settings).Meta)
 }

@@ -99,7 +99,8 @@ func (c *call) publish() error {
 	if err != nil {
 		return err
 	}
-	put := ops.PutConfig{Key: key, Content: source(opened).edited(text), Meta: c.changedMeta(r, shown, current.Meta), NoCheck: true}
+	put := ops.PutConfig{Key: key, Content: source(opened).edited(text), NoCheck: true}
+	put.Meta, put.Clear = c.changedMeta(r, shown, current.Meta)
 	verdict, err := c.ops.Configs.CheckSyntax(c.ctx, c.caller, key, put.Meta.Type, put.Content)
 	if err != nil {
 		return err
@@ -115,7 +116,10 @@ func (c *call) publish() error {
 // moves the base on, but not them.
 func (c *call) shownMeta(current ops.ConfigEntry) (config.Meta, error) {
 	number := c.number("opened")
-	if number == current.Number || current.Number == 0 {
+	if number == 0 || current.Number == 0 {
+		return config.Meta{}, nil
+	}
+	if number == current.Number {
 		return current.Meta, nil
 	}
 	opened, err := c.revision(number)
@@ -125,27 +129,29 @@ func (c *call) shownMeta(current ops.ConfigEntry) (config.Meta, error) {
 	return opened.Meta, err
 }
 
-// changedMeta returns the attributes that the user changed, and notes them in the
-// review. A field that was not touched does not undo another's change.
-func (c *call) changedMeta(r *review, shown, old config.Meta) config.Meta {
+// changedMeta returns the attributes that the user changed or emptied, and notes them
+// in the review. A field that was not touched does not undo another's change.
+func (c *call) changedMeta(r *review, shown, old config.Meta) (meta config.Meta, emptied ops.ClearMeta) {
 	// A field of one line has lost the line ends of a value that was not touched.
 	inField := func(value string) string {
 		return strings.TrimSpace(strings.NewReplacer("\r", "", "\n", "").Replace(value))
 	}
-	changed := func(name, label, untouched, before string) string {
-		after := c.param(name)
-		if after == "" || after == inField(untouched) || after == inField(before) {
-			return ""
+	changed := func(name, label, untouched, before string) (after string, empty bool) {
+		after = c.param(name)
+		if !c.r.PostForm.Has(name) || after == inField(untouched) || after == inField(before) {
+			return "", false
 		}
-		r.Notes = append(r.Notes, c.t("review.attribute", c.t(label), cmp.Or(before, "—"), after))
+		r.Notes = append(r.Notes, c.t("review.attribute", c.t(label), cmp.Or(before, "—"), cmp.Or(after, "—")))
 		r.dependsOn(name, after)
-		return after
+		return after, after == ""
 	}
-	return config.Meta{
-		Type: changed("type", "col.type", "", old.Type), App: changed("app", "col.app", shown.App, old.App),
-		Description: changed("description", "col.description", shown.Description, old.Description),
-		Tags:        splitList(changed("tags", "col.tags", strings.Join(shown.Tags, ", "), strings.Join(old.Tags, ", "))),
-	}
+	meta.Type, _ = changed("type", "col.type", "", old.Type)
+	meta.App, emptied.App = changed("app", "col.app", shown.App, old.App)
+	meta.Description, emptied.Description = changed("description", "col.description", shown.Description, old.Description)
+	tags, noTags := changed("tags", "col.tags", strings.Join(shown.Tags, ", "), strings.Join(old.Tags, ", "))
+	meta.Tags = splitList(tags)
+	emptied.Tags = noTags || tags != "" && len(meta.Tags) == 0 // Only commas are left.
+	return meta, emptied
 }
 
 // merge returns base with both changes, or "" if they touch the same lines.

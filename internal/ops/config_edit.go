@@ -54,9 +54,14 @@ type PutConfig struct {
 	Key     config.Key
 	Content string
 	// Meta's empty fields keep their values. A new config's type comes from its dataId.
-	Meta    config.Meta
+	Meta config.Meta
+	// Clear names the fields that are emptied instead.
+	Clear   ClearMeta
 	NoCheck bool
 }
+
+// ClearMeta selects fields of a config.Meta.
+type ClearMeta struct{ App, Description, Tags bool }
 
 // Put checks the syntax of a config, and writes or stages it.
 func (c *Configs) Put(ctx context.Context, caller auth.Caller, req PutConfig) (ConfigOutcome, error) {
@@ -69,7 +74,38 @@ func (c *Configs) Put(ctx context.Context, caller auth.Caller, req PutConfig) (C
 	if err := c.vet(change, req.NoCheck); err != nil {
 		return ConfigOutcome{}, err
 	}
+	if req.Clear != (ClearMeta{}) {
+		if change, err = c.clearing(change, req.Clear); err != nil {
+			return ConfigOutcome{}, err
+		}
+	}
 	return c.edit(ctx, who, caller, config.Write{Changes: []config.Change{change}}, req.ConfigEdit)
+}
+
+// clearing spells out what a change would keep, but for some fields. That holds
+// for one version only, so the change is made conditional on it.
+func (c *Configs) clearing(change config.Change, fields ClearMeta) (config.Change, error) {
+	if change.IfNumber == nil {
+		change.IfNumber = new(0)
+		if current := config.Main(c.store.Lookup(change.Key)); current != nil {
+			*change.IfNumber = current.Number
+		}
+	}
+	rehearsed, err := c.store.Rehearse(config.Write{Changes: []config.Change{change}})
+	if err != nil {
+		return change, err
+	}
+	change.Meta, change.Keep = rehearsed.Written[0].Meta, ""
+	if fields.App {
+		change.Meta.App = ""
+	}
+	if fields.Description {
+		change.Meta.Description = ""
+	}
+	if fields.Tags {
+		change.Meta.Tags = nil
+	}
+	return change, nil
 }
 
 // vet checks an operator's change: its size first, since parsing costs more.
