@@ -121,16 +121,21 @@ func openAs(t *testing.T, n *harness.Node, user string) *tab {
 	t.Helper()
 	b := open(t, n)
 	b.visit("/")
-	b.logIn("form.login", user)
-	b.see(".who", user)
+	b.logIn(user)
 	return b
 }
 
-func (b *tab) logIn(form, user string) {
+func (b *tab) logIn(user string) {
 	b.t.Helper()
-	b.fill(form+" [name=username]", user)
-	b.fill(form+" [name=password]", harness.AdminPassword)
+	b.fill("form.login [name=username]", user)
+	b.fill("form.login [name=password]", harness.AdminPassword)
 	b.press(input.Enter)
+	b.see(".who", user)
+}
+
+// expire ends the login as its time would.
+func (b *tab) expire() {
+	require.NoError(b.t, proto.NetworkDeleteCookies{Name: "rollcall_session", URL: b.base + "/"}.Call(b.page))
 }
 
 func (b *tab) resize(width, height int) {

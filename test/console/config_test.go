@@ -2,11 +2,12 @@ package console
 
 import (
 	"fmt"
+	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 
 	"github.com/go-rod/rod/lib/input"
-	"github.com/go-rod/rod/lib/proto"
 	"github.com/nacos-group/nacos-sdk-go/v2/common/constant"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -169,9 +170,10 @@ func TestNoTextIsLost(t *testing.T) {
 	n.Start()
 
 	require.NoError(t, n.Publish("app.properties", "a=1\nb=1\nc=theirs\n"))
-	require.NoError(t, proto.NetworkDeleteCookies{Name: cookies[0].Name, URL: b.base + "/"}.Call(b.page)) // As when it expires.
+	b.expire()
 	b.click("#review")
-	b.logIn("#relogin", harness.AdminUser)
+	b.fill("#relogin [name=password]", harness.AdminPassword)
+	b.press(input.Enter)
 	b.see("#conflict", "has published version 2")
 	b.click("#publish")
 	b.see("dialog .failure", "Someone else has changed this config")
@@ -179,6 +181,36 @@ func TestNoTextIsLost(t *testing.T) {
 	b.eval(`document.querySelector('#conflict') && stillThere`)
 	b.publish()
 	assert.Equal(t, "a=mine\nb=1\nc=theirs\n", stored(t, n, "app.properties"))
+}
+
+func TestADraftComesBackOnlyForItsUser(t *testing.T) {
+	t.Parallel()
+	n := harness.StartNode(t, harness.WithAuth())
+	call(t, n, http.MethodPost, "/v1/auth/users", url.Values{"username": {"li.wei"}, "password": {harness.AdminPassword}})
+	const typed = `[...document.querySelectorAll('#editor :is(textarea, [name=description])')].map(e => e.value)`
+	b := openAs(t, n, harness.AdminUser)
+	b.visit("/configs/new?dataId=db.yaml")
+	b.fill(editor, "password: secret")
+	b.fill("[name=description]", "private")
+	b.expire()
+	b.click("#review")
+	b.fill("#relogin [name=username]", "li.wei")
+	assert.Equal(t, harness.AdminUser, b.eval(`document.activeElement.value`), "another user could go on with the text")
+
+	b.click("#other-user")
+	b.logIn("li.wei")
+	b.eval(`history.go(-2)`)
+	b.see("#editor", "Data ID")
+	assert.Equal(t, ",", b.eval(typed), "after going back")
+	b.visit("/configs/new")
+	b.see(".who", "li.wei")
+	assert.Equal(t, ",", b.eval(typed))
+
+	b.click("#logout")
+	b.logIn(harness.AdminUser)
+	b.visit("/configs/new")
+	b.see("#draft", "restored")
+	assert.Equal(t, "password: secret,private", b.eval(typed))
 }
 
 func TestAReadOnlyUserIsRefused(t *testing.T) {

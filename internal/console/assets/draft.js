@@ -1,9 +1,10 @@
 // Keeps the editor's fields across a reload or a visit to the login page.
-// Configs hold secrets, so a draft lasts only as long as its tab, or until logout.
+// Configs hold secrets, so a draft lasts only as long as its tab, or until logout,
+// and comes back only for the user who typed it.
 
 import { find } from './server.js';
 
-const prefix = 'rollcall draft ';
+const prefix = `rollcall draft ${JSON.stringify(document.body.dataset.user)} `;
 const names = ['content', 'base', 'opened', 'dataId', 'ns', 'group', 'type', 'description', 'app', 'tags'];
 
 export function forgetDrafts() {
