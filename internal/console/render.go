@@ -29,8 +29,9 @@ type frame struct {
 func (s *Server) parseTemplates() map[string]*template.Template {
 	pages := map[string]*template.Template{}
 	for lang, t := range s.texts {
+		book := newPhrasebook(s.texts[english], t)
 		funcs := template.FuncMap{
-			"t": t.format, "word": t.word, "duration": t.duration, "link": s.link,
+			"t": t.format, "word": t.word, "duration": t.duration, "link": s.link, "detail": book.detail,
 			"count":   func(n int) string { return humanize.Comma(int64(n)) },
 			"size":    func(n int) string { return humanize.IBytes(uint64(n)) },
 			"join":    strings.Join,
