@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/ops"
@@ -14,10 +15,7 @@ import (
 func (s *Server) clusterRoutes() {
 	s.handle("GET /clients", Admin, (*call).clients)
 	s.handle("GET /cluster", Admin, (*call).cluster)
-	s.confirmed("/cluster/remove", Admin, (*call).askRemoveNode, func(c *call) error {
-		_, err := c.ops.Cluster.Remove(c.ctx, c.caller, c.param("node"))
-		return c.done(err, "done.removed", c.link("/cluster"))
-	})
+	s.confirmed("/cluster/remove", Admin, (*call).askRemoveNode, (*call).removeNode)
 	s.confirmed("/cluster/rebalance", Admin, (*call).askRebalance, func(c *call) error {
 		balance, err := c.ops.Cluster.Rebalance(c.ctx, c.caller)
 		if !balance.Even {
@@ -66,25 +64,51 @@ func (c *call) cluster() error {
 
 func (c *call) askRemoveNode() (confirmation, error) {
 	status, err := c.ops.Cluster.Status(c.ctx, c.caller)
-	for _, node := range status.Nodes {
-		if string(node.ID) == c.param("node") {
-			return confirmation{
-				Title: c.t("cluster.remove-ask", node.Address), Button: c.t("cluster.remove"), Back: c.link("/cluster"), Warning: node.Risk,
-				Effects: []string{c.t("cluster.remove-effect", len(status.Nodes)-1), c.t("cluster.remove-clients", node.Connections)},
-			}, nil
-		}
+	i := slices.IndexFunc(status.Nodes, func(node cluster.NodeStatus) bool { return string(node.ID) == c.param("node") })
+	if i < 0 {
+		return confirmation{}, cmp.Or(err, c.errorf(fault.NotFound, "error.no-node"))
 	}
-	return confirmation{}, cmp.Or(err, c.errorf(fault.NotFound, "error.no-node"))
+	node := status.Nodes[i]
+	q := confirmation{
+		Title: c.t("cluster.remove-ask", node.Address), Button: c.t("cluster.remove"), Back: c.link("/cluster"),
+		Effects: []string{c.t("cluster.remove-effect", len(status.Nodes)-1)},
+	}
+	if !node.SafeToStop {
+		q.Warning = c.t("cluster.remove-risk", c.phrases[c.lang].translate(node.Risk))
+	}
+	if node.Connections > 0 {
+		q.Effects = append(q.Effects, c.t("cluster.remove-clients", node.Connections))
+	}
+	if node.ID == status.Self {
+		q.Effects = append(q.Effects, c.t("cluster.remove-self"))
+	}
+	return q, nil
+}
+
+func (c *call) removeNode() error {
+	self, err := c.ops.Cluster.Node(c.ctx, c.caller)
+	if err != nil {
+		return err
+	}
+	removed, err := c.ops.Cluster.Remove(c.ctx, c.caller, c.param("node"))
+	if removed.ID == self.ID {
+		return c.done(err, "done.removed-self", c.link("/cluster"))
+	}
+	return c.done(err, "done.removed", c.link("/cluster"))
 }
 
 func (c *call) askRebalance() (confirmation, error) {
 	status, err := c.ops.Cluster.Status(c.ctx, c.caller)
 	q := confirmation{
 		Title: c.t("cluster.rebalance-ask"), Button: c.t("cluster.rebalance"), Back: c.link("/cluster"), Harmless: true,
-		Effects: []string{c.t("cluster.rebalance-effect")},
+		Effects: []string{c.t("cluster.rebalance-effect"), c.t("cluster.rebalance-time", c.texts[c.lang].duration(cluster.BalanceTimeout))},
 	}
 	for _, node := range status.Nodes {
-		q.Items = append(q.Items, item{Name: node.Address, Note: c.t("cluster.connections", node.Connections)})
+		note := c.t("cluster.connections", node.Connections)
+		if node.State != cluster.Serving {
+			note = c.texts[c.lang].word("node", node.State)
+		}
+		q.Items = append(q.Items, item{Name: node.Address, Note: note})
 	}
 	return q, err
 }

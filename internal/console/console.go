@@ -52,15 +52,20 @@ type Server struct {
 	mux     *http.ServeMux
 	routes  []Route
 	origins http.CrossOriginProtection
-	// texts and pages are by language.
-	texts map[string]texts
-	pages map[string]*template.Template
+	// texts, phrases and pages are by language.
+	texts   map[string]texts
+	phrases map[string]phrasebook
+	pages   map[string]*template.Template
 }
 
 // New returns the console at a prefix such as "/nacos", or "" for the root.
 // X-Forwarded-For counts only from proxies.
 func New(operations *ops.Ops, prefix string, proxies []netip.Prefix) *Server {
 	s := &Server{ops: operations, prefix: prefix, proxies: proxies, mux: http.NewServeMux(), texts: loadTexts()}
+	s.phrases = map[string]phrasebook{}
+	for lang, t := range s.texts {
+		s.phrases[lang] = newPhrasebook(s.texts[english], t)
+	}
 	s.pages = s.parseTemplates()
 	s.sessionRoutes()
 	s.overviewRoutes()

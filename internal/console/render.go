@@ -29,19 +29,20 @@ type frame struct {
 func (s *Server) parseTemplates() map[string]*template.Template {
 	pages := map[string]*template.Template{}
 	for lang, t := range s.texts {
-		book := newPhrasebook(s.texts[english], t)
 		funcs := template.FuncMap{
-			"t": t.format, "word": t.word, "duration": t.duration, "link": s.link, "detail": book.detail,
-			"count":   func(n int) string { return humanize.Comma(int64(n)) },
-			"size":    func(n int) string { return humanize.IBytes(uint64(n)) },
-			"join":    strings.Join,
-			"list":    func(items ...string) []string { return items },
-			"view":    newView,
-			"json":    indentedJSON,
-			"tone":    tone,
-			"app":     ops.AppOrAddress,
-			"service": serviceOf,
-			"config":  configOf,
+			"t": t.format, "word": t.word, "duration": t.duration, "link": s.link,
+			"detail":    s.phrases[lang].detail,
+			"translate": s.phrases[lang].translate,
+			"count":     func(n int) string { return humanize.Comma(int64(n)) },
+			"size":      func(n int) string { return humanize.IBytes(uint64(n)) },
+			"join":      strings.Join,
+			"list":      func(items ...string) []string { return items },
+			"view":      newView,
+			"json":      indentedJSON,
+			"tone":      tone,
+			"app":       ops.AppOrAddress,
+			"service":   serviceOf,
+			"config":    configOf,
 		}
 		pages[lang] = template.Must(template.New("").Option("missingkey=error").Funcs(funcs).ParseFS(files, "templates/*.html"))
 	}
