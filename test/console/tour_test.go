@@ -46,6 +46,16 @@ type look struct {
 	width           int
 }
 
+var plain = look{"en", "light", 1280}
+
+// chosenLooks returns the one that is hardest to fit, or all for screenshots.
+func chosenLooks() []look {
+	if *shots == "" {
+		return []look{{"zh-CN", "dark", 375}}
+	}
+	return []look{plain, {"zh-CN", "light", 1280}, {"en", "dark", 1280}, {"zh-CN", "dark", 375}, {"en", "light", 375}}
+}
+
 // A stop is a page, and what to do on it first.
 type stop struct {
 	name, path string
@@ -57,12 +67,7 @@ func TestEveryPageFits(t *testing.T) {
 	t.Parallel()
 	nodes := harness.StartCluster(t, 3, harness.WithAuth(), harness.WithArgs("--auth", "observe"))
 	b := openAs(t, nodes[0], harness.AdminUser)
-	looks := []look{{"zh-CN", "dark", 375}}
-	if *shots != "" {
-		looks = []look{{"en", "light", 1280}, {"zh-CN", "light", 1280}, {"en", "dark", 1280}, {"zh-CN", "dark", 375}, {"en", "light", 375}}
-	}
-	b.tour(looks, stop{"empty", "/", nil})
-	b.tour([]look{{"en", "light", 1280}})
+	b.inspect(stop{"empty", "/", nil})
 	instance := furnishServices(t, nodes)
 	furnishConfigs(t, nodes, b)
 	const orders, config, limits = "?service=orders", "?dataId=orders.yaml", "?dataId=limits.json"
@@ -70,7 +75,7 @@ func TestEveryPageFits(t *testing.T) {
 	b.click("#confirm")
 	b.see("#drain", "Progress")
 
-	b.tour(looks, []stop{
+	b.tour(chosenLooks(), []stop{
 		{"overview", "/", nil}, {"services", "/services", nil}, {"service-new", "/services/new", nil},
 		{"service", "/service" + orders, func(b *tab) { b.see("#diagnosis .note", "") }},
 		{"service-settings", "/service/settings?service=mysql", nil}, {"explain", "/explain" + orders, nil},
@@ -91,6 +96,16 @@ func TestEveryPageFits(t *testing.T) {
 		{"namespaces", "/namespaces", nil}, {"namespace", "/namespace?ns=staging", nil},
 		{"users", "/users", nil}, {"user", "/user?user=li.wei", nil}, {"roles", "/roles", nil}, {"role", "/role?role=developers", nil},
 		{"observed", "/observed", nil}, {"account", "/account", nil}, {"clients", "/clients", nil}, {"cluster", "/cluster", nil},
+		{"disable", "/instance/disable" + orders + instance, nil}, {"service-delete", "/service/delete?service=mysql", nil},
+		{"instance-remove", "/service?service=mysql", func(b *tab) { b.click("#instances a"); b.click("#remove"); b.see(".confirm", "") }},
+		{"instance-down", "/instance/down" + orders + instance, nil},
+		{"config-delete", "/config" + config, func(b *tab) { b.click(`a[href*="/configs/delete"]`); b.see(".confirm", "") }},
+		{"gray-delete", "/config/gray/delete?dataId=payments.yaml&gray=tag_canary", nil}, {"abort", "/config/abort" + config + "&version=3", nil},
+		{"clone-review", "/config/compare" + config + "&to=staging", func(b *tab) { b.click(`a[href*="/clone"]`); b.click("#review"); b.see(".change", "") }},
+		{"namespace-delete", "/namespace/delete?ns=staging", nil}, {"enforce", "/observed/enforce?ns=public", nil}, {"freeze", "/cluster/freeze", nil},
+		{"user-delete", "/user/delete?user=li.wei", nil}, {"unbind", "/user/unbind?user=li.wei&role=developers", nil},
+		{"role-delete", "/role/delete?role=developers", nil}, {"revoke", "/role/revoke?role=developers&resource=staging:*:*&right=rw", nil},
+		{"relogin", "/account", func(b *tab) { b.eval(`document.querySelector('[data-login]').click()`) }},
 		{"timeline", "/timeline", nil}, {"error", "/user?user=nobody", nil}, {"login", "/login", nil},
 	}...)
 }
@@ -115,13 +130,15 @@ func (b *tab) tour(looks []look, stops ...stop) {
 			assert.Equal(b.t, "0", b.eval(`document.documentElement.scrollWidth - document.documentElement.clientWidth`), "%s is too wide", s.name)
 			assert.Equal(b.t, strconv.FormatBool(s.name == "error"), b.eval(`!!document.querySelector('.failure')`), s.name)
 			if *shots != "" {
-				picture, err := b.page.Screenshot(s.name != "review", nil)
+				picture, err := b.page.Screenshot(b.eval(`document.querySelector('dialog[open]')`) == "null", nil)
 				require.NoError(b.t, err)
 				require.NoError(b.t, os.WriteFile(filepath.Join(*shots, fmt.Sprintf("%s-%s-%d-%s.png", l.language, l.theme, l.width, s.name)), picture, 0o600))
 			}
 		}
 	}
 }
+
+func placeOf(p *harness.Provider) string { return fmt.Sprintf("&ip=%s&port=%d", p.IP, p.Port) }
 
 // furnishServices returns the parameters that name an instance of orders.
 func furnishServices(t *testing.T, nodes harness.Cluster) (instance string) {
@@ -136,7 +153,7 @@ func furnishServices(t *testing.T, nodes harness.Cluster) (instance string) {
 			gosdk.Subscribe(t, client, callee)
 		}
 		if service == "orders" {
-			instance = fmt.Sprintf("&ip=%s&port=%d", p.IP, p.Port)
+			instance = placeOf(p)
 		}
 	}
 	_, die := provide(t, nodes[1], "orders")
@@ -172,6 +189,7 @@ func furnishConfigs(t *testing.T, nodes harness.Cluster, b *tab) {
 		post("/v1/cs/configs", "dataId", name+".yaml", "group", harness.Group, "type", "yaml", "content", ordersYAML, "desc", "Settings of the "+name+" service", "appName", name)
 	}
 	post("/v1/cs/configs", "tenant", "staging", "dataId", "orders.yaml", "group", harness.Group, "content", strings.Replace(ordersYAML, "db-1", "db-test", 1))
+	post("/v1/cs/configs", "dataId", "payments.yaml", "group", harness.Group, "tag", "canary", "content", ordersYAML)
 	dir := t.TempDir()
 	for name, content := range map[string]string{"limits.json": `{"ordersPerSecond": 500}`, "routes.properties": "orders.timeout=2s\n"} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
