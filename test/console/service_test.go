@@ -80,6 +80,7 @@ func TestTheCauseOfAnEvictionIsFound(t *testing.T) {
 	b.see("#diagnosis", "The process died")
 	b.click("[name=language]")
 	b.see("#diagnosis", "进程已退出")
+	b.visit("/timeline")
 	b.see(".events .prose", "端口拒绝连接（历时")
 }
 
