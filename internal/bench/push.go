@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/bench/link"
@@ -30,7 +31,8 @@ func push(ctx context.Context, t *trial) error {
 		return err
 	}
 	out := t.newFanOut(f.services())
-	conns, err := t.connect(ctx, t.Connections, "naming", func(client int) onPush { return followLists(f, out, client) })
+	lists := &versions{fleet: f, latest: make([]atomic.Pointer[readList], f.services())}
+	conns, err := t.connect(ctx, t.Connections, "naming", func(client int) onPush { return followLists(lists, out, client) })
 	if err != nil {
 		return err
 	}
@@ -76,28 +78,54 @@ func serviceOf(list []byte) int {
 	return numberIn(name, "service-")
 }
 
-func followLists(f *fleet, out *fanOut, client int) onPush {
+func followLists(lists *versions, out *fanOut, client int) onPush {
 	return func(_ *link.Conn, p *wire.Payload) {
 		if p.Type != wire.TypeNotifySubscriber {
 			return
 		}
-		s, version := serviceOf(p.Body), lacking
-		n, err := f.count(p.Body, s)
-		switch {
-		case err != nil:
-		case n == f.ServiceSize:
-			version = 0
-			for rev, rest := link.Member(p.Body, `"rev":"`); rev != nil && version == 0; rev, rest = link.Member(rest, `"rev":"`) {
-				version = max(0, numberIn(rev, ""))
-			}
-		case n != f.ServiceSize-1:
-			err = wrong("a push of %s has %d of its %d instances", serviceName(s), n, f.ServiceSize)
-		}
+		s := serviceOf(p.Body)
+		version, err := lists.of(p.Body, s)
 		if err == nil {
 			err = out.arrived(client, s, version)
 		}
-		f.note(err)
+		out.note(err)
 	}
+}
+
+// versions tells which version a pushed list is. Most subscribers get the same
+// bytes, and comparing them costs a tenth of reading them again.
+type versions struct {
+	*fleet
+	latest []atomic.Pointer[readList] // By service.
+}
+
+type readList struct {
+	hosts   []byte
+	version int
+}
+
+func (v *versions) of(push []byte, s int) (version int, err error) {
+	if s < 0 || s >= len(v.latest) {
+		return 0, wrong("a client was pushed what it did not subscribe to")
+	}
+	hosts := push[max(0, bytes.Index(push, []byte(`"hosts":`))):]
+	hosts = hosts[:bytes.LastIndexByte(hosts, ']')+1]
+	if latest := v.latest[s].Load(); latest != nil && bytes.Equal(latest.hosts, hosts) {
+		return latest.version, nil
+	}
+	switch n, err := v.count(hosts, s); {
+	case err != nil:
+		return 0, err
+	case n == v.ServiceSize-1:
+		version = lacking
+	case n != v.ServiceSize:
+		return 0, wrong("a push of %s has %d of its %d instances", serviceName(s), n, v.ServiceSize)
+	}
+	for rev, rest := link.Member(hosts, `"rev":"`); rev != nil && version == 0; rev, rest = link.Member(rest, `"rev":"`) {
+		version = max(0, numberIn(rev, ""))
+	}
+	v.latest[s].Store(&readList{bytes.Clone(hosts), version})
+	return version, nil
 }
 
 // listen publishes to configs whose listeners take an SDK's steps after each push.
