@@ -40,7 +40,7 @@ type Outbox[K comparable] struct {
 	keys    map[K]state // Invariant: each key here is in queue or counts as awaited.
 	queue   queue[K]
 	awaited int
-	// ordered is set from when a round is ordered until it ends, so there is one at most.
+	// ordered is set from when a round is ordered until it has ended and rested, so there is one at most.
 	ordered, closed bool
 }
 
@@ -96,7 +96,8 @@ func (o *Outbox[K]) order() {
 
 // round delivers a window of keys at most, those that have waited longest first.
 func (o *Outbox[K]) round() {
-	for range window {
+	delivered := 0
+	for ; delivered < window; delivered++ {
 		key, ok := o.next()
 		if !ok {
 			break
@@ -110,6 +111,15 @@ func (o *Outbox[K]) round() {
 		})
 	}
 	o.route.Flush()
+	if o.couriers.swamped(delivered) {
+		o.couriers.rest(o)
+	} else {
+		o.resume()
+	}
+}
+
+// resume lets the next round be ordered.
+func (o *Outbox[K]) resume() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.ordered = false

@@ -3,6 +3,7 @@ package push
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -122,5 +123,42 @@ func TestClientsThatBlockDelayNobodyAndTheirKeysShareAFlush(t *testing.T) {
 			require.Equal(t, []int{0}, <-s.flushes)
 			require.Equal(t, []int{1, 2, 3}, <-s.flushes)
 		}
+	})
+}
+
+// counter is a route that acknowledges at once.
+type counter struct{ pushes, flushes atomic.Int32 }
+
+func (c *counter) Deliver(_ int, done func(error)) { c.pushes.Add(1); done(nil) }
+func (c *counter) Flush()                          { c.flushes.Add(1) }
+
+func TestOnlyASwampedNodeGathersPushes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var couriers Couriers
+		var others, watched counter
+		o, key := NewOutbox(&couriers, Policy{}, &watched), 0
+		// flushes changes a key every 10 ms for a second, beside so many other pushes.
+		flushes := func(load int) int32 {
+			before := watched.flushes.Load()
+			for range 100 {
+				key++
+				o.MarkStale(key)
+				couriers.swamped(load / 100)
+				time.Sleep(10 * time.Millisecond)
+			}
+			return watched.flushes.Load() - before
+		}
+		limit := swampedAt * runtime.GOMAXPROCS(0)
+		require.EqualValues(t, 100, flushes(limit/2))
+		flushes(2 * limit)
+		require.InDelta(t, 20, flushes(2*limit), 1)
+
+		NewOutbox(&couriers, Policy{}, &others).MarkStale(1)
+		synctest.Wait()
+		require.EqualValues(t, 1, others.pushes.Load(), "a client that has had no push lately waits for nothing")
+
+		flushes(0)
+		require.EqualValues(t, 100, flushes(0))
+		require.EqualValues(t, key, watched.pushes.Load())
 	})
 }

@@ -12,8 +12,10 @@ func (q *queue[T]) len() int { return len(q.items) - q.taken }
 
 func (q *queue[T]) add(item T) { q.items = append(q.items, item) }
 
+func (q *queue[T]) first() T { return q.items[q.taken] }
+
 func (q *queue[T]) take() T {
-	item := q.items[q.taken]
+	item := q.first()
 	if q.taken++; q.taken >= q.len() {
 		q.items, q.taken = slices.Delete(q.items, 0, q.taken), 0
 	}
