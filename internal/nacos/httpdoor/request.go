@@ -49,9 +49,9 @@ func (r *request) read(w http.ResponseWriter, limit int64) error {
 		var err error
 		switch mediaType {
 		case "application/x-www-form-urlencoded":
-			var encoded strings.Builder
-			_, err = io.Copy(&encoded, body)
-			fitted = fitted && r.parse(encoded.String())
+			var encoded []byte
+			encoded, err = io.ReadAll(body)
+			fitted = fitted && r.parse(string(encoded))
 		case "multipart/form-data":
 			err = r.readParts(multipart.NewReader(body, options["boundary"]))
 		default:
