@@ -97,9 +97,10 @@ func TestUnsavedWritesAndTheFileReadAsOneMap(t *testing.T) {
 						delete(next, k)
 					}
 				}
-				if fate == 0 {
+				switch fate {
+				case 0:
 					tx.rollBack()
-				} else if fate == 1 {
+				case 1:
 					return errors.New("the whole batch fails")
 				}
 				return nil
