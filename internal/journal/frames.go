@@ -20,7 +20,6 @@ var errTorn = errors.New("a frame is cut short or fails its checksum")
 type frameWriter struct {
 	out   io.Writer
 	frame []byte
-	size  int64 // Of all frames so far.
 }
 
 func (w *frameWriter) Write(p []byte) (n int, err error) {
@@ -30,7 +29,7 @@ func (w *frameWriter) Write(p []byte) (n int, err error) {
 		if _, err := w.out.Write(w.frame); err != nil {
 			return n, err
 		}
-		n, w.size = n+len(data), w.size+int64(len(w.frame))
+		n += len(data)
 	}
 	return n, nil
 }

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,13 +26,15 @@ var (
 	orders        = &registry.ServiceKey{Namespace: "public", Group: "shop", Name: "orders"}
 )
 
+func in(dir string) *File { return In(dir, slog.New(slog.DiscardHandler)) }
+
 func row(key string) record {
 	return record{Key: key, Seq: 1, Value: &roll.Record{Service: orders, Tombstone: &roll.Tombstone{Covers: 7}}}
 }
 
 func loaded(t *testing.T, dir string) roll.News {
 	t.Helper()
-	saved, found, err := In(dir).Load()
+	saved, found, err := in(dir).Load()
 	require.NoError(t, err)
 	require.True(t, found)
 	for _, u := range saved.Updates {
@@ -41,7 +44,7 @@ func loaded(t *testing.T, dir string) roll.News {
 }
 
 func TestChangesAddUpToWholeTables(t *testing.T) {
-	f := In(t.TempDir())
+	f := in(t.TempDir())
 	_, found, err := f.Load()
 	require.NoError(t, err)
 	require.False(t, found)
@@ -56,7 +59,7 @@ func TestChangesAddUpToWholeTables(t *testing.T) {
 }
 
 func TestAnUnfinishedSaveCountsForNothing(t *testing.T) {
-	f := In(t.TempDir())
+	f := in(t.TempDir())
 	first := roll.News{Stamp: 1, Updates: []table{{Origin: kept, Seq: 2, Records: []record{row("x")}}}}
 	require.NoError(t, f.Save(first))
 	before, err := os.ReadFile(f.path())
@@ -81,7 +84,7 @@ func TestAnUnfinishedSaveCountsForNothing(t *testing.T) {
 }
 
 func TestTheFileIsBegunAnewWhenChangesOutweighItAndAfterAFailure(t *testing.T) {
-	f := In(t.TempDir())
+	f := in(t.TempDir())
 	large := row(strings.Repeat("x", 1<<20))
 	save := func(seq uint64) error {
 		u := table{Origin: kept, Seq: seq, Records: []record{large}}
@@ -132,7 +135,7 @@ func TestFormat2Opens(t *testing.T) {
 }
 
 func TestAnEmptyPublisherIsNotLost(t *testing.T) {
-	f := In(t.TempDir())
+	f := in(t.TempDir())
 	news := roll.News{Updates: []table{{Origin: kept, Records: []record{{Key: "k", Value: &roll.Record{Service: orders, Claim: &roll.Claim{Publisher: &roll.Publisher{}}}}}}}}
 	require.NoError(t, f.Save(news))
 	require.Equal(t, news, loaded(t, f.dir))
@@ -147,7 +150,7 @@ func TestAFileThatCannotBeReadSaysWhatToDo(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		require.NoError(t, os.WriteFile(filepath.Join(dir, c.name), []byte(c.content), 0o600))
-		_, _, err := In(dir).Load()
+		_, _, err := in(dir).Load()
 		require.ErrorContains(t, err, c.want)
 	}
 }

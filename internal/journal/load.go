@@ -21,7 +21,7 @@ func damaged(path string, cause error) error {
 // Load returns every table whole as of the last save that was finished, and
 // whether anything was ever saved.
 func (f *File) Load() (saved roll.News, found bool, err error) {
-	saved, found, err = load(f.path())
+	saved, found, err = f.load(f.path())
 	if err != nil {
 		return saved, false, err
 	}
@@ -33,7 +33,7 @@ func (f *File) Load() (saved roll.News, found bool, err error) {
 	return saved, found, nil
 }
 
-func load(path string) (saved roll.News, found bool, err error) {
+func (f *File) load(path string) (saved roll.News, found bool, err error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return saved, false, nil
@@ -57,6 +57,10 @@ func load(path string) (saved roll.News, found bool, err error) {
 	// Only an appended save can be unfinished, since the first is renamed into place.
 	if sum.last == nil || !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, errTorn) {
 		return saved, false, damaged(path, err)
+	}
+	if !errors.Is(err, io.EOF) || len(sum.pending) > 0 {
+		f.logger.Warn("the journal of instances ends in a save that is unfinished or damaged; the node starts from the one before",
+			"file", path, "saved", sum.last.Wall)
 	}
 	return sum.news(), true, nil
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/md5"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -138,7 +139,7 @@ func TestFormat1DataDirectoryOpens(t *testing.T) {
 		_, err := os.Stat(filepath.Join(dir, "instances.db"))
 		return os.IsNotExist(err)
 	}, time.Minute, 10*time.Millisecond, "the journal moves to the present format")
-	moved, _, err := journal.In(dir).Load()
+	moved, _, err := journal.In(dir, slog.Default()).Load()
 	require.NoError(t, err)
 	text, err := json.Marshal(moved)
 	require.NoError(t, err)
