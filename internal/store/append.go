@@ -15,26 +15,33 @@ type appends struct {
 
 	mu      sync.Mutex
 	waiting []appending
+	bytes   int
 }
 
 type appending struct {
+	ctx  context.Context //nolint:containedctx // The entry is dropped if its writer has given up.
 	raw  []byte
 	done chan<- error
 }
 
-// appendLater puts an entry into the log, and sends the outcome to done, which has
-// room for it. After ErrNotLeader or ErrDiskFull the entry is certainly not there.
-func (s *Store) appendLater(raw []byte, done chan<- error) {
-	s.appends.mu.Lock()
-	defer s.appends.mu.Unlock()
-	s.appends.waiting = append(s.appends.waiting, appending{raw, done})
-	nudge(s.appends.wake)
+// appendLater puts an entry into the log, and sends the outcome to done, which has room
+// for it. After ErrNotLeader, ErrDiskFull or errBusy the entry is certainly not there.
+func (s *Store) appendLater(ctx context.Context, raw []byte, done chan<- error) {
+	a := &s.appends
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if len(a.waiting) >= maxPending || a.bytes+len(raw) > maxPendingBytes {
+		done <- errBusy
+		return
+	}
+	a.waiting, a.bytes = append(a.waiting, appending{ctx, raw, done}), a.bytes+len(raw)
+	nudge(a.wake)
 }
 
 // append waits for the outcome of appendLater.
 func (s *Store) append(ctx context.Context, raw []byte) error {
 	done := make(chan error, 1)
-	s.appendLater(raw, done)
+	s.appendLater(ctx, raw, done)
 	return s.receive(ctx, done)
 }
 
@@ -48,15 +55,19 @@ func (s *Store) runAppends() {
 		runtime.Gosched() // Writes that have arrived, but not run yet, get into this batch.
 		s.appends.mu.Lock()
 		batch := s.appends.waiting
-		s.appends.waiting = nil
+		s.appends.waiting, s.appends.bytes = nil, 0
 		s.appends.mu.Unlock()
 		futures := make([]raft.Future, len(batch))
 		for i, a := range batch {
-			futures[i] = s.raft.Apply(a.raw, commitWait)
+			if a.ctx.Err() == nil {
+				futures[i] = s.raft.Apply(a.raw, commitWait)
+			}
 		}
 		go func() {
 			for i, a := range batch {
-				a.done <- appendError(futures[i].Error())
+				if futures[i] != nil {
+					a.done <- appendError(futures[i].Error())
+				}
 			}
 		}()
 	}

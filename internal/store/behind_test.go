@@ -171,3 +171,22 @@ func TestReadersSeeWholeStatesWhileTheFileIsSaved(t *testing.T) {
 	close(done)
 	others.Wait()
 }
+
+func TestACompleteNodeHasItsDataAfterAPowerCut(t *testing.T) {
+	g := newGroup(t, 1, nil)
+	g.nodes[0].write("add", []byte(`"a"`))
+	n, dir := g.newNode(nil), t.TempDir()
+	require.NoError(t, g.nodes[0].SetVote(t.Context(), n.ID(), false))
+	n.sync()
+	require.NoError(t, n.MarkComplete())
+	n.state.saving.Lock()
+	require.NoError(t, os.CopyFS(dir, os.DirFS(n.dir)))
+	n.state.saving.Unlock()
+	require.NoError(t, os.Remove(filepath.Join(dir, appliedFile)))
+	g.nodes[0].stop()
+	n.stop()
+	n.dir = dir
+	n.start()
+	require.Equal(t, 1, n.count("a"))
+	n.stop()
+}

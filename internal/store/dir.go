@@ -199,6 +199,12 @@ func (d *dataDir) Complete() bool { return d.currentIdentity().Complete }
 
 // MarkComplete records that the node has all of its cluster's data.
 func (d *dataDir) MarkComplete() error {
+	if d.Complete() {
+		return nil
+	}
+	if err := d.disk.withBallast(d.state.save); err != nil { // Or a power cut could leave the word without the data.
+		return fmt.Errorf("save the state: %w", err)
+	}
 	return d.updateIdentity(func(id *identity) { id.Complete = true })
 }
 

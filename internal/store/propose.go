@@ -145,7 +145,7 @@ func (s *Store) propose(ctx context.Context, kind string, payload []byte) ([]byt
 func (s *Store) attempt(ctx context.Context, leader peer.ID, c command, done <-chan outcome) ([]byte, error) {
 	submitted := make(chan error, 1)
 	if leader == s.ID() {
-		s.appendLater(c.encode(), submitted)
+		s.appendLater(ctx, c.encode(), submitted)
 	} else {
 		go func() { submitted <- s.submit(leader, c) }()
 	}
@@ -166,7 +166,7 @@ func (s *Store) attempt(ctx context.Context, leader peer.ID, c command, done <-c
 		case err := <-submitted:
 			if errors.Is(err, peer.ErrNotSent) || errors.Is(err, ErrNotLeader) {
 				return nil, errLost
-			} else if errors.Is(err, ErrDiskFull) || errors.Is(err, errStalled) {
+			} else if errors.Is(err, ErrDiskFull) || errors.Is(err, errStalled) || errors.Is(err, errBusy) {
 				return nil, err
 			}
 		case <-changed:
