@@ -61,3 +61,11 @@ func TestAMemberThatIsDownHoldsUpNoCommand(t *testing.T) {
 	nodes[2].upgrade()
 	w.eventually("n3 catches up", func() bool { return nodes[2].get(novelty) != "" })
 }
+
+func TestANewCommandNeedsTheWordOfAMajority(t *testing.T) {
+	nodes := newWorld(t).found("n1", "n2", "n3")
+	nodes[0].upgrade()
+	nodes[1].stop()
+	nodes[2].stop()
+	require.ErrorContains(t, nodes[0].proposeNovelty(t.Context()), "too few nodes answer")
+}
