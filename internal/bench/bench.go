@@ -98,7 +98,7 @@ func rounds(ctx context.Context, opts *Options, w Workload) []Result {
 			}
 			i := (round + turn) % len(opts.Targets) // Each goes first in its turn.
 			label := fmt.Sprintf("%s on %s, round %d of %d", w.Name, opts.Targets[i].Name, round+1, opts.Rounds)
-			runTrial(ctx, opts, opts.Targets[i], w, label, &results[i])
+			runTrial(ctx, opts, opts.Targets[i], w, label, round == 0, &results[i])
 		}
 	}
 	return results

@@ -19,9 +19,6 @@ type fanOut struct {
 	deliveries atomic.Int64
 }
 
-// lacking stands for the first odd version from the one that a subscriber has.
-const lacking = -2
-
 type topic struct {
 	mu      sync.Mutex
 	version int
@@ -29,14 +26,6 @@ type topic struct {
 	has []int
 	// pending are the latest changes, which have not reached everyone. The last made version.
 	pending []change
-}
-
-// ambiguous says whether only one more change can show who has the latest: a
-// subscriber that skips to it would be taken to have an earlier odd version.
-func (t *topic) ambiguous() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.version%2 == 1 && len(t.pending) > 1
 }
 
 type change struct {
@@ -59,14 +48,15 @@ func (f *fanOut) subscribeAll(ctx context.Context, subscribe func(client, topic 
 	})
 }
 
-// begin notes that a topic is about to get its next version.
-func (f *fanOut) begin(i int, due time.Time) {
+// begin notes that a topic is about to get its next version, and returns that.
+func (f *fanOut) begin(i int, due time.Time) (version int) {
 	t := &f.topics[i]
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.version++
 	t.pending = append(t.pending, change{due, f.Subscribers})
 	f.underWay.Add(1)
+	return t.version
 }
 
 // arrived notes that a client has a version of a topic, which stands for all before it too.
@@ -79,9 +69,6 @@ func (f *fanOut) arrived(client, i, version int) error {
 	t := &f.topics[i]
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if version == lacking {
-		version = t.has[seat] | 1
-	}
 	if version > t.version {
 		return wrong("a subscriber got a version of number %d that never was", i)
 	}
@@ -96,17 +83,24 @@ func (f *fanOut) arrived(client, i, version int) error {
 	return nil
 }
 
+// giveUp counts the changes that are still under way with the time that they have taken so far.
+func (f *fanOut) giveUp() {
+	for i := range f.topics {
+		t := &f.topics[i]
+		t.mu.Lock()
+		for _, c := range t.pending {
+			f.took.since(c.due)
+		}
+		t.mu.Unlock()
+	}
+}
+
 // measure makes changes at the trial's rate, to each topic in turn.
 func (f *fanOut) measure(ctx context.Context, change func(topic int, due time.Time) error) error {
 	first := 0
 	run := func(d time.Duration) error {
-		f.paced(ctx, d, func(_, n int, due time.Time) { f.note(change((first+n)%len(f.topics), due)) })
+		f.paced(ctx, d, &f.took, func(_, n int, due time.Time) { f.note(change((first+n)%len(f.topics), due)) })
 		first += int(d.Seconds() * float64(f.Rate))
-		for i := range f.topics {
-			if f.topics[i].ambiguous() {
-				f.note(change(i, time.Now()))
-			}
-		}
 		return f.await(ctx, func() error {
 			// After a wrong push, the right one may never come.
 			if n := f.underWay.Load(); n > 0 && !f.misled.Load() {
@@ -125,6 +119,7 @@ func (f *fanOut) measure(ctx context.Context, change func(topic int, due time.Ti
 	f.say("%d changes a second for %v", f.Rate, f.Duration)
 	var err error
 	spent := f.meter(func() { err = run(f.Duration) })
+	f.giveUp()
 	f.reportLatency(f.took.take())
 	pushes := int(f.deliveries.Load())
 	f.report("pushes", "/s", float64(pushes)/spent.seconds)

@@ -143,14 +143,16 @@ func (f *fleet) count(list []byte, s int) (n int, err error) {
 	return n, nil
 }
 
-// verify waits until every list, decoded in full, has what was last registered.
+// verify waits until every list on every node, decoded in full, has what was last registered.
 func (f *fleet) verify(ctx context.Context) error {
 	if f.fixedReply.Load() {
 		return nil
 	}
-	return f.each(ctx, "checking lists", f.services(), func(s int) error {
+	nodes := len(f.target.Nodes)
+	return f.each(ctx, "checking lists", f.services()*nodes, func(client int) error {
+		s := client / nodes
 		return f.await(ctx, func() error {
-			answer, err := f.protocol.query(s, serviceName(s))
+			answer, err := f.protocol.query(client, serviceName(s))
 			if err != nil {
 				return err
 			}

@@ -61,8 +61,10 @@ func (t *trial) tenant() string {
 }
 
 // connectSDKs connects at least n clients: one connection can hold only one instance of a service.
+// Each node gets as many, so a client's number tells its node.
 func (t *trial) connectSDKs(ctx context.Context, n int, module string) (*sdks, error) {
-	conns, err := t.connect(ctx, max(n, t.ServiceSize), module, nil)
+	nodes := len(t.target.Nodes)
+	conns, err := t.connect(ctx, (max(n, t.ServiceSize)+nodes-1)/nodes*nodes, module, nil)
 	return t.newSDKs(conns), err
 }
 

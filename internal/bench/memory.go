@@ -9,8 +9,6 @@ import (
 )
 
 // holdConnections connects the trial's clients, lets them idle, and reports what each costs.
-// The figures by difference are right only for a server that has just started:
-// one that has been larger before has memory to spare.
 func (t *trial) holdConnections(ctx context.Context) (clients *sdks, idling cost, err error) {
 	connecting := t.meter(func() { clients, err = t.connectSDKs(ctx, t.Connections, "naming") })
 	if err != nil {
@@ -20,7 +18,7 @@ func (t *trial) holdConnections(ctx context.Context) (clients *sdks, idling cost
 	idling = t.meter(func() { clock.Sleep(ctx, t.Duration) })
 	n := float64(len(clients.conns))
 	t.reportServer("resident before", "MB", connecting.resident[0]/megabyte)
-	t.reportServer("memory/connection", "KB", (idling.peak()-connecting.resident[0])/n/kilobyte)
+	t.reportDifference("memory/connection", (idling.peak()-connecting.resident[0])/n/kilobyte)
 	t.reportServer("cpu/connect", "µs", connecting.cpu/n*1e6)
 	t.reportServer("idle cpu", "% of a core", idling.cpu/idling.seconds*100)
 	t.report("connects", "/s", n/connecting.seconds)
@@ -30,6 +28,14 @@ func (t *trial) holdConnections(ctx context.Context) (clients *sdks, idling cost
 		}
 	}
 	return clients, idling, nil
+}
+
+// reportDifference reports memory that was added. That is right only for a server
+// that has just started: one that has been larger before has memory to spare.
+func (t *trial) reportDifference(name string, kilobytes float64) {
+	if t.firstRound {
+		t.reportServer(name, "KB", kilobytes)
+	}
 }
 
 func idle(ctx context.Context, t *trial) error {
@@ -70,8 +76,8 @@ func memory(ctx context.Context, t *trial) error {
 	})
 	n := float64(t.Instances)
 	t.reportServer("cpu/new instance", "µs", filling.cpu/n*1e6)
-	t.reportServer("memory/instance, registered", "KB", (filling.peak()-idling.peak())/n/kilobyte)
-	t.reportServer("memory/instance, under load", "KB", (loaded.peak()-idling.peak())/n/kilobyte)
+	t.reportDifference("memory/instance, registered", (filling.peak()-idling.peak())/n/kilobyte)
+	t.reportDifference("memory/instance, under load", (loaded.peak()-idling.peak())/n/kilobyte)
 	t.report("throughput", "/s", float64(answers)/loaded.seconds)
 	t.reportCost(loaded, answers, "call")
 	return nil

@@ -51,8 +51,8 @@ func (t *trial) flatOut(ctx context.Context, d time.Duration, op operation) (ans
 
 // paced calls step at the trial's rate for d, and gives it the time from which its
 // latency counts. That is when it was due, also if every worker was stuck then: a
-// stall counts against all the calls that it held up.
-func (t *trial) paced(ctx context.Context, d time.Duration, step func(worker, n int, due time.Time)) {
+// stall counts against all the calls that it held up. Those that are never sent go into took.
+func (t *trial) paced(ctx context.Context, d time.Duration, took *latencies, step func(worker, n int, due time.Time)) {
 	total, began := max(1, int(d.Seconds()*float64(t.Rate))), time.Now()
 	var next atomic.Int64
 	var workers sync.WaitGroup
@@ -69,6 +69,7 @@ func (t *trial) paced(ctx context.Context, d time.Duration, step func(worker, n 
 				}
 				if time.Since(due) > t.opts.Patience {
 					t.note(errors.New("a call was not sent, because the server is too far behind the rate"))
+					took.since(due)
 					continue
 				}
 				step(worker, n, due)
@@ -128,10 +129,12 @@ func (t *trial) measureCalls(ctx context.Context, op operation) {
 	}
 	t.say("%d calls a second for %v", t.Rate, t.Duration)
 	var took latencies
-	t.paced(ctx, t.Duration, func(worker, _ int, due time.Time) {
-		_, err := op(worker)
+	t.paced(ctx, t.Duration, &took, func(worker, _ int, due time.Time) {
+		if _, err := op(worker); err != nil {
+			t.note(err)
+			due = time.Now().Add(-t.opts.Patience) // A quick refusal is no quick answer.
+		}
 		took.since(due)
-		t.note(err)
 	})
 	t.reportLatency(took.take())
 }

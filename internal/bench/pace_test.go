@@ -1,6 +1,9 @@
 package bench
 
 import (
+	"errors"
+	"fmt"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -26,7 +29,7 @@ func TestAStallCountsAgainstEveryCallItHeldUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		trial := newTestTrial(Load{Concurrency: 1, Rate: 100})
 		var took latencies
-		trial.paced(t.Context(), 10*time.Second, func(_, n int, due time.Time) {
+		trial.paced(t.Context(), 10*time.Second, &took, func(_, n int, due time.Time) {
 			if n == 500 {
 				time.Sleep(2 * time.Second)
 			}
@@ -47,8 +50,8 @@ func TestAChangeEndsWithItsLastSubscriber(t *testing.T) {
 		require.ErrorIs(t, out.arrived(2, 1, 1), errWrong)
 		out.begin(1, time.Now())
 		time.Sleep(time.Second)
-		require.NoError(t, out.arrived(2, 1, lacking))
-		require.NoError(t, out.arrived(2, 1, lacking))
+		require.NoError(t, out.arrived(2, 1, 1))
+		require.NoError(t, out.arrived(2, 1, 1))
 		out.begin(1, time.Now())
 		require.NoError(t, out.arrived(2, 1, 2))
 		require.Empty(t, out.took.take())
@@ -57,4 +60,34 @@ func TestAChangeEndsWithItsLastSubscriber(t *testing.T) {
 		require.Equal(t, []time.Duration{2 * time.Second, time.Second}, out.took.take())
 		require.Zero(t, out.underWay.Load())
 	})
+}
+
+func TestFailuresDoNotFlatterTheLatency(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		trial := newTestTrial(Load{Concurrency: 1, Rate: 10, Duration: time.Second})
+		trial.measureCalls(t.Context(), func(int) (int, error) { return 0, errors.New("refused") })
+		require.InDelta(t, 60_000, trial.value("p50"), 1)
+
+		out := newTestTrial(Load{Subscribers: 1, Connections: 1}).newFanOut(1)
+		out.begin(0, time.Now())
+		time.Sleep(time.Minute)
+		out.giveUp()
+		require.Equal(t, []time.Duration{time.Minute}, out.took.take())
+	})
+}
+
+func TestEveryVersionOfAListCanBeToldApart(t *testing.T) {
+	fleet := newTestTrial(Load{Instances: 3, ServiceSize: 3}).newFleet(nil)
+	lists := &versions{fleet: fleet, latest: make([]atomic.Pointer[readList], 1)}
+	for want, revs := range []map[int]int{{0: 0, 1: 0, 2: 0}, {1: 0, 2: 0}, {0: 2, 1: 0, 2: 0}, {0: 2, 2: 0}, {0: 2, 1: 4, 2: 0}, {1: 4, 2: 0}} {
+		list := `{"hosts":[`
+		for i, rev := range revs {
+			list += fmt.Sprintf(`{"ip":"%v","metadata":{"rev":"%09d"}},`, addressOf(i), rev)
+		}
+		for range 2 {
+			got, err := lists.of([]byte(list+"]}"), 0)
+			require.NoError(t, err)
+			require.Equal(t, want, got)
+		}
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/md5"
 	"encoding/hex"
+	"fmt"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -14,11 +15,15 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 )
 
-// push has one instance of each service leave, and come back on a new address,
-// again and again. Even versions of a list have that instance, with the version
-// in its metadata, and odd ones lack it. Since all odd versions look alike, each
-// counts as the one after the last that the subscriber had.
+// push has two instances of each service take turns to leave, and to come back on a
+// new address with the version of the list in their metadata. So a list's version is
+// the highest there, and one more if an instance is missing. Both are on one node,
+// which keeps the changes in order.
 func push(ctx context.Context, t *trial) error {
+	nodes := len(t.target.Nodes)
+	if t.ServiceSize <= nodes {
+		return fmt.Errorf("this workload needs services of at least %d instances", nodes+1)
+	}
 	providers, err := t.connectSDKs(ctx, t.Concurrency, "naming")
 	if err != nil {
 		return err
@@ -46,15 +51,16 @@ func push(ctx context.Context, t *trial) error {
 		return err
 	}
 	err = out.measure(ctx, func(s int, due time.Time) error {
-		i := s*t.ServiceSize + s%t.ServiceSize
-		in := &f.instances[i]
-		in.Lock()
-		defer in.Unlock()
-		out.begin(s, due)
-		if in.rev++; in.rev%2 == 1 {
+		first := s*t.ServiceSize + s%(t.ServiceSize-nodes)
+		f.instances[first].Lock() // It stands for both.
+		defer f.instances[first].Unlock()
+		version := out.begin(s, due)
+		i := first + (version-1)/2%2*nodes
+		if version%2 == 1 {
 			return f.deregister(i)
 		}
-		in.moves++
+		f.instances[i].rev = version
+		f.instances[i].moves++
 		return f.register(i)
 	})
 	if err != nil {
@@ -113,17 +119,16 @@ func (v *versions) of(push []byte, s int) (version int, err error) {
 	if latest := v.latest[s].Load(); latest != nil && bytes.Equal(latest.hosts, hosts) {
 		return latest.version, nil
 	}
-	switch n, err := v.count(hosts, s); {
-	case err != nil:
+	n, err := v.count(hosts, s)
+	if err != nil {
 		return 0, err
-	case n == v.ServiceSize-1:
-		version = lacking
-	case n != v.ServiceSize:
+	} else if n < v.ServiceSize-1 {
 		return 0, wrong("a push of %s has %d of its %d instances", serviceName(s), n, v.ServiceSize)
 	}
-	for rev, rest := link.Member(hosts, `"rev":"`); rev != nil && version == 0; rev, rest = link.Member(rest, `"rev":"`) {
-		version = max(0, numberIn(rev, ""))
+	for rev, rest := link.Member(hosts, `"rev":"`); rev != nil; rev, rest = link.Member(rest, `"rev":"`) {
+		version = max(version, numberIn(rev, ""))
 	}
+	version += v.ServiceSize - n
 	v.latest[s].Store(&readList{bytes.Clone(hosts), version})
 	return version, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -11,8 +12,10 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/clock"
 )
 
+var errNotRestarted = errors.New("the server was not restarted")
+
 // restart fills the server and waits for somebody to restart it. The time runs
-// from the loss of the connections until a config is read right again.
+// from the loss of the first connection until a config is read right again.
 func restart(ctx context.Context, t *trial) error {
 	clients, err := t.connectSDKs(ctx, t.Concurrency, "naming")
 	if err != nil {
@@ -36,12 +39,11 @@ func restart(ctx context.Context, t *trial) error {
 	}
 	clock.Sleep(ctx, min(2*time.Second, t.opts.WarmUp))
 	t.say("restart the server now, within %v", t.Duration)
-	select {
-	case <-clients.conns[0].Done():
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(t.Duration):
-		return errors.New("the server was not restarted")
+	ended := func(c *link.Conn) bool { return c.Err() != nil }
+	for deadline := time.Now().Add(t.Duration); !slices.ContainsFunc(clients.conns, ended); {
+		if time.Now().After(deadline) || !clock.Sleep(ctx, 10*time.Millisecond) {
+			return errNotRestarted
+		}
 	}
 	lost := time.Now()
 	link.Close(clients.conns...)
@@ -54,14 +56,18 @@ func restart(ctx context.Context, t *trial) error {
 
 func awaitReturn(ctx context.Context, s *shelf, clients *sdks) error {
 	s.say("waiting for the server")
+	wasDown := false // A server that only dropped a connection has not restarted.
 	for deadline := time.Now().Add(s.Duration); ; clock.Sleep(ctx, 20*time.Millisecond) {
 		conn, err := s.dial(ctx, 0, "naming", nil)
 		if err == nil {
 			clients.conns[0] = conn
-			if err = s.read(0, s.Configs-1); err == nil {
+			if err = s.read(0, s.Configs-1); err == nil && wasDown {
 				return nil
 			}
 			link.Close(conn)
+		}
+		if wasDown = wasDown || err != nil; !wasDown && time.Now().After(deadline) {
+			return errNotRestarted
 		}
 		if ctx.Err() != nil || time.Now().After(deadline) {
 			return fmt.Errorf("the server did not come back: %w", err)

@@ -45,21 +45,22 @@ func (t *trial) newShelf(ctx context.Context, p protocol) (*shelf, error) {
 
 // clear removes the configs. They would stay for good, so it outlasts a lost connection.
 func (s *shelf) clear(ctx context.Context) error {
-	clients, overGRPC := s.protocol.(*sdks)
-	if overGRPC && slices.ContainsFunc(clients.conns, func(c *link.Conn) bool { return c.Err() != nil }) {
-		err := s.await(ctx, func() (err error) {
-			s.protocol, err = s.connectSDKs(ctx, s.Concurrency, "config")
+	return s.await(ctx, func() error {
+		clients, overGRPC := s.protocol.(*sdks)
+		if overGRPC && slices.ContainsFunc(clients.conns, func(c *link.Conn) bool { return c.Err() != nil }) {
+			fresh, err := s.connectSDKs(ctx, s.Concurrency, "config")
+			if err != nil {
+				return err
+			}
+			s.protocol = fresh
+		}
+		return s.each(ctx, "removing configs", s.Configs, func(i int) (err error) {
+			if s.configs[i].stored {
+				err = s.protocol.remove(i, dataID(i))
+				s.configs[i].stored = err != nil
+			}
 			return err
 		})
-		if err != nil {
-			return err
-		}
-	}
-	return s.each(ctx, "removing configs", s.Configs, func(i int) error {
-		if !s.configs[i].stored {
-			return nil
-		}
-		return s.await(ctx, func() error { return s.protocol.remove(i, dataID(i)) })
 	})
 }
 
@@ -87,9 +88,10 @@ func (s *shelf) read(client, i int) error {
 	return err
 }
 
-// verify waits until every config reads as it was last published.
+// verify waits until every config reads on every node as it was last published.
 func (s *shelf) verify(ctx context.Context) error {
-	return s.each(ctx, "checking configs", s.Configs, func(i int) error {
-		return s.await(ctx, func() error { return s.read(i+1, i) })
+	nodes := len(s.target.Nodes)
+	return s.each(ctx, "checking configs", s.Configs*nodes, func(n int) error {
+		return s.await(ctx, func() error { return s.read(n+1, n/nodes) })
 	})
 }

@@ -76,15 +76,23 @@ func storm(ctx context.Context, t *trial) error {
 	t.greetTimeout = sdkGreetTimeout
 	c.watching.Store(true)
 	began := time.Now()
+	var gaveUp atomic.Bool
 	spent := t.meter(func() {
 		link.Close(c.clients.conns...)
 		var clients sync.WaitGroup
 		for i := range t.Instances {
-			clients.Go(func() { t.note(c.rejoin(ctx, i)) })
+			clients.Go(func() {
+				if err := c.rejoin(ctx, i); err != nil {
+					t.note(err)
+					gaveUp.Store(true)
+				}
+			})
 		}
 		clients.Wait()
 	})
-	t.report("all registered", "s", spent.seconds)
+	if !gaveUp.Load() {
+		t.report("all registered", "s", spent.seconds)
+	}
 	t.report("retries", "", float64(c.retries.Load()))
 	t.reportCost(spent, t.Instances, "client")
 	t.say("watching the lists until %v have passed", t.Duration)

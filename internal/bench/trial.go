@@ -36,12 +36,13 @@ func wrong(format string, args ...any) error {
 // A trial is one round of one workload on one target.
 type trial struct {
 	Load
-	opts   *Options
-	target Target
-	label  string
-	group  string // Holds everything that the trial makes.
-	token  string
-	web    *web
+	opts       *Options
+	target     Target
+	label      string
+	firstRound bool
+	group      string // Holds everything that the trial makes.
+	token      string
+	web        *web
 	// greetTimeout is how long a client tries to connect.
 	greetTimeout time.Duration
 	// fixedReply is set if the server is the bare baseline, whose answers say nothing.
@@ -58,9 +59,9 @@ type trial struct {
 	result  *Result
 }
 
-func runTrial(ctx context.Context, opts *Options, target Target, w Workload, label string, result *Result) {
+func runTrial(ctx context.Context, opts *Options, target Target, w Workload, label string, first bool, result *Result) {
 	t := &trial{
-		Load: w.load, opts: opts, target: target, label: label, result: result, greetTimeout: opts.Patience,
+		Load: w.load, opts: opts, target: target, label: label, firstRound: first, result: result, greetTimeout: opts.Patience,
 		group: "rollcall-bench-" + strings.ToLower(rand.Text()[:8]),
 	}
 	t.web = newWeb(t)
@@ -217,9 +218,12 @@ func (t *trial) each(ctx context.Context, doing string, n int, step func(i int) 
 
 // await repeats step until it succeeds, for a server may show a write only after a while.
 func (t *trial) await(ctx context.Context, step func() error) error {
-	deadline := time.Now().Add(t.opts.Patience)
+	var deadline time.Time // From the first failure, since a step may be long.
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
 		err := step()
+		if deadline.IsZero() {
+			deadline = time.Now().Add(t.opts.Patience)
+		}
 		if err == nil || time.Now().After(deadline) {
 			return err
 		}

@@ -202,9 +202,6 @@ func Close(conns ...*Conn) {
 	}
 }
 
-// Done is closed when the connection has ended.
-func (c *Conn) Done() <-chan struct{} { return c.ended }
-
 // Err says why the connection ended. It is nil until then.
 func (c *Conn) Err() error {
 	c.mu.Lock()
