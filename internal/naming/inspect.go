@@ -46,7 +46,7 @@ type Subscriber struct {
 	Current bool          `json:"current"`
 	Behind  time.Duration `json:"behind,omitempty"`
 	// Has are those of the Addrs that are in the last list it is known to have,
-	// or in a push that it may have: all of them if it has acknowledged none.
+	// or in a push that it may have: all of them if that cannot be told.
 	Has []registry.Addr `json:"has,omitempty"`
 	// Acked is true if it is known to have any list, and Age how long ago that was.
 	Acked bool          `json:"acked"`
@@ -95,7 +95,7 @@ func (s *Service) describe(sub *subscription, addrs []registry.Addr) Subscriber 
 	if d.Acked && sub.via != ViaUDP && sub.sent != nil {
 		resting := s.now.Ran < sub.topic.restUntil // Then the topic's view may yet be sent.
 		d.Has = slices.DeleteFunc(slices.Clone(addrs), func(a registry.Addr) bool {
-			return !sub.has.Lists(a) && !sub.sent.Lists(a) && (!resting || !sub.topic.view.Lists(a))
+			return !sub.unsure && !sub.has.Lists(a) && !sub.sent.Lists(a) && (!resting || !sub.topic.view.Lists(a))
 		})
 	}
 	if !d.Current {

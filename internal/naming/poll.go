@@ -2,6 +2,7 @@ package naming
 
 import (
 	"hash/maphash"
+	"net/netip"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
@@ -32,7 +33,7 @@ type Poll struct {
 type pollerKey struct {
 	service                 registry.ServiceKey
 	clusters, ip, app, conn string
-	udpPort                 int
+	datagramsTo             netip.AddrPort
 }
 
 // Poll returns a list, and remembers who asked.
@@ -48,7 +49,7 @@ func (s *Service) Poll(p Poll) (List, error) {
 func (s *Service) poll(p Poll, client *auth.Client) List {
 	key := pollerKey{service: p.Service, clusters: p.Clusters, ip: client.IP, app: client.App, conn: client.ConnID}
 	if p.Sink != nil {
-		key.udpPort = p.UDPPort
+		key.datagramsTo = netip.AddrPortFrom(client.Remote.Addr(), uint16(p.UDPPort))
 	}
 	id := maphash.Comparable(s.seed, key)
 	sub := s.pollers[id]
@@ -57,7 +58,7 @@ func (s *Service) poll(p Poll, client *auth.Client) List {
 			return s.list(p.Service, p.Clusters)
 		}
 		sub = &subscription{via: ViaPoll, clusters: p.Clusters, polledAt: s.now.Ran}
-		if key.udpPort != 0 {
+		if key.datagramsTo.Port() != 0 {
 			sub.via = ViaUDP
 			sub.outbox = s.datagramOutbox(p.Sink)
 		}

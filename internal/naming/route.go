@@ -57,6 +57,7 @@ func (s *Service) nextPush(sub *subscription) (list List, due bool) {
 		return list, false
 	}
 	s.fallBehind(sub)
+	sub.unsure = sub.unsure || sub.sent != nil && sub.sent != sub.has && sub.sent != list.Outline
 	sub.repeat, sub.sent = false, list.Outline
 	return list, true
 }

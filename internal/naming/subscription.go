@@ -73,12 +73,14 @@ type subscription struct {
 	// has is the view that the client acknowledged or was answered last, at hadAt.
 	has   *registry.Outline
 	hadAt time.Duration
-	// sent is the view of the last push, acknowledged or not.
+	// sent is the view of the last push, acknowledged or not. unsure is set if
+	// another before it went unacknowledged, which the client may have too.
 	sent *registry.Outline
 	// staleAt is when it fell behind. repeat asks for a push even if it has not.
 	staleAt  time.Duration
 	stale    bool
 	repeat   bool
+	unsure   bool
 	settling *time.Timer
 
 	polledAt, pollEvery time.Duration
@@ -171,7 +173,7 @@ func (s *Service) repeat(sub *subscription) {
 
 // acked notes what a client has. If that is out of date, its next push says so.
 func (s *Service) acked(sub *subscription, view *registry.Outline) {
-	sub.has, sub.hadAt, sub.staleAt, sub.stale = view, s.now.Ran, s.now.Ran, false
+	sub.has, sub.hadAt, sub.staleAt, sub.stale, sub.unsure = view, s.now.Ran, s.now.Ran, false, false
 }
 
 // resumeDenied catches up the subscribers that may be pushed to again.

@@ -2,6 +2,7 @@ package naming_test
 
 import (
 	"context"
+	"net/netip"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -102,5 +103,41 @@ func TestDatagramsStopWhenThePollingDoes(t *testing.T) {
 		wait(time.Second)
 		require.EqualValues(t, 2, sent.Load())
 		require.Zero(t, f.nodes[0].Stats().Pollers)
+	})
+}
+
+func TestASubscriberMayHaveAnyListThatItDidNotAcknowledge(t *testing.T) {
+	inFleet(t, 1, func(t *testing.T, f *fleet) {
+		f.connect(0).register(instance(1, true))
+		subscriber, provider := f.connect(0).subscribe(), f.connect(0)
+		wait(5 * time.Second)
+		subscriber.setDeaf(true)
+		provider.register(instance(2, true))
+		wait(time.Second)
+		require.NoError(t, provider.Deregister(nobody, at(2)))
+		question := naming.Question{Service: orders, Addrs: []registry.Addr{at(2).Addr}}
+		wait(20 * time.Second)
+		require.Equal(t, question.Addrs, f.nodes[0].Inspect(t.Context(), question)[0].Answer.Subscribers[0].Has)
+
+		subscriber.setDeaf(false)
+		wait(10 * time.Second)
+		require.Empty(t, f.nodes[0].Inspect(t.Context(), question)[0].Answer.Subscribers[0].Has)
+	})
+}
+
+func TestPollersThatDeclareOneAddressEachGetDatagrams(t *testing.T) {
+	inFleet(t, 1, func(t *testing.T, f *fleet) {
+		var sent [2]atomic.Int32
+		for i, from := range []string{"127.0.0.2:9", "127.0.0.3:9"} {
+			_, err := f.nodes[0].Poll(naming.Poll{
+				Service: orders, Client: auth.Client{IP: "127.0.0.1", Remote: netip.MustParseAddrPort(from)}, UDPPort: 9,
+				Allowed: func(registry.ServiceKey) bool { return true },
+				Sink:    push.Waiting(t.Context(), func(context.Context, naming.List) error { sent[i].Add(1); return nil }),
+			})
+			require.NoError(t, err)
+		}
+		f.connect(0).register(instance(1, true))
+		wait(time.Second)
+		require.Equal(t, []int32{1, 1}, []int32{sent[0].Load(), sent[1].Load()})
 	})
 }
