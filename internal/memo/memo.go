@@ -15,30 +15,45 @@ const limit = 16
 // A Table belongs to one value. The zero value is ready.
 type Table struct {
 	mu      sync.Mutex
-	entries weak.Pointer[[]entry]
+	entries weak.Pointer[[]*entry]
 }
 
-type entry struct{ key, value any }
+type entry struct {
+	key any
+
+	mu    sync.Mutex // Held while the value is built.
+	value any
+}
 
 // Get returns what build returns, which may be from an earlier call with an equal
-// key. Each use has a key type of its own. build must not use the table.
+// key. Each use has a key type of its own.
 func Get[K comparable, V any](t *Table, key K, build func() V) V {
+	e := entryOf(t, key)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.value == nil {
+		e.value = build()
+	}
+	value, _ := e.value.(V)
+	return value
+}
+
+func entryOf[K comparable](t *Table, key K) *entry {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	entries := t.entries.Value()
 	if entries == nil {
-		entries = new([]entry)
+		entries = new([]*entry)
 		t.entries = weak.Make(entries)
 	}
 	for _, e := range *entries {
 		if k, ok := e.key.(K); ok && k == key {
-			value, _ := e.value.(V)
-			return value
+			return e
 		}
 	}
-	value := build()
+	e := &entry{key: key}
 	if len(*entries) < limit {
-		*entries = append(*entries, entry{key, value})
+		*entries = append(*entries, e)
 	}
-	return value
+	return e
 }

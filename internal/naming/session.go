@@ -149,6 +149,7 @@ func (c *Session) Unsubscribe(key registry.ServiceKey, clusters string) (list Li
 		list = s.list(key, clusters)
 		if sub := c.subscription(key, clusters); sub != nil {
 			c.unlink(sub)
+			c.outbox.Forget(sub)
 			s.detach(sub)
 			c.count--
 		}

@@ -37,8 +37,8 @@ type Outbox[K comparable] struct {
 	policy   Policy
 
 	mu      sync.Mutex
-	keys    map[K]state // Invariant: each key here is in queue or counts as awaited.
-	queue   queue[K]
+	keys    map[K]state // Invariant: each key here is awaited, or else in queue.
+	queue   queue[K]    // It may also have keys that were forgotten.
 	awaited int
 	// ordered is set from when a round is ordered until it has ended and rested, so there is one at most.
 	ordered, closed bool
@@ -47,6 +47,7 @@ type Outbox[K comparable] struct {
 type state struct {
 	stale     bool // The key changed after its last attempt began.
 	forgotten bool
+	awaited   bool
 	failures  int
 }
 
@@ -62,8 +63,8 @@ func (o *Outbox[K]) MarkStale(key K) {
 	if o.keys == nil {
 		o.keys = map[K]state{}
 	}
-	_, known := o.keys[key]
-	if o.keys[key] = (state{stale: true}); !known {
+	s, known := o.keys[key]
+	if o.keys[key] = (state{stale: true, awaited: s.awaited}); !known {
 		o.queue.add(key)
 		o.order()
 	}
@@ -73,8 +74,18 @@ func (o *Outbox[K]) MarkStale(key K) {
 func (o *Outbox[K]) Forget(key K) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if _, known := o.keys[key]; known {
-		o.keys[key] = state{forgotten: true}
+	if o.keys[key].awaited {
+		o.keys[key] = state{forgotten: true, awaited: true}
+		return
+	}
+	// While the client does not read, nothing else takes keys off the queue.
+	if delete(o.keys, key); o.queue.len() > 2*len(o.keys) {
+		o.queue = queue[K]{}
+		for key, s := range o.keys {
+			if !s.awaited {
+				o.queue.add(key)
+			}
+		}
 	}
 }
 
@@ -131,13 +142,12 @@ func (o *Outbox[K]) next() (key K, ok bool) {
 	defer o.mu.Unlock()
 	for o.canSend() {
 		key = o.queue.take()
-		if s := o.keys[key]; !s.forgotten {
-			s.stale = false
+		if s, known := o.keys[key]; known && !s.awaited {
+			s.stale, s.awaited = false, true
 			o.keys[key] = s
 			o.awaited++
 			return key, true
 		}
-		delete(o.keys, key)
 	}
 	return key, false
 }
@@ -146,7 +156,7 @@ func (o *Outbox[K]) settle(key K, acked bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	s := o.keys[key]
-	if !s.stale && !acked {
+	if s.awaited = false; !s.stale && !acked && !s.forgotten {
 		s.failures++
 		s.stale = s.failures != o.policy.Attempts
 	}

@@ -162,3 +162,22 @@ func TestOnlyASwampedNodeGathersPushes(t *testing.T) {
 		require.EqualValues(t, key, watched.pushes.Load())
 	})
 }
+
+func TestKeysThatAStuckClientForgetsTakeNoMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &socket{flushes: make(chan []int)}
+		o := NewOutbox(new(Couriers), Policy{}, s)
+		o.MarkStale(0)
+		synctest.Wait()
+		o.MarkStale(1)
+		for key := range 10_000 {
+			o.MarkStale(2 + key%100)
+			o.Forget(2 + key%100)
+		}
+		o.MarkStale(2)
+		require.Len(t, o.keys, 2)
+		require.Less(t, o.queue.len(), 5)
+		require.Equal(t, []int{0}, <-s.flushes)
+		require.Equal(t, []int{1, 2}, <-s.flushes)
+	})
+}

@@ -107,15 +107,20 @@ func (c *conn) expirePushes() {
 	var late []uint64
 	c.mu.Lock()
 	for id, a := range c.acks {
-		if a.sweeps--; a.sweeps < 0 {
+		if a.sweeps--; a.sweeps == -1 {
 			late = append(late, id)
 		}
 		c.acks[id] = a
 	}
 	c.mu.Unlock()
-	for _, id := range late {
-		c.resolve(id, context.DeadlineExceeded)
+	if len(late) == 0 {
+		return
 	}
+	go func() { // Each takes the registry's lock, which the sweep must not wait for.
+		for _, id := range late {
+			c.resolve(id, context.DeadlineExceeded)
+		}
+	}()
 }
 
 // readAck judges an ack by its id and result code alone: the Go and Python SDKs

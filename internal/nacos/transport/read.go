@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/net/http2"
@@ -144,8 +145,8 @@ func (b *burst) Read(p []byte) (int, error) {
 		if n > 0 {
 			b.heard = true
 			return n, nil // An error comes again.
-		} else if failure, ok := errors.AsType[net.Error](err); !ok || !failure.Timeout() {
-			return 0, err
+		} else if failure, ok := errors.AsType[net.Error](err); !ok || !failure.Timeout() || errors.Is(err, syscall.ETIMEDOUT) {
+			return 0, err // It is not our deadline that has passed.
 		}
 		if b.between && !b.heard {
 			return 0, cmp.Or(socket.SetReadDeadline(time.Time{}), errQuiet)
