@@ -129,8 +129,10 @@ func TestAllNodesRestartTogetherOverSlowLinks(t *testing.T) {
 	l := newLab(t)
 	c := harness.StartCluster(t, 3, l.host)
 	services := numbered("service", 50)
+	var providers []*harness.Provider
 	for range 20 {
 		client, provider := gosdk.Naming(t, c.Addrs()), l.provider()
+		providers = append(providers, provider)
 		for _, service := range services {
 			gosdk.Register(t, client, service, provider)
 		}
@@ -146,6 +148,10 @@ func TestAllNodesRestartTogetherOverSlowLinks(t *testing.T) {
 		})
 		for _, n := range c {
 			awaitListed(t, n, 1000, services...)
+		}
+		// The Go SDK 2.3.2 can deadlock if it loses its server in the middle of a replay.
+		for _, service := range services {
+			c[0].WaitRegistered(service, providers...)
 		}
 	}
 }
