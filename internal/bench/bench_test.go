@@ -46,8 +46,9 @@ func run(ctx context.Context, opts bench.Options) (results []bench.Result, err e
 
 // at calls do when the first step is announced whose line has text.
 func at(opts *bench.Options, text string, do func()) {
-	once := sync.OnceFunc(do)
+	once, before := sync.OnceFunc(do), opts.Progress
 	opts.Progress = func(line string) {
+		before(line)
 		if strings.Contains(line, text) {
 			once()
 		}
@@ -208,21 +209,10 @@ func TestRestartIsTimed(t *testing.T) {
 	n := nodetest.Start(t)
 	opts := small(targetOf(n), "restart")
 	opts.Load.Duration = 2 * time.Minute
-	asked, ended := make(chan struct{}), make(chan error, 1)
-	at(&opts, "restart the server now", func() { close(asked) })
-	var results []bench.Result
-	go func() {
-		var err error
-		results, err = run(t.Context(), opts)
-		ended <- err
-	}()
-	select {
-	case <-asked:
-	case err := <-ended:
-		require.Fail(t, "the workload ended early", err)
-	}
-	n.Restart()
-	require.NoError(t, <-ended)
+	at(&opts, "restart the server now", func() { require.NoError(t, n.Stop()) })
+	at(&opts, "the server is down", n.Restart)
+	results, err := run(t.Context(), opts)
+	require.NoError(t, err)
 	require.Positive(t, figure(t, results[0], "serving again").Median)
 	requireClean(t, n)
 }

@@ -55,7 +55,6 @@ func restart(ctx context.Context, t *trial) error {
 }
 
 func awaitReturn(ctx context.Context, s *shelf, clients *sdks) error {
-	s.say("waiting for the server")
 	wasDown := false // A server that only dropped a connection has not restarted.
 	for deadline := time.Now().Add(s.Duration); ; clock.Sleep(ctx, 20*time.Millisecond) {
 		conn, err := s.dial(ctx, 0, "naming", nil)
@@ -66,7 +65,11 @@ func awaitReturn(ctx context.Context, s *shelf, clients *sdks) error {
 			}
 			link.Close(conn)
 		}
-		if wasDown = wasDown || err != nil; !wasDown && time.Now().After(deadline) {
+		if err != nil && !wasDown {
+			wasDown = true
+			s.say("the server is down")
+		}
+		if !wasDown && time.Now().After(deadline) {
 			return errNotRestarted
 		}
 		if ctx.Err() != nil || time.Now().After(deadline) {
