@@ -55,19 +55,24 @@ func (c *Cluster) allKnow(ctx context.Context, kind string) error {
 	c.roster.refresh()
 	doubtful := slices.DeleteFunc(c.net.Members(), func(m peer.Member) bool { return m.ID == c.net.id || c.links.knows(m.ID, kind) })
 	var behind []string
-	voters, silent := c.store.Voters(), 0
+	voters, downVoters, unsure := c.store.Voters(), 0, false
 	for _, r := range c.reporter.gather(ctx, doubtful, 0) {
-		if r.Err == nil && !slices.Contains(r.Answer.Commands, kind) {
-			behind = append(behind, r.Member.Address)
-		} else if r.Err != nil && slices.Contains(voters, r.Member.ID) {
-			silent++
+		switch {
+		case r.Err == nil:
+			if !slices.Contains(r.Answer.Commands, kind) {
+				behind = append(behind, r.Member.Address)
+			}
+		case c.links.failure(r.Member.ID) == nil: // One failed call does not show that it is down.
+			unsure = true
+		case slices.Contains(voters, r.Member.ID):
+			downVoters++
 		}
 	}
 	if len(behind) > 0 {
 		slices.Sort(behind)
 		return ErrNotUpgraded.Withf("upgrade %s first: the version there does not know the command %q", strings.Join(behind, " and "), kind)
 	}
-	if silent > (len(voters)-1)/2 { // If they all stalled, there would be no quorum that applies the log.
+	if unsure || downVoters > (len(voters)-1)/2 { // If they all stalled, there would be no quorum that applies the log.
 		return durable.ErrNoQuorum.Withf("too few nodes answer to tell whether the cluster knows the command %q", kind)
 	}
 	return ctx.Err() // Otherwise a caller that gave up would make every member look down.

@@ -181,6 +181,19 @@ func (l *links) reachable() (ids []peer.ID) {
 	return ids
 }
 
+// relaysTo lists the other members that are not lost, those that missed a ping last.
+func (l *links) relaysTo(target peer.ID) (ids []peer.ID) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for id, w := range l.all {
+		if id != target && !w.lost() {
+			ids = append(ids, id)
+		}
+	}
+	slices.SortFunc(ids, func(a, b peer.ID) int { return cmp.Compare(l.all[a].misses, l.all[b].misses) })
+	return ids
+}
+
 // knows reports whether a member named a kind of command in its last answer.
 func (l *links) knows(id peer.ID, kind string) bool {
 	l.mu.Lock()

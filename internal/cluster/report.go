@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -110,7 +109,7 @@ func (r *reporter) ask(ctx context.Context, q question) (report, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
-	for _, relay := range slices.DeleteFunc(r.links.reachable(), func(id peer.ID) bool { return id == q.Of }) {
+	for _, relay := range r.links.relaysTo(q.Of) {
 		if answer, err := r.reports.Call(ctx, relay, q); err == nil {
 			return answer, nil
 		}
