@@ -80,12 +80,12 @@ func TestEveryVersionOfAListCanBeToldApart(t *testing.T) {
 	fleet := newTestTrial(Load{Instances: 3, ServiceSize: 3}).newFleet(nil)
 	lists := &versions{fleet: fleet, latest: make([]atomic.Pointer[readList], 1)}
 	for want, revs := range []map[int]int{{0: 0, 1: 0, 2: 0}, {1: 0, 2: 0}, {0: 2, 1: 0, 2: 0}, {0: 2, 2: 0}, {0: 2, 1: 4, 2: 0}, {1: 4, 2: 0}} {
-		list := `{"hosts":[`
+		list := []byte(`{"hosts":[`)
 		for i, rev := range revs {
-			list += fmt.Sprintf(`{"ip":"%v","metadata":{"rev":"%09d"}},`, addressOf(i), rev)
+			list = fmt.Appendf(list, `{"ip":"%v","metadata":{"rev":"%09d"}},`, addressOf(i), rev)
 		}
 		for range 2 {
-			got, err := lists.of([]byte(list+"]}"), 0)
+			got, err := lists.of(append(list, "]}"...), 0)
 			require.NoError(t, err)
 			require.Equal(t, want, got)
 		}
