@@ -51,13 +51,13 @@ func TestIstioAcceptsAndFollowsTheEntries(t *testing.T) {
 	await := func(want string) {
 		t.Helper()
 		harness.Eventually(t, want, func() error {
-			got := fmt.Sprint("synced=", client.HasSynced())
+			got := fmt.Append(nil, "synced=", client.HasSynced())
 			if entry := store.Get(gvk.ServiceEntry, "http.orders.default-group.public.nacos", "rollcall"); entry != nil {
 				for _, e := range entry.Spec.(*networking.ServiceEntry).GetEndpoints() {
-					got += fmt.Sprint(" ", e.GetWeight(), e.GetLabels()["zone"])
+					got = fmt.Append(got, " ", e.GetWeight(), e.GetLabels()["zone"])
 				}
 			}
-			return harness.Same([]string{got}, []string{want})
+			return harness.Same([]string{string(got)}, []string{want})
 		})
 		entries := store.List(gvk.ServiceEntry, "")
 		require.Len(t, entries, 3)
