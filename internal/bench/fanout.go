@@ -16,16 +16,22 @@ type fanOut struct {
 	topics     []topic
 	took       latencies
 	underWay   atomic.Int64 // Changes that some subscriber lacks.
+	setBack    atomic.Int64 // Subscribers whose last version was older than one before it.
 	deliveries atomic.Int64
 }
 
 type topic struct {
 	mu      sync.Mutex
 	version int
-	// has is the version that each subscriber has, in the order of their seats.
-	has []int
+	seats   []seat
 	// pending are the latest changes, which have not reached everyone. The last made version.
 	pending []change
+}
+
+// A seat is one subscriber of a topic.
+type seat struct {
+	newest  int // Of the versions that it got.
+	setBack bool
 }
 
 type change struct {
@@ -36,7 +42,7 @@ type change struct {
 func (t *trial) newFanOut(topics int) *fanOut {
 	f := &fanOut{trial: t, topics: make([]topic, topics)}
 	for i := range f.topics {
-		f.topics[i].has = make([]int, t.Subscribers)
+		f.topics[i].seats = make([]seat, t.Subscribers)
 	}
 	return f
 }
@@ -61,8 +67,8 @@ func (f *fanOut) begin(i int, due time.Time) (version int) {
 
 // arrived notes that a client has a version of a topic, which stands for all before it too.
 func (f *fanOut) arrived(client, i, version int) error {
-	seat := ((client-i*f.Subscribers)%f.Connections + f.Connections) % f.Connections
-	if i < 0 || i >= len(f.topics) || seat >= f.Subscribers {
+	n := ((client-i*f.Subscribers)%f.Connections + f.Connections) % f.Connections
+	if i < 0 || i >= len(f.topics) || n >= f.Subscribers {
 		return wrong("a client was pushed what it did not subscribe to")
 	}
 	f.deliveries.Add(1)
@@ -72,13 +78,34 @@ func (f *fanOut) arrived(client, i, version int) error {
 	if version > t.version {
 		return wrong("a subscriber got a version of number %d that never was", i)
 	}
-	for ; t.has[seat] < version; t.has[seat]++ {
-		t.pending[len(t.pending)-(t.version-t.has[seat])].lacking--
+	s := &t.seats[n]
+	if s.setBack {
+		f.setBack.Add(-1)
+	}
+	if s.setBack = version < s.newest; s.setBack {
+		f.setBack.Add(1)
+	}
+	for ; s.newest < version; s.newest++ {
+		t.pending[len(t.pending)-(t.version-s.newest)].lacking--
 	}
 	for len(t.pending) > 0 && t.pending[0].lacking == 0 {
 		f.took.since(t.pending[0].due)
 		t.pending = t.pending[1:]
 		f.underWay.Add(-1)
+	}
+	return nil
+}
+
+// current fails unless the last thing that each subscriber got is its topic's version.
+func (f *fanOut) current() error {
+	if f.misled.Load() { // After a wrong push, the right one may never come.
+		return nil
+	}
+	if n := f.underWay.Load(); n > 0 {
+		return fmt.Errorf("%d changes did not reach every subscriber within %v", n, f.opts.Patience)
+	}
+	if n := f.setBack.Load(); n > 0 {
+		return wrong("%d subscribers were left with an older version than one that they had got", n)
 	}
 	return nil
 }
@@ -101,13 +128,7 @@ func (f *fanOut) measure(ctx context.Context, change func(topic int, due time.Ti
 	run := func(d time.Duration) error {
 		f.paced(ctx, d, &f.took, func(_, n int, due time.Time) { f.note(change((first+n)%len(f.topics), due)) })
 		first += int(d.Seconds() * float64(f.Rate))
-		return f.await(ctx, func() error {
-			// After a wrong push, the right one may never come.
-			if n := f.underWay.Load(); n > 0 && !f.misled.Load() {
-				return fmt.Errorf("%d changes did not reach every subscriber within %v", n, f.opts.Patience)
-			}
-			return nil
-		})
+		return f.await(ctx, f.current)
 	}
 	f.settle(ctx) // Nacos follows each subscription with a push.
 	f.say("warming up for %v", f.opts.WarmUp)
