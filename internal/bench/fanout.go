@@ -16,7 +16,6 @@ type fanOut struct {
 	topics     []topic
 	took       latencies
 	underWay   atomic.Int64 // Changes that some subscriber lacks.
-	setBack    atomic.Int64 // Subscribers whose last version was older than one before it.
 	deliveries atomic.Int64
 }
 
@@ -30,8 +29,7 @@ type topic struct {
 
 // A seat is one subscriber of a topic.
 type seat struct {
-	newest  int // Of the versions that it got.
-	setBack bool
+	newest, last int // Of the versions that it got.
 }
 
 type change struct {
@@ -79,12 +77,7 @@ func (f *fanOut) arrived(client, i, version int) error {
 		return wrong("a subscriber got a version of number %d that never was", i)
 	}
 	s := &t.seats[n]
-	if s.setBack {
-		f.setBack.Add(-1)
-	}
-	if s.setBack = version < s.newest; s.setBack {
-		f.setBack.Add(1)
-	}
+	s.last = version
 	for ; s.newest < version; s.newest++ {
 		t.pending[len(t.pending)-(t.version-s.newest)].lacking--
 	}
@@ -104,10 +97,25 @@ func (f *fanOut) current() error {
 	if n := f.underWay.Load(); n > 0 {
 		return fmt.Errorf("%d changes did not reach every subscriber within %v", n, f.opts.Patience)
 	}
-	if n := f.setBack.Load(); n > 0 {
+	if n := f.setBack(); n > 0 {
 		return wrong("%d subscribers were left with an older version than one that they had got", n)
 	}
 	return nil
+}
+
+// setBack counts the subscribers whose last version was older than one before it.
+func (f *fanOut) setBack() (n int) {
+	for i := range f.topics {
+		t := &f.topics[i]
+		t.mu.Lock()
+		for _, s := range t.seats {
+			if s.last < s.newest {
+				n++
+			}
+		}
+		t.mu.Unlock()
+	}
+	return n
 }
 
 // giveUp counts the changes that are still under way with the time that they have taken so far.
