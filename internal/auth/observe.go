@@ -78,8 +78,8 @@ func newObserver(net peer.Net, observed prometheus.Counter) *observer {
 func (o *observer) note(p *principal, action Action, r Resource, verdict error) {
 	o.observed.Inc()
 	offence := Offence{
-		User: p.login.name, App: clip(p.app, maxNameLength), Reason: fault.From(verdict).Code, Action: action, Area: r.Area,
-		Namespace: clip(r.Namespace, maxNameLength), Group: clip(r.Group, maxNameLength), Name: clip(r.Name, maxPartShown),
+		User: p.login.name, App: keep(p.app, maxNameLength), Reason: fault.From(verdict).Code, Action: action, Area: r.Area,
+		Namespace: keep(r.Namespace, maxNameLength), Group: keep(r.Group, maxNameLength), Name: keep(r.Name, maxPartShown),
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()

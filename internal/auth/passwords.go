@@ -52,7 +52,7 @@ func sourceOf(addr netip.Addr, user string) source {
 	addr = addr.Unmap()
 	// One IPv6 host commands a whole /64.
 	network, _ := addr.Prefix(min(addr.BitLen(), 64))
-	return source{network: network, user: clip(user, maxNameLength)}
+	return source{network: network, user: keep(user, maxNameLength)}
 }
 
 func (s source) address() source { return source{network: s.network, whole: true} }

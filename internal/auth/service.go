@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/crypto/bcrypt"
 
+	"github.com/rollcall-registry/rollcall/internal/clip"
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/peer"
@@ -165,5 +166,5 @@ func newCache[K comparable, V any](size int) *lru.Cache[K, V] {
 	return cache
 }
 
-// clip bounds a stranger's text, and frees it from the request it came in.
-func clip(text string, length int) string { return strings.Clone(text[:min(len(text), length)]) }
+// keep bounds a stranger's text, and frees it from the request it came in.
+func keep(text string, length int) string { return strings.Clone(clip.Start(text, length)) }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/clip"
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 )
@@ -64,7 +65,7 @@ func (s *Store) Report(ctx context.Context, r Report) error {
 	if err := cmp.Or(r.Key.Validate(), r.Client.Validate()); err != nil {
 		return err
 	}
-	r.Error = clip(r.Error)
+	r.Error = clip.Start(r.Error, maxText)
 	_, err := s.report(ctx, reportCommand{Report: r, Limit: s.limits.Reports})
 	return err
 }

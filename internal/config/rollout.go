@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/clip"
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 )
@@ -85,7 +86,7 @@ func (s *Store) Move(ctx context.Context, m Move) (Result, error) {
 	if err := cmp.Or(m.Subject.Validate(), m.Rule.Validate()); err != nil {
 		return Result{}, err
 	}
-	m.Reason = clip(m.Reason)
+	m.Reason = clip.Start(m.Reason, maxText)
 	return s.move(ctx, moveCommand{Move: m, Retention: s.limits.retention()})
 }
 

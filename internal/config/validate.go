@@ -114,9 +114,6 @@ func checkLength(what, text string, limit int) error {
 	return nil
 }
 
-// clip cuts a text that a program wrote, and that is better kept in part than refused.
-func clip(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxText)], "") }
-
 func (m Meta) validate() error {
 	if len(m.Tags) > maxTags {
 		return fault.Errorf(fault.Invalid, "a config has at most %d tags", maxTags)

@@ -6,6 +6,8 @@ import (
 	"unicode"
 
 	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/rollcall-registry/rollcall/internal/clip"
 )
 
 // A browser chokes on more than this, and nobody reads it.
@@ -131,16 +133,13 @@ func (r *diffRow) makeReadable() {
 	} else if r.Changed == "" {
 		r.Before = strings.TrimSuffix(r.Before, "\r")
 	}
-	if cut := len(r.Before) - maxRowLength; cut > 0 && r.Changed+r.After != "" {
-		r.Before = "…" + strings.ToValidUTF8(r.Before[cut+len("…"):], "")
+	if len(r.Before) > maxRowLength && r.Changed+r.After != "" {
+		r.Before = "…" + clip.End(r.Before, maxRowLength-len("…"))
 	}
 	r.Before, r.Changed, r.After = visible(r.Before), visible(r.Changed), visible(r.After)
 }
 
 func visible(text string) string {
-	if len(text) > maxRowLength {
-		text = strings.ToValidUTF8(text[:maxRowLength], "") + "…"
-	}
 	return strings.Map(func(r rune) rune {
 		switch {
 		case r < ' ' && r != '\t':
@@ -150,5 +149,5 @@ func visible(text string) string {
 		default:
 			return r
 		}
-	}, text)
+	}, clip.Marked(text, maxRowLength))
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/clip"
 )
 
 // maxSelfDescription bounds the agent and the application name, which are kept.
@@ -29,7 +30,7 @@ func Of(r *http.Request, params map[string]string, trusted []netip.Prefix) auth.
 }
 
 // keep returns a bounded copy, which does not pin the request that s is part of.
-func keep(s string) string { return strings.Clone(s[:min(len(s), maxSelfDescription)]) }
+func keep(s string) string { return strings.Clone(clip.Start(s, maxSelfDescription)) }
 
 func credentialsOf(r *http.Request, params map[string]string) auth.Credentials {
 	if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {

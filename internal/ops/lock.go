@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/clip"
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/lock"
@@ -53,7 +54,7 @@ func (l *Locks) Release(ctx context.Context, caller auth.Caller, name string) (b
 }
 
 func (l *Locks) admit(ctx context.Context, caller auth.Caller, name string) (user string, err error) {
-	who, err := identifyUser(ctx, l.gate, caller, auth.Write, auth.Resource{Area: "lock", Namespace: "public", Name: name[:min(len(name), maxLockName)]})
+	who, err := identifyUser(ctx, l.gate, caller, auth.Write, auth.Resource{Area: "lock", Namespace: "public", Name: clip.Start(name, maxLockName)})
 	if err != nil {
 		return "", err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/clip"
 	"github.com/rollcall-registry/rollcall/internal/export"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
@@ -97,7 +98,7 @@ func (n *Naming) admitWriter(ctx context.Context, caller auth.Caller, need right
 
 // publisher is copied into every claim, so what a client says of itself is cut short.
 func publisher(caller auth.Caller, who auth.Principal) roll.Publisher {
-	short := func(s string) string { return s[:min(len(s), 128)] }
+	short := func(s string) string { return clip.Start(s, 128) }
 	return roll.Publisher{
 		Session: short(cmp.Or(caller.ConnID, caller.IP)), IP: short(caller.IP),
 		App: short(caller.App), Agent: short(caller.Agent), User: who.Name(),

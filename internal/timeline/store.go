@@ -5,13 +5,13 @@ import (
 	"context"
 	"log/slog"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/rollcall-registry/rollcall/internal/clip"
 	"github.com/rollcall-registry/rollcall/internal/clock"
 )
 
@@ -102,7 +102,7 @@ func (s *Store) SetNode(address string) {
 // Record implements Recorder.
 func (s *Store) Record(e Event) {
 	s.recorded.WithLabelValues(string(e.Kind)).Inc()
-	e.Detail, e.Client = shorten(e.Detail), shorten(e.Client)
+	e.Detail, e.Client = clip.Marked(e.Detail, maxText), clip.Marked(e.Client, maxText)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e.Time, e.Node = time.Now().Round(0), s.node
@@ -111,13 +111,6 @@ func (s *Store) Record(e Event) {
 		close(s.wake)
 		s.wake = nil
 	}
-}
-
-func shorten(text string) string {
-	if len(text) <= maxText {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxText], "") + "…"
 }
 
 func (s *Store) add(e *entry) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/rollcall-registry/rollcall/internal/clip"
 	"github.com/rollcall-registry/rollcall/internal/export"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 )
@@ -208,7 +209,7 @@ func (w *watch) track(d *delivery, r *resource) {
 func (w *watch) settle(r request) {
 	if r.rejected {
 		w.stream.nacks.Inc()
-		w.stream.opts.Logger.Warn("an xDS client rejected a response", "client", w.stream.client.App, "type", w.typeURL, "error", r.why[:min(len(r.why), 1000)])
+		w.stream.opts.Logger.Warn("an xDS client rejected a response", "client", w.stream.client.App, "type", w.typeURL, "error", clip.Start(r.why, 1000))
 	}
 	answered := slices.IndexFunc(w.flights, func(f flight) bool { return f.nonce == r.nonce })
 	if r.nonce == w.nonce {

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/clip"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/nacos"
 	"github.com/rollcall-registry/rollcall/internal/nacos/transport"
@@ -91,7 +92,7 @@ func shorten(s string) string {
 	if len(s) <= 256 {
 		return s
 	}
-	return fmt.Sprintf("%.256s", s)
+	return strings.Clone(clip.Start(s, 256)) // Or it would pin the whole text.
 }
 
 // Call answers a unary call: at once if nothing can make it wait, which spares
