@@ -134,6 +134,7 @@ func (c *Cluster) Start() error {
 	}
 	c.workers.Go(c.member.run)
 	c.workers.Go(c.member.outwaitPeers)
+	c.workers.Go(c.member.watchProgress)
 	return nil
 }
 
@@ -144,9 +145,6 @@ func (c *Cluster) Ready() <-chan struct{} { return c.member.ready }
 // Removed returns a channel that closes when the running node learns that it
 // was taken out of the cluster. It joins again only when it is restarted.
 func (c *Cluster) Removed() <-chan struct{} { return c.member.removed }
-
-// IsReady reports whether the node has become ready and was not removed since.
-func (c *Cluster) IsReady() bool { return isClosed(c.Ready()) && !isClosed(c.Removed()) }
 
 // HandOver tells the others that this node is stopping, and passes the
 // leadership on if it has it. Writes through this node go on working.

@@ -154,8 +154,9 @@ func (l *links) note(id peer.ID, w *watched, began time.Time, answer pong, err e
 }
 
 // lag counts the entries by which the furthest member was last seen ahead of this node.
-func (l *links) lag() (entries uint64) {
-	own := l.store.Status().Applied.Index
+func (l *links) lag() uint64 { return l.aheadOf(l.store.Status().Applied.Index) }
+
+func (l *links) aheadOf(own uint64) (entries uint64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, w := range l.all {

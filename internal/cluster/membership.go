@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/peer"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -17,8 +16,6 @@ import (
 const (
 	// peerWait is how long a node with data of its own waits for the others.
 	peerWait = 5 * time.Second
-	// catchUpWait takes its place while a leader answers, and entries are coming.
-	catchUpWait = 30 * time.Second
 	// complainEvery is how often a node that is kept waiting says why.
 	complainEvery = 5 * time.Second
 	eagerClaim    = 50 * time.Millisecond
@@ -38,6 +35,8 @@ type membership struct {
 	// admitted is set once a leader has counted the node in during this run.
 	// From then on, not being a member means having been removed.
 	admitted atomic.Bool
+	// behind is set while the node follows a leader and gets no further.
+	behind atomic.Bool
 	// settled says that the last claim was met in full.
 	settled bool
 	began   time.Time
@@ -181,23 +180,4 @@ func (m *membership) explain(err error) error {
 		err = fmt.Errorf("%w; no answer from %s", err, strings.Join(silent, ", "))
 	}
 	return err
-}
-
-// outwaitPeers makes a node ready with the data that it has, if it ever had all.
-func (m *membership) outwaitPeers() {
-	if !m.store.Complete() || !clock.Sleep(m.ctx, peerWait) {
-		return
-	}
-	if m.admitted.Load() && !m.store.Leading() {
-		select {
-		case <-m.ready:
-		case <-time.After(catchUpWait - peerWait):
-		case <-m.ctx.Done():
-			return
-		}
-	}
-	if !isClosed(m.ready) {
-		m.logger.Warn("no word from a leader: serving this node's own copy of the data")
-		m.becomeReady()
-	}
 }

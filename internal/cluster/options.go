@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -47,6 +48,8 @@ type Options struct {
 	Dial link.Dialer
 	// Now is the clock that is compared with those of the others. It defaults to time.Now.
 	Now func() time.Time
+	// CatchUpWait defaults to catchUpWait.
+	CatchUpWait time.Duration
 }
 
 // check fills in the defaults and returns the locations that Peers names.
@@ -70,6 +73,7 @@ func (o *Options) check() ([]Location, error) {
 	if o.Now == nil {
 		o.Now = time.Now
 	}
+	o.CatchUpWait = cmp.Or(o.CatchUpWait, catchUpWait)
 	o.Secret = strings.TrimSpace(o.Secret)
 	switch {
 	case len(seeds) > maxMembers:

@@ -53,6 +53,8 @@ type report struct {
 	Stopping    bool         `json:"stopping"`
 	Connections int          `json:"connections"`
 	Log         store.Status `json:"log"`
+	// Unready is what Cluster.Unready says.
+	Unready string `json:"unready,omitempty"`
 	// Durable is the digest at the index asked for, if the node has it.
 	Durable   *uint64  `json:"durable"`
 	Instances uint64   `json:"instances"`
@@ -78,11 +80,16 @@ func (r *reporter) serve(ctx context.Context, _ peer.ID, q question) (report, er
 	if q.Of != r.net.id {
 		return r.direct(ctx, q)
 	}
-	r.store.AwaitIndex(ctx, q.Index, indexWait)
+	if r.store.Leader() != "" { // Without one, nothing more is coming.
+		r.store.AwaitIndex(ctx, q.Index, indexWait)
+	}
 	own := report{
 		Version: version.String(), Ready: r.options.Workload.Ready(), Stopping: r.stopping.Load(),
 		Connections: r.options.Workload.Connections(), Instances: r.options.Workload.InstanceDigest(),
 		Log: r.store.Status(), Links: r.links.list(), Commands: r.log.further,
+	}
+	if err := r.Unready(); err != nil {
+		own.Unready = err.Error()
 	}
 	own.Foreign, _ = r.seeds.strangers()
 	if digest, known := r.store.DigestAt(q.Index); known {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/store"
 )
 
 // Instances may differ for a moment while a change is on its way, so nodes that
@@ -74,7 +75,7 @@ type NodeStatus struct {
 	State   State  `json:"state" enum:"starting,ready,stopping,down"`
 	Version string `json:"version,omitempty"`
 	Applied uint64 `json:"applied"`
-	// Lag counts the entries that the node has yet to apply.
+	// Lag counts the entries that the node has yet to replicate and apply.
 	Lag         uint64 `json:"lag"`
 	Connections int    `json:"connections"`
 	Links       []Link `json:"links"`
@@ -116,9 +117,10 @@ func (s *Status) problem(format string, args ...any) {
 // describe fills in what the nodes say of themselves.
 func (s *Status) describe(replies []peer.Reply[report], votes map[peer.ID]bool, index uint64) {
 	var leader peer.ID
+	var leaderLog store.Status
 	for _, r := range replies {
 		if log := r.Answer.Log; r.Err == nil && log.Leader == r.Member.ID && log.Term > s.Term {
-			leader, s.Leader, s.Term = r.Member.ID, r.Member.Address, log.Term
+			leader, leaderLog, s.Leader, s.Term = r.Member.ID, log, r.Member.Address, log.Term
 		}
 	}
 	for _, r := range replies {
@@ -130,11 +132,25 @@ func (s *Status) describe(replies []peer.Reply[report], votes map[peer.ID]bool, 
 		}
 		if a := r.Answer; r.Err == nil {
 			node.Version, node.Connections, node.Links = a.Version, a.Connections, a.Links
-			node.Applied, node.Lag = a.Log.Applied.Index, index-min(index, a.Log.Applied.Index)
+			node.Applied, node.Lag = a.Log.Applied.Index, index-min(index, replicated(r, leaderLog))
 			node.dependable = node.State == Serving && node.Lag == 0 && a.Log.Refusal == "" && a.Log.Leader != ""
 		}
 		s.Nodes = append(s.Nodes, node)
 		s.noteTrouble(node, r)
+	}
+}
+
+// replicated is how far a node has followed the leader. Without a leader it is how far its state has come.
+func replicated(r peer.Reply[report], leader store.Status) uint64 {
+	switch log := r.Answer.Log; {
+	case leader.Leader == "":
+		return log.Applied.Index
+	case log.Replicated != nil:
+		return *log.Replicated
+	case leader.Replicated != nil && leader.Leader != r.Member.ID && !slices.Contains(leader.Followers, r.Member.ID):
+		return 0
+	default:
+		return log.Applied.Index
 	}
 }
 
@@ -154,6 +170,8 @@ func stateOf(r peer.Reply[report]) State {
 func (s *Status) noteTrouble(node NodeStatus, r peer.Reply[report]) {
 	if r.Err != nil {
 		s.problem("%s does not answer: %v", node.Address, r.Err)
+	} else if r.Answer.Unready != "" {
+		s.problem("%s is not ready: %s", node.Address, r.Answer.Unready)
 	} else if node.State != Serving {
 		s.problem("%s is %s", node.Address, node.State)
 	}

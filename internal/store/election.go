@@ -69,9 +69,14 @@ func (s *Store) ballot() ballot {
 		Led:      role == raft.Leader || recent(s.raft.LastContact()) || recent(*s.stood.Load()),
 		CanStand: role == raft.Follower && slices.Contains(voters, s.ID()),
 	}
+	if own.Led {
+		return own
+	}
 	var last raft.Log
-	if !own.Led && s.log.GetLog(own.LastIndex, &last) == nil {
+	if s.log.GetLog(own.LastIndex, &last) == nil {
 		own.LastTerm = last.Term
+	} else if end, err := s.log.end(); err == nil && end < own.LastIndex {
+		own.LastIndex, own.CanStand = end, false // Raft would stand on a tail that a snapshot has dropped, and lose.
 	}
 	return own
 }

@@ -42,6 +42,12 @@ type Status struct {
 	// Committed is the highest index that the node knows to be committed.
 	Committed uint64   `json:"committed"`
 	Applied   Position `json:"applied"`
+	// Replicated is how far the log is known to match a leader's, and the state to follow it.
+	// A snapshot alone does not raise it: a node that takes no entries helps to commit nothing.
+	// The first version does not report it.
+	Replicated *uint64 `json:"replicated,omitempty"`
+	// Followers are the nodes that have accepted an append from this one while it leads.
+	Followers []peer.ID `json:"followers,omitempty"`
 	// Refusal is why the node refuses writes, if it does.
 	Refusal string `json:"refusal,omitempty"`
 }
@@ -50,11 +56,15 @@ type Status struct {
 func (s *Store) Status() Status {
 	status := Status{Leader: s.Leader(), Term: s.raft.CurrentTerm(), Applied: s.state.position()}
 	status.Committed = max(s.raft.CommitIndex(), status.Applied.Index)
+	status.Replicated, status.Followers = new(s.Replicated()), s.transport.following(status.Term)
 	if err := s.writable(0); err != nil {
 		status.Refusal = err.Error()
 	}
 	return status
 }
+
+// Replicated is Status.Replicated.
+func (s *Store) Replicated() uint64 { return min(s.raft.CommitIndex(), s.state.position().Index) }
 
 // Changed returns a channel that closes at the next change of the leader or of
 // the applied index.

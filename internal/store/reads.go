@@ -149,16 +149,20 @@ func (s *Store) runReadRounds() {
 
 func (s *Store) catchUp() bool {
 	index, ok := s.readIndex()
-	return ok && s.AwaitIndex(s.ctx, index, applyTimeout)
+	return ok && s.waitUntil(s.ctx, applyTimeout, func() bool { return s.state.position().Index >= index })
 }
 
-// AwaitIndex reports whether this node has applied index within the timeout.
+// AwaitIndex reports whether this node has replicated and applied index within the timeout.
 func (s *Store) AwaitIndex(ctx context.Context, index uint64, timeout time.Duration) bool {
+	return s.waitUntil(ctx, timeout, func() bool { return s.Replicated() >= index })
+}
+
+func (s *Store) waitUntil(ctx context.Context, timeout time.Duration, reached func() bool) bool {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for {
 		changed := s.changed.next()
-		if s.state.position().Index >= index {
+		if reached() {
 			return true
 		}
 		if !s.pause(ctx, changed) {

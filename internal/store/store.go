@@ -87,7 +87,7 @@ func (s *Store) Start(net peer.Net) error {
 	net.Handle(methodTerm, s.serveTerm)
 	s.polls = peer.NewMethod(net, methodPoll, func(context.Context, peer.ID, struct{}) (ballot, error) { return s.ballot(), nil })
 
-	node, err := raft.NewRaft(s.raftConfig(), s.machine, s.log, patientStable{s.log, s}, &snapshots{store: s}, s.transport)
+	node, err := raft.NewRaft(s.raftConfig(), s.machine, patientLog{s.log, s}, patientStable{s.log, s}, &snapshots{store: s}, s.transport)
 	if err != nil {
 		return fmt.Errorf("start raft: %w", err)
 	}

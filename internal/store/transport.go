@@ -35,6 +35,7 @@ type transport struct {
 	store    *Store
 	started  chan struct{} // Closed once store.raft is set.
 	incoming chan raft.RPC
+	turn     chan struct{} // See inTurn.
 	msgpack  codec.MsgpackHandle
 	// heartbeat is Raft's way around a main loop that waits for the disk.
 	heartbeat atomic.Pointer[func(raft.RPC)]
@@ -48,11 +49,11 @@ var _ raft.WithPreVote = (*transport)(nil)
 
 func newTransport(s *Store) *transport {
 	t := &transport{
-		store: s, started: make(chan struct{}), incoming: make(chan raft.RPC),
+		store: s, started: make(chan struct{}), incoming: make(chan raft.RPC), turn: make(chan struct{}, 1),
 		followers: map[raft.ServerID]*follower{}, offers: map[string]*offer{},
 	}
 	t.msgpack.WriteExt = true
-	s.net.Handle(methodAppend, serveRaft[raft.AppendEntriesRequest](t))
+	s.net.Handle(methodAppend, t.serveAppend)
 	s.net.Handle(methodVote, serveRaft[raft.RequestVoteRequest](t))
 	s.net.Handle(methodPreVote, serveRaft[raft.RequestPreVoteRequest](t))
 	s.net.Handle(methodTimeoutNow, serveRaft[raft.TimeoutNowRequest](t))

@@ -2,6 +2,8 @@ package store
 
 import (
 	"github.com/hashicorp/raft"
+
+	"github.com/rollcall-registry/rollcall/internal/peer"
 )
 
 // follower is what the leader knows of one follower's log. Raft tells a
@@ -59,6 +61,18 @@ func (t *transport) announceCommits(id raft.ServerID, f *follower, term uint64) 
 		case <-t.store.ctx.Done():
 		}
 	}
+}
+
+// following lists the followers that have accepted an append in term.
+func (t *transport) following(term uint64) (ids []peer.ID) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for id, f := range t.followers {
+		if f.matched.Term == term {
+			ids = append(ids, peer.ID(id))
+		}
+	}
+	return ids
 }
 
 func (t *transport) forget(id raft.ServerID, f *follower) {

@@ -90,7 +90,7 @@ func (t *transport) serveInstall(ctx context.Context, from peer.ID, raw []byte) 
 		defer cancel()
 		return t.store.net.Call(ctx, from, methodChunk, []byte(install.Offer))
 	}
-	return t.deliver(ctx, raft.RPC{Command: &install.Request, Reader: &chunkReader{fetch: fetch}})
+	return t.deliverSnapshot(ctx, &install.Request, &chunkReader{fetch: fetch})
 }
 
 // chunkReader reads what fetch returns, until that is empty or an error.
