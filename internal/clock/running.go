@@ -74,6 +74,11 @@ func Every(ctx context.Context, period time.Duration, f func()) {
 
 // Sleep waits for d, and reports false if ctx ended first.
 func Sleep(ctx context.Context, d time.Duration) bool {
+	// In a synctest bubble a timer that is due runs on the caller's thread, but with the
+	// bubble's one context of the race detector. Two at once crash it (golang/go#78156).
+	if d <= 0 {
+		return ctx.Err() == nil
+	}
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {

@@ -1,7 +1,6 @@
 package naming
 
 import (
-	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -10,13 +9,19 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 // Tallies counts the instances of every service, in no order.
 func (s *Service) Tallies() []registry.Tally {
-	s.lock()
-	defer s.unlock()
-	return slices.Collect(s.catalog.Tallies())
+	var tallies timeslice.List[registry.Tally]
+	s.walk(func() {
+		for tally := range s.catalog.Tallies() {
+			tallies.Add(tally)
+			s.spend(1 + tally.Instances)
+		}
+	})
+	return tallies.Slice()
 }
 
 // A Process is what registrations and subscriptions have in common when one
@@ -41,24 +46,23 @@ func ProcessBehind(by roll.Publisher, beats bool) Process {
 
 // PublishedBy returns the claims of some processes, on any node.
 func (s *Service) PublishedBy(processes map[Process]bool) []roll.Status {
-	s.lock()
-	defer s.unlock()
-	return s.roll.PublishedBy(func(by roll.Publisher, beats bool) bool { return processes[ProcessBehind(by, beats)] })
+	return s.claims(func(c *roll.Claim, _ bool) bool { return processes[ProcessBehind(*c.Publisher, c.Beats)] })
 }
 
 // SubscribedBy returns the services that some processes follow on this node.
-func (s *Service) SubscribedBy(processes map[Process]bool) (keys []registry.ServiceKey) {
-	s.lock()
-	defer s.unlock()
-	for key, t := range s.topics {
-		for sub := range t.subs {
-			if processes[ProcessOf(*sub.client)] {
-				keys = append(keys, key)
-				break
+func (s *Service) SubscribedBy(processes map[Process]bool) []registry.ServiceKey {
+	var keys timeslice.List[registry.ServiceKey]
+	s.walk(func() {
+		for t := range s.eachTopic() {
+			for sub := range s.subsOf(t) {
+				if processes[ProcessOf(*sub.client)] {
+					keys.Add(t.key)
+					break
+				}
 			}
 		}
-	}
-	return keys
+	})
+	return keys.Slice()
 }
 
 // Lag is how many subscribers of a service leave a push unanswered, and the
@@ -70,21 +74,23 @@ type Lag struct {
 }
 
 // Lags returns the services that have slow subscribers on this node.
-func (s *Service) Lags() (lags []Lag) {
-	s.lock()
-	defer s.unlock()
-	for key, t := range s.topics {
-		lag := Lag{Service: key}
-		for sub := range t.subs {
-			if behind := s.now.Ran - sub.staleAt; sub.stale && behind > SlowAfter && sub.via != ViaPoll && sub.via != ViaUDP {
+func (s *Service) Lags() []Lag { return collect(s, s.lags) }
+
+func (s *Service) lags(yield func(Lag) bool) {
+	for t := range s.eachTopic() {
+		if t.behind == 0 {
+			continue
+		}
+		lag := Lag{Service: t.key}
+		for sub := range s.subsOf(t) {
+			if behind := s.now.Ran - sub.staleAt; sub.stale && behind > SlowAfter && sub.pushedTo() {
 				lag.Subscribers, lag.Longest = lag.Subscribers+1, max(lag.Longest, behind)
 			}
 		}
-		if lag.Subscribers > 0 {
-			lags = append(lags, lag)
+		if lag.Subscribers > 0 && !yield(lag) {
+			return
 		}
 	}
-	return lags
 }
 
 // PushDelays returns how many pushes of this node were acknowledged since it

@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/peer"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 // Question asks every node what only it knows about a service.
@@ -18,6 +19,10 @@ type Question struct {
 	Service registry.ServiceKey `json:"service"`
 	// Addrs are looked for in the node's list and in each subscriber's.
 	Addrs []registry.Addr `json:"addrs,omitempty"`
+	// Client narrows the subscribers to those with one ClientID. Brief asks for
+	// Following in their place. A node of an earlier version overlooks both.
+	Client string `json:"client,omitempty"`
+	Brief  bool   `json:"brief,omitempty"`
 }
 
 // Report is one node's answer to a Question.
@@ -30,6 +35,7 @@ type Report struct {
 	// Claims are those that the node is responsible for, with its evidence.
 	Claims      []roll.Status `json:"claims,omitempty"`
 	Subscribers []Subscriber  `json:"subscribers,omitempty"`
+	Following   Following     `json:"following,omitzero"`
 	Counts      roll.Counts   `json:"counts"`
 	// Linked are the nodes that answer this one directly.
 	Linked []peer.ID `json:"linked"`
@@ -60,24 +66,32 @@ func (s *Service) Inspect(ctx context.Context, q Question) []peer.Reply[Report] 
 	return s.calls.inspect.Gather(ctx, q)
 }
 
-func (s *Service) answerInspect(_ context.Context, _ peer.ID, q Question) (Report, error) {
-	s.lock()
-	defer s.unlock()
-	view := s.catalog.View(q.Service)
-	report := Report{
-		Digest: view.Digest(), Size: len(view.Instances), Lists: listedIn(view.Outline, q.Addrs), Counts: s.roll.Counts(), Linked: s.roll.Linked(),
-		Claims: slices.DeleteFunc(s.roll.Claims(q.Service), func(c roll.Status) bool { return !c.Judged }),
-	}
-	topics := s.topics
-	if q.Service != (registry.ServiceKey{}) {
-		topics = map[registry.ServiceKey]*topic{q.Service: cmp.Or(s.topics[q.Service], &topic{})}
-	}
-	for _, t := range topics {
-		for sub := range t.subs {
-			report.Subscribers = append(report.Subscribers, s.describe(sub, q.Addrs))
+func (s *Service) answerInspect(_ context.Context, _ peer.ID, q Question) (report Report, _ error) {
+	var view *registry.View
+	var subscribers timeslice.List[Subscriber]
+	s.walk(func() {
+		view, report.Claims = s.catalog.View(q.Service), s.roll.Claims(q.Service)
+		report.Linked, report.Counts = s.roll.Linked(), s.roll.Counts()
+		topics := s.eachTopic()
+		if q.Service != (registry.ServiceKey{}) {
+			topics = slices.Values([]*topic{cmp.Or(s.topics[q.Service], &topic{})})
 		}
-	}
-	slices.SortFunc(report.Subscribers, func(a, b Subscriber) int {
+		if q.Brief {
+			report.Following = s.following(topics)
+			return
+		}
+		for t := range topics {
+			for sub := range s.subsOf(t) {
+				if q.Client == "" || q.Client == clientID(sub.client, sub.via) {
+					subscribers.Add(s.describe(sub, q.Addrs))
+				}
+			}
+		}
+	})
+	report.Digest, report.Size, report.Lists = view.Digest(), len(view.Instances), listedIn(view.Outline, q.Addrs)
+	report.Claims = slices.DeleteFunc(report.Claims, func(c roll.Status) bool { return !c.Judged })
+	report.Subscribers = subscribers.Slice()
+	timeslice.Sort(report.Subscribers, func(a, b Subscriber) int {
 		return cmp.Or(a.Service.Compare(b.Service), cmp.Compare(a.Client.IP, b.Client.IP),
 			cmp.Compare(a.Client.ConnID, b.Client.ConnID), cmp.Compare(a.Clusters, b.Clusters))
 	})

@@ -28,25 +28,14 @@ type Stats struct {
 }
 
 // Stats returns the node's figures.
-func (s *Service) Stats() Stats {
-	s.lock()
-	defer s.unlock()
-	stats := Stats{Counts: s.roll.Counts(), Pollers: len(s.pollers), Frozen: s.roll.Frozen(), Paused: s.now.Paused()}
-	for summary := range s.catalog.Services() {
-		stats.Services++
-		stats.Instances += summary.Addresses
-	}
-	for _, t := range s.topics {
-		for sub := range t.subs {
-			if sub.via == ViaPoll || sub.via == ViaUDP {
-				continue
-			}
-			stats.Subscriptions++
-			if sub.stale && s.now.Ran-sub.staleAt > SlowAfter {
-				stats.Slow++
-			}
+func (s *Service) Stats() (stats Stats) {
+	s.walk(func() {
+		stats = Stats{Counts: s.roll.Counts(), Subscriptions: s.pushedTo, Pollers: len(s.pollers), Frozen: s.roll.Frozen(), Paused: s.now.Paused()}
+		stats.Services, stats.Instances = s.catalog.Size()
+		for lag := range s.lags {
+			stats.Slow += lag.Subscribers
 		}
-	}
+	})
 	return stats
 }
 

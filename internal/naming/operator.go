@@ -3,12 +3,14 @@ package naming
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 // Drained is a drain and what it is for.
@@ -44,15 +46,14 @@ func drainsOf(pairs []Pair, drain registry.Drain) []Drained {
 
 // Drains returns the drains in force, in order.
 func (s *Service) Drains() []Drained {
-	s.lock()
-	defer s.unlock()
-	var drains []Drained
-	for pair := range s.drains {
-		if drain, ok := s.roll.Drain(pair.Service, pair.Addr); ok {
-			drains = append(drains, Drained{pair, drain})
+	drains := collect(s, func(yield func(Drained) bool) {
+		for pair := range spending(s, maps.Keys(s.drains)) {
+			if drain, ok := s.roll.Drain(pair.Service, pair.Addr); ok && !yield(Drained{pair, drain}) {
+				return
+			}
 		}
-	}
-	slices.SortFunc(drains, func(a, b Drained) int { return cmp.Or(a.Service.Compare(b.Service), a.Addr.Compare(b.Addr)) })
+	})
+	timeslice.Sort(drains, func(a, b Drained) int { return cmp.Or(a.Service.Compare(b.Service), a.Addr.Compare(b.Addr)) })
 	return drains
 }
 
@@ -104,15 +105,17 @@ func (s *Service) FrozenUntil() time.Time {
 
 // Holds returns the held instances of the whole cluster.
 func (s *Service) Holds() []roll.Status {
-	s.lock()
-	defer s.unlock()
-	return s.roll.Holds()
+	return s.claims(func(_ *roll.Claim, held bool) bool { return held })
 }
 
 // Release removes held instances and returns those that were held. The removals
 // go on the timeline.
 func (s *Service) Release(by roll.Publisher, pairs []Pair) []Pair {
-	s.lock()
-	defer s.unlock()
-	return slices.DeleteFunc(slices.Clone(pairs), func(p Pair) bool { return !s.roll.Release(by, p.Service, p.Addr) })
+	return collect(s, func(yield func(Pair) bool) {
+		for p := range spending(s, slices.Values(pairs)) {
+			if s.roll.Release(by, p.Service, p.Addr) && !yield(p) {
+				return
+			}
+		}
+	})
 }

@@ -70,7 +70,8 @@ func (s *Service) poll(p Poll, client *auth.Client) List {
 		sub.allowed = p.Allowed
 	}
 	sub.pollEvery, sub.polledAt = s.now.Ran-sub.polledAt, s.now.Ran
-	sub.has, sub.hadAt, sub.stale = list.Outline, s.now.Ran, false
+	sub.has, sub.hadAt = list.Outline, s.now.Ran
+	sub.setStale(false)
 	return list
 }
 
@@ -88,5 +89,6 @@ func (s *Service) expirePollers() {
 			s.detach(sub)
 			delete(s.pollers, key)
 		}
+		s.spend(1)
 	}
 }

@@ -1,11 +1,17 @@
 package naming
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
+
+// detailWork is about what it takes to describe an instance and do something with
+// that, in the units of timeslice.
+const detailWork = 8
 
 // Detail is a service as an operator sees it on this node.
 type Detail struct {
@@ -25,16 +31,15 @@ func (s *Service) Summary(key registry.ServiceKey) (registry.Summary, bool) {
 
 // Services returns the services of a namespace, or of all for "", in order.
 func (s *Service) Services(namespace string) []registry.Summary {
-	var services []registry.Summary
-	s.step(func() {
-		for summary := range s.catalog.Services() {
-			if namespace == "" || summary.Key.Namespace == namespace {
-				services = append(services, summary)
+	services := collect(s, func(yield func(registry.Summary) bool) {
+		for summary := range spending(s, s.catalog.Services()) {
+			if (namespace == "" || summary.Key.Namespace == namespace) && !yield(summary) {
+				return
 			}
 		}
 	})
-	slices.SortFunc(services, func(a, b registry.Summary) int { return a.Key.Compare(b.Key) })
-	return services
+	timeslice.Sort(services, func(a, b registry.Summary) int { return a.Key.Compare(b.Key) })
+	return slices.CompactFunc(services, func(a, b registry.Summary) bool { return a.Key == b.Key })
 }
 
 // ServicesAt returns the services that have an instance on ip, in order.
@@ -59,18 +64,37 @@ func (s *Service) Detail(key registry.ServiceKey) (Detail, bool) {
 	return Detail{Summary: summary, Instances: s.catalog.Listings(key), Claims: s.roll.Claims(key)}, exists
 }
 
+// Details yields the Detail of each of the services that still exists. Each is made
+// when it is asked for, so that all are never in memory at once.
+func (s *Service) Details(services []registry.Summary) iter.Seq[Detail] {
+	return func(yield func(Detail) bool) {
+		var pacer timeslice.Pacer
+		for _, summary := range services {
+			if detail, exists := s.Detail(summary.Key); exists && !yield(detail) {
+				return
+			}
+			pacer.Spend(detailWork * (1 + summary.Addresses))
+		}
+	}
+}
+
 // Claims returns the claims of every node in every service.
 func (s *Service) Claims() []roll.Status {
-	s.lock()
-	defer s.unlock()
-	return s.roll.AllClaims()
+	return s.claims(func(*roll.Claim, bool) bool { return true })
+}
+
+func (s *Service) claims(keep func(c *roll.Claim, held bool) bool) []roll.Status {
+	claims := collect(s, s.roll.ClaimsWhere(keep))
+	timeslice.Sort(claims, roll.Status.Compare)
+	return claims
 }
 
 // Digest is equal on nodes that serve the same lists.
-func (s *Service) Digest() uint64 {
-	var digest uint64
+func (s *Service) Digest() (digest uint64) {
+	var pacer timeslice.Pacer
 	for _, summary := range s.Services("") {
 		digest ^= s.View(summary.Key).Digest()
+		pacer.Spend(1 + summary.Addresses)
 	}
 	return digest
 }

@@ -53,7 +53,7 @@ func (s *Service) nextPush(sub *subscription) (list List, due bool) {
 		list = s.list(sub.topic.key, sub.clusters)
 	}
 	if sub.has.Matches(list.View) && !sub.repeat {
-		sub.stale = false
+		sub.setStale(false)
 		return list, false
 	}
 	s.fallBehind(sub)

@@ -24,6 +24,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/roll"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
+	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 // journalEvery keeps the journal under a second behind, its write included.
@@ -73,11 +74,13 @@ type Service struct {
 	// mu guards the rest. Take it with lock and release it with unlock.
 	mu      sync.Mutex
 	now     clock.Instant
+	pacer   *timeslice.Pacer // Set while a walk has the lock.
 	catalog *registry.Catalog
 	roll    *roll.Roll
 	drains  map[Pair]registry.Drain // As stored; the roll knows which are in force.
 
 	topics   map[registry.ServiceKey]*topic
+	pushedTo int // The subscriptions of all topics, without the pollers.
 	pollers  map[uint64]*subscription
 	seed     maphash.Seed
 	denied   map[*subscription]struct{}
@@ -113,6 +116,7 @@ func New(boot uint64, opts Options) (*Service, error) {
 		transfers:  map[peer.ID]*transfer{},
 	}
 	s.roll = roll.New(distro.Origin{Node: opts.Net.Self().ID, Boot: boot}, s.catalog, opts.Events)
+	s.roll.Spend = s.spend
 	s.setSwitches(defaultSwitches())
 	if opts.Journal != nil {
 		saved, found, err := opts.Journal.Load()
@@ -214,6 +218,7 @@ func (s *Service) lock() {
 
 func (s *Service) unlock() {
 	defer s.mu.Unlock()
+	s.pacer = nil
 	for _, key := range s.catalog.TakeChanged() {
 		delete(s.emptySince, key)
 		s.markStale(key)

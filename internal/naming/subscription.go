@@ -1,6 +1,7 @@
 package naming
 
 import (
+	"maps"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
@@ -42,6 +43,8 @@ type Allowed func(registry.ServiceKey) bool
 type topic struct {
 	key  registry.ServiceKey
 	subs map[*subscription]struct{}
+	// behind counts those of subs that are pushed to and stale.
+	behind int
 	// view is the last one handed out, and millis its latest stamp.
 	view   *registry.View
 	millis int64
@@ -78,12 +81,26 @@ type subscription struct {
 	sent *registry.Outline
 	// staleAt is when it fell behind. repeat asks for a push even if it has not.
 	staleAt  time.Duration
-	stale    bool
+	stale    bool // Only setStale writes it.
 	repeat   bool
 	unsure   bool
 	settling *time.Timer
 
 	polledAt, pollEvery time.Duration
+}
+
+// pushedTo reports whether the client acknowledges lists, and does not poll.
+func (sub *subscription) pushedTo() bool { return sub.via != ViaPoll && sub.via != ViaUDP }
+
+func (sub *subscription) setStale(stale bool) {
+	switch {
+	case stale == sub.stale || sub.topic == nil || !sub.pushedTo():
+	case stale:
+		sub.topic.behind++
+	default:
+		sub.topic.behind--
+	}
+	sub.stale = stale
 }
 
 func (s *Service) attach(key registry.ServiceKey, sub *subscription) {
@@ -92,10 +109,17 @@ func (s *Service) attach(key registry.ServiceKey, sub *subscription) {
 	}
 	sub.topic = s.topics[key]
 	sub.topic.subs[sub] = struct{}{}
+	if sub.pushedTo() {
+		s.pushedTo++
+	}
 }
 
 func (s *Service) detach(sub *subscription) {
 	t := sub.topic
+	sub.setStale(false)
+	if sub.pushedTo() {
+		s.pushedTo--
+	}
 	if delete(t.subs, sub); len(t.subs) == 0 {
 		s.keepAbove(t)
 		delete(s.topics, t.key)
@@ -155,7 +179,8 @@ func (s *Service) wakeAll(t *topic) {
 
 func (s *Service) fallBehind(sub *subscription) {
 	if !sub.stale {
-		sub.stale, sub.staleAt = true, s.now.Ran
+		sub.staleAt = s.now.Ran
+		sub.setStale(true)
 	}
 }
 
@@ -173,7 +198,8 @@ func (s *Service) repeat(sub *subscription) {
 
 // acked notes what a client has. If that is out of date, its next push says so.
 func (s *Service) acked(sub *subscription, view *registry.Outline) {
-	sub.has, sub.hadAt, sub.staleAt, sub.stale, sub.unsure = view, s.now.Ran, s.now.Ran, false, false
+	sub.has, sub.hadAt, sub.staleAt, sub.unsure = view, s.now.Ran, s.now.Ran, false
+	sub.setStale(false)
 }
 
 // resumeDenied catches up the subscribers that may be pushed to again.
@@ -181,7 +207,7 @@ func (s *Service) resumeDenied() {
 	if !s.Switches().Pushes {
 		return
 	}
-	for sub := range s.denied {
+	for sub := range spending(s, maps.Keys(s.denied)) {
 		if sub.allowed(sub.topic.key) {
 			delete(s.denied, sub)
 			s.wake(sub)

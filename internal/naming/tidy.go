@@ -44,10 +44,10 @@ func (s *Service) tidy(ctx context.Context) {
 		}
 		leading := s.opts.Log.Leading()
 		var left leftovers
-		s.step(func() {
+		s.walk(func() {
 			s.expirePollers()
 			s.resumeDenied()
-			for _, t := range s.topics {
+			for t := range s.eachTopic() {
 				s.keepAbove(t)
 			}
 			left.services = s.sweepServices(leading)
@@ -65,7 +65,7 @@ func (s *Service) tidy(ctx context.Context) {
 // sweepServices forgets services that stayed empty, and returns those for which
 // that takes a write.
 func (s *Service) sweepServices(leading bool) (stored []registry.ServiceKey) {
-	for summary := range s.catalog.EmptyServices() {
+	for summary := range spending(s, s.catalog.EmptyServices()) {
 		switch since, known := s.emptySince[summary.Key]; {
 		case !known:
 			s.emptySince[summary.Key] = s.now.Ran
@@ -98,12 +98,14 @@ func (s *Service) sweepVacancies(before map[vacancy]time.Duration, left *leftove
 		if _, listed := s.listingAt(key, place); !listed && expired(vacancy{key, place}) {
 			left.edits[key] = append(left.edits[key], place)
 		}
+		s.spend(1)
 	}
 	for pair, drain := range s.drains {
 		_, inForce := s.roll.Drain(pair.Service, pair.Addr)
 		if !inForce || len(s.catalog.At(pair.Service, pair.Addr)) == 0 && expired(vacancy{pair.Service, registry.Place{Addr: pair.Addr}}) {
 			left.drains = append(left.drains, Drained{pair, drain})
 		}
+		s.spend(1)
 	}
 	return vacant
 }

@@ -31,7 +31,7 @@ func (t *Tracker) Has(view *registry.View) {
 	s.lock()
 	defer s.unlock()
 	s.acked(t.sub, view.Outline)
-	t.sub.stale = t.sub.topic != nil && !view.Matches(s.catalog.View(t.sub.topic.key))
+	t.sub.setStale(t.sub.topic != nil && !view.Matches(s.catalog.View(t.sub.topic.key)))
 }
 
 // Close ends the subscription. It is called once.

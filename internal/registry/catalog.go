@@ -13,6 +13,8 @@ type Catalog struct {
 	// empty holds the services that exist without instances.
 	empty   map[*service]struct{}
 	changed []*service
+	// existing counts the services that exist, and addresses sums up their sizes.
+	existing, addresses int
 }
 
 type service struct {
@@ -120,8 +122,15 @@ func (c *Catalog) peek(key ServiceKey) *service {
 func (c *Catalog) change(key ServiceKey, f func(*service)) {
 	s := c.peek(key)
 	wasEmpty, wasKept := s.isEmpty(), s.isKept()
+	existed, size := s.exists, s.size()
 	f(s)
 	s.stale = true
+	c.addresses += s.size() - size
+	if s.exists && !existed {
+		c.existing++
+	} else if existed && !s.exists {
+		c.existing--
+	}
 	if !s.queued {
 		s.queued, c.changed = true, append(c.changed, s)
 	}

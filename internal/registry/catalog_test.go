@@ -75,6 +75,11 @@ func TestIndexesAndViewsMatchARecount(t *testing.T) {
 				views[k] = view
 			}
 			require.Equal(t, model.servicesAt(place.IP), catalog.ServicesAt(place.IP), "seed %d", seed)
+			services, addresses := catalog.Size()
+			for summary := range catalog.Services() {
+				services, addresses = services-1, addresses-summary.Addresses
+			}
+			require.True(t, services == 0 && addresses == 0, "the kept counts equal a recount, seed %d", seed)
 		}
 	}
 }

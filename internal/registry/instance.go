@@ -28,7 +28,13 @@ func (k ServiceKey) String() string { return k.Namespace + "/" + k.Group + "/" +
 
 // Compare orders keys by namespace, group and name.
 func (k ServiceKey) Compare(o ServiceKey) int {
-	return cmp.Or(cmp.Compare(k.Namespace, o.Namespace), cmp.Compare(k.Group, o.Group), cmp.Compare(k.Name, o.Name))
+	switch {
+	case k.Namespace != o.Namespace:
+		return strings.Compare(k.Namespace, o.Namespace)
+	case k.Group != o.Group:
+		return strings.Compare(k.Group, o.Group)
+	}
+	return strings.Compare(k.Name, o.Name)
 }
 
 // ID returns a string that no other valid key gives, for use in storage keys.

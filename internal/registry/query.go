@@ -52,7 +52,12 @@ func (c *Catalog) View(key ServiceKey) *View {
 // Listings returns every instance of a service, disabled and drained ones too,
 // in the order of their places.
 func (c *Catalog) Listings(key ServiceKey) []Listing {
-	return slices.SortedFunc(c.peek(key).listings(), func(a, b Listing) int { return a.Compare(b.Place) })
+	s := c.peek(key)
+	listings := slices.AppendSeq(slices.Grow([]Listing(nil), s.size()), s.listings())
+	if len(s.persistent) > 0 { // The others come in order.
+		slices.SortFunc(listings, func(a, b Listing) int { return a.Compare(b.Place) })
+	}
+	return listings
 }
 
 // At returns the instances of a service at one address.
@@ -90,6 +95,9 @@ func (c *Catalog) Summary(key ServiceKey) (Summary, bool) {
 	s := c.peek(key)
 	return s.summary(key), s.exists
 }
+
+// Size returns the number of services that exist, and the sum of their Addresses.
+func (c *Catalog) Size() (services, addresses int) { return c.existing, c.addresses }
 
 // Services yields every service that exists, in no order.
 func (c *Catalog) Services() iter.Seq[Summary] {

@@ -1,9 +1,7 @@
 package roll
 
 import (
-	"cmp"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/clock"
@@ -36,9 +34,6 @@ func (r *Roll) setRetention() {
 	}
 }
 
-// Holds returns the held claims of all nodes, in order.
-func (r *Roll) Holds() []Status { return r.claimsWhere((*entry).held) }
-
 // Release removes the held instances at an address, whichever node holds them,
 // and reports whether there were any.
 func (r *Roll) Release(by Publisher, key registry.ServiceKey, addr registry.Addr) bool {
@@ -58,11 +53,4 @@ func (r *Roll) Release(by Publisher, key registry.ServiceKey, addr registry.Addr
 	r.bury(key, t)
 	r.record(timeline.Removed, key, addr, by, CauseReleased, "an operator released its hold")
 	return true
-}
-
-func sorted(statuses []Status) []Status {
-	slices.SortFunc(statuses, func(a, b Status) int {
-		return cmp.Or(a.Service.Compare(b.Service), a.Instance.Compare(b.Instance.Place), cmp.Compare(a.Vouched, b.Vouched))
-	})
-	return statuses
 }

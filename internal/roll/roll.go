@@ -23,6 +23,10 @@ const TickEvery = 100 * time.Millisecond
 
 // Roll is one node's state. It is not safe for concurrent use.
 type Roll struct {
+	// Spend is told of the work done in a loop over much of the state. It is called
+	// only where other methods may run before the loop goes on, and may let them.
+	Spend func(items int)
+
 	self    distro.Origin
 	replica *distro.Replica[Record]
 	catalog *registry.Catalog
@@ -66,7 +70,8 @@ type Roll struct {
 // New returns an empty roll that keeps the ephemeral part of catalog.
 func New(self distro.Origin, catalog *registry.Catalog, events timeline.Recorder) *Roll {
 	r := &Roll{
-		self: self, catalog: catalog, events: events,
+		Spend: func(int) {},
+		self:  self, catalog: catalog, events: events,
 		services:  map[registry.ServiceKey]*service{},
 		addresses: map[registry.Addr]*address{},
 		troubled:  map[*entry]struct{}{},

@@ -1,6 +1,9 @@
 package roll
 
 import (
+	"cmp"
+	"iter"
+	"slices"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/liveness"
@@ -25,6 +28,14 @@ type Status struct {
 	Why string `json:"why,omitempty"`
 }
 
+// Compare orders claims by service and place, and then the older first.
+func (s Status) Compare(o Status) int {
+	if order := s.Service.Compare(o.Service); order != 0 {
+		return order
+	}
+	return cmp.Or(s.Instance.Compare(o.Instance.Place), cmp.Compare(s.Vouched, o.Vouched))
+}
+
 // Counts are a node's figures for monitoring.
 type Counts struct {
 	// Addresses have ephemeral instances; InDoubt of them have no live session.
@@ -41,36 +52,40 @@ type Counts struct {
 
 // Claims returns the claims that count in a service, in order.
 func (r *Roll) Claims(key registry.ServiceKey) []Status {
-	var claims []Status
-	if svc := r.services[key]; svc != nil {
-		for _, s := range svc.sites {
+	svc := r.services[key]
+	if svc == nil {
+		return nil
+	}
+	claims := slices.Grow([]Status(nil), int(svc.listed))
+	for _, s := range svc.sites {
+		first := len(claims)
+		for _, e := range s.entries {
+			if e.visible() {
+				claims = append(claims, r.status(e))
+			}
+		}
+		slices.SortFunc(claims[first:], Status.Compare)
+	}
+	return claims
+}
+
+// ClaimsWhere yields the claims that count and that keep accepts, in no order. It spends.
+func (r *Roll) ClaimsWhere(keep func(c *Claim, held bool) bool) iter.Seq[Status] {
+	return func(yield func(Status) bool) {
+		for s := range r.allSites {
 			for _, e := range s.entries {
-				if e.visible() {
-					claims = append(claims, r.status(e))
+				if e.visible() && keep(e.Claim, e.held()) && !yield(r.status(e)) {
+					return
 				}
 			}
 		}
 	}
-	return sorted(claims)
-}
-
-// AllClaims returns the claims that count in every service, in order.
-func (r *Roll) AllClaims() []Status { return r.claimsWhere(func(*entry) bool { return true }) }
-
-func (r *Roll) claimsWhere(keep func(*entry) bool) []Status {
-	var claims []Status
-	for e := range r.allEntries {
-		if e.visible() && keep(e) {
-			claims = append(claims, r.status(e))
-		}
-	}
-	return sorted(claims)
 }
 
 // Linked returns the nodes that answer this one directly, this one included.
 func (r *Roll) Linked() []peer.ID { return r.replica.Linked(r.now) }
 
-// Counts returns the node's figures.
+// Counts returns the node's figures. It spends.
 func (r *Roll) Counts() Counts {
 	c := Counts{Addresses: int(r.cluster.listed), InDoubt: int(r.cluster.lost), Owned: r.owned, Sessions: len(r.sessions), Tombstones: r.graves.Len()}
 	for e := range r.troubled {
@@ -80,6 +95,7 @@ func (r *Roll) Counts() Counts {
 				c.Common++
 			}
 		}
+		r.Spend(1)
 	}
 	return c
 }
@@ -98,13 +114,21 @@ func (r *Roll) status(e *entry) Status {
 	return s
 }
 
-func (r *Roll) allEntries(yield func(*entry) bool) {
+// allSites spends after each site, so it finds its place again if that has moved.
+func (r *Roll) allSites(yield func(*site) bool) {
 	for _, svc := range r.services {
-		for _, s := range svc.sites {
-			for _, e := range s.entries {
-				if !yield(e) {
-					return
-				}
+		for at := 0; at < len(svc.sites); {
+			s := svc.sites[at]
+			if !yield(s) {
+				return
+			}
+			r.Spend(1)
+			found := at < len(svc.sites) && svc.sites[at] == s
+			if !found {
+				at, found = svc.find(s.addr)
+			}
+			if found {
+				at++
 			}
 		}
 	}

@@ -1,0 +1,170 @@
+package naming
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/timeslice"
+)
+
+// A client is what Nacos calls one: a connection, or an address with instances or a
+// UDP subscription. It is known by what it publishes and subscribes to, so one that
+// only polls is none.
+
+// ClientID names the client behind a subscription.
+func (s Subscriber) ClientID() string { return clientID(&s.Client, s.Via) }
+
+func clientID(c *auth.Client, via Via) string {
+	switch {
+	case c.ConnID != "":
+		return c.ConnID
+	case via == ViaUDP:
+		return addressID(c.IP, int(c.Remote.Port()), ephemeralSuffix)
+	}
+	return addressID(c.IP, 0, ephemeralSuffix)
+}
+
+// PersistentClientID names the client of the persistent instances at an address.
+func PersistentClientID(addr registry.Addr) string {
+	return addressID(addr.IP, addr.Port, persistentSuffix)
+}
+
+const ephemeralSuffix, persistentSuffix = "#true", "#false"
+
+func addressID(ip string, port int, suffix string) string {
+	return ip + ":" + strconv.Itoa(port) + suffix
+}
+
+// Following says which clients follow which services, in four bytes a subscription.
+type Following struct {
+	Clients  []string   `json:"clients"`
+	Services []Followed `json:"services"`
+}
+
+// Followed is a service, and its subscribers as indexes into Clients.
+type Followed struct {
+	Service registry.ServiceKey `json:"service"`
+	By      []int32             `json:"by"`
+}
+
+func (s *Service) following(topics iter.Seq[*topic]) (f Following) {
+	indexes := map[*auth.Client]int32{}
+	for t := range topics {
+		by := make([]int32, 0, len(t.subs))
+		for sub := range s.subsOf(t) {
+			if sub.via == ViaPoll {
+				continue
+			}
+			index, known := indexes[sub.client]
+			if !known {
+				index = int32(len(f.Clients))
+				indexes[sub.client], f.Clients = index, append(f.Clients, clientID(sub.client, sub.via))
+			}
+			by = append(by, index)
+		}
+		f.Services = append(f.Services, Followed{t.key, by})
+	}
+	return f
+}
+
+// ClientIDs returns, in order, the clients of the visible services. It leaves out
+// those that only subscribe, at a node that does not answer.
+func (s *Service) ClientIDs(ctx context.Context, visible func(registry.ServiceKey) bool) []string {
+	var ids timeslice.List[string]
+	seen := map[string]bool{}
+	add := func(id string) {
+		if !seen[id] {
+			seen[id] = true
+			ids.Add(id)
+		}
+	}
+	s.walk(func() {
+		for claim := range s.roll.ClaimsWhere(func(c *roll.Claim, _ bool) bool { return !seen[c.Publisher.Session] }) {
+			if visible(claim.Service) {
+				add(claim.Publisher.Session)
+			}
+		}
+	})
+	for p := range s.persistentPlaces(visible) {
+		add(PersistentClientID(p.Addr))
+	}
+	for _, reply := range s.Inspect(ctx, Question{Brief: true}) {
+		following := reply.Answer.Following
+		shown := make([]bool, len(following.Clients))
+		for followed := range timeslice.Values(following.Services, 1) {
+			if visible(followed.Service) {
+				for _, index := range followed.By {
+					shown[index] = true
+				}
+			}
+		}
+		for index, id := range following.Clients {
+			if shown[index] {
+				add(id)
+			}
+		}
+		for sub := range timeslice.Values(reply.Answer.Subscribers, 1) {
+			if sub.Via != ViaPoll && visible(sub.Service) {
+				add(sub.ClientID())
+			}
+		}
+	}
+	sorted := ids.Slice()
+	timeslice.Sort(sorted, strings.Compare)
+	return sorted
+}
+
+// Client is what one client publishes and subscribes to.
+type Client struct {
+	Claims []roll.Status
+	// Persistent are the places of its persistent instances.
+	Persistent    []Published
+	Subscriptions []Subscriber
+}
+
+// Published is a place in a service.
+type Published struct {
+	Service registry.ServiceKey
+	registry.Place
+}
+
+// Client describes a client by the visible services, and reports whether it has any.
+func (s *Service) Client(ctx context.Context, id string, visible func(registry.ServiceKey) bool) (c Client, found bool) {
+	c.Claims = s.claims(func(c *roll.Claim, _ bool) bool { return c.Publisher.Session == id })
+	c.Claims = slices.DeleteFunc(c.Claims, func(c roll.Status) bool { return !visible(c.Service) })
+	if strings.HasSuffix(id, persistentSuffix) {
+		for p := range s.persistentPlaces(visible) {
+			if PersistentClientID(p.Addr) == id {
+				c.Persistent = append(c.Persistent, p)
+			}
+		}
+	}
+	for _, reply := range s.Inspect(ctx, Question{Client: id}) {
+		for sub := range timeslice.Values(reply.Answer.Subscribers, 1) {
+			if sub.Via != ViaPoll && sub.ClientID() == id && visible(sub.Service) {
+				c.Subscriptions = append(c.Subscriptions, sub)
+			}
+		}
+	}
+	return c, len(c.Claims)+len(c.Persistent)+len(c.Subscriptions) > 0
+}
+
+// persistentPlaces yields those of the visible services, in order.
+func (s *Service) persistentPlaces(visible func(registry.ServiceKey) bool) iter.Seq[Published] {
+	return func(yield func(Published) bool) {
+		persistent := slices.DeleteFunc(s.Services(""), func(s registry.Summary) bool { return s.Settings.Ephemeral || !visible(s.Key) })
+		for detail := range s.Details(persistent) {
+			for _, l := range detail.Instances {
+				if !l.Ephemeral && !yield(Published{detail.Key, l.Place}) {
+					return
+				}
+			}
+		}
+	}
+}

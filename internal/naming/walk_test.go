@@ -1,0 +1,147 @@
+package naming_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/push"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/timeslice/timeslicetest"
+)
+
+// many is enough items for some dozens of slices.
+const many = 10_000
+
+func numbered(n int) registry.ServiceKey {
+	return registry.ServiceKey{Namespace: "public", Group: "G", Name: fmt.Sprint("service-", n)}
+}
+
+func anyService(registry.ServiceKey) bool { return true }
+
+// registering returns a call that changes one instance.
+func (c *conn) registering() func() {
+	port := 0
+	return func() {
+		port = port%2 + 1
+		require.NoError(c.t, c.Register(nobody, numbered(-1), []registry.Instance{instance(port, true)}, noLimit))
+	}
+}
+
+func TestRegistersPassDuringEveryListing(t *testing.T) {
+	for name, list := range map[string]func(context.Context, *naming.Service){
+		"services":        func(_ context.Context, s *naming.Service) { s.Services("other") },
+		"tallies":         func(_ context.Context, s *naming.Service) { s.Tallies() },
+		"claims":          func(_ context.Context, s *naming.Service) { s.Claims() },
+		"holds":           func(_ context.Context, s *naming.Service) { s.Holds() },
+		"published":       func(_ context.Context, s *naming.Service) { s.PublishedBy(nil) },
+		"subscribed":      func(_ context.Context, s *naming.Service) { s.SubscribedBy(nil) },
+		"lags":            func(_ context.Context, s *naming.Service) { s.Lags() },
+		"statistics":      func(_ context.Context, s *naming.Service) { s.Stats() },
+		"all subscribers": func(ctx context.Context, s *naming.Service) { s.Inspect(ctx, naming.Question{}) },
+		"one's subscribers": func(ctx context.Context, s *naming.Service) {
+			s.Inspect(ctx, naming.Question{Service: orders})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inFleet(t, 1, func(t *testing.T, f *fleet) {
+				c := f.connect(0)
+				for n := range many {
+					require.NoError(t, c.Register(nobody, numbered(n), []registry.Instance{instance(1, true)}, noLimit))
+					for _, key := range []registry.ServiceKey{numbered(n), orders} {
+						defer f.nodes[0].Track(key, auth.Client{}).Close()
+					}
+				}
+				timeslicetest.RequireTurns(t, many, func() { list(t.Context(), f.nodes[0]) }, c.registering())
+			})
+		})
+	}
+}
+
+func TestAListingHasEachInstanceThatStaysOnce(t *testing.T) {
+	inFleet(t, 1, func(t *testing.T, f *fleet) {
+		var staying []registry.Instance
+		for n := range many {
+			staying = append(staying, instance(2*n+2, true))
+		}
+		f.connect(0).register(staying...)
+		passing, turn := f.connect(0), 0
+		var listed []registry.Instance
+		timeslicetest.RequireTurns(t, many, func() {
+			for _, claim := range f.nodes[0].Claims() {
+				if claim.Instance.Port%2 == 0 {
+					listed = append(listed, claim.Instance)
+				}
+			}
+		}, func() {
+			turn++
+			passing.register(instance(turn*7919%many*2+1, true))
+		})
+		require.Equal(t, staying, listed)
+	})
+}
+
+func TestStatisticsFollowSubscribersThatComeLagAndGo(t *testing.T) {
+	inFleet(t, 1, func(t *testing.T, f *fleet) {
+		node, provider := f.nodes[0], f.connect(0)
+		expect := func(subscriptions, slow int) {
+			t.Helper()
+			wait(2 * time.Second)
+			stats := node.Stats()
+			require.Equal(t, [2]int{subscriptions, slow}, [2]int{stats.Subscriptions, stats.Slow})
+		}
+		first, second, tracker := f.connect(0).subscribe(), f.connect(0).subscribe(), node.Track(orders, auth.Client{})
+		_, err := node.Poll(naming.Poll{Service: orders})
+		require.NoError(t, err)
+		expect(3, 1)
+		first.setDeaf(true)
+		second.setDeaf(true)
+		provider.register(instance(1, true))
+		expect(3, 3)
+		tracker.Has(node.View(orders))
+		first.Close(liveness.Closed)
+		expect(2, 1)
+		second.setDeaf(false)
+		wait(10 * time.Second)
+		tracker.Close()
+		expect(1, 0)
+		second.setDeaf(true)
+		provider.register(instance(2, true))
+		expect(1, 1)
+	})
+}
+
+func TestClientsOfAllNodesAreKnownByVisibleServices(t *testing.T) {
+	inFleet(t, 2, func(t *testing.T, f *fleet) {
+		for node, name := range []string{"near", "far"} {
+			for n, key := range []registry.ServiceKey{orders, numbered(0)} {
+				session := f.nodes[node].Open(auth.Client{ConnID: fmt.Sprint(name, n)}, push.Waiting(t.Context(), new(conn).push))
+				defer session.Close(liveness.Closed)
+				_, err := session.Subscribe(key, "", anyService, noLimit)
+				require.NoError(t, err)
+			}
+		}
+		_, err := f.nodes[1].Poll(naming.Poll{Service: orders, Client: auth.Client{IP: "127.0.0.9"}})
+		require.NoError(t, err)
+		require.NoError(t, f.nodes[1].RegisterBeating(t.Context(), nobody, orders, instance(1, true)))
+		require.NoError(t, f.nodes[1].RegisterPersistent(t.Context(), numbered(0), instance(2, false)))
+		wait(time.Second)
+
+		onlyOrders := func(key registry.ServiceKey) bool { return key == orders }
+		all := f.nodes[0].ClientIDs(t.Context(), anyService)
+		require.Equal(t, []string{"127.0.0.1:1#true", "127.0.0.1:2#false", "far0", "far1", "near0", "near1"}, all)
+		require.Equal(t, []string{"127.0.0.1:1#true", "far0", "near0"}, f.nodes[0].ClientIDs(t.Context(), onlyOrders))
+		for i, id := range all {
+			client, _ := f.nodes[0].Client(t.Context(), id, anyService)
+			require.Equal(t, 1, len(client.Claims)+len(client.Persistent)+len(client.Subscriptions), id)
+			_, found := f.nodes[0].Client(t.Context(), id, onlyOrders)
+			require.Equal(t, i%2 == 0, found, id)
+		}
+	})
+}
