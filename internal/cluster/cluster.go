@@ -55,6 +55,7 @@ func Open(options Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	log.RecordTo(options.Events)
 	c := &Cluster{options: options, logger: options.Logger, store: log}
 	c.log = &commandLog{Log: log, cluster: c}
 	c.ctx, c.cancel = context.WithCancel(context.Background())

@@ -73,7 +73,7 @@ func (c *Cluster) allKnow(ctx context.Context, kind string) error {
 		return ErrNotUpgraded.Withf("upgrade %s first: the version there does not know the command %q", strings.Join(behind, " and "), kind)
 	}
 	if unsure || downVoters > (len(voters)-1)/2 { // If they all stalled, there would be no quorum that applies the log.
-		return durable.ErrNoQuorum.Withf("too few nodes answer to tell whether the cluster knows the command %q", kind)
+		return durable.ErrNoQuorum.Withf("nothing was changed: too few nodes answer to tell whether the cluster knows the command %q", kind)
 	}
 	return ctx.Err() // Otherwise a caller that gave up would make every member look down.
 }

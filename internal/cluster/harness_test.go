@@ -124,6 +124,17 @@ func (w *world) Record(e timeline.Event) {
 	w.t.Log(e.Cause, e.Detail)
 }
 
+func (w *world) Flush() {}
+
+// RecordChange counts a change once, as the merged timeline does.
+func (w *world) RecordChange(c timeline.Change) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !slices.ContainsFunc(w.events, func(e timeline.Event) bool { return e.ID == c.ID }) {
+		w.events = append(w.events, c.Event)
+	}
+}
+
 func (w *world) count(cause string) int {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // rosterPeriod is how often the list of members is rebuilt when no command
@@ -58,6 +60,9 @@ func (r *roster) apply(tx durable.Tx, change rosterChange) (struct{}, error) {
 	for _, e := range all {
 		if !slices.Contains(change.Members, e.ID) {
 			entries.Delete(tx, string(e.ID))
+		}
+		if put := change.Put; put != nil && put.ID == e.ID && put.Address != e.Address {
+			tx.Record(timeline.Event{Kind: timeline.Membership, Cause: "moved", Detail: fmt.Sprintf("node %s moved from %s to %s", e.ID, e.Address, put.Address)})
 		}
 	}
 	if put := change.Put; put != nil {

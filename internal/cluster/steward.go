@@ -97,10 +97,9 @@ func (s *steward) admit(ctx context.Context, c claim) error {
 	if _, err := s.links.ping(ctx, c.ID); err != nil {
 		return fault.Errorf(fault.Unavailable, "the leader cannot reach this node at %s (%v): see --advertise", c.PeerAddress, err)
 	}
-	if err := s.store.SetVote(ctx, c.ID, false); err != nil {
+	if err := s.store.SetVote(durable.Because(ctx, "joined", s.describe(c.ID)+" joined, without a vote"), c.ID, false); err != nil {
 		return err
 	}
-	s.record(timeline.Membership, "joined", "", s.describe(c.ID)+" joined, without a vote")
 	return s.roster.save(ctx, &c.entry)
 }
 
@@ -111,7 +110,7 @@ func (s *steward) settle(ctx context.Context, c claim) error {
 	}
 	if c.New {
 		for _, id := range s.predecessors(ctx, c) {
-			if err := s.expel(ctx, id, "replaced", "", "was replaced by "+s.describe(c.ID)); err != nil {
+			if err := s.expel(ctx, id, "replaced", "was replaced by "+s.describe(c.ID)); err != nil {
 				return err
 			}
 		}
@@ -121,15 +120,10 @@ func (s *steward) settle(ctx context.Context, c claim) error {
 	if votes != c.NonVoter || indispensable {
 		return nil
 	}
-	if err := s.store.SetVote(ctx, c.ID, !votes); err != nil {
-		return err
-	}
 	if votes {
-		s.record(timeline.Membership, "demoted", "", s.describe(c.ID)+" no longer votes")
-	} else {
-		s.record(timeline.Membership, "promoted", "", s.describe(c.ID)+" has caught up and votes")
+		return s.store.SetVote(durable.Because(ctx, "demoted", s.describe(c.ID)+" no longer votes"), c.ID, false)
 	}
-	return nil
+	return s.store.SetVote(durable.Because(ctx, "promoted", s.describe(c.ID)+" has caught up and votes"), c.ID, true)
 }
 
 func (s *steward) relocate(ctx context.Context, e entry) error {
@@ -137,13 +131,7 @@ func (s *steward) relocate(ctx context.Context, e entry) error {
 	if err != nil || old == e.Location {
 		return err
 	}
-	if err := s.roster.save(ctx, &e); err != nil {
-		return err
-	}
-	if old.Address != "" && old.Address != e.Address {
-		s.record(timeline.Membership, "moved", "", fmt.Sprintf("node %s moved from %s to %s", e.ID, old.Address, e.Address))
-	}
-	return nil
+	return s.roster.save(ctx, &e)
 }
 
 // predecessors lists the silent members in whose place a new node stands.
@@ -178,12 +166,12 @@ func (s *steward) standsAt(ctx context.Context, c claim, locations []Location) b
 	return err == nil && answer.ID == c.ID
 }
 
-func (s *steward) expel(ctx context.Context, id peer.ID, cause, actor, what string) error {
-	if err := s.store.Remove(ctx, id); err != nil {
+func (s *steward) expel(ctx context.Context, id peer.ID, cause, what string) error {
+	if err := s.store.Remove(durable.Because(ctx, cause, s.describe(id)+" "+what), id); err != nil {
 		return err
 	}
-	s.record(timeline.Membership, cause, actor, s.describe(id)+" "+what)
-	return s.roster.save(ctx, nil)
+	_ = s.roster.save(ctx, nil) // The node is out. If this fails, the next change drops its address.
+	return nil
 }
 
 func (s *steward) serveRemoval(ctx context.Context, _ peer.ID, r removal) (struct{}, error) {
@@ -201,7 +189,7 @@ func (s *steward) serveRemoval(ctx context.Context, _ peer.ID, r removal) (struc
 	if r.ID == s.net.id {
 		return struct{}{}, errors.Join(store.ErrNotLeader, s.handOver(ctx, "the leader is being removed"))
 	}
-	return struct{}{}, s.expel(ctx, r.ID, "removed", r.Actor, "was removed")
+	return struct{}{}, s.expel(durable.By(ctx, r.Actor, ""), r.ID, "removed", "was removed")
 }
 
 // survivesWithout says why the voters but id would be short of a quorum.
@@ -274,15 +262,19 @@ func (c *Cluster) Remove(ctx context.Context, node, actor string) (peer.Member, 
 	}
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
+	failure := durable.ErrNoQuorum.Withf("a node cannot be removed without a quorum; if that is lost for good, see rollcall cluster recover")
 	for {
 		if leader := c.store.Leader(); leader != "" {
-			_, err := c.steward.removals.Call(ctx, leader, removal{ID: member.ID, Actor: actor})
-			if !errors.Is(err, store.ErrNotLeader) && !errors.Is(err, peer.ErrUnreachable) {
+			switch _, err := c.steward.removals.Call(ctx, leader, removal{ID: member.ID, Actor: actor}); {
+			case errors.Is(err, store.ErrNotLeader), errors.Is(err, peer.ErrNotSent):
+			case errors.Is(err, durable.ErrInDoubt), errors.Is(err, peer.ErrUnreachable):
+				failure = durable.ErrInDoubt
+			default:
 				return member, err
 			}
 		}
 		if !clock.Sleep(ctx, eagerClaim) {
-			return member, durable.ErrNoQuorum.Withf("a node cannot be removed without a quorum; if that is lost for good, see rollcall cluster recover")
+			return member, failure
 		}
 	}
 }

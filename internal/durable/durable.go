@@ -10,11 +10,16 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-// ErrNoQuorum means that a command was not confirmed in time. It may still be
-// applied later.
-var ErrNoQuorum = fault.Sentinel(fault.Unavailable, "no-quorum", "no leader confirmed the write: the cluster has no quorum")
+var (
+	// ErrNoQuorum means that a command did not enter the log, and never takes effect.
+	ErrNoQuorum = fault.Sentinel(fault.Unavailable, "no-quorum", "nothing was changed: the cluster has no quorum")
+	// ErrInDoubt means that a leader may have taken a command, and none confirmed it in time.
+	ErrInDoubt = fault.Sentinel(fault.Unavailable, "in-doubt",
+		"no quorum confirmed the change in time, and it may still take effect: check before you repeat it")
+)
 
 // Reader is a consistent view of the state. A bucket that was never written is
 // empty. The bytes it returns are valid only while the view is open.
@@ -38,10 +43,13 @@ type Tx interface {
 	// AfterCommit runs f once the writes are visible, in log order and before
 	// Propose returns on this node. f must not block or propose.
 	AfterCommit(f func())
+	// Record puts an event on the timeline if the command takes effect, once for the
+	// whole cluster. The log adds the time, the node and the proposer's Origin.
+	Record(event timeline.Event)
 }
 
 // Apply executes one command. It runs on every node and must be deterministic.
-// If it returns an error, its writes and AfterCommit calls are dropped.
+// If it returns an error, its writes, records and AfterCommit calls are dropped.
 type Apply func(tx Tx, payload []byte) (result []byte, err error)
 
 // Log is the replicated log and the state built from it. Handle and OnLoad are
@@ -54,7 +62,8 @@ type Log interface {
 	// while a command is being applied.
 	OnLoad(load func(Reader) error)
 	// Propose commits a command through the leader and returns once this node
-	// has applied it. An error of Apply comes back as a *fault.Error.
+	// has applied it. An error of Apply comes back as a *fault.Error. The command has
+	// no effect after any error but ErrInDoubt.
 	Propose(ctx context.Context, kind string, payload []byte) ([]byte, error)
 	// View reads this node's state.
 	View(read func(Reader) error) error

@@ -19,29 +19,29 @@ type appends struct {
 }
 
 type appending struct {
-	ctx  context.Context //nolint:containedctx // The entry is dropped if its writer has given up.
-	raw  []byte
-	done chan<- error
+	ctx   context.Context //nolint:containedctx // The entry is dropped if its writer has given up.
+	entry raft.Log
+	done  chan<- error
 }
 
 // appendLater puts an entry into the log, and sends the outcome to done, which has room
 // for it. After ErrNotLeader, ErrDiskFull or errBusy the entry is certainly not there.
-func (s *Store) appendLater(ctx context.Context, raw []byte, done chan<- error) {
+func (s *Store) appendLater(ctx context.Context, entry raft.Log, done chan<- error) {
 	a := &s.appends
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if len(a.waiting) >= maxPending || a.bytes+len(raw) > maxPendingBytes {
+	if len(a.waiting) >= maxPending || a.bytes+len(entry.Data) > maxPendingBytes {
 		done <- errBusy
 		return
 	}
-	a.waiting, a.bytes = append(a.waiting, appending{ctx, raw, done}), a.bytes+len(raw)
+	a.waiting, a.bytes = append(a.waiting, appending{ctx, entry, done}), a.bytes+len(entry.Data)
 	nudge(a.wake)
 }
 
 // append waits for the outcome of appendLater.
-func (s *Store) append(ctx context.Context, raw []byte) error {
+func (s *Store) append(ctx context.Context, entry raft.Log) error {
 	done := make(chan error, 1)
-	s.appendLater(ctx, raw, done)
+	s.appendLater(ctx, entry, done)
 	return s.receive(ctx, done)
 }
 
@@ -60,7 +60,7 @@ func (s *Store) runAppends() {
 		futures := make([]raft.Future, len(batch))
 		for i, a := range batch {
 			if a.ctx.Err() == nil {
-				futures[i] = s.raft.Apply(a.raw, commitWait)
+				futures[i] = s.raft.ApplyLog(a.entry, commitWait)
 			}
 		}
 		go func() {

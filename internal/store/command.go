@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// command is what a log entry holds. One without a kind only opens a term.
+// command is what a log entry holds. One without a kind opens a term, or is an intent.
 type command struct {
 	// term is the only term in which the command takes effect. Once a node has
 	// applied an entry of a later term, it knows that a command it has not seen

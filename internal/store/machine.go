@@ -12,6 +12,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // trailLength is how many recent positions a node remembers, so that nodes
@@ -40,6 +41,7 @@ type batch struct {
 	positions []Position
 	after     []func()
 	outcomes  []outcome
+	records   []timeline.Change
 }
 
 func newMachine(store *Store) *machine {
@@ -84,7 +86,7 @@ func (m *machine) ApplyBatch(entries []*raft.Log) []any {
 	for _, f := range b.after {
 		f()
 	}
-	s.proposals.settle(b.outcomes)
+	s.proposals.settle(b.outcomes, entries[len(entries)-1].Term)
 	m.announce(b.positions...)
 	return responses
 }
@@ -100,8 +102,12 @@ func (m *machine) apply(entries []*raft.Log) (b batch, err error) {
 					return fmt.Errorf("entry %d: %w", entry.Index, err)
 				}
 			}
+			if entry.Type == raft.LogConfiguration {
+				b.records = append(b.records, m.store.membershipRecords(entry)...)
+			}
 			b.positions = append(b.positions, *at)
 		}
+		m.store.record(b.records) // Before a save can take these entries: see Timeline.
 		m.mark.set(*at)
 		return nil
 	})
@@ -127,6 +133,7 @@ func (m *machine) applyCommand(r reader, b *batch, digest uint64, entry *raft.Lo
 		return digest, nil
 	}
 	b.after = append(b.after, t.after...)
+	b.records = append(b.records, m.store.records(entry, c, t.events)...)
 	// The result may point into the file, which moves when it is saved.
 	b.outcomes = append(b.outcomes, outcome{id: c.id, result: slices.Clone(result)})
 	return t.digest, nil

@@ -126,7 +126,7 @@ func (s *Store) Found(voters ...peer.ID) error {
 // SetVote adds a member, or changes whether it votes. Only the leader can.
 func (s *Store) SetVote(ctx context.Context, id peer.ID, votes bool) error {
 	server, address := raft.ServerID(id), raft.ServerAddress(id)
-	return notLeader(s.await(ctx, func() raft.Future {
+	return s.changeMembers(ctx, intent{Node: id, Member: true, Votes: votes}, func() raft.Future {
 		switch {
 		case votes:
 			return s.raft.AddVoter(server, address, 0, electionWait)
@@ -135,12 +135,12 @@ func (s *Store) SetVote(ctx context.Context, id peer.ID, votes bool) error {
 		default:
 			return s.raft.AddNonvoter(server, address, 0, electionWait)
 		}
-	}))
+	})
 }
 
 // Remove takes a member out of the cluster. Only the leader can.
 func (s *Store) Remove(ctx context.Context, id peer.ID) error {
-	return notLeader(s.await(ctx, func() raft.Future { return s.raft.RemoveServer(raft.ServerID(id), 0, electionWait) }))
+	return s.changeMembers(ctx, intent{Node: id}, func() raft.Future { return s.raft.RemoveServer(raft.ServerID(id), 0, electionWait) })
 }
 
 // HandOver makes another voter the leader. Only the leader can.

@@ -2,9 +2,9 @@ package store
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
-	"math/rand/v2"
-	"sync"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -15,7 +15,10 @@ import (
 )
 
 const (
-	methodSubmit = "raft.submit"
+	// methodSubmitEntry carries the length of an origin, the origin and a command. The
+	// first version knows only methodSubmit, which carries the command.
+	methodSubmitEntry = "raft.submit-entry"
+	methodSubmit      = "raft.submit"
 
 	// electionWait is how long a write waits for there to be a leader.
 	electionWait = 3 * time.Second
@@ -37,72 +40,14 @@ var (
 	errBusy = fault.Sentinel(fault.Throttled, "too-many-writes", "too many writes are waiting on this node")
 )
 
-// outcome is what applying a command gave.
-type outcome struct {
-	id     proposalID
-	result []byte
-	err    error
-}
-
-// proposals are the commands for which callers on this node wait.
-type proposals struct {
-	mu      sync.Mutex
-	last    proposalID
-	bytes   int
-	waiting map[proposalID]chan outcome
-}
-
-func newProposals() *proposals {
-	return &proposals{last: proposalID{run: rand.Uint64()}, waiting: map[proposalID]chan outcome{}}
-}
-
-func (p *proposals) add(size int) (proposalID, <-chan outcome, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(p.waiting) >= maxPending || p.bytes+size > maxPendingBytes {
-		return proposalID{}, nil, errBusy
-	}
-	p.last.seq++
-	p.bytes += size
-	p.waiting[p.last] = make(chan outcome, 1)
-	return p.last, p.waiting[p.last], nil
-}
-
-func (p *proposals) remove(id proposalID, size int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.bytes -= size
-	delete(p.waiting, id)
-}
-
-func (p *proposals) settle(outcomes []outcome) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, o := range outcomes {
-		if done, ok := p.waiting[o.id]; ok {
-			done <- o
-			delete(p.waiting, o.id)
-		}
-	}
-}
-
-// abandon fails all that wait, for a snapshot may have swallowed their commands.
-func (p *proposals) abandon() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, done := range p.waiting {
-		done <- outcome{err: durable.ErrNoQuorum.Withf("this node fell behind and cannot tell whether the write was applied")}
-	}
-	clear(p.waiting)
-}
-
 // Propose implements durable.Log. A command is applied at most once, however
 // often the leader changes under it.
 func (s *Store) Propose(ctx context.Context, kind string, payload []byte) ([]byte, error) {
 	began := time.Now()
 	result, err := s.propose(ctx, kind, payload)
 	s.writes.seconds.Observe(time.Since(began).Seconds())
-	if fault.KindOf(err) == fault.Unavailable {
+	// A write in doubt counts as failed only when it turns out to be lost.
+	if fault.KindOf(err) == fault.Unavailable && !errors.Is(err, durable.ErrInDoubt) && !errors.Is(ctx.Err(), context.Canceled) {
 		s.writes.failures.Inc()
 	}
 	return result, err
@@ -118,50 +63,68 @@ func (s *Store) propose(ctx context.Context, kind string, payload []byte) ([]byt
 	if err := s.writable(len(payload)); err != nil {
 		return nil, err
 	}
-	id, done, err := s.proposals.add(len(payload))
+	p, err := s.proposals.add(len(payload), s.encodeOrigin(ctx))
 	if err != nil {
 		return nil, err
 	}
-	defer s.proposals.remove(id, len(payload))
-	ctx, cancel := context.WithTimeout(ctx, commitWait)
-	defer cancel()
+	defer s.proposals.remove(p)
 
-	c := command{id: id, time: time.Now(), kind: kind, payload: payload}
-	for {
+	c := command{id: p.id, time: time.Now(), kind: kind, payload: payload}
+	for ctx.Err() == nil {
 		changed := s.changed.next()
 		if lead := s.leadership(); lead.leader != "" {
 			c.term = lead.term
-			if result, err := s.attempt(ctx, lead.leader, c, done); !errors.Is(err, errLost) {
+			result, err := s.attempt(ctx, lead.leader, c, p)
+			if errors.Is(err, durable.ErrInDoubt) {
+				p.term = c.term
+			}
+			if !errors.Is(err, errLost) {
 				return result, err
 			}
 		}
 		if time.Since(c.time) > electionWait || !s.pause(ctx, changed) {
-			return nil, durable.ErrNoQuorum
+			break
 		}
 	}
+	return nil, durable.ErrNoQuorum
+}
+
+// untilOutcome bounds the wait for a command that a leader may have. A client that hangs
+// up does not end it, so that the operation ends, and is counted, as the command did.
+func untilOutcome(ctx context.Context, c command) (context.Context, context.CancelFunc) {
+	deadline := c.time.Add(commitWait)
+	if own, has := ctx.Deadline(); has && own.Before(deadline) {
+		deadline = own
+	}
+	if durable.OriginOf(ctx).Client != "" {
+		ctx = context.WithoutCancel(ctx)
+	}
+	return context.WithDeadline(ctx, deadline)
 }
 
 // attempt hands c to the leader and watches this node's own log for it.
-func (s *Store) attempt(ctx context.Context, leader peer.ID, c command, done <-chan outcome) ([]byte, error) {
+func (s *Store) attempt(ctx context.Context, leader peer.ID, c command, p *proposal) ([]byte, error) {
+	ctx, cancel := untilOutcome(ctx, c)
+	defer cancel()
 	submitted := make(chan error, 1)
-	if leader == s.ID() {
-		s.appendLater(ctx, c.encode(), submitted)
+	if entry := (raft.Log{Data: c.encode(), Extensions: p.origin}); leader == s.ID() {
+		s.appendLater(ctx, entry, submitted)
 	} else {
-		go func() { submitted <- s.submit(leader, c) }()
+		go func() { submitted <- s.submit(leader, entry) }()
 	}
 	patience := time.NewTimer(electionWait - time.Since(c.time))
 	defer patience.Stop()
 	for {
 		changed := s.changed.next()
 		// Outcomes are settled before the position moves, so look in this order.
-		if s.state.position().Term > c.term && len(done) == 0 {
+		if s.state.position().Term > c.term && len(p.done) == 0 {
 			return nil, errLost
 		}
-		if time.Since(c.time) >= electionWait && s.Leader() == "" && len(done) == 0 {
-			return nil, durable.ErrNoQuorum
+		if time.Since(c.time) >= electionWait && s.Leader() == "" && len(p.done)+len(submitted) == 0 {
+			return nil, durable.ErrInDoubt
 		}
 		select {
-		case o := <-done:
+		case o := <-p.done:
 			return o.result, o.err
 		case err := <-submitted:
 			if errors.Is(err, peer.ErrNotSent) || errors.Is(err, ErrNotLeader) {
@@ -172,37 +135,54 @@ func (s *Store) attempt(ctx context.Context, leader peer.ID, c command, done <-c
 		case <-changed:
 		case <-patience.C:
 		case <-ctx.Done():
-			return nil, durable.ErrNoQuorum
+			return nil, durable.ErrInDoubt
 		case <-s.ctx.Done():
-			return nil, durable.ErrNoQuorum
+			return nil, durable.ErrInDoubt
 		}
 	}
 }
 
-func (s *Store) submit(leader peer.ID, c command) error {
+func (s *Store) submit(leader peer.ID, entry raft.Log) error {
 	// The call outlives the write, which may be applied here before the answer
 	// arrives. Cancelling it each time would cost a reset stream per write.
 	ctx, cancel := context.WithTimeout(s.ctx, commitWait)
 	defer cancel()
-	_, err := s.net.Call(ctx, leader, methodSubmit, c.encode())
+	request := slices.Concat(encodeNumber(uint64(len(entry.Extensions))), entry.Extensions, entry.Data)
+	_, err := s.net.Call(ctx, leader, methodSubmitEntry, request)
+	if fault.KindOf(err) == fault.Unsupported {
+		_, err = s.net.Call(ctx, leader, methodSubmit, entry.Data)
+	}
 	return err
 }
 
 func (s *Store) serveSubmit(ctx context.Context, _ peer.ID, raw []byte) ([]byte, error) {
-	c, err := decodeCommand(raw)
+	return nil, s.accept(ctx, raft.Log{Data: raw})
+}
+
+func (s *Store) serveSubmitEntry(ctx context.Context, _ peer.ID, request []byte) ([]byte, error) {
+	if len(request) < 8 || binary.BigEndian.Uint64(request) > uint64(len(request)-8) {
+		return nil, errStalled.Withf("the leader cannot read the write: %v", errShortCommand)
+	}
+	end := 8 + binary.BigEndian.Uint64(request)
+	return nil, s.accept(ctx, raft.Log{Extensions: request[8:end], Data: request[end:]})
+}
+
+// accept appends another node's command.
+func (s *Store) accept(ctx context.Context, entry raft.Log) error {
+	c, err := decodeCommand(entry.Data)
 	if err != nil {
-		return nil, errStalled.Withf("the leader cannot read the write: %v", err)
+		return errStalled.Withf("the leader cannot read the write: %v", err)
 	}
 	if _, known := s.machine.handlers[c.kind]; !known {
-		return nil, errStalled.Withf("the leader does not know the command %q: upgrade it", c.kind)
+		return errStalled.Withf("the leader does not know the command %q: upgrade it", c.kind)
 	}
 	if c.term != s.raft.CurrentTerm() {
-		return nil, ErrNotLeader
+		return ErrNotLeader
 	}
-	if err := s.writable(len(raw)); err != nil {
-		return nil, fault.From(err).Withf("on the leader, %v", err)
+	if err := s.writable(len(entry.Data)); err != nil {
+		return fault.From(err).Withf("on the leader, %v", err)
 	}
-	return nil, s.append(ctx, raw)
+	return s.append(ctx, entry)
 }
 
 func notLeader(err error) error {

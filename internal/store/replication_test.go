@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/peer"
 )
 
@@ -54,7 +54,7 @@ func TestAWriteIsAppliedOnceWhileLeadersChange(t *testing.T) {
 func TestACommandFromAnotherTermIsVoid(t *testing.T) {
 	n := newGroup(t, 1, nil).nodes[0]
 	late := command{term: n.raft.CurrentTerm() - 1, kind: "add", payload: []byte(`"a"`)}
-	require.NoError(t, n.append(t.Context(), late.encode()))
+	require.NoError(t, n.append(t.Context(), raft.Log{Data: late.encode()}))
 	require.Zero(t, n.count("a"))
 }
 
@@ -65,7 +65,7 @@ func TestACutOffNodeIsOutOfTouchAndRefusesWrites(t *testing.T) {
 	require.False(t, old.Sync(t.Context()), "it may still think that it leads")
 	followers[0].write("add", []byte(`"a"`))
 	_, err := old.add(t.Context(), "b")
-	require.ErrorIs(t, err, durable.ErrNoQuorum)
+	require.Equal(t, fault.Unavailable, fault.KindOf(err))
 	require.Zero(t, old.count("a"), "it serves what it has")
 
 	g.connect(old, true)

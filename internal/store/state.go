@@ -49,6 +49,8 @@ type state struct {
 	working *unsaved
 	visible atomic.Pointer[unsaved]
 	changed chan struct{}
+	// beforeSave, if set, runs once it is settled what a save takes.
+	beforeSave func()
 	// announced trails visible until the owners of in-memory copies have been
 	// told, so whoever waits for an index sees it everywhere.
 	announced atomic.Pointer[Position]
@@ -148,6 +150,9 @@ func (s *state) save() error {
 	u := s.visible.Load()
 	if u.bytes == 0 && u.at.Index == u.base {
 		return nil
+	}
+	if s.beforeSave != nil {
+		s.beforeSave()
 	}
 	if err := s.db.Update(u.saveTo); err != nil {
 		return err

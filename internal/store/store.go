@@ -38,6 +38,7 @@ type Store struct {
 	reads     readRounds
 	limit     logLimit
 	writes    writeMetrics
+	timeline  Timeline                  // May be nil.
 	stood     atomic.Pointer[time.Time] // When watchLeader last began an election.
 	// stalled is the failure of a write that is being tried again, if any.
 	stalled atomic.Pointer[error]
@@ -61,7 +62,8 @@ func Open(dir string, logger *slog.Logger) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{dataDir: data, logger: logger, proposals: newProposals(), limit: defaultLogLimit, writes: newWriteMetrics()}
+	s := &Store{dataDir: data, logger: logger, limit: defaultLogLimit, writes: newWriteMetrics()}
+	s.proposals = newProposals(s.writes.failures.Inc)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.appends.wake = make(chan struct{}, 1)
 	s.reads.wake = make(chan struct{}, 1)
@@ -83,6 +85,7 @@ func (s *Store) Start(net peer.Net) error {
 	s.net = net
 	s.transport = newTransport(s)
 	net.Handle(methodSubmit, s.serveSubmit)
+	net.Handle(methodSubmitEntry, s.serveSubmitEntry)
 	net.Handle(methodReadIndex, s.serveReadIndex)
 	net.Handle(methodTerm, s.serveTerm)
 	s.polls = peer.NewMethod(net, methodPoll, func(context.Context, peer.ID, struct{}) (ballot, error) { return s.ballot(), nil })
@@ -131,7 +134,7 @@ func (s *Store) openTerms() {
 	for s.ctx.Err() == nil {
 		changed := s.changed.next()
 		if term := s.raft.CurrentTerm(); s.Leading() && s.state.position().Term < term {
-			if s.append(s.ctx, command{term: term}.encode()) != nil {
+			if s.append(s.ctx, raft.Log{Data: command{term: term}.encode()}) != nil {
 				s.pause(s.ctx, nil)
 			}
 			continue

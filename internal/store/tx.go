@@ -10,6 +10,8 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // dataPrefix starts every bucket name and key, since bbolt takes no empty ones.
@@ -84,6 +86,7 @@ type commandTx struct {
 	digest uint64
 	undo   []undo
 	after  []func()
+	events []timeline.Event
 	err    error // The first write that the file could not take.
 }
 
@@ -95,6 +98,8 @@ type undo struct {
 func (t *commandTx) Index() uint64        { return t.index }
 func (t *commandTx) Time() time.Time      { return t.time }
 func (t *commandTx) AfterCommit(f func()) { t.after = append(t.after, f) }
+
+func (t *commandTx) Record(e timeline.Event) { t.events = append(t.events, e) }
 
 func (t *commandTx) Put(bucket, key string, value []byte) {
 	t.change(bucket, key, append([]byte{}, value...))

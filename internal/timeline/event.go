@@ -45,8 +45,10 @@ const (
 	Backup           Kind = "backup"
 )
 
-// Event is one entry. Only the node responsible for a change records it.
+// Event is one entry. Only the node responsible for it records it, unless it is a Change.
 type Event struct {
+	// ID is that of a durable change, and the same on every node.
+	ID string `json:"id,omitempty"`
 	// Time and Node are filled in by the Recorder. Node is its HTTP address.
 	Time time.Time `json:"time"`
 	Node string    `json:"node"`

@@ -10,7 +10,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/durable"
+	jsonv2 "github.com/go-json-experiment/json"
 )
 
 const (
@@ -68,7 +68,7 @@ func (f *file) load(add func(*entry)) error {
 		var h header
 		e := new(entry)
 		switch {
-		case durable.Unmarshal(text, e) == nil && e.Seq > f.seq && e.Seq < maxLoadedSeq:
+		case jsonv2.Unmarshal(text, e) == nil && e.Seq > f.seq && e.Seq < maxLoadedSeq:
 			f.seq = e.Seq
 			add(e)
 		case json.Unmarshal(text, &h) != nil || h.Format == 0:

@@ -46,6 +46,9 @@ func (l *lines) write(entries []*entry) {
 			l.leftOut["any"] += missed
 		}
 		l.seq = e.Seq
+		if e.Copy {
+			continue
+		}
 		for _, phrase := range phrases(&e.Event) {
 			if l.limits[phrase] == nil {
 				l.limits[phrase] = rate.NewLimiter(linesPerSecond, lineBurst)

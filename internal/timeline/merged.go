@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -30,6 +31,8 @@ type Page struct {
 	// Follow goes on after heads, or from readAt on a node that did not answer.
 	heads  map[peer.ID]uint64
 	readAt time.Time
+	// changed is the last log entry whose changes a node had when it was read.
+	changed uint64
 }
 
 // Merged reads the timelines of all nodes as one. It needs no quorum.
@@ -41,7 +44,11 @@ type Merged struct {
 type question struct {
 	Filter Filter `json:"filter"`
 	Seq    uint64 `json:"seq"`
+	// Copies is left out by the first version, which would show a change once for each node.
+	Copies bool `json:"copies,omitempty"`
 }
+
+func (q *question) matches(e *entry) bool { return (q.Copies || !e.Copy) && q.Filter.matches(&e.Event) }
 
 type answer struct {
 	Events []Event `json:"events"`
@@ -49,6 +56,8 @@ type answer struct {
 	Seq uint64 `json:"seq"`
 	// Head is the number of the node's latest event.
 	Head uint64 `json:"head"`
+	// Changed is the log entry of its latest change.
+	Changed uint64 `json:"changed,omitempty"`
 }
 
 // Merge offers store to the other nodes, and returns the view of them all.
@@ -62,10 +71,11 @@ func Merge(store *Store, net peer.Net) *Merged {
 
 // older answers with the matches up to q.Seq, newest first.
 func (s *Store) older(_ context.Context, _ peer.ID, q question) (answer, error) {
-	entries, head := s.snapshot()
-	a := answer{Head: head}
+	s.mu.Lock()
+	entries, a := s.entries, answer{Head: s.seq, Changed: s.changes.index}
+	s.mu.Unlock()
 	for _, e := range slices.Backward(entries[:position(entries, q.Seq)]) {
-		if !q.Filter.matches(&e.Event) {
+		if !q.matches(e) {
 			continue
 		}
 		if len(a.Events) == chunk {
@@ -87,7 +97,7 @@ func (s *Store) newer(ctx context.Context, _ peer.ID, q question) (answer, error
 			if len(a.Events) == chunk {
 				break
 			}
-			if a.Seq = e.Seq; q.Filter.matches(&e.Event) {
+			if a.Seq = e.Seq; q.matches(e) {
 				a.Events = append(a.Events, e.Event)
 			}
 		}
@@ -108,15 +118,17 @@ func (m *Merged) Read(ctx context.Context, filter Filter, limit int, visible fun
 		wg.Go(func() { replies[i].Answer, replies[i].Err = m.readNode(ctx, member.ID, filter, limit+1, visible) })
 	}
 	wg.Wait()
+	var changes seen
 	for i, reply := range replies {
 		if reply.Err != nil {
 			page.Unreachable = append(page.Unreachable, members[i].Address)
 			continue
 		}
 		page.heads[members[i].ID] = reply.Answer.Head
-		page.Events = append(page.Events, reply.Answer.Events...)
+		page.changed = max(page.changed, reply.Answer.Changed)
+		page.Events = append(page.Events, slices.DeleteFunc(reply.Answer.Events, changes.repeats)...)
 	}
-	slices.SortStableFunc(page.Events, func(a, b Event) int { return a.Time.Compare(b.Time) })
+	slices.SortStableFunc(page.Events, func(a, b Event) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.index(), b.index())) })
 	if extra := len(page.Events) - limit; extra > 0 {
 		page.Events, page.More = page.Events[extra:], true
 	}
@@ -128,12 +140,12 @@ func (m *Merged) Read(ctx context.Context, filter Filter, limit int, visible fun
 func (m *Merged) readNode(ctx context.Context, id peer.ID, filter Filter, enough int, visible func(Event) bool) (answer, error) {
 	all := answer{Seq: maxSeq}
 	for all.Seq != 0 && len(all.Events) < enough {
-		a, err := m.older.Call(ctx, id, question{Filter: filter, Seq: all.Seq})
+		a, err := m.older.Call(ctx, id, question{Filter: filter, Seq: all.Seq, Copies: true})
 		if err != nil {
 			return all, err
 		}
 		if all.Head == 0 {
-			all.Head = a.Head
+			all.Head, all.Changed = a.Head, a.Changed
 		}
 		all.Seq = a.Seq
 		all.Events = append(all.Events, slices.DeleteFunc(a.Events, func(e Event) bool { return !visible(e) })...)
@@ -147,10 +159,14 @@ func (m *Merged) readNode(ctx context.Context, id peer.ID, filter Filter, enough
 func (m *Merged) Follow(ctx context.Context, filter Filter, page Page, send func(Event) error) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	var sending sync.Mutex
+	changes := seen{upTo: page.changed}
+	for _, e := range page.Events {
+		changes.repeats(e)
+	}
 	deliver := func(e Event) {
 		sending.Lock()
 		defer sending.Unlock()
-		if ctx.Err() != nil {
+		if ctx.Err() != nil || changes.repeats(e) {
 			return
 		}
 		if err := send(e); err != nil {
@@ -165,7 +181,7 @@ func (m *Merged) Follow(ctx context.Context, filter Filter, page Page, send func
 				continue
 			}
 			followed[member.ID] = true
-			q := question{Filter: filter, Seq: page.heads[member.ID]}
+			q := question{Filter: filter, Seq: page.heads[member.ID], Copies: true}
 			if q.Seq == 0 {
 				q.Filter.Since = page.readAt
 			}

@@ -30,10 +30,12 @@ const (
 type entry struct {
 	Seq uint64 `json:"seq"`
 	Event
+	// Copy is that of a Change.
+	Copy bool `json:"copy,omitempty"`
 }
 
 func (e *entry) size() int {
-	return entryOverhead + len(e.Cause) + len(e.Detail) + len(e.Actor) + len(e.Client) +
+	return entryOverhead + len(e.ID) + len(e.Cause) + len(e.Detail) + len(e.Actor) + len(e.Client) +
 		len(e.Namespace) + len(e.Group) + len(e.Service) + len(e.DataID) + len(e.Instance)
 }
 
@@ -52,6 +54,7 @@ type Options struct {
 type Store struct {
 	budget   int
 	log      *slog.Logger
+	saving   sync.Mutex // Guards file.
 	file     *file
 	recorded *prometheus.CounterVec
 	unsaved  prometheus.Gauge
@@ -65,6 +68,7 @@ type Store struct {
 	entries []*entry
 	size    int
 	seq     uint64
+	changes changes
 	wake    chan struct{} // Closed by the next event. Nil while nobody waits.
 }
 
@@ -81,7 +85,7 @@ func Open(o Options) (*Store, error) {
 			Name: "rollcall_timeline_unsaved", Help: "1 while the timeline cannot be written to disk.",
 		}),
 	}
-	if err := s.file.load(s.add); err != nil {
+	if err := s.file.load(s.addLoaded); err != nil {
 		return nil, err
 	}
 	// Numbers are dense within a run, so a reader can count what it missed. They
@@ -101,12 +105,19 @@ func (s *Store) SetNode(address string) {
 
 // Record implements Recorder.
 func (s *Store) Record(e Event) {
-	s.recorded.WithLabelValues(string(e.Kind)).Inc()
-	e.Detail, e.Client = clip.Marked(e.Detail, maxText), clip.Marked(e.Client, maxText)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e.Time, e.Node = time.Now().Round(0), s.node
-	s.add(&entry{Seq: s.seq + 1, Event: e})
+	s.record(&entry{Event: e})
+}
+
+func (s *Store) record(e *entry) {
+	if !e.Copy {
+		s.recorded.WithLabelValues(string(e.Kind)).Inc()
+	}
+	e.Seq = s.seq + 1
+	e.Detail, e.Client = clip.Marked(e.Detail, maxText), clip.Marked(e.Client, maxText)
+	s.add(e)
 	if s.wake != nil {
 		close(s.wake)
 		s.wake = nil
@@ -187,13 +198,15 @@ func (s *Store) Run(ctx context.Context) {
 		lines.write(s.after(lines.seq))
 		lines.summarise()
 	})
-	clock.Every(ctx, flushPeriod, s.save)
-	s.save()
+	clock.Every(ctx, flushPeriod, s.Flush)
+	s.Flush()
 	wg.Wait()
 }
 
-// save brings the file up to date, and logs when that stops or starts working.
-func (s *Store) save() {
+// Flush brings the file up to date, and logs when that stops or starts working.
+func (s *Store) Flush() {
+	s.saving.Lock()
+	defer s.saving.Unlock()
 	entries, _ := s.snapshot()
 	failedBefore := s.file.err != nil
 	switch err := s.file.save(entries); {

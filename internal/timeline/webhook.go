@@ -96,15 +96,19 @@ func (w *Webhook) deliver(ctx context.Context, entries []*entry) error {
 	}
 	entries = entries[:min(len(entries), chunk)]
 	last := entries[len(entries)-1].Seq
-	delivery := Delivery{Dropped: last - w.sent - uint64(len(entries))}
+	delivery := Delivery{Events: []Event{}, Dropped: last - w.sent - uint64(len(entries))}
 	for _, e := range entries {
-		delivery.Events = append(delivery.Events, e.Event)
+		if !e.Copy {
+			delivery.Events = append(delivery.Events, e.Event)
+		}
 	}
-	if err := w.post(ctx, delivery); err != nil {
-		return err
+	if len(delivery.Events) > 0 || delivery.Dropped > 0 {
+		if err := w.post(ctx, delivery); err != nil {
+			return err
+		}
 	}
 	w.sent = last
-	w.events.WithLabelValues("delivered").Add(float64(len(entries)))
+	w.events.WithLabelValues("delivered").Add(float64(len(delivery.Events)))
 	w.events.WithLabelValues("dropped").Add(float64(delivery.Dropped))
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // Group is a set of logs that apply the same commands. Its first log leads.
@@ -27,6 +28,8 @@ type Group struct {
 type Log struct {
 	// CutOff makes writes fail and Sync report that the node is out of touch.
 	CutOff atomic.Bool
+	// Events, if set, takes the records of the commands that are proposed here.
+	Events timeline.Recorder
 
 	group    *Group
 	handlers map[string]durable.Apply
@@ -62,7 +65,7 @@ func (l *Log) Load() error {
 }
 
 // Propose implements durable.Log.
-func (l *Log) Propose(_ context.Context, kind string, payload []byte) (result []byte, err error) {
+func (l *Log) Propose(ctx context.Context, kind string, payload []byte) (result []byte, err error) {
 	if l.CutOff.Load() {
 		return nil, durable.ErrNoQuorum
 	}
@@ -71,7 +74,13 @@ func (l *Log) Propose(_ context.Context, kind string, payload []byte) (result []
 	l.group.index++
 	now := time.Now()
 	for _, member := range l.group.logs {
-		result, err = member.apply(&tx{state: member.state, index: l.group.index, time: now}, kind, payload)
+		t := &tx{state: member.state, index: l.group.index, time: now}
+		result, err = member.apply(t, kind, payload)
+		if member == l && err == nil && l.Events != nil {
+			for _, event := range t.events {
+				l.Events.Record(durable.OriginOf(ctx).Sign(event))
+			}
+		}
 	}
 	return result, err
 }
@@ -136,6 +145,7 @@ type tx struct {
 	index       uint64
 	time        time.Time
 	undo, after []func()
+	events      []timeline.Event
 }
 
 func (t *tx) write(bucket, key string, value []byte) {
@@ -146,6 +156,7 @@ func (t *tx) write(bucket, key string, value []byte) {
 
 func (t *tx) Put(bucket, key string, value []byte) { t.write(bucket, key, append([]byte{}, value...)) }
 func (t *tx) Delete(bucket, key string)            { t.write(bucket, key, nil) }
+func (t *tx) Record(e timeline.Event)              { t.events = append(t.events, e) }
 func (t *tx) Index() uint64                        { return t.index }
 func (t *tx) Time() time.Time                      { return t.time }
 func (t *tx) AfterCommit(f func())                 { t.after = append(t.after, f) }

@@ -1,0 +1,47 @@
+package durable
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// Origin says who asked for a command, and why. It enters the log with the command,
+// so that every node which applies it can record it. See Tx.Record.
+type Origin struct {
+	Actor  string `json:"actor,omitempty"`
+	Client string `json:"client,omitempty"`
+	Cause  string `json:"cause,omitempty"`
+	Detail string `json:"detail,omitempty"`
+}
+
+type originKey struct{}
+
+// OriginOf returns what By and Because have put into ctx.
+func OriginOf(ctx context.Context) Origin {
+	origin, _ := ctx.Value(originKey{}).(Origin)
+	return origin
+}
+
+// By names the user and the client on whose behalf commands are proposed with the result.
+func By(ctx context.Context, actor, client string) context.Context {
+	origin := OriginOf(ctx)
+	origin.Actor, origin.Client = actor, client
+	return context.WithValue(ctx, originKey{}, origin)
+}
+
+// Because words the events of the commands that are proposed with the result, where the
+// command cannot know the reason. An empty cause or detail leaves the command's own.
+func Because(ctx context.Context, cause, detail string) context.Context {
+	origin := OriginOf(ctx)
+	origin.Cause, origin.Detail = cause, detail
+	return context.WithValue(ctx, originKey{}, origin)
+}
+
+// Sign completes an event of the command.
+func (o Origin) Sign(e timeline.Event) timeline.Event {
+	e.Actor, e.Client = o.Actor, o.Client
+	e.Cause, e.Detail = cmp.Or(o.Cause, e.Cause), cmp.Or(o.Detail, e.Detail)
+	return e
+}
