@@ -71,33 +71,27 @@ func (r *Replica[V]) HasNews(now clock.Instant, cursors []Cursor) bool {
 	return false
 }
 
-// Updates returns one update for each table, for a reader that has cursors.
+// Updates returns one update for each table, for a reader that has cursors. It spends.
 func (r *Replica[V]) Updates(now clock.Instant, cursors []Cursor) []Update[V] {
 	r.own.pulse, r.own.seen = now.Elapsed, now.Elapsed
 	updates := make([]Update[V], 0, len(r.origins))
 	for _, origin := range r.origins {
 		t := r.tables[origin]
-		if !r.offered(now, t) {
+		if t == nil || !r.offered(now, t) {
 			continue
 		}
-		u := Update[V]{
-			Origin: origin, From: t.seq, Seq: t.seq, Digest: t.digest,
-			Pulse: t.pulse, Age: now.Elapsed - t.seen, Ended: t.ended, Working: t.working,
-		}
+		u := Update[V]{From: t.seq, Seq: t.seq, Digest: t.digest}
 		if from, behind := r.behind(cursors, origin, t); behind {
-			var whole bool
-			u.From = from
-			if u.Records, whole = t.since(from); whole {
-				u.From = 0
-			}
+			u = t.since(from, r.observer.Spend)
 		}
+		u.Origin, u.Pulse, u.Age, u.Ended, u.Working = origin, t.pulse, max(0, now.Elapsed-t.seen), t.ended, t.working
 		updates = append(updates, u)
 	}
 	return updates
 }
 
 // Absorb merges the updates that the origin from answered with. They may be
-// late, repeated or overtaken.
+// late, repeated or overtaken. It spends.
 func (r *Replica[V]) Absorb(now clock.Instant, from Origin, updates []Update[V]) {
 	for _, u := range updates {
 		t := r.tableFor(now, u, u.Age > LostAfter)
@@ -143,39 +137,7 @@ func (r *Replica[V]) tableFor(now clock.Instant, u Update[V], lost bool) *table[
 		}
 		r.tables[u.Origin] = t
 		at, _ := slices.BinarySearchFunc(r.origins, u.Origin, Origin.Compare)
-		r.origins = slices.Insert(r.origins, at, u.Origin)
+		r.origins = slices.Insert(slices.Clone(r.origins), at, u.Origin)
 	}
 	return t
-}
-
-func (r *Replica[V]) merge(t *table[V], u Update[V]) {
-	switch {
-	case u.From == 0 && (u.Seq > t.seq || u.Seq == t.seq && t.broken):
-		r.replace(u.Origin, t, u)
-	case u.From <= t.seq && t.seq < u.Seq:
-		for _, record := range u.Records {
-			r.write(u.Origin, t, u.Seq, record)
-		}
-		t.seq = u.Seq
-	}
-	if t.seq == u.Seq {
-		t.broken = t.digest != u.Digest
-	}
-}
-
-// replace makes the copy equal to a whole table, so that absence replicates too.
-func (r *Replica[V]) replace(origin Origin, t *table[V], u Update[V]) {
-	keep := make(map[string]bool, len(u.Records))
-	for _, record := range u.Records {
-		keep[record.Key] = true
-		if t.records[record.Key].seq != record.Seq {
-			r.write(origin, t, u.Seq, record)
-		}
-	}
-	for key := range t.records {
-		if !keep[key] {
-			r.write(origin, t, u.Seq, Record[V]{Key: key})
-		}
-	}
-	t.seq, t.floor, t.log = u.Seq, u.Seq, nil
 }

@@ -28,6 +28,12 @@ type Observer[V any] interface {
 	Changed(origin Origin, key string, old, value *V)
 	// Presence reports that an origin is lost, or is heard from again.
 	Presence(origin Origin, lost bool)
+	// Spend is told of the work done in a long loop. It may let any method of the
+	// replica run before it returns, except Tick, Absorb and Restore during one of those.
+	Spend(items int)
+	// Group returns a comparable value. Of the changes that one update brings, those
+	// to the rows of a group are reported without a Spend between them.
+	Group(value *V) any
 }
 
 // Replica is one node's own table and its copies of the others. It is not safe
@@ -36,7 +42,7 @@ type Replica[V any] struct {
 	self   Origin
 	own    *table[V]
 	tables map[Origin]*table[V]
-	// origins are the keys of tables, in order.
+	// origins are the keys of tables, in order. It is replaced, never changed in place.
 	origins  []Origin
 	observer Observer[V]
 	// Retention is how long the table of a silent origin is passed on.
@@ -55,12 +61,8 @@ func NewReplica[V any](self Origin, retention time.Duration, observer Observer[V
 // Put writes a row of the node's own table; a nil value removes it.
 func (r *Replica[V]) Put(key string, value *V) {
 	r.own.seq++
-	r.write(r.self, r.own, r.own.seq, Record[V]{Key: key, Seq: r.own.seq, Value: value})
-}
-
-func (r *Replica[V]) write(origin Origin, t *table[V], seq uint64, record Record[V]) {
-	if old := t.write(seq, record); old != nil || record.Value != nil {
-		r.observer.Changed(origin, record.Key, old, record.Value)
+	if old := r.own.write(r.own.seq, Record[V]{Key: key, Seq: r.own.seq, Value: value}); old != nil || value != nil {
+		r.observer.Changed(r.self, key, old, value)
 	}
 }
 
@@ -75,9 +77,9 @@ func (r *Replica[V]) Tick(now clock.Instant) {
 		if t.lost && now.Elapsed-t.seen-dropAfter > r.Retention {
 			r.replace(origin, t, Update[V]{})
 			delete(r.tables, origin)
+			r.origins = slices.DeleteFunc(slices.Clone(r.origins), func(o Origin) bool { return o == origin })
 		}
 	}
-	r.origins = slices.DeleteFunc(r.origins, func(o Origin) bool { return r.tables[o] == nil })
 }
 
 func (r *Replica[V]) setLost(origin Origin, t *table[V], lost bool) {

@@ -2,6 +2,8 @@ package distro
 
 import (
 	"fmt"
+	"maps"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -21,6 +23,16 @@ func (r rows) Changed(_ Origin, key string, _, value *int) {
 }
 
 func (rows) Presence(Origin, bool) {}
+func (rows) Spend(int)             {}
+func (rows) Group(value *int) any  { return *value % 3 }
+
+// interrupted is an observer that does something else whenever it may.
+type interrupted struct {
+	rows
+	meanwhile func()
+}
+
+func (i *interrupted) Spend(int) { i.meanwhile() }
 
 func at(d time.Duration) clock.Instant { return clock.Instant{Elapsed: d, Ran: d} }
 
@@ -63,6 +75,65 @@ func TestDigestMismatchReplacesTheCopy(t *testing.T) {
 	pull(2*time.Second, reader, owner)
 	require.Equal(t, want, got)
 	require.False(t, owner.HasNews(at(2*time.Second), reader.Cursors(at(2*time.Second))))
+}
+
+func TestAnUpdateIsOfOneMomentThoughTheTableChangesWhileItIsRead(t *testing.T) {
+	for seed := range uint64(200) {
+		random, seen := rand.New(rand.NewPCG(seed, 0)), &interrupted{rows: rows{}}
+		owner := NewReplica[int](Origin{Node: "a"}, time.Minute, seen)
+		past := map[uint64]rows{}
+		write := func() {
+			owner.Put(fmt.Sprint(random.IntN(30)), []*int{nil, new(random.Int()), new(random.Int())}[random.IntN(3)])
+			past[owner.own.seq] = maps.Clone(seen.rows)
+		}
+		seen.meanwhile = func() {
+			if random.IntN(4) == 0 {
+				write()
+			}
+		}
+		reader, got := newNode("b")
+		for range 3 { // The whole table, and then changes.
+			for range 20 {
+				write()
+			}
+			update := pull(time.Second, reader, owner)[0]
+			require.Equal(t, past[update.Seq], got, "seed %d", seed)
+			require.False(t, reader.tables[owner.self].broken, "seed %d", seed)
+		}
+	}
+}
+
+func TestGroupsChangeAtOnceAndACopyIsWholeWhileAnUpdateIsAbsorbed(t *testing.T) {
+	owner, want := newNode("a")
+	seen, breaks := &interrupted{rows: rows{}, meanwhile: func() {}}, 0
+	reader := NewReplica[int](Origin{Node: "b"}, time.Minute, seen)
+	for round := range 4 {
+		before := maps.Clone(want)
+		for i := range 30 {
+			owner.Put(fmt.Sprint(round-1, "-", i), nil)
+			owner.Put(fmt.Sprint(round, "-", i), &i)
+		}
+		var check func()
+		check = func() {
+			seen.meanwhile = func() {}
+			defer func() { seen.meanwhile = check }()
+			if breaks++; round == 0 {
+				return
+			}
+			require.Len(t, seen.rows, 30, "no group has lost its old rows without getting the new")
+			third, passedOn := newNode("c")
+			pull(time.Second, third, reader)
+			require.Equal(t, before, passedOn)
+		}
+		seen.meanwhile = check
+		cursors := reader.Cursors(at(time.Second))
+		if round%2 == 0 {
+			cursors = nil
+		}
+		reader.Absorb(at(time.Second), owner.self, owner.Updates(at(time.Second), cursors))
+		require.Equal(t, want, seen.rows)
+	}
+	require.Greater(t, breaks, 100)
 }
 
 func TestLateAnswerChangesNothing(t *testing.T) {

@@ -103,23 +103,54 @@ func (t *table[V]) write(seq uint64, r Record[V]) *V {
 	return old.value
 }
 
-// since returns what takes a copy from seq to the present, and whether that is
-// the whole table.
-func (t *table[V]) since(seq uint64) (records []Record[V], whole bool) {
+// since returns what takes a copy from seq to the present. The table may be written
+// to during spend: the update is then to one moment, at which all rows had been read.
+func (t *table[V]) since(seq uint64, spend func(int)) Update[V] {
+	began := t.seq
+	u := t.read(seq, spend)
+	if u.Seq == began {
+		return u
+	}
+	if u.Seq < began || began < t.floor { // The log does not say what changed meanwhile.
+		return t.read(seq, func(int) {})
+	}
+	late := t.read(began, func(int) {}).Records
+	outdated := make(map[string]bool, len(late))
+	for _, r := range late {
+		outdated[r.Key] = true
+	}
+	u.Records = slices.DeleteFunc(u.Records, func(r Record[V]) bool {
+		spend(1)
+		return outdated[r.Key]
+	})
+	for _, r := range late {
+		if r.Value != nil || u.From != 0 {
+			u.Records = append(u.Records, r)
+		}
+	}
+	return u
+}
+
+// read is since without regard to what is written during spend.
+func (t *table[V]) read(seq uint64, spend func(int)) (u Update[V]) {
 	if seq == 0 || seq < t.floor {
-		records = make([]Record[V], 0, len(t.records))
+		u.Records = make([]Record[V], 0, len(t.records)+len(t.records)/16) // With room for what comes meanwhile.
 		for key, r := range t.records {
-			records = append(records, r.record(key))
+			u.Records = append(u.Records, r.record(key))
+			spend(1)
 		}
-		return records, true
-	}
-	first, _ := slices.BinarySearchFunc(t.log, seq+1, func(c change, s uint64) int { return cmp.Compare(c.seq, s) })
-	sent := make(map[string]bool, len(t.log)-first)
-	for _, c := range t.log[first:] {
-		if !sent[c.key] {
-			sent[c.key] = true
-			records = append(records, t.records[c.key].record(c.key))
+	} else {
+		first, _ := slices.BinarySearchFunc(t.log, seq+1, func(c change, s uint64) int { return cmp.Compare(c.seq, s) })
+		sent := map[string]bool{}
+		u.From, u.Records = seq, make([]Record[V], 0, len(t.log)-first)
+		for _, c := range t.log[first:] {
+			if !sent[c.key] {
+				sent[c.key] = true
+				u.Records = append(u.Records, t.records[c.key].record(c.key))
+			}
+			spend(1)
 		}
 	}
-	return records, false
+	u.Seq, u.Digest = t.seq, t.digest
+	return u
 }

@@ -60,7 +60,7 @@ type transfer struct {
 func (s *Service) answerPull(ctx context.Context, from peer.ID, cursors []distro.Cursor) (page, error) {
 	s.await(ctx, distro.Heartbeat, func() bool { return s.roll.HasNews(cursors) })
 	var news roll.News
-	s.step(func() {
+	s.walk(func() {
 		news = s.roll.News(cursors)
 		delete(s.transfers, from)
 	})
@@ -191,7 +191,9 @@ func (s *Service) pull(ctx context.Context, id peer.ID, f *follower) (roll.News,
 }
 
 func (s *Service) absorb(news roll.News) {
-	s.step(func() {
+	s.merging.Lock()
+	defer s.merging.Unlock()
+	s.walk(func() {
 		s.roll.Absorb(news)
 		s.announce()
 	})

@@ -71,6 +71,8 @@ type Service struct {
 	switches  atomic.Pointer[Switches]
 	couriers  push.Couriers
 
+	// merging keeps the walks that change copies of tables apart. It is taken before mu.
+	merging sync.Mutex
 	// mu guards the rest. Take it with lock and release it with unlock.
 	mu      sync.Mutex
 	now     clock.Instant
@@ -146,18 +148,22 @@ func (s *Service) Run(ctx context.Context) {
 				s.step(func() { s.roll.Probed(addr, answer) })
 			})
 		}
-		// After a mass loss a tick is long, and the clients that return need the lock.
+		// After a mass loss a tick is long, and the clients that return need the cores.
 		clock.Sleep(ctx, min(2*took, time.Second))
 	})
 	wg.Wait()
 }
 
-// tick returns the addresses to probe, and how long it held the lock.
+// tick returns the addresses to probe, and how long it took.
 func (s *Service) tick() (due []registry.Addr, took time.Duration) {
-	s.lock()
-	defer s.unlock()
-	due = s.roll.Tick()
-	return due, s.opts.Clock.Now().Ran - s.now.Ran
+	s.merging.Lock()
+	defer s.merging.Unlock()
+	s.walk(func() {
+		began := s.now.Ran
+		due = s.roll.Tick()
+		took = s.opts.Clock.Now().Ran - began
+	})
+	return due, took
 }
 
 // Ready reports whether the node has the data: it has heard from every peer,
@@ -192,7 +198,7 @@ func (s *Service) keepJournal(ctx context.Context) {
 			return
 		}
 		var news roll.News
-		s.step(func() { news = s.roll.News(s.opts.Journal.Cursors()) })
+		s.walk(func() { news = s.roll.News(s.opts.Journal.Cursors()) })
 		err := s.opts.Journal.Save(news)
 		if err != nil && !failing {
 			s.opts.Logger.Error("cannot save the journal of instances; a restart now would show short lists", "error", err)

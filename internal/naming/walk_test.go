@@ -3,14 +3,17 @@ package naming_test
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/durable/durabletest"
 	"github.com/rollcall-registry/rollcall/internal/liveness"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/peer"
 	"github.com/rollcall-registry/rollcall/internal/push"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/timeslice/timeslicetest"
@@ -143,5 +146,50 @@ func TestClientsOfAllNodesAreKnownByVisibleServices(t *testing.T) {
 			_, found := f.nodes[0].Client(t.Context(), id, onlyOrders)
 			require.Equal(t, i%2 == 0, found, id)
 		}
+	})
+}
+
+// A tappedNet hands over the functions that answer peers.
+type tappedNet struct {
+	peer.Net
+	handlers map[string]peer.Handler
+}
+
+func (n tappedNet) Handle(method string, handle peer.Handler) {
+	n.handlers[method] = handle
+	n.Net.Handle(method, handle)
+}
+
+func TestRegistersPassWhileALargeTableIsSentAndTakenIn(t *testing.T) {
+	inFleet(t, 1, func(t *testing.T, f *fleet) {
+		net := tappedNet{f.network.Join(id(1)), map[string]peer.Handler{}}
+		sender := f.start(net, durabletest.NewLog())
+		f.nodes = append(f.nodes, sender)
+		wait(time.Second)
+		f.network.SetLink(id(0), id(1), false)
+		c := f.connect(1)
+		for n := range many {
+			require.NoError(t, c.Register(nobody, numbered(n), []registry.Instance{instance(1, true)}, noLimit))
+		}
+		timeslicetest.RequireTurns(t, many, func() {
+			_, err := net.handlers["naming.pull"](t.Context(), "reader", []byte("[]"))
+			require.NoError(t, err)
+		}, c.registering())
+
+		changed := make(chan struct{}, 1)
+		defer f.nodes[0].Watch(func(registry.ServiceKey) {
+			select {
+			case changed <- struct{}{}:
+			default:
+			}
+		})()
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+		register, passed := f.connect(0).registering(), 0
+		f.network.SetLink(id(0), id(1), true)
+		for <-changed; len(f.nodes[0].View(numbered(many-1)).Instances) == 0; runtime.Gosched() {
+			register()
+			passed++
+		}
+		require.Greater(t, passed, many/512, "registers between the first and the last service of the news")
 	})
 }

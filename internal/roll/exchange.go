@@ -37,13 +37,14 @@ func (r *Roll) Reached(position distro.Cursor) bool {
 // HasNews reports whether a reader that has cursors lacks any change.
 func (r *Roll) HasNews(cursors []distro.Cursor) bool { return r.replica.HasNews(r.now, cursors) }
 
-// News answers a reader that has cursors.
+// News answers a reader that has cursors. It spends.
 func (r *Roll) News(cursors []distro.Cursor) News {
+	updates := r.replica.Updates(r.now, cursors)
 	r.freeze.Left = max(0, r.freezeEnds-r.now.Elapsed)
-	return News{From: r.self, Wall: r.now.Wall, Stamp: r.Stamp(), Freeze: r.freeze, Updates: r.replica.Updates(r.now, cursors)}
+	return News{From: r.self, Wall: r.now.Wall, Stamp: r.Stamp(), Freeze: r.freeze, Updates: updates}
 }
 
-// Absorb merges a peer's answer.
+// Absorb merges a peer's answer. It spends, but neither Tick nor Absorb may run meanwhile.
 func (r *Roll) Absorb(news News) {
 	r.stamper.Learn(r.now, string(news.From.Node), news.Wall)
 	r.Observe(news.Stamp)
@@ -66,6 +67,11 @@ func (r *Roll) Restore(journal News) {
 	}
 	r.replica.Restore(r.now, journal.Updates)
 }
+
+func (o observer) Spend(items int) { o.Roll.Spend(items) }
+
+// Group makes a service's list go from before a peer's answer to after it in one step.
+func (observer) Group(r *Record) any { return *r.Service }
 
 func (r *Roll) adoptFreeze(f Freeze) {
 	if f.Stamp > r.freeze.Stamp {
