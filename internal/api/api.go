@@ -67,6 +67,8 @@ func document() huma.Config {
 	// The page of docs would load scripts from another site, and the hook would
 	// add a $schema link to every answer.
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	format := huma.Format{Marshal: writeJSON, Unmarshal: huma.DefaultJSONFormat.Unmarshal}
+	config.Formats = map[string]huma.Format{"application/json": format, "json": format}
 	// A mistyped parameter must not widen what an operation applies to.
 	config.RejectUnknownQueryParameters = true
 	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)

@@ -25,8 +25,6 @@ func (x Exposed) Host(name string) *Host {
 
 // Hosts returns all hosts, in the order of their names.
 func (x Exposed) Hosts() []*Host {
-	x.m.lock()
-	defer x.m.mu.Unlock()
 	return x.m.sorted(func(h *Host) bool { return x.m.opts.Exposes(h.Namespace) })
 }
 

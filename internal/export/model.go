@@ -12,6 +12,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 // Registry is what the model reads; naming.Service is one.
@@ -189,8 +190,10 @@ func (m *Model) exposed(name string) *Host {
 
 // sorted returns the hosts that keep accepts, in the order of their names.
 func (m *Model) sorted(keep func(*Host) bool) []*Host {
-	hosts := slices.DeleteFunc(slices.Collect(maps.Values(m.hosts)), func(h *Host) bool { return !keep(h) })
-	slices.SortFunc(hosts, func(a, b *Host) int { return cmp.Compare(a.Hostname, b.Hostname) })
+	m.lock()
+	m.mu.Unlock() //nolint:staticcheck // The model is up to date now.
+	hosts := slices.DeleteFunc(timeslice.Collect(&m.mu, maps.Values(m.hosts)), func(h *Host) bool { return !keep(h) })
+	timeslice.Sort(hosts, func(a, b *Host) int { return cmp.Compare(a.Hostname, b.Hostname) })
 	return hosts
 }
 

@@ -24,8 +24,6 @@ type query struct {
 }
 
 func (q query) Services(context.Context) ([]*discovery.Service, error) {
-	q.m.lock()
-	defer q.m.mu.Unlock()
 	services := []*discovery.Service{}
 	for _, host := range q.m.sorted(func(h *Host) bool { return q.visible(h.Key()) }) {
 		services = append(services, &host.Service)

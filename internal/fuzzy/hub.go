@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/push"
+	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 // Source knows which keys exist.
@@ -29,6 +30,7 @@ type scope struct {
 type topic struct {
 	keys    map[Key]struct{}
 	watches map[*watch]struct{}
+	listed  sync.Once
 }
 
 // Hub holds the watches of one node.
@@ -39,7 +41,7 @@ type Hub struct {
 	watches prometheus.Gauge
 	wake    chan struct{}
 
-	// mu guards the topics and every session. The source is called under it.
+	// mu guards the topics and every session. Only Exists is called under it.
 	mu     sync.Mutex
 	topics map[scope]*topic
 
@@ -89,21 +91,24 @@ func (h *Hub) Run(ctx context.Context) {
 
 func (h *Hub) catchUp() {
 	for _, key := range h.takeChanged() {
-		t := h.topics[scope{key.Area, key.Namespace}]
-		_, existed := t.keys[key]
-		if h.source.Exists(key) == existed {
-			continue
-		}
-		if existed {
-			delete(t.keys, key)
-		} else {
-			t.keys[key] = struct{}{}
-		}
-		for w := range t.watches {
-			if w.sees(key) {
-				w.want(key, !existed)
-				w.outbox.MarkStale(w.pattern)
-			}
+		h.refresh(h.topics[scope{key.Area, key.Namespace}], key)
+	}
+}
+
+func (h *Hub) refresh(t *topic, key Key) {
+	_, existed := t.keys[key]
+	if h.source.Exists(key) == existed {
+		return
+	}
+	if existed {
+		delete(t.keys, key)
+	} else {
+		t.keys[key] = struct{}{}
+	}
+	for w := range t.watches {
+		if w.sees(key) {
+			w.want(key, !existed)
+			w.outbox.MarkStale(w.pattern)
 		}
 	}
 }
@@ -122,10 +127,9 @@ func (h *Hub) takeChanged() (all []Key) {
 	return all
 }
 
-// join adds a watch to its topic, if it is not there, and returns the topic up to date.
+// join adds a watch to its topic, if it is not there, and returns the topic, which list completes.
 func (h *Hub) join(w *watch) *topic {
 	at := scope{w.pattern.Area, w.pattern.Namespace}
-	h.catchUp()
 	t := h.topics[at]
 	if t == nil {
 		// Notes are taken from before the listing, so no change falls between.
@@ -133,9 +137,6 @@ func (h *Hub) join(w *watch) *topic {
 		h.changed[at] = map[Key]struct{}{}
 		h.noteMu.Unlock()
 		t = &topic{keys: map[Key]struct{}{}, watches: map[*watch]struct{}{}}
-		for _, key := range h.source.Keys(at.area, at.namespace) {
-			t.keys[key] = struct{}{}
-		}
 		h.topics[at] = t
 	}
 	if _, joined := t.watches[w]; !joined {
@@ -143,6 +144,19 @@ func (h *Hub) join(w *watch) *topic {
 		h.watches.Inc()
 	}
 	return t
+}
+
+// list gives a new topic the keys that exist. It is called without the lock.
+func (h *Hub) list(t *topic, at scope) {
+	t.listed.Do(func() {
+		keys := h.source.Keys(at.area, at.namespace)
+		timeslice.Holding(&h.mu, func(p *timeslice.Pacer) {
+			for _, key := range keys {
+				h.refresh(t, key)
+				p.Spend(2)
+			}
+		})
+	})
 }
 
 func (h *Hub) leave(w *watch) {

@@ -1,10 +1,12 @@
 package fuzzy
 
 import (
+	"sync"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/push"
+	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 const (
@@ -42,6 +44,8 @@ type Session struct {
 	hub    *Hub
 	sink   Sink
 	outbox *push.Outbox[Pattern]
+	// requesting lets one Watch run at a time.
+	requesting sync.Mutex
 	// watches is nil once the session is closed.
 	watches map[Pattern]*watch
 }
@@ -56,26 +60,42 @@ func (h *Hub) Open(sink Sink) *Session {
 // Watch starts or renews a watch. The client hears only of keys that are
 // allowed at the time; allowed must be cheap and never block.
 func (s *Session) Watch(request Request, allowed func(Key) bool) error {
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
-	w, renewed := s.watches[request.Pattern]
-	switch {
-	case s.watches == nil:
-		return fault.Errorf(fault.Unavailable, "the connection is not open")
-	case !renewed && len(s.watches) >= MaxPatterns:
-		return ErrTooManyPatterns.Withf("the limit on patterns that one connection watches is %d", MaxPatterns)
-	case !renewed:
-		w = &watch{pattern: request.Pattern, outbox: s.outbox, entries: map[Key]entry{}, pending: map[Key]struct{}{}}
-		s.watches[request.Pattern] = w
+	s.requesting.Lock()
+	defer s.requesting.Unlock()
+	w, t, fresh, err := s.begin(request.Pattern, allowed)
+	if err != nil {
+		return err
 	}
-	w.allowed = allowed
-	matches := w.reconcile(request.Known, s.hub.join(w).keys, !renewed)
-	w.listing, w.starting, w.batch = true, request.Starting, 0
+	s.hub.list(t, scope{w.pattern.Area, w.pattern.Namespace})
+	var matches int
+	timeslice.Holding(&s.hub.mu, func(p *timeslice.Pacer) {
+		s.hub.catchUp()
+		matches = w.reconcile(request.Known, t.keys, fresh, p)
+		w.suspended, w.listing, w.starting, w.batch = false, true, request.Starting, 0
+	})
 	s.outbox.MarkStale(w.pattern)
 	if matches > MaxMatches {
 		return ErrTooManyMatches.Withf("the pattern has %d matches; only %d are reported", matches, MaxMatches)
 	}
 	return nil
+}
+
+// begin returns the watch of a pattern, suspended, and whether it is new.
+func (s *Session) begin(pattern Pattern, allowed func(Key) bool) (w *watch, t *topic, fresh bool, err error) {
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	w, renewed := s.watches[pattern]
+	switch {
+	case s.watches == nil:
+		return nil, nil, false, fault.Errorf(fault.Unavailable, "the connection is not open")
+	case !renewed && len(s.watches) >= MaxPatterns:
+		return nil, nil, false, ErrTooManyPatterns.Withf("the limit on patterns that one connection watches is %d", MaxPatterns)
+	case !renewed:
+		w = &watch{pattern: pattern, outbox: s.outbox, entries: map[Key]entry{}, pending: map[Key]struct{}{}}
+		s.watches[pattern] = w
+	}
+	w.allowed, w.suspended = allowed, true
+	return w, s.hub.join(w), !renewed, nil
 }
 
 // Cancel ends a watch, if there is one.
@@ -126,7 +146,7 @@ func (s route) Deliver(pattern Pattern, done func(error)) {
 func (s *Session) next(pattern Pattern) (w *watch, notice Notice, ok bool) {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
-	if w = s.watches[pattern]; w != nil {
+	if w = s.watches[pattern]; w != nil && !w.suspended {
 		notice, ok = w.next()
 	}
 	return w, notice, ok

@@ -5,6 +5,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/push"
+	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 // batchSize keeps a notice with the longest names well under the SDK's 10 MiB.
@@ -65,6 +66,8 @@ type watch struct {
 	// starting is set until the client has acknowledged Complete.
 	listing, starting bool
 	batch             int
+	// suspended holds pushes back while a request is being taken in.
+	suspended bool
 }
 
 func (w *watch) sees(key Key) bool { return w.pattern.Matches(key) && w.allowed(key) }
@@ -95,9 +98,10 @@ func (w *watch) believe(key Key, b belief) { w.put(key, entry{w.entries[key].wan
 
 // reconcile takes in what the client says it has and what exists, and returns
 // how many keys it may see. fresh says that nothing was pushed to it yet.
-func (w *watch) reconcile(claimed []Key, existing map[Key]struct{}, fresh bool) (matches int) {
+func (w *watch) reconcile(claimed []Key, existing map[Key]struct{}, fresh bool, p *timeslice.Pacer) (matches int) {
 	claims := map[Key]bool{}
 	for _, key := range claimed {
+		p.Spend(1)
 		if !w.pattern.Matches(key) || size(key) > maxKeyBytes {
 			continue
 		}
@@ -114,12 +118,14 @@ func (w *watch) reconcile(claimed []Key, existing map[Key]struct{}, fresh bool) 
 		}
 		_, exists := existing[key]
 		w.want(key, exists && w.allowed(key))
+		p.Spend(1)
 	}
 	for key := range existing {
 		if w.sees(key) {
 			matches++
 			w.want(key, true)
 		}
+		p.Spend(1)
 	}
 	return matches
 }

@@ -12,6 +12,7 @@ import (
 // SDKs are the connections that a door holds. One that is shed connects again,
 // to a node of its own choice, and its instances are held meanwhile.
 type SDKs interface {
+	Count() int
 	Clients() []auth.Client
 	// Shed and ShedClient return how many clients they told to move.
 	Shed(n int) int
@@ -57,7 +58,7 @@ func (c *Connections) ShedDownTo(ctx context.Context, caller auth.Caller, keep i
 	if keep < 0 {
 		return fault.Errorf(fault.Invalid, "the number of connections to keep must not be negative")
 	}
-	if told := c.sdks.Shed(len(c.sdks.Clients()) - keep); told > 0 {
+	if told := c.sdks.Shed(c.sdks.Count() - keep); told > 0 {
 		c.record(who, caller, fmt.Sprintf("all but %d connections were told to move: %d", keep, told))
 	}
 	return nil

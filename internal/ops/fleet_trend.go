@@ -56,7 +56,7 @@ func (f *Fleet) Run(ctx context.Context) {
 func (f *Fleet) sample(began time.Time) Sample {
 	pushes, seconds := f.naming.service.PushDelays()
 	return Sample{
-		Time: began, Instances: f.naming.service.Stats().Instances, Connections: len(f.sdks.Clients()),
+		Time: began, Instances: f.naming.service.Stats().Instances, Connections: f.sdks.Count(),
 		Pushes: pushes - f.trend.pushes, PushSeconds: max(0, seconds-f.trend.pushSeconds),
 	}
 }

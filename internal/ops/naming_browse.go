@@ -3,10 +3,10 @@ package ops
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 // BrowseServices asks for a page of services. A blank field selects all.
@@ -53,7 +53,7 @@ func (n *Naming) Browse(ctx context.Context, caller auth.Caller, q BrowseService
 	}
 	search := NewSearch(q.Text)
 	var found []ServiceCount
-	for _, t := range n.service.Tallies() {
+	for t := range timeslice.Values(n.service.Tallies(), 1) {
 		if !who.Can(auth.Read, serviceResource(t.Key)) {
 			continue
 		}
@@ -68,7 +68,7 @@ func (n *Naming) Browse(ctx context.Context, caller auth.Caller, q BrowseService
 	if list.Total = len(found); q.Limit == 0 {
 		return list, nil
 	}
-	slices.SortFunc(found, func(a, b ServiceCount) int {
+	timeslice.Sort(found, func(a, b ServiceCount) int {
 		if q.Troubled {
 			return cmp.Or(cmp.Compare(a.Serving*b.Instances, b.Serving*a.Instances), a.Key.Compare(b.Key))
 		}

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/nacos/transport"
+	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 const (
@@ -67,20 +69,12 @@ func (d *Door) refuseFull() error {
 	return fmt.Errorf("this node is at its limit of %d connections", d.opts.MaxConnections)
 }
 
-func (d *Door) snapshot() []*conn {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	conns := make([]*conn, 0, len(d.conns))
-	for c := range d.conns {
-		conns = append(conns, c)
-	}
-	return conns
-}
+func (d *Door) snapshot() []*conn { return timeslice.Collect(&d.mu, maps.Keys(d.conns)) }
 
 // sweep gives up on late acks, probes quiet clients, ends mute ones, and closes sockets that have no stream.
 func (d *Door) sweep() {
 	now := d.opts.Clock.Now().Ran
-	for _, c := range d.snapshot() {
+	for c := range timeslice.Values(d.snapshot(), 1) {
 		if c.expirePushes(); !c.judge(now) {
 			c.abort()
 		}
@@ -113,8 +107,9 @@ func (d *Door) Count() int { return int(d.clients.Load()) }
 
 // Clients describes the connected clients, in no order.
 func (d *Door) Clients() []auth.Client {
-	var clients []auth.Client
-	for _, c := range d.snapshot() {
+	conns := d.snapshot()
+	clients := make([]auth.Client, 0, len(conns))
+	for c := range timeslice.Values(conns, 1) {
 		if c.state() == live {
 			clients = append(clients, c.client)
 		}
