@@ -73,6 +73,9 @@ func (f editFlags) send(ctx context.Context, t *terminal, r *remote, req request
 }
 
 func printOutcome(t *terminal, outcome ops.ConfigOutcome) {
+	for _, warning := range outcome.Warnings {
+		t.warnf("warning: %s", warning)
+	}
 	if len(outcome.Changes) == 0 {
 		t.printf("nothing has changed")
 		return

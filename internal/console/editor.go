@@ -59,7 +59,7 @@ func (c *call) checkSyntax() error {
 		Column   int    `json:"column"`
 		Message  string `json:"message"`
 	}{Language: verdict.Type}
-	if m := verdict.Mistake; m != nil {
+	if m := verdict.Problem; m != nil {
 		answer.Line, answer.Column, answer.Message = m.Line, m.Column, c.t("editor.mistake", m.Line, m.Column, m.Message)
 	} else if syntax.Knows(verdict.Type) {
 		answer.Message = c.t("editor.valid", strings.ToUpper(verdict.Type))
@@ -105,7 +105,7 @@ func (c *call) publish() error {
 	if err != nil {
 		return err
 	}
-	r.Mistake = verdict.Mistake
+	r.Problem = verdict.Problem
 	return c.publishReviewed(r, key, current.Number, func(edit ops.ConfigEdit) (ops.ConfigOutcome, error) {
 		put.ConfigEdit = edit
 		return c.ops.Configs.Put(c.ctx, c.caller, put)

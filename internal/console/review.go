@@ -33,7 +33,8 @@ type review struct {
 	// Blocked takes the button away. Stale says that the review has changed since it was seen.
 	Blocked, Stale bool
 	Conflict       *conflict
-	Mistake        *syntax.Error
+	Problem        *syntax.Problem
+	Warnings       []string
 	Form           url.Values
 
 	rows   int
@@ -108,6 +109,7 @@ func (c *call) rehearse(r *review, subject config.Key, base int, change configCh
 		}
 	}
 	r.dependsOn(subject, base)
+	r.Warnings = outcome.Warnings
 	r.Stage, r.Target, r.Blocked = true, outcome.Target, len(outcome.Changes) == 0
 	r.Notes = append(r.Notes, c.t("review.listeners", len(status.Listeners), subject.DataID))
 	edit.DryRun = false
@@ -124,7 +126,7 @@ func (c *call) publishReviewed(r *review, subject config.Key, base int, change c
 		return c.showReview(r)
 	case r.Conflict != nil && !c.checked("overwrite"):
 		return c.errorf(fault.Conflict, "error.overwrite")
-	case r.Mistake != nil && !c.checked("unchecked"):
+	case r.Problem != nil && !r.Problem.Warning && !c.checked("unchecked"):
 		return c.errorf(fault.Invalid, "error.unchecked")
 	}
 	if _, err = change(edit); edit.Stage != nil {

@@ -222,10 +222,10 @@ func (c *Configs) Rollouts(ctx context.Context, caller auth.Caller) (active []co
 	return active, nil
 }
 
-// SyntaxVerdict is the type that content is judged as, and its first mistake, if any.
+// SyntaxVerdict is the type that content is judged as, and its problem, if any.
 type SyntaxVerdict struct {
 	Type    string
-	Mistake *syntax.Error
+	Problem *syntax.Problem
 }
 
 // CheckSyntax judges content as Put would, and writes nothing. The key may be incomplete.
@@ -240,7 +240,6 @@ func (c *Configs) CheckSyntax(ctx context.Context, caller auth.Caller, key confi
 	if !who.Can(auth.Read, configResource(key)) {
 		key = config.Key{DataID: key.DataID} // The stored type would show that the config exists.
 	}
-	verdict := SyntaxVerdict{Type: c.syntaxOf(key, kind)}
-	verdict.Mistake, _ = errors.AsType[*syntax.Error](syntax.Check(verdict.Type, content))
-	return verdict, nil
+	kind = c.syntaxOf(key, kind)
+	return SyntaxVerdict{Type: kind, Problem: syntax.Check(kind, content)}, nil
 }

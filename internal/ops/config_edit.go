@@ -35,7 +35,8 @@ type ConfigOutcome struct {
 	Changes []ConfigChange `json:"changes"`
 	DryRun  bool           `json:"dryRun,omitempty"`
 	// Target is whom a staged change reaches first.
-	Target *rollout.Target `json:"target,omitempty"`
+	Target   *rollout.Target `json:"target,omitempty"`
+	Warnings []string        `json:"warnings,omitempty" doc:"Content that passed the syntax check, and that some readers refuse."`
 }
 
 // ConfigChange is one new version.
@@ -71,7 +72,8 @@ func (c *Configs) Put(ctx context.Context, caller auth.Caller, req PutConfig) (C
 	}
 	c.store.Sync(ctx)
 	change := config.Change{Key: req.Key, Content: []byte(req.Content), Meta: req.Meta, Keep: config.KeepAll, IfNumber: req.Base}
-	if err := c.vet(change, req.NoCheck); err != nil {
+	warnings, err := c.vet(change, req.NoCheck)
+	if err != nil {
 		return ConfigOutcome{}, err
 	}
 	if req.Clear != (ClearMeta{}) {
@@ -79,7 +81,9 @@ func (c *Configs) Put(ctx context.Context, caller auth.Caller, req PutConfig) (C
 			return ConfigOutcome{}, err
 		}
 	}
-	return c.edit(ctx, who, caller, config.Write{Changes: []config.Change{change}}, req.ConfigEdit)
+	outcome, err := c.edit(ctx, who, caller, config.Write{Changes: []config.Change{change}}, req.ConfigEdit)
+	outcome.Warnings = warnings
+	return outcome, err
 }
 
 // clearing spells out what a change would keep, but for some fields. That holds
@@ -109,19 +113,23 @@ func (c *Configs) clearing(change config.Change, fields ClearMeta) (config.Chang
 }
 
 // vet checks an operator's change: its size first, since parsing costs more.
-func (c *Configs) vet(change config.Change, noCheck bool) error {
+func (c *Configs) vet(change config.Change, noCheck bool) (warnings []string, err error) {
 	kind := change.Meta.Type
 	if kind != "" && kind != config.KnownType(kind) {
-		return fault.Errorf(fault.Invalid, "the type is one of %v, not %.64q", config.Types(), kind)
+		return nil, fault.Errorf(fault.Invalid, "the type is one of %v, not %.64q", config.Types(), kind)
 	}
 	if err := c.Limits().Validate(change); err != nil || noCheck {
-		return err
+		return nil, err
 	}
 	kind = c.syntaxOf(change.Key, kind)
-	if err := syntax.Check(kind, string(change.Content)); err != nil {
-		return ErrSyntax.Withf("%s is not valid %s: %v", change.Key.DataID, kind, err)
+	switch problem := syntax.Check(kind, string(change.Content)); {
+	case problem == nil:
+		return nil, nil
+	case problem.Warning:
+		return []string{fmt.Sprintf("%s, %v", change.Key.DataID, problem)}, nil
+	default:
+		return nil, ErrSyntax.Withf("%s is not valid %s: %v", change.Key.DataID, kind, problem)
 	}
-	return nil
 }
 
 // syntaxOf returns the type by which a config is judged, unless kind names one.

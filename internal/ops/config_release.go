@@ -50,7 +50,8 @@ func (c *Configs) Release(ctx context.Context, caller auth.Caller, req ReleaseCo
 		w.Changes = append(w.Changes, config.Change{Key: req.Manifest.Sibling(file.DataID), Content: []byte(file.Content), Keep: config.KeepAll})
 		delete(last.Configs, file.DataID)
 	}
-	if err := c.vetRelease(who, w, req.NoCheck); err != nil {
+	warnings, err := c.vetRelease(who, w, req.NoCheck)
+	if err != nil {
 		return ConfigOutcome{}, err
 	}
 	if req.Prune {
@@ -58,25 +59,29 @@ func (c *Configs) Release(ctx context.Context, caller auth.Caller, req ReleaseCo
 			w.Changes = append(w.Changes, config.Change{Key: req.Manifest.Sibling(dataID), Delete: true})
 		}
 	}
-	return c.edit(ctx, who, caller, w, req.ConfigEdit)
+	outcome, err := c.edit(ctx, who, caller, w, req.ConfigEdit)
+	outcome.Warnings = warnings
+	return outcome, err
 }
 
 // vetRelease checks the syntax only of what changes, so that a config which an
 // SDK published as it is does not block every release.
-func (c *Configs) vetRelease(who auth.Principal, w config.Write, noCheck bool) error {
+func (c *Configs) vetRelease(who auth.Principal, w config.Write, noCheck bool) (warnings []string, err error) {
 	if err := checkConfigs(who, auth.Principal.Operate, auth.Write, w.Keys()...); err != nil {
-		return err
+		return nil, err
 	}
 	if err := c.Limits().ValidateWrite(w); err != nil {
-		return err
+		return nil, err
 	}
 	for _, change := range w.Changes {
 		current := config.Main(c.store.Lookup(change.Key))
-		if err := c.vet(change, noCheck || current != nil && current.SHA256 == config.SHA256(change.Content)); err != nil {
-			return err
+		found, err := c.vet(change, noCheck || current != nil && current.SHA256 == config.SHA256(change.Content))
+		if err != nil {
+			return nil, err
 		}
+		warnings = append(warnings, found...)
 	}
-	return nil
+	return warnings, nil
 }
 
 // manifest returns the current manifest and its number, which is 0 if there is none.

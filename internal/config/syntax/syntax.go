@@ -9,24 +9,31 @@ import (
 	"unicode/utf8"
 )
 
-// Error is a mistake and its place. Lines and columns count from 1.
-type Error struct {
+// Problem is what is wrong with a config, and where. Lines and columns count from 1.
+type Problem struct {
 	Line, Column int
 	Message      string
+	// Warning says that some common readers load the config all the same.
+	Warning bool
 }
 
-func (e *Error) Error() string {
-	return fmt.Sprintf("line %d, column %d: %s", e.Line, e.Column, e.Message)
+func (p *Problem) String() string {
+	return fmt.Sprintf("line %d, column %d: %s", p.Line, p.Column, p.Message)
 }
 
-// at places a mistake by its offset in bytes.
-func at(text string, offset int, message string) *Error {
+func (p *Problem) asWarning() *Problem {
+	p.Warning = true
+	return p
+}
+
+// at places a problem by its offset in bytes.
+func at(text string, offset int, message string) *Problem {
 	before := text[:max(0, min(offset, len(text)))]
 	line := before[strings.LastIndexByte(before, '\n')+1:]
-	return &Error{Line: strings.Count(before, "\n") + 1, Column: utf8.RuneCountInString(line) + 1, Message: message}
+	return &Problem{Line: strings.Count(before, "\n") + 1, Column: utf8.RuneCountInString(line) + 1, Message: message}
 }
 
-func checker(kind string) func(string) *Error {
+func checker(kind string) func(string) *Problem {
 	switch kind {
 	case "json":
 		return checkJSON
@@ -45,26 +52,32 @@ func checker(kind string) func(string) *Error {
 // Knows reports whether Check can find mistakes in content of that type.
 func Knows(kind string) bool { return checker(kind) != nil }
 
-// Check returns the first mistake in content of a type, as an *Error. A
-// ${placeholder} may stand wherever a value or a key may.
-func Check(kind, content string) error {
+// Check returns the first mistake in content of a type, else the first warning,
+// else nil. It follows the parsers that Spring Cloud Alibaba uses, which in
+// places are stricter or laxer than the formats' standards.
+func Check(kind, content string) *Problem {
 	check := checker(kind)
 	if check == nil {
 		return nil
 	}
-	content = strings.TrimPrefix(content, "\ufeff")
-	mistake := check(content)
-	if mistake == nil {
+	content, marked := strings.CutPrefix(content, "\ufeff")
+	problem := check(content)
+	if problem == nil && marked && kind == "properties" {
+		return at(content, 0, "Java reads the byte order mark as the start of a key: save the file without one").asWarning()
+	}
+	if problem == nil {
 		return nil
 	}
-	if masked := maskPlaceholders(content); masked != content {
-		mistake = check(masked)
+	if masked := maskPlaceholders(content); !problem.Warning && masked != content {
+		if left := check(masked); left != nil && !left.Warning {
+			problem = left
+		} else {
+			problem.Message = "this is valid only once the ${placeholders} are filled in, and Spring parses before it fills them in: put quotes around the value"
+			problem.Warning = true
+		}
 	}
-	if mistake == nil {
-		return nil
-	}
-	mistake.Message = fmt.Sprintf("%.200s", mistake.Message)
-	return mistake
+	problem.Message = fmt.Sprintf("%.200s", problem.Message)
+	return problem
 }
 
 // maskPlaceholders writes each placeholder as a number, which every format

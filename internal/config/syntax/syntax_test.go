@@ -1,56 +1,80 @@
 package syntax
 
 import (
-	"errors"
+	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
 type sample struct {
-	kind, text   string
-	line, column int // 0 for a valid one.
+	kind, text string
+	// want is the start of the problem, or "" for none. A warning begins with "?".
+	want string
 }
 
 func samples() []sample {
 	return []sample{
-		{"json", `{"a": [1, 2]}`, 0, 0},
-		{"json", "{\n  \"port\": ${PORT:${FALLBACK}},\n  \"url\": \"${host}/x\"\n}", 0, 0},
-		{"json", "{\n  \"é\": ${A} 2\n}", 2, 13},
-		{"json", "{\n  \"a\": 1,\n}", 3, 1},
-		{"yaml", "a: 1\n---\na: 2\n", 0, 0},
-		{"yaml", "hosts: [${A}, ${B:x}]\n${k1}: 1\n${k2}: 2\nurl: ${U:a: b}\n", 0, 0},
-		{"yaml", "base: &b {x: 1}\nrule: !SHARDING\n  <<: *b\n", 0, 0},
-		{"yaml", "# only a comment\n", 0, 0},
-		{"yaml", "a: 1\n---\nb: c: d\n", 3, 5},
-		{"yaml", "a:\n  b: 1\n  b: 2\n", 3, 3},
-		{"yaml", "a:\n\tb: 1\n", 2, 1},
-		{"toml", "[db]\nport = ${PORT}\n", 0, 0},
-		{"toml", "[db]\nport = = 1\n", 2, 8},
-		{"toml", "a = 1\na = 2\n", 2, 1},
-		{"xml", "<?xml version=\"1.0\" encoding=\"GBK\"?>\n<!DOCTYPE a [<!ENTITY e \"x\">]>\n<a b=\"${c}\">&e;</a>\n", 0, 0},
-		{"xml", "<a>\n  <b></c>\n</a>", 2, 9},
-		{"xml", "<a/>\n<b/>", 2, 1},
-		{"xml", "limit=10", 1, 1},
-		{"properties", "# C:\\users\na=\\u00e9 \\\\users\nb\n", 0, 0},
-		{"properties", "a=1\npath=C:\\users\n", 2, 8},
-		{"properties", "a=1\\\n# \\u12\n", 2, 3},
-		{"text", "{", 0, 0},
+		{"json", `{"a": [1, 2]}`, ""},
+		{"json", "{\n  \"port\": ${PORT:${FALLBACK}},\n  \"url\": \"${host}/x\"\n}", "?line 2, column 11: this is valid only once"},
+		{"json", "{\n  \"é\": ${A} 2\n}", "line 2, column 13"},
+		{"json", "{\n  \"a\": 1,\n}", "line 3, column 1"},
+		{"json", "{\n  // é\n  \"a\": \"//\"\n}", "?line 2, column 3: Spring takes comments"},
+		{"json", "{ /* é */\n  \"a\" 1\n}", "line 2, column 7"},
+		{"json", "{}\n}", "?line 2, column 1: the object has ended"},
+		{"json", "\n[1]", "?line 2, column 1: this is valid JSON"},
+		{"yaml", "a: 1\n---\na: 2\n", ""},
+		{"yaml", "${k1}: 1\n${k2}: ${A:b}\n", ""},
+		{"yaml", "hosts: [${A}, ${B:x}]\nurl: ${U:a: b}\n", "?line 1, column 10: this is valid only once"},
+		{"yaml", "base: &b {x: 1}\nrule: !SHARDING\n  <<: *b\n", "?line 2, column 7: Spring cannot make a value with the tag !SHARDING"},
+		{"yaml", "# only a comment\n", ""},
+		{"yaml", "a: 1\n---\nb: c: d\n", "line 3, column 5"},
+		{"yaml", "a:\n  b: 1\n  b: 2\n", "line 3, column 3"},
+		{"yaml", "1: a\n'1': b\n", ""},
+		{"yaml", "on: a\ntrue: b\n", "line 2, column 1"},
+		{"yaml", "a:\n- on: 1\n", "?line 2, column 3: inside a list"},
+		{"yaml", "a:\n\tb: 1\n", "line 2, column 1: Spring takes a tab only"},
+		{"yaml", "a:\t1\n", "line 1, column 3: Spring takes a tab only"},
+		{"yaml", "a: \"x\ty\"\t\n", "line 1, column 9: Spring takes a tab only"},
+		{"yaml", "a: 1\n\t\nb: 2\n", "line 2, column 1: Spring takes a tab only"},
+		{"yaml", "a: 1\n  \t# note\nb: 2\n", "line 2, column 3: Spring takes a tab only"},
+		{"yaml", "a: x\ty\t# \tnote\nb: |\n  \tc\n  d\n", ""},
+		{"yaml", "a: 'C:\\'\nb: \"\\/\"\n", "line 2, column 5"},
+		{"yaml", "a: &a [*a]\n", "line 1, column 8"},
+		{"toml", "[db]\nport = ${PORT}\n", "?line 2, column 8"},
+		{"toml", "[db]\nport = = 1\n", "line 2, column 8"},
+		{"toml", "a = 1\na = 2\n", "line 2, column 1"},
+		{"xml", "<?xml version=\"1.1\" encoding=\"GBK\"?>\n<!DOCTYPE a [<!ENTITY e \"x\">]>\n<a b=\"${c}\">&e;</a>\n", ""},
+		{"xml", "<?xml version=\"1.0\" encoding=\"GBK\"?>\n<a>订单</a>\n", "?line 1, column 31: the config is UTF-8"},
+		{"xml", "<!DOCTYPE a SYSTEM \"a.dtd\">\n<a>&nbsp;</a>\n", ""},
+		{"xml", "\n<?xml version=\"1.0\"?>\n<a/>", "line 2, column 1: the declaration"},
+		{"xml", "<a>\n  <b></c>\n</a>", "line 2, column 9"},
+		{"xml", "<a b='1' b='2'/>", "line 1, column 1: the attribute"},
+		{"xml", "<a/>\n<b/>", "line 2, column 1"},
+		{"xml", "limit=10", "line 1, column 1"},
+		{"properties", "# C:\\users\na=\\u00e9 \\\\users\nb\n", ""},
+		{"properties", "a=1\npath=C:\\users\n", "line 2, column 8"},
+		{"properties", "a=1\\\n# \\u12\n", "line 2, column 3"},
+		{"properties", "a=1\n# \\users\n", "?line 2, column 3"},
+		{"text", "{", ""},
 	}
 }
 
-func TestMistakesHaveALineAndAColumn(t *testing.T) {
+func TestProblemsHaveALineAndAColumn(t *testing.T) {
 	for _, s := range samples() {
 		for _, text := range []string{s.text, "\ufeff" + strings.ReplaceAll(s.text, "\n", "\r\n")} {
-			err := Check(s.kind, text)
-			if s.line == 0 {
-				require.NoError(t, err, text)
-				continue
+			problem := Check(s.kind, text)
+			if s.want == "" && s.kind == "properties" && text != s.text {
+				assert.Contains(t, problem.String(), "byte order mark")
+			} else if s.want == "" {
+				assert.Nil(t, problem, "%q", text)
+			} else if assert.NotNil(t, problem, "%q", text) {
+				want, warning := strings.CutPrefix(s.want, "?")
+				assert.Regexp(t, "^"+regexp.QuoteMeta(want)+`\b`, problem.String(), "%q", text)
+				assert.Equal(t, warning, problem.Warning, "%q: %v", text, problem)
 			}
-			mistake, ok := errors.AsType[*Error](err)
-			require.True(t, ok, text)
-			require.Equal(t, [2]int{s.line, s.column}, [2]int{mistake.Line, mistake.Column}, "%q: %v", text, err)
 		}
 	}
 }
@@ -63,12 +87,13 @@ func TestEndlessNestingIsRefused(t *testing.T) {
 		"toml": "a = " + strings.Repeat("[", n) + strings.Repeat("]", n),
 		"xml":  strings.Repeat("<a>", n) + strings.Repeat("</a>", n),
 	} {
-		require.Error(t, Check(kind, text), kind)
+		problem := Check(kind, text)
+		require.True(t, problem != nil && !problem.Warning, kind)
 	}
 }
 
 func TestTOMLWithTooManyKeysIsRefused(t *testing.T) {
-	require.ErrorContains(t, Check("toml", strings.Repeat("a.", mostTOMLKeys)+"b = 1"), "too many to check")
+	require.Contains(t, Check("toml", strings.Repeat("a.", mostTOMLKeys)+"b = 1").Message, "too many to check")
 }
 
 func FuzzCheck(f *testing.F) {
@@ -76,9 +101,9 @@ func FuzzCheck(f *testing.F) {
 		f.Add(s.kind, s.text)
 	}
 	f.Fuzz(func(t *testing.T, kind, text string) {
-		if mistake, ok := errors.AsType[*Error](Check(kind, text)); ok {
-			require.Positive(t, mistake.Line)
-			require.Positive(t, mistake.Column)
+		if problem := Check(kind, text); problem != nil {
+			require.Positive(t, problem.Line)
+			require.Positive(t, problem.Column)
 		}
 	})
 }
