@@ -70,6 +70,15 @@ func RequireLogin(who Principal) error {
 	return nil
 }
 
+// RequireList refuses, as mode on does, a list of an enforced namespace to a
+// caller without a login. Filtered with Can, that list would pass for empty.
+func RequireList(who Principal, namespace string) error {
+	if p, ok := who.(*principal); ok && !p.lenient(Resource{Namespace: namespace}) {
+		return RequireLogin(who)
+	}
+	return nil
+}
+
 func (p *principal) account() (*account, error) {
 	if p.unknown != nil {
 		return nil, p.unknown

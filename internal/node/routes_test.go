@@ -7,12 +7,15 @@ import (
 	"net/url"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/api"
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/archive"
 	"github.com/rollcall-registry/rollcall/internal/nacos"
 	"github.com/rollcall-registry/rollcall/internal/nacos/httpdoor"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
@@ -69,7 +72,24 @@ func allProbes(t *testing.T, n *nodetest.Node) []probe {
 		line := cmp.Or(route.Method, "GET") + " /nacos" + fillPath(route.Path) + "?" + query.Encode()
 		probes = append(probes, probe{route: route.String(), line: line, rule: route.Access, refusal: 403, forApplications: !administrative.MatchString(route.String())})
 	}
+	for i, p := range probes {
+		switch {
+		case strings.Contains(p.route, "import"):
+			probes[i].body = paymentArchive(t)
+		case strings.Contains(p.route, "clone"):
+			probes[i].body = `[{"cfgId":1},{"cfgId":2},{"cfgId":3}]`
+		}
+	}
 	return probes
+}
+
+func paymentArchive(t *testing.T) string {
+	doc := config.Document{Content: "overwritten"}
+	doc.Key = config.Key{Namespace: "public", Group: "PAY", DataID: "payment"}
+	doc.Type = "text"
+	file, err := archive.Write([]config.Document{doc}, archive.Typed)
+	require.NoError(t, err)
+	return string(file)
 }
 
 var administrative = regexp.MustCompile(`/auth/|history$|export|import|clone|/ns/client/list|^(POST|PUT|DELETE) .*(namespace|/service$|/cluster$)`)
@@ -145,7 +165,7 @@ func apiProbes(t *testing.T, n *nodetest.Node) (probes []probe) {
 		for method, operation := range methods {
 			method, query := strings.ToUpper(method), url.Values{}
 			for _, p := range operation.Parameters {
-				if p.In == "query" && (p.Required || p.Name == "group") {
+				if p.In == "query" && (p.Required || slices.Contains([]string{"group", "service", "address"}, p.Name)) {
 					query.Set(p.Name, strings.Trim(fmt.Sprint(document.sample(p.Name, p.Schema)), "[]"))
 				}
 			}

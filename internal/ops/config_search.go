@@ -81,6 +81,9 @@ func (c *Configs) Search(ctx context.Context, caller auth.Caller, req SearchConf
 	if err != nil {
 		return ConfigPage{}, err
 	}
+	if err := auth.RequireList(who, req.Filter.Namespace); err != nil {
+		return ConfigPage{}, err
+	}
 	c.store.Sync(ctx)
 	found, err := c.store.Search(req.Filter, readableConfigs(who))
 	if err != nil {

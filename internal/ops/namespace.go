@@ -36,6 +36,10 @@ func (n *Namespaces) List(ctx context.Context, caller auth.Caller) ([]NamespaceI
 	if err != nil {
 		return nil, err
 	}
+	return n.visible(ctx, who)
+}
+
+func (n *Namespaces) visible(ctx context.Context, who auth.Principal) ([]NamespaceInfo, error) {
 	n.store.Sync(ctx)
 	counts := map[string]int{}
 	for _, cfg := range n.store.All() {
@@ -56,7 +60,14 @@ func (n *Namespaces) List(ctx context.Context, caller auth.Caller) ([]NamespaceI
 
 // Get returns one of the namespaces that List shows, or config.ErrNoNamespace.
 func (n *Namespaces) Get(ctx context.Context, caller auth.Caller, id string) (NamespaceInfo, error) {
-	visible, err := n.List(ctx, caller)
+	who, err := n.gate.Identify(ctx, caller)
+	if err != nil {
+		return NamespaceInfo{}, err
+	}
+	if err := auth.RequireList(who, id); err != nil {
+		return NamespaceInfo{}, err
+	}
+	visible, err := n.visible(ctx, who)
 	if err != nil {
 		return NamespaceInfo{}, err
 	}

@@ -19,6 +19,9 @@ func (n *Naming) Services(ctx context.Context, caller auth.Caller, namespace, gr
 	if err != nil {
 		return nil, err
 	}
+	if err := auth.RequireList(who, namespace); err != nil {
+		return nil, err
+	}
 	services := slices.DeleteFunc(n.service.Services(namespace), func(s registry.Summary) bool {
 		return group != "" && s.Key.Group != group || !who.Can(auth.Read, serviceResource(s.Key))
 	})
