@@ -11,16 +11,23 @@ const (
 	Write Action = "w"
 )
 
-// Area is the half of the product that a resource belongs to.
+// Area is the part of the product that a resource belongs to.
 type Area string
 
 // The areas.
 const (
 	Config Area = "config"
 	Naming Area = "naming"
+	Lock   Area = "lock"
 )
 
-// Resource is one config or one service. An empty Group or Name stands for all.
+// LockResource is the lock with that key. Clients name no namespace or group for
+// a lock, so it counts as in the default namespace, and in all of its groups.
+func LockResource(key string) Resource {
+	return Resource{Area: Lock, Namespace: defaultNamespace, Name: key}
+}
+
+// Resource is one config, service or lock. An empty Group or Name stands for all.
 type Resource struct {
 	Area      Area
 	Namespace string

@@ -2,6 +2,7 @@ package auth
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -20,8 +21,8 @@ const ReadWrite Action = "rw"
 
 // Permission lets the members of a role act on the resources that match a pattern.
 type Permission struct {
-	// Resource is NAMESPACE:GROUP:config/NAME, NAMESPACE:GROUP:naming/NAME or
-	// NAMESPACE:GROUP:*, where * stands for any text.
+	// Resource is NAMESPACE:GROUP:config/NAME, NAMESPACE:GROUP:naming/NAME,
+	// public:*:lock/KEY or NAMESPACE:GROUP:*, where * stands for any text.
 	Resource string `json:"resource"`
 	Action   Action `json:"action"`
 }
@@ -58,13 +59,42 @@ func parseGrant(p Permission) (grant, error) {
 			return g, nil
 		}
 		area, name, _ := strings.Cut(rest[i+1:], "/")
-		if name != "" && (area == wildcard || area == string(Config) || area == string(Naming)) {
+		if name != "" && slices.Contains([]Area{wildcard, Config, Naming, Lock}, Area(area)) {
 			g.area, g.name = newGlob(area), newGlob(name)
 			return g, nil
 		}
 	}
-	return grant{}, fault.Errorf(fault.Invalid, "resource %q must be NAMESPACE:GROUP:*, NAMESPACE:GROUP:config/NAME or NAMESPACE:GROUP:naming/NAME", p.Resource)
+	return grant{}, fault.Errorf(fault.Invalid, "resource %q must be NAMESPACE:GROUP:*, NAMESPACE:GROUP:config/NAME, NAMESPACE:GROUP:naming/NAME or public:*:lock/KEY", p.Resource)
 }
+
+// checkEffect says why a grant would not do what it seems to. It is apart from
+// parseGrant because such grants may be stored, and must still load and be revoked.
+func (g *grant) checkEffect() error {
+	for _, part := range []glob{g.namespace, g.group, g.name} {
+		if strings.IndexAny(part.prefix, "!^(") == 0 {
+			return fault.Errorf(fault.Invalid, "%q would be taken as a plain name: a permission only allows, and its only wildcard is *", part)
+		}
+	}
+	// Only the groups and names of services, and the keys of locks, may hold any character.
+	plain := []glob{g.namespace}
+	if g.in(Config) {
+		plain = append(plain, g.group, g.name)
+	}
+	for _, part := range plain {
+		if strings.ContainsFunc(part.String(), func(r rune) bool {
+			return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-.:*", r)
+		}) {
+			return fault.Errorf(fault.Invalid, "nothing can be called %q: only letters, digits and _ - . : occur there, and the only wildcard is *", part)
+		}
+	}
+	if g.in(Lock) && (!g.namespace.covers(defaultNamespace) || !g.group.covers("")) {
+		return fault.Errorf(fault.Invalid, "a lock has no namespace or group of its own: write public:*:lock/%s", g.name)
+	}
+	return nil
+}
+
+// in reports whether the grant is for that area alone.
+func (g *grant) in(area Area) bool { return g.area.String() == string(area) }
 
 // allows reports whether the grant covers all that r stands for. An empty part
 // of r means every value, and only a bare wildcard matches the empty string.
@@ -81,6 +111,8 @@ func newGlob(pattern string) glob {
 	prefix, _, _ := strings.Cut(pattern, wildcard)
 	return glob{prefix: prefix, rest: pattern[len(prefix):]}
 }
+
+func (g glob) String() string { return g.prefix + g.rest }
 
 func (g glob) covers(s string) bool {
 	s, ok := strings.CutPrefix(s, g.prefix)

@@ -46,6 +46,18 @@ func TestPatterns(t *testing.T) {
 	}
 }
 
+func TestPermissionsWithoutEffectAreRefusedButStillLoad(t *testing.T) {
+	for pattern, sound := range map[string]bool{
+		"!prod:*:*": false, "^prod:*:*": false, "prod$:*:*": false, "dev,test:*:*": false, "(?!prod)*:*:*": false,
+		"shop:!PAY:*": false, "shop:*:config/!secret*": false, "shop:*:config/a+": false, "shop:*:lock/a": false, "public:G:lock/a": false,
+		"*": true, "订单-1:*:*": true, "shop:*:naming/a.Outer$Inner": true, "public:*:lock/cart/*": true, "*:*:lock/a": true,
+	} {
+		g, err := parseGrant(Permission{Resource: pattern, Action: Read})
+		require.NoError(t, err, pattern)
+		require.Equal(t, sound, g.checkEffect() == nil, pattern)
+	}
+}
+
 func TestBadPermissionsAreRefused(t *testing.T) {
 	for _, pattern := range []string{
 		"", "shop", "shop::*", "shop:G:cart.yaml", "shop:G:config/", "console/users", "(a|b):*:*",

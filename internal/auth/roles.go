@@ -86,9 +86,12 @@ func (s *Service) Grant(ctx context.Context, role string, permission Permission)
 	if role == AdminRole {
 		return fault.Errorf(fault.Invalid, "%s may do everything already", AdminRole)
 	}
-	_, err := parseGrant(permission)
-	if err := cmp.Or(checkText("role", role, maxNameLength), err); err != nil {
+	g, err := parseGrant(permission)
+	if err := cmp.Or(checkText("role", role, maxNameLength), err, g.checkEffect()); err != nil {
 		return err
+	}
+	if g.in(Lock) {
+		return s.grantLock(ctx, rolePermission{Role: role, Permission: permission})
 	}
 	return s.grant(ctx, rolePermission{Role: role, Permission: permission})
 }

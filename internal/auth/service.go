@@ -74,6 +74,7 @@ type Service struct {
 	deleteUser, deleteRole func(context.Context, string) error
 	bind, unbind           func(context.Context, binding) error
 	grant, revoke          func(context.Context, rolePermission) error
+	grantLock              func(context.Context, rolePermission) error // Apart, so that it reaches no node that knows no rights to locks.
 	enforce                func(context.Context, enforcement) error
 	rotate                 func(context.Context, rotation) error
 	endSession             func(context.Context, logout) error
@@ -112,6 +113,7 @@ func New(o Options) (*Service, error) {
 		bind:          command(o.Log, "auth.bind", d.applyBind),
 		unbind:        command(o.Log, "auth.unbind", d.applyUnbind),
 		grant:         command(o.Log, "auth.grant", d.applyGrant),
+		grantLock:     command(o.Log, "auth.grant-lock", d.applyGrant),
 		revoke:        command(o.Log, "auth.revoke", d.applyRevoke),
 		enforce:       command(o.Log, "auth.enforce", d.applyEnforce),
 		rotate:        command(o.Log, "auth.rotate-key", d.applyRotate),

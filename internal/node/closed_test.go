@@ -86,17 +86,10 @@ func TestEveryRouteKeepsItsRule(t *testing.T) {
 		{addUser(t, n, "writer", "*", auth.ReadWrite), []nacos.Rule{nacos.Admin}},
 	} {
 		probes := slices.DeleteFunc(allProbes(t, n), func(p probe) bool { return !slices.Contains(c.refused, p.rule) })
-		var malformed []string
 		for _, p := range probes {
 			status, answer := p.send(c.who)
-			if status == http.StatusBadRequest || status == http.StatusUnprocessableEntity {
-				malformed = append(malformed, p.route+": "+answer)
-			} else {
-				assert.Equal(t, http.StatusForbidden, status, "%s: %s", p.route, answer)
-			}
+			assert.Equal(t, http.StatusForbidden, status, "%s: %s", p.route, answer)
 		}
-		t.Log("stopped before the check of rights:", malformed)
-		assert.Less(t, len(malformed), len(probes)/5, "these routes need further samples")
 		conn := c.who.dial(nacostest.Options{})
 		for _, route := range grpcdoor.Routes() {
 			if slices.Contains(c.refused, route.Access) {
@@ -117,9 +110,31 @@ func TestObserveModeOpensNoAdministration(t *testing.T) {
 	for _, p := range allProbes(t, n) {
 		if p.rule != nacos.Open && (p.rule == nacos.Admin || !p.forApplications) {
 			status, answer := p.send(visitor{t, n, "AUTH_DISABLED"})
-			assert.Contains(t, []int{p.refusal, http.StatusBadRequest}, status, "%s: %s", p.route, answer)
+			assert.Equal(t, p.refusal, status, "%s: %s", p.route, answer)
 		}
 	}
+}
+
+func TestALockTakesTheRightToItsKey(t *testing.T) {
+	t.Parallel()
+	n := nodetest.Start(t, withAuth("on"))
+	for _, c := range []struct {
+		user, resource string
+		action         auth.Action
+		code           int
+	}{
+		{"shop", "shop:*:*", auth.ReadWrite, wire.CodeForbidden},
+		{"reader", "*", auth.Read, wire.CodeForbidden},
+		{"cart", "public:*:lock/cart-*", auth.Write, wire.CodeForbidden},
+		{"payer", "public:*:lock/pay*", auth.Write, 0},
+		{"public", "public:*:*", auth.Write, 0},
+	} {
+		conn := addUser(t, n, c.user, c.resource, c.action).dial(nacostest.Options{})
+		code, answer := errorCode(t, conn, "LockOperationRequest")
+		assert.Equal(t, c.code, code, "%s: %s", c.user, answer)
+	}
+	err := n.Ops().Access.Grant(t.Context(), admin, "shop", auth.Permission{Resource: "!prod:*:*", Action: auth.Read})
+	require.ErrorContains(t, err, "a permission only allows")
 }
 
 func TestOddSpellingsOfAPathOpenNothing(t *testing.T) {

@@ -80,7 +80,12 @@ func (s *FuzzySession) admit(ctx context.Context, caller auth.Caller, pattern fu
 	if err := pattern.Check(); err != nil {
 		return nil, err
 	}
-	return identifyUser(ctx, s.fuzzy.gate, caller, auth.Read, auth.Resource(pattern))
+	// Any user may watch. Where refusals are only observed, a caller without a login goes on the report.
+	who, err := s.fuzzy.gate.Identify(ctx, caller)
+	if err == nil && who.Name() == "" {
+		err = who.Require(auth.Read, auth.Resource(pattern))
+	}
+	return who, err
 }
 
 // names implements fuzzy.Source. A config with only gray versions does not count.

@@ -10,7 +10,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/clip"
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/lock"
@@ -18,8 +17,7 @@ import (
 
 const maxLockName = 1024
 
-// Locks are the operations on locks. A lock is in no namespace, so any user may
-// take one and no permission names it.
+// Locks are the operations on locks.
 type Locks struct {
 	gate     auth.Gate
 	table    *lock.Table
@@ -54,22 +52,12 @@ func (l *Locks) Release(ctx context.Context, caller auth.Caller, name string) (b
 }
 
 func (l *Locks) admit(ctx context.Context, caller auth.Caller, name string) (user string, err error) {
-	who, err := identifyUser(ctx, l.gate, caller, auth.Write, auth.Resource{Area: "lock", Namespace: "public", Name: clip.Start(name, maxLockName)})
+	who, err := l.gate.Identify(ctx, caller)
 	if err != nil {
 		return "", err
 	}
 	if name == "" || len(name) > maxLockName || !utf8.ValidString(name) {
 		return "", fault.Errorf(fault.Invalid, "a lock's key must be text of 1 to %d bytes", maxLockName)
 	}
-	return who.Name(), nil
-}
-
-// identifyUser admits any user. Where refusals are only observed, it puts a
-// caller without a login on the report, as one who wanted action on resource.
-func identifyUser(ctx context.Context, gate auth.Gate, caller auth.Caller, action auth.Action, resource auth.Resource) (auth.Principal, error) {
-	who, err := gate.Identify(ctx, caller)
-	if err == nil && who.Name() == "" {
-		err = who.Require(action, resource)
-	}
-	return who, err
+	return who.Name(), who.Require(auth.Write, auth.LockResource(name))
 }

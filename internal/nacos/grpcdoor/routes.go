@@ -37,7 +37,7 @@ func Routes() []Route {
 
 		{wire.TypeNamingFuzzyWatch, nacos.Login, "NamingFuzzyWatchResponse", watchNames(auth.Naming)},
 		{wire.TypeConfigFuzzyWatch, nacos.Login, "ConfigFuzzyWatchResponse", watchNames(auth.Config)},
-		{wire.TypeLockOperation, nacos.Login, "LockOperationResponse", decoded(operateLock)},
+		{wire.TypeLockOperation, nacos.Write, "LockOperationResponse", decoded(operateLock)},
 	}
 }
 
