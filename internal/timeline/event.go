@@ -15,6 +15,7 @@ const (
 	Held           Kind = "held"
 	HoldEnded      Kind = "hold-ended" // The instance is vouched for again.
 	Edited         Kind = "edited"
+	EditEnded      Kind = "edit-ended"
 	Drained        Kind = "drained"
 	Undrained      Kind = "undrained"
 	Ignored        Kind = "ignored" // A request that matched nothing.
