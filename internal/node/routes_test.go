@@ -52,7 +52,7 @@ func (p probe) send(v visitor, headers ...string) (int, string) {
 }
 
 // allProbes takes the routes from the doors' own tables.
-func allProbes(t *testing.T, n *nodetest.Node) []probe {
+func allProbes(t testing.TB, n *nodetest.Node) []probe {
 	probes := append(apiProbes(t, n), probe{route: "GET /metrics", line: "GET /metrics", rule: nacos.Login, refusal: 401})
 	for _, route := range httpdoor.Routes() {
 		query := url.Values{}
@@ -83,7 +83,7 @@ func allProbes(t *testing.T, n *nodetest.Node) []probe {
 	return probes
 }
 
-func paymentArchive(t *testing.T) string {
+func paymentArchive(t testing.TB) string {
 	doc := config.Document{Content: "overwritten"}
 	doc.Key = config.Key{Namespace: "public", Group: "PAY", DataID: "payment"}
 	doc.Type = "text"
@@ -153,7 +153,7 @@ func (d *openAPI) sample(name string, s schema) any {
 }
 
 // apiProbes reads the OpenAPI document, which has every route however it was added.
-func apiProbes(t *testing.T, n *nodetest.Node) (probes []probe) {
+func apiProbes(t testing.TB, n *nodetest.Node) (probes []probe) {
 	rules := map[api.Access]nacos.Rule{
 		api.Public: nacos.Open, api.Filtered: nacos.Login, api.Read: nacos.Read,
 		api.Write: nacos.Write, api.Operate: nacos.Write, api.Admin: nacos.Admin,
