@@ -58,8 +58,9 @@ type Store struct {
 	file     *file
 	recorded *prometheus.CounterVec
 	unsaved  prometheus.Gauge
-	// opened is the number after which this process's events begin.
-	opened uint64
+	// loaded is the last number of earlier runs, and opened the one after which
+	// this run's events begin.
+	loaded, opened uint64
 
 	mu   sync.Mutex
 	node string
@@ -91,6 +92,7 @@ func Open(o Options) (*Store, error) {
 	// Numbers are dense within a run, so a reader can count what it missed. They
 	// start from the clock because followers may have seen events that a crash
 	// kept off the disk.
+	s.loaded = s.seq
 	s.seq = max(s.seq, uint64(time.Now().UnixMicro()))
 	s.opened = s.seq
 	return s, nil

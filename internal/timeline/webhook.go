@@ -31,8 +31,9 @@ type Delivery struct {
 	Dropped uint64 `json:"dropped,omitempty"`
 }
 
-// Webhook posts this node's events to a URL, in order and at least once. Its
-// queue is the store itself, so a receiver that is down costs no memory.
+// Webhook posts this node's events to a URL, in order and at least once, also
+// across a restart. Its queue is the store itself, so a receiver that is down
+// costs no memory.
 type Webhook struct {
 	store      *Store
 	url, token string
@@ -40,7 +41,8 @@ type Webhook struct {
 	log        *slog.Logger
 	events     *prometheus.CounterVec
 	failures   prometheus.Counter
-	sent       uint64
+	cursor     cursor
+	savedAt    time.Time
 }
 
 // NewWebhook returns a Webhook that sends token, if any, as a bearer token.
@@ -50,7 +52,7 @@ func NewWebhook(store *Store, target, token string, log *slog.Logger, metrics pr
 		return nil, errors.New("the timeline webhook must be an http:// or https:// URL")
 	}
 	return &Webhook{
-		store: store, url: target, token: token, log: log, sent: store.opened,
+		store: store, url: target, token: token, log: log, cursor: loadCursor(store, log),
 		client: &http.Client{
 			Timeout:       webhookTimeout,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -67,9 +69,11 @@ func NewWebhook(store *Store, target, token string, log *slog.Logger, metrics pr
 // Run delivers events until ctx ends.
 func (w *Webhook) Run(ctx context.Context) {
 	defer w.client.CloseIdleConnections()
+	w.save()
+	defer w.save()
 	var backoff time.Duration
 	for clock.Sleep(ctx, backoff) {
-		err := w.deliver(ctx, w.store.await(ctx, w.sent))
+		err := w.deliver(ctx, w.store.await(ctx, w.cursor.Sent))
 		if err == nil || ctx.Err() != nil {
 			backoff = 0
 			continue
@@ -82,9 +86,9 @@ func (w *Webhook) Run(ctx context.Context) {
 	}
 	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTime)
 	defer cancel()
-	for rest := w.store.after(w.sent); len(rest) > 0; rest = w.store.after(w.sent) {
+	for rest := w.store.after(w.cursor.Sent); len(rest) > 0; rest = w.store.after(w.cursor.Sent) {
 		if err := w.deliver(farewell, rest); err != nil {
-			w.log.Warn("the timeline webhook missed the last events", "events", len(rest), "error", err)
+			w.log.Warn("the timeline webhook gets the last events after the next start", "events", len(rest), "error", err)
 			return
 		}
 	}
@@ -95,8 +99,8 @@ func (w *Webhook) deliver(ctx context.Context, entries []*entry) error {
 		return nil
 	}
 	entries = entries[:min(len(entries), chunk)]
-	last := entries[len(entries)-1].Seq
-	delivery := Delivery{Events: []Event{}, Dropped: last - w.sent - uint64(len(entries))}
+	next, dropped := w.cursor.past(entries, w.store.opened)
+	delivery := Delivery{Events: []Event{}, Dropped: dropped}
 	for _, e := range entries {
 		if !e.Copy {
 			delivery.Events = append(delivery.Events, e.Event)
@@ -107,10 +111,20 @@ func (w *Webhook) deliver(ctx context.Context, entries []*entry) error {
 			return err
 		}
 	}
-	w.sent = last
+	w.cursor = next
+	if time.Since(w.savedAt) > flushPeriod {
+		w.save()
+	}
 	w.events.WithLabelValues("delivered").Add(float64(len(delivery.Events)))
 	w.events.WithLabelValues("dropped").Add(float64(delivery.Dropped))
 	return nil
+}
+
+func (w *Webhook) save() {
+	w.savedAt = time.Now()
+	if err := w.cursor.save(w.store); err != nil {
+		w.log.Debug("the webhook's position is not saved, so a restart may repeat events", "error", err)
+	}
 }
 
 func (w *Webhook) post(ctx context.Context, delivery Delivery) error {

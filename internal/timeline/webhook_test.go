@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
@@ -49,6 +51,47 @@ func TestWebhookOutlastsAReceiverThatIsDown(t *testing.T) {
 	delivery = <-deliveries
 	require.Equal(t, []string{"1000"}, details(delivery.Events))
 	require.Zero(t, delivery.Dropped)
+}
+
+func TestWebhookGetsWhatAnEarlierRunCouldNotSend(t *testing.T) {
+	var up atomic.Bool
+	deliveries := make(chan timeline.Delivery, 100)
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !up.Load() {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		var delivery timeline.Delivery
+		assert.NoError(t, json.NewDecoder(r.Body).Decode(&delivery))
+		deliveries <- delivery
+	}))
+	t.Cleanup(receiver.Close)
+	o := options(t)
+	o.Budget = smallBudget
+	const events = 1000
+	// runWith starts a node, records some events, and stops it once the webhook has had its try.
+	runWith := func(from, to int) *timeline.Store {
+		store := open(t, o)
+		webhook, err := timeline.NewWebhook(store, receiver.URL, "", o.Log, prometheus.NewRegistry())
+		require.NoError(t, err)
+		for i := from; i < to; i++ {
+			store.Record(registered(i))
+		}
+		store.Flush()
+		stop := run(t, webhook.Run)
+		if up.Load() {
+			require.Eventually(t, func() bool { return len(deliveries) > 0 }, time.Minute, time.Millisecond)
+		}
+		stop()
+		return store
+	}
+	runWith(0, events-20)
+	runWith(events-20, events-10)
+	up.Store(true)
+	store := runWith(events-10, events)
+	delivery := <-deliveries
+	require.Equal(t, contents(t, store), details(delivery.Events))
+	require.EqualValues(t, events-len(delivery.Events), delivery.Dropped)
 }
 
 func TestWebhookNeedsAnHTTPURL(t *testing.T) {
