@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"strconv"
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/ops"
@@ -32,9 +33,13 @@ func (c *serviceListCmd) Run(ctx context.Context, t *terminal) error {
 			if s.Ephemeral {
 				kind = "ephemeral"
 			}
-			rows = append(rows, []any{s.Service.Namespace, s.Service.Group, s.Service.Name, kind, s.Instances, s.Serving, s.Held, s.Drained})
+			given := strconv.Itoa(s.Given.AsHealthy)
+			if s.Given.Protected {
+				given += " (protect threshold)"
+			}
+			rows = append(rows, []any{s.Service.Namespace, s.Service.Group, s.Service.Name, kind, s.Instances, s.Serving, s.Held, s.Drained, given})
 		}
-		t.table("NAMESPACE\tGROUP\tSERVICE\tKIND\tINSTANCES\tSERVING\tHELD\tDRAINED", rows)
+		t.table("NAMESPACE\tGROUP\tSERVICE\tKIND\tINSTANCES\tSERVING\tHELD\tDRAINED\tGIVEN AS HEALTHY", rows)
 		if len(rows) == 0 {
 			t.warnf("no services in %s", cmp.Or(c.Namespace, "any namespace"))
 		}
@@ -80,6 +85,7 @@ func printService(t *terminal, r ops.ServiceReport, all bool) {
 	t.printf("Service %s", r.Service)
 	t.printf("Instances: %d registered; %d healthy, %d held, %d unhealthy.", len(instances), healthy, held, len(instances)-healthy-held)
 	t.table("ADDRESS\tCLUSTER\tWEIGHT\tSTATE\tREGISTERED BY\tSINCE\tNODE\tEVIDENCE", instances)
+	printGiven(t, r.Given)
 	if !r.Agree {
 		t.printf("The nodes served different lists when they were asked.")
 	}
@@ -92,6 +98,18 @@ func printService(t *terminal, r ops.ServiceReport, all bool) {
 	t.printf("\nSubscribers: %d have the current list, %d are being sent it, %d lag, %d only poll.",
 		states[ops.SubscriberCurrent], states[ops.SubscriberPending], states[ops.SubscriberLagging], states[ops.SubscriberPolls])
 	t.table("CLIENT\tAPP\tVIA\tNODE\tSTATE\tDETAIL", subscribers)
+}
+
+func printGiven(t *terminal, g ops.Given) {
+	if g.Protected {
+		t.printf("Callers are given all %d as healthy, although %d are not: the healthy share is at or below the protect threshold of %v.",
+			g.Listed, g.Unhealthy, g.Threshold)
+	} else {
+		t.printf("Callers are given %d as healthy.", g.AsHealthy)
+	}
+	for _, cluster := range g.ProtectedClusters {
+		t.printf("One that asks only for the cluster %s is given all of it as healthy, by the protect threshold of %v.", cluster, g.Threshold)
+	}
 }
 
 func instanceState(i ops.InstanceReport) string {

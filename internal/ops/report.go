@@ -21,9 +21,10 @@ type ServiceOverview struct {
 	Ephemeral bool                `json:"ephemeral"`
 	Instances int                 `json:"instances"`
 	// Serving are healthy, enabled and not drained. Held ones count too.
-	Serving int `json:"serving"`
-	Held    int `json:"held"`
-	Drained int `json:"drained"`
+	Serving int   `json:"serving"`
+	Held    int   `json:"held"`
+	Drained int   `json:"drained"`
+	Given   Given `json:"given"`
 }
 
 // ServiceReport has the three facts about a service: what is registered, what
@@ -33,6 +34,7 @@ type ServiceReport struct {
 	Exists      bool                `json:"exists"`
 	Instances   []InstanceReport    `json:"instances"`
 	Subscribers []SubscriberReport  `json:"subscribers"`
+	Given       Given               `json:"given"`
 	// Agree is false while the nodes that answer serve different lists.
 	Agree       bool     `json:"agree"`
 	Unreachable []string `json:"unreachable,omitempty"`
@@ -81,7 +83,7 @@ func (n *Naming) Overview(ctx context.Context, caller auth.Caller, namespace, gr
 	details, err := n.Details(ctx, caller, namespace, group)
 	overview := make([]ServiceOverview, len(details))
 	for i, detail := range details {
-		o := ServiceOverview{Service: detail.Key, Ephemeral: detail.Settings.Ephemeral, Instances: len(detail.Instances)}
+		o := ServiceOverview{Service: detail.Key, Ephemeral: detail.Settings.Ephemeral, Instances: len(detail.Instances), Given: givenOf(detail)}
 		claims := bestClaims(detail.Claims)
 		for _, listing := range detail.Instances {
 			if serving(listing) {
@@ -116,7 +118,7 @@ func (n *Naming) Report(ctx context.Context, caller auth.Caller, key registry.Se
 func (n *Naming) report(ctx context.Context, key registry.ServiceKey) ServiceReport {
 	replies := n.service.Inspect(ctx, naming.Question{Service: key})
 	detail, exists := n.service.Detail(key)
-	report := ServiceReport{Service: key, Exists: exists, Instances: []InstanceReport{}, Subscribers: []SubscriberReport{}}
+	report := ServiceReport{Service: key, Exists: exists, Given: givenOf(detail), Instances: []InstanceReport{}, Subscribers: []SubscriberReport{}}
 	addresses, digests := map[peer.ID]string{}, map[uint64]bool{}
 	var judged []roll.Status
 	for _, reply := range replies {

@@ -8,6 +8,8 @@ type Tally struct {
 	Ephemeral bool
 	// Of the Instances, Withdrawn are drained or disabled. The rest are Serving or Unhealthy.
 	Instances, Serving, Unhealthy, Withdrawn int
+	// Protected is true if callers are given the Unhealthy as healthy.
+	Protected bool
 }
 
 // Tallies yields a count of every service that exists, in no order. It builds no lists.
@@ -34,5 +36,6 @@ func (s *service) tally(key ServiceKey) Tally {
 			t.Unhealthy++
 		}
 	}
+	t.Protected = s.settings != nil && s.settings.Protects(t.Serving, t.Serving+t.Unhealthy)
 	return t
 }

@@ -55,7 +55,7 @@ func (v *View) Select(f Filter) (instances []Instance, protected bool) {
 			healthy++
 		}
 	}
-	if float64(healthy)/float64(len(instances)) > v.threshold {
+	if !atOrBelow(v.threshold, healthy, len(instances)) {
 		return instances, false
 	}
 	instances = slices.Clone(instances)
@@ -63,6 +63,12 @@ func (v *View) Select(f Filter) (instances []Instance, protected bool) {
 		instances[n].Healthy = true
 	}
 	return instances, true
+}
+
+// IsEmpty reports whether the view has no instance in clusters, a list as in a Filter.
+func (v *View) IsEmpty(clusters string) bool {
+	names := strings.Split(clusters, ",")
+	return !slices.ContainsFunc(v.Instances, func(i Instance) bool { return clusters == "" || slices.Contains(names, i.Cluster) })
 }
 
 // Digest is equal on nodes that serve the same list, and 0 for an empty one.
