@@ -19,8 +19,12 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 )
 
-// longestDrain is how long Shutdown waits for callers, unless its context ends sooner.
-const longestDrain = 25 * time.Second
+const (
+	// drainTimeout is how long the server waits for subscribers to answer.
+	drainTimeout = time.Minute
+	// longestDrain adds the 36 s for which it then waits out their frameworks' copies.
+	longestDrain = drainTimeout + 36*time.Second
+)
 
 // Service names a service. Group defaults to DEFAULT_GROUP.
 type Service struct{ Name, Group string }
@@ -155,7 +159,8 @@ func (c *Client) redoRegistrations(ctx context.Context) error {
 }
 
 // Shutdown takes the client's instances out of every list, waits until callers
-// have acknowledged that, deregisters them and closes the client. Stop serving
+// have stopped choosing them, deregisters them and closes the client. That takes
+// 36 s if a caller may keep a copy of its list, as Spring Cloud does. Stop serving
 // only after it returns. An error says what is not certain; the client is closed
 // either way. Nacos has no drain, so there it only deregisters.
 func (c *Client) Shutdown(ctx context.Context) error {
@@ -191,11 +196,15 @@ func (c *Client) Shutdown(ctx context.Context) error {
 }
 
 func (c *Client) drain(ctx context.Context, service Service, instance Instance, patience time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, patience+c.opts.Timeout)
+	limit := time.Now().Add(patience + c.opts.Timeout)
+	if deadline, ok := ctx.Deadline(); ok && limit.After(deadline) {
+		limit = deadline.Add(-patience / 6) // Halfway through the time for deregistering.
+	}
+	ctx, cancel := context.WithDeadline(ctx, limit)
 	defer cancel()
 	err := c.api(ctx, "drain", url.Values{
 		"namespace": {c.namespace()}, "group": {service.Group}, "service": {service.Name}, "address": {instance.Addr()},
-		"timeout": {patience.String()}, "force": {"true"},
+		"timeout": {min(patience, drainTimeout).String()}, "force": {"true"},
 	}, "")
 	if err != nil {
 		return fmt.Errorf("drain %s of %s: %w", instance.Addr(), service.Name, err)

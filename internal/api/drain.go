@@ -15,10 +15,15 @@ import (
 
 func (s *Server) drainRoutes() {
 	handleResponse(s, Route{
-		Pattern: "POST /drain", Access: Operate, ID: "drain", Summary: "Take instances out of the lists, and wait until callers know",
-		Description: "Answers 200 once that is proven. After `timeout` it answers 504 with the same body, " +
-			"which names who is behind; the instances stay drained.",
+		Pattern: "POST /drain", Access: Operate, ID: "drain", Summary: "Take instances out of the lists, and wait until callers have stopped choosing them",
+		Description: "Answers 200 once that is proven, which includes the 35 s for which a framework such as Spring Cloud keeps a list. " +
+			"If it is still unknown after `timeout`, it answers 504 with the same body, which names who is behind; the instances stay drained.",
 	}, s.drain)
+	handle(s, Route{
+		Pattern: "GET /drain", Access: Filtered, ID: "drain-progress", Summary: "Say whether drained instances can be stopped, and whom that waits for",
+	}, func(ctx context.Context, caller auth.Caller, in *Target) (ops.DrainProgress, error) {
+		return s.ops.Drains.Progress(ctx, caller, ops.Target(*in))
+	})
 	handle(s, Route{
 		Pattern: "DELETE /drain", Access: Operate, ID: "undrain", Summary: "Put drained instances back",
 	}, func(ctx context.Context, caller auth.Caller, in *Target) ([]naming.Pair, error) {
@@ -28,17 +33,25 @@ func (s *Server) drainRoutes() {
 
 type drainInput struct {
 	Target
-	Timeout Duration `query:"timeout" default:"25s" doc:"How long to wait for the proof."`
-	Settle  Duration `query:"settle" doc:"How long to wait after it, for callers' own caches."`
+	Timeout Duration `query:"timeout" default:"60s" doc:"How long to wait for nodes and subscribers to answer. Callers' own copies are waited out after that."`
+	Settle  Duration `query:"settle" doc:"The least time to give every caller after it has the new list."`
 	Lasts   Duration `query:"lasts" default:"15m" doc:"When the drain ends by itself; 0s for never."`
-	Force   bool     `query:"force" doc:"Drain even the last healthy instance of a service."`
+	Force   bool     `query:"force" doc:"Drain even the last healthy instance of a service. The default is true unless a service is named."`
+}
+
+func (in *drainInput) request() ops.DrainRequest {
+	return ops.DrainRequest{Target: ops.Target(in.Target), Timeout: in.Timeout.Duration, Settle: in.Settle.Duration, Lasts: in.Lasts.Duration, Force: in.Force}
 }
 
 // Resolve is called by huma. It keeps the connection open for the waits.
 func (in *drainInput) Resolve(c huma.Context) []error {
+	if c.Query("force") == "" {
+		// This is a stop hook's request, and a refusal would only stop its pod sooner.
+		in.Force = in.Service == ""
+	}
 	_, w := humago.Unwrap(c)
 	// A connection that takes no deadline has none to move.
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(in.Timeout.Duration + in.Settle.Duration + time.Minute))
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(in.request().Longest() + time.Minute))
 	return nil
 }
 
@@ -48,9 +61,7 @@ type drainOutput struct {
 }
 
 func (s *Server) drain(ctx context.Context, caller auth.Caller, in *drainInput) (*drainOutput, error) {
-	result, err := s.ops.Drains.Drain(ctx, caller, ops.DrainRequest{
-		Target: ops.Target(in.Target), Timeout: in.Timeout.Duration, Settle: in.Settle.Duration, Lasts: in.Lasts.Duration, Force: in.Force,
-	})
+	result, err := s.ops.Drains.Drain(ctx, caller, in.request())
 	if !result.Proven {
 		return &drainOutput{Status: http.StatusGatewayTimeout, Body: result}, err
 	}

@@ -1,20 +1,28 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
+	"sync"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
+// namedCallers is how many of those that a drain waited out are named.
+const namedCallers = 10
+
 type drainCmd struct {
 	instanceArgs
-	Timeout time.Duration `default:"30s" help:"How long to wait for every subscriber."`
-	Settle  time.Duration `placeholder:"DURATION" help:"How long to wait after that, for callers' own caches."`
+	Timeout time.Duration `default:"60s" help:"How long to wait for nodes and subscribers to answer. Callers' own copies are waited out after that."`
+	Settle  time.Duration `placeholder:"DURATION" help:"The least time to give every caller after it has the new list, for a cache of over 35s."`
 	Lasts   time.Duration `placeholder:"DURATION" help:"End the drain by itself after this time."`
 	Force   bool          `help:"Drain even the last healthy instance of a service."`
 	anywhere
@@ -22,34 +30,96 @@ type drainCmd struct {
 }
 
 func (*drainCmd) Help() string {
-	return "Exits 0 only when every subscriber on every node has acknowledged a list without the instances, and the lists of clients " +
-		"that only poll have expired. Otherwise it names who is behind, and the instances stay drained. " +
+	return "Exits 0 only when every subscriber on every node has a list without the instances, and the copies that frameworks keep " +
+		"have expired: Spring Cloud's lasts 35 s. Otherwise it names who is behind, and the instances stay drained. " +
 		"A drain ends with undrain, or when the instance deregisters or its process ends."
 }
 
 func (c *drainCmd) Run(ctx context.Context, t *terminal) error {
 	service, address := c.split()
 	req := request{
-		route: "POST /drain", wait: c.Timeout + c.Settle, also: http.StatusGatewayTimeout,
+		route: "POST /drain", wait: ops.DrainRequest{Timeout: c.Timeout, Settle: c.Settle}.Longest(), also: http.StatusGatewayTimeout,
 		query: c.target(service, address,
 			"timeout", c.Timeout.String(), "settle", c.Settle.String(), "lasts", c.Lasts.String(), "force", strconv.FormatBool(c.Force)),
 	}
-	result, err := show(ctx, t, &c.remote, req, func(result ops.DrainResult) {
-		printPairs(t, "Drained", result.Drained)
-		t.printf("Subscribers: %d acknowledged, %d waited out, %d behind.", result.Acknowledged, result.Polling, len(result.Behind))
-		var rows [][]any
-		for _, l := range result.Behind {
-			rows = append(rows, []any{serviceName(l.Service), l.Node, l.Client.IP, l.Client.App, l.Why})
-		}
-		t.table("SERVICE\tNODE\tCLIENT\tAPP\tWHY", rows)
-		for _, caveat := range result.Caveats {
-			t.printf("Note: %s.", caveat)
-		}
-	})
-	if err == nil && !result.Proven {
-		return fmt.Errorf("after %v some callers may still use %s; it stays drained", c.Timeout, address)
+	waiting, answered := context.WithCancel(ctx)
+	var telling sync.WaitGroup
+	telling.Go(func() { c.tellProgress(waiting, t) })
+	result, err := call[ops.DrainResult](ctx, &c.remote, req)
+	answered()
+	telling.Wait()
+	switch {
+	case err != nil:
+		return err
+	case c.JSON:
+		t.json(result)
+	default:
+		printDrain(t, result)
 	}
-	return err
+	if !result.Proven {
+		return fmt.Errorf("it is unknown whether callers still use %s; it stays drained", address)
+	}
+	return nil
+}
+
+// tellProgress says whom the drain waits for, whenever the first of them changes.
+func (c *drainCmd) tellProgress(ctx context.Context, t *terminal) {
+	req := request{route: "GET /drain", query: c.target(c.split())}
+	var told string
+	for pause := time.Second; clock.Sleep(ctx, pause); pause = 5 * time.Second {
+		// An error here changes nothing: the drain's own answer decides.
+		progress, err := call[ops.DrainProgress](ctx, &c.remote, req)
+		if err != nil || len(progress.Behind) == 0 {
+			continue
+		}
+		first := progress.Behind[0]
+		who, left := cmp.Or(clientName(first.Client), "the node "+first.Node), ""
+		if !progress.ExpectedAt.IsZero() {
+			left = fmt.Sprintf(" about %v", max(time.Second, time.Until(progress.ExpectedAt).Round(time.Second)))
+		}
+		if state := fmt.Sprint(who, left == ""); state != told {
+			told = state
+			t.warnf("waiting%s for %s%s: %s", left, who, andMore(len(progress.Behind)-1), first.Why)
+		}
+	}
+}
+
+func printDrain(t *terminal, result ops.DrainResult) {
+	printPairs(t, "Drained", result.Drained)
+	if !result.Until.IsZero() {
+		t.printf("The drain ends by itself at %s.", result.Until)
+	}
+	t.printf("Subscribers: %d acknowledged, %d polled, %d behind.", result.Acknowledged, result.Polling, len(result.Behind))
+	var names []string
+	for _, client := range result.WaitedOut[:min(len(result.WaitedOut), namedCallers)] {
+		names = append(names, clientName(client))
+	}
+	if len(names) > 0 {
+		t.printf("Waited out the list that a framework may keep in %s%s.", strings.Join(names, ", "), andMore(len(result.WaitedOut)-len(names)))
+	}
+	var rows [][]any
+	for _, l := range result.Behind {
+		rows = append(rows, []any{serviceName(l.Service), l.Node, l.Client.IP, l.Client.App, l.Why})
+	}
+	t.table("SERVICE\tNODE\tCLIENT\tAPP\tWHY", rows)
+	for _, caveat := range result.Caveats {
+		t.printf("Warning: %s.", caveat)
+	}
+}
+
+// clientName is empty for the zero Client.
+func clientName(c auth.Client) string {
+	if name := ops.AppOrAddress(c); name != c.IP {
+		return name + " at " + c.IP
+	}
+	return c.IP
+}
+
+func andMore(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" and %d more", n)
 }
 
 type undrainCmd struct {

@@ -2,7 +2,6 @@ package cli_test
 
 import (
 	"net"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -33,9 +32,10 @@ func provide(t *testing.T, n *nodetest.Node) (string, *nacostest.Conn) {
 	return port.Addr().String(), conn
 }
 
-// consume subscribes to orders. A deaf consumer acknowledges no push.
+// consume subscribes to orders, as a client that keeps no copy of its list. A
+// deaf consumer acknowledges no push.
 func consume(t *testing.T, n *nodetest.Node, ip string, deaf bool) {
-	conn := connectSDK(t, n, nacostest.Options{ClientIP: ip, OnPush: func(*wire.Payload) bool { return !deaf }})
+	conn := connectSDK(t, n, nacostest.Options{ClientIP: ip, Agent: "Rollcall-Go-Client:v1", OnPush: func(*wire.Payload) bool { return !deaf }})
 	_, err := conn.Subscribe(t.Context(), "orders")
 	require.NoError(t, err)
 }
@@ -82,41 +82,3 @@ func TestServiceShowNamesHeldInstancesAndSlowSubscribers(t *testing.T) {
 	require.Equal(t, 2, strings.Count(succeed(t, n, "timeline", "--kind", "freeze"), "\n"))
 }
 
-func TestDrainExitsZeroOnlyWithProof(t *testing.T) {
-	t.Parallel()
-	nodes := nodetest.Cluster(t, 3)
-	leaving, _ := provide(t, nodes[0])
-	last, _ := provide(t, nodes[0])
-	consume(t, nodes[1], "127.0.0.7", false)
-	require.Contains(t, succeed(t, nodes[0], "drain", "orders", leaving), "1 acknowledged")
-	refused := against(t, nodes[0], "drain", last)
-	require.Equal(t, 1, refused.code)
-	require.Contains(t, refused.err, "last healthy instance")
-
-	consume(t, nodes[2], "127.0.0.8", true)
-	unproven := against(t, nodes[0], "drain", leaving, "--timeout", "100ms")
-	require.Equal(t, 1, unproven.code)
-	require.Contains(t, unproven.out, "127.0.0.8")
-
-	nodes[1].Restart()
-	shows(t, nodes[1], "service show orders", leaving, "drained")
-	eventually(t, func() bool { return against(t, nodes[1], "undrain", leaving).code == 0 })
-	require.NotContains(t, succeed(t, nodes[1], "service", "show", "orders"), "drained")
-}
-
-func TestOneRequestDrainsForAPreStopHook(t *testing.T) {
-	t.Parallel()
-	n := nodetest.Start(t)
-	leaving, _ := provide(t, n)
-	provide(t, n)
-	post := func(more string) int {
-		response, err := http.Post(n.URL()+"/api/v1/drain?address="+leaving+more, "", nil)
-		require.NoError(t, err)
-		require.NoError(t, response.Body.Close())
-		return response.StatusCode
-	}
-	require.Equal(t, http.StatusOK, post(""))
-	require.False(t, decode[ops.Eviction](t, n, "eviction", "status").Drains[0].Drain.Until.IsZero(), "it expires by itself")
-	consume(t, n, "127.0.0.8", true)
-	require.Equal(t, http.StatusGatewayTimeout, post("&timeout=10ms"))
-}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
@@ -70,7 +69,7 @@ func (c *call) instance() error {
 		return err
 	}
 	var report ops.ServiceReport
-	var progress *ops.DrainProgress
+	var drain *drainView
 	err = together(
 		func() (err error) {
 			if listing != nil {
@@ -79,7 +78,7 @@ func (c *call) instance() error {
 			return err
 		},
 		func() (err error) {
-			progress, err = c.ops.Drains.Progress(c.ctx, c.caller, naming.Pair{Service: key, Addr: place.Addr})
+			drain, err = c.drainProgress()
 			return err
 		},
 	)
@@ -95,28 +94,9 @@ func (c *call) instance() error {
 		seen = seenEdit(listing.Edit)
 	}
 	return c.page("instance", place.String(), view{
-		"Key": key, "Place": place, "Listing": listing, "Row": row, "Drain": c.drainView(progress), "Seen": seen,
+		"Key": key, "Place": place, "Listing": listing, "Row": row, "Drain": drain, "Given": report.Given, "Seen": seen,
 		"Check": settings.Cluster(place.Cluster).Check.Type, "MayChange": c.mayChange(serviceResource(key)),
 	})
-}
-
-// drainView is a drain's progress, with only the first of those who are behind.
-type drainView struct {
-	*ops.DrainProgress
-	Bar      []segment
-	Laggards []ops.Laggard
-}
-
-func (c *call) drainView(p *ops.DrainProgress) *drainView {
-	if p == nil {
-		return nil
-	}
-	p.Caveats = head(p.Caveats, shownProblems)
-	return &drainView{DrainProgress: p, Laggards: head(p.Behind, shownItems), Bar: bar(
-		segment{Label: c.t("drain.acknowledged"), Tone: "good", Count: p.Acknowledged},
-		segment{Label: c.t("drain.expired"), Tone: "info", Count: p.Polling},
-		segment{Label: c.t("drain.behind"), Tone: "warn", Count: len(p.Behind)},
-	)}
 }
 
 func (c *call) edit(mode naming.EditMode, edit registry.Edit) error {
@@ -184,23 +164,4 @@ func askWithdrawal(title, effect, button string) func(*call) (confirmation, erro
 		}
 		return q, err
 	}
-}
-
-func (c *call) askDrain() (confirmation, error) {
-	q, err := askWithdrawal("drain.ask", "drain.effect", "instance.drain")(c)
-	lasting := append(c.durations(15*time.Minute, time.Hour, 8*time.Hour), option{Value: "0s", Label: c.t("drain.until-back")})
-	q.Fields = []field{{Name: "lasts", Label: c.t("drain.lasts"), Options: lasting}}
-	if q.Warning != "" {
-		q.Fields = append(q.Fields, field{Name: "force", Label: c.t("drain.force"), Checkbox: true})
-	}
-	return q, err
-}
-
-// drain does not wait for the proof: the instance's page shows it arrive.
-func (c *call) drain() error {
-	lasts, err := typed(c, "lasts", "drain.lasts", time.ParseDuration)
-	if err == nil {
-		_, err = c.ops.Drains.Drain(c.ctx, c.caller, ops.DrainRequest{Target: c.instanceTarget(), Lasts: lasts, Force: c.checked("force")})
-	}
-	return c.backToInstance(err, "")
 }

@@ -23,6 +23,8 @@ type Question struct {
 	// Following in their place. A node of an earlier version overlooks both.
 	Client string `json:"client,omitempty"`
 	Brief  bool   `json:"brief,omitempty"`
+	// Holdings asks for nothing but those. Such a node overlooks this too.
+	Holdings bool `json:"holdings,omitempty"`
 }
 
 // Report is one node's answer to a Question.
@@ -38,7 +40,8 @@ type Report struct {
 	Following   Following     `json:"following,omitzero"`
 	Counts      roll.Counts   `json:"counts"`
 	// Linked are the nodes that answer this one directly.
-	Linked []peer.ID `json:"linked"`
+	Linked   []peer.ID `json:"linked"`
+	Holdings *Holdings `json:"holdings,omitempty"`
 }
 
 // Subscriber is one client's subscription to one service, or its polling.
@@ -67,6 +70,9 @@ func (s *Service) Inspect(ctx context.Context, q Question) []peer.Reply[Report] 
 }
 
 func (s *Service) answerInspect(_ context.Context, _ peer.ID, q Question) (report Report, _ error) {
+	if q.Holdings {
+		return Report{Holdings: s.holdings(q.Service, q.Addrs)}, nil
+	}
 	var view *registry.View
 	var subscribers timeslice.List[Subscriber]
 	s.walk(func() {

@@ -82,7 +82,8 @@ func (s *Service) expirePollers() {
 		return
 	}
 	for key, sub := range s.pollers {
-		if quiet := s.now.Ran - sub.polledAt; quiet > 2*switches.CacheTime && (quiet > pollerLife || sub.via == ViaUDP && quiet > udpLife) {
+		quiet := s.now.Ran - sub.polledAt
+		if quiet > 2*switches.CacheTime && (quiet > pollerLife || sub.via == ViaUDP && quiet > udpLife) && !s.draining(sub.topic.key) {
 			if sub.outbox != nil {
 				sub.outbox.Close()
 			}

@@ -139,7 +139,10 @@ func (s *Service) followPeers(ctx context.Context) {
 		}
 		followers = current
 		if !s.Ready() && loaded && s.hasData(followers, time.Since(started)) {
-			s.step(s.roll.Warm)
+			s.step(func() {
+				s.roll.Warm()
+				s.noteRestart()
+			})
 			s.ready.Store(true)
 		}
 		if !clock.Sleep(ctx, roll.TickEvery) {

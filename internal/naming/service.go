@@ -70,6 +70,7 @@ type Service struct {
 	ready     atomic.Bool
 	switches  atomic.Pointer[Switches]
 	couriers  push.Couriers
+	resolved  sync.Map // When each service was last looked up in DNS.
 
 	// merging keeps the walks that change copies of tables apart. It is taken before mu.
 	merging sync.Mutex
@@ -81,12 +82,14 @@ type Service struct {
 	roll    *roll.Roll
 	drains  map[Pair]registry.Drain // As stored; the roll knows which are in force.
 
-	topics   map[registry.ServiceKey]*topic
-	pushedTo int // The subscriptions of all topics, without the pollers.
-	pollers  map[uint64]*subscription
-	seed     maphash.Seed
-	denied   map[*subscription]struct{}
-	watchers map[*func(registry.ServiceKey)]struct{}
+	topics    map[registry.ServiceKey]*topic
+	pushedTo  int // The subscriptions of all topics, without the pollers.
+	pollers   map[uint64]*subscription
+	seed      maphash.Seed
+	denied    map[*subscription]struct{}
+	departed  departures
+	withdrawn map[registry.ServiceKey]map[registry.Addr]*withdrawal
+	watchers  map[*func(registry.ServiceKey)]struct{}
 	// emptySince is when a service was first seen unchanged and without instances.
 	emptySince map[registry.ServiceKey]time.Duration
 
@@ -113,6 +116,8 @@ func New(boot uint64, opts Options) (*Service, error) {
 		pollers:    map[uint64]*subscription{},
 		seed:       maphash.MakeSeed(),
 		denied:     map[*subscription]struct{}{},
+		departed:   departures{byService: map[registry.ServiceKey][]*departure{}},
+		withdrawn:  map[registry.ServiceKey]map[registry.Addr]*withdrawal{},
 		watchers:   map[*func(registry.ServiceKey)]struct{}{},
 		emptySince: map[registry.ServiceKey]time.Duration{},
 		transfers:  map[peer.ID]*transfer{},
@@ -140,6 +145,7 @@ func (s *Service) Run(ctx context.Context) {
 	wg.Go(func() { s.followPeers(ctx) })
 	wg.Go(func() { s.tidy(ctx) })
 	wg.Go(func() { s.keepJournal(ctx) })
+	wg.Go(func() { clock.Every(ctx, tidyEvery, s.expireHolders) })
 	clock.Every(ctx, roll.TickEvery, func() {
 		due, took := s.tick()
 		for _, addr := range due {
@@ -227,6 +233,7 @@ func (s *Service) unlock() {
 	s.pacer = nil
 	for _, key := range s.catalog.TakeChanged() {
 		delete(s.emptySince, key)
+		s.forgetRelisted(key)
 		s.markStale(key)
 		for changed := range s.watchers {
 			(*changed)(key)

@@ -9,7 +9,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/push"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/roll"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // settleAfter is when a new subscription is checked once more. The Java SDK lets
@@ -29,6 +28,8 @@ type Session struct {
 	lease *roll.Session
 	subs  map[*topic]*subscription // Each is the first of its siblings.
 	count int
+	// openedAt and heardAt are on the Elapsed clock.
+	openedAt, heardAt time.Duration
 }
 
 // Open starts the session of a connection, whose pushes go to sink.
@@ -37,7 +38,7 @@ func (s *Service) Open(client auth.Client, sink Sink) *Session {
 	defer s.unlock()
 	return &Session{
 		service: s, client: client, lease: s.roll.Connect(), outbox: s.connectionOutbox(sink),
-		subs: map[*topic]*subscription{},
+		subs: map[*topic]*subscription{}, openedAt: s.now.Elapsed, heardAt: s.now.Elapsed,
 	}
 }
 
@@ -61,6 +62,7 @@ func (c *Session) Heard() {
 	defer c.service.unlock()
 	if c.lease != nil {
 		c.service.roll.Heard(c.lease)
+		c.heardAt = c.service.now.Elapsed
 	}
 }
 
@@ -103,6 +105,7 @@ func (c *Session) Subscribe(key registry.ServiceKey, clusters string, allowed Al
 			}
 			sub = &subscription{client: &c.client, via: ViaGRPC, clusters: clusters, outbox: c.outbox}
 			s.attach(key, sub)
+			sub.since = c.openedAt
 			sub.sibling, c.subs[sub.topic] = c.subs[sub.topic], sub
 			c.count++
 		}
@@ -193,16 +196,10 @@ func (c *Session) Close(cause liveness.Cause) {
 	if c.lease == nil {
 		return
 	}
-	for t, sub := range c.subs {
+	client := c.client
+	for _, sub := range c.subs {
 		for ; sub != nil; sub = sub.sibling {
-			s.detach(sub)
-		}
-		if cause == liveness.Mute {
-			s.opts.Events.Record(timeline.Event{
-				Kind: timeline.SubscriberLost, Cause: string(cause), Client: c.client.ConnID,
-				Detail:    "the subscriber at " + c.client.IP + " stopped answering; it keeps its last list",
-				Namespace: t.key.Namespace, Group: t.key.Group, Service: t.key.Name,
-			})
+			s.depart(sub, &client, cause, c.heardAt)
 		}
 	}
 	s.roll.Disconnect(c.lease, cause)

@@ -87,6 +87,8 @@ type subscription struct {
 	settling *time.Timer
 
 	polledAt, pollEvery time.Duration
+	// since is when its client came, on the Elapsed clock.
+	since time.Duration
 }
 
 // pushedTo reports whether the client acknowledges lists, and does not poll.
@@ -107,7 +109,7 @@ func (s *Service) attach(key registry.ServiceKey, sub *subscription) {
 	if s.topics[key] == nil {
 		s.topics[key] = &topic{key: key, subs: map[*subscription]struct{}{}}
 	}
-	sub.topic = s.topics[key]
+	sub.topic, sub.since = s.topics[key], s.now.Elapsed
 	sub.topic.subs[sub] = struct{}{}
 	if sub.pushedTo() {
 		s.pushedTo++

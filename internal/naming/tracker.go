@@ -1,7 +1,10 @@
 package naming
 
 import (
+	"time"
+
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/liveness"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
@@ -34,5 +37,11 @@ func (t *Tracker) Has(view *registry.View) {
 	t.sub.setStale(t.sub.topic != nil && !view.Matches(s.catalog.View(t.sub.topic.key)))
 }
 
-// Close ends the subscription. It is called once.
+// Close ends the subscription. It or Lose is called once.
 func (t *Tracker) Close() { t.service.step(func() { t.service.detach(t.sub) }) }
+
+// Lose is Close for a client that did not unsubscribe, and was last heard quiet ago.
+func (t *Tracker) Lose(cause liveness.Cause, quiet time.Duration) {
+	s := t.service
+	s.step(func() { s.depart(t.sub, t.sub.client, cause, s.now.Elapsed-quiet) })
+}

@@ -8,25 +8,19 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-const (
-	// maxDrainWait bounds each of a drain's two waits.
-	maxDrainWait = time.Hour
-	// A drain names up to maxCutOff subscribers that were lost within cutOffMemory.
-	maxCutOff    = 10
-	cutOffMemory = 15 * time.Minute
-)
+// maxDrainWait bounds each of a drain's two waits.
+const maxDrainWait = time.Hour
 
 // ErrLastInstance refuses a drain that would leave callers nothing to call.
 var ErrLastInstance = fault.Sentinel(fault.Conflict, "last-instance", "the service has no other healthy instance")
 
-// Drains takes instances out of the lists, and proves that callers know.
+// Drains takes instances out of the lists, and proves that callers have stopped choosing them.
 type Drains struct {
 	naming *Naming
 	events *timeline.Merged
@@ -42,7 +36,8 @@ func NewDrains(registry *Naming, events *timeline.Merged) *Drains {
 // DrainRequest names the instances to drain. Its Address is required.
 type DrainRequest struct {
 	Target
-	// Timeout is how long to wait for the proof, and Settle how long after it.
+	// Timeout is how long to wait for nodes and subscribers to answer. The copies
+	// that callers keep are waited out after it, for Settle at least.
 	Timeout, Settle time.Duration
 	// Lasts ends the drain by itself, unless it is 0.
 	Lasts time.Duration
@@ -50,42 +45,38 @@ type DrainRequest struct {
 	Force bool
 }
 
-// DrainResult says what was drained, and whether callers know.
-type DrainResult struct {
-	Drained []naming.Pair `json:"drained"`
-	// Proven is true if no node and no subscriber is known to list them still.
-	Proven bool `json:"proven"`
-	// Acknowledged counts the subscriptions that confirmed a list without them,
-	// and Polling those whose cached list has expired.
-	Acknowledged int `json:"acknowledged"`
-	Polling      int `json:"polling"`
-	// Behind names whoever is missing from the proof.
-	Behind []Laggard `json:"behind,omitempty"`
-	// Caveats say where an acknowledgement proves less.
-	Caveats []string `json:"caveats,omitempty"`
-}
-
-// Laggard is a node, or a subscriber on it, that may still list a drained instance.
-type Laggard struct {
-	Service registry.ServiceKey `json:"service"`
-	Node    string              `json:"node"`
-	Client  auth.Client         `json:"client,omitzero"`
-	Why     string              `json:"why"`
+// Longest is the most that Drain waits.
+func (r DrainRequest) Longest() time.Duration {
+	return r.Timeout + max(r.Settle, frameworkCache+timerSlack)
 }
 
 // Drain takes the instances out and waits for the proof. They stay out also if
 // the proof does not come in time.
 func (d *Drains) Drain(ctx context.Context, caller auth.Caller, r DrainRequest) (DrainResult, error) {
-	who, err := d.naming.identifyOperator(ctx, caller)
+	start := time.Now()
+	pairs, err := d.Begin(ctx, caller, r)
 	if err != nil {
 		return DrainResult{}, err
 	}
+	result := d.await(ctx, pairs, r)
+	if r.Lasts > 0 {
+		result.Until = start.Add(r.Lasts)
+	}
+	return result, ctx.Err()
+}
+
+// Begin takes the instances out and returns them. Progress tells when they can be stopped.
+func (d *Drains) Begin(ctx context.Context, caller auth.Caller, r DrainRequest) ([]naming.Pair, error) {
+	who, err := d.naming.identifyOperator(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
 	if err := r.check(); err != nil {
-		return DrainResult{}, err
+		return nil, err
 	}
 	pairs, err := d.begin(ctx, who, r)
 	if err != nil {
-		return DrainResult{}, err
+		return nil, err
 	}
 	detail := "until it is undrained or its process ends"
 	if r.Lasts > 0 {
@@ -94,25 +85,7 @@ func (d *Drains) Drain(ctx context.Context, caller auth.Caller, r DrainRequest) 
 	for _, pair := range pairs {
 		d.naming.recordAt(timeline.Drained, pair, publisher(caller, who), "operator", detail)
 	}
-	result := awaitProof(ctx, d.naming.service, pairs, r.Timeout)
-	if result.Proven {
-		result.Caveats = append(result.Caveats, d.cutOffSubscribers(ctx, pairs)...)
-		clock.Sleep(ctx, r.Settle)
-	}
-	return result, ctx.Err()
-}
-
-// cutOffSubscribers warns of those that no node can ask any more.
-func (d *Drains) cutOffSubscribers(ctx context.Context, pairs []naming.Pair) (caveats []string) {
-	filter := timeline.Filter{Since: time.Now().Add(-cutOffMemory), Kinds: []timeline.Kind{timeline.SubscriberLost}}
-	page := d.events.Read(ctx, filter, maxCutOff, func(e timeline.Event) bool {
-		key := registry.ServiceKey{Namespace: e.Namespace, Group: e.Group, Name: e.Service}
-		return slices.ContainsFunc(pairs, func(p naming.Pair) bool { return p.Service == key })
-	})
-	for _, e := range page.Events {
-		caveats = append(caveats, fmt.Sprintf("%v ago, for %s, %s unless it has subscribed again", rounded(time.Since(e.Time)), e.Service, e.Detail))
-	}
-	return caveats
+	return pairs, nil
 }
 
 func (r DrainRequest) check() error {
@@ -121,8 +94,8 @@ func (r DrainRequest) check() error {
 		return fault.Errorf(fault.Invalid, "name the address to drain")
 	case min(r.Timeout, r.Settle) < 0 || max(r.Timeout, r.Settle) > maxDrainWait:
 		return fault.Errorf(fault.Invalid, "timeout and settle must be between 0s and %v", maxDrainWait)
-	case r.Lasts != 0 && r.Lasts <= r.Timeout+r.Settle:
-		return fault.Errorf(fault.Invalid, "a drain that lasts %v could end before timeout and settle have passed", r.Lasts)
+	case r.Lasts != 0 && r.Lasts <= max(r.Settle, frameworkCache+timerSlack):
+		return fault.Errorf(fault.Invalid, "a drain that lasts %v would end before the copies that callers keep have expired", r.Lasts)
 	}
 	return nil
 }
@@ -196,7 +169,7 @@ func (d *Drains) Undrain(ctx context.Context, caller auth.Caller, target Target)
 		return nil, err
 	}
 	if len(pairs) == 0 {
-		return nil, fault.Errorf(fault.NotFound, "nothing is drained at %v", target)
+		return nil, ErrNotDrained.Withf("nothing is drained at %v", target)
 	}
 	ended, err := d.naming.service.Undrain(ctx, pairs)
 	for _, pair := range ended {

@@ -5,37 +5,72 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
-// drainSpread is the time within which nodes that are in touch have a drain.
-const drainSpread = time.Second
+// The nodes are asked again soon, and then ever more rarely.
+const firstRecheck, lastRecheck = 5 * time.Millisecond, time.Second
 
-// DrainProgress is a drain, and how far callers know of it.
+// ErrNotDrained means that a target has no drain in force.
+var ErrNotDrained = fault.Sentinel(fault.NotFound, "not-drained", "nothing is drained there")
+
+// DrainProgress is the verdict on a target, with the first of its drains.
 type DrainProgress struct {
 	DrainResult
-	Drain registry.Drain
+	Drain registry.Drain `json:"drain"`
 }
 
-// Progress takes one look at the proof of a drain, whoever began it. It returns
-// nil if the instance is not drained.
-func (d *Drains) Progress(ctx context.Context, caller auth.Caller, at naming.Pair) (*DrainProgress, error) {
-	if _, err := d.naming.admit(ctx, caller, auth.Principal.Operate, auth.Read, &at.Service); err != nil {
-		return nil, err
+// Progress gives the verdict on the drained instances of a target that the
+// caller may read, whoever drained them.
+func (d *Drains) Progress(ctx context.Context, caller auth.Caller, target Target) (progress DrainProgress, err error) {
+	who, err := d.naming.identifyOperator(ctx, caller)
+	if err != nil {
+		return progress, err
 	}
+	if target.Service != "" {
+		if err := who.Operate(auth.Read, serviceResource(target.key())); err != nil {
+			return progress, err
+		}
+	}
+	if target.Address == "" {
+		return progress, fault.Errorf(fault.Invalid, "name the address that is drained")
+	}
+	var pairs []naming.Pair
 	for _, drained := range d.naming.service.Drains() {
-		if drained.Pair != at {
+		if !target.has(drained.Pair) || !who.Can(auth.Read, serviceResource(drained.Service)) {
 			continue
 		}
-		p := proof{
-			service: d.naming.service, question: naming.Question{Service: at.Service, Addrs: []registry.Addr{at.Addr}},
-			unlisted: drained.Drain.Stamp.Time().Add(drainSpread), seen: map[string]bool{},
+		if len(pairs) == 0 {
+			progress.Drain = drained.Drain
 		}
-		result := p.await(ctx, time.Now())
-		result.Drained, result.Proven = []naming.Pair{at}, len(result.Behind) == 0
-		result.Caveats = append(result.Caveats, d.cutOffSubscribers(ctx, result.Drained)...)
-		return &DrainProgress{DrainResult: result, Drain: drained.Drain}, nil
+		pairs = append(pairs, drained.Pair)
 	}
-	return nil, nil
+	if len(pairs) == 0 {
+		return progress, ErrNotDrained.Withf("nothing is drained at %v", target)
+	}
+	progress.DrainResult = d.verdict(ctx, pairs, 0)
+	progress.Until = progress.Drain.Until
+	return progress, nil
+}
+
+// await repeats the verdict until it is good. After the timeout it goes on only
+// while all that is missing is time, and no more of it than Longest allows.
+func (d *Drains) await(ctx context.Context, pairs []naming.Pair, r DrainRequest) DrainResult {
+	start := time.Now()
+	timeout, limit := start.Add(r.Timeout), start.Add(r.Longest())
+	for pause := firstRecheck; ; pause = min(2*pause, lastRecheck) {
+		result := d.verdict(ctx, pairs, r.Settle)
+		next := result.ExpectedAt
+		if next.IsZero() || next.After(limit) {
+			if next = timeout; !time.Now().Before(timeout) {
+				return result
+			}
+		}
+		if result.Proven || !clock.Sleep(ctx, min(pause, time.Until(next))) {
+			return result
+		}
+	}
 }

@@ -1,185 +1,188 @@
 package ops
 
 import (
-	"cmp"
-	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/liveness"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/peer"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
 const (
-	// pollSlack is how late a poll may be: SDKs look at their timers once a second.
-	pollSlack = time.Second
-	// nodeSDK is what the Node SDK calls itself.
-	nodeSDK = "Nacos-Java-Client:v1.0.0"
-	// The nodes are asked again soon, and then ever more rarely.
-	firstRecheck, lastRecheck = 5 * time.Millisecond, 250 * time.Millisecond
+	// frameworkCache is how long a framework goes on choosing from a list that its
+	// SDK has replaced. Spring Cloud LoadBalancer keeps one for 35 s after it read
+	// it (LoadBalancerCacheProperties), and Ribbon reads every 30 s
+	// (PollingServerListUpdater). Neither listens to the SDK.
+	frameworkCache = 35 * time.Second
+	// dnsCache is our answers' 5 s in a resolver, and then the JVM's 30 s.
+	dnsCache = 35 * time.Second
+	// timerSlack is how late a timer may be, or a call that was just routed.
+	timerSlack = time.Second
 )
 
-// A proof collects the evidence that nobody lists some addresses of one service.
+// A proof weighs the evidence that nobody uses some addresses of one service.
 type proof struct {
-	service  *naming.Service
-	question naming.Question
-	// unlisted is when every node was first seen serving a list without them.
-	unlisted time.Time
-	// owing holds the connections that were seen without an acknowledgement. One
-	// that drops away still has its list, so it owes until it is seen again.
-	owing map[string]Laggard
-	seen  map[string]bool
+	key    registry.ServiceKey
+	addrs  []registry.Addr
+	settle time.Duration
+
+	now      time.Time
+	view     *registry.View
+	switches naming.Switches
+	// No node has listed the addresses for unlisted, and every node knows who has
+	// left it for remembers.
+	unlisted, remembers time.Duration
+	result              DrainResult
 }
 
-func awaitProof(ctx context.Context, service *naming.Service, pairs []naming.Pair, timeout time.Duration) DrainResult {
-	var proofs []*proof
-	for _, pair := range pairs {
-		if len(proofs) == 0 || proofs[len(proofs)-1].question.Service != pair.Service {
-			proofs = append(proofs, &proof{service: service, question: naming.Question{Service: pair.Service}, seen: map[string]bool{}})
-		}
-		question := &proofs[len(proofs)-1].question
-		question.Addrs = append(question.Addrs, pair.Addr)
-	}
-	deadline := time.Now().Add(timeout)
-	total := DrainResult{Drained: pairs}
-	for _, part := range inParallel(proofs, func(p *proof) DrainResult { return p.await(ctx, deadline) }) {
-		total.Acknowledged += part.Acknowledged
-		total.Polling += part.Polling
-		total.Behind = append(total.Behind, part.Behind...)
-		total.Caveats = append(total.Caveats, part.Caveats...)
-	}
-	total.Proven = len(total.Behind) == 0
-	return total
+// unknown adds a laggard that no known time will clear.
+func (p *proof) unknown(node string, client auth.Client, why string) {
+	p.result.Behind = append(p.result.Behind, Laggard{Service: p.key, Node: node, Client: client, Why: why})
 }
 
-func (p *proof) await(ctx context.Context, deadline time.Time) DrainResult {
-	for pause := firstRecheck; ; pause = min(2*pause, lastRecheck) {
-		result := p.check(p.service.Inspect(ctx, p.question))
-		left := time.Until(deadline)
-		if len(result.Behind) == 0 || left <= 0 || !clock.Sleep(ctx, min(pause, left)) {
-			return result
-		}
+// wait adds a laggard if any time is left, and reports whether it did.
+func (p *proof) wait(left time.Duration, node string, client auth.Client, why string) bool {
+	if left > 0 {
+		p.result.Behind = append(p.result.Behind, Laggard{Service: p.key, Node: node, Client: client, Why: why, Until: p.now.Add(left)})
 	}
+	return left > 0
 }
 
-func (p *proof) check(replies []peer.Reply[naming.Report]) (result DrainResult) {
-	result.Behind = p.checkNodes(replies)
-	gone := p.owing
-	p.owing = map[string]Laggard{}
-	for _, located := range subscribersIn(replies) {
-		s := located.Subscriber
-		if !polls(s) {
-			p.settle(gone, s)
-		}
-		laggard := Laggard{Service: s.Service, Node: located.node, Client: s.Client, Why: p.whyBehind(s)}
-		switch {
-		case laggard.Why != "" && !polls(s):
-			p.owing[s.Client.ConnID] = laggard
-			fallthrough
-		case laggard.Why != "":
-			result.Behind = append(result.Behind, laggard)
-		case polls(s):
-			result.Polling++
-		default:
-			result.Acknowledged++
-		}
-		if caveat := p.caveat(s); caveat != "" {
-			result.Caveats = append(result.Caveats, caveat)
-		}
-	}
-	for _, id := range slices.Sorted(maps.Keys(gone)) {
-		laggard := gone[id]
-		laggard.Why = "lost its connection before it acknowledged"
-		p.owing[id] = laggard
-		result.Behind = append(result.Behind, laggard)
-	}
-	return result
+func (p *proof) warn(format string, args ...any) {
+	p.result.Caveats = append(p.result.Caveats, fmt.Sprintf(format, args...))
 }
 
-func (p *proof) checkNodes(replies []peer.Reply[naming.Report]) (behind []Laggard) {
+func (p *proof) checkNodes(replies []peer.Reply[naming.Holdings]) (holders []*holder) {
+	p.unlisted, p.remembers = naming.Forever, naming.DepartedMemory
+	var nobody auth.Client
+	var resolver string
 	for _, reply := range replies {
-		laggard := Laggard{Service: p.question.Service, Node: reply.Member.Address}
+		node, known := reply.Member.Address, reply.Answer
 		switch {
 		case reply.Err != nil:
-			laggard.Why = "the node does not answer, so its subscribers are unknown"
-		case len(reply.Answer.Lists) > 0:
-			laggard.Why = "the node still lists the instance"
-		default:
+			p.unknown(node, nobody, "the node does not answer, so its subscribers are unknown")
 			continue
+		case known.Listed:
+			p.unknown(node, nobody, "the node still lists the instance")
+			known.Unlisted = 0
+		case !known.Partial:
+			p.wait(naming.ReturnTime-known.Remembers, node, nobody, "the node has just lost its subscribers, and some may not be back yet")
 		}
-		behind = append(behind, laggard)
-	}
-	if len(behind) > 0 {
-		p.unlisted = time.Time{}
-	} else if p.unlisted.IsZero() {
-		p.unlisted = time.Now()
-	}
-	return behind
-}
-
-// settle clears the debt of a subscriber that is there. A connection that is new
-// to the proof takes over that of one lost from the same application and host.
-func (p *proof) settle(gone map[string]Laggard, s naming.Subscriber) {
-	id := s.Client.ConnID
-	if !p.seen[id] {
-		p.seen[id] = true
-		for lost, before := range gone {
-			if before.Client.IP == s.Client.IP && before.Client.App == s.Client.App {
-				id = lost
-				break
-			}
+		p.unlisted, p.remembers = min(p.unlisted, known.Unlisted), min(p.remembers, known.Remembers)
+		if known.Resolved {
+			resolver = node
+		}
+		for _, h := range known.Holders {
+			holders = append(holders, &holder{Holder: h, node: node})
 		}
 	}
-	delete(gone, id)
+	if resolver != "" {
+		p.wait(dnsCache+timerSlack-p.unlisted, resolver, nobody, fmt.Sprintf("callers that use DNS may keep an answer for %v", dnsCache))
+		p.warn("%v is looked up in DNS, and a caller that keeps its connection does not look again", p.key)
+	}
+	p.wait(p.settle-p.unlisted, "", nobody, fmt.Sprintf("callers were given %v to settle", p.settle))
+	return holders
 }
 
-// whyBehind returns "" for a subscriber that is known not to list the addresses.
-func (p *proof) whyBehind(s naming.Subscriber) string {
-	has := len(s.Has) > 0
+// inherit spares the wait for a holder that came when no node listed the addresses
+// any more. Its framework can have them only from an earlier connection.
+func (p *proof) inherit(h *holder) {
+	switch {
+	case h.Since >= p.unlisted || len(h.Has) > 0:
+	case h.before != nil && len(h.before.Has) == 0:
+		h.Without = h.before.Without
+	case h.before == nil && h.Since+naming.ReturnTime < p.remembers:
+		h.Without = naming.Forever
+	}
+}
+
+func (p *proof) checkHolder(h *holder) {
+	has := len(h.Has) > 0
+	switch {
+	case h.Left != "" && h.Left != liveness.Mute && h.Gone >= naming.ReturnTime: // Its process has ended.
+	case has && h.Left == liveness.Mute:
+		p.unknown(h.node, h.Client, fmt.Sprintf("stopped answering %v ago, so what it calls is unknown", h.Quiet.Round(time.Second)))
+	case has && h.Left != "":
+		p.wait(naming.ReturnTime-h.Gone, h.node, h.Client, "lost its connection, and may be about to return")
+	case has && naming.IgnoresEmptyList(h.Client.Agent) && p.view.IsEmpty(h.Clusters):
+		p.unknown(h.node, h.Client, "its SDK ignores an empty list by default, so what it calls is unknown")
+	case polls(h.Subscriber):
+		p.checkPoller(h)
+	case has && !p.switches.Pushes && h.Via != naming.ViaXDS:
+		p.unknown(h.node, h.Client, "is sent nothing while pushes are switched off")
+	case has:
+		p.unknown(h.node, h.Client, fmt.Sprintf("has acknowledged no push for %v", rounded(h.Behind)))
+	case p.copyExpired(h, h.Without) && h.Left == "":
+		p.result.Acknowledged++
+	}
+}
+
+// checkPoller waits for a poller's list, and then for the copy that is made of it.
+func (p *proof) checkPoller(h *holder) {
+	keeps := p.switches.CacheTime
+	if h.Via == naming.ViaUDP { // After any datagram, Java 1.x discards the answer to its next poll.
+		keeps *= 2
+	}
 	// Several pollers on one host look like one, so an answer to it proves nothing.
-	switches := p.service.Switches()
-	cached := p.unlisted.IsZero() || time.Since(p.unlisted) < switches.CacheTime+pollSlack
-	switch {
-	case !polls(s) && has && !switches.Pushes:
-		return "is sent nothing while pushes are switched off"
-	case !polls(s) && has:
-		return fmt.Sprintf("has acknowledged no push for %v", rounded(s.Behind))
-	case !polls(s):
-		return ""
-	case has && s.Age < s.PollEvery+pollSlack:
-		return fmt.Sprintf("polls every %v, and last did %v ago", rounded(s.PollEvery), rounded(s.Age))
-	case cached:
-		return fmt.Sprintf("polls, and may keep a list for %v", switches.CacheTime)
-	case time.Since(switches.CachedUntil) < pollSlack:
-		return "polls, and may keep a list from before the cache time was lowered"
-	default:
-		return ""
+	without := min(p.unlisted-keeps, p.now.Sub(p.switches.CachedUntil)) - timerSlack
+	why := fmt.Sprintf("polls, and may keep a list for %v before its framework reads the next", keeps)
+	switch due := max(h.PollEvery+timerSlack, naming.ReturnTime); {
+	case len(h.Has) == 0 && h.Without == naming.Forever:
+		without = h.Without
+	case len(h.Has) == 0:
+		without = min(without, h.Without)
+	case h.PollEvery > 0 && h.Age < due:
+		without = min(without, h.Age-h.PollEvery-timerSlack, -timerSlack)
+		why = fmt.Sprintf("polls every %v, and last did %v ago", rounded(h.PollEvery), rounded(h.Age))
+	default: // It has stopped polling, or only ever asked once.
+		without = min(max(p.unlisted, h.Age)-keeps, p.now.Sub(p.switches.CachedUntil)) - timerSlack
+	}
+	if without < 0 {
+		p.wait(p.copyTime(h)-without, h.node, h.Client, why)
+	} else if p.copyExpired(h, without) {
+		p.result.Polling++
 	}
 }
 
-// caveat warns of a subscriber that may acknowledge its empty list and keep the old one.
-func (p *proof) caveat(s naming.Subscriber) string {
-	if s.Via == naming.ViaXDS {
-		if s.Client.Agent != naming.IstiodAgent {
-			return ""
-		}
-		return fmt.Sprintf("istiod at %s has the list of %v, but does not say when its proxies have it", s.Client.IP, s.Service)
-	}
-	if left, _ := p.service.View(s.Service).Select(registry.Filter{Clusters: s.Clusters}); len(left) > 0 {
-		return ""
-	}
-	agent, who := strings.ToLower(s.Client.Agent), cmp.Or(s.Client.App, "the subscriber")+" at "+s.Client.IP
+// copyExpired waits for the copy of a holder whose SDK has been without the addresses for a time.
+func (p *proof) copyExpired(h *holder, without time.Duration) bool {
+	why := fmt.Sprintf("has the new list, but a framework such as Spring Cloud may keep the old one for %v", frameworkCache)
 	switch {
-	case strings.Contains(agent, "nacos-go"), strings.Contains(agent, "python"), s.Client.Agent == nodeSDK:
-		return fmt.Sprintf("%v is now empty, and %s (%s) ignores an empty list by default: it may go on calling", s.Service, who, s.Client.Agent)
-	case strings.Contains(agent, "java"):
-		return fmt.Sprintf("%v is now empty: %s goes on calling if it has namingPushEmptyProtection on", s.Service, who)
-	default:
-		return ""
+	case p.settle > frameworkCache || keepsNoCopy(h):
+		why = fmt.Sprintf("has the new list, and was given %v to settle", p.settle)
+	case h.Client.Agent == naming.IstiodAgent:
+		why = "has the new list, but does not say when its proxies have it"
+		p.warn("istiod at %s does not say when its proxies have the list of %v", h.Client.IP, p.key)
 	}
+	if p.view.IsEmpty(h.Clusters) && strings.Contains(h.Client.Agent, "Java") && !naming.IgnoresEmptyList(h.Client.Agent) {
+		p.warn("the subscriber at %s goes on calling %v if it has namingPushEmptyProtection on", h.Client.IP, p.key)
+	}
+	if p.wait(p.copyTime(h)-without, h.node, h.Client, why) {
+		return false
+	}
+	if !keepsNoCopy(h) && without < naming.Forever {
+		p.result.WaitedOut = append(p.result.WaitedOut, h.Client)
+	}
+	return true
+}
+
+func (p *proof) copyTime(h *holder) time.Duration {
+	if keepsNoCopy(h) {
+		return p.settle
+	}
+	return max(p.settle, frameworkCache+timerSlack)
+}
+
+// keepsNoCopy reports whether a client chooses from the very list that it
+// acknowledges. No Nacos SDK says which framework runs on it.
+func keepsNoCopy(h *holder) bool {
+	agent := h.Client.Agent
+	if h.Via == naming.ViaXDS {
+		return agent == "envoy" || strings.HasPrefix(agent, "gRPC")
+	}
+	return strings.HasPrefix(agent, "Rollcall-Go-Client:")
 }

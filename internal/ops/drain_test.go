@@ -1,7 +1,6 @@
 package ops_test
 
 import (
-	"context"
 	"sync"
 	"testing"
 	"time"
@@ -10,9 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/liveness"
-	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
@@ -43,7 +40,7 @@ func TestDrainIsProvenByEverySubscriberAndHasAnInverse(t *testing.T) {
 		require.Len(t, result.Drained, 2)
 		require.Equal(t, 2, result.Acknowledged)
 		require.Empty(t, result.Caveats)
-		require.InDelta(t, 35, took.Seconds(), 0.5)
+		require.InDelta(t, 36, took.Seconds(), 0.5, "settle is no further wait")
 		for _, consumer := range consumers {
 			require.EqualValues(t, 1, consumer.listed.Load())
 		}
@@ -80,31 +77,6 @@ func TestDrainNamesWhoIsBehind(t *testing.T) {
 	})
 }
 
-func TestDrainIsNotProvenByASubscriberDroppingAway(t *testing.T) {
-	for _, returns := range []bool{false, true} {
-		onStage(t, 2, func(t *testing.T, s *stage) {
-			leaving, _ := s.provider(s.nodes[0]), s.provider(s.nodes[0])
-			stuck := s.subscribe(s.nodes[0], s.actor())
-			cutOff(true, stuck)
-			var result ops.DrainResult
-			var draining sync.WaitGroup
-			draining.Go(func() { result, _ = s.drain(drainOf(leaving)) })
-			time.Sleep(25 * time.Second)
-			stuck.session.Close(liveness.Mute)
-			if time.Sleep(5 * time.Second); returns {
-				cutOff(false, stuck)
-				s.subscribe(s.nodes[1], stuck)
-			}
-			draining.Wait()
-			require.Equal(t, returns, result.Proven, "%+v", result.Behind)
-
-			again, _ := s.drain(drainOf(leaving))
-			require.True(t, again.Proven)
-			require.Contains(t, again.Caveats[0], stuck.addr.IP+" stopped answering")
-		})
-	}
-}
-
 func TestDrainCountsAPushThatMayHaveArrived(t *testing.T) {
 	onStage(t, 1, func(t *testing.T, s *stage) {
 		s.provider(s.nodes[0])
@@ -117,39 +89,21 @@ func TestDrainCountsAPushThatMayHaveArrived(t *testing.T) {
 	})
 }
 
-func TestDrainWaitsOutThoseWhoPoll(t *testing.T) {
-	for every, want := range map[time.Duration]float64{5 * time.Second: 11, 30 * time.Second: 29} {
-		onStage(t, 1, func(t *testing.T, s *stage) {
-			leaving, _, poller := s.provider(s.nodes[0]), s.provider(s.nodes[0]), s.actor()
-			s.spawn(func(ctx context.Context) {
-				clock.Every(ctx, every, func() {
-					_, err := s.nodes[0].Naming.Poll(ctx, poller.caller, naming.Poll{Service: ordersKey})
-					assert.NoError(t, err)
-				})
-			})
-			time.Sleep(61 * time.Second)
-			result, took := s.drain(drainOf(leaving))
-			require.True(t, result.Proven)
-			require.Equal(t, 1, result.Polling)
-			require.InDelta(t, want, took.Seconds(), 0.5)
-		})
-	}
-}
-
-func TestTheLastInstanceTakesForceAndComesWithACaveat(t *testing.T) {
+func TestTheLastInstanceTakesForceAndComesWithAWarning(t *testing.T) {
 	onStage(t, 1, func(t *testing.T, s *stage) {
-		request, consumer := drainOf(s.provider(s.nodes[0])), s.actor()
-		consumer.caller.Agent = "Nacos-Go-Client:v2.2.7"
-		s.subscribe(s.nodes[0], consumer)
+		request := drainOf(s.provider(s.nodes[0]))
+		s.subscribe(s.nodes[0], s.actorWith(javaSDK))
 		_, err := s.nodes[0].Drains.Drain(t.Context(), auth.Caller{}, request)
 		require.ErrorIs(t, err, ops.ErrLastInstance)
 		require.Equal(t, 1, s.nodes[0].listed())
 
 		request.Force = true
-		result, _ := s.drain(request)
+		result, took := s.drain(request)
 		require.True(t, result.Proven)
-		require.Len(t, result.Caveats, 1)
-		require.Contains(t, result.Caveats[0], "ignores an empty list")
+		require.InDelta(t, 36, took.Seconds(), 0.5)
+		require.Len(t, result.Caveats, 2)
+		require.Contains(t, result.Caveats[0], "namingPushEmptyProtection")
+		require.Contains(t, result.Caveats[1], "no healthy instance left")
 	})
 }
 

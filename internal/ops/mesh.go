@@ -39,6 +39,9 @@ func (m *Mesh) Discovery(ctx context.Context, caller auth.Caller) (discovery.Ser
 // The caller must not read it before the node has its data.
 func (m *Mesh) Exposed() export.Exposed { return m.model.Exposed() }
 
+// Resolved notes that a host was looked up in DNS, so that a drain waits for the answer to expire.
+func (m *Mesh) Resolved(host *export.Host) { m.naming.service.Resolved(host.Key()) }
+
 // Track counts an xDS client as a subscriber of the service behind a host.
 func (m *Mesh) Track(host *export.Host, client auth.Client) *naming.Tracker {
 	return m.naming.service.Track(host.Key(), client)

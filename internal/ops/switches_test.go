@@ -30,7 +30,7 @@ func TestDrainWaitsForTheCacheTimeThatPollersWereTold(t *testing.T) {
 			request.Timeout = 3 * time.Minute
 			result, took := s.drain(request)
 			require.True(t, result.Proven)
-			require.InDelta(t, 121, took.Seconds(), 1.5)
+			require.InDelta(t, 121+36, took.Seconds(), 1.5)
 		})
 	}
 }

@@ -45,6 +45,7 @@ func (s *Server) resolve(reply *dns.Msg, q dns.Question) {
 // A name above one that exists does too, or resolvers would deny all below it.
 func (s *Server) fill(reply *dns.Msg, q dns.Question, name, addrZone string) bool {
 	if host := s.model.Host(name); host != nil {
+		s.opts.Mesh.Resolved(host)
 		var all []discovery.Endpoint
 		for _, port := range host.Ports {
 			all = append(all, host.Endpoints(port)...)
@@ -74,6 +75,7 @@ func (s *Server) fillServices(reply *dns.Msg, q dns.Question, protocol, hostname
 	if i < 0 || q.Qtype != dns.TypeSRV {
 		return i >= 0
 	}
+	s.opts.Mesh.Resolved(host)
 	endpoints, heaviest := host.Endpoints(host.Ports[i]), uint32(math.MaxUint16)
 	for _, e := range endpoints {
 		heaviest = max(heaviest, e.Weight)

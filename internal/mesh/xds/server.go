@@ -78,8 +78,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		grpc.MaxRecvMsgSize(maxRequest), grpc.MaxConcurrentStreams(maxStreams), grpc.ConnectionTimeout(10 * time.Second), grpc.WaitForHandlers(true),
 		// istiod pings after 30 quiet seconds, which gRPC punishes by default.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
-		// A client that vanished must not hold up every drain for long.
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 20 * time.Second, Timeout: 10 * time.Second, MaxConnectionIdle: 2 * time.Minute}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter, Timeout: pingTimeout, MaxConnectionIdle: 2 * time.Minute}),
 	}
 	if s.opts.TLS != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(s.opts.TLS)))
@@ -95,5 +94,5 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		s.model.Follow(ctx)
 		server.Stop()
 	})
-	return server.Serve(netutil.LimitListener(listener, s.opts.MaxConnections))
+	return server.Serve(hearingListener{netutil.LimitListener(listener, s.opts.MaxConnections)})
 }

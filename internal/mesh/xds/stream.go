@@ -79,7 +79,7 @@ func (s *Server) serve(ctx context.Context, delta bool, receive func() (request,
 	s.streams.Inc()
 	defer s.streams.Dec()
 	defer s.model.Observe(st.note)()
-	defer st.close()
+	defer st.close(ctx)
 
 	requests, failed := make(chan request), make(chan error, 1)
 	go func() { // It ends with the stream, which ends when serve returns.
@@ -114,10 +114,13 @@ func (s *Server) serve(ctx context.Context, delta bool, receive func() (request,
 	}
 }
 
-func (st *stream) close() {
+func (st *stream) close(ctx context.Context) {
+	cause, quiet := lossOf(ctx)
 	for _, w := range st.watches {
-		for name := range w.sent {
-			w.forget(name)
+		for _, d := range w.sent {
+			if d.tracker != nil {
+				d.tracker.Lose(cause, quiet)
+			}
 		}
 	}
 }

@@ -1,0 +1,67 @@
+package xds
+
+import (
+	"context"
+	"net"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/test/bufconn"
+
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+)
+
+// A cutConn loses what is written to it once it is cut.
+type cutConn struct {
+	net.Conn
+	cut context.Context
+}
+
+func (c cutConn) Write(b []byte) (int, error) {
+	if c.cut.Err() != nil {
+		return len(b), nil
+	}
+	return c.Conn.Write(b)
+}
+
+func TestAClientThatIsCutOffIsToldFromOneThatLeaves(t *testing.T) {
+	for _, want := range []liveness.Cause{liveness.Closed, liveness.Mute} {
+		synctest.Test(t, func(t *testing.T) {
+			listener, ended := bufconn.Listen(1<<16), make(chan liveness.Cause, 1)
+			server := grpc.NewServer(grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter, Timeout: pingTimeout}),
+				grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
+					<-stream.Context().Done()
+					cause, _ := lossOf(stream.Context())
+					ended <- cause
+					return nil
+				}))
+			go func() { _ = server.Serve(hearingListener{listener}) }()
+			defer server.Stop()
+
+			cut, cutNow := context.WithCancel(t.Context())
+			defer cutNow()
+			client, err := grpc.NewClient("passthrough:///server", grpc.WithTransportCredentials(insecure.NewCredentials()),
+				grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+					conn, err := listener.DialContext(ctx)
+					return cutConn{conn, cut}, err
+				}))
+			require.NoError(t, err)
+			defer client.Close()
+			_, err = client.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, "/any/Stream")
+			require.NoError(t, err)
+
+			time.Sleep(5*pingAfter - time.Second)
+			if want == liveness.Mute {
+				cutNow()
+			} else {
+				require.NoError(t, client.Close())
+			}
+			require.Equal(t, want, <-ended)
+		})
+	}
+}

@@ -1,0 +1,204 @@
+package naming
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+)
+
+// Forever is longer than any wait, and leaves room to add one.
+const Forever = time.Duration(math.MaxInt64 / 2)
+
+// Holdings is what one node knows of who may still hold some addresses that a
+// service no longer lists. Its times count back from the answer, so the nodes'
+// clocks need not agree.
+type Holdings struct {
+	// Listed is true if the node still serves one of the addresses. Otherwise it
+	// has served none for Unlisted at least.
+	Listed   bool          `json:"listed,omitempty"`
+	Unlisted time.Duration `json:"unlisted"`
+	Holders  []Holder      `json:"holders,omitempty"`
+	// Remembers is how far back the Holders that have left are complete.
+	Remembers time.Duration `json:"remembers"`
+	// Resolved is true if the service was looked up in the node's DNS lately.
+	Resolved bool `json:"resolved,omitempty"`
+	// Partial is true for a node that tells only of its present subscribers.
+	Partial bool `json:"-"`
+}
+
+// Holder is a subscriber, or one that was.
+type Holder struct {
+	Subscriber
+	// Since is the age of its connection, or of its first poll.
+	Since time.Duration `json:"since"`
+	// Without is for how long, at least, it has had none of the addresses, if Has is empty.
+	Without time.Duration `json:"without,omitempty"`
+	// Left is how its connection ended, if it has. That was Gone ago, and it was last heard Quiet ago.
+	Left  liveness.Cause `json:"left,omitempty"`
+	Gone  time.Duration  `json:"gone,omitempty"`
+	Quiet time.Duration  `json:"quiet,omitempty"`
+}
+
+// A withdrawal is an address that the node was asked about and has not listed
+// since. It keeps later changes of the service from restarting a drain's wait.
+type withdrawal struct {
+	// since and askedAt are on the Elapsed clock.
+	since, askedAt time.Duration
+	// dropped has, on the Ran clock, a time by which a subscriber had let go of it.
+	dropped map[*subscription]time.Duration
+}
+
+// IgnoresEmptyList reports whether an SDK, by default, acknowledges an empty list
+// and keeps the one before. Node's SDK calls itself Java 1.0.0.
+func IgnoresEmptyList(agent string) bool {
+	agent = strings.ToLower(agent)
+	return strings.Contains(agent, "nacos-go") || strings.Contains(agent, "nacos-python") || agent == "nacos-java-client:v1.0.0"
+}
+
+// Holdings asks every node who may hold addrs. It needs no quorum.
+func (s *Service) Holdings(ctx context.Context, key registry.ServiceKey, addrs []registry.Addr) []peer.Reply[Holdings] {
+	var replies []peer.Reply[Holdings]
+	for _, r := range s.Inspect(ctx, Question{Service: key, Addrs: addrs, Holdings: true}) {
+		reply := peer.Reply[Holdings]{Member: r.Member, Err: r.Err}
+		if r.Answer.Holdings != nil {
+			reply.Answer = *r.Answer.Holdings
+		} else {
+			reply.Answer = s.partialHoldings(r.Answer, addrs)
+		}
+		replies = append(replies, reply)
+	}
+	return replies
+}
+
+// partialHoldings reads the report of a node that is yet to be upgraded.
+func (s *Service) partialHoldings(r Report, addrs []registry.Addr) Holdings {
+	h := Holdings{Listed: len(r.Lists) > 0, Unlisted: Forever, Partial: true}
+	for _, sub := range r.Subscribers {
+		if IgnoresEmptyList(sub.Client.Agent) && s.View(sub.Service).IsEmpty(sub.Clusters) {
+			sub.Has = addrs
+		}
+		h.Holders = append(h.Holders, Holder{Subscriber: sub, Since: sub.Age, Without: sub.Age})
+	}
+	return h
+}
+
+func (s *Service) holdings(key registry.ServiceKey, addrs []registry.Addr) *Holdings {
+	h := &Holdings{Unlisted: Forever}
+	_, h.Resolved = s.resolved.Load(key)
+	s.walk(func() {
+		for _, addr := range addrs {
+			if s.catalog.View(key).Lists(addr) {
+				h.Listed, h.Unlisted = true, 0
+			} else {
+				h.Unlisted = min(h.Unlisted, s.now.Elapsed-s.withdrawal(key, addr).since)
+			}
+		}
+		t := cmp.Or(s.topics[key], &topic{key: key})
+		for sub := range s.subsOf(t) {
+			h.Holders = append(h.Holders, s.holder(t, sub, addrs))
+		}
+		// These come second, so that one that leaves during the walk is not missed.
+		if s.Ready() || !s.journaled {
+			h.Remembers = s.departed.reach(s.now.Elapsed)
+		}
+		for left := range spending(s, slices.Values(slices.Clone(s.departed.byService[key]))) {
+			holder := s.holder(t, left.sub, addrs)
+			holder.Left, holder.Gone, holder.Quiet = left.cause, s.now.Elapsed-left.at, s.now.Elapsed-left.heardAt
+			h.Holders = append(h.Holders, holder)
+		}
+	})
+	return h
+}
+
+func (s *Service) withdrawal(key registry.ServiceKey, addr registry.Addr) *withdrawal {
+	if s.withdrawn[key] == nil {
+		s.withdrawn[key] = map[registry.Addr]*withdrawal{}
+	}
+	w := s.withdrawn[key][addr]
+	if w == nil {
+		w = &withdrawal{since: s.now.Elapsed, dropped: map[*subscription]time.Duration{}}
+		s.withdrawn[key][addr] = w
+	}
+	w.askedAt = s.now.Elapsed
+	return w
+}
+
+func (s *Service) holder(t *topic, sub *subscription, addrs []registry.Addr) Holder {
+	attached := *sub
+	attached.topic = t
+	h := Holder{Subscriber: s.describe(&attached, addrs), Since: s.now.Elapsed - sub.since, Without: Forever}
+	// Only of the present list can we tell whether it was empty for this client.
+	deaf := IgnoresEmptyList(sub.client.Agent) && (!h.Current || s.catalog.View(t.key).IsEmpty(sub.clusters))
+	mayHave := h.Has
+	h.Has = nil
+	for _, addr := range addrs {
+		w := s.withdrawn[t.key][addr]
+		if w == nil {
+			h.Has = append(h.Has, addr)
+			continue
+		}
+		if _, known := w.dropped[sub]; !known {
+			if deaf || slices.Contains(mayHave, addr) {
+				h.Has = append(h.Has, addr)
+				continue
+			}
+			w.dropped[sub] = sub.hadAt
+		}
+		h.Without = min(h.Without, s.now.Ran-w.dropped[sub])
+	}
+	return h
+}
+
+// forgetRelisted runs under the lock, before anybody is given a service's new list.
+func (s *Service) forgetRelisted(key registry.ServiceKey) {
+	for addr := range s.withdrawn[key] {
+		if slices.ContainsFunc(s.catalog.At(key, addr), func(l registry.Listing) bool { return l.Enabled && !l.Drained }) {
+			delete(s.withdrawn[key], addr)
+		}
+	}
+}
+
+// draining reports whether a drain may still be waiting for a service's pollers:
+// for their lists, and then for the copies that were made of those.
+func (s *Service) draining(key registry.ServiceKey) bool {
+	for _, w := range s.withdrawn[key] {
+		if switches := s.Switches(); s.now.Elapsed-w.since < 2*(switches.CacheTime+pollerLife) || time.Since(switches.CachedUntil) < pollerLife {
+			return true
+		}
+	}
+	return false
+}
+
+// Resolved notes that a service was looked up in DNS, by callers that no node sees.
+func (s *Service) Resolved(key registry.ServiceKey) { s.resolved.Store(key, time.Now()) }
+
+// expireHolders forgets what no drain needs any more.
+func (s *Service) expireHolders() {
+	for key, at := range s.resolved.Range {
+		if last, _ := at.(time.Time); time.Since(last) > DepartedMemory {
+			s.resolved.CompareAndDelete(key, at)
+		}
+	}
+	s.walk(func() {
+		s.expireDeparted()
+		for key, withdrawn := range s.withdrawn {
+			for addr, w := range withdrawn {
+				drained := slices.ContainsFunc(s.catalog.At(key, addr), func(l registry.Listing) bool { return l.Drained })
+				if !drained && s.now.Elapsed-w.askedAt > time.Minute {
+					delete(withdrawn, addr)
+				}
+			}
+			if len(withdrawn) == 0 {
+				delete(s.withdrawn, key)
+			}
+			s.spend(1 + len(withdrawn))
+		}
+	})
+}

@@ -1,0 +1,129 @@
+package ops
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+const (
+	// muteAfter is about how long a node lets a connection be silent.
+	muteAfter = 25 * time.Second
+	// maxLostEvents bounds the subscribers that are taken from the timeline.
+	maxLostEvents = 1000
+)
+
+// DrainResult says what was drained, and whether callers have stopped choosing it.
+type DrainResult struct {
+	Drained []naming.Pair `json:"drained"`
+	// Until is when the drain ends by itself, if it does.
+	Until time.Time `json:"until,omitzero"`
+	// Proven is true if nobody is Behind.
+	Proven bool `json:"proven"`
+	// ExpectedAt is when that will be, if only time has to pass.
+	ExpectedAt time.Time `json:"expectedAt,omitzero"`
+	// Acknowledged counts the subscribers that confirmed a list without them, and
+	// Polling those whose list has expired. Neither counts one that is Behind.
+	Acknowledged int `json:"acknowledged"`
+	Polling      int `json:"polling"`
+	// WaitedOut are those of both that may have kept a copy, which has expired.
+	WaitedOut []auth.Client `json:"waitedOut,omitempty"`
+	// Behind names whoever may still use them.
+	Behind []Laggard `json:"behind,omitempty"`
+	// Caveats are warnings that no wait would end.
+	Caveats []string `json:"caveats,omitempty"`
+}
+
+// Laggard is a node, or a subscriber on it, that may still use a drained instance.
+type Laggard struct {
+	Service registry.ServiceKey `json:"service"`
+	Node    string              `json:"node"`
+	Client  auth.Client         `json:"client,omitzero"`
+	Why     string              `json:"why"`
+	// Until is when waiting for it ends. It is zero if that is unknown.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// verdict looks once at who may still use pairs, which are in order. It keeps no
+// state, so every door and every node gives the same answer. settle is the least
+// time for which any caller is taken to keep a copy.
+func (d *Drains) verdict(ctx context.Context, pairs []naming.Pair, settle time.Duration) DrainResult {
+	var proofs []*proof
+	for _, pair := range pairs {
+		if len(proofs) == 0 || proofs[len(proofs)-1].key != pair.Service {
+			proofs = append(proofs, &proof{key: pair.Service, settle: settle})
+		}
+		last := proofs[len(proofs)-1]
+		last.addrs = append(last.addrs, pair.Addr)
+	}
+	total := DrainResult{Drained: pairs}
+	for _, part := range inParallel(proofs, func(p *proof) DrainResult { return d.weigh(ctx, p) }) {
+		total.Acknowledged += part.Acknowledged
+		total.Polling += part.Polling
+		total.WaitedOut = append(total.WaitedOut, part.WaitedOut...)
+		total.Behind = append(total.Behind, part.Behind...)
+		total.Caveats = append(total.Caveats, part.Caveats...)
+	}
+	total.Proven = len(total.Behind) == 0
+	// Those for whom no end is known come first, and then the longest waits.
+	slices.SortStableFunc(total.Behind, func(a, b Laggard) int {
+		if a.Until.IsZero() || b.Until.IsZero() {
+			return a.Until.Compare(b.Until)
+		}
+		return b.Until.Compare(a.Until)
+	})
+	if !total.Proven {
+		total.ExpectedAt = total.Behind[0].Until
+	}
+	return total
+}
+
+func (d *Drains) weigh(ctx context.Context, p *proof) DrainResult {
+	service := d.naming.service
+	replies := service.Holdings(ctx, p.key, p.addrs)
+	p.now, p.view, p.switches = time.Now(), service.View(p.key), service.Switches()
+	holders := p.checkNodes(replies)
+	if p.remembers < naming.DepartedMemory {
+		holders = append(holders, d.lostEarlier(ctx, p, replies)...)
+	}
+	for _, h := range programsOf(holders) {
+		p.inherit(h)
+		if !h.replaced {
+			p.checkHolder(h)
+		}
+	}
+	if !slices.ContainsFunc(p.view.Instances, func(i registry.Instance) bool { return i.Healthy && i.Weight > 0 }) {
+		p.warn("%v has no healthy instance left for its callers", p.key)
+	}
+	return p.result
+}
+
+// lostEarlier takes from the timeline the subscribers that were cut off before
+// their node's memory begins.
+func (d *Drains) lostEarlier(ctx context.Context, p *proof, replies []peer.Reply[naming.Holdings]) (lost []*holder) {
+	filter := timeline.Filter{
+		Since: p.now.Add(-naming.DepartedMemory), Kinds: []timeline.Kind{timeline.SubscriberLost},
+		Namespace: p.key.Namespace, Group: p.key.Group, Service: p.key.Name,
+	}
+	remembered := map[string]bool{}
+	for _, reply := range replies {
+		for _, h := range reply.Answer.Holders {
+			remembered[h.Client.ConnID] = true
+		}
+	}
+	for _, e := range d.events.Read(ctx, filter, maxLostEvents, func(e timeline.Event) bool { return !remembered[e.Client] }).Events {
+		gone := p.now.Sub(e.Time)
+		lost = append(lost, &holder{node: e.Node, anyApp: true, Holder: naming.Holder{
+			Subscriber: naming.Subscriber{Service: p.key, Client: naming.LostSubscriber(e), Has: p.addrs},
+			Since:      naming.Forever, Left: liveness.Mute, Gone: gone, Quiet: gone + muteAfter,
+		}})
+	}
+	return lost
+}
