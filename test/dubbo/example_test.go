@@ -48,9 +48,15 @@ func TestExample(t *testing.T) {
 
 			node.Run("config", "delete", "--group", "dubbo", rule)
 			consumer.prints("Good morning from port 20880")
-			first.Kill()
+			node.Run("drain", mode.service, "[::ffff:"+ip+"]:20880")
+			safe := len(consumer.log.String())
+			first.Terminate()
 			node.WaitHealthy(mode.service, listed("20881"))
-			consumer.prints("Good morning from port 20881")
+			for range 3 {
+				consumer.prints("Good morning from port 20881")
+			}
+			require.NotContains(t, consumer.log.String()[safe:], "from port 20880")
+			require.NotContains(t, consumer.log.String()[safe:], "Failed to invoke")
 		})
 	}
 }

@@ -29,7 +29,7 @@ type registry interface {
 	killAll()
 	// startAll returns when every node is ready.
 	startAll()
-	// drain returns when the registry says that the instance is out of its lists.
+	// drain returns when the registry has nothing more to say against stopping the instance.
 	drain(instance string)
 }
 

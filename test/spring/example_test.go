@@ -3,13 +3,15 @@ package spring_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/test/harness"
 )
 
-// TestExample takes the steps of the example's README.
+// TestExample takes the steps of the example's README, with every setting of Spring
+// at its default, and replaces the provider under 20 calls a second.
 func TestExample(t *testing.T) {
 	node := harness.StartNode(t)
 	put := func(content string) {
@@ -35,13 +37,25 @@ func TestExample(t *testing.T) {
 	put("greeting: Good evening\n")
 	awaitAnswer("Good evening from " + first.addr)
 
+	calls := startTraffic(t, consumer, time.Second/20)
 	second := launch(t, "provider", node.Addr())
 	second.waitStarted(t)
-	awaitAnswer("Good evening from " + second.addr)
+	// Spring has just read the list, so this is the moment at which it keeps it longest.
+	calls.awaitAnswer(t, second)
 
-	node.Run("drain", service, first.addr)
-	first.Kill()
-	for range 10 {
-		require.Equal(t, "Good evening from "+second.addr, call())
-	}
+	start := time.Now()
+	said := node.TryRun("drain", service, first.addr)
+	require.Zero(t, said.Code, "%s%s", said.Stdout, said.Stderr)
+	safe := time.Now()
+	first.Terminate()
+	time.Sleep(max(2*time.Second, time.Until(start.Add(frameworkCache))))
+
+	all := calls.since(time.Time{})
+	failures := failuresOf(all)
+	t.Logf("%d of %d calls failed; the drain took %v and said:\n%s%s", len(failures), len(all), safe.Sub(start), said.Stderr, said.Stdout)
+	require.Zero(t, len(failures), "failed calls")
+	// Spring serves on for 10 s after SIGTERM, which must not be what spares the calls.
+	require.False(t, answered(first, calls.since(safe)), "it was called after the drain had returned")
+	require.True(t, answered(second, calls.since(safe)))
+	require.Contains(t, said.Stderr, "Spring Cloud", "it says whom it waits for")
 }

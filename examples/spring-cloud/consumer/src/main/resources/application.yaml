@@ -10,8 +10,3 @@ spring:
       discovery:
         # Register the address that the server listens on, not the machine's first.
         ip: ${server.address}
-    loadbalancer:
-      cache:
-        # The Nacos client keeps a list that pushes update. This second cache
-        # would hide each change for up to 35 seconds.
-        enabled: false

@@ -1,0 +1,73 @@
+package spring_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/test/harness"
+)
+
+// frameworkCache is how long Spring Cloud LoadBalancer keeps a list by default.
+const frameworkCache = 35 * time.Second
+
+type call struct {
+	sent   time.Time
+	answer string
+	err    error
+}
+
+func answered(provider *app, calls []call) bool {
+	return slices.ContainsFunc(calls, func(c call) bool { return strings.HasSuffix(c.answer, " "+provider.addr) })
+}
+
+func failuresOf(calls []call) []call {
+	return slices.DeleteFunc(slices.Clone(calls), func(c call) bool { return c.err == nil })
+}
+
+// traffic is the record of the calls, oldest first. They are made one at a time.
+type traffic struct {
+	mu    sync.Mutex
+	calls []call
+}
+
+// startTraffic has the consumer call, at most once in each interval, until the test ends.
+func startTraffic(t *testing.T, consumer *app, interval time.Duration) *traffic {
+	r := &traffic{}
+	var calling sync.WaitGroup
+	calling.Go(func() { r.run(t.Context(), consumer, interval) })
+	t.Cleanup(calling.Wait)
+	return r
+}
+
+func (r *traffic) run(ctx context.Context, consumer *app, interval time.Duration) {
+	for tick := time.Tick(interval); ctx.Err() == nil; <-tick {
+		c := call{sent: time.Now()}
+		c.answer, c.err = consumer.call(ctx)
+		r.mu.Lock()
+		r.calls = append(r.calls, c)
+		r.mu.Unlock()
+	}
+}
+
+func (r *traffic) since(start time.Time) []call {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	from, _ := slices.BinarySearchFunc(r.calls, start, func(c call, t time.Time) int { return c.sent.Compare(t) })
+	return slices.Clone(r.calls[from:])
+}
+
+// awaitAnswer waits until provider has answered a call.
+func (r *traffic) awaitAnswer(t *testing.T, provider *app) {
+	t.Helper()
+	harness.Eventually(t, "a call to reach "+provider.addr, func() error {
+		if !answered(provider, r.since(time.Time{})) {
+			return errors.New("none has")
+		}
+		return nil
+	})
+}
