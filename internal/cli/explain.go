@@ -61,6 +61,9 @@ func (c *explainCmd) print(t *terminal, x ops.Explanation) {
 		for _, e := range finding.Evidence {
 			printEvent(t, e)
 		}
+		for _, port := range finding.Now {
+			t.printf("Now, which says nothing of then: a probe of %s gives %s.", port.Address, port.Probe)
+		}
 	}
 	if !x.FrozenUntil.IsZero() {
 		t.printf("\nEviction is frozen until %s.", x.FrozenUntil)

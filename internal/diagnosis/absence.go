@@ -74,7 +74,7 @@ func Missing(events []timeline.Event) []string {
 	var addresses []string
 	seen := map[string]bool{}
 	for _, a := range slices.Backward(absencesIn(events)) {
-		if !a.returned && a.port != liveness.Refused && !seen[a.Instance] {
+		if !a.returned && !seen[a.Instance] {
 			addresses, seen[a.Instance] = append(addresses, a.Instance), true
 		}
 	}

@@ -1,8 +1,8 @@
 package diagnosis
 
 import (
-	"cmp"
 	"maps"
+	"net"
 	"slices"
 	"time"
 
@@ -20,80 +20,124 @@ const (
 )
 
 var clientSummaries = map[Cause]string{
-	Network: "The way between the clients and the registry failed: many were lost at the same time, and their ports did not refuse (%s). " +
+	Network: "The way between the clients and the registry most likely failed: many were lost at the same time, and nothing showed that they had died (%s). " +
 		"Look at load balancers, firewalls and DNS in front of the nodes.",
 	ClientFlapping: "The client at %s is flapping: it was lost and came back repeatedly while others were heard. " +
 		"Look at that process's GC pauses, CPU limit and network.",
 	ClientPaused: "The client at %s paused or lost its link once, and is back. The registry ran throughout.",
-	BeatsStopped: "The client at %s stopped talking to the registry, but its port still accepts connections. " +
-		"Look at its SDK's threads and credentials; a frozen process or a sidecar accepts too.",
+	BeatsStopped: "The client at %s stopped talking to the registry, while its port still accepted connections. " +
+		"Look at its SDK's threads and credentials.",
+	ProcessFrozen: "The process at %s froze: its port accepted connections, but it no longer reacted to them. " +
+		"Look at its GC pauses, memory and CPU limit.",
 	ProcessDied: "The process at %s ended without deregistering: its port refused connections.",
-	HostLost:    "Nothing is heard from %s and its port does not answer: the host is down or cut off.",
+	HostLost:    "Nothing was heard from %s and its port did not answer: the host was down or cut off.",
 	Unknown:     "%s was lost, but the evidence does not say why.",
 }
 
 // clientFindings explains the absences for which no node is to blame.
 func (f *Facts) clientFindings(absences []*absence) []Finding {
 	absences = slices.DeleteFunc(slices.Clone(absences), f.blamesNode)
-	elsewhere := where(f.Losses, func(e timeline.Event) bool { return isLoss(e) && e.Probe != string(liveness.Refused) })
-	own := where(f.Events, func(e timeline.Event) bool { return isLoss(e) && e.Probe != string(liveness.Refused) })
+	undecided := func(e timeline.Event) bool {
+		return isLoss(e) && e.Probe != string(liveness.Refused) && e.Probe != string(liveness.Frozen)
+	}
+	own, elsewhere := where(f.Events, undecided), where(f.Losses, undecided)
 	causes, lone := make([]Cause, len(absences)), map[instance]int{}
+	recurs := func(i int) bool {
+		return causes[i] == ClientPaused || causes[i] == BeatsStopped || causes[i] == ProcessFrozen || causes[i] == HostLost && absences[i].returned
+	}
 	for i, a := range absences {
-		crowded := lostNear(own, a.Time, crowd) || lostNear(elsewhere, a.Time, max(crowd, f.Addresses/10))
-		if causes[i] = f.causeOf(a, crowded); causes[i] == ClientPaused || causes[i] == BeatsStopped {
+		others := lostNear(own, a.Time, crowd)
+		if others == nil {
+			others = lostNear(elsewhere, a.Time, max(crowd, f.Addresses/10))
+		}
+		causes[i] = a.cause(others)
+		if recurs(i) {
 			lone[instanceOf(a.Event)]++
 		}
 	}
 	evidence := map[Cause][]timeline.Event{}
 	for i, a := range absences {
 		cause := causes[i]
-		if (cause == ClientPaused || cause == BeatsStopped) && lone[instanceOf(a.Event)] > 1 {
+		if recurs(i) && lone[instanceOf(a.Event)] > 1 {
 			cause = ClientFlapping
 		}
 		evidence[cause] = append(evidence[cause], a.events...)
 	}
 	var findings []Finding
 	for _, cause := range slices.Sorted(maps.Keys(evidence)) {
-		findings = append(findings, finding(cause, evidence[cause], instancesOf(evidence[cause]), clientSummaries[cause]))
+		found := finding(cause, evidence[cause], instancesOf(evidence[cause]), clientSummaries[cause])
+		for _, address := range found.Subjects {
+			if answer := f.Ports[address]; answer != liveness.Unknown {
+				found.Now = append(found.Now, Port{address, answer})
+			}
+		}
+		findings = append(findings, found)
 	}
 	return findings
 }
 
-func (f *Facts) causeOf(a *absence, crowded bool) Cause {
-	// A hold on a closed connection is routine. It points to the network only
-	// while it lasts, or if the client came back.
-	cutOff := a.returned || a.held && (!a.removed || liveness.Cause(a.Cause) != liveness.Closed)
+// cause goes only by the absence's own events, and by the crowd of addresses that
+// were lost with it, if there was one. What a port answers later changes nothing.
+func (a *absence) cause(crowd []string) Cause {
 	switch {
 	case a.port == liveness.Refused:
 		return ProcessDied
-	case crowded && cutOff:
+	case a.port == liveness.NoAnswer && (a.removed || !a.returned):
+		return HostLost
+	case a.port == liveness.Frozen && !a.returned:
+		return ProcessFrozen
+	case crowd != nil && a.port == liveness.Inconclusive && !a.returned && onOneHost(crowd):
+		return HostLost
+	case crowd != nil && a.looksCutOff():
 		return Network
 	case a.returned:
 		return ClientPaused
-	}
-	switch cmp.Or(f.Ports[a.Instance], a.port) {
-	case liveness.Accepted:
+	case a.port == liveness.Responded || a.port == liveness.Accepted:
 		return BeatsStopped
-	case liveness.Refused:
-		return ProcessDied
-	case liveness.NoAnswer:
-		return HostLost
 	default:
 		return Unknown
 	}
 }
 
-// lostNear reports whether enough different addresses were lost around a time.
-func lostNear(losses []timeline.Event, at time.Time, enough int) bool {
+// looksCutOff reports whether the instance came back, or was held as one that runs.
+func (a *absence) looksCutOff() bool {
+	switch {
+	case a.port == liveness.Frozen:
+		return false
+	case a.returned:
+		return true
+	case !a.held || !a.removed:
+		return a.held
+	case a.events[len(a.events)-1].Time.Sub(a.Time) > liveness.HoldLimit-2*together: // It was held to the limit.
+		return true
+	default: // A short hold on a closed connection is routine.
+		return a.port == liveness.Responded && liveness.Cause(a.Cause) != liveness.Closed
+	}
+}
+
+// lostNear returns enough different addresses that were lost around a time, or nil.
+func lostNear(losses []timeline.Event, at time.Time, enough int) []string {
 	first, _ := slices.BinarySearchFunc(losses, at.Add(-together), func(e timeline.Event, t time.Time) int { return e.Time.Compare(t) })
 	addresses := map[string]bool{}
 	for _, e := range losses[first:] {
-		if len(addresses) == enough || !near(e.Time, at, together) {
+		if !near(e.Time, at, together) {
 			break
 		}
 		addresses[e.Instance] = true
+		if len(addresses) == enough {
+			return slices.Collect(maps.Keys(addresses))
+		}
 	}
-	return len(addresses) == enough
+	return nil
+}
+
+func onOneHost(addresses []string) bool {
+	hosts := map[string]bool{}
+	for _, address := range addresses {
+		host, _, _ := net.SplitHostPort(address) // The registry wrote it.
+		hosts[host] = true
+	}
+	return len(hosts) == 1
 }
 
 // plainFindings are those that the events state outright.

@@ -22,6 +22,7 @@ const (
 	ClientFlapping  Cause = "client-flapping"
 	BeatsStopped    Cause = "beats-stopped"
 	ProcessDied     Cause = "process-died"
+	ProcessFrozen   Cause = "process-frozen"
 	HostLost        Cause = "host-lost"
 	CheckFailed     Cause = "check-failed"
 	SubscriberLost  Cause = "subscriber-lost"
@@ -48,6 +49,15 @@ type Finding struct {
 	Summary  string   `json:"summary"`
 	// Evidence is the latest of the events that it rests on.
 	Evidence []timeline.Event `json:"evidence,omitempty"`
+	// Now is what the ports of subjects that are still missing answer at present.
+	// The cause does not rest on it.
+	Now []Port `json:"now,omitempty"`
+}
+
+// Port is the answer of one address to a probe.
+type Port struct {
+	Address string          `json:"address"`
+	Probe   liveness.Answer `json:"probe"`
 }
 
 // Node is a member of the cluster at present.

@@ -22,7 +22,8 @@ func (f *Facts) blamesNode(a *absence) bool {
 	afterPause := slices.ContainsFunc(f.NodeEvents, func(e timeline.Event) bool {
 		return e.Kind == timeline.NodePaused && e.Node == a.Node && near(e.Time, a.Time, aftermath)
 	})
-	return a.port != liveness.Refused && (a.displaced() || afterPause && a.returned)
+	died := a.port == liveness.Refused || a.port.Dead() && a.removed && !a.returned
+	return !died && (a.displaced() || afterPause && a.returned)
 }
 
 // nodeFindings reports pauses and partitions even where the guard kept every

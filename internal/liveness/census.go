@@ -13,8 +13,12 @@ func (c Census) Common() bool {
 	return many && c.ServiceLost*2 > c.Service
 }
 
-// FewLive reports whether under a third of the service is live.
-func (c Census) FewLive() bool { return (c.Service-c.ServiceLost)*3 < c.Service }
+// NoneLive reports whether no session of the service is heard.
+func (c Census) NoneLive() bool { return c.ServiceLost == c.Service }
+
+// HearsFew reports whether the registry hears under a quarter of the cluster.
+// It is then likelier to be cut off itself than they are to be dead.
+func (c Census) HearsFew() bool { return (c.Cluster-c.ClusterLost)*4 < c.Cluster }
 
 // Outage reports whether the whole way to the registry looks broken, as when a
 // load balancer stays down for longer than SDKs take to reconnect.

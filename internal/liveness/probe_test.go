@@ -2,11 +2,14 @@ package liveness_test
 
 import (
 	"context"
+	"io"
 	"net"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -15,18 +18,50 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
-func TestProbeARealPort(t *testing.T) {
+// serve runs handle for each connection to a new port. With no handle nothing
+// accepts but the kernel, as with a frozen process.
+func serve(t *testing.T, handle func(net.Conn)) (net.Listener, registry.Addr) {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		for handle != nil {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			handle(conn)
+			_ = conn.Close()
+		}
+	}()
 	tcp, _ := listener.Addr().(*net.TCPAddr)
-	addr := registry.Addr{IP: "127.0.0.1", Port: tcp.Port}
-	// A starved machine may miss the probe's deadline, which is not under test.
-	patient := func(ctx context.Context, network, address string) (net.Conn, error) {
-		return dial.Context(context.WithoutCancel(ctx), network, address)
-	}
+	return listener, registry.Addr{IP: "127.0.0.1", Port: tcp.Port}
+}
+
+// patient is for a starved machine, which may miss a deadline that is not under test.
+func patient(ctx context.Context, network, address string) (net.Conn, error) {
+	return dial.Probing(context.WithoutCancel(ctx), network, address)
+}
+
+func TestProbeARealPort(t *testing.T) {
+	listener, addr := serve(t, nil)
 	require.Equal(t, liveness.Accepted, liveness.Probe(t.Context(), patient, addr))
 	require.NoError(t, listener.Close())
 	require.Equal(t, liveness.Refused, liveness.Probe(t.Context(), patient, addr))
+}
+
+func TestARunningServerRespondsAndIsSentNothing(t *testing.T) {
+	var received atomic.Int64
+	for name, handle := range map[string]func(net.Conn){
+		"it reads to the end": func(conn net.Conn) { n, _ := io.Copy(io.Discard, conn); received.Add(n) },
+		"it greets":           func(conn net.Conn) { _, _ = conn.Write([]byte("hello")) },
+		"it closes at once":   func(net.Conn) {},
+	} {
+		_, addr := serve(t, handle)
+		responds := func() bool { return liveness.Probe(t.Context(), patient, addr) == liveness.Responded }
+		require.Eventually(t, responds, time.Minute, time.Millisecond, name)
+	}
+	require.Zero(t, received.Load())
 }
 
 func TestProbeKnowsTheErrorsOfWindows(t *testing.T) {
@@ -49,7 +84,7 @@ func TestProbesThatProveNothing(t *testing.T) {
 		"a sidecar accepts on every port": {func(context.Context, string, string) (net.Conn, error) {
 			conn, _ := net.Pipe()
 			return conn, nil
-		}, liveness.NoAnswer},
+		}, liveness.Intercepted},
 		"the host is gone": {func(ctx context.Context, _, _ string) (net.Conn, error) {
 			<-ctx.Done()
 			return nil, ctx.Err()

@@ -18,7 +18,7 @@ func (n *Node) wireNaming() (err error) {
 	n.naming, err = naming.New(rand.Uint64(), naming.Options{
 		Log: n.cluster.Log(), Loaded: n.cluster.IsReady, Net: n.cluster.Net(), Journal: journal.In(n.settings.DataDir, n.log), Clock: n.clock,
 		Probe: func(ctx context.Context, addr registry.Addr) liveness.Answer {
-			return liveness.Probe(ctx, dial.Context, addr)
+			return liveness.Probe(ctx, dial.Probing, addr)
 		},
 		Events: n.events, Logger: n.log, Metrics: n.metrics,
 	})

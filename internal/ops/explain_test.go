@@ -68,27 +68,64 @@ func TestExplainBlamesAClientThatPausesAndThenFlaps(t *testing.T) {
 	})
 }
 
-func TestExplainTellsALoneSilenceApartByItsPort(t *testing.T) {
-	for port, cause := range map[liveness.Answer]diagnosis.Cause{
-		liveness.Accepted: diagnosis.BeatsStopped,
-		liveness.Refused:  diagnosis.ProcessDied,
-		liveness.NoAnswer: diagnosis.HostLost,
-		liveness.Unknown:  diagnosis.Unknown,
+func TestExplainTellsALoneSilenceApartByWhatItsPortAnsweredThen(t *testing.T) {
+	for then, cause := range map[liveness.Answer]diagnosis.Cause{
+		liveness.Responded:   diagnosis.BeatsStopped,
+		liveness.Accepted:    diagnosis.ProcessFrozen,
+		liveness.Refused:     diagnosis.ProcessDied,
+		liveness.NoAnswer:    diagnosis.HostLost,
+		liveness.Intercepted: diagnosis.Unknown,
+		liveness.Unknown:     diagnosis.Unknown,
 	} {
 		onStage(t, 1, func(t *testing.T, s *stage) {
-			silent := s.beaters(s.nodes[0], 3)[0]
+			silent := s.responding(s.beaters(s.nodes[0], 3))[0]
 			cutOff(true, silent)
-			s.ports.Store(silent.addr, port)
+			s.ports.Store(silent.addr, then)
 			time.Sleep(time.Minute)
-			finding := s.blames(cause)
-			require.Contains(t, finding.Summary, silent.addr.String())
-			require.Equal(t, timeline.Removed, finding.Evidence[len(finding.Evidence)-1].Kind)
+			for _, now := range []liveness.Answer{liveness.Responded, liveness.Refused, liveness.NoAnswer} {
+				s.ports.Store(silent.addr, now)
+				finding := s.blames(cause)
+				require.Contains(t, finding.Summary, silent.addr.String())
+				require.Equal(t, timeline.Removed, finding.Evidence[len(finding.Evidence)-1].Kind)
+				require.Equal(t, []diagnosis.Port{{Address: silent.addr.String(), Probe: now}}, finding.Now)
+			}
+		})
+	}
+}
+
+// responding makes the actors' servers respond to probes, and waits until the guard knows.
+func (s *stage) responding(actors []*actor) []*actor {
+	for _, a := range actors {
+		s.ports.Store(a.addr, liveness.Responded)
+	}
+	time.Sleep(6 * time.Second)
+	return actors
+}
+
+func TestExplainDoesNotCallDeadHostsTheNetwork(t *testing.T) {
+	for name, c := range map[string]struct{ bystanders, newcomers int }{"replaced": {0, 2}, "while the cluster is heard": {6, 0}} {
+		t.Run(name, func(t *testing.T) {
+			onStage(t, 1, func(t *testing.T, s *stage) {
+				n := s.nodes[0]
+				for range c.bystanders {
+					s.register(s.connect(n, s.actor()), registry.ServiceKey{Name: "cart"})
+				}
+				dead := s.responding(s.beaters(n, 5))
+				cutOff(true, dead...)
+				for _, a := range dead {
+					s.ports.Store(a.addr, liveness.NoAnswer)
+				}
+				time.Sleep(20 * time.Second)
+				s.responding(s.beaters(n, c.newcomers))
+				time.Sleep(time.Minute)
+				require.Len(t, s.blames(diagnosis.HostLost).Subjects, 5)
+			})
 		})
 	}
 }
 
 func TestExplainBlamesTheWayToTheRegistryForAFirewall(t *testing.T) {
-	for _, probes := range []liveness.Answer{liveness.Accepted, liveness.NoAnswer} {
+	for probes, shown := range map[liveness.Answer]liveness.Answer{liveness.Responded: liveness.Responded, liveness.NoAnswer: liveness.Inconclusive} {
 		onStage(t, 2, func(t *testing.T, s *stage) {
 			providers, consumer := s.beaters(s.nodes[0], 6), s.subscribe(s.nodes[1], s.actor())
 			for _, p := range providers {
@@ -105,7 +142,7 @@ func TestExplainBlamesTheWayToTheRegistryForAFirewall(t *testing.T) {
 			require.Len(t, s.blames(diagnosis.Network).Subjects, 6)
 			instance := s.explain(ordersTarget).Services[0].Instances[0]
 			require.True(t, instance.Held)
-			require.Contains(t, instance.Evidence, "probe: "+string(probes))
+			require.Contains(t, instance.Evidence, "probe: "+string(shown))
 
 			cutOff(false, providers...)
 			time.Sleep(time.Minute)

@@ -1,6 +1,7 @@
 package roll_test
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -24,6 +25,11 @@ type client struct {
 	// wanted is whether the application wants to be registered, and told whether
 	// a node has confirmed that. A silent client does nothing at all.
 	wanted, told, silent bool
+	// doomed is set if the episode's fault is to end it, and replaced if for good.
+	doomed, replaced bool
+	// since is when it first registered in its present life, and died when that ended.
+	since, died time.Duration
+	corpse      [5]corpse
 
 	// left is the place of its deregistration in the table of the node that took it.
 	left distro.Cursor
@@ -51,9 +57,10 @@ const (
 
 // enlist starts one provider of a service, at a random point of its 5 s cycle.
 func (w *world) enlist(service string, beats bool, via *node) *client {
-	number := len(w.clients)
+	number := w.enlisted
+	w.enlisted++
 	c := &client{
-		w: w, beats: beats, via: via, port: liveness.Accepted, wanted: true, next: w.now + w.upTo(4900*time.Millisecond),
+		w: w, beats: beats, via: via, port: liveness.Responded, wanted: true, next: w.now + w.upTo(4900*time.Millisecond),
 		service:  registry.ServiceKey{Namespace: "public", Group: "G", Name: service},
 		instance: registry.Instance{Weight: 1, Healthy: true, Enabled: true, Ephemeral: true},
 	}
@@ -87,12 +94,12 @@ func (c *client) kill(port liveness.Answer) {
 // vanish ends the host, so that no socket closes.
 func (c *client) vanish(port liveness.Answer) {
 	c.w.note(c.instance.String(), "dies, port "+string(port))
-	c.silent, c.port = true, port
+	c.silent, c.port, c.died, c.corpse = true, port, c.w.now, [5]corpse{}
 }
 
 func (c *client) revive() {
 	c.hangUp()
-	c.silent, c.port, c.told = false, liveness.Accepted, false
+	c.silent, c.port, c.told, c.since = false, liveness.Responded, false, 0
 }
 
 func (c *client) hangUp() {
@@ -160,8 +167,12 @@ func (c *client) request(n *node) {
 		c.left, c.leftAt = n.roll.Position(), n.roll.Stamp()
 	} else if _, known := n.roll.Beat(by, c.service, c.instance.Addr, nil); !known || !c.told {
 		n.roll.RegisterBeating(by, c.service, c.instance)
-		c.cameAt = max(c.cameAt, n.roll.Stamp())
+		c.registered(n)
 	}
+}
+
+func (c *client) registered(n *node) {
+	c.cameAt, c.since = max(c.cameAt, n.roll.Stamp()), cmp.Or(c.since, c.w.now)
 }
 
 func (c *client) connect() {
@@ -199,7 +210,7 @@ func (c *client) talk() {
 	case c.told:
 	case c.wanted:
 		n.roll.Register(current.session, by, c.service, []registry.Instance{c.instance})
-		c.cameAt = max(c.cameAt, n.roll.Stamp())
+		c.registered(n)
 	default:
 		n.roll.Deregister(current.session, by, c.service, c.instance.Addr)
 		c.left, c.leftAt = n.roll.Position(), n.roll.Stamp()

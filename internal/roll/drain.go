@@ -4,16 +4,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/distro"
-	"github.com/rollcall-registry/rollcall/internal/liveness"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
 type drain struct {
 	registry.Drain
 	began time.Duration
-	// serving is true if the port accepted when it was last asked.
-	serving bool
+	port  drainedPort
 }
 
 // SetDrain keeps an address out of a service's lists; nil puts it back. The
@@ -55,26 +52,4 @@ func (r *Roll) drainOver(s *site) bool {
 	}
 	gone := s.ended().Gone
 	return gone > s.drain.Stamp && !slices.ContainsFunc(s.entries, func(e *entry) bool { return e.visible() && e.Registered < gone })
-}
-
-// watchDrains ends drains that expired, and notices a drained process that
-// ends without its session ending in a probe, as one that beats does.
-func (r *Roll) watchDrains() {
-	for s := range r.drains {
-		if r.drainOver(s) {
-			r.refresh(s)
-			continue
-		}
-		if len(s.entries) == 0 && !s.drain.serving || distro.Rendezvous(r.judges, s.addr.String()) != r.self.Node {
-			continue
-		}
-		r.wantProbe(s.addr, 0)
-		switch answer := r.answerSince(s.addr, s.drain.began); {
-		case answer == liveness.Accepted:
-			s.drain.serving = true
-		case answer == liveness.Refused && s.drain.serving:
-			s.drain.serving = false
-			r.bury(s.key, Tombstone{Addr: s.addr, Gone: r.Stamp()})
-		}
-	}
 }

@@ -28,6 +28,13 @@ type loss struct {
 	ours  bool
 	epoch int
 	why   string
+	// probe is what the port's answer last came to, and surveyed whether the rest
+	// of the service had a part in that.
+	probe    liveness.Answer
+	surveyed bool
+	sample   liveness.Sample
+	// singled is an answer that it has given since a live sibling responded instead.
+	singled liveness.Answer
 }
 
 func (e *entry) cause() liveness.Cause {
@@ -55,14 +62,14 @@ func (r *Roll) judge() {
 	}
 	var decisions []decision
 	var moot []*entry
-	frozen := r.Frozen()
+	frozen, surveys := r.Frozen(), surveys{Roll: r}
 	for e := range r.troubled {
 		switch {
 		case !r.judgesOver(e):
 		case r.isMoot(e):
 			moot = append(moot, e)
 		case !e.superseded:
-			facts := r.facts(e, frozen)
+			facts := r.facts(e, frozen, &surveys)
 			verdict := liveness.Judge(facts)
 			if facts.Frozen && !frozen && verdict.Action == liveness.Hold {
 				verdict.Why = "health checks are switched off"
@@ -128,14 +135,14 @@ func (r *Roll) silentSince(e *entry) time.Duration {
 	}
 }
 
-func (r *Roll) facts(e *entry, frozen bool) liveness.Loss {
+func (r *Roll) facts(e *entry, frozen bool, surveys *surveys) liveness.Loss {
 	census := r.census(e.site.service)
 	e.loss.wasCommon = e.loss.wasCommon || census.Common()
 	facts := liveness.Loss{
 		Cause: e.cause(), For: r.now.Ran - r.silentSince(e), Replay: liveness.ReplayTime(e.Publisher.Agent),
-		Probe: r.answerSince(e.site.addr, e.loss.noticed), Census: census,
-		WasCommon: e.loss.wasCommon, Excused: e.loss.excused,
+		Overdue: e.Overdue, Census: census, WasCommon: e.loss.wasCommon, Excused: e.loss.excused,
 	}
+	surveys.weigh(e, &facts)
 	facts.Frozen = frozen || r.overlooks(facts)
 	if e.Beats {
 		t := r.timing(e)
@@ -191,7 +198,7 @@ func (r *Roll) hold(e *entry, facts liveness.Loss, v liveness.Verdict) {
 		r.report(timeline.Held, e, facts.Cause, evidence(facts, v))
 	}
 	// Whoever fell silent first looked lone, until the others were overdue too.
-	absolved := e.Silent && !e.orphan && v.Excuse && facts.Probe == liveness.Accepted
+	absolved := e.Silent && !e.orphan && v.Excuse && facts.Probe != liveness.Unknown && !facts.Probe.Dead()
 	if absolved {
 		r.report(timeline.Healthy, e, facts.Cause, evidence(facts, v))
 	}
@@ -205,7 +212,8 @@ func (r *Roll) remove(e *entry, facts liveness.Loss, v liveness.Verdict) {
 		r.report(timeline.Removed, e, facts.Cause, evidence(facts, v))
 	}
 	t := Tombstone{Addr: e.site.addr, Covers: e.Vouched}
-	if facts.Probe == liveness.Refused || facts.Probe == liveness.NoAnswer {
+	// One missing answer is too little to end a drain: see watchDrain.
+	if facts.Probe == liveness.Refused {
 		t.Gone = r.Stamp()
 	}
 	if e.origin == r.self {

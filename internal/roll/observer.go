@@ -68,6 +68,9 @@ func (r *Roll) putEntry(s *site, origin distro.Origin, key string, claim *Claim)
 		}
 	}
 	e.Claim = claim
+	if c := claim.Control; c != nil && (s.control == nil || c.At > s.control.At) {
+		s.control = c
+	}
 	if a := s.address; claim.Registered > a.newest {
 		a.newest, a.newestBy, a.newestAt = claim.Registered, claim.Publisher, r.now.Ran
 	}
@@ -81,6 +84,7 @@ func (r *Roll) removeEntry(e *entry) {
 	delete(r.troubled, e)
 	if e.origin == r.self {
 		r.owned--
+		r.controls.cancel(e)
 	}
 }
 

@@ -16,6 +16,10 @@ const (
 	// A dying process closes its connection and its port in either order, so
 	// during the first second of a loss the port is asked more often.
 	earlyProbeEvery = 200 * time.Millisecond
+	// calmProbeEvery is for an address that is only compared with.
+	calmProbeEvery = 5 * time.Second
+	// lapse is how long a server that responded is forgiven a slow or lost answer.
+	lapse = 3 * time.Second
 )
 
 // A probe is the state of asking one address. Times are on the Ran clock.
@@ -24,29 +28,52 @@ type probe struct {
 	// answer is that of the probe begun at answered.
 	answer   liveness.Answer
 	answered time.Duration
+	// responded is when the latest probe that got a response began, or 0.
+	responded time.Duration
 	// begun is when the latest probe began, and paused the node's pauses by then.
 	begun, paused time.Duration
-	busy, wanted  bool
+	busy          bool
+	// every is how often it is wanted as of this tick, or 0.
+	every time.Duration
 	// latestLoss is when the most recent loss at this address was noticed.
 	latestLoss time.Duration
 }
 
 // wantProbe keeps an address probed for this tick, for a loss noticed then.
 func (r *Roll) wantProbe(addr registry.Addr, noticed time.Duration) {
+	p := r.probeOf(addr)
+	p.every, p.latestLoss = probeEvery, max(p.latestLoss, noticed)
+	if p.begun-p.latestLoss < probeEvery {
+		p.every = earlyProbeEvery
+	}
+}
+
+// sample keeps an address probed calmly for this tick, and returns its latest answer.
+func (r *Roll) sample(addr registry.Addr) liveness.Answer {
+	p := r.probeOf(addr)
+	p.every = cmp.Or(p.every, calmProbeEvery)
+	return p.answer
+}
+
+func (r *Roll) probeOf(addr registry.Addr) *probe {
 	p := r.probes[addr]
 	if p == nil {
-		p = &probe{addr: addr, begun: -probeEvery}
+		p = &probe{addr: addr, begun: -calmProbeEvery}
 		r.probes[addr] = p
 	}
-	p.wanted, p.latestLoss = true, max(p.latestLoss, noticed)
+	return p
 }
 
 // answerSince returns what addr last answered to a probe begun no earlier than since.
 func (r *Roll) answerSince(addr registry.Addr, since time.Duration) liveness.Answer {
-	if p := r.probes[addr]; p != nil && p.answered >= since {
+	switch p := r.probes[addr]; {
+	case p == nil || p.answered < since:
+		return liveness.Unknown
+	case p.answer != liveness.Refused && p.responded >= max(since, 1) && p.answered-p.responded < lapse:
+		return liveness.Responded
+	default:
 		return p.answer
 	}
-	return liveness.Unknown
 }
 
 // dueProbes starts the probes that have waited longest.
@@ -54,19 +81,15 @@ func (r *Roll) dueProbes() []registry.Addr {
 	var due []*probe
 	room := maxProbes
 	for addr, p := range r.probes {
-		every := probeEvery
-		if p.begun-p.latestLoss < probeEvery {
-			every = earlyProbeEvery
-		}
 		switch {
 		case p.busy:
 			room--
-		case !p.wanted:
+		case p.every == 0:
 			delete(r.probes, addr)
-		case r.now.Ran-p.begun >= every:
+		case r.now.Ran-p.begun >= p.every:
 			due = append(due, p)
 		}
-		p.wanted = false
+		p.every = 0
 	}
 	if room == 0 {
 		return nil
@@ -92,5 +115,8 @@ func (r *Roll) Probed(addr registry.Addr, answer liveness.Answer) {
 	// A probe that the node slept through timed out by no fault of the port's.
 	if answer != liveness.Unknown && p.paused == r.now.Paused() {
 		p.answer, p.answered = answer, p.begun
+		if answer == liveness.Responded {
+			p.responded = p.begun
+		}
 	}
 }

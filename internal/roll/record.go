@@ -53,6 +53,14 @@ type Claim struct {
 	Hold liveness.Cause `json:"hold,omitempty"`
 	// HeldSince keeps the limit of a hold from starting anew when its node is lost.
 	HeldSince clock.Stamp `json:"heldSince,omitempty"`
+	// Control is nil until the address has been probed, and in what older nodes send.
+	Control *Control `json:"control,omitempty"`
+}
+
+// Control is what an address answered to a probe while its session was alive.
+type Control struct {
+	Answer liveness.Answer `json:"answer"`
+	At     clock.Stamp     `json:"at"`
 }
 
 // Tombstone says that an address of a service has ended. It is how a node ends

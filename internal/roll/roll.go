@@ -58,9 +58,10 @@ type Roll struct {
 	// Before nextCheck, on the Ran clock, no session can be in need of a look.
 	nextCheck time.Duration
 	// graves holds the sites with a tombstone of ours, oldest first.
-	graves list.List
-	drains map[*site]struct{}
-	probes map[registry.Addr]*probe
+	graves   list.List
+	drains   map[*site]struct{}
+	probes   map[registry.Addr]*probe
+	controls controls
 	// judges are the nodes among which lost claims are shared out, and epoch
 	// counts the changes to that list.
 	judges []peer.ID
@@ -115,6 +116,7 @@ func (r *Roll) Tick() []registry.Addr {
 	r.checkSessions()
 	r.judge()
 	r.watchDrains()
+	r.takeControls()
 	r.setRetention()
 	r.replica.Tick(r.now)
 	r.expireTombstones()
@@ -145,7 +147,7 @@ func (r *Roll) report(kind timeline.Kind, e *entry, cause liveness.Cause, detail
 	event := Event(kind, e.site.key, e.site.addr, Publisher{Session: e.Publisher.Session})
 	event.Cause, event.Detail = string(cause), detail
 	if e.loss != nil {
-		event.Probe = string(r.answerSince(e.site.addr, e.loss.noticed))
+		event.Probe = string(e.loss.probe)
 	}
 	r.events.Record(event)
 }

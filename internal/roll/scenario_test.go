@@ -96,7 +96,9 @@ func TestKilledPodsLeave(t *testing.T) {
 		"a thousand that refuse":         {1000, liveness.Refused, 0, second},
 		"three that do not answer":       {3, liveness.NoAnswer, 9 * second, 10500 * time.Millisecond},
 		"one that does not answer":       {1, liveness.NoAnswer, 0, second},
-		"one that closed and still runs": {1, liveness.Accepted, 9 * second, 10500 * time.Millisecond},
+		"one that closed and still runs": {1, liveness.Responded, 9 * second, 10500 * time.Millisecond},
+		"one whose sidecar lives on":     {1, liveness.Intercepted, 0, second},
+		"three whose sidecars live on":   {3, liveness.Intercepted, 9 * second, 10500 * time.Millisecond},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, 3, 3)
@@ -133,8 +135,8 @@ func TestNodeAndProviderFreezeTogether(t *testing.T) {
 	live, frozen := providers[:1], providers[1:]
 	w.always("the live one", live, (*node).healthy)
 	w.nodes[0].freeze(2 * time.Minute)
-	frozen[0].vanish(liveness.Accepted)
-	require.InDelta(t, 45, w.timeTo(time.Minute, frozen, gone).Seconds(), 1)
+	frozen[0].freeze()
+	require.InDelta(t, 20, w.timeTo(time.Minute, frozen, gone).Seconds(), 1)
 
 	w.always("stays gone", frozen, func(n *node, c *client) bool { return n == w.nodes[0] || gone(n, c) })
 	w.until(2*time.Minute, "thaw", w.nodes[0].running)
@@ -158,12 +160,12 @@ func TestPowerLossOfUpToHalfIsBelieved(t *testing.T) {
 }
 
 func TestFirewallDropsAllBeats(t *testing.T) {
-	for _, blind := range []bool{false, true} {
+	for _, filter := range []filter{open, dropping, rejecting, sidecar} {
 		w := newWorld(t, 7, 3)
 		w.add("orders", 12, beating, nil)
 		w.add("single", 1, beating, nil)
 		w.always("served unchanged", w.clients, (*node).healthy)
-		w.firewall, w.blind = true, blind
+		w.firewall, w.filter = true, filter
 		w.run(5 * time.Minute)
 		alerts := 0
 		for _, n := range w.nodes {
@@ -171,7 +173,7 @@ func TestFirewallDropsAllBeats(t *testing.T) {
 			require.Len(t, n.roll.Holds(), 13)
 		}
 		require.Equal(t, 13, alerts)
-		w.firewall, w.blind = false, false
+		w.firewall, w.filter = false, open
 		w.settle()
 		require.Equal(t, 13, w.count(timeline.HoldEnded, string(liveness.Silence)))
 	}

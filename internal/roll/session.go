@@ -38,6 +38,8 @@ type Session struct {
 	overdueAfter  time.Duration
 	// doubted is set when a claim waits for the next sign of life.
 	doubted bool
+	// unconfirmed are the checkups whose answers wait for the next sign of life.
+	unconfirmed []*checkup
 }
 
 // Services is the number of services that the session has instances in.
@@ -62,6 +64,9 @@ func (r *Roll) Heard(s *Session) {
 		return
 	}
 	s.proved = r.now.Ran
+	if s.unconfirmed != nil {
+		r.confirmControls(s)
+	}
 	if s.doubted {
 		for e := range s.entries {
 			r.vouch(e)
@@ -164,9 +169,11 @@ func (r *Roll) write(s *Session, e *entry, key registry.ServiceKey, c Claim) *en
 	} else {
 		at, row = r.site(key, c.Instance.Addr), r.newKey()
 	}
+	c.Control = at.control
 	r.replica.Put(row, &Record{Service: &at.key, Claim: &c})
 	e = at.entry(r.self, row)
 	e.session = s
+	r.controls.schedule(e, r.now.Ran)
 	return e
 }
 
@@ -205,21 +212,26 @@ func (r *Roll) lists(key registry.ServiceKey, addr registry.Addr) bool {
 // Disconnect ends the session of a connection. Its instances are held until
 // the guard has judged them.
 func (r *Roll) Disconnect(s *Session, cause liveness.Cause) {
-	since := r.now.Ran
+	since, noticed := r.now.Ran, r.now.Ran
 	if cause != liveness.Closed {
 		since = s.heard
+	}
+	if cause == liveness.Mute { // It has been probed since it was overdue.
+		noticed = min(noticed, s.heard+s.overdueAfter)
 	}
 	for e := range s.entries {
 		e.session = nil
 		r.amend(e, func(c *Claim) { c.Hold, c.HeldSince = cause, r.Stamp() })
-		e.loss = &loss{since: since, noticed: r.now.Ran, stamp: r.Stamp()}
+		// A client that gave up on a paused node is no lone loss, however it looks.
+		e.loss = &loss{since: since, noticed: noticed, stamp: r.Stamp(), wasCommon: r.readingBacklog()}
 	}
 	clear(s.slots)
 	delete(r.sessions, s)
 }
 
 // checkSessions tells the cluster which of our claims are overdue, so that
-// every node can see when silence is common.
+// every node can see when silence is common. It has the ports of overdue
+// connections probed, so that the evidence is there when they are closed.
 func (r *Roll) checkSessions() {
 	if r.now.Ran < r.nextCheck {
 		return
@@ -234,6 +246,9 @@ func (r *Roll) checkSessions() {
 		}
 		s.doubted, r.nextCheck = true, 0
 		for e := range s.entries {
+			if late && !e.Beats {
+				r.wantProbe(e.site.addr, 0)
+			}
 			if !e.Overdue && (late || e.covered()) {
 				r.amend(e, func(c *Claim) { c.Overdue = true })
 			}

@@ -60,12 +60,21 @@ var faults = []fault{
 		return w.upTo(70 * time.Second)
 	}},
 	{"firewall", keepsService, func(w *world) time.Duration {
-		w.firewall, w.blind = true, w.rng.IntN(2) == 0
+		w.firewall = true
+		if w.filter == open {
+			w.filter = []filter{open, dropping, rejecting}[w.rng.IntN(3)]
+		}
 		return w.upTo(90 * time.Second)
 	}},
 	{"partition", keepsService, func(w *world) time.Duration {
 		w.isolate(w.anyNode(), true)
 		return w.upTo(80 * time.Second)
+	}},
+	{"mass death", keepsEach, (*world).massDeath},
+	{"churn", keepsEach, (*world).churn},
+	{"death in a crash", keepsEach, func(w *world) time.Duration {
+		w.sometime(40*time.Second, w.bounce)
+		return w.massDeath()
 	}},
 	{"chaos", keepsNothing, func(w *world) time.Duration {
 		for range 12 {
@@ -94,9 +103,12 @@ func (w *world) bounce() {
 	w.after(time.Second+w.upTo(8*time.Second), n.start)
 }
 
-// TestSimulation checks converge, no-ghost, no-false-empty, no-mass-eviction and
-// that every hold ends. Repeat one seed with -run 'Simulation/seed=N$' -seeds N.
+// TestSimulation checks converge, no-ghost, no-false-empty, no-mass-eviction,
+// no-dead-beside-live and that every hold ends. With -v it ends by printing how long
+// dead addresses were listed. Repeat one seed with -run 'Simulation/seed=N$' -seeds N.
 func TestSimulation(t *testing.T) {
+	var record longest
+	t.Cleanup(func() { t.Log(&record) })
 	all := []uint64{3779, 7967, 9875} // A warming node once retired a claim before its successor had spread.
 	for seed := uint64(1); seed <= *seeds; seed++ {
 		all = append(all, seed)
@@ -105,6 +117,8 @@ func TestSimulation(t *testing.T) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, seed, []int{3, 3, 3, 5}[seed%4])
+			// Five seeds in eight have nothing in the way of their probes.
+			w.filter = []filter{open, dropping, open, rejecting, open, sidecar, open, open}[seed/4%8]
 			for i, size := range []int{1, 4, 7} {
 				for range size {
 					w.enlist(fmt.Sprint("service", i), w.rng.IntN(2) == 0, nil)
@@ -114,6 +128,7 @@ func TestSimulation(t *testing.T) {
 			for range 3 {
 				w.episode(faults[w.rng.IntN(len(faults))])
 			}
+			record.add(seed, w.longest)
 		})
 	}
 }
@@ -124,10 +139,16 @@ func (w *world) episode(f fault) {
 	for _, n := range w.nodes {
 		n.skew = w.upTo(10*time.Second) - 5*time.Second
 	}
+	w.invariants = append(w.invariants, w.boundTheDead)
+	filter := w.filter
 	length := f.cause(w)
+	if f.name == "balancer reset" && filter == sidecar {
+		f.keeps = keepsNothing // The first to close looks like a lone pod that was killed.
+	}
 	var steady []*client
 	for _, c := range w.clients {
 		switch dice := w.rng.IntN(12); {
+		case c.doomed:
 		case c.silent:
 			w.sometime(length, c.revive)
 		case !c.wanted:
@@ -136,9 +157,11 @@ func (w *world) episode(f fault) {
 			w.sometime(length, func() { c.want(false) })
 			w.forbidGhost(c)
 		case dice == 2:
-			w.sometime(length, func() { c.kill(liveness.Refused) })
+			w.sometime(length, c.crash)
 		case dice == 3 && w.rng.IntN(3) == 0:
-			w.sometime(length, func() { c.vanish(liveness.NoAnswer) })
+			w.sometime(length, c.loseHost)
+		case dice == 4 && w.rng.IntN(3) == 0:
+			w.sometime(length, c.freeze)
 		default:
 			steady = append(steady, c)
 		}
@@ -154,9 +177,13 @@ func (w *world) episode(f fault) {
 	}
 	w.run(length + tick)
 	w.note("", "healed")
-	w.cut, w.firewall, w.blind = [5][5]bool{}, false, false
+	w.cut, w.firewall, w.filter = [5][5]bool{}, false, filter
 	w.settle()
 	w.invariants = nil
+	w.clients = slices.DeleteFunc(w.clients, func(c *client) bool { return c.replaced && c.silent })
+	for _, c := range w.clients {
+		c.doomed = false
+	}
 }
 
 func inServicesOfThree(clients []*client) []*client {

@@ -144,6 +144,10 @@ type address struct {
 	newest   clock.Stamp
 	newestBy *Publisher
 	newestAt time.Duration
+	// control is the latest of any claim here, or nil.
+	control *Control
+	// checkup is set while this node is to take the control.
+	checkup *checkup
 }
 
 func (r *Roll) census(s *service) liveness.Census {

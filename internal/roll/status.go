@@ -109,7 +109,7 @@ func (r *Roll) status(e *entry) Status {
 		s.Quiet = r.now.Ran - r.silentSince(e)
 	}
 	if s.Judged && e.loss != nil {
-		s.Probe, s.Why = r.answerSince(e.site.addr, e.loss.noticed), e.loss.why
+		s.Probe, s.Why = e.loss.probe, e.loss.why
 	}
 	return s
 }

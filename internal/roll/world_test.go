@@ -31,11 +31,17 @@ type world struct {
 	// cut[a][b] drops what node a sends to node b.
 	cut      [5][5]bool
 	maxDelay time.Duration
-	// firewall drops what clients send; blind drops the probes too.
-	firewall, blind bool
-	agenda          map[time.Duration][]func()
-	events          []timeline.Event
-	invariants      []func()
+	// firewall drops what clients send, and filter is in the way of the probes.
+	firewall bool
+	filter   filter
+	// enlisted counts the clients that there have been, and probes their probes.
+	enlisted, probes int
+	// repaired is when the registry was last unsound.
+	repaired   time.Duration
+	longest    [standings]time.Duration
+	agenda     map[time.Duration][]func()
+	events     []timeline.Event
+	invariants []func()
 }
 
 type node struct {
@@ -259,7 +265,8 @@ func (n *node) step() {
 	}
 	for _, addr := range n.roll.Tick() {
 		asker, answer, wait := n.roll, n.w.port(addr), tick
-		if answer == liveness.NoAnswer {
+		n.w.probes++
+		if answer == liveness.NoAnswer || answer == liveness.Accepted {
 			wait = 500 * time.Millisecond
 		}
 		n.w.after(wait, func() {
@@ -296,11 +303,11 @@ func (n *node) follow(from *node) {
 
 func (w *world) port(addr registry.Addr) liveness.Answer {
 	for _, c := range w.clients {
-		if c.instance.Addr == addr && !w.blind {
-			return c.port
+		if c.instance.Addr == addr {
+			return w.filter.pass(c.port)
 		}
 	}
-	return liveness.NoAnswer
+	return w.filter.pass(liveness.NoAnswer)
 }
 
 func (w *world) isolate(n *node, cut bool) {
