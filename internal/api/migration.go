@@ -40,6 +40,7 @@ func (s *Server) migrationRoutes() {
 	})
 	handle(s, Route{
 		Pattern: "POST /migration/users", Access: Admin, ID: "import-user", Summary: "Add a user by password hash, unless there is one of that name",
+		Description: "A user of Nacos's LDAP login, or one with a well-known password, is added without a password. The answer is then no-password.",
 	}, func(ctx context.Context, caller auth.Caller, in *struct{ Body ops.ImportedUser }) (ops.ImportOutcome, error) {
 		return s.ops.Access.ImportUser(ctx, caller, in.Body)
 	})

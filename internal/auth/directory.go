@@ -31,6 +31,8 @@ type account struct {
 
 func (a *account) admin() bool { return slices.Contains(a.Roles, AdminRole) }
 
+func (a *account) adminWithPassword() bool { return a.admin() && a.Hash != noPassword }
+
 type role struct {
 	Name        string       `json:"name"`
 	Permissions []Permission `json:"permissions"`
@@ -158,12 +160,13 @@ func (d *directory) everyone() ([]*account, []*role) {
 	return slices.Collect(maps.Values(d.users)), slices.Collect(maps.Values(d.roles))
 }
 
-func (d *directory) hasAdmin() bool {
-	if first := d.user(FirstAdmin); first != nil && first.admin() {
+// hasUser reports whether is holds for any user. It tries the first administrator first.
+func (d *directory) hasUser(is func(*account) bool) bool {
+	if first := d.user(FirstAdmin); first != nil && is(first) {
 		return true
 	}
 	users, _ := d.everyone()
-	return slices.ContainsFunc(users, (*account).admin)
+	return slices.ContainsFunc(users, is)
 }
 
 func (d *directory) current() settings {

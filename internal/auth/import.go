@@ -1,19 +1,51 @@
 package auth
 
-import "crypto/subtle"
+import (
+	"cmp"
+	"context"
+	"crypto/subtle"
+)
 
-// HasHash reports whether a user's password is stored as that very hash.
-func (s *Service) HasHash(name, hash string) bool {
-	a := s.dir.user(name)
-	return a != nil && subtle.ConstantTimeCompare([]byte(a.Hash), []byte(hash)) == 1
+// An Import is what becomes of a user of another server.
+type Import struct {
+	// Exists is set if there is a user of that name, and Differs if that user has
+	// a password of its own, which stays.
+	Exists, Differs bool
+	// NoPassword is set if the password is a placeholder or well known. The user
+	// is stored without it, and cannot log in.
+	NoPassword bool
+	// Write makes the change. It is nil if there is none to make.
+	Write func(context.Context) error
 }
 
-// CheckImport refuses what ImportUser would refuse for its form.
-func CheckImport(name, hash string) error {
-	if err := checkText("user name", name, maxNameLength); err != nil {
-		return err
+// PlanImport says what it takes to have a user whose password is known only by
+// its bcrypt hash. A namesake changes only if it was imported too.
+func (s *Service) PlanImport(ctx context.Context, name, hash string) (Import, error) {
+	if err := cmp.Or(checkName(name), checkHash(hash)); err != nil {
+		return Import{}, err
 	}
-	return checkHash(hash)
+	kept, err := s.importable(ctx, name, hash)
+	if err != nil {
+		return Import{}, err
+	}
+	old := s.dir.user(name)
+	plan := Import{Exists: old != nil, NoPassword: kept == noPassword}
+	switch {
+	case old == nil:
+		plan.Write = func(ctx context.Context) error { return s.createUser(ctx, newAccount(name, kept)) }
+	case old.hasHash(kept):
+	case old.hasHash(hash) || old.hasHash(noPassword):
+		plan.Write = func(ctx context.Context) error {
+			return s.setPasswordIf(ctx, passwordChange{newAccount(name, kept), old.Stamp})
+		}
+	default:
+		plan.Differs = true
+	}
+	return plan, nil
+}
+
+func (a *account) hasHash(hash string) bool {
+	return subtle.ConstantTimeCompare([]byte(a.Hash), []byte(hash)) == 1
 }
 
 // Check refuses a permission that cannot be granted.

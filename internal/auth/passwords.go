@@ -198,11 +198,11 @@ func (s *Service) checkPassword(ctx context.Context, caller Caller) (login, erro
 	if len(s.dir.current().Keys) == 0 {
 		return login{}, ErrNotReady
 	}
-	a := s.dir.user(caller.Username)
+	a := s.dir.userFor(caller.Credentials)
 	err := s.passwords.check(ctx, caller.Remote.Addr(), a, caller.Credentials)
 	// The user or the password may be too new to be here.
 	if errors.Is(err, ErrWrongPassword) && s.log.Sync(ctx) {
-		if newer := s.dir.user(caller.Username); newer != a {
+		if newer := s.dir.userFor(caller.Credentials); newer != a {
 			a, err = newer, s.passwords.check(ctx, caller.Remote.Addr(), newer, caller.Credentials)
 		}
 	}

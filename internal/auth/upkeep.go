@@ -96,7 +96,7 @@ func (u *upkeep) tendKey(ctx context.Context) error {
 }
 
 func (s *Service) lacksAdmin() bool {
-	return (s.options.Mode != Off || s.options.AdminPassword != "") && !s.dir.hasAdmin()
+	return (s.options.Mode != Off || s.options.AdminPassword != "") && !s.dir.hasUser((*account).adminWithPassword)
 }
 
 // tendAdmin makes the first administrator. A password from the operator also
@@ -106,7 +106,8 @@ func (u *upkeep) tendAdmin(ctx context.Context) error {
 	generate := password == ""
 	switch {
 	case !generate && (u.lacksAdmin() || first != nil && first.Generated):
-	case u.lacksAdmin() && u.log.Leading() && u.log.Sync(ctx) && u.lacksAdmin():
+	// Imported administrators without a password are enough for a leader of an older version.
+	case u.lacksAdmin() && (u.log.Leading() || u.dir.hasUser((*account).admin)) && u.log.Sync(ctx) && u.lacksAdmin():
 		var err error
 		if password, err = u.generatedPassword(); err != nil {
 			return err
@@ -120,10 +121,32 @@ func (u *upkeep) tendAdmin(ctx context.Context) error {
 	}
 	a := newAccount(FirstAdmin, hash)
 	a.Generated = generate
-	if err = u.makeAdmin(ctx, a); fault.KindOf(err) == fault.Exists {
+	if err = u.storeAdmin(ctx, a); fault.KindOf(err) == fault.Exists || errors.Is(err, ErrRevoked) {
 		return nil
 	} else if err == nil {
 		u.record("first-admin", fmt.Sprintf("administrator %q was set up", FirstAdmin))
+	}
+	return err
+}
+
+// storeAdmin also serves a cluster whose administrators were all imported
+// without a password, which makeAdmin counts like any other.
+func (u *upkeep) storeAdmin(ctx context.Context, a account) error {
+	err := u.makeAdmin(ctx, a)
+	if fault.KindOf(err) != fault.Exists || !u.log.Sync(ctx) {
+		return err
+	}
+	old := u.dir.user(FirstAdmin)
+	switch {
+	case !u.lacksAdmin():
+	case old == nil:
+		a.Roles = []string{AdminRole}
+		err = u.createUser(ctx, a)
+	default:
+		err = u.setPasswordIf(ctx, passwordChange{a, old.Stamp})
+		if err == nil && !old.admin() {
+			err = u.Bind(ctx, AdminRole, FirstAdmin)
+		}
 	}
 	return err
 }

@@ -25,10 +25,12 @@ type User struct {
 	Name  string   `json:"name"`
 	Roles []string `json:"roles"`
 	Admin bool     `json:"admin"`
+	// NoPassword is set for an imported user who cannot log in until given one.
+	NoPassword bool `json:"noPassword,omitempty"`
 }
 
 func (a *account) public() User {
-	return User{Name: a.Name, Roles: append([]string{}, a.Roles...), Admin: a.admin()}
+	return User{Name: a.Name, Roles: append([]string{}, a.Roles...), Admin: a.admin(), NoPassword: a.Hash == noPassword}
 }
 
 // Users lists the users by name.
@@ -50,19 +52,39 @@ func (s *Service) User(name string) (User, bool) {
 	return User{}, false
 }
 
+func checkName(name string) error { return checkText("user name", name, maxNameLength) }
+
 // CreateUser adds a user without roles.
 func (s *Service) CreateUser(ctx context.Context, name, password string) error {
-	hash, err := s.passwords.hash(ctx, password)
+	if err := checkName(name); err != nil {
+		return err
+	}
+	hash, err := s.hashFor(ctx, name, password)
 	if err != nil {
 		return err
 	}
-	return s.ImportUser(ctx, name, hash)
+	return s.createUser(ctx, newAccount(name, hash))
+}
+
+// hashFor hashes a password that someone has chosen for a user.
+func (s *Service) hashFor(ctx context.Context, name, password string) (string, error) {
+	if (&account{Name: name}).placeholder(password) {
+		return "", fault.Errorf(fault.Invalid, "that password is Nacos's placeholder for users of an LDAP server: choose another")
+	}
+	return s.passwords.hash(ctx, password)
 }
 
 // ImportUser adds a user whose password is known only by its bcrypt hash.
 func (s *Service) ImportUser(ctx context.Context, name, hash string) error {
-	if err := cmp.Or(checkText("user name", name, maxNameLength), checkHash(hash)); err != nil {
+	if err := cmp.Or(checkName(name), checkHash(hash)); err != nil {
 		return err
+	}
+	known, err := s.wellKnown(ctx, name, hash)
+	if err != nil {
+		return err
+	}
+	if known {
+		return fault.Errorf(fault.Invalid, "the hash is that of a well-known password: choose another")
 	}
 	return s.createUser(ctx, newAccount(name, hash))
 }
@@ -92,11 +114,11 @@ type passwordChange struct {
 }
 
 func (s *Service) changePassword(ctx context.Context, name, password, ifStamp string) (changed bool, err error) {
-	hash, err := s.passwords.hash(ctx, password)
+	hash, err := s.hashFor(ctx, name, password)
 	if err != nil {
 		return false, err
 	}
-	if a := s.dir.user(name); s.log.Sync(ctx) && a != nil && a == s.dir.user(name) && !a.Generated && cmp.Or(ifStamp, a.Stamp) == a.Stamp {
+	if a := s.dir.user(name); s.log.Sync(ctx) && a != nil && a == s.dir.user(name) && !a.Generated && !a.placeholder(password) && cmp.Or(ifStamp, a.Stamp) == a.Stamp {
 		if same, err := s.passwords.compare(ctx, a.Hash, password); same || err != nil {
 			return false, err
 		}

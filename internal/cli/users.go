@@ -35,10 +35,17 @@ type userListCmd struct{ remote }
 func (c *userListCmd) Run(ctx context.Context, t *terminal) error {
 	_, err := show(ctx, t, &c.remote, request{route: "GET /users"}, func(users []auth.User) {
 		var rows [][]any
+		var lacking []string
 		for _, u := range users {
 			rows = append(rows, []any{u.Name, strings.Join(u.Roles, ",")})
+			if u.NoPassword {
+				lacking = append(lacking, u.Name)
+			}
 		}
 		t.table("USER\tROLES", rows)
+		if len(lacking) > 0 {
+			t.warnf("these users have no password, and cannot log in until `rollcall user password` gives them one: %s", strings.Join(lacking, ", "))
+		}
 	})
 	return err
 }

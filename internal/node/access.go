@@ -14,10 +14,14 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/httpcaller"
 	"github.com/rollcall-registry/rollcall/internal/limit"
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // autoAuth is the mode that depends on where the node listens.
 const autoAuth = "auto"
+
+// mostAccessEvents is room for the import of as many users as there can be, with their roles.
+const mostAccessEvents = 100_000
 
 // AccessSettings say who may call.
 type AccessSettings struct {
@@ -50,7 +54,18 @@ func (n *Node) wireAccess() error {
 		return nil
 	})
 	n.background(users.Run)
+	n.background(n.removePlaceholders)
 	return nil
+}
+
+func (n *Node) removePlaceholders(ctx context.Context) {
+	if n.AwaitReady(ctx) != nil {
+		return
+	}
+	n.users.RemovePlaceholders(ctx, func() timeline.Page {
+		all := func(timeline.Event) bool { return true }
+		return n.merged.Read(ctx, timeline.Filter{Kinds: []timeline.Kind{timeline.AccessChanged}}, mostAccessEvents, all)
+	})
 }
 
 func (n *Node) authMode() auth.Mode {

@@ -18,6 +18,8 @@ const (
 	Replaced  ImportOutcome = "replaced"  // Something different was here, and gave way.
 	Different ImportOutcome = "different" // Something different is here, and stays.
 	Refused   ImportOutcome = "refused"   // Rollcall cannot hold it.
+	// NoPassword means that a user is here without the password, which was well known or a placeholder.
+	NoPassword ImportOutcome = "no-password"
 )
 
 // ConfigStandings are all configs, deleted ones too, and the limits on an import.
@@ -71,27 +73,41 @@ type ImportedUser struct {
 	DryRun       bool   `json:"dryRun,omitempty"`
 }
 
-// ImportUser adds a user unless there is one of that name, whose password it
-// never changes.
+// ImportUser adds a user unless there is one of that name. It never changes a
+// password that was chosen here.
 func (a *Access) ImportUser(ctx context.Context, caller auth.Caller, u ImportedUser) (ImportOutcome, error) {
 	who, err := administrator(ctx, a.gate, caller)
-	if err == nil {
-		err = auth.CheckImport(u.Name, u.PasswordHash)
-	}
 	if err != nil {
 		return "", err
 	}
-	switch _, exists := a.users.User(u.Name); {
-	case a.users.HasHash(u.Name, u.PasswordHash):
-		return Same, nil
-	case exists:
-		return Different, nil
-	case u.DryRun:
-		return Copied, nil
-	}
-	if err := a.users.ImportUser(ctx, u.Name, u.PasswordHash); err != nil {
+	plan, err := a.users.PlanImport(ctx, u.Name, u.PasswordHash)
+	if err != nil {
 		return "", err
 	}
-	a.record(who, caller, "user-created", fmt.Sprintf("user %q was imported", u.Name))
-	return Copied, nil
+	outcome, password := importOutcome(plan), "with its password"
+	if plan.Write == nil || u.DryRun {
+		return outcome, nil
+	}
+	if plan.NoPassword {
+		password = "without its password, which is well known or a placeholder"
+	}
+	if err := plan.Write(ctx); err != nil {
+		return "", err
+	}
+	a.record(who, caller, "user-created", fmt.Sprintf("user %q was imported %s", u.Name, password))
+	return outcome, nil
+}
+
+func importOutcome(plan auth.Import) ImportOutcome {
+	switch {
+	case plan.Differs:
+		return Different
+	case plan.NoPassword:
+		return NoPassword
+	case plan.Write == nil:
+		return Same
+	case plan.Exists:
+		return Replaced
+	}
+	return Copied
 }

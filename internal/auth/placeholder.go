@@ -1,0 +1,147 @@
+package auth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+const (
+	// noPassword is stored for a user who cannot log in. It has the form of a hash,
+	// so that every version stores it alike and takes as long to refuse a login.
+	noPassword = "$2a$10$....................................................." //nolint:gosec // No known text has this hash.
+
+	// nacosPassword is that of Nacos's first user, and the placeholder in the row
+	// that Nacos makes for each user of an LDAP server.
+	nacosPassword = "nacos"
+	// nacosHash is how the schema of Nacos before 2.4 spells it.
+	nacosHash  = "$2a$10$EuWPZHzz32dJN7jexM34MOeYirDdFAZm2kuWj7VEOJhhZkDrxfvUu" //nolint:gosec // It is listed to be refused.
+	ldapPrefix = "LDAP_"
+
+	// causeChecked marks on the timeline how far RemovePlaceholders has come.
+	causeChecked = "imports-checked"
+)
+
+// FromLDAP reports whether Nacos gives such a name to a user of an LDAP server.
+func FromLDAP(name string) bool { return strings.HasPrefix(name, ldapPrefix) }
+
+// wellKnown reports whether hash is that of a password which a stranger tries
+// first. The list is short because each entry costs a bcrypt for each user.
+func (s *Service) wellKnown(ctx context.Context, name, hash string) (bool, error) {
+	for _, password := range []string{
+		nacosPassword, name, "", "123456", "12345678", "123456789", "password", "admin", "admin123", "root",
+		"nacos123", "nacos123456", "nacos@123", "Nacos@123",
+	} {
+		if same, err := s.passwords.compare(ctx, hash, password); same || err != nil {
+			return same, err
+		}
+	}
+	return false, nil
+}
+
+// importable returns what is stored for a hash that comes from Nacos.
+func (s *Service) importable(ctx context.Context, name, hash string) (string, error) {
+	if FromLDAP(name) || hash == noPassword {
+		return noPassword, nil
+	}
+	if known, err := s.wellKnown(ctx, name, hash); known || err != nil {
+		return noPassword, err
+	}
+	return hash, nil
+}
+
+// placeholder reports whether it was Nacos, and not a person, that would have
+// given the account this password. Such a password opens nothing.
+func (a *account) placeholder(password string) bool {
+	return a != nil && password == nacosPassword && (FromLDAP(a.Name) || a.Hash == nacosHash)
+}
+
+// userFor returns the account on which credentials are tried, or nil.
+func (d *directory) userFor(c Credentials) *account {
+	if a := d.user(c.Username); !a.placeholder(c.Password) {
+		return a
+	}
+	return nil
+}
+
+// RemovePlaceholders takes away the passwords that Import would not have stored,
+// from users that were imported before it checked. A hash does not tell whether
+// it was imported or chosen here, so that is read from the timeline's events about
+// access. It returns when it is done or ctx ends.
+func (s *Service) RemovePlaceholders(ctx context.Context, read func() timeline.Page) {
+	const pause = 5 * time.Second
+	for {
+		page := read()
+		imported := uncheckedImports(page.Events)
+		err := s.removePlaceholders(ctx, imported)
+		// The mark would also cover the events of a node that is away, which checks them when it starts.
+		if err == nil && len(imported) > 0 && len(page.Unreachable) == 0 {
+			s.record(causeChecked, fmt.Sprintf("the passwords of %d imported users were checked", len(imported)))
+		}
+		if err == nil || !clock.Sleep(ctx, pause) {
+			return
+		}
+	}
+}
+
+// uncheckedImports names the users who have had no other password since they
+// were imported without a check.
+func uncheckedImports(events []timeline.Event) map[string]bool {
+	imported := map[string]bool{}
+	for _, e := range events {
+		var name string
+		_, _ = fmt.Sscanf(strings.TrimPrefix(e.Detail, "the password of "), "user %q", &name) // Other events name no user.
+		switch e.Cause {
+		case causeChecked:
+			clear(imported)
+		case "user-created", "password-changed", "password-reset":
+			delete(imported, name)
+			if strings.HasSuffix(e.Detail, " was imported") {
+				imported[name] = true
+			}
+		}
+	}
+	return imported
+}
+
+func (s *Service) removePlaceholders(ctx context.Context, imported map[string]bool) error {
+	if !s.log.Sync(ctx) {
+		return ErrNotReady
+	}
+	accounts, _ := s.dir.everyone()
+	for _, a := range accounts {
+		remove, err := s.hasPlaceholder(ctx, a, imported[a.Name])
+		if err != nil {
+			return err
+		}
+		if !remove {
+			continue
+		}
+		switch err := s.setPasswordIf(ctx, passwordChange{newAccount(a.Name, noPassword), a.Stamp}); {
+		case err == nil:
+			s.options.Logger.Warn("an imported user had a well-known password, and cannot log in until it is given another", "user", a.Name)
+			s.record("password-removed", fmt.Sprintf("user %q had a well-known password from Nacos", a.Name))
+		case !errors.Is(err, ErrRevoked): // Or else another node, or a person, was first.
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Service) hasPlaceholder(ctx context.Context, a *account, imported bool) (bool, error) {
+	switch {
+	case a.Hash == noPassword:
+		return false, nil
+	case imported:
+		hash, err := s.importable(ctx, a.Name, a.Hash)
+		return hash == noPassword, err
+	case a.placeholder(nacosPassword):
+		return s.passwords.compare(ctx, a.Hash, nacosPassword)
+	}
+	return false, nil
+}
