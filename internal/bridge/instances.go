@@ -51,6 +51,9 @@ func (in *instances) round(ctx context.Context, found problems) {
 			found[e.client.Host()] = "the side cannot be read, so its instances stay mirrored as they were: " + describe(err)
 			continue
 		}
+		if err := views[i].Unlisted; err != nil {
+			found[e.client.Host()+" *"] = describe(err)
+		}
 		for namespace, err := range views[i].Unread {
 			found[e.client.Host()+" "+namespace] = "the namespace cannot be read: " + describe(err)
 		}

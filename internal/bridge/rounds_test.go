@@ -54,6 +54,30 @@ func (r rig) gaps() (all []string) {
 	return all
 }
 
+func TestInstancesOfANamespaceThatWasNeverCreatedAreMirroredOrReported(t *testing.T) {
+	t.Parallel()
+	for version, finder := range map[string]string{"2.0.4": "/service/names", "2.1.2": "/service/names", "3.0.3": "/client/publish"} {
+		old := nodetest.Start(t, sidetest.Open).URL()
+		sidetest.Call(t, old, "POST /v1/ns/instance", "serviceName", "web", "ip", "127.0.0.2", "port", "1", "namespaceId", "never-created",
+			"metadata", "preserved.heart.beat.timeout=600000,preserved.ip.delete.timeout=600000")
+		nacos := sidetest.AsNacos(t, old, version, func(*http.Request) {})
+		r := rig{T: t, fresh: nodetest.Start(t).URL()}
+		r.Options = Options{New: sidetest.Client(t, r.fresh), StateFile: filepath.Join(t.TempDir(), "state"), Outlive: time.Hour, Logger: slog.New(slog.DiscardHandler)}
+		round := func(from string) problems {
+			r.Old = sidetest.Client(t, from)
+			found := problems{}
+			newInstances(r.Options, r.state()).round(t.Context(), found)
+			return found
+		}
+		const report = "namespaces that were never created cannot be found"
+		require.Contains(t, fmt.Sprint(round(sidetest.Without(t, nacos, finder))), report, version)
+		require.Contains(t, fmt.Sprint(r.gaps()), report, version)
+
+		require.Empty(t, round(nacos), version)
+		require.Contains(t, sidetest.Call(t, r.fresh, "GET /v1/ns/instance/list", "serviceName", "web", "namespaceId", "never-created"), "127.0.0.2", version)
+	}
+}
+
 func TestConfigsFollowAndNoEditIsCovered(t *testing.T) {
 	eachNacos(t, func(r rig) {
 		for direction, sides := range map[Direction][2]string{ToRollcall: {r.old, r.fresh}, ToNacos: {r.fresh, r.old}} {

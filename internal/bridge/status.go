@@ -106,7 +106,7 @@ type Status struct {
 	Gaps []Gap `json:"gaps"`
 }
 
-// Gap is one instance or config on which the sides differ.
+// Gap is one instance or config on which the sides differ, or a namespace in which they may.
 type Gap struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
@@ -156,6 +156,15 @@ func instanceGaps(snapshots [2]side.Snapshot) []Gap {
 		}
 	}
 	gaps := []Gap{}
+	for n, snapshot := range snapshots {
+		on := [2]string{"on the old side, ", "on the new side, "}[n]
+		if snapshot.Unlisted != nil {
+			gaps = append(gaps, Gap{Kind: "namespace", Name: "*", How: on + snapshot.Unlisted.Error()})
+		}
+		for namespace, err := range snapshot.Unread {
+			gaps = append(gaps, Gap{Kind: "namespace", Name: namespace, How: on + "it cannot be read: " + err.Error()})
+		}
+	}
 	for at, pair := range shown {
 		gaps = appendGap(gaps, "instance", at.String(), pair)
 	}

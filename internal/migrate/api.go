@@ -1,9 +1,11 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
@@ -21,7 +23,7 @@ func (s apiSource) describe(ctx context.Context) (name string, gaps []string, er
 	server, err := s.Server(ctx)
 	gaps = []string{"users, roles and permissions are copied only from MySQL"}
 	if !server.Rollcall {
-		gaps = append(gaps, "the API does not list the history of deleted configs, configs in namespaces that were never created (see --also-namespace), "+
+		gaps = append(gaps, "the API does not list the history of deleted configs, configs in namespaces that were never created and have no service (see --also-namespace), "+
 			"or versions for a tag that are not in the history, which before Nacos 2.5 is all of them; MySQL has these")
 	}
 	return server.Name, gaps, err
@@ -35,18 +37,53 @@ func (s apiSource) Namespaces(ctx context.Context) ([]config.Namespace, error) {
 	return all, err
 }
 
-func (s apiSource) grays(ctx context.Context, e side.Entry, tags []string) (grays []config.Step, err error) {
-	step, err := s.Beta(ctx, e)
-	for i := 0; err == nil; i++ {
-		if step != nil {
-			grays = append(grays, *step)
-		}
-		if i == len(tags) {
-			break
-		}
-		step, err = s.Tagged(ctx, e, tags[i])
+// Configs also looks in the namespaces that only services are known to use.
+func (s apiSource) Configs(ctx context.Context, also ...string) ([]side.Entry, error) {
+	used, _ := s.NamespacesInUse(ctx) // copyRest reports a failure.
+	return s.Client.Configs(ctx, append(used, also...)...)
+}
+
+func (s apiSource) grays(ctx context.Context, e side.Entry, tags map[string]*side.Row) (grays []grayVersion, err error) {
+	beta, err := s.Beta(ctx, e)
+	if err != nil {
+		return nil, err
 	}
-	return grays, err
+	if beta != nil {
+		grays = append(grays, grayVersion{Step: *beta})
+	}
+	for _, tag := range slices.Sorted(maps.Keys(tags)) {
+		step, err := s.Tagged(ctx, e, tag)
+		if errors.Is(err, side.ErrTagHidden) {
+			step, err = s.taggedFromHistory(ctx, tags[tag], err)
+		}
+		switch {
+		case errors.Is(err, side.ErrTagHidden):
+			grays = append(grays, grayVersion{Step: config.Step{Gray: config.TagGray(tag)}, unreadable: err})
+		case err != nil:
+			return nil, err
+		case step != nil:
+			step.Gray, step.Rule.Tag = config.TagGray(tag), tag
+			grays = append(grays, grayVersion{Step: *step})
+		}
+	}
+	return grays, nil
+}
+
+// taggedFromHistory returns the version that the newest change of a tag left, or
+// nil for none. An update holds only what was there before, and so gives hidden.
+func (s apiSource) taggedFromHistory(ctx context.Context, newest *side.Row, hidden error) (*config.Step, error) {
+	if newest == nil || newest.Op == side.Updated {
+		return nil, hidden
+	}
+	if newest.Op == side.Deleted {
+		return nil, nil
+	}
+	step, err := s.Past(ctx, *newest)
+	if step == nil {
+		return nil, cmp.Or(err, hidden)
+	}
+	step.By, step.Time = newest.By, newest.Time
+	return step, err
 }
 
 func (s apiSource) copyRest(ctx context.Context, m *migration) error {
@@ -57,6 +94,9 @@ func (s apiSource) copyRest(ctx context.Context, m *migration) error {
 	snapshot, err := s.Snapshot(ctx)
 	if err != nil {
 		return fmt.Errorf("list the source's services: %w", err)
+	}
+	if snapshot.Unlisted != nil {
+		m.refuse(Namespace, "*", snapshot.Unlisted)
 	}
 	for namespace, cause := range snapshot.Unread {
 		if err := m.settle(Finding{Kind: Settings, Name: namespace + "/*"}, cause); err != nil {

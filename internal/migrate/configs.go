@@ -3,6 +3,7 @@ package migrate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -85,10 +86,7 @@ func (m *migration) reportTwins(chosen, twin side.Entry) {
 	case m.Twins != "":
 		m.notef("%s %s; the one under %q was chosen", chosen.Key, both, chosen.Tenant())
 	default:
-		_ = m.settle(Finding{ // There is no error to come back.
-			Kind: Config, Name: chosen.Key.String(), Outcome: ops.Refused,
-			Detail: both + `, with different content; the one under "public" is left out (choose with --twins)`,
-		}, nil)
+		m.refuse(Config, chosen.Key.String(), errors.New(both+`, with different content; the one under "public" is left out (choose with --twins)`))
 	}
 }
 
@@ -97,6 +95,8 @@ type original struct {
 	side.Entry
 	main  *config.Step
 	grays []config.Step
+	// grayNames are those of grays, and of the gray versions that were refused.
+	grayNames []string
 	// rows are the changes of the main version, newest first.
 	rows []side.Row
 }
@@ -124,21 +124,23 @@ func (m *migration) read(ctx context.Context, spellings []side.Entry, here confi
 	if err != nil {
 		return o, err
 	}
-	var tags []string
+	if o.main == nil && e.MD5 != "" {
+		return o, errors.New("the source lists it but does not give it out; if it was just deleted there, run again")
+	}
+	tags := map[string]*side.Row{}
+	for _, gray := range here.Grays {
+		if gray.Version.Gray == config.TagGray(gray.Rule.Tag) {
+			tags[gray.Rule.Tag] = nil
+		}
+	}
 	for _, row := range rows {
 		if tag, tagged := strings.CutPrefix(row.Gray, config.TagGray("")); tagged {
-			tags = append(tags, tag)
+			tags[tag] = cmp.Or(tags[tag], &row)
 		} else if row.Gray == "" && len(o.rows) < m.History {
 			o.rows = append(o.rows, row)
 		}
 	}
-	for _, gray := range here.Grays {
-		if gray.Version.Gray == config.TagGray(gray.Rule.Tag) {
-			tags = append(tags, gray.Rule.Tag)
-		}
-	}
-	slices.Sort(tags)
-	grays, err := m.From.grays(ctx, e, slices.Compact(tags))
+	grays, err := m.From.grays(ctx, e, tags)
 	if err != nil {
 		return o, err
 	}
@@ -147,16 +149,17 @@ func (m *migration) read(ctx context.Context, spellings []side.Entry, here confi
 		if o.main != nil {
 			gray.Meta.Type = cmp.Or(gray.Meta.Type, o.main.Meta.Type)
 		}
-		if invalid := m.limits.ValidateStep(e.Key, gray); invalid != nil {
-			err = m.settle(Finding{Kind: Gray, Name: grayName(e.Key, gray.Gray)}, invalid)
+		o.grayNames = append(o.grayNames, gray.Gray)
+		if why := cmp.Or(gray.unreadable, m.limits.ValidateStep(e.Key, gray.Step)); why != nil {
+			m.refuse(Gray, grayName(e.Key, gray.Gray), why)
 			continue
 		}
-		o.grays, digests[gray.Gray] = append(o.grays, gray), config.MD5(gray.Content)
+		o.grays, digests[gray.Gray] = append(o.grays, gray.Step), config.MD5(gray.Content)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.grays[e.Key] = digests
-	return o, err
+	return o, nil
 }
 
 func grayName(key config.Key, gray string) string { return key.String() + " (" + gray + ")" }
@@ -278,7 +281,7 @@ func differences(o original, here config.Standing) (p plan) {
 	}
 	for _, has := range here.Grays {
 		name := has.Version.Gray
-		if side.IsCopy(has.Version) && !slices.ContainsFunc(o.grays, func(s config.Step) bool { return s.Gray == name }) {
+		if side.IsCopy(has.Version) && !slices.Contains(o.grayNames, name) {
 			add(Gray, grayName(o.Key, name), config.Step{Delete: true, Gray: name, Rule: has.Rule}, "the source no longer has it")
 		}
 	}

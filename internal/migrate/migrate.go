@@ -26,10 +26,18 @@ type Source interface {
 
 	// describe connects, and says what the source is and what it cannot give.
 	describe(ctx context.Context) (name string, gaps []string, err error)
-	// grays returns the gray versions. A source that cannot list them asks for tags.
-	grays(ctx context.Context, e side.Entry, tags []string) ([]config.Step, error)
+	// grays returns the gray versions. A source that cannot list them asks for
+	// tags, each of which comes with its newest change if the history has one.
+	grays(ctx context.Context, e side.Entry, tags map[string]*side.Row) ([]grayVersion, error)
 	// copyRest copies what only this kind of source has.
 	copyRest(ctx context.Context, m *migration) error
+}
+
+// A grayVersion has only its name if it is unreadable.
+type grayVersion struct {
+	config.Step
+	// unreadable is why the source cannot tell what it serves under that name.
+	unreadable error
 }
 
 // Twins says which config is copied of a key that exists under both the
@@ -140,6 +148,13 @@ func (m *migration) settle(f Finding, err error) error {
 	defer m.mu.Unlock()
 	m.report.add(f)
 	return nil
+}
+
+// refuse records that one thing cannot be copied.
+func (m *migration) refuse(kind Kind, name string, why error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.report.add(Finding{Kind: kind, Name: name, Outcome: ops.Refused, Detail: why.Error()})
 }
 
 func (m *migration) notef(format string, args ...any) {

@@ -37,7 +37,7 @@ func TestEachVersionOfTheAPIIsOnlyRead(t *testing.T) {
 	sidetest.Call(t, old.URL(), "POST /v1/ns/instance", "serviceName", "web", "ip", "127.0.0.2", "port", "2", "enabled", "false", "namespaceId", "never-created",
 		"metadata", "preserved.heart.beat.timeout=600000,preserved.ip.delete.timeout=600000")
 
-	for _, version := range []string{"2.5.1", "3.0.3"} {
+	for _, version := range []string{"2.0.4", "2.5.1", "3.0.3", "3.2.0"} {
 		from := sidetest.AsNacos(t, old.URL(), version, func(r *http.Request) { assert.Equal(t, http.MethodGet, r.Method) })
 		options := migrate.Options{From: migrate.FromAPI(sidetest.Client(t, from)), To: sidetest.Client(t, nodetest.Start(t).URL()), History: 100}
 		for _, outcome := range []ops.ImportOutcome{ops.Copied, ops.Same} {
@@ -54,6 +54,53 @@ func TestEachVersionOfTheAPIIsOnlyRead(t *testing.T) {
 			require.Equal(t, &migrate.Comparison{Compared: 103, Mismatches: []migrate.Mismatch{}}, report.Comparison)
 		}
 	}
+}
+
+func TestWithoutV1AVersionForATagIsCopiedOrNamed(t *testing.T) {
+	t.Parallel()
+	old, fresh := nodetest.Start(t, sidetest.Open), nodetest.Start(t)
+	publish(t, old, "app", "main")
+	for _, tag := range []string{"once", "twice", "gone"} {
+		publish(t, old, "app", "first for "+tag, "tag", tag)
+	}
+	sidetest.Call(t, old.URL(), "DELETE /v1/cs/configs", "dataId", "app", "group", "G", "tag", "gone")
+	from := sidetest.Client(t, sidetest.AsNacos(t, old.URL(), "3.2.0", func(*http.Request) {}))
+	options := migrate.Options{From: migrate.FromAPI(from), To: sidetest.Client(t, fresh.URL()), History: 100}
+	report, err := migrate.Run(t.Context(), options)
+	require.NoError(t, err)
+	require.Equal(t, map[ops.ImportOutcome]int{ops.Copied: 2}, report.Counts[migrate.Gray])
+
+	// The history holds what an update replaced, and not what it wrote.
+	publish(t, old, "app", "second", "tag", "twice")
+	for _, options.DryRun = range []bool{true, false} {
+		report, err = migrate.Run(t.Context(), options)
+		require.NoError(t, err)
+		require.Equal(t, 1, report.Left())
+		require.Equal(t, []migrate.Finding{{
+			Kind: migrate.Gray, Name: "public/G/app (tag_twice)", Outcome: ops.Refused,
+			Detail: "Nacos 3.2.0 has no API that reads the version for a tag: only MySQL has its content",
+		}}, report.Findings)
+	}
+	for _, tag := range []string{"once", "twice"} {
+		require.Equal(t, "first for "+tag, sidetest.Call(t, fresh.URL(), "GET /v1/cs/configs", "dataId", "app", "group", "G", "tag", tag))
+	}
+}
+
+func TestANamespaceThatWasNeverCreatedIsCopiedOrReported(t *testing.T) {
+	t.Parallel()
+	old := nodetest.Start(t, sidetest.Open)
+	sidetest.Call(t, old.URL(), "POST /v1/ns/instance", "serviceName", "db", "ip", "127.0.0.2", "port", "1", "ephemeral", "false", "namespaceId", "never-created")
+	publish(t, old, "app", "one", "tenant", "never-created")
+	nacos := sidetest.AsNacos(t, old.URL(), "2.1.2", func(*http.Request) {})
+	run := func(from string) migrate.Report {
+		report, err := migrate.Run(t.Context(), migrate.Options{From: migrate.FromAPI(sidetest.Client(t, from)), To: sidetest.Client(t, nodetest.Start(t).URL())})
+		require.NoError(t, err)
+		return report
+	}
+	require.Equal(t, counts{migrate.Config: {ops.Copied: 1}, migrate.Instance: {ops.Copied: 1}}, run(nacos).Counts)
+	blind := run(sidetest.Without(t, nacos, "/service/names"))
+	require.Equal(t, 1, blind.Left())
+	require.Contains(t, blind.Findings[0].Detail, "namespaces that were never created cannot be found")
 }
 
 func TestAnotherSourceDoesNotReplaceWhatTheFirstBrought(t *testing.T) {

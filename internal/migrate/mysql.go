@@ -26,13 +26,17 @@ type database struct {
 	host   string
 	zone   *time.Location
 	tables []string
+	// columns are named as TABLE.COLUMN.
+	columns []string
 	// historyColumns are those of the history but for its content.
 	historyColumns string
+	serving        serving
 }
 
 // FromMySQL reads Nacos's database at mysql://USER@HOST:PORT/NAME. The parameter
 // tls=true turns TLS on, with roots if given, and loc names the time zone in which
-// Nacos writes. The user in the address goes before username.
+// Nacos writes. version is that of Nacos, for a database that does not show it.
+// The user in the address goes before username.
 func FromMySQL(address, username, password string, roots *tls.Config) (Source, error) {
 	// No error repeats the address, which may hold a password.
 	u, err := url.Parse(address)
@@ -55,8 +59,12 @@ func FromMySQL(address, username, password string, roots *tls.Config) (Source, e
 			if d.zone, err = time.LoadLocation(value); err != nil {
 				return nil, fmt.Errorf("loc: %w", err)
 			}
+		case name == "version":
+			if d.serving, err = servingOf(value); err != nil {
+				return nil, err
+			}
 		default:
-			return nil, fmt.Errorf("the address may have the parameters tls=true and loc=ZONE, not %q", name)
+			return nil, fmt.Errorf("the address may have the parameters tls=true, loc=ZONE and version=X.Y, not %q", name)
 		}
 	}
 	connector, err := mysql.NewConnector(c)
@@ -78,14 +86,21 @@ func (d *database) describe(ctx context.Context) (name string, gaps []string, er
 		if !slices.Contains(d.tables, r["t"]) {
 			d.tables = append(d.tables, r["t"])
 		}
-		if r["t"] == "his_config_info" && r["c"] == "publish_type" {
+		d.columns = append(d.columns, r["t"]+"."+r["c"])
+		if r["t"] == historyTable && r["c"] == "publish_type" {
 			d.historyColumns += ", publish_type"
 		}
 	})
-	if err == nil && !slices.Contains(d.tables, "config_info") {
+	if err == nil && !slices.Contains(d.tables, mainTable) {
 		err = errors.New("the database has no table config_info that this user may read: it is not Nacos's")
 	}
-	for _, table := range []string{"tenant_info", "config_tags_relation", "his_config_info", "users", "roles", "permissions"} {
+	if err == nil && !d.serving.given {
+		d.serving, err = d.inferServing(ctx)
+	}
+	if err == nil {
+		gaps, err = d.leftOver(ctx)
+	}
+	for _, table := range []string{"tenant_info", "config_tags_relation", historyTable, "users", "roles", "permissions"} {
 		if !slices.Contains(d.tables, table) {
 			gaps = append(gaps, "there is no table "+table+" that this user may read")
 		}
@@ -138,8 +153,12 @@ func (d *database) all(ctx context.Context, table, columns, rest string, args ..
 // of returns the rows that belong to one config. The collation may ignore case
 // and trailing spaces, which Nacos's own keys do not.
 func (d *database) of(ctx context.Context, e side.Entry, table, columns, rest string) ([]record, error) {
-	records, err := d.all(ctx, table, columns, "WHERE data_id = ? AND group_id = ? AND COALESCE(tenant_id, '') = ? "+rest, e.Key.DataID, e.Key.Group, e.Tenant())
-	return slices.DeleteFunc(records, func(r record) bool { return r.entry() != side.Entry{Key: e.Key, Blank: e.Blank} }), err
+	records, err := d.all(ctx, table, columns, "WHERE data_id = ? AND COALESCE(group_id, '') = ? AND COALESCE(tenant_id, '') IN (?, ?) "+rest,
+		e.Key.DataID, e.Key.Group, e.Tenant(), d.formerTenant(e, table))
+	return slices.DeleteFunc(records, func(r record) bool {
+		owner, served := d.owner(r, table)
+		return !served || owner != side.Entry{Key: e.Key, Blank: e.Blank}
+	}), err
 }
 
 func (r record) entry() side.Entry {
@@ -169,31 +188,26 @@ func (d *database) Namespaces(ctx context.Context) (all []config.Namespace, err 
 	return all, err
 }
 
-// grayTables are where gray versions are. From 2.5 on Nacos has the first, and
-// may still write the other two for older nodes.
-func grayTables() []string {
-	return []string{"config_info_gray", "config_info_beta", "config_info_tag"}
-}
-
 // Configs also lists the keys that have only gray versions or only a history.
 // It hashes the content itself, since scripts leave the md5 column stale.
 func (d *database) Configs(ctx context.Context, _ ...string) (all []side.Entry, err error) {
 	seen := map[side.Entry]bool{}
 	err = d.scan(ctx, "SELECT data_id, group_id, tenant_id, content FROM config_info", nil, func(r record) {
-		e := r.entry()
-		seen[e], e.MD5 = true, config.MD5([]byte(r["content"]))
-		all = append(all, e)
+		if e, served := d.owner(r, mainTable); served {
+			seen[e], e.MD5 = true, config.MD5([]byte(r["content"]))
+			all = append(all, e)
+		}
 	})
 	if err != nil {
 		return nil, err
 	}
-	for _, table := range append(grayTables(), "his_config_info") {
+	for _, table := range append(d.grayTables(), historyTable) {
 		records, err := d.all(ctx, table, "DISTINCT data_id, group_id, tenant_id", "")
 		if err != nil {
 			return nil, err
 		}
 		for _, r := range records {
-			if e := r.entry(); !seen[e] {
+			if e, served := d.owner(r, table); served && !seen[e] {
 				seen[e], all = true, append(all, e)
 			}
 		}
@@ -202,8 +216,14 @@ func (d *database) Configs(ctx context.Context, _ ...string) (all []side.Entry, 
 }
 
 func (d *database) Main(ctx context.Context, e side.Entry) (*config.Step, error) {
-	records, err := d.of(ctx, e, "config_info", "*", "")
+	records, err := d.of(ctx, e, mainTable, "*", "")
 	if len(records) == 0 || err != nil {
+		return nil, err
+	}
+	if e.Key.Group == "" {
+		return nil, errors.New("its group_id is NULL or empty, so no client can ask for it: give it a group in Nacos's database, or delete it")
+	}
+	if err := d.checkNotDeleted(ctx, e); err != nil {
 		return nil, err
 	}
 	step := d.step(records[0])
@@ -216,8 +236,8 @@ func (d *database) Main(ctx context.Context, e side.Entry) (*config.Step, error)
 	return &step, err
 }
 
-func (d *database) grays(ctx context.Context, e side.Entry, _ []string) (grays []config.Step, err error) {
-	for _, table := range grayTables() {
+func (d *database) grays(ctx context.Context, e side.Entry, _ map[string]*side.Row) (grays []grayVersion, err error) {
+	for _, table := range d.grayTables() {
 		records, err := d.of(ctx, e, table, "*", "ORDER BY id")
 		if err != nil {
 			return nil, err
@@ -225,13 +245,13 @@ func (d *database) grays(ctx context.Context, e side.Entry, _ []string) (grays [
 		for _, r := range records {
 			step, expression := d.step(r), cmp.Or(r["beta_ips"], r["tag_id"], side.GrayExpression(r["gray_rule"]))
 			switch step.Gray = r["gray_name"]; {
-			case table == "config_info_beta" || step.Gray == config.Beta:
+			case table == betaTable || step.Gray == config.Beta:
 				step.Gray, step.Rule.IPs = config.Beta, side.SplitList(expression)
-			case table == "config_info_tag" || step.Gray == config.TagGray(expression):
+			case table == tagTable || step.Gray == config.TagGray(expression):
 				step.Gray, step.Rule.Tag = config.TagGray(expression), expression
 			}
-			if !slices.ContainsFunc(grays, func(s config.Step) bool { return s.Gray == step.Gray }) {
-				grays = append(grays, step)
+			if !slices.ContainsFunc(grays, func(g grayVersion) bool { return g.Gray == step.Gray }) {
+				grays = append(grays, grayVersion{Step: step, unreadable: d.doubtGrays()})
 			}
 		}
 	}
@@ -239,7 +259,7 @@ func (d *database) grays(ctx context.Context, e side.Entry, _ []string) (grays [
 }
 
 func (d *database) History(ctx context.Context, e side.Entry, limit int) (rows []side.Row, err error) {
-	records, err := d.of(ctx, e, "his_config_info", d.historyColumns, fmt.Sprintf("ORDER BY nid DESC LIMIT %d", limit))
+	records, err := d.of(ctx, e, historyTable, d.historyColumns, fmt.Sprintf("ORDER BY nid DESC LIMIT %d", limit))
 	for _, r := range records {
 		step := d.step(r)
 		row := side.Row{Of: e, ID: r["nid"], Op: strings.TrimSpace(r["op_type"]), By: step.By, Time: step.Time}
@@ -252,7 +272,7 @@ func (d *database) History(ctx context.Context, e side.Entry, limit int) (rows [
 }
 
 func (d *database) Past(ctx context.Context, row side.Row) (*config.Step, error) {
-	records, err := d.all(ctx, "his_config_info", "*", "WHERE nid = ?", row.ID)
+	records, err := d.all(ctx, historyTable, "*", "WHERE nid = ?", row.ID)
 	if len(records) == 0 || err != nil {
 		return nil, err
 	}

@@ -20,13 +20,14 @@ const (
 	Instance   Kind = "instance"
 	Edit       Kind = "edit"
 	User       Kind = "user"
+	Password   Kind = "password"
 	Member     Kind = "role member"
 	Permission Kind = "permission"
 )
 
 // Kinds lists the kinds in the order in which they are copied.
 func Kinds() []Kind {
-	return []Kind{Namespace, Config, Gray, Past, Settings, Instance, Edit, User, Member, Permission}
+	return []Kind{Namespace, Config, Gray, Past, Settings, Instance, Edit, User, Password, Member, Permission}
 }
 
 // Finding is what became of one thing.

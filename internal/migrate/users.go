@@ -20,14 +20,15 @@ func (d *database) copyRest(ctx context.Context, m *migration) error {
 	members, errMembers := d.all(ctx, "roles", "*", "")
 	permissions, errPermissions := d.all(ctx, "permissions", "*", "")
 	existing, errRoles := side.API[[]auth.Role](ctx, m.To, "GET /roles", nil)
-	if err := cmp.Or(errUsers, errMembers, errPermissions, errRoles); err != nil {
+	namesakes, errNamesakes := side.API[[]auth.User](ctx, m.To, "GET /users", nil)
+	if err := cmp.Or(errUsers, errMembers, errPermissions, errRoles, errNamesakes); err != nil {
 		return fmt.Errorf("list users and roles: %w", err)
 	}
 	here := map[string]auth.Role{}
 	for _, role := range existing {
 		here[role.Name] = role
 	}
-	carried, err := m.copyUsers(ctx, users)
+	carried, err := m.copyUsers(ctx, users, namesakes)
 	if err != nil {
 		return err
 	}
@@ -38,9 +39,12 @@ func (d *database) copyRest(ctx context.Context, m *migration) error {
 }
 
 // copyUsers returns, for each name, whether Rollcall's user is the source's.
-func (m *migration) copyUsers(ctx context.Context, users []record) (map[string]bool, error) {
+func (m *migration) copyUsers(ctx context.Context, users []record, namesakes []auth.User) (map[string]bool, error) {
 	var mu sync.Mutex
 	carried := map[string]bool{}
+	if slices.ContainsFunc(users, func(r record) bool { return auth.FromLDAP(r["username"]) }) {
+		m.notef("users of an LDAP server (LDAP_NAME) keep their roles but have no password, so they cannot log in until they are given one")
+	}
 	return carried, m.stage(ctx, "users", len(users), func(ctx context.Context, i int) (err error) {
 		user := ops.ImportedUser{Name: users[i]["username"], PasswordHash: users[i]["password"], DryRun: m.DryRun}
 		f := Finding{Kind: User, Name: user.Name}
@@ -58,9 +62,27 @@ func (m *migration) copyUsers(ctx context.Context, users []record) (map[string]b
 			return nil
 		case f.Outcome == ops.Different:
 			f.Detail = "Rollcall has a user of that name with another password, which is never replaced"
+		case f.Outcome == ops.Replaced:
+			f.Detail = "it had no password in Rollcall, and now has the one it has in Nacos"
+		case f.Outcome == ops.NoPassword:
+			f.Outcome = ops.Copied
+			if slices.ContainsFunc(namesakes, func(u auth.User) bool { return u.Name == user.Name }) {
+				f.Outcome = ops.Same
+			}
+			m.leaveOutPassword(user.Name)
 		}
 		return m.settle(f, err)
 	})
+}
+
+// leaveOutPassword reports a user who could log in to Nacos and cannot to Rollcall.
+func (m *migration) leaveOutPassword(user string) {
+	switch {
+	case user == auth.FirstAdmin:
+		m.notef("the administrator %s has a well-known password in Nacos, and gets a new one when Rollcall first demands logins", user)
+	case !auth.FromLDAP(user):
+		m.refuse(Password, user, errors.New("it is well known, so the user cannot log in: change it in Nacos and run again, or set one in Rollcall"))
+	}
 }
 
 func (m *migration) copyMembers(ctx context.Context, members []record, carried map[string]bool, here map[string]auth.Role) error {

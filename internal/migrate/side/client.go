@@ -155,6 +155,12 @@ func Status(err error) int {
 	return 0
 }
 
+// lacksRoute reports whether a refusal is one of Nacos's for an API that it does not have.
+func lacksRoute(err error) bool {
+	status := Status(err)
+	return status == http.StatusNotFound || status == http.StatusGone || status == http.StatusNotImplemented
+}
+
 // send makes one call with the side's credentials. It logs in again once if a
 // token is refused, as after a restart with a new key.
 func (c *Client) send(ctx context.Context, req request) (answer, error) {

@@ -202,19 +202,27 @@ func (c *Client) Beta(ctx context.Context, e Entry) (*config.Step, error) {
 	return &step, err
 }
 
-// Tagged returns the version of a config for a tag, or nil.
+// ErrTagHidden means that the server may have a version for a tag, but does not give it out.
+var ErrTagHidden = errors.New("only MySQL has its content")
+
+// Tagged returns the version of a config for a tag, without its name and rule, or nil.
 func (c *Client) Tagged(ctx context.Context, e Entry, tag string) (*config.Step, error) {
+	server, err := c.Server(ctx)
+	if err != nil {
+		return nil, err
+	}
 	got, err := c.send(ctx, request{route: "GET /v1/cs/configs", params: e.params("tag", tag)})
-	switch {
-	case Status(err) == http.StatusNotFound:
+	switch status := Status(err); {
+	case status == http.StatusNotFound && (!server.v3() || strings.Contains(err.Error(), "config data not exist")):
 		return nil, nil
+	case lacksRoute(err): // Only v1 takes a tag, and Nacos 3.2 has no v1.
+		return nil, fmt.Errorf("%s has no API that reads the version for a tag: %w", server.Name, ErrTagHidden)
 	case err != nil:
 		return nil, err
 	case got.header.Get("isBeta") != "":
-		return nil, fmt.Errorf("the version for the tag %q is hidden, since this machine is in the config's beta", tag)
+		return nil, fmt.Errorf("this machine is in the config's beta, which hides the version for a tag: %w", ErrTagHidden)
 	}
 	step, err := configRow{Content: string(got.body), MD5: got.header.Get("Content-MD5"), EncryptedDataKey: got.header.Get("Encrypted-Data-Key")}.step()
-	step.Gray, step.Rule.Tag = config.TagGray(tag), tag
 	return &step, err
 }
 

@@ -30,6 +30,8 @@ type Snapshot struct {
 	Services []ops.RegisteredService
 	// Unread are the namespaces that could not be listed, and why.
 	Unread map[string]error
+	// Unlisted, unless nil, is why there may be further namespaces with services.
+	Unlisted error
 	// read are the namespaces that were listed, or nil for all.
 	read map[string]bool
 }
@@ -85,9 +87,10 @@ func (c *Client) Snapshot(ctx context.Context, also ...string) (Snapshot, error)
 	if err := c.relistNamespaces(ctx); err != nil {
 		return Snapshot{}, err
 	}
-	namespaces := slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.catalog.namespaces, also, c.catalog.explorer.namespaces(ctx, c, server)))))
+	used, unlisted := c.catalog.explorer.namespaces(ctx, c, server)
+	namespaces := slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.catalog.namespaces, also, used))))
 	namespaces = append(slices.DeleteFunc(namespaces, func(id string) bool { return id == registry.DefaultNamespace }), registry.DefaultNamespace)
-	snapshot, kinds := Snapshot{Unread: map[string]error{}, read: map[string]bool{}}, map[placed]bool{}
+	snapshot, kinds := Snapshot{Unread: map[string]error{}, Unlisted: unlisted, read: map[string]bool{}}, map[placed]bool{}
 	for _, namespace := range namespaces {
 		services, err := c.servicesOf(ctx, server, namespace, kinds)
 		switch {

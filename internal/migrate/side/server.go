@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 	"time"
@@ -105,7 +104,7 @@ func (c *Client) authorization(ctx context.Context, root, refused string) (strin
 func (c *Client) logIn(ctx context.Context, root string) error {
 	req := request{route: "POST /v1/auth/users/login", params: params("username", c.opts.Username, "password", c.opts.Password)}
 	got, err := c.sendAs(ctx, root, "", req)
-	if status := Status(err); status == http.StatusNotFound || status == http.StatusGone || status == http.StatusNotImplemented {
+	if lacksRoute(err) {
 		req.route = "POST /v3/auth/user/login"
 		got, err = c.sendAs(ctx, root, "", req)
 	}

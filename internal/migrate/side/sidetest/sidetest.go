@@ -2,6 +2,8 @@
 package sidetest
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/migrate/side"
@@ -34,20 +37,53 @@ func AsNacos(t testing.TB, rollcall, version string, see func(*http.Request)) st
 	target, err := url.Parse(rollcall)
 	require.NoError(t, err)
 	proxy, v3 := httputil.NewSingleHostReverseProxy(target), strings.HasPrefix(version, "3.")
+	// Nacos lists its clients from 2.2 on, and has no v1 from 3.2 on.
+	listsClients, keepsV1 := version >= "2.2", version < "3.2"
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		path, query := strings.TrimPrefix(r.URL.Path, "/nacos"), r.URL.Query()
 		// Of v1's configs, Nacos 3 keeps only what SDKs use.
-		kept := path == "/v1/cs/configs" && !query.Has("search") && !query.Has("show") && !query.Has("beta")
+		kept := keepsV1 && path == "/v1/cs/configs" && !query.Has("search") && !query.Has("show") && !query.Has("beta")
 		switch see(r); {
+		case !keepsV1 && strings.HasPrefix(path, "/v1/"), !listsClients && strings.HasPrefix(path, "/v2/ns/client"):
+			http.NotFound(w, r)
 		case strings.HasPrefix(path, "/api/") || strings.HasPrefix(path, "/v3/") != v3 && !kept:
 			w.WriteHeader(http.StatusGone)
 		case strings.HasSuffix(path, "/state"):
 			fmt.Fprintf(w, `{"version":%q}`, version)
+		case path == "/v1/ns/service/names":
+			searchServices(t, w, rollcall)
 		case !v3 && path == "/v1/cs/configs" && query.Get("tenant") == "public": // That is another namespace than "" there.
 			fmt.Fprint(w, `{"totalCount":0,"pageItems":[]}`)
 		default:
 			proxy.ServeHTTP(w, r)
 		}
+	}))
+	t.Cleanup(front.Close)
+	return front.URL
+}
+
+// searchServices answers a search of all namespaces that matches nothing.
+func searchServices(t testing.TB, w io.Writer, rollcall string) {
+	snapshot, err := Client(t, rollcall).Snapshot(t.Context())
+	found := map[string][]string{}
+	for _, service := range snapshot.Services {
+		found[service.Key.Namespace] = []string{}
+	}
+	assert.NoError(t, cmp.Or(err, json.NewEncoder(w).Encode(map[string]any{"services": found, "count": 0})))
+}
+
+// Without returns the URL of a front that lacks the paths which contain part.
+func Without(t testing.TB, address, part string) string {
+	t.Helper()
+	target, err := url.Parse(address)
+	require.NoError(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.URL.Path, part) {
+			http.Error(w, "not passed on", http.StatusNotImplemented)
+			return
+		}
+		proxy.ServeHTTP(w, r)
 	}))
 	t.Cleanup(front.Close)
 	return front.URL
