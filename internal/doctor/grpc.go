@@ -34,12 +34,7 @@ func (v *visit) tryGRPC(ctx context.Context, address string) error {
 		return fmt.Errorf("is not reachable: 2.x and 3.x SDKs need it, so open it or forward it as plain TCP (%w)", err)
 	}
 	_ = socket.Close()
-	transport := insecure.NewCredentials()
-	if v.URL.Scheme == "https" {
-		transport = credentials.NewTLS(v.TLS)
-	}
-	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(transport), grpc.WithNoProxy(),
-		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(wire.Codec{})))
+	conn, err := v.openGRPC(address)
 	if err != nil {
 		return err
 	}
@@ -55,6 +50,9 @@ func (v *visit) tryGRPC(ctx context.Context, address string) error {
 	if err := v.setUp(ctx, conn); err != nil {
 		return fmt.Errorf("answers single calls but takes no connection: the node is not ready, or a proxy spreads one connection's calls (%w)", err)
 	}
+	if err := v.setUpMore(ctx, address); err != nil {
+		return fmt.Errorf("takes one connection but not several at once: a proxy mixes them, so forward it as plain TCP (%w)", err)
+	}
 	if !v.admitted {
 		return nil
 	}
@@ -65,6 +63,32 @@ func (v *visit) tryGRPC(ctx context.Context, address string) error {
 		return fmt.Errorf("refuses the login that the HTTP port took, so it may lead to another cluster (%w)", err)
 	case err != nil:
 		return fmt.Errorf("does not list services (%w)", err)
+	}
+	return nil
+}
+
+func (v *visit) openGRPC(address string) (*grpc.ClientConn, error) {
+	transport := insecure.NewCredentials()
+	if v.URL.Scheme == "https" {
+		transport = credentials.NewTLS(v.TLS)
+	}
+	return grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(transport), grpc.WithNoProxy(),
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(wire.Codec{})))
+}
+
+// setUpMore holds several connections at once, since a proxy may mix only those
+// that meet on one of its threads.
+func (v *visit) setUpMore(ctx context.Context, address string) error {
+	const more = 8
+	for range more {
+		conn, err := v.openGRPC(address)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		if err := v.setUp(ctx, conn); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -53,6 +53,7 @@ type conn struct {
 	heard   atomic.Bool // There was a sign of life since the last sweep.
 	probing atomic.Bool
 	judged  verdict // Only the sweep uses it.
+	sharing sharing
 
 	// open writes these, but for client.ConnID and client.Remote, and then closes ready.
 	ready  chan struct{}

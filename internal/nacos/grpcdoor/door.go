@@ -13,8 +13,10 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/clock"
@@ -71,6 +73,8 @@ type Door struct {
 	metrics   metrics
 	refusals  *nacos.RefusalLog
 	clients   atomic.Int64 // The connections that are set up.
+	// These pace what is logged about proxies.
+	sharedLog, strayLog rate.Sometimes
 
 	mu       sync.Mutex
 	conns    map[*conn]struct{} // Every open socket, whether set up or not.
@@ -83,6 +87,7 @@ type Door struct {
 func New(opts Options) *Door {
 	opts.MaxConnections = cmp.Or(opts.MaxConnections, DefaultMaxConnections)
 	d := &Door{opts: opts, conns: map[*conn]struct{}{}, metrics: newMetrics(opts.Metrics), refusals: nacos.NewRefusalLog(opts.Logger)}
+	d.sharedLog.Interval, d.strayLog.Interval = time.Minute, time.Minute
 	d.routes = d.metrics.instrument(Routes())
 	largest := escapedSize*opts.Ops.Configs.Limits().ContentBytes + envelopeSize
 	d.transport = transport.Options{

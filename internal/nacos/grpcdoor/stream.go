@@ -20,7 +20,8 @@ func (c *conn) Opened(stream *transport.Stream) {
 	defer c.mu.Unlock()
 	switch {
 	case c.stream != nil:
-		stream.Fail(codes.FailedPrecondition, "a connection has only one stream")
+		c.markShared()
+		stream.Fail(codes.FailedPrecondition, errShared.message)
 	case c.state() == ended:
 		stream.Fail(codes.Unavailable, shed.advice)
 	default:
@@ -69,6 +70,9 @@ func (c *conn) readSetup(message []byte) error {
 	var setup wire.ConnectionSetupRequest
 	if err := wire.Unmarshal(p.Body, &setup); err != nil {
 		return fmt.Errorf("unreadable connection setup: %w", err)
+	}
+	if !c.fromOneClient(p.ClientIP) {
+		return errShared
 	}
 	return c.open(p.ClientIP, setup)
 }

@@ -106,6 +106,11 @@ func (c *conn) Call(ctx context.Context, stream *transport.Stream, message []byt
 	if request.Type == wire.TypeServerCheck {
 		stream.SetHeader(wire.RollcallHeader, "1")
 	}
+	if !c.fromOneClient(request.ClientIP) {
+		c.door.metrics.failures.WithLabelValues("other", "protocol").Inc()
+		stream.Reply(errorResponse(errShared).Encode())
+		return
+	}
 	if request.prompt() {
 		stream.Reply(c.door.answer(ctx, request).Encode())
 		return
@@ -188,6 +193,7 @@ func (c *conn) awaitSetup(ctx context.Context) bool {
 		case <-c.done:
 		case <-ctx.Done():
 		case <-time.After(setupWait):
+			c.noteStray()
 		}
 	}
 	return c.state() == live

@@ -114,6 +114,15 @@ func Open(addr string, opts Options) (*Conn, error) {
 	return c, nil
 }
 
+// Share returns a further client on the same TCP connection, as a proxy makes
+// one. It has not done the handshake, and ends with c.
+func (c *Conn) Share(clientIP string) *Conn {
+	other := &Conn{opts: c.opts, channel: c.channel}
+	other.opts.ClientIP = clientIP
+	other.life, other.end = context.WithCancelCause(c.life)
+	return other
+}
+
 // Setup does the handshake on a connection from Open.
 func (c *Conn) Setup(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() { c.end(ctx.Err()) })()
