@@ -25,13 +25,25 @@ const (
 	finishTime = time.Second
 )
 
+// headAsGet keeps every door from telling the two apart. The server goes by the
+// request that it read, and so still leaves out the body.
+func headAsGet(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodHead {
+			r = r.Clone(r.Context())
+			r.Method = http.MethodGet
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
 func (n *Node) wireHTTP() error {
 	// The API's schemas take megabytes, which a node that only SDKs talk to is spared.
 	ownAPI := sync.OnceValue(func() *api.Server { return api.New(&n.ops, n.settings.TrustedProxies) })
 	n.mux.Handle(api.Prefix+"/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { ownAPI().ServeHTTP(w, r) }))
 	requests, cutShort := context.WithCancel(context.Background())
 	server := &http.Server{
-		Handler: n.guardOpenMode(limit.Bodies(n.mux, int64(n.settings.MaxUploadMemory), n.refusals)),
+		Handler: headAsGet(n.guardOpenMode(limit.Bodies(n.mux, int64(n.settings.MaxUploadMemory), n.refusals))),
 		// ReadTimeout does not bound the answer: net/http lifts it once the body is read.
 		ReadHeaderTimeout: n.settings.HeaderTimeout, ReadTimeout: n.settings.BodyTimeout, IdleTimeout: n.settings.IdleTimeout,
 		WriteTimeout: answerTimeout, MaxHeaderBytes: maxHeaderBytes,

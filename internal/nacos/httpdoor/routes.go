@@ -44,7 +44,7 @@ func Routes() []Route {
 // Roots returns patterns for http.ServeMux that cover all routes, and leave the
 // rest of the context path to others.
 func Roots() []string {
-	return []string{"/v1/", "/v2/", "/v3/", "/prometheus", "/prometheus/", "/actuator/health", "/serverlist"}
+	return []string{"/v1/", "/v2/", "/v3/", "/prometheus", "/prometheus/", "/actuator/health", "/actuator/health/", "/serverlist"}
 }
 
 func instanceRoutes() []Route {
@@ -151,7 +151,8 @@ func serverRoutes() []Route {
 		route(nacos.Open, readiness, "GET",
 			"/v1/console/health/readiness", "/v2/console/health/readiness", "/v3/console/health/readiness", "/v3/admin/core/state/readiness",
 			"/v3/admin/core/ops/readiness"), // Where the maintainer SDK 3.0.3 asks.
-		route(nacos.Open, status, "GET", append(metrics, "/actuator/health")...),
+		route(nacos.Open, status, "GET", append(metrics, "/actuator/health", "/actuator/health/readiness")...),
+		route(nacos.Open, alive, "GET", "/actuator/health/liveness"),
 		route(nacos.Login, namingMetrics, "GET", nacos.Each(metrics, func(path string) string { return path + "?onlyStatus=false" })...),
 		route(nacos.Open, statusWord, "GET", "/v1/cs/health", "/v2/core/cluster/node/self/health"),
 		route(nacos.Open, switches, "GET", switchPaths...),

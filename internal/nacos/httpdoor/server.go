@@ -32,6 +32,9 @@ func status(r *request) (any, error) {
 	return object{"status": "UP"}, nil
 }
 
+// alive is liveness in Spring's words.
+func alive(*request) (any, error) { return object{"status": "UP"}, nil }
+
 func statusWord(r *request) (any, error) {
 	if !r.door.opts.Ready() {
 		return "DOWN:" + notReady, nil
