@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"log/slog"
+	"os"
 	"sync"
 
 	"github.com/rollcall-registry/rollcall/internal/node"
@@ -31,7 +32,9 @@ func (c *serveCmd) Run(ctx context.Context, t *terminal) (err error) {
 	if c.LogFormat == "json" {
 		handler = slog.NewJSONHandler(t.err, options)
 	}
-	n, err := node.Start(c.Settings, slog.New(handler))
+	log := slog.New(handler)
+	warnOfNacosVariables(log, os.Environ())
+	n, err := node.Start(c.Settings, log)
 	if err != nil {
 		return err
 	}
