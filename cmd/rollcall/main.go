@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	_ "time/tzdata" // The image has no time zones, and neither has Windows.
 
 	"github.com/rollcall-registry/rollcall/internal/cli"
 )

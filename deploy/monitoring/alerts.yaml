@@ -1,14 +1,30 @@
-# Prometheus alert rules for Rollcall. They take one scrape job for each cluster,
-# with "rollcall" in its name. docs/monitoring.md describes them.
+# Prometheus alert rules for Rollcall. They take one scrape job for each cluster.
+# docs/monitoring.md describes them.
 groups:
   - name: rollcall-cluster
     rules:
       - alert: RollcallNodeDown
-        expr: up{job=~".*rollcall.*"} == 0 or rollcall_ready == 0
+        # A target that does not answer is known as a node by what it answered before.
+        expr: (up == 0 and on (job, instance) last_over_time(rollcall_ready[1d])) or rollcall_ready == 0
         for: 2m
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} is down or not ready. Read its log."
+      - alert: RollcallNodeUnmonitored
+        # A deleted pod is no target at all, so it has no up.
+        expr: count by (job) (rollcall_ready) < max by (job) (rollcall_cluster_members)
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Only {{ $value }} of the nodes of {{ $labels.job }} are scraped. The others are gone, or are not among the targets."
+      - alert: RollcallAbsent
+        expr: >-
+          (group by (job) (last_over_time(rollcall_ready[1d])) unless on (job) rollcall_ready)
+          or absent_over_time(rollcall_ready[1d])
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "No node of {{ or $labels.job `Rollcall` }} is scraped. The cluster is down, or the scrape job or its login is wrong."
       - alert: RollcallNoLeader
         expr: rollcall_cluster_has_leader == 0
         for: 1m

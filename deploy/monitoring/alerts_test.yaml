@@ -2,12 +2,37 @@
 # Each case gives a time at which its alert must be quiet, and one at which it must fire.
 rule_files: [alerts.yaml]
 tests:
+  # The job also has a target that is no node.
   - interval: 1m
     input_series:
-      - { series: 'up{job="rollcall",instance="a"}', values: 1x9 0x20 }
+      - { series: 'up{job="kubernetes-pods",instance="a"}', values: 1x9 0x20 }
+      - { series: 'rollcall_ready{job="kubernetes-pods",instance="a"}', values: 1x9 stale }
+      - { series: 'up{job="kubernetes-pods",instance="shop"}', values: 0x30 }
     promql_expr_test:
       - { eval_time: 11m, expr: 'count(ALERTS{alertname="RollcallNodeDown",alertstate="firing"})', exp_samples: [] }
       - { eval_time: 13m, expr: 'count(ALERTS{alertname="RollcallNodeDown",alertstate="firing"})', exp_samples: [{ value: 1 }] }
+  - interval: 1m
+    input_series:
+      - { series: 'rollcall_ready{job="registry",instance="a"}', values: 1x30 }
+      - { series: 'rollcall_ready{job="registry",instance="b"}', values: 1x9 stale }
+      - { series: 'rollcall_cluster_members{job="registry",instance="a"}', values: 2x30 }
+    promql_expr_test:
+      - { eval_time: 14m, expr: 'count(ALERTS{alertname="RollcallNodeUnmonitored",alertstate="firing"})', exp_samples: [] }
+      - { eval_time: 16m, expr: 'count(ALERTS{alertname="RollcallNodeUnmonitored",alertstate="firing"})', exp_samples: [{ value: 1 }] }
+  # One cluster of two vanishes; none was ever scraped.
+  - interval: 1m
+    input_series:
+      - { series: 'rollcall_ready{job="registry",instance="a"}', values: 1x9 stale }
+      - { series: 'rollcall_ready{job="staging",instance="b"}', values: 1x30 }
+    promql_expr_test:
+      - { eval_time: 11m, expr: 'count(ALERTS{alertname="RollcallAbsent",alertstate="firing"})', exp_samples: [] }
+      - { eval_time: 13m, expr: 'count(ALERTS{alertname="RollcallAbsent",alertstate="firing"})', exp_samples: [{ value: 1 }] }
+  - interval: 1m
+    input_series:
+      - { series: 'up{job="registry",instance="a"}', values: 0x30 }
+    promql_expr_test:
+      - { eval_time: 1m, expr: 'count(ALERTS{alertname="RollcallAbsent",alertstate="firing"})', exp_samples: [] }
+      - { eval_time: 3m, expr: 'count(ALERTS{alertname="RollcallAbsent",alertstate="firing"})', exp_samples: [{ value: 1 }] }
   - interval: 1m
     input_series:
       - { series: 'up{job="rollcall",instance="a"}', values: 1x30 }

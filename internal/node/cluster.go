@@ -13,11 +13,12 @@ const handOverTimeout = 5 * time.Second
 
 // ClusterSettings say how a node finds the others.
 type ClusterSettings struct {
-	Peers         []string `placeholder:"HOST:PORT" help:"HTTP address of every founding node, this one included. Needs ROLLCALL_CLUSTER_SECRET."`
-	Advertise     string   `placeholder:"HOST:PORT" help:"This node's HTTP address as the others reach it (default: its entry in --peers)."`
-	PeerListen    string   `placeholder:"HOST:PORT" help:"Address for other nodes (default: the HTTP port plus 1001)."`
-	NonVoter      bool     `help:"Carry clients without voting."`
-	ClusterSecret string   `kong:"-"`
+	Peers          []string `placeholder:"HOST:PORT" help:"HTTP address of every founding node, this one included. Needs ROLLCALL_CLUSTER_SECRET."`
+	Advertise      string   `placeholder:"HOST:PORT" help:"This node's HTTP address as the others reach it (default: its entry in --peers)."`
+	PeerListen     string   `placeholder:"HOST:PORT" help:"Address for other nodes (default: the HTTP port plus 1001)."`
+	NonVoter       bool     `help:"Carry clients without voting."`
+	StatefulSetPod string   `name:"statefulset-pod" placeholder:"NAME" help:"This node's pod in a Kubernetes StatefulSet. The node leaves the cluster when it is stopped by a scale-down."`
+	ClusterSecret  string   `kong:"-"`
 }
 
 func (n *Node) openCluster() (err error) {
@@ -52,7 +53,7 @@ func (n *Node) wireCluster() error {
 		case <-ctx.Done():
 		}
 	})
-	return nil
+	return n.leaveOnScaleDown()
 }
 
 // workload implements cluster.Workload.

@@ -28,7 +28,7 @@ func startAPIServer(t *testing.T) string {
 	run(t, dir, "openssl", "genrsa", "-out", "key.pem", "2048")
 	write(t, filepath.Join(dir, "tokens"), token+",admin,1,system:masters\n")
 	start("kube-apiserver", "--etcd-servers", etcd, "--bind-address", ip, "--advertise-address", ip, "--endpoint-reconciler-type", "none",
-		"--cert-dir", ".", "--token-auth-file", "tokens", "--service-account-issuer", "test",
+		"--authorization-mode", "RBAC", "--cert-dir", ".", "--token-auth-file", "tokens", "--service-account-issuer", "test",
 		"--service-account-key-file", "key.pem", "--service-account-signing-key-file", "key.pem")
 	config := filepath.Join(dir, "kubeconfig")
 	write(t, config, fmt.Sprintf(`{apiVersion: v1, kind: Config, current-context: c,
@@ -49,6 +49,11 @@ func TestTheChartOnARealAPIServer(t *testing.T) {
 	do(append([]string{"helm", "install", "rollcall"}, chartFlags("replicas=3")...)...)
 	first := secret()
 	require.Contains(t, first, "cluster-secret")
+
+	// A pod may read the scale, and no more.
+	const asPod = "--as=system:serviceaccount:infra:rollcall"
+	require.Contains(t, do("kubectl", asPod, "get", "--raw", "/apis/apps/v1/namespaces/infra/statefulsets/rollcall/scale"), `"spec":{"replicas":3}`)
+	require.Error(t, exec.Command("kubectl", asPod, "get", "secret", "rollcall").Run())
 
 	// The restore of docs/install.md.
 	do("kubectl", "scale", "statefulset", "rollcall", "--replicas", "0")

@@ -127,3 +127,12 @@ func TestTheImagesCommandAndHealthCheck(t *testing.T) {
 	c.await("", "", check...)
 	require.Zero(t, c.Terminate())
 }
+
+func TestTheImageKnowsTimeZones(t *testing.T) {
+	t.Parallel()
+	c := newContainer(t, "east")
+	c.env = append(c.env, "TZ=Asia/Shanghai")
+	startAll(c)
+	c.await("", "", "doctor", "--only-ready")
+	require.Contains(t, c.log.String(), "+08:00")
+}

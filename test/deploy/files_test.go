@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -66,6 +67,14 @@ func TestTheSystemdUnit(t *testing.T) {
 	startAll(c)
 	c.awaitBackup()
 	require.Zero(t, c.Terminate())
+
+	// Go ends a process on this signal as it does on a panic, and with the code of wrong settings.
+	startAll(c)
+	c.await("", "", "doctor", "--only-ready")
+	c.Signal(syscall.SIGABRT)
+	require.NotRegexp(t, `(?m)^(RestartPreventExitStatus|SuccessExitStatus)=.*\b`+strconv.Itoa(c.Wait())+`\b`, unit)
+	require.Equal(t, []string{"always"}, setting("Restart"))
+	require.Equal(t, []string{"0"}, setting("StartLimitIntervalSec"))
 }
 
 func TestAlertRules(t *testing.T) {

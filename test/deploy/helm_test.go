@@ -17,7 +17,7 @@ import (
 )
 
 // everyOption turns on each part of the chart that is off by default.
-const everyOption = "existingSecret=mine,tlsSecret=tls,publicMetrics=true,service.type=NodePort,service.port=80,replicas=5," +
+const everyOption = "withoutRBAC=true,existingSecret=mine,tlsSecret=tls,publicMetrics=true,service.type=NodePort,service.port=80,replicas=5," +
 	"storage.className=fast,priorityClassName=high,nodeSelector.disk=ssd,podAnnotations.a=b,service.annotations.a=b," +
 	"extraArgs={--log-format=json},extraEnv[0].name=A,extraEnv[0].value=b,imagePullSecrets[0].name=pull,tolerations[0].operator=Exists"
 
@@ -43,7 +43,8 @@ type object struct {
 					Env  []struct {
 						Name      string
 						ValueFrom struct {
-							Secret struct{ Name, Key string } `yaml:"secretKeyRef"`
+							Secret    struct{ Name, Key string } `yaml:"secretKeyRef"`
+							ConfigMap struct{ Name, Key string } `yaml:"configMapKeyRef"`
 						} `yaml:"valueFrom"`
 					}
 					Liveness  probe `yaml:"livenessProbe"`
@@ -54,6 +55,8 @@ type object struct {
 	}
 	Kind     string
 	Metadata struct{ Name string }
+	// text is the whole object.
+	text string
 }
 
 // A rendering holds a chart's objects by kind and name.
@@ -68,12 +71,16 @@ func render(t *testing.T, values string) rendering {
 	documents := yaml.NewDecoder(strings.NewReader(run(t, "", append([]string{"helm", "template", "rollcall"}, chartFlags(values)...)...)))
 	objects := rendering{}
 	for {
-		var o object
-		err := documents.Decode(&o)
+		var document yaml.Node
+		err := documents.Decode(&document)
 		if errors.Is(err, io.EOF) {
 			return objects
 		}
 		require.NoError(t, err)
+		text, err := yaml.Marshal(&document)
+		require.NoError(t, err)
+		o := object{text: string(text)}
+		require.NoError(t, document.Decode(&o))
 		objects[o.Kind+"/"+o.Metadata.Name] = o
 	}
 }
@@ -86,18 +93,32 @@ func (r rendering) secret(t *testing.T, name, key string) string {
 
 // pods does the StatefulSet's part.
 func (r rendering) pods(t *testing.T) (pods []*container) {
-	set := r["StatefulSet/rollcall"].Spec
-	for i := range set.Replicas {
-		name := fmt.Sprint("rollcall-", i)
-		c := newContainer(t, name+"."+set.ServiceName+".infra.svc.cluster.local")
-		c.args = r.args(name)
-		for _, variable := range set.Template.Spec.Containers[0].Env {
-			from := variable.ValueFrom.Secret
-			c.env = append(c.env, variable.Name+"="+cmp.Or(r.secret(t, from.Name, from.Key), name))
-		}
-		pods = append(pods, c)
+	for i := range r["StatefulSet/rollcall"].Spec.Replicas {
+		pods = append(pods, r.pod(t, i))
 	}
 	return pods
+}
+
+func (r rendering) pod(t *testing.T, i int) *container {
+	name := fmt.Sprint("rollcall-", i)
+	c := newContainer(t, name+"."+r["StatefulSet/rollcall"].Spec.ServiceName+".infra.svc.cluster.local")
+	c.args, c.env = r.args(name), r.env(t, i)
+	return c
+}
+
+// env is what a pod gets when it starts. A variable that is no Secret's or ConfigMap's is its name.
+func (r rendering) env(t *testing.T, i int) []string {
+	env := strings.Fields(instruction(t, "ENV"))
+	for _, variable := range r["StatefulSet/rollcall"].Spec.Template.Spec.Containers[0].Env {
+		secret, plain := variable.ValueFrom.Secret, variable.ValueFrom.ConfigMap
+		env = append(env, variable.Name+"="+cmp.Or(r.secret(t, secret.Name, secret.Key), r["ConfigMap/"+plain.Name].Data[plain.Key], fmt.Sprint("rollcall-", i)))
+	}
+	return env
+}
+
+func (r rendering) podTemplate() string {
+	_, template, _ := strings.Cut(r["StatefulSet/rollcall"].text, "template:")
+	return template
 }
 
 func (r rendering) args(pod string) (args []string) {
@@ -126,6 +147,7 @@ func TestTheChartPairsItsPorts(t *testing.T) {
 	require.Equal(t, "[{1080 31848} {80 30848}]", fmt.Sprint(ports))
 	require.Equal(t, 1, chart["PodDisruptionBudget/rollcall"].Spec.MaxUnavailable)
 	require.NotContains(t, chart, "Secret/rollcall")
+	require.NotContains(t, chart, "Role/rollcall")
 }
 
 func TestTheChartsPodsFormAClusterMoveAndRestore(t *testing.T) {

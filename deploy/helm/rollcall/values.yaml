@@ -3,8 +3,11 @@ image: ""
 imagePullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# Three or five. After lowering it, run `rollcall cluster remove` for each node that went.
+# Three or five. Changing it restarts no pod, and those that go leave the cluster first.
 replicas: 3
+# For those who may not make a Role. Pods then cannot tell a scale-down from a restart,
+# so run `rollcall cluster remove` for each before lowering replicas.
+withoutRBAC: false
 clusterDomain: cluster.local
 
 # on, observe or off.

@@ -25,7 +25,11 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
+      {{- if .Values.withoutRBAC }}
       automountServiceAccountToken: false
+      {{- else }}
+      serviceAccountName: {{ include "rollcall.name" . }}
+      {{- end }}
       # They would set ROLLCALL_* variables, which are flags.
       enableServiceLinks: false
       terminationGracePeriodSeconds: 45
@@ -60,7 +64,6 @@ spec:
             - serve
             - --listen=0.0.0.0:8848
             - --advertise=$(POD_NAME).{{ include "rollcall.domain" . }}:8848
-            - --peers={{ include "rollcall.peers" . }}
             - --data-dir=/var/lib/rollcall/{{ .Values.storage.directory }}
             - --auth={{ .Values.auth }}
             {{- if .Values.backups.enabled }}
@@ -82,6 +85,14 @@ spec:
             - name: POD_NAME
               valueFrom:
                 fieldRef: { fieldPath: metadata.name }
+            {{- if not .Values.withoutRBAC }}
+            - name: ROLLCALL_STATEFULSET_POD
+              valueFrom:
+                fieldRef: { fieldPath: metadata.name }
+            {{- end }}
+            - name: ROLLCALL_PEERS
+              valueFrom:
+                configMapKeyRef: { name: {{ include "rollcall.name" . }}-peers, key: peers }
             - name: ROLLCALL_CLUSTER_SECRET
               valueFrom:
                 secretKeyRef: { name: {{ include "rollcall.secret" . | quote }}, key: cluster-secret }
