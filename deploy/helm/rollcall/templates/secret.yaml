@@ -9,6 +9,8 @@ metadata:
   annotations:
     # The volumes outlive an uninstall, and the password must stay with their data.
     helm.sh/resource-policy: keep
+# A tool that only renders the chart draws new values, with which a restarted pod could not join.
+immutable: true
 data:
   cluster-secret: {{ get $old "cluster-secret" | default (randAlphaNum 48 | b64enc) | quote }}
   admin-password: {{ get $old "admin-password" | default (randAlphaNum 24 | b64enc) | quote }}
