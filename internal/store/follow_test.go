@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"io"
 	"strconv"
 	"testing"
@@ -27,7 +28,9 @@ func (n *node) compact() {
 	config := n.raft.ReloadableConfig()
 	config.TrailingLogs = 0
 	require.NoError(n.group.tb, n.raft.ReloadConfig(config))
-	require.NoError(n.group.tb, n.raft.Snapshot().Error())
+	if err := n.raft.Snapshot().Error(); !errors.Is(err, raft.ErrNothingNewToSnapshot) {
+		require.NoError(n.group.tb, err)
+	}
 }
 
 func TestAnOldLeaderCatchesUpWhereverItsTailEnds(t *testing.T) {

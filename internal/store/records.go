@@ -56,7 +56,7 @@ func (s *Store) records(entry *raft.Log, c command, events []timeline.Event) (ch
 	for i, e := range events {
 		e = o.Sign(e)
 		e.ID, e.Time, e.Node = fmt.Sprintf("%d-%d-%x", entry.Index, i, c.id.run), c.time, o.Via.Address
-		changes = append(changes, timeline.Change{Event: e, Index: entry.Index, Copy: o.Via.ID != s.ID()})
+		changes = append(changes, timeline.Change{Event: e, Index: entry.Index, Part: i, Copy: o.Via.ID != s.ID()})
 	}
 	return changes
 }
@@ -116,7 +116,7 @@ func (s *Store) membershipRecords(change *raft.Log) []timeline.Change {
 		if i != (intent{Node: i.Node, Member: at >= 0, Votes: at >= 0 && servers[at].Suffrage == raft.Voter}) {
 			break
 		}
-		return s.records(&entry, c, []timeline.Event{{Kind: timeline.Membership}})
+		return s.records(&raft.Log{Index: change.Index, Extensions: entry.Extensions}, c, []timeline.Event{{Kind: timeline.Membership}})
 	}
 	return nil
 }

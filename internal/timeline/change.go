@@ -12,6 +12,8 @@ type Change struct {
 	Event
 	// Index is the log entry that made the change. The ID starts with it.
 	Index uint64
+	// Part numbers the changes of that entry.
+	Part int
 	// Copy says that another node took the call, and logs and posts the event.
 	Copy bool
 }
@@ -29,8 +31,9 @@ type changes struct {
 	// that was killed applies its last entries again.
 	loaded     map[string]bool
 	loadedUpTo uint64
-	// index and time are those of the last change of this run.
+	// index, part and time are those of the last change of this run.
 	index uint64
+	part  int
 	time  time.Time
 }
 
@@ -41,8 +44,11 @@ func (s *Store) addLoaded(e *entry) {
 	}
 }
 
-// replayed reports whether a change was recorded in an earlier run.
+// replayed reports whether a change was recorded before: in an earlier run, or ahead of a repair.
 func (s *Store) replayed(c *Change) bool {
+	if c.Index < s.changes.index || c.Index == s.changes.index && c.Part <= s.changes.part {
+		return true
+	}
 	if c.Index > s.changes.loadedUpTo {
 		s.changes.loaded = nil
 		return false
@@ -70,7 +76,7 @@ func (s *Store) RecordChange(c Change) {
 	if now := time.Now().Round(0); c.Time.After(now) {
 		c.Time = now
 	}
-	s.changes.index, s.changes.time = c.Index, c.Time
+	s.changes.index, s.changes.part, s.changes.time = c.Index, c.Part, c.Time
 	s.record(&entry{Event: c.Event, Copy: c.Copy})
 }
 
