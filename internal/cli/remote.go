@@ -8,13 +8,16 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/version"
 )
@@ -65,6 +68,13 @@ type request struct {
 	also int
 }
 
+// changes reports whether the request asks for a change.
+func (req request) changes() bool {
+	fields, _ := req.body.(map[string]any)
+	dryRun := fields["dryRun"] == true || req.query.Get("dryRun") == "true"
+	return !strings.HasPrefix(req.route, "GET ") && req.route != "POST /auth/login" && !dryRun
+}
+
 // call sends a request and decodes the JSON answer, if there is one.
 func call[T any](ctx context.Context, r *remote, req request) (answer T, err error) {
 	body, err := r.open(ctx, req)
@@ -106,16 +116,28 @@ func (r *remote) open(ctx context.Context, req request) (io.ReadCloser, error) {
 	if err := r.authenticate(httpRequest, transport); err != nil {
 		return nil, err
 	}
-	response, err := transport.RoundTrip(httpRequest)
-	if err != nil {
+	var sent atomic.Bool
+	trace := &httptrace.ClientTrace{WroteRequest: func(info httptrace.WroteRequestInfo) { sent.Store(info.Err == nil) }}
+	response, err := transport.RoundTrip(httpRequest.WithContext(httptrace.WithClientTrace(ctx, trace)))
+	if err != nil && sent.Load() && req.changes() {
+		return nil, unanswered(httpRequest.URL.Host, err)
+	} else if err != nil {
 		return nil, fault.Errorf(fault.Unavailable, "no answer from %s (set --server or ROLLCALL_SERVER): %v", httpRequest.URL.Host, err)
 	}
 	answered := response.StatusCode == req.also && response.Header.Get("Content-Type") == "application/json"
 	if response.StatusCode/100 != 2 && !answered {
 		defer response.Body.Close()
+		// A proxy says so when the node has fallen silent behind it.
+		if lost := response.StatusCode == http.StatusBadGateway || response.StatusCode == http.StatusGatewayTimeout; lost && req.changes() {
+			return nil, unanswered(httpRequest.URL.Host, refusal(response))
+		}
 		return nil, refusal(response)
 	}
 	return response.Body, nil
+}
+
+func unanswered(host string, cause error) error {
+	return durable.ErrInDoubt.Withf("no answer from %s (%v), and the change may still take effect: check before you repeat it", host, cause)
 }
 
 func (r *remote) prepare(ctx context.Context, req request) (*http.Request, error) {

@@ -57,6 +57,8 @@ async function send(form, submitter) {
       succeed(form, response.headers.get('Location') ?? location.href);
     } else if (response.status === 401 && !form.querySelector('[name=username]')) {
       logInAgain(() => void send(form, submitter));
+    } else if (response.status === 502 || response.status === 504) {
+      showFailure(form, failure(document.body.dataset.offline ?? '')); // A proxy has lost the node's answer.
     } else if (response.ok) {
       showReview(form, await markup(response));
     } else {
