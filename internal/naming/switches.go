@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 const storedSwitches durable.Bucket[Switches] = "naming-switches"
@@ -96,6 +98,11 @@ const (
 type SwitchChange struct {
 	Switch Switch `json:"switch"`
 	Value  string `json:"value"`
+}
+
+// Event is the change's record.
+func (c SwitchChange) Event() timeline.Event {
+	return timeline.Event{Kind: timeline.SwitchChanged, Detail: fmt.Sprintf("%s: now %.64s", c.Switch, c.Value)}
 }
 
 func (c SwitchChange) flag() (bool, error) {
@@ -213,6 +220,7 @@ func (s *Service) applySetSwitch(tx durable.Tx, change SwitchChange) (changed bo
 	if after == before {
 		return false, nil
 	}
+	tx.Record(change.Event())
 	return true, storedSwitches.Put(tx, switchesKey, after)
 }
 

@@ -2,11 +2,10 @@ package ops
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // Switches returns the registry's switches, which name nothing and are no secret.
@@ -14,24 +13,25 @@ func (n *Naming) Switches() naming.Switches { return n.service.Switches() }
 
 // SetSwitch lets an administrator change a switch for the whole cluster.
 func (n *Naming) SetSwitch(ctx context.Context, caller auth.Caller, change naming.SwitchChange) error {
-	return n.changeSwitch(ctx, caller, change, "", func() (bool, error) { return n.service.SetSwitch(ctx, change) })
-}
-
-// TrySwitch is SetSwitch for this node alone. See naming.Service.TrySwitch.
-func (n *Naming) TrySwitch(ctx context.Context, caller auth.Caller, change naming.SwitchChange) error {
-	return n.changeSwitch(ctx, caller, change, " on this node", func() (bool, error) { return n.service.TrySwitch(change) })
-}
-
-func (n *Naming) changeSwitch(ctx context.Context, caller auth.Caller, change naming.SwitchChange, where string, set func() (bool, error)) error {
 	who, err := administrator(ctx, n.gate, caller)
 	if err != nil {
 		return err
 	}
-	changed, err := set()
+	_, err = n.service.SetSwitch(durable.By(ctx, who.Name(), caller.IP), change)
+	return err
+}
+
+// TrySwitch is SetSwitch for this node alone. See naming.Service.TrySwitch.
+func (n *Naming) TrySwitch(ctx context.Context, caller auth.Caller, change naming.SwitchChange) error {
+	who, err := administrator(ctx, n.gate, caller)
+	if err != nil {
+		return err
+	}
+	changed, err := n.service.TrySwitch(change)
 	if changed {
-		n.timeline.Record(timeline.Event{
-			Kind: timeline.SwitchChanged, Detail: fmt.Sprintf("%s: now %.64s%s", change.Switch, change.Value, where), Actor: who.Name(), Client: caller.IP,
-		})
+		event := change.Event()
+		event.Detail, event.Actor, event.Client = event.Detail+" on this node", who.Name(), caller.IP
+		n.timeline.Record(event)
 	}
 	return err
 }
