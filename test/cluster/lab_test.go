@@ -39,7 +39,7 @@ func (l *lab) ip(host int) string {
 
 func (l *lab) do(format string, args ...any) {
 	l.t.Helper()
-	require.NoError(l.t, run(strings.Fields(fmt.Sprintf(format, args...))...))
+	require.NoError(l.t, harness.Exec(strings.Fields(fmt.Sprintf(format, args...))...))
 }
 
 func (l *lab) on(n *harness.Node, format string, args ...any) {

@@ -1,11 +1,9 @@
-// Package eviction tests the guard on real processes.
+// Package eviction tests the guard on real processes. It needs Linux and root.
 package eviction
 
 import (
-	"fmt"
 	"net/http"
 	"net/url"
-	"strconv"
 	"testing"
 	"time"
 
@@ -25,6 +23,7 @@ const (
 // There are only two providers, so their silence is not common, and nothing but
 // the node's knowledge of its own pause can save them.
 func TestAFrozenNodeEvictsNobody(t *testing.T) {
+	t.Parallel()
 	for name, start := range map[string]func(*testing.T) harness.Cluster{
 		"alone":        func(t *testing.T) harness.Cluster { return harness.Cluster{harness.StartNode(t)} },
 		"in a cluster": func(t *testing.T) harness.Cluster { return harness.StartCluster(t, 3) },
@@ -64,11 +63,7 @@ func TestAFrozenNodeEvictsNobody(t *testing.T) {
 // beat beats as a 1.x client does. Only a full beat can register the provider.
 func beat(t *testing.T, n *harness.Node, p *harness.Provider, full bool) string {
 	t.Helper()
-	form := url.Values{"serviceName": {"orders"}, "ip": {p.IP}, "port": {strconv.Itoa(p.Port)}}
-	if full {
-		form.Set("beat", fmt.Sprintf(`{"ip":%q,"port":%d,"weight":1}`, p.IP, p.Port))
-	}
-	return ask(t, n, http.MethodPut, "/nacos/v1/ns/instance/beat", form)
+	return ask(t, n, http.MethodPut, "/nacos/v1/ns/instance/beat", beatForm(p, full))
 }
 
 func timeline(t *testing.T, n *harness.Node, kinds string) string {
