@@ -1,14 +1,18 @@
 package console_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/liveness"
 	"github.com/rollcall-registry/rollcall/internal/nacos/nacostest"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/push"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
@@ -45,6 +49,33 @@ func TestADrainIsNotGreenWhileAFrameworkMayKeepTheInstance(t *testing.T) {
 		assert.Contains(t, page, "Do not stop it yet")
 		assert.Contains(t, page, "Spring Cloud may keep the old one for 35s")
 		assert.Contains(t, v.with("Accept-Language", "zh").get("/instance"+cartInstance).body, "将旧列表缓存 35s")
+	}, 30*time.Second, 10*time.Millisecond)
+}
+
+func TestADrainIsNotGreenOnceAFrozenSubscriberIsDropped(t *testing.T) {
+	t.Parallel()
+	s := start(t, "off")
+	s.registerCart(true)
+	caller := auth.Caller{Client: auth.Client{ConnID: "frozen", IP: "127.0.0.8", Agent: "Rollcall-Go-Client:v1"}}
+	session := s.Ops().Naming.Open(caller.Client, push.Waiting(t.Context(), func(ctx context.Context, _ naming.List) error {
+		<-ctx.Done()
+		return ctx.Err()
+	}))
+	_, err := session.Subscribe(t.Context(), caller, cart, "")
+	require.NoError(t, err)
+	v := s.stranger()
+	v.do("/instance/drain"+cartInstance, form("lasts", "0s"))
+	session.Close(liveness.Mute)
+	page := v.get("/instance" + cartInstance).body
+	assert.NotContains(t, page, "It can be stopped")
+	assert.Contains(t, page, "so what it calls is unknown")
+
+	// The node then knows neither whom it had nor, but for its timeline, whom it had lost.
+	s.Restart()
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
+		page := s.stranger().get("/instance" + cartInstance).body
+		assert.Contains(t, page, "so what it calls is unknown")
+		assert.Contains(t, page, "some may not be back yet")
 	}, 30*time.Second, 10*time.Millisecond)
 }
 

@@ -47,7 +47,6 @@ type departures struct {
 // point into the session, which it would keep in memory.
 func (s *Service) depart(sub *subscription, client *auth.Client, cause liveness.Cause, heardAt time.Duration) {
 	key, d := sub.topic.key, &s.departed
-	s.detach(sub)
 	last := &subscription{
 		client: client, via: sub.via, clusters: sub.clusters, since: sub.since,
 		has: sub.has, hadAt: sub.hadAt, sent: sub.sent, unsure: sub.unsure,
@@ -55,12 +54,12 @@ func (s *Service) depart(sub *subscription, client *auth.Client, cause liveness.
 	for _, w := range s.withdrawn[key] {
 		if at, ok := w.dropped[sub]; ok {
 			w.dropped[last] = at
-			delete(w.dropped, sub)
 		}
 	}
+	s.detach(sub)
 	if len(d.all) == maxDeparted {
 		d.gapUntil = d.all[0].at
-		d.dropOldest()
+		s.dropOldestDeparture()
 	}
 	left := &departure{key: key, sub: last, cause: cause, heardAt: heardAt, at: s.now.Elapsed}
 	d.all, d.byService[key] = append(d.all, left), append(d.byService[key], left)
@@ -77,8 +76,10 @@ func LostSubscriber(e timeline.Event) auth.Client {
 	return auth.Client{ConnID: e.Client, IP: strings.TrimSuffix(strings.TrimPrefix(e.Detail, lostPrefix), lostSuffix)}
 }
 
-func (d *departures) dropOldest() {
+func (s *Service) dropOldestDeparture() {
+	d := &s.departed
 	key := d.all[0].key
+	s.forgetHolder(key, d.all[0].sub)
 	d.all[0], d.byService[key][0] = nil, nil
 	d.all, d.byService[key], d.slimmed = d.all[1:], d.byService[key][1:], max(0, d.slimmed-1)
 	if len(d.byService[key]) == 0 {
@@ -91,7 +92,7 @@ func (d *departures) dropOldest() {
 func (s *Service) expireDeparted() {
 	d := &s.departed
 	for len(d.all) > 0 && s.now.Elapsed-d.all[0].at > DepartedMemory {
-		d.dropOldest()
+		s.dropOldestDeparture()
 		s.spend(1)
 	}
 	for d.slimmed < len(d.all) && s.now.Elapsed-d.all[d.slimmed].at > ReturnTime {

@@ -29,6 +29,8 @@ type Holdings struct {
 	Remembers time.Duration `json:"remembers"`
 	// Resolved is true if the service was looked up in the node's DNS lately.
 	Resolved bool `json:"resolved,omitempty"`
+	// Overflows is true if the node has more pollers than it can tell of.
+	Overflows bool `json:"overflows,omitempty"`
 	// Partial is true for a node that tells only of its present subscribers.
 	Partial bool `json:"-"`
 }
@@ -100,6 +102,7 @@ func (s *Service) holdings(key registry.ServiceKey, addrs []registry.Addr) *Hold
 				h.Unlisted = min(h.Unlisted, s.now.Elapsed-s.withdrawal(key, addr).since)
 			}
 		}
+		h.Overflows = len(s.pollers) >= maxPollers
 		t := cmp.Or(s.topics[key], &topic{key: key})
 		for sub := range s.subsOf(t) {
 			h.Holders = append(h.Holders, s.holder(t, sub, addrs))
@@ -154,6 +157,12 @@ func (s *Service) holder(t *topic, sub *subscription, addrs []registry.Addr) Hol
 		h.Without = min(h.Without, s.now.Ran-w.dropped[sub])
 	}
 	return h
+}
+
+func (s *Service) forgetHolder(key registry.ServiceKey, sub *subscription) {
+	for _, w := range s.withdrawn[key] {
+		delete(w.dropped, sub)
+	}
 }
 
 // forgetRelisted runs under the lock, before anybody is given a service's new list.

@@ -127,6 +127,7 @@ func (s *Service) detach(sub *subscription) {
 		delete(s.topics, t.key)
 	}
 	delete(s.denied, sub)
+	s.forgetHolder(t.key, sub)
 	sub.topic = nil
 }
 

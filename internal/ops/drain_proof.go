@@ -59,7 +59,7 @@ func (p *proof) warn(format string, args ...any) {
 func (p *proof) checkNodes(replies []peer.Reply[naming.Holdings]) (holders []*holder) {
 	p.unlisted, p.remembers = naming.Forever, naming.DepartedMemory
 	var nobody auth.Client
-	var resolver string
+	var resolver, overflowing string
 	for _, reply := range replies {
 		node, known := reply.Member.Address, reply.Answer
 		switch {
@@ -76,6 +76,9 @@ func (p *proof) checkNodes(replies []peer.Reply[naming.Holdings]) (holders []*ho
 		if known.Resolved {
 			resolver = node
 		}
+		if known.Overflows {
+			overflowing = node
+		}
 		for _, h := range known.Holders {
 			holders = append(holders, &holder{Holder: h, node: node})
 		}
@@ -83,6 +86,10 @@ func (p *proof) checkNodes(replies []peer.Reply[naming.Holdings]) (holders []*ho
 	if resolver != "" {
 		p.wait(dnsCache+timerSlack-p.unlisted, resolver, nobody, fmt.Sprintf("callers that use DNS may keep an answer for %v", dnsCache))
 		p.warn("%v is looked up in DNS, and a caller that keeps its connection does not look again", p.key)
+	}
+	if overflowing != "" {
+		longest := 2*(p.switches.CacheTime+timerSlack) + frameworkCache
+		p.wait(longest-p.unlisted, overflowing, nobody, "the node has too many pollers to name, and their lists must expire")
 	}
 	p.wait(p.settle-p.unlisted, "", nobody, fmt.Sprintf("callers were given %v to settle", p.settle))
 	return holders

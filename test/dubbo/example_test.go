@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -33,7 +34,7 @@ func TestExample(t *testing.T) {
 
 			put(t, node, "dubbo.properties", "greeting=Good morning\n")
 			first, consumer := start("Provider"), start("Consumer")
-			consumer.prints("Good morning from port 20880")
+			consumer.printsWithin(harness.StartPatience, "Good morning from port 20880")
 			node.WaitHealthy(mode.service, listed("20880"))
 			node.WaitHealthy(mode.otherService)
 			stored(t, node, "dubbo", "example.Greeter:::provider:greeter", `"name":"greet"`)
@@ -44,7 +45,7 @@ func TestExample(t *testing.T) {
 			put(t, node, rule, "configVersion: v3.0\nforce: true\nconditions: ['=> port = 20881']\n")
 			consumer.prints("No provider")
 			start("Provider", "-Dport=20881")
-			consumer.prints("Good morning from port 20881")
+			consumer.printsWithin(harness.StartPatience, "Good morning from port 20881")
 
 			node.Run("config", "delete", "--group", "dubbo", rule)
 			consumer.prints("Good morning from port 20880")
@@ -87,14 +88,17 @@ func launch(t *testing.T, class string, properties []string) *app {
 // prints waits until the application prints a line anew.
 func (a *app) prints(line string) {
 	a.t.Helper()
-	before := len(a.log.String())
-	harness.Eventually(a.t, "the consumer", func() error {
+	a.printsWithin(harness.Patience, line)
+}
+
+func (a *app) printsWithin(patience time.Duration, line string) {
+	a.t.Helper()
+	before, deadline := len(a.log.String()), time.Now().Add(patience)
+	for !strings.Contains("\n"+a.log.String()[before:], "\n"+line+"\n") {
 		require.True(a.t, a.Running(), "the consumer exited")
-		if !strings.Contains("\n"+a.log.String()[before:], "\n"+line+"\n") {
-			return fmt.Errorf("it has not printed %q", line)
-		}
-		return nil
-	})
+		require.True(a.t, time.Now().Before(deadline), "the consumer has not printed %q", line)
+		time.Sleep(50 * time.Millisecond)
+	}
 }
 
 func put(t *testing.T, node *harness.Node, dataID, content string) {
