@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -81,7 +82,9 @@ func (s *Service) RemovePlaceholders(ctx context.Context, read func() timeline.P
 		err := s.removePlaceholders(ctx, imported)
 		// The mark would also cover the events of a node that is away, which checks them when it starts.
 		if err == nil && len(imported) > 0 && len(page.Unreachable) == 0 {
-			s.record(causeChecked, fmt.Sprintf("the passwords of %d imported users were checked", len(imported)))
+			s.options.Timeline.Record(timeline.Event{
+				Kind: timeline.AccessChanged, Cause: causeChecked, Detail: fmt.Sprintf("the passwords of %d imported users were checked", len(imported)),
+			})
 		}
 		if err == nil || !clock.Sleep(ctx, pause) {
 			return
@@ -122,10 +125,10 @@ func (s *Service) removePlaceholders(ctx context.Context, imported map[string]bo
 		if !remove {
 			continue
 		}
-		switch err := s.setPasswordIf(ctx, passwordChange{newAccount(a.Name, noPassword), a.Stamp}); {
+		removal := durable.Because(ctx, "password-removed", fmt.Sprintf("user %q had a well-known password from Nacos", a.Name))
+		switch err := s.setPasswordIf(removal, passwordChange{newAccount(a.Name, noPassword), a.Stamp}); {
 		case err == nil:
 			s.options.Logger.Warn("an imported user had a well-known password, and cannot log in until it is given another", "user", a.Name)
-			s.record("password-removed", fmt.Sprintf("user %q had a well-known password from Nacos", a.Name))
 		case !errors.Is(err, ErrRevoked): // Or else another node, or a person, was first.
 			return err
 		}

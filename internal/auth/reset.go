@@ -12,6 +12,7 @@ import (
 	"github.com/google/renameio/v2/maybe"
 	"golang.org/x/crypto/bcrypt"
 
+	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 )
 
@@ -55,10 +56,10 @@ func (s *Service) carryOutReset(ctx context.Context) error {
 	if json.Unmarshal(text, &request) != nil || request.Version != resetVersion || checkHash(request.Account.Hash) != nil {
 		return fmt.Errorf("%s is damaged or from a newer Rollcall: run `rollcall reset-password` again", path)
 	}
+	ctx = durable.Because(ctx, "password-reset", fmt.Sprintf("the password of user %q was reset from a data directory", request.Account.Name))
 	switch err = s.setPassword(ctx, passwordChange{account: request.Account}); {
 	case err == nil:
 		s.options.Logger.Info("reset a password as the data directory asked", "user", request.Account.Name)
-		s.record("password-reset", fmt.Sprintf("the password of user %q was reset from a data directory", request.Account.Name))
 	case fault.KindOf(err) == fault.NotFound:
 		err = fmt.Errorf("reset a password: %w", err)
 	default:

@@ -154,9 +154,12 @@ func (s *Service) refuse(err error) error {
 	return err
 }
 
-// command registers a command that has no result.
+// command registers a command that has no result. Its proposer words its record, with durable.Because.
 func command[C any](log durable.Log, kind string, apply func(durable.Tx, C) error) func(context.Context, C) error {
-	propose := durable.Command(log, kind, func(tx durable.Tx, c C) (struct{}, error) { return struct{}{}, apply(tx, c) })
+	propose := durable.Command(log, kind, func(tx durable.Tx, c C) (struct{}, error) {
+		tx.Record(timeline.Event{Kind: timeline.AccessChanged})
+		return struct{}{}, apply(tx, c)
+	})
 	return func(ctx context.Context, c C) error {
 		_, err := propose(ctx, c)
 		return err

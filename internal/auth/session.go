@@ -33,8 +33,9 @@ func (s *Service) OpenSession(ctx context.Context, caller Caller) (Session, erro
 
 // EndSession makes every node refuse a token from OpenSession. A token that is
 // refused already needs nothing more.
-func (s *Service) EndSession(ctx context.Context, token string) error {
-	if l, refusal := s.checkToken(ctx, token); refusal == nil && l.session != "" {
+func (s *Service) EndSession(ctx context.Context, caller Caller) error {
+	if l, refusal := s.checkToken(ctx, caller.Token); refusal == nil && l.session != "" {
+		ctx = durable.Because(durable.By(ctx, l.name, caller.Remote.Addr().String()), "logged-out", fmt.Sprintf("user %q", l.name))
 		return s.endSession(ctx, logout{User: l.name, Session: l.session})
 	}
 	return nil

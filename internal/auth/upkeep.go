@@ -17,7 +17,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // PasswordFile is where in the data directory a generated password is put.
@@ -85,14 +84,10 @@ func (u *upkeep) tendKey(ctx context.Context) error {
 	if !due() || !u.log.Leading() || !u.log.Sync(ctx) || !due() {
 		return nil
 	}
-	replacing := len(u.dir.current().Keys) > 0
-	if err := u.RotateKey(ctx, u.Overlap()); err != nil {
-		return err
+	if len(u.dir.current().Keys) == 0 {
+		return u.RotateKey(durable.Because(ctx, "key-made", "the first signing key was made"), u.Overlap())
 	}
-	if replacing {
-		u.record("key-rotated", "the signing key was replaced because of its age")
-	}
-	return nil
+	return u.RotateKey(durable.Because(ctx, "key-rotated", "the signing key was replaced because of its age"), u.Overlap())
 }
 
 func (s *Service) lacksAdmin() bool {
@@ -121,10 +116,9 @@ func (u *upkeep) tendAdmin(ctx context.Context) error {
 	}
 	a := newAccount(FirstAdmin, hash)
 	a.Generated = generate
-	if err = u.storeAdmin(ctx, a); fault.KindOf(err) == fault.Exists || errors.Is(err, ErrRevoked) {
+	err = u.storeAdmin(durable.Because(ctx, "first-admin", fmt.Sprintf("administrator %q was set up", FirstAdmin)), a)
+	if fault.KindOf(err) == fault.Exists || errors.Is(err, ErrRevoked) {
 		return nil
-	} else if err == nil {
-		u.record("first-admin", fmt.Sprintf("administrator %q was set up", FirstAdmin))
 	}
 	return err
 }
@@ -145,7 +139,7 @@ func (u *upkeep) storeAdmin(ctx context.Context, a account) error {
 	default:
 		err = u.setPasswordIf(ctx, passwordChange{a, old.Stamp})
 		if err == nil && !old.admin() {
-			err = u.Bind(ctx, AdminRole, FirstAdmin)
+			err = u.Bind(durable.Because(ctx, "role-given", fmt.Sprintf("role %q to user %q", AdminRole, FirstAdmin)), AdminRole, FirstAdmin)
 		}
 	}
 	return err
@@ -217,8 +211,4 @@ func (d *directory) applyMakeAdmin(tx durable.Tx, a account) error {
 		return fault.Errorf(fault.Exists, "the cluster has an administrator")
 	}
 	return d.putUser(tx, a)
-}
-
-func (s *Service) record(cause, detail string) {
-	s.options.Timeline.Record(timeline.Event{Kind: timeline.AccessChanged, Cause: cause, Detail: detail})
 }

@@ -6,20 +6,19 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // Access logs users in, and manages them and their rights.
 type Access struct {
-	gate   auth.Gate
-	users  *auth.Service
-	events timeline.Recorder
+	gate  auth.Gate
+	users *auth.Service
 }
 
 // NewAccess returns the operations on users, roles and keys.
-func NewAccess(gate auth.Gate, users *auth.Service, events timeline.Recorder) *Access {
-	return &Access{gate: gate, users: users, events: events}
+func NewAccess(gate auth.Gate, users *auth.Service) *Access {
+	return &Access{gate: gate, users: users}
 }
 
 // Mode is how this node treats callers without the right. It is no secret.
@@ -108,7 +107,7 @@ type NewUser struct {
 
 // CreateUser adds a user without roles.
 func (a *Access) CreateUser(ctx context.Context, caller auth.Caller, u NewUser) error {
-	return a.change(ctx, caller, "user-created", fmt.Sprintf("user %q", u.Name), func() error {
+	return a.change(ctx, caller, "user-created", fmt.Sprintf("user %q", u.Name), func(ctx context.Context) error {
 		switch {
 		case u.PasswordHash == "":
 			return a.users.CreateUser(ctx, u.Name, u.Password)
@@ -126,21 +125,18 @@ func (a *Access) SetPassword(ctx context.Context, caller auth.Caller, user, pass
 	if err != nil {
 		return err
 	}
-	var changed bool
+	ctx = accessChange(ctx, who, caller, "password-changed", fmt.Sprintf("user %q", user))
 	if user != "" && who.Name() == user {
-		changed, err = a.users.SetOwnPassword(ctx, who, password)
+		_, err = a.users.SetOwnPassword(ctx, who, password)
 	} else if err = who.RequireAdmin(); err == nil {
-		changed, err = a.users.SetPassword(ctx, user, password)
-	}
-	if changed && err == nil {
-		a.record(who, caller, "password-changed", fmt.Sprintf("user %q", user))
+		_, err = a.users.SetPassword(ctx, user, password)
 	}
 	return err
 }
 
 // DeleteUser removes a user who is not an administrator.
 func (a *Access) DeleteUser(ctx context.Context, caller auth.Caller, user string) error {
-	return a.change(ctx, caller, "user-deleted", fmt.Sprintf("user %q", user), func() error {
+	return a.change(ctx, caller, "user-deleted", fmt.Sprintf("user %q", user), func(ctx context.Context) error {
 		return a.users.DeleteUser(ctx, user)
 	})
 }
@@ -155,35 +151,35 @@ func (a *Access) Roles(ctx context.Context, caller auth.Caller) ([]auth.Role, er
 
 // Bind gives a user a role.
 func (a *Access) Bind(ctx context.Context, caller auth.Caller, role, user string) error {
-	return a.change(ctx, caller, "role-given", fmt.Sprintf("role %q to user %q", role, user), func() error {
+	return a.change(ctx, caller, "role-given", fmt.Sprintf("role %q to user %q", role, user), func(ctx context.Context) error {
 		return a.users.Bind(ctx, role, user)
 	})
 }
 
 // Unbind takes a role from a user.
 func (a *Access) Unbind(ctx context.Context, caller auth.Caller, role, user string) error {
-	return a.change(ctx, caller, "role-taken", fmt.Sprintf("role %q from user %q", role, user), func() error {
+	return a.change(ctx, caller, "role-taken", fmt.Sprintf("role %q from user %q", role, user), func(ctx context.Context) error {
 		return a.users.Unbind(ctx, role, user)
 	})
 }
 
 // DeleteRole takes a role from everyone and drops its permissions.
 func (a *Access) DeleteRole(ctx context.Context, caller auth.Caller, role string) error {
-	return a.change(ctx, caller, "role-deleted", fmt.Sprintf("role %q", role), func() error {
+	return a.change(ctx, caller, "role-deleted", fmt.Sprintf("role %q", role), func(ctx context.Context) error {
 		return a.users.DeleteRole(ctx, role)
 	})
 }
 
 // Grant adds a permission to a role.
 func (a *Access) Grant(ctx context.Context, caller auth.Caller, role string, p auth.Permission) error {
-	return a.change(ctx, caller, "granted", fmt.Sprintf("%s on %s to role %q", p.Action, p.Resource, role), func() error {
+	return a.change(ctx, caller, "granted", fmt.Sprintf("%s on %s to role %q", p.Action, p.Resource, role), func(ctx context.Context) error {
 		return a.users.Grant(ctx, role, p)
 	})
 }
 
 // Revoke removes a permission from a role.
 func (a *Access) Revoke(ctx context.Context, caller auth.Caller, role string, p auth.Permission) error {
-	return a.change(ctx, caller, "revoked", fmt.Sprintf("%s on %s from role %q", p.Action, p.Resource, role), func() error {
+	return a.change(ctx, caller, "revoked", fmt.Sprintf("%s on %s from role %q", p.Action, p.Resource, role), func(ctx context.Context) error {
 		return a.users.Revoke(ctx, role, p)
 	})
 }
@@ -194,7 +190,7 @@ func (a *Access) RotateKey(ctx context.Context, caller auth.Caller, overlap *tim
 	if overlap == nil {
 		overlap = new(a.users.Overlap())
 	}
-	return a.change(ctx, caller, "key-rotated", fmt.Sprintf("earlier tokens work for %s at most", *overlap), func() error {
+	return a.change(ctx, caller, "key-rotated", fmt.Sprintf("earlier tokens work for %s at most", *overlap), func(ctx context.Context) error {
 		return a.users.RotateKey(ctx, *overlap)
 	})
 }
@@ -205,7 +201,7 @@ func (a *Access) Enforce(ctx context.Context, caller auth.Caller, namespace stri
 	if on {
 		cause = "enforced"
 	}
-	return a.change(ctx, caller, cause, fmt.Sprintf("namespace %q", namespace), func() error {
+	return a.change(ctx, caller, cause, fmt.Sprintf("namespace %q", namespace), func(ctx context.Context) error {
 		return a.users.Enforce(ctx, namespace, on)
 	})
 }
@@ -225,20 +221,15 @@ func (a *Access) Report(ctx context.Context, caller auth.Caller, since time.Time
 	return AccessReport{Mode: a.Mode(), Enforced: a.users.Enforced(), Report: a.users.Report(ctx, since)}, nil
 }
 
-// change makes a change for an administrator, and records it.
-func (a *Access) change(ctx context.Context, caller auth.Caller, cause, detail string, do func() error) error {
+// change makes a change for an administrator, with the words for its record.
+func (a *Access) change(ctx context.Context, caller auth.Caller, cause, detail string, do func(context.Context) error) error {
 	who, err := administrator(ctx, a.gate, caller)
-	if err == nil {
-		err = do()
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		a.record(who, caller, cause, detail)
-	}
-	return err
+	return do(accessChange(ctx, who, caller, cause, detail))
 }
 
-func (a *Access) record(who auth.Principal, caller auth.Caller, cause, detail string) {
-	a.events.Record(timeline.Event{
-		Kind: timeline.AccessChanged, Cause: cause, Detail: detail, Actor: who.Name(), Client: caller.Remote.Addr().String(),
-	})
+func accessChange(ctx context.Context, who auth.Principal, caller auth.Caller, cause, detail string) context.Context {
+	return durable.Because(durable.By(ctx, who.Name(), caller.Remote.Addr().String()), cause, detail)
 }

@@ -13,7 +13,7 @@ func (a *Access) OpenSession(ctx context.Context, caller auth.Caller) (auth.Sess
 
 // EndSession ends the session whose token the caller holds, on every node.
 func (a *Access) EndSession(ctx context.Context, caller auth.Caller) error {
-	return a.users.EndSession(ctx, caller.Token)
+	return a.users.EndSession(ctx, caller)
 }
 
 // MayChange reports whether the caller has the right to change a resource, so

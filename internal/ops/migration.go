@@ -91,10 +91,9 @@ func (a *Access) ImportUser(ctx context.Context, caller auth.Caller, u ImportedU
 	if plan.NoPassword {
 		password = "without its password, which is well known or a placeholder"
 	}
-	if err := plan.Write(ctx); err != nil {
+	if err := plan.Write(accessChange(ctx, who, caller, "user-created", fmt.Sprintf("user %q was imported %s", u.Name, password))); err != nil {
 		return "", err
 	}
-	a.record(who, caller, "user-created", fmt.Sprintf("user %q was imported %s", u.Name, password))
 	return outcome, nil
 }
 
