@@ -5,8 +5,8 @@ import "cmp"
 // The observer hears of an update first, in as many slices as that takes. Only then
 // does the copy change, at once, so that it can be passed on at any moment.
 
-// changeWork is about what a change costs the observer, in items to spend.
-const changeWork = 16
+// ChangeWork is about what a change costs the observer, in items to spend.
+const ChangeWork = 16
 
 // A difference is a row that an update adds, replaces or removes.
 type difference[V any] struct {
@@ -93,6 +93,6 @@ func (d *differences[V]) report(observer Observer[V], origin Origin) {
 		for _, diff := range group {
 			observer.Changed(origin, diff.key, diff.old, diff.value)
 		}
-		observer.Spend(changeWork * len(group))
+		observer.Spend(ChangeWork * len(group))
 	}
 }

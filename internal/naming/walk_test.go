@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/peer"
 	"github.com/rollcall-registry/rollcall/internal/push"
 	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/roll"
 	"github.com/rollcall-registry/rollcall/internal/timeslice/timeslicetest"
 )
 
@@ -38,7 +39,7 @@ func (c *conn) registering() func() {
 }
 
 func TestRegistersPassDuringEveryListing(t *testing.T) {
-	for name, list := range map[string]func(context.Context, *naming.Service){
+	listings := map[string]func(context.Context, *naming.Service){
 		"services":        func(_ context.Context, s *naming.Service) { s.Services("other") },
 		"tallies":         func(_ context.Context, s *naming.Service) { s.Tallies() },
 		"claims":          func(_ context.Context, s *naming.Service) { s.Claims() },
@@ -51,20 +52,20 @@ func TestRegistersPassDuringEveryListing(t *testing.T) {
 		"one's subscribers": func(ctx context.Context, s *naming.Service) {
 			s.Inspect(ctx, naming.Question{Service: orders})
 		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			inFleet(t, 1, func(t *testing.T, f *fleet) {
-				c := f.connect(0)
-				for n := range many {
-					require.NoError(t, c.Register(nobody, numbered(n), []registry.Instance{instance(1, true)}, noLimit))
-					for _, key := range []registry.ServiceKey{numbered(n), orders} {
-						defer f.nodes[0].Track(key, auth.Client{}).Close()
-					}
-				}
-				timeslicetest.RequireTurns(t, many, func() { list(t.Context(), f.nodes[0]) }, c.registering())
-			})
-		})
 	}
+	inFleet(t, 1, func(t *testing.T, f *fleet) {
+		c := f.connect(0)
+		for n := range many {
+			require.NoError(t, c.Register(nobody, numbered(n), []registry.Instance{instance(1, true)}, noLimit))
+			for _, key := range []registry.ServiceKey{numbered(n), orders} {
+				defer f.nodes[0].Track(key, auth.Client{}).Close()
+			}
+		}
+		for name, list := range listings {
+			t.Log(name)
+			timeslicetest.RequireTurns(t, many, func() { list(t.Context(), f.nodes[0]) }, c.registering())
+		}
+	})
 }
 
 func TestAListingHasEachInstanceThatStaysOnce(t *testing.T) {
@@ -176,20 +177,42 @@ func TestRegistersPassWhileALargeTableIsSentAndTakenIn(t *testing.T) {
 			require.NoError(t, err)
 		}, c.registering())
 
-		changed := make(chan struct{}, 1)
-		defer f.nodes[0].Watch(func(registry.ServiceKey) {
-			select {
-			case changed <- struct{}{}:
-			default:
-			}
-		})()
-		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-		register, passed := f.connect(0).registering(), 0
 		f.network.SetLink(id(0), id(1), true)
-		for <-changed; len(f.nodes[0].View(numbered(many-1)).Instances) == 0; runtime.Gosched() {
-			register()
-			passed++
-		}
+		passed := f.registersDuring(func() bool { return len(f.nodes[0].View(numbered(many-1)).Instances) == 0 })
 		require.Greater(t, passed, many/512, "registers between the first and the last service of the news")
 	})
+}
+
+func TestRegistersPassWhileATickRemovesMany(t *testing.T) {
+	inFleet(t, 1, func(t *testing.T, f *fleet) {
+		node, lost := f.nodes[0], f.connect(0)
+		for n := range many / 10 {
+			require.NoError(t, lost.Register(nobody, numbered(n), []registry.Instance{instance(9, true)}, noLimit))
+		}
+		lost.Close(liveness.Closed)
+		wait(time.Second)
+		// The address has a new process, so the guard gives up the old one's instances.
+		require.NoError(t, f.connect(0).Register(roll.Publisher{Session: "new"}, orders, []registry.Instance{instance(9, true)}, noLimit))
+		passed := f.registersDuring(func() bool { return len(node.ServicesAt("127.0.0.1")) > 2 })
+		require.Greater(t, passed, many/512)
+	})
+}
+
+// registersDuring waits for a change on the first node, and counts the registers
+// that pass there, with one core, for as long as changes are under way.
+func (f *fleet) registersDuring(underWay func() bool) (passed int) {
+	changed, register := make(chan struct{}, 1), f.connect(0).registering()
+	defer f.nodes[0].Watch(func(registry.ServiceKey) {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	})()
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	for <-changed; underWay() && passed < many; runtime.Gosched() {
+		register()
+		passed++
+	}
+	require.False(f.t, underWay())
+	return passed
 }

@@ -37,6 +37,7 @@ func (r *Roll) watchDrains() {
 		default: // Should the address become ours again, what we saw is old.
 			s.drain.port = drainedPort{}
 		}
+		r.Spend(2)
 	}
 }
 

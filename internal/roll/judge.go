@@ -9,6 +9,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/distro"
 	"github.com/rollcall-registry/rollcall/internal/liveness"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
+	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 // linger is how long a superseded claim stays. Tables travel separately, so a
@@ -48,6 +49,16 @@ func (e *entry) cause() liveness.Cause {
 	}
 }
 
+// A decision is a verdict that is yet to be carried out, and what it was about.
+type decision struct {
+	entry   *entry
+	claim   *Claim
+	loss    *loss
+	since   time.Duration
+	facts   liveness.Loss
+	verdict liveness.Verdict
+}
+
 // judge decides about our own troubled claims and our share of the orphans. All
 // verdicts are reached before any is carried out, so their order does not matter.
 func (r *Roll) judge() {
@@ -55,12 +66,7 @@ func (r *Roll) judge() {
 		r.judges = present
 		r.epoch++
 	}
-	type decision struct {
-		entry   *entry
-		facts   liveness.Loss
-		verdict liveness.Verdict
-	}
-	var decisions []decision
+	var decisions timeslice.List[decision]
 	var moot []*entry
 	frozen, surveys := r.Frozen(), surveys{Roll: r}
 	for e := range r.troubled {
@@ -76,19 +82,31 @@ func (r *Roll) judge() {
 			}
 			r.note(e, facts, verdict)
 			if !e.conformsTo(verdict) {
-				decisions = append(decisions, decision{e, facts, verdict})
+				decisions.Add(decision{e, e.Claim, e.loss, r.silentSince(e), facts, verdict})
 			}
 		}
+		r.Spend(2)
 	}
 	for _, e := range moot {
-		r.retire(e)
+		if _, troubled := r.troubled[e]; troubled && r.isMoot(e) {
+			r.retire(e)
+		}
+		r.Spend(distro.ChangeWork)
 	}
-	for _, d := range decisions {
-		// An earlier verdict's tombstone may have settled this entry too.
-		if d.entry.loss != nil {
+	for d := range decisions.All {
+		if r.stands(d) && r.Frozen() == frozen {
 			r.carryOut(d.entry, d.facts, d.verdict)
 		}
+		r.Spend(distro.ChangeWork)
 	}
+}
+
+// stands reports whether the entry is as it was judged. An earlier verdict's
+// tombstone may have settled it since, or its client may have come back.
+func (r *Roll) stands(d decision) bool {
+	e := d.entry
+	_, troubled := r.troubled[e]
+	return troubled && e.loss == d.loss && e.Claim == d.claim && !e.superseded && r.silentSince(e) == d.since
 }
 
 // judgesOver reports whether this node is responsible for a troubled entry.

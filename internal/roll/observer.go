@@ -38,6 +38,7 @@ func (o observer) Presence(origin distro.Origin, lost bool) {
 			s.entry(origin, key).orphan = lost
 			o.refresh(s)
 		}
+		o.Spend(distro.ChangeWork)
 	}
 }
 

@@ -90,11 +90,13 @@ func (r *Roll) dueProbes() []registry.Addr {
 			due = append(due, p)
 		}
 		p.every = 0
+		r.Spend(1)
 	}
 	if room == 0 {
 		return nil
 	}
 	slices.SortFunc(due, func(a, b *probe) int {
+		r.Spend(1)
 		if a.begun != b.begun {
 			return cmp.Compare(a.begun, b.begun)
 		}

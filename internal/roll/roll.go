@@ -111,7 +111,7 @@ func (r *Roll) Stamp() clock.Stamp { return r.stamper.Next(r.now) }
 func (r *Roll) Observe(stamp clock.Stamp) { r.stamper.Observe(stamp) }
 
 // Tick does what time has made due, and returns the addresses to probe. Each
-// must be answered with Probed.
+// must be answered with Probed. It spends, but neither Tick nor Absorb may run meanwhile.
 func (r *Roll) Tick() []registry.Addr {
 	r.checkSessions()
 	r.judge()

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/distro"
 	"github.com/rollcall-registry/rollcall/internal/liveness"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -238,22 +239,31 @@ func (r *Roll) checkSessions() {
 	}
 	r.nextCheck = r.now.Ran + connectionOverdue
 	for s := range r.sessions {
-		r.nextCheck = min(r.nextCheck, s.heard+s.overdueAfter)
-		late := r.now.Ran-s.heard >= s.overdueAfter
-		unproved := s.doubted && s.proved <= r.thawed && r.thawed > 0
-		if !late && !unproved {
-			continue
-		}
-		s.doubted, r.nextCheck = true, 0
-		for e := range s.entries {
-			if late && !e.Beats {
-				r.wantProbe(e.site.addr, 0)
-			}
-			if !e.Overdue && (late || e.covered()) {
-				r.amend(e, func(c *Claim) { c.Overdue = true })
-			}
-		}
+		r.checkSession(s)
+		r.Spend(1)
 	}
+}
+
+func (r *Roll) checkSession(s *Session) {
+	r.nextCheck = min(r.nextCheck, s.heard+s.overdueAfter)
+	late := r.now.Ran-s.heard >= s.overdueAfter
+	unproved := s.doubted && s.proved <= r.thawed && r.thawed > 0
+	if !late && !unproved {
+		return
+	}
+	s.doubted, r.nextCheck = true, 0
+	work := 0
+	for e := range s.entries {
+		if late && !e.Beats {
+			r.wantProbe(e.site.addr, 0)
+		}
+		if !e.Overdue && (late || e.covered()) {
+			r.amend(e, func(c *Claim) { c.Overdue = true })
+			work += distro.ChangeWork
+		}
+		work++
+	}
+	r.Spend(work)
 }
 
 // amend replaces one of our claims with a changed copy.

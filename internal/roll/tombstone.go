@@ -3,6 +3,7 @@ package roll
 import (
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/distro"
 	"github.com/rollcall-registry/rollcall/internal/liveness"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
@@ -52,5 +53,6 @@ func (r *Roll) expireTombstones() {
 		r.graves.Remove(g.site.past.grave)
 		g.site.past.grave = nil
 		r.replica.Put(g.key, nil)
+		r.Spend(distro.ChangeWork)
 	}
 }

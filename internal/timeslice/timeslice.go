@@ -105,6 +105,17 @@ func (l *List[T]) Add(item T) {
 	l.last = append(l.last, item)
 }
 
+// All yields the items.
+func (l *List[T]) All(yield func(T) bool) {
+	for _, chunk := range append(l.full, l.last) {
+		for _, item := range chunk {
+			if !yield(item) {
+				return
+			}
+		}
+	}
+}
+
 // Slice returns the items, or nil for none. No lock may be held.
 func (l *List[T]) Slice() []T {
 	if len(l.full) == 0 {
