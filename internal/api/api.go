@@ -40,6 +40,7 @@ func New(operations *ops.Ops, proxies []netip.Prefix) *Server {
 	s.configRoutes()
 	s.namespaceRoutes()
 	s.serviceRoutes()
+	s.editRoutes()
 	s.drainRoutes()
 	s.discoveryRoutes()
 	s.evictionRoutes()

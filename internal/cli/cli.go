@@ -24,6 +24,7 @@ type commands struct {
 	Serve         serveCmd         `cmd:"" help:"Run a node."`
 	Config        configCmd        `cmd:"" help:"Read, publish, stage and restore configs."`
 	Service       serviceCmd       `cmd:"" help:"List services, and show their instances and subscribers."`
+	Instance      instanceCmd      `cmd:"" help:"Edit, disable or enable instances, and list or undo edits."`
 	Explain       explainCmd       `cmd:"" help:"Say what happened to a service or an address, and why."`
 	Drain         drainCmd         `cmd:"" help:"Take instances out of the lists, and wait until callers know."`
 	Undrain       undrainCmd       `cmd:"" help:"Put drained instances back."`

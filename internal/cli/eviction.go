@@ -57,18 +57,14 @@ func showEviction(ctx context.Context, t *terminal, r *remote, req request) erro
 }
 
 type evictionReleaseCmd struct {
-	Subject string `arg:"" name:"service|ip[:port]" optional:"" help:"A service, or an address."`
-	Address string `arg:"" name:"ip[:port]" optional:"" help:"An address, after a service."`
-	All     bool   `help:"Release every hold."`
+	subjectArgs
+	All bool `help:"Release every hold."`
 	anywhere
 	remote
 }
 
 func (c *evictionReleaseCmd) Run(ctx context.Context, t *terminal) error {
-	service, address := c.Subject, c.Address
-	if address == "" {
-		service, address = serviceOrAddress(c.Subject)
-	}
+	service, address := c.split()
 	req := request{route: "POST /eviction/release", query: c.target(service, address, "all", strconv.FormatBool(c.All))}
 	_, err := show(ctx, t, &c.remote, req, func(pairs []naming.Pair) { printPairs(t, "Removed", pairs) })
 	return err

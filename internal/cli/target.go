@@ -47,6 +47,19 @@ func (a instanceArgs) split() (service, address string) {
 	return service, cmp.Or(a.Second, a.First)
 }
 
+// subjectArgs are the arguments [SERVICE] [IP[:PORT]].
+type subjectArgs struct {
+	Subject string `arg:"" name:"service|ip[:port]" optional:"" help:"A service, or an address."`
+	Address string `arg:"" name:"ip[:port]" optional:"" help:"An address, after a service."`
+}
+
+func (a subjectArgs) split() (service, address string) {
+	if a.Address == "" {
+		return serviceOrAddress(a.Subject)
+	}
+	return a.Subject, a.Address
+}
+
 func serviceName(key registry.ServiceKey) string {
 	return qualified(key.Namespace, key.Group, key.Name)
 }

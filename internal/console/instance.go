@@ -5,24 +5,24 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
 func (s *Server) instanceRoutes() {
 	s.handle("GET /instance", Read, (*call).instance)
-	s.handle("POST /instance", Write, (*call).editInstance)
+	s.editRoutes()
 	s.confirmed("/instance/drain", Write, (*call).askDrain, (*call).drain)
 	s.handle("POST /instance/undrain", Write, func(c *call) error {
 		_, err := c.ops.Drains.Undrain(c.ctx, c.caller, c.instanceTarget())
 		return c.backToInstance(err, "done.undrained")
 	})
-	s.confirmed("/instance/disable", Write, askWithdrawal("disable.ask", "disable.effect", "instance.disable"), setEnabled(false))
-	s.handle("POST /instance/enable", Write, setEnabled(true))
-	s.confirmed("/instance/down", Write, askWithdrawal("down.ask", "down.effect", "instance.down"), setHealthy(false))
-	s.handle("POST /instance/up", Write, setHealthy(true))
+	s.confirmed("/instance/down", Write, askWithdrawal("down.ask", "down.effect", "instance.down"), func(c *call) error {
+		return c.backToInstance(c.ops.Naming.MarkDown(c.ctx, c.caller, c.serviceKey(), c.place()), "done.saved")
+	})
+	s.handle("POST /instance/up", Write, func(c *call) error {
+		return c.backToInstance(c.ops.Naming.SetHealth(c.ctx, c.caller, c.serviceKey(), c.place(), true), "done.saved")
+	})
 	s.confirmed("/instance/release", Write, askWithdrawal("unhold.ask", "unhold.effect", "instance.release"), func(c *call) error {
 		_, err := c.ops.Naming.Release(c.ctx, c.caller, c.instanceTarget(), false)
 		return c.done(err, "done.removed", c.link("/service", c.serviceKey()))
@@ -89,55 +89,19 @@ func (c *call) instance() error {
 	if i := slices.IndexFunc(report.Instances, func(i ops.InstanceReport) bool { return i.Place == place }); i >= 0 {
 		row = instanceRow{InstanceReport: report.Instances[i], State: standingOf(report.Instances[i]).state()}
 	}
+	edits, err := c.ops.Naming.Edits(c.ctx, c.caller, c.editTarget())
+	if err != nil {
+		return err
+	}
 	var seen string
 	if listing != nil {
 		seen = seenEdit(listing.Edit)
 	}
 	return c.page("instance", place.String(), view{
 		"Key": key, "Place": place, "Listing": listing, "Row": row, "Drain": drain, "Given": report.Given, "Seen": seen,
+		"Edits": edits, "Terms": c.editTerms(),
 		"Check": settings.Cluster(place.Cluster).Check.Type, "MayChange": c.mayChange(serviceResource(key)),
 	})
-}
-
-func (c *call) edit(mode naming.EditMode, edit registry.Edit) error {
-	changed, err := c.ops.Naming.Edit(c.ctx, c.caller, ops.InstanceEdit{
-		Service: c.serviceKey(), Places: []registry.Place{c.place()}, ListedOnly: true, Mode: mode, Edit: edit,
-	})
-	if err == nil && len(changed) == 0 {
-		err = c.errorf(fault.NotFound, "instance.left")
-	}
-	return c.backToInstance(err, "done.saved")
-}
-
-// editInstance replaces the operator's weight and metadata. A disabled instance stays so.
-func (c *call) editInstance() error {
-	listing, _, err := c.listing()
-	weight, badWeight := typed(c, "weight", "col.weight", parseFloat)
-	metadata, badMetadata := c.metadata()
-	if err := cmp.Or(err, badWeight, badMetadata); err != nil {
-		return err
-	}
-	edit := registry.Edit{Metadata: metadata}
-	if c.checked("weight") {
-		edit.Weight = &weight
-	}
-	if listing != nil {
-		if err := c.stillAsSeen(seenEdit(listing.Edit)); err != nil {
-			return err
-		}
-		edit.Enabled = listing.Edit.Enabled
-	}
-	return c.edit(naming.Replace, edit)
-}
-
-func setEnabled(enabled bool) handler {
-	return func(c *call) error { return c.edit(naming.Merge, registry.Edit{Enabled: &enabled}) }
-}
-
-func setHealthy(healthy bool) handler {
-	return func(c *call) error {
-		return c.backToInstance(c.ops.Naming.SetHealth(c.ctx, c.caller, c.serviceKey(), c.place(), healthy), "done.saved")
-	}
 }
 
 // askWithdrawal confirms an action that takes an instance from its callers. Its

@@ -70,6 +70,8 @@ func (s standing) after(e timeline.Event) standing {
 		if strings.Contains(e.Detail, "enabled=") {
 			s.disabled = strings.Contains(e.Detail, "enabled=false")
 		}
+	case timeline.EditEnded:
+		s.disabled = s.disabled && !strings.Contains(e.Detail, "enabled=false")
 	}
 	return s
 }

@@ -95,6 +95,10 @@ func (c *call) service() error {
 	if err != nil {
 		return err
 	}
+	edits, err := c.ops.Naming.Edits(c.ctx, c.caller, ops.EditTarget{Target: ops.Target{Namespace: key.Namespace, Group: key.Group, Service: key.Name}})
+	if err != nil {
+		return err
+	}
 	figures, rows := c.factsOf(calls.ServiceReport)
 	if len(rows) > pageSize { // Trouble must not hide on a later page. In a short list, rows stay where they are.
 		slices.SortStableFunc(rows, func(a, b instanceRow) int {
@@ -110,7 +114,7 @@ func (c *call) service() error {
 	drawn := drawLanes(past.Events, calls.Instances, c.period(time.Hour), time.Now())
 	return c.page("service", key.Name, view{
 		"Key": key, "Report": calls.ServiceReport, "Facts": figures, "MayChange": c.mayChange(serviceResource(key)),
-		"Instances": pageOf(c, "page", rows), "Subscribers": pageOf(c, "subscribers", calls.Subscribers),
+		"Instances": pageOf(c, "page", rows), "Edits": pageOf(c, "edits", edits), "Subscribers": pageOf(c, "subscribers", calls.Subscribers),
 		"Axis": drawn, "Lanes": pageOf(c, "lanes", drawn.Lanes), "Calls": calls,
 		"Callers": head(calls.Callers, shownNeighbours), "Callees": head(calls.Callees, shownNeighbours), "Apps": head(calls.Apps, shownNeighbours),
 	})

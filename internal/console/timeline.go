@@ -20,7 +20,7 @@ func kindsOf(group string) []timeline.Kind {
 		return []timeline.Kind{timeline.Unhealthy, timeline.Held, timeline.Removed, timeline.SubscriberLost, timeline.NodePaused, timeline.PeerLost}
 	case "changes":
 		return []timeline.Kind{
-			timeline.ConfigPublished, timeline.ConfigDeleted, timeline.Rollout, timeline.Edited, timeline.Drained, timeline.Undrained,
+			timeline.ConfigPublished, timeline.ConfigDeleted, timeline.Rollout, timeline.Edited, timeline.EditEnded, timeline.Drained, timeline.Undrained,
 			timeline.ServiceChanged, timeline.Freeze, timeline.NamespaceChanged, timeline.AccessChanged, timeline.SwitchChanged,
 		}
 	case "":

@@ -18,7 +18,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/peer"
 	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 const (
@@ -36,7 +35,6 @@ type Options struct {
 	Clock  *clock.Running
 	// Probe checks an instance once, in bounded time.
 	Probe   func(context.Context, registry.Addr, registry.Check) Result
-	Events  timeline.Recorder
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
 }

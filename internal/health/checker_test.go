@@ -53,13 +53,14 @@ func newWorld(t *testing.T, size, instances int) *world {
 		m := &member{id: peer.ID(fmt.Sprint("n", i)), log: group.Add()}
 		logger, running, checkerClock := slog.New(slog.DiscardHandler), clock.NewRunning(), clock.NewRunning()
 		var err error
+		m.log.Events = w
 		m.Service, err = naming.New(1, naming.Options{
 			Log: m.log, Net: w.network.Join(m.id), Clock: running, Events: w, Logger: logger,
 			Probe: func(context.Context, registry.Addr) liveness.Answer { return liveness.Accepted },
 		})
 		require.NoError(t, err)
 		checker := health.New(health.Options{
-			Naming: m.Service, Log: m.log, Self: m.id, Clock: checkerClock, Events: w, Logger: logger,
+			Naming: m.Service, Log: m.log, Self: m.id, Clock: checkerClock, Logger: logger,
 			Probe: func(_ context.Context, addr registry.Addr, _ registry.Check) health.Result {
 				return w.probe(m.id, addr)
 			},
@@ -84,7 +85,7 @@ func newWorld(t *testing.T, size, instances int) *world {
 func (w *world) Record(e timeline.Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if e.Cause == health.Cause {
+	if e.Cause == naming.CauseCheck {
 		w.events = append(w.events, e)
 	}
 }

@@ -4,17 +4,14 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/rollcall-registry/rollcall/internal/clip"
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/roll"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-// Cause marks the timeline's entries that a health check made.
-const Cause = "health-check"
-
-// maxBatch bounds the changes in one entry of the log.
-const maxBatch = 1000
+// maxBatch bounds the changes in one entry of the log, and maxEvidence the text of each.
+const maxBatch, maxEvidence = 1000, 512
 
 // startStoring writes the verdicts so far as one batch, unless one is under way.
 func (c *Checker) startStoring(ctx context.Context) {
@@ -22,18 +19,16 @@ func (c *Checker) startStoring(ctx context.Context) {
 		return
 	}
 	var states []naming.Health
-	evidence := map[naming.Pair]string{}
 	for t, detail := range c.verdicts {
 		delete(c.verdicts, t)
-		states = append(states, naming.Health{Pair: t.Pair, Healthy: !t.healthy, Checked: true})
-		evidence[t.Pair] = fmt.Sprintf("%s check: %s", t.check.Type, detail)
+		states = append(states, naming.Health{Pair: t.Pair, Healthy: !t.healthy, Checked: true, Evidence: clip.Marked(fmt.Sprintf("%s check: %s", t.check.Type, detail), maxEvidence)})
 		if len(states) == maxBatch {
 			break
 		}
 	}
 	c.storing = true
 	c.workers.Go(func() {
-		err := c.store(ctx, states, evidence)
+		err := c.store(ctx, states)
 		if err != nil && ctx.Err() == nil {
 			c.opts.Logger.Warn("cannot store the results of health checks; the instances stay as they are", "instances", len(states), "error", err)
 		}
@@ -45,7 +40,7 @@ func (c *Checker) startStoring(ctx context.Context) {
 	})
 }
 
-func (c *Checker) store(ctx context.Context, states []naming.Health, evidence map[naming.Pair]string) error {
+func (c *Checker) store(ctx context.Context, states []naming.Health) error {
 	// A write would wait for the way to the leader to open again, and then
 	// deliver what this node saw while it could reach nobody.
 	if !c.opts.Log.Sync(ctx) {
@@ -53,13 +48,11 @@ func (c *Checker) store(ctx context.Context, states []naming.Health, evidence ma
 	}
 	changed, err := c.opts.Naming.SetHealth(ctx, states)
 	for _, h := range changed {
-		event := h.Event(timeline.Unhealthy, roll.Publisher{})
+		kind := timeline.Unhealthy
 		if h.Healthy {
-			event.Kind = timeline.Healthy
+			kind = timeline.Healthy
 		}
-		event.Cause, event.Detail = Cause, evidence[h.Pair]
-		c.opts.Events.Record(event)
-		c.metrics.changes.WithLabelValues(string(event.Kind)).Inc()
+		c.metrics.changes.WithLabelValues(string(kind)).Inc()
 	}
 	return err
 }

@@ -23,7 +23,8 @@ const (
 	fileName  = "instances.journal"
 	firstLine = "Rollcall journal, format %d\n"
 	// format covers the names of the fields of step and of all that it holds.
-	format = 2
+	// Format 2 lacks some that 3 has, and is read as it is.
+	format = 3
 	// leastChanges is how many bytes of changes a file takes, however small its start.
 	leastChanges = 8 << 20
 )

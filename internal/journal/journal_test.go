@@ -134,6 +134,17 @@ func TestFormat2Opens(t *testing.T) {
 	require.Equal(t, everyField(), loaded(t, filepath.Join("testdata", "format2")))
 }
 
+func everyFieldOfFormat3() roll.News {
+	news := everyField()
+	news.Deferred = []roll.Deferred{{Node: "a", Stamp: 19, Change: []byte(`{"drain":{}}`)}}
+	news.Updates[0].Records[0].Value.Claim.Control = &roll.Control{Answer: liveness.Accepted, At: 20}
+	return news
+}
+
+func TestFormat3Opens(t *testing.T) {
+	require.Equal(t, everyFieldOfFormat3(), loaded(t, filepath.Join("testdata", "format3")))
+}
+
 func TestAnEmptyPublisherIsNotLost(t *testing.T) {
 	f := in(t.TempDir())
 	news := roll.News{Updates: []table{{Origin: kept, Records: []record{{Key: "k", Value: &roll.Record{Service: orders, Claim: &roll.Claim{Publisher: &roll.Publisher{}}}}}}}}

@@ -3,6 +3,7 @@ package naming
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/registry"
@@ -21,9 +22,8 @@ const (
 
 // PlacedEdit is an operator's edit and the instance that it is for.
 type PlacedEdit struct {
-	Service registry.ServiceKey `json:"service"`
-	Place   registry.Place      `json:"place"`
-	Edit    registry.Edit       `json:"edit"`
+	Location
+	Edit registry.Edit `json:"edit"`
 }
 
 type editCommand struct {
@@ -33,57 +33,100 @@ type editCommand struct {
 	Targets []editTarget        `json:"targets"`
 }
 
+// noWeight differs from any that an edit may have.
+const noWeight = -1
+
 type editTarget struct {
 	Place registry.Place `json:"place"`
-	// Registered is the instance as the proposing node saw it, if it did, with
-	// only the metadata that the edit names.
+	// Registered is the instance as the proposing node saw it, if it did: with its
+	// kept edits, and only the metadata that this edit names.
 	Registered *registry.Instance `json:"registered,omitempty"`
 }
 
-// Edit changes places of a service, in one write. They need not have instances.
+// Edit changes the passing edits of places of a service, in one write. They need
+// not have instances. Enabling or disabling ephemeral ones needs no quorum.
 func (s *Service) Edit(ctx context.Context, key registry.ServiceKey, places []registry.Place, mode EditMode, edit registry.Edit) error {
 	command := editCommand{Service: key, Mode: mode, Edit: edit}
-	s.step(func() {
-		for _, place := range places {
-			target := editTarget{Place: place}
-			if l, ok := s.listingAt(key, place); ok {
-				own := l.Registered.Metadata.Map()
-				maps.DeleteFunc(own, func(k, _ string) bool { _, named := edit.Metadata[k]; return !named })
-				l.Registered.Metadata = registry.NewMetadata(own)
-				target.Registered = &l.Registered
+	var unkept []Location
+	s.walk(func() {
+		for place := range spending(s, slices.Values(places)) {
+			l := Location{key, place}
+			kept := s.edits.at(l).inForce.sumOfKept()
+			command.Targets = append(command.Targets, editTarget{Place: place, Registered: s.beneath(l, kept, edit)})
+			if mode == Unset && len(kept.Without(edit).Metadata) < len(kept.Metadata) {
+				unkept = append(unkept, l)
 			}
-			command.Targets = append(command.Targets, target)
 		}
 	})
-	_, err := s.stored.edit(ctx, command)
-	return err
-}
-
-func (s *Service) listingAt(key registry.ServiceKey, place registry.Place) (registry.Listing, bool) {
-	for _, l := range s.catalog.At(key, place.Addr) {
-		if l.Place == place {
-			return l, true
+	if len(unkept) > 0 { // Whoever removes a key means it, whichever door it came through.
+		if err := s.Keep(ctx, unkept, Keep{Clear: edit}); err != nil {
+			return err
 		}
 	}
-	return registry.Listing{}, false
+	write := func(ctx context.Context) error {
+		_, err := s.stored.edit(ctx, command)
+		return err
+	}
+	if edit.Enabled == nil {
+		return write(ctx)
+	}
+	changes := make([]change, len(places))
+	for i := range changes {
+		changes[i].Edit = &editCommand{Service: key, Mode: mode, Edit: edit, Targets: command.Targets[i : i+1]}
+	}
+	return s.writeOrDefer(ctx, write, changes)
+}
+
+// beneath returns the instance that a passing edit is laid over, or nil. The edit
+// will hold only what differs from it.
+func (s *Service) beneath(l Location, kept, edit registry.Edit) *registry.Instance {
+	listing, present := s.listingAt(l)
+	if !present {
+		return nil
+	}
+	i := kept.Apply(listing.Registered)
+	named := i.Metadata.Map()
+	maps.DeleteFunc(named, func(k, _ string) bool { _, ok := edit.Metadata[k]; return !ok })
+	i.Metadata = registry.NewMetadata(named)
+	if kept.Weight == nil {
+		i.Weight = noWeight // One that was given holds, as in Nacos.
+	}
+	return &i
+}
+
+// replacing is the command that makes edit the whole passing edit of a place.
+func replacing(l Location, edit registry.Edit) editCommand {
+	return editCommand{Service: l.Service, Mode: Replace, Edit: edit, Targets: []editTarget{{Place: l.Place}}}
 }
 
 func (s *Service) applyEdit(tx durable.Tx, c editCommand) (none, error) {
 	for _, target := range c.Targets {
-		id := Pair{c.Service, target.Place.Addr}.id() + "\x00" + target.Place.Cluster
-		old, _, err := storedEdits.Get(tx, id)
+		l := Location{c.Service, target.Place}
+		old, _, err := storedEdits.Get(tx, l.id())
 		if err != nil {
 			return none{}, err
 		}
-		v := PlacedEdit{Service: c.Service, Place: target.Place, Edit: c.result(old.Edit, target)}
-		s.onCommit(tx, func() { s.catalog.SetEdit(v.Service, v.Place, v.Edit) })
-		if v.Edit.IsZero() {
-			storedEdits.Delete(tx, id)
-		} else if err := storedEdits.Put(tx, id, v); err != nil {
+		v := PlacedEdit{l, c.result(old.Edit, target)}
+		s.onCommit(tx, func() { s.changeEdits(l, func(p *editedPlace) { p.stored.passing = v.Edit }) })
+		for _, event := range c.events(l, old.Edit) {
+			tx.Record(event)
+		}
+		if c.Edit.Enabled != nil {
+			s.noteDecision(tx, l)
+		}
+		if err := storePassing(tx, v); err != nil {
 			return none{}, err
 		}
 	}
 	return none{}, nil
+}
+
+func storePassing(tx durable.Tx, v PlacedEdit) error {
+	if v.Edit.IsZero() {
+		storedEdits.Delete(tx, v.id())
+		return nil
+	}
+	return storedEdits.Put(tx, v.id(), v)
 }
 
 func (c editCommand) result(old registry.Edit, target editTarget) registry.Edit {

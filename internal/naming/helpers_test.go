@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -14,6 +17,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/durable/durabletest"
 	"github.com/rollcall-registry/rollcall/internal/liveness"
 	"github.com/rollcall-registry/rollcall/internal/naming"
@@ -39,6 +43,9 @@ type fleet struct {
 	nodes   []*naming.Service
 	logs    []*durabletest.Log
 
+	// mixed makes the log refuse what the first release does not know.
+	mixed atomic.Bool
+
 	mu     sync.Mutex
 	events []timeline.Event
 }
@@ -63,15 +70,16 @@ func inFleet(t *testing.T, size int, test func(*testing.T, *fleet)) {
 func id(i int) peer.ID { return peer.ID(fmt.Sprint("n", i+1)) }
 
 func (f *fleet) start(net peer.Net, log *durabletest.Log) *naming.Service {
+	log.Events = timeline.RecorderFunc(func(e timeline.Event) {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.events = append(f.events, e)
+	})
 	running := clock.NewRunning()
 	service, err := naming.New(rand.Uint64(), naming.Options{
-		Log: log, Net: net, Clock: running, Logger: slog.New(slog.DiscardHandler),
-		Probe: func(context.Context, registry.Addr) liveness.Answer { return liveness.Accepted },
-		Events: timeline.RecorderFunc(func(e timeline.Event) {
-			f.mu.Lock()
-			defer f.mu.Unlock()
-			f.events = append(f.events, e)
-		}),
+		Log: mixedLog{log, &f.mixed}, Net: net, Clock: running, Logger: slog.New(slog.DiscardHandler),
+		Probe:  func(context.Context, registry.Addr) liveness.Answer { return liveness.Accepted },
+		Events: log.Events,
 	})
 	require.NoError(f.t, err)
 	var wg sync.WaitGroup
@@ -79,6 +87,19 @@ func (f *fleet) start(net peer.Net, log *durabletest.Log) *naming.Service {
 	wg.Go(func() { service.Run(f.t.Context()) })
 	f.t.Cleanup(wg.Wait)
 	return service
+}
+
+type mixedLog struct {
+	durable.Log
+	mixed *atomic.Bool
+}
+
+func (l mixedLog) Propose(ctx context.Context, kind string, payload []byte) ([]byte, error) {
+	known := strings.Fields("configure delete-instance delete-service drain edit put-instance set-health set-switch undrain await set-pace")
+	if l.mixed.Load() && !slices.Contains(known, strings.TrimPrefix(kind, "naming.")) {
+		return nil, durable.ErrNotUpgraded
+	}
+	return l.Log.Propose(ctx, kind, payload)
 }
 
 func (f *fleet) recorded(kind timeline.Kind) (events []timeline.Event) {

@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
 	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
@@ -20,20 +21,37 @@ type Drained struct {
 }
 
 // Drain takes addresses out of the lists, in one write. A positive lasting
-// makes the drain end by itself.
+// makes the drain end by itself. For ephemeral instances it needs no quorum.
 func (s *Service) Drain(ctx context.Context, pairs []Pair, actor string, lasting time.Duration) error {
 	drain := registry.Drain{Actor: actor}
 	s.step(func() { drain.Stamp = s.roll.Stamp() })
 	if lasting > 0 {
 		drain.Until = time.Now().Add(lasting)
 	}
-	_, err := s.stored.drain(ctx, drainsOf(pairs, drain))
-	return err
+	drains, changes := drainsOf(pairs, drain), make([]change, len(pairs))
+	for i := range changes {
+		changes[i].Drain = &drains[i]
+	}
+	return s.writeOrDefer(ctx, func(ctx context.Context) error {
+		_, err := s.stored.drain(ctx, drains)
+		return err
+	}, changes)
 }
 
-// Undrain puts addresses back, and returns those that were drained.
-func (s *Service) Undrain(ctx context.Context, pairs []Pair) ([]Pair, error) {
-	return s.stored.undrain(ctx, drainsOf(pairs, registry.Drain{}))
+// Undrain puts addresses back. For ephemeral instances it needs no quorum.
+func (s *Service) Undrain(ctx context.Context, pairs []Pair) error {
+	var changes []change
+	s.step(func() {
+		for _, pair := range pairs {
+			if drain, drained := s.drains[pair]; drained {
+				changes = append(changes, change{Undrain: &Drained{pair, drain}})
+			}
+		}
+	})
+	return s.writeOrDefer(ctx, func(ctx context.Context) error {
+		_, err := s.stored.undrain(ctx, drainsOf(pairs, registry.Drain{}))
+		return err
+	}, changes)
 }
 
 func drainsOf(pairs []Pair, drain registry.Drain) []Drained {
@@ -42,6 +60,11 @@ func drainsOf(pairs []Pair, drain registry.Drain) []Drained {
 		drains[i] = Drained{pair, drain}
 	}
 	return drains
+}
+
+// ends reports whether undraining with d ends a drain: with a stamp, only that one.
+func (d Drained) ends(drain registry.Drain) bool {
+	return d.Drain.Stamp == 0 || d.Drain.Stamp == drain.Stamp
 }
 
 // Drains returns the drains in force, in order.
@@ -60,6 +83,8 @@ func (s *Service) Drains() []Drained {
 func (s *Service) applyDrain(tx durable.Tx, drains []Drained) (none, error) {
 	for _, d := range drains {
 		s.onCommit(tx, func() { s.setDrain(d.Pair, &d.Drain) })
+		s.noteDecision(tx, d.location())
+		tx.Record(d.changed(timeline.Drained, causeOperator, ""))
 		if err := storedDrains.Put(tx, d.id(), d); err != nil {
 			return none{}, err
 		}
@@ -67,26 +92,50 @@ func (s *Service) applyDrain(tx durable.Tx, drains []Drained) (none, error) {
 	return none{}, nil
 }
 
-// applyUndrain ends each drain; one that has a stamp only if it is still that one.
 func (s *Service) applyUndrain(tx durable.Tx, drains []Drained) (ended []Pair, err error) {
 	for _, d := range drains {
 		stored, found, err := storedDrains.Get(tx, d.id())
 		if err != nil {
 			return nil, err
 		}
-		if found && (d.Drain.Stamp == 0 || d.Drain.Stamp == stored.Drain.Stamp) {
+		if found && d.ends(stored.Drain) {
 			storedDrains.Delete(tx, d.id())
 			s.onCommit(tx, func() { s.setDrain(d.Pair, nil) })
 			ended = append(ended, d.Pair)
+			tx.Record(d.changed(timeline.Undrained, causeOperator, ""))
+		}
+		if d.Drain.Stamp == 0 { // Otherwise it ends by itself, which overrules nothing.
+			s.noteDecision(tx, d.location())
 		}
 	}
 	return ended, nil
 }
 
+// setDrain mirrors a stored drain, or its end.
 func (s *Service) setDrain(at Pair, drain *registry.Drain) {
 	if drain == nil {
-		delete(s.drains, at)
+		delete(s.storedDrains, at)
 	} else {
+		s.storedDrains[at] = *drain
+	}
+	s.refreshDrain(at)
+}
+
+// refreshDrain tells the roll what the stored drain and the deferred changes amount to.
+func (s *Service) refreshDrain(at Pair) {
+	var drain *registry.Drain
+	if stored, ok := s.storedDrains[at]; ok {
+		drain = &stored
+	}
+	for _, c := range s.deferred.at[at.location()] {
+		drain = c.overDrain(drain)
+	}
+	switch before, had := s.drains[at]; {
+	case drain == nil:
+		delete(s.drains, at)
+	case had && before.Stamp == drain.Stamp:
+		return // The roll may know that it is over.
+	default:
 		s.drains[at] = *drain
 	}
 	s.roll.SetDrain(at.Service, at.Addr, drain)

@@ -2,9 +2,12 @@ package naming
 
 import (
 	"context"
+	"errors"
 
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // Health is the state of one persistent instance.
@@ -14,6 +17,24 @@ type Health struct {
 	// Checked marks the verdict of a health check. It is dropped if the check was
 	// turned off while it was on its way, since nothing would ever correct it.
 	Checked bool `json:"checked,omitempty"`
+	// MarkedDown is an operator's word, which outlasts a new registration.
+	MarkedDown bool `json:"markedDown,omitempty"`
+	// Evidence is what the check saw, for the timeline.
+	Evidence string `json:"evidence,omitempty"`
+}
+
+// CauseCheck marks the timeline's entries that a health check made.
+const CauseCheck = "health-check"
+
+func (h Health) event() timeline.Event {
+	kind, cause := timeline.Unhealthy, causeOperator
+	if h.Healthy {
+		kind = timeline.Healthy
+	}
+	if h.Checked {
+		cause = CauseCheck
+	}
+	return h.changed(kind, cause, h.Evidence)
 }
 
 // RegisterPersistent stores an instance that outlives its client.
@@ -21,7 +42,7 @@ func (s *Service) RegisterPersistent(ctx context.Context, key registry.ServiceKe
 	if summary, exists := s.Summary(key); exists && summary.Settings.Ephemeral {
 		return registry.ErrServiceEphemeral
 	}
-	_, err := s.stored.putInstance(ctx, storedInstance{key, instance})
+	_, err := s.stored.putInstance(ctx, storedInstance{Service: key, Instance: instance})
 	return err
 }
 
@@ -37,6 +58,15 @@ func (s *Service) applyPutInstance(tx durable.Tx, v storedInstance) (none, error
 			return none{}, err
 		}
 	}
+	at := Pair{v.Service, v.Instance.Addr}
+	tx.Record(at.changed(timeline.Registered, roll.CauseRegistered, "persistent"))
+	old, _, err := storedInstances.Get(tx, at.id())
+	if err != nil {
+		return none{}, err
+	}
+	if old.MarkedDown { // No log that a node without this rule applies has such a mark.
+		v.MarkedDown, v.Instance.Healthy = true, false
+	}
 	return none{}, s.storeInstance(tx, v)
 }
 
@@ -45,10 +75,31 @@ func (s *Service) storeInstance(tx durable.Tx, v storedInstance) error {
 	return storedInstances.Put(tx, Pair{v.Service, v.Instance.Addr}.id(), v)
 }
 
-// DeregisterPersistent removes a persistent instance, and reports whether there
-// was one.
+// DeregisterPersistent removes a persistent instance with its edits and its drain,
+// and reports whether there was one.
 func (s *Service) DeregisterPersistent(ctx context.Context, at Pair) (bool, error) {
-	return s.stored.deleteInstance(ctx, at)
+	found, err := s.stored.removeInstance(ctx, at)
+	if errors.Is(err, durable.ErrNotUpgraded) { // Then every edit is a passing one.
+		return s.stored.deleteInstance(ctx, at)
+	}
+	return found, err
+}
+
+func (s *Service) applyRemoveInstance(tx durable.Tx, at Pair) (bool, error) {
+	v, found, err := storedInstances.Get(tx, at.id())
+	if !found {
+		return false, err
+	}
+	if _, err := s.applyDeleteInstance(tx, at); err != nil {
+		return false, err
+	}
+	l := Location{at.Service, v.Instance.Place}
+	old, err := readEdits(tx, l)
+	if err != nil || old.isZero() {
+		return true, err
+	}
+	tx.Record(l.editEnded(roll.CauseDeregistered, old.sum()))
+	return true, s.storeEdits(tx, l, edits{})
 }
 
 func (s *Service) applyDeleteInstance(tx durable.Tx, at Pair) (bool, error) {
@@ -56,6 +107,7 @@ func (s *Service) applyDeleteInstance(tx durable.Tx, at Pair) (bool, error) {
 	if found {
 		storedInstances.Delete(tx, at.id())
 		storedDrains.Delete(tx, at.id())
+		tx.Record(at.changed(timeline.Removed, roll.CauseDeregistered, "persistent"))
 		s.onCommit(tx, func() {
 			s.catalog.DeletePersistent(at.Service, at.Addr)
 			s.setDrain(at, nil)
@@ -70,6 +122,16 @@ func (s *Service) SetHealth(ctx context.Context, states []Health) ([]Health, err
 	return s.stored.setHealth(ctx, states)
 }
 
+// MarkDown makes a persistent instance unhealthy until SetHealth says otherwise,
+// also if it registers again, and returns it if it was healthy.
+func (s *Service) MarkDown(ctx context.Context, at Pair) ([]Health, error) {
+	changed, err := s.stored.markDown(ctx, []Health{{Pair: at, MarkedDown: true}})
+	if errors.Is(err, durable.ErrNotUpgraded) {
+		return s.SetHealth(ctx, []Health{{Pair: at}})
+	}
+	return changed, err
+}
+
 func (s *Service) applySetHealth(tx durable.Tx, states []Health) (changed []Health, err error) {
 	for _, h := range states {
 		v, found, err := storedInstances.Get(tx, h.id())
@@ -81,14 +143,18 @@ func (s *Service) applySetHealth(tx durable.Tx, states []Health) (changed []Heal
 			return nil, err
 		}
 		unchecked := service.Settings.Cluster(v.Instance.Cluster).Check.Type == registry.CheckNone
-		if !found || v.Instance.Healthy == h.Healthy || h.Checked && unchecked {
+		differs := v.Instance.Healthy != h.Healthy
+		if !found || h.Checked && unchecked || !differs && (v.MarkedDown || !h.MarkedDown) {
 			continue
 		}
-		v.Instance.Healthy = h.Healthy
+		v.Instance.Healthy, v.MarkedDown = h.Healthy, h.MarkedDown
 		if err := s.storeInstance(tx, v); err != nil {
 			return nil, err
 		}
-		changed = append(changed, h)
+		if differs {
+			changed = append(changed, h)
+			tx.Record(h.event())
+		}
 	}
 	return changed, nil
 }

@@ -61,7 +61,7 @@ func (s *Service) answerPull(ctx context.Context, from peer.ID, cursors []distro
 	s.await(ctx, distro.Heartbeat, func() bool { return s.roll.HasNews(cursors) })
 	var news roll.News
 	s.walk(func() {
-		news = s.roll.News(cursors)
+		news = s.news(cursors)
 		delete(s.transfers, from)
 	})
 	pages, size := paginate(news)
@@ -198,6 +198,7 @@ func (s *Service) absorb(news roll.News) {
 	defer s.merging.Unlock()
 	s.walk(func() {
 		s.roll.Absorb(news)
+		s.adoptDeferred(news.Deferred)
 		s.announce()
 	})
 }

@@ -75,12 +75,15 @@ type Service struct {
 	// merging keeps the walks that change copies of tables apart. It is taken before mu.
 	merging sync.Mutex
 	// mu guards the rest. Take it with lock and release it with unlock.
-	mu      sync.Mutex
-	now     clock.Instant
-	pacer   *timeslice.Pacer // Set while a walk has the lock.
-	catalog *registry.Catalog
-	roll    *roll.Roll
-	drains  map[Pair]registry.Drain // As stored; the roll knows which are in force.
+	mu           sync.Mutex
+	now          clock.Instant
+	pacer        *timeslice.Pacer // Set while a walk has the lock.
+	catalog      *registry.Catalog
+	roll         *roll.Roll
+	drains       map[Pair]registry.Drain // With the deferred changes; the roll knows which are in force.
+	storedDrains map[Pair]registry.Drain
+	edits        editTable
+	deferred     deferrals
 
 	topics    map[registry.ServiceKey]*topic
 	pushedTo  int // The subscriptions of all topics, without the pollers.
@@ -109,18 +112,20 @@ type Pair struct {
 // methods. boot tells this run of the node from all others.
 func New(boot uint64, opts Options) (*Service, error) {
 	s := &Service{
-		opts:       opts,
-		catalog:    registry.NewCatalog(),
-		drains:     map[Pair]registry.Drain{},
-		topics:     map[registry.ServiceKey]*topic{},
-		pollers:    map[uint64]*subscription{},
-		seed:       maphash.MakeSeed(),
-		denied:     map[*subscription]struct{}{},
-		departed:   departures{byService: map[registry.ServiceKey][]*departure{}},
-		withdrawn:  map[registry.ServiceKey]map[registry.Addr]*withdrawal{},
-		watchers:   map[*func(registry.ServiceKey)]struct{}{},
-		emptySince: map[registry.ServiceKey]time.Duration{},
-		transfers:  map[peer.ID]*transfer{},
+		opts:         opts,
+		catalog:      registry.NewCatalog(),
+		drains:       map[Pair]registry.Drain{},
+		storedDrains: map[Pair]registry.Drain{},
+		deferred:     newDeferrals(),
+		topics:       map[registry.ServiceKey]*topic{},
+		pollers:      map[uint64]*subscription{},
+		seed:         maphash.MakeSeed(),
+		denied:       map[*subscription]struct{}{},
+		departed:     departures{byService: map[registry.ServiceKey][]*departure{}},
+		withdrawn:    map[registry.ServiceKey]map[registry.Addr]*withdrawal{},
+		watchers:     map[*func(registry.ServiceKey)]struct{}{},
+		emptySince:   map[registry.ServiceKey]time.Duration{},
+		transfers:    map[peer.ID]*transfer{},
 	}
 	s.roll = roll.New(distro.Origin{Node: opts.Net.Self().ID, Boot: boot}, s.catalog, opts.Events)
 	s.roll.Spend = s.spend
@@ -131,7 +136,10 @@ func New(boot uint64, opts Options) (*Service, error) {
 			return nil, fmt.Errorf("load the journal of instances: %w", err)
 		}
 		s.journaled = found
-		s.step(func() { s.roll.Restore(saved) })
+		s.step(func() {
+			s.roll.Restore(saved)
+			s.adoptDeferred(saved.Deferred)
+		})
 	}
 	s.stored = s.registerCommands(opts.Log)
 	s.calls = s.registerCalls(opts.Net)
@@ -204,12 +212,18 @@ func (s *Service) keepJournal(ctx context.Context) {
 			return
 		}
 		var news roll.News
-		s.walk(func() { news = s.roll.News(s.opts.Journal.Cursors()) })
+		s.walk(func() { news = s.news(s.opts.Journal.Cursors()) })
 		err := s.opts.Journal.Save(news)
 		if err != nil && !failing {
 			s.opts.Logger.Error("cannot save the journal of instances; a restart now would show short lists", "error", err)
 		}
 		failing = err != nil
+		if !failing && len(news.Deferred) > 0 {
+			s.step(func() {
+				s.deferred.journaled = news.Stamp
+				s.announce()
+			})
+		}
 	}
 	clock.Every(ctx, journalEvery, save)
 	save()

@@ -3,9 +3,18 @@ package naming
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// Settings stay until someone deletes their service, so their number has bounds.
+const (
+	maxConfiguredServices = 100_000
+	maxConfiguredClusters = 256
 )
 
 // ServiceValues are what an operator sets on a service as a whole.
@@ -31,8 +40,7 @@ func (s *Service) CreateService(ctx context.Context, key registry.ServiceKey, ep
 	if _, exists := s.Summary(key); exists {
 		return registry.ErrServiceExists
 	}
-	_, err := s.stored.configure(ctx, configure{Service: key, Create: true, Ephemeral: ephemeral, Values: &values})
-	return err
+	return s.configure(ctx, registry.Settings{}, configure{Service: key, Create: true, Ephemeral: ephemeral, Values: &values})
 }
 
 // UpdateService replaces the values of a service.
@@ -51,6 +59,18 @@ func (s *Service) reconfigure(ctx context.Context, c configure) error {
 		return registry.ErrServiceNotFound
 	}
 	c.Ephemeral = summary.Settings.Ephemeral
+	return s.configure(ctx, summary.Settings, c)
+}
+
+func (s *Service) configure(ctx context.Context, before registry.Settings, c configure) error {
+	var configured int
+	s.step(func() { configured = s.catalog.Configured() })
+	if !before.Configured && configured >= maxConfiguredServices {
+		return fault.Errorf(fault.TooLarge, "the limit of %d services with settings is reached: delete those that are not in use", maxConfiguredServices)
+	}
+	if _, known := before.Clusters[c.Cluster]; c.Settings != nil && !known && len(before.Clusters) >= maxConfiguredClusters {
+		return fault.Errorf(fault.TooLarge, "the limit of %d clusters with settings in one service is reached", maxConfiguredClusters)
+	}
 	_, err := s.stored.configure(ctx, c)
 	return err
 }
@@ -80,7 +100,19 @@ func (s *Service) applyConfigure(tx durable.Tx, c configure) (none, error) {
 		}
 		v.Settings.Clusters[c.Cluster] = *c.Settings
 	}
+	tx.Record(serviceEvent(timeline.ServiceChanged, c.Service, causeOperator, c.String()))
 	return none{}, s.storeService(tx, v)
+}
+
+func (c configure) String() string {
+	switch {
+	case c.Create:
+		return "created"
+	case c.Settings != nil:
+		return fmt.Sprintf("cluster %s is checked by %s", c.Cluster, c.Settings.Check.Type)
+	default:
+		return fmt.Sprintf("protect threshold %v", c.Values.ProtectThreshold)
+	}
 }
 
 func (s *Service) storeService(tx durable.Tx, v storedService) error {
@@ -102,10 +134,33 @@ func (s *Service) DeleteService(ctx context.Context, key registry.ServiceKey) er
 }
 
 func (s *Service) applyDeleteService(tx durable.Tx, key registry.ServiceKey) (none, error) {
-	for range tx.Scan(string(storedInstances), key.ID()) {
+	if hasStoredInstances(tx, key) {
 		return none{}, registry.ErrServiceNotEmpty
 	}
+	s.dropService(tx, key)
+	tx.Record(serviceEvent(timeline.ServiceRemoved, key, causeOperator, ""))
+	return none{}, nil
+}
+
+// applyTidyService removes an empty service, unless somebody has set it up since the leader looked.
+func (s *Service) applyTidyService(tx durable.Tx, key registry.ServiceKey) (none, error) {
+	v, found, err := storedServices.Get(tx, key.ID())
+	if !found || v.Settings.Configured || hasStoredInstances(tx, key) {
+		return none{}, err
+	}
+	s.dropService(tx, key)
+	tx.Record(cleaned(key))
+	return none{}, nil
+}
+
+func hasStoredInstances(r durable.Reader, key registry.ServiceKey) bool {
+	for range r.Scan(string(storedInstances), key.ID()) {
+		return true
+	}
+	return false
+}
+
+func (s *Service) dropService(tx durable.Tx, key registry.ServiceKey) {
 	storedServices.Delete(tx, key.ID())
 	s.onCommit(tx, func() { s.catalog.Forget(key) })
-	return none{}, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/roll"
 )
 
 // The durable part of the registry. Every key starts with the service's ID.
@@ -15,6 +16,9 @@ const (
 	storedInstances durable.Bucket[storedInstance] = "naming-instances"
 	storedEdits     durable.Bucket[PlacedEdit]     = "naming-edits"
 	storedDrains    durable.Bucket[Drained]        = "naming-drains"
+	storedKeptEdits durable.Bucket[storedKept]     = "naming-kept-edits"
+	// storedStamps alone is by node.
+	storedStamps durable.Bucket[storedStamp] = "naming-deferred"
 )
 
 type storedService struct {
@@ -25,6 +29,8 @@ type storedService struct {
 type storedInstance struct {
 	Service  registry.ServiceKey `json:"service"`
 	Instance registry.Instance   `json:"instance"`
+	// MarkedDown is set while an operator's word keeps it unhealthy.
+	MarkedDown bool `json:"markedDown,omitempty"`
 }
 
 // id keeps the IP as it was spelt, as the catalog does.
@@ -45,6 +51,13 @@ type commands struct {
 	setSwitch      func(context.Context, SwitchChange) (bool, error)
 	// setPace is a command apart, since not every node that knows switches knows paces.
 	setPace func(context.Context, SwitchChange) (bool, error)
+
+	removeInstance func(context.Context, Pair) (bool, error)
+	markDown       func(context.Context, []Health) ([]Health, error)
+	tidyService    func(context.Context, registry.ServiceKey) (none, error)
+	keep           func(context.Context, keepCommand) (none, error)
+	expireEdits    func(context.Context, []Location) (none, error)
+	storeDeferred  func(context.Context, []roll.Deferred) (none, error)
 }
 
 func (s *Service) registerCommands(log durable.Log) commands {
@@ -56,11 +69,17 @@ func (s *Service) registerCommands(log durable.Log) commands {
 		configure:      durable.Command(log, "naming.configure", s.applyConfigure),
 		deleteService:  durable.Command(log, "naming.delete-service", s.applyDeleteService),
 		edit:           durable.Command(log, "naming.edit", s.applyEdit),
-		await:          durable.Command(log, "naming.await", applyAwait),
+		await:          durable.Command(log, "naming.await", s.applyAwait),
 		drain:          durable.Command(log, "naming.drain", s.applyDrain),
 		undrain:        durable.Command(log, "naming.undrain", s.applyUndrain),
 		setSwitch:      durable.Command(log, "naming.set-switch", s.applySetSwitch),
 		setPace:        durable.Command(log, "naming.set-pace", s.applySetSwitch),
+		removeInstance: durable.Command(log, "naming.remove-instance", s.applyRemoveInstance),
+		markDown:       durable.Command(log, "naming.mark-down", s.applySetHealth),
+		tidyService:    durable.Command(log, "naming.tidy-service", s.applyTidyService),
+		keep:           durable.Command(log, "naming.keep-edit", s.applyKeep),
+		expireEdits:    durable.Command(log, "naming.expire-edits", s.applyExpire),
+		storeDeferred:  durable.Command(log, "naming.store-deferred", s.applyDeferred),
 	}
 }
 
@@ -73,9 +92,12 @@ func (s *Service) load(r durable.Reader) error {
 	services, errServices := storedServices.List(r, "")
 	instances, errInstances := storedInstances.List(r, "")
 	edits, errEdits := storedEdits.List(r, "")
+	kept, errKept := storedKeptEdits.List(r, "")
+	waits, errWaits := storedAwaited.List(r, "")
+	stamps, errStamps := storedStamps.List(r, "")
 	drains, errDrains := storedDrains.List(r, "")
 	switches, errSwitches := readSwitches(r)
-	if err := cmp.Or(errServices, errInstances, errEdits, errDrains, errSwitches); err != nil {
+	if err := cmp.Or(errServices, errInstances, errEdits, errKept, errWaits, errStamps, errDrains, errSwitches); err != nil {
 		return err
 	}
 	s.lock()
@@ -89,11 +111,21 @@ func (s *Service) load(r durable.Reader) error {
 		s.catalog.PutPersistent(v.Service, v.Instance)
 	}
 	for _, v := range edits {
-		s.catalog.SetEdit(v.Service, v.Place, v.Edit)
+		s.changeEdits(v.Location, func(p *editedPlace) { p.stored.passing = v.Edit })
+	}
+	for _, v := range kept {
+		s.changeEdits(v.Location, func(p *editedPlace) { p.stored.kept = v.Edits })
+	}
+	for _, v := range waits {
+		s.setAwaited(v)
 	}
 	for _, v := range drains {
 		s.setDrain(v.Pair, &v.Drain)
 	}
+	for _, v := range stamps {
+		s.noteStored(v)
+	}
+	s.setDeferred(s.deferred.all)
 	return nil
 }
 
@@ -107,10 +139,10 @@ func (s *Service) forgetStored() {
 		}
 		s.catalog.Forget(summary.Key)
 	}
-	for key, place := range s.catalog.Edits() {
-		s.catalog.SetEdit(key, place, registry.Edit{})
+	for l := range s.edits.all {
+		s.changeEdits(l, func(p *editedPlace) { *p = editedPlace{} })
 	}
-	for pair := range s.drains {
+	for pair := range s.storedDrains {
 		s.setDrain(pair, nil)
 	}
 }

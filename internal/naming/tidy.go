@@ -3,47 +3,47 @@ package naming
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/roll"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 const (
 	tidyEvery = time.Second
-	// leftoverLife is how long an empty service stays, and an edit or a drain
-	// whose instance left.
+	// leftoverLife is how long an empty service stays that nobody has set up, and
+	// a passing edit or a drain whose instance left.
 	leftoverLife = time.Minute
-	// storedLife is the same for a service with a stored record. Nacos drops the
-	// service after one minute and its settings after another.
+	// storedLife is the same for a persistent service. Nacos drops the service
+	// after one minute and its record after another.
 	storedLife = 2 * leftoverLife
 )
 
-// leftovers are stored things that nothing needs any more.
+// leftovers are stored things that have come to their end.
 type leftovers struct {
 	services []registry.ServiceKey
-	edits    map[registry.ServiceKey][]registry.Place
+	passing  map[registry.ServiceKey][]editTarget
+	expired  []Location
+	waits    []awaited
 	drains   []Drained
-}
-
-// A vacancy is an edited place, or a drained address, without an instance.
-type vacancy struct {
-	service registry.ServiceKey
-	place   registry.Place
+	// These end what was deferred, and so must need no quorum either.
+	deferredEdits, deferredDrains []change
 }
 
 // tidy removes what is left over. Every node tidies its memory and keeps the
 // times; the leader alone writes.
 func (s *Service) tidy(ctx context.Context) {
-	vacant := map[vacancy]time.Duration{}
+	var vacant vacancies
 	clock.Every(ctx, tidyEvery, func() {
 		if !s.Ready() {
 			return
 		}
 		leading := s.opts.Log.Leading()
-		var left leftovers
+		left := leftovers{passing: map[registry.ServiceKey][]editTarget{}}
 		s.walk(func() {
 			s.expirePollers()
 			s.resumeDenied()
@@ -51,12 +51,18 @@ func (s *Service) tidy(ctx context.Context) {
 				s.keepAbove(t)
 			}
 			left.services = s.sweepServices(leading)
-			vacant = s.sweepVacancies(vacant, &left)
+			vacant = vacancies{before: vacant.since, since: map[Location]time.Duration{}}
+			s.sweepEdits(vacant, &left)
+			s.sweepDrains(vacant, &left)
 		})
-		if !leading {
-			return
+		err := errors.Join(
+			s.deferChanges(becauseItLeft(ctx), left.deferredEdits, 2*maxDeferredBytes),
+			s.deferChanges(becauseItIsOver(ctx), left.deferredDrains, 2*maxDeferredBytes),
+		)
+		if leading {
+			err = errors.Join(err, s.storeDeferred(ctx), s.removeLeftovers(ctx, left))
 		}
-		if err := s.removeLeftovers(ctx, left); err != nil {
+		if err != nil {
 			s.opts.Logger.Debug("cannot remove leftovers now", "error", err)
 		}
 	})
@@ -65,7 +71,7 @@ func (s *Service) tidy(ctx context.Context) {
 // sweepServices forgets services that stayed empty, and returns those for which
 // that takes a write.
 func (s *Service) sweepServices(leading bool) (stored []registry.ServiceKey) {
-	for summary := range spending(s, s.catalog.EmptyServices()) {
+	for summary := range spending(s, s.catalog.UnusedServices()) {
 		switch since, known := s.emptySince[summary.Key]; {
 		case !known:
 			s.emptySince[summary.Key] = s.now.Ran
@@ -74,76 +80,106 @@ func (s *Service) sweepServices(leading bool) (stored []registry.ServiceKey) {
 		case !summary.Stored && s.now.Ran-since >= leftoverLife:
 			s.catalog.Forget(summary.Key)
 			if leading {
-				s.recordCleaned(summary.Key)
+				s.opts.Events.Record(cleaned(summary.Key))
 			}
 		}
 	}
 	return stored
 }
 
-// sweepVacancies adds the edits and drains that are over to left, and returns
-// since when each vacancy has been one.
-func (s *Service) sweepVacancies(before map[vacancy]time.Duration, left *leftovers) map[vacancy]time.Duration {
-	vacant := map[vacancy]time.Duration{}
-	expired := func(v vacancy) bool {
-		since, known := before[v]
-		if !known {
-			since = s.now.Ran
-		}
-		vacant[v] = since
-		return s.now.Ran-since >= leftoverLife
+// vacancies say since when edited places and drained addresses have had no
+// instance: as the last sweep knew it, and as this one finds.
+type vacancies struct{ before, since map[Location]time.Duration }
+
+// note returns for how long l has been vacant.
+func (v vacancies) note(l Location, now time.Duration) time.Duration {
+	since, known := v.before[l]
+	if !known {
+		since = now
 	}
-	left.edits = map[registry.ServiceKey][]registry.Place{}
-	for key, place := range s.catalog.Edits() {
-		if _, listed := s.listingAt(key, place); !listed && expired(vacancy{key, place}) {
-			left.edits[key] = append(left.edits[key], place)
-		}
-		s.spend(1)
-	}
-	for pair, drain := range s.drains {
-		_, inForce := s.roll.Drain(pair.Service, pair.Addr)
-		if !inForce || len(s.catalog.At(pair.Service, pair.Addr)) == 0 && expired(vacancy{pair.Service, registry.Place{Addr: pair.Addr}}) {
-			left.drains = append(left.drains, Drained{pair, drain})
-		}
-		s.spend(1)
-	}
-	return vacant
+	v.since[l] = since
+	return now - since
 }
 
-func (s *Service) removeLeftovers(ctx context.Context, left leftovers) error {
-	if err := s.spareAwaited(ctx, &left); err != nil {
-		return err
+func (s *Service) sweepEdits(vacant vacancies, left *leftovers) {
+	for l, p := range s.edits.all {
+		if p.inForce.hasExpired(s.now.Wall) {
+			s.refreshEdits(l) // Its time holds without a quorum.
+		}
+		if p.stored.hasExpired(s.now.Wall) {
+			left.expired = append(left.expired, l)
+		}
+		_, present := s.listingAt(l)
+		switch {
+		case p.awaited && (present || p.stored.passing.IsZero()):
+			left.waits = append(left.waits, awaited{Service: l.Service, Place: l.Place})
+		case p.awaited || present || p.inForce.passing.IsZero() || vacant.note(l, s.now.Ran) < leftoverLife:
+		case len(s.deferred.at[l]) == 0:
+			left.passing[l.Service] = append(left.passing[l.Service], editTarget{Place: l.Place})
+		case s.endsDeferred(l):
+			left.deferredEdits = append(left.deferredEdits, change{Edit: new(replacing(l, registry.Edit{}))})
+		}
+		s.spend(1)
 	}
+}
+
+func (s *Service) sweepDrains(vacant vacancies, left *leftovers) {
+	for pair := range spending(s, maps.Keys(s.drains)) {
+		_, inForce := s.roll.Drain(pair.Service, pair.Addr)
+		over := Drained{pair, s.drains[pair]}
+		switch {
+		case inForce && (len(s.catalog.At(pair.Service, pair.Addr)) > 0 || vacant.note(pair.location(), s.now.Ran) < leftoverLife):
+		case len(s.deferred.at[pair.location()]) == 0:
+			left.drains = append(left.drains, over)
+		case s.endsDeferred(pair.location()):
+			left.deferredDrains = append(left.deferredDrains, change{Undrain: &over})
+		}
+	}
+}
+
+// endsDeferred reports whether this node stands in for the leader at a place with
+// deferred changes. That is the node that took the last of them, while it runs.
+func (s *Service) endsDeferred(l Location) bool {
+	changes, live := s.deferred.at[l], s.roll.LiveNodes()
+	node := changes[len(changes)-1].node
+	if !slices.Contains(live, node) {
+		node = live[0]
+	}
+	return node == s.opts.Net.Self().ID
+}
+
+func (s *Service) removeLeftovers(ctx context.Context, left leftovers) (err error) {
 	if len(left.drains) > 0 {
-		ended, err := s.stored.undrain(ctx, left.drains)
-		if err != nil {
-			return err
-		}
-		for _, pair := range ended {
-			event := pair.Event(timeline.Undrained, roll.Publisher{})
-			event.Cause, event.Detail = "ended", "its time ran out, or the drained process is gone"
-			s.opts.Events.Record(event)
+		_, err = s.stored.undrain(becauseItIsOver(ctx), left.drains)
+	}
+	if err == nil && len(left.waits) > 0 {
+		_, err = s.stored.await(ctx, left.waits)
+	}
+	for key, targets := range left.passing {
+		if err == nil {
+			_, err = s.stored.edit(becauseItLeft(ctx), editCommand{Service: key, Mode: Replace, Targets: targets})
 		}
 	}
-	for key, places := range left.edits {
-		if err := s.Edit(ctx, key, places, Replace, registry.Edit{}); err != nil {
-			return err
-		}
+	// These come last, since a node that is not upgraded keeps them out of the log.
+	if err == nil && len(left.expired) > 0 {
+		_, err = s.stored.expireEdits(ctx, left.expired)
 	}
 	for _, key := range left.services {
-		switch err := s.DeleteService(ctx, key); {
-		case err == nil:
-			s.recordCleaned(key)
-		case !errors.Is(err, registry.ErrServiceNotEmpty):
-			return err
+		if err == nil {
+			_, err = s.stored.tidyService(ctx, key)
 		}
 	}
-	return nil
+	return err
 }
 
-func (s *Service) recordCleaned(key registry.ServiceKey) {
-	s.opts.Events.Record(timeline.Event{
-		Kind: timeline.ServiceRemoved, Cause: "empty", Detail: "it had no instances",
-		Namespace: key.Namespace, Group: key.Group, Service: key.Name,
-	})
+func becauseItLeft(ctx context.Context) context.Context {
+	return durable.Because(ctx, "instance-left", "")
+}
+
+func becauseItIsOver(ctx context.Context) context.Context {
+	return durable.Because(ctx, "ended", "its time ran out, or the drained process is gone")
+}
+
+func cleaned(key registry.ServiceKey) timeline.Event {
+	return serviceEvent(timeline.ServiceRemoved, key, "empty", "it had no instances")
 }

@@ -14,7 +14,7 @@ func (n *Node) wireHealthChecks() error {
 		Probe: func(ctx context.Context, addr registry.Addr, check registry.Check) health.Result {
 			return health.Probe(ctx, dial.Context, addr, check)
 		},
-		Events: n.events, Logger: n.log, Metrics: n.metrics,
+		Logger: n.log, Metrics: n.metrics,
 	})
 	n.background(checker.Run)
 	return nil

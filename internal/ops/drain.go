@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/registry"
@@ -74,18 +75,15 @@ func (d *Drains) Begin(ctx context.Context, caller auth.Caller, r DrainRequest) 
 	if err := r.check(); err != nil {
 		return nil, err
 	}
-	pairs, err := d.begin(ctx, who, r)
-	if err != nil {
-		return nil, err
-	}
-	detail := "until it is undrained or its process ends"
+	return d.begin(onBehalf(ctx, publisher(caller, who)), who, r)
+}
+
+// term says on the timeline how long the drain lasts.
+func (r DrainRequest) term() string {
 	if r.Lasts > 0 {
-		detail = fmt.Sprintf("for %v at most", r.Lasts)
+		return fmt.Sprintf("for %v at most", r.Lasts)
 	}
-	for _, pair := range pairs {
-		d.naming.recordAt(timeline.Drained, pair, publisher(caller, who), "operator", detail)
-	}
-	return pairs, nil
+	return "until it is undrained or its process ends"
 }
 
 func (r DrainRequest) check() error {
@@ -126,13 +124,13 @@ func (d *Drains) begin(ctx context.Context, who auth.Principal, r DrainRequest) 
 	if err := d.checkOthersServe(r.Target, inUse); err != nil {
 		return nil, err
 	}
-	if err := service.Drain(ctx, pairs, who.Name(), r.Lasts); err != nil {
+	if err := service.Drain(durable.Because(ctx, "", r.term()), pairs, who.Name(), r.Lasts); err != nil {
 		return nil, err
 	}
 	// This node now has every earlier drain, also one that another node took a
 	// moment ago for the instance that we counted on.
 	if refusal := d.checkOthersServe(r.Target, inUse); refusal != nil {
-		if _, err := service.Undrain(context.WithoutCancel(ctx), inUse); err != nil {
+		if err := service.Undrain(context.WithoutCancel(ctx), inUse); err != nil {
 			return nil, fmt.Errorf("the last instance was drained and could not be put back: %w", err)
 		}
 		return nil, refusal
@@ -171,9 +169,5 @@ func (d *Drains) Undrain(ctx context.Context, caller auth.Caller, target Target)
 	if len(pairs) == 0 {
 		return nil, ErrNotDrained.Withf("nothing is drained at %v", target)
 	}
-	ended, err := d.naming.service.Undrain(ctx, pairs)
-	for _, pair := range ended {
-		d.naming.recordAt(timeline.Undrained, pair, publisher(caller, who), "operator", "")
-	}
-	return pairs, err
+	return pairs, d.naming.service.Undrain(onBehalf(ctx, publisher(caller, who)), pairs)
 }

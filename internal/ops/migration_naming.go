@@ -12,7 +12,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/roll"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // Registration is an instance as it moves between servers: as callers would get
@@ -109,14 +108,16 @@ type servicePart struct {
 }
 
 // ImportService adds what a service lacks here, part by part, and replaces what
-// differs only if asked to. Settings and edits then wait a day for their instances.
+// differs only if asked to. An edit then waits for its instance.
 func (n *Naming) ImportService(ctx context.Context, caller auth.Caller, in ImportedService) ([]ImportedPart, error) {
 	if _, err := administrator(ctx, n.gate, caller); err != nil {
 		return nil, err
 	}
-	if _, err := n.admit(ctx, caller, auth.Principal.Operate, auth.Write, &in.Key); err != nil {
+	by, err := n.admitWriter(ctx, caller, auth.Principal.Operate, &in.Key)
+	if err != nil {
 		return nil, err
 	}
+	ctx = onBehalf(ctx, by)
 	if err := n.checkBatch(len(in.Instances) + len(in.Clusters)); err != nil {
 		return nil, err
 	}
@@ -126,19 +127,16 @@ func (n *Naming) ImportService(ctx context.Context, caller auth.Caller, in Impor
 	} else if exists && !here.Settings.Ephemeral && in.Ephemeral {
 		return nil, registry.ErrServicePersistent
 	}
-	done, edited := []ImportedPart{}, []registry.Place{}
+	done := []ImportedPart{}
 	// The checks come before the instances, so that none is judged by the wrong one.
-	for _, part := range slices.Concat(n.settingsParts(ctx, caller, in, here), n.instanceParts(ctx, caller, in, here, &edited)) {
+	for _, part := range slices.Concat(n.settingsParts(ctx, caller, in, here), n.instanceParts(ctx, caller, in, here)) {
 		result, err := part.run(in)
 		if err != nil {
 			return nil, err
 		}
 		done = append(done, result)
 	}
-	if in.DryRun || !in.Ephemeral {
-		return done, nil
-	}
-	return done, n.service.Await(ctx, in.Key, edited)
+	return done, nil
 }
 
 func (p servicePart) run(in ImportedService) (ImportedPart, error) {
@@ -198,8 +196,7 @@ func (n *Naming) settingsParts(ctx context.Context, caller auth.Caller, in Impor
 	return parts
 }
 
-// instanceParts adds the places whose edits it writes to edited.
-func (n *Naming) instanceParts(ctx context.Context, caller auth.Caller, in ImportedService, here naming.Detail, edited *[]registry.Place) (parts []servicePart) {
+func (n *Naming) instanceParts(ctx context.Context, caller auth.Caller, in ImportedService, here naming.Detail) (parts []servicePart) {
 	listed := map[registry.Addr]Registration{}
 	for _, l := range here.Instances {
 		listed[l.Addr] = registrationOf(l.Registered, l)
@@ -216,31 +213,18 @@ func (n *Naming) instanceParts(ctx context.Context, caller auth.Caller, in Impor
 					if err := n.Register(ctx, caller, in.Key, instance); err != nil || has.Edit.IsZero() {
 						return err
 					}
-					return n.service.Edit(ctx, in.Key, []registry.Place{has.Place}, naming.Replace, registry.Edit{})
+					return n.service.Keep(ctx, []naming.Location{{Service: in.Key, Place: has.Place}}, naming.Keep{Undo: true})
 				},
 			})
 		case !r.Edit.IsZero():
-			edit := n.service.EditAt(in.Key, instance.Place)
+			at := naming.Location{Service: in.Key, Place: instance.Place}
+			edit := n.service.EditAt(at)
 			parts = append(parts, servicePart{
 				kind: "edit", name: r.String(), exists: !edit.IsZero(), same: reflect.DeepEqual(edit, r.Edit),
 				invalid: cmp.Or(invalid, r.Edit.Check(n.limits.MetadataBytes)),
-				write: func() error {
-					*edited = append(*edited, instance.Place)
-					return n.pin(ctx, caller, in.Key, instance.Place, r.Edit)
-				},
+				write:   func() error { return n.service.Import(ctx, at, r.Edit) },
 			})
 		}
 	}
 	return parts
-}
-
-func (n *Naming) pin(ctx context.Context, caller auth.Caller, key registry.ServiceKey, place registry.Place, edit registry.Edit) error {
-	by, err := n.admitWriter(ctx, caller, auth.Principal.Operate, &key)
-	if err == nil {
-		err = n.service.Pin(ctx, key, place, edit)
-	}
-	if err == nil {
-		n.recordAt(timeline.Edited, naming.Pair{Service: key, Addr: place.Addr}, by, "imported", describeEdit(edit))
-	}
-	return err
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/clip"
+	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/export"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
@@ -112,8 +113,7 @@ func (n *Naming) checkBatch(size int) error {
 	return nil
 }
 
-func (n *Naming) recordAt(kind timeline.Kind, at naming.Pair, by roll.Publisher, cause, detail string) {
-	event := at.Event(kind, by)
-	event.Cause, event.Detail = cause, detail
-	n.timeline.Record(event)
+// onBehalf names who is behind the changes that are made with the result.
+func onBehalf(ctx context.Context, by roll.Publisher) context.Context {
+	return durable.By(ctx, by.User, by.Session)
 }

@@ -2,18 +2,15 @@ package ops
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-// InstanceEdit is an operator's change to instances of one service.
+// InstanceEdit is a change to instances of one service through Nacos's API. It
+// ends a minute after an instance has left, as stop hooks expect.
 type InstanceEdit struct {
 	Service registry.ServiceKey
 	// Places is nil for every instance.
@@ -39,12 +36,8 @@ func (n *Naming) Edit(ctx context.Context, caller auth.Caller, request InstanceE
 	if err != nil || len(places) == 0 {
 		return nil, err
 	}
-	if err := n.service.Edit(ctx, request.Service, places, request.Mode, request.Edit); err != nil {
+	if err := n.service.Edit(onBehalf(ctx, by), request.Service, places, request.Mode, request.Edit); err != nil {
 		return nil, err
-	}
-	detail := describeEdit(request.Edit)
-	for _, place := range places {
-		n.recordAt(timeline.Edited, naming.Pair{Service: request.Service, Addr: place.Addr}, by, string(request.Mode), detail)
 	}
 	return places, nil
 }
@@ -77,23 +70,22 @@ func (n *Naming) placesToEdit(request InstanceEdit) ([]registry.Place, error) {
 	return places, nil
 }
 
-func describeEdit(e registry.Edit) string {
-	var parts []string
-	if e.Weight != nil {
-		parts = append(parts, fmt.Sprintf("weight=%v", *e.Weight))
-	}
-	if e.Enabled != nil {
-		parts = append(parts, fmt.Sprintf("enabled=%v", *e.Enabled))
-	}
-	if len(e.Metadata) > 0 {
-		parts = append(parts, fmt.Sprintf("metadata keys %.200s", strings.Join(slices.Sorted(maps.Keys(e.Metadata)), ",")))
-	}
-	return strings.Join(parts, " ")
-}
-
 // SetHealth says whether a persistent instance is healthy, in a cluster that
 // has no health check to say so.
 func (n *Naming) SetHealth(ctx context.Context, caller auth.Caller, key registry.ServiceKey, place registry.Place, healthy bool) error {
+	return n.changeHealth(ctx, caller, key, place, func(ctx context.Context, at naming.Pair) ([]naming.Health, error) {
+		return n.service.SetHealth(ctx, []naming.Health{{Pair: at, Healthy: healthy}})
+	})
+}
+
+// MarkDown is SetHealth to unhealthy, which a new registration does not take back.
+func (n *Naming) MarkDown(ctx context.Context, caller auth.Caller, key registry.ServiceKey, place registry.Place) error {
+	return n.changeHealth(ctx, caller, key, place, n.service.MarkDown)
+}
+
+func (n *Naming) changeHealth(
+	ctx context.Context, caller auth.Caller, key registry.ServiceKey, place registry.Place, change func(context.Context, naming.Pair) ([]naming.Health, error),
+) error {
 	by, err := n.admitWriter(ctx, caller, auth.Principal.Operate, &key)
 	if err != nil {
 		return err
@@ -104,13 +96,6 @@ func (n *Naming) SetHealth(ctx context.Context, caller auth.Caller, key registry
 	if summary, _ := n.service.Summary(key); summary.Settings.Cluster(place.Cluster).Check.Type != registry.CheckNone {
 		return registry.ErrCheckRunning
 	}
-	changed, err := n.service.SetHealth(ctx, []naming.Health{{Pair: naming.Pair{Service: key, Addr: place.Addr}, Healthy: healthy}})
-	kind := timeline.Unhealthy
-	if healthy {
-		kind = timeline.Healthy
-	}
-	for _, h := range changed {
-		n.recordAt(kind, h.Pair, by, "operator", "")
-	}
+	_, err = change(onBehalf(ctx, by), naming.Pair{Service: key, Addr: place.Addr})
 	return err
 }

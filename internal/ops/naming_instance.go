@@ -6,8 +6,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/roll"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // Register registers an instance that belongs to no connection: a persistent
@@ -23,11 +21,7 @@ func (n *Naming) Register(ctx context.Context, caller auth.Caller, key registry.
 	if instance.Ephemeral {
 		return n.service.RegisterBeating(ctx, by, key, instance)
 	}
-	if err := n.service.RegisterPersistent(ctx, key, instance); err != nil {
-		return err
-	}
-	n.recordAt(timeline.Registered, naming.Pair{Service: key, Addr: instance.Addr}, by, roll.CauseRegistered, "persistent")
-	return nil
+	return n.service.RegisterPersistent(onBehalf(ctx, by), key, instance)
 }
 
 // Deregister undoes Register. It succeeds if there is nothing of that kind.
@@ -43,10 +37,7 @@ func (n *Naming) Deregister(ctx context.Context, caller auth.Caller, key registr
 	if ephemeral {
 		return n.service.DeregisterBeating(ctx, by, at)
 	}
-	found, err := n.service.DeregisterPersistent(ctx, at)
-	if found {
-		n.recordAt(timeline.Removed, at, by, roll.CauseDeregistered, "persistent")
-	}
+	_, err = n.service.DeregisterPersistent(onBehalf(ctx, by), at)
 	return err
 }
 

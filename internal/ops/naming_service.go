@@ -3,19 +3,17 @@ package ops
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // CreateService makes a service without instances.
 func (n *Naming) CreateService(ctx context.Context, caller auth.Caller, key registry.ServiceKey, ephemeral bool, values naming.ServiceValues) error {
-	return n.changeService(ctx, caller, &key, timeline.ServiceChanged, "created", func() error {
+	return n.changeService(ctx, caller, &key, func(ctx context.Context) error {
 		if err := n.checkValues(values); err != nil {
 			return err
 		}
@@ -25,8 +23,7 @@ func (n *Naming) CreateService(ctx context.Context, caller auth.Caller, key regi
 
 // UpdateService replaces the protect threshold, metadata and selector of a service.
 func (n *Naming) UpdateService(ctx context.Context, caller auth.Caller, key registry.ServiceKey, values naming.ServiceValues) error {
-	detail := fmt.Sprintf("protect threshold %v", values.ProtectThreshold)
-	return n.changeService(ctx, caller, &key, timeline.ServiceChanged, detail, func() error {
+	return n.changeService(ctx, caller, &key, func(ctx context.Context) error {
 		if err := n.checkValues(values); err != nil {
 			return err
 		}
@@ -36,8 +33,7 @@ func (n *Naming) UpdateService(ctx context.Context, caller auth.Caller, key regi
 
 // UpdateCluster replaces the health check and metadata of one cluster.
 func (n *Naming) UpdateCluster(ctx context.Context, caller auth.Caller, key registry.ServiceKey, cluster string, settings registry.ClusterSettings) error {
-	detail := fmt.Sprintf("cluster %s is checked by %s", cluster, settings.Check.Type)
-	return n.changeService(ctx, caller, &key, timeline.ServiceChanged, detail, func() error {
+	return n.changeService(ctx, caller, &key, func(ctx context.Context) error {
 		if err := cmp.Or(registry.CheckCluster(cluster), settings.Check.Check(), registry.CheckMetadata(settings.Metadata, n.limits.MetadataBytes)); err != nil {
 			return err
 		}
@@ -47,22 +43,15 @@ func (n *Naming) UpdateCluster(ctx context.Context, caller auth.Caller, key regi
 
 // DeleteService removes a service that has no instances.
 func (n *Naming) DeleteService(ctx context.Context, caller auth.Caller, key registry.ServiceKey) error {
-	return n.changeService(ctx, caller, &key, timeline.ServiceRemoved, "", func() error { return n.service.DeleteService(ctx, key) })
+	return n.changeService(ctx, caller, &key, func(ctx context.Context) error { return n.service.DeleteService(ctx, key) })
 }
 
-func (n *Naming) changeService(ctx context.Context, caller auth.Caller, key *registry.ServiceKey, kind timeline.Kind, detail string, change func() error) error {
+func (n *Naming) changeService(ctx context.Context, caller auth.Caller, key *registry.ServiceKey, change func(context.Context) error) error {
 	by, err := n.admitWriter(ctx, caller, auth.Principal.Operate, key)
 	if err != nil {
 		return err
 	}
-	if err := change(); err != nil {
-		return err
-	}
-	n.timeline.Record(timeline.Event{
-		Kind: kind, Cause: "operator", Detail: detail, Actor: by.User, Client: by.Session,
-		Namespace: key.Namespace, Group: key.Group, Service: key.Name,
-	})
-	return nil
+	return change(onBehalf(ctx, by))
 }
 
 func (n *Naming) checkValues(values naming.ServiceValues) error {

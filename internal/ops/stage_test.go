@@ -69,6 +69,7 @@ func (s *stage) build(id peer.ID, log *durabletest.Log) *stageNode {
 	events, err := timeline.Open(timeline.Options{Path: filepath.Join(s.t.TempDir(), "timeline"), Budget: 1 << 20, Log: quiet})
 	require.NoError(s.t, err)
 	events.SetNode(net.Self().Address)
+	log.Events = events
 	n := &stageNode{clock: clock.NewRunning()}
 	n.service, err = naming.New(1, naming.Options{
 		Log: log, Net: net, Clock: n.clock, Events: events, Logger: quiet,

@@ -10,11 +10,13 @@ type Catalog struct {
 	services map[ServiceKey]*service
 	// byIP has a service once for each of its addresses on an IP that has an instance.
 	byIP map[string][]*service
-	// empty holds the services that exist without instances.
-	empty   map[*service]struct{}
+	// unused holds the services that exist without instances or an operator's settings.
+	unused  map[*service]struct{}
 	changed []*service
 	// existing counts the services that exist, and addresses sums up their sizes.
 	existing, addresses int
+	// configured counts the services that have an operator's settings.
+	configured int
 }
 
 type service struct {
@@ -39,7 +41,7 @@ func NewCatalog() *Catalog {
 	return &Catalog{
 		services: map[ServiceKey]*service{},
 		byIP:     map[string][]*service{},
-		empty:    map[*service]struct{}{},
+		unused:   map[*service]struct{}{},
 	}
 }
 
@@ -121,9 +123,15 @@ func (c *Catalog) peek(key ServiceKey) *service {
 
 func (c *Catalog) change(key ServiceKey, f func(*service)) {
 	s := c.peek(key)
-	wasEmpty, wasKept := s.isEmpty(), s.isKept()
+	wasUnused, wasKept := s.isUnused(), s.isKept()
 	existed, size := s.exists, s.size()
+	if s.isConfigured() {
+		c.configured--
+	}
 	f(s)
+	if s.isConfigured() {
+		c.configured++
+	}
 	s.stale = true
 	c.addresses += s.size() - size
 	if s.exists && !existed {
@@ -134,16 +142,17 @@ func (c *Catalog) change(key ServiceKey, f func(*service)) {
 	if !s.queued {
 		s.queued, c.changed = true, append(c.changed, s)
 	}
-	if s.isEmpty() != wasEmpty {
-		set(&c.empty, s, struct{}{}, !wasEmpty)
+	if s.isUnused() != wasUnused {
+		set(&c.unused, s, struct{}{}, !wasUnused)
 	}
 	if s.isKept() != wasKept {
 		set(&c.services, s.key, s, !wasKept)
 	}
 }
 
-func (s *service) isEmpty() bool { return s.exists && s.size() == 0 }
-func (s *service) isKept() bool  { return s.exists || len(s.edits) > 0 || len(s.drained) > 0 }
+func (s *service) isUnused() bool     { return s.exists && s.size() == 0 && !s.isConfigured() }
+func (s *service) isConfigured() bool { return s.settings != nil && s.settings.Configured }
+func (s *service) isKept() bool       { return s.exists || len(s.edits) > 0 || len(s.drained) > 0 }
 
 func (c *Catalog) changeAt(key ServiceKey, addr Addr, f func(*service)) {
 	c.change(key, func(s *service) {

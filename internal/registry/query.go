@@ -77,19 +77,6 @@ func (c *Catalog) At(key ServiceKey, addr Addr) []Listing {
 // Edit returns the operator's edit of a place, or the zero Edit.
 func (c *Catalog) Edit(key ServiceKey, place Place) Edit { return c.peek(key).edits[place] }
 
-// Edits yields every edited place.
-func (c *Catalog) Edits() iter.Seq2[ServiceKey, Place] {
-	return func(yield func(ServiceKey, Place) bool) {
-		for key, s := range c.services {
-			for place := range s.edits {
-				if !yield(key, place) {
-					return
-				}
-			}
-		}
-	}
-}
-
 // Summary describes a service, and reports whether it exists.
 func (c *Catalog) Summary(key ServiceKey) (Summary, bool) {
 	s := c.peek(key)
@@ -120,10 +107,13 @@ func (c *Catalog) ServicesAt(ip string) []ServiceKey {
 	return slices.Compact(keys)
 }
 
-// EmptyServices yields those of Services that have no instances.
-func (c *Catalog) EmptyServices() iter.Seq[Summary] {
+// Configured returns the number of services that have an operator's settings.
+func (c *Catalog) Configured() int { return c.configured }
+
+// UnusedServices yields those of Services that have neither instances nor such settings.
+func (c *Catalog) UnusedServices() iter.Seq[Summary] {
 	return func(yield func(Summary) bool) {
-		for s := range c.empty {
+		for s := range c.unused {
 			if !yield(s.summary(s.key)) {
 				return
 			}

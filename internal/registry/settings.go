@@ -1,12 +1,14 @@
 package registry
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 
+	"github.com/rollcall-registry/rollcall/internal/clip"
 	"github.com/rollcall-registry/rollcall/internal/clock"
 )
 
@@ -84,6 +86,24 @@ type Edit struct {
 
 // IsZero reports whether the edit changes nothing.
 func (e Edit) IsZero() bool { return e.Weight == nil && e.Enabled == nil && len(e.Metadata) == 0 }
+
+// Disables reports whether the edit takes its instance out of the lists.
+func (e Edit) Disables() bool { return e.Enabled != nil && !*e.Enabled }
+
+// String names the fields for people. It leaves out the values of metadata, which may be secret.
+func (e Edit) String() string {
+	var parts []string
+	if e.Weight != nil {
+		parts = append(parts, fmt.Sprintf("weight=%v", *e.Weight))
+	}
+	if e.Enabled != nil {
+		parts = append(parts, fmt.Sprintf("enabled=%v", *e.Enabled))
+	}
+	if len(e.Metadata) > 0 {
+		parts = append(parts, "metadata keys "+clip.Marked(strings.Join(slices.Sorted(maps.Keys(e.Metadata)), ","), 200))
+	}
+	return strings.Join(parts, " ")
+}
 
 // Apply returns the instance with the edit laid over it.
 func (e Edit) Apply(i Instance) Instance {

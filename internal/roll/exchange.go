@@ -14,11 +14,12 @@ const journalLag = 2 * time.Second
 
 // News is what a node tells a reader, which is a peer or its own journal.
 type News struct {
-	From    distro.Origin           `json:"from"`
-	Wall    time.Time               `json:"wall"`
-	Stamp   clock.Stamp             `json:"stamp"`
-	Freeze  Freeze                  `json:"freeze,omitzero"`
-	Updates []distro.Update[Record] `json:"updates"`
+	From     distro.Origin           `json:"from"`
+	Wall     time.Time               `json:"wall"`
+	Stamp    clock.Stamp             `json:"stamp"`
+	Freeze   Freeze                  `json:"freeze,omitzero"`
+	Updates  []distro.Update[Record] `json:"updates"`
+	Deferred []Deferred              `json:"deferred,omitempty"`
 }
 
 // Cursors says what this node has, for a request to a peer.

@@ -1,0 +1,326 @@
+package naming
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/distro"
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// A change that takes an ephemeral instance out, or puts it back, is deferred
+// when the log cannot take it. It then travels as a freeze does, with every
+// heartbeat and into the journal, and each node lays it over what is stored. The
+// next leader stores it, once: the log has the last stamp that it took of each node.
+const (
+	// writePatience is how long such a change tries the log first.
+	writePatience = 3 * time.Second
+	// maxDeferredBytes bounds the changes that one node defers, about 1,500 of them.
+	// Their ends may take as much again.
+	maxDeferredBytes = 512 << 10
+	// rememberedDecisions is for how many places a node knows when the log last
+	// took them out or put them back.
+	rememberedDecisions = 10_000
+)
+
+// A change is a command for one place. One of the first four fields is set.
+type change struct {
+	Edit    *editCommand `json:"edit,omitempty"`
+	Keep    *keepCommand `json:"keep,omitempty"`
+	Drain   *Drained     `json:"drain,omitempty"`
+	Undrain *Drained     `json:"undrain,omitempty"`
+
+	// node and stamp are those of the Deferred that it came in.
+	node  peer.ID
+	stamp clock.Stamp
+}
+
+// location is false for a change that this version does not know.
+func (c change) location() (Location, bool) {
+	switch {
+	case c.Edit != nil && len(c.Edit.Targets) == 1:
+		return Location{c.Edit.Service, c.Edit.Targets[0].Place}, true
+	case c.Keep != nil && len(c.Keep.Targets) == 1:
+		return c.Keep.Targets[0].Location, true
+	case c.Drain != nil || c.Undrain != nil:
+		return cmp.Or(c.Drain, c.Undrain).location(), true
+	}
+	return Location{}, false
+}
+
+// over returns what the change makes of the edits of its place.
+func (c change) over(e edits) edits {
+	switch {
+	case c.Edit != nil:
+		e.passing = c.Edit.result(e.passing, c.Edit.Targets[0])
+	case c.Keep != nil:
+		e = c.Keep.result(e, c.Keep.Targets[0])
+	}
+	return e
+}
+
+// overDrain returns what the change makes of the drain of its address, which may be nil.
+func (c change) overDrain(d *registry.Drain) *registry.Drain {
+	switch {
+	case c.Drain != nil:
+		return &c.Drain.Drain
+	case c.Undrain != nil && d != nil && c.Undrain.ends(*d):
+		return nil
+	}
+	return d
+}
+
+// deferrals are the deferred changes of all nodes, as far as this one has heard.
+type deferrals struct {
+	// all is in the order of the stamps. It is replaced, never changed, so news can share it.
+	// Invariant: with a change of some node, it has each earlier one that is not stored.
+	all []roll.Deferred
+	// at has what all says, for each place.
+	at map[Location][]change
+	// stored is the stamp of the last change that the log has taken, for each node.
+	stored map[peer.ID]clock.Stamp
+	// decided is when the log last took a place out or put it back. That overrules
+	// an earlier change, which a node that was cut off may still bring.
+	decided *lru.Cache[Location, clock.Stamp]
+	// journaled is the stamp of the last news in the journal.
+	journaled clock.Stamp
+}
+
+func newDeferrals() deferrals {
+	decided, _ := lru.New[Location, clock.Stamp](rememberedDecisions) // It fails only for a size below one.
+	return deferrals{stored: map[peer.ID]clock.Stamp{}, decided: decided}
+}
+
+// writeOrDefer calls write, which stores the changes. If the log cannot take them
+// now and they are all for ephemeral instances, it defers them instead.
+func (s *Service) writeOrDefer(ctx context.Context, write func(context.Context) error, changes []change) error {
+	persistent := false
+	s.step(func() {
+		persistent = slices.ContainsFunc(changes, func(c change) bool { l, _ := c.location(); return s.isPersistent(l.Service) })
+	})
+	if persistent {
+		return write(ctx)
+	}
+	var err error
+	if s.opts.Log.Sync(ctx) {
+		patient, cancel := context.WithTimeout(ctx, writePatience)
+		defer cancel()
+		if err = s.storeDeferred(patient); err == nil || errors.Is(err, durable.ErrNotUpgraded) { // They came first.
+			err = write(patient)
+		}
+		if err == nil || errors.Is(err, durable.ErrNotUpgraded) || fault.KindOf(err) != fault.Unavailable && patient.Err() == nil {
+			return err
+		}
+	}
+	refusal := s.deferChanges(ctx, changes, maxDeferredBytes)
+	if refusal != nil && errors.Is(err, durable.ErrInDoubt) {
+		return err
+	}
+	return refusal
+}
+
+// deferChanges puts changes in force and on the timeline, and returns once a restart would keep them.
+func (s *Service) deferChanges(ctx context.Context, changes []change, maxBytes int) (err error) {
+	if len(changes) == 0 {
+		return nil
+	}
+	self, size := s.opts.Net.Self().ID, 0
+	added := make([]roll.Deferred, len(changes))
+	for i, c := range changes {
+		added[i].Node = self
+		if added[i].Change, err = json.Marshal(c); err != nil {
+			return err
+		}
+	}
+	var last clock.Stamp
+	s.step(func() {
+		for _, d := range slices.Concat(s.deferred.all, added) {
+			if d.Node == self {
+				size += d.Size()
+			}
+		}
+		if size > maxBytes {
+			err = durable.ErrNoQuorum.Withf("the cluster has no quorum, and this node holds as many changes as it can until there is one")
+			return
+		}
+		for i, c := range changes {
+			last = s.roll.Stamp()
+			added[i].Stamp = last
+			l, _ := c.location()
+			for _, event := range c.events(l, s.edits.at(l).inForce) {
+				s.opts.Events.Record(durable.OriginOf(ctx).Sign(event))
+			}
+		}
+		s.adoptDeferred(added)
+	})
+	if err == nil && s.opts.Journal != nil {
+		s.await(ctx, writePatience, func() bool { return s.deferred.journaled >= last })
+	}
+	return err
+}
+
+// adoptDeferred merges changes that were made here, heard of or read from the journal.
+func (s *Service) adoptDeferred(heard []roll.Deferred) {
+	var fresh []roll.Deferred
+	for _, d := range heard {
+		i, known := slices.BinarySearchFunc(s.deferred.all, d, roll.Deferred.Compare)
+		if d.Stamp > s.deferred.stored[d.Node] && (!known || len(d.Change) == 0 && len(s.deferred.all[i].Change) > 0) {
+			fresh = append(fresh, d)
+		}
+	}
+	if len(fresh) > 0 {
+		all := slices.Concat(fresh, s.deferred.all) // Of two copies the first stays: the one that is overruled.
+		slices.SortStableFunc(all, roll.Deferred.Compare)
+		s.setDeferred(slices.CompactFunc(all, func(a, b roll.Deferred) bool { return a.Compare(b) == 0 }))
+	}
+}
+
+// setDeferred puts changes in force in the place of the present ones, less those
+// that are stored or overruled.
+func (s *Service) setDeferred(all []roll.Deferred) {
+	before := s.deferred.at
+	s.deferred.all, s.deferred.at = nil, map[Location][]change{}
+	for _, d := range all {
+		if d.Stamp <= s.deferred.stored[d.Node] {
+			continue
+		}
+		if c, l, ok := decodeChange(d); ok {
+			if decided, _ := s.deferred.decided.Peek(l); decided > d.Stamp {
+				d.Change = nil
+			} else {
+				s.deferred.at[l] = append(s.deferred.at[l], c)
+			}
+		}
+		s.deferred.all = append(s.deferred.all, d)
+	}
+	for l, changes := range before {
+		if len(s.deferred.at[l]) == 0 {
+			s.refreshAfter(changes[0], l)
+		}
+	}
+	for l, changes := range s.deferred.at {
+		if !slices.EqualFunc(changes, before[l], func(a, b change) bool { return a.node == b.node && a.stamp == b.stamp }) {
+			s.refreshAfter(changes[0], l)
+		}
+	}
+}
+
+func (s *Service) refreshAfter(c change, l Location) {
+	if c.Drain != nil || c.Undrain != nil {
+		s.refreshDrain(l.Pair())
+	} else {
+		s.refreshEdits(l)
+	}
+}
+
+func decodeChange(d roll.Deferred) (c change, l Location, ok bool) {
+	if durable.Unmarshal(d.Change, &c) == nil {
+		l, ok = c.location()
+	}
+	c.node, c.stamp = d.Node, d.Stamp
+	return c, l, ok
+}
+
+// noteDecision is called by each command that takes a place out or puts it back.
+func (s *Service) noteDecision(tx durable.Tx, l Location) {
+	_, wasDeferred := tx.(backdated)
+	stamp := clock.StampOf(tx.Time())
+	s.onCommit(tx, func() {
+		earlier, _ := s.deferred.decided.Peek(l)
+		s.deferred.decided.Add(l, max(earlier, stamp))
+		if !wasDeferred && len(s.deferred.at[l]) > 0 {
+			s.setDeferred(s.deferred.all)
+		}
+	})
+}
+
+// storeDeferred hands the deferred changes to the log. Any node may, at any time.
+func (s *Service) storeDeferred(ctx context.Context) error {
+	var all []roll.Deferred
+	s.step(func() { all = s.deferred.all })
+	if len(all) == 0 {
+		return nil
+	}
+	_, err := s.stored.storeDeferred(ctx, all)
+	return err
+}
+
+// A backdated Tx applies a change as of the time at which it was deferred, which
+// is also when it went on the timeline.
+type backdated struct {
+	durable.Tx
+	time time.Time
+}
+
+func (tx backdated) Time() time.Time    { return tx.time }
+func (backdated) Record(timeline.Event) {}
+
+// storedStamp is the last deferred change of a node that the log has taken.
+type storedStamp struct {
+	Node  peer.ID     `json:"node"`
+	Stamp clock.Stamp `json:"stamp"`
+}
+
+func (s *Service) applyDeferred(tx durable.Tx, all []roll.Deferred) (none, error) {
+	taken := map[peer.ID]clock.Stamp{}
+	for _, d := range all {
+		last, _, err := storedStamps.Get(tx, string(d.Node))
+		if err != nil {
+			return none{}, err
+		}
+		if d.Stamp <= last.Stamp {
+			continue
+		}
+		taken[d.Node] = d.Stamp
+		if err := errors.Join(s.applyChange(tx, d), storedStamps.Put(tx, string(d.Node), storedStamp{d.Node, d.Stamp})); err != nil {
+			return none{}, err
+		}
+	}
+	s.onCommit(tx, func() {
+		for node, stamp := range taken {
+			s.noteStored(storedStamp{node, stamp})
+		}
+		s.setDeferred(s.deferred.all)
+	})
+	return none{}, nil
+}
+
+func (s *Service) applyChange(tx durable.Tx, d roll.Deferred) (err error) {
+	tx = backdated{tx, d.Stamp.Time()}
+	switch c, _, ok := decodeChange(d); {
+	case !ok:
+	case c.Edit != nil:
+		_, err = s.applyEdit(tx, *c.Edit)
+	case c.Keep != nil:
+		_, err = s.applyKeep(tx, *c.Keep)
+	case c.Drain != nil:
+		_, err = s.applyDrain(tx, []Drained{*c.Drain})
+	default:
+		_, err = s.applyUndrain(tx, []Drained{*c.Undrain})
+	}
+	return err
+}
+
+func (s *Service) noteStored(last storedStamp) {
+	s.deferred.stored[last.Node] = last.Stamp
+	s.roll.Observe(last.Stamp) // A node that lost its journal must not stamp below it.
+}
+
+// news answers a peer or the journal.
+func (s *Service) news(cursors []distro.Cursor) roll.News {
+	news := s.roll.News(cursors)
+	news.Deferred = s.deferred.all
+	return news
+}
