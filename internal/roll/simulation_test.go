@@ -115,7 +115,9 @@ func TestSimulation(t *testing.T) {
 	}
 	for _, seed := range slices.Compact(slices.Sorted(slices.Values(all))) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			t.Parallel()
+			if flag.Lookup("test.failfast").Value.String() != "true" { // That stops no test that waits for its turn.
+				t.Parallel()
+			}
 			w := newWorld(t, seed, []int{3, 3, 3, 5}[seed%4])
 			// Five seeds in eight have nothing in the way of their probes.
 			w.filter = []filter{open, dropping, open, rejecting, open, sidecar, open, open}[seed/4%8]
