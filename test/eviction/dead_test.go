@@ -1,6 +1,8 @@
 package eviction
 
 import (
+	"errors"
+	"net"
 	"testing"
 	"time"
 
@@ -105,13 +107,23 @@ func TestExplainKeepsTheCauseOfItsTime(t *testing.T) {
 	time.Sleep(acquaintance)
 	died.Kill()
 	wall.stopBeats(silent.IP, died.IP)
-	n.WaitHealthy("orders")
+	harness.Eventually(t, "both to be removed", func() error {
+		removed := timeline(t, n, "removed")
+		return errors.Join(contains(removed, died.Addr), contains(removed, silent.Addr))
+	})
 
 	silent.Kill()
 	startApp(t, n, beats, died.IP) // It listens, and is not heard.
-	harness.Eventually(t, "explain to see the port open", func() error {
-		return contains(n.Run("explain", died.Addr), "a probe of "+died.Addr+" gives responded")
+	harness.Eventually(t, "the port to open", func() error {
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", died.Addr)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
 	})
 	require.Contains(t, n.Run("explain", died.Addr), "Diagnosis: process-died")
 	require.Contains(t, n.Run("explain", silent.Addr), "Diagnosis: beats-stopped")
+	harness.Eventually(t, "explain to show the present", func() error {
+		return contains(n.Run("explain", died.Addr), "Now, which says nothing of then: a probe of "+died.Addr+" gives responded")
+	})
 }
