@@ -71,27 +71,25 @@ func (w *world) boundTheDead() {
 	if !w.sound() {
 		w.repaired = w.now
 	}
-	for _, c := range w.clients {
-		if !c.silent {
+	listed := make([]*client, 0, 32)
+	for _, n := range w.nodes {
+		if !n.serving() || !slices.ContainsFunc(w.clients, func(c *client) bool { return c.silent && n.lists(c) }) {
 			continue
 		}
-		for _, n := range w.nodes {
-			if n.serving() && n.lists(c) {
-				w.charge(n, c)
+		listed = slices.DeleteFunc(append(listed[:0], w.clients...), func(c *client) bool { return !n.lists(c) })
+		for _, c := range listed {
+			if c.silent {
+				w.charge(n, c, listed)
 			}
 		}
 	}
 }
 
-func (w *world) charge(n *node, dead *client) {
-	var live, lost, liveAnywhere, anywhere int
+func (w *world) charge(n *node, dead *client, listed []*client) {
+	var live, lost, liveAnywhere int
 	newcomer := false
-	for _, c := range w.clients {
-		if !n.lists(c) {
-			continue
-		}
+	for _, c := range listed {
 		sibling, runs := c.service == dead.service, !c.silent && c.wanted
-		anywhere++
 		if runs {
 			liveAnywhere++
 		}
@@ -120,7 +118,7 @@ func (w *world) charge(n *node, dead *client) {
 		}
 	}
 	switch {
-	case lost > live && !newcomer && (w.filter != open || 4*liveAnywhere < anywhere):
+	case lost > live && !newcomer && (w.filter != open || 4*liveAnywhere < len(listed)):
 		account.owed, account.worst = 0, unproven
 	case account.owed > limit, account.worst == bound && account.served > limit:
 		w.fail("no-dead-beside-live: %s has listed %v for %v", n.id(), dead.instance.Addr, account.served)

@@ -40,7 +40,7 @@ func (r *Roll) HasNews(cursors []distro.Cursor) bool { return r.replica.HasNews(
 
 // News answers a reader that has cursors. It spends.
 func (r *Roll) News(cursors []distro.Cursor) News {
-	updates := r.replica.Updates(r.now, cursors)
+	updates := r.updatesFor(cursors)
 	r.freeze.Left = max(0, r.freezeEnds-r.now.Elapsed)
 	return News{From: r.self, Wall: r.now.Wall, Stamp: r.Stamp(), Freeze: r.freeze, Updates: updates}
 }
@@ -51,6 +51,7 @@ func (r *Roll) Absorb(news News) {
 	r.Observe(news.Stamp)
 	r.adoptFreeze(news.Freeze)
 	r.replica.Absorb(r.now, news.From, news.Updates)
+	r.longPause.absorbed(news)
 }
 
 // Restore starts the node from its journal, with every instance in it held.

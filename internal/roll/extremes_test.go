@@ -19,6 +19,31 @@ func TestPauseBeyondTheHoldLimitKeepsThePeersInstances(t *testing.T) {
 	w.run(21 * time.Minute)
 }
 
+func TestPauseBeyondTheTombstonesBringsNothingBack(t *testing.T) {
+	eachKind(t, "orders", func(_ *testing.T, w *world, beats bool) {
+		all := w.add("orders", 12, beats, w.nodes[0])
+		left, staying := all[:6], all[6:]
+		w.nodes[0].freeze(20 * time.Minute)
+		w.run(time.Minute)
+		each(left, func(c *client) { c.want(false) })
+		w.run(time.Minute)
+		w.always("stays gone", left, func(n *node, c *client) bool { return n == w.nodes[0] || gone(n, c) })
+		w.always("listed", staying, (*node).lists)
+		w.until(20*time.Minute, "thaw", w.nodes[0].running)
+		w.timeTo(5*second, left, gone)
+		w.settle()
+	})
+}
+
+func TestALongPauseOfEveryNodeEvictsNobody(t *testing.T) {
+	w := newWorld(t, 25, 3)
+	w.always("listed", w.add("orders", 6, beating, nil), (*node).healthy)
+	for _, n := range w.nodes {
+		n.freeze(20 * time.Minute)
+	}
+	w.run(21 * time.Minute)
+}
+
 func TestRestartWaitsForAnInstanceThatBeatsRarely(t *testing.T) {
 	w := newWorld(t, 19, 1)
 	c := w.enlist("orders", beating, nil)

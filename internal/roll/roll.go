@@ -36,9 +36,10 @@ type Roll struct {
 
 	now clock.Instant
 	// thawed is the Ran time at which the node's last pause ended, if it had one.
-	thawed time.Duration
-	warm   bool
-	freeze Freeze
+	thawed    time.Duration
+	longPause longPause
+	warm      bool
+	freeze    Freeze
 	// freezeEnds is on the Elapsed clock.
 	freezeEnds time.Duration
 	// beatInterval and unchecked are what SetBeats was told.
@@ -89,6 +90,9 @@ func New(self distro.Origin, catalog *registry.Catalog, events timeline.Recorder
 func (r *Roll) Advance(now clock.Instant) {
 	if pause := now.Paused() - r.now.Paused(); pause > 0 {
 		r.thawed, r.nextCheck = max(now.Ran, 1), 0
+		if pause > liveness.HoldLimit {
+			r.longPause = longPause{began: r.Stamp()}
+		}
 		r.events.Record(timeline.Event{
 			Kind:   timeline.NodePaused,
 			Detail: fmt.Sprintf("the node did not run for %v; that time counts against no client", pause.Round(time.Millisecond)),
