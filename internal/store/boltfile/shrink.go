@@ -1,0 +1,58 @@
+package boltfile
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+)
+
+// ErrPinned means that pages which look free are still being read.
+var ErrPinned = errors.New("a snapshot or a backup is reading the file")
+
+// CopySuffix ends the name of the file that Shrink writes, which a crash may leave behind.
+const CopySuffix = ".tmp"
+
+// Shrink gives free pages back to the disk. It punches holes where they are,
+// which needs no room. If they are half of the file, and fits agrees to a second
+// file of the given size, it also writes the file anew. Reads go on, and writes
+// wait. check must walk the image.
+func (d *DB) Shrink(check func(*Image) error, fits func(size int64) bool) error {
+	d.writing.Lock()
+	defer d.writing.Unlock()
+	if d.bolt == nil || d.isPinned() {
+		return ErrPinned
+	}
+	image, err := newImage(d.file)
+	if err != nil {
+		return err
+	}
+	if err := check(image); err != nil {
+		return err
+	}
+	d.mu.Lock()
+	d.mu.Unlock() //nolint:staticcheck // Views that began before the last write have now ended.
+	for offset, length := range image.gaps() {
+		if punchHole(d.file, offset, length) != nil {
+			break // Not every file system can.
+		}
+	}
+	if size := image.Size(); size > Length(d.path)/2 || !fits(size) {
+		return nil
+	}
+	return d.rewrite(image)
+}
+
+func (d *DB) rewrite(image *Image) error {
+	file, err := os.OpenFile(d.path+CopySuffix, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = image.WriteTo(file)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return errors.Join(d.close(), os.Rename(file.Name(), d.path), SyncDir(filepath.Dir(d.path)), d.open())
+}
