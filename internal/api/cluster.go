@@ -14,14 +14,17 @@ func (s *Server) clusterRoutes() {
 		Pattern: "GET /cluster", Access: Admin, ID: "cluster-status",
 		Summary:     "Show the members, their links, and whether they agree",
 		Description: "Works without a quorum. `problems` is empty when all is well.",
-	}, func(ctx context.Context, caller auth.Caller, _ *struct{}) (cluster.Status, error) {
+	}, func(ctx context.Context, caller auth.Caller, in *verifyInput) (cluster.Status, error) {
+		if in.Verify.Duration > 0 {
+			return s.ops.Cluster.Verify(ctx, caller, in.Verify.Duration)
+		}
 		return s.ops.Cluster.Status(ctx, caller)
 	})
 	handle(s, Route{
 		Pattern: "GET /cluster/health", Access: Filtered, ID: "cluster-health",
 		Summary: "Say whether there is a leader, and whether the members answer and agree",
-	}, func(ctx context.Context, caller auth.Caller, _ *struct{}) (cluster.Health, error) {
-		return s.ops.Cluster.Health(ctx, caller)
+	}, func(ctx context.Context, caller auth.Caller, in *verifyInput) (cluster.Health, error) {
+		return s.ops.Cluster.Health(ctx, caller, in.Verify.Duration)
 	})
 	handle(s, Route{
 		Pattern: "GET /node", Access: Filtered, ID: "describe-node", Summary: "Name the node that answers, its cluster and its time",
@@ -42,6 +45,10 @@ func (s *Server) clusterRoutes() {
 	}, func(ctx context.Context, caller auth.Caller, _ *struct{}) (cluster.Balance, error) {
 		return s.ops.Cluster.Rebalance(ctx, caller)
 	})
+}
+
+type verifyInput struct {
+	Verify Duration `query:"verify" doc:"Have every node read its files whole first, and wait up to this long for that: 10m at most."`
 }
 
 type nodeInput struct {

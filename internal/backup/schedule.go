@@ -115,8 +115,8 @@ func (s *Schedule) take(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = Save(ctx, path, func(w io.Writer) error { return b.Encode(ctx, w) })
-	if err = errors.Join(err, b.Close()); err == nil {
+	defer b.Close()
+	if _, err = Save(ctx, path, func(w io.Writer) error { return b.Encode(ctx, w) }); err == nil {
 		s.logger.Info("took a scheduled backup", "file", path, "index", b.Index)
 	}
 	return err

@@ -34,13 +34,13 @@ func NewSource(cluster Cluster, metrics prometheus.Registerer) *Source {
 	})}
 }
 
-// A Backup has been taken, and waits on the node's disk to be written out.
+// A Backup has been taken and checked, and waits to be written out.
 type Backup struct {
 	Manifest
 	state *store.Copy
 }
 
-// Take copies the durable data. The caller closes the result.
+// Take fixes the durable data as it is now. The caller closes the result.
 func (s *Source) Take(ctx context.Context, allowStale bool) (*Backup, error) {
 	began := time.Now()
 	state, fresh, err := s.cluster.Copy(ctx, allowStale)
@@ -66,5 +66,5 @@ func (b *Backup) Encode(ctx context.Context, w io.Writer) error {
 	return encode(ctx, w, b.Manifest, b.state.Each)
 }
 
-// Close frees the disk space that the backup takes on the node.
-func (b *Backup) Close() error { return b.state.Close() }
+// Close lets the node reuse the space of what has changed since.
+func (b *Backup) Close() { b.state.Close() }

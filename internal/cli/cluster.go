@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
+	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/peer"
@@ -23,12 +25,16 @@ type clusterCmd struct {
 var statusRequest = request{route: "GET /cluster"}
 
 type clusterStatusCmd struct {
-	Check bool `help:"Fail if there is any problem."`
+	Check bool `help:"Have every node verify its files first, and fail if there is any problem."`
 	remote
 }
 
 func (c *clusterStatusCmd) Run(ctx context.Context, t *terminal) error {
-	status, err := show(ctx, t, &c.remote, statusRequest, func(s cluster.Status) { printClusterStatus(t, s) })
+	req := statusRequest
+	if c.Check {
+		req.query, req.wait = url.Values{"verify": {cluster.MaxVerifyWait.String()}}, cluster.MaxVerifyWait
+	}
+	status, err := show(ctx, t, &c.remote, req, func(s cluster.Status) { printClusterStatus(t, s) })
 	if err == nil && c.Check && len(status.Problems) > 0 {
 		return errors.New(status.Problems[0])
 	}
@@ -67,6 +73,11 @@ func printClusterStatus(t *terminal, s cluster.Status) {
 	if len(links) > 0 {
 		t.printf("")
 		t.table("FROM\tTO\tLINK", links)
+	}
+	for _, n := range s.Nodes {
+		if last := n.LastDamage; last != nil && last.Repaired {
+			t.printf("\nrepaired: on %s at %s, %s", n.Address, last.Time.Local().Format(time.DateTime), last.Detail)
+		}
 	}
 	if len(s.Problems) > 0 {
 		t.printf("")

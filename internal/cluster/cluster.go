@@ -35,6 +35,8 @@ type Cluster struct {
 	balancer *balancer
 	verdicts verdicts
 
+	verifications peer.Method[struct{}, struct{}]
+
 	listener net.Listener // Nil without a secret, as is server.
 	server   *link.Server
 	stopping atomic.Bool
@@ -51,7 +53,11 @@ func Open(options Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	log, err := store.Open(options.Dir, options.Logger)
+	open := store.Open
+	if len(locations) > 1 {
+		open = store.OpenOrStartOver
+	}
+	log, err := open(options.Dir, options.Logger)
 	if err != nil {
 		return nil, err
 	}
@@ -69,6 +75,7 @@ func Open(options Options) (*Cluster, error) {
 	c.member = newMembership(c)
 	c.reporter = newReporter(c)
 	c.balancer = newBalancer(c)
+	c.watchDamage()
 	return c, nil
 }
 

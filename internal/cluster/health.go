@@ -22,6 +22,8 @@ const (
 type Health struct {
 	Members   int       `json:"members"`
 	Down      int       `json:"down" doc:"Members that do not answer."`
+	Damaged   int       `json:"damaged" doc:"Members whose files are damaged."`
+	Repaired  int       `json:"repaired" doc:"Members that have repaired damage to their files since their start."`
 	HasLeader bool      `json:"hasLeader"`
 	Durable   Agreement `json:"durable" enum:"yes,no,unsettled"`
 	Instances Agreement `json:"instances" enum:"yes,no,unsettled"`
@@ -46,18 +48,24 @@ func (v *verdicts) note(s Status) {
 // Health asks every node how it is. Calls that overlap share one round of questions.
 func (c *Cluster) Health(ctx context.Context) (Health, error) {
 	select {
-	case result := <-c.verdicts.asking.DoChan("", func() (any, error) { return c.Status(c.ctx).health(), nil }):
+	case result := <-c.verdicts.asking.DoChan("", func() (any, error) { return c.Status(c.ctx).Health(), nil }):
 		return result.Val.(Health), nil
 	case <-ctx.Done():
 		return Health{}, ctx.Err()
 	}
 }
 
-func (s Status) health() Health {
+// Health leaves out the details.
+func (s Status) Health() Health {
 	h := Health{Members: len(s.Nodes), HasLeader: s.Leader != "", Durable: s.Durable, Instances: s.Instances}
 	for _, node := range s.Nodes {
 		if node.State == Down {
 			h.Down++
+		}
+		if node.State == Damaged {
+			h.Damaged++
+		} else if node.LastDamage != nil && node.LastDamage.Repaired {
+			h.Repaired++
 		}
 		h.ClockSkewMs = max(h.ClockSkewMs, clockSkew(node.Links).Milliseconds())
 	}

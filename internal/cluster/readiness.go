@@ -19,6 +19,9 @@ func (c *Cluster) IsReady() bool {
 
 // Unready says why a member must not serve the data that it has, if it must not.
 func (c *Cluster) Unready() error {
+	if err := c.Damage(); err != nil {
+		return err
+	}
 	if c.member.behind.Load() {
 		return errBehind
 	}
@@ -35,7 +38,7 @@ func (m *membership) outwaitPeers() {
 	for clock.Sleep(m.ctx, eagerClaim) && !isClosed(m.ready) {
 		if m.lagsLeader() {
 			led = time.Now()
-		} else if time.Since(led) >= peerWait {
+		} else if time.Since(led) >= peerWait && m.Damage() == nil {
 			m.logger.Warn("no word from a leader: serving this node's own copy of the data")
 			m.becomeReady()
 		}

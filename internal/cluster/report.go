@@ -54,7 +54,9 @@ type report struct {
 	Connections int          `json:"connections"`
 	Log         store.Status `json:"log"`
 	// Unready is what Cluster.Unready says.
-	Unready string `json:"unready,omitempty"`
+	Unready    string          `json:"unready,omitempty"`
+	Damaged    bool            `json:"damaged,omitempty"`
+	LastDamage *store.Incident `json:"lastDamage,omitempty"`
 	// Durable is the digest at the index asked for, if the node has it.
 	Durable   *uint64  `json:"durable"`
 	Instances uint64   `json:"instances"`
@@ -91,8 +93,9 @@ func (r *reporter) serve(ctx context.Context, _ peer.ID, q question) (report, er
 	if err := r.Unready(); err != nil {
 		own.Unready = err.Error()
 	}
+	own.Damaged, own.LastDamage = r.Damage() != nil, r.store.LastIncident()
 	own.Foreign, _ = r.seeds.strangers()
-	if digest, known := r.store.DigestAt(q.Index); known {
+	if digest, known := r.store.DigestAt(q.Index); known && !own.Damaged {
 		own.Durable = &digest
 	}
 	return own, nil

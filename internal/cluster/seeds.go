@@ -142,9 +142,13 @@ func (s *seeds) serveHello(_ context.Context, from peer.ID, greeting hello) (hel
 func (s *seeds) hello() hello {
 	// Empty is read first: a node has its cluster's ID before it has an entry.
 	empty := s.store.Empty()
+	var sees []peer.ID
+	if s.store.NeverFounds() == nil { // Nor must another found one with this node.
+		sees = answering(s.snapshot())
+	}
 	return hello{
 		entry: entry{ID: s.net.id, Location: s.net.ownLocation()}, Run: s.run,
-		Cluster: s.store.ClusterID(), Empty: empty, NonVoter: s.options.NonVoter, Sees: answering(s.snapshot()),
+		Cluster: s.store.ClusterID(), Empty: empty, NonVoter: s.options.NonVoter, Sees: sees,
 	}
 }
 
@@ -208,6 +212,9 @@ func (s *seeds) choose() error {
 	}
 	for cluster := range clusters {
 		return s.store.SetClusterID(cluster)
+	}
+	if err := s.store.NeverFounds(); err != nil {
+		return err
 	}
 	if _, silent := s.strangers(); len(silent) > 0 {
 		return fmt.Errorf("a cluster is founded only when every node in --peers answers: waiting for %s", strings.Join(silent, ", "))

@@ -49,6 +49,7 @@ const (
 	Starting State = "starting"
 	Serving  State = "ready"
 	Stopping State = "stopping"
+	Damaged  State = "damaged"
 	Down     State = "down"
 )
 
@@ -72,7 +73,7 @@ type Status struct {
 type NodeStatus struct {
 	peer.Member
 	Role    Role   `json:"role" enum:"leader,voter,non-voter"`
-	State   State  `json:"state" enum:"starting,ready,stopping,down"`
+	State   State  `json:"state" enum:"starting,ready,stopping,damaged,down"`
 	Version string `json:"version,omitempty"`
 	Applied uint64 `json:"applied"`
 	// Lag counts the entries that the node has yet to replicate and apply.
@@ -82,6 +83,8 @@ type NodeStatus struct {
 	SafeToStop  bool   `json:"safeToStop"`
 	// Risk is what stopping the node now would cost.
 	Risk string `json:"risk,omitempty"`
+	// LastDamage is the latest damage that the node has found in its files or repaired, since its start.
+	LastDamage *store.Incident `json:"lastDamage,omitempty"`
 
 	// dependable says that the node could help to commit a write right now.
 	dependable bool
@@ -131,7 +134,7 @@ func (s *Status) describe(replies []peer.Reply[report], votes map[peer.ID]bool, 
 			node.Role = Voter
 		}
 		if a := r.Answer; r.Err == nil {
-			node.Version, node.Connections, node.Links = a.Version, a.Connections, a.Links
+			node.Version, node.Connections, node.Links, node.LastDamage = a.Version, a.Connections, a.Links, a.LastDamage
 			node.Applied, node.Lag = a.Log.Applied.Index, index-min(index, replicated(r, leaderLog))
 			node.dependable = node.State == Serving && node.Lag == 0 && a.Log.Refusal == "" && a.Log.Leader != ""
 		}
@@ -158,6 +161,8 @@ func stateOf(r peer.Reply[report]) State {
 	switch {
 	case r.Err != nil:
 		return Down
+	case r.Answer.Damaged:
+		return Damaged
 	case r.Answer.Stopping:
 		return Stopping
 	case r.Answer.Ready:
@@ -178,7 +183,7 @@ func (s *Status) noteTrouble(node NodeStatus, r peer.Reply[report]) {
 	if node.Lag > 0 {
 		s.problem("%s is %d entries behind", node.Address, node.Lag)
 	}
-	if refusal := r.Answer.Log.Refusal; refusal != "" {
+	if refusal := r.Answer.Log.Refusal; refusal != "" && !r.Answer.Damaged {
 		s.problem("%s refuses writes: %s", node.Address, refusal)
 	}
 	if foreign := r.Answer.Foreign; len(foreign) > 0 {

@@ -133,7 +133,7 @@ func (v *visit) note(check Check, verdict Verdict, format string, args ...any) b
 
 func (v *visit) checkCluster(ctx context.Context) {
 	var health cluster.Health
-	if err := v.get(ctx, "/api/v1/cluster/health", &health); err != nil {
+	if err := v.get(ctx, "/api/v1/cluster/health?verify="+(v.options.Timeout/2).String(), &health); err != nil {
 		v.note(Cluster, Fault, "cannot ask: %v", err)
 		return
 	}
@@ -150,12 +150,16 @@ func (v *visit) checkCluster(ctx context.Context) {
 		v.note(Clock, Fault, "clock skew: the nodes' clocks are %v apart, so tokens and locks end at different times: %s", skew.Round(time.Second), more)
 	}
 	switch {
+	case health.Damaged > 0:
+		v.note(Agreement, Fault, "the files of %d of %d nodes are damaged: %s", health.Damaged, health.Members, more)
 	case health.Durable == cluster.Disagree:
 		v.note(Agreement, Fault, "the nodes disagree: they hold different durable data; %s", more)
 	case health.Instances == cluster.Disagree:
 		v.note(Agreement, Fault, "the nodes disagree: they list different instances; %s", more)
 	case health.Durable == cluster.Unsettled || health.Instances == cluster.Unsettled:
-		v.note(Agreement, Skipped, "the data was changing, or a node lags: ask again")
+		v.note(Agreement, Skipped, "the data was changing, or a node lags or has not verified its files: ask again, with a longer --timeout")
+	case health.Repaired > 0:
+		v.note(Agreement, OK, "the nodes that answer hold the same data, but %d repaired damaged files, so a disk may be failing: %s", health.Repaired, more)
 	default:
 		v.note(Agreement, OK, "the nodes that answer hold the same data")
 	}

@@ -82,6 +82,7 @@ func Start(settings Settings, log *slog.Logger) (*Node, error) {
 		n.wireFuzzyWatch,
 		n.wireLocks,
 		n.wireBackups,
+		n.wireRepair,
 		n.wireMetrics,
 		n.wireProfiles,
 		n.wireNacosHTTP,

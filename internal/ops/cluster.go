@@ -37,6 +37,14 @@ func (c *Cluster) Status(ctx context.Context, caller auth.Caller) (cluster.Statu
 	return c.cluster.Status(ctx), nil
 }
 
+// Verify is Status once every node has read its files, for which they get the time given.
+func (c *Cluster) Verify(ctx context.Context, caller auth.Caller, wait time.Duration) (cluster.Status, error) {
+	if _, err := administrator(ctx, c.gate, caller); err != nil {
+		return cluster.Status{}, err
+	}
+	return c.cluster.Verify(ctx, wait), nil
+}
+
 // Node says who answered a call.
 type Node struct {
 	peer.Member
@@ -53,10 +61,13 @@ func (c *Cluster) Node(ctx context.Context, caller auth.Caller) (Node, error) {
 	return Node{Member: c.cluster.Net().Self(), Cluster: c.cluster.ID(), Version: version.String(), Time: time.Now()}, nil
 }
 
-// Health gives any known caller the verdicts of Status.
-func (c *Cluster) Health(ctx context.Context, caller auth.Caller) (cluster.Health, error) {
+// Health gives any known caller the verdicts of Status, or with a time to wait those of Verify.
+func (c *Cluster) Health(ctx context.Context, caller auth.Caller, verify time.Duration) (cluster.Health, error) {
 	if _, err := loggedIn(ctx, c.gate, caller); err != nil {
 		return cluster.Health{}, err
+	}
+	if verify > 0 {
+		return c.cluster.Verify(ctx, verify).Health(), nil
 	}
 	return c.cluster.Health(ctx)
 }

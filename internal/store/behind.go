@@ -2,12 +2,8 @@ package store
 
 import (
 	"encoding/binary"
-	"errors"
 	"os"
-	"path/filepath"
 	"time"
-
-	"github.com/hashicorp/raft"
 
 	"github.com/rollcall-registry/rollcall/internal/clock"
 )
@@ -34,59 +30,48 @@ func (s *Store) keepStateSaved() {
 	}
 }
 
-func (s *Store) saveState() error { return s.insist("save the state", s.state.save) }
+func (s *Store) saveState() error {
+	return s.insist("save the state", func() error {
+		if s.Damage() != nil {
+			return nil
+		}
+		err := s.unlessDamaged(s.state.save())
+		if db := s.state.file(); noSpace(err) && db != nil {
+			db.Unpin(0)
+		}
+		return err
+	})
+}
 
 // The appliedFile has the index and the term of the last entry that was applied, in
-// eight bytes each. With it, a node that was killed has all that it had at once, before
+// eight bytes each, and a checksum. With it, a node that was killed has all that it had at once, before
 // any leader says what is committed. It is not synced: after a power cut it may be old,
 // and the node then lags as any follower may.
 const appliedFile = "applied"
 
 type appliedMark struct{ *os.File }
 
+// markSize is also the length of the file in format 1, which has no checksum.
+const markSize = 16
+
 func (m appliedMark) set(at Position) {
-	mark := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(make([]byte, 0, 16), at.Index), at.Term)
-	_, _ = m.WriteAt(mark, 0) // An old mark is a true one too.
+	mark := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(make([]byte, 0, markSize+checksumSize), at.Index), at.Term)
+	_, _ = m.WriteAt(withChecksum(nil, mark), 0) // An old mark is a true one too.
 }
 
-// applyMarked opens the appliedFile, and applies the entries that the state file
-// lacks. It comes before load, so nobody needs to be told of them.
-func (m *machine) applyMarked() error {
-	s := m.store
-	err := s.disk.withBallast(func() (err error) {
-		m.mark.File, err = os.OpenFile(filepath.Join(s.path, appliedFile), os.O_RDWR|os.O_CREATE, 0o600)
+// openMark opens the appliedFile. One that is damaged says that nothing was applied.
+func (m *machine) openMark() (at Position, err error) {
+	err = m.store.disk.withBallast(func() (err error) {
+		m.mark.File, err = os.OpenFile(m.store.file(appliedFile), os.O_RDWR|os.O_CREATE, 0o600)
 		return err
 	})
 	if err != nil {
-		return err
+		return at, err
 	}
-	var mark [16]byte
-	if n, _ := m.mark.ReadAt(mark[:], 0); n < len(mark) {
-		return nil
+	raw := make([]byte, markSize+checksumSize)
+	n, _ := m.mark.ReadAt(raw, 0)
+	if _, ok := withoutChecksum(nil, raw); ok || n == markSize {
+		at.Index, at.Term = binary.BigEndian.Uint64(raw), binary.BigEndian.Uint64(raw[8:])
 	}
-	entries, err := s.log.upTo(s.state.position().Index+1, binary.BigEndian.Uint64(mark[:]), binary.BigEndian.Uint64(mark[8:]))
-	if len(entries) > 0 {
-		var b batch
-		if b, err = m.apply(entries); err == nil {
-			m.announce(b.positions...)
-		}
-	}
-	if err != nil { // Raft brings them again, and a fault that lasts shows then.
-		s.logger.Warn("cannot apply the end of the log yet", "error", err)
-	}
-	return nil
-}
-
-// upTo returns the entries from first to last, or none if the last is not of that term.
-func (l *raftLog) upTo(first, last, term uint64) (entries []*raft.Log, err error) {
-	for index := first; index <= last; index++ {
-		entry := new(raft.Log)
-		if err := l.GetLog(index, entry); err != nil {
-			return nil, err
-		}
-		if entries = append(entries, entry); index == last && entry.Term != term {
-			return nil, errors.New("the file " + appliedFile + " does not belong to this log")
-		}
-	}
-	return entries, nil
+	return at, nil
 }

@@ -72,9 +72,8 @@ func TestWithoutATrueMarkTheWritesComeFromRaft(t *testing.T) {
 }
 
 func openTestState(t *testing.T) *state {
-	s, err := openState(filepath.Join(t.TempDir(), stateFile))
+	s, _, err := openState(filepath.Join(t.TempDir(), stateFile))
 	require.NoError(t, err)
-	s.db.NoSync = true
 	t.Cleanup(func() { require.NoError(t, s.close()) })
 	return s
 }

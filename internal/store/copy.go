@@ -1,12 +1,12 @@
 package store
 
 import (
+	"bytes"
 	"errors"
-	"os"
-	"path/filepath"
-	"strings"
+	"io"
 
-	"go.etcd.io/bbolt"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/store/boltfile"
 )
 
 // A Record is one key of the state.
@@ -15,56 +15,60 @@ type Record struct {
 	Value       []byte
 }
 
-// A Copy is the state at one position, in a file of its own, so that reading it
-// holds up no write.
+// A Copy is the state at one position. It is read from the pages of the state file,
+// which later writes leave alone, so it takes no room and holds up no write. It has
+// been checked whole, and gives out only bytes that are still those that were checked.
 type Copy struct {
 	Position
-	file *transfer
-	db   *bbolt.DB
+	pin       *boltfile.Pin
+	soundness *soundness
 }
 
-// Copy copies the state as it is now. The caller closes the result.
+// Copy returns the state as it is now. The caller closes the result.
 func (s *Store) Copy() (*Copy, error) {
-	if err := s.disk.roomFor(uint64(s.fileSize(stateFile)), "a copy of the data"); err != nil {
+	if err := s.Damage(); err != nil {
 		return nil, err
 	}
-	file, err := s.newTransfer()
-	if err != nil {
+	if err := s.checked(s.disk.withBallast(s.state.save)); err != nil {
 		return nil, err
 	}
-	c := &Copy{file: file}
-	if _, err = s.state.copyTo(file); err == nil {
-		c.db, c.Position, err = openStateFile(file.Name())
-	}
+	pin, err := s.state.pin()
 	if err != nil {
-		return nil, errors.Join(err, file.Close())
+		return nil, s.checked(err)
 	}
+	var found audit
+	c := &Copy{pin: pin, soundness: &s.soundness}
+	if err := c.explain(found.strict(pin.Image)); err != nil {
+		c.Close()
+		return nil, err
+	}
+	c.Position = found.Position
 	return c, nil
 }
 
 // Each visits the records in order. A value is valid only during its visit.
 func (c *Copy) Each(visit func(Record) error) error {
-	return c.db.View(func(tx *bbolt.Tx) error {
-		return tx.ForEach(func(name []byte, b *bbolt.Bucket) error {
-			bucket, isData := strings.CutPrefix(string(name), dataPrefix)
-			if !isData {
-				return nil
-			}
-			return b.ForEach(func(key, value []byte) error {
-				return visit(Record{Bucket: bucket, Key: string(key[len(dataPrefix):]), Value: value})
-			})
-		})
-	})
+	return c.explain(c.pin.Walk(func(name, key, value []byte) error {
+		bucket, isData := bytes.CutPrefix(name, []byte(dataPrefix))
+		if !isData {
+			return nil
+		}
+		return visit(Record{Bucket: string(bucket), Key: string(key[len(dataPrefix):]), Value: value})
+	}))
 }
 
-// Close deletes the copy.
-func (c *Copy) Close() error { return errors.Join(c.db.Close(), c.file.Close()) }
+// writeTo writes a state file without free pages.
+func (c *Copy) writeTo(w io.Writer) error {
+	_, err := c.pin.WriteTo(w)
+	return c.explain(err)
+}
 
-// fileSize is zero for a file that cannot be looked at.
-func (d *dataDir) fileSize(name string) int64 {
-	info, err := os.Stat(filepath.Join(d.path, name))
-	if err != nil {
-		return 0
+func (c *Copy) explain(err error) error {
+	if errors.Is(err, boltfile.ErrUnpinned) {
+		return fault.Errorf(fault.Unavailable, "%v: try again", err)
 	}
-	return info.Size()
+	return c.soundness.checked(err)
 }
+
+// Close lets the pages be reused.
+func (c *Copy) Close() { c.pin.Close() }

@@ -8,26 +8,23 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/hashicorp/raft"
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/store/boltfile"
 )
 
-// Format is the version of the data directory, of the state file and of the
-// entries in the log.
+// Format is the version of the records of the state, and of the commands in the log.
 const Format = 1
 
 const (
-	formatFile  = "FORMAT"
 	logFile     = "raft.db"
 	stateFile   = "state.db"
 	ballastFile = "reserve"
-	// transferFiles are copies of the state on their way to or from a peer, or into a backup.
+	// transferFiles are copies of the state on their way from a peer.
 	transferFiles = "transfer-*.tmp"
 
 	identityKey = "rollcall.identity"
@@ -44,87 +41,127 @@ type identity struct {
 	Cluster string  `json:"cluster,omitempty"`
 	// Complete says that the node has had all of the cluster's data once.
 	Complete bool `json:"complete,omitempty"`
+	// StartedOver is the damage for which the node gave up an earlier ID.
+	StartedOver string `json:"startedOver,omitempty"`
 }
 
 // dataDir is the locked directory and the two databases in it.
 type dataDir struct {
 	path  string
 	disk  disk
+	lock  *os.File
 	log   *raftLog
 	state *state
+	soundness
 
 	mu       sync.Mutex
 	identity identity
 }
 
-func openDataDir(path string) (*dataDir, error) {
+func openDataDir(path string) (*dataDir, error) { return openDataDirWith(path, refuseLostLog) }
+
+func openDataDirWith(path string, lost lostLogPolicy) (*dataDir, error) {
 	d := &dataDir{path: path, disk: disk{dir: path}}
-	if err := d.open(); err != nil {
+	d.needsRepair = make(chan struct{}, 1)
+	err := d.open(lost)
+	if errors.Is(err, bolterrors.ErrTimeout) { // The first version locks only its databases.
+		err = ErrLocked
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("data directory %s: %w", path, err), d.close())
 	}
 	return d, nil
 }
 
-func (d *dataDir) open() error {
+func (d *dataDir) open(lost lostLogPolicy) error {
 	if err := os.MkdirAll(d.path, 0o700); err != nil {
 		return err
 	}
 	if _, err := os.Stat(filepath.Join(d.path, stagingDir)); err == nil {
 		return errHalfRestored
 	}
-	if err := checkFormat(filepath.Join(d.path, formatFile)); err != nil {
+	if err := d.lockFormat(); err != nil {
 		return err
 	}
-	err := d.disk.withBallast(func() (err error) {
-		d.log, err = openRaftLog(filepath.Join(d.path, logFile), d.disk)
+	if err := d.openState(); err != nil {
 		return err
-	})
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return ErrLocked
-	} else if err != nil {
-		return fmt.Errorf("open %s: %w", logFile, err)
 	}
 	if err := d.removeTransfers(); err != nil {
 		return err
 	}
-	if d.state, err = openState(filepath.Join(d.path, stateFile)); err != nil {
-		return fmt.Errorf("open %s: %w", stateFile, err)
+	err := d.openLog()
+	if errors.Is(err, ErrDamaged) {
+		if closeErr := d.closeLog(); closeErr != nil {
+			return closeErr
+		}
+		err = lost(d, err)
 	}
-	if err := d.loadIdentity(); err != nil {
-		return err
-	}
-	if err := d.reconcile(); err != nil {
-		return err
-	}
-	return SyncDir(d.path)
-}
-
-// checkFormat refuses a directory of another version, and marks a new one.
-func checkFormat(path string) error {
-	raw, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) || (err == nil && len(raw) == 0) {
-		return os.WriteFile(path, fmt.Appendln(nil, Format), 0o600)
-	} else if err != nil {
-		return err
-	}
-	format, err := strconv.ParseUint(strings.TrimSpace(string(raw)), 10, 32)
 	if err != nil {
-		return fmt.Errorf("%s does not hold a version number", formatFile)
+		return err
 	}
-	return knownFormat(format)
+	return errors.Join(d.markFormat(), SyncDir(d.path))
 }
 
-func knownFormat(format uint64) error {
-	if format > Format {
-		return fmt.Errorf("a newer Rollcall wrote it in format %d, and this one reads format %d: upgrade Rollcall", format, Format)
+// openState leaves a damaged file to be repaired once the node runs.
+func (d *dataDir) openState() error {
+	var flaw error
+	err := d.disk.withBallast(func() (err error) {
+		d.state, flaw, err = openState(d.file(stateFile))
+		return err
+	})
+	d.damage.Store(nil)
+	if flaw != nil {
+		d.mended(stateFile, flaw, "no record was harmed, and the checksums were made anew")
+	}
+	if err := d.unlessDamaged(err); err != nil {
+		return fmt.Errorf("open %s: %w", stateFile, err)
 	}
 	return nil
 }
 
+// openLog gives ErrDamaged for a log that is lost.
+func (d *dataDir) openLog() error {
+	found, err := d.openLogFile()
+	if err == nil && found.spoiled.Index > 0 {
+		err = d.dropSpoiled(found)
+	}
+	if err == nil {
+		err = d.loadIdentity()
+	}
+	if err == nil {
+		err = d.reconcile()
+	}
+	if boltfile.IsDamage(err) {
+		return damaged(logFile, err)
+	}
+	return err
+}
+
+func (d *dataDir) openLogFile() (found *logAudit, err error) {
+	err = d.disk.withBallast(func() (err error) {
+		d.log, found, err = openRaftLog(d.file(logFile), d.disk)
+		return err
+	})
+	if err != nil && !boltfile.IsDamage(err) {
+		err = fmt.Errorf("open %s: %w", logFile, err)
+	}
+	return found, err
+}
+
+func (d *dataDir) closeLog() error {
+	if d.log == nil {
+		return nil
+	}
+	return d.log.Close()
+}
+
+// fileSize is what a file takes on the disk.
+func (d *dataDir) fileSize(name string) int64 { return boltfile.Allocated(d.file(name)) }
+
 func (d *dataDir) removeTransfers() error {
 	names, err := fs.Glob(os.DirFS(d.path), transferFiles)
-	for _, name := range names {
-		err = errors.Join(err, os.Remove(filepath.Join(d.path, name)))
+	for _, name := range append(names, stateFile+boltfile.CopySuffix, logFile+boltfile.CopySuffix) {
+		err = errors.Join(err, os.RemoveAll(d.file(name)))
 	}
 	return err
 }
@@ -133,21 +170,22 @@ func (d *dataDir) loadIdentity() error {
 	if found, err := d.log.getJSON(identityKey, &d.identity); found || err != nil {
 		return err
 	}
-	if d.state.position().Index > 0 {
-		return fmt.Errorf("%s is there but its %s is lost: restore a backup, or on a cluster start with an empty directory", stateFile, logFile)
+	if d.state.position().Index > 0 || !d.state.sound() || d.log.bounds.Load().last > 0 {
+		return boltfile.Damagef("it is lost or empty, though the node had data")
 	}
 	return d.updateIdentity(func(id *identity) { id.Node = peer.ID(NewID()) })
 }
 
-// reconcile finishes the installation of a snapshot that a crash interrupted
-// before the old log was dropped.
+// reconcile notices a state that has gone back, and finishes the installation of a snapshot
+// that a crash interrupted before the old log was dropped.
 func (d *dataDir) reconcile() error {
 	var snapshot raft.SnapshotMeta
-	if found, err := d.log.getJSON(snapshotKey, &snapshot); !found {
-		return err
+	found, err := d.log.getJSON(snapshotKey, &snapshot)
+	if at := d.state.position(); at.Index < snapshot.Index || at.Index == 0 && d.Complete() {
+		d.loseState(ErrDamaged.Withf("%s is lost or older than %s", stateFile, logFile))
 	}
-	if d.state.position().Index < snapshot.Index {
-		return fmt.Errorf("%s is lost or older than %s: restore a backup, or on a cluster start with an empty directory", stateFile, logFile)
+	if !found {
+		return err
 	}
 	first, err := d.log.FirstIndex()
 	if err != nil || first == 0 || first > snapshot.Index {
@@ -197,23 +235,32 @@ func (d *dataDir) SetClusterID(cluster string) error {
 // Complete reports whether the node has had all of its cluster's data once.
 func (d *dataDir) Complete() bool { return d.currentIdentity().Complete }
 
+// StartedOver is the damage for which the node gave up its data and its ID, until it has the data again.
+func (d *dataDir) StartedOver() string { return d.currentIdentity().StartedOver }
+
 // MarkComplete records that the node has all of its cluster's data.
 func (d *dataDir) MarkComplete() error {
 	if d.Complete() {
 		return nil
 	}
-	if err := d.disk.withBallast(d.state.save); err != nil { // Or a power cut could leave the word without the data.
+	if err := d.checked(d.disk.withBallast(d.state.save)); err != nil { // Or a power cut could leave the word without the data.
 		return fmt.Errorf("save the state: %w", err)
 	}
-	return d.updateIdentity(func(id *identity) { id.Complete = true })
+	cause := d.StartedOver()
+	err := d.updateIdentity(func(id *identity) { id.Complete, id.StartedOver = true, "" })
+	if err == nil && cause != "" {
+		d.report(true, cause+"; the node has the data again, from the leader and under a new ID")
+	}
+	return err
 }
 
 func (d *dataDir) close() (err error) {
 	if d.state != nil {
 		err = d.state.close()
 	}
-	if d.log != nil {
-		err = errors.Join(err, d.log.Close())
+	err = errors.Join(err, d.closeLog())
+	if d.lock != nil {
+		_ = d.lock.Close() // Nothing is buffered, and close may be called twice.
 	}
 	return err
 }

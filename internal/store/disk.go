@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/store/boltfile"
 )
 
 const (
@@ -61,6 +62,9 @@ func noSpace(err error) bool {
 	return err != nil && strings.Contains(err.Error(), errNoSpace.Error())
 }
 
+// SyncDir makes the creation and renaming of files in dir survive a power cut.
+func SyncDir(dir string) error { return boltfile.SyncDir(dir) }
+
 func (d disk) layBallast() error {
 	path := filepath.Join(d.dir, ballastFile)
 	if info, err := os.Stat(path); err == nil && info.Size() == ballastBytes {
@@ -89,6 +93,9 @@ func (s *Store) insist(what string, write func() error) error {
 	if err == nil {
 		return nil
 	}
+	if s.ctx.Err() != nil {
+		return err
+	}
 	s.logger.Error("cannot "+what+"; writes are refused until it works", "error", err)
 	defer s.stalled.Store(nil)
 	for err != nil {
@@ -105,6 +112,9 @@ func (s *Store) insist(what string, write func() error) error {
 
 // writable says why this node would refuse a command of the given size.
 func (s *Store) writable(size int) error {
+	if err := s.Damage(); err != nil {
+		return err
+	}
 	if err := s.disk.room(size); err != nil {
 		return err
 	}

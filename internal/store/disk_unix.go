@@ -22,11 +22,10 @@ func blocks[N, S int32 | uint32 | int64 | uint64](count N, size S) uint64 {
 	return uint64(max(count, 0)) * uint64(size)
 }
 
-// SyncDir makes the creation and renaming of files in dir survive a power cut.
-func SyncDir(dir string) error {
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
+// tryLock takes a lock that ends when the file is closed.
+func tryLock(file *os.File) (taken bool, err error) {
+	if err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+		return false, nil
 	}
-	return errors.Join(f.Sync(), f.Close())
+	return err == nil, err
 }

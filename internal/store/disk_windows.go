@@ -1,6 +1,11 @@
 package store
 
-import "golang.org/x/sys/windows"
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/windows"
+)
 
 const errNoSpace = windows.ERROR_DISK_FULL
 
@@ -13,5 +18,13 @@ func diskSpace(dir string) (free, total uint64, err error) {
 	return free, total, err
 }
 
-// SyncDir does nothing: Windows cannot flush a directory.
-func SyncDir(string) error { return nil }
+// tryLock takes a lock that ends when the file is closed. It is on a byte far
+// past the end, since Windows keeps others from reading what is locked.
+func tryLock(file *os.File) (taken bool, err error) {
+	const flags = windows.LOCKFILE_EXCLUSIVE_LOCK | windows.LOCKFILE_FAIL_IMMEDIATELY
+	err = windows.LockFileEx(windows.Handle(file.Fd()), flags, 0, 1, 0, &windows.Overlapped{OffsetHigh: 1})
+	if errors.Is(err, windows.ERROR_LOCK_VIOLATION) {
+		return false, nil
+	}
+	return err == nil, err
+}

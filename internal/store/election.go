@@ -67,7 +67,7 @@ func (s *Store) ballot() ballot {
 	own := ballot{
 		Voter: s.ID(), LastIndex: s.raft.LastIndex(), LastTerm: s.state.position().Term,
 		Led:      role == raft.Leader || recent(s.raft.LastContact()) || recent(*s.stood.Load()),
-		CanStand: role == raft.Follower && slices.Contains(voters, s.ID()),
+		CanStand: role == raft.Follower && slices.Contains(voters, s.ID()) && s.Damage() == nil,
 	}
 	if own.Led {
 		return own

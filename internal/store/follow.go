@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/store/boltfile"
 )
 
 // hashicorp/raft keeps the end of its log in memory, and does not move it back when
@@ -24,14 +25,17 @@ type patientLog struct {
 
 // GetLog gives an entry past the end the term 0, which conflicts with every leader's.
 // Raft asks for one only while it counts on a tail that a snapshot has dropped, and a
-// conflict is what makes it let go.
+// conflict is what makes it let go. A damaged entry, over which Raft would panic, is
+// given likewise: the store has failed by then, and nothing comes of it.
 func (p patientLog) GetLog(index uint64, entry *raft.Log) error {
 	err := p.raftLog.GetLog(index, entry)
-	if !errors.Is(err, raft.ErrLogNotFound) {
-		return err
-	}
-	if end, endErr := p.end(); endErr != nil || index <= end {
-		return err
+	if !boltfile.IsDamage(err) {
+		if !errors.Is(err, raft.ErrLogNotFound) {
+			return err
+		}
+		if end, endErr := p.end(); endErr != nil || index <= end {
+			return err
+		}
 	}
 	*entry = raft.Log{Index: index, Type: raft.LogNoop}
 	return nil
@@ -120,6 +124,14 @@ func (t *transport) deliverSnapshot(ctx context.Context, request *raft.InstallSn
 		}
 		if match.Success {
 			return t.encode(raft.InstallSnapshotResponse{RPCHeader: match.RPCHeader, Term: match.Term, Success: true})
+		}
+		if match.Term > request.Term {
+			return t.encode(raft.InstallSnapshotResponse{RPCHeader: match.RPCHeader, Term: match.Term})
+		}
+		t.store.receiving.Lock()
+		defer t.store.receiving.Unlock()
+		if err := t.store.makeRoom(request.Size); err != nil {
+			return nil, err
 		}
 		return t.deliver(t.store.ctx, raft.RPC{Command: request, Reader: data})
 	})

@@ -31,6 +31,8 @@ type machine struct {
 	// apply. Later batches must not leap over that one.
 	abandoned bool
 	mark      appliedMark
+	// skipped is the last committed entry that was left out because the state was damaged.
+	skipped Position
 
 	trailMu sync.Mutex
 	trail   [trailLength]Position
@@ -50,7 +52,7 @@ func newMachine(store *Store) *machine {
 
 func (m *machine) load() error {
 	for _, load := range m.loaders {
-		if err := m.store.state.view(load); err != nil {
+		if err := m.store.View(load); err != nil {
 			return fmt.Errorf("load the stored data: %w", err)
 		}
 	}
@@ -76,11 +78,17 @@ func (m *machine) ApplyBatch(entries []*raft.Log) []any {
 	}
 	if err == nil {
 		err = s.insist("apply the log", func() (err error) {
-			b, err = m.apply(entries[fresh:])
-			return err
+			if s.Damage() == nil {
+				b, err = m.apply(s.state, entries[fresh:])
+			}
+			return s.unlessDamaged(err)
 		})
 	}
 	if m.abandoned = err != nil; m.abandoned {
+		return responses
+	}
+	if last := entries[len(entries)-1]; b.positions == nil {
+		m.skipped = later(m.skipped, Position{Index: last.Index, Term: last.Term})
 		return responses
 	}
 	for _, f := range b.after {
@@ -92,8 +100,8 @@ func (m *machine) ApplyBatch(entries []*raft.Log) []any {
 }
 
 // apply shows readers the writes of all entries, or of none.
-func (m *machine) apply(entries []*raft.Log) (b batch, err error) {
-	err = m.store.state.edit(func(r reader) (err error) {
+func (m *machine) apply(to *state, entries []*raft.Log) (b batch, err error) {
+	err = to.edit(func(r reader) (err error) {
 		at := &r.unsaved.at
 		for _, entry := range entries {
 			at.Index, at.Term = entry.Index, entry.Term
@@ -105,13 +113,19 @@ func (m *machine) apply(entries []*raft.Log) (b batch, err error) {
 			if entry.Type == raft.LogConfiguration {
 				b.records = append(b.records, m.store.membershipRecords(entry)...)
 			}
+			if r.file.damage != nil { // What the command did and recorded rests on a wrong answer.
+				return r.file.damage
+			}
 			b.positions = append(b.positions, *at)
 		}
 		m.store.record(b.records) // Before a save can take these entries: see Timeline.
-		m.mark.set(*at)
 		return nil
 	})
-	return b, err
+	if err != nil {
+		return batch{}, err
+	}
+	m.mark.set(b.positions[len(b.positions)-1])
+	return b, nil
 }
 
 // applyCommand returns the new digest. It fails only for what is wrong with
@@ -160,29 +174,6 @@ func (m *machine) announce(positions ...Position) {
 	last := positions[len(positions)-1]
 	m.store.state.announced.Store(&last)
 	m.store.changed.fire()
-}
-
-// install takes the state file at path, unless this node is further already.
-func (m *machine) install(path string) error {
-	db, at, err := openStateFile(path)
-	if err != nil {
-		return err
-	}
-	if err := db.Close(); err != nil {
-		return err
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if at.Index <= m.store.state.position().Index {
-		return nil
-	}
-	if err := m.store.state.replace(path); err != nil {
-		return err
-	}
-	defer m.announce(at)
-	m.store.proposals.abandon()
-	m.store.logger.Info("installed a snapshot from the leader", "index", at.Index)
-	return m.load()
 }
 
 // Snapshot copies nothing: the state on disk is the snapshot. See snapshots.

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/store/boltfile"
 )
 
 // termKey is where Raft keeps the current term.
@@ -108,6 +109,9 @@ func (s *Store) Found(voters ...peer.ID) error {
 	if !s.Empty() {
 		return errors.New("a node that holds data cannot found a cluster")
 	}
+	if err := s.NeverFounds(); err != nil {
+		return err
+	}
 	if err := s.SetClusterID(NewID()); err != nil {
 		return err
 	}
@@ -162,10 +166,10 @@ type Recovery struct {
 // every entry that it holds. The new cluster ID shuts the old members out, for
 // they may hold entries that this node never saw.
 func Recover(dir string) (recovery Recovery, err error) {
-	if _, err := os.Stat(filepath.Join(dir, logFile)); err != nil {
+	if _, err := os.Stat(filepath.Join(dir, logFile)); err != nil && boltfile.Length(filepath.Join(dir, stateFile)) == 0 {
 		return Recovery{}, fmt.Errorf("%s is not a Rollcall data directory: %w", dir, err)
 	}
-	d, err := openDataDir(dir)
+	d, err := openToRecover(dir)
 	if err != nil {
 		return Recovery{}, err
 	}

@@ -38,9 +38,23 @@ func (s *Store) RegisterMetrics(r prometheus.Registerer) {
 		return float64(free)
 	})
 	for _, name := range []string{stateFile, logFile} {
-		gauge("rollcall_store_file_bytes", "Size of each database file.", prometheus.Labels{"file": name},
+		gauge("rollcall_store_file_bytes", "Space that each database file takes on the disk.", prometheus.Labels{"file": name},
 			func() float64 { return float64(s.fileSize(name)) })
 	}
+	gauge("rollcall_store_damaged", "1 while this node is out of service because its files are damaged.", nil, func() float64 {
+		if s.Damage() != nil || s.StartedOver() != "" {
+			return 1
+		}
+		return 0
+	})
+	gauge("rollcall_store_last_damage_timestamp_seconds", "When this node last found or repaired damage to its files; 0 if not since its start.", nil, func() float64 {
+		if last := s.LastIncident(); last != nil {
+			return float64(last.Time.Unix())
+		}
+		return 0
+	})
+	gauge("rollcall_store_last_scrub_timestamp_seconds", "When this node last read its files whole and found them sound.", nil,
+		func() float64 { return float64(s.scrubs.passed.Load().Unix()) })
 	promauto.With(r).NewCounterFunc(prometheus.CounterOpts{
 		Name: "rollcall_store_unverified_reads_total", Help: "Reads of this node's own copy while it was out of touch with the leader.",
 	}, func() float64 { return float64(s.UnverifiedReads()) })

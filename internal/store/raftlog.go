@@ -4,19 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
-	"os"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
 
 	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/store/boltfile"
 )
-
-// lockWait is how long a start waits for a process that is still exiting.
-const lockWait = time.Second
 
 // logLimit is how much of the log is kept for followers that lag. The log is
 // trimmed when as much again has been added.
@@ -24,9 +19,9 @@ type logLimit struct{ entries, bytes int64 }
 
 var defaultLogLimit = logLimit{entries: 8192, bytes: 16 << 20}
 
-// raftLog is Raft's log and its votes. Its file lock is the directory's.
+// raftLog is Raft's log and its votes.
 type raftLog struct {
-	*raftboltdb.BoltStore
+	*logDB
 	disk disk
 	// addedBytes counts since the last trim. It starts at the size of the file,
 	// so that restarts cannot put a trim off for ever.
@@ -34,24 +29,14 @@ type raftLog struct {
 	grown      chan struct{}
 }
 
-func boltOptions() *bbolt.Options {
-	return &bbolt.Options{Timeout: lockWait, FreelistType: bbolt.FreelistMapType, NoStatistics: true}
-}
-
-func openRaftLog(path string, disk disk) (*raftLog, error) {
-	options := boltOptions()
-	options.NoFreelistSync = true // Half of the file is free after a trim, and it is small enough to scan at a start.
-	db, err := raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: options, MsgpackUseNewTimeFormat: true})
+func openRaftLog(path string, disk disk) (*raftLog, *logAudit, error) {
+	db, found, err := openLogDB(path)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
-	l := &raftLog{BoltStore: db, disk: disk, grown: make(chan struct{}, 1)}
-	l.addedBytes.Store(info.Size())
-	return l, nil
+	l := &raftLog{logDB: db, disk: disk, grown: make(chan struct{}, 1)}
+	l.addedBytes.Store(boltfile.Allocated(path))
+	return l, found, nil
 }
 
 // IsMonotonic makes Raft drop the whole log when it installs a snapshot.
@@ -61,7 +46,7 @@ func (l *raftLog) IsMonotonic() bool { return true }
 func (l *raftLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
 
 func (l *raftLog) StoreLogs(entries []*raft.Log) error {
-	if err := l.disk.withBallast(func() error { return l.BoltStore.StoreLogs(entries) }); err != nil {
+	if err := l.disk.withBallast(func() error { return l.logDB.StoreLogs(entries) }); err != nil {
 		return err
 	}
 	for _, entry := range entries {
@@ -72,7 +57,7 @@ func (l *raftLog) StoreLogs(entries []*raft.Log) error {
 }
 
 func (l *raftLog) Set(key, value []byte) error {
-	return l.disk.withBallast(func() error { return l.BoltStore.Set(key, value) })
+	return l.disk.withBallast(func() error { return l.logDB.Set(key, value) })
 }
 
 func (l *raftLog) clear() error { return l.DeleteRange(0, math.MaxUint64) }
@@ -141,7 +126,7 @@ func (s *Store) trimLog() error {
 
 func (l *raftLog) getJSON(key string, value any) (found bool, err error) {
 	raw, err := l.Get([]byte(key))
-	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
+	if errors.Is(err, errNoKey) {
 		return false, nil
 	} else if err != nil {
 		return false, err

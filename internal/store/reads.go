@@ -42,7 +42,7 @@ type readRound struct {
 
 // Sync implements durable.Log.
 func (s *Store) Sync(ctx context.Context) bool {
-	inTouch := s.alone() || s.awaitRound(ctx)
+	inTouch := s.Damage() == nil && (s.alone() || s.awaitRound(ctx))
 	if !inTouch {
 		s.reads.unverified.Add(1)
 	}

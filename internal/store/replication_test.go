@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"errors"
+	"os"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -161,10 +163,10 @@ func TestACrashWithinAnInstallationIsMended(t *testing.T) {
 			require.NoError(t, err)
 			file, err := d.newTransfer()
 			require.NoError(t, err)
-			_, err = leader.state.copyTo(file)
+			state, err := leader.Copy()
 			require.NoError(t, err)
-			require.NoError(t, file.File.Close())
-			require.NoError(t, d.state.replace(file.Name()))
+			defer state.Close()
+			require.NoError(t, errors.Join(state.writeTo(file), file.File.Close(), d.state.close(), os.Rename(file.Name(), d.file(stateFile))))
 			if noted {
 				require.NoError(t, d.log.setJSON(snapshotKey, raft.SnapshotMeta{
 					Version: 1, Index: at.Index, Term: at.Term, Configuration: votersOnly(leader.Voters()...), ConfigurationIndex: 1,

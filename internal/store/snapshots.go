@@ -8,13 +8,12 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 )
 
 // snapshots implements raft.SnapshotStore without keeping a second copy of the
-// data. Taking a snapshot only notes its index, and opening one copies the
+// data. Taking a snapshot only notes its index, and the transport sends the
 // state as it is then. That state may be past the index, which is harmless:
 // it holds committed entries only, and the machine skips what it has applied.
 //
@@ -23,9 +22,6 @@ import (
 type snapshots struct {
 	store *Store
 	mu    sync.Mutex // Orders a snapshot taken here with one received.
-	// installed says that Raft is about to open a snapshot only to hand it to
-	// Restore, which reads nothing. That needs no copy.
-	installed atomic.Bool
 }
 
 func (s *snapshots) Create(version raft.SnapshotVersion, index, term uint64, config raft.Configuration, configIndex uint64, _ raft.Transport) (raft.SnapshotSink, error) {
@@ -43,35 +39,25 @@ func (s *snapshots) List() ([]*raft.SnapshotMeta, error) {
 	return []*raft.SnapshotMeta{&meta}, nil
 }
 
-// Open returns the latest snapshot, which serves for any older one.
+// Open returns the latest snapshot, which serves for any older one. Nobody reads its data.
 func (s *snapshots) Open(string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	list, err := s.List()
 	if len(list) == 0 {
 		return nil, nil, errors.Join(errors.New("there is no snapshot"), err)
 	}
-	if s.installed.Swap(false) {
-		return list[0], io.NopCloser(strings.NewReader("")), nil
-	}
-	file, err := s.store.newTransfer()
-	if err != nil {
-		return nil, nil, err
-	}
-	if list[0].Size, err = s.store.state.copyTo(file); err == nil {
-		_, err = file.Seek(0, io.SeekStart)
-	}
-	if err != nil {
-		return nil, nil, errors.Join(err, file.Close())
-	}
-	return list[0], file, nil
+	return list[0], io.NopCloser(strings.NewReader("")), nil
 }
 
 func (s *snapshots) note(meta raft.SnapshotMeta) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if err := s.store.Damage(); err != nil {
+		return err // The repair needs the log.
+	}
 	if at := s.store.state.position(); at.Index < meta.Index {
 		return fmt.Errorf("the state is at entry %d, before the snapshot at %d", at.Index, meta.Index)
 	}
-	if err := s.store.disk.withBallast(s.store.state.save); err != nil {
+	if err := s.store.checked(s.store.disk.withBallast(s.store.state.save)); err != nil {
 		return err
 	}
 	list, err := s.List()
@@ -102,18 +88,11 @@ func (s *sink) Write(data []byte) (n int, err error) {
 func (s *sink) Close() error {
 	if s.file != nil {
 		defer s.file.remove()
-		if err := errors.Join(s.file.Sync(), s.file.File.Close()); err != nil {
-			return err
-		}
-		if err := s.snapshots.store.machine.install(s.file.Name()); err != nil {
+		if err := s.snapshots.store.machine.receive(s.file, "the leader"); err != nil {
 			return fmt.Errorf("install the snapshot: %w", err)
 		}
 	}
-	err := s.snapshots.note(s.meta)
-	if err == nil && s.file != nil {
-		s.snapshots.installed.Store(true)
-	}
-	return err
+	return s.snapshots.note(s.meta)
 }
 
 func (s *sink) Cancel() error {

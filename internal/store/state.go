@@ -1,10 +1,8 @@
 package store
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -13,6 +11,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/store/boltfile"
 )
 
 // The domain's buckets all start with dataPrefix, so none can be metaBucket.
@@ -30,19 +29,13 @@ type Position struct {
 	Digest uint64 `json:"digest"`
 }
 
-// header is saved in the same transaction as the writes that it counts.
-type header struct {
-	Format uint64 `json:"format"`
-	Position
-}
-
 // state is the key-value state: a file, and the writes that it lacks so far.
 // Its locks are taken in the order saving, editing, mu.
 type state struct {
 	path string
 	// mu keeps readers out while the file is replaced.
 	mu sync.RWMutex
-	db *bbolt.DB
+	db *boltfile.DB // Nil if the file was found damaged or was deleted.
 
 	saving, editing sync.Mutex
 	// working is guarded by editing, and visible is a frozen copy of it.
@@ -56,15 +49,20 @@ type state struct {
 	announced atomic.Pointer[Position]
 }
 
-func openState(path string) (*state, error) {
-	db, at, err := openStateFile(path)
-	if err != nil {
-		return nil, err
+// errNoState is what a state without a file answers.
+var errNoState = boltfile.Damagef("it has not been replaced yet")
+
+// openState also returns a flaw that it has mended. If the file is damaged, the
+// state comes with the error, and is of use once it has been replaced.
+func openState(path string) (_ *state, flaw, err error) {
+	var found audit
+	s := &state{path: path, changed: make(chan struct{}, 1)}
+	if s.db, err = found.open(path); err != nil {
+		found = audit{}
 	}
-	s := &state{path: path, db: db, changed: make(chan struct{}, 1)}
-	s.show(newUnsaved(at))
-	s.announced.Store(&at)
-	return s, nil
+	s.show(newUnsaved(found.Position))
+	s.announced.Store(&found.Position)
+	return s, found.flaw, err
 }
 
 func (s *state) show(working *unsaved) {
@@ -72,38 +70,25 @@ func (s *state) show(working *unsaved) {
 	s.visible.Store(working.frozen())
 }
 
-func openStateFile(path string) (*bbolt.DB, Position, error) {
-	db, err := bbolt.Open(path, 0o600, boltOptions())
-	if err != nil {
-		return nil, Position{}, err
-	}
-	var at Position
-	if err := db.View(func(tx *bbolt.Tx) (err error) { at, err = readPosition(tx); return err }); err != nil {
-		return nil, Position{}, errors.Join(err, db.Close())
-	}
-	return db, at, nil
+// file is nil while there is none.
+func (s *state) file() *boltfile.DB {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.db
 }
 
-func readPosition(tx *bbolt.Tx) (Position, error) {
-	var h header
-	if meta := tx.Bucket(metaBucket); meta != nil {
-		if err := json.Unmarshal(meta.Get(positionKey), &h); err != nil {
-			return Position{}, fmt.Errorf("read the applied index: %w", err)
-		}
-	}
-	return h.Position, knownFormat(h.Format)
-}
+func (s *state) sound() bool { return s.file() != nil }
 
-func writePosition(tx *bbolt.Tx, at Position) error {
-	meta, err := tx.CreateBucketIfNotExists(metaBucket)
-	if err != nil {
-		return err
+// read needs mu. Damage outweighs whatever was made of the answers that it left out.
+func (s *state) read(use func(*fileReader) error) error {
+	if s.db == nil {
+		return errNoState
 	}
-	raw, err := json.Marshal(header{Format: Format, Position: at})
-	if err != nil {
-		return err
-	}
-	return meta.Put(positionKey, raw)
+	return s.db.View(func(tx *bbolt.Tx) error {
+		file := &fileReader{tx: tx}
+		err := use(file)
+		return cmp.Or(file.damage, err)
+	})
 }
 
 func (s *state) position() Position { return *s.announced.Load() }
@@ -113,13 +98,13 @@ func (s *state) view(read func(durable.Reader) error) error {
 	defer s.mu.RUnlock()
 	for {
 		base, done := s.visible.Load().base, false
-		err := s.db.View(func(tx *bbolt.Tx) error {
-			// If a save has ended meanwhile, tx may lack writes that u no longer has.
+		err := s.read(func(file *fileReader) error {
+			// If a save has ended meanwhile, file may lack writes that u no longer has.
 			u := s.visible.Load()
 			if done = u.base == base; !done {
 				return nil
 			}
-			return read(reader{tx, u})
+			return read(reader{file, u})
 		})
 		if done || err != nil {
 			return err
@@ -134,7 +119,7 @@ func (s *state) edit(change func(reader) error) error {
 	defer s.editing.Unlock()
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	if err := s.db.View(func(tx *bbolt.Tx) error { return change(reader{tx, s.working}) }); err != nil {
+	if err := s.read(func(file *fileReader) error { return change(reader{file, s.working}) }); err != nil {
 		s.working = s.visible.Load().frozen()
 		return err
 	}
@@ -154,6 +139,9 @@ func (s *state) save() error {
 	if s.beforeSave != nil {
 		s.beforeSave()
 	}
+	if s.db == nil {
+		return errNoState
+	}
 	if err := s.db.Update(u.saveTo); err != nil {
 		return err
 	}
@@ -165,16 +153,15 @@ func (s *state) save() error {
 
 func (u *unsaved) saveTo(tx *bbolt.Tx) error {
 	for name := range u.buckets {
-		b, err := tx.CreateBucketIfNotExists([]byte(dataPrefix + name))
+		values, sums, err := createBuckets(tx, name)
 		if err != nil {
 			return err
 		}
-		b.FillPercent = 0.9 // Most new keys follow the last of their kind, so room left in a page would stay empty.
 		for w := range u.scan(name, "") {
 			if key := []byte(dataPrefix + w.key); w.value == nil {
-				err = b.Delete(key)
+				err = errors.Join(values.Delete(key), sums.Delete(key))
 			} else {
-				err = b.Put(key, w.value)
+				err = errors.Join(values.Put(key, w.value), sums.Put(key, encodeNumber(hash(name, w.key, w.value))))
 			}
 			if err != nil {
 				return err
@@ -184,40 +171,52 @@ func (u *unsaved) saveTo(tx *bbolt.Tx) error {
 	return writePosition(tx, u.at)
 }
 
-// copyTo writes a consistent copy of the state. The file cannot grow meanwhile,
-// so w should be a local file and not a peer.
-func (s *state) copyTo(w io.Writer) (size int64, err error) {
-	if err := s.save(); err != nil {
-		return 0, err
+// pin returns the file as it is now, without the unsaved writes.
+func (s *state) pin() (*boltfile.Pin, error) {
+	db := s.file()
+	if db == nil {
+		return nil, errNoState
 	}
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	err = s.db.View(func(tx *bbolt.Tx) error {
-		size, err = tx.WriteTo(w)
-		return err
-	})
-	return size, err
+	return db.Pin()
 }
 
-// replace puts the file at path in the state's place, in one atomic step.
-func (s *state) replace(path string) error {
+// replace puts the file of another state, which is saved and closed, in this one's
+// place in one atomic step. between runs while neither is open.
+func (s *state) replace(other *state, between func()) error {
 	defer s.lockAll()()
-	if err := s.db.Close(); err != nil {
+	if err := s.closeFile(); err != nil {
 		return err
 	}
-	renameErr := os.Rename(path, s.path)
-	db, at, err := openStateFile(s.path)
+	s.db = nil
+	between()
+	err := os.Rename(other.path, s.path)
 	if err == nil {
-		s.db = db
+		s.db, err = boltfile.Open(s.path, boltfile.Options{}, nil)
 	}
-	if err == nil && renameErr == nil {
-		s.show(newUnsaved(at))
+	if err != nil {
+		return boltfile.Damagef("it could not be replaced (%v)", err)
 	}
-	return errors.Join(renameErr, err, SyncDir(filepath.Dir(s.path)))
+	s.show(newUnsaved(other.visible.Load().at))
+	return SyncDir(filepath.Dir(s.path))
+}
+
+// drop closes the file, which is to be replaced.
+func (s *state) drop() error {
+	defer s.lockAll()()
+	err := s.closeFile()
+	s.db = nil
+	return err
 }
 
 func (s *state) close() error {
 	defer s.lockAll()()
+	return s.closeFile()
+}
+
+func (s *state) closeFile() error {
+	if s.db == nil {
+		return nil
+	}
 	return s.db.Close()
 }
 

@@ -43,11 +43,22 @@ type Store struct {
 	// stalled is the failure of a write that is being tried again, if any.
 	stalled atomic.Pointer[error]
 
+	scrubs scrubs
+	// receiving lets one state at a time come from a peer.
+	receiving  sync.Mutex
+	onIncident func(Incident)
+	failed     chan struct{}
+	failing    sync.Once
+	// mayStartOver says that there is a cluster to join anew, and startsOver that Close is to prepare for that.
+	mayStartOver bool
+	startsOver   atomic.Bool
+
 	// These are set by Start.
 	net       peer.Net
 	raft      *raft.Raft
 	transport *transport
 	polls     peer.Method[struct{}, ballot]
+	states    peer.Method[stateRequest, stateOffer]
 
 	ctx     context.Context // Ends when the store closes.
 	cancel  context.CancelFunc
@@ -56,9 +67,22 @@ type Store struct {
 
 var _ durable.Log = (*Store)(nil)
 
-// Open locks dir, creating it if need be, and opens what it holds.
-func Open(dir string, logger *slog.Logger) (*Store, error) {
-	data, err := openDataDir(dir)
+// Open locks dir, creating it if need be, and checks and opens what it holds.
+// It fails with ErrLogLost for damage that only a new node could get over.
+func Open(dir string, logger *slog.Logger) (*Store, error) { return open(dir, logger, refuseLostLog) }
+
+// OpenOrStartOver is Open for a node that has a cluster to join. If its log is
+// lost, it sets its files aside and is an empty node with a new ID.
+func OpenOrStartOver(dir string, logger *slog.Logger) (*Store, error) {
+	s, err := open(dir, logger, startOver)
+	if err == nil {
+		s.mayStartOver = true
+	}
+	return s, err
+}
+
+func open(dir string, logger *slog.Logger, lost lostLogPolicy) (*Store, error) {
+	data, err := openDataDirWith(dir, lost)
 	if err != nil {
 		return nil, err
 	}
@@ -70,16 +94,20 @@ func Open(dir string, logger *slog.Logger) (*Store, error) {
 	s.founded = make(chan struct{}, 1)
 	s.stood.Store(new(time.Time))
 	s.machine = newMachine(s)
+	s.failed, s.onIncident = make(chan struct{}), func(Incident) {}
+	s.scrubs.passed.Store(new(time.Now()))
+	s.log.onDamage = func(err error) { s.fail(damaged(logFile, err)) }
+	if cause := s.StartedOver(); cause != "" {
+		s.report(false, cause+"; the node has set its files aside, and joins its cluster under a new ID")
+	}
 	return s, nil
 }
 
 // Start runs the OnLoad functions and starts Raft. No call may reach the
 // methods that it registers with net before it has returned.
 func (s *Store) Start(net peer.Net) error {
-	if err := s.machine.applyMarked(); err != nil {
-		return err
-	}
-	if err := s.machine.load(); err != nil {
+	s.tellIncidents()
+	if err := s.machine.restoreState(); err != nil {
 		return err
 	}
 	s.net = net
@@ -89,6 +117,7 @@ func (s *Store) Start(net peer.Net) error {
 	net.Handle(methodReadIndex, s.serveReadIndex)
 	net.Handle(methodTerm, s.serveTerm)
 	s.polls = peer.NewMethod(net, methodPoll, func(context.Context, peer.ID, struct{}) (ballot, error) { return s.ballot(), nil })
+	s.states = peer.NewMethod(net, methodState, s.serveState)
 
 	node, err := raft.NewRaft(s.raftConfig(), s.machine, patientLog{s.log, s}, patientStable{s.log, s}, &snapshots{store: s}, s.transport)
 	if err != nil {
@@ -96,6 +125,9 @@ func (s *Store) Start(net peer.Net) error {
 	}
 	s.raft = node
 	close(s.transport.started)
+	if damage := s.Damage(); damage != nil && len(s.servers()) == 1 {
+		return fmt.Errorf("data directory %s: %w, and %w", s.path, damage, errAlone)
+	}
 	node.RegisterObserver(raft.NewObserver(nil, false, func(*raft.Observation) bool {
 		s.changed.fire()
 		return false
@@ -106,6 +138,9 @@ func (s *Store) Start(net peer.Net) error {
 	s.workers.Go(s.keepStateSaved)
 	s.workers.Go(s.keepLogShort)
 	s.workers.Go(s.keepBallast)
+	s.workers.Go(s.keepSpace)
+	s.workers.Go(s.keepScrubbing)
+	s.workers.Go(s.keepRepaired)
 	s.workers.Go(s.watchLeader)
 	return nil
 }
@@ -133,7 +168,7 @@ func (s *Store) raftConfig() *raft.Config {
 func (s *Store) openTerms() {
 	for s.ctx.Err() == nil {
 		changed := s.changed.next()
-		if term := s.raft.CurrentTerm(); s.Leading() && s.state.position().Term < term {
+		if term := s.raft.CurrentTerm(); s.Leading() && s.state.position().Term < term && s.Damage() == nil {
 			if s.append(s.ctx, raft.Log{Data: command{term: term}.encode()}) != nil {
 				s.pause(s.ctx, nil)
 			}
@@ -184,7 +219,7 @@ func (s *Store) OnLoad(load func(durable.Reader) error) {
 }
 
 // View implements durable.Log.
-func (s *Store) View(read func(durable.Reader) error) error { return s.state.view(read) }
+func (s *Store) View(read func(durable.Reader) error) error { return s.checked(s.state.view(read)) }
 
 // Leading implements durable.Log.
 func (s *Store) Leading() bool { return s.raft.State() == raft.Leader }
@@ -197,7 +232,9 @@ func (s *Store) Close() error {
 		err = s.raft.Shutdown().Error()
 	}
 	s.workers.Wait()
-	if err := s.state.save(); err != nil {
+	if s.startsOver.Swap(false) {
+		err = errors.Join(err, s.closeLog(), startOver(s.dataDir, s.Damage()))
+	} else if err := s.state.save(); err != nil {
 		s.logger.Warn("cannot save the state; the next start takes the last writes from the log", "error", err)
 	}
 	if s.machine.mark.File != nil {

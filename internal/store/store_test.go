@@ -160,11 +160,9 @@ func TestADamagedOrNewerDirectoryIsRefused(t *testing.T) {
 		return func(dir string) error { return os.Remove(filepath.Join(dir, name)) }
 	}
 	for want, damage := range map[string]func(string) error{
-		"a newer Rollcall wrote it in format 2": write(formatFile, "2\r\n"),
+		"a newer Rollcall wrote it in format 3": write(formatFile, "3\r\n"),
 		"does not hold a version number":        write(formatFile, "two"),
-		"open state.db":                         write(stateFile, strings.Repeat("x", 20_000)),
-		"state.db is lost":                      remove(stateFile),
-		"raft.db is lost":                       remove(logFile),
+		"raft.db is damaged: it is lost":        remove(logFile),
 	} {
 		t.Run(want, func(t *testing.T) {
 			n := newGroup(t, 1, nil).nodes[0]

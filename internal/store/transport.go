@@ -78,11 +78,19 @@ func (t *transport) AppendEntriesPipeline(raft.ServerID, raft.ServerAddress) (ra
 }
 
 func (t *transport) RequestVote(id raft.ServerID, _ raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
-	return t.call(id, methodVote, request, response)
+	return t.canvass(id, methodVote, request, response)
 }
 
 func (t *transport) RequestPreVote(id raft.ServerID, _ raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
-	return t.call(id, methodPreVote, request, response)
+	return t.canvass(id, methodPreVote, request, response)
+}
+
+// canvass keeps a node with damaged data from being elected.
+func (t *transport) canvass(id raft.ServerID, method string, request, response any) error {
+	if err := t.store.Damage(); err != nil {
+		return err
+	}
+	return t.call(id, method, request, response)
 }
 
 func (t *transport) TimeoutNow(id raft.ServerID, _ raft.ServerAddress, request *raft.TimeoutNowRequest, response *raft.TimeoutNowResponse) error {

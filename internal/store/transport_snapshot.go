@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -30,14 +29,45 @@ type installRequest struct {
 	Offer   string
 }
 
-// offer is a snapshot that a follower is fetching from this node.
+// offer is a state that another node is fetching from this one.
 type offer struct {
-	mu   sync.Mutex
-	data io.Reader
-	idle *time.Timer
+	data     io.Reader
+	idle     *time.Timer
+	withdraw context.CancelFunc
 }
 
-func (t *transport) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {
+// offer has a state fetched under a name, and closes it. ended is called once it is
+// withdrawn, which it also is when nobody asks for it or another takes the name.
+func (t *transport) offer(name string, state *Copy, ended func()) (withdraw func()) {
+	ctx, cancel := context.WithCancel(t.store.ctx)
+	data, pipe := io.Pipe()
+	o := &offer{data: data, idle: time.AfterFunc(installTimeout, cancel), withdraw: cancel}
+	go func() {
+		defer state.Close()
+		pipe.CloseWithError(state.writeTo(pipe))
+	}()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if old := t.offers[name]; old != nil {
+		old.withdraw()
+	}
+	t.offers[name] = o
+	context.AfterFunc(ctx, func() {
+		defer ended()
+		o.idle.Stop()
+		_ = data.Close() // It never fails.
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.offers[name] == o {
+			delete(t.offers, name)
+		}
+	})
+	return cancel
+}
+
+// InstallSnapshot takes the state only once the follower answers, since the
+// state file cannot reuse its pages meanwhile. See snapshots.
+func (t *transport) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, _ io.Reader) error {
 	err := t.persist(id, request.Term, func() error {
 		ctx, cancel := context.WithTimeout(t.store.ctx, callTimeout)
 		defer cancel()
@@ -47,23 +77,19 @@ func (t *transport) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, requ
 	if err != nil {
 		return err
 	}
-	name := NewID()
-	raw, err := t.encode(installRequest{Request: *request, Offer: name})
+	state, err := t.store.Copy()
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(t.store.ctx)
 	defer cancel()
-	o := &offer{data: data, idle: time.AfterFunc(installTimeout, cancel)}
-	t.mu.Lock()
-	t.offers[name] = o
-	t.mu.Unlock()
-	defer func() {
-		o.idle.Stop()
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		delete(t.offers, name)
-	}()
+	install := installRequest{Request: *request, Offer: NewID()}
+	install.Request.Size = state.pin.Size()
+	defer t.offer(install.Offer, state, cancel)()
+	raw, err := t.encode(install)
+	if err != nil {
+		return err
+	}
 	return t.exchange(ctx, id, methodInstall, raw, response)
 }
 
@@ -74,8 +100,6 @@ func (t *transport) serveChunk(_ context.Context, _ peer.ID, name []byte) ([]byt
 	if o == nil {
 		return nil, errors.New("the snapshot is no longer on offer")
 	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
 	o.idle.Reset(installTimeout)
 	return io.ReadAll(io.LimitReader(o.data, chunkBytes))
 }
@@ -85,12 +109,16 @@ func (t *transport) serveInstall(ctx context.Context, from peer.ID, raw []byte) 
 	if err := t.decode(raw, &install); err != nil {
 		return nil, err
 	}
-	fetch := func() ([]byte, error) {
+	return t.deliverSnapshot(ctx, &install.Request, t.fetch(ctx, from, install.Offer))
+}
+
+// fetch reads what a peer has on offer.
+func (t *transport) fetch(ctx context.Context, from peer.ID, offer string) io.Reader {
+	return &chunkReader{fetch: func() ([]byte, error) {
 		ctx, cancel := context.WithTimeout(ctx, chunkTimeout)
 		defer cancel()
-		return t.store.net.Call(ctx, from, methodChunk, []byte(install.Offer))
-	}
-	return t.deliverSnapshot(ctx, &install.Request, &chunkReader{fetch: fetch})
+		return t.store.net.Call(ctx, from, methodChunk, []byte(offer))
+	}}
 }
 
 // chunkReader reads what fetch returns, until that is empty or an error.

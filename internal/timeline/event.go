@@ -44,6 +44,7 @@ const (
 	AccessChanged    Kind = "access-changed"
 	SwitchChanged    Kind = "switch-changed"
 	Backup           Kind = "backup"
+	Damage           Kind = "damage" // To the files of a node.
 )
 
 // Event is one entry. Only the node responsible for it records it, unless it is a Change.

@@ -98,7 +98,7 @@ func Inspect(path string, check func(*Image) error) error {
 
 func (d *DB) open() (err error) {
 	options := &bbolt.Options{
-		Timeout: LockWait, FreelistType: bbolt.FreelistMapType, NoStatistics: true, NoFreelistSync: d.options.NoFreelist,
+		Timeout: LockWait, FreelistType: bbolt.FreelistMapType, NoFreelistSync: d.options.NoFreelist,
 		OpenFile: func(path string, flag int, mode os.FileMode) (_ *os.File, err error) {
 			d.file, err = os.OpenFile(path, flag, mode)
 			return d.file, err

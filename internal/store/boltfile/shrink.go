@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+
+	"go.etcd.io/bbolt"
 )
 
 // ErrPinned means that pages which look free are still being read.
@@ -11,6 +13,16 @@ var ErrPinned = errors.New("a snapshot or a backup is reading the file")
 
 // CopySuffix ends the name of the file that Shrink writes, which a crash may leave behind.
 const CopySuffix = ".tmp"
+
+// Usage returns the bytes of the pages that are in use, and what else the file takes on the disk.
+func (d *DB) Usage() (used, waste int64, err error) {
+	err = d.View(func(tx *bbolt.Tx) error {
+		stats := d.bolt.Stats()
+		used = tx.Size() - int64(stats.FreePageN+stats.PendingPageN)*int64(d.bolt.Info().PageSize)
+		return nil
+	})
+	return used, max(0, Allocated(d.path)-used), err
+}
 
 // Shrink gives free pages back to the disk. It punches holes where they are,
 // which needs no room. If they are half of the file, and fits agrees to a second

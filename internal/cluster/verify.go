@@ -1,0 +1,94 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/store"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// MaxVerifyWait bounds how long the nodes may take to read their files.
+const MaxVerifyWait = 10 * time.Minute
+
+func (c *Cluster) watchDamage() {
+	c.verifications = peer.NewMethod(c.net, "cluster.verify", func(ctx context.Context, _ peer.ID, _ struct{}) (struct{}, error) {
+		return struct{}{}, c.store.Verify(ctx)
+	})
+	c.store.OnIncident(func(i store.Incident) {
+		cause := "found"
+		if i.Repaired {
+			cause = "repaired"
+		}
+		c.options.Events.Record(timeline.Event{Kind: timeline.Damage, Cause: cause, Detail: i.Detail})
+	})
+}
+
+// Damage says why this node's durable data cannot be used, until it is repaired.
+func (c *Cluster) Damage() error { return c.store.Damage() }
+
+// Failed returns a channel that closes when the node has stopped for damage that only a new start repairs.
+func (c *Cluster) Failed() <-chan struct{} { return c.store.Failed() }
+
+// Verify is Status once every node has read its files whole, or has had the time
+// given for that. The digests that it compares are then those of what is on the disks.
+func (c *Cluster) Verify(ctx context.Context, wait time.Duration) Status {
+	members := c.net.Members()
+	results := make([]error, len(members))
+	patience, cancel := context.WithTimeout(ctx, min(wait, MaxVerifyWait))
+	defer cancel()
+	var wg sync.WaitGroup
+	for i, member := range members {
+		wg.Go(func() { results[i] = c.verify(patience, member.ID) })
+	}
+	wg.Wait()
+	status := c.Status(ctx)
+	for i, member := range members {
+		status.noteVerified(member, results[i])
+	}
+	return status
+}
+
+// verify gives up on a node as soon as its pings are missed.
+func (c *Cluster) verify(ctx context.Context, id peer.ID) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	done := make(chan error, 1)
+	go func() {
+		_, err := c.verifications.Call(ctx, id, struct{}{})
+		done <- err
+	}()
+	for c.links.failure(id) == nil {
+		select {
+		case err := <-done:
+			return err
+		case <-time.After(pingPeriod):
+		}
+	}
+	return c.links.failure(id)
+}
+
+func (s *Status) noteVerified(member peer.Member, err error) {
+	switch {
+	case err == nil:
+	case errors.Is(err, store.ErrDamaged):
+		s.Durable = Disagree
+		s.Problems = append([]string{"on " + member.Address + ", " + err.Error()}, s.Problems...)
+		for i := range s.Nodes {
+			if s.Nodes[i].ID == member.ID {
+				s.Nodes[i].State = Damaged
+			}
+		}
+	case s.answers(member.ID):
+		if s.Durable == Agree {
+			s.Durable = Unsettled
+		}
+		if fault.KindOf(err) != fault.Unsupported { // The first version cannot, which must not hold up its upgrade.
+			s.problem("%s has not verified its files: %v", member.Address, err)
+		}
+	}
+}
