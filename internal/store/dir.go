@@ -183,8 +183,9 @@ func (d *dataDir) reconcile() error {
 	found, err := d.log.getJSON(snapshotKey, &snapshot)
 	if at := d.state.position(); at.Index < snapshot.Index || at.Index == 0 && d.Complete() {
 		d.loseState(ErrDamaged.Withf("%s is lost or older than %s", stateFile, logFile))
+		err = errors.Join(err, d.state.drop())
 	}
-	if !found {
+	if !found || err != nil {
 		return err
 	}
 	first, err := d.log.FirstIndex()

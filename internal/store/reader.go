@@ -51,28 +51,19 @@ type fileReader struct {
 	damage error
 }
 
-func (f *fileReader) guard(read func() error) (sound bool) {
+func (f *fileReader) guard(read func() error) {
 	if f.damage == nil {
 		f.damage = boltfile.Guard(read)
 	}
-	return f.damage == nil
 }
 
-func (f *fileReader) get(bucket, key string) (value []byte) {
-	lookUp := func(prefix string) []byte {
-		if b := f.tx.Bucket([]byte(prefix + bucket)); b != nil {
-			return b.Get([]byte(dataPrefix + key))
-		}
+// get is a scan that checks no value but the one asked for.
+func (f *fileReader) get(bucket, key string) []byte {
+	s := fileScan{file: f, bucket: bucket, prefix: []byte(dataPrefix + key), exact: true}
+	if s.seek(); !s.found {
 		return nil
 	}
-	sound := f.guard(func() error {
-		value = lookUp(dataPrefix)
-		return checkRecord(bucket, key, value, lookUp(sumPrefix))
-	})
-	if !sound {
-		return nil
-	}
-	return value
+	return s.value
 }
 
 // A fileScan is at one of the keys in the file that have a prefix, if found.
@@ -81,6 +72,7 @@ type fileScan struct {
 	bucket       string
 	values, sums *bbolt.Cursor
 	prefix       []byte
+	exact        bool // The prefix is the whole key.
 
 	found bool
 	key   string
@@ -89,37 +81,48 @@ type fileScan struct {
 
 func (f *fileReader) seek(bucket, prefix string) *fileScan {
 	s := &fileScan{file: f, bucket: bucket, prefix: []byte(dataPrefix + prefix)}
-	f.guard(func() error {
-		values, sums := f.tx.Bucket([]byte(dataPrefix+bucket)), f.tx.Bucket([]byte(sumPrefix+bucket))
-		if (values == nil) != (sums == nil) {
-			return errBadRecord(bucket)
-		} else if values != nil {
-			s.values, s.sums = values.Cursor(), sums.Cursor()
-		}
-		return nil
-	})
-	if s.values != nil {
-		s.move(func(c *bbolt.Cursor) ([]byte, []byte) { return c.Seek(s.prefix) })
-	}
+	s.seek()
 	return s
 }
 
-func (s *fileScan) next() { s.move((*bbolt.Cursor).Next) }
-
-func (s *fileScan) move(step func(*bbolt.Cursor) (key, value []byte)) {
-	s.found = false
+func (s *fileScan) seek() {
 	s.file.guard(func() error {
-		key, value := step(s.values)
-		sumKey, sum := step(s.sums)
-		if !bytes.Equal(key, sumKey) {
+		values, sums := s.file.tx.Bucket([]byte(dataPrefix+s.bucket)), s.file.tx.Bucket([]byte(sumPrefix+s.bucket))
+		if values == nil && sums == nil {
+			return nil
+		} else if values == nil || sums == nil {
 			return errBadRecord(s.bucket)
 		}
-		if !bytes.HasPrefix(key, s.prefix) {
-			return nil
+		s.values, s.sums = values.Cursor(), sums.Cursor()
+		if err := s.move(func(c *bbolt.Cursor) ([]byte, []byte) { return c.Seek(s.prefix) }); err != nil || s.found && s.exact {
+			return err
 		}
-		s.key, s.value = string(key[len(dataPrefix):]), value
-		err := checkRecord(s.bucket, s.key, value, sum)
-		s.found = err == nil
-		return err
+		before := sums.Cursor()
+		step := before.Prev
+		if key, _ := before.Seek(s.prefix); key == nil {
+			step = before.Last
+		}
+		key, sum := step()
+		return checkKey(s.bucket, key, sum)
 	})
+}
+
+func (s *fileScan) next() {
+	s.found = false
+	s.file.guard(func() error { return s.move((*bbolt.Cursor).Next) })
+}
+
+func (s *fileScan) move(step func(*bbolt.Cursor) (key, value []byte)) error {
+	key, value := step(s.values)
+	sumKey, sum := step(s.sums)
+	if !bytes.Equal(key, sumKey) {
+		return errBadRecord(s.bucket)
+	}
+	if !bytes.HasPrefix(key, s.prefix) || s.exact && len(key) > len(s.prefix) {
+		return checkKey(s.bucket, key, sum)
+	}
+	s.key, s.value = string(key[len(dataPrefix):]), value
+	err := checkRecord(s.bucket, s.key, value, sum)
+	s.found = err == nil
+	return err
 }

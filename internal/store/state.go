@@ -161,7 +161,7 @@ func (u *unsaved) saveTo(tx *bbolt.Tx) error {
 			if key := []byte(dataPrefix + w.key); w.value == nil {
 				err = errors.Join(values.Delete(key), sums.Delete(key))
 			} else {
-				err = errors.Join(values.Put(key, w.value), sums.Put(key, encodeNumber(hash(name, w.key, w.value))))
+				err = errors.Join(values.Put(key, w.value), sums.Put(key, encodeSum(key, hash(name, w.key, w.value))))
 			}
 			if err != nil {
 				return err

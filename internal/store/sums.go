@@ -16,7 +16,8 @@ import (
 )
 
 // Beside each bucket of the state file is one with the same keys, which holds the hash of
-// each record. A read consults both, so it also notices a key that has vanished from one.
+// each record. A read consults both, so it notices a key that has vanished from one, and it
+// calls a key absent only between two sound neighbours.
 // The hashes add up to the digest in the header, which vouches for the file as a whole.
 //
 // The first version reads such a file, but does not keep the hashes up. The header that it
@@ -32,12 +33,24 @@ func hash(bucket, key string, value []byte) uint64 {
 	return h.Sum64()
 }
 
-// checkRecord accepts a value with its hash, or the absence of both.
-func checkRecord(bucket, key string, value, sum []byte) error {
-	if value == nil && sum == nil || value != nil && len(sum) == 8 && binary.BigEndian.Uint64(sum) == hash(bucket, key, value) {
-		return nil
+// encodeSum gives a record's hash, and a short one of its key, which can be checked without the value.
+func encodeSum(key []byte, sum uint64) []byte {
+	return binary.BigEndian.AppendUint32(encodeNumber(sum), uint32(xxhash.Sum64(key)))
+}
+
+// checkKey accepts a key of a bucket of hashes, or its end.
+func checkKey(bucket string, key, sum []byte) error {
+	if key != nil && (len(sum) != 12 || binary.BigEndian.Uint32(sum[8:]) != uint32(xxhash.Sum64(key))) {
+		return errBadRecord(bucket)
 	}
-	return errBadRecord(bucket)
+	return nil
+}
+
+func checkRecord(bucket, key string, value, sum []byte) error {
+	if value == nil || len(sum) < 8 || binary.BigEndian.Uint64(sum) != hash(bucket, key, value) {
+		return errBadRecord(bucket)
+	}
+	return nil
 }
 
 func errBadRecord(bucket string) error {
@@ -105,7 +118,7 @@ func (a *audit) read(image *boltfile.Image) error {
 		case kind == dataPrefix:
 			sum := hash(bucket, key, value)
 			digest += sum
-			balances[bucket] += hash(bucket, key, encodeNumber(sum))
+			balances[bucket] += hash(bucket, key, encodeSum(rawKey, sum))
 		case kind == sumPrefix:
 			balances[bucket] -= hash(bucket, key, value)
 		default:
@@ -182,7 +195,7 @@ func sealBucket(tx *bbolt.Tx, bucket string, digest *uint64) error {
 	return values.ForEach(func(key, value []byte) error {
 		sum := hash(bucket, string(key[len(dataPrefix):]), value)
 		*digest += sum
-		return sums.Put(key, encodeNumber(sum))
+		return sums.Put(key, encodeSum(key, sum))
 	})
 }
 
