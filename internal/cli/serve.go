@@ -2,10 +2,13 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"sync"
+	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/node"
 	"github.com/rollcall-registry/rollcall/internal/resident"
 )
@@ -34,6 +37,18 @@ func (c *serveCmd) Run(ctx context.Context, t *terminal) (err error) {
 	}
 	log := slog.New(handler)
 	warnOfNacosVariables(log, os.Environ())
+	for {
+		if err = c.runNode(ctx, log); !errors.Is(err, node.ErrStartAgain) || !clock.Sleep(ctx, restartPause) {
+			return err
+		}
+		log.Warn("starting again", "reason", err)
+	}
+}
+
+// restartPause keeps a node on a failing disk from starting again and again at full speed.
+const restartPause = time.Second
+
+func (c *serveCmd) runNode(ctx context.Context, log *slog.Logger) error {
 	n, err := node.Start(c.Settings, log)
 	if err != nil {
 		return err

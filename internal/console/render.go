@@ -78,7 +78,7 @@ func tone(word any) string {
 		return "good"
 	case "held", "pending", "notified", "paused", "overridden", "starting", "stopping", "unsettled", "freeze", "node-paused", "subscriber-lost":
 		return "warn"
-	case "unhealthy", "lagging", "rejected", "down", "no", "peer-lost", "deleted", "config-deleted":
+	case "unhealthy", "lagging", "rejected", "down", "damaged", "damage", "no", "peer-lost", "deleted", "config-deleted":
 		return "bad"
 	case "drained", "running", "rollout", "config-published", "updated", "staged", "leader":
 		return "info"

@@ -13,13 +13,13 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.etcd.io/bbolt"
@@ -174,9 +174,19 @@ func TestNodesThatDisagree(t *testing.T) {
 	require.NoError(t, nodes[1].Stop())
 	db, err := bbolt.Open(filepath.Join(nodes[1].Settings.DataDir, "state.db"), 0o600, nil)
 	require.NoError(t, err)
+	// The file is sound, as the first version would write it, but has an empty record that the other node lacks.
 	require.NoError(t, db.Update(func(tx *bbolt.Tx) error {
+		odd, err := tx.CreateBucket([]byte("/odd"))
+		require.NoError(t, err)
+		require.NoError(t, odd.Put([]byte("/key"), nil))
 		meta, key := tx.Bucket([]byte("meta")), []byte("position")
-		return meta.Put(key, regexp.MustCompile(`"digest":\d+`).ReplaceAll(meta.Get(key), []byte(`"digest":1`)))
+		var header map[string]uint64
+		require.NoError(t, json.Unmarshal(meta.Get(key), &header))
+		header["digest"] += xxhash.NewWithSeed(xxhash.Sum64String("odd\x00key")).Sum64()
+		delete(header, "checksum")
+		raw, err := json.Marshal(header)
+		require.NoError(t, err)
+		return meta.Put(key, raw)
 	}))
 	require.NoError(t, db.Close())
 	nodes[1].Restart()
