@@ -59,6 +59,10 @@ func TestThreeNodesRestoreOntoOneAndGrowAgain(t *testing.T) {
 		require.Equal(t, history, succeed(t, n, "config", "history", "config-0", "--json"))
 		require.Equal(t, content, succeed(t, n, "config", "get", "config-0"))
 	}
+	list, err := http.Get(second.URL() + "/nacos/v1/ns/instance/list?serviceName=orders")
+	require.NoError(t, err)
+	require.NoError(t, list.Body.Close())
+	require.Equal(t, http.StatusServiceUnavailable, list.StatusCode, "an empty list would be false")
 	mustPut(t, second, "after", "x")
 	eventually(t, func() bool { return against(t, first, "cluster", "status", "--check").code == 0 })
 	status := decode[cluster.Status](t, first, "cluster", "status")

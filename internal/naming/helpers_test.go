@@ -69,18 +69,22 @@ func inFleet(t *testing.T, size int, test func(*testing.T, *fleet)) {
 
 func id(i int) peer.ID { return peer.ID(fmt.Sprint("n", i+1)) }
 
-func (f *fleet) start(net peer.Net, log *durabletest.Log) *naming.Service {
+func (f *fleet) start(net peer.Net, log *durabletest.Log, changes ...func(*naming.Options)) *naming.Service {
 	log.Events = timeline.RecorderFunc(func(e timeline.Event) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.events = append(f.events, e)
 	})
 	running := clock.NewRunning()
-	service, err := naming.New(rand.Uint64(), naming.Options{
+	options := naming.Options{
 		Log: mixedLog{log, &f.mixed}, Net: net, Clock: running, Logger: slog.New(slog.DiscardHandler),
 		Probe:  func(context.Context, registry.Addr) liveness.Answer { return liveness.Accepted },
 		Events: log.Events,
-	})
+	}
+	for _, change := range changes {
+		change(&options)
+	}
+	service, err := naming.New(rand.Uint64(), options)
 	require.NoError(f.t, err)
 	var wg sync.WaitGroup
 	wg.Go(func() { running.Run(f.t.Context()) })

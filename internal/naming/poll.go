@@ -43,6 +43,9 @@ func (s *Service) Poll(p Poll) (List, error) {
 	}
 	s.lock()
 	defer s.unlock()
+	if err := s.listable(p.Service); err != nil {
+		return List{}, err
+	}
 	return s.poll(p, new(p.Client)), nil
 }
 

@@ -2,6 +2,8 @@ package naming
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -46,6 +48,8 @@ type page struct {
 	// News is in later pages a heartbeat, so that the peer is not lost meanwhile.
 	News roll.News `json:"news"`
 	More bool      `json:"more,omitempty"`
+	// Refilling says that the sender's lists may be short.
+	Refilling bool `json:"refilling,omitempty"`
 	// Records belong to the update of the first page with that index.
 	Update  int                          `json:"update,omitempty"`
 	Records []distro.Record[roll.Record] `json:"records,omitempty"`
@@ -66,13 +70,13 @@ func (s *Service) answerPull(ctx context.Context, from peer.ID, cursors []distro
 	})
 	pages, size := paginate(news)
 	if size <= pageBytes {
-		return page{News: news}, nil
+		return page{News: news, Refilling: s.refill.active.Load()}, nil
 	}
 	for i := range news.Updates {
 		news.Updates[i].Records = nil
 	}
 	s.step(func() { s.transfers[from] = &transfer{stamp: news.Stamp, pages: pages} })
-	return page{News: news, More: true}, nil
+	return page{News: news, More: true, Refilling: s.refill.active.Load()}, nil
 }
 
 func paginate(news roll.News) (pages []page, total int) {
@@ -108,6 +112,8 @@ type follower struct {
 	stop context.CancelFunc
 	// receiving is set during a transfer, and synced after the first is whole.
 	receiving, synced atomic.Bool
+	// refilling is as the peer last said.
+	refilling atomic.Bool
 }
 
 // followPeers keeps one follower per member, and declares the node ready.
@@ -139,8 +145,10 @@ func (s *Service) followPeers(ctx context.Context) {
 		}
 		followers = current
 		if !s.Ready() && loaded && s.hasData(followers, time.Since(started)) {
+			peerRefills := slices.ContainsFunc(slices.Collect(maps.Values(followers)), func(f *follower) bool { return f.refilling.Load() })
 			s.step(func() {
 				s.roll.Warm()
+				s.beginRefill(peerRefills)
 				s.noteRestart()
 			})
 			s.ready.Store(true)
@@ -182,6 +190,7 @@ func (s *Service) pull(ctx context.Context, id peer.ID, f *follower) (roll.News,
 	var cursors []distro.Cursor
 	s.step(func() { cursors = s.roll.Cursors() })
 	first, err := callWithin(ctx, pullTimeout, s.calls.pull, id, cursors)
+	f.refilling.Store(first.Refilling)
 	for next := first; err == nil && next.More; {
 		f.receiving.Store(true)
 		if next, err = callWithin(ctx, pageTimeout, s.calls.page, id, first.News.Stamp); err == nil {

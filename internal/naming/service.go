@@ -52,6 +52,8 @@ type Options struct {
 	Net    peer.Net
 	// Journal may be nil for a node that is never restarted.
 	Journal Journal
+	// Resumed says that the node starts on a cluster's data, and so may have had clients.
+	Resumed bool
 	Clock   *clock.Running
 	// Probe asks a registered port whether it is open.
 	Probe   func(context.Context, registry.Addr) liveness.Answer
@@ -67,10 +69,13 @@ type Service struct {
 	calls     calls
 	metrics   metrics
 	journaled bool // The node started with a journal of its own.
-	ready     atomic.Bool
-	switches  atomic.Pointer[Switches]
-	couriers  push.Couriers
-	resolved  sync.Map // When each service was last looked up in DNS.
+	// lostInstances says that clients may have instances which the node did not start with.
+	lostInstances bool
+	ready         atomic.Bool
+	refill        refill
+	switches      atomic.Pointer[Switches]
+	couriers      push.Couriers
+	resolved      sync.Map // When each service was last looked up in DNS.
 
 	// merging keeps the walks that change copies of tables apart. It is taken before mu.
 	merging sync.Mutex
@@ -137,7 +142,8 @@ func New(boot uint64, opts Options) (*Service, error) {
 		}
 		s.journaled = found
 		s.step(func() {
-			s.roll.Restore(saved)
+			outdated := s.roll.Restore(saved)
+			s.lostInstances = outdated || opts.Resumed && !found
 			s.adoptDeferred(saved.Deferred)
 		})
 	}
@@ -174,6 +180,7 @@ func (s *Service) tick() (due []registry.Addr, took time.Duration) {
 	defer s.merging.Unlock()
 	s.walk(func() {
 		began := s.now.Ran
+		s.advanceRefill(false)
 		due = s.roll.Tick()
 		took = s.opts.Clock.Now().Ran - began
 	})

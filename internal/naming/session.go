@@ -98,6 +98,9 @@ func (c *Session) Deregister(by roll.Publisher, at Pair) error {
 // as allowed says so. The connection may have limit subscriptions at most.
 func (c *Session) Subscribe(key registry.ServiceKey, clusters string, allowed Allowed, limit int) (list List, err error) {
 	err = c.use(func(s *Service) error {
+		if err := s.listable(key); err != nil {
+			return err
+		}
 		sub := c.subscription(key, clusters)
 		if sub == nil {
 			if c.count >= limit {
@@ -177,6 +180,9 @@ func (c *Session) unlink(sub *subscription) {
 // Query returns the list once. Without a subscription it counts as a poll.
 func (c *Session) Query(key registry.ServiceKey, clusters string) (list List, err error) {
 	err = c.use(func(s *Service) error {
+		if err := s.listable(key); err != nil {
+			return err
+		}
 		if len(c.subs) > 0 && c.subs[s.topics[key]] != nil {
 			list = s.list(key, clusters)
 		} else {

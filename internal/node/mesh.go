@@ -68,7 +68,7 @@ func (n *Node) wireMesh() error {
 		n.wireXDS()
 	}
 	if n.mesh.dnsUDP != nil {
-		server := dnsdoor.New(dnsdoor.Options{Mesh: n.ops.Mesh, Ready: n.hasData, MaxConnections: n.settings.MaxConnections, Metrics: n.metrics})
+		server := dnsdoor.New(dnsdoor.Options{Mesh: n.ops.Mesh, Ready: n.hasLists, MaxConnections: n.settings.MaxConnections, Metrics: n.metrics})
 		n.serve(func(ctx context.Context) error { return server.Serve(ctx, n.mesh.dnsUDP, n.mesh.dnsTCP) })
 		n.log.Info("listening", "dns", n.mesh.dnsTCP.Addr().String())
 	}
@@ -77,7 +77,7 @@ func (n *Node) wireMesh() error {
 
 func (n *Node) wireXDS() {
 	opts := xds.Options{
-		Mesh: n.ops.Mesh, Ready: n.hasData, ProxyListen: n.settings.MeshProxyListen, IstioNamespace: n.settings.MeshIstioNamespace,
+		Mesh: n.ops.Mesh, Ready: n.hasLists, ProxyListen: n.settings.MeshProxyListen, IstioNamespace: n.settings.MeshIstioNamespace,
 		MaxConnections: n.settings.MaxConnections, MaxNames: n.settings.MaxSubscriptions, Logger: n.log, Metrics: n.metrics,
 	}
 	if !n.settings.XDSPlaintext {
@@ -105,3 +105,5 @@ func (s MeshSettings) export() (export.Options, error) {
 		Exposes: func(namespace string) bool { return all || slices.Contains(s.MeshNamespaces, namespace) },
 	}, nil
 }
+
+func (n *Node) hasLists() bool { return n.hasData() && n.naming.Listable() }

@@ -17,6 +17,7 @@ import (
 func (n *Node) wireNaming() (err error) {
 	n.naming, err = naming.New(rand.Uint64(), naming.Options{
 		Log: n.cluster.Log(), Loaded: n.cluster.IsReady, Net: n.cluster.Net(), Journal: journal.In(n.settings.DataDir, n.log), Clock: n.clock,
+		Resumed: n.cluster.ID() != "",
 		Probe: func(ctx context.Context, addr registry.Addr) liveness.Answer {
 			return liveness.Probe(ctx, dial.Probing, addr)
 		},

@@ -32,6 +32,9 @@ func (m *Mesh) Discovery(ctx context.Context, caller auth.Caller) (discovery.Ser
 	if err != nil {
 		return nil, err
 	}
+	if !m.naming.service.Listable() {
+		return nil, naming.ErrRefilling
+	}
 	return m.model.Discovery(func(key registry.ServiceKey) bool { return who.Can(auth.Read, serviceResource(key)) }), nil
 }
 

@@ -1,6 +1,7 @@
 package roll
 
 import (
+	"slices"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/clock"
@@ -55,19 +56,23 @@ func (r *Roll) Absorb(news News) {
 }
 
 // Restore starts the node from its journal, with every instance in it held.
-// Tables that are too old to say anything about the present are left out.
-func (r *Roll) Restore(journal News) {
+// Tables that are too old to say anything about the present are left out, and
+// outdated reports whether they had any instance.
+func (r *Roll) Restore(journal News) (outdated bool) {
 	r.Observe(journal.Stamp.Add(journalLag))
 	down := max(0, r.now.Wall.Sub(journal.Wall))
 	journal.Freeze.Left -= down
 	r.adoptFreeze(journal.Freeze)
 	if down > liveness.HoldLimit {
-		return
+		return slices.ContainsFunc(journal.Updates, func(u distro.Update[Record]) bool {
+			return slices.ContainsFunc(u.Records, func(r distro.Record[Record]) bool { return r.Value != nil && r.Value.Claim != nil })
+		})
 	}
 	for i := range journal.Updates {
 		journal.Updates[i].Age += down
 	}
 	r.replica.Restore(r.now, journal.Updates)
+	return false
 }
 
 func (o observer) Spend(items int) { o.Roll.Spend(items) }

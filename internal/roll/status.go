@@ -85,6 +85,9 @@ func (r *Roll) ClaimsWhere(keep func(c *Claim, held bool) bool) iter.Seq[Status]
 // Linked returns the nodes that answer this one directly, this one included.
 func (r *Roll) Linked() []peer.ID { return r.replica.Linked(r.now) }
 
+// Addresses counts those that have ephemeral instances, on any node.
+func (r *Roll) Addresses() int { return int(r.cluster.listed) }
+
 // Counts returns the node's figures. It spends.
 func (r *Roll) Counts() Counts {
 	c := Counts{Addresses: int(r.cluster.listed), InDoubt: int(r.cluster.lost), Owned: r.owned, Sessions: len(r.sessions), Tombstones: r.graves.Len()}

@@ -1,0 +1,74 @@
+package naming_test
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollcall-registry/rollcall/internal/distro"
+	"github.com/rollcall-registry/rollcall/internal/durable/durabletest"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/peer/peertest"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/roll"
+)
+
+// oldJournal was last saved an hour ago, or never if it is nil.
+type oldJournal []distro.Record[roll.Record]
+
+func (j oldJournal) Load() (roll.News, bool, error) {
+	return roll.News{Wall: time.Now().Add(-time.Hour), Updates: []distro.Update[roll.Record]{{Records: j}}}, j != nil, nil
+}
+func (oldJournal) Cursors() []distro.Cursor { return nil }
+func (oldJournal) Save(roll.News) error     { return nil }
+
+// resume starts a lone node on a cluster's data.
+func resume(t *testing.T, journal oldJournal) *fleet {
+	f := &fleet{t: t, network: peertest.NewNetwork()}
+	f.nodes = append(f.nodes, f.start(f.network.Join(id(0)), new(durabletest.Group).Add(), func(o *naming.Options) { o.Journal, o.Resumed = journal, true }))
+	wait(time.Second)
+	return f
+}
+
+func TestNoListIsShortWhileClientsBringTheirInstancesBack(t *testing.T) {
+	for name, journal := range map[string]oldJournal{
+		"after a restore":   nil,
+		"after a long stop": {{Value: &roll.Record{Service: &orders, Claim: &roll.Claim{Instance: instance(1, true)}}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				f := resume(t, journal)
+				wait(time.Minute) // Until the load balancer leads here.
+				subscriber := f.connect(0)
+				_, err := subscriber.Subscribe(orders, "", func(registry.ServiceKey) bool { return true }, noLimit)
+				require.ErrorIs(t, err, naming.ErrRefilling)
+				f.connect(0).register(instance(1, true))
+
+				f.nodes = append(f.nodes, f.start(f.network.Join(id(1)), new(durabletest.Group).Add()))
+				wait(8 * time.Second)
+				f.connect(0).register(instance(2, true))
+				for _, node := range f.nodes {
+					_, err = node.Poll(naming.Poll{Service: orders})
+					require.ErrorIs(t, err, naming.ErrRefilling)
+					require.False(t, node.Listable())
+				}
+
+				wait(4 * time.Second)
+				for _, node := range f.nodes {
+					list, err := node.Poll(naming.Poll{Service: orders})
+					require.NoError(t, err)
+					require.Len(t, list.Instances, 2)
+				}
+			})
+		})
+	}
+}
+
+func TestANodeThatHadNoInstancesListsAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, err := resume(t, oldJournal{}).nodes[0].Poll(naming.Poll{Service: orders})
+		require.NoError(t, err)
+	})
+}
