@@ -73,7 +73,7 @@ func (c *drainCmd) tellProgress(ctx context.Context, t *terminal) {
 			continue
 		}
 		first := progress.Behind[0]
-		who, left := cmp.Or(clientName(first.Client), "the node "+first.Node), ""
+		who, left := cmp.Or(clientName(first.Client), first.Node, "unseen callers"), ""
 		if !progress.ExpectedAt.IsZero() {
 			left = fmt.Sprintf(" about %v", max(time.Second, time.Until(progress.ExpectedAt).Round(time.Second)))
 		}

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +21,8 @@ const (
 	frameworkCache = 35 * time.Second
 	// dnsCache is our answers' 5 s in a resolver, and then the JVM's 30 s.
 	dnsCache = 35 * time.Second
+	// bridgedCache is a bridge's round and Nacos's push, two polls of a 1.x SDK, and its framework's copy.
+	bridgedCache = time.Minute
 	// timerSlack is how late a timer may be, or a call that was just routed.
 	timerSlack = time.Second
 )
@@ -59,7 +62,6 @@ func (p *proof) warn(format string, args ...any) {
 func (p *proof) checkNodes(replies []peer.Reply[naming.Holdings]) (holders []*holder) {
 	p.unlisted, p.remembers = naming.Forever, naming.DepartedMemory
 	var nobody auth.Client
-	var resolver, overflowing string
 	for _, reply := range replies {
 		node, known := reply.Member.Address, reply.Answer
 		switch {
@@ -73,26 +75,28 @@ func (p *proof) checkNodes(replies []peer.Reply[naming.Holdings]) (holders []*ho
 			p.wait(naming.ReturnTime-known.Remembers, node, nobody, "the node has just lost its subscribers, and some may not be back yet")
 		}
 		p.unlisted, p.remembers = min(p.unlisted, known.Unlisted), min(p.remembers, known.Remembers)
-		if known.Resolved {
-			resolver = node
-		}
-		if known.Overflows {
-			overflowing = node
-		}
 		for _, h := range known.Holders {
 			holders = append(holders, &holder{Holder: h, node: node})
 		}
 	}
-	if resolver != "" {
-		p.wait(dnsCache+timerSlack-p.unlisted, resolver, nobody, fmt.Sprintf("callers that use DNS may keep an answer for %v", dnsCache))
+	return holders
+}
+
+// checkUnseen waits for the callers that no node can name.
+func (p *proof) checkUnseen(replies []peer.Reply[naming.Holdings], bridged bool) {
+	waitSinceUnlisted := func(d time.Duration, why string) { p.wait(d-p.unlisted, "", auth.Client{}, why) }
+	if slices.ContainsFunc(replies, func(r peer.Reply[naming.Holdings]) bool { return r.Answer.Resolved }) {
+		waitSinceUnlisted(dnsCache+timerSlack, fmt.Sprintf("callers that use DNS may keep an answer for %v", dnsCache))
 		p.warn("%v is looked up in DNS, and a caller that keeps its connection does not look again", p.key)
 	}
-	if overflowing != "" {
-		longest := 2*(p.switches.CacheTime+timerSlack) + frameworkCache
-		p.wait(longest-p.unlisted, overflowing, nobody, "the node has too many pollers to name, and their lists must expire")
+	if slices.ContainsFunc(replies, func(r peer.Reply[naming.Holdings]) bool { return r.Answer.Overflows }) {
+		waitSinceUnlisted(2*(p.switches.CacheTime+timerSlack)+frameworkCache, "a node has too many pollers to name, and their lists must expire")
 	}
-	p.wait(p.settle-p.unlisted, "", nobody, fmt.Sprintf("callers were given %v to settle", p.settle))
-	return holders
+	if bridged {
+		waitSinceUnlisted(bridgedCache, fmt.Sprintf("callers in Nacos, behind the bridge, may keep a list for %v", bridgedCache))
+		p.warn("callers of %v in Nacos cannot confirm, and hear of the drain only while the bridge runs", p.key)
+	}
+	waitSinceUnlisted(p.settle, fmt.Sprintf("callers were given %v to settle", p.settle))
 }
 
 // inherit spares the wait for a holder that came when no node listed the addresses

@@ -90,6 +90,8 @@ func (d *Drains) weigh(ctx context.Context, p *proof) DrainResult {
 	replies := service.Holdings(ctx, p.key, p.addrs)
 	p.now, p.view, p.switches = time.Now(), service.View(p.key), service.Switches()
 	holders := p.checkNodes(replies)
+	bridges, _ := service.Summary(BridgeService())
+	p.checkUnseen(replies, bridges.Addresses > 0)
 	if p.remembers < naming.DepartedMemory {
 		holders = append(holders, d.lostEarlier(ctx, p, replies)...)
 	}
@@ -103,6 +105,11 @@ func (d *Drains) weigh(ctx context.Context, p *proof) DrainResult {
 		p.warn("%v has no healthy instance left for its callers", p.key)
 	}
 	return p.result
+}
+
+// BridgeService has an instance while a bridge mirrors all services to a Nacos.
+func BridgeService() registry.ServiceKey {
+	return registry.ServiceKey{Namespace: registry.DefaultNamespace, Group: "ROLLCALL", Name: "rollcall-bridge"}
 }
 
 // lostEarlier takes from the timeline the subscribers that were cut off before

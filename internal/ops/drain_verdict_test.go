@@ -243,3 +243,13 @@ func TestDrainWaitsOutAnAnswerFromDNS(t *testing.T) {
 		require.Contains(t, result.Caveats[0], "DNS")
 	})
 }
+
+func TestDrainWaitsForCallersBehindABridge(t *testing.T) {
+	onStage(t, 2, func(t *testing.T, s *stage) {
+		s.register(s.connect(s.nodes[1], s.actor()), ops.BridgeService())
+		result, took := s.drain(s.leaving())
+		require.True(t, result.Proven)
+		require.InDelta(t, 60, took.Seconds(), 0.5)
+		require.Contains(t, result.Caveats[0], "Nacos")
+	})
+}

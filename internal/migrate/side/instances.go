@@ -195,6 +195,4 @@ func (c *Client) learnKind(ctx context.Context, key registry.ServiceKey, r *ops.
 
 // Canary is the service in which bridges keep one disabled instance on each
 // side. When that is gone, the side has lost its ephemeral instances.
-func Canary() registry.ServiceKey {
-	return registry.ServiceKey{Namespace: registry.DefaultNamespace, Group: "ROLLCALL", Name: "rollcall-bridge"}
-}
+func Canary() registry.ServiceKey { return ops.BridgeService() }
