@@ -81,4 +81,3 @@ func TestServiceShowNamesHeldInstancesAndSlowSubscribers(t *testing.T) {
 	require.Contains(t, succeed(t, n, "eviction", "unfreeze"), "Eviction is on. 0 held")
 	require.Equal(t, 2, strings.Count(succeed(t, n, "timeline", "--kind", "freeze"), "\n"))
 }
-
