@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"fmt"
+	"io/fs"
 	"strings"
 	"testing"
 
@@ -73,6 +74,8 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		"cannot tell whether": pack(t, "x/README", "1", "x/SHOP/cart.yaml", cart),
 		"lacks its group":     pack(t, "SHOP/a", "1", ".metadata.yml", "metadata:\n- dataId: a\n"),
 		"is not a line":       pack(t, "SHOP/a", "1", ".meta.yml", "nonsense"),
+		"is damaged":          pack(t, "SHOP/a", "1", ".meta.yml", "rollcall-1=e3"),
+		"listed twice":        pack(t, "SHOP/a", "1", ".metadata.yml", list+"- {group: SHOP, dataId: cart.yaml, type: text}\n"),
 		"not UTF-8":           pack(t, "SHOP/a", "\xb5\xc4"),
 		"export.zip: not":     pack(t, "export.zip", "PK"),
 	} {
@@ -106,16 +109,62 @@ func TestExpansionIsBounded(t *testing.T) {
 	require.ErrorIs(t, err, ErrUnreadable)
 }
 
-func TestAnExportReadsBack(t *testing.T) {
-	key := config.Key{Namespace: "dev", Group: "SHOP", DataID: "购物车.v2.yaml"}
-	meta := config.Meta{Type: "yaml", App: "yes", Description: "line one\n- two: 2", EncryptedDataKey: "a2V5"}
-	for layout, want := range map[Layout]config.Meta{Typed: meta, Plain: {App: "yes", EncryptedDataKey: "a2V5"}} {
-		file, err := Write([]config.Document{{Version: config.Version{Key: key, Meta: meta}, Content: cart}}, layout)
+// repack is what unpacking an archive and packing it again leaves: names and contents.
+func repack(t *testing.T, file []byte) []byte {
+	zipped, err := zip.NewReader(bytes.NewReader(file), int64(len(file)))
+	require.NoError(t, err)
+	var pairs []string
+	for _, f := range zipped.File {
+		content, err := fs.ReadFile(zipped, f.Name)
 		require.NoError(t, err)
-		got, err := read(file)
-		require.NoError(t, err)
-		require.Equal(t, Contents{Changes: []config.Change{{Key: key, Content: []byte(cart), Meta: want, Keep: config.KeepAll}}}, got)
+		pairs = append(pairs, "export/"+f.Name, string(content))
 	}
+	return pack(t, pairs...)
+}
+
+func TestAnExportReadsBackAlsoWhenPackedAgain(t *testing.T) {
+	key := config.Key{Namespace: "dev", Group: "SHOP", DataID: "购物车.v2.yaml"}
+	meta := config.Meta{Type: "json", App: "yes", Description: "\n one\n- two: 2", Tags: []string{"a"}, EncryptedDataKey: "a2V5"}
+	for _, layout := range []Layout{Typed, Plain} {
+		file, err := Write([]config.Document{
+			{Version: config.Version{Key: key, Meta: meta}, Content: cart},
+			{Version: config.Version{Key: key, Gray: config.Beta}},
+			{Version: config.Version{Key: key.Sibling("..")}, Content: cart},
+		}, layout)
+		require.NoError(t, err)
+		for keep, file := range map[config.Keep][]byte{"": file, config.KeepAll: repack(t, file)} {
+			got, err := read(file)
+			require.NoError(t, err)
+			require.Equal(t, Contents{
+				Changes: []config.Change{{Key: key, Content: []byte(cart), Meta: meta, Keep: keep}},
+				Lost: []Ignored{
+					{"SHOP/..", "it was not exported, since no file can have that name"},
+					{"SHOP/购物车.v2.yaml", "its beta version was not exported"},
+				},
+			}, got)
+		}
+	}
+}
+
+func TestWhatAListSaysIsTakenOrNamed(t *testing.T) {
+	got, err := read(pack(t, "SHOP/a", "1", ".metadata.yml", "metadata:\n- {group: SHOP, dataId: a, type: ini, configTags: 'x, y'}\n"))
+	require.NoError(t, err)
+	require.Equal(t, []string{"x", "y"}, got.Changes[0].Meta.Tags)
+	require.Equal(t, []Ignored{{"SHOP/a", `its type "ini" is unknown, and becomes text`}}, got.Lost)
+
+	got, err = read(pack(t, "SHOP/a.b", "1", ".meta.yml", "SHOP.a.b.app=shop\r\n"))
+	require.NoError(t, err)
+	require.Equal(t, []Ignored{{"SHOP.a.b.app", "this line of .meta.yml matches no config"}}, got.Lost)
+}
+
+func TestADataKeyInAnEntrysCommentIsTaken(t *testing.T) {
+	var file bytes.Buffer
+	w := zip.NewWriter(&file)
+	require.NoError(t, add(w, &zip.FileHeader{Name: "SHOP/cipher-a", Comment: "encryptedDataKey=a2V5"}, []byte(cart)))
+	require.NoError(t, w.Close())
+	got, err := read(file.Bytes())
+	require.NoError(t, err)
+	require.Equal(t, "a2V5", got.Changes[0].Meta.EncryptedDataKey)
 }
 
 // FuzzRead takes raw bytes, and also entries to pack, since few mutations of a

@@ -3,14 +3,14 @@ package archive
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"path"
 	"slices"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/fault"
@@ -26,11 +26,16 @@ var (
 const (
 	// entriesPerConfig leaves room for folders and for what macOS adds.
 	entriesPerConfig = 4
-	// listBytesPerConfig is generous for the names, type and description of one.
-	listBytesPerConfig = 1 << 10
+	// dataKeyComment starts the comment of an entry whose content a client
+	// encrypted, in an archive without supplements.
+	dataKeyComment = "encryptedDataKey="
 	// deepestWrapper bounds the folders that an export may be wrapped in.
 	deepestWrapper = 16
 )
+
+// listBytes bounds the list: 1 KiB a config is generous for names, type and
+// description, and a schema counts as content does.
+func listBytes(limits config.Limits) int { return limits.BatchConfigs<<10 + limits.BatchBytes/2 }
 
 // The reasons to ignore an entry on which the archive and its list disagree.
 const (
@@ -38,7 +43,7 @@ const (
 	Unlisted = "not listed in " + string(Typed)
 )
 
-// Ignored is an entry that was not imported.
+// Ignored is an entry, or a part of one, that was not imported.
 type Ignored struct {
 	Name   string `json:"name"`
 	Reason string `json:"reason"`
@@ -48,6 +53,8 @@ type Ignored struct {
 type Contents struct {
 	Changes []config.Change
 	Ignored []Ignored
+	// Lost are what an imported config lacks, and what the export left out.
+	Lost []Ignored
 }
 
 // Read returns the configs of an archive as changes to a namespace. It takes an
@@ -61,8 +68,8 @@ func Read(file []byte, namespace string, limits config.Limits) (Contents, error)
 	if err := limits.CheckBatch(len(zipped.File)/entriesPerConfig, 0); err != nil {
 		return Contents{}, err
 	}
-	r := &reader{namespace: namespace, limits: limits, files: map[string]*zip.File{}}
-	for _, step := range []func() error{func() error { return r.index(zipped.File) }, r.findRoot, r.readList, r.readConfigs} {
+	r := &reader{namespace: namespace, limits: limits, files: map[string]*zip.File{}, whole: zipped.Comment == wholeMark}
+	for _, step := range []func() error{func() error { return r.index(zipped.File) }, r.findRoot, r.readList, r.dropLitter, r.readConfigs, r.noteUnused} {
 		if err := step(); err != nil {
 			return Contents{}, err
 		}
@@ -79,14 +86,18 @@ type reader struct {
 	limits    config.Limits
 	files     map[string]*zip.File // By clean name.
 	root      string               // "" or ends in a slash.
-	list      string               // The name of the list of metadata, if any.
-	typed     map[string]config.Meta
-	apps      map[string]string
+	listName  string               // Of the list of metadata, if any.
+	list      listing
+	whole     bool // The archive has the wholeMark.
 	size      int
 }
 
 func (r *reader) ignore(name, reason string) {
 	r.Ignored = append(r.Ignored, Ignored{Name: name, Reason: reason})
+}
+
+func (r *reader) lose(name, reason string) {
+	r.Lost = append(r.Lost, Ignored{Name: name, Reason: reason})
 }
 
 func (r *reader) firstIgnored() string {
@@ -111,8 +122,6 @@ func (r *reader) index(files []*zip.File) error {
 		}
 		name = strings.TrimPrefix(path.Clean(name), "/")
 		switch {
-		case IsLitter(name):
-			r.ignore(name, "left by the operating system")
 		case !f.Mode().IsRegular():
 			r.ignore(name, "not a regular file")
 		case strings.HasPrefix(name, "../"):
@@ -128,26 +137,50 @@ func (r *reader) index(files []*zip.File) error {
 
 func (r *reader) names() []string { return slices.Sorted(maps.Keys(r.files)) }
 
+// layoutOf reports whether a file has the name of a list, and of which.
+func layoutOf(name string) (Layout, bool) {
+	layout := Layout(strings.ToLower(path.Base(name)))
+	return layout, layout == Typed || layout == Plain
+}
+
 // findRoot finds the folder that holds the groups.
 func (r *reader) findRoot() error {
-	names := r.names()
-	for _, name := range names {
-		folder, base := path.Split(name)
-		typed := strings.EqualFold(base, string(Typed))
-		if !typed && !strings.EqualFold(base, string(Plain)) {
-			continue
-		}
-		if r.list != "" && folder != r.root {
-			return ErrMetadata.Withf("the archive holds two exports, with %q and %q: import one at a time", r.list, name)
-		}
-		if r.list == "" || typed {
-			r.root, r.list = folder, name
+	names := slices.DeleteFunc(r.names(), IsLitter)
+	lists := slices.DeleteFunc(slices.Clone(names), func(name string) bool { _, is := layoutOf(name); return !is })
+	if len(lists) == 0 {
+		return r.unwrap(names)
+	}
+	r.listName = slices.MinFunc(lists, func(a, b string) int {
+		first, _ := layoutOf(a)
+		second, _ := layoutOf(b)
+		return cmp.Or(strings.Count(a, "/")-strings.Count(b, "/"), cmp.Compare(second, first)) // Typed before Plain.
+	})
+	r.root, _ = path.Split(r.listName)
+	return nil
+}
+
+// claimed reports whether the list names a file as a config.
+func (r *reader) claimed(name string) bool {
+	entry, inside := strings.CutPrefix(name, r.root)
+	_, typed := r.list.typed[entry]
+	_, supplemented := r.list.supplements[entry]
+	return inside && (typed || supplemented)
+}
+
+// dropLitter sets aside the files that are no configs by their names.
+func (r *reader) dropLitter() error {
+	for _, name := range r.names() {
+		folder, _ := path.Split(name)
+		switch _, isList := layoutOf(name); {
+		case r.claimed(name):
+		case IsLitter(name):
+			r.ignore(name, "left by the operating system")
+			delete(r.files, name)
+		case isList && folder != r.root:
+			return ErrMetadata.Withf("the archive holds two exports, with %q and %q: import one at a time", r.listName, name)
 		}
 	}
-	if r.list != "" {
-		return nil
-	}
-	return r.unwrap(names)
+	return nil
 }
 
 // unwrap goes down as long as one folder holds everything, and no config directly.
@@ -203,45 +236,39 @@ func (r *reader) expand(name string, limit int) ([]byte, error) {
 }
 
 func (r *reader) readList() error {
-	if r.list == "" {
+	layout, found := layoutOf(r.listName)
+	if !found {
 		return nil
 	}
-	text, err := r.expand(r.list, r.limits.BatchConfigs*listBytesPerConfig)
+	text, err := r.expand(r.listName, listBytes(r.limits))
 	if err != nil {
 		return err
 	}
-	delete(r.files, r.list)
-	if strings.EqualFold(path.Base(r.list), string(Typed)) {
-		return r.readTyped(text)
+	delete(r.files, r.listName)
+	if r.list, err = parseList(text, layout); err != nil {
+		return ErrMetadata.Withf("%s: %.300s", r.listName, err)
 	}
-	r.apps = map[string]string{}
-	for line := range strings.FieldsFuncSeq(strings.TrimPrefix(string(text), "\ufeff"), func(c rune) bool { return c == '\r' || c == '\n' }) {
-		name, app, ok := strings.Cut(line, "=")
-		if !ok && strings.TrimSpace(line) != "" {
-			return ErrMetadata.Withf("%s: %.80q is not a line of the form GROUP.DATAID.app=NAME in UTF-8", r.list, line)
+	for _, entry := range slices.Sorted(maps.Keys(r.list.typed)) {
+		if r.files[r.root+entry] == nil {
+			r.ignore(r.root+entry, Missing)
 		}
-		r.apps[strings.TrimSpace(name)] = strings.TrimSpace(app)
 	}
 	return nil
 }
 
-func (r *reader) readTyped(text []byte) error {
-	var list typedList
-	if err := yaml.Unmarshal(text, &list); err != nil {
-		return ErrMetadata.Withf("%s: %.300s", r.list, err)
+// noteUnused names what the list says that went into no config.
+func (r *reader) noteUnused() error {
+	for _, c := range r.Changes {
+		delete(r.list.apps, plainName(c.Key))
 	}
-	if len(list.Metadata) == 0 {
-		return ErrMetadata.Withf("%s lists no config under the key metadata", r.list)
+	for _, name := range slices.Sorted(maps.Keys(r.list.apps)) {
+		r.lose(name, "this line of "+string(Plain)+" matches no config")
 	}
-	r.typed = map[string]config.Meta{}
-	for i, item := range list.Metadata {
-		if item.Group == "" || item.DataID == "" || item.Type == "" {
-			return ErrMetadata.Withf("%s: entry %d lacks its group, dataId or type", r.list, i+1)
-		}
-		name := r.root + item.Group + "/" + item.DataID
-		r.typed[name] = config.Meta{Type: item.Type, App: item.App, Description: item.Description}
-		if r.files[name] == nil {
-			r.ignore(name, Missing)
+	for _, entry := range slices.Sorted(maps.Keys(r.list.supplements)) {
+		if s := r.list.supplements[entry]; s.Omitted != "" {
+			r.lose(entry, s.Omitted)
+		} else if r.files[r.root+entry] == nil {
+			r.lose(entry, "the archive has further attributes under this name, but no such config")
 		}
 	}
 	return nil
@@ -252,12 +279,12 @@ func (r *reader) readConfigs() error {
 		below, inside := strings.CutPrefix(name, r.root)
 		group, dataID, _ := strings.Cut(below, "/")
 		key := config.Key{Namespace: r.namespace, Group: group, DataID: dataID}
-		meta, listed := r.typed[name]
+		meta, listed := r.list.meta(key)
 		if !inside || strings.Count(below, "/") != 1 {
 			r.ignore(name, "not named GROUP/DATAID")
 		} else if err := key.Validate(); err != nil {
 			r.ignore(name, err.Error())
-		} else if r.typed != nil && !listed {
+		} else if !listed {
 			r.ignore(name, Unlisted)
 		} else if err := r.readConfig(name, config.Change{Key: key, Meta: meta, Keep: config.KeepAll}); err != nil {
 			return err
@@ -274,8 +301,11 @@ func (r *reader) readConfig(name string, change config.Change) (err error) {
 	if err := r.limits.CheckBatch(len(r.Changes)+1, r.size); err != nil {
 		return err
 	}
-	if r.apps != nil {
-		change.Meta.App = r.apps[plainName(change.Key)]
+	if kind := change.Meta.Type; kind != "" && !strings.EqualFold(kind, config.KnownType(kind)) {
+		r.lose(name, fmt.Sprintf("its type %.64q is unknown, and becomes text", kind))
+	}
+	if r.whole {
+		change.Meta.Type, change.Keep = cmp.Or(change.Meta.Type, config.TypeOf(change.Key.DataID)), ""
 	}
 	if dataKey, ok := strings.CutPrefix(r.files[name].Comment, dataKeyComment); ok {
 		change.Meta.EncryptedDataKey = dataKey

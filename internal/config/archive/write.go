@@ -5,73 +5,86 @@ package archive
 import (
 	"archive/zip"
 	"bytes"
-	"fmt"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
 	"strings"
 	"time"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
 )
 
-// Layout is the name of an archive's list of metadata.
-type Layout string
+// wholeMark is the comment of an archive that has every attribute of its configs,
+// so that one which it lacks is empty.
+const wholeMark = "rollcall-export/1"
 
-// The layouts.
-const (
-	// Plain lists only applications, in lines that are not YAML.
-	Plain Layout = ".meta.yml"
-	// Typed lists each config's type, description and application.
-	Typed Layout = ".metadata.yml"
-)
-
-// dataKeyComment starts the comment of an entry whose content a client
-// encrypted. Nacos refuses a list with a field it does not know, but skips comments.
-const dataKeyComment = "encryptedDataKey="
-
-type typedList struct {
-	Metadata []typedItem `yaml:"metadata"`
+// canName reports whether a file can be named after a config.
+func canName(key config.Key) bool {
+	dots := []string{".", ".."}
+	return !slices.Contains(dots, key.Group) && !slices.Contains(dots, key.DataID)
 }
 
-type typedItem struct {
-	App         string `yaml:"appName"`
-	DataID      string `yaml:"dataId"`
-	Description string `yaml:"desc,omitempty"`
-	Group       string `yaml:"group"`
-	Type        string `yaml:"type"`
-}
-
-// plainName is how the Plain list names a config's application.
-func plainName(key config.Key) string {
-	id := key.DataID
-	if dot := strings.LastIndexByte(id, '.'); dot >= 0 {
-		id = id[:dot] + "~" + id[dot+1:]
-	}
-	return key.Group + "." + id + ".app"
-}
-
-// Write returns an archive of configs that belong to one namespace.
+// Write returns an archive of configs that belong to one namespace. It has no
+// place for a gray version among docs, and only notes its name.
 func Write(docs []config.Document, layout Layout) ([]byte, error) {
 	var file bytes.Buffer
 	w := zip.NewWriter(&file)
+	var held []config.Document
+	omitted := map[string][]string{}
 	for _, doc := range docs {
-		header := &zip.FileHeader{Name: doc.Group + "/" + doc.DataID, Modified: doc.Time}
-		if doc.EncryptedDataKey != "" {
-			header.Comment = dataKeyComment + doc.EncryptedDataKey
-		}
-		if err := add(w, header, []byte(doc.Content)); err != nil {
-			return nil, err
+		switch name := entryName(doc.Key); {
+		case doc.Gray != "":
+			omitted[name] = append(omitted[name], "its "+doc.Gray+" version was not exported")
+		case !canName(doc.Key):
+			omitted[name] = append(omitted[name], "it was not exported, since no file can have that name")
+		default:
+			held = append(held, doc)
+			if err := add(w, &zip.FileHeader{Name: name, Modified: doc.Time}, []byte(doc.Content)); err != nil {
+				return nil, err
+			}
 		}
 	}
-	list, err := metadata(docs, layout)
-	if err == nil && len(list) > 0 {
-		err = add(w, &zip.FileHeader{Name: string(layout), Modified: time.Now()}, list)
+	text, err := writeList(held, layout)
+	if err == nil && len(held) > 0 {
+		text, err = withSupplements(text, layout, held, omitted)
+	}
+	if err == nil && len(text) > 0 {
+		err = add(w, &zip.FileHeader{Name: string(layout), Modified: time.Now()}, text)
 	}
 	if err != nil {
 		return nil, err
 	}
-	err = w.Close()
+	err = errors.Join(w.SetComment(wholeMark), w.Close())
 	return file.Bytes(), err
+}
+
+// withSupplements reads a list back, and adds whatever it does not give.
+func withSupplements(text []byte, layout Layout, docs []config.Document, omitted map[string][]string) ([]byte, error) {
+	l, err := parseList(text, layout)
+	if err != nil {
+		return nil, err
+	}
+	needed := map[string]supplement{}
+	for _, doc := range docs {
+		listed, _ := l.meta(doc.Key)
+		s, name := supplementFor(doc, listed), entryName(doc.Key)
+		// A name in the list shows that its entry is a config, whatever it looks like.
+		if _, likeAList := layoutOf(name); !reflect.ValueOf(s).IsZero() || likeAList || IsLitter(name) {
+			needed[name] = s
+		}
+	}
+	for name, what := range omitted {
+		s := needed[name]
+		s.Omitted = strings.Join(what, "; ")
+		needed[name] = s
+	}
+	for _, name := range slices.Sorted(maps.Keys(needed)) {
+		s := needed[name]
+		s.Entry = name
+		text = append(text, s.line(layout)...)
+	}
+	return text, nil
 }
 
 func add(w *zip.Writer, header *zip.FileHeader, content []byte) error {
@@ -81,23 +94,4 @@ func add(w *zip.Writer, header *zip.FileHeader, content []byte) error {
 		_, err = entry.Write(content)
 	}
 	return err
-}
-
-func metadata(docs []config.Document, layout Layout) (list []byte, err error) {
-	if layout == Plain {
-		for _, doc := range docs {
-			// The format has no escapes, so these would start another entry.
-			if doc.App != "" && !strings.ContainsAny(doc.App, "=|\r\n") {
-				list = fmt.Appendf(list, "%s=%s\r\n", plainName(doc.Key), doc.App)
-			}
-		}
-		return list, nil
-	}
-	var typed typedList
-	for _, doc := range docs {
-		typed.Metadata = append(typed.Metadata, typedItem{
-			App: doc.App, DataID: doc.DataID, Description: doc.Description, Group: doc.Group, Type: doc.Type,
-		})
-	}
-	return yaml.Marshal(typed)
 }
