@@ -162,10 +162,13 @@ type restoreConfigInput struct {
 	ConfigName
 	Body struct {
 		Edit
-		Version int `json:"version,omitempty" minimum:"0" doc:"May be left out for a deleted config."`
+		Version   int  `json:"version,omitempty" minimum:"0" doc:"May be left out for a deleted config."`
+		Overwrite bool `json:"overwrite,omitempty" doc:"For a release, with a base: replace configs that were changed outside it."`
 	}
 }
 
 func (s *Server) restoreConfig(ctx context.Context, caller auth.Caller, in *restoreConfigInput) (ops.ConfigOutcome, error) {
-	return s.ops.Configs.Restore(ctx, caller, ops.RestoreConfig{ConfigEdit: in.Body.edit(), Key: in.key(), Number: in.Body.Version})
+	edit := in.Body.edit()
+	edit.Overwrite = in.Body.Overwrite
+	return s.ops.Configs.Restore(ctx, caller, ops.RestoreConfig{ConfigEdit: edit, Key: in.key(), Number: in.Body.Version})
 }

@@ -15,8 +15,9 @@ func (s *Server) configRolloutRoutes() {
 	}, s.configStatus)
 	handleResponse(s, Route{
 		Pattern: "POST /config/report", Access: Read, ForApplications: true, ID: "report-config",
-		Summary:     "Say that an application applied or rejected a config",
-		Description: "`ip`, `app` and `labels` must be those of the application's listener, as `config-status` shows them.",
+		Summary: "Say that an application applied or rejected a config",
+		Description: "`ip`, `app` and `labels` must be those of the application's listener, as `config-status` shows them, " +
+			"and the caller must be the listener's user, or one who may write the config.",
 	}, s.reportConfig)
 	handle(s, Route{
 		Pattern: "GET /config/rollout", Access: Read, ID: "get-rollout", Summary: "Show the rollout that a config is in, or its last one",

@@ -33,18 +33,23 @@ func (s *Server) configSetRoutes(limits config.Limits) {
 
 type putReleaseInput struct {
 	ConfigName
-	Body struct {
+	Source string `query:"source" doc:"Where the files are kept, such as a repository. A release is not changed from another source."`
+	Body   struct {
 		Edit
-		Files   []ops.ConfigFile `json:"files"`
-		NoCheck bool             `json:"noCheck,omitempty" doc:"Do not check the syntax."`
-		Prune   bool             `json:"prune,omitempty" doc:"Delete the configs that the last release had and this one lacks."`
+		Files     []ops.ConfigFile `json:"files"`
+		NoCheck   bool             `json:"noCheck,omitempty" doc:"Do not check the syntax."`
+		Prune     bool             `json:"prune,omitempty" doc:"Delete the configs that the last release had and this one lacks."`
+		Overwrite bool             `json:"overwrite,omitempty" doc:"Replace configs that were changed outside the release. Otherwise the answer is 409."`
+		TakeOver  bool             `json:"takeOver,omitempty" doc:"Go ahead although the release, or one of its configs, is another's. Otherwise the answer is 409."`
 	}
 }
 
 func (s *Server) putRelease(ctx context.Context, caller auth.Caller, in *putReleaseInput) (ops.ConfigOutcome, error) {
-	body := in.Body
+	body, edit := in.Body, in.Body.edit()
+	edit.Overwrite = body.Overwrite
 	return s.ops.Configs.Release(ctx, caller, ops.ReleaseConfigs{
-		ConfigEdit: body.edit(), Manifest: in.key(), Files: body.Files, NoCheck: body.NoCheck, Prune: body.Prune,
+		ConfigEdit: edit, Manifest: in.key(), Files: body.Files, NoCheck: body.NoCheck, Prune: body.Prune,
+		Source: config.Source(in.Source), TakeOver: body.TakeOver,
 	})
 }
 

@@ -8,15 +8,16 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
-type namespaceID struct {
-	ID string `query:"id" required:"true"`
+type deleteNamespaceInput struct {
+	ID       string `query:"id" required:"true"`
+	Contents string `query:"contents" enum:"keep,delete" doc:"What becomes of its configs and services. Without it, a namespace that holds any is refused with 409."`
 }
 
 func (s *Server) namespaceRoutes() {
 	handle(s, Route{
-		Pattern: "GET /namespaces", Access: Filtered, ID: "list-namespaces", Summary: "List the namespaces",
+		Pattern: "GET /namespaces", Access: Filtered, ID: "list-namespaces", Summary: "List the namespaces that were created or hold something",
 	}, func(ctx context.Context, caller auth.Caller, _ *struct{}) ([]ops.NamespaceInfo, error) {
-		return s.ops.Namespaces.List(ctx, caller)
+		return s.ops.Namespaces.ListAll(ctx, caller)
 	})
 	handle(s, Route{
 		Pattern: "POST /namespaces", Access: Admin, ID: "create-namespace", Summary: "Add a namespace",
@@ -27,16 +28,11 @@ func (s *Server) namespaceRoutes() {
 	handleChange(s, Route{
 		Pattern: "PUT /namespaces", Access: Admin, ID: "update-namespace", Summary: "Replace a namespace's name and description",
 	}, func(ctx context.Context, caller auth.Caller, in *struct{ Body config.Namespace }) error {
-		return s.ops.Namespaces.Update(ctx, caller, in.Body)
+		return s.ops.Namespaces.Save(ctx, caller, in.Body)
 	})
 	handleChange(s, Route{
-		Pattern: "DELETE /namespaces", Access: Admin, ID: "delete-namespace", Summary: "Take a namespace off the list",
-		Description: "Its configs and services stay.",
-	}, func(ctx context.Context, caller auth.Caller, in *namespaceID) error {
-		deleted, err := s.ops.Namespaces.Delete(ctx, caller, in.ID)
-		if err == nil && !deleted {
-			return config.ErrNoNamespace.Withf("the namespace %q does not exist", in.ID)
-		}
-		return err
+		Pattern: "DELETE /namespaces", Access: Admin, ID: "delete-namespace", Summary: "Delete a namespace",
+	}, func(ctx context.Context, caller auth.Caller, in *deleteNamespaceInput) error {
+		return s.ops.Namespaces.Remove(ctx, caller, in.ID, ops.Contents(in.Contents))
 	})
 }

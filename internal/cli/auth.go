@@ -71,6 +71,7 @@ func (a *enforcedArgs) request(method string) request {
 type authEnforceCmd struct{ enforcedArgs }
 
 func (c *authEnforceCmd) Run(ctx context.Context, t *terminal) error {
+	warnOfUnknownNamespace(ctx, t, &c.remote, c.Namespace)
 	return c.perform(ctx, t, c.request("PUT"), "nodes in observe mode now enforce rights in %s", c.Namespace)
 }
 

@@ -178,10 +178,11 @@ func (c *configDiffCmd) Run(ctx context.Context, t *terminal) error {
 
 type configRestoreCmd struct {
 	oneConfig
-	Version int `arg:"" optional:"" help:"Version from the history. May be left out for a deleted config."`
+	Version   int  `arg:"" optional:"" help:"Version from the history. May be left out for a deleted config."`
+	Overwrite bool `help:"For a release, with --base: replace configs that were changed outside it."`
 	editFlags
 }
 
 func (c *configRestoreCmd) Run(ctx context.Context, t *terminal) error {
-	return c.send(ctx, t, &c.remote, request{route: "POST /config/restore", query: c.query()}, map[string]any{"version": c.Version})
+	return c.send(ctx, t, &c.remote, request{route: "POST /config/restore", query: c.query()}, withSwitch(map[string]any{"version": c.Version}, "overwrite", c.Overwrite))
 }

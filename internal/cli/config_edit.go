@@ -72,6 +72,15 @@ func (f editFlags) send(ctx context.Context, t *terminal, r *remote, req request
 	return err
 }
 
+// withSwitch adds a field to a body only if it is on: a node that is yet to be
+// upgraded refuses a field that it does not know.
+func withSwitch(body map[string]any, name string, on bool) map[string]any {
+	if on {
+		body[name] = true
+	}
+	return body
+}
+
 func printOutcome(t *terminal, outcome ops.ConfigOutcome) {
 	for _, warning := range outcome.Warnings {
 		t.warnf("warning: %s", warning)
@@ -86,6 +95,9 @@ func printOutcome(t *terminal, outcome ops.ConfigOutcome) {
 	would := ""
 	if outcome.DryRun {
 		would = "would be "
+	}
+	for _, dataID := range outcome.Overwritten {
+		t.warnf("%s was changed outside the release, which takes its place; the history keeps that change", dataID)
 	}
 	for _, change := range outcome.Changes {
 		what := string(change.Op)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -45,8 +46,11 @@ func (c *releaseDirectory) unfit(name string) string {
 
 type configApplyCmd struct {
 	releaseDirectory
-	NoCheck bool `help:"Do not check the syntax."`
-	Prune   bool `help:"Delete the configs that the last release had and the directory lacks."`
+	NoCheck   bool   `help:"Do not check the syntax."`
+	Prune     bool   `help:"Delete the configs that the last release had and the directory lacks."`
+	Overwrite bool   `help:"Replace configs that were changed outside the release."`
+	Source    string `placeholder:"NAME" help:"Where the files are kept (default: the Git remote and the folder in it, else the directory's path)."`
+	TakeOver  bool   `help:"Go ahead although the release, or one of its configs, is another's."`
 	editFlags
 }
 
@@ -55,9 +59,10 @@ func (c *configApplyCmd) Run(ctx context.Context, t *terminal) error {
 	if err != nil {
 		return err
 	}
-	return c.send(ctx, t, &c.remote, request{route: "PUT /config/release", query: c.query()}, map[string]any{
-		"files": files, "noCheck": c.NoCheck, "prune": c.Prune,
-	})
+	req := request{route: "PUT /config/release", query: c.query()}
+	req.query.Set("source", cmp.Or(c.Source, string(sourceOf(ctx, c.Dir))))
+	body := map[string]any{"files": files, "noCheck": c.NoCheck, "prune": c.Prune}
+	return c.send(ctx, t, &c.remote, req, withSwitch(withSwitch(body, "overwrite", c.Overwrite), "takeOver", c.TakeOver))
 }
 
 func (c *configApplyCmd) read(t *terminal) (files []ops.ConfigFile, err error) {
@@ -193,17 +198,24 @@ func (c *configExportCmd) Run(ctx context.Context, t *terminal) error {
 	if err := os.WriteFile(c.File, zipped, privateFile); err != nil {
 		return err
 	}
+	held, err := archive.Read(zipped, c.Namespace, config.Limits{ContentBytes: longestInput, BatchBytes: longestInput, BatchConfigs: 1 << 20})
+	if err != nil {
+		return err
+	}
 	if c.JSON {
-		t.json(map[string]any{"configs": list.Total})
-	} else {
-		t.printf("wrote %d configs of %s/%s to %s", list.Total, c.Namespace, c.Group, c.File)
+		t.json(map[string]any{"configs": len(held.Changes), "lost": append([]archive.Ignored{}, held.Lost...)})
+		return nil
+	}
+	t.printf("wrote %d configs of %s/%s to %s", len(held.Changes), c.Namespace, c.Group, c.File)
+	for _, entry := range held.Lost {
+		t.warnf("%s: %s", entry.Name, entry.Reason)
 	}
 	return nil
 }
 
 type configImportCmd struct {
 	File      string `arg:"" help:"Zip archive that Rollcall or Nacos exported, or - for standard input."`
-	Namespace string `short:"n" default:"public" help:"Namespace, which must exist."`
+	Namespace string `short:"n" default:"public" help:"Namespace."`
 	Policy    string `default:"abort" enum:"abort,skip,overwrite" help:"If a config exists: abort and write nothing, skip it, or overwrite it."`
 	remote
 }
@@ -225,6 +237,9 @@ func (c *configImportCmd) Run(ctx context.Context, t *terminal) error {
 		list("exists", done.Conflicts)
 		for _, entry := range done.Ignored {
 			t.printf("ignored  %s: %s", entry.Name, entry.Reason)
+		}
+		for _, entry := range done.Lost {
+			t.printf("note     %s: %s", entry.Name, entry.Reason)
 		}
 	})
 	if err == nil && len(done.Conflicts) > 0 {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -31,15 +32,20 @@ func (c *rolloutShowCmd) Run(ctx context.Context, t *terminal) error {
 	for deadline := time.Now().Add(c.Wait); time.Now().Before(deadline); {
 		r, err := call[ops.ConfigRollout](ctx, &c.remote, req)
 		// A rollout outlives the restart of a node, and so does the wait.
-		if fault.KindOf(err) != fault.Unavailable && r.Phase != config.Running || !clock.Sleep(ctx, time.Second) {
+		if fault.KindOf(err) != fault.Unavailable && !r.OutOfTouch && r.Phase != config.Running || !clock.Sleep(ctx, time.Second) {
 			break
 		}
 	}
 	r, err := show(ctx, t, &c.remote, req, func(r ops.ConfigRollout) { printRollout(t, r) })
-	if err == nil && c.Wait > 0 && r.Phase != config.Promoted {
+	switch {
+	case err != nil:
+		return err
+	case r.OutOfTouch:
+		return errors.New("the node is out of touch with the leader: the rollout may have moved on, or another begun")
+	case c.Wait > 0 && r.Phase != config.Promoted:
 		return fmt.Errorf("the rollout is %s, not promoted", r.Phase)
 	}
-	return err
+	return nil
 }
 
 func printRollout(t *terminal, r ops.ConfigRollout) {
@@ -59,7 +65,13 @@ func printRollout(t *terminal, r ops.ConfigRollout) {
 	if r.Tally == nil {
 		return
 	}
-	line("confirmed", fmt.Sprintf("%d of %d", r.Tally.Confirmed, r.Tally.Confirmed+len(r.Tally.Waiting)))
+	if r.Plan.SettleForFetched {
+		line("fetched", fmt.Sprintf("%d of %d, and %d said that they applied it", r.Tally.Confirmed+r.Tally.Fetched, r.Tally.Listeners(), r.Tally.Confirmed))
+	} else {
+		line("confirmed", fmt.Sprintf("%d of %d", r.Tally.Confirmed, r.Tally.Listeners()))
+	}
+	line("unknown", r.Tally.Doubt)
+	line("objection", r.Tally.Objection)
 	line("rejection", strings.TrimSuffix(r.Tally.Rejection+": "+r.Tally.Error, ": "))
 	for _, client := range r.Tally.Waiting {
 		line("waiting", client)

@@ -26,14 +26,12 @@ func (c *configStatusCmd) Run(ctx context.Context, t *terminal) error {
 	switch {
 	case err != nil:
 		return err
-	case len(status.Silent) > 0:
-		return fmt.Errorf("no answer from %s: its listeners are unknown", strings.Join(status.Silent, ", "))
-	case status.OutOfTouch:
-		return errors.New("the node is out of touch with the leader: there may be a newer version")
+	case len(status.Silent) > 0 || status.OutOfTouch:
+		return errors.New(status.Doubt())
 	case status.Done || c.Wait == nil:
 		return nil
-	case len(status.Listeners) == 0:
-		return fmt.Errorf("nobody listens to %s", status.Key)
+	case len(status.Behind(status.Need)) == 0:
+		return errors.New(cmp.Or(status.Doubt(), fmt.Sprintf("nobody listens to %s", status.Key)))
 	}
 	return fmt.Errorf("%d of %d listeners are behind or have rejected their version", len(status.Behind(status.Need)), len(status.Listeners))
 }
@@ -65,7 +63,17 @@ func (c *configStatusCmd) print(t *terminal, status ops.ConfigStatus) {
 	}
 	t.table("CLIENT\tSTATE\tSDK\tNODE\tNOTE", rows)
 	for _, client := range status.Strays {
-		t.warnf("%s reported applied, but no listener goes by that name", client)
+		t.warnf("%s reported, but no listener goes by that name", client)
+	}
+	if c.Wait == nil && len(status.Restarted) > 0 && len(status.Silent) == 0 && !status.OutOfTouch {
+		t.warnf("%s", status.Doubt())
+	}
+	switch {
+	case !status.Done || status.Unreported == 0:
+	case counts[listen.Applied] == 0:
+		t.printf("no application has said whether it applied it")
+	default:
+		t.printf("%d of %d applications have not said whether they applied it", status.Unreported, len(status.Listeners))
 	}
 }
 
@@ -96,6 +104,7 @@ func listenerNotes(l listen.Listener) string {
 	note(l.MaybeCancelled, "may have been cancelled")
 	note(l.Connections == 0, "not listening now")
 	note(l.Connections > 1, fmt.Sprintf("the slowest of %d with this identity", l.Connections))
+	note(l.User != "", "user "+l.User)
 	note(l.Error != "", l.Error)
 	return strings.Join(notes, "; ")
 }

@@ -3,18 +3,19 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"slices"
+	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 type namespaceCmd struct {
-	List   namespaceListCmd   `cmd:"" help:"List the namespaces."`
+	List   namespaceListCmd   `cmd:"" help:"List the namespaces that were created or hold something."`
 	Create namespaceCreateCmd `cmd:"" aliases:"add" help:"Add a namespace."`
 	Update namespaceUpdateCmd `cmd:"" help:"Change a namespace's name or description."`
-	Delete namespaceDeleteCmd `cmd:"" help:"Take a namespace off the list. Its configs and services stay."`
+	Delete namespaceDeleteCmd `cmd:"" help:"Delete a namespace that is empty, or as --contents says."`
 }
 
 type namespaceListCmd struct{ remote }
@@ -23,9 +24,12 @@ func (c *namespaceListCmd) Run(ctx context.Context, t *terminal) error {
 	_, err := show(ctx, t, &c.remote, request{route: "GET /namespaces"}, func(all []ops.NamespaceInfo) {
 		var rows [][]any
 		for _, ns := range all {
-			rows = append(rows, []any{ns.ID, ns.Name, ns.Configs, ns.Description})
+			if ns.Implicit {
+				ns.Description = "(in use, but not created)"
+			}
+			rows = append(rows, []any{ns.ID, ns.Name, ns.Configs, ns.Services, ns.Description})
 		}
-		t.table("ID\tNAME\tCONFIGS\tDESCRIPTION", rows)
+		t.table("ID\tNAME\tCONFIGS\tSERVICES\tDESCRIPTION", rows)
 	})
 	return err
 }
@@ -60,15 +64,30 @@ func (c *namespaceUpdateCmd) Run(ctx context.Context, t *terminal) error {
 	}
 	at := slices.IndexFunc(all, func(ns ops.NamespaceInfo) bool { return ns.ID == c.ID })
 	if at < 0 {
-		return fmt.Errorf("the namespace %q does not exist", c.ID)
+		return errors.New(ops.UnknownNamespace(c.ID, all))
 	}
 	ns := all[at].Namespace
 	ns.Name, ns.Description = cmp.Or(c.Name, ns.Name), *cmp.Or(c.Description, &ns.Description)
 	return c.perform(ctx, t, request{route: "PUT /namespaces", body: ns}, "updated namespace %s", c.ID)
 }
 
-type namespaceDeleteCmd struct{ namespaceArgs }
+type namespaceDeleteCmd struct {
+	Contents string `enum:",keep,delete" default:"" placeholder:"keep|delete" help:"What becomes of its configs and services: keep serves them on; delete removes them, if no service has an instance."`
+	namespaceArgs
+}
 
 func (c *namespaceDeleteCmd) Run(ctx context.Context, t *terminal) error {
-	return c.perform(ctx, t, request{route: "DELETE /namespaces", query: query("id", c.ID)}, "removed namespace %s", c.ID)
+	return c.perform(ctx, t, request{route: "DELETE /namespaces", query: query("id", c.ID, "contents", c.Contents)}, "removed namespace %s", c.ID)
+}
+
+// warnOfUnknownNamespace is for commands on rights, which may rightly come before
+// their namespace does. It says nothing of a pattern, or if it cannot tell.
+func warnOfUnknownNamespace(ctx context.Context, t *terminal, r *remote, id string) {
+	if id == "" || strings.Contains(id, "*") {
+		return
+	}
+	all, err := call[[]ops.NamespaceInfo](ctx, r, request{route: "GET /namespaces"})
+	if err == nil && !slices.ContainsFunc(all, func(ns ops.NamespaceInfo) bool { return ns.ID == id }) {
+		t.warnf("%s", ops.UnknownNamespace(id, all))
+	}
 }

@@ -137,6 +137,8 @@ func (a *permissionArgs) request(method string) request {
 type roleGrantCmd struct{ permissionArgs }
 
 func (c *roleGrantCmd) Run(ctx context.Context, t *terminal) error {
+	namespace, _, _ := strings.Cut(c.Resource, ":")
+	warnOfUnknownNamespace(ctx, t, &c.remote, namespace)
 	return c.perform(ctx, t, c.request("POST"), "granted %s on %s to %s", c.Action, c.Resource, c.Role)
 }
 

@@ -6,13 +6,12 @@ import (
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/peer"
 )
 
 // ErrNotUpgraded means that a command was kept out of the log, since a member
 // could not have applied it.
-var ErrNotUpgraded = fault.Sentinel(fault.Unavailable, "not-upgraded", "a node of the cluster must be upgraded first")
+var ErrNotUpgraded = durable.ErrNotUpgraded
 
 // basicCommands are the kinds that every version knows. Never add to them:
 // members tell each other of any other kind by themselves.

@@ -95,6 +95,8 @@ type Version struct {
 	MD5    string `json:"md5,omitempty"`
 	SHA256 string `json:"sha256,omitempty"`
 	Size   int    `json:"size"`
+	// Source, on the manifest of a release, says where its files are kept.
+	Source Source `json:"source,omitempty"`
 }
 
 // Document is a version with its content.
@@ -148,6 +150,14 @@ func (c *Config) Gray(name string) *Gray {
 		return &c.Grays[i]
 	}
 	return nil
+}
+
+// GrayNames returns the names of the gray versions.
+func (c *Config) GrayNames() (names []string) {
+	for _, g := range c.Grays {
+		names = append(names, g.Version.Gray)
+	}
+	return names
 }
 
 // Current returns the named gray version, or for "" the main one, or nil.

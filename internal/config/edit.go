@@ -56,7 +56,7 @@ func (e *edit) apply(c Change) error {
 		h.ID, h.Created, h.Creator = id, e.tx.Time(), e.by
 	}
 	h.LastNumber++
-	v := Version{Key: c.Key, Author: e.by, ID: id, Number: h.LastNumber, ConfigID: h.ID, Time: e.tx.Time(), Gray: c.Gray}
+	v := Version{Key: c.Key, Author: e.by, ID: id, Number: h.LastNumber, ConfigID: h.ID, Time: e.tx.Time(), Gray: c.Gray, Source: c.Source}
 	if v.follow(before); c.Gray == Staged {
 		v.follow(h.Main) // It is meant to replace the main version.
 	}

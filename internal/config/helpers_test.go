@@ -71,9 +71,10 @@ func simulate(t *testing.T, nodes int32, limits config.Limits, test func(*world)
 		var group durabletest.Group
 		for i := range nodes {
 			log := group.Add()
+			log.Events = w
 			configs := ops.NewConfigs(ops.ConfigOptions{
 				Log: electedLog{log, func() bool { return w.leader.Load() == i }}, Net: w.network.Join(peer.ID(fmt.Sprint("n", i+1))),
-				Gate: w, Timeline: w, Limits: limits, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
+				Gate: w, Limits: limits, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
 			})
 			w.nodes = append(w.nodes, &member{configs, log})
 			go configs.Run(t.Context())
@@ -111,8 +112,12 @@ type user struct {
 
 func (u user) Name() string { return u.name }
 
-func (u user) Can(_ auth.Action, r auth.Resource) bool {
-	return u.name == "" || strings.HasPrefix(r.Name, u.name) && !u.world.revoked.Load()
+// readOnly ends the name of a user who may write nothing.
+const readOnly = "-reader"
+
+func (u user) Can(a auth.Action, r auth.Resource) bool {
+	prefix, reader := strings.CutSuffix(u.name, readOnly)
+	return u.name == "" || strings.HasPrefix(r.Name, prefix) && (a == auth.Read || !reader) && !u.world.revoked.Load()
 }
 
 func (u user) Require(a auth.Action, r auth.Resource) error {

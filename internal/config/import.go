@@ -119,6 +119,7 @@ func (s *Store) applyImport(tx durable.Tx, in importCommand) (Result, error) {
 			return Result{}, err
 		}
 	}
+	e.result.Served().record(tx)
 	return e.result, e.commit()
 }
 

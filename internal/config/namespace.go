@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // The namespace that always exists, and the group that commands assume.
@@ -68,7 +69,11 @@ func applyNamespace(tx durable.Tx, c namespaceCommand) (existed bool, err error)
 		return false, ErrNamespaceExists.Withf("the namespace %s exists already", id)
 	case c.Op == Updated && !existed:
 		return false, noNamespace(id)
-	case c.Op == Deleted:
+	case c.Op == Deleted && !existed:
+		return false, nil
+	}
+	tx.Record(timeline.Event{Kind: timeline.NamespaceChanged, Cause: string(c.Op), Namespace: id})
+	if c.Op == Deleted {
 		namespaces.Delete(tx, id)
 		return existed, nil
 	}

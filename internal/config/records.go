@@ -8,8 +8,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-func (rehearsal) Record(timeline.Event) {}
-
 // record puts what a command did on the timeline.
 func (r Result) record(tx durable.Tx) {
 	for _, rollout := range r.Rollouts {
@@ -20,8 +18,8 @@ func (r Result) record(tx durable.Tx) {
 	}
 }
 
-// served leaves of an import what is served now, and not the whole past.
-func (r Result) served() (now Result) {
+// Served leaves of an import what is served now, and not the whole past.
+func (r Result) Served() (now Result) {
 	last := map[string]int{}
 	for i, v := range r.Written {
 		last[v.Gray] = i

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"bytes"
+	"context"
 	"encoding/json"
 	"slices"
 )
@@ -27,6 +29,18 @@ type Digest struct {
 func ParseManifest(content string) (m Manifest, ok bool) {
 	err := json.Unmarshal([]byte(content), &m)
 	return m, err == nil && m.Format == manifestFormat
+}
+
+// Manifests visits those of the configs whose main version is a manifest.
+func (s *Store) Manifests(ctx context.Context, configs []*Config, visit func(*Config, Manifest)) error {
+	return s.Scan(ctx, configs, func(c *Config, content []byte) {
+		if !bytes.Contains(content, []byte(manifestFormat)) { // Far cheaper than parsing.
+			return
+		}
+		if manifest, ok := ParseManifest(string(content)); ok {
+			visit(c, manifest)
+		}
+	})
 }
 
 func renderManifest(version int, members []Change) []byte {

@@ -36,17 +36,32 @@ type Report struct {
 	Outcome Outcome  `json:"outcome"`
 	MD5     string   `json:"md5,omitempty"`
 	Error   string   `json:"error,omitempty"`
+	// User is who reported, unless they may change the config anyway. Such a
+	// report neither replaces another user's nor speaks for their listener.
+	User string `json:"user,omitempty"`
 
 	// The store fills in the rest. Running is the md5 that was last applied.
 	Running string    `json:"running,omitempty"`
 	Time    time.Time `json:"time"`
 	// ID is above the ID of every version that was written before.
 	ID uint64 `json:"id"`
+	// Index is the place in the log of a report that has a User.
+	Index uint64 `json:"index,omitempty"`
 }
+
+// SpeaksFor reports whether the report counts for a listener of its Client that
+// logged in as user, or for "" did not log in.
+func (r Report) SpeaksFor(user string) bool { return r.User == "" || user == "" || r.User == user }
 
 type reportCommand struct {
 	Report Report `json:"report"`
 	Limit  int    `json:"limit"`
+}
+
+// firstForm leaves out what the kind config.report lacks.
+func (c reportCommand) firstForm() (_ reportCommand, differs bool) {
+	differs, c.Report.User = c.Report.User != "", ""
+	return c, differs
 }
 
 // Report records a report in place of that client's last one. A long error is cut.
@@ -73,6 +88,9 @@ func (s *Store) Report(ctx context.Context, r Report) error {
 func applyReport(tx durable.Tx, c reportCommand) (none struct{}, err error) {
 	r := c.Report
 	path := r.Key.path() + SHA256([]byte(r.Client.String()))
+	if r.User != "" {
+		path, r.Index = path+"/"+r.User, tx.Index()
+	}
 	last, _, err := reports.Get(tx, path)
 	if err != nil {
 		return none, err

@@ -46,9 +46,11 @@ type Rollout struct {
 	Plan      Plan   `json:"plan"`
 	// Targets is how many clients the rule selected when it was set. A step is
 	// not confirmed by fewer, since a bad change may have killed the rest.
-	Targets int    `json:"targets"`
-	Phase   Phase  `json:"phase"`
-	Reason  string `json:"reason,omitempty"`
+	Targets int `json:"targets"`
+	// Users are those whose clients listened when it began, if any had logged in.
+	Users  []string `json:"users,omitempty"`
+	Phase  Phase    `json:"phase"`
+	Reason string   `json:"reason,omitempty"`
 	// Error is the application's own text after a rejection. It may quote the
 	// config, so it stays out of logs and the timeline.
 	Error   string    `json:"error,omitempty"`
@@ -61,6 +63,12 @@ type Rollout struct {
 
 // Active reports whether staged versions are being served.
 func (r Rollout) Active() bool { return r.Phase == Running || r.Phase == Paused }
+
+// Trusts reports whether a rejection with that Report.User aborts the rollout.
+// Any reader can begin to listen, so that alone earns no say.
+func (r Rollout) Trusts(user string) bool {
+	return user == "" || len(r.Users) == 0 || slices.Contains(r.Users, user)
+}
 
 // Move takes a rollout to a phase.
 type Move struct {
@@ -102,6 +110,7 @@ func (s *Store) applyMove(tx durable.Tx, c moveCommand) (Result, error) {
 	if err := e.move(r, c.Move); err != nil {
 		return Result{}, err
 	}
+	e.result.record(tx)
 	return e.result, e.commit()
 }
 
@@ -171,10 +180,10 @@ func (e *edit) clearWay(c Change, supersede bool) error {
 }
 
 // stage writes changes as the staged versions of a new rollout, whose subject is the last.
-func (e *edit) stage(changes []Change, plan Plan, targets int) error {
-	r := Rollout{Subject: changes[len(changes)-1].Key, Plan: plan, Targets: targets, Phase: Running, By: e.by, Started: e.tx.Time()}
+func (e *edit) stage(changes []Change, w Write) error {
+	r := Rollout{Subject: changes[len(changes)-1].Key, Plan: *w.Stage, Targets: w.Targets, Users: w.Users, Phase: Running, By: e.by, Started: e.tx.Time()}
 	for _, c := range changes {
-		c.Gray, c.Rule = Staged, plan.Rule
+		c.Gray, c.Rule = Staged, r.Plan.Rule
 		if err := e.apply(c); err != nil {
 			return err
 		}

@@ -64,9 +64,9 @@ type installed struct {
 // NewStore registers the commands on a log that has not started yet.
 func NewStore(log durable.Log, limits Limits) *Store {
 	s := &Store{log: log, limits: limits.WithDefaults(), configs: map[Key]*installed{}, staging: map[Key]bool{}}
-	s.write = durable.Command(log, "config.write", s.applyWrite)
+	s.write = durable.Revised(log, "config.write", "config.write-2", s.applyWrite, writeCommand.firstForm)
 	s.move = durable.Command(log, "config.move", s.applyMove)
-	s.report = durable.Command(log, "config.report", applyReport)
+	s.report = durable.Revised(log, "config.report", "config.report-2", applyReport, reportCommand.firstForm)
 	log.OnLoad(s.load)
 	return s
 }

@@ -197,7 +197,7 @@ func (l Limits) Validate(c Change) error {
 func (l Limits) ValidateWrite(w Write) error {
 	size, seen := 0, make(map[Key]bool, len(w.Changes))
 	if w.Manifest != nil {
-		if err := w.Manifest.Key.Validate(); err != nil {
+		if err := cmp.Or(w.Manifest.Key.Validate(), checkLength("source", string(w.Manifest.Source), maxText)); err != nil {
 			return err
 		}
 		seen[w.Manifest.Key] = true

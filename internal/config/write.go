@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // Keep says which empty fields of a change's Meta take the values that the
@@ -35,6 +36,8 @@ type Change struct {
 	IfMD5 string `json:"ifMd5,omitempty"`
 	// IfNumber must be the current version's number, or 0 if there is none.
 	IfNumber *int `json:"ifNumber,omitempty"`
+	// Source is set only on a Write's Manifest.
+	Source Source `json:"source,omitempty"`
 }
 
 // Policy says what a write does about configs that exist already.
@@ -62,6 +65,8 @@ type Write struct {
 	// changing the main versions.
 	Stage   *Plan `json:"stage,omitempty"`
 	Targets int   `json:"targets,omitempty"`
+	// Users become the rollout's.
+	Users []string `json:"users,omitempty"`
 }
 
 // Result is what a write did.
@@ -78,6 +83,16 @@ type Result struct {
 type writeCommand struct {
 	Write
 	Retention retention `json:"retention"`
+}
+
+// firstForm leaves out what the kind config.write lacks.
+func (c writeCommand) firstForm() (_ writeCommand, differs bool) {
+	differs, c.Users = len(c.Users) > 0, nil
+	if c.Manifest != nil && c.Manifest.Source != "" {
+		differs, c.Manifest = true, new(*c.Manifest)
+		c.Manifest.Source = ""
+	}
+	return c, differs
 }
 
 // Write validates and commits a write.
@@ -109,6 +124,7 @@ func (rehearsal) Delete(string, string)      {}
 func (rehearsal) Index() uint64              { return 0 }
 func (rehearsal) Time() time.Time            { return time.Now() }
 func (rehearsal) AfterCommit(func())         {}
+func (rehearsal) Record(timeline.Event)      {}
 
 func (s *Store) applyWrite(tx durable.Tx, w writeCommand) (Result, error) {
 	e := s.edit(tx, w.By, w.Retention)
@@ -122,6 +138,7 @@ func (s *Store) applyWrite(tx durable.Tx, w writeCommand) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	e.result.record(tx)
 	return e.result, e.commit()
 }
 
@@ -132,7 +149,7 @@ func (e *edit) applyAll(changes []Change, w Write) error {
 		}
 	}
 	if w.Stage != nil {
-		return e.stage(changes, *w.Stage, w.Targets)
+		return e.stage(changes, w)
 	}
 	for _, c := range changes {
 		if err := e.apply(c); err != nil {

@@ -91,7 +91,8 @@ func (c *call) config() error {
 	}
 	_, isManifest := config.ParseManifest(entry.Content)
 	return c.configPage("content", entry, view{
-		"Code": c.codeOf(entry.Document), "Bar": c.versionBar(status.Listeners), "HasHistory": history.Total > 0, "IsManifest": isManifest,
+		"Code": c.codeOf(entry.Document), "Status": status, "Bar": c.versionBar(status.Listeners),
+		"HasHistory": history.Total > 0, "IsManifest": isManifest,
 	})
 }
 
@@ -194,7 +195,7 @@ func (c *call) askDeleteConfigs() (confirmation, error) {
 		}
 		counts = append(counts, func() error {
 			status, err := c.ops.Configs.Status(c.ctx, c.caller, ops.ConfigStatusQuery{Key: entry.Key})
-			q.Items[i] = item{Name: entry.String(), Note: c.t("config.listeners", len(status.Listeners))}
+			q.Items[i] = item{Name: entry.String(), Note: strings.TrimSpace(c.t("config.listeners", len(status.Listeners)) + " " + c.uncounted(status))}
 			return cmp.Or(c.needChange(configResource(entry.Key)), err)
 		})
 	}
@@ -207,7 +208,7 @@ func (c *call) askDeleteGray() (confirmation, error) {
 	items := listenerItems(status.Listeners, func(l listen.Listener) bool { return l.Gray == gray })
 	return confirmation{
 		Title: c.t("gray.delete-ask", gray, key.DataID), Button: c.t("action.delete"), Back: c.link("/config", key),
-		Effects: []string{c.t("rollout.go-back", len(items))}, Items: items,
+		Effects: []string{c.t("rollout.go-back", len(items))}, Items: items, Warning: c.uncounted(status),
 	}, cmp.Or(c.needChange(configResource(key)), err)
 }
 

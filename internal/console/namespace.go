@@ -1,9 +1,11 @@
 package console
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -14,17 +16,20 @@ func (s *Server) namespaceRoutes() {
 		return c.done(err, "done.created", c.link("/namespaces"))
 	})
 	s.handle("GET /namespace", Admin, func(c *call) error {
-		info, err := c.ops.Namespaces.Get(c.ctx, c.caller, c.param("ns"))
+		info, err := c.ops.Namespaces.Describe(c.ctx, c.caller, c.param("ns"))
 		if err != nil {
 			return err
 		}
 		return c.page("namespace", info.Name, view{"Namespace": info})
 	})
 	s.handle("POST /namespace", Admin, func(c *call) error {
-		return c.done(c.ops.Namespaces.Update(c.ctx, c.caller, c.postedNamespace()), "done.saved", c.link("/namespaces"))
+		return c.done(c.ops.Namespaces.Save(c.ctx, c.caller, c.postedNamespace()), "done.saved", c.link("/namespaces"))
 	})
 	s.confirmed("/namespace/delete", Admin, (*call).askDeleteNamespace, func(c *call) error {
-		_, err := c.ops.Namespaces.Delete(c.ctx, c.caller, c.param("ns"))
+		err := c.ops.Namespaces.Remove(c.ctx, c.caller, c.param("ns"), ops.Contents(c.param("contents")))
+		if errors.Is(err, ops.ErrNamespaceInUse) && c.param("contents") == "" {
+			return c.errorf(fault.Conflict, "namespace.say-first")
+		}
 		return c.done(err, "done.deleted", c.link("/namespaces"))
 	})
 }
@@ -36,7 +41,7 @@ func (c *call) postedNamespace() config.Namespace {
 // namespaceChoices offers the listed namespaces, those that are in use without
 // being listed, and those that the request names.
 func (c *call) namespaceChoices(inUse ...string) (choices []option, err error) {
-	listed, err := c.ops.Namespaces.List(c.ctx, c.caller)
+	listed, err := c.ops.Namespaces.ListAll(c.ctx, c.caller)
 	offered := map[string]bool{"": true}
 	for _, ns := range listed {
 		label := ns.Name
@@ -53,37 +58,32 @@ func (c *call) namespaceChoices(inUse ...string) (choices []option, err error) {
 	return choices, err
 }
 
-type namespaceRow struct {
-	ops.NamespaceInfo
-	Services int
-}
-
 func (c *call) namespaces() error {
-	listed, err := c.ops.Namespaces.List(c.ctx, c.caller)
+	listed, err := c.ops.Namespaces.ListAll(c.ctx, c.caller)
 	if err != nil {
 		return err
 	}
-	services, err := c.ops.Naming.Browse(c.ctx, c.caller, ops.BrowseServices{})
-	if err != nil {
-		return err
-	}
-	var rows []namespaceRow
-	for _, ns := range listed {
-		rows = append(rows, namespaceRow{NamespaceInfo: ns, Services: services.ByNamespace[ns.ID]})
-	}
-	return c.page("namespaces", c.t("nav.namespaces"), view{"Namespaces": pageOf(c, "page", rows)})
+	return c.page("namespaces", c.t("nav.namespaces"), view{"Namespaces": pageOf(c, "page", listed)})
 }
 
 func (c *call) askDeleteNamespace() (confirmation, error) {
-	info, err := c.ops.Namespaces.Get(c.ctx, c.caller, c.param("ns"))
-	if err != nil {
-		return confirmation{}, err
-	}
-	services, err := c.ops.Naming.Browse(c.ctx, c.caller, ops.BrowseServices{Namespace: info.ID})
-	return confirmation{
+	info, err := c.ops.Namespaces.Describe(c.ctx, c.caller, c.param("ns"))
+	q := confirmation{
 		Title: c.t("namespace.delete-ask", info.Name), Button: c.t("action.delete"), Back: c.link("/namespace", "ns", info.ID),
-		Effects: []string{c.t("namespace.delete-effect", info.Configs, services.Total)},
-	}, err
+		Effects: []string{c.t("namespace.empty")},
+	}
+	if info.Configs+info.Services == 0 {
+		return q, err
+	}
+	choices := []option{{Label: c.t("namespace.choose")}}
+	if !info.Implicit {
+		choices = append(choices, option{Value: string(ops.KeepContents), Label: c.t("namespace.keep-contents")})
+	}
+	choices = append(choices, option{Value: string(ops.DeleteContents), Label: c.t("namespace.delete-contents")})
+	q.Warning = c.t("namespace.holds", info.Configs, info.Services)
+	q.Effects = []string{c.t("namespace.delete-effect", info.Configs, info.Services), c.t("namespace.contents-effect")}
+	q.Fields = []field{{Name: "contents", Label: c.t("namespace.contents"), Options: choices}}
+	return q, err
 }
 
 // pageWithNamespaces is page for a template that offers a choice of Namespaces.

@@ -85,7 +85,7 @@ func (c *call) publishRelease() error {
 	r := newReview()
 	r.Notes = []string{c.t("release.holds", len(req.Files))}
 	return c.publishReviewed(r, key, served.Version, func(edit ops.ConfigEdit) (ops.ConfigOutcome, error) {
-		req.ConfigEdit = edit
+		req.ConfigEdit, req.TakeOver = edit, edit.Overwrite
 		return c.ops.Configs.Release(c.ctx, c.caller, req)
 	})
 }

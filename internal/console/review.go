@@ -35,7 +35,9 @@ type review struct {
 	Conflict       *conflict
 	Problem        *syntax.Problem
 	Warnings       []string
-	Form           url.Values
+	// Overwritten are the configs whose change outside a release would be undone.
+	Overwritten []string
+	Form        url.Values
 
 	rows   int
 	digest hash.Hash
@@ -88,7 +90,7 @@ type configChange func(ops.ConfigEdit) (ops.ConfigOutcome, error)
 
 // rehearse fills in the review of a change that starts from the version base of subject.
 func (c *call) rehearse(r *review, subject config.Key, base int, change configChange) (edit ops.ConfigEdit, err error) {
-	edit = ops.ConfigEdit{Message: c.param("message"), Base: &base, DryRun: true}
+	edit = ops.ConfigEdit{Message: c.param("message"), Base: &base, DryRun: true, Overwrite: true}
 	if c.checked("step") { // Otherwise the plan's fields are out of sight, and could not be put right.
 		if edit.Stage, err = c.plan(); err != nil {
 			return edit, err
@@ -108,11 +110,14 @@ func (c *call) rehearse(r *review, subject config.Key, base int, change configCh
 			r.add(reviewedChange{Name: changed.DataID, Op: changed.Op}, changed.Diff)
 		}
 	}
-	r.dependsOn(subject, base)
-	r.Warnings = outcome.Warnings
+	r.dependsOn(subject, base, outcome.Overwritten)
+	r.Warnings, r.Overwritten = outcome.Warnings, outcome.Overwritten
 	r.Stage, r.Target, r.Blocked = true, outcome.Target, len(outcome.Changes) == 0
 	r.Notes = append(r.Notes, c.t("review.listeners", len(status.Listeners), subject.DataID))
-	edit.DryRun = false
+	if doubt := c.uncounted(status); doubt != "" {
+		r.Notes = append(r.Notes, doubt)
+	}
+	edit.DryRun, edit.Overwrite = false, len(r.Overwritten) > 0
 	return edit, err
 }
 
@@ -126,6 +131,8 @@ func (c *call) publishReviewed(r *review, subject config.Key, base int, change c
 		return c.showReview(r)
 	case r.Conflict != nil && !c.checked("overwrite"):
 		return c.errorf(fault.Conflict, "error.overwrite")
+	case len(r.Overwritten) > 0 && !c.checked("overwrite"):
+		return c.errorf(fault.Conflict, "release.overwrite-first")
 	case r.Problem != nil && !r.Problem.Warning && !c.checked("unchecked"):
 		return c.errorf(fault.Invalid, "error.unchecked")
 	}

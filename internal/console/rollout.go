@@ -125,6 +125,17 @@ func listenerItems(listeners []listen.Listener, affected func(listen.Listener) b
 	return items
 }
 
+// uncounted says that a count of listeners may be too low, or returns "".
+func (c *call) uncounted(status ops.ConfigStatus) string {
+	switch {
+	case len(status.Silent) > 0:
+		return c.t("rollout.silent", strings.Join(status.Silent, ", "))
+	case len(status.Restarted) > 0:
+		return c.t("rollout.restarted", strings.Join(status.Restarted, ", "))
+	}
+	return ""
+}
+
 func askEnd(end config.Phase) func(*call) (confirmation, error) {
 	return func(c *call) (confirmation, error) {
 		r, err := c.seenRollout()
@@ -145,8 +156,9 @@ func askEnd(end config.Phase) func(*call) (confirmation, error) {
 		if len(r.Keys) > 1 {
 			q.Effects = append([]string{c.t("rollout.of-release", len(r.Keys)-1)}, q.Effects...)
 		}
-		if end == config.Promoted && r.Tally.Rejection != "" {
-			q.Warning = c.t("rollout.rejected", r.Tally.Rejection)
+		q.Warning = c.uncounted(status)
+		if rejection := cmp.Or(r.Tally.Rejection, r.Tally.Objection); end == config.Promoted && rejection != "" {
+			q.Warning = strings.TrimSpace(c.t("rollout.rejected", rejection) + " " + q.Warning)
 		}
 		return q, err
 	}

@@ -34,6 +34,12 @@ func (c *call) newServiceForm() error {
 
 func (c *call) createService() error {
 	key := c.serviceKey()
+	if err := c.needChange(serviceResource(key)); err != nil {
+		return err
+	}
+	if err := c.ops.Namespaces.Require(c.ctx, c.caller, key.Namespace); err != nil {
+		return err
+	}
 	err := c.ops.Naming.CreateService(c.ctx, c.caller, key, !c.checked("persistent"), naming.ServiceValues{})
 	return c.done(err, "done.created", c.link("/service/settings", key))
 }

@@ -116,6 +116,12 @@ func (c *call) reviewTransfer(rehearsed ops.ConfigTransfer) *review {
 	for _, ignored := range head(rehearsed.Ignored, shownItems) {
 		r.Notes = append(r.Notes, c.t("transfer.ignored", ignored.Name, ignored.Reason))
 	}
+	for _, lost := range head(rehearsed.Lost, shownItems) {
+		r.Notes = append(r.Notes, c.t("transfer.lost", lost.Name, lost.Reason))
+	}
+	if more := max(0, len(rehearsed.Ignored)-shownItems) + max(0, len(rehearsed.Lost)-shownItems); more > 0 {
+		r.Notes = append(r.Notes, c.t("list.more", more))
+	}
 	return r
 }
 

@@ -171,7 +171,7 @@ func (v *visit) checkNamespace(ctx context.Context) {
 	switch {
 	case err != nil:
 		v.note(Namespace, Fault, "cannot ask: %v", err)
-	case byID >= 0:
+	case byID >= 0 && (!visible[byID].Implicit || byName == byID): // An SDK that was given a name puts that to use as an ID.
 		v.note(Namespace, OK, "%q exists; configs that this client may read: %d", want, visible[byID].Configs)
 	case byName >= 0:
 		v.note(Namespace, Fault, "%q is the name of a namespace, but SDKs need its ID: %s", want, visible[byName].ID)

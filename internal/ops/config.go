@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 
@@ -17,29 +16,30 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/config/rollout"
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-// ConfigOptions are what Configs is built from. Limits and Metrics may be zero.
+// ConfigOptions are what Configs is built from. Limits, Metrics and Naming may be zero.
 type ConfigOptions struct {
 	// Log has not started yet.
-	Log      durable.Log
-	Net      peer.Net
-	Gate     auth.Gate
-	Timeline timeline.Recorder
-	Limits   config.Limits
-	Logger   *slog.Logger
-	Metrics  prometheus.Registerer
+	Log     durable.Log
+	Net     peer.Net
+	Gate    auth.Gate
+	Limits  config.Limits
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
+	// Naming gives the registry, whose services share the namespaces. It is first
+	// called once the node serves.
+	Naming func() *Naming
 }
 
 // Configs are the operations on configs.
 type Configs struct {
 	gate       auth.Gate
-	timeline   timeline.Recorder
 	store      *config.Store
 	importer   *config.Importer
 	namespaces *config.Namespaces
 	hub        *listen.Hub
+	naming     func() *Naming
 	reads      prometheus.Counter
 	writes     *prometheus.CounterVec
 	reports    *prometheus.CounterVec
@@ -57,8 +57,8 @@ func NewConfigs(o ConfigOptions) *Configs {
 		func() float64 { return float64(store.Len()) })
 	return &Configs{
 		gate:       o.Gate,
-		timeline:   o.Timeline,
 		store:      store,
+		naming:     o.Naming,
 		importer:   config.NewImporter(store),
 		namespaces: config.NewNamespaces(o.Log),
 		hub:        listen.NewHub(store, o.Net, o.Metrics),
@@ -82,7 +82,7 @@ func NewConfigs(o ConfigOptions) *Configs {
 func (c *Configs) Run(ctx context.Context) {
 	driver := rollout.Driver{
 		Store: c.store, Hub: c.hub, Check: rollout.Check, Logger: c.logger,
-		Moved: func(result config.Result) { c.record("", "", result) },
+		Moved: c.count,
 	}
 	var wg sync.WaitGroup
 	wg.Go(func() { driver.Run(ctx) })
@@ -158,7 +158,8 @@ type GetConfig struct {
 // Get returns the version that is meant for the caller, or config.ErrNotFound.
 // Beside an error the document is empty.
 func (c *Configs) Get(ctx context.Context, caller auth.Caller, req GetConfig) (*config.Served, error) {
-	if _, err := c.admit(ctx, caller, auth.Principal.Require, auth.Read, req.Key); err != nil {
+	who, err := c.admit(ctx, caller, auth.Principal.Require, auth.Read, req.Key)
+	if err != nil {
 		return new(config.Served), err
 	}
 	c.reads.Inc()
@@ -171,7 +172,7 @@ func (c *Configs) Get(ctx context.Context, caller auth.Caller, req GetConfig) (*
 		return v
 	})
 	if (err == nil || errors.Is(err, config.ErrNotFound)) && reader.Validate() == nil {
-		c.hub.Fetched(c.session(caller.ConnID), reader.Identity, req.Key, doc.MD5)
+		c.hub.Fetched(c.session(caller.ConnID), reader.Identity, who.Name(), req.Key, doc.MD5)
 	}
 	return doc, err
 }
@@ -266,36 +267,20 @@ func (c *Configs) DeleteByID(ctx context.Context, caller auth.Caller, ids []uint
 	return len(result.Written), err
 }
 
-// write signs and commits a write that was authorised, and records what it did.
+// write signs and commits a write that was authorised.
 func (c *Configs) write(ctx context.Context, who auth.Principal, caller auth.Caller, w config.Write) (config.Result, error) {
 	w.By.User, w.By.IP = cmp.Or(who.Name(), w.By.User), caller.IP
-	result, err := c.store.Write(ctx, w)
-	if err != nil {
-		return result, err
-	}
-	c.record(who.Name(), caller.IP, result)
-	return result, nil
+	result, err := c.store.Write(durable.By(ctx, who.Name(), caller.IP), w)
+	c.count(result)
+	return result, err
 }
 
-func (c *Configs) record(actor, client string, result config.Result) {
+// count adds what a command did to the metrics.
+func (c *Configs) count(result config.Result) {
 	for _, r := range result.Rollouts {
-		c.recordRollout(actor, client, r)
+		c.moves.WithLabelValues(string(r.Phase)).Inc()
 	}
 	for _, v := range result.Written {
 		c.writes.WithLabelValues(string(v.Op)).Inc()
-		event := timeline.Event{
-			Kind: timeline.ConfigPublished, Cause: string(v.Op), Actor: actor, Client: client,
-			Namespace: v.Namespace, Group: v.Group, DataID: v.DataID, Detail: fmt.Sprintf("version %d", v.Number),
-		}
-		if v.Gray != "" {
-			event.Detail += " (" + v.Gray + ")"
-		}
-		if v.Op == config.Deleted {
-			event.Kind = timeline.ConfigDeleted
-		}
-		if v.Message != "" {
-			event.Detail += ": " + v.Message
-		}
-		c.timeline.Record(event)
 	}
 }

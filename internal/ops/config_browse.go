@@ -190,13 +190,8 @@ func (c *Configs) Releases(ctx context.Context, caller auth.Caller) (releases []
 	if err != nil {
 		return nil, err
 	}
-	err = c.store.Scan(ctx, candidates, func(cfg *config.Config, content []byte) {
-		if !bytes.Contains(content, []byte("rollcall-release/")) { // Far cheaper than parsing.
-			return
-		}
-		if manifest, ok := config.ParseManifest(string(content)); ok {
-			releases = append(releases, ListedRelease{Version: *cfg.Main, Configs: len(manifest.Configs)})
-		}
+	err = c.store.Manifests(ctx, candidates, func(cfg *config.Config, manifest config.Manifest) {
+		releases = append(releases, ListedRelease{Version: *cfg.Main, Configs: len(manifest.Configs)})
 	})
 	slices.SortFunc(releases, func(a, b ListedRelease) int { return a.Compare(b.Key) })
 	return releases, err

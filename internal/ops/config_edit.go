@@ -28,6 +28,9 @@ type ConfigEdit struct {
 	Stage *config.Plan
 	// DryRun writes nothing, and fills in the differences.
 	DryRun bool
+	// Overwrite lets a release replace configs that were changed outside it.
+	// Otherwise the error is ErrDrifted.
+	Overwrite bool
 }
 
 // ConfigOutcome is what an operator's change did, or would do.
@@ -35,8 +38,9 @@ type ConfigOutcome struct {
 	Changes []ConfigChange `json:"changes"`
 	DryRun  bool           `json:"dryRun,omitempty"`
 	// Target is whom a staged change reaches first.
-	Target   *rollout.Target `json:"target,omitempty"`
-	Warnings []string        `json:"warnings,omitempty" doc:"Content that passed the syntax check, and that some readers refuse."`
+	Target      *rollout.Target `json:"target,omitempty"`
+	Warnings    []string        `json:"warnings,omitempty" doc:"Content that passed the syntax check, and that some readers refuse."`
+	Overwritten []string        `json:"overwritten,omitempty" doc:"The configs whose change outside the release gave way to it."`
 }
 
 // ConfigChange is one new version.
@@ -70,7 +74,9 @@ func (c *Configs) Put(ctx context.Context, caller auth.Caller, req PutConfig) (C
 	if err != nil {
 		return ConfigOutcome{}, err
 	}
-	c.store.Sync(ctx)
+	if err := c.requireNamespace(ctx, who, req.Key.Namespace); err != nil {
+		return ConfigOutcome{}, err
+	}
 	change := config.Change{Key: req.Key, Content: []byte(req.Content), Meta: req.Meta, Keep: config.KeepAll, IfNumber: req.Base}
 	warnings, err := c.vet(change, req.NoCheck)
 	if err != nil {
@@ -192,7 +198,7 @@ func (c *Configs) aim(ctx context.Context, w *config.Write) (*rollout.Target, er
 		keys = rehearsed.Rollouts[0].Keys
 	}
 	target := rollout.Aim(ctx, c.hub, keys, plan.Rule, plan.Rule.Percent)
-	plan.Rule, w.Targets = target.Rule, len(target.Matching)
+	plan.Rule, w.Targets, w.Users = target.Rule, len(target.Matching), target.Users
 	return &target, nil
 }
 
@@ -289,12 +295,9 @@ func (c *Configs) Restore(ctx context.Context, caller auth.Caller, req RestoreCo
 		return ConfigOutcome{}, fault.Errorf(fault.Invalid, "version %d of %s is its deletion, and has no content", old.Number, req.Key)
 	}
 	req.Message = cmp.Or(req.Message, fmt.Sprintf("restore version %d", old.Number))
-	w := config.Write{Changes: []config.Change{{Key: req.Key, Content: []byte(old.Content), Meta: old.Meta, IfNumber: req.Base}}}
 	if manifest, ok := config.ParseManifest(old.Content); ok {
-		w.Manifest = &config.Change{Key: req.Key, IfNumber: req.Base}
-		if w.Changes, err = c.releaseAsOf(who, req.Key, manifest); err != nil {
-			return ConfigOutcome{}, err
-		}
+		return c.restoreRelease(ctx, who, caller, req, manifest)
 	}
+	w := config.Write{Changes: []config.Change{{Key: req.Key, Content: []byte(old.Content), Meta: old.Meta, IfNumber: req.Base}}}
 	return c.edit(ctx, who, caller, w, req.ConfigEdit)
 }

@@ -90,7 +90,8 @@ func (c *Configs) admitWatches(ctx context.Context, caller auth.Caller, req List
 		return listen.Client{}, nil, err
 	}
 	client := listen.Client{
-		Reader: config.Reader{Identity: configIdentity(caller.Client), Tag: req.Tag}, Agent: caller.Agent, Allowed: readableConfigs(who),
+		Reader: config.Reader{Identity: configIdentity(caller.Client), Tag: req.Tag}, Agent: caller.Agent,
+		User: who.Name(), Allowed: readableConfigs(who),
 	}
 	if err := client.Validate(); err != nil {
 		return client, nil, err

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -26,6 +27,10 @@ type ReleaseConfigs struct {
 	NoCheck  bool
 	// Prune deletes the configs that the last release had and this one lacks.
 	Prune bool
+	// Source is where the files are kept, if that is known.
+	Source config.Source
+	// TakeOver goes ahead where the error would be ErrOtherRelease.
+	TakeOver bool
 }
 
 // Release writes the files that changed, and a manifest of them all, in one
@@ -38,30 +43,54 @@ func (c *Configs) Release(ctx context.Context, caller auth.Caller, req ReleaseCo
 	if len(req.Files) == 0 {
 		return ConfigOutcome{}, fault.Errorf(fault.Invalid, "a release needs at least one config")
 	}
-	last, number, err := c.manifest(ctx, req.Manifest)
+	if err := c.requireNamespace(ctx, who, req.Manifest.Namespace); err != nil {
+		return ConfigOutcome{}, err
+	}
+	last, err := c.manifest(ctx, req.Manifest)
 	if err != nil {
 		return ConfigOutcome{}, err
 	}
-	if req.Base == nil && req.Prune { // What is pruned was worked out from this manifest.
-		req.Base = &number
-	}
-	w := config.Write{Manifest: &config.Change{Key: req.Manifest, IfNumber: req.Base}}
+	w := config.Write{Manifest: &config.Change{Key: req.Manifest, IfNumber: req.Base, Source: last.nextSource(req)}}
 	for _, file := range req.Files {
 		w.Changes = append(w.Changes, config.Change{Key: req.Manifest.Sibling(file.DataID), Content: []byte(file.Content), Keep: config.KeepAll})
-		delete(last.Configs, file.DataID)
 	}
 	warnings, err := c.vetRelease(who, w, req.NoCheck)
 	if err != nil {
 		return ConfigOutcome{}, err
 	}
 	if req.Prune {
-		for _, dataID := range slices.Sorted(maps.Keys(last.Configs)) {
+		for _, dataID := range last.lackedBy(req.Files) {
 			w.Changes = append(w.Changes, config.Change{Key: req.Manifest.Sibling(dataID), Delete: true})
 		}
 	}
-	outcome, err := c.edit(ctx, who, caller, w, req.ConfigEdit)
-	outcome.Warnings = warnings
+	if err := cmp.Or(checkConfigs(who, auth.Principal.Operate, auth.Write, w.Keys()...), last.pin(w.Manifest), last.checkSource(req)); err != nil {
+		return ConfigOutcome{}, err
+	}
+	taken, err := c.takenFromOthers(ctx, who, last, w, req.TakeOver)
+	if err != nil {
+		return ConfigOutcome{}, err
+	}
+	outcome, err := c.editRelease(ctx, who, caller, last, w, req.ConfigEdit)
+	outcome.Warnings, outcome.Overwritten = warnings, slices.Compact(slices.Sorted(slices.Values(append(outcome.Overwritten, taken...))))
 	return outcome, err
+}
+
+// restoreRelease writes the configs of an earlier manifest again. Going back is
+// what was asked for, so only a base keeps it from replacing changes made outside.
+func (c *Configs) restoreRelease(ctx context.Context, who auth.Principal, caller auth.Caller, req RestoreConfig, old config.Manifest) (ConfigOutcome, error) {
+	last, err := c.manifest(ctx, req.Key)
+	if err != nil && !errors.Is(err, errNoManifest) { // A manifest that someone spoilt can be restored too.
+		return ConfigOutcome{}, err
+	}
+	w := config.Write{Manifest: &config.Change{Key: req.Key, IfNumber: req.Base, Source: last.version.Source}}
+	if w.Changes, err = c.releaseAsOf(who, req.Key, old); err != nil {
+		return ConfigOutcome{}, err
+	}
+	if err := last.pin(w.Manifest); err != nil {
+		return ConfigOutcome{}, err
+	}
+	req.Overwrite = req.Overwrite || req.Base == nil
+	return c.editRelease(ctx, who, caller, last, w, req.ConfigEdit)
 }
 
 // vetRelease checks the syntax only of what changes, so that a config which an
@@ -84,20 +113,22 @@ func (c *Configs) vetRelease(who auth.Principal, w config.Write, noCheck bool) (
 	return warnings, nil
 }
 
-// manifest returns the current manifest and its number, which is 0 if there is none.
-func (c *Configs) manifest(ctx context.Context, key config.Key) (config.Manifest, int, error) {
+var errNoManifest = fault.Sentinel(fault.Conflict, "no-manifest", "the config is no manifest")
+
+// manifest returns the release that is in place.
+func (c *Configs) manifest(ctx context.Context, key config.Key) (lastRelease, error) {
 	doc, err := c.read(ctx, key, config.Main)
 	if errors.Is(err, config.ErrNotFound) {
-		return config.Manifest{}, 0, nil
+		return lastRelease{}, nil
 	}
 	if err != nil {
-		return config.Manifest{}, 0, err
+		return lastRelease{}, err
 	}
 	manifest, ok := config.ParseManifest(doc.Content)
 	if !ok {
-		return manifest, 0, fault.Errorf(fault.Conflict, "%s exists and is no manifest: give the release's manifest another name", key)
+		return lastRelease{version: doc.Version}, errNoManifest.Withf("%s exists and is no manifest: give the release's manifest another name", key)
 	}
-	return manifest, doc.Number, nil
+	return lastRelease{version: doc.Version, members: manifest.Configs}, nil
 }
 
 // releaseAsOf finds in the history the configs that a manifest lists.
@@ -153,7 +184,7 @@ func (c *Configs) Pull(ctx context.Context, caller auth.Caller, key config.Key) 
 		if err != nil {
 			return release, err
 		}
-		if _, number, err := c.manifest(ctx, key); err != nil || number == release.Version {
+		if last, err := c.manifest(ctx, key); err != nil || last.version.Number == release.Version {
 			return release, err
 		}
 	}
@@ -161,30 +192,30 @@ func (c *Configs) Pull(ctx context.Context, caller auth.Caller, key config.Key) 
 }
 
 func (c *Configs) pull(ctx context.Context, who auth.Principal, key config.Key) (ConfigRelease, error) {
-	manifest, number, err := c.manifest(ctx, key)
+	last, err := c.manifest(ctx, key)
 	if err != nil {
 		return ConfigRelease{}, err
 	}
-	for dataID := range manifest.Configs {
+	for dataID := range last.members {
 		if err := who.Operate(auth.Read, configResource(key.Sibling(dataID))); err != nil {
 			return ConfigRelease{}, err
 		}
 	}
 	found, err := c.store.Search(config.Filter{Namespace: key.Namespace, Group: key.Group}, func(k config.Key) bool {
-		_, listed := manifest.Configs[k.DataID]
-		return listed || number == 0 && who.Can(auth.Read, configResource(k))
+		_, listed := last.members[k.DataID]
+		return listed || last.version.Number == 0 && who.Can(auth.Read, configResource(k))
 	})
 	if err != nil {
 		return ConfigRelease{}, err
 	}
 	entries, err := c.withContent(found)
-	release := ConfigRelease{Version: number, Files: []ConfigFile{}}
+	release := ConfigRelease{Version: last.version.Number, Files: []ConfigFile{}}
 	for _, entry := range entries {
 		release.Files = append(release.Files, ConfigFile{DataID: entry.DataID, Content: entry.Content})
-		if manifest.Configs[entry.DataID].SHA256 == entry.SHA256 {
-			delete(manifest.Configs, entry.DataID)
+		if last.members[entry.DataID].SHA256 == entry.SHA256 {
+			delete(last.members, entry.DataID)
 		}
 	}
-	release.Drifted = slices.Sorted(maps.Keys(manifest.Configs))
+	release.Drifted = slices.Sorted(maps.Keys(last.members))
 	return release, err
 }

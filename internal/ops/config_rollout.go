@@ -1,21 +1,21 @@
 package ops
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/rollout"
+	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // ConfigRollout is a rollout and, while it is active, how its clients stand.
 type ConfigRollout struct {
 	config.Rollout
 	Tally *rollout.Tally `json:"tally,omitempty"`
+	// OutOfTouch means that the node cannot tell whether this is still so.
+	OutOfTouch bool `json:"outOfTouch,omitempty"`
 }
 
 // Rollout returns the rollout that a config is in, or else its last one.
@@ -24,30 +24,26 @@ func (c *Configs) Rollout(ctx context.Context, caller auth.Caller, key config.Ke
 	if err != nil {
 		return ConfigRollout{}, err
 	}
-	return c.describe(ctx, r)
+	r.Plan = r.Plan.Redacted()
+	if !r.Active() {
+		return r, nil
+	}
+	statuses, err := c.hub.Statuses(ctx, r.Keys)
+	r.Tally = new(rollout.Count(r.Rollout, statuses))
+	return r, err
 }
 
 // admitRollout finds a rollout, and checks the caller's right to all its configs.
-func (c *Configs) admitRollout(ctx context.Context, caller auth.Caller, action auth.Action, key config.Key) (auth.Principal, config.Rollout, error) {
-	who, err := c.admit(ctx, caller, auth.Principal.Operate, action, key)
-	if err != nil {
-		return nil, config.Rollout{}, err
-	}
-	c.store.Sync(ctx)
-	r, err := c.store.Rollout(key)
+func (c *Configs) admitRollout(ctx context.Context, caller auth.Caller, action auth.Action, key config.Key) (who auth.Principal, r ConfigRollout, err error) {
+	who, err = c.admit(ctx, caller, auth.Principal.Operate, action, key)
 	if err != nil {
 		return nil, r, err
 	}
-	return who, r, checkConfigs(who, auth.Principal.Operate, action, r.Keys...)
-}
-
-func (c *Configs) describe(ctx context.Context, r config.Rollout) (ConfigRollout, error) {
-	r.Plan = r.Plan.Redacted()
-	if !r.Active() {
-		return ConfigRollout{Rollout: r}, nil
+	r.OutOfTouch = !c.store.Sync(ctx)
+	if r.Rollout, err = c.store.Rollout(key); err != nil {
+		return nil, r, err
 	}
-	statuses, err := c.hub.Statuses(ctx, r.Keys)
-	return ConfigRollout{Rollout: r, Tally: new(rollout.Count(r, statuses))}, err
+	return who, r, checkConfigs(who, auth.Principal.Operate, action, r.Keys...)
 }
 
 // MoveRollout takes the rollout that a config is in to a phase.
@@ -68,13 +64,13 @@ func (c *Configs) MoveRollout(ctx context.Context, caller auth.Caller, req MoveR
 		if err != nil {
 			return ConfigRollout{}, err
 		}
-		move, err := c.plotMove(ctx, r, req)
+		move, err := c.plotMove(ctx, r.Rollout, req)
 		if err != nil {
 			return ConfigRollout{}, err
 		}
-		result, err := c.store.Move(ctx, move)
+		result, err := c.store.Move(durable.By(ctx, who.Name(), caller.IP), move)
 		if err == nil {
-			c.record(who.Name(), caller.IP, result)
+			c.count(result)
 			moved := result.Rollouts[0]
 			moved.Plan = moved.Plan.Redacted()
 			return ConfigRollout{Rollout: moved}, nil
@@ -108,19 +104,4 @@ func (c *Configs) plotMove(ctx context.Context, r config.Rollout, req MoveRollou
 	target := rollout.Aim(ctx, c.hub, r.Keys, rule, percent)
 	move.Rule, move.Targets = target.Rule, len(target.Matching)
 	return move, nil
-}
-
-func (c *Configs) recordRollout(actor, client string, r config.Rollout) {
-	c.moves.WithLabelValues(string(r.Phase)).Inc()
-	detail := fmt.Sprintf("version %d", r.Number)
-	if r.Phase == config.Running {
-		detail += fmt.Sprintf(" is served to %d listeners (%d%% of those selected)", r.Targets, cmp.Or(r.Plan.Rule.Percent, 100))
-	}
-	if r.Reason != "" {
-		detail += ": " + r.Reason
-	}
-	c.timeline.Record(timeline.Event{
-		Kind: timeline.Rollout, Cause: string(r.Phase), Detail: detail, Actor: actor, Client: client,
-		Namespace: r.Subject.Namespace, Group: r.Subject.Group, DataID: r.Subject.DataID,
-	})
 }

@@ -65,11 +65,7 @@ type ListedConfig struct {
 func (p ConfigPage) List() ConfigList {
 	list := ConfigList{Total: p.Total, Configs: []ListedConfig{}}
 	for _, entry := range p.Entries {
-		listed := ListedConfig{Version: entry.Version}
-		for _, gray := range entry.Config.Grays {
-			listed.Grays = append(listed.Grays, gray.Version.Gray)
-		}
-		list.Configs = append(list.Configs, listed)
+		list.Configs = append(list.Configs, ListedConfig{Version: entry.Version, Grays: entry.Config.GrayNames()})
 	}
 	return list
 }

@@ -33,6 +33,9 @@ type ConfigStatus struct {
 	// each listener has got as far as Need with the version meant for it.
 	Done bool         `json:"done"`
 	Need listen.State `json:"need"`
+	// Unreported counts the listeners that have their version, but whose
+	// application has not said whether it applied it.
+	Unreported int `json:"unreported"`
 }
 
 // Status gathers the evidence on a config's listeners.
@@ -54,6 +57,7 @@ func (c *Configs) Status(ctx context.Context, caller auth.Caller, q ConfigStatus
 			return ConfigStatus{}, err
 		}
 		status.Status, status.Done = statuses[0], statuses[0].Reached(status.Need)
+		status.Unreported = unreported(status.Listeners)
 		rejected := len(status.Listeners) > 0 && status.Listeners[0].State == listen.Rejected
 		if status.Done || rejected || !time.Now().Before(deadline) {
 			return status, nil
@@ -64,13 +68,27 @@ func (c *Configs) Status(ctx context.Context, caller auth.Caller, q ConfigStatus
 	}
 }
 
+func unreported(listeners []listen.Listener) (n int) {
+	for _, l := range listeners {
+		if l.Version > 0 && (l.State == listen.Fetched || l.State == listen.Holds) {
+			n++
+		}
+	}
+	return n
+}
+
 // Report records what an application did with a config. It needs only the
-// right to read it. A client without an IP gets the caller's.
+// right to read it, with which it speaks for the caller's own listeners. A client
+// without an IP gets the caller's.
 func (c *Configs) Report(ctx context.Context, caller auth.Caller, r config.Report) error {
-	if _, err := c.admit(ctx, caller, auth.Principal.Require, auth.Read, r.Key); err != nil {
+	who, err := c.admit(ctx, caller, auth.Principal.Require, auth.Read, r.Key)
+	if err != nil {
 		return err
 	}
-	r.Client.IP = cmp.Or(r.Client.IP, caller.IP)
+	r.Client.IP, r.User = cmp.Or(r.Client.IP, caller.IP), who.Name()
+	if who.Can(auth.Write, configResource(r.Key)) {
+		r.User = ""
+	}
 	if err := c.store.Report(ctx, r); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
@@ -24,25 +25,46 @@ type ExportConfigs struct {
 
 // Export returns a zip archive of the configs that match and that the caller may read.
 func (c *Configs) Export(ctx context.Context, caller auth.Caller, req ExportConfigs) ([]byte, error) {
-	entries, err := c.snapshot(ctx, caller, req.Filter)
-	if err != nil {
-		return nil, err
-	}
-	docs := make([]config.Document, len(entries))
-	for i, entry := range entries {
-		if docs[i] = entry.Document; entry.Namespace != entries[0].Namespace {
-			return nil, fault.Errorf(fault.Invalid, "an archive holds the configs of one namespace")
-		}
-	}
-	return archive.Write(docs, cmp.Or(req.Layout, archive.Typed))
-}
-
-// snapshot is Search for a copy that will be relied on, so it is never stale.
-func (c *Configs) snapshot(ctx context.Context, caller auth.Caller, filter config.Filter) ([]ConfigEntry, error) {
 	who, err := loggedIn(ctx, c.gate, caller)
 	if err != nil {
 		return nil, err
 	}
+	entries, err := c.snapshot(ctx, who, req.Filter)
+	if err != nil {
+		return nil, err
+	}
+	var docs []config.Document
+	for _, entry := range entries {
+		if entry.Namespace != entries[0].Namespace {
+			return nil, fault.Errorf(fault.Invalid, "an archive holds the configs of one namespace")
+		}
+		docs = append(append(docs, entry.Document), graysOf(entry.Config)...)
+	}
+	for _, cfg := range c.store.OnlyGray(req.Filter, readableConfigs(who)) {
+		docs = append(docs, graysOf(cfg)...)
+	}
+	file, err := archive.Write(docs, cmp.Or(req.Layout, archive.Typed))
+	if err != nil || len(entries) == 0 {
+		return file, err
+	}
+	// Attributes count against the limits of an import too.
+	contents, err := archive.Read(file, entries[0].Namespace, c.Limits())
+	if err := cmp.Or(err, c.Limits().ValidateWrite(config.Write{Changes: contents.Changes})); err != nil {
+		return nil, fmt.Errorf("the archive could not be imported again, so select other or fewer configs: %w", err)
+	}
+	return file, nil
+}
+
+// graysOf returns the gray versions of a config, without their content.
+func graysOf(cfg *config.Config) (docs []config.Document) {
+	for _, gray := range cfg.Grays {
+		docs = append(docs, config.Document{Version: gray.Version})
+	}
+	return docs
+}
+
+// snapshot is Search for a copy that will be relied on, so it is never stale.
+func (c *Configs) snapshot(ctx context.Context, who auth.Principal, filter config.Filter) ([]ConfigEntry, error) {
 	if !c.store.Sync(ctx) {
 		return nil, errStaleConfigs()
 	}
@@ -57,7 +79,7 @@ func errStaleConfigs() error {
 	return config.ErrOutOfTouch.Withf("this node is out of touch with the leader, so its configs may be stale")
 }
 
-// ImportConfigs is a zip archive to import into a namespace that exists.
+// ImportConfigs is a zip archive to import into a namespace that exists or holds something.
 type ImportConfigs struct {
 	Namespace string
 	Archive   []byte
@@ -81,6 +103,7 @@ type ConfigTransfer struct {
 	// Conflicts are the existing configs that made config.Abort write nothing.
 	Conflicts []config.Key      `json:"conflicts"`
 	Ignored   []archive.Ignored `json:"ignored"`
+	Lost      []archive.Ignored `json:"lost,omitempty" doc:"What an imported config lacks, and what the export left out."`
 	// Preview has each config of a dry run, whatever the policy.
 	Preview []ConfigPreview `json:"-"`
 }
@@ -112,11 +135,11 @@ func (c *Configs) Import(ctx context.Context, caller auth.Caller, req ImportConf
 	done, err := c.transfer(ctx, who, caller, config.Write{
 		Changes: contents.Changes, Policy: req.Policy, By: config.Author{User: req.User, Message: "imported"},
 	}, req.DryRun, req.Shown)
-	done.Ignored = contents.Ignored
+	done.Ignored, done.Lost = contents.Ignored, contents.Lost
 	return done, err
 }
 
-// CloneConfigs copies configs into a namespace that exists.
+// CloneConfigs copies configs into a namespace that exists or holds something.
 type CloneConfigs struct {
 	Namespace string
 	Items     []CloneItem
@@ -145,7 +168,7 @@ func (c *Configs) Clone(ctx context.Context, caller auth.Caller, req CloneConfig
 	for _, item := range req.Items {
 		filter.IDs = append(filter.IDs, item.ID)
 	}
-	entries, err := c.snapshot(ctx, caller, filter)
+	entries, err := c.snapshot(ctx, who, filter)
 	if err != nil {
 		return ConfigTransfer{}, err
 	}
@@ -182,8 +205,7 @@ func (c *Configs) transfer(ctx context.Context, who auth.Principal, caller auth.
 	if err := checkConfigs(who, auth.Principal.Operate, auth.Write, w.Keys()...); err != nil {
 		return done, err
 	}
-	c.store.Sync(ctx)
-	if _, err := c.namespaces.Get(w.Changes[0].Key.Namespace); err != nil {
+	if err := c.requireNamespace(ctx, who, w.Changes[0].Key.Namespace); err != nil {
 		return done, err
 	}
 	if dryRun {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/durable"
 )
 
 // ImportOutcome is what became, or would become, of one thing from another server.
@@ -47,23 +48,9 @@ func (c *Configs) ImportVersions(ctx context.Context, caller auth.Caller, in con
 	if err != nil {
 		return err
 	}
-	result, err := c.importer.Import(ctx, in)
-	if err != nil {
-		return err
-	}
-	// The timeline gets what is served now, not the whole past.
-	last := map[string]int{}
-	for i, v := range result.Written {
-		last[v.Gray] = i
-	}
-	var served config.Result
-	for i, v := range result.Written {
-		if last[v.Gray] == i {
-			served.Written = append(served.Written, v)
-		}
-	}
-	c.record(who.Name(), caller.IP, served)
-	return nil
+	result, err := c.importer.Import(durable.By(ctx, who.Name(), caller.IP), in)
+	c.count(result.Served())
+	return err
 }
 
 // ImportedUser is a user of another server.

@@ -1,65 +1,68 @@
 package ops
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/google/uuid"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/fault"
 )
 
-// Namespaces are the operations on the list of namespaces.
+// ErrNamespaceInUse means that a namespace is not deleted because of what it holds.
+var ErrNamespaceInUse = fault.Sentinel(fault.Conflict, "namespace-in-use", "the namespace holds configs or services")
+
+// Namespaces are the operations on namespaces.
 type Namespaces struct {
-	gate     auth.Gate
-	timeline timeline.Recorder
-	list     *config.Namespaces
-	store    *config.Store
+	gate    auth.Gate
+	list    *config.Namespaces
+	configs *Configs
 }
 
 // NewNamespaces returns the operations on the namespaces that configs keeps.
 func NewNamespaces(configs *Configs) *Namespaces {
-	return &Namespaces{gate: configs.gate, timeline: configs.timeline, list: configs.namespaces, store: configs.store}
+	return &Namespaces{gate: configs.gate, list: configs.namespaces, configs: configs}
 }
 
-// NamespaceInfo is a namespace, and how many of its configs the caller may read.
-type NamespaceInfo struct {
-	config.Namespace
-	Configs int `json:"configs"`
-}
-
-// List returns the namespaces in which the caller may read all services, all
-// configs or any one config. The default namespace comes first.
+// List is Nacos's list: the namespaces that were created, and in which the caller
+// may read all services, all configs or any one config. The default namespace
+// comes first. It counts main versions, and no services.
 func (n *Namespaces) List(ctx context.Context, caller auth.Caller) ([]NamespaceInfo, error) {
 	who, err := n.gate.Identify(ctx, caller)
 	if err != nil {
 		return nil, err
 	}
-	return n.visible(ctx, who)
+	n.configs.store.Sync(ctx)
+	return n.configs.createdNamespaces(who)
 }
 
-func (n *Namespaces) visible(ctx context.Context, who auth.Principal) ([]NamespaceInfo, error) {
-	n.store.Sync(ctx)
-	counts := map[string]int{}
-	for _, cfg := range n.store.All() {
-		if cfg.Main != nil && who.Can(auth.Read, configResource(cfg.Key)) {
-			counts[cfg.Namespace]++
-		}
+// ListAll returns the namespaces that List shows, and every other in which the
+// caller may read something.
+func (n *Namespaces) ListAll(ctx context.Context, caller auth.Caller) ([]NamespaceInfo, error) {
+	who, err := n.gate.Identify(ctx, caller)
+	if err != nil {
+		return nil, err
 	}
-	all, err := n.list.List()
-	visible := []NamespaceInfo{}
-	for _, ns := range all {
-		if counts[ns.ID] > 0 || who.Can(auth.Read, auth.Resource{Area: auth.Config, Namespace: ns.ID}) ||
-			who.Can(auth.Read, auth.Resource{Area: auth.Naming, Namespace: ns.ID}) {
-			visible = append(visible, NamespaceInfo{Namespace: ns, Configs: counts[ns.ID]})
-		}
-	}
-	return visible, err
+	n.configs.store.Sync(ctx)
+	return n.configs.allNamespaces(who)
 }
 
 // Get returns one of the namespaces that List shows, or config.ErrNoNamespace.
 func (n *Namespaces) Get(ctx context.Context, caller auth.Caller, id string) (NamespaceInfo, error) {
+	return n.find(ctx, caller, id, n.configs.createdNamespaces)
+}
+
+// Describe is Get for the namespaces that ListAll shows.
+func (n *Namespaces) Describe(ctx context.Context, caller auth.Caller, id string) (NamespaceInfo, error) {
+	return n.find(ctx, caller, id, n.configs.allNamespaces)
+}
+
+func (n *Namespaces) find(ctx context.Context, caller auth.Caller, id string, list func(auth.Principal) ([]NamespaceInfo, error)) (NamespaceInfo, error) {
 	who, err := n.gate.Identify(ctx, caller)
 	if err != nil {
 		return NamespaceInfo{}, err
@@ -67,16 +70,21 @@ func (n *Namespaces) Get(ctx context.Context, caller auth.Caller, id string) (Na
 	if err := auth.RequireList(who, id); err != nil {
 		return NamespaceInfo{}, err
 	}
-	visible, err := n.visible(ctx, who)
+	n.configs.store.Sync(ctx)
+	visible, err := list(who)
+	if i := slices.IndexFunc(visible, func(ns NamespaceInfo) bool { return ns.ID == id }); i >= 0 {
+		return visible[i], nil
+	}
+	return NamespaceInfo{}, cmp.Or(err, error(config.ErrNoNamespace.Withf("%s", UnknownNamespace(id, visible))))
+}
+
+// Require refuses, before an operator's write, a namespace that neither exists nor holds anything.
+func (n *Namespaces) Require(ctx context.Context, caller auth.Caller, id string) error {
+	who, err := loggedIn(ctx, n.gate, caller)
 	if err != nil {
-		return NamespaceInfo{}, err
+		return err
 	}
-	for _, ns := range visible {
-		if ns.ID == id {
-			return ns, nil
-		}
-	}
-	return NamespaceInfo{}, config.ErrNoNamespace.Withf("the namespace %q does not exist", id)
+	return n.configs.requireNamespace(ctx, who, id)
 }
 
 // Create adds a namespace, under a new UUID if it has no ID, or fails with
@@ -85,35 +93,84 @@ func (n *Namespaces) Create(ctx context.Context, caller auth.Caller, ns config.N
 	if ns.ID == "" {
 		ns.ID = uuid.NewString()
 	}
-	_, err := n.change(ctx, caller, ns.ID, config.Created, func() (bool, error) { return true, n.list.Create(ctx, ns) })
-	return ns, err
+	ctx, _, err := n.admit(ctx, caller)
+	if err != nil {
+		return ns, err
+	}
+	return ns, n.list.Create(ctx, ns)
 }
 
 // Update replaces a namespace's name and description, or fails with
 // config.ErrNoNamespace.
 func (n *Namespaces) Update(ctx context.Context, caller auth.Caller, ns config.Namespace) error {
-	_, err := n.change(ctx, caller, ns.ID, config.Updated, func() (bool, error) { return true, n.list.Update(ctx, ns) })
+	ctx, _, err := n.admit(ctx, caller)
+	if err != nil {
+		return err
+	}
+	return n.list.Update(ctx, ns)
+}
+
+// Save is Update, but creates a namespace that is in use without having been created.
+func (n *Namespaces) Save(ctx context.Context, caller auth.Caller, ns config.Namespace) error {
+	if err := n.Update(ctx, caller, ns); !errors.Is(err, config.ErrNoNamespace) {
+		return err
+	}
+	if err := n.Require(ctx, caller, ns.ID); err != nil {
+		return err
+	}
+	_, err := n.Create(ctx, caller, ns)
 	return err
 }
 
-// Delete takes a namespace off the list, and reports whether it was on it. Its
-// configs and services stay.
+// Delete takes a namespace off the list as Nacos does, whatever it holds, and
+// reports whether it was on it. Its configs and services stay.
 func (n *Namespaces) Delete(ctx context.Context, caller auth.Caller, id string) (bool, error) {
-	return n.change(ctx, caller, id, config.Deleted, func() (bool, error) { return n.list.Delete(ctx, id) })
-}
-
-func (n *Namespaces) change(ctx context.Context, caller auth.Caller, id string, op config.Op, do func() (bool, error)) (bool, error) {
-	who, err := n.gate.Identify(ctx, caller)
+	ctx, _, err := n.admit(ctx, caller)
 	if err != nil {
 		return false, err
 	}
-	if err := who.RequireAdmin(); err != nil {
-		return false, err
+	return n.list.Delete(ctx, id)
+}
+
+// Contents says what becomes of the configs and services of a namespace that is removed.
+type Contents string
+
+// The choices, besides "" for a namespace that must be empty.
+const (
+	KeepContents   Contents = "keep"   // They are served on, and it is listed as not created.
+	DeleteContents Contents = "delete" // Configs keep their history. No service may have an instance.
+)
+
+// Remove deletes a namespace as an operator does. Its errors include
+// config.ErrNoNamespace and ErrNamespaceInUse.
+func (n *Namespaces) Remove(ctx context.Context, caller auth.Caller, id string, contents Contents) error {
+	ctx, who, err := n.admit(ctx, caller)
+	if err != nil {
+		return err
 	}
-	changed, err := do()
-	if err != nil || !changed {
-		return false, err
+	ns, err := n.Describe(ctx, caller, id)
+	switch {
+	case err != nil:
+	case id == config.DefaultNamespace: // The list refuses it, before anything is deleted.
+	case contents == DeleteContents:
+		err = n.configs.emptyNamespace(ctx, who, caller, id)
+	case contents != KeepContents && ns.Configs+ns.Services > 0:
+		err = ErrNamespaceInUse.Withf("the namespace %s is not empty (configs: %d, services: %d): say what becomes of them, with --contents keep or --contents delete",
+			id, ns.Configs, ns.Services)
+	case ns.Implicit:
+		err = ErrNamespaceInUse.Withf("the namespace %s was never created, and is listed for as long as it holds something", id)
 	}
-	n.timeline.Record(timeline.Event{Kind: timeline.NamespaceChanged, Cause: string(op), Actor: who.Name(), Client: caller.IP, Namespace: id})
-	return true, nil
+	if err == nil {
+		_, err = n.list.Delete(ctx, id)
+	}
+	return err
+}
+
+// admit lets an administrator in, and returns the context in which changes are theirs.
+func (n *Namespaces) admit(ctx context.Context, caller auth.Caller) (context.Context, auth.Principal, error) {
+	who, err := administrator(ctx, n.gate, caller)
+	if err != nil {
+		return ctx, nil, err
+	}
+	return durable.By(ctx, who.Name(), caller.IP), who, nil
 }

@@ -19,6 +19,9 @@ const (
 	// lostLifetime is how long a client that stopped answering stays behind after
 	// its connection was closed. It may be frozen, and run the old text again.
 	lostLifetime = 5 * time.Minute
+	// reconnectTime is how long a client gets to listen again after its connection
+	// closed. SDKs pause for up to 5 s between tries, and as long before a listen.
+	reconnectTime = 15 * time.Second
 )
 
 // Source is where a piece of evidence comes from.
@@ -28,8 +31,9 @@ type Source string
 const (
 	Listening Source = "listening" // An open connection or long poll.
 	Polled    Source = "polled"    // A long poll that was answered a moment ago.
-	Lost      Source = "lost"      // A connection that closed while it ignored a push.
+	Lost      Source = "lost"      // A connection that closed a moment ago, or while it ignored a push.
 	Read      Source = "read"      // A read on a connection that does not listen to the key.
+	Restarted Source = "restarted" // No client, but a node whose listeners may not all be back.
 )
 
 // Evidence is what one node knows of one client and one config.
@@ -38,6 +42,7 @@ type Evidence struct {
 	Key    config.Key    `json:"key"`
 	Reader config.Reader `json:"reader"`
 	Agent  string        `json:"agent,omitempty"`
+	User   string        `json:"user,omitempty"`
 	// Client is the reader's identity. For a Read, Reader is empty.
 	Client string `json:"client"`
 	// Held is the md5 that the client last reported.
@@ -56,22 +61,27 @@ type Evidence struct {
 type Query struct {
 	Keys []config.Key `json:"keys,omitempty"`
 	IP   string       `json:"ip,omitempty"`
+	// Restarts asks for evidence of the source Restarted too.
+	Restarts bool `json:"restarts,omitempty"`
 }
+
+// A fetch is what was sent on a connection that does not listen, and to which user.
+type fetch struct{ md5, user string }
 
 // Fetched notes that content was sent to a client, on the connection of s if
 // that is not nil.
-func (h *Hub) Fetched(s *Session, id config.Identity, key config.Key, md5 string) {
+func (h *Hub) Fetched(s *Session, id config.Identity, user string, key config.Key, md5 string) {
 	client := id.String()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if s == nil || s.watches[key] == nil {
-		h.fetches.put(key, client, md5)
+		h.fetches.put(key, client, fetch{md5, user})
 	} else if w := s.watches[key]; w.expected == md5 {
 		w.state = max(w.state, Fetched)
 	}
 }
 
-// linger keeps the evidence of a long poll that is about to be answered, so
+// linger ends a long poll that is about to be answered. It keeps the evidence, so
 // that a client which never polls again shows as stuck and not as gone.
 func (s *Session) linger() {
 	s.hub.mu.Lock()
@@ -79,24 +89,29 @@ func (s *Session) linger() {
 	for key, w := range s.watches {
 		e := w.evidence(Polled)
 		s.hub.polls.put(key, e.Client, e)
+		s.hub.remove(w)
 	}
+	s.watches = nil
 }
 
 func (w *watch) evidence(source Source) Evidence {
 	return Evidence{
-		Source: source, Key: w.Key, Reader: w.client.Reader, Agent: w.client.Agent, Client: w.client.String(),
+		Source: source, Key: w.Key, Reader: w.client.Reader, Agent: w.client.Agent, User: w.client.User, Client: w.client.String(),
 		Held: w.MD5, State: w.state, Expected: w.expected, Time: w.since, Unacked: w.unacked,
 	}
 }
 
 func (h *Hub) answer(ctx context.Context, _ peer.ID, q Query) ([]Evidence, error) {
 	h.store.Sync(ctx) // Evidence names the md5 it is about, so a stale answer misleads nobody.
+	var found []Evidence
+	if q.Restarts && h.restarted() {
+		found = append(found, Evidence{Source: Restarted})
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if q.IP != "" {
 		q.Keys = slices.Collect(maps.Keys(h.watches))
 	}
-	var found []Evidence
 	for _, key := range q.Keys {
 		for w := range h.watches[key] {
 			if q.IP == "" || q.IP == w.client.IP {
@@ -106,17 +121,25 @@ func (h *Hub) answer(ctx context.Context, _ peer.ID, q Query) ([]Evidence, error
 		if q.IP != "" {
 			continue
 		}
-		for _, n := range h.polls.of(key) {
-			found = append(found, n.value)
-		}
-		for _, n := range h.lost.of(key) {
-			found = append(found, n.value)
+		for _, ended := range []*recent[Evidence]{&h.polls, &h.closed, &h.lost} {
+			for _, n := range ended.of(key) {
+				found = append(found, n.value)
+			}
 		}
 		for client, n := range h.fetches.of(key) {
-			found = append(found, Evidence{Source: Read, Key: key, Client: client, State: Fetched, Expected: n.value, Time: n.at})
+			found = append(found, Evidence{Source: Read, Key: key, Client: client, User: n.value.user, State: Fetched, Expected: n.value.md5, Time: n.at})
 		}
 	}
 	return found, nil
+}
+
+// restarted reports whether clients of the node's last run may still be on their
+// way back. A node that is older than every config had no such run to speak of.
+func (h *Hub) restarted() bool {
+	h.mu.Lock()
+	settled := !h.serving.IsZero() && time.Since(h.serving) >= reconnectTime
+	h.mu.Unlock()
+	return !settled && slices.ContainsFunc(h.store.All(), func(c *config.Config) bool { return c.Created.Before(h.started) })
 }
 
 // Gather collects the evidence of all nodes, and names those that did not answer.

@@ -38,6 +38,8 @@ type Watch struct {
 type Client struct {
 	config.Reader
 	Agent string
+	// User is who it logged in as, if anyone.
+	User string
 	// Allowed reports whether the client may still hear of a key.
 	Allowed func(config.Key) bool
 }
@@ -62,6 +64,7 @@ type Hub struct {
 	ask      peer.Method[Query, []Evidence]
 	pushes   *prometheus.CounterVec
 	couriers push.Couriers
+	started  time.Time
 
 	mu      sync.Mutex
 	watches map[config.Key]map[*watch]struct{}
@@ -70,20 +73,25 @@ type Hub struct {
 	doubted map[*watch]struct{}
 	// notified were pushed to and may need the push again.
 	notified map[*watch]struct{}
-	fetches  recent[string]
+	fetches  recent[fetch]
 	polls    recent[Evidence]
-	lost     recent[Evidence]
+	// closed and lost are the watches of closed connections; lost ones ignored a push.
+	closed, lost recent[Evidence]
+	// serving is when the node was first in touch with a leader, or zero.
+	serving time.Time
 }
 
 // NewHub returns a hub without listeners. Its Run method must be running.
 func NewHub(store *config.Store, net peer.Net, metrics prometheus.Registerer) *Hub {
 	h := &Hub{
 		store:    store,
+		started:  time.Now(),
 		watches:  map[config.Key]map[*watch]struct{}{},
 		doubted:  map[*watch]struct{}{},
 		notified: map[*watch]struct{}{},
-		fetches:  recent[string]{lifetime: fetchLifetime},
+		fetches:  recent[fetch]{lifetime: fetchLifetime},
 		polls:    recent[Evidence]{lifetime: pollLifetime},
+		closed:   recent[Evidence]{lifetime: reconnectTime},
 		lost:     recent[Evidence]{lifetime: lostLifetime},
 	}
 	h.ask = peer.NewMethod(net, "config.listeners", h.answer)
@@ -103,7 +111,14 @@ func NewHub(store *config.Store, net peer.Net, metrics prometheus.Registerer) *H
 
 // Run repeats pushes and settles doubts until ctx ends.
 func (h *Hub) Run(ctx context.Context) {
+	serving := false
 	clock.Every(ctx, time.Second, func() {
+		if !serving && h.store.Sync(ctx) {
+			serving = true
+			h.mu.Lock()
+			h.serving = time.Now()
+			h.mu.Unlock()
+		}
 		if h.repeat() && h.store.Sync(ctx) {
 			h.settleDoubts()
 		}
@@ -127,6 +142,7 @@ func (h *Hub) repeat() (doubts bool) {
 	}
 	h.fetches.expire()
 	h.polls.expire()
+	h.closed.expire()
 	h.lost.expire()
 	return len(h.doubted) > 0
 }

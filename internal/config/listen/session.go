@@ -35,15 +35,17 @@ func (h *Hub) Open(sink Sink) *Session {
 	return s
 }
 
-// Close forgets the session's watches.
+// Close ends the session's watches. Their evidence stays for a while, since the
+// client may only be between two connections.
 func (s *Session) Close() {
 	s.stop()
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
 	for key, w := range s.watches {
-		if w.unacked && w.state < Fetched {
-			e := w.evidence(Lost)
+		if e := w.evidence(Lost); w.unacked && w.state < Fetched {
 			s.hub.lost.put(key, e.Client, e)
+		} else {
+			s.hub.closed.put(key, e.Client, e)
 		}
 		s.hub.remove(w)
 	}
@@ -99,6 +101,7 @@ func (s *Session) register(client *Client, watches []Watch) (changed []Watch, er
 			s.watches[w.Key] = w
 			h.add(w)
 			h.polls.drop(w.Key, name)
+			h.closed.drop(w.Key, name)
 			h.lost.drop(w.Key, name)
 		}
 		w.Watch, w.client, w.unacked = update, client, false

@@ -106,6 +106,9 @@ func (d *Driver) step(ctx context.Context, r config.Rollout, p *progress) error 
 	}
 	if move.To == config.Running {
 		aim := Aim(ctx, d.Hub, r.Keys, r.Plan.Rule, move.Rule.Percent)
+		if len(aim.Silent) > 0 { // The step would be cut to fit only some of the listeners.
+			return nil
+		}
 		move.Rule, move.Targets = aim.Rule, len(aim.Matching)
 	}
 	move.Subject, move.IfRevision = r.Subject, r.Revision
@@ -133,6 +136,9 @@ func decide(r config.Rollout, t Tally, p *progress, now time.Time) config.Move {
 	if r.Phase == config.Paused {
 		return config.Move{}
 	}
+	if t.Objection != "" {
+		return config.Move{To: config.Paused, Reason: t.Objection}
+	}
 	if lacking := t.lacking(r); lacking != "" {
 		deadline := p.began.Add(r.Plan.Window)
 		if !p.confirmed.IsZero() { // Listeners that came or went during the soak get a window too.
@@ -151,7 +157,7 @@ func decide(r config.Rollout, t Tally, p *progress, now time.Time) config.Move {
 	}
 	next := slices.IndexFunc(r.Plan.Steps, func(step int) bool { return step > r.Plan.Rule.Percent })
 	if next < 0 {
-		return config.Move{To: config.Promoted, Reason: "every step was confirmed"}
+		return config.Move{To: config.Promoted, Reason: t.grounds(r)}
 	}
 	return config.Move{To: config.Running, Rule: config.Rule{Percent: r.Plan.Steps[next]}}
 }

@@ -67,7 +67,7 @@ func simulate(t *testing.T, maxConnections int, story func(*testing.T, *rig)) {
 			Probe: func(context.Context, registry.Addr) liveness.Answer { return liveness.Accepted },
 		})
 		require.NoError(t, err)
-		configs := ops.NewConfigs(ops.ConfigOptions{Log: log, Net: peers, Gate: &r.gate, Timeline: events, Logger: logger, Limits: config.Limits{ContentBytes: 1000}})
+		configs := ops.NewConfigs(ops.ConfigOptions{Log: log, Net: peers, Gate: &r.gate, Logger: logger, Limits: config.Limits{ContentBytes: 1000}})
 		require.NoError(t, log.Load())
 		r.Door = grpcdoor.New(grpcdoor.Options{
 			Ops:  &ops.Ops{Configs: configs, Naming: ops.NewNaming(r.naming, &r.gate, events, ops.NamingLimits{})},

@@ -110,6 +110,9 @@ func (r *request) transferred(success string, done ops.ConfigTransfer, err error
 		outcome["unrecognizedCount"] = len(done.Ignored)
 		outcome["unrecognizedData"] = r.unrecognized(done.Ignored)
 	}
+	if len(done.Lost) > 0 {
+		outcome["lostData"] = nacos.Each(done.Lost, func(i archive.Ignored) object { return object{"itemName": i.Name, "reason": i.Reason} })
+	}
 	return r.rest(success, outcome), err
 }
 
