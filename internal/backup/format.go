@@ -19,6 +19,7 @@ import (
 	"hash"
 	"io"
 	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/store"
@@ -45,11 +46,13 @@ type Manifest struct {
 	Kind   string `json:"kind"`
 	Format int    `json:"format"`
 	// DataFormat is the version of the records, as in a data directory.
-	DataFormat int       `json:"dataFormat"`
-	Version    string    `json:"version"`
-	Cluster    string    `json:"cluster"`
-	Node       string    `json:"node"`
-	Time       time.Time `json:"time"`
+	DataFormat int    `json:"dataFormat"`
+	Version    string `json:"version"`
+	Cluster    string `json:"cluster"`
+	// Ancestors are the clusters whose place that one had taken.
+	Ancestors []string  `json:"ancestors,omitempty"`
+	Node      string    `json:"node"`
+	Time      time.Time `json:"time"`
 	// Index and Term are those of the last log entry that the backup has.
 	Index uint64 `json:"index"`
 	Term  uint64 `json:"term"`
@@ -193,7 +196,7 @@ func Restore(ctx context.Context, r io.Reader, dir string) (Manifest, store.Reco
 	if err != nil {
 		return Manifest{}, store.Recovery{}, err
 	}
-	recovery, err := store.Restore(dir, store.Position{Index: d.Index, Term: d.Term},
+	recovery, err := store.Restore(dir, store.Position{Index: d.Index, Term: d.Term}, append(slices.Clone(d.Ancestors), d.Cluster),
 		func(visit func(store.Record) error) error { return d.each(ctx, visit) })
 	return d.Manifest, recovery, err
 }

@@ -138,7 +138,7 @@ func TestARefusedRestoreLeavesThingsAsTheyWere(t *testing.T) {
 
 func TestNoNodeStartsOnHalfARestore(t *testing.T) {
 	dir := t.TempDir()
-	_, err := store.Restore(dir, store.Position{Index: 1, Term: 1}, func(func(store.Record) error) error {
+	_, err := store.Restore(dir, store.Position{Index: 1, Term: 1}, nil, func(func(store.Record) error) error {
 		_, err := store.Open(dir, quiet)
 		return err
 	})

@@ -26,8 +26,9 @@ type lone struct {
 	cutOff atomic.Bool
 }
 
-func (*lone) ID() string    { return "c1" }
-func (*lone) Net() peer.Net { return peertest.Alone() }
+func (*lone) ID() string          { return "c1" }
+func (*lone) Ancestors() []string { return nil }
+func (*lone) Net() peer.Net       { return peertest.Alone() }
 
 func (l *lone) Copy(_ context.Context, allowStale bool) (*store.Copy, bool, error) {
 	if l.cutOff.Load() && !allowStale {

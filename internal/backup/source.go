@@ -16,6 +16,7 @@ import (
 // Cluster is what a backup needs of a node's part in its cluster.
 type Cluster interface {
 	ID() string
+	Ancestors() []string
 	Net() peer.Net
 	Copy(ctx context.Context, allowStale bool) (state *store.Copy, fresh bool, err error)
 }
@@ -49,7 +50,7 @@ func (s *Source) Take(ctx context.Context, allowStale bool) (*Backup, error) {
 	}
 	return &Backup{state: state, Manifest: Manifest{
 		Kind: kind, Format: format, DataFormat: store.Format, Version: version.String(),
-		Cluster: s.cluster.ID(), Node: s.cluster.Net().Self().Address, Time: began.UTC(),
+		Cluster: s.cluster.ID(), Ancestors: s.cluster.Ancestors(), Node: s.cluster.Net().Self().Address, Time: began.UTC(),
 		Index: state.Index, Term: state.Term, Fresh: fresh,
 	}}, nil
 }

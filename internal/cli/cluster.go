@@ -155,7 +155,7 @@ type clusterRecoverCmd struct {
 }
 
 func (*clusterRecoverCmd) Help() string {
-	return "The node keeps all that it holds. Writes that only the lost nodes had are gone, and those nodes can join again only with empty data directories."
+	return "The node keeps all that it holds. Writes that only the lost nodes had are gone, and those nodes step down when they meet it. They can join again only with empty data directories."
 }
 
 func (c *clusterRecoverCmd) Run(t *terminal) error {

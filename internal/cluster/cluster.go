@@ -21,19 +21,20 @@ import (
 
 // Cluster is one node's part in a cluster, which may be a cluster of one.
 type Cluster struct {
-	options  Options
-	logger   *slog.Logger
-	store    *store.Store
-	log      *commandLog
-	net      *network
-	seeds    *seeds
-	roster   *roster
-	links    *links
-	steward  *steward
-	member   *membership
-	reporter *reporter
-	balancer *balancer
-	verdicts verdicts
+	options    Options
+	logger     *slog.Logger
+	store      *store.Store
+	log        *commandLog
+	net        *network
+	seeds      *seeds
+	roster     *roster
+	links      *links
+	steward    *steward
+	member     *membership
+	reporter   *reporter
+	balancer   *balancer
+	succession *succession
+	verdicts   verdicts
 
 	verifications peer.Method[struct{}, struct{}]
 
@@ -68,6 +69,9 @@ func Open(options Options) (*Cluster, error) {
 	if err := c.openNetwork(); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
+	if c.succession, err = newSuccession(c); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
 	c.roster = newRoster(c)
 	c.seeds = newSeeds(c, locations)
 	c.links = newLinks(c)
@@ -99,7 +103,7 @@ func (c *Cluster) openNetwork() error {
 }
 
 // Log is the replicated log.
-func (c *Cluster) Log() durable.Log { return c.log }
+func (c *Cluster) Log() durable.Log { return fencedLog{c.log, c.succession} }
 
 // Net reaches the other nodes.
 func (c *Cluster) Net() peer.Net { return c.net }
@@ -139,6 +143,7 @@ func (c *Cluster) Start() error {
 		c.workers.Go(c.steward.run)
 		c.workers.Go(c.balancer.takeShare)
 		c.workers.Go(c.keepComparing)
+		c.workers.Go(c.succession.searchLost)
 	}
 	c.workers.Go(c.member.run)
 	c.workers.Go(c.member.outwaitPeers)

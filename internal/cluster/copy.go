@@ -18,6 +18,9 @@ var ErrStale = fault.Sentinel(fault.Unavailable, "stale", "this node is out of t
 // ID names the cluster. It is empty until the node has founded one or chosen one to join.
 func (c *Cluster) ID() string { return c.store.ClusterID() }
 
+// Ancestors are the clusters whose place this one has taken.
+func (c *Cluster) Ancestors() []string { return c.succession.own().Ancestors }
+
 // Copy returns the durable data, and whether that has every write which was
 // acknowledged before the call. Unless allowStale is set, it has.
 func (c *Cluster) Copy(ctx context.Context, allowStale bool) (_ *store.Copy, fresh bool, err error) {
@@ -29,6 +32,7 @@ func (c *Cluster) Copy(ctx context.Context, allowStale bool) (_ *store.Copy, fre
 	for fresh = c.store.Sync(ctx); !fresh && clock.Sleep(patience, pingPeriod/5); {
 		fresh = c.store.Sync(ctx)
 	}
+	fresh = fresh && c.succession.refusal() == nil // A lone node needs nobody's word.
 	if !fresh && !allowStale {
 		return nil, false, ErrStale
 	}

@@ -53,7 +53,7 @@ func newMembership(c *Cluster) *membership {
 
 func (m *membership) run() {
 	lastComplaint, complaint := time.Now(), ""
-	for !isClosed(m.removed) {
+	for !isClosed(m.removed) && !isClosed(m.Superseded()) {
 		changed, pause := m.store.Changed(), eagerClaim
 		err := m.step()
 		if err == nil {
@@ -84,7 +84,10 @@ func (m *membership) step() error {
 			return err
 		}
 	}
-	if err := m.checkRestored(); err != nil {
+	if m.seeds.unasked() {
+		return errors.New("asking the nodes in --peers")
+	}
+	if err := m.succession.takeOver(m.began); err != nil {
 		return err
 	}
 	if m.settled && m.inPlace() {
@@ -99,22 +102,6 @@ func (m *membership) step() error {
 	}
 	m.settled = true
 	m.becomeReady()
-	return nil
-}
-
-// checkRestored keeps a restored node from serving beside the cluster that it
-// came from, or beside another node that was restored from the same backup.
-func (m *membership) checkRestored() error {
-	if nodes := m.store.Nodes(); m.store.Complete() || len(nodes) != 1 || !nodes[m.net.id] {
-		return nil
-	}
-	switch foreign, silent := m.seeds.strangers(); {
-	case len(foreign) > 0:
-		return fmt.Errorf("another cluster's data is on %s: restore onto one node only, and start the others with empty directories",
-			strings.Join(foreign, ", "))
-	case len(silent) > 0 && time.Since(m.began) < peerWait:
-		return errors.New("asking the nodes in --peers")
-	}
 	return nil
 }
 
@@ -142,6 +129,7 @@ func (m *membership) claim() error {
 			return errors.New("removed")
 		}
 		m.admitted.Store(true)
+		m.succession.meet(hello{Cluster: m.store.ClusterID(), Lineage: answer.Lineage})
 		if !m.store.AwaitIndex(m.ctx, answer.Index, complainEvery) {
 			return errCatchingUp
 		}

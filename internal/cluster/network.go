@@ -47,6 +47,8 @@ type network struct {
 	dial     link.Dialer
 	handlers map[string]peer.Handler
 	traffic  *prometheus.CounterVec
+	// refusal says why this node has no dealings with its cluster any more, if so.
+	refusal func() error
 	// members holds the others. This node's address may change at any time.
 	members atomic.Pointer[[]peer.Member]
 
@@ -99,6 +101,9 @@ func (n *network) Call(ctx context.Context, to peer.ID, method string, request [
 		}
 		return reply, nil
 	}
+	if err := n.refusal(); err != nil {
+		return nil, peer.ErrUnreachable.Withf("this node has left its cluster")
+	}
 	client := n.client(to)
 	if client == nil {
 		return nil, peer.ErrUnreachable.Withf("the address of node %s is not known", to)
@@ -112,6 +117,9 @@ func (n *network) Call(ctx context.Context, to peer.ID, method string, request [
 func (n *network) answer(ctx context.Context, from peer.ID, call link.Request) ([]byte, error) {
 	if from != n.id && call.Method != methodHello && (call.Cluster == "" || call.Cluster != n.store.ClusterID()) {
 		return nil, errOtherCluster
+	}
+	if err := n.refusal(); err != nil && from != n.id && call.Method != methodHello {
+		return nil, peer.ErrUnreachable.Withf("%v", err)
 	}
 	handle, known := n.handlers[call.Method]
 	if !known {

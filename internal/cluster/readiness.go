@@ -1,16 +1,16 @@
 package cluster
 
 import (
-	"errors"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/fault"
 )
 
 // catchUpWait is how long a ready node may hear from a leader and replicate none of what it lacks.
 const catchUpWait = 30 * time.Second
 
-var errBehind = errors.New("it hears from the leader but does not get its entries")
+var errBehind = fault.Sentinel(fault.Unavailable, "behind", "the node hears from the leader but does not get its entries")
 
 // IsReady reports whether the node has become ready, and is neither removed nor Unready.
 func (c *Cluster) IsReady() bool {
@@ -19,6 +19,9 @@ func (c *Cluster) IsReady() bool {
 
 // Unready says why a member must not serve the data that it has, if it must not.
 func (c *Cluster) Unready() error {
+	if err := c.succession.refusal(); err != nil {
+		return err
+	}
 	if err := c.Damage(); err != nil {
 		return err
 	}
@@ -36,7 +39,7 @@ func (m *membership) outwaitPeers() {
 	}
 	led := time.Now()
 	for clock.Sleep(m.ctx, eagerClaim) && !isClosed(m.ready) {
-		if m.lagsLeader() {
+		if m.lagsLeader() || m.succession.own().Pending {
 			led = time.Now()
 		} else if time.Since(led) >= peerWait && m.Damage() == nil {
 			m.logger.Warn("no word from a leader: serving this node's own copy of the data")

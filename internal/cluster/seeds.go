@@ -35,6 +35,9 @@ type hello struct {
 	Cluster  string `json:"cluster,omitempty"`
 	Empty    bool   `json:"empty,omitempty"`
 	NonVoter bool   `json:"nonVoter,omitempty"`
+	// Complete says that the sender has had all of its cluster's data.
+	Complete bool          `json:"complete,omitempty"`
+	Lineage  store.Lineage `json:"lineage,omitzero"`
 	// Sees is who answers at the addresses in the sender's --peers, if all do.
 	Sees []peer.ID `json:"sees,omitempty"`
 	// Called is the entry of --peers that the sender dialled.
@@ -127,8 +130,11 @@ func (s *seeds) greet(ctx context.Context, client *link.Client, called *Location
 	if body, err = client.Call(ctx, link.Request{Method: methodHello, Body: body}); err != nil {
 		return hello{}, err
 	}
-	err = json.Unmarshal(body, &answer)
-	return answer, err
+	if err := json.Unmarshal(body, &answer); err != nil {
+		return hello{}, err
+	}
+	s.succession.meet(answer)
+	return answer, nil
 }
 
 func (s *seeds) serveHello(_ context.Context, from peer.ID, greeting hello) (hello, error) {
@@ -136,6 +142,7 @@ func (s *seeds) serveHello(_ context.Context, from peer.ID, greeting hello) (hel
 		s.net.locate(*greeting.Called, called)
 	}
 	s.net.learn(from, fromItself, greeting.Location)
+	s.succession.meet(greeting)
 	return s.hello(), nil
 }
 
@@ -149,6 +156,7 @@ func (s *seeds) hello() hello {
 	return hello{
 		entry: entry{ID: s.net.id, Location: s.net.ownLocation()}, Run: s.run,
 		Cluster: s.store.ClusterID(), Empty: empty, NonVoter: s.options.NonVoter, Sees: sees,
+		Complete: s.store.Complete(), Lineage: s.succession.own(),
 	}
 }
 
@@ -167,8 +175,14 @@ func answering(all []seed) (ids []peer.ID) {
 // locating reports whether a seed that has not answered yet may be this node.
 func (s *seeds) locating() bool {
 	all := s.snapshot()
-	return !slices.ContainsFunc(all, func(seed seed) bool { return seed.answer.Run == s.run }) &&
-		slices.ContainsFunc(all, func(seed seed) bool { return errors.Is(seed.err, errNotAskedYet) })
+	return !slices.ContainsFunc(all, func(seed seed) bool { return seed.answer.Run == s.run }) && s.unasked()
+}
+
+// unasked reports whether the first greeting of some seed is still under way.
+func (s *seeds) unasked() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.ContainsFunc(s.all, func(seed seed) bool { return errors.Is(seed.err, errNotAskedYet) })
 }
 
 // fellows lists the other nodes among the seeds that hold this cluster's data.
@@ -202,7 +216,7 @@ func (s *seeds) choose() error {
 	all := s.snapshot()
 	clusters := map[string]string{}
 	for _, seed := range all {
-		if seed.err == nil && !seed.answer.Empty {
+		if seed.err == nil && !seed.answer.Empty && seed.answer.Lineage.Successor == nil {
 			clusters[seed.answer.Cluster] = seed.Address
 		}
 	}

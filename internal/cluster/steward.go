@@ -36,7 +36,8 @@ type claim struct {
 type grant struct {
 	Member bool `json:"member"`
 	// Index is the entry that the member has to reach to have caught up.
-	Index uint64 `json:"index"`
+	Index   uint64        `json:"index"`
+	Lineage store.Lineage `json:"lineage,omitzero"`
 }
 
 type removal struct {
@@ -84,7 +85,7 @@ func (s *steward) serveClaim(ctx context.Context, from peer.ID, c claim) (grant,
 		err = s.settle(ctx, c)
 	}
 	index, _ := s.store.Committed()
-	return grant{Member: true, Index: index}, err
+	return grant{Member: true, Index: index, Lineage: s.succession.own()}, err
 }
 
 // admit adds a node without a vote. A wiped node has a new ID, so it cannot

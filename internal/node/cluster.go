@@ -38,18 +38,21 @@ func (n *Node) openCluster() (err error) {
 }
 
 // wireCluster follows the node's standing in the cluster: it learns its own
-// address while it joins, and lets its clients go if it is removed.
+// address while it joins, and lets its clients go if it is removed or superseded.
 func (n *Node) wireCluster() error {
 	n.ops.Cluster = ops.NewCluster(n.gate, n.cluster)
 	n.background(func(ctx context.Context) {
 		select {
 		case <-n.cluster.Ready():
 			n.events.SetNode(n.cluster.Net().Self().Address)
+		case <-n.cluster.Superseded():
 		case <-ctx.Done():
 		}
 		select {
 		case <-n.cluster.Removed():
 			n.sdks.Drain(ctx, n.settings.ShedTime)
+		case <-n.cluster.Superseded(): // Every moment here is one with old data.
+			n.sdks.Drain(ctx, 0)
 		case <-ctx.Done():
 		}
 	})

@@ -14,7 +14,7 @@ const repairPatience = 2 * time.Second
 // ErrStartAgain is what Wait returns for damage that the next Start repairs.
 var ErrStartAgain = errors.New("the node has stopped to repair its data directory")
 
-// wireRepair has a damaged node send its clients to the others, or stop if it must.
+// wireRepair has a node that is damaged, or stuck behind the leader, send its clients to the others, or stop if it must.
 func (n *Node) wireRepair() error {
 	n.serve(func(ctx context.Context) error {
 		select {
@@ -27,11 +27,11 @@ func (n *Node) wireRepair() error {
 	n.background(func(ctx context.Context) {
 		was := false
 		clock.Every(ctx, repairPatience, func() {
-			damaged := n.cluster.Damage() != nil
-			if damaged && was && len(n.cluster.Net().Members()) > 1 {
+			unfit := n.cluster.Unready() != nil
+			if unfit && was && len(n.cluster.Net().Members()) > 1 {
 				n.sdks.Shed(n.sdks.Count())
 			}
-			was = damaged
+			was = unfit
 		})
 	})
 	return nil

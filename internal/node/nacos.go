@@ -29,7 +29,7 @@ func (n *Node) wireNacosHTTP() error {
 		return fmt.Errorf("--context-path must be a plain path such as /nacos, and not /api; got %q", n.settings.ContextPath)
 	}
 	options := httpdoor.Options{
-		Ops: &n.ops, Gate: n.gate, HasData: n.hasData, Ready: n.Ready, ContextPath: prefix,
+		Ops: &n.ops, Gate: n.gate, HasData: n.hasData, Ready: n.Ready, Unready: n.cluster.Unready, ContextPath: prefix,
 		TrustedProxies: n.settings.TrustedProxies, Address: n.httpListener.Addr().(*net.TCPAddr).AddrPort(),
 		Logger: n.log, Metrics: n.metrics,
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -83,7 +84,14 @@ func rebuildLog(d *dataDir, cause error) error {
 	if err := boltfile.Inspect(d.file(logFile), old.read); err != nil && !boltfile.IsDamage(err) {
 		return err
 	}
-	if err := d.newLog(identity{Complete: true}); err != nil {
+	// The cluster's name and lineage are what makes its other members step down.
+	var former identity
+	var lineage Lineage
+	_, _ = json.Unmarshal(old.stable[identityKey], &former), json.Unmarshal(old.stable[lineageKey], &lineage) // Either may be lost.
+	if err := d.newLog(identity{Cluster: former.Cluster, Complete: true}); err != nil {
+		return err
+	}
+	if err := d.SetLineage(lineage); err != nil {
 		return err
 	}
 	if _, err := d.lastEntry(votersOnly(d.ID())); err != nil {

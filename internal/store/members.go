@@ -164,7 +164,7 @@ type Recovery struct {
 
 // Recover makes the stopped node in dir the only member of a new cluster, with
 // every entry that it holds. The new cluster ID shuts the old members out, for
-// they may hold entries that this node never saw.
+// they may hold entries that this node never saw, and its Lineage makes them step down.
 func Recover(dir string) (recovery Recovery, err error) {
 	if _, err := os.Stat(filepath.Join(dir, logFile)); err != nil && boltfile.Length(filepath.Join(dir, stateFile)) == 0 {
 		return Recovery{}, fmt.Errorf("%s is not a Rollcall data directory: %w", dir, err)
@@ -177,10 +177,17 @@ func Recover(dir string) (recovery Recovery, err error) {
 	if !d.Complete() {
 		return Recovery{}, fmt.Errorf("the node in %s has never had the cluster's data: recover from another", dir)
 	}
-	return d.secede()
+	ancestors, err := d.ancestry()
+	if err != nil {
+		return Recovery{}, err
+	}
+	return d.secede(ancestors)
 }
 
-func (d *dataDir) secede() (Recovery, error) {
+func (d *dataDir) secede(ancestors []string) (Recovery, error) {
+	if err := d.SetLineage(newLineage(ancestors)); err != nil {
+		return Recovery{}, err
+	}
 	if err := d.SetClusterID(NewID()); err != nil {
 		return Recovery{}, err
 	}

@@ -20,8 +20,9 @@ var errHalfRestored = errors.New("a restore into it is under way or was interrup
 
 // Restore makes dir the data directory of the only member of a new cluster,
 // whose state is the records that each visits and whose log goes on from at.
+// It takes the place of the clusters that ancestors names: see Lineage.
 // dir must be absent or empty, and is as it was after a failure.
-func Restore(dir string, at Position, each func(visit func(Record) error) error) (recovery Recovery, err error) {
+func Restore(dir string, at Position, ancestors []string, each func(visit func(Record) error) error) (recovery Recovery, err error) {
 	if err := requireEmpty(dir); err != nil {
 		return Recovery{}, err
 	}
@@ -39,7 +40,7 @@ func Restore(dir string, at Position, each func(visit func(Record) error) error)
 		return Recovery{}, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(staging), SyncDir(dir)) }()
-	if recovery, err = stage(staging, at, each); err != nil {
+	if recovery, err = stage(staging, at, ancestors, each); err != nil {
 		return Recovery{}, err
 	}
 	for _, name := range []string{formatFile, stateFile, logFile} {
@@ -76,7 +77,7 @@ func missingDirs(dir string) (missing []string) {
 
 // stage leaves the node incomplete, so that it serves only once it has seen
 // that none of its peers holds the data of another cluster.
-func stage(dir string, at Position, each func(func(Record) error) error) (_ Recovery, err error) {
+func stage(dir string, at Position, ancestors []string, each func(func(Record) error) error) (_ Recovery, err error) {
 	d, err := openDataDir(dir)
 	if err != nil {
 		return Recovery{}, err
@@ -88,7 +89,7 @@ func stage(dir string, at Position, each func(func(Record) error) error) (_ Reco
 	if err := d.log.SetUint64(termKey, at.Term); err != nil {
 		return Recovery{}, err
 	}
-	return d.secede()
+	return d.secede(ancestors)
 }
 
 // fill writes the records into an empty state.

@@ -40,6 +40,8 @@ type Options struct {
 	// HasData reports whether the node can answer, and Ready whether load
 	// balancers should use it. A stopping node has data but is not ready.
 	HasData, Ready func() bool
+	// Unready says why a node has no data to answer with, if that is not because it is starting.
+	Unready func() error
 	// ContextPath comes before every path: "/nacos", or "" for none.
 	ContextPath string
 	// TrustedProxies are those whose X-Forwarded-For is believed.
@@ -149,7 +151,7 @@ func (e *endpoint) answer(w http.ResponseWriter, r *request) (answer reply) {
 	r.caller = httpcaller.Of(r.Request, r.params, opts.TrustedProxies)
 	route := e.choose(r)
 	if route.Access != nacos.Open && !opts.HasData() {
-		return r.failure(errStarting)
+		return r.failure(cmp.Or[error](opts.Unready(), errStarting))
 	}
 	value, err := route.handle(r)
 	if err == nil {

@@ -14,6 +14,9 @@ func liveness(r *request) (any, error) {
 }
 
 func readiness(r *request) (any, error) {
+	if why := r.door.opts.Unready(); why != nil {
+		r.giveReason(why.Error())
+	}
 	switch {
 	case r.door.opts.Ready():
 		return liveness(r)

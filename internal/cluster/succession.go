@@ -1,0 +1,203 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/store"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// ErrSuperseded means that a recovery or a restore has made another cluster of this one's data.
+var ErrSuperseded = fault.Sentinel(fault.Unavailable, "superseded", "another cluster has taken the place of this node's")
+
+// succession sees to it that of the clusters which stem from one, only one takes writes.
+// Nodes tell their lineage in every greeting. One that meets its successor stores that,
+// and from then on neither serves nor takes part in its own cluster.
+type succession struct {
+	*Cluster
+	superseded chan struct{}
+
+	mu      sync.Mutex // Orders changes of the lineage.
+	lineage atomic.Pointer[store.Lineage]
+}
+
+func newSuccession(c *Cluster) (*succession, error) {
+	lineage, err := c.store.Lineage()
+	if err != nil {
+		return nil, fmt.Errorf("read the node's lineage: %w", err)
+	}
+	s := &succession{Cluster: c, superseded: make(chan struct{})}
+	s.lineage.Store(&lineage)
+	c.net.refusal = s.refusal
+	if lineage.Successor != nil {
+		s.stepDown()
+	}
+	return s, nil
+}
+
+// Superseded returns a channel that closes when the node is known to have a successor.
+func (c *Cluster) Superseded() <-chan struct{} { return c.succession.superseded }
+
+func (s *succession) own() store.Lineage { return *s.lineage.Load() }
+
+// refusal is ErrSuperseded or nil.
+func (s *succession) refusal() error {
+	successor := s.own().Successor
+	if successor == nil {
+		return nil
+	}
+	return ErrSuperseded.Withf("the cluster %s has taken the place of this node's after a recovery or a restore: "+
+		"stop this node, move its data directory away, and start it again to join", successor.Cluster)
+}
+
+func (s *succession) stepDown() {
+	close(s.superseded)
+	s.logger.Error("this node serves nothing and keeps its data", "reason", s.refusal(), "successor", s.own().Successor.Address)
+}
+
+// meet draws the conclusions from another node's greeting.
+func (s *succession) meet(other hello) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	own, cluster := s.own(), s.store.ClusterID()
+	switch {
+	case own.Successor != nil || s.store.Empty() || other.Empty:
+	case other.Cluster == cluster && other.Lineage.Successor != nil:
+		s.yield(*other.Lineage.Successor)
+	case other.Cluster == cluster:
+		s.inherit(other.Lineage)
+	case other.supersedes(cluster, own):
+		s.yield(store.Successor{Cluster: other.Cluster, Address: other.Address})
+	}
+}
+
+// supersedes reports whether the sender's cluster takes the place of the given one. Of two
+// that stem from the same, the later does, once it has found no other at its first start.
+func (h hello) supersedes(cluster string, lineage store.Lineage) bool {
+	switch theirs := h.Lineage; {
+	case !h.Complete || theirs.Successor != nil:
+		return false // A restore replaces nothing until it serves, for it may be a mistake or a drill.
+	case slices.Contains(theirs.Ancestors, cluster):
+		return true
+	default:
+		return !theirs.Pending && !lineage.Pending && h.rivals(cluster, lineage) && theirs.Since.After(lineage.Since)
+	}
+}
+
+// rivals reports whether the sender's cluster and the given one stem from the same, and neither from the other.
+func (h hello) rivals(cluster string, lineage store.Lineage) bool {
+	return h.Cluster != cluster && !slices.Contains(lineage.Ancestors, h.Cluster) && !slices.Contains(h.Lineage.Ancestors, cluster) &&
+		slices.ContainsFunc(h.Lineage.Ancestors, func(id string) bool { return slices.Contains(lineage.Ancestors, id) })
+}
+
+func (s *succession) yield(successor store.Successor) {
+	lineage := s.own()
+	lineage.Successor = &successor
+	s.lineage.Store(&lineage) // It holds for this run even if the disk fails.
+	s.stepDown()
+	s.record(timeline.Membership, "superseded", "", fmt.Sprintf("the cluster %s, on %s, has taken the place of this node's", successor.Cluster, successor.Address))
+	if err := s.store.SetLineage(lineage); err != nil {
+		s.logger.Error("cannot note the successor on disk: do not restart this node on its data", "error", err)
+	}
+}
+
+// inherit gives a node that has joined the ancestors of its cluster. The caller holds mu.
+func (s *succession) inherit(fellow store.Lineage) {
+	if len(s.own().Ancestors) > 0 || len(fellow.Ancestors) == 0 {
+		return
+	}
+	if err := s.save(store.Lineage{Ancestors: fellow.Ancestors, Since: fellow.Since, Successor: s.own().Successor}); err != nil {
+		s.logger.Warn("cannot note the cluster's ancestors", "error", err) // The next greeting brings them again.
+	}
+}
+
+func (s *succession) save(lineage store.Lineage) error {
+	if err := s.store.SetLineage(lineage); err != nil {
+		return err
+	}
+	s.lineage.Store(&lineage)
+	return nil
+}
+
+// takeOver ends the first start after a recovery or a restore, or says what stands in its way.
+func (s *succession) takeOver(began time.Time) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	lineage, nodes := s.own(), s.store.Nodes()
+	restored := !s.store.Complete() && len(nodes) == 1 && nodes[s.net.id]
+	if !restored && !lineage.Pending {
+		return nil
+	}
+	for _, seed := range s.seeds.snapshot() {
+		switch a := seed.answer; {
+		case errors.Is(seed.err, errTwin):
+			return fmt.Errorf("%s has %w", seed.Address, seed.err)
+		case seed.err != nil:
+			if time.Since(began) < peerWait {
+				return errors.New("asking the nodes in --peers")
+			}
+		case a.Empty || a.Cluster == s.store.ClusterID() || a.Lineage.Successor != nil:
+		case restored || a.rivals(s.store.ClusterID(), lineage):
+			return fmt.Errorf("another cluster's data is on %s: restore or recover one node only, and start the others with empty directories", seed.Address)
+		}
+	}
+	lineage.Pending = false
+	return s.save(lineage)
+}
+
+// fencedLog takes no write on a node that has a successor, or may be about to learn of one.
+type fencedLog struct {
+	durable.Log
+	succession *succession
+}
+
+func (l fencedLog) Propose(ctx context.Context, kind string, payload []byte) ([]byte, error) {
+	if err := l.succession.mayWrite(ctx); err != nil {
+		return nil, err
+	}
+	return l.Log.Propose(ctx, kind, payload)
+}
+
+// mayWrite waits until the node has greeted its peers.
+func (s *succession) mayWrite(ctx context.Context) error {
+	for s.seeds.unasked() {
+		if !clock.Sleep(ctx, eagerClaim) {
+			return durable.ErrNoQuorum
+		}
+	}
+	if err := s.refusal(); err != nil {
+		return err
+	}
+	if s.own().Pending {
+		return fault.Errorf(fault.Unavailable, "nothing was changed: this node was recovered or restored, and is looking for others that were")
+	}
+	return nil
+}
+
+// searchLost greets whoever is at the addresses of lost members, which --peers may not list.
+func (s *succession) searchLost() {
+	clock.Every(s.ctx, routineHello, func() {
+		var greetings sync.WaitGroup
+		for _, member := range s.net.Members() {
+			addresses := s.net.peerAddresses(member.ID)
+			if len(addresses) == 0 || s.links.failure(member.ID) == nil || s.refusal() != nil {
+				continue
+			}
+			greetings.Go(func() {
+				client := s.seeds.stranger(addresses[0])
+				defer client.Close()
+				_, _ = s.seeds.greet(s.ctx, client, nil) // It passes any answer to meet.
+			})
+		}
+		greetings.Wait()
+	})
+}
