@@ -30,6 +30,7 @@ func TestDNS(t *testing.T) {
 	s := start(t)
 	s.put(key("orders"), "127.0.0.1", 9)
 	s.put(key("orders"), "127.0.0.3", 1)
+	own, _, _ := strings.Cut(s.Settings.DNSListen, ":")
 	for _, c := range []struct {
 		name string
 		kind uint16
@@ -40,6 +41,9 @@ func TestDNS(t *testing.T) {
 		{ordersHost, dns.TypeAAAA, dns.RcodeSuccess, nil},
 		{"_http._tcp." + ordersHost, dns.TypeSRV, dns.RcodeSuccess, []string{"SRV 0 900 8080 7f000001.addr.nacos.", "SRV 0 100 8080 7f000003.addr.nacos."}},
 		{"7f000003.addr.nacos", dns.TypeA, dns.RcodeSuccess, []string{"A 127.0.0.3"}},
+		{"nacos", dns.TypeNS, dns.RcodeSuccess, []string{"NS ns.addr.nacos."}},
+		{"ns.addr.nacos", dns.TypeA, dns.RcodeSuccess, []string{"A " + own}},
+		{"public.nacos", dns.TypeNS, dns.RcodeSuccess, nil},
 		{ordersHost, dns.TypeTXT, dns.RcodeSuccess, nil},
 		{"_tcp." + ordersHost, dns.TypeA, dns.RcodeSuccess, nil},
 		{"public.nacos", dns.TypeA, dns.RcodeSuccess, nil},

@@ -17,7 +17,7 @@ import (
 // ttl is in seconds, for answers and for denials.
 const ttl = 5
 
-func (s *Server) resolve(reply *dns.Msg, q dns.Question) {
+func (s *Server) resolve(reply *dns.Msg, q dns.Question, w dns.ResponseWriter) {
 	name, zones := strings.TrimSuffix(dns.CanonicalName(q.Name), "."), s.model.Zones()
 	inZone := slices.IndexFunc(zones, func(zone string) bool { return export.Within(name, zone) })
 	if inZone < 0 || q.Qclass != dns.ClassINET || q.Qtype == dns.TypeAXFR || q.Qtype == dns.TypeIXFR {
@@ -25,14 +25,21 @@ func (s *Server) resolve(reply *dns.Msg, q dns.Question) {
 		return
 	}
 	reply.Authoritative = true
-	zone := zones[inZone]
+	zone, addrZone := zones[inZone], "addr."+zones[0]
+	self := nameServer(addrZone)
 	soa := &dns.SOA{
-		Hdr: header(zone+".", dns.TypeSOA), Ns: zone + ".", Mbox: "hostmaster." + zone + ".",
+		Hdr: header(zone+".", dns.TypeSOA), Ns: self + ".", Mbox: "hostmaster." + zone + ".",
 		Serial: 1, Refresh: 3600, Retry: 600, Expire: 86400, Minttl: ttl,
 	}
-	if name == zone && q.Qtype == dns.TypeSOA {
+	switch {
+	case name == zone && q.Qtype == dns.TypeSOA:
 		reply.Answer = []dns.RR{soa}
-	} else if !s.fill(reply, q, name, "addr."+zones[0]) && name != zone {
+	case name == zone && q.Qtype == dns.TypeNS:
+		reply.Answer = []dns.RR{&dns.NS{Hdr: header(q.Name, dns.TypeNS), Ns: soa.Ns}}
+		reply.Extra = appendAddress(nil, soa.Ns, dns.TypeANY, ownAddress(w))
+	case name == self:
+		reply.Answer = appendAddress(nil, q.Name, q.Qtype, ownAddress(w))
+	case !s.fill(reply, q, name, addrZone) && name != zone:
 		reply.Rcode = dns.RcodeNameError
 	}
 	rand.Shuffle(len(reply.Answer), func(i, j int) { reply.Answer[i], reply.Answer[j] = reply.Answer[j], reply.Answer[i] })

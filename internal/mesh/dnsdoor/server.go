@@ -73,7 +73,7 @@ func (s *Server) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
 	case !s.opts.Ready():
 		reply.Rcode = dns.RcodeServerFailure
 	default:
-		s.resolve(reply, query.Question[0])
+		s.resolve(reply, query.Question[0], w)
 	}
 	if edns != nil {
 		size = min(int(edns.UDPSize()), maxDatagram)
