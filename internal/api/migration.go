@@ -5,6 +5,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/ledger"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -43,5 +44,15 @@ func (s *Server) migrationRoutes() {
 		Description: "A user of Nacos's LDAP login, or one with a well-known password, is added without a password. The answer is then no-password.",
 	}, func(ctx context.Context, caller auth.Caller, in *struct{ Body ops.ImportedUser }) (ops.ImportOutcome, error) {
 		return s.ops.Access.ImportUser(ctx, caller, in.Body)
+	})
+	handle(s, Route{
+		Pattern: "GET /migration/ledger", Access: Admin, ID: "list-migrated", Summary: "List the marks of what migrations have brought",
+	}, func(ctx context.Context, caller auth.Caller, _ *struct{}) ([]ledger.Mark, error) {
+		return s.ops.Migrations.Marks(ctx, caller)
+	})
+	handleChange(s, Route{
+		Pattern: "POST /migration/ledger", Access: Admin, ID: "mark-migrated", Summary: "Add marks of what a migration has brought",
+	}, func(ctx context.Context, caller auth.Caller, in *struct{ Body []ledger.Mark }) error {
+		return s.ops.Migrations.Mark(ctx, caller, in.Body)
 	})
 }

@@ -140,15 +140,22 @@ func (s apiSource) copyService(ctx context.Context, m *migration, server side.Se
 	if err != nil || in.Values == nil && len(in.Clusters)+len(in.Instances) == 0 {
 		return err
 	}
+	if err := m.dropRemoved(ctx, &in); err != nil {
+		return err
+	}
 	parts, err := side.API[[]ops.ImportedPart](ctx, m.To, "POST /migration/services", in)
 	for _, part := range parts {
-		f := Finding{Kind: Kind(part.Kind), Name: in.Key.String(), Outcome: part.Outcome, Detail: part.Reason}
-		if part.Name != "" {
-			f.Name += " " + part.Name
-		}
-		_ = m.settle(f, nil) // There is no error to come back.
+		_ = m.settle(partFinding(in.Key, part), nil) // There is no error to come back.
 	}
 	return err
+}
+
+func partFinding(service registry.ServiceKey, part ops.ImportedPart) Finding {
+	f := Finding{Kind: Kind(part.Kind), Name: service.String(), Outcome: part.Outcome, Detail: part.Reason}
+	if part.Name != "" {
+		f.Name += " " + part.Name
+	}
+	return f
 }
 
 // apparentEdit is what an operator has most likely changed about an instance.

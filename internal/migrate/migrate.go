@@ -3,12 +3,14 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/ledger"
 	"github.com/rollcall-registry/rollcall/internal/migrate/side"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
@@ -58,7 +60,7 @@ type Options struct {
 	To *side.Client
 	// DryRun writes nothing, and reports what would be done.
 	DryRun bool
-	// Overwrite replaces what was changed in Rollcall, but for passwords.
+	// Overwrite replaces what was changed or removed in Rollcall, but for passwords.
 	Overwrite bool
 	// History is how many of each config's past changes are copied.
 	History int
@@ -70,9 +72,13 @@ type Options struct {
 type migration struct {
 	Options
 	limits config.Limits
+	// earlier is what the ledger had at the start.
+	earlier map[ledger.Mark]bool
 
 	mu     sync.Mutex
 	report Report
+	// brought is what the ledger is to get.
+	brought []ledger.Mark
 	// grays are the gray versions that were read, without content, for the comparison.
 	grays map[config.Key]map[string]string
 }
@@ -83,6 +89,7 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 	m := &migration{Options: opts, grays: map[config.Key]map[string]string{}}
 	m.report = Report{DryRun: opts.DryRun, Counts: map[Kind]map[ops.ImportOutcome]int{}, Findings: []Finding{}, Notes: []string{}}
 	err := m.run(ctx)
+	err = cmp.Or(err, m.writeLedger(ctx))
 	m.report.sort()
 	return m.report, err
 }
@@ -97,6 +104,9 @@ func (m *migration) run(ctx context.Context) (err error) {
 	}
 	here, err := m.standings(ctx)
 	if err != nil {
+		return err
+	}
+	if err := m.readLedger(ctx); err != nil {
 		return err
 	}
 	name, gaps, err := m.From.describe(ctx)
@@ -147,6 +157,9 @@ func (m *migration) settle(f Finding, err error) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.report.add(f)
+	if f.belongsInLedger() && !m.earlier[f.mark()] {
+		m.brought = append(m.brought, f.mark())
+	}
 	return nil
 }
 
@@ -189,6 +202,8 @@ func (m *migration) copyNamespaces(ctx context.Context) error {
 		ns := there[i]
 		f := Finding{Kind: Namespace, Name: ns.ID, Outcome: ops.Same}
 		switch has, exists := here[ns.ID]; {
+		case !exists && m.staysRemoved(f):
+			return nil
 		case !exists:
 			f.Outcome, err = ops.Copied, m.write(ctx, "POST /namespaces", ns)
 		case has == ns:

@@ -103,6 +103,33 @@ func TestANamespaceThatWasNeverCreatedIsCopiedOrReported(t *testing.T) {
 	require.Contains(t, blind.Findings[0].Detail, "namespaces that were never created cannot be found")
 }
 
+func TestWhatWasRemovedInRollcallStaysRemoved(t *testing.T) {
+	t.Parallel()
+	old, fresh := nodetest.Start(t), nodetest.Start(t)
+	instance := func(on *nodetest.Node, method, port string) {
+		sidetest.Call(t, on.URL(), method+" /v1/ns/instance", "serviceName", "db", "ip", "127.0.0.2", "port", port, "ephemeral", "false")
+	}
+	options := migrate.Options{From: migrate.FromAPI(sidetest.Client(t, old.URL())), To: sidetest.Client(t, fresh.URL())}
+	run := func() counts {
+		report, err := migrate.Run(t.Context(), options)
+		require.NoError(t, err)
+		return report.Counts
+	}
+	sidetest.Call(t, old.URL(), "POST /v1/console/namespaces", "customNamespaceId", "shop", "namespaceName", "Shop")
+	instance(old, "POST", "1")
+	sidetest.Call(t, old.URL(), "PUT /v1/ns/service", "serviceName", "db", "protectThreshold", "0.5")
+	run()
+
+	instance(fresh, "DELETE", "1")
+	sidetest.Call(t, fresh.URL(), "PUT /v1/ns/service", "serviceName", "db", "protectThreshold", "0")
+	sidetest.Call(t, fresh.URL(), "DELETE /v1/console/namespaces", "namespaceId", "shop")
+	fresh.Restart()
+	instance(old, "POST", "2")
+	require.Equal(t, counts{migrate.Namespace: {ops.Different: 1}, migrate.Settings: {ops.Different: 1}, migrate.Instance: {ops.Different: 1, ops.Copied: 1}}, run())
+	options.Overwrite = true
+	require.Equal(t, counts{migrate.Namespace: {ops.Copied: 1}, migrate.Settings: {ops.Copied: 1}, migrate.Instance: {ops.Copied: 1, ops.Same: 1}}, run())
+}
+
 func TestAnotherSourceDoesNotReplaceWhatTheFirstBrought(t *testing.T) {
 	t.Parallel()
 	to := sidetest.Client(t, nodetest.Start(t).URL())

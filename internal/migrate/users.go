@@ -45,34 +45,42 @@ func (m *migration) copyUsers(ctx context.Context, users []record, namesakes []a
 	if slices.ContainsFunc(users, func(r record) bool { return auth.FromLDAP(r["username"]) }) {
 		m.notef("users of an LDAP server (LDAP_NAME) keep their roles but have no password, so they cannot log in until they are given one")
 	}
-	return carried, m.stage(ctx, "users", len(users), func(ctx context.Context, i int) (err error) {
-		user := ops.ImportedUser{Name: users[i]["username"], PasswordHash: users[i]["password"], DryRun: m.DryRun}
-		f := Finding{Kind: User, Name: user.Name}
-		if enabled := users[i]["enabled"]; enabled == "0" || enabled == "\x00" {
-			err = errors.New("it is marked as disabled, which Rollcall's users cannot be")
-		} else {
-			f.Outcome, err = side.API[ops.ImportOutcome](ctx, m.To, "POST /migration/users", user)
-		}
+	return carried, m.stage(ctx, "users", len(users), func(ctx context.Context, i int) error {
+		name := users[i]["username"]
+		same, err := m.copyUser(ctx, users[i], slices.ContainsFunc(namesakes, func(u auth.User) bool { return u.Name == name }))
 		mu.Lock()
-		carried[user.Name] = err == nil && f.Outcome != ops.Different
-		mu.Unlock()
-		switch {
-		case f.Outcome == ops.Different && user.Name == auth.FirstAdmin: // Every Rollcall has one.
-			m.notef("the administrator %s keeps the password that it has in Rollcall", user.Name)
-			return nil
-		case f.Outcome == ops.Different:
-			f.Detail = "Rollcall has a user of that name with another password, which is never replaced"
-		case f.Outcome == ops.Replaced:
-			f.Detail = "it had no password in Rollcall, and now has the one it has in Nacos"
-		case f.Outcome == ops.NoPassword:
-			f.Outcome = ops.Copied
-			if slices.ContainsFunc(namesakes, func(u auth.User) bool { return u.Name == user.Name }) {
-				f.Outcome = ops.Same
-			}
-			m.leaveOutPassword(user.Name)
-		}
-		return m.settle(f, err)
+		defer mu.Unlock()
+		carried[name] = same
+		return err
 	})
+}
+
+func (m *migration) copyUser(ctx context.Context, row record, exists bool) (carried bool, err error) {
+	user := ops.ImportedUser{Name: row["username"], PasswordHash: row["password"], DryRun: m.DryRun}
+	f := Finding{Kind: User, Name: user.Name}
+	if !exists && m.staysRemoved(f) {
+		return false, nil
+	}
+	if enabled := row["enabled"]; enabled == "0" || enabled == "\x00" {
+		return false, m.settle(f, errors.New("it is marked as disabled, which Rollcall's users cannot be"))
+	}
+	f.Outcome, err = side.API[ops.ImportOutcome](ctx, m.To, "POST /migration/users", user)
+	switch {
+	case f.Outcome == ops.Different && user.Name == auth.FirstAdmin: // Every Rollcall has one.
+		m.notef("the administrator %s keeps the password that it has in Rollcall", user.Name)
+		return false, nil
+	case f.Outcome == ops.Different:
+		f.Detail = "Rollcall has a user of that name with another password, which is never replaced"
+	case f.Outcome == ops.Replaced:
+		f.Detail = "it had no password in Rollcall, and now has the one it has in Nacos"
+	case f.Outcome == ops.NoPassword:
+		m.leaveOutPassword(user.Name)
+		f.Outcome = ops.Copied
+		if exists {
+			f.Outcome = ops.Same
+		}
+	}
+	return err == nil && f.Outcome != ops.Different, m.settle(f, err)
 }
 
 // leaveOutPassword reports a user who could log in to Nacos and cannot to Rollcall.
@@ -95,6 +103,8 @@ func (m *migration) copyMembers(ctx context.Context, members []record, carried m
 		case !exists: // Nacos leaves the row when it deletes a user.
 			m.notef("the role %s names the user %s, who does not exist", role, user)
 			return nil
+		case m.staysRemoved(f):
+			return nil
 		case !same && user != auth.FirstAdmin: // A namesake must not gain rights.
 			err = errors.New("its user was not copied")
 		default:
@@ -111,6 +121,9 @@ func (m *migration) copyPermissions(ctx context.Context, permissions []record, h
 		err := p.Check()
 		if err != nil || role == auth.AdminRole || slices.ContainsFunc(here[role].Permissions, p.Same) {
 			return m.settle(f, err)
+		}
+		if m.staysRemoved(f) {
+			return nil
 		}
 		err = m.write(ctx, "POST /roles/permissions", nil, "role", role, "resource", p.Resource, "action", string(p.Action))
 		if side.Status(err) == http.StatusConflict { // Nacos 3 has ":*:*" beside "public:*:*".

@@ -81,6 +81,7 @@ func Start(settings Settings, log *slog.Logger) (*Node, error) {
 		n.wireCluster,
 		n.wireFuzzyWatch,
 		n.wireLocks,
+		n.wireMigrations,
 		n.wireBackups,
 		n.wireRepair,
 		n.wireMetrics,

@@ -16,6 +16,7 @@ type Ops struct {
 	Fuzzy       *Fuzzy
 	Locks       *Locks
 	Mesh        *Mesh
+	Migrations  *Migrations
 	Namespaces  *Namespaces
 	Naming      *Naming
 	Timeline    *Timeline

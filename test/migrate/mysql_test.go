@@ -61,6 +61,7 @@ func TestMigrateFromMySQL(t *testing.T) {
 	t.Run("everything", m.testEverything)
 	t.Run("well-known passwords", m.testWellKnownPasswords)
 	t.Run("the first administrator of an open Rollcall", m.testFirstAdministrator)
+	t.Run("rights that were taken away", m.testRightsThatWereTakenAway)
 	t.Run("rows that an upgrade left", m.testRowsThatAnUpgradeLeft)
 	t.Run("a row without a group", m.testRowWithoutGroup)
 }
@@ -170,6 +171,20 @@ func (m mariaDB) testFirstAdministrator(t *testing.T) {
 	fresh := &server{t: t, addr: n.Addr()}
 	require.False(t, fresh.logsIn("nacos", "nacos"))
 	require.True(t, fresh.logsIn("nacos", "chosen here"))
+}
+
+func (m mariaDB) testRightsThatWereTakenAway(t *testing.T) {
+	from := m.load(t, noConfigs+strings.ReplaceAll(`insert into users values ('ann', '#', true), ('bob', '#', true);
+		insert into roles values ('ann', 'ROLE_ADMIN'), ('bob', 'shoppers'); insert into permissions values ('shoppers', 'shop:*:*', 'r')`, "#", hashOf(t, "a good one")), "common")
+	n := startTarget(t).node
+	require.Zero(t, runMigrate(t, n, from).code)
+	n.Run("role", "take", "ROLE_ADMIN", "ann")
+	n.Run("role", "revoke", "shoppers", "shop:*:*", "r")
+	n.Run("user", "delete", "bob")
+	require.Equal(t, []string{
+		"different user bob", "different role member ROLE_ADMIN ann", "different role member shoppers bob", "different permission shoppers r shop:*:*",
+	}, runMigrate(t, n, from).findings())
+	require.NotRegexp(t, `ann|bob|shop`, n.Run("role", "list"))
 }
 
 func (m mariaDB) testRowsThatAnUpgradeLeft(t *testing.T) {

@@ -1,0 +1,73 @@
+package migrate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/rollcall-registry/rollcall/internal/ledger"
+	"github.com/rollcall-registry/rollcall/internal/migrate/side"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+func (f Finding) mark() ledger.Mark { return ledger.MarkOf(string(f.Kind), f.Name) }
+
+// belongsInLedger reports whether Rollcall has the source's thing, and would keep no trace of its removal.
+func (f Finding) belongsInLedger() bool {
+	return f.Outcome != ops.Different && f.Outcome != ops.Refused && f.Kind != Config && f.Kind != Gray && f.Kind != Past
+}
+
+func (m *migration) readLedger(ctx context.Context) error {
+	marks, err := side.API[[]ledger.Mark](ctx, m.To, "GET /migration/ledger", nil)
+	if err != nil {
+		return fmt.Errorf("read what earlier runs copied, which takes a Rollcall of this command's version: %w", err)
+	}
+	m.earlier = make(map[ledger.Mark]bool, len(marks))
+	for _, mark := range marks {
+		m.earlier[mark] = true
+	}
+	return nil
+}
+
+// writeLedger also runs after an interruption, since what was copied stays.
+func (m *migration) writeLedger(ctx context.Context) error {
+	for batch := range slices.Chunk(m.brought, ledger.MaxBatch) {
+		if err := m.write(context.WithoutCancel(ctx), "POST /migration/ledger", batch); err != nil {
+			return fmt.Errorf("note what was copied: %w", err)
+		}
+	}
+	return nil
+}
+
+// staysRemoved reports whether a thing that Rollcall lacks was there after an
+// earlier run and is not to be copied again. It then settles the thing.
+func (m *migration) staysRemoved(f Finding) bool {
+	if m.Overwrite || !m.earlier[f.mark()] {
+		return false
+	}
+	f.Outcome, f.Detail = ops.Different, "it was removed in Rollcall after an earlier run"
+	_ = m.settle(f, nil) // There is no error to come back.
+	return true
+}
+
+// dropRemoved takes the parts that stay removed out of a service.
+func (m *migration) dropRemoved(ctx context.Context, in *ops.ImportedService) error {
+	if m.Overwrite || len(m.earlier) == 0 {
+		return nil
+	}
+	trial := *in
+	trial.DryRun = true
+	parts, err := side.API[[]ops.ImportedPart](ctx, m.To, "POST /migration/services", trial)
+	for _, part := range parts {
+		switch {
+		case part.Outcome != ops.Copied || !m.staysRemoved(partFinding(in.Key, part)):
+		case Kind(part.Kind) != Settings:
+			in.Instances = slices.DeleteFunc(in.Instances, func(i ops.Registration) bool { return i.String() == part.Name })
+		case part.Name != "":
+			delete(in.Clusters, part.Name)
+		default:
+			in.Values = nil
+		}
+	}
+	return err
+}
