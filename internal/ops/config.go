@@ -240,7 +240,7 @@ func (c *Configs) Delete(ctx context.Context, caller auth.Caller, req DeleteConf
 
 // DeleteByID deletes the configs with those IDs, all or none, and counts them.
 func (c *Configs) DeleteByID(ctx context.Context, caller auth.Caller, ids []uint64) (int, error) {
-	who, err := c.gate.Identify(ctx, caller)
+	who, err := loggedIn(ctx, c.gate, caller)
 	if err != nil {
 		return 0, err
 	}

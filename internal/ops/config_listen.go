@@ -128,8 +128,11 @@ func (c *Configs) Listeners(ctx context.Context, caller auth.Caller, req ConfigL
 	if req.IP == "" {
 		query.Keys = []config.Key{req.Key}
 	}
-	who, err := c.admit(ctx, caller, auth.Principal.Operate, auth.Read, query.Keys...)
+	who, err := loggedIn(ctx, c.gate, caller)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkConfigs(who, auth.Principal.Operate, auth.Read, query.Keys...); err != nil {
 		return nil, err
 	}
 	found, _ := c.hub.Gather(ctx, query)

@@ -1,0 +1,43 @@
+package node_test
+
+import (
+	"net/http"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/rollcall-registry/rollcall/internal/nacos"
+	"github.com/rollcall-registry/rollcall/internal/nacos/grpcdoor"
+	"github.com/rollcall-registry/rollcall/internal/nacos/nacostest"
+	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
+	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+)
+
+// spansNamespaces matches the lists of all namespaces, which leave an enforced one out.
+var spansNamespaces = regexp.MustCompile(`/discovery/|/namespace/list$|^GET /v1/console/namespaces$`)
+
+func TestAnEnforcedNamespaceRefusesStrangersAsModeOnDoes(t *testing.T) {
+	t.Parallel()
+	n := nodetest.Start(t, withAuth("observe"))
+	addPayments(t, n)
+	write(t, func() error { return n.Ops().Access.Enforce(t.Context(), admin, "public", true) })
+	stranger := visitor{t, n, "AUTH_DISABLED"}
+	for _, p := range allProbes(t, n) {
+		if p.rule == nacos.Open {
+			continue
+		}
+		status, answer := p.send(stranger)
+		assert.NotRegexp(t, "hush|"+paymentIP, answer, p.route)
+		if status != http.StatusNotImplemented && !spansNamespaces.MatchString(p.route) {
+			assert.Equal(t, p.refusal, status, "%s: %s", p.route, answer)
+		}
+	}
+	conn := stranger.dial(nacostest.Options{})
+	for _, route := range grpcdoor.Routes() {
+		if route.Access != nacos.Open {
+			code, answer := errorCode(t, conn, route.Type)
+			assert.Equal(t, wire.CodeForbidden, code, "%s: %s", route.Type, answer)
+		}
+	}
+}
