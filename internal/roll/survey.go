@@ -37,6 +37,9 @@ type survey struct {
 	// others are known never to answer.
 	witnesses []*site
 	blocked   bool
+	// polled is what poll found, once it has asked any, and awaited whether an answer is still to come.
+	polled  liveness.Sample
+	awaited bool
 }
 
 // weigh adds to the facts of a loss what its port and its siblings show.
@@ -137,17 +140,19 @@ func (all *surveys) control(s *survey, e *entry, answer liveness.Answer) (contro
 
 // poll probes addresses from all over the service.
 func (all *surveys) poll(s *survey) (sample liveness.Sample, complete bool) {
-	complete = true
+	if s.polled.Asked > 0 {
+		return s.polled, !s.awaited
+	}
 	for i := 0; i < len(s.sites); i += (len(s.sites) + sampleSize - 1) / sampleSize {
 		if s.sites[i].counted.listed == 0 {
 			continue
 		}
 		answer := all.sample(s.sites[i].addr)
-		sample.Asked++
+		s.polled.Asked++
 		if answer == liveness.Responded {
-			sample.Responded++
+			s.polled.Responded++
 		}
-		complete = complete && answer != liveness.Unknown
+		s.awaited = s.awaited || answer == liveness.Unknown
 	}
-	return sample, complete
+	return s.polled, !s.awaited
 }
