@@ -133,7 +133,7 @@ func (a action) run(ctx context.Context, client *side.Client) error {
 	case beat:
 		return client.Beat(ctx, a.at.service, a.instance)
 	case probe:
-		if liveness.Probe(ctx, dial.Context, a.at.addr) != liveness.Refused {
+		if liveness.Probe(ctx, dial.Probing, a.at.addr) != liveness.Refused {
 			return errOpen
 		}
 		return nil
