@@ -11,6 +11,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/liveness"
 	"github.com/rollcall-registry/rollcall/internal/peer"
 	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 // Forever is longer than any wait, and leaves room to add one.
@@ -94,6 +95,7 @@ func (s *Service) partialHoldings(r Report, addrs []registry.Addr) Holdings {
 func (s *Service) holdings(key registry.ServiceKey, addrs []registry.Addr) *Holdings {
 	h := &Holdings{Unlisted: Forever}
 	_, h.Resolved = s.resolved.Load(key)
+	var holders timeslice.List[Holder]
 	s.walk(func() {
 		for _, addr := range addrs {
 			if s.catalog.View(key).Lists(addr) {
@@ -105,7 +107,7 @@ func (s *Service) holdings(key registry.ServiceKey, addrs []registry.Addr) *Hold
 		h.Overflows = len(s.pollers) >= maxPollers
 		t := cmp.Or(s.topics[key], &topic{key: key})
 		for sub := range s.subsOf(t) {
-			h.Holders = append(h.Holders, s.holder(t, sub, addrs))
+			holders.Add(s.holder(t, sub, addrs))
 		}
 		// These come second, so that one that leaves during the walk is not missed.
 		if s.Ready() || !s.journaled {
@@ -114,9 +116,10 @@ func (s *Service) holdings(key registry.ServiceKey, addrs []registry.Addr) *Hold
 		for left := range spending(s, slices.Values(slices.Clone(s.departed.byService[key]))) {
 			holder := s.holder(t, left.sub, addrs)
 			holder.Left, holder.Gone, holder.Quiet = left.cause, s.now.Elapsed-left.at, s.now.Elapsed-left.heardAt
-			h.Holders = append(h.Holders, holder)
+			holders.Add(holder)
 		}
 	})
+	h.Holders = holders.Slice()
 	return h
 }
 

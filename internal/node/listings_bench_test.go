@@ -196,8 +196,8 @@ func get(b *testing.B, client *http.Client, target, token string) func() bool {
 func httpListings(b *testing.B, user visitor) (all []listing) {
 	for _, p := range allProbes(b, user.node) {
 		target, isGet := strings.CutPrefix(p.line, "GET ")
-		if !isGet || !strings.HasPrefix(p.route, "GET ") {
-			continue
+		if !isGet || !strings.HasPrefix(p.route, "GET ") || strings.Contains(strings.ToLower(p.route), "reload") {
+			continue // A reload is a GET that sheds connections.
 		}
 		path, text, _ := strings.Cut(target, "?")
 		narrow, err := url.ParseQuery(text)

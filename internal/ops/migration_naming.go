@@ -56,24 +56,25 @@ func (n *Naming) Registrations(ctx context.Context, caller auth.Caller) ([]Regis
 		return nil, err
 	}
 	details, err := n.Details(ctx, caller, "", "")
-	services := make([]RegisteredService, len(details))
-	for i, d := range details {
+	services := []RegisteredService{}
+	for d := range details {
 		claims := map[registry.Place][]roll.Status{}
 		for _, claim := range d.Claims {
 			claims[claim.Instance.Place] = append(claims[claim.Instance.Place], claim)
 		}
-		services[i].Key = d.Key
+		service := RegisteredService{Key: d.Key}
 		for _, l := range d.Instances {
 			if !l.Ephemeral {
-				services[i].Instances = append(services[i].Instances, registrationOf(l.Registered, l))
+				service.Instances = append(service.Instances, registrationOf(l.Registered, l))
 				continue
 			}
 			for _, claim := range claims[l.Place] {
 				r := registrationOf(claim.Instance, l)
 				r.Held, r.Healthy = claim.Hold != "", r.Healthy && !claim.Silent
-				services[i].Instances = append(services[i].Instances, r)
+				service.Instances = append(service.Instances, r)
 			}
 		}
+		services = append(services, service)
 	}
 	return services, err
 }

@@ -2,14 +2,15 @@ package ops
 
 import (
 	"context"
+	"iter"
 	"maps"
 	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/peer"
 	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/roll"
 )
 
 // Services returns, in order, the services that the caller may read: those of a
@@ -44,17 +45,17 @@ func (n *Naming) Service(ctx context.Context, caller auth.Caller, key registry.S
 	return detail, nil
 }
 
-// Details is Services with the instances of each.
-func (n *Naming) Details(ctx context.Context, caller auth.Caller, namespace, group string) ([]naming.Detail, error) {
+// Details is Services with the instances of each, which it reads as they are asked for.
+func (n *Naming) Details(ctx context.Context, caller auth.Caller, namespace, group string) (iter.Seq[naming.Detail], error) {
 	services, err := n.Services(ctx, caller, namespace, group)
-	details := make([]naming.Detail, 0, len(services))
-	for _, summary := range services {
-		if detail, exists := n.service.Detail(summary.Key); exists {
+	return func(yield func(naming.Detail) bool) {
+		for detail := range n.service.Details(services) {
 			hidePasswords(&detail.Settings)
-			details = append(details, detail)
+			if !yield(detail) {
+				return
+			}
 		}
-	}
-	return details, err
+	}, err
 }
 
 // identifyUser is identify for what no application needs.
@@ -66,15 +67,6 @@ func (n *Naming) identifyUser(ctx context.Context, caller auth.Caller) (auth.Pri
 	return who, auth.RequireLogin(who)
 }
 
-// Claims returns every ephemeral registration that the caller may read.
-func (n *Naming) Claims(ctx context.Context, caller auth.Caller) ([]roll.Status, error) {
-	who, err := n.identifyUser(ctx, caller)
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(n.service.Claims(), func(c roll.Status) bool { return !who.Can(auth.Read, serviceResource(c.Service)) }), nil
-}
-
 // Inspect asks every node for the subscribers of a service, and for its
 // evidence about the instances that it is responsible for.
 func (n *Naming) Inspect(ctx context.Context, caller auth.Caller, question naming.Question) ([]peer.Reply[naming.Report], error) {
@@ -84,18 +76,26 @@ func (n *Naming) Inspect(ctx context.Context, caller auth.Caller, question namin
 	return n.service.Inspect(ctx, question), nil
 }
 
-// Subscribers returns, from the nodes that answer, the subscribers of every
-// service that the caller may read.
-func (n *Naming) Subscribers(ctx context.Context, caller auth.Caller) ([]naming.Subscriber, error) {
+// ClientIDs returns, in order, the clients of the services that the caller may read.
+func (n *Naming) ClientIDs(ctx context.Context, caller auth.Caller) ([]string, error) {
 	who, err := n.identifyUser(ctx, caller)
 	if err != nil {
 		return nil, err
 	}
-	var subscribers []naming.Subscriber
-	for _, reply := range n.service.Inspect(ctx, naming.Question{}) {
-		subscribers = append(subscribers, reply.Answer.Subscribers...)
+	return n.service.ClientIDs(ctx, readableServices(who)), nil
+}
+
+// Client returns what a client publishes and subscribes to, of what the caller may read.
+func (n *Naming) Client(ctx context.Context, caller auth.Caller, id string) (naming.Client, error) {
+	who, err := n.identifyUser(ctx, caller)
+	if err != nil {
+		return naming.Client{}, err
 	}
-	return slices.DeleteFunc(subscribers, func(s naming.Subscriber) bool { return !who.Can(auth.Read, serviceResource(s.Service)) }), nil
+	client, found := n.service.Client(ctx, id, readableServices(who))
+	if !found {
+		return client, fault.Errorf(fault.NotFound, "clientId [ %.256s ] not exist", id)
+	}
+	return client, nil
 }
 
 // Stats returns this node's figures, which name nothing.

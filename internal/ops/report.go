@@ -81,8 +81,8 @@ func (n *Naming) Overview(ctx context.Context, caller auth.Caller, namespace, gr
 		return nil, err
 	}
 	details, err := n.Details(ctx, caller, namespace, group)
-	overview := make([]ServiceOverview, len(details))
-	for i, detail := range details {
+	overview := []ServiceOverview{}
+	for detail := range details {
 		o := ServiceOverview{Service: detail.Key, Ephemeral: detail.Settings.Ephemeral, Instances: len(detail.Instances), Given: givenOf(detail)}
 		claims := bestClaims(detail.Claims)
 		for _, listing := range detail.Instances {
@@ -96,7 +96,7 @@ func (n *Naming) Overview(ctx context.Context, caller auth.Caller, namespace, gr
 				o.Drained++
 			}
 		}
-		overview[i] = o
+		overview = append(overview, o)
 	}
 	return overview, err
 }

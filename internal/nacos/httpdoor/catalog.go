@@ -141,24 +141,38 @@ func catalogInstances(r *request) (any, error) {
 // disabled instances are in it, since they are the ones most worth scraping.
 func prometheusTargets(r *request) (any, error) {
 	services, err := r.ops.Naming.Details(r.Context(), r.caller, r.PathValue("namespace"), "")
-	var targets []object
-	for _, d := range services {
-		if name := r.PathValue("service"); name != "" && name != d.Key.Name {
-			continue
-		}
-		for _, l := range d.Instances {
-			labels := map[string]string{"__meta_clusterName": l.Cluster}
-			for key, value := range l.Metadata.All() {
-				// Prometheus obeys labels that begin with __, such as __address__ and
-				// __metrics_path__. Nacos passes them on, and fleets rely on that.
-				if label := labelName(key); label != "" {
-					labels[label] = value
+	name := r.PathValue("service")
+	return streamedList(func(yield func(*target) bool) {
+		t := &target{Labels: map[string]string{}}
+		for d := range services {
+			if name != "" && name != d.Key.Name {
+				continue
+			}
+			for _, l := range d.Instances {
+				t.describe(l.Instance)
+				if !yield(t) {
+					return
 				}
 			}
-			targets = append(targets, object{"targets": []string{l.String()}, "labels": labels})
+		}
+	}), err
+}
+
+type target struct {
+	Labels  map[string]string `json:"labels"`
+	Targets [1]string         `json:"targets"`
+}
+
+func (t *target) describe(i registry.Instance) {
+	clear(t.Labels)
+	t.Targets[0], t.Labels["__meta_clusterName"] = i.String(), i.Cluster
+	for key, value := range i.Metadata.All() {
+		// Prometheus obeys labels that begin with __, such as __address__ and
+		// __metrics_path__. Nacos passes them on, and fleets rely on that.
+		if label := labelName(key); label != "" {
+			t.Labels[label] = value
 		}
 	}
-	return targets, err
 }
 
 // labelName makes a metadata key a label that every Prometheus accepts, for one

@@ -3,12 +3,11 @@ package httpdoor
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/nacos"
 	"github.com/rollcall-registry/rollcall/internal/naming"
@@ -16,37 +15,23 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/roll"
 )
 
-// A client is what Nacos calls one: a connection, or an address with instances
-// or a UDP subscription. Rollcall knows it by what it publishes and subscribes to.
-type client struct {
-	ip, app, agent string
-	updated        time.Time
-	published      []publication
-	subscribed     []naming.Subscriber
-}
-
 type publication struct {
 	clientID string
-	service  registry.ServiceKey
-	registry.Place
+	naming.Published
 }
 
-func addressID(ip string, port int, ephemeral bool) string {
-	return fmt.Sprintf("%s:%d#%t", ip, port, ephemeral)
+func publicationOf(c roll.Status) publication {
+	return publication{c.Publisher.Session, naming.Published{Service: c.Service, Place: c.Instance.Place}}
 }
 
 func publicationsOf(d naming.Detail) []publication {
-	published := nacos.Each(d.Claims, func(c roll.Status) publication { return publication{c.Publisher.Session, d.Key, c.Instance.Place} })
+	published := nacos.Each(d.Claims, publicationOf)
 	for _, l := range d.Instances {
 		if !l.Ephemeral {
-			published = append(published, publication{addressID(l.IP, l.Port, false), d.Key, l.Place})
+			published = append(published, publication{naming.PersistentClientID(l.Addr), naming.Published{Service: d.Key, Place: l.Place}})
 		}
 	}
 	return published
-}
-
-func subscriberID(s naming.Subscriber) string {
-	return cmp.Or(s.Client.ConnID, addressID(s.Client.IP, subscriberPort(s), true))
 }
 
 // subscriberPort is where datagrams go. Nacos gives 0 for a connection.
@@ -71,68 +56,40 @@ func pushedTo(all []naming.Subscriber) []naming.Subscriber {
 	return slices.DeleteFunc(all, func(s naming.Subscriber) bool { return s.Via == naming.ViaPoll })
 }
 
-// clients returns the clients of the whole cluster by their ids.
-func (r *request) clients() (map[string]*client, error) {
-	services, err := r.ops.Naming.Details(r.Context(), r.caller, "", "")
-	if err != nil {
-		return nil, err
-	}
-	subscribers, err := r.ops.Naming.Subscribers(r.Context(), r.caller)
-	clients := map[string]*client{}
-	named := func(id string) *client {
-		clients[id] = cmp.Or(clients[id], &client{})
-		return clients[id]
-	}
-	for _, d := range services {
-		for _, p := range publicationsOf(d) {
-			named(p.clientID).published = append(named(p.clientID).published, p)
-		}
-		for _, claim := range d.Claims {
-			c := named(claim.Publisher.Session)
-			c.ip, c.app, c.agent = claim.Publisher.IP, claim.Publisher.App, claim.Publisher.Agent
-			if at := claim.Registered.Time(); at.After(c.updated) {
-				c.updated = at
-			}
-		}
-	}
-	for _, s := range pushedTo(subscribers) {
-		c := named(subscriberID(s))
-		c.ip, c.app, c.agent, c.subscribed = s.Client.IP, s.Client.App, s.Client.Agent, append(c.subscribed, s)
-	}
-	return clients, err
-}
-
-func listClients(r *request) (any, error) {
-	clients, err := r.clients()
-	return slices.Sorted(maps.Keys(clients)), err
-}
+func listClients(r *request) (any, error) { return r.ops.Naming.ClientIDs(r.Context(), r.caller) }
 
 // aboutClient makes a handler of a description of the client that the request names.
-func aboutClient(describe func(r *request, id string, c *client) any) handler {
+func aboutClient(describe func(r *request, id string, c naming.Client) any) handler {
 	return func(r *request) (any, error) {
 		id := r.required("clientId")
 		if r.err != nil {
 			return nil, r.err
 		}
-		clients, err := r.clients()
+		c, err := r.ops.Naming.Client(r.Context(), r.caller, id)
 		if err != nil {
 			return nil, err
 		}
-		if clients[id] == nil {
-			return nil, fault.Errorf(fault.NotFound, "clientId [ %.256s ] not exist", id)
-		}
-		return describe(r, id, clients[id]), nil
+		return describe(r, id, c), nil
 	}
 }
 
-func describeClient(r *request, id string, c *client) any {
-	fields := object{"clientId": id, "ephemeral": !strings.HasSuffix(id, "#false"), "lastUpdatedTime": max(c.updated.UnixMilli(), 0)}
+func describeClient(r *request, id string, c naming.Client) any {
+	var who auth.Client
+	var updated int64
+	for _, claim := range c.Claims {
+		who = auth.Client{IP: claim.Publisher.IP, App: claim.Publisher.App, Agent: claim.Publisher.Agent}
+		updated = max(updated, claim.Registered.Time().UnixMilli())
+	}
+	if n := len(c.Subscriptions); n > 0 {
+		who = c.Subscriptions[n-1].Client
+	}
+	fields := object{"clientId": id, "ephemeral": !strings.HasSuffix(id, "#false"), "lastUpdatedTime": updated}
 	address, _, byAddress := strings.Cut(id, "#")
 	split := strings.LastIndexAny(address, ":_")
 	if byAddress {
 		fields.with(object{"clientType": "ipPort", "clientIp": address[:max(split, 0)]})
 	} else {
-		fields.with(object{"clientType": "connection", "connectType": "GRPC", "appName": c.app, "version": c.agent, "clientIp": c.ip})
+		fields.with(object{"clientType": "connection", "connectType": "GRPC", "appName": who.App, "version": who.Agent, "clientIp": who.IP})
 	}
 	fields["clientPort"] = address[split+1:]
 	if r.dialect == v3 {
@@ -149,7 +106,7 @@ func (r *request) serviceName(key registry.ServiceKey) object {
 	return object{"namespace": key.Namespace, "group": key.Group, "serviceName": key.Name}
 }
 
-func (r *request) publisherFields(p publication) object {
+func (r *request) publisherFields(p naming.Published) object {
 	if r.dialect == v3 {
 		return object{"ip": p.IP, "port": p.Port, "clusterName": p.Cluster}
 	}
@@ -163,9 +120,10 @@ func (r *request) subscriberFields(s naming.Subscriber) object {
 	return object{"app": appOf(s), "agent": s.Client.Agent, "addr": subscriberAddress(s)}
 }
 
-func describePublished(r *request, _ string, c *client) any {
-	return nacos.Each(c.published, func(p publication) object {
-		row, info := r.serviceName(p.service), r.publisherFields(p)
+func describePublished(r *request, _ string, c naming.Client) any {
+	published := nacos.Each(c.Claims, func(c roll.Status) naming.Published { return publicationOf(c).Published })
+	return nacos.Each(append(published, c.Persistent...), func(p naming.Published) object {
+		row, info := r.serviceName(p.Service), r.publisherFields(p)
 		if r.dialect == v3 {
 			return row.with(object{"publisherInfo": info.with(object{"clientId": nil}), "subscriberInfo": nil})
 		}
@@ -173,8 +131,8 @@ func describePublished(r *request, _ string, c *client) any {
 	})
 }
 
-func describeSubscribed(r *request, _ string, c *client) any {
-	return nacos.Each(c.subscribed, func(s naming.Subscriber) object {
+func describeSubscribed(r *request, _ string, c naming.Client) any {
+	return nacos.Each(c.Subscriptions, func(s naming.Subscriber) object {
 		row, info := r.serviceName(s.Service), r.subscriberFields(s)
 		if r.dialect == v3 {
 			row["publisherInfo"], info["clientId"] = nil, nil
@@ -203,7 +161,7 @@ func listPublishers(r *request) (any, error) {
 	var rows []object
 	for _, p := range publicationsOf(d) {
 		if wanted(p.IP, p.Port) {
-			rows = append(rows, r.publisherFields(p).with(object{"clientId": p.clientID}))
+			rows = append(rows, r.publisherFields(p.Published).with(object{"clientId": p.clientID}))
 		}
 	}
 	return rows, err
@@ -235,7 +193,7 @@ func listSubscriberClients(r *request) (any, error) {
 		if r.dialect == v3 {
 			row = r.subscriberFields(s)
 		}
-		rows = append(rows, row.with(object{"clientId": subscriberID(s)}))
+		rows = append(rows, row.with(object{"clientId": s.ClientID()}))
 	}
 	return rows, err
 }
@@ -268,9 +226,9 @@ func namingMetrics(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	clients, err := r.clients()
+	clients, err := r.ops.Naming.ClientIDs(r.Context(), r.caller)
 	kinds := map[string]int{}
-	for id := range clients {
+	for _, id := range clients {
 		_, ephemeral, _ := strings.Cut(id, "#")
 		kinds[ephemeral]++
 	}

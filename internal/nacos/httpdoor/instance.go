@@ -185,7 +185,7 @@ func listInstances(r *request) (any, error) {
 	if r.dialect == v2 {
 		return jsontext.Value(encoded), nil
 	}
-	return reply{http.StatusOK, jsonText, encoded}, nil
+	return reply{status: http.StatusOK, contentType: jsonText, body: encoded}, nil
 }
 
 // sink returns the way to push lists to one address.

@@ -1,6 +1,9 @@
 package httpdoor
 
 import (
+	"bufio"
+	"io"
+	"iter"
 	"maps"
 	"net/http"
 	"strconv"
@@ -44,16 +47,38 @@ const (
 	jsonText  = "application/json;charset=UTF-8"
 )
 
-// A reply is a finished answer.
+// A reply is a finished answer, or one whose body is made as it is sent.
 type reply struct {
 	status      int
 	contentType string
 	body        []byte
+	stream      func(io.Writer)
 }
 
-func textReply(status int, text string) reply { return reply{status, plainText, []byte(text)} }
+func textReply(status int, text string) reply {
+	return reply{status: status, contentType: plainText, body: []byte(text)}
+}
 
-func jsonReply(status int, v any) reply { return reply{status, jsonText, wire.MustMarshal(v)} }
+func jsonReply(status int, v any) reply {
+	return reply{status: status, contentType: jsonText, body: wire.MustMarshal(v)}
+}
+
+// streamedList sends a JSON array that may be too large to keep in memory.
+func streamedList[T any](items iter.Seq[T]) reply {
+	return reply{status: http.StatusOK, contentType: jsonText, stream: func(w io.Writer) {
+		out, separator := bufio.NewWriterSize(w, 32<<10), ""
+		_ = out.WriteByte('[') // An error comes back with each later write.
+		for item := range items {
+			_, _ = out.WriteString(separator)
+			if _, err := out.Write(wire.MustMarshal(item)); err != nil {
+				return
+			}
+			separator = ","
+		}
+		_ = out.WriteByte(']')
+		_ = out.Flush() // Nobody is left to tell of an error.
+	}}
+}
 
 // bare sends v as JSON without an envelope, whatever the dialect.
 func bare(v any) reply { return jsonReply(http.StatusOK, v) }
@@ -92,8 +117,12 @@ func (d dialect) success(v any) reply {
 func (a reply) write(w http.ResponseWriter) {
 	h := w.Header()
 	h["Content-Type"] = []string{a.contentType}
-	h["Content-Length"] = []string{strconv.Itoa(len(a.body))}
 	h["X-Content-Type-Options"] = []string{"nosniff"} // Config content must never run as a page.
+	if a.stream != nil {
+		a.stream(w)
+		return
+	}
+	h["Content-Length"] = []string{strconv.Itoa(len(a.body))}
 	w.WriteHeader(a.status)
 	_, _ = w.Write(a.body) // Nobody is left to tell of an error.
 }

@@ -29,7 +29,7 @@ func exportConfigs(layout archive.Layout) handler {
 			return nil, err
 		}
 		r.header.Set("Content-Disposition", "attachment;filename=nacos_config_export_"+time.Now().Format("20060102150405")+".zip")
-		return reply{http.StatusOK, "application/octet-stream", zip}, nil
+		return reply{status: http.StatusOK, contentType: "application/octet-stream", body: zip}, nil
 	}
 }
 
