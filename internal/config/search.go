@@ -66,7 +66,6 @@ func (s *Store) Search(f Filter, visible func(Key) bool) ([]*Config, error) {
 		}
 	}
 	found := slices.DeleteFunc(s.All(), func(c *Config) bool { return c.Main == nil || !matches(c) || !visible(c.Key) })
-	slices.SortFunc(found, func(a, b *Config) int { return a.Compare(b.Key) })
 	if f.Content == "" {
 		return found, nil
 	}

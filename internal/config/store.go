@@ -9,8 +9,11 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/google/btree"
+
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/memo"
+	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 // The buckets. Content has one of its own, as raw bytes by version ID.
@@ -52,7 +55,9 @@ type Store struct {
 
 	mu      sync.RWMutex
 	configs map[Key]*installed // Only those that exist.
-	staging map[Key]bool       // The subjects of active rollouts.
+	// ordered has the same configs. A clone of it costs nothing, and never changes.
+	ordered *btree.BTreeG[*Config]
+	staging map[Key]bool // The subjects of active rollouts.
 }
 
 // An installed config has what its readers share.
@@ -67,6 +72,7 @@ func NewStore(log durable.Log, limits Limits) *Store {
 	s.write = durable.Revised(log, "config.write", "config.write-2", s.applyWrite, writeCommand.firstForm)
 	s.move = durable.Command(log, "config.move", s.applyMove)
 	s.report = durable.Revised(log, "config.report", "config.report-2", applyReport, reportCommand.firstForm)
+	s.ordered = btree.NewG(16, func(a, b *Config) bool { return a.Compare(b.Key) < 0 })
 	log.OnLoad(s.load)
 	return s
 }
@@ -109,8 +115,10 @@ func (s *Store) install(changed map[Key]*Config) {
 	for key, c := range changed {
 		if c == nil {
 			delete(s.configs, key)
+			s.ordered.Delete(&Config{Key: key})
 		} else {
 			s.configs[key] = &installed{Config: c}
+			s.ordered.ReplaceOrInsert(c)
 		}
 		if staged := c.Gray(Staged); staged != nil && staged.Rollout == key {
 			s.staging[key] = true
@@ -139,14 +147,18 @@ func (s *Store) installed(key Key) *installed {
 	return s.configs[key]
 }
 
-// All returns every config, in no order.
+// All returns every config as of one moment, in key order.
 func (s *Store) All() []*Config {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	all := make([]*Config, 0, len(s.configs))
-	for _, c := range s.configs {
-		all = append(all, c.Config)
-	}
+	s.mu.Lock()
+	snapshot := s.ordered.Clone()
+	s.mu.Unlock()
+	var pacer timeslice.Pacer
+	all := make([]*Config, 0, snapshot.Len())
+	snapshot.Ascend(func(c *Config) bool {
+		all = append(all, c)
+		pacer.Spend(1)
+		return true
+	})
 	return all
 }
 
@@ -191,10 +203,13 @@ func document(r durable.Reader, v Version) Document {
 
 func notFound(key Key) error { return ErrNotFound.Withf("config %s does not exist", key) }
 
+// readWork is about what it takes to read a config, in the units of timeslice.
+const readWork = 16
+
 // Each visits the main versions of configs, one at a time, leaving out those
 // that were deleted meanwhile.
 func (s *Store) Each(configs []*Config, visit func(*Config, Document) error) error {
-	for _, c := range configs {
+	for c := range timeslice.Values(configs, readWork) {
 		doc, err := s.Read(c.Key, Main)
 		if err == nil {
 			err = visit(c, doc)

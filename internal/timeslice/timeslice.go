@@ -33,11 +33,14 @@ type Pacer struct {
 	rested time.Time
 }
 
-// Holding runs work under a lock, which each call of Spend may release for a moment.
+// Under is for work under a lock, which each call of Spend may release for a moment.
+func Under(lock sync.Locker) *Pacer { return &Pacer{lock: lock} }
+
+// Holding takes a lock, and runs work Under it.
 func Holding(lock sync.Locker, work func(*Pacer)) {
 	lock.Lock()
 	defer lock.Unlock()
-	work(&Pacer{lock: lock})
+	work(Under(lock))
 }
 
 // Spend counts work that was done, and lets others go first if a slice is full.

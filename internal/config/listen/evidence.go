@@ -2,12 +2,12 @@ package listen
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 const (
@@ -103,34 +103,65 @@ func (w *watch) evidence(source Source) Evidence {
 
 func (h *Hub) answer(ctx context.Context, _ peer.ID, q Query) ([]Evidence, error) {
 	h.store.Sync(ctx) // Evidence names the md5 it is about, so a stale answer misleads nobody.
-	var found []Evidence
+	var found timeslice.List[Evidence]
 	if q.Restarts && h.restarted() {
-		found = append(found, Evidence{Source: Restarted})
+		found.Add(Evidence{Source: Restarted})
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if q.IP != "" {
-		q.Keys = slices.Collect(maps.Keys(h.watches))
-	}
-	for _, key := range q.Keys {
-		for w := range h.watches[key] {
-			if q.IP == "" || q.IP == w.client.IP {
-				found = append(found, w.evidence(Listening))
-			}
-		}
+	timeslice.Holding(&h.mu, func(p *timeslice.Pacer) {
 		if q.IP != "" {
-			continue
+			h.findByAddress(q.IP, &found, p)
+			return
 		}
-		for _, ended := range []*recent[Evidence]{&h.polls, &h.closed, &h.lost} {
-			for _, n := range ended.of(key) {
-				found = append(found, n.value)
+		for _, key := range q.Keys {
+			h.findByKey(key, &found, p)
+			p.Spend(1)
+		}
+	})
+	return found.Slice(), nil
+}
+
+func (h *Hub) findByAddress(ip string, found *timeslice.List[Evidence], p *timeslice.Pacer) {
+	for _, watches := range h.watches {
+		for w := range watches {
+			if w.client.IP == ip {
+				found.Add(w.evidence(Listening))
 			}
-		}
-		for client, n := range h.fetches.of(key) {
-			found = append(found, Evidence{Source: Read, Key: key, Client: client, User: n.value.user, State: Fetched, Expected: n.value.md5, Time: n.at})
+			p.Spend(1)
 		}
 	}
-	return found, nil
+}
+
+// arrivals are the watches of a config that began while its evidence was being read.
+type arrivals struct {
+	key     config.Key
+	watches map[*watch]struct{}
+}
+
+// findByKey misses no client, though they come and go meanwhile, for a rollout rests
+// on it. A watch that ends leaves a note, and those are read later. A note that goes
+// has become a watch, and those are among the arrivals.
+func (h *Hub) findByKey(key config.Key, found *timeslice.List[Evidence], p *timeslice.Pacer) {
+	arrived := &arrivals{key: key, watches: map[*watch]struct{}{}}
+	h.reading = append(h.reading, arrived)
+	for w := range h.watches[key] {
+		if _, late := arrived.watches[w]; !late {
+			found.Add(w.evidence(Listening))
+		}
+		p.Spend(1)
+	}
+	for _, ended := range []*recent[Evidence]{&h.polls, &h.closed, &h.lost} {
+		for _, n := range ended.of(key, p) {
+			found.Add(n.value)
+		}
+	}
+	h.reading = slices.DeleteFunc(h.reading, func(a *arrivals) bool { return a == arrived })
+	for w := range arrived.watches {
+		found.Add(w.evidence(Listening))
+		p.Spend(1)
+	}
+	for client, n := range h.fetches.of(key, p) {
+		found.Add(Evidence{Source: Read, Key: key, Client: client, User: n.value.user, State: Fetched, Expected: n.value.md5, Time: n.at})
+	}
 }
 
 // restarted reports whether clients of the node's last run may still be on their
@@ -148,7 +179,8 @@ func (h *Hub) Gather(ctx context.Context, q Query) (found []Evidence, silent []s
 		if reply.Err != nil {
 			silent = append(silent, reply.Member.Address)
 		}
-		for _, e := range reply.Answer {
+		found = slices.Grow(found, len(reply.Answer))
+		for e := range timeslice.Values(reply.Answer, 1) {
 			e.Node = reply.Member.Address
 			found = append(found, e)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/peer"
 	"github.com/rollcall-registry/rollcall/internal/push"
+	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 // A push that was acknowledged but led to no fetch is repeated, because the Go
@@ -69,6 +70,8 @@ type Hub struct {
 	mu      sync.Mutex
 	watches map[config.Key]map[*watch]struct{}
 	count   int
+	// reading has an element for each findByKey under way.
+	reading []*arrivals
 	// doubted hold an md5 that this node, being out of touch, could not judge.
 	doubted map[*watch]struct{}
 	// notified were pushed to and may need the push again.
@@ -130,6 +133,7 @@ func (h *Hub) Run(ctx context.Context) {
 func (h *Hub) repeat() (doubts bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	pacer := timeslice.Under(&h.mu)
 	for w := range h.notified {
 		switch {
 		case w.state != Notified || w.repeated >= repeats:
@@ -139,6 +143,7 @@ func (h *Hub) repeat() (doubts bool) {
 			w.repeated++
 			w.session.wake(w.Key)
 		}
+		pacer.Spend(1)
 	}
 	h.fetches.expire()
 	h.polls.expire()
@@ -150,12 +155,14 @@ func (h *Hub) repeat() (doubts bool) {
 func (h *Hub) settleDoubts() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	pacer := timeslice.Under(&h.mu)
 	for w := range h.doubted {
 		if w.state != Holds {
 			w.session.wake(w.Key)
 		}
+		delete(h.doubted, w)
+		pacer.Spend(1)
 	}
-	clear(h.doubted)
 }
 
 // changed wakes those who would now be served something else. It does not go
@@ -189,6 +196,11 @@ func (h *Hub) add(w *watch) {
 	}
 	h.watches[w.Key][w] = struct{}{}
 	h.count++
+	for _, arrived := range h.reading {
+		if arrived.key == w.Key {
+			arrived.watches[w] = struct{}{}
+		}
+	}
 }
 
 func (h *Hub) remove(w *watch) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 const (
@@ -56,11 +57,13 @@ func (j judge) report(client, user string) config.Report {
 
 func (j judge) status(found []Evidence) Status {
 	byClient := map[string][]Evidence{}
-	for _, e := range found {
+	for e := range timeslice.Values(found, 1) {
 		byClient[e.Client] = append(byClient[e.Client], e)
 	}
 	s, listening := Status{Listeners: []Listener{}}, map[string][]Listener{}
+	var pacer timeslice.Pacer
 	for client, evidence := range byClient {
+		pacer.Spend(8 * len(evidence))
 		listening[client] = j.listeners(evidence)
 		s.Listeners = append(s.Listeners, listening[client]...)
 	}
@@ -75,7 +78,7 @@ func (j judge) status(found []Evidence) Status {
 		s.Version = v.Number
 	}
 	slices.Sort(s.Strays)
-	slices.SortFunc(s.Listeners, func(a, b Listener) int {
+	timeslice.Sort(s.Listeners, func(a, b Listener) int {
 		return cmp.Or(byState(a, b), cmp.Compare(a.Client, b.Client), cmp.Compare(a.User, b.User))
 	})
 	return s
@@ -99,6 +102,7 @@ func byState(a, b Listener) int { return cmp.Compare(a.State, b.State) }
 // listeners sums up the evidence on one client, for each user as whom it listens.
 func (j judge) listeners(evidence []Evidence) (listeners []Listener) {
 	byUser := map[string]map[Source][]Listener{}
+	reads := slices.DeleteFunc(slices.Clone(evidence), func(e Evidence) bool { return e.Source != Read })
 	for _, e := range evidence {
 		if e.Source == Read {
 			continue
@@ -106,7 +110,7 @@ func (j judge) listeners(evidence []Evidence) (listeners []Listener) {
 		if byUser[e.User] == nil {
 			byUser[e.User] = map[Source][]Listener{}
 		}
-		byUser[e.User][e.Source] = append(byUser[e.User][e.Source], j.weigh(e, evidence, j.report(e.Client, e.User)))
+		byUser[e.User][e.Source] = append(byUser[e.User][e.Source], j.weigh(e, reads, j.report(e.Client, e.User)))
 	}
 	for _, bySource := range byUser {
 		listeners = append(listeners, sumUp(bySource))
@@ -130,8 +134,8 @@ func sumUp(bySource map[Source][]Listener) Listener {
 	return slices.MaxFunc(bySource[Lost], byState)
 }
 
-// weigh judges one connection, given all evidence on its client and the report that speaks for it.
-func (j judge) weigh(e Evidence, all []Evidence, r config.Report) Listener {
+// weigh judges one connection, given the reads of its client and the report that speaks for it.
+func (j judge) weigh(e Evidence, reads []Evidence, r config.Report) Listener {
 	l := Listener{Reader: e.Reader, Client: e.Client, Agent: e.Agent, User: e.User, Node: e.Node, State: Pending}
 	due := ""
 	if v := j.config.Serve(e.Reader); v != nil {
@@ -140,8 +144,8 @@ func (j judge) weigh(e Evidence, all []Evidence, r config.Report) Listener {
 	if e.Expected == due {
 		l.State = e.State
 	}
-	if slices.ContainsFunc(all, func(read Evidence) bool {
-		return read.Source == Read && read.Expected == due && !read.Time.Before(e.Time) && (read.User == e.User || read.User == "" || e.User == "")
+	if slices.ContainsFunc(reads, func(read Evidence) bool {
+		return read.Expected == due && !read.Time.Before(e.Time) && (read.User == e.User || read.User == "" || e.User == "")
 	}) {
 		l.State = max(l.State, Fetched)
 	}

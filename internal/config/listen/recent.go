@@ -1,10 +1,11 @@
 package listen
 
 import (
-	"maps"
+	"iter"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 const (
@@ -51,13 +52,20 @@ func (r *recent[V]) drop(key config.Key, client string) {
 	delete(r.old[key], client)
 }
 
-// of returns the notes on a config by client.
-func (r *recent[V]) of(key config.Key) map[string]note[V] {
-	notes := map[string]note[V]{}
-	maps.Copy(notes, r.old[key])
-	maps.Copy(notes, r.young[key])
-	maps.DeleteFunc(notes, func(_ string, n note[V]) bool { return time.Since(n.at) > r.lifetime })
-	return notes
+// of yields the notes on a config by client. It spends.
+func (r *recent[V]) of(key config.Key, p *timeslice.Pacer) iter.Seq2[string, note[V]] {
+	return func(yield func(string, note[V]) bool) {
+		old, young, now := r.old, r.young, time.Now()
+		for i, notes := range []generation[V]{old, young} {
+			for client, n := range notes[key] {
+				_, renewed := young[key][client]
+				if (i == 1 || !renewed) && now.Sub(n.at) <= r.lifetime && !yield(client, n) {
+					return
+				}
+				p.Spend(1)
+			}
+		}
+	}
 }
 
 func (r *recent[V]) expire() {
