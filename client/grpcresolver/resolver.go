@@ -3,8 +3,8 @@
 //	grpc.NewClient("rollcall:///orders", grpc.WithResolvers(grpcresolver.New(c)), ...)
 //
 // The target is rollcall:///SERVICE, with ?group=GROUP for another group than
-// the default. Calls go round robin to the instances that are healthy and have a
-// weight. To choose another balancer, give the channel a default service config
+// the default. Calls go to the healthy instances by their weights, and round robin
+// while those are equal. To choose another balancer, give the channel a default service config
 // and grpc.WithDisableServiceConfig.
 package grpcresolver
 
@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc/attributes"
 	"google.golang.org/grpc/resolver"
 
 	"github.com/rollcall-registry/rollcall/client"
@@ -23,7 +24,7 @@ import (
 // Scheme is the scheme of the targets that New resolves.
 const Scheme = "rollcall"
 
-// New returns a resolver for grpc.WithResolvers. It registers nothing globally.
+// New returns a resolver for grpc.WithResolvers. It registers no scheme globally.
 func New(c *client.Client) resolver.Builder { return builder{c} }
 
 type builder struct{ client *client.Client }
@@ -50,12 +51,14 @@ func (b builder) follow(ctx context.Context, service client.Service, channel res
 		}
 		subscription, err = b.client.Subscribe(ctx, service)
 	}
-	config := channel.ParseServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`)
+	config := channel.ParseServiceConfig(`{"loadBalancingConfig": [{"` + balancerName + `": {}}]}`)
 	for {
 		instances, replaced := subscription.Instances()
 		state := resolver.State{ServiceConfig: config}
 		for _, instance := range instances {
-			state.Endpoints = append(state.Endpoints, resolver.Endpoint{Addresses: []resolver.Address{{Addr: instance.Addr()}}})
+			state.Endpoints = append(state.Endpoints, resolver.Endpoint{
+				Addresses: []resolver.Address{{Addr: instance.Addr()}}, Attributes: attributes.New(weightKey{}, instance.Weight),
+			})
 		}
 		_ = channel.UpdateState(state) // Its error asks for another poll, and lists are pushed.
 		select {

@@ -17,7 +17,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
 )
 
-func TestCallsFollowTheRegistryAndOutliveIt(t *testing.T) {
+func TestCallsFollowTheRegistrysWeightsAndOutliveIt(t *testing.T) {
 	ctx, n, service := t.Context(), nodetest.Start(t), client.Service{Name: "orders", Group: "SHOP"}
 	c, err := client.New(client.Options{Servers: []string{n.HTTPAddress()}, Dir: t.TempDir(), Timeout: time.Minute})
 	require.NoError(t, err)
@@ -53,6 +53,14 @@ func TestCallsFollowTheRegistryAndOutliveIt(t *testing.T) {
 			require.False(t, time.Now().After(deadline), "called %v", called)
 		}
 	}
+	awaitCalled(providers...)
+	providers[0].Weight, providers[1].Weight = 0.01, 100
+	for _, provider := range providers {
+		require.NoError(t, c.Register(ctx, service, provider))
+	}
+	awaitCalled(providers[1])
+	providers[0].Weight = 100
+	require.NoError(t, c.Register(ctx, service, providers[0]))
 	awaitCalled(providers...)
 	require.NoError(t, c.Deregister(ctx, service, providers[0]))
 	awaitCalled(providers[1])
