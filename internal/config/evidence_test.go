@@ -136,3 +136,21 @@ func TestANewProcessOfAKnownUserAbortsWithoutEverListening(t *testing.T) {
 		require.Equal(w, config.Aborted, w.rollout(cart).Phase)
 	})
 }
+
+func TestOneProcessDoesNotEraseItsTwinsRejection(t *testing.T) {
+	simulate(t, 1, config.Limits{}, func(w *world) {
+		w.publish(cart, "old")
+		first, second := w.connect(0, habits{}, cart), w.connect(0, habits{}, cart)
+		w.stage("new", config.Plan{Steps: []int{100}})
+		first.report(cart, config.Rejected, "new")
+		second.report(cart, config.Applied, "new")
+		pass(time.Minute)
+		require.Equal(w, config.Aborted, w.rollout(cart).Phase)
+
+		first.disconnect()
+		w.publish(cart, "newer")
+		second.report(cart, config.Rejected, "newer")
+		second.report(cart, config.Applied, "newer")
+		require.Equal(w, []listen.State{listen.Applied}, w.states(), "one process may think again")
+	})
+}

@@ -47,6 +47,9 @@ type Report struct {
 	ID uint64 `json:"id"`
 	// Index is the place in the log of a report that has a User.
 	Index uint64 `json:"index,omitempty"`
+	// Rival is a rejection of the same content that this report replaced. Either
+	// the process tried again, or another one with its identity disagrees.
+	Rival *Report `json:"rival,omitempty"`
 }
 
 // SpeaksFor reports whether the report counts for a listener of its Client that
@@ -56,11 +59,14 @@ func (r Report) SpeaksFor(user string) bool { return r.User == "" || user == "" 
 type reportCommand struct {
 	Report Report `json:"report"`
 	Limit  int    `json:"limit"`
+	// KeepRival asks for Report.Rival to be filled in.
+	KeepRival bool `json:"keepRival,omitempty"`
 }
 
 // firstForm leaves out what the kind config.report lacks.
 func (c reportCommand) firstForm() (_ reportCommand, differs bool) {
-	differs, c.Report.User = c.Report.User != "", ""
+	differs = c.Report.User != "" || c.KeepRival
+	c.Report.User, c.KeepRival = "", false
 	return c, differs
 }
 
@@ -81,7 +87,7 @@ func (s *Store) Report(ctx context.Context, r Report) error {
 		return err
 	}
 	r.Error = clip.Start(r.Error, maxText)
-	_, err := s.report(ctx, reportCommand{Report: r, Limit: s.limits.Reports})
+	_, err := s.report(ctx, reportCommand{Report: r, Limit: s.limits.Reports, KeepRival: r.Outcome == Applied})
 	return err
 }
 
@@ -104,6 +110,12 @@ func applyReport(tx durable.Tx, c reportCommand) (none struct{}, err error) {
 	}
 	if r.Time, r.Running = tx.Time(), last.Running; r.Outcome != Rejected {
 		r.Running = r.MD5
+	}
+	if c.KeepRival && last.MD5 == r.MD5 {
+		r.Rival = last.Rival
+		if last.Outcome == Rejected {
+			r.Rival = &last
+		}
 	}
 	var evicted []string
 	if r.ID, evicted, err = reportOrder.push(tx, path, c.Limit); err != nil {

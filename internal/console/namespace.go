@@ -81,7 +81,7 @@ func (c *call) askDeleteNamespace() (confirmation, error) {
 	}
 	choices = append(choices, option{Value: string(ops.DeleteContents), Label: c.t("namespace.delete-contents")})
 	q.Warning = c.t("namespace.holds", info.Configs, info.Services)
-	q.Effects = []string{c.t("namespace.delete-effect", info.Configs, info.Services), c.t("namespace.contents-effect")}
+	q.Effects = []string{c.t("namespace.keep-effect"), c.t("namespace.contents-effect")}
 	q.Fields = []field{{Name: "contents", Label: c.t("namespace.contents"), Options: choices}}
 	return q, err
 }

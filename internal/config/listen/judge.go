@@ -123,6 +123,9 @@ func sumUp(bySource map[Source][]Listener) Listener {
 	if open := bySource[Listening]; len(open) > 0 {
 		l := slices.MinFunc(open, byState)
 		l.Connections = len(open)
+		if rival := l.Report.Rival; rival != nil && l.State == Applied && len(open) > 1 && time.Since(rival.Time) <= rejectionLifetime {
+			l.State, l.Error, l.Running, l.Report = Rejected, rival.Error, 0, *rival
+		}
 		return l
 	}
 	// Answered polls on several nodes are one client that a balancer moved.
