@@ -21,6 +21,8 @@ const (
 type holder struct {
 	naming.Holder
 	node string
+	// partial is set if that node tells only when it last had any list, not since when.
+	partial bool
 	// anyApp is set if only its host is known.
 	anyApp bool
 	// before is the connection that it replaces, which is then replaced.

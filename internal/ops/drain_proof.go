@@ -76,7 +76,7 @@ func (p *proof) checkNodes(replies []peer.Reply[naming.Holdings]) (holders []*ho
 		}
 		p.unlisted, p.remembers = min(p.unlisted, known.Unlisted), min(p.remembers, known.Remembers)
 		for _, h := range known.Holders {
-			holders = append(holders, &holder{Holder: h, node: node})
+			holders = append(holders, &holder{Holder: h, node: node, partial: known.Partial})
 		}
 	}
 	return holders
@@ -144,6 +144,8 @@ func (p *proof) checkPoller(h *holder) {
 	switch due := max(h.PollEvery+timerSlack, naming.ReturnTime); {
 	case len(h.Has) == 0 && h.Without == naming.Forever:
 		without = h.Without
+	case len(h.Has) == 0 && h.partial:
+		without = min(without, p.unlisted-h.PollEvery-timerSlack)
 	case len(h.Has) == 0:
 		without = min(without, h.Without)
 	case h.PollEvery > 0 && h.Age < due:

@@ -1,8 +1,10 @@
 package ops_test
 
 import (
+	"bytes"
 	"context"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/liveness"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/peer"
 	"github.com/rollcall-registry/rollcall/internal/push"
 )
 
@@ -251,5 +254,44 @@ func TestDrainWaitsForCallersBehindABridge(t *testing.T) {
 		require.True(t, result.Proven)
 		require.InDelta(t, 60, took.Seconds(), 0.5)
 		require.Contains(t, result.Caveats[0], "Nacos")
+	})
+}
+
+type upgradableNet struct {
+	peer.Net
+	notUpgraded *atomic.Bool
+}
+
+func (n upgradableNet) Handle(method string, handle peer.Handler) {
+	n.Net.Handle(method, func(ctx context.Context, from peer.ID, request []byte) ([]byte, error) {
+		if n.notUpgraded.Load() {
+			request = bytes.ReplaceAll(request, []byte(`"holdings":`), []byte(`"unknown":`))
+		}
+		return handle(ctx, from, request)
+	})
+}
+
+func TestDrainJudgesTheSubscribersOfANodeThatIsYetToBeUpgraded(t *testing.T) {
+	onStage(t, 2, func(t *testing.T, s *stage) {
+		old, poller := s.nodes[1], s.actor()
+		old.notUpgraded.Store(true)
+		request, consumer := s.leaving(), s.subscribe(old, s.actorWith(javaSDK))
+		s.spawn(func(ctx context.Context) {
+			clock.Every(ctx, 5*time.Second, func() {
+				_, err := old.Naming.Poll(ctx, poller.caller, naming.Poll{Service: ordersKey})
+				assert.NoError(t, err)
+			})
+		})
+		time.Sleep(11 * time.Second)
+		result, took := s.drain(request)
+		require.True(t, result.Proven)
+		require.InDelta(t, 11+36, took.Seconds(), 0.5)
+
+		request = drainOf(s.provider(s.nodes[0]))
+		cutOff(true, consumer)
+		consumer.session.Close(liveness.Mute)
+		result, _ = s.drain(request)
+		require.False(t, result.Proven)
+		require.Equal(t, consumer.addr.IP, result.Behind[0].Client.IP)
 	})
 }

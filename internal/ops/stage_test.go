@@ -43,8 +43,10 @@ type stage struct {
 
 type stageNode struct {
 	ops.Ops
-	service *naming.Service
-	clock   *clock.Running
+	// notUpgraded has the node overlook a question for holdings.
+	notUpgraded atomic.Bool
+	service     *naming.Service
+	clock       *clock.Running
 	// halt stops the node's loops, as a pause does.
 	halt func()
 }
@@ -72,7 +74,7 @@ func (s *stage) build(id peer.ID, log *durabletest.Log) *stageNode {
 	log.Events = events
 	n := &stageNode{clock: clock.NewRunning()}
 	n.service, err = naming.New(1, naming.Options{
-		Log: log, Net: net, Clock: n.clock, Events: events, Logger: quiet,
+		Log: log, Net: upgradableNet{net, &n.notUpgraded}, Clock: n.clock, Events: events, Logger: quiet,
 		Probe: func(_ context.Context, addr registry.Addr) liveness.Answer {
 			answer, _ := s.ports.LoadOrStore(addr, liveness.Accepted)
 			return answer.(liveness.Answer)
