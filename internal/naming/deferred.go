@@ -110,7 +110,8 @@ func (s *Service) writeOrDefer(ctx context.Context, write func(context.Context) 
 	s.step(func() {
 		persistent = slices.ContainsFunc(changes, func(c change) bool { l, _ := c.location(); return s.isPersistent(l.Service) })
 	})
-	if persistent {
+	// A node that is out of service, as one whose cluster was replaced, might never pass them on.
+	if persistent || s.opts.Loaded != nil && !s.opts.Loaded() {
 		return write(ctx)
 	}
 	var err error

@@ -68,9 +68,11 @@ type backlog struct {
 	reshaped bool
 }
 
+var errNoData = status.Error(codes.Unavailable, "the node does not have its data yet")
+
 func (s *Server) serve(ctx context.Context, delta bool, receive func() (request, error), send func(*watch, []*resource, []string) error) error {
 	if !s.opts.Ready() {
-		return status.Error(codes.Unavailable, "the node does not have its data yet")
+		return errNoData
 	}
 	st := &stream{Server: s, delta: delta, send: send, watches: map[string]*watch{}, wake: make(chan struct{}, 1)}
 	if p, ok := peer.FromContext(ctx); ok {
@@ -103,6 +105,9 @@ func (s *Server) serve(ctx context.Context, delta bool, receive func() (request,
 		case r := <-requests:
 			err = st.answer(r)
 		case <-st.wakeUnlessBehind():
+			if !s.opts.Ready() { // The proxy keeps what it has, and asks another node.
+				return errNoData
+			}
 			err = st.push()
 		case err = <-failed:
 		}
