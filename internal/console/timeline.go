@@ -17,7 +17,7 @@ func (s *Server) timelineRoutes() { s.handle("GET /timeline", Login, (*call).tim
 func kindsOf(group string) []timeline.Kind {
 	switch group {
 	case "trouble":
-		return []timeline.Kind{timeline.Unhealthy, timeline.Held, timeline.Removed, timeline.SubscriberLost, timeline.NodePaused, timeline.PeerLost}
+		return []timeline.Kind{timeline.Unhealthy, timeline.Held, timeline.Removed, timeline.SubscriberLost, timeline.NodePaused, timeline.PeerLost, timeline.Damage}
 	case "changes":
 		return []timeline.Kind{
 			timeline.ConfigPublished, timeline.ConfigDeleted, timeline.Rollout, timeline.Edited, timeline.EditEnded, timeline.Drained, timeline.Undrained,

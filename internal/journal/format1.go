@@ -13,6 +13,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/distro"
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/store/boltfile"
 )
 
 // format1File is a journal in format 1: a bbolt file with a header in the bucket
@@ -23,11 +24,17 @@ func loadFormat1(path string) (saved roll.News, found bool, err error) {
 	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
 		return saved, false, nil
 	}
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
-	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
-		return saved, false, err
+	err = boltfile.Inspect(path, func(image *boltfile.Image) error {
+		return image.Walk(func(_, _, _ []byte) error { return nil })
+	})
+	if boltfile.IsDamage(err) {
+		return saved, false, damaged(err)
 	} else if err != nil {
-		return saved, false, damaged(path, err)
+		return saved, false, err
+	}
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
+	if err != nil {
+		return saved, false, err
 	}
 	defer db.Close()
 	err = db.View(func(tx *bbolt.Tx) error {
@@ -45,14 +52,18 @@ func loadFormat1(path string) (saved roll.News, found bool, err error) {
 		return err
 	})
 	if err != nil {
-		return roll.News{}, false, damaged(path, err)
+		return roll.News{}, false, damaged(err)
 	}
 	return saved, found, nil
 }
 
 func loadFormat1Table(tx *bbolt.Tx, table *distro.Update[roll.Record]) error {
 	table.From = 0
-	return tx.Bucket(fmt.Appendf(nil, "table/%s/%d", table.Origin.Node, table.Origin.Boot)).ForEach(func(_, value []byte) error {
+	rows := tx.Bucket(fmt.Appendf(nil, "table/%s/%d", table.Origin.Node, table.Origin.Boot))
+	if rows == nil {
+		return errors.New("a table is missing")
+	}
+	return rows.ForEach(func(_, value []byte) error {
 		var record distro.Record[roll.Record]
 		err := durable.Unmarshal(value, &record)
 		table.Records = append(table.Records, record)

@@ -152,16 +152,24 @@ func TestAnEmptyPublisherIsNotLost(t *testing.T) {
 	require.Equal(t, news, loaded(t, f.dir))
 }
 
-func TestAFileThatCannotBeReadSaysWhatToDo(t *testing.T) {
-	for _, c := range []struct{ name, content, want string }{
-		{fileName, fmt.Sprintf(firstLine, format+1) + "changed", "run a newer Rollcall"},
-		{fileName, fmt.Sprintf(firstLine, format) + "damaged data", "delete that one file"},
-		{fileName, string(make([]byte, 64<<10)), "delete that one file"},
-		{format1File, string(make([]byte, 64<<10)), "delete that one file"},
+func TestANewerFileIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, fileName), fmt.Appendf(nil, firstLine+"changed", format+1), 0o600))
+	_, _, err := in(dir).Load()
+	require.ErrorContains(t, err, "run a newer Rollcall")
+}
+
+func TestADamagedFileIsSetAside(t *testing.T) {
+	for _, c := range []struct{ name, content string }{
+		{fileName, fmt.Sprintf(firstLine, format) + "damaged data"},
+		{fileName, string(make([]byte, 64<<10))},
+		{format1File, string(make([]byte, 64<<10))},
 	} {
 		dir := t.TempDir()
 		require.NoError(t, os.WriteFile(filepath.Join(dir, c.name), []byte(c.content), 0o600))
-		_, _, err := in(dir).Load()
-		require.ErrorContains(t, err, c.want)
+		_, found, err := in(dir).Load()
+		require.NoError(t, err)
+		require.False(t, found)
+		require.FileExists(t, filepath.Join(dir, "damaged", c.name))
 	}
 }

@@ -12,21 +12,35 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/distro"
 	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/store"
 )
 
-func damaged(path string, cause error) error {
-	return fmt.Errorf("%s is damaged (%w): delete that one file and start again; it holds only ephemeral instances, which their clients register anew", path, cause)
+// damage is what is wrong with the content of a file.
+type damage struct{ error }
+
+func damaged(cause error) error { return damage{cause} }
+
+// orSetAside moves a damaged file out of the way. It holds only ephemeral
+// instances, which the other nodes have and their clients register anew.
+func (f *File) orSetAside(name string, load func(path string) (roll.News, bool, error)) (roll.News, bool, error) {
+	path := filepath.Join(f.dir, name)
+	saved, found, err := load(path)
+	if !errors.As(err, new(damage)) {
+		return saved, found, err
+	}
+	f.logger.Error("the journal of instances is damaged; the node starts without it, and gets them from its peers and their clients", "file", path, "cause", err)
+	return roll.News{}, false, store.SetAside(f.dir, name)
 }
 
 // Load returns every table whole as of the last save that was finished, and
 // whether anything was ever saved.
 func (f *File) Load() (saved roll.News, found bool, err error) {
-	saved, found, err = f.load(f.path())
+	saved, found, err = f.orSetAside(fileName, f.load)
 	if err != nil {
 		return saved, false, err
 	}
 	// Both are there after a crash in the first save, or if an older Rollcall has run since.
-	older, olderFound, err := loadFormat1(filepath.Join(f.dir, format1File))
+	older, olderFound, err := f.orSetAside(format1File, loadFormat1)
 	if err != nil || olderFound && !saved.Wall.After(older.Wall) {
 		return older, olderFound, err
 	}
@@ -43,7 +57,7 @@ func (f *File) load(path string) (saved roll.News, found bool, err error) {
 	defer file.Close()
 	in, version := bufio.NewReader(file), 0
 	if _, err := fmt.Fscanf(in, firstLine, &version); err != nil {
-		return saved, false, damaged(path, err)
+		return saved, false, damaged(err)
 	} else if version > format {
 		return saved, false, fmt.Errorf("%s has format %d, and this Rollcall reads up to %d: run a newer Rollcall", path, version, format)
 	}
@@ -56,7 +70,7 @@ func (f *File) load(path string) (saved roll.News, found bool, err error) {
 	}
 	// Only an appended save can be unfinished, since the first is renamed into place.
 	if sum.last == nil || !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, errTorn) {
-		return saved, false, damaged(path, err)
+		return saved, false, damaged(err)
 	}
 	if !errors.Is(err, io.EOF) || len(sum.pending) > 0 {
 		f.logger.Warn("the journal of instances ends in a save that is unfinished or damaged; the node starts from the one before",

@@ -13,7 +13,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-// maxDownloads bounds the copies of the data that downloads keep on a node's disk.
+// maxDownloads bounds the backups that a node reads and packs at a time.
 const maxDownloads = 2
 
 // Backups hands out the durable data, secrets included.

@@ -142,12 +142,15 @@ func (d *dataDir) setAside(name string) error {
 	if boltfile.Length(d.file(name)) == 0 {
 		return nil
 	}
-	return d.disk.withBallast(func() error {
-		if err := os.MkdirAll(d.file(asideDir), 0o700); err != nil {
-			return err
-		}
-		return os.Rename(d.file(name), d.aside(name))
-	})
+	return d.disk.withBallast(func() error { return SetAside(d.path, name) })
+}
+
+// SetAside moves a damaged file of a data directory to where it is kept while there is room.
+func SetAside(dir, name string) error {
+	if err := os.MkdirAll(filepath.Join(dir, asideDir), 0o700); err != nil {
+		return err
+	}
+	return os.Rename(filepath.Join(dir, name), filepath.Join(dir, asideDir, name))
 }
 
 // copyAside keeps a file that is repaired in place, if there is room.

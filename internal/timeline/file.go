@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	formatVersion = 1
+	formatVersion = 2
 	// maxLoadedSeq is the year 4253 in microseconds. A higher number is damage.
 	maxLoadedSeq = 1 << 56
 	// retryAfter spaces the attempts on a disk that is full.
@@ -37,12 +37,15 @@ type file struct {
 	size int64
 	seq  uint64
 
+	// skipped counts the lines that load could not use.
+	skipped int
+
 	err      error
 	failedAt time.Time
 }
 
-// load passes on every entry that can be read. A line that a crash or a full
-// disk tore is skipped, and the next save replaces the file.
+// load passes on every entry that can be read. A line that is damaged, or that a crash or a full
+// disk tore, is skipped, and the next save replaces the file.
 func (f *file) load(add func(*entry)) error {
 	in, err := os.Open(f.path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -52,11 +55,11 @@ func (f *file) load(add func(*entry)) error {
 		return err
 	}
 	defer in.Close()
-	lines, whole := bufio.NewReader(in), true
+	lines, checked := bufio.NewReader(in), false
 	for {
 		text, err := lines.ReadBytes('\n')
 		if errors.Is(err, io.EOF) {
-			if !whole || len(text) > 0 {
+			if f.skipped > 0 || !checked || len(text) > 0 {
 				f.size = 0
 			}
 			return nil
@@ -67,12 +70,16 @@ func (f *file) load(add func(*entry)) error {
 		f.size += int64(len(text))
 		var h header
 		e := new(entry)
+		hasCRC, matches := checkLine(text)
+		checked = checked || hasCRC
 		switch {
+		case checked && !matches:
+			f.skipped++
 		case jsonv2.Unmarshal(text, e) == nil && e.Seq > f.seq && e.Seq < maxLoadedSeq:
 			f.seq = e.Seq
 			add(e)
 		case json.Unmarshal(text, &h) != nil || h.Format == 0:
-			whole = false
+			f.skipped++
 		case h.Format > formatVersion:
 			return fmt.Errorf("%s has format %d, and this Rollcall reads up to %d: run a newer version", f.path, h.Format, formatVersion)
 		}
@@ -134,14 +141,13 @@ func (f *file) rewrite(entries []*entry) error {
 // writeLines syncs what it wrote, and returns the size of the file.
 func writeLines(out *os.File, first *header, entries []*entry) (int64, error) {
 	buffer := bufio.NewWriterSize(out, 32<<10)
-	lines := json.NewEncoder(buffer)
 	if first != nil {
-		if err := lines.Encode(first); err != nil {
+		if err := writeLine(buffer, first); err != nil {
 			return 0, err
 		}
 	}
 	for _, e := range entries {
-		if err := lines.Encode(e); err != nil {
+		if err := writeLine(buffer, e); err != nil {
 			return 0, err
 		}
 	}

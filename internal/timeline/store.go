@@ -89,6 +89,9 @@ func Open(o Options) (*Store, error) {
 	if err := s.file.load(s.addLoaded); err != nil {
 		return nil, err
 	}
+	if s.file.skipped > 0 {
+		o.Log.Warn("the timeline has damaged lines, whose events are left out", "file", o.Path, "lines", s.file.skipped)
+	}
 	// Numbers are dense within a run, so a reader can count what it missed. They
 	// start from the clock because followers may have seen events that a crash
 	// kept off the disk.

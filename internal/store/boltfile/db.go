@@ -44,10 +44,10 @@ type DB struct {
 
 	writing sync.Mutex
 	// mu keeps transactions out while the file is replaced.
-	mu     sync.RWMutex
-	bolt   *bbolt.DB
-	file   *os.File
-	mapped int64
+	mu               sync.RWMutex
+	bolt             *bbolt.DB
+	file             *os.File
+	mapped, pageSize int64
 	// committed is the last transaction. bbolt silently goes back to the one
 	// before if the meta page is damaged.
 	committed atomic.Int64
@@ -115,7 +115,7 @@ func (d *DB) open() (err error) {
 	if err != nil {
 		return err
 	}
-	d.bolt.AllocSize = growBy
+	d.bolt.AllocSize, d.pageSize = growBy, int64(d.bolt.Info().PageSize)
 	d.wedged.Store(false)
 	return d.bolt.View(func(tx *bbolt.Tx) error {
 		d.committed.Store(int64(tx.ID()))

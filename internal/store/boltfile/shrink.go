@@ -18,7 +18,7 @@ const CopySuffix = ".tmp"
 func (d *DB) Usage() (used, waste int64, err error) {
 	err = d.View(func(tx *bbolt.Tx) error {
 		stats := d.bolt.Stats()
-		used = tx.Size() - int64(stats.FreePageN+stats.PendingPageN)*int64(d.bolt.Info().PageSize)
+		used = tx.Size() - int64(stats.FreePageN+stats.PendingPageN)*d.pageSize
 		return nil
 	})
 	return used, max(0, Allocated(d.path)-used), err
