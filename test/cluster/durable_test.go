@@ -89,11 +89,8 @@ func TestKillDuringWritesLosesNoneThatWasAcknowledged(t *testing.T) {
 // smallDisk puts the node's data on a file system of its own. fill takes all
 // the room that is left, and free gives it back.
 func smallDisk(t *testing.T, n *harness.Node) (fill, free func()) {
-	dir := t.TempDir()
-	require.NoError(t, syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=48m"))
-	t.Cleanup(func() { require.NoError(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
-	n.DataDir = filepath.Join(dir, "data")
-	filler := filepath.Join(dir, "filler")
+	tightDisk(t, n, 48)
+	filler := filepath.Join(n.DataDir, "..", "filler")
 	fill = func() { require.ErrorIs(t, os.WriteFile(filler, make([]byte, 48<<20), 0o600), syscall.ENOSPC) }
 	return fill, func() { require.NoError(t, os.Remove(filler)) }
 }

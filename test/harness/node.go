@@ -37,6 +37,7 @@ type Node struct {
 	DataDir string
 	Args    []string // Flags of serve, besides --listen and --data-dir.
 	Env     []string // For serve and for commands.
+	Binary  string   // If set, it takes the place of the one under test.
 	Wrapper []string // What to run them under, such as `ip netns exec NAME`.
 	Log     *Log
 	Client  *http.Client // For the calls of http.go.
@@ -180,7 +181,11 @@ func (n *Node) Run(args ...string) string {
 
 // command shuts out the settings and saved logins of whoever runs the tests.
 func (n *Node) command(ctx context.Context, args []string) *exec.Cmd {
-	line := slices.Concat(n.Wrapper, []string{Binary(n.t)}, args)
+	binary := n.Binary
+	if binary == "" {
+		binary = Binary(n.t)
+	}
+	line := slices.Concat(n.Wrapper, []string{binary}, args)
 	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
 	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + n.home}, n.Env...)
 	return cmd
