@@ -107,9 +107,20 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "The disk of {{ $labels.instance }} is full or failing."
+      - alert: RollcallDataDamaged
+        expr: rollcall_store_damaged == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "The files of {{ $labels.instance }} are damaged and not repaired. Its log says what it needs."
+      - alert: RollcallDamageFound
+        expr: rollcall_store_last_damage_timestamp_seconds > 0 and time() - rollcall_store_last_damage_timestamp_seconds < 3600
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has found damage in its files. Its disk may be failing."
       - alert: RollcallDiskLow
-        # A backup or a snapshot needs room for a copy of state.db, above the reserve of 64 MiB.
-        expr: rollcall_store_free_bytes < ignoring (file) 2 * rollcall_store_file_bytes{file="state.db"} + 256 * 1024 * 1024
+        # Writes are refused below 64 MiB.
+        expr: rollcall_store_free_bytes < ignoring (file) 0.25 * rollcall_store_file_bytes{file="state.db"} + 128 * 1024 * 1024
         for: 10m
         labels: { severity: warning }
         annotations:
