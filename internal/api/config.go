@@ -73,6 +73,7 @@ func (s *Server) configRoutes() {
 	}, s.restoreConfig)
 	s.configSetRoutes(limits)
 	s.configRolloutRoutes()
+	s.configPurgeRoutes()
 }
 
 type listConfigsInput struct {

@@ -20,6 +20,7 @@ type configCmd struct {
 	List    configListCmd    `cmd:"" help:"List configs."`
 	Delete  configDeleteCmd  `cmd:"" help:"Delete a config. Its history stays."`
 	History configHistoryCmd `cmd:"" help:"List the versions of a config."`
+	Purge   configPurgeCmd   `cmd:"" help:"Erase history for good, and free its space."`
 	Diff    configDiffCmd    `cmd:"" help:"Compare two versions of a config."`
 	Restore configRestoreCmd `cmd:"" help:"Publish an earlier version, a deleted config or a whole release again."`
 	Status  configStatusCmd  `cmd:"" help:"Show which listener has which version, and how that is known."`

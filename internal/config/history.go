@@ -70,14 +70,22 @@ func (e *edit) bury(h *head) (err error) {
 		return err
 	}
 	for _, path := range evicted {
-		history, err := versions.List(e.tx, path)
-		if err != nil {
+		if err := e.forget(path); err != nil {
 			return err
 		}
-		e.erase(history)
-		heads.Delete(e.tx, path)
-		rollouts.Delete(e.tx, path)
 	}
+	return nil
+}
+
+// forget erases all that is left of a deleted config.
+func (e *edit) forget(path string) error {
+	history, err := versions.List(e.tx, path)
+	if err != nil {
+		return err
+	}
+	e.erase(history)
+	heads.Delete(e.tx, path)
+	rollouts.Delete(e.tx, path)
 	return nil
 }
 

@@ -51,6 +51,7 @@ type Store struct {
 	observers []func([]Key)
 	write     func(context.Context, writeCommand) (Result, error)
 	move      func(context.Context, moveCommand) (Result, error)
+	purge     func(context.Context, Purge) (Purged, error)
 	report    func(context.Context, reportCommand) (struct{}, error)
 
 	mu      sync.RWMutex
@@ -73,6 +74,7 @@ func NewStore(log durable.Log, limits Limits) *Store {
 	s.move = durable.Command(log, "config.move", s.applyMove)
 	s.report = durable.Revised(log, "config.report", "config.report-2", applyReport, reportCommand.firstForm)
 	s.ordered = btree.NewG(16, func(a, b *Config) bool { return a.Compare(b.Key) < 0 })
+	s.purge = durable.Command(log, "config.purge", s.applyPurge)
 	log.OnLoad(s.load)
 	return s
 }

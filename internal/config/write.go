@@ -6,6 +6,7 @@ import (
 	"crypto/md5"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/durable"
@@ -99,6 +100,9 @@ func (c writeCommand) firstForm() (_ writeCommand, differs bool) {
 func (s *Store) Write(ctx context.Context, w Write) (Result, error) {
 	if err := s.limits.ValidateWrite(w); err != nil {
 		return Result{}, err
+	}
+	if !slices.ContainsFunc(w.Changes, func(c Change) bool { return !c.Delete }) {
+		ctx = durable.Freeing(ctx) // A purge can follow.
 	}
 	return s.write(ctx, writeCommand{Write: w, Retention: s.limits.retention()})
 }

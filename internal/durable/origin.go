@@ -14,6 +14,8 @@ type Origin struct {
 	Client string `json:"client,omitempty"`
 	Cause  string `json:"cause,omitempty"`
 	Detail string `json:"detail,omitempty"`
+	// Frees says that the command deletes, so that a full disk must not refuse it.
+	Frees bool `json:"frees,omitempty"`
 }
 
 type originKey struct{}
@@ -36,6 +38,13 @@ func By(ctx context.Context, actor, client string) context.Context {
 func Because(ctx context.Context, cause, detail string) context.Context {
 	origin := OriginOf(ctx)
 	origin.Cause, origin.Detail = cause, detail
+	return context.WithValue(ctx, originKey{}, origin)
+}
+
+// Freeing marks the commands that are proposed with the result as the way to make room.
+func Freeing(ctx context.Context) context.Context {
+	origin := OriginOf(ctx)
+	origin.Frees = true
 	return context.WithValue(ctx, originKey{}, origin)
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/store/boltfile"
 )
@@ -120,6 +121,22 @@ func (s *Store) writable(size int) error {
 	}
 	if cause := s.stalled.Load(); cause != nil {
 		return *cause
+	}
+	return nil
+}
+
+// admits is writable, except that a command which frees space may use most of the reserve.
+func (s *Store) admits(size int, rawOrigin func() []byte) error {
+	err := s.writable(size)
+	var o origin
+	if !errors.Is(err, ErrDiskFull) || s.stalled.Load() != nil {
+		return err
+	}
+	if durable.Unmarshal(rawOrigin(), &o) != nil || !o.Frees {
+		return ErrDiskFull.Withf("%v: enlarge it, or make room with rollcall config purge", err)
+	}
+	if free, _, _ := diskSpace(s.path); free < spacePerByte*uint64(size)+ballastBytes {
+		return err
 	}
 	return nil
 }

@@ -60,7 +60,7 @@ func (s *Store) propose(ctx context.Context, kind string, payload []byte) ([]byt
 	if len(payload) > maxCommandBytes {
 		return nil, fault.Errorf(fault.TooLarge, "a write of %d bytes is over the limit of %d", len(payload), maxCommandBytes)
 	}
-	if err := s.writable(len(payload)); err != nil {
+	if err := s.admits(len(payload), func() []byte { return s.encodeOrigin(ctx) }); err != nil {
 		return nil, err
 	}
 	p, err := s.proposals.add(len(payload), s.encodeOrigin(ctx))
@@ -179,7 +179,7 @@ func (s *Store) accept(ctx context.Context, entry raft.Log) error {
 	if c.term != s.raft.CurrentTerm() {
 		return ErrNotLeader
 	}
-	if err := s.writable(len(entry.Data)); err != nil {
+	if err := s.admits(len(entry.Data), func() []byte { return entry.Extensions }); err != nil {
 		return fault.From(err).Withf("on the leader, %v", err)
 	}
 	return s.append(ctx, entry)

@@ -204,13 +204,16 @@ func (m *machine) receive(file *transfer, source string) error {
 	err = m.load()
 	at := next.visible.Load().at
 	m.announce(at)
-	if damage == nil {
-		s.logger.Info("installed a snapshot from the leader", "index", at.Index)
-	} else if err == nil && s.damage.CompareAndSwap(damage, nil) {
-		s.report(true, fmt.Sprintf("%v; it was made anew from %s, up to entry %d", *damage, source, at.Index))
-		s.changed.fire()
+	if err != nil || !s.damage.CompareAndSwap(damage, nil) {
+		return err
 	}
-	return err
+	s.changed.fire()
+	if damage == nil || damage == &errGivenUp {
+		s.logger.Info("installed a snapshot from "+source, "index", at.Index)
+	} else {
+		s.report(true, fmt.Sprintf("%v; it was made anew from %s, up to entry %d", *damage, source, at.Index))
+	}
+	return nil
 }
 
 // replay takes a state to a position, if it is not there yet, and tells nobody.

@@ -70,6 +70,9 @@ func (s *Store) shrink(file *shrinker, db *boltfile.DB, short bool) {
 
 func (s *Store) fits(size int64) bool { return s.disk.roomFor(uint64(size), "a copy") == nil }
 
+// errGivenUp is repaired as damage is, but is no incident.
+var errGivenUp error = ErrDamaged.Withf("%s was deleted to make room for a newer one", stateFile)
+
 // makeRoom prepares the disk for a state from a peer. If need be the node
 // gives up its own, which is damaged or out of date.
 func (s *Store) makeRoom(size int64) error {
@@ -84,6 +87,9 @@ func (s *Store) makeRoom(size int64) error {
 	if free+uint64(boltfile.Allocated(s.file(stateFile))) < need {
 		return ErrDiskFull.Withf("the disk is full: %d KiB are free and the data needs %d KiB", free>>10, need>>10)
 	}
-	s.loseState(ErrDamaged.Withf("%s was deleted to make room for a newer one", stateFile))
+	if s.damage.CompareAndSwap(nil, &errGivenUp) {
+		s.logger.Warn("this node is out of service until it has the snapshot", "cause", errGivenUp)
+		nudge(s.needsRepair)
+	}
 	return errors.Join(s.state.drop(), os.Remove(s.file(stateFile)))
 }

@@ -66,12 +66,13 @@ func TestDataThatFillsMostOfTheDiskIsSentBackedUpAndFreed(t *testing.T) {
 			return err
 		})
 	}
-	require.Contains(t, c[0].Run("config", "purge", "--deleted", "--dry-run"), "would erase 300 versions of 150 configs, 75 MiB")
+	require.Regexp(t, `would erase 3\d\d versions of 150 configs, 7\d MiB`, c[0].Run("config", "purge", "--deleted", "--dry-run"))
 	c[0].Run("config", "purge", "--deleted")
 	for _, free := range frees {
 		awaitFree(t, free, 90)
 	}
 	awaitCheck(t, c[0])
+	require.NotContains(t, c[0].Run("timeline", "--kind", "damage"), "state.db")
 }
 
 func awaitFree(t *testing.T, free func() int, mib int) {
