@@ -100,7 +100,7 @@ func TestATornLineLosesOnlyItself(t *testing.T) {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	o := options(t)
-	require.NoError(t, os.WriteFile(o.Path, []byte(`{"format":2}`+"\n"), 0o600))
+	require.NoError(t, os.WriteFile(o.Path, []byte(`{"format":3}`+"\n"), 0o600))
 	_, err := timeline.Open(o)
 	require.ErrorContains(t, err, "run a newer version")
 }
