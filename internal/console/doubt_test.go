@@ -34,7 +34,7 @@ func doorsOf(t *testing.T, s *site) []door {
 	browser := s.login(auth.FirstAdmin)
 	inConsole := func(language string) func(string) string {
 		return func(name string) string {
-			return browser.with("Accept-Language", language, "Console-Script", "1").post("/namespaces", form("id", name, "name", name)).body
+			return browser.with("Accept-Language", language, "Console-Script", "1").post("/namespaces", form("ns", name, "name", name)).body
 		}
 	}
 	program := s.stranger().with("Authorization", "Bearer "+session.Token)
