@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"encoding/binary"
 	"net"
 	"net/http/httptest"
 	"path/filepath"
@@ -8,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.etcd.io/bbolt"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
@@ -67,13 +68,16 @@ func trimLogAndRestart(t *testing.T, n *nodetest.Node) {
 			require.NoError(t, err)
 		}
 		require.NoError(t, n.Stop())
-		log, err := raftboltdb.NewBoltStore(filepath.Join(n.Settings.DataDir, "raft.db"))
+		log, err := bbolt.Open(filepath.Join(n.Settings.DataDir, "raft.db"), 0o600, &bbolt.Options{ReadOnly: true})
 		require.NoError(t, err)
-		first, err := log.FirstIndex()
-		require.NoError(t, err)
+		trimmed := false
+		require.NoError(t, log.View(func(tx *bbolt.Tx) error {
+			trimmed = tx.Bucket([]byte("entries")).Get(binary.BigEndian.AppendUint64(nil, 1)) == nil
+			return nil
+		}))
 		require.NoError(t, log.Close())
 		n.Restart()
-		if first > 1 {
+		if trimmed {
 			return
 		}
 	}

@@ -38,13 +38,6 @@ func keepWriting(t *testing.T, c harness.Cluster) (stop func() []string) {
 	return stop
 }
 
-// outrunTheLog writes more than the nodes keep for one that is away.
-func outrunTheLog(t *testing.T, n *harness.Node) {
-	for i := range 56 { // In the log each is a third larger.
-		publish(t, n, "bulk", strings.Repeat("x", 512<<10)+strconv.Itoa(i))
-	}
-}
-
 func TestAClusterOfTheReleasedVersionRollsForward(t *testing.T) {
 	t.Parallel()
 	c := harness.NewCluster(t, 3, func(n *harness.Node) { n.Binary = harness.Released(t) })
