@@ -37,7 +37,7 @@ func (c *call) configs() error {
 	if err != nil {
 		return err
 	}
-	namespaces, err := c.namespaceChoices(found.Namespaces...)
+	namespaces, err := c.namespaceChoices()
 	if err != nil {
 		return err
 	}

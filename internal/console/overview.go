@@ -28,7 +28,7 @@ func (s *Server) overviewRoutes() { s.handle("GET /", Login, (*call).overview) }
 // situation is what the overview asks the cluster.
 type situation struct {
 	Services ops.ServiceList
-	Configs  ops.FoundConfigs
+	Configs  ops.Page[ops.FoundConfig]
 	Eviction ops.Eviction
 	Lags     []naming.Lag
 	Rollouts []rolloutRow

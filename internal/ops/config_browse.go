@@ -35,12 +35,6 @@ type FoundConfig struct {
 	Excerpt string
 }
 
-// FoundConfigs is a page of configs, and the namespaces of all that the caller may read.
-type FoundConfigs struct {
-	Page[FoundConfig]
-	Namespaces []string
-}
-
 // readable returns the configs that a user may read and that keep accepts, in no order.
 func (c *Configs) readable(ctx context.Context, caller auth.Caller, keep func(*config.Config) bool) ([]*config.Config, error) {
 	who, err := loggedIn(ctx, c.gate, caller)
@@ -54,10 +48,9 @@ func (c *Configs) readable(ctx context.Context, caller auth.Caller, keep func(*c
 }
 
 // Browse searches the configs that the caller may read, in all namespaces.
-func (c *Configs) Browse(ctx context.Context, caller auth.Caller, q BrowseConfigs) (FoundConfigs, error) {
-	search, namespaces := NewSearch(q.Text), map[string]bool{}
+func (c *Configs) Browse(ctx context.Context, caller auth.Caller, q BrowseConfigs) (Page[FoundConfig], error) {
+	search := NewSearch(q.Text)
 	named, err := c.readable(ctx, caller, func(cfg *config.Config) bool {
-		namespaces[cfg.Namespace] = true
 		var meta config.Meta
 		if cfg.Main != nil {
 			meta = cfg.Main.Meta
@@ -65,18 +58,18 @@ func (c *Configs) Browse(ctx context.Context, caller auth.Caller, q BrowseConfig
 		return anyOr(q.Namespace, cfg.Namespace) && search.Finds(cfg.DataID, cfg.Group, meta.App, strings.Join(meta.Tags, " "))
 	})
 	if err != nil {
-		return FoundConfigs{}, err
+		return Page[FoundConfig]{}, err
 	}
 	phrase := strings.ToLower(q.Content)
 	if phrase != "" {
 		if named, err = c.holding(ctx, named, phrase); err != nil {
-			return FoundConfigs{}, err
+			return Page[FoundConfig]{}, err
 		}
 	}
 	if q.Limit > 0 {
 		slices.SortFunc(named, func(a, b *config.Config) int { return a.Compare(b.Key) })
 	}
-	found := FoundConfigs{Page: Page[FoundConfig]{Total: len(named)}, Namespaces: slices.Sorted(maps.Keys(namespaces))}
+	found := Page[FoundConfig]{Total: len(named)}
 	shown, excerpts := PageOf(named, q.Window).Items, map[config.Key]string{}
 	if phrase != "" {
 		err = c.store.Scan(ctx, shown, func(cfg *config.Config, content []byte) { excerpts[cfg.Key] = excerpt(string(content), phrase) })
