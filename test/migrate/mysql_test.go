@@ -135,11 +135,11 @@ func (s *server) logsIn(user, password string) bool {
 
 func (m mariaDB) testWellKnownPasswords(t *testing.T) {
 	passwords := map[string]string{"LDAP_ann": "nacos", "LDAP_bob": "the value of ldap.default.password", "shop": "nacos", "ci": "123456", "pay": "pay"}
-	statements := noConfigs + "insert into roles values ('LDAP_ann', 'ROLE_ADMIN'), ('shop', 'shoppers');"
+	statements := []byte(noConfigs + "insert into roles values ('LDAP_ann', 'ROLE_ADMIN'), ('shop', 'shoppers');")
 	for user, password := range passwords {
-		statements += fmt.Sprintf("insert into users values ('%s', '%s', true);", user, hashOf(t, password))
+		statements = fmt.Appendf(statements, "insert into users values ('%s', '%s', true);", user, hashOf(t, password))
 	}
-	from, fresh := m.load(t, statements, "common"), startTarget(t)
+	from, fresh := m.load(t, string(statements), "common"), startTarget(t)
 	for _, flags := range [][]string{{"--dry-run"}, nil, nil} {
 		got := runMigrate(t, fresh.node, from, flags...)
 		for user, password := range passwords {
