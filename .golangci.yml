@@ -49,7 +49,7 @@ linters:
             - &api { pkg: github.com/rollcall-registry/rollcall/internal/api, desc: only node imports a door }
             - &console { pkg: github.com/rollcall-registry/rollcall/internal/console, desc: only node imports a door }
             - &mesh { pkg: github.com/rollcall-registry/rollcall/internal/mesh, desc: only node imports a door }
-            - &cli { pkg: github.com/rollcall-registry/rollcall/internal/cli, desc: only main imports the commands }
+            - &cli { pkg: github.com/rollcall-registry/rollcall/internal/cli$, desc: only main imports the commands }
             - &node { pkg: github.com/rollcall-registry/rollcall/internal/node, desc: only the commands build a node }
         nacos:
           files: ["**/internal/nacos/**", "!$test"]
