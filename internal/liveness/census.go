@@ -16,6 +16,11 @@ func (c Census) Common() bool {
 // NoneLive reports whether no session of the service is heard.
 func (c Census) NoneLive() bool { return c.ServiceLost == c.Service }
 
+// thinned reports whether lost addresses have gone since then, and no more are heard.
+func (c Census) thinned(then Census) bool {
+	return c.ServiceLost < then.ServiceLost && c.Service-c.ServiceLost <= then.Service-then.ServiceLost
+}
+
 // HearsFew reports whether the registry hears under a quarter of the cluster.
 // It is then likelier to be cut off itself than they are to be dead.
 func (c Census) HearsFew() bool { return (c.Cluster-c.ClusterLost)*4 < c.Cluster }

@@ -70,6 +70,8 @@ type Loss struct {
 	Isolated bool
 	// WasCommon is true if the loss has been common at any time.
 	WasCommon bool
+	// BeforeRemoval is the Census before a sibling last went in a common loss, if one has since this loss began.
+	BeforeRemoval Census
 	// Excused is the value of For at the last Verdict with Excuse set, or 0.
 	Excused time.Duration
 	// Reused is how long ago a new session last registered the same address for
@@ -149,8 +151,9 @@ func judgeClosed(l Loss) Verdict {
 }
 
 func judgeSilence(l Loss) Verdict {
-	// The removal of its dead siblings must not make the last that runs look lone.
-	common := l.Census.Common() || l.WasCommon && l.Census.NoneLive() && l.Probe == Responded
+	// The removal of its dead siblings must not make those that run look lone.
+	leftOver := l.WasCommon && l.Census.NoneLive() || l.Census.thinned(l.BeforeRemoval)
+	common := l.Census.Common() || leftOver && l.Probe == Responded
 	switch {
 	case l.For >= max(HoldLimit, l.Remove):
 		return remove("the hold reached its limit")

@@ -59,6 +59,28 @@ func TestTheDeadMajorityGoesWhenNewcomersRegister(t *testing.T) {
 	}
 }
 
+func TestTheDeadGoBesideNewcomersThoughNoControlWasTaken(t *testing.T) {
+	for _, port := range []liveness.Answer{liveness.Responded, liveness.Accepted, liveness.Refused, liveness.NoAnswer} {
+		for name, death := range silentDeaths {
+			eachKind(t, fmt.Sprint(name, ",port=", port), func(_ *testing.T, w *world, beats bool) {
+				start := func(n int) (started []*client) {
+					for range n {
+						c := w.enlist("orders", beats, nil)
+						c.port, c.next, started = port, 0, append(started, c)
+					}
+					w.until(5*second, "registration", func() bool { return w.everywhere(started, (*node).lists) })
+					return started
+				}
+				old := start(5)
+				each(old, death)
+				died := w.now
+				w.always("the new", start(2), (*node).healthy)
+				w.timeTo(deadLimit-(w.now-died), old, gone)
+			})
+		}
+	}
+}
+
 func TestAllButOneDieWhileTheClusterIsHeard(t *testing.T) {
 	for name, death := range silentDeaths {
 		eachKind(t, name, func(_ *testing.T, w *world, beats bool) {
@@ -138,6 +160,28 @@ func TestTheDeadGoFromAmongTheCutOff(t *testing.T) {
 			w.timeTo(deadLimit, all[:2], gone)
 			w.run(2 * time.Minute)
 		})
+	}
+}
+
+// The seeds vary which of them is missed first.
+func TestTheCutOffStayHeldWhenTheirDeadSiblingsGo(t *testing.T) {
+	for seed := range uint64(12) {
+		for live := range 2 {
+			t.Run(fmt.Sprint("seed=", seed, ",live=", live), func(t *testing.T) {
+				w := newWorld(t, seed, 3)
+				all := w.addKnown("orders", 5+live, seed%4 == 0)
+				frozen, cutOff := all[:3], all[3:5]
+				w.always("those that run", all[3:], (*node).healthy)
+				each(cutOff, (*client).cutOff)
+				each(frozen, (*client).freeze)
+				w.timeTo(deadLimit, frozen, gone)
+				w.run(time.Minute)
+
+				w.invariants = nil
+				each(cutOff, (*client).crash)
+				w.timeTo(deadLimit, cutOff, gone)
+			})
+		}
 	}
 }
 

@@ -160,6 +160,9 @@ func (r *Roll) facts(e *entry, frozen bool, surveys *surveys) liveness.Loss {
 		Cause: e.cause(), For: r.now.Ran - r.silentSince(e), Replay: liveness.ReplayTime(e.Publisher.Agent),
 		Overdue: e.Overdue, Census: census, WasCommon: e.loss.wasCommon, Excused: e.loss.excused,
 	}
+	if last := e.site.removal; last != nil && last.at > r.silentSince(e) {
+		facts.BeforeRemoval = last.before
+	}
 	surveys.weigh(e, &facts)
 	facts.Frozen = frozen || r.overlooks(facts)
 	if e.Beats {

@@ -130,6 +130,15 @@ type service struct {
 	tally
 	// sites is in the order of the addresses. Most services are too small to be worth a map.
 	sites []*site
+	// removal is nil until an address has gone in a common loss.
+	removal *removal
+}
+
+// A removal has the census just before the latest address went in a common loss. A
+// sibling's connection may be closed as mute only afterwards, and on another node.
+type removal struct {
+	before liveness.Census
+	at     time.Duration // On the Ran clock.
 }
 
 func (s *service) find(addr registry.Addr) (at int, found bool) {
@@ -258,6 +267,9 @@ func (r *Roll) recount(s *site) {
 		if !slices.ContainsFunc(s.entries, func(e *entry) bool { return e.visible() && !e.inDoubt() }) {
 			now.lost = 1
 		}
+	}
+	if census := r.census(s.service); s.counted.lost > 0 && now.listed == 0 && census.Common() {
+		s.removal = &removal{census, r.now.Ran}
 	}
 	a := s.address
 	before := a.asOne()
