@@ -37,7 +37,7 @@ type departures struct {
 	all       []*departure
 	byService map[registry.ServiceKey][]*departure
 	// gapUntil is when the node last lacked or dropped a departure, if it ever
-	// did: it restarted, or had too many.
+	// did: it restarted, refused subscribers in a refill, or had too many.
 	gapUntil time.Duration
 	// slimmed counts those at the head of all that no longer need their lists.
 	slimmed int
@@ -107,10 +107,12 @@ func (s *Service) expireDeparted() {
 // noteRestart is called when the node begins to take subscribers. If it has run
 // before, it does not know whom it had.
 func (s *Service) noteRestart() {
-	if s.journaled {
+	if s.ranBefore() {
 		s.departed.gapUntil = max(1, s.now.Elapsed)
 	}
 }
+
+func (s *Service) ranBefore() bool { return s.journaled || s.lostInstances }
 
 // reach is how far back no departure is missing.
 func (d *departures) reach(now time.Duration) time.Duration {

@@ -26,6 +26,8 @@ type Holdings struct {
 	Listed   bool          `json:"listed,omitempty"`
 	Unlisted time.Duration `json:"unlisted"`
 	Holders  []Holder      `json:"holders,omitempty"`
+	// Settle is the time that their drain gives every caller at least.
+	Settle time.Duration `json:"settle,omitempty"`
 	// Remembers is how far back the Holders that have left are complete.
 	Remembers time.Duration `json:"remembers"`
 	// Resolved is true if the service was looked up in the node's DNS lately.
@@ -54,6 +56,8 @@ type Holder struct {
 type withdrawal struct {
 	// since and askedAt are on the Elapsed clock.
 	since, askedAt time.Duration
+	// settle is the latest that was asked for.
+	settle time.Duration
 	// dropped has, on the Ran clock, a time by which a subscriber had let go of it.
 	dropped map[*subscription]time.Duration
 }
@@ -65,10 +69,11 @@ func IgnoresEmptyList(agent string) bool {
 	return strings.Contains(agent, "nacos-go") || strings.Contains(agent, "nacos-python") || agent == "nacos-java-client:v1.0.0"
 }
 
-// Holdings asks every node who may hold addrs. It needs no quorum.
-func (s *Service) Holdings(ctx context.Context, key registry.ServiceKey, addrs []registry.Addr) []peer.Reply[Holdings] {
+// Holdings asks every node who may hold addrs. It needs no quorum. The nodes keep
+// settle, unless it is 0, for whoever asks next.
+func (s *Service) Holdings(ctx context.Context, key registry.ServiceKey, addrs []registry.Addr, settle time.Duration) []peer.Reply[Holdings] {
 	var replies []peer.Reply[Holdings]
-	for _, r := range s.Inspect(ctx, Question{Service: key, Addrs: addrs, Holdings: true}) {
+	for _, r := range s.Inspect(ctx, Question{Service: key, Addrs: addrs, Holdings: true, Settle: settle}) {
 		reply := peer.Reply[Holdings]{Member: r.Member, Err: r.Err}
 		if r.Answer.Holdings != nil {
 			reply.Answer = *r.Answer.Holdings
@@ -92,7 +97,7 @@ func (s *Service) partialHoldings(r Report, addrs []registry.Addr) Holdings {
 	return h
 }
 
-func (s *Service) holdings(key registry.ServiceKey, addrs []registry.Addr) *Holdings {
+func (s *Service) holdings(key registry.ServiceKey, addrs []registry.Addr, settle time.Duration) *Holdings {
 	h := &Holdings{Unlisted: Forever}
 	_, h.Resolved = s.resolved.Load(key)
 	var holders timeslice.List[Holder]
@@ -100,9 +105,11 @@ func (s *Service) holdings(key registry.ServiceKey, addrs []registry.Addr) *Hold
 		for _, addr := range addrs {
 			if s.catalog.View(key).Lists(addr) {
 				h.Listed, h.Unlisted = true, 0
-			} else {
-				h.Unlisted = min(h.Unlisted, s.now.Elapsed-s.withdrawal(key, addr).since)
+				continue
 			}
+			w := s.withdrawal(key, addr)
+			w.settle = cmp.Or(settle, w.settle)
+			h.Unlisted, h.Settle = min(h.Unlisted, s.now.Elapsed-w.since), max(h.Settle, w.settle)
 		}
 		h.Overflows = len(s.pollers) >= maxPollers
 		t := cmp.Or(s.topics[key], &topic{key: key})
@@ -110,7 +117,7 @@ func (s *Service) holdings(key registry.ServiceKey, addrs []registry.Addr) *Hold
 			holders.Add(s.holder(t, sub, addrs))
 		}
 		// These come second, so that one that leaves during the walk is not missed.
-		if s.Ready() || !s.journaled {
+		if s.Ready() || !s.ranBefore() {
 			h.Remembers = s.departed.reach(s.now.Elapsed)
 		}
 		for left := range spending(s, slices.Values(slices.Clone(s.departed.byService[key]))) {

@@ -23,8 +23,9 @@ type Question struct {
 	// Following in their place. A node of an earlier version overlooks both.
 	Client string `json:"client,omitempty"`
 	Brief  bool   `json:"brief,omitempty"`
-	// Holdings asks for nothing but those. Such a node overlooks this too.
-	Holdings bool `json:"holdings,omitempty"`
+	// Holdings asks for nothing but those. Such a node overlooks this too, and Settle.
+	Holdings bool          `json:"holdings,omitempty"`
+	Settle   time.Duration `json:"settle,omitempty"`
 }
 
 // Report is one node's answer to a Question.
@@ -71,7 +72,7 @@ func (s *Service) Inspect(ctx context.Context, q Question) []peer.Reply[Report] 
 
 func (s *Service) answerInspect(_ context.Context, _ peer.ID, q Question) (report Report, _ error) {
 	if q.Holdings {
-		return Report{Holdings: s.holdings(q.Service, q.Addrs)}, nil
+		return Report{Holdings: s.holdings(q.Service, q.Addrs, q.Settle)}, nil
 	}
 	var view *registry.View
 	var subscribers timeslice.List[Subscriber]

@@ -37,6 +37,7 @@ func (s *Service) advanceRefill(asked bool) bool {
 	if !s.refill.active.Load() {
 		return false
 	}
+	s.departed.gapUntil = s.now.Elapsed // A drain cannot see the subscribers that are refused.
 	if asked || s.roll.Addresses() > 0 {
 		s.refill.ends = min(s.refill.ends, s.now.Ran+liveness.ReplayTime(""))
 	}

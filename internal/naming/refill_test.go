@@ -66,6 +66,32 @@ func TestNoListIsShortWhileClientsBringTheirInstancesBack(t *testing.T) {
 	}
 }
 
+func TestSubscribersAreUnknownUntilTheyHaveHadTimeToReturn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := resume(t, nil)
+		remembers := func() time.Duration {
+			return f.nodes[0].Holdings(t.Context(), orders, []registry.Addr{at(1).Addr}, 0)[0].Answer.Remembers
+		}
+		wait(time.Minute)
+		f.connect(0).register(instance(1, true))
+		wait(11 * time.Second)
+		require.Less(t, remembers(), 2*time.Second, "they were refused until now")
+		wait(naming.ReturnTime)
+		require.GreaterOrEqual(t, remembers(), naming.ReturnTime)
+	})
+}
+
+func TestANodeThatLostItsJournalDoesNotKnowWhomItHad(t *testing.T) {
+	inFleet(t, 1, func(t *testing.T, f *fleet) {
+		f.connect(0).register(instance(1, true))
+		resumed := func(o *naming.Options) { o.Journal, o.Resumed = oldJournal(nil), true }
+		f.start(f.network.Join(id(1)), new(durabletest.Group).Add(), resumed)
+		wait(2 * time.Second)
+		replies := f.nodes[0].Holdings(t.Context(), orders, []registry.Addr{at(2).Addr}, 0)
+		require.Less(t, replies[1].Answer.Remembers, naming.ReturnTime)
+	})
+}
+
 func TestANodeThatHadNoInstancesListsAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, err := resume(t, oldJournal{}).nodes[0].Poll(naming.Poll{Service: orders})

@@ -99,8 +99,10 @@ func (r DrainRequest) check() error {
 }
 
 func (d *Drains) begin(ctx context.Context, who auth.Principal, r DrainRequest) ([]naming.Pair, error) {
-	d.beginning.Lock()
-	defer d.beginning.Unlock()
+	if !r.Force { // Stop hooks must not queue behind each other's writes, which are slow without a quorum.
+		d.beginning.Lock()
+		defer d.beginning.Unlock()
+	}
 	service := d.naming.service
 	var pairs, inUse []naming.Pair
 	for _, key := range d.naming.servicesOf(r.Target) {

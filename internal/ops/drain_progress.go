@@ -14,6 +14,10 @@ import (
 // The nodes are asked again soon, and then ever more rarely.
 const firstRecheck, lastRecheck = 5 * time.Millisecond, time.Second
 
+// lateAnswer is how long a drain bears with a new unknown, whatever its timeout. A
+// caller that starts is one until its first acknowledgement, which a retry may bring.
+const lateAnswer = 10 * time.Second
+
 // ErrNotDrained means that a target has no drain in force.
 var ErrNotDrained = fault.Sentinel(fault.NotFound, "not-drained", "nothing is drained there")
 
@@ -63,13 +67,19 @@ func (d *Drains) await(ctx context.Context, pairs []naming.Pair, r DrainRequest)
 	timeout, limit := start.Add(r.Timeout), start.Add(r.Longest())
 	for pause := firstRecheck; ; pause = min(2*pause, lastRecheck) {
 		result := d.verdict(ctx, pairs, r.Settle)
-		next := result.ExpectedAt
-		if next.IsZero() || next.After(limit) {
-			if next = timeout; !time.Now().Before(timeout) {
+		next, now := result.ExpectedAt, time.Now()
+		switch {
+		case result.Proven:
+			return result
+		case next.IsZero() || next.After(limit):
+			if !now.Before(timeout) {
 				return result
 			}
+			next = timeout
+		case now.After(timeout.Add(-lateAnswer)):
+			timeout = now.Add(min(lateAnswer, limit.Sub(now)))
 		}
-		if result.Proven || !clock.Sleep(ctx, min(pause, time.Until(next))) {
+		if !clock.Sleep(ctx, min(pause, next.Sub(now))) {
 			return result
 		}
 	}

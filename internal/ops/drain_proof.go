@@ -75,6 +75,7 @@ func (p *proof) checkNodes(replies []peer.Reply[naming.Holdings]) (holders []*ho
 			p.wait(naming.ReturnTime-known.Remembers, node, nobody, "the node has just lost its subscribers, and some may not be back yet")
 		}
 		p.unlisted, p.remembers = min(p.unlisted, known.Unlisted), min(p.remembers, known.Remembers)
+		p.settle = max(p.settle, known.Settle)
 		for _, h := range known.Holders {
 			holders = append(holders, &holder{Holder: h, node: node, partial: known.Partial})
 		}

@@ -53,7 +53,7 @@ type Laggard struct {
 
 // verdict looks once at who may still use pairs, which are in order. It keeps no
 // state, so every door and every node gives the same answer. settle is the least
-// time for which any caller is taken to keep a copy.
+// time for which any caller is taken to keep a copy, or 0 for the one last asked for.
 func (d *Drains) verdict(ctx context.Context, pairs []naming.Pair, settle time.Duration) DrainResult {
 	var proofs []*proof
 	for _, pair := range pairs {
@@ -87,7 +87,7 @@ func (d *Drains) verdict(ctx context.Context, pairs []naming.Pair, settle time.D
 
 func (d *Drains) weigh(ctx context.Context, p *proof) DrainResult {
 	service := d.naming.service
-	replies := service.Holdings(ctx, p.key, p.addrs)
+	replies := service.Holdings(ctx, p.key, p.addrs, p.settle)
 	p.now, p.view, p.switches = time.Now(), service.View(p.key), service.Switches()
 	holders := p.checkNodes(replies)
 	bridges, _ := service.Summary(BridgeService())

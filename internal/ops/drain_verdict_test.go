@@ -87,6 +87,50 @@ func TestDrainWaitsOutTheCopyThatAFrameworkMayKeep(t *testing.T) {
 	}
 }
 
+func TestEveryDoorWaitsForTheSettleThatWasAskedFor(t *testing.T) {
+	onStage(t, 2, func(t *testing.T, s *stage) {
+		request := s.leaving()
+		s.subscribe(s.nodes[1], s.actorWith(javaSDK))
+		request.Settle = 2 * time.Minute
+		result, _ := s.drainDuring(request, func() {
+			time.Sleep(110 * time.Second)
+			assert.False(t, s.provenEverywhere(request))
+		})
+		require.True(t, result.Proven)
+		require.True(t, s.provenEverywhere(request))
+	})
+}
+
+func TestACallerThatStartsAfterTheTimeoutGetsTimeToAcknowledge(t *testing.T) {
+	for acknowledges, want := range map[bool]float64{true: 120, false: 80} {
+		onStage(t, 2, func(t *testing.T, s *stage) {
+			request, starting := s.leaving(), s.actorWith(javaSDK)
+			request.Settle = 2 * time.Minute
+			result, took := s.drainDuring(request, func() {
+				time.Sleep(70 * time.Second)
+				cutOff(true, starting)
+				s.subscribe(s.nodes[1], starting)
+				time.Sleep(2 * time.Second)
+				cutOff(!acknowledges, starting)
+			})
+			require.Equal(t, acknowledges, result.Proven)
+			require.InDelta(t, want, took.Seconds(), 1)
+		})
+	}
+}
+
+func TestStopHooksDoNotWaitForEachOthersWrites(t *testing.T) {
+	onStage(t, 1, func(t *testing.T, s *stage) {
+		first, second := s.leaving(), s.leaving()
+		first.Force, second.Force = true, true
+		s.nodes[0].log.stalled.Store(true)
+		var tookSecond time.Duration
+		_, tookFirst := s.drainDuring(first, func() { _, tookSecond = s.drain(second) })
+		require.Positive(t, tookFirst)
+		require.Equal(t, tookFirst, tookSecond)
+	})
+}
+
 func TestTheWaitRunsFromTheAckWhateverChangesLater(t *testing.T) {
 	onStage(t, 2, func(t *testing.T, s *stage) {
 		request, slow := s.leaving(), s.subscribe(s.nodes[1], s.actorWith(javaSDK))

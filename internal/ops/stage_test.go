@@ -45,10 +45,25 @@ type stageNode struct {
 	ops.Ops
 	// notUpgraded has the node overlook a question for holdings.
 	notUpgraded atomic.Bool
+	log         *stallingLog
 	service     *naming.Service
 	clock       *clock.Running
 	// halt stops the node's loops, as a pause does.
 	halt func()
+}
+
+// A stallingLog can leave proposals unanswered, as a leader does that has just lost its quorum.
+type stallingLog struct {
+	*durabletest.Log
+	stalled atomic.Bool
+}
+
+func (l *stallingLog) Propose(ctx context.Context, kind string, payload []byte) ([]byte, error) {
+	if l.stalled.Load() {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	return l.Log.Propose(ctx, kind, payload)
 }
 
 func onStage(t *testing.T, size int, play func(*testing.T, *stage)) {
@@ -72,9 +87,9 @@ func (s *stage) build(id peer.ID, log *durabletest.Log) *stageNode {
 	require.NoError(s.t, err)
 	events.SetNode(net.Self().Address)
 	log.Events = events
-	n := &stageNode{clock: clock.NewRunning()}
+	n := &stageNode{clock: clock.NewRunning(), log: &stallingLog{Log: log}}
 	n.service, err = naming.New(1, naming.Options{
-		Log: log, Net: upgradableNet{net, &n.notUpgraded}, Clock: n.clock, Events: events, Logger: quiet,
+		Log: n.log, Net: upgradableNet{net, &n.notUpgraded}, Clock: n.clock, Events: events, Logger: quiet,
 		Probe: func(_ context.Context, addr registry.Addr) liveness.Answer {
 			answer, _ := s.ports.LoadOrStore(addr, liveness.Accepted)
 			return answer.(liveness.Answer)
