@@ -19,6 +19,7 @@ func (n *Node) wireRepair() error {
 	n.serve(func(ctx context.Context) error {
 		select {
 		case <-n.cluster.Failed():
+			clock.Sleep(ctx, repairPatience) // The check that found the damage gets its answer.
 			return ErrStartAgain
 		case <-ctx.Done():
 			return nil
