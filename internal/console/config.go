@@ -27,6 +27,7 @@ func (s *Server) configRoutes() {
 		_, err := c.ops.Configs.DeleteByID(c.ctx, c.caller, c.selectedIDs())
 		return c.done(err, "done.configs-deleted", c.link("/configs", "ns", c.param("ns")))
 	})
+	s.confirmed("/config/purge", Admin, (*call).askPurge, (*call).purge)
 	s.confirmed("/config/gray/delete", Write, (*call).askDeleteGray, (*call).deleteGray)
 }
 
