@@ -144,6 +144,7 @@ func (c *Cluster) Start() error {
 		c.workers.Go(c.balancer.takeShare)
 		c.workers.Go(c.keepComparing)
 		c.workers.Go(c.succession.searchLost)
+		c.workers.Go(c.succession.watchLeader)
 	}
 	c.workers.Go(c.member.run)
 	c.workers.Go(c.member.outwaitPeers)

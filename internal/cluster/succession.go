@@ -19,15 +19,24 @@ import (
 // ErrSuperseded means that a recovery or a restore has made another cluster of this one's data.
 var ErrSuperseded = fault.Sentinel(fault.Unavailable, "superseded", "another cluster has taken the place of this node's")
 
+const (
+	// longestElection is how long a cluster may be without a leader and still count as in service.
+	longestElection = 10 * time.Second
+	maxDismissed    = 32
+)
+
 // succession sees to it that of the clusters which stem from one, only one takes writes.
 // Nodes tell their lineage in every greeting. One that meets its successor stores that,
-// and from then on neither serves nor takes part in its own cluster.
+// and from then on neither serves nor takes part in its own cluster. But a cluster that
+// was in service all along dismisses a trial or a mistake, which then steps down instead.
 type succession struct {
 	*Cluster
 	superseded chan struct{}
 
 	mu      sync.Mutex // Orders changes of the lineage.
 	lineage atomic.Pointer[store.Lineage]
+	// The node has had a leader from ledSince to ledUntil, but for elections.
+	ledSince, ledUntil time.Time
 }
 
 func newSuccession(c *Cluster) (*succession, error) {
@@ -55,8 +64,11 @@ func (s *succession) refusal() error {
 	if successor == nil {
 		return nil
 	}
-	return ErrSuperseded.Withf("the cluster %s has taken the place of this node's after a recovery or a restore: "+
-		"stop this node, move its data directory away, and start it again to join", successor.Cluster)
+	const cure = "stop this node, move its data directory away, and start it again to join"
+	if successor.Original {
+		return ErrSuperseded.Withf("this node was recovered or restored while the cluster %s was in service, and still is: %s", successor.Cluster, cure)
+	}
+	return ErrSuperseded.Withf("the cluster %s has taken the place of this node's after a recovery or a restore: %s", successor.Cluster, cure)
 }
 
 func (s *succession) stepDown() {
@@ -72,13 +84,59 @@ func (s *succession) meet(other hello) {
 	switch {
 	case own.Successor != nil || s.store.Empty() || other.Empty:
 	case other.Cluster == cluster && other.Lineage.Successor != nil:
-		s.yield(*other.Lineage.Successor)
+		s.weigh(*other.Lineage.Successor)
 	case other.Cluster == cluster:
 		s.inherit(other.Lineage)
+	case other.Lineage.Successor == nil && slices.Contains(other.Lineage.Dismissed, cluster):
+		s.yield(store.Successor{Cluster: other.Cluster, Address: other.Address, Original: true})
 	case other.supersedes(cluster, own):
-		s.yield(store.Successor{Cluster: other.Cluster, Address: other.Address})
+		successor := store.Successor{Cluster: other.Cluster, Address: other.Address}
+		if other.Lineage.Restored || other.Lineage.Pending { // A recovery that has served holds, as one made during a partition must.
+			successor.Doubtful = other.Lineage.Since
+		}
+		s.weigh(successor)
 	}
 }
+
+// weigh dismisses a successor, or yields to it.
+func (s *succession) weigh(successor store.Successor) {
+	switch {
+	case slices.Contains(s.own().Dismissed, successor.Cluster):
+	case s.isLed(time.Now()) && s.ledSince.Before(successor.Doubtful):
+		s.dismiss(successor.Cluster)
+		s.record(timeline.Membership, "dismissed", "", fmt.Sprintf(
+			"the cluster %s, on %s, was made of this one's data while this one was in service, and must step down", successor.Cluster, successor.Address))
+	default:
+		s.yield(successor)
+	}
+}
+
+func (s *succession) dismiss(cluster string) {
+	lineage := s.own()
+	lineage.Dismissed = slices.Concat(lineage.Dismissed[max(0, len(lineage.Dismissed)+1-maxDismissed):], []string{cluster})
+	s.lineage.Store(&lineage) // It holds for this run even if the disk fails.
+	if err := s.store.SetLineage(lineage); err != nil {
+		s.logger.Warn("cannot note a dismissed cluster on disk", "cluster", cluster, "error", err)
+	}
+}
+
+// watchLeader keeps ledSince and ledUntil, by the wall clock so that a suspended machine sees its gap.
+func (s *succession) watchLeader() {
+	clock.Every(s.ctx, eagerHello, func() {
+		if s.store.Leader() == "" {
+			return
+		}
+		now := time.Now().Round(0)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if !s.isLed(now) {
+			s.ledSince = now
+		}
+		s.ledUntil = now
+	})
+}
+
+func (s *succession) isLed(now time.Time) bool { return now.Sub(s.ledUntil).Abs() < longestElection }
 
 // supersedes reports whether the sender's cluster takes the place of the given one. Of two
 // that stem from the same, the later does, once it has found no other at its first start.
@@ -104,7 +162,7 @@ func (s *succession) yield(successor store.Successor) {
 	lineage.Successor = &successor
 	s.lineage.Store(&lineage) // It holds for this run even if the disk fails.
 	s.stepDown()
-	s.record(timeline.Membership, "superseded", "", fmt.Sprintf("the cluster %s, on %s, has taken the place of this node's", successor.Cluster, successor.Address))
+	s.record(timeline.Membership, "superseded", "", fmt.Sprintf("this node has stepped down for the cluster %s, on %s", successor.Cluster, successor.Address))
 	if err := s.store.SetLineage(lineage); err != nil {
 		s.logger.Error("cannot note the successor on disk: do not restart this node on its data", "error", err)
 	}
@@ -115,7 +173,9 @@ func (s *succession) inherit(fellow store.Lineage) {
 	if len(s.own().Ancestors) > 0 || len(fellow.Ancestors) == 0 {
 		return
 	}
-	if err := s.save(store.Lineage{Ancestors: fellow.Ancestors, Since: fellow.Since, Successor: s.own().Successor}); err != nil {
+	lineage := s.own()
+	lineage.Ancestors, lineage.Since, lineage.Restored = fellow.Ancestors, fellow.Since, fellow.Restored
+	if err := s.save(lineage); err != nil {
 		s.logger.Warn("cannot note the cluster's ancestors", "error", err) // The next greeting brings them again.
 	}
 }
@@ -136,6 +196,9 @@ func (s *succession) takeOver(began time.Time) error {
 	restored := !s.store.Complete() && len(nodes) == 1 && nodes[s.net.id]
 	if !restored && !lineage.Pending {
 		return nil
+	}
+	if err := s.refusal(); err != nil {
+		return err
 	}
 	for _, seed := range s.seeds.snapshot() {
 		switch a := seed.answer; {

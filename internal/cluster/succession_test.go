@@ -1,11 +1,14 @@
 package cluster_test
 
 import (
+	"bytes"
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/backup"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/store"
 )
@@ -15,6 +18,19 @@ func (n *node) recovered() *node {
 	_, err := store.Recover(n.options.Dir)
 	require.NoError(n.world.t, err)
 	return n
+}
+
+// restoreOnto takes a backup of the node, as it is, and makes that the data of another.
+func (n *node) restoreOnto(other *node) *node {
+	t := n.world.t
+	taken, err := backup.NewSource(n.Cluster, prometheus.NewRegistry()).Take(t.Context(), true)
+	require.NoError(t, err)
+	var file bytes.Buffer
+	require.NoError(t, taken.Encode(t.Context(), &file))
+	taken.Close()
+	_, _, err = backup.Restore(t.Context(), &file, other.wipe().options.Dir)
+	require.NoError(t, err)
+	return other
 }
 
 // stepsDown waits until the node has met its successor.
@@ -68,6 +84,56 @@ func TestANodeThatJoinedTheSuccessorSpeaksForIt(t *testing.T) {
 	nodes[1].stop()
 	nodes[1].start()
 	nodes[2].start().stepsDown()
+}
+
+func TestARecoveryBesideAHealthyClusterStepsDown(t *testing.T) {
+	w := newWorld(t)
+	nodes := w.found("n1", "n2", "n3")
+	mistaken, healthy := nodes[0], nodes[1:]
+	mistaken.stop()
+	healthy[0].set("limit", "10")
+	time.Sleep(time.Second) // They have been in service for a while.
+	mistaken.recovered().start().stepsDown()
+	healthy[0].set("limit", "20")
+
+	// Nor does it take over when they are away.
+	stopAll(nodes)
+	mistaken.start().stepsDown()
+	ready(healthy[0].start(), healthy[1].start(), mistaken.wipe().start())
+	require.Equal(t, "20", mistaken.get("limit"))
+}
+
+func TestATrialRestoreStepsDownWhenItMeetsTheOriginal(t *testing.T) {
+	w := newWorld(t)
+	nodes := w.found("n1", "n2")
+	nodes[0].set("limit", "10")
+	time.Sleep(time.Second) // They have been in service for a while.
+	trial := nodes[0].restoreOnto(w.node("trial", "trial")).start()
+	ready(trial)
+	trial.set("limit", "tried")
+	trial.stop()
+	trial.knows("trial", "n1", "n2")
+	trial.start().stepsDown()
+	nodes[0].set("limit", "20")
+	nodes[1].set("limit", "30")
+}
+
+func TestMembersThatSteppedDownCanHaveTheirPlaceBack(t *testing.T) {
+	w := newWorld(t)
+	nodes := w.found("n1", "n2", "n3")
+	mistaken := nodes[0]
+	mistaken.stop()
+	nodes[1].set("limit", "10")
+	stopAll(nodes)
+	ready(mistaken.recovered().start())
+	nodes[1].start().stepsDown()
+
+	mistaken.stop()
+	ready(nodes[1].restoreOnto(nodes[1]).start())
+	ready(nodes[2].wipe().start())
+	mistaken.start().stepsDown()
+	require.Equal(t, "10", nodes[2].get("limit"))
+	nodes[2].set("limit", "20")
 }
 
 func TestOfTwoRecoveredNodesOneTakesWrites(t *testing.T) {

@@ -19,16 +19,24 @@ type Lineage struct {
 	Ancestors []string `json:"ancestors,omitempty"`
 	// Since is when it took the latest one's place.
 	Since time.Time `json:"since,omitzero"`
+	// Restored says that it was made of a backup.
+	Restored bool `json:"restored,omitempty"`
 	// Pending is set until the node has looked for others with the same ancestors.
 	Pending bool `json:"pending,omitempty"`
 	// Successor is the cluster that has taken this one's place in turn.
 	Successor *Successor `json:"successor,omitempty"`
+	// Dismissed are the clusters that were made of this one's data while it was in service.
+	Dismissed []string `json:"dismissed,omitempty"`
 }
 
 // Successor is a cluster, and the address of the node at which it was met.
 type Successor struct {
 	Cluster string `json:"cluster"`
 	Address string `json:"address"`
+	// Doubtful is when it was made, if it may be a trial or a mistake.
+	Doubtful time.Time `json:"doubtful,omitzero"`
+	// Original says that it has dismissed this node's cluster.
+	Original bool `json:"original,omitempty"`
 }
 
 // Lineage reads the node's lineage.
@@ -50,7 +58,7 @@ func (d *dataDir) ancestry() ([]string, error) {
 	return append(l.Ancestors, d.ClusterID()), err
 }
 
-func newLineage(ancestors []string) Lineage {
+func newLineage(ancestors []string, restored bool) Lineage {
 	known := slices.DeleteFunc(slices.Clone(ancestors), func(id string) bool { return id == "" }) // A damaged log may have lost it.
-	return Lineage{Ancestors: known[max(0, len(known)-maxAncestors):], Since: time.Now(), Pending: true}
+	return Lineage{Ancestors: known[max(0, len(known)-maxAncestors):], Since: time.Now(), Restored: restored, Pending: true}
 }

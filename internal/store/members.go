@@ -181,11 +181,11 @@ func Recover(dir string) (recovery Recovery, err error) {
 	if err != nil {
 		return Recovery{}, err
 	}
-	return d.secede(ancestors)
+	return d.secede(newLineage(ancestors, false))
 }
 
-func (d *dataDir) secede(ancestors []string) (Recovery, error) {
-	if err := d.SetLineage(newLineage(ancestors)); err != nil {
+func (d *dataDir) secede(lineage Lineage) (Recovery, error) {
+	if err := d.SetLineage(lineage); err != nil {
 		return Recovery{}, err
 	}
 	if err := d.SetClusterID(NewID()); err != nil {

@@ -89,7 +89,7 @@ func stage(dir string, at Position, ancestors []string, each func(func(Record) e
 	if err := d.log.SetUint64(termKey, at.Term); err != nil {
 		return Recovery{}, err
 	}
-	return d.secede(ancestors)
+	return d.secede(newLineage(ancestors, true))
 }
 
 // fill writes the records into an empty state.
