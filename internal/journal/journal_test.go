@@ -58,6 +58,14 @@ func TestChangesAddUpToWholeTables(t *testing.T) {
 	require.Equal(t, []record{row("v")}, loaded(t, f.dir).Updates[0].Records, "a whole table replaces the rows")
 }
 
+func TestDecisionsAddUp(t *testing.T) {
+	f, decisions := in(t.TempDir()), []roll.Decision{{Service: *orders, Enabled: 1}, {Service: *orders, Weight: 2}}
+	for _, saved := range [][]roll.Decision{decisions[:1], decisions[1:], nil} {
+		require.NoError(t, f.Save(roll.News{Decisions: saved}))
+	}
+	require.Equal(t, decisions, loaded(t, f.dir).Decisions)
+}
+
 func TestAnUnfinishedSaveCountsForNothing(t *testing.T) {
 	f := in(t.TempDir())
 	first := roll.News{Stamp: 1, Updates: []table{{Origin: kept, Seq: 2, Records: []record{row("x")}}}}

@@ -105,6 +105,9 @@ func (r *replay) add(s step) {
 			}
 		}
 	}
+	if r.last != nil {
+		s.End.Decisions = append(r.last.Decisions, s.End.Decisions...)
+	}
 	r.last, r.tables, r.pending = s.End, tables, nil
 }
 

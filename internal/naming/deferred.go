@@ -1,14 +1,13 @@
 package naming
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"slices"
 	"time"
-
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/distro"
@@ -30,9 +29,6 @@ const (
 	// maxDeferredBytes bounds the changes that one node defers, about 1,500 of them.
 	// Their ends may take as much again.
 	maxDeferredBytes = 512 << 10
-	// rememberedDecisions is for how many places a node knows when the log last
-	// took them out or put them back.
-	rememberedDecisions = 10_000
 )
 
 // A change is a command for one place. One of the first four fields is set.
@@ -42,9 +38,14 @@ type change struct {
 	Drain   *Drained     `json:"drain,omitempty"`
 	Undrain *Drained     `json:"undrain,omitempty"`
 
-	// node and stamp are those of the Deferred that it came in.
-	node  peer.ID
-	stamp clock.Stamp
+	// node, stamp and encoded are those of the Deferred that it came in.
+	node    peer.ID
+	stamp   clock.Stamp
+	encoded []byte
+}
+
+func (c change) equal(o change) bool {
+	return c.node == o.node && c.stamp == o.stamp && bytes.Equal(c.encoded, o.encoded)
 }
 
 // location is false for a change that this version does not know.
@@ -91,16 +92,8 @@ type deferrals struct {
 	at map[Location][]change
 	// stored is the stamp of the last change that the log has taken, for each node.
 	stored map[peer.ID]clock.Stamp
-	// decided is when the log last took a place out or put it back. That overrules
-	// an earlier change, which a node that was cut off may still bring.
-	decided *lru.Cache[Location, clock.Stamp]
 	// journaled is the stamp of the last news in the journal.
 	journaled clock.Stamp
-}
-
-func newDeferrals() deferrals {
-	decided, _ := lru.New[Location, clock.Stamp](rememberedDecisions) // It fails only for a size below one.
-	return deferrals{stored: map[peer.ID]clock.Stamp{}, decided: decided}
 }
 
 // writeOrDefer calls write, which stores the changes. If the log cannot take them
@@ -198,10 +191,15 @@ func (s *Service) setDeferred(all []roll.Deferred) {
 			continue
 		}
 		if c, l, ok := decodeChange(d); ok {
-			if decided, _ := s.deferred.decided.Peek(l); decided > d.Stamp {
+			rest, overruled := s.remainder(c, l)
+			if rest == nil {
 				d.Change = nil
 			} else {
-				s.deferred.at[l] = append(s.deferred.at[l], c)
+				if overruled {
+					d.Change, _ = json.Marshal(rest) // It has been decoded from JSON.
+				}
+				rest.encoded = d.Change
+				s.deferred.at[l] = append(s.deferred.at[l], *rest)
 			}
 		}
 		s.deferred.all = append(s.deferred.all, d)
@@ -212,7 +210,7 @@ func (s *Service) setDeferred(all []roll.Deferred) {
 		}
 	}
 	for l, changes := range s.deferred.at {
-		if !slices.EqualFunc(changes, before[l], func(a, b change) bool { return a.node == b.node && a.stamp == b.stamp }) {
+		if !slices.EqualFunc(changes, before[l], change.equal) {
 			s.refreshAfter(changes[0], l)
 		}
 	}
@@ -232,19 +230,6 @@ func decodeChange(d roll.Deferred) (c change, l Location, ok bool) {
 	}
 	c.node, c.stamp = d.Node, d.Stamp
 	return c, l, ok
-}
-
-// noteDecision is called by each command that takes a place out or puts it back.
-func (s *Service) noteDecision(tx durable.Tx, l Location) {
-	_, wasDeferred := tx.(backdated)
-	stamp := clock.StampOf(tx.Time())
-	s.onCommit(tx, func() {
-		earlier, _ := s.deferred.decided.Peek(l)
-		s.deferred.decided.Add(l, max(earlier, stamp))
-		if !wasDeferred && len(s.deferred.at[l]) > 0 {
-			s.setDeferred(s.deferred.all)
-		}
-	})
 }
 
 // storeDeferred hands the deferred changes to the log. Any node may, at any time.
@@ -309,7 +294,7 @@ func (s *Service) applyChange(tx durable.Tx, d roll.Deferred) (err error) {
 	case c.Drain != nil:
 		_, err = s.applyDrain(tx, []Drained{*c.Drain})
 	default:
-		_, err = s.applyUndrain(tx, []Drained{*c.Undrain})
+		_, err = s.applyUndrain(tx, []undraining{{Drained: *c.Undrain}})
 	}
 	return err
 }

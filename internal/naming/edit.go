@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 )
@@ -31,6 +32,8 @@ type editCommand struct {
 	Mode    EditMode            `json:"mode"`
 	Edit    registry.Edit       `json:"edit"`
 	Targets []editTarget        `json:"targets"`
+	// Stamp orders it among deferred changes, and is no part of the state.
+	Stamp clock.Stamp `json:"stamp,omitempty"`
 }
 
 // noWeight differs from any that an edit may have.
@@ -63,6 +66,7 @@ func (s *Service) Edit(ctx context.Context, key registry.ServiceKey, places []re
 			return err
 		}
 	}
+	s.step(func() { command.Stamp = s.roll.Stamp() })
 	write := func(ctx context.Context) error {
 		_, err := s.stored.edit(ctx, command)
 		return err
@@ -111,9 +115,7 @@ func (s *Service) applyEdit(tx durable.Tx, c editCommand) (none, error) {
 		for _, event := range c.events(l, old.Edit) {
 			tx.Record(event)
 		}
-		if c.Edit.Enabled != nil {
-			s.noteDecision(tx, l)
-		}
+		s.noteDecision(tx, l, c.Edit, c.Stamp)
 		if err := storePassing(tx, v); err != nil {
 			return none{}, err
 		}

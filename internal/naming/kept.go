@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/fault"
 	"github.com/rollcall-registry/rollcall/internal/registry"
@@ -51,6 +52,7 @@ type Keep struct {
 type keepCommand struct {
 	Keep
 	Targets []keepTarget `json:"targets"`
+	Stamp   clock.Stamp  `json:"stamp,omitempty"` // As in an editCommand.
 }
 
 type keepTarget struct {
@@ -87,7 +89,7 @@ func (s *Service) Keep(ctx context.Context, at []Location, k Keep) error {
 func (s *Service) keepCommand(at []Location, k Keep) (c keepCommand, inOrOut bool, err error) {
 	s.lock()
 	defer s.unlock()
-	c.Keep, inOrOut = k, k.Set.Edit.Enabled != nil
+	c.Keep, c.Stamp, inOrOut = k, s.roll.Stamp(), k.Set.Edit.Enabled != nil
 	added := 0
 	for _, l := range at {
 		listing, present := s.listingAt(l)
@@ -120,6 +122,7 @@ func (s *Service) keepAsPassing(ctx context.Context, c keepCommand) error {
 		before := s.EditAt(target.Location)
 		after := c.result(edits{passing: before}, target).sum()
 		command := replacing(target.Location, after)
+		command.Stamp = c.Stamp
 		if before.Enabled != nil && after.Enabled == nil { // Only a command that names the flag overrules a deferred one.
 			command.Edit.Enabled = new(true)
 			command.Targets[0].Registered = &registry.Instance{Weight: noWeight, Enabled: true}
@@ -174,11 +177,17 @@ func (s *Service) applyKeep(tx durable.Tx, c keepCommand) (none, error) {
 		for _, event := range c.events(target.Location, old.sum()) {
 			tx.Record(event)
 		}
-		if c.Undo || c.Set.Edit.Enabled != nil {
-			s.noteDecision(tx, target.Location)
-		}
+		s.noteDecision(tx, target.Location, c.fields(), c.Stamp)
 	}
 	return none{}, nil
+}
+
+// fields names what the change decides.
+func (k Keep) fields() registry.Edit {
+	if k.Undo {
+		return everyField
+	}
+	return k.Clear.Then(k.Set.Edit)
 }
 
 // applyExpire removes the kept edits whose time has run out.

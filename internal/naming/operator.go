@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/roll"
@@ -28,8 +29,9 @@ func (s *Service) Drain(ctx context.Context, pairs []Pair, actor string, lasting
 	if lasting > 0 {
 		drain.Until = time.Now().Add(lasting)
 	}
-	drains, changes := drainsOf(pairs, drain), make([]change, len(pairs))
-	for i := range changes {
+	drains, changes := make([]Drained, len(pairs)), make([]change, len(pairs))
+	for i, pair := range pairs {
+		drains[i] = Drained{pair, drain}
 		changes[i].Drain = &drains[i]
 	}
 	return s.writeOrDefer(ctx, func(ctx context.Context) error {
@@ -38,28 +40,27 @@ func (s *Service) Drain(ctx context.Context, pairs []Pair, actor string, lasting
 	}, changes)
 }
 
+type undraining struct {
+	Drained
+	Stamp clock.Stamp `json:"stamp,omitempty"` // As in an editCommand.
+}
+
 // Undrain puts addresses back. For ephemeral instances it needs no quorum.
 func (s *Service) Undrain(ctx context.Context, pairs []Pair) error {
 	var changes []change
+	ends := make([]undraining, len(pairs))
 	s.step(func() {
-		for _, pair := range pairs {
+		for i, pair := range pairs {
+			ends[i] = undraining{Drained{Pair: pair}, s.roll.Stamp()}
 			if drain, drained := s.drains[pair]; drained {
 				changes = append(changes, change{Undrain: &Drained{pair, drain}})
 			}
 		}
 	})
 	return s.writeOrDefer(ctx, func(ctx context.Context) error {
-		_, err := s.stored.undrain(ctx, drainsOf(pairs, registry.Drain{}))
+		_, err := s.stored.undrain(ctx, ends)
 		return err
 	}, changes)
-}
-
-func drainsOf(pairs []Pair, drain registry.Drain) []Drained {
-	drains := make([]Drained, len(pairs))
-	for i, pair := range pairs {
-		drains[i] = Drained{pair, drain}
-	}
-	return drains
 }
 
 // ends reports whether undraining with d ends a drain: with a stamp, only that one.
@@ -83,7 +84,7 @@ func (s *Service) Drains() []Drained {
 func (s *Service) applyDrain(tx durable.Tx, drains []Drained) (none, error) {
 	for _, d := range drains {
 		s.onCommit(tx, func() { s.setDrain(d.Pair, &d.Drain) })
-		s.noteDecision(tx, d.location())
+		s.noteDecision(tx, d.location(), enabledField, d.Drain.Stamp)
 		tx.Record(d.changed(timeline.Drained, causeOperator, ""))
 		if err := storedDrains.Put(tx, d.id(), d); err != nil {
 			return none{}, err
@@ -92,7 +93,7 @@ func (s *Service) applyDrain(tx durable.Tx, drains []Drained) (none, error) {
 	return none{}, nil
 }
 
-func (s *Service) applyUndrain(tx durable.Tx, drains []Drained) (ended []Pair, err error) {
+func (s *Service) applyUndrain(tx durable.Tx, drains []undraining) (ended []Pair, err error) {
 	for _, d := range drains {
 		stored, found, err := storedDrains.Get(tx, d.id())
 		if err != nil {
@@ -105,7 +106,7 @@ func (s *Service) applyUndrain(tx durable.Tx, drains []Drained) (ended []Pair, e
 			tx.Record(d.changed(timeline.Undrained, causeOperator, ""))
 		}
 		if d.Drain.Stamp == 0 { // Otherwise it ends by itself, which overrules nothing.
-			s.noteDecision(tx, d.location())
+			s.noteDecision(tx, d.location(), enabledField, d.Stamp)
 		}
 	}
 	return ended, nil

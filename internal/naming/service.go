@@ -89,6 +89,7 @@ type Service struct {
 	storedDrains map[Pair]registry.Drain
 	edits        editTable
 	deferred     deferrals
+	decisions    decisions
 
 	topics    map[registry.ServiceKey]*topic
 	pushedTo  int // The subscriptions of all topics, without the pollers.
@@ -121,7 +122,8 @@ func New(boot uint64, opts Options) (*Service, error) {
 		catalog:      registry.NewCatalog(),
 		drains:       map[Pair]registry.Drain{},
 		storedDrains: map[Pair]registry.Drain{},
-		deferred:     newDeferrals(),
+		deferred:     deferrals{stored: map[peer.ID]clock.Stamp{}},
+		decisions:    newDecisions(),
 		topics:       map[registry.ServiceKey]*topic{},
 		pollers:      map[uint64]*subscription{},
 		seed:         maphash.MakeSeed(),
@@ -144,6 +146,9 @@ func New(boot uint64, opts Options) (*Service, error) {
 		s.step(func() {
 			outdated := s.roll.Restore(saved)
 			s.lostInstances = outdated || opts.Resumed && !found
+			for _, d := range saved.Decisions {
+				s.decisions.add(d)
+			}
 			s.adoptDeferred(saved.Deferred)
 		})
 	}
@@ -219,15 +224,20 @@ func (s *Service) keepJournal(ctx context.Context) {
 			return
 		}
 		var news roll.News
-		s.walk(func() { news = s.news(s.opts.Journal.Cursors()) })
+		var noted int
+		s.walk(func() {
+			cursors := s.opts.Journal.Cursors()
+			news = s.news(cursors)
+			news.Decisions, noted = s.decisions.forJournal(cursors == nil), s.decisions.noted
+		})
 		err := s.opts.Journal.Save(news)
 		if err != nil && !failing {
 			s.opts.Logger.Error("cannot save the journal of instances; a restart now would show short lists", "error", err)
 		}
 		failing = err != nil
-		if !failing && len(news.Deferred) > 0 {
+		if !failing && len(news.Deferred)+len(news.Decisions) > 0 {
 			s.step(func() {
-				s.deferred.journaled = news.Stamp
+				s.deferred.journaled, s.decisions.journaled = news.Stamp, noted
 				s.announce()
 			})
 		}

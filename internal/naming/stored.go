@@ -47,7 +47,7 @@ type commands struct {
 	edit           func(context.Context, editCommand) (none, error)
 	await          func(context.Context, []awaited) (none, error)
 	drain          func(context.Context, []Drained) (none, error)
-	undrain        func(context.Context, []Drained) ([]Pair, error)
+	undrain        func(context.Context, []undraining) ([]Pair, error)
 	setSwitch      func(context.Context, SwitchChange) (bool, error)
 	// setPace is a command apart, since not every node that knows switches knows paces.
 	setPace func(context.Context, SwitchChange) (bool, error)

@@ -29,7 +29,7 @@ type leftovers struct {
 	passing  map[registry.ServiceKey][]editTarget
 	expired  []Location
 	waits    []awaited
-	drains   []Drained
+	drains   []undraining
 	// These end what was deferred, and so must need no quorum either.
 	deferredEdits, deferredDrains []change
 }
@@ -130,7 +130,7 @@ func (s *Service) sweepDrains(vacant vacancies, left *leftovers) {
 		switch {
 		case inForce && (len(s.catalog.At(pair.Service, pair.Addr)) > 0 || vacant.note(pair.location(), s.now.Ran) < leftoverLife):
 		case len(s.deferred.at[pair.location()]) == 0:
-			left.drains = append(left.drains, over)
+			left.drains = append(left.drains, undraining{Drained: over})
 		case s.endsDeferred(pair.location()):
 			left.deferredDrains = append(left.deferredDrains, change{Undrain: &over})
 		}

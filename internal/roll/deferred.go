@@ -6,6 +6,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/clock"
 	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
 // Deferred is an operator's change that a node took without a quorum. It travels
@@ -24,3 +25,11 @@ func (d Deferred) Compare(o Deferred) int {
 
 // Size estimates the bytes that it takes in a message.
 func (d Deferred) Size() int { return 64 + len(d.Change) }
+
+// A Decision says when the log last changed each field of the edits of a place, which
+// overrules what was deferred before. With no cluster, Enabled is for the address's drain.
+type Decision struct {
+	Service                   registry.ServiceKey
+	Place                     registry.Place
+	Enabled, Weight, Metadata clock.Stamp
+}

@@ -21,6 +21,8 @@ type News struct {
 	Freeze   Freeze                  `json:"freeze,omitzero"`
 	Updates  []distro.Update[Record] `json:"updates"`
 	Deferred []Deferred              `json:"deferred,omitempty"`
+	// Decisions are for the journal alone, where they add to those of earlier saves.
+	Decisions []Decision `json:"-"`
 }
 
 // Cursors says what this node has, for a request to a peer.

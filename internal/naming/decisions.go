@@ -1,0 +1,125 @@
+package naming
+
+import (
+	"cmp"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/roll"
+)
+
+// rememberedDecisions is for how many places a node knows when they were last edited.
+const rememberedDecisions = 10_000
+
+// enabledField names the field that a drain decides, and everyField those that an undo does.
+var (
+	enabledField = registry.Edit{Enabled: new(true)}
+	everyField   = registry.Edit{Enabled: new(true), Weight: new(1.0), Metadata: map[string]string{"": ""}}
+)
+
+// decisions say when the log last changed each field of a place. That overrules an
+// earlier change, which a node that was cut off may still bring. They are kept in the
+// journal: in the state they would set this node's apart from that of the first version.
+type decisions struct {
+	latest *lru.Cache[Location, roll.Decision]
+	// noted counts the calls of add, and journaled those that the journal has.
+	noted, journaled int
+}
+
+func newDecisions() decisions {
+	latest, _ := lru.New[Location, roll.Decision](rememberedDecisions) // It fails only for a size below one.
+	return decisions{latest: latest}
+}
+
+func (ds *decisions) add(d roll.Decision) {
+	l := Location{d.Service, d.Place}
+	old, _ := ds.latest.Peek(l)
+	d.Enabled, d.Weight, d.Metadata = max(d.Enabled, old.Enabled), max(d.Weight, old.Weight), max(d.Metadata, old.Metadata)
+	ds.latest.Add(l, d)
+	ds.noted++
+}
+
+// forJournal returns what the journal lacks, or all for one that begins anew.
+func (ds *decisions) forJournal(whole bool) []roll.Decision {
+	if !whole && ds.noted == ds.journaled {
+		return nil
+	}
+	all := ds.latest.Values()
+	if whole {
+		return all
+	}
+	return all[max(0, len(all)-(ds.noted-ds.journaled)):]
+}
+
+// noteDecision is called by each command that changes fields of a place. Its stamp is
+// on the clock that deferred changes have theirs on, or 0 from a node of the first version.
+func (s *Service) noteDecision(tx durable.Tx, l Location, fields registry.Edit, stamp clock.Stamp) {
+	if fields.IsZero() {
+		return
+	}
+	_, wasDeferred := tx.(backdated)
+	d, stamp := roll.Decision{Service: l.Service, Place: l.Place}, cmp.Or(stamp, clock.StampOf(tx.Time()))
+	if fields.Enabled != nil {
+		d.Enabled = stamp
+	}
+	if fields.Weight != nil {
+		d.Weight = stamp
+	}
+	if len(fields.Metadata) > 0 {
+		d.Metadata = stamp
+	}
+	s.onCommit(tx, func() {
+		s.roll.Observe(stamp) // What this node defers from now on is later.
+		s.decisions.add(d)
+		if !wasDeferred && len(s.deferred.at[l]) > 0 {
+			s.setDeferred(s.deferred.all)
+		}
+	})
+}
+
+// remainder returns what later decisions leave of a change, and whether there are any.
+func (s *Service) remainder(c change, l Location) (rest *change, overruled bool) {
+	d, _ := s.decisions.latest.Peek(l)
+	if max(d.Enabled, d.Weight, d.Metadata) <= c.stamp {
+		return &c, false
+	}
+	undecided := func(e registry.Edit) registry.Edit {
+		if d.Enabled > c.stamp {
+			e.Enabled = nil
+		}
+		if d.Weight > c.stamp {
+			e.Weight = nil
+		}
+		if d.Metadata > c.stamp {
+			e.Metadata = nil
+		}
+		return e
+	}
+	switch {
+	case c.Edit != nil:
+		edit := *c.Edit
+		if edit.Mode == Replace {
+			edit.Mode = Merge
+		}
+		edit.Edit = undecided(edit.Edit)
+		c.Edit = &edit
+		if !edit.Edit.IsZero() {
+			return &c, true
+		}
+	case c.Keep != nil:
+		keep := *c.Keep
+		if keep.Undo {
+			keep.Undo, keep.Clear = false, everyField
+			keep.Clear.Metadata = s.edits.at(l).stored.sum().Metadata
+		}
+		keep.Clear, keep.Set.Edit = undecided(keep.Clear), undecided(keep.Set.Edit)
+		c.Keep = &keep
+		if !keep.Clear.IsZero() || !keep.Set.Edit.IsZero() {
+			return &c, true
+		}
+	}
+	return nil, true
+}
