@@ -108,8 +108,10 @@ func (m *Model) lock() {
 			dirty[summary.Key] = struct{}{}
 		}
 	}
+	var pacer timeslice.Pacer // It keeps mu, since every reader needs the result.
 	for key := range dirty {
 		m.rebuild(key)
+		pacer.Spend(timeslice.Size / 4)
 	}
 }
 

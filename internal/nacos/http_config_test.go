@@ -166,6 +166,7 @@ func TestExportImportClone(t *testing.T) {
 		requireHas(t, `{"data":{"succCount":1}}`, s.send(line, items, "Content-Type", "application/json").body)
 	}
 	s.has(`[{"dataId":"app.yaml"},{"dataId":"one"},{"dataId":"two"}]`, "GET /v1/cs/history/configs?tenant=dev")
+	s.has(`{"code":0,"message":"success","data":[{"dataId":"app.yaml"},{"dataId":"one"},{"dataId":"two"}]}`, "GET /v2/cs/history/configs?namespaceId=dev")
 }
 
 func TestV2AndV3Config(t *testing.T) {

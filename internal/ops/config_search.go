@@ -3,10 +3,12 @@ package ops
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 // ConfigEntry is one version of a config, as operators see it.
@@ -63,8 +65,8 @@ type ListedConfig struct {
 
 // List leaves out the content.
 func (p ConfigPage) List() ConfigList {
-	list := ConfigList{Total: p.Total, Configs: []ListedConfig{}}
-	for _, entry := range p.Entries {
+	list := ConfigList{Total: p.Total, Configs: make([]ListedConfig, 0, len(p.Entries))}
+	for entry := range timeslice.Values(p.Entries, 1) {
 		list.Configs = append(list.Configs, ListedConfig{Version: entry.Version, Grays: entry.Config.GrayNames()})
 	}
 	return list
@@ -93,7 +95,8 @@ func (c *Configs) Search(ctx context.Context, caller auth.Caller, req SearchConf
 		page.Entries, err = c.withContent(found)
 		return page, err
 	}
-	for _, cfg := range found {
+	page.Entries = slices.Grow(page.Entries, len(found))
+	for cfg := range timeslice.Values(found, 1) {
 		page.Entries = append(page.Entries, ConfigEntry{Document: config.Document{Version: *cfg.Main}, Config: cfg})
 	}
 	return page, nil

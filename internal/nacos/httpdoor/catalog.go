@@ -142,7 +142,7 @@ func catalogInstances(r *request) (any, error) {
 func prometheusTargets(r *request) (any, error) {
 	services, err := r.ops.Naming.Details(r.Context(), r.caller, r.PathValue("namespace"), "")
 	name := r.PathValue("service")
-	return streamedList(func(yield func(*target) bool) {
+	return streamedList(r.dialect, func(yield func(*target) bool) {
 		t := &target{Labels: map[string]string{}}
 		for d := range services {
 			if name != "" && name != d.Key.Name {

@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/nacos"
 	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 // tenant returns the namespace of a config request, as the client spelt it.
@@ -224,11 +225,16 @@ func searchConfigDetails(r *request) (any, error) {
 
 func listNamespaceConfigs(r *request) (any, error) {
 	found, err := r.ops.Configs.Search(r.Context(), r.caller, ops.SearchConfigs{Filter: config.Filter{Namespace: nacos.Namespace(r.tenant())}})
-	return nacos.Each(found.Entries, func(e ops.ConfigEntry) object {
-		if r.dialect == v3 {
-			return r.configItem(e)
+	return streamedList(r.dialect, func(yield func(object) bool) {
+		for e := range timeslice.Values(found.Entries, timeslice.Size/8) {
+			item := r.configItem(e)
+			if r.dialect != v3 {
+				item["lastModified"] = e.Time.UnixMilli()
+			}
+			if !yield(item) {
+				return
+			}
 		}
-		return r.configItem(e).with(object{"lastModified": e.Time.UnixMilli()})
 	}), err
 }
 

@@ -2,6 +2,8 @@ package httpdoor
 
 import (
 	"bufio"
+	"bytes"
+	"fmt"
 	"io"
 	"iter"
 	"maps"
@@ -63,11 +65,12 @@ func jsonReply(status int, v any) reply {
 	return reply{status: status, contentType: jsonText, body: wire.MustMarshal(v)}
 }
 
-// streamedList sends a JSON array that may be too large to keep in memory.
-func streamedList[T any](items iter.Seq[T]) reply {
+// streamedList sends a JSON array that may be too large to keep in memory, in the envelope of a dialect.
+func streamedList[T any](d dialect, items iter.Seq[T]) reply {
+	head, tail, _ := bytes.Cut(d.success([]T{}).body, []byte("[]"))
 	return reply{status: http.StatusOK, contentType: jsonText, stream: func(w io.Writer) {
 		out, separator := bufio.NewWriterSize(w, 32<<10), ""
-		_ = out.WriteByte('[') // An error comes back with each later write.
+		_, _ = fmt.Fprintf(out, "%s[", head) // An error comes back with each later write.
 		for item := range items {
 			_, _ = out.WriteString(separator)
 			if _, err := out.Write(wire.MustMarshal(item)); err != nil {
@@ -75,7 +78,7 @@ func streamedList[T any](items iter.Seq[T]) reply {
 			}
 			separator = ","
 		}
-		_ = out.WriteByte(']')
+		_, _ = fmt.Fprintf(out, "]%s", tail)
 		_ = out.Flush() // Nobody is left to tell of an error.
 	}}
 }
