@@ -9,7 +9,8 @@ import (
 
 const jsonSpace = " \t\r\n"
 
-var stringOrComment = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"|//[^\r\n]*|/\*.*?\*/`)
+// stringOrComment also matches one that never ends, or the rest would be searched again for each.
+var stringOrComment = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"?|//[^\r\n]*|/\*.*?(?:\*/|$)`)
 
 // checkJSON lets pass with a warning what only one side loads: Spring Cloud
 // Alibaba takes comments and stops reading after the first object, while other
@@ -46,7 +47,7 @@ func jsonMistake(text string, err error) *Problem {
 }
 
 func blankComment(token string) string {
-	if token[0] == '"' {
+	if token[0] == '"' || token[1] == '*' && !strings.HasSuffix(token[2:], "*/") {
 		return token
 	}
 	return strings.Repeat(" ", len(token))

@@ -23,6 +23,7 @@ func samples() []sample {
 		{"json", "{\n  \"a\": 1,\n}", "line 3, column 1"},
 		{"json", "{\n  // é\n  \"a\": \"//\"\n}", "?line 2, column 3: Spring takes comments"},
 		{"json", "{ /* é */\n  \"a\" 1\n}", "line 2, column 7"},
+		{"json", "{\n  /*/ \"a\": 1\n}", "line 2, column 3"},
 		{"json", "{}\n}", "?line 2, column 1: the object has ended"},
 		{"json", "\n[1]", "?line 2, column 1: this is valid JSON"},
 		{"yaml", "a: 1\n---\na: 2\n", ""},
@@ -53,6 +54,7 @@ func samples() []sample {
 		{"xml", "<a>\n  <b></c>\n</a>", "line 2, column 9"},
 		{"xml", "<a b='1' b='2'/>", "line 1, column 1: the attribute"},
 		{"xml", "<a/>\n<b/>", "line 2, column 1"},
+		{"xml", "<!DOCTYPE a>\n<!DOCTYPE a>\n<a/>", "line 2, column 1"},
 		{"xml", "limit=10", "line 1, column 1"},
 		{"properties", "# C:\\users\na=\\u00e9 \\\\users\nb\n", ""},
 		{"properties", "a=1\npath=C:\\users\n", "line 2, column 8"},
@@ -89,6 +91,18 @@ func TestEndlessNestingIsRefused(t *testing.T) {
 	} {
 		problem := Check(kind, text)
 		require.True(t, problem != nil && !problem.Warning, kind)
+	}
+}
+
+// Each of these takes many minutes if the rest of the text is read again for every repeat.
+func TestRepeatsAreReadOnce(t *testing.T) {
+	const n = 100_000
+	for _, s := range []sample{
+		{"json", strings.Repeat(`/* "a" `, n), "line 1, column 1:"},
+		{"json", `{"a` + strings.Repeat("\\\" //\n", n), "line 1, column 9:"},
+		{"xml", strings.Repeat("<!DOCTYPE a SYSTEM 'a'><!--&b;-->\n", n), "line 2, column 1:"},
+	} {
+		require.Contains(t, Check(s.kind, s.text).String(), s.want)
 	}
 }
 

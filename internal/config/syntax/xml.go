@@ -32,6 +32,7 @@ type xmlReader struct {
 	*xml.Decoder
 	text         string
 	depth, roots int
+	hasDoctype   bool
 }
 
 func checkXML(text string) *Problem {
@@ -106,9 +107,10 @@ func (r *xmlReader) take(token xml.Token, source string) (mistake string) {
 			return "the comment has a control character"
 		}
 	case xml.Directive:
-		if r.roots > 0 || !strings.HasPrefix(source, "<!DOCTYPE") {
-			return "<! begins only a comment, a CDATA section, or a DOCTYPE before the root element"
+		if r.roots > 0 || r.hasDoctype || !strings.HasPrefix(source, "<!DOCTYPE") {
+			return "<! begins only a comment, a CDATA section, or one DOCTYPE before the root element"
 		}
+		r.hasDoctype = true
 		entities := entityDeclaration.FindAllStringSubmatch(string(token), -1)
 		if externalDTD.Match(token) { // It may declare any.
 			entities = entityReference.FindAllStringSubmatch(r.text, -1)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -113,6 +114,8 @@ type yamlNodes struct {
 	warning *Problem
 	// open has the nodes with an anchor that check is inside.
 	open map[*yaml.Node]bool
+	// merged has the lists that were found fit for <<, since many aliases may name one.
+	merged map[*yaml.Node]bool
 }
 
 func atNode(n *yaml.Node, format string, args ...any) *Problem {
@@ -126,7 +129,7 @@ func (y *yamlNodes) warn(n *yaml.Node, format string, args ...any) {
 }
 
 func (y *yamlNodes) check(document *yaml.Node) *Problem {
-	y.open = map[*yaml.Node]bool{}
+	y.open, y.merged = map[*yaml.Node]bool{}, map[*yaml.Node]bool{}
 	return y.checkNode(document, false)
 }
 
@@ -193,7 +196,7 @@ func (y *yamlNodes) checkKeys(mapping *yaml.Node, inList bool) *Problem {
 	for i := 0; i < len(mapping.Content); i += 2 {
 		key, value := mapping.Content[i], mapping.Content[i+1]
 		if isPlain(key) && key.Value == "<<" {
-			if !mergeable(value) {
+			if !y.mergeable(value) {
 				return atNode(key, "<< needs a mapping, or a list of them")
 			}
 			continue
@@ -216,17 +219,15 @@ func (y *yamlNodes) checkKeys(mapping *yaml.Node, inList bool) *Problem {
 	return nil
 }
 
-func mergeable(value *yaml.Node) bool {
+func (y *yamlNodes) mergeable(value *yaml.Node) bool {
 	value = cmp.Or(value.Alias, value)
 	if value.Kind != yaml.SequenceNode {
 		return value.Kind == yaml.MappingNode
 	}
-	for _, item := range value.Content {
-		if cmp.Or(item.Alias, item).Kind != yaml.MappingNode {
-			return false
-		}
+	if !y.merged[value] {
+		y.merged[value] = !slices.ContainsFunc(value.Content, func(item *yaml.Node) bool { return cmp.Or(item.Alias, item).Kind != yaml.MappingNode })
 	}
-	return true
+	return y.merged[value]
 }
 
 // meaningOf returns the type and value by which SnakeYAML compares a key. As in
