@@ -50,8 +50,8 @@ func (a *account) hasHash(hash string) bool {
 
 // Check refuses a permission that cannot be granted.
 func (p Permission) Check() error {
-	_, err := parseGrant(p)
-	return err
+	g, err := parseGrant(p)
+	return cmp.Or(err, g.checkEffect())
 }
 
 // Same reports whether two permissions grant the same, however they are spelt.

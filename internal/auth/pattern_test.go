@@ -52,9 +52,10 @@ func TestPermissionsWithoutEffectAreRefusedButStillLoad(t *testing.T) {
 		"shop:!PAY:*": false, "shop:*:config/!secret*": false, "shop:*:config/a+": false, "shop:*:lock/a": false, "public:G:lock/a": false,
 		"*": true, "订单-1:*:*": true, "shop:*:naming/a.Outer$Inner": true, "public:*:lock/cart/*": true, "*:*:lock/a": true,
 	} {
-		g, err := parseGrant(Permission{Resource: pattern, Action: Read})
+		p := Permission{Resource: pattern, Action: Read}
+		_, err := parseGrant(p)
 		require.NoError(t, err, pattern)
-		require.Equal(t, sound, g.checkEffect() == nil, pattern)
+		require.Equal(t, sound, p.Check() == nil, pattern)
 	}
 }
 
