@@ -164,7 +164,7 @@ type restoreConfigInput struct {
 	Body struct {
 		Edit
 		Version   int  `json:"version,omitempty" minimum:"0" doc:"May be left out for a deleted config."`
-		Overwrite bool `json:"overwrite,omitempty" doc:"For a release, with a base: replace configs that were changed outside it."`
+		Overwrite bool `json:"overwrite,omitempty" doc:"For a release: replace configs that were changed outside it."`
 	}
 }
 

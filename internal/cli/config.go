@@ -180,7 +180,7 @@ func (c *configDiffCmd) Run(ctx context.Context, t *terminal) error {
 type configRestoreCmd struct {
 	oneConfig
 	Version   int  `arg:"" optional:"" help:"Version from the history. May be left out for a deleted config."`
-	Overwrite bool `help:"For a release, with --base: replace configs that were changed outside it."`
+	Overwrite bool `help:"For a release: replace configs that were changed outside it."`
 	editFlags
 }
 

@@ -49,7 +49,7 @@ type configApplyCmd struct {
 	NoCheck   bool   `help:"Do not check the syntax."`
 	Prune     bool   `help:"Delete the configs that the last release had and the directory lacks."`
 	Overwrite bool   `help:"Replace configs that were changed outside the release."`
-	Source    string `placeholder:"NAME" help:"Where the files are kept (default: the Git remote and the folder in it, else the directory's path)."`
+	Source    string `placeholder:"NAME" help:"Where the files are kept (default: the Git repository and the folder in it, else the directory's path)."`
 	TakeOver  bool   `help:"Go ahead although the release, or one of its configs, is another's."`
 	editFlags
 }

@@ -46,14 +46,15 @@ func TestApplyKeepsAHotfix(t *testing.T) {
 	require.Equal(t, "ours", succeed(t, n, "config", "get", "extra"))
 
 	mustPutConfig(t, n, "limits", "another hotfix")
-	require.Contains(t, against(t, n, "config", "restore", "manifest.json", "1").err, "limits was changed outside the release")
+	requireRefusal(t, against(t, n, "config", "restore", "manifest.json", "1"), "limits (version 3")
+	require.Contains(t, against(t, n, "config", "restore", "manifest.json", "1", "--overwrite").err, "limits was changed outside the release")
 	require.Equal(t, "1", succeed(t, n, "config", "get", "limits"))
 }
 
 func TestOneDirectoryDoesNotPruneAnothersConfigs(t *testing.T) {
 	n := nodetest.Start(t)
 	succeed(t, n, "config", "apply", directoryOf(t, "common", "1", "cart", "1", "old", "1"), "--prune")
-	for _, other := range []string{directoryOf(t, "pay", "1"), directoryOf(t, "common", "1", "pay", "1")} {
+	for _, other := range []string{directoryOf(t, "pay", "1"), directoryOf(t, "common", "1", "pay", "1"), directoryOf(t, "common", "theirs")} {
 		requireRefusal(t, against(t, n, "config", "apply", other, "--prune"), "--take-over")
 	}
 	succeed(t, n, "config", "get", "cart")
@@ -69,6 +70,14 @@ func TestOneDirectoryDoesNotPruneAnothersConfigs(t *testing.T) {
 	requireRefusal(t, against(t, n, "config", "apply", checkout, "--prune"), "the release pay.json")
 
 	require.Contains(t, succeed(t, n, "config", "apply", directoryOf(t, "new", "1"), "--prune", "--take-over"), "basket deleted")
+}
+
+func TestTwoJobsWithOnePathDoNotPruneEachOther(t *testing.T) {
+	n := nodetest.Start(t)
+	workspace := directoryOf(t, "cart", "1")
+	succeed(t, n, "config", "apply", workspace, "--prune")
+	require.NoError(t, os.Rename(filepath.Join(workspace, "cart"), filepath.Join(workspace, "pay")))
+	requireRefusal(t, against(t, n, "config", "apply", workspace, "--prune"), "pruning would delete cart")
 }
 
 func TestAReleaseBelongsToItsSource(t *testing.T) {

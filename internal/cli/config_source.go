@@ -12,7 +12,7 @@ import (
 )
 
 // sourceOf names a directory by its Git repository and its place in it, so that
-// every checkout has the same name. Without Git or a remote, it is the path.
+// every checkout has the same name. Without Git, it is the path.
 func sourceOf(ctx context.Context, dir string) config.Source {
 	git := func(args ...string) string {
 		cmd := exec.CommandContext(ctx, "git", args...)
@@ -20,8 +20,14 @@ func sourceOf(ctx context.Context, dir string) config.Source {
 		out, _ := cmd.Output() // A failure prints nothing here.
 		return strings.TrimSpace(string(out))
 	}
+	folder := git("rev-parse", "--show-prefix")
 	if repository := repositoryName(git("config", "--local", "--get", "remote.origin.url")); repository != "" {
-		return config.Source(path.Join(repository, git("rev-parse", "--show-prefix")))
+		return config.Source(path.Join(repository, folder))
+	}
+	if git("rev-parse", "--is-shallow-repository") == "false" { // A shallow clone lacks the first commit.
+		if first := git("rev-list", "--first-parent", "--max-parents=0", "HEAD"); first != "" {
+			return config.CommitSource(path.Join(first, folder))
+		}
 	}
 	if absolute, err := filepath.Abs(dir); err == nil {
 		return config.DirectorySource(absolute)

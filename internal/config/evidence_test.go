@@ -126,6 +126,19 @@ func TestAListenerThatCameToRejectAbortsNothing(t *testing.T) {
 	})
 }
 
+func TestAReaderAbortsNothingWhereNoListenerLoggedIn(t *testing.T) {
+	for _, listeners := range []int{0, 1} {
+		simulate(t, 1, config.Limits{}, func(w *world) {
+			w.publish(cart, "old")
+			w.fleet(listeners, habits{}, cart)
+			w.stage("new", config.Plan{Steps: []int{100}})
+			w.connect(0, habits{user: viewer}).report(cart, config.Rejected, "new")
+			pass(time.Hour)
+			require.Equal(w, config.Paused, w.rollout(cart).Phase)
+		})
+	}
+}
+
 func TestANewProcessOfAKnownUserAbortsWithoutEverListening(t *testing.T) {
 	simulate(t, 2, config.Limits{}, func(w *world) {
 		w.publish(cart, "old")

@@ -47,7 +47,7 @@ type Rollout struct {
 	// Targets is how many clients the rule selected when it was set. A step is
 	// not confirmed by fewer, since a bad change may have killed the rest.
 	Targets int `json:"targets"`
-	// Users are those whose clients listened when it began, if any had logged in.
+	// Users are those whose clients listened when it began.
 	Users  []string `json:"users,omitempty"`
 	Phase  Phase    `json:"phase"`
 	Reason string   `json:"reason,omitempty"`
@@ -67,7 +67,7 @@ func (r Rollout) Active() bool { return r.Phase == Running || r.Phase == Paused 
 // Trusts reports whether a rejection with that Report.User aborts the rollout.
 // Any reader can begin to listen, so that alone earns no say.
 func (r Rollout) Trusts(user string) bool {
-	return user == "" || len(r.Users) == 0 || slices.Contains(r.Users, user)
+	return user == "" || slices.Contains(r.Users, user)
 }
 
 // Move takes a rollout to a phase.

@@ -6,12 +6,42 @@ import "strings"
 // repository. It is empty if that is not known.
 type Source string
 
-// directoryPrefix starts the Source of files that are in no known repository.
-const directoryPrefix = "dir:"
+// These start the Source of files whose repository has no name.
+const (
+	directoryPrefix = "dir:"
+	commitPrefix    = "commit:"
+)
 
 // DirectorySource is the Source of files that are known only by their path.
 func DirectorySource(path string) Source { return Source(directoryPrefix + path) }
 
-// Stable reports whether every checkout of the files has this Source, so that
-// another stable one is of other files.
-func (s Source) Stable() bool { return s != "" && !strings.HasPrefix(string(s), directoryPrefix) }
+// CommitSource is the Source of a folder in a repository that is known only by its first commit.
+func CommitSource(commitAndFolder string) Source { return Source(commitPrefix + commitAndFolder) }
+
+// The kinds of Source, from the one that says least.
+const (
+	unknownSource = iota
+	directorySource
+	commitSource
+	namedSource
+)
+
+func (s Source) kind() int {
+	switch {
+	case s == "":
+		return unknownSource
+	case strings.HasPrefix(string(s), directoryPrefix):
+		return directorySource
+	case strings.HasPrefix(string(s), commitPrefix):
+		return commitSource
+	}
+	return namedSource
+}
+
+// Comparable reports whether two sources are equal exactly if their files are of one origin.
+func (s Source) Comparable(other Source) bool {
+	return s.kind() == other.kind() && s.kind() > directorySource
+}
+
+// SaysMore reports whether s tells files apart better than other does.
+func (s Source) SaysMore(other Source) bool { return s.kind() > other.kind() }

@@ -75,8 +75,7 @@ func (c *Configs) Release(ctx context.Context, caller auth.Caller, req ReleaseCo
 	return outcome, err
 }
 
-// restoreRelease writes the configs of an earlier manifest again. Going back is
-// what was asked for, so only a base keeps it from replacing changes made outside.
+// restoreRelease writes the configs of an earlier manifest again.
 func (c *Configs) restoreRelease(ctx context.Context, who auth.Principal, caller auth.Caller, req RestoreConfig, old config.Manifest) (ConfigOutcome, error) {
 	last, err := c.manifest(ctx, req.Key)
 	if err != nil && !errors.Is(err, errNoManifest) { // A manifest that someone spoilt can be restored too.
@@ -89,7 +88,6 @@ func (c *Configs) restoreRelease(ctx context.Context, who auth.Principal, caller
 	if err := last.pin(w.Manifest); err != nil {
 		return ConfigOutcome{}, err
 	}
-	req.Overwrite = req.Overwrite || req.Base == nil
 	return c.editRelease(ctx, who, caller, last, w, req.ConfigEdit)
 }
 

@@ -59,28 +59,35 @@ func (r lastRelease) lackedBy(files []ConfigFile) []string {
 
 // nextSource keeps a repository's name when a release comes from a mere directory or the console.
 func (r lastRelease) nextSource(req ReleaseConfigs) config.Source {
-	if r.version.Source.Stable() && !req.Source.Stable() && !req.TakeOver {
+	if r.version.Source.SaysMore(req.Source) && !req.TakeOver {
 		return r.version.Source
 	}
 	return cmp.Or(req.Source, r.version.Source)
 }
 
 // checkSource refuses files that are not those from which the release was made.
-// Where the sources do not tell, a prune is judged by the names of the files.
+// Where the sources do not tell, a prune is judged by what it has in common with the release.
 func (r lastRelease) checkSource(req ReleaseConfigs) error {
 	before, lacked := r.version.Source, r.lackedBy(req.Files)
-	kept := len(r.members) - len(lacked)
-	changes := len(lacked) > 0 || slices.ContainsFunc(req.Files, func(f ConfigFile) bool {
-		return r.members[f.DataID].SHA256 != config.SHA256([]byte(f.Content))
-	})
+	kept, unchanged := len(r.members)-len(lacked), 0
+	for _, f := range req.Files {
+		if r.members[f.DataID].SHA256 == config.SHA256([]byte(f.Content)) {
+			unchanged++
+		}
+	}
+	elsewhere := before != "" && req.Source != "" && before != req.Source
 	const ways = "give these files a manifest of their own with --manifest, or make the release theirs with --take-over"
 	switch {
-	case req.TakeOver || !changes || before != "" && before == req.Source:
-	case before.Stable() && req.Source.Stable():
-		return ErrOtherRelease.Withf("the release %s is applied from %s, and these files are from %s: %s", req.Manifest, before, req.Source, ways)
+	case req.TakeOver || len(lacked) == 0 && unchanged == len(req.Files):
+	case before.Comparable(req.Source):
+		if elsewhere {
+			return ErrOtherRelease.Withf("the release %s is applied from %s, and these files are from %s: %s", req.Manifest, before, req.Source, ways)
+		}
 	case !req.Prune || len(lacked) == 0 || req.Base != nil: // Whoever names a base has seen the release.
-	case kept == 0 || kept < len(req.Files) && before != "" && req.Source != "":
-		return ErrOtherRelease.Withf("the release %s seems to be made from other files, and pruning would delete %s: %s", req.Manifest, someOf(lacked), ways)
+	// One path proves little: every job in a container has the same. Nor does a name such as application.yaml.
+	case kept == 0 || elsewhere && (kept < len(req.Files) || unchanged == 0):
+		return ErrOtherRelease.Withf("the release %s seems to be made from other files, and pruning would delete %s: %s; --source tells them apart from then on",
+			req.Manifest, someOf(lacked), ways)
 	}
 	return nil
 }
@@ -146,7 +153,7 @@ func (c *Configs) editRelease(ctx context.Context, who auth.Principal, caller au
 		drifted, described = append(drifted, change.Key.DataID), append(described, change.Key.DataID+" ("+how+")")
 	}
 	if len(drifted) > 0 && !e.Overwrite {
-		return ConfigOutcome{}, ErrDrifted.Withf("this would undo what was changed outside release %d: %s. Take that into the files, as config pull does, or replace it with --overwrite",
+		return ConfigOutcome{}, ErrDrifted.Withf("this would undo what was changed outside release %d: %s. Replace it with --overwrite, or take it into the files, as config pull does, and apply them",
 			last.version.Number, someOf(described))
 	}
 	outcome, err := c.edit(ctx, who, caller, w, e)

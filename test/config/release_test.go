@@ -11,14 +11,18 @@ import (
 	"github.com/rollcall-registry/rollcall/test/harness"
 )
 
+func git(t *testing.T, dir string, args ...string) {
+	options := []string{"-C", dir, "-c", "user.name=test", "-c", "user.email=test@git.invalid"}
+	out, err := exec.CommandContext(t.Context(), "git", append(options, args...)...).CombinedOutput()
+	require.NoError(t, err, "%s", out)
+}
+
 // checkout makes a Git work tree of a remote, which is never contacted, and
 // returns a folder in it that has those files.
 func checkout(t *testing.T, remote, folder string, files ...string) string {
 	root := t.TempDir()
-	for _, args := range [][]string{{"init"}, {"remote", "add", "origin", remote}} {
-		out, err := exec.CommandContext(t.Context(), "git", append([]string{"-C", root}, args...)...).CombinedOutput()
-		require.NoError(t, err, "%s", out)
-	}
+	git(t, root, "init")
+	git(t, root, "remote", "add", "origin", remote)
 	dir := filepath.Join(root, folder)
 	require.NoError(t, os.Mkdir(dir, 0o700))
 	for _, name := range files {
@@ -36,4 +40,21 @@ func TestTwoRepositoriesDoNotPruneEachOther(t *testing.T) {
 		require.Contains(t, result.Stderr, "is applied from git.invalid/cart/prod")
 	}
 	require.Contains(t, node.Run("config", "apply", checkout(t, "git@git.invalid:cart.git", "prod", "basket"), "--prune"), "cart deleted")
+}
+
+func TestRepositoriesOnThisMachineAreKnownByTheirFirstCommit(t *testing.T) {
+	node := harness.StartNode(t)
+	cart, pay := checkout(t, "/srv/cart.git", "prod", "common", "cart"), checkout(t, "/srv/pay.git", "prod", "common")
+	for _, dir := range []string{cart, pay} {
+		git(t, dir, "add", ".")
+		git(t, dir, "commit", "-m", "first")
+	}
+	node.Run("config", "apply", cart, "--prune")
+	require.Contains(t, node.TryRun("config", "apply", pay, "--prune").Stderr, "is applied from commit:")
+
+	clone := t.TempDir()
+	git(t, clone, "clone", filepath.Dir(cart), ".")
+	git(t, clone, "mv", "prod/cart", "prod/basket")
+	git(t, clone, "commit", "-m", "second")
+	require.Contains(t, node.Run("config", "apply", filepath.Join(clone, "prod"), "--prune"), "cart deleted")
 }
