@@ -82,7 +82,7 @@ func TestARestoredNodeDoesNotServeBesideAnotherCluster(t *testing.T) {
 	restored, err := node.Start(settings, slog.New(slog.NewTextHandler(&log, nil)))
 	require.NoError(t, err)
 	defer func() { require.NoError(t, restored.Stop()) }()
-	log.await(t, "restore onto one node only")
+	log.await(t, "restore or recover one node only")
 	require.False(t, restored.Ready())
 	require.NoError(t, old.Stop())
 	eventually(t, restored.Ready)
