@@ -173,11 +173,12 @@ func stateOf(r peer.Reply[report]) State {
 }
 
 func (s *Status) noteTrouble(node NodeStatus, r peer.Reply[report]) {
-	if r.Err != nil {
+	switch {
+	case r.Err != nil:
 		s.problem("%s does not answer: %v", node.Address, r.Err)
-	} else if r.Answer.Unready != "" {
+	case r.Answer.Unready != "":
 		s.problem("%s is not ready: %s", node.Address, r.Answer.Unready)
-	} else if node.State != Serving {
+	case node.State != Serving:
 		s.problem("%s is %s", node.Address, node.State)
 	}
 	if node.Lag > 0 {

@@ -193,7 +193,7 @@ func (m *Model) exposed(name string) *Host {
 // sorted returns the hosts that keep accepts, in the order of their names.
 func (m *Model) sorted(keep func(*Host) bool) []*Host {
 	m.lock()
-	m.mu.Unlock() //nolint:staticcheck // The model is up to date now.
+	m.mu.Unlock() // The model is up to date now.
 	hosts := slices.DeleteFunc(timeslice.Collect(&m.mu, maps.Values(m.hosts)), func(h *Host) bool { return !keep(h) })
 	timeslice.Sort(hosts, func(a, b *Host) int { return cmp.Compare(a.Hostname, b.Hostname) })
 	return hosts

@@ -85,7 +85,7 @@ func TestInstancesAreTakenOutAndPutBackWithoutAQuorum(t *testing.T) {
 }
 
 func TestWhatANodeTookAloneReachesTheOthersUnlessTheyDecidedLater(t *testing.T) {
-	atEachDoor(t, func(t *testing.T, f *fleet, move door) {
+	atEachDoor(t, func(_ *testing.T, f *fleet, move door) {
 		f.isolate(1, true)
 		move(f, 1, 1, true)
 		move(f, 1, 2, true)
@@ -101,7 +101,7 @@ func TestWhatANodeTookAloneReachesTheOthersUnlessTheyDecidedLater(t *testing.T) 
 }
 
 func TestDeferredChangesHoldBesideANodeThatIsNotUpgraded(t *testing.T) {
-	atEachDoor(t, func(t *testing.T, f *fleet, move door) {
+	atEachDoor(t, func(_ *testing.T, f *fleet, move door) {
 		f.mixed.Store(true)
 		f.loseQuorum(true)
 		move(f, 1, 1, true)
@@ -158,7 +158,7 @@ func TestAllElseStillNeedsAQuorum(t *testing.T) {
 func TestTheLastWordHoldsWhileTheQuorumComesAndGoes(t *testing.T) {
 	for seed := range uint64(5) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			atEachDoor(t, func(t *testing.T, f *fleet, move door) {
+			atEachDoor(t, func(_ *testing.T, f *fleet, move door) {
 				random, out := rand.New(rand.NewPCG(seed, 0)), map[int]bool{}
 				for range 40 {
 					f.logs[random.IntN(3)].CutOff.Store(random.IntN(2) == 0)

@@ -173,7 +173,7 @@ func TestEachDoorOverridesWhatCameThroughTheOther(t *testing.T) {
 }
 
 func TestAWeightEqualToTheRegisteredOneIsKept(t *testing.T) {
-	inFleet(t, 1, func(t *testing.T, f *fleet) {
+	inFleet(t, 1, func(_ *testing.T, f *fleet) {
 		provider := f.connect(0)
 		provider.register(instance(1, true), instance(2, true))
 		f.keep(0, 1, weight(1), 0)

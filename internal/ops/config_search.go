@@ -79,7 +79,7 @@ func (c *Configs) Search(ctx context.Context, caller auth.Caller, req SearchConf
 	if err != nil {
 		return ConfigPage{}, err
 	}
-	if err := auth.RequireList(who, req.Filter.Namespace); err != nil {
+	if err := auth.RequireList(who, req.Namespace); err != nil {
 		return ConfigPage{}, err
 	}
 	c.store.Sync(ctx)

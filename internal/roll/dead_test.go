@@ -3,6 +3,7 @@ package roll_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -54,11 +55,11 @@ func (l *longest) add(seed uint64, times [standings]time.Duration) {
 }
 
 func (l *longest) String() string {
-	text := "the longest that a dead address was listed beside a live one:"
+	lines := []string{"the longest that a dead address was listed beside a live one:"}
 	for s, when := range []string{"with a sound registry", "across faults of the registry", "where for a time nothing was live, or told it from one that runs"} {
-		text += fmt.Sprintf("\n  %v %s (seed %d)", l.times[s], when, l.seeds[s])
+		lines = append(lines, fmt.Sprintf("  %v %s (seed %d)", l.times[s], when, l.seeds[s]))
 	}
-	return text
+	return strings.Join(lines, "\n")
 }
 
 func (w *world) sound() bool {

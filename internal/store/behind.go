@@ -33,7 +33,7 @@ func (s *Store) keepStateSaved() {
 func (s *Store) saveState() error {
 	return s.insist("save the state", func() error {
 		if s.Damage() != nil {
-			return nil
+			return nil //nolint:nilerr // A damaged file is replaced, not saved to.
 		}
 		err := s.unlessDamaged(s.state.save())
 		if db := s.state.file(); noSpace(err) && db != nil {

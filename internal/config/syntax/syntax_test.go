@@ -68,11 +68,12 @@ func TestProblemsHaveALineAndAColumn(t *testing.T) {
 	for _, s := range samples() {
 		for _, text := range []string{s.text, "\ufeff" + strings.ReplaceAll(s.text, "\n", "\r\n")} {
 			problem := Check(s.kind, text)
-			if s.want == "" && s.kind == "properties" && text != s.text {
+			switch {
+			case s.want == "" && s.kind == "properties" && text != s.text:
 				assert.Contains(t, problem.String(), "byte order mark")
-			} else if s.want == "" {
+			case s.want == "":
 				assert.Nil(t, problem, "%q", text)
-			} else if assert.NotNil(t, problem, "%q", text) {
+			case assert.NotNil(t, problem, "%q", text):
 				want, warning := strings.CutPrefix(s.want, "?")
 				assert.Regexp(t, "^"+regexp.QuoteMeta(want)+`\b`, problem.String(), "%q", text)
 				assert.Equal(t, warning, problem.Warning, "%q: %v", text, problem)

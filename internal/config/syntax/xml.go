@@ -141,7 +141,7 @@ func (r *xmlReader) open(element xml.StartElement, source string) (mistake strin
 		seen[attribute.Name] = true
 	}
 	for _, value := range attributeValue.FindAllStringIndex(source, -1) {
-		if !strings.Contains(xmlSpace+"/>", source[value[1]:value[1]+1]) {
+		if strings.IndexByte(xmlSpace+"/>", source[value[1]]) < 0 {
 			return "attributes need a space between them"
 		}
 	}

@@ -23,10 +23,12 @@ type cutConn struct {
 }
 
 func (c cutConn) Write(b []byte) (int, error) {
-	if c.cut.Err() != nil {
+	select {
+	case <-c.cut.Done():
 		return len(b), nil
+	default:
+		return c.Conn.Write(b)
 	}
-	return c.Conn.Write(b)
 }
 
 func TestAClientThatIsCutOffIsToldFromOneThatLeaves(t *testing.T) {

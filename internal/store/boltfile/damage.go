@@ -7,16 +7,16 @@ import (
 	"syscall"
 )
 
-// Damage is an error in the bytes of a file, as opposed to one in getting at them.
-type Damage string
+// DamageError is an error in the bytes of a file, as opposed to one in getting at them.
+type DamageError string
 
-func (d Damage) Error() string { return string(d) }
+func (d DamageError) Error() string { return string(d) }
 
-// Damagef returns a Damage, which speaks of the file as "it".
-func Damagef(format string, args ...any) error { return Damage(fmt.Sprintf(format, args...)) }
+// Damagef returns a DamageError, which speaks of the file as "it".
+func Damagef(format string, args ...any) error { return DamageError(fmt.Sprintf(format, args...)) }
 
-// IsDamage reports whether err is or wraps a Damage.
-func IsDamage(err error) bool { return errors.As(err, new(Damage)) }
+// IsDamage reports whether err is or wraps a DamageError.
+func IsDamage(err error) bool { return errors.As(err, new(DamageError)) }
 
 // unreadable counts a bad sector as damage.
 func unreadable(err error) error {
