@@ -54,7 +54,7 @@ func TestASnapshotIsSentWithoutACopyAndHoldsUpNoWrite(t *testing.T) {
 	for range 6 {
 		leader.write("hoard", make([]byte, 1<<20))
 	}
-	g.eventually("trimmed", func() bool { return leader.log.bounds.Load().first > 1 })
+	g.eventually("trimmed", func() bool { return !leader.log.bounds.Load().has(1) })
 	n := g.newNode(hoard)
 	var chunks atomic.Int32
 	stalled, resume := make(chan struct{}), make(chan struct{})
