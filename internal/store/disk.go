@@ -136,7 +136,7 @@ func (s *Store) admits(size int, rawOrigin func() []byte) error {
 		return ErrDiskFull.Withf("%v: enlarge it, or make room with rollcall config purge", err)
 	}
 	if free, _, _ := diskSpace(s.path); free < spacePerByte*uint64(size)+ballastBytes {
-		return err
+		return ErrDiskFull.Withf("the disk is full: %d KiB are too little even to delete; what was just purged comes back within seconds", free>>10)
 	}
 	return nil
 }

@@ -103,6 +103,7 @@ func TestSpaceIsHadBackOnADiskThatRefusesWrites(t *testing.T) {
 
 	n.Run("config", "delete", "large0")
 	n.Run("config", "purge", "large0")
+	awaitFree(t, free, 8) // Saving a purge takes room before it gives any.
 	n.Run("config", "purge", "large1")
 	awaitFree(t, free, 15)
 	publish(t, n, "small", "1")
