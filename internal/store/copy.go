@@ -32,11 +32,11 @@ func (s *Store) Copy() (*Copy, error) {
 	if err := s.checked(s.disk.withBallast(s.state.save)); err != nil {
 		return nil, err
 	}
+	found := s.state.audit()
 	pin, err := s.state.pin()
 	if err != nil {
 		return nil, s.checked(err)
 	}
-	var found audit
 	c := &Copy{pin: pin, soundness: &s.soundness}
 	if err := c.explain(found.strict(pin.Image)); err != nil {
 		c.Close()

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/hashicorp/raft"
 	"github.com/stretchr/testify/require"
+	"go.etcd.io/bbolt"
 
 	"github.com/rollcall-registry/rollcall/internal/durable"
 	"github.com/rollcall-registry/rollcall/internal/peer"
@@ -170,6 +172,38 @@ func TestDamageUnderARunningNodeIsNeverServedCopiedOrApplied(t *testing.T) {
 	}
 }
 
+// Such a file is well formed, and its records add up: it has none.
+func TestAFileThatHasLostItsBucketsIsNotTakenForAnEmptyOne(t *testing.T) {
+	loseBuckets := func(t *testing.T, db *boltfile.DB, path string) {
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		require.NoError(t, err)
+		defer file.Close()
+		require.NoError(t, db.View(func(tx *bbolt.Tx) error {
+			const countOffset = 10
+			_, err := file.WriteAt([]byte{0, 0}, int64(tx.Cursor().Bucket().Root())*int64(os.Getpagesize())+countOffset)
+			return err
+		}))
+	}
+	for name, meet := range map[string]func(*node) error{
+		"read":   (*node).treasure,
+		"verify": func(n *node) error { return n.Verify(n.group.tb.Context()) },
+		"copy":   func(n *node) error { _, err := n.Copy(); return err },
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := treasureGroup(t, 1, false)
+			n := g.nodes[0]
+			loseBuckets(t, n.state.file(), n.path(stateFile))
+			require.ErrorIs(t, meet(n), ErrDamaged)
+			g.requireSound()
+		})
+	}
+	t.Run("log", func(t *testing.T) {
+		n := treasureGroup(t, 1, false).nodes[0]
+		loseBuckets(t, n.log.db, n.path(logFile))
+		require.ErrorContains(t, n.Verify(t.Context()), "raft.db is damaged")
+	})
+}
+
 func TestADamagedNodeDoesNotLeadAndKeepsUpWithTheLog(t *testing.T) {
 	g := treasureGroup(t, 3, true)
 	leader, followers := g.roles()
@@ -240,10 +274,16 @@ func TestALoneNodeWithoutItsStateNamesTheWayBack(t *testing.T) {
 func TestDamageToAChecksumAloneCostsNothing(t *testing.T) {
 	g := treasureGroup(t, 1, true)
 	n := g.nodes[0]
+	harm := flipBit(string(encodeNumber(hash("treasures", preciousKey, []byte(precious)))))
 	n.stop()
-	flipBit(string(encodeNumber(hash("treasures", preciousKey, []byte(precious)))))(t, n.path(stateFile))
+	harm(t, n.path(stateFile))
 	n.start()
 	require.True(t, n.LastIncident().Repaired)
+	g.requireSound()
+
+	require.NoError(t, n.state.save())
+	harm(t, n.path(stateFile))
+	require.ErrorIs(t, n.treasure(), ErrDamaged)
 	g.requireSound()
 }
 
@@ -349,6 +389,56 @@ func TestRecoverGoesOnFromTheStateWhenTheLogIsLost(t *testing.T) {
 			n.stop()
 		})
 	}
+}
+
+func TestStartingOverKeepsTheDataWhereverItIsInterrupted(t *testing.T) {
+	for name, steps := range map[string]func(*dataDir) error{
+		"without a log":  func(d *dataDir) error { return d.setAside(logFile) },
+		"with a new log": func(d *dataDir) error { return d.newLog(identity{StartedOver: "damage"}) },
+		"and damaged again": func(d *dataDir) error {
+			return errors.Join(startOver(d, ErrDamaged), d.closeLog(), os.Truncate(d.file(logFile), 100))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := treasureGroup(t, 1, true).nodes[0]
+			n.stop()
+			require.NoError(t, os.Truncate(n.path(logFile), 100))
+			_, err := openDataDirWith(n.dir, func(d *dataDir, _ error) error {
+				require.NoError(t, steps(d))
+				return io.ErrUnexpectedEOF
+			})
+			require.ErrorIs(t, err, io.ErrUnexpectedEOF)
+			s, err := OpenOrStartOver(n.dir, quiet)
+			require.NoError(t, err)
+			require.Error(t, s.NeverFounds())
+			require.Zero(t, s.state.position())
+			require.NoError(t, s.Close())
+			_, err = Recover(n.dir)
+			require.NoError(t, err)
+			n.start()
+			require.NoError(t, n.treasure())
+		})
+	}
+}
+
+// A state that came from a peer may be of a later term than all that the node's log knows.
+func TestRecoverDropsATailThatTheStateHasOvertaken(t *testing.T) {
+	n := treasureGroup(t, 1, false).nodes[0]
+	n.stop()
+	d, err := openDataDir(n.dir)
+	require.NoError(t, err)
+	at := d.state.position()
+	old := at.Term - 1
+	for index := at.Index; index < at.Index+2; index++ {
+		require.NoError(t, d.log.StoreLog(&raft.Log{Index: index, Term: old, Data: command{term: old, kind: "keep", payload: []byte("stale")}.encode()}))
+	}
+	require.NoError(t, errors.Join(d.log.SetUint64(termKey, 0), d.close()))
+	_, err = Recover(n.dir)
+	require.NoError(t, err)
+	n.start()
+	n.write("add", []byte(`"a"`))
+	require.NoError(t, n.treasure())
+	require.GreaterOrEqual(t, n.Status().Term, at.Term)
 }
 
 func TestAnEntryComesBackAsItWasStored(t *testing.T) {

@@ -95,6 +95,8 @@ func (d *dataDir) open(lost lostLogPolicy) error {
 			return closeErr
 		}
 		err = lost(d, err)
+	} else if err == nil {
+		err = d.leaveState()
 	}
 	if err != nil {
 		return err

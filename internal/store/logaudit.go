@@ -51,6 +51,7 @@ func (a *logAudit) read(image *boltfile.Image) error {
 
 // strict is read for a file that is in use.
 func (a *logAudit) strict(image *boltfile.Image) error {
+	a.current = true
 	err := a.read(image)
 	if err == nil && a.spoiled.Index > 0 {
 		return errBadEntry(a.spoiled.Index)

@@ -24,7 +24,7 @@ var ErrLogLost = errors.New("the node cannot tell which votes it gave and which 
 type lostLogPolicy func(d *dataDir, cause error) error
 
 func refuseLostLog(d *dataDir, cause error) error {
-	alone := "restore a backup into an empty directory with rollcall restore"
+	alone := restoreAdvice
 	if d.state.sound() && d.state.position().Index > 0 {
 		alone = "run rollcall cluster recover --data-dir " + d.path + ", which goes on from " + stateFile + ", or " + alone
 	}
@@ -34,16 +34,28 @@ func refuseLostLog(d *dataDir, cause error) error {
 // startOver makes the directory that of a new node, which joins the cluster
 // as one with an empty disk does, but never founds one.
 func startOver(d *dataDir, cause error) error {
-	if err := errors.Join(d.state.close(), d.setAside(stateFile)); err != nil {
+	if err := d.newLog(identity{StartedOver: cause.Error()}); err != nil {
+		return err
+	}
+	return d.leaveState()
+}
+
+// leaveState is the second half of startOver, which a start repeats after a crash. The state goes
+// last, since it alone tells a node without a log from one that is new and may found a cluster.
+func (d *dataDir) leaveState() error {
+	if end, err := d.log.end(); err != nil || end > 0 || d.StartedOver() == "" {
 		return err
 	}
 	if err := os.Remove(d.file(appliedFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := d.openState(); err != nil {
+	if d.state.sound() && d.state.position().Index == 0 {
+		return nil // It must not take the place of the one that was set aside.
+	}
+	if err := errors.Join(d.state.close(), SyncDir(d.path), d.setAside(stateFile)); err != nil {
 		return err
 	}
-	return d.newLog(identity{StartedOver: cause.Error()})
+	return d.openState()
 }
 
 // NeverFounds says why an empty node must wait for its cluster, if it must.

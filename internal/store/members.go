@@ -196,18 +196,23 @@ func (d *dataDir) secede(lineage Lineage) (Recovery, error) {
 	if err != nil {
 		return Recovery{}, err
 	}
+	if term, _ := d.log.GetUint64(termKey); term < last.Term { // None counts as 0.
+		if err := d.log.SetUint64(termKey, last.Term); err != nil {
+			return Recovery{}, err
+		}
+	}
 	entry := raft.Log{Index: last.Index + 1, Term: last.Term, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(alone)}
 	return Recovery{Node: d.ID(), Cluster: d.ClusterID(), Entries: last.Index}, d.log.StoreLog(&entry)
 }
 
-// lastEntry returns the end of the log. A log that ends before the state does
-// is replaced by a snapshot with the given members.
+// lastEntry returns the end of the log. A log that ends before the state does, or that a state
+// from a peer shows to end in entries never committed, is replaced by a snapshot with the given members.
 func (d *dataDir) lastEntry(members raft.Configuration) (last raft.Log, err error) {
 	at := d.state.position()
 	if last.Index, err = d.log.LastIndex(); err != nil {
 		return last, err
 	}
-	if last.Index > at.Index {
+	if overtaken := d.log.bounds.Load().has(at.Index) && !d.log.holds(at); last.Index > at.Index && !overtaken {
 		err = d.log.GetLog(last.Index, &last)
 		return last, err
 	}

@@ -47,8 +47,10 @@ func (r reader) Scan(bucket, prefix string) iter.Seq2[string, []byte] {
 // A fileReader gives out only records that match their hashes. Once it has met damage
 // it finds nothing, and whoever opened it must discard what was made of its answers.
 type fileReader struct {
-	tx     *bbolt.Tx
-	damage error
+	tx *bbolt.Tx
+	// buckets must be there. One damaged page can hide a bucket together with its hashes.
+	buckets map[string]bool
+	damage  error
 }
 
 func (f *fileReader) guard(read func() error) {
@@ -88,7 +90,7 @@ func (f *fileReader) seek(bucket, prefix string) *fileScan {
 func (s *fileScan) seek() {
 	s.file.guard(func() error {
 		values, sums := s.file.tx.Bucket([]byte(dataPrefix+s.bucket)), s.file.tx.Bucket([]byte(sumPrefix+s.bucket))
-		if values == nil && sums == nil {
+		if values == nil && sums == nil && !s.file.buckets[s.bucket] {
 			return nil
 		} else if values == nil || sums == nil {
 			return errBadRecord(s.bucket)

@@ -64,6 +64,9 @@ func (s *Store) keepRepaired() {
 		complaint := ""
 		for pause := repairPause; ; pause = min(2*pause, longestRepairPause) {
 			err := s.repair()
+			if err != nil && pause == repairPause && s.reseal() == nil {
+				break
+			}
 			if err == nil || !clock.Sleep(s.ctx, pause) {
 				break
 			}
@@ -106,6 +109,32 @@ func (s *Store) repair() error {
 		s.fail(ErrDamaged.Withf("%v, and the version on the other nodes can repair only a new node", s.Damage()))
 	}
 	return fmt.Errorf("%w; if no node has sound data, %s", errors.Join(errs...), restoreAdvice)
+}
+
+// reseal makes the state anew from its own file, as a start would, if the damage has cost no record.
+func (s *Store) reseal() error {
+	s.receiving.Lock()
+	defer s.receiving.Unlock()
+	pin, err := s.state.pin()
+	if err != nil {
+		return err
+	}
+	defer pin.Close()
+	if err := newAudit().read(pin.Image); err != nil {
+		return err
+	}
+	if err := s.disk.roomFor(uint64(pin.Size()), "a copy"); err != nil {
+		return err
+	}
+	file, err := s.newTransfer()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err := pin.WriteTo(file); err != nil {
+		return err
+	}
+	return s.machine.receive(file, "its own records")
 }
 
 func (s *Store) fetchState(from peer.ID) error {

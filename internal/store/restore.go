@@ -86,9 +86,6 @@ func stage(dir string, at Position, ancestors []string, each func(func(Record) e
 	if err := d.state.fill(at, each); err != nil {
 		return Recovery{}, err
 	}
-	if err := d.log.SetUint64(termKey, at.Term); err != nil {
-		return Recovery{}, err
-	}
 	return d.secede(newLineage(ancestors, true))
 }
 

@@ -78,7 +78,7 @@ func (s *Store) scrub(ctx context.Context, rest time.Duration) error {
 	if err := s.Damage(); err != nil {
 		return err
 	}
-	if err := s.checked(read(s.state.pin, new(audit).strict)); err != nil {
+	if err := s.checked(read(s.state.pin, s.state.audit().strict)); err != nil {
 		return err
 	}
 	s.scrubs.passed.Store(&began)

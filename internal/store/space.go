@@ -24,14 +24,16 @@ type shrinker struct {
 	name  string
 	slack int64
 	check func(*boltfile.Image) error
+	// checked acts on an error that is damage.
+	checked func(error) error
 	// left is the waste that the last pass could not give back.
 	left int64
 }
 
 // keepSpace gives space back to the disk while the node serves.
 func (s *Store) keepSpace() {
-	state := shrinker{name: stateFile, slack: stateSlack, check: func(m *boltfile.Image) error { return s.checked(new(audit).strict(m)) }}
-	log := shrinker{name: logFile, slack: logSlack, check: func(m *boltfile.Image) error { return s.log.noting(newLogAudit().strict(m)) }}
+	state := shrinker{name: stateFile, slack: stateSlack, checked: s.checked, check: func(m *boltfile.Image) error { return s.state.audit().strict(m) }}
+	log := shrinker{name: logFile, slack: logSlack, checked: s.log.noting, check: func(m *boltfile.Image) error { return newLogAudit().strict(m) }}
 	clock.Every(s.ctx, spacePeriod, func() {
 		db, short := s.state.file(), s.disk.room(0) != nil
 		if db == nil || s.Damage() != nil {
@@ -57,7 +59,7 @@ func (s *Store) shrink(file *shrinker, db *boltfile.DB, short bool) {
 	if file.left = min(file.left, waste); err != nil || waste-file.left < slack {
 		return
 	}
-	if err = db.Shrink(file.check, s.fits); errors.Is(err, boltfile.ErrPinned) {
+	if err = file.checked(db.Shrink(file.check, s.fits)); errors.Is(err, boltfile.ErrPinned) {
 		return
 	} else if err != nil {
 		s.logger.Warn("cannot shrink "+file.name, "error", err)

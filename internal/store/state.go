@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
@@ -36,6 +37,8 @@ type state struct {
 	// mu keeps readers out while the file is replaced.
 	mu sync.RWMutex
 	db *boltfile.DB // Nil if the file was found damaged or was deleted.
+	// buckets names all of the file's that have records, and only ones that it has.
+	buckets atomic.Pointer[map[string]bool]
 
 	saving, editing sync.Mutex
 	// working is guarded by editing, and visible is a frozen copy of it.
@@ -55,11 +58,12 @@ var errNoState = boltfile.Damagef("it has not been replaced yet")
 // openState also returns a flaw that it has mended. If the file is damaged, the
 // state comes with the error, and is of use once it has been replaced.
 func openState(path string) (_ *state, flaw, err error) {
-	var found audit
+	found := newAudit()
 	s := &state{path: path, changed: make(chan struct{}, 1)}
 	if s.db, err = found.open(path); err != nil {
-		found = audit{}
+		found = newAudit()
 	}
+	s.buckets.Store(&found.buckets)
 	s.show(newUnsaved(found.Position))
 	s.announced.Store(&found.Position)
 	return s, found.flaw, err
@@ -84,8 +88,9 @@ func (s *state) read(use func(*fileReader) error) error {
 	if s.db == nil {
 		return errNoState
 	}
+	buckets := *s.buckets.Load() // Before the transaction, which then has them all.
 	return s.db.View(func(tx *bbolt.Tx) error {
-		file := &fileReader{tx: tx}
+		file := &fileReader{tx: tx, buckets: buckets}
 		err := use(file)
 		return cmp.Or(file.damage, err)
 	})
@@ -145,6 +150,11 @@ func (s *state) save() error {
 	if err := s.db.Update(u.saveTo); err != nil {
 		return err
 	}
+	buckets := maps.Clone(*s.buckets.Load())
+	for name := range u.buckets {
+		buckets[name] = true
+	}
+	s.buckets.Store(&buckets)
 	s.editing.Lock()
 	defer s.editing.Unlock()
 	s.show(s.working.after(u.at))
@@ -180,6 +190,13 @@ func (s *state) pin() (*boltfile.Pin, error) {
 	return db.Pin()
 }
 
+// audit returns one for an image that is taken from now on.
+func (s *state) audit() *audit {
+	a := newAudit()
+	a.least = s.visible.Load().base
+	return a
+}
+
 // replace puts the file of another state, which is saved and closed, in this one's
 // place in one atomic step. between runs while neither is open.
 func (s *state) replace(other *state, between func()) error {
@@ -196,6 +213,7 @@ func (s *state) replace(other *state, between func()) error {
 	if err != nil {
 		return boltfile.Damagef("it could not be replaced (%v)", err)
 	}
+	s.buckets.Store(other.buckets.Load())
 	s.show(newUnsaved(other.visible.Load().at))
 	return SyncDir(filepath.Dir(s.path))
 }

@@ -232,13 +232,13 @@ func (s *Store) Close() error {
 		err = s.raft.Shutdown().Error()
 	}
 	s.workers.Wait()
+	if s.machine.mark.File != nil {
+		_ = s.machine.mark.Close() // Nothing is buffered, and Close may be called twice.
+	}
 	if s.startsOver.Swap(false) {
 		err = errors.Join(err, s.closeLog(), startOver(s.dataDir, s.Damage()))
 	} else if err := s.state.save(); err != nil {
 		s.logger.Warn("cannot save the state; the next start takes the last writes from the log", "error", err)
-	}
-	if s.machine.mark.File != nil {
-		_ = s.machine.mark.Close() // Nothing is buffered, and Close may be called twice.
 	}
 	return errors.Join(err, s.close())
 }

@@ -87,7 +87,13 @@ type audit struct {
 	header
 	// flaw is damage that has cost no record, and that sealing the file mends.
 	flaw error
+	// buckets are those that have records.
+	buckets map[string]bool
+	// least is the index that the file is known to have reached.
+	least uint64
 }
+
+func newAudit() *audit { return &audit{buckets: map[string]bool{}} }
 
 // open audits the file at path, and seals it if need be.
 func (a *audit) open(path string) (*boltfile.DB, error) {
@@ -118,6 +124,7 @@ func (a *audit) read(image *boltfile.Image) error {
 		case kind == dataPrefix:
 			sum := hash(bucket, key, value)
 			digest += sum
+			a.buckets[bucket] = true
 			balances[bucket] += hash(bucket, key, encodeSum(rawKey, sum))
 		case kind == sumPrefix:
 			balances[bucket] -= hash(bucket, key, value)
@@ -138,6 +145,8 @@ func (a *audit) read(image *boltfile.Image) error {
 		return a.flaw
 	case digest != a.Digest:
 		return boltfile.Damagef("its records do not add up to its checksum")
+	case a.Index < a.least:
+		return boltfile.Damagef("it lacks records that it had")
 	case image.OneMeta:
 		a.flaw = errOneMeta
 	}

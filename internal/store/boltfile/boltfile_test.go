@@ -121,6 +121,21 @@ func TestShrinkFreesSpaceWithAndWithoutRoomForACopy(t *testing.T) {
 	}
 }
 
+func TestAFileThatCannotBeOpenedAgainAfterShrinkingIsDamaged(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("an open file cannot be removed there")
+	}
+	rng, path := rand.New(rand.NewPCG(1, 0)), filepath.Join(t.TempDir(), "db")
+	d := open(t, path, Options{})
+	model{}.churn(t, d, rng, 10, 0)
+	err := d.Shrink(check, func(int64) bool {
+		require.NoError(t, os.Remove(path))
+		require.NoError(t, os.Mkdir(path, 0o700))
+		return true
+	})
+	require.True(t, IsDamage(err), err)
+}
+
 // Whatever passes the walk must be safe for bbolt to read and write.
 func TestDamageToTheStructureIsFoundBeforeBoltMeetsIt(t *testing.T) {
 	rng, path := rand.New(rand.NewPCG(2, 0)), filepath.Join(t.TempDir(), "db")

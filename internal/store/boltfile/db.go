@@ -27,6 +27,8 @@ const (
 	// mapAhead is the address space that a file is given at once. bbolt can move its
 	// mapping only while nobody reads, so without it a Pin would hold up a write.
 	mapAhead = 8 << 30
+	// mapShare keeps that to a small part of a limited address space, which the heap needs too.
+	mapShare = 32
 	// growBy is how much longer than needed a file is made.
 	growBy = 1 << 20
 )
@@ -105,10 +107,10 @@ func (d *DB) open() (err error) {
 		},
 	}
 	if d.mapped = 0; strconv.IntSize == 64 && runtime.GOOS != "windows" { // There the file would be made as long.
-		d.mapped = mapAhead + Length(d.path)
+		d.mapped = int64(min(mapAhead, addressLimit()/mapShare)) + Length(d.path)
 	}
 	options.InitialMmapSize = int(d.mapped)
-	if d.bolt, err = bbolt.Open(d.path, 0o600, options); errors.Is(err, syscall.ENOMEM) { // As under ulimit -v.
+	if d.bolt, err = bbolt.Open(d.path, 0o600, options); errors.Is(err, syscall.ENOMEM) {
 		d.mapped, options.InitialMmapSize = 0, 0
 		d.bolt, err = bbolt.Open(d.path, 0o600, options)
 	}
@@ -175,7 +177,7 @@ func (d *DB) Update(write func(*bbolt.Tx) error) error {
 		return err
 	}
 	defer d.end(tx)
-	if tx.Size() > d.mapped-mapAhead/8 { // It may have to wait for a new mapping.
+	if tx.Size() > d.mapped-d.mapped/8 { // It may have to wait for a new mapping.
 		defer time.AfterFunc(time.Second, func() { d.Unpin(0) }).Stop()
 	}
 	return Guard(func() error {

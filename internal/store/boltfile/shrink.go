@@ -66,5 +66,12 @@ func (d *DB) rewrite(image *Image) error {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return errors.Join(d.close(), os.Rename(file.Name(), d.path), SyncDir(filepath.Dir(d.path)), d.open())
+	err = errors.Join(d.close(), os.Rename(file.Name(), d.path))
+	if err := SyncDir(filepath.Dir(d.path)); err != nil { // It stays closed: a power cut could undo later writes.
+		return Damagef("it could not be replaced (%v)", err)
+	}
+	if err := d.open(); err != nil {
+		return Damagef("it could not be opened again (%v)", err)
+	}
+	return err
 }
