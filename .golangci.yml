@@ -27,48 +27,37 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
-    # Imports point from the doors to the domain and never back.
+    # Imports point from cli, node and server through ops to the domain, and never back.
     depguard:
       rules:
         domain:
-          files:
-            - "**/internal/{auth,clock,config,durable,export,fault,fuzzy,health,liveness,lock,naming,peer,push,registry,roll,timeline}/**"
-            - "!$test"
+          files: ["**/internal/{auth,base,config,lock,naming,push,timeline}/**", "!**/naming/journal/**", "!$test"]
           deny:
-            - { pkg: github.com/rollcall-registry/rollcall/internal/ops, desc: operations call the domain }
-            - { pkg: github.com/rollcall-registry/rollcall/internal/store, desc: the domain knows only durable.Log }
-            - { pkg: github.com/rollcall-registry/rollcall/internal/cluster, desc: the domain knows only peer.Net }
-            - { pkg: google.golang.org/grpc, desc: the domain has no wire formats }
-        below-the-doors:
-          files:
-            - "**/internal/**"
-            - "!**/internal/{api,bench,cli,console,doctor,mesh,migrate,nacos,node}/**"
-            - "!$test"
-          deny:
-            - &nacos { pkg: github.com/rollcall-registry/rollcall/internal/nacos, desc: only node imports a door }
-            - &api { pkg: github.com/rollcall-registry/rollcall/internal/api, desc: only node imports a door }
-            - &console { pkg: github.com/rollcall-registry/rollcall/internal/console, desc: only node imports a door }
-            - &mesh { pkg: github.com/rollcall-registry/rollcall/internal/mesh, desc: only node imports a door }
-            - &cli { pkg: github.com/rollcall-registry/rollcall/internal/cli$, desc: only main imports the commands }
+            - &server { pkg: github.com/rollcall-registry/rollcall/internal/server, desc: it is served and knows no protocol }
             - &node { pkg: github.com/rollcall-registry/rollcall/internal/node, desc: only the commands build a node }
-        nacos:
-          files: ["**/internal/nacos/**", "!$test"]
-          deny: [*console, *api, *mesh, *cli, *node]
-        api:
-          files: ["**/internal/api/**", "!$test"]
-          deny: [*console, *nacos, *mesh, *cli, *node]
-        console:
-          files: ["**/internal/console/**", "!$test"]
-          deny: [*nacos, *api, *mesh, *cli, *node]
-        mesh:
-          files: ["**/internal/mesh/**", "!$test"]
-          deny: [*console, *nacos, *api, *cli, *node]
-        doctor: # A client, which shares the SDKs' wire types.
-          files: ["**/internal/doctor/**", "!$test"]
-          deny: [*console, *api, *mesh, *cli, *node]
-        cli:
-          files: ["**/internal/cli/**", "!$test"]
-          deny: [*console, *nacos, *api, *mesh]
+            - &cli { pkg: github.com/rollcall-registry/rollcall/internal/cli, desc: only main imports the commands }
+            - &ops { pkg: github.com/rollcall-registry/rollcall/internal/ops, desc: operations call what lies below them }
+            - { pkg: github.com/rollcall-registry/rollcall/internal/cluster$, desc: the domain knows only peer.Net }
+            - { pkg: github.com/rollcall-registry/rollcall/internal/cluster/raftstore, desc: the domain knows only durable.Log }
+            - { pkg: google.golang.org/grpc, desc: the domain has no wire formats }
+        storage:
+          files: ["**/internal/{cluster,naming/journal}/**", "!$test"]
+          deny: [*server, *node, *cli, *ops]
+        ops:
+          files: ["**/internal/ops/**", "!$test"]
+          deny:
+            - &nacos { pkg: github.com/rollcall-registry/rollcall/internal/server/nacos, desc: only node joins the protocols }
+            - &api { pkg: github.com/rollcall-registry/rollcall/internal/server/api, desc: only node joins the protocols }
+            - &console { pkg: github.com/rollcall-registry/rollcall/internal/server/console, desc: only node joins the protocols }
+            - &xds { pkg: github.com/rollcall-registry/rollcall/internal/server/mesh/xds, desc: only node joins the protocols }
+            - &dns { pkg: github.com/rollcall-registry/rollcall/internal/server/mesh/dns, desc: only node joins the protocols }
+            - *node
+            - *cli
+        nacos: { files: ["**/server/nacos/**", "!$test"], deny: [*api, *console, *xds, *dns, *node, *cli] }
+        api: { files: ["**/server/api/**", "!$test"], deny: [*nacos, *console, *xds, *dns, *node, *cli] }
+        console: { files: ["**/server/console/**", "!$test"], deny: [*nacos, *api, *xds, *dns, *node, *cli] }
+        mesh: { files: ["**/server/mesh/**", "!$test"], deny: [*nacos, *api, *console, *node, *cli] }
+        commands: { files: ["**/internal/cli/*.go", "!$test"], deny: [*server] }
   exclusions:
     presets:
       - std-error-handling

@@ -14,8 +14,8 @@ import (
 
 	"github.com/rollcall-registry/rollcall/client"
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/certs"
-	"github.com/rollcall-registry/rollcall/internal/certs/certstest"
+	"github.com/rollcall-registry/rollcall/internal/base/certs"
+	"github.com/rollcall-registry/rollcall/internal/base/certs/certstest"
 	"github.com/rollcall-registry/rollcall/internal/node"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
 	"github.com/rollcall-registry/rollcall/internal/ops"

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
 // A topic is a config or a service that pushes are about.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
 func TestStampsOrderOnlyTheListsOfOneConnection(t *testing.T) {

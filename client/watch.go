@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
 // overrideEvery is how often a failover file is reported; the server believes it

@@ -18,7 +18,7 @@ import (
 	"google.golang.org/grpc/resolver"
 
 	"github.com/rollcall-registry/rollcall/client"
-	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
 )
 
 // Scheme is the scheme of the targets that New resolves.

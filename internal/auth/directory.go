@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
 const (

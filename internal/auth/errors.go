@@ -1,6 +1,6 @@
 package auth
 
-import "github.com/rollcall-registry/rollcall/internal/fault"
+import "github.com/rollcall-registry/rollcall/internal/base/fault"
 
 // Why a caller is refused. The codes also label the metrics and the report.
 var (

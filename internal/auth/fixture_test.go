@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/bcrypt"
 
-	"github.com/rollcall-registry/rollcall/internal/durable/durabletest"
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/peer/peertest"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable/durabletest"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer/peertest"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/google/renameio/v2/maybe"
 	"golang.org/x/crypto/bcrypt"
 
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
 const (

@@ -14,9 +14,9 @@ import (
 
 	"github.com/google/renameio/v2/maybe"
 
-	"github.com/rollcall-registry/rollcall/internal/clock"
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
 // PasswordFile is where in the data directory a generated password is put.

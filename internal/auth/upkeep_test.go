@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 )
 
 func passwordFile(s *Service) string { return filepath.Join(s.options.DataDir, PasswordFile) }

@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/rollcall-registry/rollcall/internal/backup"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
-	"github.com/rollcall-registry/rollcall/internal/store"
+	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
+	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 )
 
 // stallTimeout is how long a download may bring nothing, as when the node's machine died.
@@ -130,8 +130,8 @@ func (c *restoreCmd) Run(ctx context.Context, t *terminal) (err error) {
 		in = file
 	}
 	var result struct {
-		Backup   backup.Manifest `json:"backup"`
-		Restored store.Recovery  `json:"restored,omitzero"`
+		Backup   backup.Manifest    `json:"backup"`
+		Restored raftstore.Recovery `json:"restored,omitzero"`
 	}
 	if c.DryRun {
 		result.Backup, err = backup.Verify(ctx, in)

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/bench"
+	"github.com/rollcall-registry/rollcall/internal/cli/bench"
 )
 
 type benchCmd struct {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollcall-registry/rollcall/internal/bench"
-	"github.com/rollcall-registry/rollcall/internal/certs/certstest"
+	"github.com/rollcall-registry/rollcall/internal/base/certs/certstest"
+	"github.com/rollcall-registry/rollcall/internal/cli/bench"
 	"github.com/rollcall-registry/rollcall/internal/node"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
 )

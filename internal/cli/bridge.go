@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/bridge"
-	"github.com/rollcall-registry/rollcall/internal/migrate/side"
+	"github.com/rollcall-registry/rollcall/internal/migrate/bridge"
+	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 )
 
 // bridgeTimeout is short, so that a side that hangs does not keep the other's
@@ -26,7 +26,7 @@ func (*bridgeCmd) Help() string {
 }
 
 // withBoth calls do with the clients of the old side and the new one.
-func (s *sides) withBoth(ctx context.Context, timeout time.Duration, do func(old, fresh *side.Client) error) error {
+func (s *sides) withBoth(ctx context.Context, timeout time.Duration, do func(old, fresh *nacosclient.Client) error) error {
 	old, err := s.nacos(timeout)
 	if err != nil {
 		return err
@@ -67,7 +67,7 @@ func (c *bridgeRunCmd) Run(ctx context.Context, t *terminal) error {
 	if c.JSON {
 		handler = slog.NewJSONHandler(t.err, options)
 	}
-	return c.withBoth(ctx, bridgeTimeout, func(old, fresh *side.Client) error {
+	return c.withBoth(ctx, bridgeTimeout, func(old, fresh *nacosclient.Client) error {
 		return bridge.Run(ctx, bridge.Options{
 			Old: old, New: fresh, Configs: bridge.Direction(c.Configs), StateFile: c.StateFile, Logger: slog.New(handler),
 			Interval: c.Interval, ConfigInterval: c.ConfigInterval, Outlive: c.Outlive, Settle: c.Settle,
@@ -81,7 +81,7 @@ type bridgeStatusCmd struct {
 }
 
 func (c *bridgeStatusCmd) Run(ctx context.Context, t *terminal) error {
-	return c.withBoth(ctx, 0, func(old, fresh *side.Client) error {
+	return c.withBoth(ctx, 0, func(old, fresh *nacosclient.Client) error {
 		status, err := bridge.Inspect(ctx, old, fresh)
 		if err != nil {
 			return err

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/cluster"
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/store"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 )
 
 type clusterCmd struct {
@@ -159,9 +159,9 @@ func (*clusterRecoverCmd) Help() string {
 }
 
 func (c *clusterRecoverCmd) Run(t *terminal) error {
-	recovery, err := store.Recover(c.DataDir)
+	recovery, err := raftstore.Recover(c.DataDir)
 	switch {
-	case errors.Is(err, store.ErrLocked):
+	case errors.Is(err, raftstore.ErrLocked):
 		return fmt.Errorf("%w: stop the node first", err)
 	case err != nil:
 		return err

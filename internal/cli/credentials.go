@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/renameio/v2/maybe"
 
-	"github.com/rollcall-registry/rollcall/internal/certs"
+	"github.com/rollcall-registry/rollcall/internal/base/certs"
 )
 
 // credentials has the flags that say who is calling. Secrets are never flags,

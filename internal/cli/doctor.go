@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/doctor"
+	"github.com/rollcall-registry/rollcall/internal/cli/doctor"
 )
 
 type doctorCmd struct {

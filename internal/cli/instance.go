@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
 type instanceCmd struct {
@@ -39,7 +39,7 @@ type lasting struct {
 }
 
 type editBody struct {
-	registry.Edit
+	catalog.Edit
 	Unset []string `json:"unset,omitempty"`
 }
 
@@ -70,7 +70,7 @@ func (c *instanceEditCmd) Validate() error {
 }
 
 func (c *instanceEditCmd) Run(ctx context.Context, t *terminal) error {
-	return c.save(ctx, t, editBody{Edit: registry.Edit{Weight: c.Weight, Metadata: c.Metadata}, Unset: c.Unset}, c.Lasts)
+	return c.save(ctx, t, editBody{Edit: catalog.Edit{Weight: c.Weight, Metadata: c.Metadata}, Unset: c.Unset}, c.Lasts)
 }
 
 type instanceDisableCmd struct {
@@ -79,13 +79,13 @@ type instanceDisableCmd struct {
 }
 
 func (c *instanceDisableCmd) Run(ctx context.Context, t *terminal) error {
-	return c.save(ctx, t, editBody{Edit: registry.Edit{Enabled: new(false)}}, c.Lasts)
+	return c.save(ctx, t, editBody{Edit: catalog.Edit{Enabled: new(false)}}, c.Lasts)
 }
 
 type instanceEnableCmd struct{ editing }
 
 func (c *instanceEnableCmd) Run(ctx context.Context, t *terminal) error {
-	return c.save(ctx, t, editBody{Edit: registry.Edit{Enabled: new(true)}}, 0)
+	return c.save(ctx, t, editBody{Edit: catalog.Edit{Enabled: new(true)}}, 0)
 }
 
 // editSelection has the arguments of a command about edits that exist.
@@ -146,8 +146,8 @@ func printEdits(t *terminal, edits []naming.ListedEdit) {
 	}
 }
 
-func editedValues(e registry.Edit) string {
-	parts := strings.Fields(registry.Edit{Weight: e.Weight, Enabled: e.Enabled}.String())
+func editedValues(e catalog.Edit) string {
+	parts := strings.Fields(catalog.Edit{Weight: e.Weight, Enabled: e.Enabled}.String())
 	for _, key := range slices.Sorted(maps.Keys(e.Metadata)) {
 		parts = append(parts, "metadata."+key+"="+e.Metadata[key])
 	}

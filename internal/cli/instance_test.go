@@ -7,10 +7,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
 func TestInstancesAreEditedAndTheirEditsListedAndUndoneWhileTheyAreAway(t *testing.T) {
@@ -19,7 +19,7 @@ func TestInstancesAreEditedAndTheirEditsListedAndUndoneWhileTheyAreAway(t *testi
 	require.Contains(t, succeed(t, n, "instance", "edit", "orders", address, "--weight", "0", "--metadata", "tags=a,b;c", "--metadata", "zone=甲"), "it is undone")
 	succeed(t, n, "instance", "edit", address, "--unset", "zone")
 	saved := decode[[]naming.ListedEdit](t, n, "instance", "disable", address, "--lasts", "1h")
-	require.Equal(t, registry.Edit{Weight: new(0.0), Metadata: map[string]string{"tags": "a,b;c"}}, saved[0].Edit)
+	require.Equal(t, catalog.Edit{Weight: new(0.0), Metadata: map[string]string{"tags": "a,b;c"}}, saved[0].Edit)
 	require.WithinDuration(t, time.Now().Add(time.Hour), saved[1].Until, time.Minute)
 	shows(t, n, "service show orders", address, "disabled")
 
@@ -40,8 +40,8 @@ func TestEditsKeepToTheCallersRights(t *testing.T) {
 	ownHome(t)
 	n := nodetest.Start(t, withAuth("on"))
 	admin := auth.Caller{Credentials: auth.Credentials{Username: "nacos", Password: "admin-secret"}}
-	for _, key := range []registry.ServiceKey{{Group: "CART", Name: "cart"}, {Group: "PAY", Name: "payment"}} {
-		instance := registry.Instance{Place: registry.Place{Addr: registry.Addr{IP: "127.0.0.9", Port: 1}}, Weight: 1, Healthy: true, Enabled: true}
+	for _, key := range []catalog.ServiceKey{{Group: "CART", Name: "cart"}, {Group: "PAY", Name: "payment"}} {
+		instance := catalog.Instance{Place: catalog.Place{Addr: catalog.Addr{IP: "127.0.0.9", Port: 1}}, Weight: 1, Healthy: true, Enabled: true}
 		require.NoError(t, n.Ops().Naming.Register(t.Context(), admin, key, instance))
 	}
 	typed(t, n, "admin-secret", "login")

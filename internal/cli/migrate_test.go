@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollcall-registry/rollcall/internal/migrate/side/sidetest"
+	"github.com/rollcall-registry/rollcall/internal/migrate/migratetest"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
 )
 
@@ -13,12 +13,12 @@ func TestMigrateAndBridgeStatusTellAPersonWhatIsLeft(t *testing.T) {
 	t.Parallel()
 	old, fresh := nodetest.Start(t), nodetest.Start(t)
 	publish := func(on *nodetest.Node, dataID, content string) {
-		sidetest.Call(t, on.URL(), "POST /v1/cs/configs", "dataId", dataID, "group", "G", "content", content)
+		migratetest.Call(t, on.URL(), "POST /v1/cs/configs", "dataId", dataID, "group", "G", "content", content)
 	}
 	publish(old, "a", "theirs")
 	publish(old, "b", "theirs")
 	publish(fresh, "b", "mine")
-	sidetest.Call(t, old.URL(), "POST /v1/ns/instance", "serviceName", "web", "ip", "127.0.0.2", "port", "1",
+	migratetest.Call(t, old.URL(), "POST /v1/ns/instance", "serviceName", "web", "ip", "127.0.0.2", "port", "1",
 		"metadata", "preserved.heart.beat.timeout=600000,preserved.ip.delete.timeout=600000")
 
 	got := against(t, fresh, "migrate", "--from", old.URL())

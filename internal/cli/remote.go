@@ -17,9 +17,9 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/version"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/version"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
 // answerTimeout is how long a node may take to begin its answer, beside the

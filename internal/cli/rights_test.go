@@ -6,8 +6,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
-	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
 func TestOperatingCommandsKeepToTheCallersRights(t *testing.T) {
@@ -15,8 +15,8 @@ func TestOperatingCommandsKeepToTheCallersRights(t *testing.T) {
 	n := nodetest.Start(t, withAuth("on"))
 	admin := auth.Caller{Credentials: auth.Credentials{Username: "nacos", Password: "admin-secret"}}
 	register := func(group, name string) {
-		instance := registry.Instance{Place: registry.Place{Addr: registry.Addr{IP: "127.0.0.9", Port: 1}}, Weight: 1, Healthy: true, Enabled: true}
-		require.NoError(t, n.Ops().Naming.Register(t.Context(), admin, registry.ServiceKey{Group: group, Name: name}, instance))
+		instance := catalog.Instance{Place: catalog.Place{Addr: catalog.Addr{IP: "127.0.0.9", Port: 1}}, Weight: 1, Healthy: true, Enabled: true}
+		require.NoError(t, n.Ops().Naming.Register(t.Context(), admin, catalog.ServiceKey{Group: group, Name: name}, instance))
 	}
 	register("CART", "cart")
 	register("PAY", "payment")

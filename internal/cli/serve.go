@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/node"
-	"github.com/rollcall-registry/rollcall/internal/resident"
+	"github.com/rollcall-registry/rollcall/internal/node/gctune"
 )
 
 type serveCmd struct {
@@ -57,6 +57,6 @@ func (c *serveCmd) runNode(ctx context.Context, log *slog.Logger) error {
 	var keeper sync.WaitGroup
 	defer keeper.Wait()
 	defer stop()
-	keeper.Go(func() { resident.Keep(ctx) })
+	keeper.Go(func() { gctune.Keep(ctx) })
 	return n.Wait(ctx)
 }

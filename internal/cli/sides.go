@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/certs"
-	"github.com/rollcall-registry/rollcall/internal/migrate/side"
+	"github.com/rollcall-registry/rollcall/internal/base/certs"
+	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 )
 
 const fromPassword = "ROLLCALL_FROM_PASSWORD"
@@ -32,7 +32,7 @@ func (s *sides) sourceLogin() (password string, roots *tls.Config, err error) {
 }
 
 // nacos returns the client of the old side.
-func (s *sides) nacos(timeout time.Duration) (*side.Client, error) {
+func (s *sides) nacos(timeout time.Duration) (*nacosclient.Client, error) {
 	password, roots, err := s.sourceLogin()
 	switch {
 	case err != nil:
@@ -40,7 +40,7 @@ func (s *sides) nacos(timeout time.Duration) (*side.Client, error) {
 	case (password == "") != (s.FromUsername == ""):
 		return nil, errors.New("a login to Nacos takes both --from-username and " + fromPassword)
 	}
-	client, err := side.New(side.Options{URLs: s.From, Username: s.FromUsername, Password: password, TLS: roots, Timeout: timeout, AlsoNamespaces: s.AlsoNamespace})
+	client, err := nacosclient.New(nacosclient.Options{URLs: s.From, Username: s.FromUsername, Password: password, TLS: roots, Timeout: timeout, AlsoNamespaces: s.AlsoNamespace})
 	if err != nil {
 		return nil, fmt.Errorf("--from: %w", err)
 	}
@@ -49,7 +49,7 @@ func (s *sides) nacos(timeout time.Duration) (*side.Client, error) {
 
 // rollcall returns the client of the new side, with the credentials that any
 // other command would send.
-func (s *sides) rollcall(ctx context.Context, timeout time.Duration) (*side.Client, error) {
+func (s *sides) rollcall(ctx context.Context, timeout time.Duration) (*nacosclient.Client, error) {
 	first := s.remote
 	first.Server, _, _ = strings.Cut(s.Server, ",")
 	sample, err := first.prepare(ctx, request{route: "GET /"})
@@ -60,7 +60,7 @@ func (s *sides) rollcall(ctx context.Context, timeout time.Duration) (*side.Clie
 	if err := s.authenticate(sample, &transport); err != nil {
 		return nil, err
 	}
-	client, err := side.New(side.Options{URLs: s.Server, Authorization: sample.Header.Get("Authorization"), TLS: transport.TLSClientConfig, Timeout: timeout})
+	client, err := nacosclient.New(nacosclient.Options{URLs: s.Server, Authorization: sample.Header.Get("Authorization"), TLS: transport.TLSClientConfig, Timeout: timeout})
 	if err != nil {
 		return nil, fmt.Errorf("--server: %w", err)
 	}
@@ -69,9 +69,9 @@ func (s *sides) rollcall(ctx context.Context, timeout time.Duration) (*side.Clie
 
 // hintAtLogin says how to log in to the side that refused.
 func (s *sides) hintAtLogin(err error) error {
-	refusal, ok := errors.AsType[*side.RefusalError](err)
+	refusal, ok := errors.AsType[*nacosclient.RefusalError](err)
 	switch {
-	case !ok || !errors.Is(err, side.ErrDenied):
+	case !ok || !errors.Is(err, nacosclient.ErrDenied):
 		return err
 	case strings.Contains(s.From, refusal.Host):
 		return fmt.Errorf("%w (give an administrator of Nacos in --from-username and %s)", err, fromPassword)

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
 // anywhere is scope for a command that can span namespaces and groups.
@@ -60,7 +60,7 @@ func (a subjectArgs) split() (service, address string) {
 	return a.Subject, a.Address
 }
 
-func serviceName(key registry.ServiceKey) string {
+func serviceName(key catalog.ServiceKey) string {
 	return qualified(key.Namespace, key.Group, key.Name)
 }
 

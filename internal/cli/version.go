@@ -3,7 +3,7 @@ package cli
 import (
 	"runtime"
 
-	"github.com/rollcall-registry/rollcall/internal/version"
+	"github.com/rollcall-registry/rollcall/internal/base/version"
 )
 
 type versionCmd struct {

@@ -12,10 +12,10 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/link"
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/store"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -23,7 +23,7 @@ import (
 type Cluster struct {
 	options    Options
 	logger     *slog.Logger
-	store      *store.Store
+	store      *raftstore.Store
 	log        *commandLog
 	net        *network
 	seeds      *seeds
@@ -54,9 +54,9 @@ func Open(options Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	open := store.Open
+	open := raftstore.Open
 	if len(locations) > 1 {
-		open = store.OpenOrStartOver
+		open = raftstore.OpenOrStartOver
 	}
 	log, err := open(options.Dir, options.Logger)
 	if err != nil {

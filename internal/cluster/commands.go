@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 )
 
 // ErrNotUpgraded means that a command was kept out of the log, since a member

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/clock"
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/store"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 )
 
 // freshWait is how long a copy waits for a leader's word, an election included.
@@ -23,7 +23,7 @@ func (c *Cluster) Ancestors() []string { return c.succession.own().Ancestors }
 
 // Copy returns the durable data, and whether that has every write which was
 // acknowledged before the call. Unless allowStale is set, it has.
-func (c *Cluster) Copy(ctx context.Context, allowStale bool) (_ *store.Copy, fresh bool, err error) {
+func (c *Cluster) Copy(ctx context.Context, allowStale bool) (_ *raftstore.Copy, fresh bool, err error) {
 	if !c.store.Complete() {
 		return nil, false, fault.Errorf(fault.Unavailable, "this node does not have the cluster's data yet")
 	}

@@ -7,10 +7,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/store"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 )
 
 // aWhile is time enough for a wrong founding or joining to have happened.
@@ -173,7 +173,7 @@ func TestRecoverFromOneSurvivor(t *testing.T) {
 	for _, n := range nodes {
 		n.stop()
 	}
-	_, err := store.Recover(survivor.options.Dir)
+	_, err := raftstore.Recover(survivor.options.Dir)
 	require.NoError(t, err)
 	ready(survivor.start())
 	survivor.set("other", "1")

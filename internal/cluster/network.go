@@ -10,10 +10,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/cluster/link"
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/store"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 )
 
 // strangerMemory is how long the address of a node that is no member is kept.
@@ -41,7 +41,7 @@ type contact struct {
 
 // network implements peer.Net.
 type network struct {
-	store    *store.Store
+	store    *raftstore.Store
 	id       peer.ID
 	trust    *link.Trust // Nil without a secret.
 	dial     link.Dialer
@@ -58,7 +58,7 @@ type network struct {
 	contacts map[peer.ID]*contact
 }
 
-func newNetwork(log *store.Store, options Options) *network {
+func newNetwork(log *raftstore.Store, options Options) *network {
 	n := &network{
 		store: log, id: log.ID(), dial: options.Dial, rank: -1, traffic: newTrafficCounter(),
 		handlers: map[string]peer.Handler{}, contacts: map[peer.ID]*contact{},

@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/rollcall-registry/rollcall/internal/cluster/link"
-	"github.com/rollcall-registry/rollcall/internal/store"
+	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -26,7 +26,7 @@ const (
 // Timeline takes the events of the cluster, and the records of the log.
 type Timeline interface {
 	timeline.Recorder
-	store.Timeline
+	raftstore.Timeline
 }
 
 // Options say who a node is and where the others are.

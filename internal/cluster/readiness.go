@@ -3,8 +3,8 @@ package cluster
 import (
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/clock"
-	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 )
 
 // catchUpWait is how long a ready node may hear from a leader and replicate none of what it lacks.

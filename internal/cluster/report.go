@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/store"
-	"github.com/rollcall-registry/rollcall/internal/version"
+	"github.com/rollcall-registry/rollcall/internal/base/version"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 )
 
 const (
@@ -48,15 +48,15 @@ type question struct {
 
 // report is a node's own account of itself.
 type report struct {
-	Version     string       `json:"version"`
-	Ready       bool         `json:"ready"`
-	Stopping    bool         `json:"stopping"`
-	Connections int          `json:"connections"`
-	Log         store.Status `json:"log"`
+	Version     string           `json:"version"`
+	Ready       bool             `json:"ready"`
+	Stopping    bool             `json:"stopping"`
+	Connections int              `json:"connections"`
+	Log         raftstore.Status `json:"log"`
 	// Unready is what Cluster.Unready says.
-	Unready    string          `json:"unready,omitempty"`
-	Damaged    bool            `json:"damaged,omitempty"`
-	LastDamage *store.Incident `json:"lastDamage,omitempty"`
+	Unready    string              `json:"unready,omitempty"`
+	Damaged    bool                `json:"damaged,omitempty"`
+	LastDamage *raftstore.Incident `json:"lastDamage,omitempty"`
 	// Durable is the digest at the index asked for, if the node has it.
 	Durable   *uint64  `json:"durable"`
 	Instances uint64   `json:"instances"`

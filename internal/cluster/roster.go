@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 

@@ -11,10 +11,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/cluster/link"
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/store"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -36,8 +36,8 @@ type hello struct {
 	Empty    bool   `json:"empty,omitempty"`
 	NonVoter bool   `json:"nonVoter,omitempty"`
 	// Complete says that the sender has had all of its cluster's data.
-	Complete bool          `json:"complete,omitempty"`
-	Lineage  store.Lineage `json:"lineage,omitzero"`
+	Complete bool              `json:"complete,omitempty"`
+	Lineage  raftstore.Lineage `json:"lineage,omitzero"`
 	// Sees is who answers at the addresses in the sender's --peers, if all do.
 	Sees []peer.ID `json:"sees,omitempty"`
 	// Called is the entry of --peers that the sender dialled.
@@ -67,7 +67,7 @@ type seeds struct {
 }
 
 func newSeeds(c *Cluster, locations []Location) *seeds {
-	s := &seeds{Cluster: c, run: store.NewID()}
+	s := &seeds{Cluster: c, run: raftstore.NewID()}
 	for _, location := range locations {
 		s.all = append(s.all, seed{Location: location, err: errNotAskedYet})
 	}

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/clock"
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/store"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 )
 
 // Instances may differ for a moment while a change is on its way, so nodes that
@@ -84,7 +84,7 @@ type NodeStatus struct {
 	// Risk is what stopping the node now would cost.
 	Risk string `json:"risk,omitempty"`
 	// LastDamage is the latest damage that the node has found in its files or repaired, since its start.
-	LastDamage *store.Incident `json:"lastDamage,omitempty"`
+	LastDamage *raftstore.Incident `json:"lastDamage,omitempty"`
 
 	// dependable says that the node could help to commit a write right now.
 	dependable bool
@@ -120,7 +120,7 @@ func (s *Status) problem(format string, args ...any) {
 // describe fills in what the nodes say of themselves.
 func (s *Status) describe(replies []peer.Reply[report], votes map[peer.ID]bool, index uint64) {
 	var leader peer.ID
-	var leaderLog store.Status
+	var leaderLog raftstore.Status
 	for _, r := range replies {
 		if log := r.Answer.Log; r.Err == nil && log.Leader == r.Member.ID && log.Term > s.Term {
 			leader, leaderLog, s.Leader, s.Term = r.Member.ID, log, r.Member.Address, log.Term
@@ -144,7 +144,7 @@ func (s *Status) describe(replies []peer.Reply[report], votes map[peer.ID]bool, 
 }
 
 // replicated is how far a node has followed the leader. Without a leader it is how far its state has come.
-func replicated(r peer.Reply[report], leader store.Status) uint64 {
+func replicated(r peer.Reply[report], leader raftstore.Status) uint64 {
 	switch log := r.Answer.Log; {
 	case leader.Leader == "":
 		return log.Applied.Index

@@ -8,11 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/clock"
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/store"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -36,8 +36,8 @@ type claim struct {
 type grant struct {
 	Member bool `json:"member"`
 	// Index is the entry that the member has to reach to have caught up.
-	Index   uint64        `json:"index"`
-	Lineage store.Lineage `json:"lineage,omitzero"`
+	Index   uint64            `json:"index"`
+	Lineage raftstore.Lineage `json:"lineage,omitzero"`
 }
 
 type removal struct {
@@ -179,7 +179,7 @@ func (s *steward) serveRemoval(ctx context.Context, _ peer.ID, r removal) (struc
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.store.Leading() {
-		return struct{}{}, store.ErrNotLeader
+		return struct{}{}, raftstore.ErrNotLeader
 	}
 	if _, member := s.store.Nodes()[r.ID]; !member {
 		return struct{}{}, nil // An earlier attempt got through.
@@ -188,7 +188,7 @@ func (s *steward) serveRemoval(ctx context.Context, _ peer.ID, r removal) (struc
 		return struct{}{}, err
 	}
 	if r.ID == s.net.id {
-		return struct{}{}, errors.Join(store.ErrNotLeader, s.handOver(ctx, "the leader is being removed"))
+		return struct{}{}, errors.Join(raftstore.ErrNotLeader, s.handOver(ctx, "the leader is being removed"))
 	}
 	return struct{}{}, s.expel(durable.By(ctx, r.Actor, ""), r.ID, "removed", "was removed")
 }
@@ -267,7 +267,7 @@ func (c *Cluster) Remove(ctx context.Context, node, actor string) (peer.Member, 
 	for {
 		if leader := c.store.Leader(); leader != "" {
 			switch _, err := c.steward.removals.Call(ctx, leader, removal{ID: member.ID, Actor: actor}); {
-			case errors.Is(err, store.ErrNotLeader), errors.Is(err, peer.ErrNotSent):
+			case errors.Is(err, raftstore.ErrNotLeader), errors.Is(err, peer.ErrNotSent):
 			case errors.Is(err, durable.ErrInDoubt), errors.Is(err, peer.ErrUnreachable):
 				failure = durable.ErrInDoubt
 			default:

@@ -9,10 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/clock"
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/store"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -34,7 +34,7 @@ type succession struct {
 	superseded chan struct{}
 
 	mu      sync.Mutex // Orders changes of the lineage.
-	lineage atomic.Pointer[store.Lineage]
+	lineage atomic.Pointer[raftstore.Lineage]
 	// The node has had a leader from ledSince to ledUntil, but for elections.
 	ledSince, ledUntil time.Time
 }
@@ -56,7 +56,7 @@ func newSuccession(c *Cluster) (*succession, error) {
 // Superseded returns a channel that closes when the node is known to have a successor.
 func (c *Cluster) Superseded() <-chan struct{} { return c.succession.superseded }
 
-func (s *succession) own() store.Lineage { return *s.lineage.Load() }
+func (s *succession) own() raftstore.Lineage { return *s.lineage.Load() }
 
 // refusal is ErrSuperseded or nil.
 func (s *succession) refusal() error {
@@ -88,9 +88,9 @@ func (s *succession) meet(other hello) {
 	case other.Cluster == cluster:
 		s.inherit(other.Lineage)
 	case other.Lineage.Successor == nil && slices.Contains(other.Lineage.Dismissed, cluster):
-		s.yield(store.Successor{Cluster: other.Cluster, Address: other.Address, Original: true})
+		s.yield(raftstore.Successor{Cluster: other.Cluster, Address: other.Address, Original: true})
 	case other.supersedes(cluster, own):
-		successor := store.Successor{Cluster: other.Cluster, Address: other.Address}
+		successor := raftstore.Successor{Cluster: other.Cluster, Address: other.Address}
 		if other.Lineage.Restored || other.Lineage.Pending { // A recovery that has served holds, as one made during a partition must.
 			successor.Doubtful = other.Lineage.Since
 		}
@@ -99,7 +99,7 @@ func (s *succession) meet(other hello) {
 }
 
 // weigh dismisses a successor, or yields to it.
-func (s *succession) weigh(successor store.Successor) {
+func (s *succession) weigh(successor raftstore.Successor) {
 	switch {
 	case slices.Contains(s.own().Dismissed, successor.Cluster):
 	case s.isLed(time.Now()) && s.ledSince.Before(successor.Doubtful):
@@ -140,7 +140,7 @@ func (s *succession) isLed(now time.Time) bool { return now.Sub(s.ledUntil).Abs(
 
 // supersedes reports whether the sender's cluster takes the place of the given one. Of two
 // that stem from the same, the later does, once it has found no other at its first start.
-func (h hello) supersedes(cluster string, lineage store.Lineage) bool {
+func (h hello) supersedes(cluster string, lineage raftstore.Lineage) bool {
 	switch theirs := h.Lineage; {
 	case !h.Complete || theirs.Successor != nil:
 		return false // A restore replaces nothing until it serves, for it may be a mistake or a drill.
@@ -152,12 +152,12 @@ func (h hello) supersedes(cluster string, lineage store.Lineage) bool {
 }
 
 // rivals reports whether the sender's cluster and the given one stem from the same, and neither from the other.
-func (h hello) rivals(cluster string, lineage store.Lineage) bool {
+func (h hello) rivals(cluster string, lineage raftstore.Lineage) bool {
 	return h.Cluster != cluster && !slices.Contains(lineage.Ancestors, h.Cluster) && !slices.Contains(h.Lineage.Ancestors, cluster) &&
 		slices.ContainsFunc(h.Lineage.Ancestors, func(id string) bool { return slices.Contains(lineage.Ancestors, id) })
 }
 
-func (s *succession) yield(successor store.Successor) {
+func (s *succession) yield(successor raftstore.Successor) {
 	lineage := s.own()
 	lineage.Successor = &successor
 	s.lineage.Store(&lineage) // It holds for this run even if the disk fails.
@@ -169,7 +169,7 @@ func (s *succession) yield(successor store.Successor) {
 }
 
 // inherit gives a node that has joined the ancestors of its cluster. The caller holds mu.
-func (s *succession) inherit(fellow store.Lineage) {
+func (s *succession) inherit(fellow raftstore.Lineage) {
 	if len(s.own().Ancestors) > 0 || len(fellow.Ancestors) == 0 {
 		return
 	}
@@ -180,7 +180,7 @@ func (s *succession) inherit(fellow store.Lineage) {
 	}
 }
 
-func (s *succession) save(lineage store.Lineage) error {
+func (s *succession) save(lineage raftstore.Lineage) error {
 	if err := s.store.SetLineage(lineage); err != nil {
 		return err
 	}

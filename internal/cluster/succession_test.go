@@ -8,14 +8,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollcall-registry/rollcall/internal/backup"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
-	"github.com/rollcall-registry/rollcall/internal/store"
+	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
+	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 )
 
 func (n *node) recovered() *node {
 	n.stop()
-	_, err := store.Recover(n.options.Dir)
+	_, err := raftstore.Recover(n.options.Dir)
 	require.NoError(n.world.t, err)
 	return n
 }
@@ -70,7 +70,7 @@ func TestAnOldMemberTellsThoseThatCannotReachTheSuccessor(t *testing.T) {
 	survivor.set("limit", "20")
 
 	far.stop()
-	_, err := store.Recover(far.options.Dir)
+	_, err := raftstore.Recover(far.options.Dir)
 	require.ErrorContains(t, err, "has taken this node's place")
 }
 

@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/store"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -19,7 +19,7 @@ func (c *Cluster) watchDamage() {
 	c.verifications = peer.NewMethod(c.net, "cluster.verify", func(ctx context.Context, _ peer.ID, _ struct{}) (struct{}, error) {
 		return struct{}{}, c.store.Verify(ctx)
 	})
-	c.store.OnIncident(func(i store.Incident) {
+	c.store.OnIncident(func(i raftstore.Incident) {
 		cause := "found"
 		if i.Repaired {
 			cause = "repaired"
@@ -75,7 +75,7 @@ func (c *Cluster) verify(ctx context.Context, id peer.ID) error {
 func (s *Status) noteVerified(member peer.Member, err error) {
 	switch {
 	case err == nil:
-	case errors.Is(err, store.ErrDamaged):
+	case errors.Is(err, raftstore.ErrDamaged):
 		s.Durable = Disagree
 		s.Problems = append([]string{"on " + member.Address + ", " + err.Error()}, s.Problems...)
 		for i := range s.Nodes {

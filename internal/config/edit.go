@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
 // An edit is the one way in which a command changes configs. It works on

@@ -1,7 +1,7 @@
 package config
 
 import (
-	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
 const counters durable.Bucket[int64] = "config.counter"

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/clip"
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/clip"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
 // Reports are durable, so that neither a restart nor a change of leader

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
 // scanChunk is how many configs one transaction reads: a long one would hold up

@@ -1,6 +1,6 @@
 package config
 
-import "github.com/rollcall-registry/rollcall/internal/memo"
+import "github.com/rollcall-registry/rollcall/internal/base/memo"
 
 // Served is a document that the applications which ask for it share. It never changes.
 type Served struct {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/google/btree"
 
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/memo"
-	"github.com/rollcall-registry/rollcall/internal/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/base/memo"
+	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
 // The buckets. Content has one of its own, as raw bytes by version ID.

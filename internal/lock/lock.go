@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
 // MaxHeld is the bound on locks that are held at once, for New.

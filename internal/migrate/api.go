@@ -9,15 +9,15 @@ import (
 	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
-	"github.com/rollcall-registry/rollcall/internal/migrate/side"
+	"github.com/rollcall-registry/rollcall/internal/nacosclient"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/ops"
-	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
-type apiSource struct{ *side.Client }
+type apiSource struct{ *nacosclient.Client }
 
 // FromAPI reads a running server. It has everything but users.
-func FromAPI(client *side.Client) Source { return apiSource{client} }
+func FromAPI(client *nacosclient.Client) Source { return apiSource{client} }
 
 func (s apiSource) describe(ctx context.Context) (name string, gaps []string, err error) {
 	server, err := s.Server(ctx)
@@ -38,12 +38,12 @@ func (s apiSource) Namespaces(ctx context.Context) ([]config.Namespace, error) {
 }
 
 // Configs also looks in the namespaces that only services are known to use.
-func (s apiSource) Configs(ctx context.Context, also ...string) ([]side.Entry, error) {
+func (s apiSource) Configs(ctx context.Context, also ...string) ([]nacosclient.Entry, error) {
 	used, _ := s.NamespacesInUse(ctx) // copyRest reports a failure.
 	return s.Client.Configs(ctx, append(used, also...)...)
 }
 
-func (s apiSource) grays(ctx context.Context, e side.Entry, tags map[string]*side.Row) (grays []grayVersion, err error) {
+func (s apiSource) grays(ctx context.Context, e nacosclient.Entry, tags map[string]*nacosclient.Row) (grays []grayVersion, err error) {
 	beta, err := s.Beta(ctx, e)
 	if err != nil {
 		return nil, err
@@ -53,11 +53,11 @@ func (s apiSource) grays(ctx context.Context, e side.Entry, tags map[string]*sid
 	}
 	for _, tag := range slices.Sorted(maps.Keys(tags)) {
 		step, err := s.Tagged(ctx, e, tag)
-		if errors.Is(err, side.ErrTagHidden) {
+		if errors.Is(err, nacosclient.ErrTagHidden) {
 			step, err = s.taggedFromHistory(ctx, tags[tag], err)
 		}
 		switch {
-		case errors.Is(err, side.ErrTagHidden):
+		case errors.Is(err, nacosclient.ErrTagHidden):
 			grays = append(grays, grayVersion{Step: config.Step{Gray: config.TagGray(tag)}, unreadable: err})
 		case err != nil:
 			return nil, err
@@ -71,11 +71,11 @@ func (s apiSource) grays(ctx context.Context, e side.Entry, tags map[string]*sid
 
 // taggedFromHistory returns the version that the newest change of a tag left, or
 // nil for none. An update holds only what was there before, and so gives hidden.
-func (s apiSource) taggedFromHistory(ctx context.Context, newest *side.Row, hidden error) (*config.Step, error) {
-	if newest == nil || newest.Op == side.Updated {
+func (s apiSource) taggedFromHistory(ctx context.Context, newest *nacosclient.Row, hidden error) (*config.Step, error) {
+	if newest == nil || newest.Op == nacosclient.Updated {
 		return nil, hidden
 	}
-	if newest.Op == side.Deleted {
+	if newest.Op == nacosclient.Deleted {
 		return nil, nil
 	}
 	step, err := s.Past(ctx, *newest)
@@ -115,8 +115,8 @@ func (s apiSource) copyRest(ctx context.Context, m *migration) error {
 	})
 }
 
-func (s apiSource) copyService(ctx context.Context, m *migration, server side.Server, service ops.RegisteredService) (err error) {
-	if service.Key == side.Canary() {
+func (s apiSource) copyService(ctx context.Context, m *migration, server nacosclient.Server, service ops.RegisteredService) (err error) {
+	if service.Key == nacosclient.Canary() {
 		return nil
 	}
 	in := ops.ImportedService{Overwrite: m.Overwrite, DryRun: m.DryRun}
@@ -130,7 +130,7 @@ func (s apiSource) copyService(ctx context.Context, m *migration, server side.Se
 			i.Edit = apparentEdit(i)
 		}
 		switch {
-		case side.IsMirror(i) || i.Ephemeral && i.Edit.IsZero():
+		case nacosclient.IsMirror(i) || i.Ephemeral && i.Edit.IsZero():
 		case in.Ephemeral && !i.Ephemeral: // Nacos 1.4 allows that.
 			err = m.settle(Finding{Kind: Instance, Name: in.Key.String() + " " + i.String()}, errors.New("it is persistent, in a service that also has ephemeral instances"))
 		default:
@@ -143,14 +143,14 @@ func (s apiSource) copyService(ctx context.Context, m *migration, server side.Se
 	if err := m.dropRemoved(ctx, &in); err != nil {
 		return err
 	}
-	parts, err := side.API[[]ops.ImportedPart](ctx, m.To, "POST /migration/services", in)
+	parts, err := nacosclient.API[[]ops.ImportedPart](ctx, m.To, "POST /migration/services", in)
 	for _, part := range parts {
 		_ = m.settle(partFinding(in.Key, part), nil) // There is no error to come back.
 	}
 	return err
 }
 
-func partFinding(service registry.ServiceKey, part ops.ImportedPart) Finding {
+func partFinding(service catalog.ServiceKey, part ops.ImportedPart) Finding {
 	f := Finding{Kind: Kind(part.Kind), Name: service.String(), Outcome: part.Outcome, Detail: part.Reason}
 	if part.Name != "" {
 		f.Name += " " + part.Name
@@ -159,7 +159,7 @@ func partFinding(service registry.ServiceKey, part ops.ImportedPart) Finding {
 }
 
 // apparentEdit is what an operator has most likely changed about an instance.
-func apparentEdit(i ops.Registration) (edit registry.Edit) {
+func apparentEdit(i ops.Registration) (edit catalog.Edit) {
 	if !i.Enabled {
 		edit.Enabled = &i.Enabled
 	}

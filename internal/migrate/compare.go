@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
-	"github.com/rollcall-registry/rollcall/internal/migrate/side"
+	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 )
 
 // compare lists both sides anew, so it also finds what changed during the run.
@@ -48,7 +48,7 @@ func (m *migration) noteOrphans(configs map[config.Key]config.Standing) {
 	const named = 20
 	var keys []string
 	for key, standing := range configs {
-		if standing.Main != nil && standing.Main.Message == side.CopiedFrom(m.From.Host()) {
+		if standing.Main != nil && standing.Main.Message == nacosclient.CopiedFrom(m.From.Host()) {
 			keys = append(keys, key.String())
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
-	"github.com/rollcall-registry/rollcall/internal/migrate/side"
+	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -31,12 +31,12 @@ func (m *migration) standings(ctx context.Context) (map[config.Key]config.Standi
 }
 
 // list returns one entry for each key of the source, and the twins that were passed over.
-func (m *migration) list(ctx context.Context) (chosen []side.Entry, twins map[config.Key]side.Entry, err error) {
+func (m *migration) list(ctx context.Context) (chosen []nacosclient.Entry, twins map[config.Key]nacosclient.Entry, err error) {
 	all, err := m.From.Configs(ctx)
 	if err != nil {
 		return nil, nil, fmt.Errorf("list the source's configs: %w", err)
 	}
-	rank := func(e side.Entry) int {
+	rank := func(e nacosclient.Entry) int {
 		switch {
 		case e.MD5 == "":
 			return 2
@@ -45,8 +45,8 @@ func (m *migration) list(ctx context.Context) (chosen []side.Entry, twins map[co
 		}
 		return 0
 	}
-	slices.SortFunc(all, func(a, b side.Entry) int { return cmp.Or(a.Key.Compare(b.Key), rank(a)-rank(b)) })
-	twins = map[config.Key]side.Entry{}
+	slices.SortFunc(all, func(a, b nacosclient.Entry) int { return cmp.Or(a.Key.Compare(b.Key), rank(a)-rank(b)) })
+	twins = map[config.Key]nacosclient.Entry{}
 	for i, e := range all {
 		if i == 0 || all[i-1].Key != e.Key {
 			chosen = append(chosen, e)
@@ -64,7 +64,7 @@ func (m *migration) copyConfigs(ctx context.Context, here map[config.Key]config.
 	}
 	return m.stage(ctx, "configs", len(entries), func(ctx context.Context, i int) error {
 		e := entries[i]
-		spellings := []side.Entry{e}
+		spellings := []nacosclient.Entry{e}
 		if twin, exists := twins[e.Key]; exists {
 			// Nacos 3 writes both, but keeps each change in the history of only one.
 			if m.reportTwins(e, twin); twin.MD5 == e.MD5 {
@@ -78,7 +78,7 @@ func (m *migration) copyConfigs(ctx context.Context, here map[config.Key]config.
 	})
 }
 
-func (m *migration) reportTwins(chosen, twin side.Entry) {
+func (m *migration) reportTwins(chosen, twin nacosclient.Entry) {
 	const both = `exists under both "" and "public"`
 	switch {
 	case chosen.MD5 == twin.MD5:
@@ -92,17 +92,17 @@ func (m *migration) reportTwins(chosen, twin side.Entry) {
 
 // original is a config as the source has it.
 type original struct {
-	side.Entry
+	nacosclient.Entry
 	main  *config.Step
 	grays []config.Step
 	// grayNames are those of grays, and of the gray versions that were refused.
 	grayNames []string
 	// rows are the changes of the main version, newest first.
-	rows []side.Row
+	rows []nacosclient.Row
 }
 
 // history returns the rows of all spellings, newest first.
-func (m *migration) history(ctx context.Context, spellings []side.Entry) (all []side.Row, err error) {
+func (m *migration) history(ctx context.Context, spellings []nacosclient.Entry) (all []nacosclient.Row, err error) {
 	for _, e := range spellings {
 		rows, err := m.From.History(ctx, e, max(rowsSearched, m.History))
 		if err != nil {
@@ -110,11 +110,11 @@ func (m *migration) history(ctx context.Context, spellings []side.Entry) (all []
 		}
 		all = append(all, rows...)
 	}
-	slices.SortFunc(all, func(a, b side.Row) int { return cmp.Or(len(b.ID)-len(a.ID), cmp.Compare(b.ID, a.ID)) }) // IDs are rising numbers.
+	slices.SortFunc(all, func(a, b nacosclient.Row) int { return cmp.Or(len(b.ID)-len(a.ID), cmp.Compare(b.ID, a.ID)) }) // IDs are rising numbers.
 	return all, nil
 }
 
-func (m *migration) read(ctx context.Context, spellings []side.Entry, here config.Standing) (o original, err error) {
+func (m *migration) read(ctx context.Context, spellings []nacosclient.Entry, here config.Standing) (o original, err error) {
 	e := spellings[0]
 	o.Entry = e
 	if o.main, err = m.From.Main(ctx, e); err != nil {
@@ -127,7 +127,7 @@ func (m *migration) read(ctx context.Context, spellings []side.Entry, here confi
 	if o.main == nil && e.MD5 != "" {
 		return o, errors.New("the source lists it but does not give it out; if it was just deleted there, run again")
 	}
-	tags := map[string]*side.Row{}
+	tags := map[string]*nacosclient.Row{}
 	for _, gray := range here.Grays {
 		if gray.Version.Gray == config.TagGray(gray.Rule.Tag) {
 			tags[gray.Rule.Tag] = nil
@@ -171,7 +171,7 @@ type plan struct {
 }
 
 // copyConfig copies the first of spellings, with the history of all.
-func (m *migration) copyConfig(ctx context.Context, spellings []side.Entry, here config.Standing) error {
+func (m *migration) copyConfig(ctx context.Context, spellings []nacosclient.Entry, here config.Standing) error {
 	e := spellings[0]
 	o, err := m.read(ctx, spellings, here)
 	if err != nil {
@@ -192,7 +192,7 @@ func (m *migration) copyConfig(ctx context.Context, spellings []side.Entry, here
 		return err
 	}
 	for i := range p.steps {
-		p.steps[i].By.Message = side.CopiedFrom(m.From.Host())
+		p.steps[i].By.Message = nacosclient.CopiedFrom(m.From.Host())
 	}
 	if len(p.steps) > 0 && !m.DryRun {
 		if err := m.To.Import(ctx, config.Import{Key: e.Key, After: here.Newest.Number, Steps: p.steps}); err != nil {
@@ -234,13 +234,13 @@ func (m *migration) planAgain(ctx context.Context, o original, here config.Stand
 	p = differences(o, here)
 	last := here.Newest
 	for _, step := range p.steps { // A bridge's copy of the main version may be newer than an edit of a gray one.
-		if has := here.Current(step.Gray); has != nil && !side.IsCopy(*has) {
+		if has := here.Current(step.Gray); has != nil && !nacosclient.IsCopy(*has) {
 			last = *has
 		}
 	}
-	behind := side.IsCopy(last)
+	behind := nacosclient.IsCopy(last)
 	if behind && !m.Overwrite && o.main != nil && here.Main != nil && here.Main.MD5 != config.MD5(o.main.Content) {
-		if behind, err = side.Held(ctx, m.From.Past, o.rows, here.Main.MD5); err != nil {
+		if behind, err = nacosclient.Held(ctx, m.From.Past, o.rows, here.Main.MD5); err != nil {
 			return p, err
 		}
 	}
@@ -281,7 +281,7 @@ func differences(o original, here config.Standing) (p plan) {
 	}
 	for _, has := range here.Grays {
 		name := has.Version.Gray
-		if side.IsCopy(has.Version) && !slices.Contains(o.grayNames, name) {
+		if nacosclient.IsCopy(has.Version) && !slices.Contains(o.grayNames, name) {
 			add(Gray, grayName(o.Key, name), config.Step{Delete: true, Gray: name, Rule: has.Rule}, "the source no longer has it")
 		}
 	}

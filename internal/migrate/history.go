@@ -8,13 +8,13 @@ import (
 	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
-	"github.com/rollcall-registry/rollcall/internal/migrate/side"
+	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 // A change is a row of Nacos's history with the version that it holds.
 type change struct {
-	side.Row
+	nacosclient.Row
 	holds config.Step
 }
 
@@ -54,7 +54,7 @@ func (m *migration) readChanges(ctx context.Context, o original) (changes []chan
 	if o.main != nil {
 		room -= o.main.Size()
 	}
-	cut := len(o.rows) > 0 && len(o.rows) == m.History && o.rows[len(o.rows)-1].Op != side.Inserted
+	cut := len(o.rows) > 0 && len(o.rows) == m.History && o.rows[len(o.rows)-1].Op != nacosclient.Inserted
 	for _, row := range o.rows {
 		past, err := m.From.Past(ctx, row)
 		if err != nil {
@@ -63,10 +63,10 @@ func (m *migration) readChanges(ctx context.Context, o original) (changes []chan
 		if past == nil {
 			continue
 		}
-		if row.Op != side.Inserted { // An insert's content is that of the next row.
+		if row.Op != nacosclient.Inserted { // An insert's content is that of the next row.
 			room, slots = room-past.Size(), slots-1
 		}
-		if row.Op == side.Deleted {
+		if row.Op == nacosclient.Deleted {
 			slots--
 		}
 		if room < 0 || slots < 0 {
@@ -95,18 +95,18 @@ func versions(changes []change, current *config.Step) (steps []config.Step) {
 	}
 	for _, c := range changes {
 		// An insert's own content counts only if no later row repeats it.
-		if maker != nil && maker.Op == side.Inserted && (c.Op == side.Inserted || !bytes.Equal(maker.holds.Content, c.holds.Content)) {
+		if maker != nil && maker.Op == nacosclient.Inserted && (c.Op == nacosclient.Inserted || !bytes.Equal(maker.holds.Content, c.holds.Content)) {
 			steps, maker = append(steps, made(maker.holds)), nil
 		}
-		if c.Op != side.Inserted {
+		if c.Op != nacosclient.Inserted {
 			c.holds.Time = c.Time // It is no younger than that, if its maker is forgotten.
 			steps = append(steps, made(c.holds))
 		}
-		if maker = &c; c.Op == side.Deleted {
+		if maker = &c; c.Op == nacosclient.Deleted {
 			steps, maker = append(steps, made(config.Step{Delete: true})), nil
 		}
 	}
-	if maker != nil && maker.Op == side.Inserted && (current == nil || !bytes.Equal(maker.holds.Content, current.Content)) {
+	if maker != nil && maker.Op == nacosclient.Inserted && (current == nil || !bytes.Equal(maker.holds.Content, current.Content)) {
 		steps, maker = append(steps, made(maker.holds)), nil
 	}
 	if current != nil {

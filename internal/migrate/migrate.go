@@ -10,8 +10,8 @@ import (
 	"sync"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
-	"github.com/rollcall-registry/rollcall/internal/ledger"
-	"github.com/rollcall-registry/rollcall/internal/migrate/side"
+	"github.com/rollcall-registry/rollcall/internal/migrate/ledger"
+	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -21,16 +21,16 @@ type Source interface {
 	Host() string
 	Close()
 	Namespaces(ctx context.Context) ([]config.Namespace, error)
-	Configs(ctx context.Context, also ...string) ([]side.Entry, error)
-	Main(ctx context.Context, e side.Entry) (*config.Step, error)
-	History(ctx context.Context, e side.Entry, limit int) ([]side.Row, error)
-	Past(ctx context.Context, row side.Row) (*config.Step, error)
+	Configs(ctx context.Context, also ...string) ([]nacosclient.Entry, error)
+	Main(ctx context.Context, e nacosclient.Entry) (*config.Step, error)
+	History(ctx context.Context, e nacosclient.Entry, limit int) ([]nacosclient.Row, error)
+	Past(ctx context.Context, row nacosclient.Row) (*config.Step, error)
 
 	// describe connects, and says what the source is and what it cannot give.
 	describe(ctx context.Context) (name string, gaps []string, err error)
 	// grays returns the gray versions. A source that cannot list them asks for
 	// tags, each of which comes with its newest change if the history has one.
-	grays(ctx context.Context, e side.Entry, tags map[string]*side.Row) ([]grayVersion, error)
+	grays(ctx context.Context, e nacosclient.Entry, tags map[string]*nacosclient.Row) ([]grayVersion, error)
 	// copyRest copies what only this kind of source has.
 	copyRest(ctx context.Context, m *migration) error
 }
@@ -57,7 +57,7 @@ const (
 type Options struct {
 	From Source
 	// To is a Rollcall, with an administrator's credentials.
-	To *side.Client
+	To *nacosclient.Client
 	// DryRun writes nothing, and reports what would be done.
 	DryRun bool
 	// Overwrite replaces what was changed or removed in Rollcall, but for passwords.
@@ -137,7 +137,7 @@ func (m *migration) stage(ctx context.Context, name string, n int, do func(ctx c
 		}
 	}
 	advance(0)
-	return side.Each(ctx, n, func(ctx context.Context, i int) error {
+	return nacosclient.Each(ctx, n, func(ctx context.Context, i int) error {
 		defer advance(1)
 		return do(ctx, i)
 	})
@@ -146,10 +146,10 @@ func (m *migration) stage(ctx context.Context, name string, n int, do func(ctx c
 // settle records what became of one thing, or that err refused it. It returns
 // err only if that would befall all further things too.
 func (m *migration) settle(f Finding, err error) error {
-	if errors.Is(err, side.ErrUnreachable) || errors.Is(err, context.Canceled) {
+	if errors.Is(err, nacosclient.ErrUnreachable) || errors.Is(err, context.Canceled) {
 		return err
 	}
-	if refusal, ok := errors.AsType[*side.RefusalError](err); ok && refusal.Host == m.To.Host() {
+	if refusal, ok := errors.AsType[*nacosclient.RefusalError](err); ok && refusal.Host == m.To.Host() {
 		f.Outcome, f.Detail = ops.Refused, refusal.Text
 	} else if err != nil {
 		f.Outcome, f.Detail = ops.Refused, err.Error()
@@ -181,7 +181,7 @@ func (m *migration) write(ctx context.Context, route string, body any, query ...
 	if m.DryRun {
 		return nil
 	}
-	_, err := side.API[any](ctx, m.To, route, body, query...)
+	_, err := nacosclient.API[any](ctx, m.To, route, body, query...)
 	return err
 }
 

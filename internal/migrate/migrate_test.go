@@ -10,8 +10,8 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/migrate"
-	"github.com/rollcall-registry/rollcall/internal/migrate/side"
-	"github.com/rollcall-registry/rollcall/internal/migrate/side/sidetest"
+	"github.com/rollcall-registry/rollcall/internal/migrate/migratetest"
+	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
@@ -19,27 +19,27 @@ import (
 type counts = map[migrate.Kind]map[ops.ImportOutcome]int
 
 func publish(t *testing.T, to *nodetest.Node, dataID, content string, more ...string) {
-	sidetest.Call(t, to.URL(), "POST /v1/cs/configs", append(more, "dataId", dataID, "group", "G", "content", content)...)
+	migratetest.Call(t, to.URL(), "POST /v1/cs/configs", append(more, "dataId", dataID, "group", "G", "content", content)...)
 }
 
 func TestEachVersionOfTheAPIIsOnlyRead(t *testing.T) {
 	t.Parallel()
-	old := nodetest.Start(t, sidetest.Open)
-	sidetest.Call(t, old.URL(), "POST /v1/console/namespaces", "customNamespaceId", "shop", "namespaceName", "Shop")
+	old := nodetest.Start(t, migratetest.Open)
+	migratetest.Call(t, old.URL(), "POST /v1/console/namespaces", "customNamespaceId", "shop", "namespaceName", "Shop")
 	for i := range 101 {
 		publish(t, old, fmt.Sprint("c", i), "x", "tenant", "shop")
 	}
 	publish(t, old, "app", "one")
 	publish(t, old, "app", "two", "type", "yaml", "config_tags", "a,b")
 	publish(t, old, "app", "blue", "tag", "blue")
-	sidetest.Call(t, old.URL(), "POST /v1/ns/instance", "serviceName", "db", "ip", "127.0.0.2", "port", "1", "ephemeral", "false")
-	sidetest.Call(t, old.URL(), "PUT /v1/ns/service", "serviceName", "db", "protectThreshold", "0.5")
-	sidetest.Call(t, old.URL(), "POST /v1/ns/instance", "serviceName", "web", "ip", "127.0.0.2", "port", "2", "enabled", "false", "namespaceId", "never-created",
+	migratetest.Call(t, old.URL(), "POST /v1/ns/instance", "serviceName", "db", "ip", "127.0.0.2", "port", "1", "ephemeral", "false")
+	migratetest.Call(t, old.URL(), "PUT /v1/ns/service", "serviceName", "db", "protectThreshold", "0.5")
+	migratetest.Call(t, old.URL(), "POST /v1/ns/instance", "serviceName", "web", "ip", "127.0.0.2", "port", "2", "enabled", "false", "namespaceId", "never-created",
 		"metadata", "preserved.heart.beat.timeout=600000,preserved.ip.delete.timeout=600000")
 
 	for _, version := range []string{"2.0.4", "2.5.1", "3.0.3", "3.2.0"} {
-		from := sidetest.AsNacos(t, old.URL(), version, func(r *http.Request) { assert.Equal(t, http.MethodGet, r.Method) })
-		options := migrate.Options{From: migrate.FromAPI(sidetest.Client(t, from)), To: sidetest.Client(t, nodetest.Start(t).URL()), History: 100}
+		from := migratetest.AsNacos(t, old.URL(), version, func(r *http.Request) { assert.Equal(t, http.MethodGet, r.Method) })
+		options := migrate.Options{From: migrate.FromAPI(migratetest.Client(t, from)), To: migratetest.Client(t, nodetest.Start(t).URL()), History: 100}
 		for _, outcome := range []ops.ImportOutcome{ops.Copied, ops.Same} {
 			report, err := migrate.Run(t.Context(), options)
 			require.NoError(t, err)
@@ -58,14 +58,14 @@ func TestEachVersionOfTheAPIIsOnlyRead(t *testing.T) {
 
 func TestWithoutV1AVersionForATagIsCopiedOrNamed(t *testing.T) {
 	t.Parallel()
-	old, fresh := nodetest.Start(t, sidetest.Open), nodetest.Start(t)
+	old, fresh := nodetest.Start(t, migratetest.Open), nodetest.Start(t)
 	publish(t, old, "app", "main")
 	for _, tag := range []string{"once", "twice", "gone"} {
 		publish(t, old, "app", "first for "+tag, "tag", tag)
 	}
-	sidetest.Call(t, old.URL(), "DELETE /v1/cs/configs", "dataId", "app", "group", "G", "tag", "gone")
-	from := sidetest.Client(t, sidetest.AsNacos(t, old.URL(), "3.2.0", func(*http.Request) {}))
-	options := migrate.Options{From: migrate.FromAPI(from), To: sidetest.Client(t, fresh.URL()), History: 100}
+	migratetest.Call(t, old.URL(), "DELETE /v1/cs/configs", "dataId", "app", "group", "G", "tag", "gone")
+	from := migratetest.Client(t, migratetest.AsNacos(t, old.URL(), "3.2.0", func(*http.Request) {}))
+	options := migrate.Options{From: migrate.FromAPI(from), To: migratetest.Client(t, fresh.URL()), History: 100}
 	report, err := migrate.Run(t.Context(), options)
 	require.NoError(t, err)
 	require.Equal(t, map[ops.ImportOutcome]int{ops.Copied: 2}, report.Counts[migrate.Gray])
@@ -82,23 +82,23 @@ func TestWithoutV1AVersionForATagIsCopiedOrNamed(t *testing.T) {
 		}}, report.Findings)
 	}
 	for _, tag := range []string{"once", "twice"} {
-		require.Equal(t, "first for "+tag, sidetest.Call(t, fresh.URL(), "GET /v1/cs/configs", "dataId", "app", "group", "G", "tag", tag))
+		require.Equal(t, "first for "+tag, migratetest.Call(t, fresh.URL(), "GET /v1/cs/configs", "dataId", "app", "group", "G", "tag", tag))
 	}
 }
 
 func TestANamespaceThatWasNeverCreatedIsCopiedOrReported(t *testing.T) {
 	t.Parallel()
-	old := nodetest.Start(t, sidetest.Open)
-	sidetest.Call(t, old.URL(), "POST /v1/ns/instance", "serviceName", "db", "ip", "127.0.0.2", "port", "1", "ephemeral", "false", "namespaceId", "never-created")
+	old := nodetest.Start(t, migratetest.Open)
+	migratetest.Call(t, old.URL(), "POST /v1/ns/instance", "serviceName", "db", "ip", "127.0.0.2", "port", "1", "ephemeral", "false", "namespaceId", "never-created")
 	publish(t, old, "app", "one", "tenant", "never-created")
-	nacos := sidetest.AsNacos(t, old.URL(), "2.1.2", func(*http.Request) {})
+	nacos := migratetest.AsNacos(t, old.URL(), "2.1.2", func(*http.Request) {})
 	run := func(from string) migrate.Report {
-		report, err := migrate.Run(t.Context(), migrate.Options{From: migrate.FromAPI(sidetest.Client(t, from)), To: sidetest.Client(t, nodetest.Start(t).URL())})
+		report, err := migrate.Run(t.Context(), migrate.Options{From: migrate.FromAPI(migratetest.Client(t, from)), To: migratetest.Client(t, nodetest.Start(t).URL())})
 		require.NoError(t, err)
 		return report
 	}
 	require.Equal(t, counts{migrate.Config: {ops.Copied: 1}, migrate.Instance: {ops.Copied: 1}}, run(nacos).Counts)
-	blind := run(sidetest.Without(t, nacos, "/service/names"))
+	blind := run(migratetest.Without(t, nacos, "/service/names"))
 	require.Equal(t, 1, blind.Left())
 	require.Contains(t, blind.Findings[0].Detail, "namespaces that were never created cannot be found")
 }
@@ -107,22 +107,22 @@ func TestWhatWasRemovedInRollcallStaysRemoved(t *testing.T) {
 	t.Parallel()
 	old, fresh := nodetest.Start(t), nodetest.Start(t)
 	instance := func(on *nodetest.Node, method, port string) {
-		sidetest.Call(t, on.URL(), method+" /v1/ns/instance", "serviceName", "db", "ip", "127.0.0.2", "port", port, "ephemeral", "false")
+		migratetest.Call(t, on.URL(), method+" /v1/ns/instance", "serviceName", "db", "ip", "127.0.0.2", "port", port, "ephemeral", "false")
 	}
-	options := migrate.Options{From: migrate.FromAPI(sidetest.Client(t, old.URL())), To: sidetest.Client(t, fresh.URL())}
+	options := migrate.Options{From: migrate.FromAPI(migratetest.Client(t, old.URL())), To: migratetest.Client(t, fresh.URL())}
 	run := func() counts {
 		report, err := migrate.Run(t.Context(), options)
 		require.NoError(t, err)
 		return report.Counts
 	}
-	sidetest.Call(t, old.URL(), "POST /v1/console/namespaces", "customNamespaceId", "shop", "namespaceName", "Shop")
+	migratetest.Call(t, old.URL(), "POST /v1/console/namespaces", "customNamespaceId", "shop", "namespaceName", "Shop")
 	instance(old, "POST", "1")
-	sidetest.Call(t, old.URL(), "PUT /v1/ns/service", "serviceName", "db", "protectThreshold", "0.5")
+	migratetest.Call(t, old.URL(), "PUT /v1/ns/service", "serviceName", "db", "protectThreshold", "0.5")
 	run()
 
 	instance(fresh, "DELETE", "1")
-	sidetest.Call(t, fresh.URL(), "PUT /v1/ns/service", "serviceName", "db", "protectThreshold", "0")
-	sidetest.Call(t, fresh.URL(), "DELETE /v1/console/namespaces", "namespaceId", "shop")
+	migratetest.Call(t, fresh.URL(), "PUT /v1/ns/service", "serviceName", "db", "protectThreshold", "0")
+	migratetest.Call(t, fresh.URL(), "DELETE /v1/console/namespaces", "namespaceId", "shop")
 	fresh.Restart()
 	instance(old, "POST", "2")
 	require.Equal(t, counts{migrate.Namespace: {ops.Different: 1}, migrate.Settings: {ops.Different: 1}, migrate.Instance: {ops.Different: 1, ops.Copied: 1}}, run())
@@ -132,11 +132,11 @@ func TestWhatWasRemovedInRollcallStaysRemoved(t *testing.T) {
 
 func TestAnotherSourceDoesNotReplaceWhatTheFirstBrought(t *testing.T) {
 	t.Parallel()
-	to := sidetest.Client(t, nodetest.Start(t).URL())
+	to := migratetest.Client(t, nodetest.Start(t).URL())
 	for i, outcome := range []ops.ImportOutcome{ops.Copied, ops.Different} {
 		old := nodetest.Start(t)
 		publish(t, old, "app", fmt.Sprint("of source ", i))
-		report, err := migrate.Run(t.Context(), migrate.Options{From: migrate.FromAPI(sidetest.Client(t, old.URL())), To: to, History: 100})
+		report, err := migrate.Run(t.Context(), migrate.Options{From: migrate.FromAPI(migratetest.Client(t, old.URL())), To: to, History: 100})
 		require.NoError(t, err)
 		require.Equal(t, counts{migrate.Config: {outcome: 1}}, report.Counts)
 		require.Len(t, report.Comparison.Mismatches, i)
@@ -146,7 +146,7 @@ func TestAnotherSourceDoesNotReplaceWhatTheFirstBrought(t *testing.T) {
 func TestAGrayVersionEditedInRollcallStays(t *testing.T) {
 	t.Parallel()
 	old, fresh := nodetest.Start(t), nodetest.Start(t)
-	options := migrate.Options{From: migrate.FromAPI(sidetest.Client(t, old.URL())), To: sidetest.Client(t, fresh.URL()), History: 100}
+	options := migrate.Options{From: migrate.FromAPI(migratetest.Client(t, old.URL())), To: migratetest.Client(t, fresh.URL()), History: 100}
 	publish(t, old, "app", "one")
 	publish(t, old, "app", "theirs", "tag", "blue")
 	_, err := migrate.Run(t.Context(), options)
@@ -157,22 +157,22 @@ func TestAGrayVersionEditedInRollcallStays(t *testing.T) {
 	publish(t, old, "app", "two")
 	entries, err := options.To.Configs(t.Context())
 	require.NoError(t, err)
-	require.NoError(t, options.To.Write(t.Context(), entries[0], config.Step{Content: []byte("two"), By: config.Author{Message: side.CopiedFrom("nacos")}}))
+	require.NoError(t, options.To.Write(t.Context(), entries[0], config.Step{Content: []byte("two"), By: config.Author{Message: nacosclient.CopiedFrom("nacos")}}))
 
 	report, err := migrate.Run(t.Context(), options)
 	require.NoError(t, err)
 	require.Equal(t, map[ops.ImportOutcome]int{ops.Different: 1}, report.Counts[migrate.Gray])
-	require.Equal(t, "mine", sidetest.Call(t, fresh.URL(), "GET /v1/cs/configs", "dataId", "app", "group", "G", "tag", "blue"))
-	require.False(t, side.IsCopy(config.Version{Author: config.Author{Message: "copied from staging"}}), "a person may write that")
+	require.Equal(t, "mine", migratetest.Call(t, fresh.URL(), "GET /v1/cs/configs", "dataId", "app", "group", "G", "tag", "blue"))
+	require.False(t, nacosclient.IsCopy(config.Version{Author: config.Author{Message: "copied from staging"}}), "a person may write that")
 }
 
 func TestALongHistoryIsCutAndThatIsSaid(t *testing.T) {
 	t.Parallel()
-	old, to := nodetest.Start(t), sidetest.Client(t, nodetest.Start(t).URL())
+	old, to := nodetest.Start(t), migratetest.Client(t, nodetest.Start(t).URL())
 	for i := range 6 {
 		publish(t, old, "app", fmt.Sprint(i))
 	}
-	report, err := migrate.Run(t.Context(), migrate.Options{From: migrate.FromAPI(sidetest.Client(t, old.URL())), To: to, History: 2})
+	report, err := migrate.Run(t.Context(), migrate.Options{From: migrate.FromAPI(migratetest.Client(t, old.URL())), To: to, History: 2})
 	require.NoError(t, err)
 	require.Equal(t, 2, report.Counts[migrate.Past][ops.Copied])
 	require.Contains(t, report.Notes, "public/G/app has a longer history than its last 2 changes, which are copied")
@@ -181,7 +181,7 @@ func TestALongHistoryIsCutAndThatIsSaid(t *testing.T) {
 func TestAnImportIsAllOrNothingAndCoversNoUnseenChange(t *testing.T) {
 	t.Parallel()
 	n := nodetest.Start(t)
-	to, key, good := sidetest.Client(t, n.URL()), config.Key{Namespace: "public", Group: "G", DataID: "app"}, config.Step{Content: []byte("theirs")}
+	to, key, good := migratetest.Client(t, n.URL()), config.Key{Namespace: "public", Group: "G", DataID: "app"}, config.Step{Content: []byte("theirs")}
 	publish(t, n, "app", "mine")
 	for status, in := range map[int][]config.Import{
 		http.StatusConflict: {{Key: key, Steps: []config.Step{good}}},
@@ -193,10 +193,10 @@ func TestAnImportIsAllOrNothingAndCoversNoUnseenChange(t *testing.T) {
 		},
 	} {
 		for _, in := range in {
-			require.Equal(t, status, side.Status(to.Import(t.Context(), in)), "%+v", in)
+			require.Equal(t, status, nacosclient.Status(to.Import(t.Context(), in)), "%+v", in)
 		}
 	}
-	require.Equal(t, "mine", sidetest.Call(t, n.URL(), "GET /v1/cs/configs", "dataId", "app", "group", "G"))
+	require.Equal(t, "mine", migratetest.Call(t, n.URL(), "GET /v1/cs/configs", "dataId", "app", "group", "G"))
 }
 
 func TestAddressesWithSecretsAreRefusedWithoutRepeatingThem(t *testing.T) {

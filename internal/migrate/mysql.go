@@ -16,7 +16,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
-	"github.com/rollcall-registry/rollcall/internal/migrate/side"
+	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 )
 
 // A database is one of Nacos's. Its tables and columns differ between versions,
@@ -72,7 +72,7 @@ func FromMySQL(address, username, password string, roots *tls.Config) (Source, e
 		return nil, err
 	}
 	d.db = sql.OpenDB(connector)
-	d.db.SetMaxIdleConns(side.Parallel)
+	d.db.SetMaxIdleConns(nacosclient.Parallel)
 	return d, nil
 }
 
@@ -139,7 +139,7 @@ func (d *database) failure(err error) error {
 	if _, refused := errors.AsType[*mysql.MySQLError](err); refused || err == nil {
 		return err
 	}
-	return fmt.Errorf("%w from %s: %w", side.ErrUnreachable, d.host, err)
+	return fmt.Errorf("%w from %s: %w", nacosclient.ErrUnreachable, d.host, err)
 }
 
 // all returns the rows of a table, or none if there is no such table.
@@ -152,17 +152,17 @@ func (d *database) all(ctx context.Context, table, columns, rest string, args ..
 
 // of returns the rows that belong to one config. The collation may ignore case
 // and trailing spaces, which Nacos's own keys do not.
-func (d *database) of(ctx context.Context, e side.Entry, table, columns, rest string) ([]record, error) {
+func (d *database) of(ctx context.Context, e nacosclient.Entry, table, columns, rest string) ([]record, error) {
 	records, err := d.all(ctx, table, columns, "WHERE data_id = ? AND COALESCE(group_id, '') = ? AND COALESCE(tenant_id, '') IN (?, ?) "+rest,
 		e.Key.DataID, e.Key.Group, e.Tenant(), d.formerTenant(e, table))
 	return slices.DeleteFunc(records, func(r record) bool {
 		owner, served := d.owner(r, table)
-		return !served || owner != side.Entry{Key: e.Key, Blank: e.Blank}
+		return !served || owner != nacosclient.Entry{Key: e.Key, Blank: e.Blank}
 	}), err
 }
 
-func (r record) entry() side.Entry {
-	return side.Entry{
+func (r record) entry() nacosclient.Entry {
+	return nacosclient.Entry{
 		Key: config.Key{Namespace: cmp.Or(r["tenant_id"], config.DefaultNamespace), Group: r["group_id"], DataID: r["data_id"]}, Blank: r["tenant_id"] == "",
 	}
 }
@@ -190,8 +190,8 @@ func (d *database) Namespaces(ctx context.Context) (all []config.Namespace, err 
 
 // Configs also lists the keys that have only gray versions or only a history.
 // It hashes the content itself, since scripts leave the md5 column stale.
-func (d *database) Configs(ctx context.Context, _ ...string) (all []side.Entry, err error) {
-	seen := map[side.Entry]bool{}
+func (d *database) Configs(ctx context.Context, _ ...string) (all []nacosclient.Entry, err error) {
+	seen := map[nacosclient.Entry]bool{}
 	err = d.scan(ctx, "SELECT data_id, group_id, tenant_id, content FROM config_info", nil, func(r record) {
 		if e, served := d.owner(r, mainTable); served {
 			seen[e], e.MD5 = true, config.MD5([]byte(r["content"]))
@@ -215,7 +215,7 @@ func (d *database) Configs(ctx context.Context, _ ...string) (all []side.Entry, 
 	return all, nil
 }
 
-func (d *database) Main(ctx context.Context, e side.Entry) (*config.Step, error) {
+func (d *database) Main(ctx context.Context, e nacosclient.Entry) (*config.Step, error) {
 	records, err := d.of(ctx, e, mainTable, "*", "")
 	if len(records) == 0 || err != nil {
 		return nil, err
@@ -236,17 +236,17 @@ func (d *database) Main(ctx context.Context, e side.Entry) (*config.Step, error)
 	return &step, err
 }
 
-func (d *database) grays(ctx context.Context, e side.Entry, _ map[string]*side.Row) (grays []grayVersion, err error) {
+func (d *database) grays(ctx context.Context, e nacosclient.Entry, _ map[string]*nacosclient.Row) (grays []grayVersion, err error) {
 	for _, table := range d.grayTables() {
 		records, err := d.of(ctx, e, table, "*", "ORDER BY id")
 		if err != nil {
 			return nil, err
 		}
 		for _, r := range records {
-			step, expression := d.step(r), cmp.Or(r["beta_ips"], r["tag_id"], side.GrayExpression(r["gray_rule"]))
+			step, expression := d.step(r), cmp.Or(r["beta_ips"], r["tag_id"], nacosclient.GrayExpression(r["gray_rule"]))
 			switch step.Gray = r["gray_name"]; {
 			case table == betaTable || step.Gray == config.Beta:
-				step.Gray, step.Rule.IPs = config.Beta, side.SplitList(expression)
+				step.Gray, step.Rule.IPs = config.Beta, nacosclient.SplitList(expression)
 			case table == tagTable || step.Gray == config.TagGray(expression):
 				step.Gray, step.Rule.Tag = config.TagGray(expression), expression
 			}
@@ -258,11 +258,11 @@ func (d *database) grays(ctx context.Context, e side.Entry, _ map[string]*side.R
 	return grays, nil
 }
 
-func (d *database) History(ctx context.Context, e side.Entry, limit int) (rows []side.Row, err error) {
+func (d *database) History(ctx context.Context, e nacosclient.Entry, limit int) (rows []nacosclient.Row, err error) {
 	records, err := d.of(ctx, e, historyTable, d.historyColumns, fmt.Sprintf("ORDER BY nid DESC LIMIT %d", limit))
 	for _, r := range records {
 		step := d.step(r)
-		row := side.Row{Of: e, ID: r["nid"], Op: strings.TrimSpace(r["op_type"]), By: step.By, Time: step.Time}
+		row := nacosclient.Row{Of: e, ID: r["nid"], Op: strings.TrimSpace(r["op_type"]), By: step.By, Time: step.Time}
 		if r["publish_type"] == "gray" {
 			row.Gray = "unknown"
 		}
@@ -271,13 +271,13 @@ func (d *database) History(ctx context.Context, e side.Entry, limit int) (rows [
 	return rows, err
 }
 
-func (d *database) Past(ctx context.Context, row side.Row) (*config.Step, error) {
+func (d *database) Past(ctx context.Context, row nacosclient.Row) (*config.Step, error) {
 	records, err := d.all(ctx, historyTable, "*", "WHERE nid = ?", row.ID)
 	if len(records) == 0 || err != nil {
 		return nil, err
 	}
 	r := records[0]
-	meta := side.PastMeta(r["ext_info"])
+	meta := nacosclient.PastMeta(r["ext_info"])
 	meta.App, meta.EncryptedDataKey = r["app_name"], r["encrypted_data_key"]
 	return &config.Step{Content: []byte(r["content"]), Meta: meta}, nil
 }

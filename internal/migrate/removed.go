@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rollcall-registry/rollcall/internal/ledger"
-	"github.com/rollcall-registry/rollcall/internal/migrate/side"
+	"github.com/rollcall-registry/rollcall/internal/migrate/ledger"
+	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -18,7 +18,7 @@ func (f Finding) belongsInLedger() bool {
 }
 
 func (m *migration) readLedger(ctx context.Context) error {
-	marks, err := side.API[[]ledger.Mark](ctx, m.To, "GET /migration/ledger", nil)
+	marks, err := nacosclient.API[[]ledger.Mark](ctx, m.To, "GET /migration/ledger", nil)
 	if err != nil {
 		return fmt.Errorf("read what earlier runs copied, which takes a Rollcall of this command's version: %w", err)
 	}
@@ -57,7 +57,7 @@ func (m *migration) dropRemoved(ctx context.Context, in *ops.ImportedService) er
 	}
 	trial := *in
 	trial.DryRun = true
-	parts, err := side.API[[]ops.ImportedPart](ctx, m.To, "POST /migration/services", trial)
+	parts, err := nacosclient.API[[]ops.ImportedPart](ctx, m.To, "POST /migration/services", trial)
 	for _, part := range parts {
 		switch {
 		case part.Outcome != ops.Copied || !m.staysRemoved(partFinding(in.Key, part)):

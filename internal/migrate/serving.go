@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
-	"github.com/rollcall-registry/rollcall/internal/migrate/side"
+	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 )
 
 // The tables of configs.
@@ -86,7 +86,7 @@ func (d *database) grayTables() []string {
 
 // owner returns the config that a row belongs to, and false if Nacos does not
 // serve it. What happened under "" before Nacos 3 is the past of "public".
-func (d *database) owner(r record, table string) (e side.Entry, served bool) {
+func (d *database) owner(r record, table string) (e nacosclient.Entry, served bool) {
 	e = r.entry()
 	if !e.Blank || !d.serving.onlyPublic {
 		return e, true
@@ -96,7 +96,7 @@ func (d *database) owner(r record, table string) (e side.Entry, served bool) {
 }
 
 // formerTenant is the other spelling of a namespace under which a table may have rows of e.
-func (d *database) formerTenant(e side.Entry, table string) string {
+func (d *database) formerTenant(e nacosclient.Entry, table string) string {
 	if d.serving.onlyPublic && table == historyTable && e.Key.Namespace == config.DefaultNamespace {
 		return ""
 	}
@@ -134,13 +134,13 @@ func (d *database) doubtGrays() error {
 }
 
 // checkNotDeleted refuses a config under "" that a Nacos 3 may have deleted as "public".
-func (d *database) checkNotDeleted(ctx context.Context, e side.Entry) error {
+func (d *database) checkNotDeleted(ctx context.Context, e nacosclient.Entry) error {
 	if !e.Blank || !d.mayBeNewer() {
 		return nil
 	}
 	rows, err := d.all(ctx, historyTable, "tenant_id, op_type", "WHERE data_id = ? AND group_id = ? AND tenant_id IN ('', 'public') ORDER BY nid DESC LIMIT 1",
 		e.Key.DataID, e.Key.Group)
-	if len(rows) > 0 && rows[0]["tenant_id"] != "" && strings.TrimSpace(rows[0]["op_type"]) == side.Deleted {
+	if len(rows) > 0 && rows[0]["tenant_id"] != "" && strings.TrimSpace(rows[0]["op_type"]) == nacosclient.Deleted {
 		return undecided(`it was deleted under "public", so only a Nacos before 3 serves it`)
 	}
 	return err

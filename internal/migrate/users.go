@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/migrate/side"
+	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -19,8 +19,8 @@ func (d *database) copyRest(ctx context.Context, m *migration) error {
 	users, errUsers := d.all(ctx, "users", "*", "")
 	members, errMembers := d.all(ctx, "roles", "*", "")
 	permissions, errPermissions := d.all(ctx, "permissions", "*", "")
-	existing, errRoles := side.API[[]auth.Role](ctx, m.To, "GET /roles", nil)
-	namesakes, errNamesakes := side.API[[]auth.User](ctx, m.To, "GET /users", nil)
+	existing, errRoles := nacosclient.API[[]auth.Role](ctx, m.To, "GET /roles", nil)
+	namesakes, errNamesakes := nacosclient.API[[]auth.User](ctx, m.To, "GET /users", nil)
 	if err := cmp.Or(errUsers, errMembers, errPermissions, errRoles, errNamesakes); err != nil {
 		return fmt.Errorf("list users and roles: %w", err)
 	}
@@ -64,7 +64,7 @@ func (m *migration) copyUser(ctx context.Context, row record, exists bool) (carr
 	if enabled := row["enabled"]; enabled == "0" || enabled == "\x00" {
 		return false, m.settle(f, errors.New("it is marked as disabled, which Rollcall's users cannot be"))
 	}
-	f.Outcome, err = side.API[ops.ImportOutcome](ctx, m.To, "POST /migration/users", user)
+	f.Outcome, err = nacosclient.API[ops.ImportOutcome](ctx, m.To, "POST /migration/users", user)
 	switch {
 	case f.Outcome == ops.Different && user.Name == auth.FirstAdmin: // Every Rollcall has one.
 		m.notef("the administrator %s keeps the password that it has in Rollcall", user.Name)
@@ -126,7 +126,7 @@ func (m *migration) copyPermissions(ctx context.Context, permissions []record, h
 			return nil
 		}
 		err = m.write(ctx, "POST /roles/permissions", nil, "role", role, "resource", p.Resource, "action", string(p.Action))
-		if side.Status(err) == http.StatusConflict { // Nacos 3 has ":*:*" beside "public:*:*".
+		if nacosclient.Status(err) == http.StatusConflict { // Nacos 3 has ":*:*" beside "public:*:*".
 			return m.settle(f, nil)
 		}
 		f.Outcome = ops.Copied

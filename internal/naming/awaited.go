@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
 const storedAwaited durable.Bucket[awaited] = "naming-awaited"
@@ -13,9 +13,9 @@ const storedAwaited durable.Bucket[awaited] = "naming-awaited"
 // awaited keeps an imported edit until its instance has come, which is only when
 // the bridge starts or the application moves.
 type awaited struct {
-	Service registry.ServiceKey `json:"service"`
+	Service catalog.ServiceKey `json:"service"`
 	// Place is zero in what earlier versions stored for the service itself.
-	Place registry.Place `json:"place,omitzero"`
+	Place catalog.Place `json:"place,omitzero"`
 	// Until is zero in a command that ends the wait. Only a leader of an earlier
 	// version heeds the time itself.
 	Until time.Time `json:"until,omitzero"`
@@ -24,7 +24,7 @@ type awaited struct {
 // Import replaces the passing edit of a place, and keeps it until an instance has
 // been there. Unlike Edit it also keeps the fields that equal the present
 // registration, which may be only the bridge's mirror.
-func (s *Service) Import(ctx context.Context, at Location, edit registry.Edit) (err error) {
+func (s *Service) Import(ctx context.Context, at Location, edit catalog.Edit) (err error) {
 	var before edits
 	s.step(func() {
 		if before = s.edits.at(at).stored; before.isZero() {

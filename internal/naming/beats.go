@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/distro"
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/distro"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -27,9 +27,9 @@ const (
 // A beatRequest is anything that a beating instance asks of its responsible node.
 type beatRequest struct {
 	Pair
-	Action   beatAction         `json:"action"`
-	By       roll.Publisher     `json:"by"`
-	Instance *registry.Instance `json:"instance,omitempty"`
+	Action   beatAction          `json:"action"`
+	By       ephemeral.Publisher `json:"by"`
+	Instance *catalog.Instance   `json:"instance,omitempty"`
 }
 
 type beatReply struct {
@@ -46,18 +46,18 @@ type Beat struct {
 }
 
 // RegisterBeating registers an ephemeral instance that lives by its beats.
-func (s *Service) RegisterBeating(ctx context.Context, by roll.Publisher, key registry.ServiceKey, instance registry.Instance) error {
+func (s *Service) RegisterBeating(ctx context.Context, by ephemeral.Publisher, key catalog.ServiceKey, instance catalog.Instance) error {
 	_, err := s.route(ctx, beatRequest{Pair: Pair{key, instance.Addr}, Action: actionRegister, By: by, Instance: &instance})
 	return err
 }
 
 // Beat renews an instance's lease. With full, an unknown instance is registered.
-func (s *Service) Beat(ctx context.Context, by roll.Publisher, at Pair, full *registry.Instance) (Beat, error) {
+func (s *Service) Beat(ctx context.Context, by ephemeral.Publisher, at Pair, full *catalog.Instance) (Beat, error) {
 	return s.route(ctx, beatRequest{Pair: at, Action: actionBeat, By: by, Instance: full})
 }
 
 // DeregisterBeating removes an instance that lives by its beats.
-func (s *Service) DeregisterBeating(ctx context.Context, by roll.Publisher, at Pair) error {
+func (s *Service) DeregisterBeating(ctx context.Context, by ephemeral.Publisher, at Pair) error {
 	_, err := s.route(ctx, beatRequest{Pair: at, Action: actionDeregister, By: by})
 	return err
 }
@@ -65,7 +65,7 @@ func (s *Service) DeregisterBeating(ctx context.Context, by roll.Publisher, at P
 // route forwards a request to the responsible node, and takes the instance over
 // if that does not answer.
 func (s *Service) route(ctx context.Context, request beatRequest) (Beat, error) {
-	request.By.Session = roll.BeatSession(request.Addr)
+	request.By.Session = ephemeral.BeatSession(request.Addr)
 	var to peer.ID
 	s.step(func() { to = s.roll.Responsible(request.Service, request.Addr) })
 	if to != s.opts.Net.Self().ID {
@@ -101,7 +101,7 @@ func (s *Service) answerBeat(ctx context.Context, _ peer.ID, request beatRequest
 	case request.Action == actionBeat && stored:
 		reply.Beat = Beat{Known: true, Interval: s.roll.Timing(persistent.Instance).Interval}
 	case request.Instance != nil && s.isPersistent(request.Service):
-		return reply, registry.ErrServicePersistent
+		return reply, catalog.ErrServicePersistent
 	case request.Action == actionRegister:
 		reply.Beat = Beat{Known: true, Interval: s.roll.RegisterBeating(request.By, request.Service, *request.Instance)}
 	default:
@@ -113,28 +113,28 @@ func (s *Service) answerBeat(ctx context.Context, _ peer.ID, request beatRequest
 	return reply, nil
 }
 
-func (s *Service) isPersistent(key registry.ServiceKey) bool {
+func (s *Service) isPersistent(key catalog.ServiceKey) bool {
 	summary, _ := s.catalog.Summary(key)
 	return !summary.Settings.Ephemeral
 }
 
-func (s *Service) persistentAt(at Pair) (registry.Listing, bool) {
+func (s *Service) persistentAt(at Pair) (catalog.Listing, bool) {
 	listings := s.catalog.At(at.Service, at.Addr)
-	if i := slices.IndexFunc(listings, func(l registry.Listing) bool { return !l.Ephemeral }); i >= 0 {
+	if i := slices.IndexFunc(listings, func(l catalog.Listing) bool { return !l.Ephemeral }); i >= 0 {
 		return listings[i], true
 	}
-	return registry.Listing{}, false
+	return catalog.Listing{}, false
 }
 
 // ignoreDeregistration leaves a persistent instance alone, as Nacos does. Spring
 // Cloud deregisters as ephemeral at shutdown and expects it to stay.
-func (s *Service) ignoreDeregistration(by roll.Publisher, at Pair) {
+func (s *Service) ignoreDeregistration(by ephemeral.Publisher, at Pair) {
 	event := at.Event(timeline.Ignored, by)
-	event.Cause, event.Detail = roll.CauseDeregistered, "the instance is persistent and stays: the request did not say ephemeral=false"
+	event.Cause, event.Detail = ephemeral.CauseDeregistered, "the instance is persistent and stays: the request did not say ephemeral=false"
 	s.opts.Events.Record(event)
 }
 
 // Event starts a timeline event about the pair.
-func (p Pair) Event(kind timeline.Kind, by roll.Publisher) timeline.Event {
-	return roll.Event(kind, p.Service, p.Addr, by)
+func (p Pair) Event(kind timeline.Kind, by ephemeral.Publisher) timeline.Event {
+	return ephemeral.Event(kind, p.Service, p.Addr, by)
 }

@@ -7,14 +7,14 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/roll"
-	"github.com/rollcall-registry/rollcall/internal/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 )
 
 // Tallies counts the instances of every service, in no order.
-func (s *Service) Tallies() []registry.Tally {
-	var tallies timeslice.List[registry.Tally]
+func (s *Service) Tallies() []catalog.Tally {
+	var tallies timeslice.List[catalog.Tally]
 	s.walk(func() {
 		for tally := range s.catalog.Tallies() {
 			tallies.Add(tally)
@@ -37,7 +37,7 @@ func ProcessOf(c auth.Client) Process {
 }
 
 // ProcessBehind names the process behind a registration.
-func ProcessBehind(by roll.Publisher, beats bool) Process {
+func ProcessBehind(by ephemeral.Publisher, beats bool) Process {
 	if beats {
 		return Process(by.IP)
 	}
@@ -45,13 +45,13 @@ func ProcessBehind(by roll.Publisher, beats bool) Process {
 }
 
 // PublishedBy returns the claims of some processes, on any node.
-func (s *Service) PublishedBy(processes map[Process]bool) []roll.Status {
-	return s.claims(func(c *roll.Claim, _ bool) bool { return processes[ProcessBehind(*c.Publisher, c.Beats)] })
+func (s *Service) PublishedBy(processes map[Process]bool) []ephemeral.Status {
+	return s.claims(func(c *ephemeral.Claim, _ bool) bool { return processes[ProcessBehind(*c.Publisher, c.Beats)] })
 }
 
 // SubscribedBy returns the services that some processes follow on this node.
-func (s *Service) SubscribedBy(processes map[Process]bool) []registry.ServiceKey {
-	var keys timeslice.List[registry.ServiceKey]
+func (s *Service) SubscribedBy(processes map[Process]bool) []catalog.ServiceKey {
+	var keys timeslice.List[catalog.ServiceKey]
 	s.walk(func() {
 		for t := range s.eachTopic() {
 			for sub := range s.subsOf(t) {
@@ -68,9 +68,9 @@ func (s *Service) SubscribedBy(processes map[Process]bool) []registry.ServiceKey
 // Lag is how many subscribers of a service leave a push unanswered, and the
 // longest time for which one has.
 type Lag struct {
-	Service     registry.ServiceKey `json:"service"`
-	Subscribers int                 `json:"subscribers"`
-	Longest     time.Duration       `json:"longest"`
+	Service     catalog.ServiceKey `json:"service"`
+	Subscribers int                `json:"subscribers"`
+	Longest     time.Duration      `json:"longest"`
 }
 
 // Lags returns the services that have slow subscribers on this node.

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/roll"
-	"github.com/rollcall-registry/rollcall/internal/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 )
 
 // A client is what Nacos calls one: a connection, or an address with instances or a
@@ -31,7 +31,7 @@ func clientID(c *auth.Client, via Via) string {
 }
 
 // PersistentClientID names the client of the persistent instances at an address.
-func PersistentClientID(addr registry.Addr) string {
+func PersistentClientID(addr catalog.Addr) string {
 	return addressID(addr.IP, addr.Port, persistentSuffix)
 }
 
@@ -49,8 +49,8 @@ type Following struct {
 
 // Followed is a service, and its subscribers as indexes into Clients.
 type Followed struct {
-	Service registry.ServiceKey `json:"service"`
-	By      []int32             `json:"by"`
+	Service catalog.ServiceKey `json:"service"`
+	By      []int32            `json:"by"`
 }
 
 func (s *Service) following(topics iter.Seq[*topic]) (f Following) {
@@ -75,7 +75,7 @@ func (s *Service) following(topics iter.Seq[*topic]) (f Following) {
 
 // ClientIDs returns, in order, the clients of the visible services. It leaves out
 // those that only subscribe, at a node that does not answer.
-func (s *Service) ClientIDs(ctx context.Context, visible func(registry.ServiceKey) bool) []string {
+func (s *Service) ClientIDs(ctx context.Context, visible func(catalog.ServiceKey) bool) []string {
 	var ids timeslice.List[string]
 	seen := map[string]bool{}
 	add := func(id string) {
@@ -85,7 +85,7 @@ func (s *Service) ClientIDs(ctx context.Context, visible func(registry.ServiceKe
 		}
 	}
 	s.walk(func() {
-		for claim := range s.roll.ClaimsWhere(func(c *roll.Claim, _ bool) bool { return !seen[c.Publisher.Session] }) {
+		for claim := range s.roll.ClaimsWhere(func(c *ephemeral.Claim, _ bool) bool { return !seen[c.Publisher.Session] }) {
 			if visible(claim.Service) {
 				add(claim.Publisher.Session)
 			}
@@ -122,7 +122,7 @@ func (s *Service) ClientIDs(ctx context.Context, visible func(registry.ServiceKe
 
 // Client is what one client publishes and subscribes to.
 type Client struct {
-	Claims []roll.Status
+	Claims []ephemeral.Status
 	// Persistent are the places of its persistent instances.
 	Persistent    []Published
 	Subscriptions []Subscriber
@@ -130,14 +130,14 @@ type Client struct {
 
 // Published is a place in a service.
 type Published struct {
-	Service registry.ServiceKey
-	registry.Place
+	Service catalog.ServiceKey
+	catalog.Place
 }
 
 // Client describes a client by the visible services, and reports whether it has any.
-func (s *Service) Client(ctx context.Context, id string, visible func(registry.ServiceKey) bool) (c Client, found bool) {
-	c.Claims = s.claims(func(c *roll.Claim, _ bool) bool { return c.Publisher.Session == id })
-	c.Claims = slices.DeleteFunc(c.Claims, func(c roll.Status) bool { return !visible(c.Service) })
+func (s *Service) Client(ctx context.Context, id string, visible func(catalog.ServiceKey) bool) (c Client, found bool) {
+	c.Claims = s.claims(func(c *ephemeral.Claim, _ bool) bool { return c.Publisher.Session == id })
+	c.Claims = slices.DeleteFunc(c.Claims, func(c ephemeral.Status) bool { return !visible(c.Service) })
 	if strings.HasSuffix(id, persistentSuffix) {
 		for p := range s.persistentPlaces(visible) {
 			if PersistentClientID(p.Addr) == id {
@@ -156,9 +156,9 @@ func (s *Service) Client(ctx context.Context, id string, visible func(registry.S
 }
 
 // persistentPlaces yields those of the visible services, in order.
-func (s *Service) persistentPlaces(visible func(registry.ServiceKey) bool) iter.Seq[Published] {
+func (s *Service) persistentPlaces(visible func(catalog.ServiceKey) bool) iter.Seq[Published] {
 	return func(yield func(Published) bool) {
-		persistent := slices.DeleteFunc(s.Services(""), func(s registry.Summary) bool { return s.Settings.Ephemeral || !visible(s.Key) })
+		persistent := slices.DeleteFunc(s.Services(""), func(s catalog.Summary) bool { return s.Settings.Ephemeral || !visible(s.Key) })
 		for detail := range s.Details(persistent) {
 			for _, l := range detail.Instances {
 				if !l.Ephemeral && !yield(Published{detail.Key, l.Place}) {

@@ -5,10 +5,10 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/rollcall-registry/rollcall/internal/clock"
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 )
 
 // rememberedDecisions is for how many places a node knows when they were last edited.
@@ -16,25 +16,25 @@ const rememberedDecisions = 10_000
 
 // enabledField names the field that a drain decides, and everyField those that an undo does.
 var (
-	enabledField = registry.Edit{Enabled: new(true)}
-	everyField   = registry.Edit{Enabled: new(true), Weight: new(1.0), Metadata: map[string]string{"": ""}}
+	enabledField = catalog.Edit{Enabled: new(true)}
+	everyField   = catalog.Edit{Enabled: new(true), Weight: new(1.0), Metadata: map[string]string{"": ""}}
 )
 
 // decisions say when the log last changed each field of a place. That overrules an
 // earlier change, which a node that was cut off may still bring. They are kept in the
 // journal: in the state they would set this node's apart from that of the first version.
 type decisions struct {
-	latest *lru.Cache[Location, roll.Decision]
+	latest *lru.Cache[Location, ephemeral.Decision]
 	// noted counts the calls of add, and journaled those that the journal has.
 	noted, journaled int
 }
 
 func newDecisions() decisions {
-	latest, _ := lru.New[Location, roll.Decision](rememberedDecisions) // It fails only for a size below one.
+	latest, _ := lru.New[Location, ephemeral.Decision](rememberedDecisions) // It fails only for a size below one.
 	return decisions{latest: latest}
 }
 
-func (ds *decisions) add(d roll.Decision) {
+func (ds *decisions) add(d ephemeral.Decision) {
 	l := Location{d.Service, d.Place}
 	old, _ := ds.latest.Peek(l)
 	d.Enabled, d.Weight, d.Metadata = max(d.Enabled, old.Enabled), max(d.Weight, old.Weight), max(d.Metadata, old.Metadata)
@@ -43,7 +43,7 @@ func (ds *decisions) add(d roll.Decision) {
 }
 
 // forJournal returns what the journal lacks, or all for one that begins anew.
-func (ds *decisions) forJournal(whole bool) []roll.Decision {
+func (ds *decisions) forJournal(whole bool) []ephemeral.Decision {
 	if !whole && ds.noted == ds.journaled {
 		return nil
 	}
@@ -56,12 +56,12 @@ func (ds *decisions) forJournal(whole bool) []roll.Decision {
 
 // noteDecision is called by each command that changes fields of a place. Its stamp is
 // on the clock that deferred changes have theirs on, or 0 from a node of the first version.
-func (s *Service) noteDecision(tx durable.Tx, l Location, fields registry.Edit, stamp clock.Stamp) {
+func (s *Service) noteDecision(tx durable.Tx, l Location, fields catalog.Edit, stamp clock.Stamp) {
 	if fields.IsZero() {
 		return
 	}
 	_, wasDeferred := tx.(backdated)
-	d, stamp := roll.Decision{Service: l.Service, Place: l.Place}, cmp.Or(stamp, clock.StampOf(tx.Time()))
+	d, stamp := ephemeral.Decision{Service: l.Service, Place: l.Place}, cmp.Or(stamp, clock.StampOf(tx.Time()))
 	if fields.Enabled != nil {
 		d.Enabled = stamp
 	}
@@ -86,7 +86,7 @@ func (s *Service) remainder(c change, l Location) (rest *change, overruled bool)
 	if max(d.Enabled, d.Weight, d.Metadata) <= c.stamp {
 		return &c, false
 	}
-	undecided := func(e registry.Edit) registry.Edit {
+	undecided := func(e catalog.Edit) catalog.Edit {
 		if d.Enabled > c.stamp {
 			e.Enabled = nil
 		}

@@ -7,12 +7,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollcall-registry/rollcall/internal/distro"
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/durable/durabletest"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable/durabletest"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer/peertest"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/peer/peertest"
-	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/naming/distro"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 )
 
 func TestALaterEditOverrulesOnlyTheFieldsThatItNames(t *testing.T) {
@@ -46,20 +46,20 @@ func (l slowLog) Handle(kind string, apply durable.Apply) {
 }
 
 // lastSave is a journal whose every save is whole.
-type lastSave struct{ news chan roll.News }
+type lastSave struct{ news chan ephemeral.News }
 
-func (j lastSave) Load() (roll.News, bool, error) {
+func (j lastSave) Load() (ephemeral.News, bool, error) {
 	select {
 	case news := <-j.news:
 		return news, true, nil
 	default:
-		return roll.News{}, false, nil
+		return ephemeral.News{}, false, nil
 	}
 }
 
 func (lastSave) Cursors() []distro.Cursor { return nil }
 
-func (j lastSave) Save(news roll.News) error {
+func (j lastSave) Save(news ephemeral.News) error {
 	_, _, err := j.Load()
 	j.news <- news
 	return err
@@ -70,7 +70,7 @@ func TestALaterDecisionHoldsOnASlowClockAndAfterARestart(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				f, group := &fleet{t: t, network: peertest.NewNetwork()}, new(durabletest.Group)
-				journal := lastSave{make(chan roll.News, 1)}
+				journal := lastSave{make(chan ephemeral.News, 1)}
 				f.logs = []*durabletest.Log{group.Add(), new(durabletest.Group).Add()}
 				f.nodes = []*naming.Service{
 					f.start(f.network.Join(id(0)), f.logs[0], func(o *naming.Options) { o.Log, o.Journal = slowLog{o.Log}, journal }),
@@ -88,7 +88,7 @@ func TestALaterDecisionHoldsOnASlowClockAndAfterARestart(t *testing.T) {
 				wait(time.Second)
 
 				// The leader starts anew, and is the first to hear from the node that was cut off.
-				saved := lastSave{make(chan roll.News, 1)}
+				saved := lastSave{make(chan ephemeral.News, 1)}
 				saved.news <- <-journal.news
 				restarted := f.start(f.network.Join(id(2)), new(durabletest.Group).Add(), func(o *naming.Options) { o.Journal = saved })
 				f.nodes = append(f.nodes, restarted)

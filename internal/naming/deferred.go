@@ -9,13 +9,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/clock"
-	"github.com/rollcall-registry/rollcall/internal/distro"
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/distro"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -73,7 +73,7 @@ func (c change) over(e edits) edits {
 }
 
 // overDrain returns what the change makes of the drain of its address, which may be nil.
-func (c change) overDrain(d *registry.Drain) *registry.Drain {
+func (c change) overDrain(d *catalog.Drain) *catalog.Drain {
 	switch {
 	case c.Drain != nil:
 		return &c.Drain.Drain
@@ -87,7 +87,7 @@ func (c change) overDrain(d *registry.Drain) *registry.Drain {
 type deferrals struct {
 	// all is in the order of the stamps. It is replaced, never changed, so news can share it.
 	// Invariant: with a change of some node, it has each earlier one that is not stored.
-	all []roll.Deferred
+	all []ephemeral.Deferred
 	// at has what all says, for each place.
 	at map[Location][]change
 	// stored is the stamp of the last change that the log has taken, for each node.
@@ -131,7 +131,7 @@ func (s *Service) deferChanges(ctx context.Context, changes []change, maxBytes i
 		return nil
 	}
 	self, size := s.opts.Net.Self().ID, 0
-	added := make([]roll.Deferred, len(changes))
+	added := make([]ephemeral.Deferred, len(changes))
 	for i, c := range changes {
 		added[i].Node = self
 		if added[i].Change, err = json.Marshal(c); err != nil {
@@ -166,24 +166,24 @@ func (s *Service) deferChanges(ctx context.Context, changes []change, maxBytes i
 }
 
 // adoptDeferred merges changes that were made here, heard of or read from the journal.
-func (s *Service) adoptDeferred(heard []roll.Deferred) {
-	var fresh []roll.Deferred
+func (s *Service) adoptDeferred(heard []ephemeral.Deferred) {
+	var fresh []ephemeral.Deferred
 	for _, d := range heard {
-		i, known := slices.BinarySearchFunc(s.deferred.all, d, roll.Deferred.Compare)
+		i, known := slices.BinarySearchFunc(s.deferred.all, d, ephemeral.Deferred.Compare)
 		if d.Stamp > s.deferred.stored[d.Node] && (!known || len(d.Change) == 0 && len(s.deferred.all[i].Change) > 0) {
 			fresh = append(fresh, d)
 		}
 	}
 	if len(fresh) > 0 {
 		all := slices.Concat(fresh, s.deferred.all) // Of two copies the first stays: the one that is overruled.
-		slices.SortStableFunc(all, roll.Deferred.Compare)
-		s.setDeferred(slices.CompactFunc(all, func(a, b roll.Deferred) bool { return a.Compare(b) == 0 }))
+		slices.SortStableFunc(all, ephemeral.Deferred.Compare)
+		s.setDeferred(slices.CompactFunc(all, func(a, b ephemeral.Deferred) bool { return a.Compare(b) == 0 }))
 	}
 }
 
 // setDeferred puts changes in force in the place of the present ones, less those
 // that are stored or overruled.
-func (s *Service) setDeferred(all []roll.Deferred) {
+func (s *Service) setDeferred(all []ephemeral.Deferred) {
 	before := s.deferred.at
 	s.deferred.all, s.deferred.at = nil, map[Location][]change{}
 	for _, d := range all {
@@ -224,7 +224,7 @@ func (s *Service) refreshAfter(c change, l Location) {
 	}
 }
 
-func decodeChange(d roll.Deferred) (c change, l Location, ok bool) {
+func decodeChange(d ephemeral.Deferred) (c change, l Location, ok bool) {
 	if durable.Unmarshal(d.Change, &c) == nil {
 		l, ok = c.location()
 	}
@@ -234,7 +234,7 @@ func decodeChange(d roll.Deferred) (c change, l Location, ok bool) {
 
 // storeDeferred hands the deferred changes to the log. Any node may, at any time.
 func (s *Service) storeDeferred(ctx context.Context) error {
-	var all []roll.Deferred
+	var all []ephemeral.Deferred
 	s.step(func() { all = s.deferred.all })
 	if len(all) == 0 {
 		return nil
@@ -259,7 +259,7 @@ type storedStamp struct {
 	Stamp clock.Stamp `json:"stamp"`
 }
 
-func (s *Service) applyDeferred(tx durable.Tx, all []roll.Deferred) (none, error) {
+func (s *Service) applyDeferred(tx durable.Tx, all []ephemeral.Deferred) (none, error) {
 	taken := map[peer.ID]clock.Stamp{}
 	for _, d := range all {
 		last, _, err := storedStamps.Get(tx, string(d.Node))
@@ -283,7 +283,7 @@ func (s *Service) applyDeferred(tx durable.Tx, all []roll.Deferred) (none, error
 	return none{}, nil
 }
 
-func (s *Service) applyChange(tx durable.Tx, d roll.Deferred) (err error) {
+func (s *Service) applyChange(tx durable.Tx, d ephemeral.Deferred) (err error) {
 	tx = backdated{tx, d.Stamp.Time()}
 	switch c, _, ok := decodeChange(d); {
 	case !ok:
@@ -305,7 +305,7 @@ func (s *Service) noteStored(last storedStamp) {
 }
 
 // news answers a peer or the journal.
-func (s *Service) news(cursors []distro.Cursor) roll.News {
+func (s *Service) news(cursors []distro.Cursor) ephemeral.News {
 	news := s.roll.News(cursors)
 	news.Deferred = s.deferred.all
 	return news

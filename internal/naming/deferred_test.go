@@ -9,9 +9,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollcall-registry/rollcall/internal/durable"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -42,8 +42,8 @@ var doors = map[string]door{
 			require.NoError(f.t, f.nodes[node].Undrain(f.t.Context(), []naming.Pair{at(port)}))
 		}
 	},
-	"console": func(f *fleet, node, port int, out bool) { f.keep(node, port, registry.Edit{Enabled: new(!out)}, 0) },
-	"nacos":   func(f *fleet, node, port int, out bool) { f.put(node, port, registry.Edit{Enabled: new(!out)}) },
+	"console": func(f *fleet, node, port int, out bool) { f.keep(node, port, catalog.Edit{Enabled: new(!out)}, 0) },
+	"nacos":   func(f *fleet, node, port int, out bool) { f.put(node, port, catalog.Edit{Enabled: new(!out)}) },
 }
 
 func atEachDoor(t *testing.T, test func(t *testing.T, f *fleet, move door)) {
@@ -118,7 +118,7 @@ func TestDeferredChangesHoldBesideANodeThatIsNotUpgraded(t *testing.T) {
 
 func TestWhatAStopHookDeferredEndsWithoutAQuorumToo(t *testing.T) {
 	inFleet(t, 3, func(t *testing.T, f *fleet) {
-		provider, all := f.connect(2), []registry.Instance{instance(1, true), instance(2, true), instance(3, true)}
+		provider, all := f.connect(2), []catalog.Instance{instance(1, true), instance(2, true), instance(3, true)}
 		provider.register(all...)
 		f.loseQuorum(true)
 		wait(time.Second)

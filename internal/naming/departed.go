@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/liveness"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -25,9 +25,9 @@ const (
 // A departure is a subscription that ended with its connection. If the client
 // runs on, so does its last list.
 type departure struct {
-	key   registry.ServiceKey
+	key   catalog.ServiceKey
 	sub   *subscription
-	cause liveness.Cause
+	cause eviction.Cause
 	// heardAt and at are on the Elapsed clock, since other nodes ran during a pause of ours.
 	heardAt, at time.Duration
 }
@@ -35,7 +35,7 @@ type departure struct {
 // departures are the latest of a node, oldest first.
 type departures struct {
 	all       []*departure
-	byService map[registry.ServiceKey][]*departure
+	byService map[catalog.ServiceKey][]*departure
 	// gapUntil is when the node last lacked or dropped a departure, if it ever
 	// did: it restarted, refused subscribers in a refill, or had too many.
 	gapUntil time.Duration
@@ -45,7 +45,7 @@ type departures struct {
 
 // depart detaches a subscription whose client did not end it. client must not
 // point into the session, which it would keep in memory.
-func (s *Service) depart(sub *subscription, client *auth.Client, cause liveness.Cause, heardAt time.Duration) {
+func (s *Service) depart(sub *subscription, client *auth.Client, cause eviction.Cause, heardAt time.Duration) {
 	key, d := sub.topic.key, &s.departed
 	last := &subscription{
 		client: client, via: sub.via, clusters: sub.clusters, since: sub.since,
@@ -63,7 +63,7 @@ func (s *Service) depart(sub *subscription, client *auth.Client, cause liveness.
 	}
 	left := &departure{key: key, sub: last, cause: cause, heardAt: heardAt, at: s.now.Elapsed}
 	d.all, d.byService[key] = append(d.all, left), append(d.byService[key], left)
-	if cause == liveness.Mute {
+	if cause == eviction.Mute {
 		s.opts.Events.Record(timeline.Event{
 			Kind: timeline.SubscriberLost, Cause: string(cause), Client: client.ConnID, Detail: lostPrefix + client.IP + lostSuffix,
 			Namespace: key.Namespace, Group: key.Group, Service: key.Name,
@@ -96,7 +96,7 @@ func (s *Service) expireDeparted() {
 		s.spend(1)
 	}
 	for d.slimmed < len(d.all) && s.now.Elapsed-d.all[d.slimmed].at > ReturnTime {
-		if left := d.all[d.slimmed]; left.cause != liveness.Mute {
+		if left := d.all[d.slimmed]; left.cause != eviction.Mute {
 			left.sub.has, left.sub.sent = nil, nil
 		}
 		d.slimmed++

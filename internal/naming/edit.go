@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rollcall-registry/rollcall/internal/clock"
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
 // EditMode says what becomes of the edit that a place already has.
@@ -24,14 +24,14 @@ const (
 // PlacedEdit is an operator's edit and the instance that it is for.
 type PlacedEdit struct {
 	Location
-	Edit registry.Edit `json:"edit"`
+	Edit catalog.Edit `json:"edit"`
 }
 
 type editCommand struct {
-	Service registry.ServiceKey `json:"service"`
-	Mode    EditMode            `json:"mode"`
-	Edit    registry.Edit       `json:"edit"`
-	Targets []editTarget        `json:"targets"`
+	Service catalog.ServiceKey `json:"service"`
+	Mode    EditMode           `json:"mode"`
+	Edit    catalog.Edit       `json:"edit"`
+	Targets []editTarget       `json:"targets"`
 	// Stamp orders it among deferred changes, and is no part of the state.
 	Stamp clock.Stamp `json:"stamp,omitempty"`
 }
@@ -40,15 +40,15 @@ type editCommand struct {
 const noWeight = -1
 
 type editTarget struct {
-	Place registry.Place `json:"place"`
+	Place catalog.Place `json:"place"`
 	// Registered is the instance as the proposing node saw it, if it did: with its
 	// kept edits, and only the metadata that this edit names.
-	Registered *registry.Instance `json:"registered,omitempty"`
+	Registered *catalog.Instance `json:"registered,omitempty"`
 }
 
 // Edit changes the passing edits of places of a service, in one write. They need
 // not have instances. Enabling or disabling ephemeral ones needs no quorum.
-func (s *Service) Edit(ctx context.Context, key registry.ServiceKey, places []registry.Place, mode EditMode, edit registry.Edit) error {
+func (s *Service) Edit(ctx context.Context, key catalog.ServiceKey, places []catalog.Place, mode EditMode, edit catalog.Edit) error {
 	command := editCommand{Service: key, Mode: mode, Edit: edit}
 	var unkept []Location
 	s.walk(func() {
@@ -83,7 +83,7 @@ func (s *Service) Edit(ctx context.Context, key registry.ServiceKey, places []re
 
 // beneath returns the instance that a passing edit is laid over, or nil. The edit
 // will hold only what differs from it.
-func (s *Service) beneath(l Location, kept, edit registry.Edit) *registry.Instance {
+func (s *Service) beneath(l Location, kept, edit catalog.Edit) *catalog.Instance {
 	listing, present := s.listingAt(l)
 	if !present {
 		return nil
@@ -91,7 +91,7 @@ func (s *Service) beneath(l Location, kept, edit registry.Edit) *registry.Instan
 	i := kept.Apply(listing.Registered)
 	named := i.Metadata.Map()
 	maps.DeleteFunc(named, func(k, _ string) bool { _, ok := edit.Metadata[k]; return !ok })
-	i.Metadata = registry.NewMetadata(named)
+	i.Metadata = catalog.NewMetadata(named)
 	if kept.Weight == nil {
 		i.Weight = noWeight // One that was given holds, as in Nacos.
 	}
@@ -99,7 +99,7 @@ func (s *Service) beneath(l Location, kept, edit registry.Edit) *registry.Instan
 }
 
 // replacing is the command that makes edit the whole passing edit of a place.
-func replacing(l Location, edit registry.Edit) editCommand {
+func replacing(l Location, edit catalog.Edit) editCommand {
 	return editCommand{Service: l.Service, Mode: Replace, Edit: edit, Targets: []editTarget{{Place: l.Place}}}
 }
 
@@ -131,9 +131,9 @@ func storePassing(tx durable.Tx, v PlacedEdit) error {
 	return storedEdits.Put(tx, v.id(), v)
 }
 
-func (c editCommand) result(old registry.Edit, target editTarget) registry.Edit {
+func (c editCommand) result(old catalog.Edit, target editTarget) catalog.Edit {
 	if c.Mode == Replace {
-		old = registry.Edit{}
+		old = catalog.Edit{}
 	}
 	// What the command names is decided anew; the rest of the old edit stays.
 	rest := old.Without(c.Edit)

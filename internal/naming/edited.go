@@ -6,14 +6,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
 // Location is one place of one service.
 type Location struct {
-	Service registry.ServiceKey `json:"service"`
-	Place   registry.Place      `json:"place"`
+	Service catalog.ServiceKey `json:"service"`
+	Place   catalog.Place      `json:"place"`
 }
 
 // Pair leaves out the cluster.
@@ -27,7 +27,7 @@ func (l Location) Compare(o Location) int {
 func (l Location) id() string { return l.Pair().id() + "\x00" + l.Place.Cluster }
 
 // location stands for an address in all clusters, as no cluster has a blank name.
-func (p Pair) location() Location { return Location{p.Service, registry.Place{Addr: p.Addr}} }
+func (p Pair) location() Location { return Location{p.Service, catalog.Place{Addr: p.Addr}} }
 
 // edits are all that lies over the registration at one place, the lowest first.
 // They are apart because they end apart: a stop hook that disables an instance
@@ -35,19 +35,19 @@ func (p Pair) location() Location { return Location{p.Service, registry.Place{Ad
 type edits struct {
 	kept []KeptEdit
 	// passing came through Nacos's API, and ends a minute after the instance left.
-	passing registry.Edit
+	passing catalog.Edit
 }
 
 func (e edits) isZero() bool { return len(e.kept) == 0 && e.passing.IsZero() }
 
-func (e edits) sumOfKept() (sum registry.Edit) {
+func (e edits) sumOfKept() (sum catalog.Edit) {
 	for _, k := range e.kept {
 		sum = sum.Then(k.Edit)
 	}
 	return sum
 }
 
-func (e edits) sum() registry.Edit { return e.sumOfKept().Then(e.passing) }
+func (e edits) sum() catalog.Edit { return e.sumOfKept().Then(e.passing) }
 
 func (e edits) hasExpired(now time.Time) bool {
 	return slices.ContainsFunc(e.kept, func(k KeptEdit) bool { return k.expired(now) })
@@ -68,7 +68,7 @@ type editedPlace struct {
 
 // An editTable is the memory of every place that has edits or awaits an instance.
 type editTable struct {
-	places map[registry.ServiceKey]map[registry.Place]editedPlace
+	places map[catalog.ServiceKey]map[catalog.Place]editedPlace
 	size   int
 }
 
@@ -86,11 +86,11 @@ func (t *editTable) all(yield func(Location, editedPlace) bool) {
 
 func (t *editTable) set(l Location, p editedPlace) {
 	if t.places == nil {
-		t.places = map[registry.ServiceKey]map[registry.Place]editedPlace{}
+		t.places = map[catalog.ServiceKey]map[catalog.Place]editedPlace{}
 	}
 	places := t.places[l.Service]
 	if places == nil {
-		places = map[registry.Place]editedPlace{}
+		places = map[catalog.Place]editedPlace{}
 		t.places[l.Service] = places
 	}
 	t.size -= len(places)
@@ -146,8 +146,8 @@ type ListedEdit struct {
 }
 
 // Edits returns the edits in the services that are wanted, in the order of their places.
-func (s *Service) Edits(wanted func(registry.ServiceKey) bool) []ListedEdit {
-	keys := collect(s, spending(s, func(yield func(registry.ServiceKey) bool) { maps.Keys(s.edits.places)(yield) }))
+func (s *Service) Edits(wanted func(catalog.ServiceKey) bool) []ListedEdit {
+	keys := collect(s, spending(s, func(yield func(catalog.ServiceKey) bool) { maps.Keys(s.edits.places)(yield) }))
 	var listed []ListedEdit
 	for _, key := range keys {
 		if wanted(key) {
@@ -158,7 +158,7 @@ func (s *Service) Edits(wanted func(registry.ServiceKey) bool) []ListedEdit {
 	return listed
 }
 
-func (s *Service) editsOf(key registry.ServiceKey) (listed []ListedEdit) {
+func (s *Service) editsOf(key catalog.ServiceKey) (listed []ListedEdit) {
 	s.walk(func() {
 		for place, p := range s.edits.places[key] {
 			listed = s.appendEdits(listed, Location{key, place}, p)
@@ -187,17 +187,17 @@ func (s *Service) appendEdits(listed []ListedEdit, l Location, p editedPlace) []
 }
 
 // EditAt returns what the edits of a place amount to, whether or not an instance is there.
-func (s *Service) EditAt(l Location) registry.Edit {
+func (s *Service) EditAt(l Location) catalog.Edit {
 	s.lock()
 	defer s.unlock()
 	return s.catalog.Edit(l.Service, l.Place)
 }
 
-func (s *Service) listingAt(at Location) (registry.Listing, bool) {
+func (s *Service) listingAt(at Location) (catalog.Listing, bool) {
 	for _, l := range s.catalog.At(at.Service, at.Place.Addr) {
 		if l.Place == at.Place {
 			return l, true
 		}
 	}
-	return registry.Listing{}, false
+	return catalog.Listing{}, false
 }

@@ -3,8 +3,8 @@ package naming
 import (
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -13,21 +13,21 @@ import (
 
 const causeOperator = "operator"
 
-func serviceEvent(kind timeline.Kind, key registry.ServiceKey, cause, detail string) timeline.Event {
+func serviceEvent(kind timeline.Kind, key catalog.ServiceKey, cause, detail string) timeline.Event {
 	return timeline.Event{Kind: kind, Cause: cause, Detail: detail, Namespace: key.Namespace, Group: key.Group, Service: key.Name}
 }
 
 func (p Pair) changed(kind timeline.Kind, cause, detail string) timeline.Event {
-	event := p.Event(kind, roll.Publisher{})
+	event := p.Event(kind, ephemeral.Publisher{})
 	event.Cause, event.Detail = cause, detail
 	return event
 }
 
-func (l Location) editEnded(cause string, e registry.Edit) timeline.Event {
+func (l Location) editEnded(cause string, e catalog.Edit) timeline.Event {
 	return l.Pair().changed(timeline.EditEnded, cause, e.String())
 }
 
-func (c editCommand) events(l Location, old registry.Edit) []timeline.Event {
+func (c editCommand) events(l Location, old catalog.Edit) []timeline.Event {
 	switch {
 	case !c.Edit.IsZero():
 		return []timeline.Event{l.Pair().changed(timeline.Edited, string(c.Mode), c.Edit.String())}
@@ -37,7 +37,7 @@ func (c editCommand) events(l Location, old registry.Edit) []timeline.Event {
 	return nil
 }
 
-func (c keepCommand) events(l Location, old registry.Edit) (events []timeline.Event) {
+func (c keepCommand) events(l Location, old catalog.Edit) (events []timeline.Event) {
 	if !c.Undo {
 		old = old.Without(old.Without(c.Clear)) // Only what Clear names.
 	}

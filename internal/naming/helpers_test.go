@@ -16,24 +16,24 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/clock"
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/durable/durabletest"
-	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable/durabletest"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer/peertest"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/peer/peertest"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/push"
-	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/roll"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 const noLimit = 1 << 30
 
 var (
-	orders = registry.ServiceKey{Namespace: "public", Group: "G", Name: "orders"}
-	nobody = roll.Publisher{}
+	orders = catalog.ServiceKey{Namespace: "public", Group: "G", Name: "orders"}
+	nobody = ephemeral.Publisher{}
 )
 
 // A fleet is a cluster of services in virtual time, whose probes are all accepted.
@@ -78,7 +78,7 @@ func (f *fleet) start(net peer.Net, log *durabletest.Log, changes ...func(*namin
 	running := clock.NewRunning()
 	options := naming.Options{
 		Log: mixedLog{log, &f.mixed}, Net: net, Clock: running, Logger: slog.New(slog.DiscardHandler),
-		Probe:  func(context.Context, registry.Addr) liveness.Answer { return liveness.Accepted },
+		Probe:  func(context.Context, catalog.Addr) eviction.Answer { return eviction.Accepted },
 		Events: log.Events,
 	}
 	for _, change := range changes {
@@ -122,9 +122,9 @@ func wait(d time.Duration) {
 	synctest.Wait()
 }
 
-func instance(port int, ephemeral bool) registry.Instance {
-	place := registry.Place{Addr: registry.Addr{IP: "127.0.0.1", Port: port}, Cluster: "DEFAULT"}
-	return registry.Instance{Place: place, Weight: 1, Healthy: true, Enabled: true, Ephemeral: ephemeral}
+func instance(port int, ephemeral bool) catalog.Instance {
+	place := catalog.Place{Addr: catalog.Addr{IP: "127.0.0.1", Port: port}, Cluster: "DEFAULT"}
+	return catalog.Instance{Place: place, Weight: 1, Healthy: true, Enabled: true, Ephemeral: ephemeral}
 }
 
 func at(port int) naming.Pair { return naming.Pair{Service: orders, Addr: instance(port, true).Addr} }
@@ -143,7 +143,7 @@ func (f *fleet) connect(node int) *conn {
 	c := &conn{t: f.t}
 	c.Session = f.nodes[node].Open(auth.Client{ConnID: fmt.Sprintf("%p", c), IP: "127.0.0.1"}, push.Waiting(f.t.Context(), c.push))
 	go clock.Every(f.t.Context(), time.Second, c.Heard)
-	f.t.Cleanup(func() { c.Close(liveness.Closed) })
+	f.t.Cleanup(func() { c.Close(eviction.Closed) })
 	return c
 }
 
@@ -166,12 +166,12 @@ func (c *conn) setDeaf(deaf bool) {
 	c.deaf = deaf
 }
 
-func (c *conn) register(instances ...registry.Instance) {
+func (c *conn) register(instances ...catalog.Instance) {
 	require.NoError(c.t, c.Register(nobody, orders, instances, noLimit))
 }
 
 func (c *conn) subscribe() *conn {
-	_, err := c.Subscribe(orders, "", func(registry.ServiceKey) bool { return true }, noLimit)
+	_, err := c.Subscribe(orders, "", func(catalog.ServiceKey) bool { return true }, noLimit)
 	require.NoError(c.t, err)
 	return c
 }

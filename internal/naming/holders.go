@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/liveness"
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 )
 
 // Forever is longer than any wait, and leaves room to add one.
@@ -46,7 +46,7 @@ type Holder struct {
 	// Without is for how long, at least, it has had none of the addresses, if Has is empty.
 	Without time.Duration `json:"without,omitempty"`
 	// Left is how its connection ended, if it has. That was Gone ago, and it was last heard Quiet ago.
-	Left  liveness.Cause `json:"left,omitempty"`
+	Left  eviction.Cause `json:"left,omitempty"`
 	Gone  time.Duration  `json:"gone,omitempty"`
 	Quiet time.Duration  `json:"quiet,omitempty"`
 }
@@ -71,7 +71,7 @@ func IgnoresEmptyList(agent string) bool {
 
 // Holdings asks every node who may hold addrs. It needs no quorum. The nodes keep
 // settle, unless it is 0, for whoever asks next.
-func (s *Service) Holdings(ctx context.Context, key registry.ServiceKey, addrs []registry.Addr, settle time.Duration) []peer.Reply[Holdings] {
+func (s *Service) Holdings(ctx context.Context, key catalog.ServiceKey, addrs []catalog.Addr, settle time.Duration) []peer.Reply[Holdings] {
 	var replies []peer.Reply[Holdings]
 	for _, r := range s.Inspect(ctx, Question{Service: key, Addrs: addrs, Holdings: true, Settle: settle}) {
 		reply := peer.Reply[Holdings]{Member: r.Member, Err: r.Err}
@@ -86,7 +86,7 @@ func (s *Service) Holdings(ctx context.Context, key registry.ServiceKey, addrs [
 }
 
 // partialHoldings reads the report of a node that is yet to be upgraded.
-func (s *Service) partialHoldings(r Report, addrs []registry.Addr) Holdings {
+func (s *Service) partialHoldings(r Report, addrs []catalog.Addr) Holdings {
 	h := Holdings{Listed: len(r.Lists) > 0, Unlisted: Forever, Partial: true}
 	for _, sub := range r.Subscribers {
 		if IgnoresEmptyList(sub.Client.Agent) && s.View(sub.Service).IsEmpty(sub.Clusters) {
@@ -97,7 +97,7 @@ func (s *Service) partialHoldings(r Report, addrs []registry.Addr) Holdings {
 	return h
 }
 
-func (s *Service) holdings(key registry.ServiceKey, addrs []registry.Addr, settle time.Duration) *Holdings {
+func (s *Service) holdings(key catalog.ServiceKey, addrs []catalog.Addr, settle time.Duration) *Holdings {
 	h := &Holdings{Unlisted: Forever}
 	_, h.Resolved = s.resolved.Load(key)
 	var holders timeslice.List[Holder]
@@ -130,9 +130,9 @@ func (s *Service) holdings(key registry.ServiceKey, addrs []registry.Addr, settl
 	return h
 }
 
-func (s *Service) withdrawal(key registry.ServiceKey, addr registry.Addr) *withdrawal {
+func (s *Service) withdrawal(key catalog.ServiceKey, addr catalog.Addr) *withdrawal {
 	if s.withdrawn[key] == nil {
-		s.withdrawn[key] = map[registry.Addr]*withdrawal{}
+		s.withdrawn[key] = map[catalog.Addr]*withdrawal{}
 	}
 	w := s.withdrawn[key][addr]
 	if w == nil {
@@ -143,7 +143,7 @@ func (s *Service) withdrawal(key registry.ServiceKey, addr registry.Addr) *withd
 	return w
 }
 
-func (s *Service) holder(t *topic, sub *subscription, addrs []registry.Addr) Holder {
+func (s *Service) holder(t *topic, sub *subscription, addrs []catalog.Addr) Holder {
 	attached := *sub
 	attached.topic = t
 	h := Holder{Subscriber: s.describe(&attached, addrs), Since: s.now.Elapsed - sub.since, Without: Forever}
@@ -169,16 +169,16 @@ func (s *Service) holder(t *topic, sub *subscription, addrs []registry.Addr) Hol
 	return h
 }
 
-func (s *Service) forgetHolder(key registry.ServiceKey, sub *subscription) {
+func (s *Service) forgetHolder(key catalog.ServiceKey, sub *subscription) {
 	for _, w := range s.withdrawn[key] {
 		delete(w.dropped, sub)
 	}
 }
 
 // forgetRelisted runs under the lock, before anybody is given a service's new list.
-func (s *Service) forgetRelisted(key registry.ServiceKey) {
+func (s *Service) forgetRelisted(key catalog.ServiceKey) {
 	for addr := range s.withdrawn[key] {
-		if slices.ContainsFunc(s.catalog.At(key, addr), func(l registry.Listing) bool { return l.Enabled && !l.Drained }) {
+		if slices.ContainsFunc(s.catalog.At(key, addr), func(l catalog.Listing) bool { return l.Enabled && !l.Drained }) {
 			delete(s.withdrawn[key], addr)
 		}
 	}
@@ -186,7 +186,7 @@ func (s *Service) forgetRelisted(key registry.ServiceKey) {
 
 // draining reports whether a drain may still be waiting for a service's pollers:
 // for their lists, and then for the copies that were made of those.
-func (s *Service) draining(key registry.ServiceKey) bool {
+func (s *Service) draining(key catalog.ServiceKey) bool {
 	for _, w := range s.withdrawn[key] {
 		if switches := s.Switches(); s.now.Elapsed-w.since < 2*(switches.CacheTime+pollerLife) || time.Since(switches.CachedUntil) < pollerLife {
 			return true
@@ -196,7 +196,7 @@ func (s *Service) draining(key registry.ServiceKey) bool {
 }
 
 // Resolved notes that a service was looked up in DNS, by callers that no node sees.
-func (s *Service) Resolved(key registry.ServiceKey) { s.resolved.Store(key, time.Now()) }
+func (s *Service) Resolved(key catalog.ServiceKey) { s.resolved.Store(key, time.Now()) }
 
 // expireHolders forgets what no drain needs any more.
 func (s *Service) expireHolders() {
@@ -209,7 +209,7 @@ func (s *Service) expireHolders() {
 		s.expireDeparted()
 		for key, withdrawn := range s.withdrawn {
 			for addr, w := range withdrawn {
-				drained := slices.ContainsFunc(s.catalog.At(key, addr), func(l registry.Listing) bool { return l.Drained })
+				drained := slices.ContainsFunc(s.catalog.At(key, addr), func(l catalog.Listing) bool { return l.Drained })
 				if !drained && s.now.Elapsed-w.askedAt > time.Minute {
 					delete(withdrawn, addr)
 				}

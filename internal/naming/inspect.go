@@ -7,18 +7,18 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/roll"
-	"github.com/rollcall-registry/rollcall/internal/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 )
 
 // Question asks every node what only it knows about a service.
 type Question struct {
 	// Service is the zero key to ask for the subscribers of all services.
-	Service registry.ServiceKey `json:"service"`
+	Service catalog.ServiceKey `json:"service"`
 	// Addrs are looked for in the node's list and in each subscriber's.
-	Addrs []registry.Addr `json:"addrs,omitempty"`
+	Addrs []catalog.Addr `json:"addrs,omitempty"`
 	// Client narrows the subscribers to those with one ClientID. Brief asks for
 	// Following in their place. A node of an earlier version overlooks both.
 	Client string `json:"client,omitempty"`
@@ -34,12 +34,12 @@ type Report struct {
 	Digest uint64 `json:"digest"`
 	Size   int    `json:"size"`
 	// Lists are those of the Addrs that the node still serves.
-	Lists []registry.Addr `json:"lists,omitempty"`
+	Lists []catalog.Addr `json:"lists,omitempty"`
 	// Claims are those that the node is responsible for, with its evidence.
-	Claims      []roll.Status `json:"claims,omitempty"`
-	Subscribers []Subscriber  `json:"subscribers,omitempty"`
-	Following   Following     `json:"following,omitzero"`
-	Counts      roll.Counts   `json:"counts"`
+	Claims      []ephemeral.Status `json:"claims,omitempty"`
+	Subscribers []Subscriber       `json:"subscribers,omitempty"`
+	Following   Following          `json:"following,omitzero"`
+	Counts      ephemeral.Counts   `json:"counts"`
 	// Linked are the nodes that answer this one directly.
 	Linked   []peer.ID `json:"linked"`
 	Holdings *Holdings `json:"holdings,omitempty"`
@@ -47,17 +47,17 @@ type Report struct {
 
 // Subscriber is one client's subscription to one service, or its polling.
 type Subscriber struct {
-	Service  registry.ServiceKey `json:"service"`
-	Clusters string              `json:"clusters,omitempty"`
-	Client   auth.Client         `json:"client"`
-	Via      Via                 `json:"via"`
+	Service  catalog.ServiceKey `json:"service"`
+	Clusters string             `json:"clusters,omitempty"`
+	Client   auth.Client        `json:"client"`
+	Via      Via                `json:"via"`
 	// Current is true if it acknowledged, or was answered, the node's present
 	// list. Otherwise Behind says for how long it has not.
 	Current bool          `json:"current"`
 	Behind  time.Duration `json:"behind,omitempty"`
 	// Has are those of the Addrs that are in the last list it is known to have,
 	// or in a push that it may have: all of them if that cannot be told.
-	Has []registry.Addr `json:"has,omitempty"`
+	Has []catalog.Addr `json:"has,omitempty"`
 	// Acked is true if it is known to have any list, and Age how long ago that was.
 	Acked bool          `json:"acked"`
 	Age   time.Duration `json:"age,omitempty"`
@@ -74,13 +74,13 @@ func (s *Service) answerInspect(_ context.Context, _ peer.ID, q Question) (repor
 	if q.Holdings {
 		return Report{Holdings: s.holdings(q.Service, q.Addrs, q.Settle)}, nil
 	}
-	var view *registry.View
+	var view *catalog.View
 	var subscribers timeslice.List[Subscriber]
 	s.walk(func() {
 		view, report.Claims = s.catalog.View(q.Service), s.roll.Claims(q.Service)
 		report.Linked, report.Counts = s.roll.Linked(), s.roll.Counts()
 		topics := s.eachTopic()
-		if q.Service != (registry.ServiceKey{}) {
+		if q.Service != (catalog.ServiceKey{}) {
 			topics = slices.Values([]*topic{cmp.Or(s.topics[q.Service], &topic{})})
 		}
 		if q.Brief {
@@ -96,7 +96,7 @@ func (s *Service) answerInspect(_ context.Context, _ peer.ID, q Question) (repor
 		}
 	})
 	report.Digest, report.Size, report.Lists = view.Digest(), len(view.Instances), listedIn(view.Outline, q.Addrs)
-	report.Claims = slices.DeleteFunc(report.Claims, func(c roll.Status) bool { return !c.Judged })
+	report.Claims = slices.DeleteFunc(report.Claims, func(c ephemeral.Status) bool { return !c.Judged })
 	report.Subscribers = subscribers.Slice()
 	timeslice.Sort(report.Subscribers, func(a, b Subscriber) int {
 		return cmp.Or(a.Service.Compare(b.Service), cmp.Compare(a.Client.IP, b.Client.IP),
@@ -105,7 +105,7 @@ func (s *Service) answerInspect(_ context.Context, _ peer.ID, q Question) (repor
 	return report, nil
 }
 
-func (s *Service) describe(sub *subscription, addrs []registry.Addr) Subscriber {
+func (s *Service) describe(sub *subscription, addrs []catalog.Addr) Subscriber {
 	d := Subscriber{
 		Service: sub.topic.key, Clusters: sub.clusters, Client: *sub.client, Via: sub.via, PollEvery: sub.pollEvery,
 		Current: sub.has.Matches(s.catalog.View(sub.topic.key)), Acked: sub.has != nil, Has: addrs,
@@ -115,7 +115,7 @@ func (s *Service) describe(sub *subscription, addrs []registry.Addr) Subscriber 
 	}
 	if d.Acked && sub.via != ViaUDP && sub.sent != nil {
 		resting := s.now.Ran < sub.topic.restUntil // Then the topic's view may yet be sent.
-		d.Has = slices.DeleteFunc(slices.Clone(addrs), func(a registry.Addr) bool {
+		d.Has = slices.DeleteFunc(slices.Clone(addrs), func(a catalog.Addr) bool {
 			return !sub.unsure && !sub.has.Lists(a) && !sub.sent.Lists(a) && (!resting || !sub.topic.view.Lists(a))
 		})
 	}
@@ -125,6 +125,6 @@ func (s *Service) describe(sub *subscription, addrs []registry.Addr) Subscriber 
 	return d
 }
 
-func listedIn(view *registry.Outline, addrs []registry.Addr) []registry.Addr {
-	return slices.DeleteFunc(slices.Clone(addrs), func(a registry.Addr) bool { return !view.Lists(a) })
+func listedIn(view *catalog.Outline, addrs []catalog.Addr) []catalog.Addr {
+	return slices.DeleteFunc(slices.Clone(addrs), func(a catalog.Addr) bool { return !view.Lists(a) })
 }

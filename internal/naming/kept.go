@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/clock"
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
 const (
@@ -21,9 +21,9 @@ const (
 
 // KeptEdit is an edit that outlasts its instance.
 type KeptEdit struct {
-	Edit  registry.Edit `json:"edit"`
-	Actor string        `json:"actor,omitempty"`
-	Since time.Time     `json:"since,omitzero"`
+	Edit  catalog.Edit `json:"edit"`
+	Actor string       `json:"actor,omitempty"`
+	Since time.Time    `json:"since,omitzero"`
 	// Until is zero for one that lasts until it is undone.
 	Until time.Time `json:"until,omitzero"`
 }
@@ -42,8 +42,8 @@ type storedKept struct {
 // Keep is an operator's change to the edits of places, however they were made.
 type Keep struct {
 	// Undo takes all of them away, and Clear the fields and metadata keys that it names.
-	Undo  bool          `json:"undo,omitempty"`
-	Clear registry.Edit `json:"clear,omitzero"`
+	Undo  bool         `json:"undo,omitempty"`
+	Clear catalog.Edit `json:"clear,omitzero"`
 	// Set is laid over the rest. Enabling for good only takes a disabling away,
 	// where that suffices: the application may yet have to disable itself.
 	Set KeptEdit `json:"set,omitzero"`
@@ -125,7 +125,7 @@ func (s *Service) keepAsPassing(ctx context.Context, c keepCommand) error {
 		command.Stamp = c.Stamp
 		if before.Enabled != nil && after.Enabled == nil { // Only a command that names the flag overrules a deferred one.
 			command.Edit.Enabled = new(true)
-			command.Targets[0].Registered = &registry.Instance{Weight: noWeight, Enabled: true}
+			command.Targets[0].Registered = &catalog.Instance{Weight: noWeight, Enabled: true}
 		}
 		if _, err := s.stored.edit(ctx, command); err != nil {
 			return err
@@ -183,7 +183,7 @@ func (s *Service) applyKeep(tx durable.Tx, c keepCommand) (none, error) {
 }
 
 // fields names what the change decides.
-func (k Keep) fields() registry.Edit {
+func (k Keep) fields() catalog.Edit {
 	if k.Undo {
 		return everyField
 	}

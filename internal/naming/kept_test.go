@@ -8,23 +8,23 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-var disabled, enabled = registry.Edit{Enabled: new(false)}, registry.Edit{Enabled: new(true)}
+var disabled, enabled = catalog.Edit{Enabled: new(false)}, catalog.Edit{Enabled: new(true)}
 
-func weight(w float64) registry.Edit { return registry.Edit{Weight: &w} }
+func weight(w float64) catalog.Edit { return catalog.Edit{Weight: &w} }
 
 func located(port int) naming.Location {
 	return naming.Location{Service: orders, Place: instance(port, true).Place}
 }
 
 // keep saves an edit as the console does, for good if lasts is 0.
-func (f *fleet) keep(node, port int, edit registry.Edit, lasts time.Duration) {
+func (f *fleet) keep(node, port int, edit catalog.Edit, lasts time.Duration) {
 	f.t.Helper()
 	set := naming.KeptEdit{Edit: edit}
 	if lasts > 0 {
@@ -34,9 +34,9 @@ func (f *fleet) keep(node, port int, edit registry.Edit, lasts time.Duration) {
 }
 
 // put edits as a PUT to Nacos's API does.
-func (f *fleet) put(node, port int, edit registry.Edit) {
+func (f *fleet) put(node, port int, edit catalog.Edit) {
 	f.t.Helper()
-	require.NoError(f.t, f.nodes[node].Edit(f.t.Context(), orders, []registry.Place{located(port).Place}, naming.Replace, edit))
+	require.NoError(f.t, f.nodes[node].Edit(f.t.Context(), orders, []catalog.Place{located(port).Place}, naming.Replace, edit))
 }
 
 // serves requires every node to list these instances, each as port*weight.
@@ -73,10 +73,10 @@ func (f *fleet) reload() {
 func TestSettingsStayUntilTheirServiceIsDeleted(t *testing.T) {
 	inFleet(t, 2, func(t *testing.T, f *fleet) {
 		ctx, node, used := t.Context(), f.nodes[1], numbered(1)
-		check := registry.ClusterSettings{Check: registry.Check{Type: registry.CheckHTTP, UseInstancePort: true, Path: "/up"}}
+		check := catalog.ClusterSettings{Check: catalog.Check{Type: catalog.CheckHTTP, UseInstancePort: true, Path: "/up"}}
 		require.NoError(t, node.CreateService(ctx, orders, false, naming.ServiceValues{ProtectThreshold: 0.5}))
 		require.NoError(t, node.RegisterPersistent(ctx, used, instance(1, false)))
-		for _, key := range []registry.ServiceKey{orders, used} {
+		for _, key := range []catalog.ServiceKey{orders, used} {
 			require.NoError(t, node.UpdateCluster(ctx, key, "DEFAULT", check))
 		}
 		_, err := node.DeregisterPersistent(ctx, naming.Pair{Service: used, Addr: at(1).Addr})
@@ -164,10 +164,10 @@ func TestEachDoorOverridesWhatCameThroughTheOther(t *testing.T) {
 		f.put(0, 1, disabled)
 		f.keep(0, 1, enabled, 0)
 		f.serves("1*1")
-		f.keep(0, 1, registry.Edit{Enabled: new(false), Metadata: map[string]string{"zone": "b"}}, 0)
+		f.keep(0, 1, catalog.Edit{Enabled: new(false), Metadata: map[string]string{"zone": "b"}}, 0)
 		f.put(0, 1, enabled)
 		f.serves("1*1")
-		require.NoError(t, f.nodes[0].Edit(t.Context(), orders, []registry.Place{located(1).Place}, naming.Unset, registry.Edit{Metadata: map[string]string{"zone": ""}}))
+		require.NoError(t, f.nodes[0].Edit(t.Context(), orders, []catalog.Place{located(1).Place}, naming.Unset, catalog.Edit{Metadata: map[string]string{"zone": ""}}))
 		require.Empty(t, f.nodes[0].EditAt(located(1)).Metadata)
 	})
 }
@@ -253,7 +253,7 @@ func TestWhatIsKeptHasBounds(t *testing.T) {
 			return node.Keep(ctx, []naming.Location{located(0)}, naming.Keep{Set: set})
 		}))
 		require.NoError(t, node.CreateService(ctx, orders, true, naming.ServiceValues{}))
-		require.Equal(t, 256, refusedAfter(func(n int) error { return node.UpdateCluster(ctx, orders, fmt.Sprint(n), registry.ClusterSettings{}) }))
+		require.Equal(t, 256, refusedAfter(func(n int) error { return node.UpdateCluster(ctx, orders, fmt.Sprint(n), catalog.ClusterSettings{}) }))
 		var everywhere []naming.Location
 		for n := range 50_000 {
 			everywhere = append(everywhere, located(n+1))

@@ -6,7 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 )
 
 // SlowAfter is how long a pushed subscriber may be behind before it counts as slow.
@@ -19,7 +19,7 @@ type metrics struct {
 
 // Stats are the figures of one node.
 type Stats struct {
-	roll.Counts
+	ephemeral.Counts
 	Services, Instances int
 	// Subscriptions are pushed to, Slow of them in vain; Pollers ask by themselves.
 	Subscriptions, Slow, Pollers int

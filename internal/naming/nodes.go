@@ -1,6 +1,6 @@
 package naming
 
-import "github.com/rollcall-registry/rollcall/internal/peer"
+import "github.com/rollcall-registry/rollcall/internal/cluster/peer"
 
 // LiveNodes returns the nodes that run, this one included, in order. Two nodes
 // that hear of each other only through a third give the same answer.

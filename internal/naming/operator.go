@@ -7,24 +7,24 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/clock"
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
-	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 // Drained is a drain and what it is for.
 type Drained struct {
 	Pair
-	Drain registry.Drain `json:"drain"`
+	Drain catalog.Drain `json:"drain"`
 }
 
 // Drain takes addresses out of the lists, in one write. A positive lasting
 // makes the drain end by itself. For ephemeral instances it needs no quorum.
 func (s *Service) Drain(ctx context.Context, pairs []Pair, actor string, lasting time.Duration) error {
-	drain := registry.Drain{Actor: actor}
+	drain := catalog.Drain{Actor: actor}
 	s.step(func() { drain.Stamp = s.roll.Stamp() })
 	if lasting > 0 {
 		drain.Until = time.Now().Add(lasting)
@@ -64,7 +64,7 @@ func (s *Service) Undrain(ctx context.Context, pairs []Pair) error {
 }
 
 // ends reports whether undraining with d ends a drain: with a stamp, only that one.
-func (d Drained) ends(drain registry.Drain) bool {
+func (d Drained) ends(drain catalog.Drain) bool {
 	return d.Drain.Stamp == 0 || d.Drain.Stamp == drain.Stamp
 }
 
@@ -113,7 +113,7 @@ func (s *Service) applyUndrain(tx durable.Tx, drains []undraining) (ended []Pair
 }
 
 // setDrain mirrors a stored drain, or its end.
-func (s *Service) setDrain(at Pair, drain *registry.Drain) {
+func (s *Service) setDrain(at Pair, drain *catalog.Drain) {
 	if drain == nil {
 		delete(s.storedDrains, at)
 	} else {
@@ -124,7 +124,7 @@ func (s *Service) setDrain(at Pair, drain *registry.Drain) {
 
 // refreshDrain tells the roll what the stored drain and the deferred changes amount to.
 func (s *Service) refreshDrain(at Pair) {
-	var drain *registry.Drain
+	var drain *catalog.Drain
 	if stored, ok := s.storedDrains[at]; ok {
 		drain = &stored
 	}
@@ -154,13 +154,13 @@ func (s *Service) FrozenUntil() time.Time {
 }
 
 // Holds returns the held instances of the whole cluster.
-func (s *Service) Holds() []roll.Status {
-	return s.claims(func(_ *roll.Claim, held bool) bool { return held })
+func (s *Service) Holds() []ephemeral.Status {
+	return s.claims(func(_ *ephemeral.Claim, held bool) bool { return held })
 }
 
 // Release removes held instances and returns those that were held. The removals
 // go on the timeline.
-func (s *Service) Release(by roll.Publisher, pairs []Pair) []Pair {
+func (s *Service) Release(by ephemeral.Publisher, pairs []Pair) []Pair {
 	return collect(s, func(yield func(Pair) bool) {
 		for p := range spending(s, slices.Values(pairs)) {
 			if s.roll.Release(by, p.Service, p.Addr) && !yield(p) {

@@ -7,13 +7,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
 func TestABurstInALargeServiceCollapsesIntoFewViews(t *testing.T) {
 	inFleet(t, 1, func(t *testing.T, f *fleet) {
 		const size, burst = 2000, 200
-		batch := make([]registry.Instance, size)
+		batch := make([]catalog.Instance, size)
 		for port := range batch {
 			batch[port] = instance(port, true)
 		}
@@ -28,7 +28,7 @@ func TestABurstInALargeServiceCollapsesIntoFewViews(t *testing.T) {
 			wait(time.Millisecond)
 		}
 		wait(100 * time.Millisecond)
-		views := map[*registry.View]bool{}
+		views := map[*catalog.View]bool{}
 		for _, c := range subscribers {
 			require.Equal(t, size+1+burst, len(c.latest().Instances))
 			for _, list := range c.pushes {

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -38,9 +38,9 @@ func (h Health) event() timeline.Event {
 }
 
 // RegisterPersistent stores an instance that outlives its client.
-func (s *Service) RegisterPersistent(ctx context.Context, key registry.ServiceKey, instance registry.Instance) error {
+func (s *Service) RegisterPersistent(ctx context.Context, key catalog.ServiceKey, instance catalog.Instance) error {
 	if summary, exists := s.Summary(key); exists && summary.Settings.Ephemeral {
-		return registry.ErrServiceEphemeral
+		return catalog.ErrServiceEphemeral
 	}
 	_, err := s.stored.putInstance(ctx, storedInstance{Service: key, Instance: instance})
 	return err
@@ -52,14 +52,14 @@ func (s *Service) applyPutInstance(tx durable.Tx, v storedInstance) (none, error
 	case err != nil:
 		return none{}, err
 	case service.Settings.Ephemeral:
-		return none{}, registry.ErrServiceEphemeral
+		return none{}, catalog.ErrServiceEphemeral
 	case !found:
 		if err := s.storeService(tx, storedService{Service: v.Service}); err != nil {
 			return none{}, err
 		}
 	}
 	at := Pair{v.Service, v.Instance.Addr}
-	tx.Record(at.changed(timeline.Registered, roll.CauseRegistered, "persistent"))
+	tx.Record(at.changed(timeline.Registered, ephemeral.CauseRegistered, "persistent"))
 	old, _, err := storedInstances.Get(tx, at.id())
 	if err != nil {
 		return none{}, err
@@ -98,7 +98,7 @@ func (s *Service) applyRemoveInstance(tx durable.Tx, at Pair) (bool, error) {
 	if err != nil || old.isZero() {
 		return true, err
 	}
-	tx.Record(l.editEnded(roll.CauseDeregistered, old.sum()))
+	tx.Record(l.editEnded(ephemeral.CauseDeregistered, old.sum()))
 	return true, s.storeEdits(tx, l, edits{})
 }
 
@@ -107,7 +107,7 @@ func (s *Service) applyDeleteInstance(tx durable.Tx, at Pair) (bool, error) {
 	if found {
 		storedInstances.Delete(tx, at.id())
 		storedDrains.Delete(tx, at.id())
-		tx.Record(at.changed(timeline.Removed, roll.CauseDeregistered, "persistent"))
+		tx.Record(at.changed(timeline.Removed, ephemeral.CauseDeregistered, "persistent"))
 		s.onCommit(tx, func() {
 			s.catalog.DeletePersistent(at.Service, at.Addr)
 			s.setDrain(at, nil)
@@ -142,7 +142,7 @@ func (s *Service) applySetHealth(tx durable.Tx, states []Health) (changed []Heal
 		if err != nil {
 			return nil, err
 		}
-		unchecked := service.Settings.Cluster(v.Instance.Cluster).Check.Type == registry.CheckNone
+		unchecked := service.Settings.Cluster(v.Instance.Cluster).Check.Type == catalog.CheckNone
 		differs := v.Instance.Healthy != h.Healthy
 		if !found || h.Checked && unchecked || !differs && (v.MarkedDown || !h.MarkedDown) {
 			continue

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 
 // Poll is a request for a list by a client without a subscription.
 type Poll struct {
-	Service  registry.ServiceKey
+	Service  catalog.ServiceKey
 	Clusters string
 	Client   auth.Client
 	// Sink is set if the client also wants datagrams, at UDPPort. They are sent
@@ -31,7 +31,7 @@ type Poll struct {
 
 // Only the hash of a pollerKey is kept, since the key would outweigh its poller.
 type pollerKey struct {
-	service                 registry.ServiceKey
+	service                 catalog.ServiceKey
 	clusters, ip, app, conn string
 	datagramsTo             netip.AddrPort
 }

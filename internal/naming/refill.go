@@ -4,9 +4,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/liveness"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 )
 
 // ErrRefilling means that a list may still lack instances that are about to register again.
@@ -27,7 +27,7 @@ type refill struct {
 // beginRefill is called as the node becomes ready.
 func (s *Service) beginRefill(peerRefills bool) {
 	if peerRefills || s.lostInstances && s.roll.Addresses() == 0 {
-		s.refill.ends = s.now.Ran + liveness.HoldLimit
+		s.refill.ends = s.now.Ran + eviction.HoldLimit
 		s.refill.active.Store(true)
 	}
 }
@@ -39,14 +39,14 @@ func (s *Service) advanceRefill(asked bool) bool {
 	}
 	s.departed.gapUntil = s.now.Elapsed // A drain cannot see the subscribers that are refused.
 	if asked || s.roll.Addresses() > 0 {
-		s.refill.ends = min(s.refill.ends, s.now.Ran+liveness.ReplayTime(""))
+		s.refill.ends = min(s.refill.ends, s.now.Ran+eviction.ReplayTime(""))
 	}
 	s.refill.active.Store(s.now.Ran < s.refill.ends)
 	return s.refill.active.Load()
 }
 
 // listable refuses the list of a service that may be short.
-func (s *Service) listable(key registry.ServiceKey) error {
+func (s *Service) listable(key catalog.ServiceKey) error {
 	if s.refill.active.Load() && !s.isPersistent(key) && s.advanceRefill(true) {
 		return ErrRefilling
 	}

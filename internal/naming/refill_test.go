@@ -7,22 +7,22 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollcall-registry/rollcall/internal/distro"
-	"github.com/rollcall-registry/rollcall/internal/durable/durabletest"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable/durabletest"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer/peertest"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/peer/peertest"
-	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/distro"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 )
 
 // oldJournal was last saved an hour ago, or never if it is nil.
-type oldJournal []distro.Record[roll.Record]
+type oldJournal []distro.Record[ephemeral.Record]
 
-func (j oldJournal) Load() (roll.News, bool, error) {
-	return roll.News{Wall: time.Now().Add(-time.Hour), Updates: []distro.Update[roll.Record]{{Records: j}}}, j != nil, nil
+func (j oldJournal) Load() (ephemeral.News, bool, error) {
+	return ephemeral.News{Wall: time.Now().Add(-time.Hour), Updates: []distro.Update[ephemeral.Record]{{Records: j}}}, j != nil, nil
 }
-func (oldJournal) Cursors() []distro.Cursor { return nil }
-func (oldJournal) Save(roll.News) error     { return nil }
+func (oldJournal) Cursors() []distro.Cursor  { return nil }
+func (oldJournal) Save(ephemeral.News) error { return nil }
 
 // resume starts a lone node on a cluster's data.
 func resume(t *testing.T, journal oldJournal) *fleet {
@@ -35,14 +35,14 @@ func resume(t *testing.T, journal oldJournal) *fleet {
 func TestNoListIsShortWhileClientsBringTheirInstancesBack(t *testing.T) {
 	for name, journal := range map[string]oldJournal{
 		"after a restore":   nil,
-		"after a long stop": {{Value: &roll.Record{Service: &orders, Claim: &roll.Claim{Instance: instance(1, true)}}}},
+		"after a long stop": {{Value: &ephemeral.Record{Service: &orders, Claim: &ephemeral.Claim{Instance: instance(1, true)}}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				f := resume(t, journal)
 				wait(time.Minute) // Until the load balancer leads here.
 				subscriber := f.connect(0)
-				_, err := subscriber.Subscribe(orders, "", func(registry.ServiceKey) bool { return true }, noLimit)
+				_, err := subscriber.Subscribe(orders, "", func(catalog.ServiceKey) bool { return true }, noLimit)
 				require.ErrorIs(t, err, naming.ErrRefilling)
 				f.connect(0).register(instance(1, true))
 
@@ -70,7 +70,7 @@ func TestSubscribersAreUnknownUntilTheyHaveHadTimeToReturn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := resume(t, nil)
 		remembers := func() time.Duration {
-			return f.nodes[0].Holdings(t.Context(), orders, []registry.Addr{at(1).Addr}, 0)[0].Answer.Remembers
+			return f.nodes[0].Holdings(t.Context(), orders, []catalog.Addr{at(1).Addr}, 0)[0].Answer.Remembers
 		}
 		wait(time.Minute)
 		f.connect(0).register(instance(1, true))
@@ -87,7 +87,7 @@ func TestANodeThatLostItsJournalDoesNotKnowWhomItHad(t *testing.T) {
 		resumed := func(o *naming.Options) { o.Journal, o.Resumed = oldJournal(nil), true }
 		f.start(f.network.Join(id(1)), new(durabletest.Group).Add(), resumed)
 		wait(2 * time.Second)
-		replies := f.nodes[0].Holdings(t.Context(), orders, []registry.Addr{at(2).Addr}, 0)
+		replies := f.nodes[0].Holdings(t.Context(), orders, []catalog.Addr{at(2).Addr}, 0)
 		require.Less(t, replies[1].Answer.Remembers, naming.ReturnTime)
 	})
 }

@@ -8,11 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/clock"
-	"github.com/rollcall-registry/rollcall/internal/distro"
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/naming/distro"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 )
 
 const (
@@ -46,13 +46,13 @@ func (s *Service) registerCalls(net peer.Net) calls {
 // records follow in further pages, and is absorbed once it is whole.
 type page struct {
 	// News is in later pages a heartbeat, so that the peer is not lost meanwhile.
-	News roll.News `json:"news"`
-	More bool      `json:"more,omitempty"`
+	News ephemeral.News `json:"news"`
+	More bool           `json:"more,omitempty"`
 	// Refilling says that the sender's lists may be short.
 	Refilling bool `json:"refilling,omitempty"`
 	// Records belong to the update of the first page with that index.
-	Update  int                          `json:"update,omitempty"`
-	Records []distro.Record[roll.Record] `json:"records,omitempty"`
+	Update  int                               `json:"update,omitempty"`
+	Records []distro.Record[ephemeral.Record] `json:"records,omitempty"`
 }
 
 // A transfer is what is left to send of the news with a stamp.
@@ -63,7 +63,7 @@ type transfer struct {
 
 func (s *Service) answerPull(ctx context.Context, from peer.ID, cursors []distro.Cursor) (page, error) {
 	s.await(ctx, distro.Heartbeat, func() bool { return s.roll.HasNews(cursors) })
-	var news roll.News
+	var news ephemeral.News
 	s.walk(func() {
 		news = s.news(cursors)
 		delete(s.transfers, from)
@@ -79,7 +79,7 @@ func (s *Service) answerPull(ctx context.Context, from peer.ID, cursors []distro
 	return page{News: news, More: true, Refilling: s.refill.active.Load()}, nil
 }
 
-func paginate(news roll.News) (pages []page, total int) {
+func paginate(news ephemeral.News) (pages []page, total int) {
 	for i, update := range news.Updates {
 		first, size := 0, 0
 		for n, record := range update.Records {
@@ -153,7 +153,7 @@ func (s *Service) followPeers(ctx context.Context) {
 			})
 			s.ready.Store(true)
 		}
-		if !clock.Sleep(ctx, roll.TickEvery) {
+		if !clock.Sleep(ctx, ephemeral.TickEvery) {
 			return
 		}
 	}
@@ -186,7 +186,7 @@ func (s *Service) follow(ctx context.Context, id peer.ID, f *follower) {
 	}
 }
 
-func (s *Service) pull(ctx context.Context, id peer.ID, f *follower) (roll.News, error) {
+func (s *Service) pull(ctx context.Context, id peer.ID, f *follower) (ephemeral.News, error) {
 	var cursors []distro.Cursor
 	s.step(func() { cursors = s.roll.Cursors() })
 	first, err := callWithin(ctx, pullTimeout, s.calls.pull, id, cursors)
@@ -202,7 +202,7 @@ func (s *Service) pull(ctx context.Context, id peer.ID, f *follower) (roll.News,
 	return first.News, err
 }
 
-func (s *Service) absorb(news roll.News) {
+func (s *Service) absorb(news ephemeral.News) {
 	s.merging.Lock()
 	defer s.merging.Unlock()
 	s.walk(func() {

@@ -7,18 +7,18 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollcall-registry/rollcall/internal/durable/durabletest"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable/durabletest"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 func TestNewNodeIsReadyOnlyOnceItHasTheData(t *testing.T) {
 	inFleet(t, 1, func(t *testing.T, f *fleet) {
-		batch := make([]registry.Instance, 2000) // Many pages.
+		batch := make([]catalog.Instance, 2000) // Many pages.
 		for i := range batch {
 			batch[i] = instance(i+1, true)
-			batch[i].Metadata = registry.NewMetadata(map[string]string{"k": strings.Repeat("v", 900)})
+			batch[i].Metadata = catalog.NewMetadata(map[string]string{"k": strings.Repeat("v", 900)})
 		}
 		f.connect(0).register(batch...)
 		f.network.SetLink(id(0), id(1), false)

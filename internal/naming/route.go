@@ -3,8 +3,8 @@ package naming
 import (
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/push"
-	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
 // A route implements push.Route for one client.
@@ -63,7 +63,7 @@ func (s *Service) nextPush(sub *subscription) (list List, due bool) {
 }
 
 // pushed notes the outcome of a push.
-func (s *Service) pushed(sub *subscription, view *registry.Outline, err error) {
+func (s *Service) pushed(sub *subscription, view *catalog.Outline, err error) {
 	s.lock()
 	defer s.unlock()
 	if err != nil {

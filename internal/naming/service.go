@@ -14,17 +14,17 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/rollcall-registry/rollcall/internal/clock"
-	"github.com/rollcall-registry/rollcall/internal/distro"
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/liveness"
-	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/distro"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/push"
-	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/roll"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
-	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 // journalEvery keeps the journal under a second behind, its write included.
@@ -36,11 +36,11 @@ var ErrWarmingUp = fault.Sentinel(fault.Unavailable, "warming-up", "the node doe
 // Journal keeps the ephemeral state across a restart.
 type Journal interface {
 	// Load returns what was last saved, and whether anything ever was.
-	Load() (saved roll.News, found bool, err error)
+	Load() (saved ephemeral.News, found bool, err error)
 	// Cursors says how far each table has been saved.
 	Cursors() []distro.Cursor
 	// Save stores the answer to Cursors.
-	Save(roll.News) error
+	Save(ephemeral.News) error
 }
 
 // Options are what a Service is built from.
@@ -56,7 +56,7 @@ type Options struct {
 	Resumed bool
 	Clock   *clock.Running
 	// Probe asks a registered port whether it is open.
-	Probe   func(context.Context, registry.Addr) liveness.Answer
+	Probe   func(context.Context, catalog.Addr) eviction.Answer
 	Events  timeline.Recorder
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
@@ -83,24 +83,24 @@ type Service struct {
 	mu           sync.Mutex
 	now          clock.Instant
 	pacer        *timeslice.Pacer // Set while a walk has the lock.
-	catalog      *registry.Catalog
-	roll         *roll.Roll
-	drains       map[Pair]registry.Drain // With the deferred changes; the roll knows which are in force.
-	storedDrains map[Pair]registry.Drain
+	catalog      *catalog.Catalog
+	roll         *ephemeral.Roll
+	drains       map[Pair]catalog.Drain // With the deferred changes; the roll knows which are in force.
+	storedDrains map[Pair]catalog.Drain
 	edits        editTable
 	deferred     deferrals
 	decisions    decisions
 
-	topics    map[registry.ServiceKey]*topic
+	topics    map[catalog.ServiceKey]*topic
 	pushedTo  int // The subscriptions of all topics, without the pollers.
 	pollers   map[uint64]*subscription
 	seed      maphash.Seed
 	denied    map[*subscription]struct{}
 	departed  departures
-	withdrawn map[registry.ServiceKey]map[registry.Addr]*withdrawal
-	watchers  map[*func(registry.ServiceKey)]struct{}
+	withdrawn map[catalog.ServiceKey]map[catalog.Addr]*withdrawal
+	watchers  map[*func(catalog.ServiceKey)]struct{}
 	// emptySince is when a service was first seen unchanged and without instances.
-	emptySince map[registry.ServiceKey]time.Duration
+	emptySince map[catalog.ServiceKey]time.Duration
 
 	// changed is closed when any table changes; written is our own at that time.
 	changed   chan struct{}
@@ -110,8 +110,8 @@ type Service struct {
 
 // Pair is one address of one service.
 type Pair struct {
-	Service registry.ServiceKey `json:"service"`
-	Addr    registry.Addr       `json:"addr"`
+	Service catalog.ServiceKey `json:"service"`
+	Addr    catalog.Addr       `json:"addr"`
 }
 
 // New builds the service from its journal, and registers its commands and peer
@@ -119,22 +119,22 @@ type Pair struct {
 func New(boot uint64, opts Options) (*Service, error) {
 	s := &Service{
 		opts:         opts,
-		catalog:      registry.NewCatalog(),
-		drains:       map[Pair]registry.Drain{},
-		storedDrains: map[Pair]registry.Drain{},
+		catalog:      catalog.NewCatalog(),
+		drains:       map[Pair]catalog.Drain{},
+		storedDrains: map[Pair]catalog.Drain{},
 		deferred:     deferrals{stored: map[peer.ID]clock.Stamp{}},
 		decisions:    newDecisions(),
-		topics:       map[registry.ServiceKey]*topic{},
+		topics:       map[catalog.ServiceKey]*topic{},
 		pollers:      map[uint64]*subscription{},
 		seed:         maphash.MakeSeed(),
 		denied:       map[*subscription]struct{}{},
-		departed:     departures{byService: map[registry.ServiceKey][]*departure{}},
-		withdrawn:    map[registry.ServiceKey]map[registry.Addr]*withdrawal{},
-		watchers:     map[*func(registry.ServiceKey)]struct{}{},
-		emptySince:   map[registry.ServiceKey]time.Duration{},
+		departed:     departures{byService: map[catalog.ServiceKey][]*departure{}},
+		withdrawn:    map[catalog.ServiceKey]map[catalog.Addr]*withdrawal{},
+		watchers:     map[*func(catalog.ServiceKey)]struct{}{},
+		emptySince:   map[catalog.ServiceKey]time.Duration{},
 		transfers:    map[peer.ID]*transfer{},
 	}
-	s.roll = roll.New(distro.Origin{Node: opts.Net.Self().ID, Boot: boot}, s.catalog, opts.Events)
+	s.roll = ephemeral.New(distro.Origin{Node: opts.Net.Self().ID, Boot: boot}, s.catalog, opts.Events)
 	s.roll.Spend = s.spend
 	s.setSwitches(defaultSwitches())
 	if opts.Journal != nil {
@@ -165,7 +165,7 @@ func (s *Service) Run(ctx context.Context) {
 	wg.Go(func() { s.tidy(ctx) })
 	wg.Go(func() { s.keepJournal(ctx) })
 	wg.Go(func() { clock.Every(ctx, tidyEvery, s.expireHolders) })
-	clock.Every(ctx, roll.TickEvery, func() {
+	clock.Every(ctx, ephemeral.TickEvery, func() {
 		due, took := s.tick()
 		for _, addr := range due {
 			wg.Go(func() {
@@ -180,7 +180,7 @@ func (s *Service) Run(ctx context.Context) {
 }
 
 // tick returns the addresses to probe, and how long it took.
-func (s *Service) tick() (due []registry.Addr, took time.Duration) {
+func (s *Service) tick() (due []catalog.Addr, took time.Duration) {
 	s.merging.Lock()
 	defer s.merging.Unlock()
 	s.walk(func() {
@@ -197,9 +197,9 @@ func (s *Service) tick() (due []registry.Addr, took time.Duration) {
 func (s *Service) Ready() bool { return s.ready.Load() }
 
 // Probe asks a port whether it is open, as the guard does.
-func (s *Service) Probe(ctx context.Context, addr registry.Addr) liveness.Answer {
+func (s *Service) Probe(ctx context.Context, addr catalog.Addr) eviction.Answer {
 	answer := s.opts.Probe(ctx, addr)
-	if answer != liveness.Unknown {
+	if answer != eviction.Unknown {
 		s.metrics.probes.WithLabelValues(string(answer)).Inc()
 	}
 	return answer
@@ -208,7 +208,7 @@ func (s *Service) Probe(ctx context.Context, addr registry.Addr) liveness.Answer
 // Watch calls changed for each service that may have changed, appeared or gone,
 // until stop is called. changed runs under the service's lock: it must only
 // take note, and not call the service.
-func (s *Service) Watch(changed func(registry.ServiceKey)) (stop func()) {
+func (s *Service) Watch(changed func(catalog.ServiceKey)) (stop func()) {
 	s.step(func() { s.watchers[&changed] = struct{}{} })
 	return func() { s.step(func() { delete(s.watchers, &changed) }) }
 }
@@ -223,7 +223,7 @@ func (s *Service) keepJournal(ctx context.Context) {
 		if !s.journaled && !s.Ready() {
 			return
 		}
-		var news roll.News
+		var news ephemeral.News
 		var noted int
 		s.walk(func() {
 			cursors := s.opts.Journal.Cursors()

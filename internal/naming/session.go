@@ -4,11 +4,11 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/push"
-	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/roll"
 )
 
 // settleAfter is when a new subscription is checked once more. The Java SDK lets
@@ -25,7 +25,7 @@ type Session struct {
 	outbox  *push.Outbox[*subscription]
 
 	// The service's lock guards these. lease is nil once the session is closed.
-	lease *roll.Session
+	lease *ephemeral.Session
 	subs  map[*topic]*subscription // Each is the first of its siblings.
 	count int
 	// openedAt and heardAt are on the Elapsed clock.
@@ -68,10 +68,10 @@ func (c *Session) Heard() {
 
 // Register replaces what the connection has in a service. It may publish to
 // limit services at most.
-func (c *Session) Register(by roll.Publisher, key registry.ServiceKey, instances []registry.Instance, limit int) error {
+func (c *Session) Register(by ephemeral.Publisher, key catalog.ServiceKey, instances []catalog.Instance, limit int) error {
 	return c.use(func(s *Service) error {
 		if s.isPersistent(key) {
-			return registry.ErrServicePersistent
+			return catalog.ErrServicePersistent
 		}
 		if c.lease.Services() >= limit && !s.roll.Publishes(c.lease, key) {
 			return fault.Errorf(fault.TooLarge, "the limit of %d registered services per connection is reached", limit)
@@ -83,7 +83,7 @@ func (c *Session) Register(by roll.Publisher, key registry.ServiceKey, instances
 
 // Deregister empties what the connection has in a service, and ends any hold
 // on the address.
-func (c *Session) Deregister(by roll.Publisher, at Pair) error {
+func (c *Session) Deregister(by ephemeral.Publisher, at Pair) error {
 	return c.use(func(s *Service) error {
 		if _, stored := s.persistentAt(at); stored && !s.roll.Publishes(c.lease, at.Service) {
 			s.ignoreDeregistration(by, at)
@@ -96,7 +96,7 @@ func (c *Session) Deregister(by roll.Publisher, at Pair) error {
 
 // Subscribe returns the list and pushes it, now and at each change, for as long
 // as allowed says so. The connection may have limit subscriptions at most.
-func (c *Session) Subscribe(key registry.ServiceKey, clusters string, allowed Allowed, limit int) (list List, err error) {
+func (c *Session) Subscribe(key catalog.ServiceKey, clusters string, allowed Allowed, limit int) (list List, err error) {
 	err = c.use(func(s *Service) error {
 		if err := s.listable(key); err != nil {
 			return err
@@ -122,7 +122,7 @@ func (c *Session) Subscribe(key registry.ServiceKey, clusters string, allowed Al
 	return list, err
 }
 
-func (c *Session) subscription(key registry.ServiceKey, clusters string) *subscription {
+func (c *Session) subscription(key catalog.ServiceKey, clusters string) *subscription {
 	for sub := c.subs[c.service.topics[key]]; sub != nil; sub = sub.sibling {
 		if sub.clusters == clusters {
 			return sub
@@ -131,7 +131,7 @@ func (c *Session) subscription(key registry.ServiceKey, clusters string) *subscr
 	return nil
 }
 
-func (s *Service) settle(sub *subscription, replied *registry.Outline) {
+func (s *Service) settle(sub *subscription, replied *catalog.Outline) {
 	if sub.settling != nil {
 		sub.settling.Stop()
 	}
@@ -150,7 +150,7 @@ func (s *Service) settle(sub *subscription, replied *registry.Outline) {
 }
 
 // Unsubscribe ends a subscription, if there is one, and returns the list.
-func (c *Session) Unsubscribe(key registry.ServiceKey, clusters string) (list List, err error) {
+func (c *Session) Unsubscribe(key catalog.ServiceKey, clusters string) (list List, err error) {
 	err = c.use(func(s *Service) error {
 		list = s.list(key, clusters)
 		if sub := c.subscription(key, clusters); sub != nil {
@@ -178,7 +178,7 @@ func (c *Session) unlink(sub *subscription) {
 }
 
 // Query returns the list once. Without a subscription it counts as a poll.
-func (c *Session) Query(key registry.ServiceKey, clusters string) (list List, err error) {
+func (c *Session) Query(key catalog.ServiceKey, clusters string) (list List, err error) {
 	err = c.use(func(s *Service) error {
 		if err := s.listable(key); err != nil {
 			return err
@@ -194,7 +194,7 @@ func (c *Session) Query(key registry.ServiceKey, clusters string) (list List, er
 }
 
 // Close ends the session. cause is Closed, Shed or Mute.
-func (c *Session) Close(cause liveness.Cause) {
+func (c *Session) Close(cause eviction.Cause) {
 	c.outbox.Close()
 	s := c.service
 	s.lock()

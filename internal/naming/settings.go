@@ -5,9 +5,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -26,43 +26,43 @@ type ServiceValues struct {
 
 // configure changes the values of a service, or one of its clusters.
 type configure struct {
-	Service registry.ServiceKey `json:"service"`
-	Create  bool                `json:"create,omitempty"`
+	Service catalog.ServiceKey `json:"service"`
+	Create  bool               `json:"create,omitempty"`
 	// Ephemeral is the kind of a service that has no stored record yet.
-	Ephemeral bool                      `json:"ephemeral,omitempty"`
-	Values    *ServiceValues            `json:"values,omitempty"`
-	Cluster   string                    `json:"cluster,omitempty"`
-	Settings  *registry.ClusterSettings `json:"settings,omitempty"`
+	Ephemeral bool                     `json:"ephemeral,omitempty"`
+	Values    *ServiceValues           `json:"values,omitempty"`
+	Cluster   string                   `json:"cluster,omitempty"`
+	Settings  *catalog.ClusterSettings `json:"settings,omitempty"`
 }
 
 // CreateService makes a service without instances.
-func (s *Service) CreateService(ctx context.Context, key registry.ServiceKey, ephemeral bool, values ServiceValues) error {
+func (s *Service) CreateService(ctx context.Context, key catalog.ServiceKey, ephemeral bool, values ServiceValues) error {
 	if _, exists := s.Summary(key); exists {
-		return registry.ErrServiceExists
+		return catalog.ErrServiceExists
 	}
-	return s.configure(ctx, registry.Settings{}, configure{Service: key, Create: true, Ephemeral: ephemeral, Values: &values})
+	return s.configure(ctx, catalog.Settings{}, configure{Service: key, Create: true, Ephemeral: ephemeral, Values: &values})
 }
 
 // UpdateService replaces the values of a service.
-func (s *Service) UpdateService(ctx context.Context, key registry.ServiceKey, values ServiceValues) error {
+func (s *Service) UpdateService(ctx context.Context, key catalog.ServiceKey, values ServiceValues) error {
 	return s.reconfigure(ctx, configure{Service: key, Values: &values})
 }
 
 // UpdateCluster replaces the settings of one cluster of a service.
-func (s *Service) UpdateCluster(ctx context.Context, key registry.ServiceKey, cluster string, settings registry.ClusterSettings) error {
+func (s *Service) UpdateCluster(ctx context.Context, key catalog.ServiceKey, cluster string, settings catalog.ClusterSettings) error {
 	return s.reconfigure(ctx, configure{Service: key, Cluster: cluster, Settings: &settings})
 }
 
 func (s *Service) reconfigure(ctx context.Context, c configure) error {
 	summary, exists := s.Summary(c.Service)
 	if !exists {
-		return registry.ErrServiceNotFound
+		return catalog.ErrServiceNotFound
 	}
 	c.Ephemeral = summary.Settings.Ephemeral
 	return s.configure(ctx, summary.Settings, c)
 }
 
-func (s *Service) configure(ctx context.Context, before registry.Settings, c configure) error {
+func (s *Service) configure(ctx context.Context, before catalog.Settings, c configure) error {
 	var configured int
 	s.step(func() { configured = s.catalog.Configured() })
 	if !before.Configured && configured >= maxConfiguredServices {
@@ -81,9 +81,9 @@ func (s *Service) applyConfigure(tx durable.Tx, c configure) (none, error) {
 	case err != nil:
 		return none{}, err
 	case found && c.Create:
-		return none{}, registry.ErrServiceExists
+		return none{}, catalog.ErrServiceExists
 	case !found:
-		v = storedService{Service: c.Service, Settings: registry.Settings{Ephemeral: c.Ephemeral}}
+		v = storedService{Service: c.Service, Settings: catalog.Settings{Ephemeral: c.Ephemeral}}
 	}
 	v.Settings.Configured = true
 	if c.Values != nil {
@@ -96,7 +96,7 @@ func (s *Service) applyConfigure(tx durable.Tx, c configure) (none, error) {
 	}
 	if c.Settings != nil {
 		if v.Settings.Clusters == nil {
-			v.Settings.Clusters = map[string]registry.ClusterSettings{}
+			v.Settings.Clusters = map[string]catalog.ClusterSettings{}
 		}
 		v.Settings.Clusters[c.Cluster] = *c.Settings
 	}
@@ -121,21 +121,21 @@ func (s *Service) storeService(tx durable.Tx, v storedService) error {
 }
 
 // DeleteService removes a service that has no instances.
-func (s *Service) DeleteService(ctx context.Context, key registry.ServiceKey) error {
+func (s *Service) DeleteService(ctx context.Context, key catalog.ServiceKey) error {
 	summary, exists := s.Summary(key)
 	if !exists {
-		return registry.ErrServiceNotFound
+		return catalog.ErrServiceNotFound
 	}
 	if summary.Addresses > 0 {
-		return registry.ErrServiceNotEmpty
+		return catalog.ErrServiceNotEmpty
 	}
 	_, err := s.stored.deleteService(ctx, key)
 	return err
 }
 
-func (s *Service) applyDeleteService(tx durable.Tx, key registry.ServiceKey) (none, error) {
+func (s *Service) applyDeleteService(tx durable.Tx, key catalog.ServiceKey) (none, error) {
 	if hasStoredInstances(tx, key) {
-		return none{}, registry.ErrServiceNotEmpty
+		return none{}, catalog.ErrServiceNotEmpty
 	}
 	s.dropService(tx, key)
 	tx.Record(serviceEvent(timeline.ServiceRemoved, key, causeOperator, ""))
@@ -143,7 +143,7 @@ func (s *Service) applyDeleteService(tx durable.Tx, key registry.ServiceKey) (no
 }
 
 // applyTidyService removes an empty service, unless somebody has set it up since the leader looked.
-func (s *Service) applyTidyService(tx durable.Tx, key registry.ServiceKey) (none, error) {
+func (s *Service) applyTidyService(tx durable.Tx, key catalog.ServiceKey) (none, error) {
 	v, found, err := storedServices.Get(tx, key.ID())
 	if !found || v.Settings.Configured || hasStoredInstances(tx, key) {
 		return none{}, err
@@ -153,14 +153,14 @@ func (s *Service) applyTidyService(tx durable.Tx, key registry.ServiceKey) (none
 	return none{}, nil
 }
 
-func hasStoredInstances(r durable.Reader, key registry.ServiceKey) bool {
+func hasStoredInstances(r durable.Reader, key catalog.ServiceKey) bool {
 	for range r.Scan(string(storedInstances), key.ID()) {
 		return true
 	}
 	return false
 }
 
-func (s *Service) dropService(tx durable.Tx, key registry.ServiceKey) {
+func (s *Service) dropService(tx durable.Tx, key catalog.ServiceKey) {
 	storedServices.Delete(tx, key.ID())
 	s.onCommit(tx, func() { s.catalog.Forget(key) })
 }

@@ -5,9 +5,9 @@ import (
 	"context"
 	"strconv"
 
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 )
 
 // The durable part of the registry. Every key starts with the service's ID.
@@ -22,13 +22,13 @@ const (
 )
 
 type storedService struct {
-	Service  registry.ServiceKey `json:"service"`
-	Settings registry.Settings   `json:"settings"`
+	Service  catalog.ServiceKey `json:"service"`
+	Settings catalog.Settings   `json:"settings"`
 }
 
 type storedInstance struct {
-	Service  registry.ServiceKey `json:"service"`
-	Instance registry.Instance   `json:"instance"`
+	Service  catalog.ServiceKey `json:"service"`
+	Instance catalog.Instance   `json:"instance"`
 	// MarkedDown is set while an operator's word keeps it unhealthy.
 	MarkedDown bool `json:"markedDown,omitempty"`
 }
@@ -43,7 +43,7 @@ type commands struct {
 	deleteInstance func(context.Context, Pair) (bool, error)
 	setHealth      func(context.Context, []Health) ([]Health, error)
 	configure      func(context.Context, configure) (none, error)
-	deleteService  func(context.Context, registry.ServiceKey) (none, error)
+	deleteService  func(context.Context, catalog.ServiceKey) (none, error)
 	edit           func(context.Context, editCommand) (none, error)
 	await          func(context.Context, []awaited) (none, error)
 	drain          func(context.Context, []Drained) (none, error)
@@ -54,10 +54,10 @@ type commands struct {
 
 	removeInstance func(context.Context, Pair) (bool, error)
 	markDown       func(context.Context, []Health) ([]Health, error)
-	tidyService    func(context.Context, registry.ServiceKey) (none, error)
+	tidyService    func(context.Context, catalog.ServiceKey) (none, error)
 	keep           func(context.Context, keepCommand) (none, error)
 	expireEdits    func(context.Context, []Location) (none, error)
-	storeDeferred  func(context.Context, []roll.Deferred) (none, error)
+	storeDeferred  func(context.Context, []ephemeral.Deferred) (none, error)
 }
 
 func (s *Service) registerCommands(log durable.Log) commands {

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -18,14 +18,14 @@ func TestServiceKeepsItsKindUntilItIsCleanedUp(t *testing.T) {
 		wait(0)
 		require.NoError(t, provider.Deregister(nobody, at(1)))
 		wait(58 * time.Second)
-		require.ErrorIs(t, f.nodes[1].RegisterPersistent(ctx, orders, instance(2, false)), registry.ErrServiceEphemeral)
+		require.ErrorIs(t, f.nodes[1].RegisterPersistent(ctx, orders, instance(2, false)), catalog.ErrServiceEphemeral)
 		wait(4 * time.Second)
 		require.Len(t, f.recorded(timeline.ServiceRemoved), 1)
 
 		require.NoError(t, f.nodes[1].RegisterPersistent(ctx, orders, instance(2, false)))
-		require.ErrorIs(t, provider.Register(nobody, orders, []registry.Instance{instance(1, true)}, noLimit), registry.ErrServicePersistent)
-		require.ErrorIs(t, f.nodes[0].RegisterBeating(ctx, nobody, orders, instance(1, true)), registry.ErrServicePersistent)
-		require.ErrorIs(t, f.nodes[0].DeleteService(ctx, orders), registry.ErrServiceNotEmpty)
+		require.ErrorIs(t, provider.Register(nobody, orders, []catalog.Instance{instance(1, true)}, noLimit), catalog.ErrServicePersistent)
+		require.ErrorIs(t, f.nodes[0].RegisterBeating(ctx, nobody, orders, instance(1, true)), catalog.ErrServicePersistent)
+		require.ErrorIs(t, f.nodes[0].DeleteService(ctx, orders), catalog.ErrServiceNotEmpty)
 
 		found, err := f.nodes[0].DeregisterPersistent(ctx, at(2))
 		require.NoError(t, err)
@@ -50,20 +50,20 @@ func TestPersistentInstanceOutlivesAnEphemeralDeregistration(t *testing.T) {
 func TestEditHoldsOnlyWhatChangedAndEndsAMinuteAfterTheInstance(t *testing.T) {
 	inFleet(t, 2, func(t *testing.T, f *fleet) {
 		provider, registered := f.connect(0), instance(1, true)
-		edit := func(mode naming.EditMode, e registry.Edit) {
-			require.NoError(t, f.nodes[1].Edit(t.Context(), orders, []registry.Place{registered.Place}, mode, e))
+		edit := func(mode naming.EditMode, e catalog.Edit) {
+			require.NoError(t, f.nodes[1].Edit(t.Context(), orders, []catalog.Place{registered.Place}, mode, e))
 		}
-		listed := func() registry.Instance { wait(0); return f.nodes[0].View(orders).Instances[0] }
-		registered.Metadata = registry.NewMetadata(map[string]string{"version": "1"})
+		listed := func() catalog.Instance { wait(0); return f.nodes[0].View(orders).Instances[0] }
+		registered.Metadata = catalog.NewMetadata(map[string]string{"version": "1"})
 		provider.register(registered)
 		wait(0)
-		edit(naming.Replace, registry.Edit{Weight: new(5.0), Enabled: new(true), Metadata: map[string]string{"version": "1", "a": "x"}})
-		edit(naming.Merge, registry.Edit{Metadata: map[string]string{"b": "y"}})
-		edit(naming.Unset, registry.Edit{Metadata: map[string]string{"a": "", "version": ""}})
+		edit(naming.Replace, catalog.Edit{Weight: new(5.0), Enabled: new(true), Metadata: map[string]string{"version": "1", "a": "x"}})
+		edit(naming.Merge, catalog.Edit{Metadata: map[string]string{"b": "y"}})
+		edit(naming.Unset, catalog.Edit{Metadata: map[string]string{"a": "", "version": ""}})
 
 		require.NoError(t, provider.Deregister(nobody, at(1)))
 		wait(58 * time.Second)
-		registered.Metadata = registry.NewMetadata(map[string]string{"version": "2"})
+		registered.Metadata = catalog.NewMetadata(map[string]string{"version": "2"})
 		provider.register(registered)
 		require.InDelta(t, 5, listed().Weight, 0)
 		require.Equal(t, map[string]string{"version": "2", "b": "y"}, listed().Metadata.Map())
@@ -82,14 +82,14 @@ func TestLoadingASnapshotShowsSubscribersNoChange(t *testing.T) {
 		for port := 1; port <= 3; port++ {
 			require.NoError(t, node.RegisterPersistent(ctx, orders, instance(port, false)))
 		}
-		require.NoError(t, node.Edit(ctx, orders, []registry.Place{instance(1, false).Place}, naming.Merge, registry.Edit{Enabled: new(false)}))
+		require.NoError(t, node.Edit(ctx, orders, []catalog.Place{instance(1, false).Place}, naming.Merge, catalog.Edit{Enabled: new(false)}))
 		require.NoError(t, node.Drain(ctx, []naming.Pair{at(2)}, "", 0))
 		subscriber := f.connect(0).subscribe()
 		wait(0)
 		require.NoError(t, f.logs[0].Load())
 		require.Same(t, node.View(orders), subscriber.latest().View)
 		for _, push := range subscriber.pushes {
-			require.Equal(t, []registry.Instance{instance(3, false)}, push.Instances)
+			require.Equal(t, []catalog.Instance{instance(3, false)}, push.Instances)
 		}
 	})
 }

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/push"
-	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
 // Via is how a subscriber learns of changes.
@@ -23,7 +23,7 @@ const (
 
 // List is a view on its way to one client.
 type List struct {
-	*registry.View
+	*catalog.View
 	// Clusters is the filter as the client spelt it.
 	Clusters string
 	// Millis is a Unix time that is higher for each later view of the service,
@@ -37,16 +37,16 @@ type List struct {
 type Sink = push.Sink[List]
 
 // Allowed reports whether a subscriber may still read a service. It must not block.
-type Allowed func(registry.ServiceKey) bool
+type Allowed func(catalog.ServiceKey) bool
 
 // A topic is a service that somebody on this node subscribes to or polls.
 type topic struct {
-	key  registry.ServiceKey
+	key  catalog.ServiceKey
 	subs map[*subscription]struct{}
 	// behind counts those of subs that are pushed to and stale.
 	behind int
 	// view is the last one handed out, and millis its latest stamp.
-	view   *registry.View
+	view   *catalog.View
 	millis int64
 	// Until restUntil, on the Ran clock, pushes carry view and no newer one is
 	// built for them. waking is set while a change waits for that time.
@@ -57,7 +57,7 @@ type topic struct {
 // restAfter is how long a view serves all pushes. Building and encoding one takes
 // time in proportion to its size, so in a burst a large service would otherwise
 // hold the lock for good, and make a copy of itself for every subscriber.
-func restAfter(view *registry.View) time.Duration {
+func restAfter(view *catalog.View) time.Duration {
 	return min(time.Duration(len(view.Instances)/100)*2*time.Millisecond, 500*time.Millisecond)
 }
 
@@ -74,11 +74,11 @@ type subscription struct {
 	sibling *subscription
 
 	// has is the view that the client acknowledged or was answered last, at hadAt.
-	has   *registry.Outline
+	has   *catalog.Outline
 	hadAt time.Duration
 	// sent is the view of the last push, acknowledged or not. unsure is set if
 	// another before it went unacknowledged, which the client may have too.
-	sent *registry.Outline
+	sent *catalog.Outline
 	// staleAt is when it fell behind. repeat asks for a push even if it has not.
 	staleAt  time.Duration
 	stale    bool // Only setStale writes it.
@@ -105,7 +105,7 @@ func (sub *subscription) setStale(stale bool) {
 	sub.stale = stale
 }
 
-func (s *Service) attach(key registry.ServiceKey, sub *subscription) {
+func (s *Service) attach(key catalog.ServiceKey, sub *subscription) {
 	if s.topics[key] == nil {
 		s.topics[key] = &topic{key: key, subs: map[*subscription]struct{}{}}
 	}
@@ -137,7 +137,7 @@ func (s *Service) keepAbove(t *topic) { s.roll.Observe(clock.StampOf(time.UnixMi
 
 // list stamps the current view. It is called under the lock, so stamps are in
 // the order of the views.
-func (s *Service) list(key registry.ServiceKey, clusters string) List {
+func (s *Service) list(key catalog.ServiceKey, clusters string) List {
 	list := List{View: s.catalog.View(key), Clusters: clusters, Millis: s.roll.Stamp().Time().UnixMilli(), CacheTime: s.Switches().CacheTime}
 	t := s.topics[key]
 	if t == nil {
@@ -152,7 +152,7 @@ func (s *Service) list(key registry.ServiceKey, clusters string) List {
 	return list
 }
 
-func (s *Service) markStale(key registry.ServiceKey) {
+func (s *Service) markStale(key catalog.ServiceKey) {
 	t := s.topics[key]
 	if t == nil {
 		return
@@ -200,7 +200,7 @@ func (s *Service) repeat(sub *subscription) {
 }
 
 // acked notes what a client has. If that is out of date, its next push says so.
-func (s *Service) acked(sub *subscription, view *registry.Outline) {
+func (s *Service) acked(sub *subscription, view *catalog.Outline) {
 	sub.has, sub.hadAt, sub.staleAt, sub.unsure = view, s.now.Ran, s.now.Ran, false
 	sub.setStale(false)
 }

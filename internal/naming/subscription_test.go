@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/push"
-	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
 func TestChangesReachEveryNodeWithoutDelayAndWithRisingTimes(t *testing.T) {
@@ -24,7 +24,7 @@ func TestChangesReachEveryNodeWithoutDelayAndWithRisingTimes(t *testing.T) {
 			provider.register(instance(port, true))
 			for i, s := range subscribers {
 				list := s.latest()
-				require.Equal(t, []registry.Instance{instance(port, true)}, list.Instances)
+				require.Equal(t, []catalog.Instance{instance(port, true)}, list.Instances)
 				require.Greater(t, list.Millis, last[i])
 				last[i] = list.Millis
 			}
@@ -41,7 +41,7 @@ func TestDeafSubscriberIsNamedAndCatchesUp(t *testing.T) {
 		provider.register(instance(2, true))
 		wait(20 * time.Second)
 
-		question := naming.Question{Service: orders, Addrs: []registry.Addr{at(1).Addr}}
+		question := naming.Question{Service: orders, Addrs: []catalog.Addr{at(1).Addr}}
 		report := f.nodes[0].Inspect(t.Context(), question)[1].Answer
 		require.Empty(t, report.Lists)
 		require.Equal(t, question.Addrs, report.Subscribers[0].Has)
@@ -71,9 +71,9 @@ func TestPushesFollowTheRight(t *testing.T) {
 		var allowed atomic.Bool
 		allowed.Store(true)
 		subscriber := f.connect(0)
-		_, err := subscriber.Subscribe(orders, "", func(registry.ServiceKey) bool { return allowed.Load() }, 1)
+		_, err := subscriber.Subscribe(orders, "", func(catalog.ServiceKey) bool { return allowed.Load() }, 1)
 		require.NoError(t, err)
-		_, err = subscriber.Subscribe(orders, "other", func(registry.ServiceKey) bool { return allowed.Load() }, 1)
+		_, err = subscriber.Subscribe(orders, "other", func(catalog.ServiceKey) bool { return allowed.Load() }, 1)
 		require.Equal(t, fault.TooLarge, fault.KindOf(err))
 		wait(2 * time.Second)
 
@@ -91,7 +91,7 @@ func TestDatagramsStopWhenThePollingDoes(t *testing.T) {
 	inFleet(t, 1, func(t *testing.T, f *fleet) {
 		var sent atomic.Int32
 		_, err := f.nodes[0].Poll(naming.Poll{
-			Service: orders, Client: auth.Client{IP: "127.0.0.1"}, UDPPort: 9, Allowed: func(registry.ServiceKey) bool { return true },
+			Service: orders, Client: auth.Client{IP: "127.0.0.1"}, UDPPort: 9, Allowed: func(catalog.ServiceKey) bool { return true },
 			Sink: push.Waiting(t.Context(), func(ctx context.Context, _ naming.List) error { sent.Add(1); <-ctx.Done(); return ctx.Err() }),
 		})
 		require.NoError(t, err)
@@ -115,7 +115,7 @@ func TestASubscriberMayHaveAnyListThatItDidNotAcknowledge(t *testing.T) {
 		provider.register(instance(2, true))
 		wait(time.Second)
 		require.NoError(t, provider.Deregister(nobody, at(2)))
-		question := naming.Question{Service: orders, Addrs: []registry.Addr{at(2).Addr}}
+		question := naming.Question{Service: orders, Addrs: []catalog.Addr{at(2).Addr}}
 		wait(20 * time.Second)
 		require.Equal(t, question.Addrs, f.nodes[0].Inspect(t.Context(), question)[0].Answer.Subscribers[0].Has)
 
@@ -131,7 +131,7 @@ func TestPollersThatDeclareOneAddressEachGetDatagrams(t *testing.T) {
 		for i, from := range []string{"127.0.0.2:9", "127.0.0.3:9"} {
 			_, err := f.nodes[0].Poll(naming.Poll{
 				Service: orders, Client: auth.Client{IP: "127.0.0.1", Remote: netip.MustParseAddrPort(from)}, UDPPort: 9,
-				Allowed: func(registry.ServiceKey) bool { return true },
+				Allowed: func(catalog.ServiceKey) bool { return true },
 				Sink:    push.Waiting(t.Context(), func(context.Context, naming.List) error { sent[i].Add(1); return nil }),
 			})
 			require.NoError(t, err)

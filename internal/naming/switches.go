@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -59,11 +59,11 @@ type Pace struct {
 }
 
 // Pace returns the pace of a type of check. The defaults are Nacos's.
-func (w Switches) Pace(check registry.CheckType) Pace {
+func (w Switches) Pace(check catalog.CheckType) Pace {
 	switch check {
-	case registry.CheckHTTP:
+	case catalog.CheckHTTP:
 		return cmp.Or(w.HTTPPace, Pace{500, 5000, 0.85})
-	case registry.CheckMySQL:
+	case catalog.CheckMySQL:
 		return cmp.Or(w.MySQLPace, Pace{2000, 3000, 0.65})
 	default:
 		return cmp.Or(w.TCPPace, Pace{1000, 5000, 0.75})
@@ -72,7 +72,7 @@ func (w Switches) Pace(check registry.CheckType) Pace {
 
 func defaultSwitches() Switches {
 	return Switches{
-		BeatInterval: registry.Instance{}.Timing().Interval, LightBeats: true, CacheTime: 10 * time.Second,
+		BeatInterval: catalog.Instance{}.Timing().Interval, LightBeats: true, CacheTime: 10 * time.Second,
 		Checks: true, CheckTimes: 3, Pushes: true, Ephemeral: true,
 	}
 }
@@ -127,7 +127,7 @@ func (c SwitchChange) millis(least, most time.Duration) (time.Duration, error) {
 }
 
 // pace takes the fields that the value leaves out from the check's default.
-func (c SwitchChange) pace(check registry.CheckType) (Pace, error) {
+func (c SwitchChange) pace(check catalog.CheckType) (Pace, error) {
 	p := Switches{}.Pace(check)
 	if json.Unmarshal([]byte(c.Value), &p) != nil ||
 		p.Shortest < 500 || p.Longest < p.Shortest || p.Longest > int(LongestPause.Milliseconds()) || p.Inertia < 0 || p.Inertia > 1 {
@@ -140,7 +140,7 @@ func (c SwitchChange) pace(check registry.CheckType) (Pace, error) {
 func (w Switches) with(c SwitchChange) (_ Switches, err error) {
 	switch c.Switch {
 	case SwitchBeatInterval: // With a longer one, every instance would turn unhealthy between its beats.
-		w.BeatInterval, err = c.millis(100*time.Millisecond, registry.Instance{}.Timing().Unhealthy-time.Second)
+		w.BeatInterval, err = c.millis(100*time.Millisecond, catalog.Instance{}.Timing().Unhealthy-time.Second)
 	case SwitchLightBeats:
 		w.LightBeats, err = c.flag()
 	case SwitchCacheTime:
@@ -154,11 +154,11 @@ func (w Switches) with(c SwitchChange) (_ Switches, err error) {
 	case SwitchEphemeral:
 		w.Ephemeral, err = c.flag()
 	case SwitchTCPPace:
-		w.TCPPace, err = c.pace(registry.CheckTCP)
+		w.TCPPace, err = c.pace(catalog.CheckTCP)
 	case SwitchHTTPPace:
-		w.HTTPPace, err = c.pace(registry.CheckHTTP)
+		w.HTTPPace, err = c.pace(catalog.CheckHTTP)
 	case SwitchMySQLPace:
-		w.MySQLPace, err = c.pace(registry.CheckMySQL)
+		w.MySQLPace, err = c.pace(catalog.CheckMySQL)
 	default:
 		err = fault.Errorf(fault.Invalid, "there is no switch %.64q", c.Switch)
 	}

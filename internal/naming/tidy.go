@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/clock"
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -25,8 +25,8 @@ const (
 
 // leftovers are stored things that have come to their end.
 type leftovers struct {
-	services []registry.ServiceKey
-	passing  map[registry.ServiceKey][]editTarget
+	services []catalog.ServiceKey
+	passing  map[catalog.ServiceKey][]editTarget
 	expired  []Location
 	waits    []awaited
 	drains   []undraining
@@ -43,7 +43,7 @@ func (s *Service) tidy(ctx context.Context) {
 			return
 		}
 		leading := s.opts.Log.Leading()
-		left := leftovers{passing: map[registry.ServiceKey][]editTarget{}}
+		left := leftovers{passing: map[catalog.ServiceKey][]editTarget{}}
 		s.walk(func() {
 			s.expirePollers()
 			s.resumeDenied()
@@ -70,7 +70,7 @@ func (s *Service) tidy(ctx context.Context) {
 
 // sweepServices forgets services that stayed empty, and returns those for which
 // that takes a write.
-func (s *Service) sweepServices(leading bool) (stored []registry.ServiceKey) {
+func (s *Service) sweepServices(leading bool) (stored []catalog.ServiceKey) {
 	for summary := range spending(s, s.catalog.UnusedServices()) {
 		switch since, known := s.emptySince[summary.Key]; {
 		case !known:
@@ -117,7 +117,7 @@ func (s *Service) sweepEdits(vacant vacancies, left *leftovers) {
 		case len(s.deferred.at[l]) == 0:
 			left.passing[l.Service] = append(left.passing[l.Service], editTarget{Place: l.Place})
 		case s.endsDeferred(l):
-			left.deferredEdits = append(left.deferredEdits, change{Edit: new(replacing(l, registry.Edit{}))})
+			left.deferredEdits = append(left.deferredEdits, change{Edit: new(replacing(l, catalog.Edit{}))})
 		}
 		s.spend(1)
 	}
@@ -180,6 +180,6 @@ func becauseItIsOver(ctx context.Context) context.Context {
 	return durable.Because(ctx, "ended", "its time ran out, or the drained process is gone")
 }
 
-func cleaned(key registry.ServiceKey) timeline.Event {
+func cleaned(key catalog.ServiceKey) timeline.Event {
 	return serviceEvent(timeline.ServiceRemoved, key, "empty", "it had no instances")
 }

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/liveness"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 )
 
 // IstiodAgent is the agent of an xDS client that only passes lists on.
@@ -19,7 +19,7 @@ type Tracker struct {
 }
 
 // Track starts to count an xDS client as a subscriber of a service.
-func (s *Service) Track(key registry.ServiceKey, client auth.Client) *Tracker {
+func (s *Service) Track(key catalog.ServiceKey, client auth.Client) *Tracker {
 	s.lock()
 	defer s.unlock()
 	sub := &subscription{client: &client, via: ViaXDS}
@@ -29,7 +29,7 @@ func (s *Service) Track(key registry.ServiceKey, client auth.Client) *Tracker {
 }
 
 // Has notes that the client acknowledged what was made of view.
-func (t *Tracker) Has(view *registry.View) {
+func (t *Tracker) Has(view *catalog.View) {
 	s := t.service
 	s.lock()
 	defer s.unlock()
@@ -41,7 +41,7 @@ func (t *Tracker) Has(view *registry.View) {
 func (t *Tracker) Close() { t.service.step(func() { t.service.detach(t.sub) }) }
 
 // Lose is Close for a client that did not unsubscribe, and was last heard quiet ago.
-func (t *Tracker) Lose(cause liveness.Cause, quiet time.Duration) {
+func (t *Tracker) Lose(cause eviction.Cause, quiet time.Duration) {
 	s := t.service
 	s.step(func() { s.depart(t.sub, t.sub.client, cause, s.now.Elapsed-quiet) })
 }

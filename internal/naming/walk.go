@@ -4,7 +4,7 @@ import (
 	"iter"
 	"maps"
 
-	"github.com/rollcall-registry/rollcall/internal/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
 )
 
 // walk is step for work that grows with the registry. Wherever f calls spend, also

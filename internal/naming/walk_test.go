@@ -10,31 +10,31 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/durable/durabletest"
-	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/base/timeslice/timeslicetest"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable/durabletest"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/push"
-	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/roll"
-	"github.com/rollcall-registry/rollcall/internal/timeslice/timeslicetest"
 )
 
 // many is enough items for some dozens of slices.
 const many = 10_000
 
-func numbered(n int) registry.ServiceKey {
-	return registry.ServiceKey{Namespace: "public", Group: "G", Name: fmt.Sprint("service-", n)}
+func numbered(n int) catalog.ServiceKey {
+	return catalog.ServiceKey{Namespace: "public", Group: "G", Name: fmt.Sprint("service-", n)}
 }
 
-func anyService(registry.ServiceKey) bool { return true }
+func anyService(catalog.ServiceKey) bool { return true }
 
 // registering returns a call that changes one instance.
 func (c *conn) registering() func() {
 	port := 0
 	return func() {
 		port = port%2 + 1
-		require.NoError(c.t, c.Register(nobody, numbered(-1), []registry.Instance{instance(port, true)}, noLimit))
+		require.NoError(c.t, c.Register(nobody, numbered(-1), []catalog.Instance{instance(port, true)}, noLimit))
 	}
 }
 
@@ -56,8 +56,8 @@ func TestRegistersPassDuringEveryListing(t *testing.T) {
 	inFleet(t, 1, func(t *testing.T, f *fleet) {
 		c := f.connect(0)
 		for n := range many {
-			require.NoError(t, c.Register(nobody, numbered(n), []registry.Instance{instance(1, true)}, noLimit))
-			for _, key := range []registry.ServiceKey{numbered(n), orders} {
+			require.NoError(t, c.Register(nobody, numbered(n), []catalog.Instance{instance(1, true)}, noLimit))
+			for _, key := range []catalog.ServiceKey{numbered(n), orders} {
 				defer f.nodes[0].Track(key, auth.Client{}).Close()
 			}
 		}
@@ -70,13 +70,13 @@ func TestRegistersPassDuringEveryListing(t *testing.T) {
 
 func TestAListingHasEachInstanceThatStaysOnce(t *testing.T) {
 	inFleet(t, 1, func(t *testing.T, f *fleet) {
-		var staying []registry.Instance
+		var staying []catalog.Instance
 		for n := range many {
 			staying = append(staying, instance(2*n+2, true))
 		}
 		f.connect(0).register(staying...)
 		passing, turn := f.connect(0), 0
-		var listed []registry.Instance
+		var listed []catalog.Instance
 		timeslicetest.RequireTurns(t, many, func() {
 			for _, claim := range f.nodes[0].Claims() {
 				if claim.Instance.Port%2 == 0 {
@@ -109,7 +109,7 @@ func TestStatisticsFollowSubscribersThatComeLagAndGo(t *testing.T) {
 		provider.register(instance(1, true))
 		expect(3, 3)
 		tracker.Has(node.View(orders))
-		first.Close(liveness.Closed)
+		first.Close(eviction.Closed)
 		expect(2, 1)
 		second.setDeaf(false)
 		wait(10 * time.Second)
@@ -124,9 +124,9 @@ func TestStatisticsFollowSubscribersThatComeLagAndGo(t *testing.T) {
 func TestClientsOfAllNodesAreKnownByVisibleServices(t *testing.T) {
 	inFleet(t, 2, func(t *testing.T, f *fleet) {
 		for node, name := range []string{"near", "far"} {
-			for n, key := range []registry.ServiceKey{orders, numbered(0)} {
+			for n, key := range []catalog.ServiceKey{orders, numbered(0)} {
 				session := f.nodes[node].Open(auth.Client{ConnID: fmt.Sprint(name, n)}, push.Waiting(t.Context(), new(conn).push))
-				defer session.Close(liveness.Closed)
+				defer session.Close(eviction.Closed)
 				_, err := session.Subscribe(key, "", anyService, noLimit)
 				require.NoError(t, err)
 			}
@@ -137,7 +137,7 @@ func TestClientsOfAllNodesAreKnownByVisibleServices(t *testing.T) {
 		require.NoError(t, f.nodes[1].RegisterPersistent(t.Context(), numbered(0), instance(2, false)))
 		wait(time.Second)
 
-		onlyOrders := func(key registry.ServiceKey) bool { return key == orders }
+		onlyOrders := func(key catalog.ServiceKey) bool { return key == orders }
 		all := f.nodes[0].ClientIDs(t.Context(), anyService)
 		require.Equal(t, []string{"127.0.0.1:1#true", "127.0.0.1:2#false", "far0", "far1", "near0", "near1"}, all)
 		require.Equal(t, []string{"127.0.0.1:1#true", "far0", "near0"}, f.nodes[0].ClientIDs(t.Context(), onlyOrders))
@@ -170,7 +170,7 @@ func TestRegistersPassWhileALargeTableIsSentAndTakenIn(t *testing.T) {
 		f.network.SetLink(id(0), id(1), false)
 		c := f.connect(1)
 		for n := range many {
-			require.NoError(t, c.Register(nobody, numbered(n), []registry.Instance{instance(1, true)}, noLimit))
+			require.NoError(t, c.Register(nobody, numbered(n), []catalog.Instance{instance(1, true)}, noLimit))
 		}
 		timeslicetest.RequireTurns(t, many, func() {
 			_, err := net.handlers["naming.pull"](t.Context(), "reader", []byte("[]"))
@@ -187,12 +187,12 @@ func TestRegistersPassWhileATickRemovesMany(t *testing.T) {
 	inFleet(t, 1, func(t *testing.T, f *fleet) {
 		node, lost := f.nodes[0], f.connect(0)
 		for n := range many / 10 {
-			require.NoError(t, lost.Register(nobody, numbered(n), []registry.Instance{instance(9, true)}, noLimit))
+			require.NoError(t, lost.Register(nobody, numbered(n), []catalog.Instance{instance(9, true)}, noLimit))
 		}
-		lost.Close(liveness.Closed)
+		lost.Close(eviction.Closed)
 		wait(time.Second)
 		// The address has a new process, so the guard gives up the old one's instances.
-		require.NoError(t, f.connect(0).Register(roll.Publisher{Session: "new"}, orders, []registry.Instance{instance(9, true)}, noLimit))
+		require.NoError(t, f.connect(0).Register(ephemeral.Publisher{Session: "new"}, orders, []catalog.Instance{instance(9, true)}, noLimit))
 		passed := f.registersDuring(func() bool { return len(node.ServicesAt("127.0.0.1")) > 2 })
 		require.Greater(t, passed, many/512)
 	})
@@ -202,7 +202,7 @@ func TestRegistersPassWhileATickRemovesMany(t *testing.T) {
 // that pass there, with one core, for as long as changes are under way.
 func (f *fleet) registersDuring(underWay func() bool) (passed int) {
 	changed, register := make(chan struct{}, 1), f.connect(0).registering()
-	defer f.nodes[0].Watch(func(registry.ServiceKey) {
+	defer f.nodes[0].Watch(func(catalog.ServiceKey) {
 		select {
 		case changed <- struct{}{}:
 		default:

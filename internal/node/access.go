@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/httpcaller"
-	"github.com/rollcall-registry/rollcall/internal/limit"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/server/httpcaller"
+	"github.com/rollcall-registry/rollcall/internal/server/limit"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 

@@ -14,11 +14,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/certs"
-	"github.com/rollcall-registry/rollcall/internal/certs/certstest"
-	"github.com/rollcall-registry/rollcall/internal/nacos/nacostest"
+	"github.com/rollcall-registry/rollcall/internal/base/certs"
+	"github.com/rollcall-registry/rollcall/internal/base/certs/certstest"
 	"github.com/rollcall-registry/rollcall/internal/node"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/nacostest"
 )
 
 func TestAutoIsOpenOnlyToThisMachine(t *testing.T) {

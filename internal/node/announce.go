@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/version"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
-	"github.com/rollcall-registry/rollcall/internal/version"
 )
 
 // wireAnnouncements is the last step, so it is the first to be undone.

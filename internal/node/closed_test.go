@@ -10,14 +10,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollcall-registry/rollcall/internal/api"
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/nacos"
-	"github.com/rollcall-registry/rollcall/internal/nacos/grpcdoor"
-	"github.com/rollcall-registry/rollcall/internal/nacos/httpdoor"
-	"github.com/rollcall-registry/rollcall/internal/nacos/nacostest"
-	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/server/api"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/grpcapi"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/httpapi"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/nacostest"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
 var allRules = []nacos.Rule{nacos.Open, nacos.Login, nacos.Read, nacos.Write, nacos.Admin}
@@ -47,7 +47,7 @@ func TestEveryRouteHasARuleAndRefusesStrangers(t *testing.T) {
 			}
 		}
 		c := stranger.dial(nacostest.Options{Agent: "Nacos-Server", Labels: map[string]string{"source": "cluster"}})
-		for _, route := range grpcdoor.Routes() {
+		for _, route := range grpcapi.Routes() {
 			assert.Contains(t, allRules, route.Access, "%s declares no rule", route.Type)
 			if code, answer := errorCode(t, c, route.Type); route.Access != nacos.Open {
 				assert.Equal(t, wire.CodeForbidden, code, "%s: %s", route.Type, answer)
@@ -60,7 +60,7 @@ func TestEveryRouteHasARuleAndRefusesStrangers(t *testing.T) {
 func TestNothingElseIsMountedForStrangers(t *testing.T) {
 	t.Parallel()
 	n := nodetest.Start(t, withAuth("on"))
-	walked := append(nacos.Each(httpdoor.Roots(), func(root string) string { return "/nacos" + root }), api.Prefix+"/")
+	walked := append(nacos.Each(httpapi.Roots(), func(root string) string { return "/nacos" + root }), api.Prefix+"/")
 	for _, mount := range n.Mounts() {
 		if slices.Contains(walked, mount) {
 			continue
@@ -91,7 +91,7 @@ func TestEveryRouteKeepsItsRule(t *testing.T) {
 			assert.Equal(t, http.StatusForbidden, status, "%s: %s", p.route, answer)
 		}
 		conn := c.who.dial(nacostest.Options{})
-		for _, route := range grpcdoor.Routes() {
+		for _, route := range grpcapi.Routes() {
 			if slices.Contains(c.refused, route.Access) {
 				code, answer := errorCode(t, conn, route.Type)
 				assert.Equal(t, wire.CodeForbidden, code, "%s: %s", route.Type, answer)

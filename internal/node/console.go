@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/rollcall-registry/rollcall/internal/console"
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/server/console"
 )
 
 // wireConsole comes after wireNacosGRPC, whose connections it shows.

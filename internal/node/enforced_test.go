@@ -7,11 +7,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/rollcall-registry/rollcall/internal/nacos"
-	"github.com/rollcall-registry/rollcall/internal/nacos/grpcdoor"
-	"github.com/rollcall-registry/rollcall/internal/nacos/nacostest"
-	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/grpcapi"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/nacostest"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
 // spansNamespaces matches the lists of all namespaces, which leave an enforced one out.
@@ -34,7 +34,7 @@ func TestAnEnforcedNamespaceRefusesStrangersAsModeOnDoes(t *testing.T) {
 		}
 	}
 	conn := stranger.dial(nacostest.Options{})
-	for _, route := range grpcdoor.Routes() {
+	for _, route := range grpcapi.Routes() {
 		if route.Access != nacos.Open {
 			code, answer := errorCode(t, conn, route.Type)
 			assert.Equal(t, wire.CodeForbidden, code, "%s: %s", route.Type, answer)

@@ -9,13 +9,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
-	"github.com/rollcall-registry/rollcall/internal/nacos"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/ops"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos"
 )
 
 // The fleet has 100,000 instances and 500,000 subscriptions. Its services have ten
@@ -84,9 +84,9 @@ func populate(b *testing.B, user visitor) {
 			if i == 0 && n < paymentProviders {
 				name = serviceName(0)
 			}
-			require.NoError(b, session.Register(ctx, callerOf(n), nacos.ServiceKey("", "PAY", name), registry.Instance{
-				Place: registry.Place{Addr: registry.Addr{IP: fleetClient(n).IP, Port: 8080}}, Weight: 1, Healthy: true, Enabled: true,
-				Metadata: registry.NewMetadata(map[string]string{
+			require.NoError(b, session.Register(ctx, callerOf(n), nacos.ServiceKey("", "PAY", name), catalog.Instance{
+				Place: catalog.Place{Addr: catalog.Addr{IP: fleetClient(n).IP, Port: 8080}}, Weight: 1, Healthy: true, Enabled: true,
+				Metadata: catalog.NewMetadata(map[string]string{
 					"zone": "eu-west-1a", "preserved.register.source": "SPRING_CLOUD", "build": fmt.Sprintf("%022d%022d", n, i),
 				}),
 			}))

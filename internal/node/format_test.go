@@ -19,11 +19,11 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/backup"
-	"github.com/rollcall-registry/rollcall/internal/journal"
-	"github.com/rollcall-registry/rollcall/internal/nacos/nacostest"
+	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
+	"github.com/rollcall-registry/rollcall/internal/naming/journal"
 	"github.com/rollcall-registry/rollcall/internal/node"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/nacostest"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 

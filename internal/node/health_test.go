@@ -15,9 +15,9 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
 	"github.com/rollcall-registry/rollcall/internal/ops"
-	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -28,13 +28,13 @@ func TestPersistentInstanceThroughSnapshotRestartAndAClosingPort(t *testing.T) {
 	defer provider.Close()
 	provider.Start()
 	addr := provider.Listener.Addr().(*net.TCPAddr)
-	key := registry.ServiceKey{Name: "ledger"}
-	instance := registry.Instance{
-		Place:  registry.Place{Addr: registry.Addr{IP: addr.IP.String(), Port: addr.Port}, Cluster: "east"},
-		Weight: 2.5, Healthy: true, Enabled: true, Metadata: registry.NewMetadata(map[string]string{"role": "primary"}),
+	key := catalog.ServiceKey{Name: "ledger"}
+	instance := catalog.Instance{
+		Place:  catalog.Place{Addr: catalog.Addr{IP: addr.IP.String(), Port: addr.Port}, Cluster: "east"},
+		Weight: 2.5, Healthy: true, Enabled: true, Metadata: catalog.NewMetadata(map[string]string{"role": "primary"}),
 	}
 	require.NoError(t, n.Ops().Naming.Register(ctx, anyone, key, instance))
-	listed := func(t require.TestingT) registry.Instance {
+	listed := func(t require.TestingT) catalog.Instance {
 		detail, err := n.Ops().Naming.Service(ctx, anyone, key)
 		require.NoError(t, err)
 		require.Len(t, detail.Instances, 1)

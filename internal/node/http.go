@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/api"
-	"github.com/rollcall-registry/rollcall/internal/limit"
+	"github.com/rollcall-registry/rollcall/internal/server/api"
+	"github.com/rollcall-registry/rollcall/internal/server/limit"
 )
 
 const (

@@ -13,10 +13,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollcall-registry/rollcall/internal/nacos/nacostest"
-	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 	"github.com/rollcall-registry/rollcall/internal/node"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/nacostest"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
 const formType = "application/x-www-form-urlencoded"

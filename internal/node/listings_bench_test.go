@@ -22,14 +22,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/console"
-	"github.com/rollcall-registry/rollcall/internal/nacos"
-	"github.com/rollcall-registry/rollcall/internal/nacos/grpcdoor"
-	"github.com/rollcall-registry/rollcall/internal/nacos/nacostest"
-	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
+	"github.com/rollcall-registry/rollcall/internal/node/gctune"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
 	"github.com/rollcall-registry/rollcall/internal/ops"
-	"github.com/rollcall-registry/rollcall/internal/resident"
+	"github.com/rollcall-registry/rollcall/internal/server/console"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/grpcapi"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/nacostest"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
 const (
@@ -67,7 +67,7 @@ func BenchmarkRegistersBesideListings(b *testing.B) {
 	}
 	gcPercent := debug.SetGCPercent(100)
 	defer debug.SetGCPercent(gcPercent)
-	go resident.Keep(b.Context())
+	go gctune.Keep(b.Context())
 	r := &registrar{b: b, conn: user.dial(nacostest.Options{Group: "PAY"})}
 
 	for b.Loop() {
@@ -253,7 +253,7 @@ func consoleListings(b *testing.B, n *nodetest.Node) (all []listing) {
 // grpcListings are the calls that filter by the caller's rights, where others name one thing.
 func grpcListings(b *testing.B, user visitor) (all []listing) {
 	conn := user.dial(nacostest.Options{})
-	for _, route := range grpcdoor.Routes() {
+	for _, route := range grpcapi.Routes() {
 		if route.Access == nacos.Login && route.Type != wire.TypeLockOperation {
 			all = append(all, listing{route: "gRPC " + route.Type, calls: []func() bool{func() bool {
 				_, err := conn.Raw(b.Context(), route.Type, everyField(route.Type))

@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/export"
-	"github.com/rollcall-registry/rollcall/internal/mesh/dnsdoor"
-	"github.com/rollcall-registry/rollcall/internal/mesh/xds"
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/server/mesh/dns"
+	"github.com/rollcall-registry/rollcall/internal/server/mesh/model"
+	"github.com/rollcall-registry/rollcall/internal/server/mesh/xds"
 )
 
 // MeshSettings show the registry to workloads that have no Nacos SDK.
@@ -68,7 +68,7 @@ func (n *Node) wireMesh() error {
 		n.wireXDS()
 	}
 	if n.mesh.dnsUDP != nil {
-		server := dnsdoor.New(dnsdoor.Options{Mesh: n.ops.Mesh, Ready: n.hasLists, MaxConnections: n.settings.MaxConnections, Metrics: n.metrics})
+		server := dns.New(dns.Options{Mesh: n.ops.Mesh, Ready: n.hasLists, MaxConnections: n.settings.MaxConnections, Metrics: n.metrics})
 		n.serve(func(ctx context.Context) error { return server.Serve(ctx, n.mesh.dnsUDP, n.mesh.dnsTCP) })
 		n.log.Info("listening", "dns", n.mesh.dnsTCP.Addr().String())
 	}
@@ -88,19 +88,19 @@ func (n *Node) wireXDS() {
 	n.log.Info("listening", "xds", n.mesh.xds.Addr().String(), "tls", opts.TLS != nil)
 }
 
-func (s MeshSettings) export() (export.Options, error) {
+func (s MeshSettings) export() (model.Options, error) {
 	var zones []string
 	for _, zone := range append([]string{s.MeshSuffix}, s.MeshAliasSuffixes...) {
 		zones = append(zones, strings.ToLower(strings.Trim(zone, ".")))
-		if !export.ValidHost(zones[len(zones)-1]) {
-			return export.Options{}, fmt.Errorf("--mesh-suffix and --mesh-alias-suffixes take domain names, not %q", zone)
+		if !model.ValidHost(zones[len(zones)-1]) {
+			return model.Options{}, fmt.Errorf("--mesh-suffix and --mesh-alias-suffixes take domain names, not %q", zone)
 		}
 	}
-	if name := s.MeshIstioNamespace; !export.ValidHost(name) || strings.Contains(name, ".") || name != strings.ToLower(name) {
-		return export.Options{}, fmt.Errorf("--mesh-istio-namespace must be one lower-case DNS label, not %q", name)
+	if name := s.MeshIstioNamespace; !model.ValidHost(name) || strings.Contains(name, ".") || name != strings.ToLower(name) {
+		return model.Options{}, fmt.Errorf("--mesh-istio-namespace must be one lower-case DNS label, not %q", name)
 	}
 	all := len(s.MeshNamespaces) == 0 || slices.Contains(s.MeshNamespaces, "*")
-	return export.Options{
+	return model.Options{
 		Suffix: zones[0], AliasSuffixes: zones[1:], NacosHosts: s.MeshNacosHosts,
 		Exposes: func(namespace string) bool { return all || slices.Contains(s.MeshNamespaces, namespace) },
 	}, nil

@@ -8,7 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/rollcall-registry/rollcall/internal/version"
+	"github.com/rollcall-registry/rollcall/internal/base/version"
 )
 
 func (n *Node) wireMetrics() error {

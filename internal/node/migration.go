@@ -1,7 +1,7 @@
 package node
 
 import (
-	"github.com/rollcall-registry/rollcall/internal/ledger"
+	"github.com/rollcall-registry/rollcall/internal/migrate/ledger"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 

@@ -7,9 +7,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/rollcall-registry/rollcall/internal/nacos/grpcdoor"
-	"github.com/rollcall-registry/rollcall/internal/nacos/httpdoor"
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/grpcapi"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/httpapi"
 )
 
 // NacosSettings adapt the Nacos API to the clients that a fleet already has.
@@ -28,7 +28,7 @@ func (n *Node) wireNacosHTTP() error {
 	if !regexp.MustCompile(`^(/[\w-][\w.-]*)*$`).MatchString(prefix) || prefix == "/api" {
 		return fmt.Errorf("--context-path must be a plain path such as /nacos, and not /api; got %q", n.settings.ContextPath)
 	}
-	options := httpdoor.Options{
+	options := httpapi.Options{
 		Ops: &n.ops, Gate: n.gate, HasData: n.hasData, Ready: n.Ready, Unready: n.cluster.Unready, ContextPath: prefix,
 		TrustedProxies: n.settings.TrustedProxies, Address: n.httpListener.Addr().(*net.TCPAddr).AddrPort(),
 		Logger: n.log, Metrics: n.metrics,
@@ -36,9 +36,9 @@ func (n *Node) wireNacosHTTP() error {
 	if n.settings.PublicServerList {
 		options.PublicMembers = n.cluster.Presences
 	}
-	door := httpdoor.New(options)
+	door := httpapi.New(options)
 	n.onStop(door.Close)
-	for _, root := range httpdoor.Roots() {
+	for _, root := range httpapi.Roots() {
 		n.mux.Handle(prefix+root, door)
 	}
 	n.mux.Handle("GET "+prefix+"/actuator/prometheus", n.metricsHandler()) // Where scrape configs for Nacos look.
@@ -48,7 +48,7 @@ func (n *Node) wireNacosHTTP() error {
 // wireNacosGRPC comes after wireHTTP, so that a stopping node still answers
 // HTTP, and says there that it is not ready, while it sheds its connections.
 func (n *Node) wireNacosGRPC() error {
-	n.sdks = grpcdoor.New(grpcdoor.Options{
+	n.sdks = grpcapi.New(grpcapi.Options{
 		Ops: &n.ops, Gate: n.gate, Clock: n.clock, Ready: n.Ready, TLS: n.tlsFor("h2"), MaxConnections: n.settings.MaxConnections,
 		UploadMemory: int(n.settings.MaxUploadMemory), Alone: func() bool { return len(n.cluster.Net().Members()) == 1 },
 		KnowsToken: n.users.KnowsToken, Logger: n.log, Metrics: n.metrics,

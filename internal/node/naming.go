@@ -4,12 +4,12 @@ import (
 	"context"
 	"math/rand/v2"
 
-	"github.com/rollcall-registry/rollcall/internal/dial"
-	"github.com/rollcall-registry/rollcall/internal/journal"
-	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/base/dial"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
+	"github.com/rollcall-registry/rollcall/internal/naming/journal"
 	"github.com/rollcall-registry/rollcall/internal/ops"
-	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
 // wireNaming comes before the doors, so that it stops after they have shed
@@ -18,8 +18,8 @@ func (n *Node) wireNaming() (err error) {
 	n.naming, err = naming.New(rand.Uint64(), naming.Options{
 		Log: n.cluster.Log(), Loaded: n.cluster.IsReady, Net: n.cluster.Net(), Journal: journal.In(n.settings.DataDir, n.log), Clock: n.clock,
 		Resumed: n.cluster.ID() != "",
-		Probe: func(ctx context.Context, addr registry.Addr) liveness.Answer {
-			return liveness.Probe(ctx, dial.Probing, addr)
+		Probe: func(ctx context.Context, addr catalog.Addr) eviction.Answer {
+			return eviction.Probe(ctx, dial.Probing, addr)
 		},
 		Events: n.events, Logger: n.log, Metrics: n.metrics,
 	})

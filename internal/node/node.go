@@ -15,13 +15,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/certs"
-	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/certs"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
-	"github.com/rollcall-registry/rollcall/internal/limit"
-	"github.com/rollcall-registry/rollcall/internal/nacos/grpcdoor"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/server/limit"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/grpcapi"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -35,7 +35,7 @@ type Node struct {
 	merged   *timeline.Merged
 	cluster  *cluster.Cluster
 	naming   *naming.Service
-	sdks     *grpcdoor.Door
+	sdks     *grpcapi.Door
 	users    *auth.Service
 	gate     auth.Gate
 	certs    *certs.Server

@@ -14,11 +14,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/nacos"
-	"github.com/rollcall-registry/rollcall/internal/nacos/grpcdoor"
-	"github.com/rollcall-registry/rollcall/internal/nacos/nacostest"
-	"github.com/rollcall-registry/rollcall/internal/nacos/wire"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/grpcapi"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/nacostest"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
 // pushes records all that a connection is sent.
@@ -91,7 +91,7 @@ func TestTheCartTeamSeesNothingOfPayments(t *testing.T) {
 			assert.NotRegexp(t, "payment|"+paymentIP, unzipped(answer), p.route)
 		}
 	}
-	for _, route := range grpcdoor.Routes() {
+	for _, route := range grpcapi.Routes() {
 		code, answer := errorCode(t, conn, route.Type)
 		assert.NotRegexp(t, secrets, answer, route.Type)
 		if code == 0 {
@@ -164,7 +164,7 @@ func TestObserveModeBreaksNothingAndReportsEverything(t *testing.T) {
 	n := nodetest.Start(t, withAuth("observe"))
 	addPayments(t, n)
 	legacy := visitor{t: t, node: n}.dial(nacostest.Options{Group: "PAY", Labels: map[string]string{"AppName": "legacy"}})
-	for _, route := range grpcdoor.Routes() {
+	for _, route := range grpcapi.Routes() {
 		code, answer := errorCode(t, legacy, route.Type)
 		require.NotEqual(t, wire.CodeForbidden, code, "%s: %s", route.Type, answer)
 	}

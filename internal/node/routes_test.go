@@ -13,12 +13,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollcall-registry/rollcall/internal/api"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/archive"
-	"github.com/rollcall-registry/rollcall/internal/nacos"
-	"github.com/rollcall-registry/rollcall/internal/nacos/httpdoor"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/server/api"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/httpapi"
 )
 
 // samples are values for parameters and fields, by name, that point a request
@@ -54,7 +54,7 @@ func (p probe) send(v visitor, headers ...string) (int, string) {
 // allProbes takes the routes from the doors' own tables.
 func allProbes(t testing.TB, n *nodetest.Node) []probe {
 	probes := append(apiProbes(t, n), probe{route: "GET /metrics", line: "GET /metrics", rule: nacos.Login, refusal: 401})
-	for _, route := range httpdoor.Routes() {
+	for _, route := range httpapi.Routes() {
 		query := url.Values{}
 		for name, value := range samples {
 			query.Set(name, value)

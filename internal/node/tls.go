@@ -4,7 +4,7 @@ import (
 	"crypto/tls"
 	"fmt"
 
-	"github.com/rollcall-registry/rollcall/internal/certs"
+	"github.com/rollcall-registry/rollcall/internal/base/certs"
 )
 
 // TLSSettings turn on TLS for clients. Nodes always use it among themselves.

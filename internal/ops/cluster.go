@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/version"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/version"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 )
 
 // Cluster shows and changes the set of nodes. The node that makes a change puts

@@ -10,9 +10,9 @@ import (
 	"unicode"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/syntax"
-	"github.com/rollcall-registry/rollcall/internal/fault"
 )
 
 // excerptLength is how many characters of a matching line a list shows.

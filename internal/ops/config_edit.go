@@ -9,10 +9,10 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/rollout"
 	"github.com/rollcall-registry/rollcall/internal/config/syntax"
-	"github.com/rollcall-registry/rollcall/internal/fault"
 )
 
 // ErrSyntax means that content is not valid for its type.

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
-	"github.com/rollcall-registry/rollcall/internal/fault"
 )
 
 // The refusals of a release that would undo someone else's work.

@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/archive"
-	"github.com/rollcall-registry/rollcall/internal/fault"
 )
 
 // ErrNothingSelected means that a clone names no config that exists.

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -121,7 +121,7 @@ func (d *Drains) begin(ctx context.Context, who auth.Principal, r DrainRequest) 
 		return nil, err
 	}
 	if len(pairs) == 0 {
-		return nil, registry.ErrInstanceNotFound.Withf("nothing is registered at %v", r.Target)
+		return nil, catalog.ErrInstanceNotFound.Withf("nothing is registered at %v", r.Target)
 	}
 	if err := d.checkOthersServe(r.Target, inUse); err != nil {
 		return nil, err
@@ -142,7 +142,7 @@ func (d *Drains) begin(ctx context.Context, who auth.Principal, r DrainRequest) 
 
 func (d *Drains) checkOthersServe(target Target, pairs []naming.Pair) error {
 	for _, pair := range pairs {
-		other := func(i registry.Instance) bool { return i.Healthy && i.Weight > 0 && !target.hasAddr(i.Addr) }
+		other := func(i catalog.Instance) bool { return i.Healthy && i.Weight > 0 && !target.hasAddr(i.Addr) }
 		if !slices.ContainsFunc(d.naming.service.View(pair.Service).Instances, other) {
 			return ErrLastInstance.Withf("%v is the last healthy instance of %v; force the drain to leave callers none", pair.Addr, pair.Service)
 		}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/liveness"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 )
 
 const (
@@ -81,7 +81,7 @@ func (h *holder) replaces(old *holder) bool {
 		return false
 	}
 	afterLastWord := h.Since < old.Quiet && h.Since < old.Since-startTogether
-	if old.Left == liveness.Mute {
+	if old.Left == eviction.Mute {
 		return afterLastWord || h.Since <= old.Gone
 	}
 	// One that stayed away for longer has ended, and this is a new process.

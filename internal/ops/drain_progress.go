@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/clock"
-	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
 // The nodes are asked again soon, and then ever more rarely.
@@ -24,7 +24,7 @@ var ErrNotDrained = fault.Sentinel(fault.NotFound, "not-drained", "nothing is dr
 // DrainProgress is the verdict on a target, with the first of its drains.
 type DrainProgress struct {
 	DrainResult
-	Drain registry.Drain `json:"drain"`
+	Drain catalog.Drain `json:"drain"`
 }
 
 // Progress gives the verdict on the drained instances of a target that the

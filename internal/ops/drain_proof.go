@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 )
 
 const (
@@ -29,12 +29,12 @@ const (
 
 // A proof weighs the evidence that nobody uses some addresses of one service.
 type proof struct {
-	key    registry.ServiceKey
-	addrs  []registry.Addr
+	key    catalog.ServiceKey
+	addrs  []catalog.Addr
 	settle time.Duration
 
 	now      time.Time
-	view     *registry.View
+	view     *catalog.View
 	switches naming.Switches
 	// No node has listed the addresses for unlisted, and every node knows who has
 	// left it for remembers.
@@ -115,8 +115,8 @@ func (p *proof) inherit(h *holder) {
 func (p *proof) checkHolder(h *holder) {
 	has := len(h.Has) > 0
 	switch {
-	case h.Left != "" && h.Left != liveness.Mute && h.Gone >= naming.ReturnTime: // Its process has ended.
-	case has && h.Left == liveness.Mute:
+	case h.Left != "" && h.Left != eviction.Mute && h.Gone >= naming.ReturnTime: // Its process has ended.
+	case has && h.Left == eviction.Mute:
 		p.unknown(h.node, h.Client, fmt.Sprintf("stopped answering %v ago, so what it calls is unknown", h.Quiet.Round(time.Second)))
 	case has && h.Left != "":
 		p.wait(naming.ReturnTime-h.Gone, h.node, h.Client, "lost its connection, and may be about to return")

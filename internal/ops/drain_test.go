@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/ops"
-	"github.com/rollcall-registry/rollcall/internal/registry"
 )
 
 func drainOf(a *actor) ops.DrainRequest {
@@ -30,8 +30,8 @@ func (s *stage) drain(r ops.DrainRequest) (ops.DrainResult, time.Duration) {
 func TestDrainIsProvenByEverySubscriberAndHasAnInverse(t *testing.T) {
 	onStage(t, 3, func(t *testing.T, s *stage) {
 		leaving, staying := s.provider(s.nodes[1]), s.provider(s.nodes[1])
-		s.register(leaving, registry.ServiceKey{Namespace: "dev", Name: "cart"})
-		s.register(staying, registry.ServiceKey{Namespace: "dev", Name: "cart"})
+		s.register(leaving, catalog.ServiceKey{Namespace: "dev", Name: "cart"})
+		s.register(staying, catalog.ServiceKey{Namespace: "dev", Name: "cart"})
 		consumers := []*actor{s.subscribe(s.nodes[0], s.actor()), s.subscribe(s.nodes[2], s.actor())}
 		request := drainOf(leaving)
 		request.Settle = 35 * time.Second
@@ -45,7 +45,7 @@ func TestDrainIsProvenByEverySubscriberAndHasAnInverse(t *testing.T) {
 			require.EqualValues(t, 1, consumer.listed.Load())
 		}
 
-		leaving.session.Close(liveness.Closed)
+		leaving.session.Close(eviction.Closed)
 		time.Sleep(3 * time.Second)
 		s.register(s.connect(s.nodes[2], leaving), ordersKey)
 		time.Sleep(90 * time.Second)

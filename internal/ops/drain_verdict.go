@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -43,10 +43,10 @@ type DrainResult struct {
 
 // Laggard is a node, or a subscriber on it, that may still use a drained instance.
 type Laggard struct {
-	Service registry.ServiceKey `json:"service"`
-	Node    string              `json:"node"`
-	Client  auth.Client         `json:"client,omitzero"`
-	Why     string              `json:"why"`
+	Service catalog.ServiceKey `json:"service"`
+	Node    string             `json:"node"`
+	Client  auth.Client        `json:"client,omitzero"`
+	Why     string             `json:"why"`
 	// Until is when waiting for it ends. It is zero if that is unknown.
 	Until time.Time `json:"until,omitzero"`
 }
@@ -101,15 +101,15 @@ func (d *Drains) weigh(ctx context.Context, p *proof) DrainResult {
 			p.checkHolder(h)
 		}
 	}
-	if !slices.ContainsFunc(p.view.Instances, func(i registry.Instance) bool { return i.Healthy && i.Weight > 0 }) {
+	if !slices.ContainsFunc(p.view.Instances, func(i catalog.Instance) bool { return i.Healthy && i.Weight > 0 }) {
 		p.warn("%v has no healthy instance left for its callers", p.key)
 	}
 	return p.result
 }
 
 // BridgeService has an instance while a bridge mirrors all services to a Nacos.
-func BridgeService() registry.ServiceKey {
-	return registry.ServiceKey{Namespace: registry.DefaultNamespace, Group: "ROLLCALL", Name: "rollcall-bridge"}
+func BridgeService() catalog.ServiceKey {
+	return catalog.ServiceKey{Namespace: catalog.DefaultNamespace, Group: "ROLLCALL", Name: "rollcall-bridge"}
 }
 
 // lostEarlier takes from the timeline the subscribers that were cut off before
@@ -129,7 +129,7 @@ func (d *Drains) lostEarlier(ctx context.Context, p *proof, replies []peer.Reply
 		gone := p.now.Sub(e.Time)
 		lost = append(lost, &holder{node: e.Node, anyApp: true, Holder: naming.Holder{
 			Subscriber: naming.Subscriber{Service: p.key, Client: naming.LostSubscriber(e), Has: p.addrs},
-			Since:      naming.Forever, Left: liveness.Mute, Gone: gone, Quiet: gone + muteAfter,
+			Since:      naming.Forever, Left: eviction.Mute, Gone: gone, Quiet: gone + muteAfter,
 		}})
 	}
 	return lost

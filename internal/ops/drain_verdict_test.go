@@ -12,11 +12,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/clock"
-	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/ops"
-	"github.com/rollcall-registry/rollcall/internal/peer"
 	"github.com/rollcall-registry/rollcall/internal/push"
 )
 
@@ -166,7 +166,7 @@ func TestAFrozenSubscriberIsUnknownAtEveryDoorUntilItIsBack(t *testing.T) {
 		cutOff(true, frozen)
 		result, took := s.drainDuring(request, func() {
 			time.Sleep(23 * time.Second)
-			frozen.session.Close(liveness.Mute)
+			frozen.session.Close(eviction.Mute)
 		})
 		require.False(t, result.Proven)
 		require.Equal(t, request.Timeout, took)
@@ -191,7 +191,7 @@ func TestASubscriberThatWasCutOffEarlierIsUnknownForAWhile(t *testing.T) {
 		request, lost := s.leaving(), s.subscribe(s.nodes[1], s.actorWith(javaSDK))
 		cutOff(true, lost)
 		time.Sleep(25 * time.Second)
-		lost.session.Close(liveness.Mute)
+		lost.session.Close(eviction.Mute)
 		time.Sleep(5 * time.Minute)
 		result, _ := s.drain(request)
 		require.False(t, result.Proven)
@@ -213,7 +213,7 @@ func TestASubscriberThatMovedBeforeItWasMissedIsNotWaitedFor(t *testing.T) {
 		time.Sleep(8 * time.Second)
 		s.subscribe(s.nodes[0], &actor{caller: old.caller})
 		time.Sleep(17 * time.Second)
-		old.session.Close(liveness.Mute)
+		old.session.Close(eviction.Mute)
 		result, took := s.drain(request)
 		require.True(t, result.Proven)
 		require.Less(t, took, time.Second)
@@ -224,7 +224,7 @@ func TestDrainWaitsForASubscriberBetweenTwoConnections(t *testing.T) {
 	for returns, want := range map[bool]float64{true: 8 + 36, false: 35} {
 		onStage(t, 2, func(t *testing.T, s *stage) {
 			request, consumer := s.leaving(), s.subscribe(s.nodes[0], s.actorWith(javaSDK))
-			consumer.session.Close(liveness.Closed)
+			consumer.session.Close(eviction.Closed)
 			result, took := s.drainDuring(request, func() {
 				if time.Sleep(8 * time.Second); returns {
 					s.subscribe(s.nodes[1], consumer)
@@ -333,7 +333,7 @@ func TestDrainJudgesTheSubscribersOfANodeThatIsYetToBeUpgraded(t *testing.T) {
 
 		request = drainOf(s.provider(s.nodes[0]))
 		cutOff(true, consumer)
-		consumer.session.Close(liveness.Mute)
+		consumer.session.Close(eviction.Mute)
 		result, _ = s.drain(request)
 		require.False(t, result.Proven)
 		require.Equal(t, consumer.addr.IP, result.Behind[0].Client.IP)

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -26,7 +26,7 @@ type Eviction struct {
 // Hold is an instance that is served although its session was lost.
 type Hold struct {
 	naming.Pair
-	Cause liveness.Cause `json:"cause"`
+	Cause eviction.Cause `json:"cause"`
 }
 
 // Eviction returns the freeze, and the holds and drains that the caller may read.

@@ -13,11 +13,11 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/diagnosis"
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/diagnosis"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -50,8 +50,8 @@ type Explanation struct {
 	Timeline timeline.Page       `json:"timeline"`
 	Findings []diagnosis.Finding `json:"findings"`
 	// NearMatches are offered for a service without instances.
-	NearMatches []registry.ServiceKey `json:"nearMatches,omitempty"`
-	FrozenUntil time.Time             `json:"frozenUntil,omitzero"`
+	NearMatches []catalog.ServiceKey `json:"nearMatches,omitempty"`
+	FrozenUntil time.Time            `json:"frozenUntil,omitzero"`
 }
 
 // Explain looks back over period. It needs no quorum.
@@ -107,10 +107,10 @@ func (x *Explainer) admit(ctx context.Context, caller auth.Caller, target Target
 
 // reports describes the target's services with only the target's instances.
 func (x *Explainer) reports(ctx context.Context, who auth.Principal, target Target) []ServiceReport {
-	keys := slices.DeleteFunc(x.naming.servicesOf(target), func(key registry.ServiceKey) bool {
+	keys := slices.DeleteFunc(x.naming.servicesOf(target), func(key catalog.ServiceKey) bool {
 		return target.Service == "" && !who.Can(auth.Read, serviceResource(key))
 	})
-	reports := inParallel(keys, func(key registry.ServiceKey) ServiceReport {
+	reports := inParallel(keys, func(key catalog.ServiceKey) ServiceReport {
 		report := x.naming.report(ctx, key)
 		report.Instances = slices.DeleteFunc(report.Instances, func(i InstanceReport) bool { return !target.hasAddr(i.Addr) })
 		return report
@@ -133,17 +133,17 @@ func (x *Explainer) nodes(ctx context.Context, target Target) (nodes []diagnosis
 }
 
 // probe asks ports that were registered, and no others, whether they are open.
-func (x *Explainer) probe(ctx context.Context, addresses []string) map[string]liveness.Answer {
+func (x *Explainer) probe(ctx context.Context, addresses []string) map[string]eviction.Answer {
 	addresses = addresses[:min(len(addresses), maxProbes)]
-	answers := inParallel(addresses, func(address string) liveness.Answer {
+	answers := inParallel(addresses, func(address string) eviction.Answer {
 		ip, portText, _ := net.SplitHostPort(address)
 		port, err := strconv.Atoi(portText)
 		if err != nil {
-			return liveness.Unknown
+			return eviction.Unknown
 		}
-		return x.naming.service.Probe(ctx, registry.Addr{IP: ip, Port: port})
+		return x.naming.service.Probe(ctx, catalog.Addr{IP: ip, Port: port})
 	})
-	ports := map[string]liveness.Answer{}
+	ports := map[string]eviction.Answer{}
 	for i, address := range addresses {
 		ports[address] = answers[i]
 	}
@@ -151,9 +151,9 @@ func (x *Explainer) probe(ctx context.Context, addresses []string) map[string]li
 }
 
 // nearMatches returns the services that key may have been meant as, best first.
-func (x *Explainer) nearMatches(who auth.Principal, key registry.ServiceKey) []registry.ServiceKey {
-	wanted, distances := strings.ToLower(key.Name), map[registry.ServiceKey]int{}
-	var matches []registry.ServiceKey
+func (x *Explainer) nearMatches(who auth.Principal, key catalog.ServiceKey) []catalog.ServiceKey {
+	wanted, distances := strings.ToLower(key.Name), map[catalog.ServiceKey]int{}
+	var matches []catalog.ServiceKey
 	for _, s := range x.naming.service.Services("") {
 		if s.Key == key || !who.Can(auth.Read, serviceResource(s.Key)) {
 			continue
@@ -164,7 +164,7 @@ func (x *Explainer) nearMatches(who auth.Principal, key registry.ServiceKey) []r
 			matches, distances[s.Key] = append(matches, s.Key), distance
 		}
 	}
-	slices.SortStableFunc(matches, func(a, b registry.ServiceKey) int { return cmp.Compare(distances[a], distances[b]) })
+	slices.SortStableFunc(matches, func(a, b catalog.ServiceKey) int { return cmp.Compare(distances[a], distances[b]) })
 	return matches[:min(len(matches), maxNearMatches)]
 }
 

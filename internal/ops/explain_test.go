@@ -8,11 +8,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/diagnosis"
-	"github.com/rollcall-registry/rollcall/internal/liveness"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/diagnosis"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/ops"
-	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -69,20 +69,20 @@ func TestExplainBlamesAClientThatPausesAndThenFlaps(t *testing.T) {
 }
 
 func TestExplainTellsALoneSilenceApartByWhatItsPortAnsweredThen(t *testing.T) {
-	for then, cause := range map[liveness.Answer]diagnosis.Cause{
-		liveness.Responded:   diagnosis.BeatsStopped,
-		liveness.Accepted:    diagnosis.ProcessFrozen,
-		liveness.Refused:     diagnosis.ProcessDied,
-		liveness.NoAnswer:    diagnosis.HostLost,
-		liveness.Intercepted: diagnosis.Unknown,
-		liveness.Unknown:     diagnosis.Unknown,
+	for then, cause := range map[eviction.Answer]diagnosis.Cause{
+		eviction.Responded:   diagnosis.BeatsStopped,
+		eviction.Accepted:    diagnosis.ProcessFrozen,
+		eviction.Refused:     diagnosis.ProcessDied,
+		eviction.NoAnswer:    diagnosis.HostLost,
+		eviction.Intercepted: diagnosis.Unknown,
+		eviction.Unknown:     diagnosis.Unknown,
 	} {
 		onStage(t, 1, func(t *testing.T, s *stage) {
 			silent := s.responding(s.beaters(s.nodes[0], 3))[0]
 			cutOff(true, silent)
 			s.ports.Store(silent.addr, then)
 			time.Sleep(time.Minute)
-			for _, now := range []liveness.Answer{liveness.Responded, liveness.Refused, liveness.NoAnswer} {
+			for _, now := range []eviction.Answer{eviction.Responded, eviction.Refused, eviction.NoAnswer} {
 				s.ports.Store(silent.addr, now)
 				finding := s.blames(cause)
 				require.Contains(t, finding.Summary, silent.addr.String())
@@ -96,7 +96,7 @@ func TestExplainTellsALoneSilenceApartByWhatItsPortAnsweredThen(t *testing.T) {
 // responding makes the actors' servers respond to probes, and waits until the guard knows.
 func (s *stage) responding(actors []*actor) []*actor {
 	for _, a := range actors {
-		s.ports.Store(a.addr, liveness.Responded)
+		s.ports.Store(a.addr, eviction.Responded)
 	}
 	time.Sleep(6 * time.Second)
 	return actors
@@ -108,12 +108,12 @@ func TestExplainDoesNotCallDeadHostsTheNetwork(t *testing.T) {
 			onStage(t, 1, func(t *testing.T, s *stage) {
 				n := s.nodes[0]
 				for range c.bystanders {
-					s.register(s.connect(n, s.actor()), registry.ServiceKey{Name: "cart"})
+					s.register(s.connect(n, s.actor()), catalog.ServiceKey{Name: "cart"})
 				}
 				dead := s.responding(s.beaters(n, 5))
 				cutOff(true, dead...)
 				for _, a := range dead {
-					s.ports.Store(a.addr, liveness.NoAnswer)
+					s.ports.Store(a.addr, eviction.NoAnswer)
 				}
 				time.Sleep(20 * time.Second)
 				s.responding(s.beaters(n, c.newcomers))
@@ -125,7 +125,7 @@ func TestExplainDoesNotCallDeadHostsTheNetwork(t *testing.T) {
 }
 
 func TestExplainBlamesTheWayToTheRegistryForAFirewall(t *testing.T) {
-	for probes, shown := range map[liveness.Answer]liveness.Answer{liveness.Responded: liveness.Responded, liveness.NoAnswer: liveness.Inconclusive} {
+	for probes, shown := range map[eviction.Answer]eviction.Answer{eviction.Responded: eviction.Responded, eviction.NoAnswer: eviction.Inconclusive} {
 		onStage(t, 2, func(t *testing.T, s *stage) {
 			providers, consumer := s.beaters(s.nodes[0], 6), s.subscribe(s.nodes[1], s.actor())
 			for _, p := range providers {
@@ -153,13 +153,13 @@ func TestExplainBlamesTheWayToTheRegistryForAFirewall(t *testing.T) {
 
 func TestExplainBlamesALoadBalancerResetAlsoForAServiceOfOne(t *testing.T) {
 	onStage(t, 1, func(_ *testing.T, s *stage) {
-		n, providers := s.nodes[0], map[*actor]registry.ServiceKey{}
+		n, providers := s.nodes[0], map[*actor]catalog.ServiceKey{}
 		for _, name := range []string{"orders", "cart", "pay"} {
-			key := registry.ServiceKey{Name: name}
+			key := catalog.ServiceKey{Name: name}
 			providers[s.register(s.connect(n, s.actor()), key)] = key
 		}
 		for p := range providers {
-			p.session.Close(liveness.Closed)
+			p.session.Close(eviction.Closed)
 		}
 		time.Sleep(3 * time.Second)
 		for p, key := range providers {
@@ -171,11 +171,11 @@ func TestExplainBlamesALoadBalancerResetAlsoForAServiceOfOne(t *testing.T) {
 }
 
 func TestExplainDoesNotBlameTheNetworkForManyDeaths(t *testing.T) {
-	for port, cause := range map[liveness.Answer]diagnosis.Cause{liveness.Refused: diagnosis.ProcessDied, liveness.NoAnswer: diagnosis.HostLost} {
+	for port, cause := range map[eviction.Answer]diagnosis.Cause{eviction.Refused: diagnosis.ProcessDied, eviction.NoAnswer: diagnosis.HostLost} {
 		onStage(t, 1, func(t *testing.T, s *stage) {
 			for _, p := range []*actor{s.provider(s.nodes[0]), s.provider(s.nodes[0]), s.provider(s.nodes[0])} {
 				s.ports.Store(p.addr, port)
-				p.session.Close(liveness.Closed)
+				p.session.Close(eviction.Closed)
 			}
 			time.Sleep(3 * time.Minute)
 			x := s.explain(ordersTarget)
@@ -195,7 +195,7 @@ func TestExplainBlamesAPausedNode(t *testing.T) {
 		time.Sleep(45 * time.Second)
 		s.run(n)
 		cutOff(false, append(providers, impatient)...)
-		impatient.session.Close(liveness.Closed)
+		impatient.session.Close(eviction.Closed)
 		time.Sleep(3 * time.Second)
 		s.register(s.connect(n, impatient), ordersKey)
 		time.Sleep(time.Minute)
@@ -227,7 +227,7 @@ func TestExplainRecognisesADeployment(t *testing.T) {
 		for _, old := range []*actor{s.provider(s.nodes[0]), s.provider(s.nodes[0]), s.provider(s.nodes[0])} {
 			s.provider(s.nodes[0])
 			require.NoError(t, old.session.Deregister(t.Context(), old.caller, ordersKey, old.addr))
-			old.session.Close(liveness.Closed)
+			old.session.Close(eviction.Closed)
 			time.Sleep(2 * time.Second)
 		}
 		require.Len(t, s.blames(diagnosis.Deployment).Subjects, 3)
@@ -245,7 +245,7 @@ func TestExplainShowsACutOffConsumerLaggingThenGone(t *testing.T) {
 		require.Equal(t, ops.SubscriberLagging, lagging.State)
 		require.Equal(t, "has acknowledged no push for 20s", lagging.Detail)
 
-		consumer.session.Close(liveness.Mute)
+		consumer.session.Close(eviction.Mute)
 		require.Empty(t, s.explain(ordersTarget).Services[0].Subscribers)
 		require.Contains(t, s.blames(diagnosis.SubscriberLost).Evidence[0].Detail, consumer.addr.IP)
 		require.EqualValues(t, 1, consumer.listed.Load())
@@ -259,14 +259,14 @@ func TestExplainShowsACutOffConsumerLaggingThenGone(t *testing.T) {
 
 func TestExplainPointsToNearMatches(t *testing.T) {
 	onStage(t, 1, func(t *testing.T, s *stage) {
-		near := []registry.ServiceKey{
+		near := []catalog.ServiceKey{
 			{Namespace: "dev", Group: "DEFAULT_GROUP", Name: "orders"},
 			{Namespace: "public", Group: "SHOP", Name: "Orders"},
 			{Namespace: "public", Group: "DEFAULT_GROUP", Name: "order"},
 			{Namespace: "public", Group: "DEFAULT_GROUP", Name: "orders-service"},
 		}
 		provider := s.connect(s.nodes[0], s.actor())
-		for _, key := range append(near, registry.ServiceKey{Name: "cart"}) {
+		for _, key := range append(near, catalog.ServiceKey{Name: "cart"}) {
 			s.register(provider, key)
 		}
 		x := s.explain(ordersTarget)
@@ -285,8 +285,8 @@ func TestFreezeHoldsEverythingUntilItEndsOrIsReleased(t *testing.T) {
 		require.NoError(t, err)
 		time.Sleep(2 * time.Second)
 		for _, dead := range providers[:2] {
-			s.ports.Store(dead.addr, liveness.Refused)
-			dead.session.Close(liveness.Closed)
+			s.ports.Store(dead.addr, eviction.Refused)
+			dead.session.Close(eviction.Closed)
 		}
 		time.Sleep(time.Minute)
 		eviction, err := n2.Naming.Eviction(t.Context(), auth.Caller{})
@@ -313,9 +313,9 @@ func TestFreezeHoldsEverythingUntilItEndsOrIsReleased(t *testing.T) {
 func TestExplainNamesAFailedCheck(t *testing.T) {
 	onStage(t, 1, func(t *testing.T, s *stage) {
 		n, instance := s.nodes[0].Naming, s.actor().instance()
-		instance.Ephemeral, instance.Cluster = false, registry.DefaultCluster
+		instance.Ephemeral, instance.Cluster = false, catalog.DefaultCluster
 		require.NoError(t, n.Register(t.Context(), auth.Caller{}, ordersKey, instance))
-		unchecked := registry.ClusterSettings{Check: registry.Check{Type: registry.CheckNone}}
+		unchecked := catalog.ClusterSettings{Check: catalog.Check{Type: catalog.CheckNone}}
 		require.NoError(t, n.UpdateCluster(t.Context(), auth.Caller{}, ordersKey, instance.Cluster, unchecked))
 		require.NoError(t, n.SetHealth(t.Context(), auth.Caller{}, ordersKey, instance.Place, false))
 		s.blames(diagnosis.CheckFailed)

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
 // Fleet describes the clients of all nodes. Each node sums up its own, so the
@@ -21,7 +21,7 @@ type Fleet struct {
 
 	askTrend      peer.Method[struct{}, []Sample]
 	askLags       peer.Method[struct{}, []naming.Lag]
-	askSubscribed peer.Method[map[naming.Process]bool, []registry.ServiceKey]
+	askSubscribed peer.Method[map[naming.Process]bool, []catalog.ServiceKey]
 	askClients    peer.Method[BrowseClients, ClientList]
 }
 
@@ -45,7 +45,7 @@ func (f *Fleet) Lags(ctx context.Context, caller auth.Caller) ([]naming.Lag, err
 	if err != nil {
 		return nil, err
 	}
-	lags := map[registry.ServiceKey]naming.Lag{}
+	lags := map[catalog.ServiceKey]naming.Lag{}
 	for _, reply := range f.askLags.Gather(ctx, struct{}{}) {
 		for _, lag := range reply.Answer {
 			if sum := lags[lag.Service]; who.Can(auth.Read, serviceResource(lag.Service)) {
@@ -64,19 +64,19 @@ func (f *Fleet) Lags(ctx context.Context, caller auth.Caller) ([]naming.Lag, err
 // another is taken to call it.
 type Calls struct {
 	ServiceReport
-	Callers, Callees []registry.ServiceKey
+	Callers, Callees []catalog.ServiceKey
 	// Apps names the subscribers that are not among the Callers.
 	Apps []string
 }
 
 // Calls says who calls a service and what it calls. The service may be gone.
-func (f *Fleet) Calls(ctx context.Context, caller auth.Caller, key registry.ServiceKey) (calls Calls, err error) {
+func (f *Fleet) Calls(ctx context.Context, caller auth.Caller, key catalog.ServiceKey) (calls Calls, err error) {
 	who, err := f.naming.admit(ctx, caller, auth.Principal.Operate, auth.Read, &key)
 	if err != nil {
 		return calls, err
 	}
-	neighbour := func(k registry.ServiceKey) bool { return k != key && who.Can(auth.Read, serviceResource(k)) }
-	callees := make(chan []registry.ServiceKey, 1)
+	neighbour := func(k catalog.ServiceKey) bool { return k != key && who.Can(auth.Read, serviceResource(k)) }
+	callees := make(chan []catalog.ServiceKey, 1)
 	go func() { callees <- f.subscribedByProviders(ctx, key) }() // A node that is down delays each question.
 	calls.ServiceReport = f.naming.report(ctx, key)
 
@@ -95,7 +95,7 @@ func (f *Fleet) Calls(ctx context.Context, caller auth.Caller, key registry.Serv
 		}
 	}
 	calls.Callers, calls.Apps = slices.Compact(calls.Callers), slices.Compact(slices.Sorted(slices.Values(calls.Apps)))
-	calls.Callees = slices.DeleteFunc(<-callees, func(k registry.ServiceKey) bool { return !neighbour(k) })
+	calls.Callees = slices.DeleteFunc(<-callees, func(k catalog.ServiceKey) bool { return !neighbour(k) })
 	return calls, nil
 }
 
@@ -107,7 +107,7 @@ func AppOrAddress(c auth.Client) string {
 	return c.App
 }
 
-func (f *Fleet) subscribedByProviders(ctx context.Context, key registry.ServiceKey) (keys []registry.ServiceKey) {
+func (f *Fleet) subscribedByProviders(ctx context.Context, key catalog.ServiceKey) (keys []catalog.ServiceKey) {
 	detail, _ := f.naming.service.Detail(key)
 	providers := map[naming.Process]bool{}
 	for _, claim := range detail.Claims {
@@ -116,7 +116,7 @@ func (f *Fleet) subscribedByProviders(ctx context.Context, key registry.ServiceK
 	for _, reply := range f.askSubscribed.Gather(ctx, providers) {
 		keys = append(keys, reply.Answer...)
 	}
-	slices.SortFunc(keys, registry.ServiceKey.Compare)
+	slices.SortFunc(keys, catalog.ServiceKey.Compare)
 	return slices.Compact(keys)
 }
 

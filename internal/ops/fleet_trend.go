@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
 )
 
 // Each node keeps an hour of samples, in memory.

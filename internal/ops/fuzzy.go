@@ -8,9 +8,9 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
-	"github.com/rollcall-registry/rollcall/internal/fuzzy"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/push/fuzzy"
 )
 
 // Fuzzy are the watches on the names of services and configs.
@@ -24,7 +24,7 @@ type Fuzzy struct {
 func NewFuzzy(services *Naming, configs *Configs, metrics prometheus.Registerer) *Fuzzy {
 	f := &Fuzzy{gate: services.gate, names: names{services.service, configs.store}}
 	f.hub = fuzzy.NewHub(f.names, metrics)
-	services.service.Watch(func(key registry.ServiceKey) { f.hub.Changed(serviceResource(key)) })
+	services.service.Watch(func(key catalog.ServiceKey) { f.hub.Changed(serviceResource(key)) })
 	configs.store.OnChange(func(keys []config.Key) {
 		for _, key := range keys {
 			f.hub.Changed(configResource(key))
@@ -111,7 +111,7 @@ func (n names) Keys(area auth.Area, namespace string) (keys []fuzzy.Key) {
 
 func (n names) Exists(key fuzzy.Key) bool {
 	if key.Area == auth.Naming {
-		_, exists := n.services.Summary(registry.ServiceKey{Namespace: key.Namespace, Group: key.Group, Name: key.Name})
+		_, exists := n.services.Summary(catalog.ServiceKey{Namespace: key.Namespace, Group: key.Group, Name: key.Name})
 		return exists
 	}
 	return config.Main(n.configs.Lookup(config.Key{Namespace: key.Namespace, Group: key.Group, DataID: key.Name})) != nil

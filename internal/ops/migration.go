@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/config"
-	"github.com/rollcall-registry/rollcall/internal/durable"
 )
 
 // ImportOutcome is what became, or would become, of one thing from another server.

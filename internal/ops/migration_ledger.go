@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/ledger"
+	"github.com/rollcall-registry/rollcall/internal/migrate/ledger"
 )
 
 // Migrations lets an administrator's migration know what earlier ones brought.

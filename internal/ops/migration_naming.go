@@ -8,16 +8,16 @@ import (
 	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 )
 
 // Registration is an instance as it moves between servers: as callers would get
 // it, with any edit applied, and disabled if it is drained.
 type Registration struct {
-	registry.Place
+	catalog.Place
 	Weight    float64           `json:"weight"`
 	Healthy   bool              `json:"healthy"`
 	Enabled   bool              `json:"enabled"`
@@ -26,7 +26,7 @@ type Registration struct {
 	// Held is set while nothing is heard from its client.
 	Held bool `json:"held,omitempty"`
 	// Edit is the part of the above that an operator set.
-	Edit registry.Edit `json:"edit,omitzero" required:"false"`
+	Edit catalog.Edit `json:"edit,omitzero" required:"false"`
 }
 
 // Alike reports whether two registrations agree in all but health, which each
@@ -35,7 +35,7 @@ func (r Registration) Alike(o Registration) bool {
 	return r.Place == o.Place && r.Weight == o.Weight && r.Enabled == o.Enabled && maps.Equal(r.Metadata, o.Metadata)
 }
 
-func registrationOf(registered registry.Instance, l registry.Listing) Registration {
+func registrationOf(registered catalog.Instance, l catalog.Listing) Registration {
 	i := l.Edit.Apply(registered)
 	return Registration{
 		Place: i.Place, Weight: i.Weight, Healthy: i.Healthy, Enabled: i.Enabled && !l.Drained,
@@ -45,8 +45,8 @@ func registrationOf(registered registry.Instance, l registry.Listing) Registrati
 
 // RegisteredService is a service with all its registrations.
 type RegisteredService struct {
-	Key       registry.ServiceKey `json:"key"`
-	Instances []Registration      `json:"instances,omitempty"`
+	Key       catalog.ServiceKey `json:"key"`
+	Instances []Registration     `json:"instances,omitempty"`
 }
 
 // Registrations gives an administrator every service. Where several sessions
@@ -58,7 +58,7 @@ func (n *Naming) Registrations(ctx context.Context, caller auth.Caller) ([]Regis
 	details, err := n.Details(ctx, caller, "", "")
 	services := []RegisteredService{}
 	for d := range details {
-		claims := map[registry.Place][]roll.Status{}
+		claims := map[catalog.Place][]ephemeral.Status{}
 		for _, claim := range d.Claims {
 			claims[claim.Instance.Place] = append(claims[claim.Instance.Place], claim)
 		}
@@ -85,10 +85,10 @@ type ImportedService struct {
 	RegisteredService
 	Ephemeral bool `json:"ephemeral"`
 	// Values and Clusters hold only what an operator set.
-	Values    *naming.ServiceValues               `json:"values,omitempty"`
-	Clusters  map[string]registry.ClusterSettings `json:"clusters,omitempty"`
-	Overwrite bool                                `json:"overwrite,omitempty"`
-	DryRun    bool                                `json:"dryRun,omitempty"`
+	Values    *naming.ServiceValues              `json:"values,omitempty"`
+	Clusters  map[string]catalog.ClusterSettings `json:"clusters,omitempty"`
+	Overwrite bool                               `json:"overwrite,omitempty"`
+	DryRun    bool                               `json:"dryRun,omitempty"`
 }
 
 // ImportedPart is what became of one part of a service.
@@ -124,9 +124,9 @@ func (n *Naming) ImportService(ctx context.Context, caller auth.Caller, in Impor
 	}
 	here, exists := n.service.Detail(in.Key)
 	if exists && here.Settings.Ephemeral && !in.Ephemeral {
-		return nil, registry.ErrServiceEphemeral
+		return nil, catalog.ErrServiceEphemeral
 	} else if exists && !here.Settings.Ephemeral && in.Ephemeral {
-		return nil, registry.ErrServicePersistent
+		return nil, catalog.ErrServicePersistent
 	}
 	done := []ImportedPart{}
 	// The checks come before the instances, so that none is judged by the wrong one.
@@ -184,7 +184,7 @@ func (n *Naming) settingsParts(ctx context.Context, caller auth.Caller, in Impor
 		want := in.Clusters[name]
 		has, exists := here.Settings.Clusters[name]
 		parts = append(parts, servicePart{
-			kind: "settings", name: name, invalid: cmp.Or(registry.CheckCluster(name), want.Check.Check()),
+			kind: "settings", name: name, invalid: cmp.Or(catalog.CheckCluster(name), want.Check.Check()),
 			exists: exists, same: has.Check == want.Check && maps.Equal(has.Metadata, want.Metadata),
 			write: func() error {
 				if err := ensure(); err != nil {
@@ -198,13 +198,13 @@ func (n *Naming) settingsParts(ctx context.Context, caller auth.Caller, in Impor
 }
 
 func (n *Naming) instanceParts(ctx context.Context, caller auth.Caller, in ImportedService, here naming.Detail) (parts []servicePart) {
-	listed := map[registry.Addr]Registration{}
+	listed := map[catalog.Addr]Registration{}
 	for _, l := range here.Instances {
 		listed[l.Addr] = registrationOf(l.Registered, l)
 	}
 	for _, r := range in.Instances {
-		instance, invalid := registry.Instance{
-			Place: r.Place, Weight: r.Weight, Healthy: r.Healthy, Enabled: r.Enabled, Metadata: registry.NewMetadata(r.Metadata),
+		instance, invalid := catalog.Instance{
+			Place: r.Place, Weight: r.Weight, Healthy: r.Healthy, Enabled: r.Enabled, Metadata: catalog.NewMetadata(r.Metadata),
 		}.Clean(n.limits.MetadataBytes)
 		switch has, exists := listed[r.Addr]; {
 		case !r.Ephemeral:

@@ -12,7 +12,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
 // NamespaceInfo is a namespace, and how much of what it holds the caller may read.
@@ -24,7 +24,7 @@ type NamespaceInfo struct {
 }
 
 // services returns those of a namespace, or for "" of all.
-func (c *Configs) services(namespace string) []registry.Summary {
+func (c *Configs) services(namespace string) []catalog.Summary {
 	if c.naming == nil {
 		return nil
 	}
@@ -135,7 +135,7 @@ func (c *Configs) emptyNamespace(ctx context.Context, who auth.Principal, caller
 		return ErrNamespaceInUse.Withf("nothing was deleted, since services of %s have instances: %s", id, someOf(running))
 	}
 	for _, s := range services {
-		if err := c.naming().DeleteService(ctx, caller, s.Key); err != nil && !errors.Is(err, registry.ErrServiceNotFound) {
+		if err := c.naming().DeleteService(ctx, caller, s.Key); err != nil && !errors.Is(err, catalog.ErrServiceNotFound) {
 			return err
 		}
 	}

@@ -5,13 +5,13 @@ import (
 	"context"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/clip"
-	"github.com/rollcall-registry/rollcall/internal/durable"
-	"github.com/rollcall-registry/rollcall/internal/export"
-	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/clip"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
+	"github.com/rollcall-registry/rollcall/internal/server/mesh/model"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -36,7 +36,7 @@ type Naming struct {
 	timeline timeline.Recorder
 	limits   NamingLimits
 	// exported is set if xDS or DNS is on.
-	exported *export.Model
+	exported *model.Model
 }
 
 // NewNaming returns the operations on service.
@@ -47,7 +47,7 @@ func NewNaming(service *naming.Service, gate auth.Gate, recorder timeline.Record
 	return &Naming{service: service, gate: gate, timeline: recorder, limits: limits}
 }
 
-func serviceResource(key registry.ServiceKey) auth.Resource {
+func serviceResource(key catalog.ServiceKey) auth.Resource {
 	return auth.Resource{Area: auth.Naming, Namespace: key.Namespace, Group: key.Group, Name: key.Name}
 }
 
@@ -63,7 +63,7 @@ func (n *Naming) identify(ctx context.Context, caller auth.Caller) (auth.Princip
 }
 
 // admit identifies the caller, cleans the key in place and checks the right to it.
-func (n *Naming) admit(ctx context.Context, caller auth.Caller, need right, action auth.Action, key *registry.ServiceKey) (auth.Principal, error) {
+func (n *Naming) admit(ctx context.Context, caller auth.Caller, need right, action auth.Action, key *catalog.ServiceKey) (auth.Principal, error) {
 	who, err := n.identify(ctx, caller)
 	if err != nil {
 		return nil, err
@@ -74,7 +74,7 @@ func (n *Naming) admit(ctx context.Context, caller auth.Caller, need right, acti
 	return who, need(who, action, serviceResource(*key))
 }
 
-func (n *Naming) admitReader(ctx context.Context, caller auth.Caller, key *registry.ServiceKey, clusters string) (auth.Principal, error) {
+func (n *Naming) admitReader(ctx context.Context, caller auth.Caller, key *catalog.ServiceKey, clusters string) (auth.Principal, error) {
 	who, err := n.admit(ctx, caller, auth.Principal.Require, auth.Read, key)
 	if err != nil {
 		return nil, err
@@ -86,21 +86,21 @@ func (n *Naming) admitReader(ctx context.Context, caller auth.Caller, key *regis
 }
 
 func readableServices(who auth.Principal) naming.Allowed {
-	return func(key registry.ServiceKey) bool { return who.Can(auth.Read, serviceResource(key)) }
+	return func(key catalog.ServiceKey) bool { return who.Can(auth.Read, serviceResource(key)) }
 }
 
-func (n *Naming) admitWriter(ctx context.Context, caller auth.Caller, need right, key *registry.ServiceKey) (roll.Publisher, error) {
+func (n *Naming) admitWriter(ctx context.Context, caller auth.Caller, need right, key *catalog.ServiceKey) (ephemeral.Publisher, error) {
 	who, err := n.admit(ctx, caller, need, auth.Write, key)
 	if err != nil {
-		return roll.Publisher{}, err
+		return ephemeral.Publisher{}, err
 	}
 	return publisher(caller, who), nil
 }
 
 // publisher is copied into every claim, so what a client says of itself is cut short.
-func publisher(caller auth.Caller, who auth.Principal) roll.Publisher {
+func publisher(caller auth.Caller, who auth.Principal) ephemeral.Publisher {
 	short := func(s string) string { return clip.Start(s, 128) }
-	return roll.Publisher{
+	return ephemeral.Publisher{
 		Session: short(cmp.Or(caller.ConnID, caller.IP)), IP: short(caller.IP),
 		App: short(caller.App), Agent: short(caller.Agent), User: who.Name(),
 	}
@@ -114,6 +114,6 @@ func (n *Naming) checkBatch(size int) error {
 }
 
 // onBehalf names who is behind the changes that are made with the result.
-func onBehalf(ctx context.Context, by roll.Publisher) context.Context {
+func onBehalf(ctx context.Context, by ephemeral.Publisher) context.Context {
 	return durable.By(ctx, by.User, by.Session)
 }

@@ -5,8 +5,8 @@ import (
 	"context"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
 // BrowseServices asks for a page of services. A blank field selects all.
@@ -21,7 +21,7 @@ type BrowseServices struct {
 
 // ServiceCount is a row of a list of services.
 type ServiceCount struct {
-	registry.Tally
+	catalog.Tally
 	Held int
 }
 
@@ -44,7 +44,7 @@ func (n *Naming) Browse(ctx context.Context, caller auth.Caller, q BrowseService
 		return list, err
 	}
 	list.ByNamespace = map[string]int{}
-	held, atAddress := map[registry.ServiceKey]int{}, map[registry.ServiceKey]bool{}
+	held, atAddress := map[catalog.ServiceKey]int{}, map[catalog.ServiceKey]bool{}
 	for _, hold := range n.holds() {
 		held[hold.Service]++
 	}
@@ -80,7 +80,7 @@ func (n *Naming) Browse(ctx context.Context, caller auth.Caller, q BrowseService
 
 // SetCheck replaces the health check of a cluster and keeps its metadata. Nobody
 // can read a check's password, so a blank one keeps that of the same user.
-func (n *Naming) SetCheck(ctx context.Context, caller auth.Caller, key registry.ServiceKey, cluster string, check registry.Check) error {
+func (n *Naming) SetCheck(ctx context.Context, caller auth.Caller, key catalog.ServiceKey, cluster string, check catalog.Check) error {
 	if _, err := n.admit(ctx, caller, auth.Principal.Operate, auth.Write, &key); err != nil {
 		return err
 	}

@@ -5,12 +5,12 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
 // Register registers an instance that belongs to no connection: a persistent
 // one, or an ephemeral one that must send beats.
-func (n *Naming) Register(ctx context.Context, caller auth.Caller, key registry.ServiceKey, instance registry.Instance) error {
+func (n *Naming) Register(ctx context.Context, caller auth.Caller, key catalog.ServiceKey, instance catalog.Instance) error {
 	by, err := n.admitWriter(ctx, caller, auth.Principal.Require, &key)
 	if err != nil {
 		return err
@@ -25,7 +25,7 @@ func (n *Naming) Register(ctx context.Context, caller auth.Caller, key registry.
 }
 
 // Deregister undoes Register. It succeeds if there is nothing of that kind.
-func (n *Naming) Deregister(ctx context.Context, caller auth.Caller, key registry.ServiceKey, addr registry.Addr, ephemeral bool) error {
+func (n *Naming) Deregister(ctx context.Context, caller auth.Caller, key catalog.ServiceKey, addr catalog.Addr, ephemeral bool) error {
 	by, err := n.admitWriter(ctx, caller, auth.Principal.Require, &key)
 	if err != nil {
 		return err
@@ -43,7 +43,7 @@ func (n *Naming) Deregister(ctx context.Context, caller auth.Caller, key registr
 
 // Beat renews the lease of the instance at addr. A beat that describes the
 // instance in full registers it if it is unknown; full is nil for a light beat.
-func (n *Naming) Beat(ctx context.Context, caller auth.Caller, key registry.ServiceKey, addr registry.Addr, full *registry.Instance) (naming.Beat, error) {
+func (n *Naming) Beat(ctx context.Context, caller auth.Caller, key catalog.ServiceKey, addr catalog.Addr, full *catalog.Instance) (naming.Beat, error) {
 	by, err := n.admitWriter(ctx, caller, auth.Principal.Require, &key)
 	if err != nil {
 		return naming.Beat{}, err

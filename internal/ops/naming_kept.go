@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
 // EditTarget selects instances, and the edits of those that are away.
@@ -28,7 +28,7 @@ type KeptEdit struct {
 	EditTarget
 	// Set holds the new values. The fields and metadata keys that Clear names go
 	// back to what the application registers.
-	Set, Clear registry.Edit
+	Set, Clear catalog.Edit
 	// Lasts ends Set by itself, unless it is 0.
 	Lasts time.Duration
 }
@@ -43,11 +43,11 @@ func (n *Naming) Edits(ctx context.Context, caller auth.Caller, target EditTarge
 }
 
 func (n *Naming) editsOf(target EditTarget, allowed naming.Allowed) []naming.ListedEdit {
-	edits := n.service.Edits(func(key registry.ServiceKey) bool { return target.hasService(key) && allowed(key) })
+	edits := n.service.Edits(func(key catalog.ServiceKey) bool { return target.hasService(key) && allowed(key) })
 	return slices.DeleteFunc(append([]naming.ListedEdit{}, edits...), func(e naming.ListedEdit) bool { return !target.selects(e.Location) })
 }
 
-func anyService(registry.ServiceKey) bool { return true }
+func anyService(catalog.ServiceKey) bool { return true }
 
 // KeepEdit edits instances, and returns the edits that they now have, each with
 // its end. Enabling or disabling ephemeral instances needs no quorum.
@@ -61,7 +61,7 @@ func (n *Naming) KeepEdit(ctx context.Context, caller auth.Caller, r KeptEdit) (
 		return nil, err
 	}
 	if len(at) == 0 {
-		return nil, registry.ErrInstanceNotFound.Withf("nothing is registered or edited at %v", r.Target)
+		return nil, catalog.ErrInstanceNotFound.Withf("nothing is registered or edited at %v", r.Target)
 	}
 	for _, l := range at { // Many small edits must not add up to more than one may be.
 		if err := n.service.EditAt(l).Without(r.Clear).Then(r.Set).Check(n.limits.MetadataBytes); err != nil {

@@ -7,15 +7,15 @@ import (
 	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
 // Services returns, in order, the services that the caller may read: those of a
 // namespace, or of all for "", and of a group, or of all for "".
-func (n *Naming) Services(ctx context.Context, caller auth.Caller, namespace, group string) ([]registry.Summary, error) {
+func (n *Naming) Services(ctx context.Context, caller auth.Caller, namespace, group string) ([]catalog.Summary, error) {
 	who, err := n.identify(ctx, caller)
 	if err != nil {
 		return nil, err
@@ -23,7 +23,7 @@ func (n *Naming) Services(ctx context.Context, caller auth.Caller, namespace, gr
 	if err := auth.RequireList(who, namespace); err != nil {
 		return nil, err
 	}
-	services := slices.DeleteFunc(n.service.Services(namespace), func(s registry.Summary) bool {
+	services := slices.DeleteFunc(n.service.Services(namespace), func(s catalog.Summary) bool {
 		return group != "" && s.Key.Group != group || !who.Can(auth.Read, serviceResource(s.Key))
 	})
 	for i := range services {
@@ -33,13 +33,13 @@ func (n *Naming) Services(ctx context.Context, caller auth.Caller, namespace, gr
 }
 
 // Service returns one service with all its instances and who claims them.
-func (n *Naming) Service(ctx context.Context, caller auth.Caller, key registry.ServiceKey) (naming.Detail, error) {
+func (n *Naming) Service(ctx context.Context, caller auth.Caller, key catalog.ServiceKey) (naming.Detail, error) {
 	if _, err := n.admit(ctx, caller, auth.Principal.Require, auth.Read, &key); err != nil {
 		return naming.Detail{}, err
 	}
 	detail, exists := n.service.Detail(key)
 	if !exists {
-		return naming.Detail{}, registry.ErrServiceNotFound.Withf("there is no service %v", key)
+		return naming.Detail{}, catalog.ErrServiceNotFound.Withf("there is no service %v", key)
 	}
 	hidePasswords(&detail.Settings)
 	return detail, nil
@@ -106,7 +106,7 @@ func (n *Naming) Stats(ctx context.Context, caller auth.Caller) (naming.Stats, e
 	return n.service.Stats(), nil
 }
 
-func hidePasswords(settings *registry.Settings) {
+func hidePasswords(settings *catalog.Settings) {
 	settings.Clusters = maps.Clone(settings.Clusters)
 	for name, cluster := range settings.Clusters {
 		cluster.Check.Password = ""

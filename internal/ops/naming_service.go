@@ -6,13 +6,13 @@ import (
 	"math"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
 // CreateService makes a service without instances.
-func (n *Naming) CreateService(ctx context.Context, caller auth.Caller, key registry.ServiceKey, ephemeral bool, values naming.ServiceValues) error {
+func (n *Naming) CreateService(ctx context.Context, caller auth.Caller, key catalog.ServiceKey, ephemeral bool, values naming.ServiceValues) error {
 	return n.changeService(ctx, caller, &key, func(ctx context.Context) error {
 		if err := n.checkValues(values); err != nil {
 			return err
@@ -22,7 +22,7 @@ func (n *Naming) CreateService(ctx context.Context, caller auth.Caller, key regi
 }
 
 // UpdateService replaces the protect threshold, metadata and selector of a service.
-func (n *Naming) UpdateService(ctx context.Context, caller auth.Caller, key registry.ServiceKey, values naming.ServiceValues) error {
+func (n *Naming) UpdateService(ctx context.Context, caller auth.Caller, key catalog.ServiceKey, values naming.ServiceValues) error {
 	return n.changeService(ctx, caller, &key, func(ctx context.Context) error {
 		if err := n.checkValues(values); err != nil {
 			return err
@@ -32,9 +32,9 @@ func (n *Naming) UpdateService(ctx context.Context, caller auth.Caller, key regi
 }
 
 // UpdateCluster replaces the health check and metadata of one cluster.
-func (n *Naming) UpdateCluster(ctx context.Context, caller auth.Caller, key registry.ServiceKey, cluster string, settings registry.ClusterSettings) error {
+func (n *Naming) UpdateCluster(ctx context.Context, caller auth.Caller, key catalog.ServiceKey, cluster string, settings catalog.ClusterSettings) error {
 	return n.changeService(ctx, caller, &key, func(ctx context.Context) error {
-		if err := cmp.Or(registry.CheckCluster(cluster), settings.Check.Check(), registry.CheckMetadata(settings.Metadata, n.limits.MetadataBytes)); err != nil {
+		if err := cmp.Or(catalog.CheckCluster(cluster), settings.Check.Check(), catalog.CheckMetadata(settings.Metadata, n.limits.MetadataBytes)); err != nil {
 			return err
 		}
 		return n.service.UpdateCluster(ctx, key, cluster, settings)
@@ -42,11 +42,11 @@ func (n *Naming) UpdateCluster(ctx context.Context, caller auth.Caller, key regi
 }
 
 // DeleteService removes a service that has no instances.
-func (n *Naming) DeleteService(ctx context.Context, caller auth.Caller, key registry.ServiceKey) error {
+func (n *Naming) DeleteService(ctx context.Context, caller auth.Caller, key catalog.ServiceKey) error {
 	return n.changeService(ctx, caller, &key, func(ctx context.Context) error { return n.service.DeleteService(ctx, key) })
 }
 
-func (n *Naming) changeService(ctx context.Context, caller auth.Caller, key *registry.ServiceKey, change func(context.Context) error) error {
+func (n *Naming) changeService(ctx context.Context, caller auth.Caller, key *catalog.ServiceKey, change func(context.Context) error) error {
 	by, err := n.admitWriter(ctx, caller, auth.Principal.Operate, key)
 	if err != nil {
 		return err
@@ -61,5 +61,5 @@ func (n *Naming) checkValues(values naming.ServiceValues) error {
 	if len(values.Selector) > n.limits.MetadataBytes {
 		return fault.Errorf(fault.TooLarge, "the selector is longer than the metadata limit of %d bytes", n.limits.MetadataBytes)
 	}
-	return registry.CheckMetadata(values.Metadata, n.limits.MetadataBytes)
+	return catalog.CheckMetadata(values.Metadata, n.limits.MetadataBytes)
 }

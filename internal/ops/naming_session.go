@@ -4,10 +4,10 @@ import (
 	"context"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/fault"
-	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 )
 
 // maxUsesOfAnAddress bounds the clusters that one batch puts an address in, since
@@ -30,10 +30,10 @@ func (n *Naming) Open(client auth.Client, sink naming.Sink) *NamingSession {
 func (s *NamingSession) Heard() { s.session.Heard() }
 
 // Close ends the session. cause is Closed, Shed or Mute.
-func (s *NamingSession) Close(cause liveness.Cause) { s.session.Close(cause) }
+func (s *NamingSession) Close(cause eviction.Cause) { s.session.Close(cause) }
 
 // Register replaces the ephemeral instances that the connection has in a service.
-func (s *NamingSession) Register(ctx context.Context, caller auth.Caller, key registry.ServiceKey, instances ...registry.Instance) error {
+func (s *NamingSession) Register(ctx context.Context, caller auth.Caller, key catalog.ServiceKey, instances ...catalog.Instance) error {
 	n := s.naming
 	by, err := n.admitWriter(ctx, caller, auth.Principal.Require, &key)
 	if err != nil {
@@ -42,8 +42,8 @@ func (s *NamingSession) Register(ctx context.Context, caller auth.Caller, key re
 	if err := n.checkBatch(len(instances)); err != nil {
 		return err
 	}
-	clean := make([]registry.Instance, len(instances))
-	uses := map[registry.Addr]int{}
+	clean := make([]catalog.Instance, len(instances))
+	uses := map[catalog.Addr]int{}
 	for i, instance := range instances {
 		instance.Ephemeral = true
 		if clean[i], err = instance.Clean(n.limits.MetadataBytes); err != nil {
@@ -57,19 +57,19 @@ func (s *NamingSession) Register(ctx context.Context, caller auth.Caller, key re
 }
 
 // Deregister removes all that the connection has in a service, whatever addr is.
-func (s *NamingSession) Deregister(ctx context.Context, caller auth.Caller, key registry.ServiceKey, addr registry.Addr) error {
+func (s *NamingSession) Deregister(ctx context.Context, caller auth.Caller, key catalog.ServiceKey, addr catalog.Addr) error {
 	by, err := s.naming.admitWriter(ctx, caller, auth.Principal.Require, &key)
 	if err != nil {
 		return err
 	}
 	if addr.Check() != nil {
-		addr = registry.Addr{} // No instance can be held there.
+		addr = catalog.Addr{} // No instance can be held there.
 	}
 	return s.session.Deregister(by, naming.Pair{Service: key, Addr: addr})
 }
 
 // Subscribe returns a service's list and has it pushed, now and at each change.
-func (s *NamingSession) Subscribe(ctx context.Context, caller auth.Caller, key registry.ServiceKey, clusters string) (naming.List, error) {
+func (s *NamingSession) Subscribe(ctx context.Context, caller auth.Caller, key catalog.ServiceKey, clusters string) (naming.List, error) {
 	who, err := s.naming.admitReader(ctx, caller, &key, clusters)
 	if err != nil {
 		return naming.List{}, err
@@ -78,7 +78,7 @@ func (s *NamingSession) Subscribe(ctx context.Context, caller auth.Caller, key r
 }
 
 // Unsubscribe ends a subscription and returns the list.
-func (s *NamingSession) Unsubscribe(ctx context.Context, caller auth.Caller, key registry.ServiceKey, clusters string) (naming.List, error) {
+func (s *NamingSession) Unsubscribe(ctx context.Context, caller auth.Caller, key catalog.ServiceKey, clusters string) (naming.List, error) {
 	if _, err := s.naming.admitReader(ctx, caller, &key, clusters); err != nil {
 		return naming.List{}, err
 	}
@@ -86,10 +86,10 @@ func (s *NamingSession) Unsubscribe(ctx context.Context, caller auth.Caller, key
 }
 
 // Query returns a service's list once.
-func (s *NamingSession) Query(ctx context.Context, caller auth.Caller, key registry.ServiceKey, clusters string) (naming.List, error) {
+func (s *NamingSession) Query(ctx context.Context, caller auth.Caller, key catalog.ServiceKey, clusters string) (naming.List, error) {
 	if key.Name == "" { // No service can have that name, so its list is certainly empty.
 		_, err := s.naming.gate.Identify(ctx, caller)
-		return naming.List{View: &registry.View{Key: key}, Clusters: clusters, CacheTime: s.naming.Switches().CacheTime}, err
+		return naming.List{View: &catalog.View{Key: key}, Clusters: clusters, CacheTime: s.naming.Switches().CacheTime}, err
 	}
 	if _, err := s.naming.admitReader(ctx, caller, &key, clusters); err != nil {
 		return naming.List{}, err

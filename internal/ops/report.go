@@ -8,18 +8,18 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/export"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/registry"
-	"github.com/rollcall-registry/rollcall/internal/roll"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
+	"github.com/rollcall-registry/rollcall/internal/server/mesh/model"
 )
 
 // ServiceOverview counts the instances of a service.
 type ServiceOverview struct {
-	Service   registry.ServiceKey `json:"service"`
-	Ephemeral bool                `json:"ephemeral"`
-	Instances int                 `json:"instances"`
+	Service   catalog.ServiceKey `json:"service"`
+	Ephemeral bool               `json:"ephemeral"`
+	Instances int                `json:"instances"`
 	// Serving are healthy, enabled and not drained. Held ones count too.
 	Serving int   `json:"serving"`
 	Held    int   `json:"held"`
@@ -30,29 +30,29 @@ type ServiceOverview struct {
 // ServiceReport has the three facts about a service: what is registered, what
 // is healthy, and who knows.
 type ServiceReport struct {
-	Service     registry.ServiceKey `json:"service"`
-	Exists      bool                `json:"exists"`
-	Instances   []InstanceReport    `json:"instances"`
-	Subscribers []SubscriberReport  `json:"subscribers"`
-	Given       Given               `json:"given"`
+	Service     catalog.ServiceKey `json:"service"`
+	Exists      bool               `json:"exists"`
+	Instances   []InstanceReport   `json:"instances"`
+	Subscribers []SubscriberReport `json:"subscribers"`
+	Given       Given              `json:"given"`
 	// Agree is false while the nodes that answer serve different lists.
 	Agree       bool     `json:"agree"`
 	Unreachable []string `json:"unreachable,omitempty"`
 	// Mesh is empty unless this node serves xDS or DNS.
-	Mesh export.Report `json:"mesh,omitzero"`
+	Mesh model.Report `json:"mesh,omitzero"`
 }
 
 // InstanceReport is an instance with the reasons for its state.
 type InstanceReport struct {
-	registry.Instance
+	catalog.Instance
 	Held    bool `json:"held"`
 	Drained bool `json:"drained"`
 	// Evidence says, in words, what its health rests on.
 	Evidence string `json:"evidence"`
 	// By, Since and Node describe the session of an ephemeral instance.
-	By    roll.Publisher `json:"by,omitzero"`
-	Since time.Time      `json:"since,omitzero"`
-	Node  string         `json:"node,omitempty"`
+	By    ephemeral.Publisher `json:"by,omitzero"`
+	Since time.Time           `json:"since,omitzero"`
+	Node  string              `json:"node,omitempty"`
 }
 
 // SubscriberState says whether a subscriber has the current list.
@@ -101,10 +101,10 @@ func (n *Naming) Overview(ctx context.Context, caller auth.Caller, namespace, gr
 	return overview, err
 }
 
-func serving(l registry.Listing) bool { return l.Healthy && l.Enabled && !l.Drained }
+func serving(l catalog.Listing) bool { return l.Healthy && l.Enabled && !l.Drained }
 
 // Report asks every node about a service that exists.
-func (n *Naming) Report(ctx context.Context, caller auth.Caller, key registry.ServiceKey) (ServiceReport, error) {
+func (n *Naming) Report(ctx context.Context, caller auth.Caller, key catalog.ServiceKey) (ServiceReport, error) {
 	if _, err := n.identifyOperator(ctx, caller); err != nil {
 		return ServiceReport{}, err
 	}
@@ -115,12 +115,12 @@ func (n *Naming) Report(ctx context.Context, caller auth.Caller, key registry.Se
 	return n.report(ctx, detail.Key), nil
 }
 
-func (n *Naming) report(ctx context.Context, key registry.ServiceKey) ServiceReport {
+func (n *Naming) report(ctx context.Context, key catalog.ServiceKey) ServiceReport {
 	replies := n.service.Inspect(ctx, naming.Question{Service: key})
 	detail, exists := n.service.Detail(key)
 	report := ServiceReport{Service: key, Exists: exists, Given: givenOf(detail), Instances: []InstanceReport{}, Subscribers: []SubscriberReport{}}
 	addresses, digests := map[peer.ID]string{}, map[uint64]bool{}
-	var judged []roll.Status
+	var judged []ephemeral.Status
 	for _, reply := range replies {
 		addresses[reply.Member.ID] = reply.Member.Address
 		if reply.Err != nil {
@@ -143,7 +143,7 @@ func (n *Naming) report(ctx context.Context, key registry.ServiceKey) ServiceRep
 		if claim, ok := claims[listing.Place]; ok {
 			i.Held, i.Evidence, i.By = claim.Hold != "", sessionEvidence(claim), *claim.Publisher
 			i.Since, i.Node = claim.Registered.Time(), cmp.Or(addresses[claim.Node], string(claim.Node))
-		} else if check := detail.Settings.Cluster(listing.Cluster).Check.Type; check == registry.CheckNone {
+		} else if check := detail.Settings.Cluster(listing.Cluster).Check.Type; check == catalog.CheckNone {
 			i.Evidence = "persistent, and not checked: its health is as it was last set"
 		} else {
 			i.Evidence = fmt.Sprintf("persistent, with a %s check", check)
@@ -154,8 +154,8 @@ func (n *Naming) report(ctx context.Context, key registry.ServiceKey) ServiceRep
 }
 
 // bestClaims picks for each place a live claim over a held one, and else the first.
-func bestClaims(claims []roll.Status) map[registry.Place]roll.Status {
-	best := make(map[registry.Place]roll.Status, len(claims))
+func bestClaims(claims []ephemeral.Status) map[catalog.Place]ephemeral.Status {
+	best := make(map[catalog.Place]ephemeral.Status, len(claims))
 	for _, c := range claims {
 		if first, ok := best[c.Instance.Place]; !ok || first.Hold != "" && c.Hold == "" {
 			best[c.Instance.Place] = c
@@ -164,7 +164,7 @@ func bestClaims(claims []roll.Status) map[registry.Place]roll.Status {
 	return best
 }
 
-func sessionEvidence(c roll.Status) string {
+func sessionEvidence(c ephemeral.Status) string {
 	var text string
 	switch {
 	case !c.Judged:

@@ -14,20 +14,20 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/clock"
-	"github.com/rollcall-registry/rollcall/internal/durable/durabletest"
-	"github.com/rollcall-registry/rollcall/internal/liveness"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable/durabletest"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer/peertest"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/ops"
-	"github.com/rollcall-registry/rollcall/internal/peer"
-	"github.com/rollcall-registry/rollcall/internal/peer/peertest"
 	"github.com/rollcall-registry/rollcall/internal/push"
-	"github.com/rollcall-registry/rollcall/internal/registry"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 var (
-	ordersKey    = registry.ServiceKey{Namespace: "public", Group: "DEFAULT_GROUP", Name: "orders"}
+	ordersKey    = catalog.ServiceKey{Namespace: "public", Group: "DEFAULT_GROUP", Name: "orders"}
 	ordersTarget = ops.Target{Service: "orders"}
 )
 
@@ -90,9 +90,9 @@ func (s *stage) build(id peer.ID, log *durabletest.Log) *stageNode {
 	n := &stageNode{clock: clock.NewRunning(), log: &stallingLog{Log: log}}
 	n.service, err = naming.New(1, naming.Options{
 		Log: n.log, Net: upgradableNet{net, &n.notUpgraded}, Clock: n.clock, Events: events, Logger: quiet,
-		Probe: func(_ context.Context, addr registry.Addr) liveness.Answer {
-			answer, _ := s.ports.LoadOrStore(addr, liveness.Accepted)
-			return answer.(liveness.Answer)
+		Probe: func(_ context.Context, addr catalog.Addr) eviction.Answer {
+			answer, _ := s.ports.LoadOrStore(addr, eviction.Accepted)
+			return answer.(eviction.Answer)
 		},
 	})
 	require.NoError(s.t, err)
@@ -119,7 +119,7 @@ func (s *stage) spawn(loops ...func(context.Context)) (stop func()) {
 // An actor is an application. While it is cut off it sends and hears nothing.
 type actor struct {
 	caller  auth.Caller
-	addr    registry.Addr
+	addr    catalog.Addr
 	session *ops.NamingSession
 	cutOff  atomic.Bool
 	// listed is the length of the last list that it acknowledged.
@@ -129,11 +129,11 @@ type actor struct {
 func (s *stage) actor() *actor {
 	s.hosts++
 	ip := fmt.Sprint("127.0.1.", s.hosts)
-	return &actor{caller: auth.Caller{Client: auth.Client{IP: ip, App: "app" + ip[8:]}}, addr: registry.Addr{IP: ip, Port: 8080}}
+	return &actor{caller: auth.Caller{Client: auth.Client{IP: ip, App: "app" + ip[8:]}}, addr: catalog.Addr{IP: ip, Port: 8080}}
 }
 
-func (a *actor) instance() registry.Instance {
-	return registry.Instance{Place: registry.Place{Addr: a.addr}, Weight: 1, Healthy: true, Enabled: true, Ephemeral: true}
+func (a *actor) instance() catalog.Instance {
+	return catalog.Instance{Place: catalog.Place{Addr: a.addr}, Weight: 1, Healthy: true, Enabled: true, Ephemeral: true}
 }
 
 // beaters starts providers of orders that send a full beat every 5 s.
@@ -165,7 +165,7 @@ func (s *stage) connect(n *stageNode, a *actor) *actor {
 		return nil
 	}))
 	a.session = session
-	s.t.Cleanup(func() { session.Close(liveness.Closed) })
+	s.t.Cleanup(func() { session.Close(eviction.Closed) })
 	s.spawn(func(ctx context.Context) {
 		clock.Every(ctx, 5*time.Second, func() {
 			if !a.cutOff.Load() {
@@ -176,7 +176,7 @@ func (s *stage) connect(n *stageNode, a *actor) *actor {
 	return a
 }
 
-func (s *stage) register(a *actor, key registry.ServiceKey) *actor {
+func (s *stage) register(a *actor, key catalog.ServiceKey) *actor {
 	require.NoError(s.t, a.session.Register(s.t.Context(), a.caller, key, a.instance()))
 	synctest.Wait()
 	return a

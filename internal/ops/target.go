@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/registry"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -18,9 +18,9 @@ type Target struct {
 	Address string
 }
 
-func (t Target) key() registry.ServiceKey {
-	return registry.ServiceKey{
-		Namespace: cmp.Or(t.Namespace, registry.DefaultNamespace), Group: cmp.Or(t.Group, registry.DefaultGroup), Name: t.Service,
+func (t Target) key() catalog.ServiceKey {
+	return catalog.ServiceKey{
+		Namespace: cmp.Or(t.Namespace, catalog.DefaultNamespace), Group: cmp.Or(t.Group, catalog.DefaultGroup), Name: t.Service,
 	}
 }
 
@@ -31,14 +31,14 @@ func (t Target) ip() string {
 	return strings.Trim(t.Address, "[]")
 }
 
-func (t Target) hasService(key registry.ServiceKey) bool {
+func (t Target) hasService(key catalog.ServiceKey) bool {
 	if t.Service != "" {
 		return key == t.key()
 	}
 	return cmp.Or(t.Namespace, key.Namespace) == key.Namespace && cmp.Or(t.Group, key.Group) == key.Group
 }
 
-func (t Target) hasAddr(addr registry.Addr) bool {
+func (t Target) hasAddr(addr catalog.Addr) bool {
 	return t.Address == "" || timeline.OnAddress(addr.String(), t.Address)
 }
 
@@ -63,11 +63,11 @@ func (t Target) String() string {
 }
 
 // servicesOf returns the services that a target may have instances in.
-func (n *Naming) servicesOf(t Target) []registry.ServiceKey {
+func (n *Naming) servicesOf(t Target) []catalog.ServiceKey {
 	if t.Service != "" {
-		return []registry.ServiceKey{t.key()}
+		return []catalog.ServiceKey{t.key()}
 	}
-	var keys []registry.ServiceKey
+	var keys []catalog.ServiceKey
 	for _, key := range n.service.ServicesAt(t.ip()) {
 		if t.hasService(key) {
 			keys = append(keys, key)

@@ -13,7 +13,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/peer"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
-	"github.com/rollcall-registry/rollcall/internal/fault"
 )
 
 // The reasons why an archive is refused, besides its size.

@@ -7,10 +7,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/base/timeslice/timeslicetest"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable/durabletest"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer/peertest"
 	"github.com/rollcall-registry/rollcall/internal/config"
-	"github.com/rollcall-registry/rollcall/internal/durable/durabletest"
-	"github.com/rollcall-registry/rollcall/internal/peer/peertest"
-	"github.com/rollcall-registry/rollcall/internal/timeslice/timeslicetest"
 )
 
 func TestPollsPassWhileListenersAreListedAndNoneIsMissed(t *testing.T) {

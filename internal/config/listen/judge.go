@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
 	"github.com/rollcall-registry/rollcall/internal/config"
-	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"iter"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
 	"github.com/rollcall-registry/rollcall/internal/config"
-	"github.com/rollcall-registry/rollcall/internal/timeslice"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/dial"
+	"github.com/rollcall-registry/rollcall/internal/base/dial"
 )
 
 const (

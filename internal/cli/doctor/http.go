@@ -1,0 +1,214 @@
+package doctor
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+const (
+	maxAnswer = 8 << 20
+	// samples is how many connections ask who is there, since a load balancer
+	// sends each to another node.
+	samples = 6
+)
+
+// A statusError is an answer other than 200.
+type statusError struct {
+	status int
+	text   string
+}
+
+func (e *statusError) Error() string { return fmt.Sprintf("status %d: %.200s", e.status, e.text) }
+
+func statusOf(err error) int {
+	if e, ok := errors.AsType[*statusError](err); ok {
+		return e.status
+	}
+	return 0
+}
+
+// send makes one call on a connection of its own. Like the SDKs it uses no proxy.
+func (v *visit) send(ctx context.Context, method, path string, body, answer any) error {
+	ctx, cancel := context.WithTimeout(ctx, v.options.Timeout)
+	defer cancel()
+	var content []byte
+	if body != nil {
+		content, _ = json.Marshal(body) // It is a map of strings.
+	}
+	request, err := http.NewRequestWithContext(ctx, method, v.URL.String()+path, bytes.NewReader(content))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if v.token != "" {
+		request.Header.Set("Authorization", "Bearer "+v.token)
+	}
+	response, err := (&http.Transport{TLSClientConfig: v.TLS, DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	if response.StatusCode != http.StatusOK {
+		var problem struct{ Detail string }
+		_ = json.Unmarshal(text, &problem) // Otherwise the text itself is shown.
+		return &statusError{response.StatusCode, cmp.Or(problem.Detail, string(bytes.TrimSpace(text)))}
+	}
+	if err != nil || answer == nil {
+		return err
+	}
+	return json.Unmarshal(text, answer)
+}
+
+func (v *visit) get(ctx context.Context, path string, answer any) error {
+	return v.send(ctx, http.MethodGet, path, nil, answer)
+}
+
+// checkHTTP reports whether a Nacos API answers, ready or not.
+func (v *visit) checkHTTP(ctx context.Context) bool {
+	readiness := path.Join("/", v.options.ContextPath, "v1/console/health/readiness")
+	err := v.get(ctx, readiness, nil)
+	switch status := statusOf(err); {
+	case err != nil && status == 0:
+		return v.note(HTTP, Fault, "%s (%v)", adviceFor(err), err)
+	case status == http.StatusBadRequest && strings.Contains(err.Error(), "HTTPS"):
+		return v.note(HTTP, Fault, "the port speaks TLS: use https://, and turn TLS on in the SDK")
+	case status == http.StatusNotFound:
+		return v.note(HTTP, Fault, "%s is not found: the context path is wrong, or this is another server", readiness)
+	case err != nil && status != http.StatusInternalServerError:
+		return v.note(HTTP, Fault, "the server, or a proxy before it, refuses (%v)", err)
+	}
+	v.note(HTTP, OK, "%s answers", v.URL)
+	if err != nil {
+		v.note(Ready, Fault, "the node is not ready, and its log says why (%v)", err)
+	} else {
+		v.note(Ready, OK, "the node has its data")
+	}
+	return true
+}
+
+// adviceFor explains an error of the way to a port.
+func adviceFor(err error) string {
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		return "the name does not resolve"
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return "the certificate is not accepted: check --ca-cert, the host name and this machine's clock"
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return "the port does not speak TLS"
+	}
+	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+		return "nothing answers in time: a firewall may drop the packets"
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		return "nothing listens there; a node serves other machines only with --listen 0.0.0.0:PORT"
+	}
+	return "the connection broke"
+}
+
+func (v *visit) checkLogin(ctx context.Context) bool {
+	v.token = v.Credentials.Token
+	if name := v.Credentials.Username; name != "" {
+		var session auth.Session
+		err := v.send(ctx, http.MethodPost, "/api/v1/auth/login", map[string]string{"username": name, "password": v.Credentials.Password}, &session)
+		if status := statusOf(err); status == http.StatusUnauthorized || status == http.StatusTooManyRequests {
+			if v.get(ctx, "/api/v1/auth/whoami", nil) == nil {
+				return v.note(Login, OK, "the server needs no login; once it does, it will refuse the password of %q", name)
+			}
+			return v.note(Login, Fault, "wrong credentials: the server refuses user %q with this password (%v)", name, err)
+		}
+		v.token = session.Token // Any other failure shows again below.
+	}
+	var me ops.Identity
+	err := v.get(ctx, "/api/v1/auth/whoami", &me)
+	switch status := statusOf(err); {
+	case status == http.StatusUnauthorized && v.token == "" && v.servesStrangers(ctx):
+		return v.note(Login, Skipped, "the server only observes logins, so applications need none yet")
+	case status == http.StatusUnauthorized && v.token == "":
+		return v.note(Login, Fault, "no credentials: the server needs a login, so give the application's --username and ROLLCALL_PASSWORD")
+	case status == http.StatusUnauthorized:
+		return v.note(Login, Fault, "wrong credentials: the server refuses the token (%v)", err)
+	case status == http.StatusNotFound:
+		return v.note(Login, Fault, "/api/v1 is not found: this is not Rollcall, or a proxy passes on only the Nacos API")
+	case err != nil:
+		return v.note(Login, Fault, "cannot log in: %v", err)
+	case me.Mode == auth.Off:
+		return v.note(Login, OK, "the server needs no login")
+	}
+	return v.note(Login, OK, "logged in as %q, with the roles %v", me.Name, me.Roles)
+}
+
+func (v *visit) servesStrangers(ctx context.Context) bool {
+	query := url.Values{"namespaceId": {v.options.Namespace}, "serviceName": {"rollcall-doctor"}}
+	return v.get(ctx, path.Join("/", v.options.ContextPath, "v1/ns/instance/list")+"?"+query.Encode(), nil) == nil
+}
+
+func (v *visit) checkNamespace(ctx context.Context) {
+	var visible []ops.NamespaceInfo
+	err := v.get(ctx, "/api/v1/namespaces", &visible)
+	want := cmp.Or(v.options.Namespace, "public")
+	byID := slices.IndexFunc(visible, func(n ops.NamespaceInfo) bool { return n.ID == want })
+	byName := slices.IndexFunc(visible, func(n ops.NamespaceInfo) bool { return n.Name == want })
+	switch {
+	case err != nil:
+		v.note(Namespace, Fault, "cannot ask: %v", err)
+	case byID >= 0 && (!visible[byID].Implicit || byName == byID): // An SDK that was given a name puts that to use as an ID.
+		v.note(Namespace, OK, "%q exists; configs that this client may read: %d", want, visible[byID].Configs)
+	case byName >= 0:
+		v.note(Namespace, Fault, "%q is the name of a namespace, but SDKs need its ID: %s", want, visible[byName].ID)
+	default: // SDKs can use a namespace that is not listed, and rights to one group do not show it.
+		v.note(Namespace, Skipped, "%q is not among the namespaces that this client is shown: check its spelling and the user's rights", want)
+	}
+}
+
+// checkClock also notes which clusters are behind the address.
+func (v *visit) checkClock(ctx context.Context) {
+	var worst time.Duration
+	var of string
+	for range samples {
+		var node ops.Node
+		asked := v.options.Now()
+		err := v.get(ctx, "/api/v1/node", &node)
+		if statusOf(err) == http.StatusUnauthorized {
+			v.note(Agreement, Fault, "some nodes behind this address refuse the token that another accepts: they are in separate clusters, or their clocks differ")
+			return
+		} else if err != nil {
+			v.note(Clock, Fault, "cannot ask: %v", err)
+			return
+		}
+		if node.Cluster != "" {
+			v.clusters[node.Cluster] = node.Address
+		}
+		if ahead := clock.Ahead(node.Time, asked, v.options.Now()); ahead.Abs() > worst.Abs() {
+			worst, of = ahead, node.Address
+		}
+	}
+	side := "behind"
+	if worst < 0 {
+		side = "ahead of"
+	}
+	if worst.Abs() > cluster.MaxClockSkew {
+		v.note(Clock, Fault, "clock skew: this machine's clock is %v %s that of %s: check NTP on both", worst.Abs().Round(time.Second), side, of)
+	} else {
+		v.note(Clock, OK, "this machine's clock is within %v of the node's", cluster.MaxClockSkew)
+	}
+}

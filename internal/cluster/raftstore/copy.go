@@ -1,0 +1,74 @@
+package raftstore
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore/boltfile"
+)
+
+// A Record is one key of the state.
+type Record struct {
+	Bucket, Key string
+	Value       []byte
+}
+
+// A Copy is the state at one position. It is read from the pages of the state file,
+// which later writes leave alone, so it takes no room and holds up no write. It has
+// been checked whole, and gives out only bytes that are still those that were checked.
+type Copy struct {
+	Position
+	pin       *boltfile.Pin
+	soundness *soundness
+}
+
+// Copy returns the state as it is now. The caller closes the result.
+func (s *Store) Copy() (*Copy, error) {
+	if err := s.Damage(); err != nil {
+		return nil, err
+	}
+	if err := s.checked(s.disk.withBallast(s.state.save)); err != nil {
+		return nil, err
+	}
+	found := s.state.audit()
+	pin, err := s.state.pin()
+	if err != nil {
+		return nil, s.checked(err)
+	}
+	c := &Copy{pin: pin, soundness: &s.soundness}
+	if err := c.explain(found.strict(pin.Image)); err != nil {
+		c.Close()
+		return nil, err
+	}
+	c.Position = found.Position
+	return c, nil
+}
+
+// Each visits the records in order. A value is valid only during its visit.
+func (c *Copy) Each(visit func(Record) error) error {
+	return c.explain(c.pin.Walk(func(name, key, value []byte) error {
+		bucket, isData := bytes.CutPrefix(name, []byte(dataPrefix))
+		if !isData {
+			return nil
+		}
+		return visit(Record{Bucket: string(bucket), Key: string(key[len(dataPrefix):]), Value: value})
+	}))
+}
+
+// writeTo writes a state file without free pages.
+func (c *Copy) writeTo(w io.Writer) error {
+	_, err := c.pin.WriteTo(w)
+	return c.explain(err)
+}
+
+func (c *Copy) explain(err error) error {
+	if errors.Is(err, boltfile.ErrUnpinned) {
+		return fault.Errorf(fault.Unavailable, "%v: try again", err)
+	}
+	return c.soundness.checked(err)
+}
+
+// Close lets the pages be reused.
+func (c *Copy) Close() { c.pin.Close() }

@@ -1,0 +1,176 @@
+package raftstore
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore/boltfile"
+)
+
+// asideDir keeps the last damaged file of each kind, for as long as there is room.
+const asideDir = "damaged"
+
+// ErrDamaged means that a node serves nothing until one of its files is repaired.
+var ErrDamaged = fault.Sentinel(fault.Unavailable, "data-damaged", "this node's data is damaged")
+
+// An Incident is damage that a node has found in its files, or repaired.
+type Incident struct {
+	Time     time.Time `json:"time"`
+	Repaired bool      `json:"repaired"`
+	Detail   string    `json:"detail"`
+}
+
+// soundness is what is known of damage to a data directory.
+type soundness struct {
+	// damage is set while the state cannot be used.
+	damage atomic.Pointer[error]
+	// needsRepair wakes keepRepaired.
+	needsRepair chan struct{}
+	last        atomic.Pointer[Incident]
+
+	mu sync.Mutex
+	// Incidents wait in untold until Start sets tell.
+	untold []Incident
+	tell   func(Incident)
+}
+
+func damaged(file string, cause error) error {
+	return ErrDamaged.Withf("%s is damaged: %v", file, cause)
+}
+
+// Damage says why the node's data cannot be used, until that is repaired.
+func (s *soundness) Damage() error {
+	if damage := s.damage.Load(); damage != nil {
+		return *damage
+	}
+	return nil
+}
+
+// LastIncident is the latest since the store was opened, or nil.
+func (s *soundness) LastIncident() *Incident { return s.last.Load() }
+
+// loseState takes the state out of use until it is repaired.
+func (s *soundness) loseState(why error) {
+	if s.damage.CompareAndSwap(nil, &why) {
+		s.report(false, why.Error())
+		nudge(s.needsRepair)
+	}
+}
+
+// checked passes on an error of the state file, and acts on it if it is damage.
+func (s *soundness) checked(err error) error {
+	if !boltfile.IsDamage(err) {
+		return err
+	}
+	err = damaged(stateFile, err)
+	s.loseState(err)
+	return err
+}
+
+// unlessDamaged is checked for a write that the repair will make up for.
+func (s *soundness) unlessDamaged(err error) error {
+	if err = s.checked(err); errors.Is(err, ErrDamaged) {
+		return nil
+	}
+	return err
+}
+
+// mended reports damage that was repaired as it was found.
+func (s *soundness) mended(file string, cause error, how string) {
+	s.report(true, fmt.Sprintf("%v; %s", damaged(file, cause), how))
+}
+
+func (s *soundness) report(repaired bool, detail string) {
+	incident := Incident{Time: time.Now(), Repaired: repaired, Detail: detail}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.last.Store(&incident)
+	if s.tell == nil {
+		s.untold = append(s.untold, incident)
+		return
+	}
+	s.tell(incident)
+}
+
+// OnIncident names a function that is told of each. It must not block, and is named before Start.
+func (s *Store) OnIncident(tell func(Incident)) { s.onIncident = tell }
+
+func (s *Store) tellIncidents() {
+	s.soundness.mu.Lock()
+	defer s.soundness.mu.Unlock()
+	s.tell = func(i Incident) {
+		if i.Repaired {
+			s.logger.Warn("repaired the data directory", "detail", i.Detail)
+		} else {
+			s.logger.Error("this node is out of service until its data is repaired", "cause", i.Detail)
+		}
+		s.onIncident(i)
+	}
+	for _, incident := range s.untold {
+		s.tell(incident)
+	}
+	s.untold = nil
+}
+
+// Failed returns a channel that closes when the store has stopped for damage that
+// only Open can repair. It is then to be closed, and opened again.
+func (s *Store) Failed() <-chan struct{} { return s.failed }
+
+// fail silences the node at once: from here on it sends, answers and applies nothing.
+func (s *Store) fail(why error) {
+	s.failing.Do(func() {
+		s.damage.Store(&why)
+		s.cancel()
+		s.report(false, why.Error())
+		close(s.failed)
+	})
+}
+
+func (d *dataDir) file(name string) string  { return filepath.Join(d.path, name) }
+func (d *dataDir) aside(name string) string { return filepath.Join(d.path, asideDir, name) }
+
+// setAside moves a file that is closed out of the way, if it is there.
+func (d *dataDir) setAside(name string) error {
+	if boltfile.Length(d.file(name)) == 0 {
+		return nil
+	}
+	return d.disk.withBallast(func() error { return SetAside(d.path, name) })
+}
+
+// SetAside moves a damaged file of a data directory to where it is kept while there is room.
+func SetAside(dir, name string) error {
+	if err := os.MkdirAll(filepath.Join(dir, asideDir), 0o700); err != nil {
+		return err
+	}
+	return os.Rename(filepath.Join(dir, name), filepath.Join(dir, asideDir, name))
+}
+
+// copyAside keeps a file that is repaired in place, if there is room.
+func (d *dataDir) copyAside(name string) {
+	from, err := os.Open(d.file(name))
+	if err != nil {
+		return
+	}
+	defer from.Close()
+	if d.disk.roomFor(uint64(d.fileSize(name)), "a copy") != nil || os.MkdirAll(d.file(asideDir), 0o700) != nil {
+		return
+	}
+	if to, err := os.OpenFile(d.aside(name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err == nil {
+		defer to.Close()
+		_, _ = io.Copy(to, from) // A part of it may still tell something.
+	}
+}
+
+// dropAside reports whether there was something to delete.
+func (d *dataDir) dropAside() bool {
+	_, err := os.Stat(d.file(asideDir))
+	return !errors.Is(err, fs.ErrNotExist) && os.RemoveAll(d.file(asideDir)) == nil
+}

@@ -1,0 +1,232 @@
+package raftstore
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/raft"
+	"go.etcd.io/bbolt"
+
+	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore/boltfile"
+)
+
+// The log file has a bucket of entries, and two buckets with one record each. Those are
+// always there and have checksums, so neither a vote nor the last entry can vanish unnoticed.
+const (
+	entriesBucket = "entries"
+	boundsBucket  = "bounds"
+	stableBucket  = "stable"
+)
+
+var (
+	logOptions = boltfile.Options{NoFreelist: true} // Half of the file is free after a trim, and it is small enough to scan at a start.
+
+	// errNoKey has the text by which Raft knows it.
+	errNoKey = errors.New("not found")
+)
+
+// bounds are the first and the last index of a log without gaps, or both 0.
+type bounds struct{ first, last uint64 }
+
+func (b bounds) has(index uint64) bool { return index != 0 && b.first <= index && index <= b.last }
+
+func (b bounds) encode() []byte { return binary.BigEndian.AppendUint64(encodeNumber(b.first), b.last) }
+
+func decodeBounds(raw []byte) (bounds, error) {
+	value, ok := withoutChecksum([]byte(boundsBucket), raw)
+	if !ok || len(value) != 16 {
+		return bounds{}, boltfile.Damagef("the note of where the log ends is missing or fails its checksum")
+	}
+	return bounds{binary.BigEndian.Uint64(value), binary.BigEndian.Uint64(value[8:])}, nil
+}
+
+// stable is the votes, and all else that is kept by key.
+type stable map[string][]byte
+
+// logDB implements raft.LogStore and raft.StableStore.
+type logDB struct {
+	db *boltfile.DB
+	// onDamage is told of damage before the call that met it returns.
+	onDamage func(error)
+
+	mu     sync.Mutex // Orders the writes.
+	bounds atomic.Pointer[bounds]
+	stable atomic.Pointer[stable]
+	// spoiled refuses all writes once there is damage, so that Open finds the file as it was.
+	spoiled atomic.Bool
+}
+
+// openLogDB also returns what it found in the file.
+func openLogDB(path string) (*logDB, *logAudit, error) {
+	found := newLogAudit()
+	db, err := boltfile.Open(path, logOptions, found.read)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !found.current {
+		if err := db.Update(found.migrate); err != nil {
+			return nil, nil, errors.Join(err, db.Close())
+		}
+	}
+	l := &logDB{db: db, onDamage: func(error) {}}
+	l.bounds.Store(&found.bounds)
+	l.stable.Store(&found.stable)
+	return l, found, nil
+}
+
+func (l *logDB) noting(err error) error {
+	if boltfile.IsDamage(err) {
+		l.spoiled.Store(true)
+		l.onDamage(err)
+	}
+	return err
+}
+
+func (l *logDB) Close() error                { return l.db.Close() }
+func (l *logDB) FirstIndex() (uint64, error) { return l.bounds.Load().first, nil }
+func (l *logDB) LastIndex() (uint64, error)  { return l.bounds.Load().last, nil }
+
+func (l *logDB) GetLog(index uint64, entry *raft.Log) error {
+	return l.noting(l.db.View(func(tx *bbolt.Tx) error {
+		return boltfile.Guard(func() error { return getEntry(tx, index, entry) })
+	}))
+}
+
+func getEntry(tx *bbolt.Tx, index uint64, entry *raft.Log) error {
+	b, err := decodeBounds(tx.Bucket([]byte(boundsBucket)).Get([]byte(boundsBucket)))
+	if err != nil {
+		return err
+	}
+	if !b.has(index) {
+		return raft.ErrLogNotFound
+	}
+	key := encodeNumber(index)
+	e, whole, _ := decodeEntry(key, tx.Bucket([]byte(entriesBucket)).Get(key))
+	if !whole {
+		return errBadEntry(index)
+	}
+	*entry = *cloneEntry(e)
+	return nil
+}
+
+func (l *logDB) update(write func(*bbolt.Tx) error) error {
+	if l.spoiled.Load() {
+		return boltfile.Damagef("an entry fails its checksum")
+	}
+	return l.db.Update(write)
+}
+
+// change edits the entries, and moves the bounds to what edit returns.
+func (l *logDB) change(edit func(*bbolt.Bucket, bounds) (bounds, error)) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var next bounds
+	err := l.update(func(tx *bbolt.Tx) (err error) {
+		entries := tx.Bucket([]byte(entriesBucket))
+		entries.FillPercent = 1 // They are only ever added at the end.
+		if next, err = edit(entries, *l.bounds.Load()); err != nil {
+			return err
+		}
+		return putRecord(tx, boundsBucket, next.encode())
+	})
+	if err == nil {
+		l.bounds.Store(&next)
+	}
+	return l.noting(err)
+}
+
+// StoreLogs drops all else if the entries do not join the log, which they do not after a snapshot.
+func (l *logDB) StoreLogs(entries []*raft.Log) error {
+	return l.change(func(bucket *bbolt.Bucket, b bounds) (bounds, error) {
+		for _, e := range entries {
+			if b.first == 0 || e.Index < b.first || e.Index > b.last+1 {
+				if err := deleteEntries(bucket, b); err != nil {
+					return b, err
+				}
+				b = bounds{first: e.Index}
+			}
+			if err := bucket.Put(encodeNumber(e.Index), encodeEntry(e)); err != nil {
+				return b, err
+			}
+			b.last = max(b.last, e.Index)
+		}
+		return b, nil
+	})
+}
+
+func (l *logDB) DeleteRange(first, last uint64) error {
+	return l.change(func(bucket *bbolt.Bucket, b bounds) (bounds, error) {
+		gone := bounds{max(first, b.first), min(last, b.last)}
+		switch {
+		case gone.first > gone.last:
+		case gone == b:
+			b = bounds{}
+		case gone.first == b.first:
+			b.first = gone.last + 1
+		case gone.last == b.last:
+			b.last = gone.first - 1
+		default:
+			return b, fmt.Errorf("deleting the entries %d to %d would leave a gap", first, last)
+		}
+		return b, deleteEntries(bucket, gone)
+	})
+}
+
+func deleteEntries(bucket *bbolt.Bucket, b bounds) (err error) {
+	for index := b.first; err == nil && b.has(index); index++ {
+		err = bucket.Delete(encodeNumber(index))
+	}
+	return err
+}
+
+func (l *logDB) Get(key []byte) ([]byte, error) {
+	value, found := (*l.stable.Load())[string(key)]
+	if !found {
+		return nil, errNoKey
+	}
+	return value, nil
+}
+
+func (l *logDB) Set(key, value []byte) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	next := maps.Clone(*l.stable.Load())
+	next[string(key)] = append([]byte{}, value...)
+	err := l.update(next.saveTo)
+	if err == nil {
+		l.stable.Store(&next)
+	}
+	return l.noting(err)
+}
+
+func (l *logDB) GetUint64(key []byte) (uint64, error) {
+	raw, err := l.Get(key)
+	if err != nil {
+		return 0, err
+	}
+	return decodeNumber(raw)
+}
+
+func (l *logDB) SetUint64(key []byte, value uint64) error { return l.Set(key, encodeNumber(value)) }
+
+func (s stable) saveTo(tx *bbolt.Tx) error {
+	raw, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	return putRecord(tx, stableBucket, raw)
+}
+
+// putRecord sets the one record of a bucket, which has the bucket's name.
+func putRecord(tx *bbolt.Tx, name string, value []byte) error {
+	bucket, err := tx.CreateBucketIfNotExists([]byte(name))
+	if err != nil {
+		return err
+	}
+	return bucket.Put([]byte(name), withChecksum([]byte(name), value))
+}

@@ -1,0 +1,234 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/nacosclient"
+)
+
+// recent is how many changes of a config are looked at for evidence.
+const recent = 100
+
+// A follower makes the configs of one side follow those of the other.
+type follower struct {
+	old, fresh         *nacosclient.Client
+	leading, following *nacosclient.Client
+	state              *state
+	logger             *slog.Logger
+	// agreed is the md5 that both sides last had, by key.
+	agreed map[string]string
+	// stuck are the differences that the last look could not settle.
+	stuck map[config.Key]difference
+}
+
+// A difference is a config's entries on the leading and the following side. An
+// entry without an md5 stands for a missing config.
+type difference struct {
+	leader, follower nacosclient.Entry
+	problem          string
+	again            time.Time
+}
+
+func newFollower(o Options, s *state) *follower {
+	f := &follower{old: o.Old, fresh: o.New, leading: o.Old, following: o.New, state: s, logger: o.Logger}
+	if f.agreed, _ = s.read(); o.Configs == ToNacos {
+		f.leading, f.following = o.New, o.Old
+	}
+	return f
+}
+
+// listBoth returns every key that either side has, with its entry on the old
+// side and on the new one.
+func listBoth(ctx context.Context, old, fresh *nacosclient.Client, also []string) (map[config.Key][2]nacosclient.Entry, error) {
+	var lists [2][]nacosclient.Entry
+	var err error
+	if lists[1], err = fresh.Configs(ctx); err != nil {
+		return nil, err
+	}
+	for _, e := range lists[1] {
+		also = append(also, e.Key.Namespace)
+	}
+	if lists[0], err = old.Configs(ctx, also...); err != nil {
+		return nil, err
+	}
+	oldServer, errOld := old.Server(ctx)
+	newServer, errNew := fresh.Server(ctx)
+	pairs := map[config.Key][2]nacosclient.Entry{}
+	for i, list := range lists {
+		for _, e := range list {
+			pair, known := pairs[e.Key]
+			if !known {
+				pair = [2]nacosclient.Entry{oldServer.Entry(e.Key), newServer.Entry(e.Key)}
+			}
+			if pair[i].MD5 == "" || e.Blank { // Of twins, that under "" counts.
+				pair[i] = e
+			}
+			pairs[e.Key] = pair
+		}
+	}
+	return pairs, cmp.Or(errOld, errNew)
+}
+
+func (f *follower) round(ctx context.Context, found problems) {
+	var namespaces []string
+	for key := range f.agreed {
+		namespace, _, _ := strings.Cut(key, "/")
+		namespaces = append(namespaces, namespace)
+	}
+	pairs, err := listBoth(ctx, f.old, f.fresh, namespaces)
+	if err == nil {
+		err = cmp.Or(f.followNamespaces(ctx, found), f.followConfigs(ctx, f.differences(pairs)))
+	}
+	if err != nil {
+		found["configs"] = "configs cannot follow now: " + describe(err)
+	}
+	for key, d := range f.stuck {
+		found[key.String()] = d.problem
+	}
+	f.state.save(found, func(a *agreements) { a.Configs = maps.Clone(f.agreed) })
+}
+
+// differences notes the configs on which the sides agree, and returns the others.
+func (f *follower) differences(pairs map[config.Key][2]nacosclient.Entry) (all []difference) {
+	agreed, stuck := make(map[string]string, len(pairs)), map[config.Key]difference{}
+	for key, pair := range pairs {
+		d, name := difference{leader: pair[0], follower: pair[1]}, key.String()
+		if f.leading == f.fresh {
+			d.leader, d.follower = d.follower, d.leader
+		}
+		if d.leader.MD5 == d.follower.MD5 {
+			agreed[name] = d.leader.MD5
+			continue
+		}
+		agreed[name] = f.agreed[name]
+		if before := f.stuck[key]; before.leader == d.leader && before.follower == d.follower && time.Now().Before(before.again) {
+			stuck[key] = before
+		} else {
+			all = append(all, d)
+		}
+	}
+	maps.DeleteFunc(agreed, func(_, md5 string) bool { return md5 == "" })
+	f.agreed, f.stuck = agreed, stuck
+	return all
+}
+
+func (f *follower) followNamespaces(ctx context.Context, found problems) error {
+	want, errWant := f.leading.Namespaces(ctx)
+	has, errHas := f.following.Namespaces(ctx)
+	if err := cmp.Or(errWant, errHas); err != nil {
+		return err
+	}
+	for _, ns := range want {
+		if slices.ContainsFunc(has, func(other config.Namespace) bool { return other.ID == ns.ID }) {
+			continue
+		}
+		ns, err := f.leading.Described(ctx, ns)
+		if err == nil {
+			err = f.following.CreateNamespace(ctx, ns)
+		}
+		if err != nil {
+			found["namespace "+ns.ID] = "cannot create the namespace on the following side: " + describe(err)
+		}
+	}
+	return nil
+}
+
+func (f *follower) followConfigs(ctx context.Context, all []difference) error {
+	written := make([]*string, len(all))
+	err := nacosclient.Each(ctx, len(all), func(ctx context.Context, i int) error {
+		d := &all[i]
+		md5, err := f.follow(ctx, *d, f.agreed[d.leader.Key.String()])
+		switch {
+		case errors.Is(err, nacosclient.ErrUnreachable):
+			return err
+		case errors.Is(err, config.ErrChanged): // The next round sees how.
+		case err != nil:
+			d.problem, d.again = "the config does not follow: "+err.Error(), time.Now().Add(retryTime)
+		default:
+			written[i] = &md5
+		}
+		return nil
+	})
+	for i, d := range all {
+		if key := d.leader.Key; d.problem != "" {
+			f.stuck[key] = d
+		} else if written[i] != nil {
+			f.agreed[key.String()] = *written[i]
+		}
+	}
+	return err
+}
+
+// follow makes the following side's config equal to the leading side's, if
+// nothing is lost by that, and returns the md5 that both then have.
+func (f *follower) follow(ctx context.Context, d difference, agreed string) (md5 string, err error) {
+	if err := f.mayChange(ctx, d, agreed); err != nil {
+		return "", err
+	}
+	step, err := f.leading.Main(ctx, d.leader)
+	if err != nil {
+		return "", err
+	}
+	what := "a config followed"
+	if step != nil {
+		md5 = config.MD5(step.Content)
+	} else {
+		// A side that has lost its data has no record of a deletion.
+		if deleted, err := wasDeleted(ctx, f.leading, d.leader); err != nil || !deleted {
+			return "", cmp.Or(err, errors.New("it is missing on the leading side, whose history has no deletion, so it stays on the following side"))
+		}
+		step, what = &config.Step{Delete: true}, "a deletion followed"
+	}
+	if md5 == d.follower.MD5 {
+		return md5, nil
+	}
+	step.By, step.Time = config.Author{User: "bridge", Message: nacosclient.CopiedFrom(f.leading.Host())}, time.Time{}
+	if err := f.following.Write(ctx, d.follower, *step); err != nil {
+		return "", err
+	}
+	f.logger.Info(what, "config", d.leader.Key.String(), "to", f.following.Host(), "md5", md5)
+	return md5, nil
+}
+
+// mayChange refuses to cover anything that was done on the following side.
+func (f *follower) mayChange(ctx context.Context, d difference, agreed string) error {
+	const remedy = "; make the two sides equal by hand"
+	switch has := d.follower.MD5; {
+	case has == agreed:
+		return nil
+	case has == "":
+		if deleted, err := wasDeleted(ctx, f.following, d.follower); err != nil || !deleted {
+			return err
+		}
+		return errors.New("it was deleted on the following side" + remedy)
+	case d.follower.Copied: // Another bridge wrote it, or this one just before it was killed.
+	case agreed != "":
+		return errors.New("it was edited on the following side" + remedy)
+	case d.leader.MD5 == "":
+		return errors.New("it exists only on the following side" + remedy)
+	}
+	// With no agreement to go by, the following side is behind if the leading one had its content.
+	rows, err := f.leading.History(ctx, d.leader, recent)
+	if err != nil {
+		return err
+	}
+	if behind, err := nacosclient.Held(ctx, f.leading.Past, rows, d.follower.MD5); err != nil || behind {
+		return err
+	}
+	return errors.New("the following side has content that the leading side never had" + remedy)
+}
+
+// wasDeleted reports whether the last change of the main version was its deletion.
+func wasDeleted(ctx context.Context, client *nacosclient.Client, e nacosclient.Entry) (bool, error) {
+	rows, err := client.History(ctx, e, recent)
+	last := slices.IndexFunc(rows, func(row nacosclient.Row) bool { return row.Gray == "" })
+	return last >= 0 && rows[last].Op == nacosclient.Deleted, err
+}

@@ -1,8 +1,0 @@
-//go:build !linux
-
-package transport
-
-import "net"
-
-// Direct returns socket. Only Linux has a cheaper way to read and write it.
-func Direct(socket net.Conn) net.Conn { return socket }

@@ -1,0 +1,284 @@
+// Package nacosclient is the client of one side of a migration: Nacos 1.4, 2.x or 3.x,
+// or Rollcall. It speaks Nacos's HTTP API, and Rollcall's own where that tells more.
+package nacosclient
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/base/version"
+)
+
+const (
+	// Parallel is how many requests a caller should have under way at once.
+	Parallel = 8
+	// maxAnswer fits a list of a million instances.
+	maxAnswer = 512 << 20
+)
+
+// The conditions that callers tell apart.
+var (
+	// ErrUnreachable means that no address gave an answer, or that the server is starting.
+	ErrUnreachable = errors.New("no answer")
+	// ErrDenied means that the credentials are missing, wrong or too weak.
+	ErrDenied = errors.New("access is denied")
+)
+
+// Options say where a side is and how to get in.
+type Options struct {
+	// URLs are one or more nodes of one cluster, separated by commas. Without a
+	// path, /nacos is tried and then the root.
+	URLs string
+	// Username and Password are for Nacos's login. Authorization is a header to
+	// send in their place.
+	Username, Password string
+	Authorization      string
+	TLS                *tls.Config
+	// Timeout bounds each request.
+	Timeout time.Duration
+	// AlsoNamespaces are in use, although they may never have been created.
+	AlsoNamespaces []string
+}
+
+// Client is safe for concurrent use.
+type Client struct {
+	opts    Options
+	nodes   []*url.URL
+	current atomic.Int64
+	http    *http.Client
+
+	mu     sync.Mutex // Held while the server is identified or a login runs.
+	server *Server
+	login  login
+
+	catalog catalogCache
+}
+
+// New returns a client, and does not connect yet.
+func New(opts Options) (*Client, error) {
+	c := &Client{opts: opts, http: &http.Client{
+		Timeout: cmp.Or(opts.Timeout, time.Minute),
+		Transport: &http.Transport{
+			Proxy: http.ProxyFromEnvironment, TLSClientConfig: opts.TLS, MaxIdleConnsPerHost: 4 * Parallel,
+			IdleConnTimeout: 15 * time.Second, // Below Tomcat's, so that no write meets a closing connection.
+		},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+	for address := range strings.SplitSeq(opts.URLs, ",") {
+		if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
+			address = "http://" + address
+		}
+		// The errors do not repeat the address, which may hold a password.
+		node, err := url.Parse(address)
+		switch {
+		case err != nil || node.Host == "" || node.Scheme != "http" && node.Scheme != "https":
+			return nil, errors.New("the address must be like http://HOST:8848")
+		case node.User != nil || node.RawQuery != "":
+			return nil, errors.New("the address must hold no login and no parameters: a password belongs in the environment")
+		}
+		node.Path = strings.TrimRight(node.Path, "/")
+		c.nodes = append(c.nodes, node)
+	}
+	return c, nil
+}
+
+// Host names the side by its first address.
+func (c *Client) Host() string { return c.nodes[0].Host }
+
+// Close drops the idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// A request is one call. Its route is a method and a path under the context
+// path, or for Rollcall's own API one that starts with /api/.
+type request struct {
+	route string
+	// params are the form of a POST, and otherwise the query.
+	params url.Values
+	header http.Header
+	json   any
+}
+
+// params makes parameters from pairs of name and value.
+func params(pairs ...string) url.Values {
+	values := url.Values{}
+	for i := 0; i+1 < len(pairs); i += 2 {
+		values.Set(pairs[i], pairs[i+1])
+	}
+	return values
+}
+
+type answer struct {
+	header http.Header
+	body   []byte
+}
+
+// RefusalError is an answer that says no.
+type RefusalError struct {
+	Host, Route string
+	Status      int
+	Text        string
+}
+
+func (r *RefusalError) Error() string {
+	return fmt.Sprintf("%s answered %s with %d: %s", r.Host, r.Route, r.Status, r.Text)
+}
+
+// Is makes a refusal match ErrDenied or ErrUnreachable where its status says so.
+func (r *RefusalError) Is(target error) bool {
+	switch r.Status {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return target == ErrDenied
+	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return target == ErrUnreachable
+	}
+	return false
+}
+
+// Status returns the HTTP status of a refusal, or 0 for any other error.
+func Status(err error) int {
+	if r, ok := errors.AsType[*RefusalError](err); ok {
+		return r.Status
+	}
+	return 0
+}
+
+// lacksRoute reports whether a refusal is one of Nacos's for an API that it does not have.
+func lacksRoute(err error) bool {
+	status := Status(err)
+	return status == http.StatusNotFound || status == http.StatusGone || status == http.StatusNotImplemented
+}
+
+// send makes one call with the side's credentials. It logs in again once if a
+// token is refused, as after a restart with a new key.
+func (c *Client) send(ctx context.Context, req request) (answer, error) {
+	server, err := c.Server(ctx)
+	if err != nil {
+		return answer{}, err
+	}
+	refused := ""
+	for {
+		authorization, errLogin := c.authorization(ctx, server.root, refused)
+		if errLogin != nil {
+			return answer{}, errLogin
+		}
+		if err != nil && authorization == refused {
+			return answer{}, err
+		}
+		var got answer
+		got, err = c.sendAs(ctx, server.root, authorization, req)
+		if !errors.Is(err, ErrDenied) || refused != "" || authorization == "" {
+			return got, err
+		}
+		refused = authorization
+	}
+}
+
+// sendAs stays with one node, so that answers come from one view, until that fails.
+func (c *Client) sendAs(ctx context.Context, root, authorization string, req request) (got answer, err error) {
+	for range c.nodes {
+		at := c.current.Load()
+		got, err = c.sendTo(ctx, *c.nodes[at], root, authorization, req)
+		if !errors.Is(err, ErrUnreachable) || ctx.Err() != nil {
+			break
+		}
+		c.current.CompareAndSwap(at, (at+1)%int64(len(c.nodes)))
+	}
+	return got, err
+}
+
+func (c *Client) sendTo(ctx context.Context, target url.URL, root, authorization string, req request) (answer, error) {
+	method, path, _ := strings.Cut(req.route, " ")
+	native := strings.HasPrefix(path, "/api/")
+	if target.Path = root + path; native {
+		target.Path = path
+	}
+	header, body := http.Header{"User-Agent": {"rollcall/" + version.String()}}, []byte(nil)
+	switch {
+	case req.json != nil:
+		var err error
+		if body, err = json.Marshal(req.json); err != nil {
+			return answer{}, err
+		}
+		header.Set("Content-Type", "application/json")
+	case method == http.MethodPost && !native:
+		body = []byte(req.params.Encode())
+		header.Set("Content-Type", "application/x-www-form-urlencoded;charset=UTF-8")
+	default:
+		target.RawQuery = req.params.Encode()
+	}
+	if maps.Copy(header, req.header); authorization != "" {
+		header.Set("Authorization", authorization)
+	}
+	out, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
+	if err != nil {
+		return answer{}, err
+	}
+	out.Header = header
+	response, err := c.http.Do(out)
+	if err != nil {
+		return answer{}, fmt.Errorf("%w from %s: %w", ErrUnreachable, target.Host, errors.Unwrap(err))
+	}
+	defer response.Body.Close()
+	if body, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswer)); err != nil {
+		return answer{}, fmt.Errorf("%w from %s: %w", ErrUnreachable, target.Host, err)
+	}
+	if response.StatusCode/100 != 2 {
+		return answer{}, &RefusalError{Host: target.Host, Route: req.route, Status: response.StatusCode, Text: reason(body)}
+	}
+	return answer{header: response.Header, body: body}, nil
+}
+
+// reason picks the explanation out of any of the forms of an error.
+func reason(body []byte) string {
+	var said struct{ Detail, Data, Message string }
+	_ = json.Unmarshal(body, &said) // It may be plain text.
+	return fmt.Sprintf("%.300s", cmp.Or(said.Detail, said.Data, said.Message, string(bytes.TrimSpace(body))))
+}
+
+// call decodes an answer, and takes it out of Nacos's envelope if it has one.
+// An empty answer, which is how v1 says "absent", gives the zero T.
+func call[T any](ctx context.Context, c *Client, req request) (value T, err error) {
+	got, err := c.send(ctx, req)
+	if err != nil {
+		return value, err
+	}
+	return decode[T](c, req, got.body)
+}
+
+func decode[T any](c *Client, req request, body []byte) (value T, err error) {
+	var envelope struct {
+		Code *int
+		Data json.RawMessage
+	}
+	if bytes.HasPrefix(body, []byte("{")) && json.Unmarshal(body, &envelope) == nil && envelope.Code != nil {
+		if *envelope.Code != 0 && *envelope.Code != http.StatusOK {
+			return value, &RefusalError{Host: c.Host(), Route: req.route, Status: *envelope.Code, Text: reason(body)}
+		}
+		body = envelope.Data
+	}
+	if len(body) > 0 {
+		if err := json.Unmarshal(body, &value); err != nil {
+			return value, fmt.Errorf("read the answer of %s to %s: %w", c.Host(), req.route, err)
+		}
+	}
+	return value, nil
+}
+
+// API calls a route of Rollcall's /api/v1, such as "GET /roles". body may be nil.
+func API[T any](ctx context.Context, c *Client, route string, body any, query ...string) (T, error) {
+	method, path, _ := strings.Cut(route, " ")
+	return call[T](ctx, c, request{route: method + " /api/v1" + path, params: params(query...), json: body})
+}

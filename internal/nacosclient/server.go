@@ -1,0 +1,127 @@
+package nacosclient
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Server is what a side turned out to be.
+type Server struct {
+	// Name is such as "Nacos 2.5.1".
+	Name     string
+	Rollcall bool
+	// Major is Nacos's major version. Rollcall is spoken to as Nacos 2.
+	Major int
+	// root is the context path.
+	root string
+}
+
+// v3 is true where the older administrative APIs are off by default.
+func (s Server) v3() bool { return s.Major >= 3 }
+
+// Server identifies the side, the first time that it answers.
+func (c *Client) Server(ctx context.Context) (Server, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.server != nil {
+		return *c.server, nil
+	}
+	roots := []string{"/nacos", ""}
+	if path := c.nodes[0].Path; path != "" {
+		roots = []string{path}
+	}
+	for _, root := range roots {
+		for _, route := range []string{"GET /v1/console/server/state", "GET /v3/admin/core/state"} {
+			server, err := c.identify(ctx, root, request{route: route})
+			if err == nil {
+				c.server = &server
+				return server, nil
+			}
+			if errors.Is(err, ErrUnreachable) || errors.Is(err, ErrDenied) {
+				return Server{}, err
+			}
+		}
+	}
+	return Server{}, fmt.Errorf("%s does not answer as Nacos or Rollcall: give the port and path that SDKs use, not those of Nacos 3's console", c.Host())
+}
+
+func (c *Client) identify(ctx context.Context, root string, req request) (Server, error) {
+	got, err := c.sendAs(ctx, root, c.opts.Authorization, req)
+	if errors.Is(err, ErrDenied) && c.opts.Username != "" {
+		if err = c.logIn(ctx, root); err == nil {
+			got, err = c.sendAs(ctx, root, c.login.header, req)
+		}
+	}
+	if err != nil {
+		return Server{}, err
+	}
+	state, err := decode[struct {
+		Version  string
+		Rollcall string `json:"rollcall_version"`
+	}](c, req, got.body)
+	if err != nil {
+		return Server{}, err
+	}
+	if state.Rollcall != "" {
+		return Server{Name: "Rollcall " + state.Rollcall, Rollcall: true, Major: 2, root: root}, nil
+	}
+	first, _, _ := strings.Cut(state.Version, ".")
+	major, err := strconv.Atoi(first)
+	return Server{Name: "Nacos " + state.Version, Major: major, root: root}, err
+}
+
+// leastLoginPause keeps a wrong password, or a missing right, from becoming a
+// flood of logins.
+const leastLoginPause = 5 * time.Second
+
+type login struct {
+	header      string
+	err         error
+	at, renewAt time.Time
+}
+
+// authorization returns the header to send, logging in if it is due or was refused.
+func (c *Client) authorization(ctx context.Context, root, refused string) (string, error) {
+	if c.opts.Username == "" {
+		return c.opts.Authorization, nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	l := &c.login
+	if (l.header == refused || time.Now().After(l.renewAt)) && time.Since(l.at) >= leastLoginPause {
+		if err := c.logIn(ctx, root); err != nil {
+			return "", err
+		}
+	}
+	return l.header, l.err
+}
+
+func (c *Client) logIn(ctx context.Context, root string) error {
+	req := request{route: "POST /v1/auth/users/login", params: params("username", c.opts.Username, "password", c.opts.Password)}
+	got, err := c.sendAs(ctx, root, "", req)
+	if lacksRoute(err) {
+		req.route = "POST /v3/auth/user/login"
+		got, err = c.sendAs(ctx, root, "", req)
+	}
+	if errors.Is(err, ErrUnreachable) {
+		return err
+	}
+	var token struct {
+		AccessToken string
+		TokenTTL    int64
+	}
+	if err == nil {
+		err = json.Unmarshal(got.body, &token)
+	}
+	now := time.Now()
+	c.login = login{header: "Bearer " + token.AccessToken, at: now, renewAt: now.Add(time.Duration(token.TokenTTL) * time.Second / 2)}
+	if err != nil { // Nacos answers an unknown user with status 500.
+		c.login.err = fmt.Errorf("%w: the login as %q failed: %w", ErrDenied, c.opts.Username, err)
+	}
+	return c.login.err
+}

@@ -1,0 +1,113 @@
+package nacosclient
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+)
+
+// clusterRow is a cluster's settings under the names of v1 and of v3.
+type clusterRow struct {
+	Name          string
+	Metadata      map[string]string
+	HealthChecker struct {
+		Type, Path, Headers, User, Pwd, Cmd string
+		ExpectedResponseCode                int
+	}
+	DefaultCheckPort, HealthyCheckPort       int
+	DefCkport                                int // Nacos 1.4 checks this port, whatever the others say.
+	UseIPPort4Check, UseInstancePortForCheck bool
+}
+
+func (r clusterRow) settings() catalog.ClusterSettings {
+	h := r.HealthChecker
+	return catalog.ClusterSettings{Metadata: r.Metadata, Check: catalog.Check{
+		Type: catalog.CheckType(cmp.Or(h.Type, "TCP")), Port: cmp.Or(r.DefCkport, r.DefaultCheckPort, r.HealthyCheckPort),
+		UseInstancePort: r.UseIPPort4Check || r.UseInstancePortForCheck,
+		Path:            h.Path, Headers: h.Headers, ExpectedStatus: h.ExpectedResponseCode, User: h.User, Password: h.Pwd, Query: h.Cmd,
+	}}
+}
+
+type serviceRow struct {
+	ProtectThreshold float64
+	Metadata         map[string]string
+	Selector         struct {
+		Type        string `json:"type"`
+		Expression  string `json:"expression,omitempty"`
+		ContextType string `json:"contextType"`
+	}
+}
+
+// Settings returns those of a service and its clusters that are not the defaults.
+func (c *Client) Settings(ctx context.Context, key catalog.ServiceKey) (values *naming.ServiceValues, clusters map[string]catalog.ClusterSettings, err error) {
+	req, err := c.onService(ctx, "GET /v1/ns/catalog/service", "GET /v3/admin/ns/service", key)
+	if err != nil {
+		return nil, nil, err
+	}
+	detail, err := call[struct {
+		serviceRow
+		Service    *serviceRow
+		Clusters   []clusterRow
+		ClusterMap map[string]clusterRow
+	}](ctx, c, req)
+	if Status(err) == http.StatusNotFound { // It was empty, and has been cleaned away.
+		return nil, nil, nil
+	}
+	rows := map[string]clusterRow{}
+	maps.Copy(rows, detail.ClusterMap)
+	for _, row := range detail.Clusters {
+		rows[row.Name] = row
+	}
+	clusters = map[string]catalog.ClusterSettings{}
+	for name, row := range rows {
+		if s := row.settings(); len(s.Metadata) > 0 || s.Check.Type != catalog.CheckTCP || !s.Check.UseInstancePort {
+			clusters[name] = s
+		}
+	}
+	return cmp.Or(detail.Service, &detail.serviceRow).values(), clusters, err
+}
+
+func (r *serviceRow) values() *naming.ServiceValues {
+	values := naming.ServiceValues{ProtectThreshold: r.ProtectThreshold, Metadata: r.Metadata}
+	if r.Selector.Type != "" && r.Selector.Type != "none" {
+		selector, _ := json.Marshal(r.Selector) // Strings always encode.
+		values.Selector = string(selector)
+	}
+	if values.ProtectThreshold == 0 && len(values.Metadata) == 0 && values.Selector == "" {
+		return nil
+	}
+	return &values
+}
+
+// Subscriber is a client that has the list of a service pushed to it.
+type Subscriber struct{ IP, App, AppName, Agent string }
+
+// Subscribers lists those of a service, on all nodes.
+func (c *Client) Subscribers(ctx context.Context, key catalog.ServiceKey) ([]Subscriber, error) {
+	req, err := c.onService(ctx, "GET /v1/ns/service/subscribers", "GET /v3/admin/ns/service/subscribers", key, "pageNo", "1", "pageSize", onePage, "aggregation", "true")
+	if err != nil {
+		return nil, err
+	}
+	page, err := call[struct{ Subscribers, PageItems []Subscriber }](ctx, c, req)
+	return append(page.Subscribers, page.PageItems...), err
+}
+
+// Listeners lists the addresses that listen to a config, on all nodes.
+func (c *Client) Listeners(ctx context.Context, e Entry) ([]string, error) {
+	req, err := c.pick(ctx,
+		request{route: "GET /v1/cs/configs/listener", params: e.params()}, request{route: "GET /v3/admin/cs/config/listener", params: e.params("aggregation", "true")})
+	if err != nil {
+		return nil, err
+	}
+	found, err := call[struct {
+		Older           map[string]string `json:"lisentersGroupkeyStatus"` // Nacos spells it so.
+		ListenersStatus map[string]string
+	}](ctx, c, req)
+	return slices.Concat(slices.Collect(maps.Keys(found.Older)), slices.Collect(maps.Keys(found.ListenersStatus))), err
+}

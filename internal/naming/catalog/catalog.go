@@ -1,0 +1,186 @@
+package catalog
+
+import (
+	"slices"
+)
+
+// Catalog holds every service. Each setter updates the state, the indexes and
+// the set of changed services in one step. It is not safe for concurrent use.
+type Catalog struct {
+	services map[ServiceKey]*service
+	// byIP has a service once for each of its addresses on an IP that has an instance.
+	byIP map[string][]*service
+	// unused holds the services that exist without instances or an operator's settings.
+	unused  map[*service]struct{}
+	changed []*service
+	// existing counts the services that exist, and addresses sums up their sizes.
+	existing, addresses int
+	// configured counts the services that have an operator's settings.
+	configured int
+}
+
+type service struct {
+	key ServiceKey
+	// exists is false for a service of which only an edit or a drain is left.
+	exists   bool
+	settings *Settings
+	// ephemeral is in the order of the places, of which addresses are distinct.
+	// The instances are their claims' own, which saves a copy of each.
+	ephemeral  []*Instance
+	addresses  int
+	persistent map[Addr]Instance
+	edits      map[Place]Edit
+	drained    map[Addr]bool
+
+	view          *View
+	stale, queued bool
+}
+
+// NewCatalog returns a catalog without services.
+func NewCatalog() *Catalog {
+	return &Catalog{
+		services: map[ServiceKey]*service{},
+		byIP:     map[string][]*service{},
+		unused:   map[*service]struct{}{},
+	}
+}
+
+// SetEphemeral replaces the ephemeral instances at one address of a service. It
+// sorts them and keeps each, so they must not change.
+func (c *Catalog) SetEphemeral(key ServiceKey, addr Addr, instances []*Instance) {
+	slices.SortFunc(instances, func(a, b *Instance) int { return a.Compare(b.Place) })
+	s := c.peek(key)
+	first, end := s.span(addr)
+	if old := s.ephemeral[first:end]; slices.EqualFunc(old, instances, func(a, b *Instance) bool { return *a == *b }) {
+		copy(old, instances) // The old ones would keep their claims in memory.
+		return
+	}
+	c.changeAt(key, addr, func(s *service) {
+		s.addresses += min(len(instances), 1) - min(end-first, 1)
+		s.ephemeral = slices.Replace(s.ephemeral, first, end, instances...)
+	})
+}
+
+// span returns where the ephemeral instances at an address are, or would be.
+func (s *service) span(addr Addr) (first, end int) {
+	first, _ = slices.BinarySearchFunc(s.ephemeral, addr, func(i *Instance, a Addr) int { return i.Addr.Compare(a) })
+	for end = first; end < len(s.ephemeral) && s.ephemeral[end].Addr == addr; {
+		end++
+	}
+	return first, end
+}
+
+// PutPersistent adds or replaces the persistent instance at an address.
+func (c *Catalog) PutPersistent(key ServiceKey, i Instance) {
+	c.changeAt(key, i.Addr, func(s *service) { set(&s.persistent, i.Addr, i, true) })
+}
+
+// DeletePersistent removes the persistent instance at an address.
+func (c *Catalog) DeletePersistent(key ServiceKey, addr Addr) {
+	c.changeAt(key, addr, func(s *service) { delete(s.persistent, addr) })
+}
+
+// SetEdit replaces the edit of a place; the zero Edit removes it.
+func (c *Catalog) SetEdit(key ServiceKey, place Place, e Edit) {
+	c.change(key, func(s *service) { set(&s.edits, place, e, !e.IsZero()) })
+}
+
+// SetDrained takes an address out of the lists, or puts it back.
+func (c *Catalog) SetDrained(key ServiceKey, addr Addr, drained bool) {
+	if c.peek(key).drained[addr] != drained {
+		c.change(key, func(s *service) { set(&s.drained, addr, true, drained) })
+	}
+}
+
+// SetSettings replaces the stored record of a service.
+func (c *Catalog) SetSettings(key ServiceKey, settings Settings) {
+	c.change(key, func(s *service) { s.settings, s.exists = &settings, true })
+}
+
+// Forget drops the stored record of a service, and the service too if it has
+// no instances.
+func (c *Catalog) Forget(key ServiceKey) {
+	c.change(key, func(s *service) { s.settings, s.exists = nil, s.size() > 0 })
+}
+
+// TakeChanged returns the services that were touched since the last call.
+func (c *Catalog) TakeChanged() []ServiceKey {
+	keys := make([]ServiceKey, len(c.changed))
+	for i, s := range c.changed {
+		keys[i], s.queued = s.key, false
+	}
+	c.changed = nil
+	return keys
+}
+
+// peek returns a service for reading. An unknown one reads as empty.
+func (c *Catalog) peek(key ServiceKey) *service {
+	if s := c.services[key]; s != nil {
+		return s
+	}
+	return &service{key: key}
+}
+
+func (c *Catalog) change(key ServiceKey, f func(*service)) {
+	s := c.peek(key)
+	wasUnused, wasKept := s.isUnused(), s.isKept()
+	existed, size := s.exists, s.size()
+	if s.isConfigured() {
+		c.configured--
+	}
+	f(s)
+	if s.isConfigured() {
+		c.configured++
+	}
+	s.stale = true
+	c.addresses += s.size() - size
+	if s.exists && !existed {
+		c.existing++
+	} else if existed && !s.exists {
+		c.existing--
+	}
+	if !s.queued {
+		s.queued, c.changed = true, append(c.changed, s)
+	}
+	if s.isUnused() != wasUnused {
+		set(&c.unused, s, struct{}{}, !wasUnused)
+	}
+	if s.isKept() != wasKept {
+		set(&c.services, s.key, s, !wasKept)
+	}
+}
+
+func (s *service) isUnused() bool     { return s.exists && s.size() == 0 && !s.isConfigured() }
+func (s *service) isConfigured() bool { return s.settings != nil && s.settings.Configured }
+func (s *service) isKept() bool       { return s.exists || len(s.edits) > 0 || len(s.drained) > 0 }
+
+func (c *Catalog) changeAt(key ServiceKey, addr Addr, f func(*service)) {
+	c.change(key, func(s *service) {
+		before := s.size()
+		f(s)
+		s.exists = s.exists || s.size() > 0
+		if s.size() > before {
+			c.byIP[addr.IP] = append(c.byIP[addr.IP], s)
+		} else if s.size() < before {
+			services := c.byIP[addr.IP]
+			last := len(services) - 1
+			services[slices.Index(services, s)] = services[last]
+			services[last] = nil
+			set(&c.byIP, addr.IP, services[:last], last > 0)
+		}
+	})
+}
+
+func (s *service) size() int { return s.addresses + len(s.persistent) }
+
+// set stores or deletes one entry, making the map when it is first needed.
+func set[K comparable, V any](m *map[K]V, key K, value V, present bool) {
+	switch {
+	case !present:
+		delete(*m, key)
+	case *m == nil:
+		*m = map[K]V{key: value}
+	default:
+		(*m)[key] = value
+	}
+}

@@ -1,0 +1,151 @@
+package catalog
+
+import (
+	"iter"
+	"slices"
+)
+
+// Listing is an instance as an operator sees it.
+type Listing struct {
+	// Instance is the registration with the edit applied.
+	Instance
+	Registered Instance
+	Edit       Edit
+	Drained    bool
+}
+
+// Summary is what the catalog knows of a service beside its instances.
+type Summary struct {
+	Key      ServiceKey
+	Settings Settings
+	// Stored is true if Settings is a stored record, not just the defaults.
+	Stored bool
+	// Addresses is the number of addresses with an instance.
+	Addresses int
+}
+
+// View returns the current list of a service. An unknown one has an empty list.
+func (c *Catalog) View(key ServiceKey) *View {
+	s := c.peek(key)
+	if s.view != nil && !s.stale {
+		return s.view
+	}
+	view := &View{Key: key, Instances: make([]Instance, 0, s.size())}
+	if s.settings != nil {
+		view.protects, view.threshold = s.settings.Configured, s.settings.ProtectThreshold
+	}
+	for l := range s.listings() {
+		if l.Enabled && !l.Drained {
+			view.Instances = append(view.Instances, l.Instance)
+		}
+	}
+	if len(s.persistent) > 0 { // The others come in order.
+		slices.SortFunc(view.Instances, func(a, b Instance) int { return a.Compare(b.Place) })
+	}
+	if !view.sameAs(s.view) {
+		s.view, view.Outline = view, outlineOf(view.Instances)
+	}
+	s.stale = false
+	return s.view
+}
+
+// Listings returns every instance of a service, disabled and drained ones too,
+// in the order of their places.
+func (c *Catalog) Listings(key ServiceKey) []Listing {
+	s := c.peek(key)
+	listings := slices.AppendSeq(slices.Grow([]Listing(nil), s.size()), s.listings())
+	if len(s.persistent) > 0 { // The others come in order.
+		slices.SortFunc(listings, func(a, b Listing) int { return a.Compare(b.Place) })
+	}
+	return listings
+}
+
+// At returns the instances of a service at one address.
+func (c *Catalog) At(key ServiceKey, addr Addr) []Listing {
+	var listings []Listing
+	s := c.peek(key)
+	first, end := s.span(addr)
+	for _, i := range s.ephemeral[first:end] {
+		listings = append(listings, s.listing(*i))
+	}
+	if i, ok := s.persistent[addr]; ok {
+		listings = append(listings, s.listing(i))
+	}
+	return listings
+}
+
+// Edit returns the operator's edit of a place, or the zero Edit.
+func (c *Catalog) Edit(key ServiceKey, place Place) Edit { return c.peek(key).edits[place] }
+
+// Summary describes a service, and reports whether it exists.
+func (c *Catalog) Summary(key ServiceKey) (Summary, bool) {
+	s := c.peek(key)
+	return s.summary(key), s.exists
+}
+
+// Size returns the number of services that exist, and the sum of their Addresses.
+func (c *Catalog) Size() (services, addresses int) { return c.existing, c.addresses }
+
+// Services yields every service that exists, in no order.
+func (c *Catalog) Services() iter.Seq[Summary] {
+	return func(yield func(Summary) bool) {
+		for key, s := range c.services {
+			if s.exists && !yield(s.summary(key)) {
+				return
+			}
+		}
+	}
+}
+
+// ServicesAt returns the services that have an instance on ip, in order.
+func (c *Catalog) ServicesAt(ip string) []ServiceKey {
+	var keys []ServiceKey
+	for _, s := range c.byIP[ip] {
+		keys = append(keys, s.key)
+	}
+	slices.SortFunc(keys, ServiceKey.Compare)
+	return slices.Compact(keys)
+}
+
+// Configured returns the number of services that have an operator's settings.
+func (c *Catalog) Configured() int { return c.configured }
+
+// UnusedServices yields those of Services that have neither instances nor such settings.
+func (c *Catalog) UnusedServices() iter.Seq[Summary] {
+	return func(yield func(Summary) bool) {
+		for s := range c.unused {
+			if !yield(s.summary(s.key)) {
+				return
+			}
+		}
+	}
+}
+
+func (s *service) summary(key ServiceKey) Summary {
+	if s.settings == nil {
+		return Summary{Key: key, Settings: Settings{Ephemeral: true}, Addresses: s.size()}
+	}
+	return Summary{Key: key, Settings: *s.settings, Stored: true, Addresses: s.size()}
+}
+
+func (s *service) listing(i Instance) Listing {
+	edit := s.edits[i.Place]
+	return Listing{Instance: edit.Apply(i), Registered: i, Edit: edit, Drained: s.drained[i.Addr]}
+}
+
+// listings yields each place once. Both kinds claim one only if two nodes gave
+// a new service different kinds at the same moment; the stored kind then wins.
+func (s *service) listings() iter.Seq[Listing] {
+	return func(yield func(Listing) bool) {
+		for _, i := range s.ephemeral {
+			if s.persistent[i.Addr].Place != i.Place && !yield(s.listing(*i)) {
+				return
+			}
+		}
+		for _, i := range s.persistent {
+			if !yield(s.listing(i)) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,183 @@
+package catalog
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/rollcall-registry/rollcall/internal/base/clip"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+)
+
+// Settings is the stored record of a service. A persistent service always has
+// one, an ephemeral service only once an operator has changed it.
+type Settings struct {
+	Ephemeral bool `json:"ephemeral"`
+	// Configured is set once an operator has given the values below. Only then
+	// does the protect threshold apply.
+	Configured       bool              `json:"configured,omitempty"`
+	ProtectThreshold float64           `json:"protectThreshold,omitempty"`
+	Metadata         map[string]string `json:"metadata,omitempty"`
+	// Selector is kept for the tools that set it. It selects nothing.
+	Selector string                     `json:"selector,omitempty"`
+	Clusters map[string]ClusterSettings `json:"clusters,omitempty"`
+	// AliasSince is the place in the log at which each of Aliases was added.
+	AliasSince map[string]uint64 `json:"aliasSince,omitempty"`
+}
+
+// Aliases returns the further host names that the service asks for in a mesh.
+func (s Settings) Aliases() []string {
+	aliases := strings.FieldsFunc(strings.ToLower(s.Metadata["mesh.hosts"]), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	slices.Sort(aliases)
+	return slices.Compact(aliases)
+}
+
+// Cluster returns the settings of a cluster, or the defaults.
+func (s Settings) Cluster(name string) ClusterSettings {
+	if c, ok := s.Clusters[name]; ok {
+		return c
+	}
+	return ClusterSettings{Check: Check{Type: CheckTCP, Port: 80, UseInstancePort: true}}
+}
+
+// ClusterSettings are an operator's choices for one cluster of a service.
+type ClusterSettings struct {
+	Check    Check             `json:"check"`
+	Metadata map[string]string `json:"metadata,omitempty"`
+}
+
+// CheckType is a way to learn whether a persistent instance is healthy.
+type CheckType string
+
+// The kinds of check.
+const (
+	CheckTCP   CheckType = "TCP"
+	CheckHTTP  CheckType = "HTTP"
+	CheckMySQL CheckType = "MYSQL"
+	CheckNone  CheckType = "NONE"
+)
+
+// Check says how the persistent instances of a cluster are checked.
+type Check struct {
+	Type            CheckType `json:"type"`
+	Port            int       `json:"port"`
+	UseInstancePort bool      `json:"useInstancePort"`
+
+	Path string `json:"path,omitempty"`
+	// Headers has the form "A:1|B:2".
+	Headers        string `json:"headers,omitempty"`
+	ExpectedStatus int    `json:"expectedStatus,omitempty"`
+
+	User string `json:"user,omitempty"`
+	// Password is for the check alone. No operation returns it.
+	Password string `json:"password,omitempty"`
+	Query    string `json:"query,omitempty"`
+}
+
+// Edit holds the fields of an instance that an operator changed.
+type Edit struct {
+	Weight   *float64          `json:"weight,omitempty"`
+	Enabled  *bool             `json:"enabled,omitempty"`
+	Metadata map[string]string `json:"metadata,omitempty"`
+}
+
+// IsZero reports whether the edit changes nothing.
+func (e Edit) IsZero() bool { return e.Weight == nil && e.Enabled == nil && len(e.Metadata) == 0 }
+
+// Disables reports whether the edit takes its instance out of the lists.
+func (e Edit) Disables() bool { return e.Enabled != nil && !*e.Enabled }
+
+// String names the fields for people. It leaves out the values of metadata, which may be secret.
+func (e Edit) String() string {
+	var parts []string
+	if e.Weight != nil {
+		parts = append(parts, fmt.Sprintf("weight=%v", *e.Weight))
+	}
+	if e.Enabled != nil {
+		parts = append(parts, fmt.Sprintf("enabled=%v", *e.Enabled))
+	}
+	if len(e.Metadata) > 0 {
+		parts = append(parts, "metadata keys "+clip.Marked(strings.Join(slices.Sorted(maps.Keys(e.Metadata)), ","), 200))
+	}
+	return strings.Join(parts, " ")
+}
+
+// Apply returns the instance with the edit laid over it.
+func (e Edit) Apply(i Instance) Instance {
+	if e.Weight != nil {
+		i.Weight = *e.Weight
+	}
+	if e.Enabled != nil {
+		i.Enabled = *e.Enabled
+	}
+	if len(e.Metadata) > 0 {
+		i.Metadata = NewMetadata(overlay(i.Metadata.Map(), e.Metadata))
+	}
+	return i
+}
+
+// Then returns the edit that e followed by later amounts to.
+func (e Edit) Then(later Edit) Edit {
+	if later.Weight != nil {
+		e.Weight = later.Weight
+	}
+	if later.Enabled != nil {
+		e.Enabled = later.Enabled
+	}
+	e.Metadata = overlay(e.Metadata, later.Metadata)
+	return e
+}
+
+// Without returns the edit less the fields and metadata keys that o names.
+func (e Edit) Without(o Edit) Edit {
+	if o.Weight != nil {
+		e.Weight = nil
+	}
+	if o.Enabled != nil {
+		e.Enabled = nil
+	}
+	e.Metadata = maps.Clone(e.Metadata)
+	for key := range o.Metadata {
+		delete(e.Metadata, key)
+	}
+	return e
+}
+
+// Beyond returns the part of the edit that differs from the registration.
+// Tools send every field back, and those they left alone must not get pinned.
+func (e Edit) Beyond(registered Instance) Edit {
+	if e.Weight != nil && *e.Weight == registered.Weight {
+		e.Weight = nil
+	}
+	if e.Enabled != nil && *e.Enabled == registered.Enabled {
+		e.Enabled = nil
+	}
+	e.Metadata = maps.Clone(e.Metadata)
+	maps.DeleteFunc(e.Metadata, func(key, value string) bool {
+		own, ok := registered.Metadata.Lookup(key)
+		return ok && own == value
+	})
+	return e
+}
+
+func overlay(base, top map[string]string) map[string]string {
+	if len(top) == 0 {
+		return base
+	}
+	merged := make(map[string]string, len(base)+len(top))
+	maps.Copy(merged, base)
+	maps.Copy(merged, top)
+	return merged
+}
+
+// Drain keeps one address of a service out of the lists.
+type Drain struct {
+	// Stamp is when it began. Only a later end of the instance ends it.
+	Stamp clock.Stamp `json:"stamp"`
+	// Until is when it ends by itself, if ever.
+	Until time.Time `json:"until,omitzero"`
+	Actor string    `json:"actor,omitempty"`
+}

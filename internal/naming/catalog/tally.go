@@ -1,0 +1,41 @@
+package catalog
+
+import "iter"
+
+// Tally counts the instances of one service.
+type Tally struct {
+	Key       ServiceKey
+	Ephemeral bool
+	// Of the Instances, Withdrawn are drained or disabled. The rest are Serving or Unhealthy.
+	Instances, Serving, Unhealthy, Withdrawn int
+	// Protected is true if callers are given the Unhealthy as healthy.
+	Protected bool
+}
+
+// Tallies yields a count of every service that exists, in no order. It builds no lists.
+func (c *Catalog) Tallies() iter.Seq[Tally] {
+	return func(yield func(Tally) bool) {
+		for key, s := range c.services {
+			if s.exists && !yield(s.tally(key)) {
+				return
+			}
+		}
+	}
+}
+
+func (s *service) tally(key ServiceKey) Tally {
+	t := Tally{Key: key, Ephemeral: s.settings == nil || s.settings.Ephemeral}
+	for l := range s.listings() {
+		t.Instances++
+		switch {
+		case l.Drained || !l.Enabled:
+			t.Withdrawn++
+		case l.Healthy:
+			t.Serving++
+		default:
+			t.Unhealthy++
+		}
+	}
+	t.Protected = s.settings != nil && s.settings.Protects(t.Serving, t.Serving+t.Unhealthy)
+	return t
+}

@@ -1,0 +1,165 @@
+package diagnosis
+
+import (
+	"maps"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+const (
+	// together is how far apart losses may begin and still have one cause:
+	// clients beat every 5 s, and a mute connection is noticed 10 s later.
+	together = 15 * time.Second
+	// crowd is the fewest addresses whose loss is no coincidence.
+	crowd = 3
+)
+
+var clientSummaries = map[Cause]string{
+	Network: "The way between the clients and the registry most likely failed: many were lost at the same time, and nothing showed that they had died (%s). " +
+		"Look at load balancers, firewalls and DNS in front of the nodes.",
+	ClientFlapping: "The client at %s is flapping: it was lost and came back repeatedly while others were heard. " +
+		"Look at that process's GC pauses, CPU limit and network.",
+	ClientPaused: "The client at %s paused or lost its link once, and is back. The registry ran throughout.",
+	BeatsStopped: "The client at %s stopped talking to the registry, while its port still accepted connections. " +
+		"Look at its SDK's threads and credentials.",
+	ProcessFrozen: "The process at %s froze: its port accepted connections, but it no longer reacted to them. " +
+		"Look at its GC pauses, memory and CPU limit.",
+	ProcessDied: "The process at %s ended without deregistering: its port refused connections.",
+	HostLost:    "Nothing was heard from %s and its port did not answer: the host was down or cut off.",
+	Unknown:     "%s was lost, but the evidence does not say why.",
+}
+
+// clientFindings explains the absences for which no node is to blame.
+func (f *Facts) clientFindings(absences []*absence) []Finding {
+	absences = slices.DeleteFunc(slices.Clone(absences), f.blamesNode)
+	undecided := func(e timeline.Event) bool {
+		return isLoss(e) && e.Probe != string(eviction.Refused) && e.Probe != string(eviction.Frozen)
+	}
+	own, elsewhere := where(f.Events, undecided), where(f.Losses, undecided)
+	causes, lone := make([]Cause, len(absences)), map[instance]int{}
+	recurs := func(i int) bool {
+		return causes[i] == ClientPaused || causes[i] == BeatsStopped || causes[i] == ProcessFrozen || causes[i] == HostLost && absences[i].returned
+	}
+	for i, a := range absences {
+		others := lostNear(own, a.Time, crowd)
+		if others == nil {
+			others = lostNear(elsewhere, a.Time, max(crowd, f.Addresses/10))
+		}
+		causes[i] = a.cause(others)
+		if recurs(i) {
+			lone[instanceOf(a.Event)]++
+		}
+	}
+	evidence := map[Cause][]timeline.Event{}
+	for i, a := range absences {
+		cause := causes[i]
+		if recurs(i) && lone[instanceOf(a.Event)] > 1 {
+			cause = ClientFlapping
+		}
+		evidence[cause] = append(evidence[cause], a.events...)
+	}
+	var findings []Finding
+	for _, cause := range slices.Sorted(maps.Keys(evidence)) {
+		found := finding(cause, evidence[cause], instancesOf(evidence[cause]), clientSummaries[cause])
+		for _, address := range found.Subjects {
+			if answer := f.Ports[address]; answer != eviction.Unknown {
+				found.Now = append(found.Now, Port{address, answer})
+			}
+		}
+		findings = append(findings, found)
+	}
+	return findings
+}
+
+// cause goes only by the absence's own events, and by the crowd of addresses that
+// were lost with it, if there was one. What a port answers later changes nothing.
+func (a *absence) cause(crowd []string) Cause {
+	switch {
+	case a.port == eviction.Refused:
+		return ProcessDied
+	case a.port == eviction.NoAnswer && (a.removed || !a.returned):
+		return HostLost
+	case a.port == eviction.Frozen && !a.returned:
+		return ProcessFrozen
+	case crowd != nil && a.port == eviction.Inconclusive && !a.returned && onOneHost(crowd):
+		return HostLost
+	case crowd != nil && a.looksCutOff():
+		return Network
+	case a.returned:
+		return ClientPaused
+	case a.port == eviction.Responded || a.port == eviction.Accepted:
+		return BeatsStopped
+	default:
+		return Unknown
+	}
+}
+
+// looksCutOff reports whether the instance came back, or was held as one that runs.
+func (a *absence) looksCutOff() bool {
+	switch {
+	case a.port == eviction.Frozen:
+		return false
+	case a.returned:
+		return true
+	case !a.held || !a.removed:
+		return a.held
+	case a.events[len(a.events)-1].Time.Sub(a.Time) > eviction.HoldLimit-2*together: // It was held to the limit.
+		return true
+	default: // A short hold on a closed connection is routine.
+		return a.port == eviction.Responded && eviction.Cause(a.Cause) != eviction.Closed
+	}
+}
+
+// lostNear returns enough different addresses that were lost around a time, or nil.
+func lostNear(losses []timeline.Event, at time.Time, enough int) []string {
+	first, _ := slices.BinarySearchFunc(losses, at.Add(-together), func(e timeline.Event, t time.Time) int { return e.Time.Compare(t) })
+	addresses := map[string]bool{}
+	for _, e := range losses[first:] {
+		if !near(e.Time, at, together) {
+			break
+		}
+		addresses[e.Instance] = true
+		if len(addresses) == enough {
+			return slices.Collect(maps.Keys(addresses))
+		}
+	}
+	return nil
+}
+
+func onOneHost(addresses []string) bool {
+	hosts := map[string]bool{}
+	for _, address := range addresses {
+		host, _, _ := net.SplitHostPort(address) // The registry wrote it.
+		hosts[host] = true
+	}
+	return len(hosts) == 1
+}
+
+// plainFindings are those that the events state outright.
+func (f *Facts) plainFindings() []Finding {
+	var findings []Finding
+	add := func(cause Cause, summary string, match func(timeline.Event) bool) {
+		if events := where(f.Events, match); len(events) > 0 {
+			findings = append(findings, finding(cause, events, instancesOf(events), summary))
+		}
+	}
+	left := func(e timeline.Event) bool {
+		return e.Kind == timeline.Drained || e.Kind == timeline.Removed && (e.Cause == ephemeral.CauseDeregistered || e.Cause == ephemeral.CauseReplaced)
+	}
+	add(Deployment, "An ordinary deployment or scale-down: %s left in order, by deregistering or by a drain.", left)
+	add(Operator, "An operator edited or released %s.", func(e timeline.Event) bool {
+		return e.Instance != "" && (e.Kind == timeline.Edited || e.Kind == timeline.Removed && e.Cause == ephemeral.CauseReleased)
+	})
+	add(CheckFailed, "The persistent instance at %s failed its health check or was marked unhealthy.", func(e timeline.Event) bool {
+		return e.Kind == timeline.Unhealthy && !isLoss(e)
+	})
+	add(SubscriberLost, "A subscriber was cut off from the registry. It calls the list it had until it is back.", func(e timeline.Event) bool {
+		return e.Kind == timeline.SubscriberLost
+	})
+	return findings
+}

@@ -1,0 +1,147 @@
+// Package diagnosis names the likely cause of what happened to some instances.
+// It is a pure function of the timeline and of a look at the present.
+package diagnosis
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// Cause is what a finding blames.
+type Cause string
+
+// The causes.
+const (
+	ClientPaused    Cause = "client-paused"
+	ClientFlapping  Cause = "client-flapping"
+	BeatsStopped    Cause = "beats-stopped"
+	ProcessDied     Cause = "process-died"
+	ProcessFrozen   Cause = "process-frozen"
+	HostLost        Cause = "host-lost"
+	CheckFailed     Cause = "check-failed"
+	SubscriberLost  Cause = "subscriber-lost"
+	Network         Cause = "network"
+	NodePaused      Cause = "node-paused"
+	NodeRestarted   Cause = "node-restarted"
+	NodeUnreachable Cause = "node-unreachable"
+	Partition       Cause = "partition"
+	Deployment      Cause = "deployment"
+	Operator        Cause = "operator"
+	Unknown         Cause = "unknown"
+)
+
+const (
+	maxEvidence = 6
+	maxNames    = 5
+)
+
+// Finding is one cause and the evidence for it.
+type Finding struct {
+	Cause Cause `json:"cause"`
+	// Subjects are the instances or the nodes that it is about.
+	Subjects []string `json:"subjects,omitempty"`
+	Summary  string   `json:"summary"`
+	// Evidence is the latest of the events that it rests on.
+	Evidence []timeline.Event `json:"evidence,omitempty"`
+	// Now is what the ports of subjects that are still missing answer at present.
+	// The cause does not rest on it.
+	Now []Port `json:"now,omitempty"`
+}
+
+// Port is the answer of one address to a probe.
+type Port struct {
+	Address string          `json:"address"`
+	Probe   eviction.Answer `json:"probe"`
+}
+
+// Node is a member of the cluster at present.
+type Node struct {
+	peer.Member
+	// Answers is false if the asking node could not reach it.
+	Answers bool
+	// Hears lists the nodes to which it has a working link.
+	Hears []peer.ID
+}
+
+// Facts are what a diagnosis goes by. Events are oldest first.
+type Facts struct {
+	// Events are about the instances in question.
+	Events []timeline.Event
+	// NodeEvents are those of NodeKinds, and Losses those of LossKinds in any service.
+	NodeEvents, Losses []timeline.Event
+	Nodes              []Node
+	// Addresses is how many have ephemeral instances in the whole cluster.
+	Addresses int
+	// Ports holds what the addresses that Missing named answer now.
+	Ports map[string]eviction.Answer
+}
+
+// The kinds of event that Facts need from outside the service.
+var (
+	NodeKinds = []timeline.Kind{timeline.NodeStarted, timeline.NodeStopped, timeline.NodePaused, timeline.PeerLost, timeline.PeerBack}
+	LossKinds = []timeline.Kind{timeline.Held, timeline.Unhealthy, timeline.Removed}
+)
+
+// Diagnose returns at least one finding, the most recent first.
+func Diagnose(f Facts) []Finding {
+	absences := absencesIn(f.Events)
+	findings := slices.Concat(f.nodeFindings(absences), f.clientFindings(absences), f.plainFindings())
+	if len(findings) == 0 && len(absences) == 0 {
+		return []Finding{{Cause: Unknown, Summary: "No instance was lost in this period, and nothing points to a fault."}}
+	}
+	if len(findings) == 0 {
+		return []Finding{finding(Unknown, f.Events, nil, "Instances were lost, but the evidence does not say why.")}
+	}
+	slices.SortStableFunc(findings, func(a, b Finding) int { return b.latest().Compare(a.latest()) })
+	return findings
+}
+
+// latest is when the finding was last true. One without events is true now.
+func (f Finding) latest() time.Time {
+	if len(f.Evidence) == 0 {
+		return time.Unix(1<<40, 0)
+	}
+	return f.Evidence[len(f.Evidence)-1].Time
+}
+
+// finding fills the subjects in for %s in summary.
+func finding(cause Cause, evidence []timeline.Event, subjects []string, summary string) Finding {
+	subjects = slices.Compact(slices.Sorted(slices.Values(subjects)))
+	evidence = slices.SortedStableFunc(slices.Values(evidence), func(a, b timeline.Event) int { return a.Time.Compare(b.Time) })
+	names := strings.Join(subjects[:min(len(subjects), maxNames)], ", ")
+	if more := len(subjects) - maxNames; more > 0 {
+		names += fmt.Sprintf(" and %d more", more)
+	}
+	return Finding{
+		Cause: cause, Subjects: subjects, Summary: strings.Replace(summary, "%s", names, 1),
+		Evidence: evidence[max(0, len(evidence)-maxEvidence):],
+	}
+}
+
+func where(events []timeline.Event, match func(timeline.Event) bool) []timeline.Event {
+	return slices.DeleteFunc(slices.Clone(events), func(e timeline.Event) bool { return !match(e) })
+}
+
+func instancesOf(events []timeline.Event) (instances []string) {
+	for _, e := range events {
+		if e.Instance != "" {
+			instances = append(instances, e.Instance)
+		}
+	}
+	return instances
+}
+
+func nodesOf(events []timeline.Event) (nodes []string) {
+	for _, e := range events {
+		nodes = append(nodes, e.Node)
+	}
+	return nodes
+}
+
+func near(a, b time.Time, d time.Duration) bool { return a.Sub(b).Abs() <= d }

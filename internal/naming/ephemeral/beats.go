@@ -1,0 +1,133 @@
+package ephemeral
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/distro"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// BeatSession names the session of an address that sends beats, as Nacos does.
+func BeatSession(addr catalog.Addr) string { return addr.String() + "#true" }
+
+// Responsible returns the node that should hear an instance's beats: the one
+// that has it, if we can reach that, else the choice of a hash. A node that
+// joins therefore moves nothing.
+func (r *Roll) Responsible(key catalog.ServiceKey, addr catalog.Addr) peer.ID {
+	linked := r.replica.Linked(r.now)
+	if e, _ := r.beating(key, addr); e != nil && !e.orphan && slices.Contains(linked, e.origin.Node) {
+		return e.origin.Node
+	}
+	return distro.Rendezvous(linked, addr.String())
+}
+
+// beating returns the beating claim on an address that counts, and our own.
+// Either may be nil.
+func (r *Roll) beating(key catalog.ServiceKey, addr catalog.Addr) (newest, ours *entry) {
+	s := r.peek(key, addr)
+	if s == nil {
+		return nil, nil
+	}
+	for _, e := range s.entries {
+		if !e.Beats {
+			continue
+		}
+		if e.origin == r.self {
+			ours = e
+		}
+		alive := !e.buried || e == ours && !e.deregistered() && !e.held()
+		if alive && (newest == nil || e.Vouched > newest.Vouched) {
+			newest = e
+		}
+	}
+	return newest, ours
+}
+
+// RegisterBeating registers an instance whose beats this node is to hear, and
+// returns how often it should send them.
+func (r *Roll) RegisterBeating(by Publisher, key catalog.ServiceKey, instance catalog.Instance) time.Duration {
+	_, ours := r.beating(key, instance.Addr)
+	return r.lease(r.claim(r.beatSession(ours), ours, key, Claim{Instance: instance, Publisher: &by, Beats: true}))
+}
+
+// Beat renews an instance's lease and returns how often it should beat. If
+// another node had it, this one takes it over. An unknown instance is
+// registered if the beat describes it in full.
+func (r *Roll) Beat(by Publisher, key catalog.ServiceKey, addr catalog.Addr, full *catalog.Instance) (interval time.Duration, known bool) {
+	newest, ours := r.beating(key, addr)
+	switch {
+	case newest == nil && full == nil:
+		return r.Timing(catalog.Instance{}).Interval, false
+	case newest == nil && r.readingBacklog():
+		// The beat may be older than a deregistration. The next one will tell.
+		return r.Timing(*full).Interval, true
+	case newest == nil:
+		return r.RegisterBeating(by, key, *full), true
+	case newest != ours && r.readingBacklog():
+		return r.timing(newest).Interval, true
+	case newest != ours:
+		ours = r.takeOver(newest, ours)
+	}
+	if !ours.Instance.Healthy {
+		r.amend(ours, func(c *Claim) { c.Instance.Healthy = true })
+		r.report(timeline.Healthy, ours, "", "it beats")
+	}
+	return r.lease(ours), true
+}
+
+func (r *Roll) takeOver(from, ours *entry) *entry {
+	if from.Silent {
+		r.report(timeline.Healthy, from, from.cause(), "it beats again")
+	}
+	c := *from.Claim
+	c.Vouched, c.Overdue, c.Silent, c.Hold = r.Stamp(), false, false, ""
+	return r.write(r.beatSession(ours), ours, from.site.key, c)
+}
+
+func (r *Roll) beatSession(ours *entry) *Session {
+	if ours != nil {
+		return ours.session
+	}
+	return r.Connect()
+}
+
+func (r *Roll) lease(e *entry) (interval time.Duration) {
+	s, t := e.session, r.timing(e)
+	s.beat = e
+	// A timeout barely above the interval must not make every beat look late.
+	timeout := min(t.Unhealthy, t.Remove)
+	s.overdueAfter = min(timeout, max(timeout/2, t.Interval*5/4))
+	r.Heard(s)
+	r.nextCheck = min(r.nextCheck, s.heard+s.overdueAfter)
+	return t.Interval
+}
+
+// timing is a claim's schedule. An operator's metadata comes before its own.
+func (r *Roll) timing(e *entry) catalog.Timing {
+	return r.Timing(r.catalog.Edit(e.site.key, e.Instance.Place).Apply(e.Instance))
+}
+
+// DeregisterBeating removes the beating instance at addr, whichever node has
+// it, and ends any hold there.
+func (r *Roll) DeregisterBeating(by Publisher, key catalog.ServiceKey, addr catalog.Addr) {
+	newest, ours := r.beating(key, addr)
+	listed, stamp := r.lists(key, addr), r.Stamp()
+	r.leave(key, Tombstone{Addr: addr, Covers: stamp, Beats: stamp})
+	if ours != nil {
+		r.drop(ours)
+	}
+	if newest != nil || listed && !r.lists(key, addr) {
+		r.record(timeline.Removed, key, addr, by, CauseDeregistered, "")
+	} else if listed {
+		r.record(timeline.Ignored, key, addr, by, CauseDeregistered, "it was registered over a connection, and only that connection can deregister it")
+	}
+}
+
+// drop removes one of our claims that is held or beating.
+func (r *Roll) drop(e *entry) {
+	delete(r.sessions, e.session)
+	r.replica.Put(e.key, nil)
+}

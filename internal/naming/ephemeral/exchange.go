@@ -1,0 +1,90 @@
+package ephemeral
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/naming/distro"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
+)
+
+// journalLag is more than the journal is ever behind. Stamps that were issued
+// in that time are not in it, so a restarted node starts above them.
+const journalLag = 2 * time.Second
+
+// News is what a node tells a reader, which is a peer or its own journal.
+type News struct {
+	From     distro.Origin           `json:"from"`
+	Wall     time.Time               `json:"wall"`
+	Stamp    clock.Stamp             `json:"stamp"`
+	Freeze   Freeze                  `json:"freeze,omitzero"`
+	Updates  []distro.Update[Record] `json:"updates"`
+	Deferred []Deferred              `json:"deferred,omitempty"`
+	// Decisions are for the journal alone, where they add to those of earlier saves.
+	Decisions []Decision `json:"-"`
+}
+
+// Cursors says what this node has, for a request to a peer.
+func (r *Roll) Cursors() []distro.Cursor { return r.replica.Cursors(r.now) }
+
+// Position says how far this node has written its own table.
+func (r *Roll) Position() distro.Cursor {
+	return distro.Cursor{Origin: r.self, Seq: r.replica.Seq(r.self)}
+}
+
+// Reached reports whether this node has a table up to a Position.
+func (r *Roll) Reached(position distro.Cursor) bool {
+	return r.replica.Seq(position.Origin) >= position.Seq
+}
+
+// HasNews reports whether a reader that has cursors lacks any change.
+func (r *Roll) HasNews(cursors []distro.Cursor) bool { return r.replica.HasNews(r.now, cursors) }
+
+// News answers a reader that has cursors. It spends.
+func (r *Roll) News(cursors []distro.Cursor) News {
+	updates := r.updatesFor(cursors)
+	r.freeze.Left = max(0, r.freezeEnds-r.now.Elapsed)
+	return News{From: r.self, Wall: r.now.Wall, Stamp: r.Stamp(), Freeze: r.freeze, Updates: updates}
+}
+
+// Absorb merges a peer's answer. It spends, but neither Tick nor Absorb may run meanwhile.
+func (r *Roll) Absorb(news News) {
+	r.stamper.Learn(r.now, string(news.From.Node), news.Wall)
+	r.Observe(news.Stamp)
+	r.adoptFreeze(news.Freeze)
+	r.replica.Absorb(r.now, news.From, news.Updates)
+	r.longPause.absorbed(news)
+}
+
+// Restore starts the node from its journal, with every instance in it held.
+// Tables that are too old to say anything about the present are left out, and
+// outdated reports whether they had any instance.
+func (r *Roll) Restore(journal News) (outdated bool) {
+	r.Observe(journal.Stamp.Add(journalLag))
+	down := max(0, r.now.Wall.Sub(journal.Wall))
+	journal.Freeze.Left -= down
+	r.adoptFreeze(journal.Freeze)
+	if down > eviction.HoldLimit {
+		return slices.ContainsFunc(journal.Updates, func(u distro.Update[Record]) bool {
+			return slices.ContainsFunc(u.Records, func(r distro.Record[Record]) bool { return r.Value != nil && r.Value.Claim != nil })
+		})
+	}
+	for i := range journal.Updates {
+		journal.Updates[i].Age += down
+	}
+	r.replica.Restore(r.now, journal.Updates)
+	return false
+}
+
+func (o observer) Spend(items int) { o.Roll.Spend(items) }
+
+// Group makes a service's list go from before a peer's answer to after it in one step.
+func (observer) Group(r *Record) any { return *r.Service }
+
+func (r *Roll) adoptFreeze(f Freeze) {
+	if f.Stamp > r.freeze.Stamp {
+		r.freeze, r.freezeEnds = f, r.now.Elapsed+f.Left
+		r.setRetention()
+	}
+}

@@ -1,0 +1,138 @@
+package ephemeral
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
+)
+
+// Status is a claim as one node sees it. Hold is also set if its node is lost.
+type Status struct {
+	Service catalog.ServiceKey `json:"service"`
+	Claim
+	// Node has the session, or had it.
+	Node peer.ID `json:"node"`
+
+	// Judged is true on the node that is responsible for the claim. Only that
+	// node knows the rest.
+	Judged bool `json:"judged,omitempty"`
+	// Quiet is the time since the last sign of life, or since the loss.
+	Quiet time.Duration   `json:"quiet,omitempty"`
+	Probe eviction.Answer `json:"probe,omitempty"`
+	// Why is the guard's latest reason.
+	Why string `json:"why,omitempty"`
+}
+
+// Compare orders claims by service and place, and then the older first.
+func (s Status) Compare(o Status) int {
+	if order := s.Service.Compare(o.Service); order != 0 {
+		return order
+	}
+	return cmp.Or(s.Instance.Compare(o.Instance.Place), cmp.Compare(s.Vouched, o.Vouched))
+}
+
+// Counts are a node's figures for monitoring.
+type Counts struct {
+	// Addresses have ephemeral instances; InDoubt of them have no live session.
+	Addresses, InDoubt int
+	// Held counts the instances that this node holds, and Common those of them
+	// that it holds because many were lost at once.
+	Held, Common int
+	// Owned counts the claims in this node's own table.
+	Owned int
+	// Sessions counts the sessions that this node owns.
+	Sessions   int
+	Tombstones int
+}
+
+// Claims returns the claims that count in a service, in order.
+func (r *Roll) Claims(key catalog.ServiceKey) []Status {
+	svc := r.services[key]
+	if svc == nil {
+		return nil
+	}
+	claims := slices.Grow([]Status(nil), int(svc.listed))
+	for _, s := range svc.sites {
+		first := len(claims)
+		for _, e := range s.entries {
+			if e.visible() {
+				claims = append(claims, r.status(e))
+			}
+		}
+		slices.SortFunc(claims[first:], Status.Compare)
+	}
+	return claims
+}
+
+// ClaimsWhere yields the claims that count and that keep accepts, in no order. It spends.
+func (r *Roll) ClaimsWhere(keep func(c *Claim, held bool) bool) iter.Seq[Status] {
+	return func(yield func(Status) bool) {
+		for s := range r.allSites {
+			for _, e := range s.entries {
+				if e.visible() && keep(e.Claim, e.held()) && !yield(r.status(e)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Linked returns the nodes that answer this one directly, this one included.
+func (r *Roll) Linked() []peer.ID { return r.replica.Linked(r.now) }
+
+// Addresses counts those that have ephemeral instances, on any node.
+func (r *Roll) Addresses() int { return int(r.cluster.listed) }
+
+// Counts returns the node's figures. It spends.
+func (r *Roll) Counts() Counts {
+	c := Counts{Addresses: int(r.cluster.listed), InDoubt: int(r.cluster.lost), Owned: r.owned, Sessions: len(r.sessions), Tombstones: r.graves.Len()}
+	for e := range r.troubled {
+		if e.held() && e.visible() && e.loss != nil && e.loss.ours {
+			c.Held++
+			if r.census(e.site.service).Common() {
+				c.Common++
+			}
+		}
+		r.Spend(1)
+	}
+	return c
+}
+
+func (r *Roll) status(e *entry) Status {
+	s := Status{Service: e.site.key, Claim: *e.Claim, Node: e.origin.Node}
+	if e.orphan {
+		s.Hold = eviction.NodeLost
+	}
+	if s.Judged = e.origin == r.self || e.loss != nil && e.loss.ours; s.Judged {
+		s.Quiet = r.now.Ran - r.silentSince(e)
+	}
+	if s.Judged && e.loss != nil {
+		s.Probe, s.Why = e.loss.probe, e.loss.why
+	}
+	return s
+}
+
+// allSites spends after each site, so it finds its place again if that has moved.
+func (r *Roll) allSites(yield func(*site) bool) {
+	for _, svc := range r.services {
+		for at := 0; at < len(svc.sites); {
+			s := svc.sites[at]
+			if !yield(s) {
+				return
+			}
+			r.Spend(1)
+			found := at < len(svc.sites) && svc.sites[at] == s
+			if !found {
+				at, found = svc.find(s.addr)
+			}
+			if found {
+				at++
+			}
+		}
+	}
+}

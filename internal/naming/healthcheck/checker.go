@@ -1,0 +1,195 @@
+// Package healthcheck checks persistent instances, which send no sign of life of
+// their own. Each address is checked by one of the live nodes, which stores
+// what it finds in the durable log.
+package healthcheck
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/distro"
+)
+
+const (
+	tick = 200 * time.Millisecond
+	// maxRunning bounds the sockets that checks take from clients. It lets a
+	// node try 500 silent addresses a second; more wait their turn.
+	maxRunning = 256
+)
+
+// Options are what a Checker is built from.
+type Options struct {
+	Naming *naming.Service
+	Log    durable.Log
+	Self   peer.ID
+	Clock  *clock.Running
+	// Probe checks an instance once, in bounded time.
+	Probe   func(context.Context, catalog.Addr, catalog.Check) Result
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// Checker runs one node's share of the health checks.
+type Checker struct {
+	opts    Options
+	metrics metrics
+
+	// mu guards changed. It is taken under the registry's lock.
+	mu      sync.Mutex
+	changed map[catalog.ServiceKey]struct{}
+
+	// The rest belongs to Run's goroutine.
+	// Invariant: a target is in exactly one of waiting, due and a running check.
+	nodes   []peer.ID
+	enabled bool
+	targets map[catalog.ServiceKey]map[catalog.Addr]*target
+	waiting wheel
+	due     []*target
+	running int
+	// verdicts are the changes of health that are yet to be stored, with their evidence.
+	verdicts map[*target]string
+	storing  bool
+
+	workers sync.WaitGroup
+	// finished brings back, from each worker, what is left to do with its result.
+	finished chan func()
+}
+
+// New returns a Checker that is not running yet.
+func New(opts Options) *Checker {
+	return &Checker{
+		opts: opts, metrics: newMetrics(opts.Metrics),
+		changed:  map[catalog.ServiceKey]struct{}{},
+		targets:  map[catalog.ServiceKey]map[catalog.Addr]*target{},
+		verdicts: map[*target]string{},
+		finished: make(chan func(), maxRunning+1), // No worker waits, even once Run has ended.
+	}
+}
+
+// Run checks until ctx ends.
+func (c *Checker) Run(ctx context.Context) {
+	defer c.workers.Wait()
+	defer c.opts.Naming.Watch(c.note)()
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case finish := <-c.finished:
+			finish()
+		case <-ticker.C:
+			c.follow()
+			c.due = append(c.due, c.waiting.turn()...)
+			c.metrics.overdue.Set(float64(max(0, len(c.due)+c.running-maxRunning)))
+			c.startStoring(ctx)
+		}
+		c.startChecks(ctx)
+	}
+}
+
+func (c *Checker) note(key catalog.ServiceKey) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.changed[key] = struct{}{}
+}
+
+// follow brings the targets in line with the registry, the live nodes and the switch.
+func (c *Checker) follow() {
+	if !c.opts.Naming.Ready() {
+		return
+	}
+	if nodes, enabled := c.opts.Naming.LiveNodes(), c.opts.Naming.Switches().Checks; !slices.Equal(nodes, c.nodes) || enabled != c.enabled {
+		c.nodes, c.enabled = nodes, enabled
+		for _, service := range c.opts.Naming.Services("") {
+			c.note(service.Key)
+		}
+	}
+	c.mu.Lock()
+	changed := c.changed
+	c.changed = map[catalog.ServiceKey]struct{}{}
+	c.mu.Unlock()
+	for key := range changed {
+		c.retarget(key)
+	}
+}
+
+func (c *Checker) retarget(key catalog.ServiceKey) {
+	var detail naming.Detail
+	if summary, _ := c.opts.Naming.Summary(key); c.enabled && !summary.Settings.Ephemeral {
+		detail, _ = c.opts.Naming.Detail(key)
+	}
+	old, kept := c.targets[key], map[catalog.Addr]*target{}
+	for _, i := range detail.Instances {
+		check := detail.Settings.Cluster(i.Cluster).Check
+		if i.Ephemeral || check.Type == catalog.CheckNone || distro.Rendezvous(c.nodes, i.String()) != c.opts.Self {
+			continue
+		}
+		t := old[i.Addr]
+		if t == nil || t.check != check {
+			t = newTarget(naming.Pair{Service: key, Addr: i.Addr}, check, i.Healthy)
+			c.waiting.add(t)
+		} else if t.healthy != i.Healthy {
+			t.healthy, t.against = i.Healthy, 0
+			delete(c.verdicts, t)
+		}
+		kept[i.Addr] = t
+	}
+	for addr, t := range old {
+		if kept[addr] != t {
+			t.dropped = true
+			delete(c.verdicts, t)
+		}
+	}
+	c.metrics.targets.Add(float64(len(kept) - len(old)))
+	if c.targets[key] = kept; len(kept) == 0 {
+		delete(c.targets, key)
+	}
+}
+
+func (c *Checker) startChecks(ctx context.Context) {
+	for ; c.running < maxRunning && len(c.due) > 0; c.due = c.due[1:] {
+		if t := c.due[0]; !t.dropped {
+			c.running++
+			c.workers.Go(func() {
+				result, took := c.check(ctx, t)
+				c.finished <- func() { c.checked(t, result, took) }
+			})
+		}
+	}
+}
+
+// check voids a timeout that this node's own pause may have caused.
+func (c *Checker) check(ctx context.Context, t *target) (Result, time.Duration) {
+	start := c.opts.Clock.Now()
+	result := c.opts.Probe(ctx, t.Addr, t.check)
+	end := c.opts.Clock.Now()
+	if result.Outcome == Doubtful && end.Paused() != start.Paused() {
+		result.Outcome = Void
+	}
+	c.metrics.checks.WithLabelValues(string(t.check.Type), string(result.Outcome)).Inc()
+	return result, end.Ran - start.Ran
+}
+
+func (c *Checker) checked(t *target, result Result, took time.Duration) {
+	c.running--
+	if t.dropped {
+		return
+	}
+	if t.judge(result.Outcome, took, c.opts.Naming.Switches()) {
+		c.verdicts[t] = result.Detail
+	} else if t.against == 0 {
+		delete(c.verdicts, t)
+	}
+	c.waiting.add(t)
+}

@@ -1,0 +1,123 @@
+package journal
+
+import (
+	"bufio"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
+	"github.com/rollcall-registry/rollcall/internal/naming/distro"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
+)
+
+// damage is what is wrong with the content of a file.
+type damage struct{ error }
+
+func damaged(cause error) error { return damage{cause} }
+
+// orSetAside moves a damaged file out of the way. It holds only ephemeral
+// instances, which the other nodes have and their clients register anew.
+func (f *File) orSetAside(name string, load func(path string) (ephemeral.News, bool, error)) (ephemeral.News, bool, error) {
+	path := filepath.Join(f.dir, name)
+	saved, found, err := load(path)
+	if !errors.As(err, new(damage)) {
+		return saved, found, err
+	}
+	f.logger.Error("the journal of instances is damaged; the node starts without it, and gets them from its peers and their clients", "file", path, "cause", err)
+	return ephemeral.News{}, false, raftstore.SetAside(f.dir, name)
+}
+
+// Load returns every table whole as of the last save that was finished, and
+// whether anything was ever saved.
+func (f *File) Load() (saved ephemeral.News, found bool, err error) {
+	saved, found, err = f.orSetAside(fileName, f.load)
+	if err != nil {
+		return saved, false, err
+	}
+	// Both are there after a crash in the first save, or if an older Rollcall has run since.
+	older, olderFound, err := f.orSetAside(format1File, loadFormat1)
+	if err != nil || olderFound && !saved.Wall.After(older.Wall) {
+		return older, olderFound, err
+	}
+	return saved, found, nil
+}
+
+func (f *File) load(path string) (saved ephemeral.News, found bool, err error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return saved, false, nil
+	} else if err != nil {
+		return saved, false, err
+	}
+	defer file.Close()
+	in, version := bufio.NewReader(file), 0
+	if _, err := fmt.Fscanf(in, firstLine, &version); err != nil {
+		return saved, false, damaged(err)
+	} else if version > format {
+		return saved, false, fmt.Errorf("%s has format %d, and this Rollcall reads up to %d: run a newer Rollcall", path, version, format)
+	}
+	var sum replay
+	for steps := gob.NewDecoder(&frameReader{in: in}); err == nil; {
+		var s step
+		if err = steps.Decode(&s); err == nil {
+			sum.add(s)
+		}
+	}
+	// Only an appended save can be unfinished, since the first is renamed into place.
+	if sum.last == nil || !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, errTorn) {
+		return saved, false, damaged(err)
+	}
+	if !errors.Is(err, io.EOF) || len(sum.pending) > 0 {
+		f.logger.Warn("the journal of instances ends in a save that is unfinished or damaged; the node starts from the one before",
+			"file", path, "saved", sum.last.Wall)
+	}
+	return sum.news(), true, nil
+}
+
+// A replay adds up the steps of a file.
+type replay struct {
+	last    *ephemeral.News
+	tables  map[distro.Origin]map[string]record
+	pending []step
+}
+
+func (r *replay) add(s step) {
+	if s.End == nil {
+		r.pending = append(r.pending, s)
+		return
+	}
+	tables := map[distro.Origin]map[string]record{}
+	for _, u := range s.End.Updates {
+		if tables[u.Origin] = r.tables[u.Origin]; u.From == 0 || tables[u.Origin] == nil {
+			tables[u.Origin] = map[string]record{}
+		}
+	}
+	for _, part := range r.pending {
+		table := tables[s.End.Updates[part.Update].Origin]
+		for _, row := range part.Records {
+			if table[row.Key] = row; row.Value == nil {
+				delete(table, row.Key)
+			}
+		}
+	}
+	if r.last != nil {
+		s.End.Decisions = append(r.last.Decisions, s.End.Decisions...)
+	}
+	r.last, r.tables, r.pending = s.End, tables, nil
+}
+
+func (r *replay) news() ephemeral.News {
+	for i := range r.last.Updates {
+		u := &r.last.Updates[i]
+		u.From, u.Records = 0, make([]record, 0, len(r.tables[u.Origin]))
+		for _, row := range r.tables[u.Origin] {
+			u.Records = append(u.Records, row)
+		}
+	}
+	return *r.last
+}

@@ -1,0 +1,204 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"mime"
+	"mime/multipart"
+	"net/http"
+	"net/url"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/server/httpcaller"
+)
+
+const (
+	// scriptHeader marks a request of the console's own script. Another site
+	// cannot send it without a preflight, which is never granted.
+	scriptHeader = "Console-Script"
+	// smallForm bounds what a stranger may send, and what a form holds besides content.
+	smallForm = 1 << 20
+)
+
+// A call is one request, and what is known of whoever made it.
+type call struct {
+	*Server
+	w      http.ResponseWriter
+	r      *http.Request
+	ctx    context.Context
+	query  url.Values
+	lang   string
+	caller auth.Caller
+	// me is nil on a public route.
+	me *ops.Identity
+}
+
+type handler func(*call) error
+
+func (s *Server) serve(access Access, h handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		c := &call{Server: s, w: w, r: r, ctx: r.Context(), query: r.URL.Query(), lang: languageOf(r)}
+		c.caller = auth.Caller{Client: httpcaller.Of(r, nil, s.proxies).Client, Credentials: auth.Credentials{Token: c.cookie(sessionCookie)}}
+		err := c.admit(access)
+		if err == nil {
+			err = h(c)
+		}
+		if err != nil {
+			c.fail(err)
+		}
+	})
+}
+
+func (c *call) admit(access Access) error {
+	if c.crossSite() {
+		return c.errorf(fault.Forbidden, "error.cross-site")
+	}
+	if access == Public {
+		return c.readForm(smallForm)
+	}
+	me, err := c.ops.Access.WhoAmI(c.ctx, c.caller)
+	if err != nil {
+		return err
+	}
+	if c.me = &me; access == Admin && !me.Admin {
+		return c.errorf(fault.Forbidden, "error.admin-only")
+	}
+	// The editor shows a byte as three at most, and a zip may be larger than its files.
+	limits := c.ops.Configs.Limits()
+	return c.readForm(int64(max(3*limits.ContentBytes, 2*limits.BatchBytes)) + smallForm)
+}
+
+// crossSite reports whether another site made the browser ask for a change.
+// Over plain HTTP browsers send no Sec-Fetch-Site, and behind a proxy that
+// rewrites Host the Origin cannot be compared: then the script's header is the proof.
+func (c *call) crossSite() bool {
+	return c.origins.Check(c.r) != nil && (c.r.Header.Get("Sec-Fetch-Site") != "" || !c.byScript())
+}
+
+func (c *call) byScript() bool { return c.r.Header.Get(scriptHeader) != "" }
+
+// readForm keeps uploads in memory, so no config is left in a temporary file.
+func (c *call) readForm(limit int64) error {
+	if c.r.Method != http.MethodPost {
+		return nil
+	}
+	c.r.Body = http.MaxBytesReader(c.w, c.r.Body, limit)
+	err := c.r.ParseForm()
+	if err == nil {
+		err = c.r.ParseMultipartForm(limit)
+	}
+	_, overLimit := errors.AsType[*http.MaxBytesError](err)
+	switch {
+	case err == nil || errors.Is(err, http.ErrNotMultipart):
+		return nil
+	case overLimit || errors.Is(err, multipart.ErrMessageTooLarge):
+		return c.errorf(fault.TooLarge, "error.form-size", humanize.IBytes(uint64(limit)))
+	case fault.KindOf(err) == fault.Throttled:
+		return err
+	default:
+		return fault.Errorf(fault.Invalid, "the form cannot be read: %v", err)
+	}
+}
+
+// t returns a message in the caller's language.
+func (c *call) t(key string, args ...any) string { return c.texts[c.lang].format(key, args...) }
+
+// errorf returns an error of the console's own, in the caller's language.
+func (c *call) errorf(kind fault.Kind, key string, args ...any) error {
+	return fault.Errorf(kind, "%s", c.t(key, args...))
+}
+
+// mayChange reports whether the user may change a config or a service.
+func (c *call) mayChange(resource auth.Resource) bool {
+	return c.ops.Access.MayChange(c.ctx, c.caller, resource)
+}
+
+// needChange refuses a form that the user could not submit.
+func (c *call) needChange(resource auth.Resource) error {
+	if !c.mayChange(resource) {
+		return c.errorf(fault.Forbidden, "error.read-only", c.me.Name, resource.Pattern())
+	}
+	return nil
+}
+
+// done ends a change by leading to a page, which shows the message once.
+func (c *call) done(err error, message, location string) error {
+	if err != nil {
+		return err
+	}
+	if message != "" {
+		c.setCookie(flashCookie, message, time.Minute)
+	}
+	c.w.Header().Set("Location", location)
+	if c.byScript() { // fetch would follow a redirect by itself.
+		c.w.WriteHeader(http.StatusNoContent)
+	} else {
+		c.w.WriteHeader(http.StatusSeeOther)
+	}
+	return nil
+}
+
+// download answers with a file that no browser shows or runs.
+func (c *call) download(name string, content []byte) {
+	header := c.w.Header()
+	header.Set("Content-Type", "application/octet-stream")
+	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+	header.Set("Content-Security-Policy", "default-src 'none'; sandbox")
+	_, _ = c.w.Write(content) // Nobody is left to tell of an error.
+}
+
+// failure is an error as a person is told of it.
+type failure struct{ Title, Detail string }
+
+func (c *call) fail(err error) {
+	f := fault.From(err)
+	if f.Kind == fault.Unauthenticated && c.r.Method == http.MethodGet && !c.byScript() {
+		_ = c.done(nil, "", c.link("/login", "next", strings.TrimPrefix(c.r.URL.RequestURI(), c.prefix)))
+		return
+	}
+	shown := failure{Title: c.texts[c.lang].word("fault", f.Kind), Detail: f.Message}
+	if said := c.texts[c.lang]["code."+f.Code]; said != "" {
+		shown = failure{Title: said}
+	}
+	status := httpcaller.StatusOf(f.Kind)
+	if c.byScript() {
+		err = c.write(status, "failure", shown)
+	} else {
+		err = c.pageWithStatus(status, "error", shown.Title, view{"Failure": shown})
+	}
+	if err != nil {
+		http.Error(c.w, f.Message, status)
+	}
+}
+
+// together runs steps at the same time, since a node that is down delays each
+// question to the cluster by seconds. It returns the first error. A step's panic
+// is passed to the caller, where it ends the request and not the node.
+func together(steps ...func() error) error {
+	var group errgroup.Group
+	panics := make(chan string, len(steps))
+	for _, step := range steps {
+		group.Go(func() error {
+			defer func() {
+				if cause := recover(); cause != nil {
+					panics <- fmt.Sprintf("%v\n%s", cause, debug.Stack())
+				}
+			}()
+			return step()
+		})
+	}
+	err := group.Wait()
+	if len(panics) > 0 {
+		panic(<-panics)
+	}
+	return err
+}

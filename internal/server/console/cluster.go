@@ -1,0 +1,141 @@
+package console
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+func (s *Server) clusterRoutes() {
+	s.handle("GET /clients", Admin, (*call).clients)
+	s.handle("GET /cluster", Admin, (*call).cluster)
+	s.confirmed("/cluster/remove", Admin, (*call).askRemoveNode, (*call).removeNode)
+	s.confirmed("/cluster/rebalance", Admin, (*call).askRebalance, func(c *call) error {
+		balance, err := c.ops.Cluster.Rebalance(c.ctx, c.caller)
+		if !balance.Even {
+			return c.done(err, "done.uneven", c.link("/cluster"))
+		}
+		return c.done(err, "done.rebalanced", c.link("/cluster"))
+	})
+	s.confirmed("/cluster/freeze", Admin, (*call).askFreeze, (*call).freeze)
+}
+
+// agentRow is one version of an SDK, and its share of the connections.
+type agentRow struct {
+	Agent string
+	Count int
+	Share float64
+}
+
+func (c *call) clients() error {
+	list, err := c.ops.Fleet.Clients(c.ctx, c.caller, ops.BrowseClients{Window: c.window("page"), Agent: c.query.Get("agent"), Text: c.param("q")})
+	if err != nil {
+		return err
+	}
+	total := 0
+	for _, count := range list.Agents {
+		total += count
+	}
+	var agents []agentRow
+	for agent, count := range list.Agents {
+		agents = append(agents, agentRow{Agent: agent, Count: count, Share: percent(count, total)})
+	}
+	slices.SortFunc(agents, func(a, b agentRow) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Agent, b.Agent)) })
+	return c.page("clients", c.t("nav.clients"), view{"List": list, "Pager": c.pager("page", list.Total), "Agents": pageOf(c, "agents", agents)})
+}
+
+func (c *call) cluster() error {
+	status, err := c.ops.Cluster.Status(c.ctx, c.caller)
+	if err != nil {
+		return err
+	}
+	eviction, err := c.ops.Naming.Eviction(c.ctx, c.caller)
+	if err != nil && !errors.Is(err, naming.ErrWarmingUp) { // This page is needed most when the node is not ready.
+		return err
+	}
+	return c.page("cluster", c.t("nav.cluster"), view{"Status": status, "Eviction": eviction, "Holds": pageOf(c, "page", eviction.Holds)})
+}
+
+func (c *call) askRemoveNode() (confirmation, error) {
+	status, err := c.ops.Cluster.Status(c.ctx, c.caller)
+	i := slices.IndexFunc(status.Nodes, func(node cluster.NodeStatus) bool { return string(node.ID) == c.param("node") })
+	if i < 0 {
+		return confirmation{}, cmp.Or(err, c.errorf(fault.NotFound, "error.no-node"))
+	}
+	node := status.Nodes[i]
+	q := confirmation{
+		Title: c.t("cluster.remove-ask", node.Address), Button: c.t("cluster.remove"), Back: c.link("/cluster"),
+		Effects: []string{c.t("cluster.remove-effect", len(status.Nodes)-1)},
+	}
+	if !node.SafeToStop {
+		q.Warning = c.t("cluster.remove-risk", c.phrases[c.lang].translate(node.Risk))
+	}
+	if node.Connections > 0 {
+		q.Effects = append(q.Effects, c.t("cluster.remove-clients", node.Connections))
+	}
+	if node.ID == status.Self {
+		q.Effects = append(q.Effects, c.t("cluster.remove-self"))
+	}
+	return q, nil
+}
+
+func (c *call) removeNode() error {
+	self, err := c.ops.Cluster.Node(c.ctx, c.caller)
+	if err != nil {
+		return err
+	}
+	removed, err := c.ops.Cluster.Remove(c.ctx, c.caller, c.param("node"))
+	if removed.ID == self.ID {
+		return c.done(err, "done.removed-self", c.link("/cluster"))
+	}
+	return c.done(err, "done.removed", c.link("/cluster"))
+}
+
+func (c *call) askRebalance() (confirmation, error) {
+	status, err := c.ops.Cluster.Status(c.ctx, c.caller)
+	q := confirmation{
+		Title: c.t("cluster.rebalance-ask"), Button: c.t("cluster.rebalance"), Back: c.link("/cluster"), Harmless: true,
+		Effects: []string{c.t("cluster.rebalance-effect"), c.t("cluster.rebalance-time", c.texts[c.lang].duration(cluster.BalanceTimeout))},
+	}
+	for _, node := range status.Nodes {
+		note := c.t("cluster.connections", node.Connections)
+		if node.State != cluster.Serving {
+			note = c.texts[c.lang].word("node", node.State)
+		}
+		q.Items = append(q.Items, item{Name: node.Address, Note: note})
+	}
+	return q, err
+}
+
+func (c *call) askFreeze() (confirmation, error) {
+	if c.checked("end") {
+		eviction, err := c.ops.Naming.Eviction(c.ctx, c.caller)
+		q := confirmation{
+			Title: c.t("freeze.end-ask"), Button: c.t("freeze.end"), Back: c.link("/cluster"),
+			Effects: []string{c.t("freeze.end-effect", len(eviction.Holds))},
+		}
+		for _, hold := range eviction.Holds {
+			q.Items = append(q.Items, item{Name: hold.Addr.String(), Note: hold.Service.String()})
+		}
+		return q, err
+	}
+	return confirmation{
+		Title: c.t("freeze.ask"), Button: c.t("freeze.begin"), Back: c.link("/cluster"), Effects: []string{c.t("freeze.effect")},
+		Fields: []field{{Name: "lasts", Label: c.t("drain.lasts"), Options: c.durations(15*time.Minute, time.Hour, 8*time.Hour)}},
+	}, nil
+}
+
+// freeze ends the freeze if the form names no duration.
+func (c *call) freeze() error {
+	lasts, err := typed(c, "lasts", "drain.lasts", time.ParseDuration)
+	if err == nil {
+		_, err = c.ops.Naming.Freeze(c.ctx, c.caller, lasts)
+	}
+	return c.done(err, "done.saved", c.link("/cluster"))
+}

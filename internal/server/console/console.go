@@ -1,0 +1,137 @@
+// Package console is the door for people: web pages, rendered on the server,
+// that call the same operations as the API does. A feature is one file that
+// declares its routes, a template, a file of messages and a line in New.
+package console
+
+import (
+	"bytes"
+	"embed"
+	"html/template"
+	"net/http"
+	"net/netip"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+//go:embed assets messages templates
+var files embed.FS
+
+// policy lets a page load and call only this server, and run nothing inline.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+// Access is the rule that a route enforces. The door refuses strangers, and
+// others than administrators, before it reads a body; the operations check again.
+type Access string
+
+// The rules.
+const (
+	Public Access = "public" // Needs no login.
+	Login  Access = "login"  // Shows only what the user may read.
+	Read   Access = "read"   // Needs the right to read the resource.
+	Write  Access = "write"  // Needs the right to write it.
+	Admin  Access = "admin"  // Needs an administrator.
+)
+
+// Route is one page or action. Only a POST changes anything.
+type Route struct {
+	Method, Path string
+	Access       Access
+}
+
+// Server answers the requests under one prefix.
+type Server struct {
+	ops     *ops.Ops
+	prefix  string
+	proxies []netip.Prefix
+	mux     *http.ServeMux
+	routes  []Route
+	origins http.CrossOriginProtection
+	// texts, phrases and pages are by language.
+	texts   map[string]texts
+	phrases map[string]phrasebook
+	pages   map[string]*template.Template
+}
+
+// New returns the console at a prefix such as "/nacos", or "" for the root.
+// X-Forwarded-For counts only from proxies.
+func New(operations *ops.Ops, prefix string, proxies []netip.Prefix) *Server {
+	s := &Server{ops: operations, prefix: prefix, proxies: proxies, mux: http.NewServeMux(), texts: loadTexts()}
+	s.phrases = map[string]phrasebook{}
+	for lang, t := range s.texts {
+		s.phrases[lang] = newPhrasebook(s.texts[english], t)
+	}
+	s.pages = s.parseTemplates()
+	s.sessionRoutes()
+	s.overviewRoutes()
+	s.serviceRoutes()
+	s.serviceSettingsRoutes()
+	s.instanceRoutes()
+	s.configRoutes()
+	s.editorRoutes()
+	s.rolloutRoutes()
+	s.transferRoutes()
+	s.releaseRoutes()
+	s.namespaceRoutes()
+	s.userRoutes()
+	s.roleRoutes()
+	s.clusterRoutes()
+	s.timelineRoutes()
+	s.mountAssets()
+	s.mux.Handle("GET "+prefix+"/index.html", http.RedirectHandler(prefix+"/", http.StatusFound)) // Bookmarks of Nacos's console.
+	s.mux.Handle(prefix+"/", s.serve(Public, func(c *call) error { return c.errorf(fault.NotFound, "error.no-page") }))
+	return s
+}
+
+// Routes lists every page and action with its rule.
+func (s *Server) Routes() []Route { return s.routes }
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header.Set("Content-Security-Policy", policy)
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Referrer-Policy", "same-origin") // With no-referrer, forms would send a null Origin.
+	header.Set("Cross-Origin-Resource-Policy", "same-origin")
+	header.Set("Cache-Control", "no-store")
+	s.mux.ServeHTTP(w, r)
+}
+
+// handle adds a route by a pattern such as "GET /services".
+func (s *Server) handle(pattern string, access Access, h handler) {
+	method, path, _ := strings.Cut(pattern, " ")
+	s.routes = append(s.routes, Route{Method: method, Path: path, Access: access})
+	if path == "/" {
+		path = "/{$}"
+	}
+	s.mux.Handle(method+" "+s.prefix+path, s.serve(access, h))
+}
+
+// mountAssets serves the scripts and styles. Browsers ask again each time, so
+// that an upgrade takes effect at once, and mostly get a 304.
+func (s *Server) mountAssets() {
+	types := map[string]string{".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8", ".svg": "image/svg+xml"}
+	for name, content := range embedded("assets") {
+		tag := `"` + config.SHA256(content)[:16] + `"`
+		s.mux.HandleFunc("GET "+s.prefix+"/assets/"+name, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", types[path.Ext(name)]) // Not the system's table, which may be wrong about scripts.
+			w.Header().Set("Cache-Control", "no-cache")
+			w.Header().Set("ETag", tag)
+			http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
+		})
+	}
+}
+
+// embedded returns the files of a directory by name.
+func embedded(dir string) map[string][]byte {
+	contents := map[string][]byte{}
+	entries, _ := files.ReadDir(dir) // What is compiled in can be read.
+	for _, entry := range entries {
+		contents[entry.Name()], _ = files.ReadFile(dir + "/" + entry.Name())
+	}
+	return contents
+}

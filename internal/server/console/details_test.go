@@ -1,0 +1,67 @@
+package console
+
+import (
+	"io/fs"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+func TestDetailsAreTranslatedButUsersWordsAreNot(t *testing.T) {
+	all := loadTexts()
+	for _, c := range []struct {
+		kind                 timeline.Kind
+		client, detail, want string
+	}{
+		{timeline.Removed, "", "its port refuses (after 250ms; 1 of the service's 2 addresses in doubt; probe: refused)",
+			"端口拒绝连接（历时 250ms；该服务 2 个地址中有 1 个存疑；探测：拒绝连接）"},
+		{timeline.Held, "", "a new reason (after 0s; 1 of the service's 2 addresses in doubt)", "a new reason（历时 0s；该服务 2 个地址中有 1 个存疑）"},
+		{timeline.Unhealthy, "", "HTTP check: status 500", "HTTP 检查：状态码 500"},
+		{timeline.Registered, "a", "persistent", "持久化实例"},
+		{timeline.Registered, "a", "version 2", "version 2"},
+		{timeline.ConfigPublished, "a", "version 2 (staged): it beats", "版本 2（灰度）: it beats"},
+		{timeline.ConfigPublished, "a", "version 2: {1} (a): b was removed", "版本 2: {1} (a): b was removed"},
+		{timeline.Rollout, "", "version 3: every step was confirmed", "版本 3: 每一步均已确认"},
+		{timeline.Rollout, "a", "version 3: every step was confirmed", "版本 3: every step was confirmed"},
+		{timeline.Edited, "a", "metadata keys it was removed", "metadata keys it was removed"},
+	} {
+		event := timeline.Event{Kind: c.kind, Client: c.client, Detail: c.detail}
+		assert.Equal(t, c.want, newPhrasebook(all[english], all[chinese]).detail(event))
+		assert.Equal(t, c.detail, newPhrasebook(all[english], all[english]).detail(event))
+	}
+}
+
+func TestThePhrasesAreTheServersOwn(t *testing.T) {
+	var source strings.Builder
+	internal := os.DirFS("../..")
+	require.NoError(t, fs.WalkDir(internal, ".", func(name string, _ fs.DirEntry, err error) error {
+		if err == nil && strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go") {
+			var content []byte
+			content, err = fs.ReadFile(internal, name)
+			source.Write(content)
+		}
+		return err
+	}))
+	all := loadTexts()
+	for _, name := range all[english].family("detail") {
+		for _, words := range regexp.MustCompile(`\{\d\}|[;:()%]`).Split(all[english].word("detail", name), -1) {
+			said := strings.Contains(source.String(), strings.TrimSpace(words))
+			assert.True(t, said, "the server no longer says %q: change detail.%s in internal/server/console/messages", words, name)
+		}
+	}
+
+	guard, err := fs.ReadFile(internal, "naming/eviction/guard.go")
+	require.NoError(t, err)
+	verdicts := regexp.MustCompile(`(?:(?:remove|hold|excuse)\(|Why: )"(.+?)"`).FindAllStringSubmatch(string(guard), -1)
+	require.NotEmpty(t, verdicts)
+	book := newPhrasebook(all[english], all[chinese])
+	for _, verdict := range verdicts {
+		assert.NotRegexp(t, "[a-z]", book.translate(verdict[1]), "add it to internal/server/console/messages/details.txt")
+	}
+}

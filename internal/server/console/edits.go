@@ -1,0 +1,100 @@
+package console
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+func (s *Server) editRoutes() {
+	s.handle("GET /services/edits", Login, (*call).edits)
+	s.handle("POST /instance", Write, (*call).editInstance)
+	s.confirmed("/instance/disable", Write, (*call).askDisable, func(c *call) error {
+		return c.keepEdit(catalog.Edit{Enabled: new(false)}, catalog.Edit{})
+	})
+	s.handle("POST /instance/enable", Write, func(c *call) error { return c.keepEdit(catalog.Edit{Enabled: new(true)}, catalog.Edit{}) })
+	s.confirmed("/instance/undo", Write, (*call).askUndo, func(c *call) error {
+		_, err := c.ops.Naming.UndoEdits(c.ctx, c.caller, c.editTarget())
+		return c.backToInstance(err, "done.undone")
+	})
+}
+
+func (c *call) editTarget() ops.EditTarget {
+	return ops.EditTarget{Target: c.instanceTarget(), Cluster: c.place().Cluster}
+}
+
+// edits lists those of all services, since one whose instances are all away is in no other list.
+func (c *call) edits() error {
+	edits, err := c.ops.Naming.Edits(c.ctx, c.caller, ops.EditTarget{Target: ops.Target{Namespace: c.param("ns")}})
+	if err != nil {
+		return err
+	}
+	return c.page("edits", c.t("edits.title"), view{"Edits": pageOf(c, "page", edits)})
+}
+
+// editTerms are the choices of how long an edit lasts.
+func (c *call) editTerms() []option {
+	return append([]option{{Value: "0s", Label: c.t("edits.until-undone")}}, c.durations(15*time.Minute, time.Hour, 8*time.Hour, 24*time.Hour, 7*24*time.Hour)...)
+}
+
+// keepEdit leads to the instance's page, which shows when the edit ends.
+func (c *call) keepEdit(set, cleared catalog.Edit) error {
+	lasts, err := typed(c, "lasts", "edits.lasts", time.ParseDuration)
+	if set.IsZero() {
+		lasts = 0
+	}
+	if err == nil {
+		_, err = c.ops.Naming.KeepEdit(c.ctx, c.caller, ops.KeptEdit{EditTarget: c.editTarget(), Set: set, Clear: cleared, Lasts: lasts})
+	}
+	return c.backToInstance(err, "done.saved")
+}
+
+// editInstance replaces the operator's weight and metadata. A disabled instance stays so.
+func (c *call) editInstance() error {
+	listing, _, err := c.listing()
+	weight, badWeight := typed(c, "weight", "col.weight", parseFloat)
+	metadata, badMetadata := c.metadata()
+	if err := cmp.Or(err, badWeight, badMetadata); err != nil {
+		return err
+	}
+	if listing == nil {
+		return c.errorf(fault.NotFound, "instance.left")
+	}
+	if err := c.stillAsSeen(seenEdit(listing.Edit)); err != nil {
+		return err
+	}
+	set, shown := catalog.Edit{Metadata: metadata}, catalog.Edit{Weight: listing.Edit.Weight, Metadata: listing.Edit.Metadata}
+	if c.checked("weight") {
+		set.Weight = &weight
+	}
+	cleared := shown.Without(set)
+	// The form sends back what it showed. Beside a change, that keeps the end which it has.
+	if changed := set.Beyond(shown.Apply(catalog.Instance{Weight: -1})); !changed.IsZero() || !cleared.IsZero() {
+		set = changed
+	}
+	return c.keepEdit(set, cleared)
+}
+
+func (c *call) askDisable() (confirmation, error) {
+	q, err := askWithdrawal("disable.ask", "disable.effect", "instance.disable")(c)
+	q.Fields = []field{{Name: "lasts", Label: c.t("edits.lasts"), Options: c.editTerms()}}
+	return q, err
+}
+
+func (c *call) askUndo() (confirmation, error) {
+	key, place := c.serviceKey(), c.place()
+	if err := c.needChange(serviceResource(key)); err != nil {
+		return confirmation{}, err
+	}
+	edits, err := c.ops.Naming.Edits(c.ctx, c.caller, c.editTarget())
+	q := confirmation{
+		Title: c.t("undo.ask", place.Addr, key.Name), Button: c.t("edits.undo"), Back: c.link("/instance", key, place), Effects: []string{c.t("undo.effect")},
+	}
+	for _, e := range edits {
+		q.Items = append(q.Items, item{Name: e.Edit.String(), Note: e.Actor})
+	}
+	return q, err
+}

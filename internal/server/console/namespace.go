@@ -1,0 +1,95 @@
+package console
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+func (s *Server) namespaceRoutes() {
+	s.handle("GET /namespaces", Login, (*call).namespaces)
+	s.handle("POST /namespaces", Admin, func(c *call) error {
+		_, err := c.ops.Namespaces.Create(c.ctx, c.caller, c.postedNamespace())
+		return c.done(err, "done.created", c.link("/namespaces"))
+	})
+	s.handle("GET /namespace", Admin, func(c *call) error {
+		info, err := c.ops.Namespaces.Describe(c.ctx, c.caller, c.param("ns"))
+		if err != nil {
+			return err
+		}
+		return c.page("namespace", info.Name, view{"Namespace": info})
+	})
+	s.handle("POST /namespace", Admin, func(c *call) error {
+		return c.done(c.ops.Namespaces.Save(c.ctx, c.caller, c.postedNamespace()), "done.saved", c.link("/namespaces"))
+	})
+	s.confirmed("/namespace/delete", Admin, (*call).askDeleteNamespace, func(c *call) error {
+		err := c.ops.Namespaces.Remove(c.ctx, c.caller, c.param("ns"), ops.Contents(c.param("contents")))
+		if errors.Is(err, ops.ErrNamespaceInUse) && c.param("contents") == "" {
+			return c.errorf(fault.Conflict, "namespace.say-first")
+		}
+		return c.done(err, "done.deleted", c.link("/namespaces"))
+	})
+}
+
+func (c *call) postedNamespace() config.Namespace {
+	return config.Namespace{ID: c.param("ns"), Name: c.param("name"), Description: c.param("description")}
+}
+
+// namespaceChoices offers the listed namespaces, those that are in use without
+// being listed, and those that the request names.
+func (c *call) namespaceChoices(inUse ...string) (choices []option, err error) {
+	listed, err := c.ops.Namespaces.ListAll(c.ctx, c.caller)
+	offered := map[string]bool{"": true}
+	for _, ns := range listed {
+		label := ns.Name
+		if ns.Name != ns.ID {
+			label = fmt.Sprintf("%s (%s)", ns.Name, ns.ID)
+		}
+		choices, offered[ns.ID] = append(choices, option{Value: ns.ID, Label: label}), true
+	}
+	for _, id := range append(inUse, c.param("ns"), c.param("to")) {
+		if !offered[id] {
+			choices, offered[id] = append(choices, option{Value: id, Label: id}), true
+		}
+	}
+	return choices, err
+}
+
+func (c *call) namespaces() error {
+	listed, err := c.ops.Namespaces.ListAll(c.ctx, c.caller)
+	if err != nil {
+		return err
+	}
+	return c.page("namespaces", c.t("nav.namespaces"), view{"Namespaces": pageOf(c, "page", listed)})
+}
+
+func (c *call) askDeleteNamespace() (confirmation, error) {
+	info, err := c.ops.Namespaces.Describe(c.ctx, c.caller, c.param("ns"))
+	q := confirmation{
+		Title: c.t("namespace.delete-ask", info.Name), Button: c.t("action.delete"), Back: c.link("/namespace", "ns", info.ID),
+		Effects: []string{c.t("namespace.empty")},
+	}
+	if info.Configs+info.Services == 0 {
+		return q, err
+	}
+	choices := []option{{Label: c.t("namespace.choose")}}
+	if !info.Implicit {
+		choices = append(choices, option{Value: string(ops.KeepContents), Label: c.t("namespace.keep-contents")})
+	}
+	choices = append(choices, option{Value: string(ops.DeleteContents), Label: c.t("namespace.delete-contents")})
+	q.Warning = c.t("namespace.holds", info.Configs, info.Services)
+	q.Effects = []string{c.t("namespace.keep-effect"), c.t("namespace.contents-effect")}
+	q.Fields = []field{{Name: "contents", Label: c.t("namespace.contents"), Options: choices}}
+	return q, err
+}
+
+// pageWithNamespaces is page for a template that offers a choice of Namespaces.
+func (c *call) pageWithNamespaces(name, title string, v view) (err error) {
+	if v["Namespaces"], err = c.namespaceChoices(); err != nil {
+		return err
+	}
+	return c.page(name, title, v)
+}

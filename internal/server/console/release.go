@@ -1,0 +1,91 @@
+package console
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+func (s *Server) releaseRoutes() {
+	s.handle("GET /releases", Login, (*call).releases)
+	s.handle("GET /releases/new", Login, func(c *call) error { return c.pageWithNamespaces("release-new", c.t("release.new"), view{}) })
+	s.handle("GET /release", Read, (*call).release)
+	s.handle("POST /release", Write, (*call).publishRelease)
+}
+
+func (c *call) releases() error {
+	releases, err := c.ops.Configs.Releases(c.ctx, c.caller)
+	if err != nil {
+		return err
+	}
+	rollouts, err := c.activeRollouts()
+	if err != nil {
+		return err
+	}
+	return c.page("releases", c.t("nav.releases"), view{"Releases": pageOf(c, "page", releases), "Rollouts": pageOf(c, "rollouts", rollouts)})
+}
+
+// A member is a config of a release. A drifted one was changed or deleted since.
+type member struct {
+	config.Key
+	Drifted bool
+}
+
+func (c *call) release() error {
+	key := c.configKey()
+	entry, err := c.current(key)
+	if err != nil {
+		return err
+	}
+	manifest, ok := config.ParseManifest(entry.Content)
+	if !ok {
+		return c.errorf(fault.NotFound, "error.no-release", key)
+	}
+	served, err := c.ops.Configs.Pull(c.ctx, c.caller, key)
+	if err != nil {
+		return err
+	}
+	var members []member
+	for _, dataID := range slices.Sorted(maps.Keys(manifest.Configs)) {
+		_, drifted := slices.BinarySearch(served.Drifted, dataID)
+		members = append(members, member{Key: key.Sibling(dataID), Drifted: drifted})
+	}
+	return c.page("release", key.DataID, view{
+		"Key": key, "Entry": entry, "Members": pageOf(c, "page", members), "Drifted": len(served.Drifted),
+		"Staged": entry.Config.Gray(config.Staged), "MayChange": c.mayChange(configResource(key)),
+	})
+}
+
+// publishRelease makes a release of uploaded files, and of the configs that are
+// served now unless the files are to replace them.
+func (c *call) publishRelease() error {
+	key := c.configKey()
+	if err := c.needChange(configResource(key)); err != nil {
+		return err
+	}
+	uploaded, err := c.uploads("files")
+	if err != nil {
+		return err
+	}
+	served, err := c.ops.Configs.Pull(c.ctx, c.caller, key)
+	if err != nil {
+		return err
+	}
+	req := ops.ReleaseConfigs{Manifest: key, Files: uploaded, Prune: c.param("rest") == "delete"}
+	for _, file := range served.Files {
+		if c.param("rest") == "keep" && !slices.ContainsFunc(uploaded, func(f ops.ConfigFile) bool { return f.DataID == file.DataID }) {
+			req.Files = append(req.Files, file)
+		}
+	}
+	slices.SortFunc(req.Files, func(a, b ops.ConfigFile) int { return cmp.Compare(a.DataID, b.DataID) })
+	r := newReview()
+	r.Notes = []string{c.t("release.holds", len(req.Files))}
+	return c.publishReviewed(r, key, served.Version, func(edit ops.ConfigEdit) (ops.ConfigOutcome, error) {
+		req.ConfigEdit, req.TakeOver = edit, edit.Overwrite
+		return c.ops.Configs.Release(c.ctx, c.caller, req)
+	})
+}

@@ -1,0 +1,156 @@
+package console
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/naming/diagnosis"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+const (
+	// laneEvents is how far back, in events, a service's lanes reach.
+	laneEvents = 2000
+	// shownNeighbours is how many callers and callees are named.
+	shownNeighbours = 40
+)
+
+func (s *Server) serviceRoutes() {
+	s.handle("GET /services", Login, (*call).services)
+	s.handle("GET /service", Read, (*call).service)
+	s.handle("GET /explain", Login, (*call).explain)
+}
+
+func (c *call) services() error {
+	list, err := c.ops.Naming.Browse(c.ctx, c.caller, ops.BrowseServices{
+		Window: c.window("page"), Namespace: c.param("ns"), Text: c.param("q"), Troubled: c.checked("troubled"),
+	})
+	if err != nil {
+		return err
+	}
+	namespaces, err := c.namespaceChoices(slices.Sorted(maps.Keys(list.ByNamespace))...)
+	if err != nil {
+		return err
+	}
+	_, notIP := netip.ParseAddr(c.param("q"))
+	_, notAddress := netip.ParseAddrPort(c.param("q"))
+	return c.page("services", c.t("nav.services"), view{
+		"List": list, "Pager": c.pager("page", list.Total), "Namespaces": namespaces, "ByAddress": notIP == nil || notAddress == nil,
+	})
+}
+
+// instanceRow is an instance with the state that follows from its report.
+type instanceRow struct {
+	ops.InstanceReport
+	State string
+}
+
+// facts are the three facts about a service, in figures.
+type facts struct {
+	Registered, Serving, Subscribers, Current int
+	Health, Knowledge                         []segment
+}
+
+func (c *call) factsOf(report ops.ServiceReport) (facts, []instanceRow) {
+	states, knows := map[string]int{}, map[ops.SubscriberState]int{}
+	rows := make([]instanceRow, len(report.Instances))
+	for i, instance := range report.Instances {
+		rows[i] = instanceRow{InstanceReport: instance, State: standingOf(instance).state()}
+		states[rows[i].State]++
+	}
+	for _, s := range report.Subscribers {
+		knows[s.State]++
+	}
+	f := facts{Registered: len(rows), Serving: states[serving] + states[held], Subscribers: len(report.Subscribers), Current: knows[ops.SubscriberCurrent]}
+	for _, state := range []string{serving, held, unhealthy, drained, disabled} {
+		f.Health = append(f.Health, segment{Label: c.texts[c.lang].word("state", state), Tone: tone(state), Count: states[state]})
+	}
+	for _, state := range subscriberStates() {
+		f.Knowledge = append(f.Knowledge, segment{Label: c.texts[c.lang].word("knows", state), Tone: tone(state), Count: knows[state]})
+	}
+	f.Health, f.Knowledge = bar(f.Health...), bar(f.Knowledge...)
+	return f, rows
+}
+
+// subscriberStates has the worst last.
+func subscriberStates() []ops.SubscriberState {
+	return []ops.SubscriberState{ops.SubscriberCurrent, ops.SubscriberPolls, ops.SubscriberPending, ops.SubscriberLagging}
+}
+
+func (c *call) service() error {
+	key := c.serviceKey()
+	var calls ops.Calls
+	var past timeline.Page
+	err := together(
+		func() (err error) { calls, err = c.ops.Fleet.Calls(c.ctx, c.caller, key); return err },
+		func() (err error) {
+			past, err = c.events(timeline.Filter{Namespace: key.Namespace, Group: key.Group, Service: key.Name}, laneEvents)
+			return err
+		},
+	)
+	if err != nil {
+		return err
+	}
+	edits, err := c.ops.Naming.Edits(c.ctx, c.caller, ops.EditTarget{Target: ops.Target{Namespace: key.Namespace, Group: key.Group, Service: key.Name}})
+	if err != nil {
+		return err
+	}
+	figures, rows := c.factsOf(calls.ServiceReport)
+	if len(rows) > pageSize { // Trouble must not hide on a later page. In a short list, rows stay where they are.
+		slices.SortStableFunc(rows, func(a, b instanceRow) int {
+			return cmp.Compare(lane{State: a.State}.rank(), lane{State: b.State}.rank())
+		})
+	}
+	if order := subscriberStates(); len(calls.Subscribers) > pageSize {
+		slices.SortStableFunc(calls.Subscribers, func(a, b ops.SubscriberReport) int {
+			return slices.Index(order, b.State) - slices.Index(order, a.State)
+		})
+	}
+	slices.Reverse(past.Events)
+	drawn := drawLanes(past.Events, calls.Instances, c.period(time.Hour), time.Now())
+	return c.page("service", key.Name, view{
+		"Key": key, "Report": calls.ServiceReport, "Facts": figures, "MayChange": c.mayChange(serviceResource(key)),
+		"Instances": pageOf(c, "page", rows), "Edits": pageOf(c, "edits", edits), "Subscribers": pageOf(c, "subscribers", calls.Subscribers),
+		"Axis": drawn, "Lanes": pageOf(c, "lanes", drawn.Lanes), "Calls": calls,
+		"Callers": head(calls.Callers, shownNeighbours), "Callees": head(calls.Callees, shownNeighbours), "Apps": head(calls.Apps, shownNeighbours),
+	})
+}
+
+// findingRow is a finding in the caller's language.
+type findingRow struct {
+	diagnosis.Finding
+	Text, Tone string
+}
+
+// explain is a page by itself, and a part that other pages load: it probes lost
+// addresses, which may take half a second.
+func (c *call) explain() error {
+	target := ops.Target{Address: c.param("address")}
+	if key := c.serviceKey(); key.Name != "" {
+		target.Namespace, target.Group, target.Service = key.Namespace, key.Group, key.Name
+	}
+	explanation, err := c.ops.Explainer.Explain(c.ctx, c.caller, target, c.period(time.Hour))
+	if err != nil {
+		return err
+	}
+	var findings []findingRow
+	for _, f := range explanation.Findings {
+		if f.Cause == diagnosis.Unknown && len(f.Evidence) == 0 {
+			continue // It says that nothing is wrong.
+		}
+		row := findingRow{Finding: f, Text: cmp.Or(c.texts[c.lang]["advice."+string(f.Cause)], f.Summary), Tone: "warn"}
+		if f.Cause == diagnosis.Deployment || f.Cause == diagnosis.Operator {
+			row.Tone = "info"
+		}
+		row.Subjects = head(f.Subjects, shownNeighbours)
+		findings = append(findings, row)
+	}
+	slices.Reverse(explanation.Timeline.Events)
+	return c.page("explain", c.t("explain.title", cmp.Or(target.Address, target.Service)), view{
+		"Target": target, "Key": c.serviceKey(), "Findings": findings, "Explanation": explanation, "Period": c.period(time.Hour),
+	})
+}

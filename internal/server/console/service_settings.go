@@ -1,0 +1,128 @@
+package console
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+func (s *Server) serviceSettingsRoutes() {
+	s.handle("GET /services/new", Login, (*call).newServiceForm)
+	s.handle("POST /services/new", Write, (*call).createService)
+	s.handle("GET /service/settings", Read, (*call).serviceSettings)
+	s.handle("POST /service/settings", Write, (*call).updateService)
+	s.handle("POST /service/check", Write, (*call).setCheck)
+	s.confirmed("/service/delete", Write, (*call).askDeleteService, func(c *call) error {
+		return c.done(c.ops.Naming.DeleteService(c.ctx, c.caller, c.serviceKey()), "done.deleted", c.link("/services"))
+	})
+}
+
+func (c *call) newServiceForm() error {
+	namespaces, err := c.namespaceChoices()
+	if err != nil {
+		return err
+	}
+	return c.page("service-new", c.t("service.new"), view{"Namespaces": namespaces})
+}
+
+func (c *call) createService() error {
+	key := c.serviceKey()
+	if err := c.needChange(serviceResource(key)); err != nil {
+		return err
+	}
+	if err := c.ops.Namespaces.Require(c.ctx, c.caller, key.Namespace); err != nil {
+		return err
+	}
+	err := c.ops.Naming.CreateService(c.ctx, c.caller, key, !c.checked("persistent"), naming.ServiceValues{})
+	return c.done(err, "done.created", c.link("/service/settings", key))
+}
+
+// clusterCheck is the health check of one cluster.
+type clusterCheck struct {
+	catalog.Check
+	Cluster, Seen string
+}
+
+func (c *call) serviceSettings() error {
+	detail, err := c.ops.Naming.Service(c.ctx, c.caller, c.serviceKey())
+	if err != nil {
+		return err
+	}
+	clusters := slices.Collect(maps.Keys(detail.Settings.Clusters))
+	for _, i := range detail.Instances {
+		clusters = append(clusters, i.Cluster)
+	}
+	if len(clusters) == 0 {
+		clusters = []string{catalog.DefaultCluster}
+	}
+	slices.Sort(clusters)
+	var checks []clusterCheck
+	for _, name := range slices.Compact(clusters) {
+		check := detail.Settings.Cluster(name).Check
+		checks = append(checks, clusterCheck{Cluster: name, Check: check, Seen: fingerprint(check)})
+	}
+	return c.page("service-settings", detail.Key.Name, view{
+		"Key": detail.Key, "Settings": detail.Settings, "Checks": pageOf(c, "page", checks), "Unused": len(detail.Instances) == 0,
+		"MayChange": c.mayChange(serviceResource(detail.Key)), "Seen": seenSettings(detail.Settings),
+	})
+}
+
+func (c *call) updateService() error {
+	detail, err := c.ops.Naming.Service(c.ctx, c.caller, c.serviceKey())
+	threshold, badThreshold := typed(c, "threshold", "service.threshold", parseFloat)
+	metadata, badMetadata := c.metadata()
+	if err := cmp.Or(err, badThreshold, badMetadata, c.stillAsSeen(seenSettings(detail.Settings))); err != nil {
+		return err
+	}
+	if threshold < 0 || threshold > 1 {
+		return c.errorf(fault.Invalid, "error.threshold")
+	}
+	err = c.ops.Naming.UpdateService(c.ctx, c.caller, detail.Key, naming.ServiceValues{
+		ProtectThreshold: threshold, Metadata: metadata, Selector: detail.Settings.Selector,
+	})
+	return c.done(err, "done.saved", c.link("/service/settings", detail.Key))
+}
+
+func (c *call) setCheck() error {
+	port, badPort := typed(c, "port", "check.port", strconv.Atoi)
+	status, badStatus := typed(c, "status", "check.status", strconv.Atoi)
+	detail, err := c.ops.Naming.Service(c.ctx, c.caller, c.serviceKey())
+	if err := cmp.Or(err, badPort, badStatus, c.stillAsSeen(fingerprint(detail.Settings.Cluster(c.param("cluster")).Check))); err != nil {
+		return err
+	}
+	check := catalog.Check{Type: catalog.CheckType(c.param("type")), Port: cmp.Or(port, 80), UseInstancePort: port == 0}
+	switch check.Type {
+	case catalog.CheckHTTP:
+		check.Path, check.Headers, check.ExpectedStatus = c.param("path"), c.param("headers"), cmp.Or(status, http.StatusOK)
+	case catalog.CheckMySQL:
+		check.User, check.Password, check.Query = c.param("user"), c.r.PostFormValue("password"), c.param("query")
+	}
+	err = c.ops.Naming.SetCheck(c.ctx, c.caller, c.serviceKey(), c.param("cluster"), check)
+	return c.done(err, "done.saved", c.link("/service/settings", c.serviceKey()))
+}
+
+func (c *call) askDeleteService() (confirmation, error) {
+	key := c.serviceKey()
+	if err := c.needChange(serviceResource(key)); err != nil {
+		return confirmation{}, err
+	}
+	report, err := c.ops.Naming.Report(c.ctx, c.caller, key)
+	return confirmation{
+		Title: c.t("service.delete-ask", key.Name), Button: c.t("action.delete"), Back: c.link("/service/settings", key),
+		Effects: []string{c.t("service.delete-effect"), c.t("service.followed", len(report.Subscribers))}, Items: subscriberItems(report),
+	}, err
+}
+
+func subscriberItems(report ops.ServiceReport) (items []item) {
+	for _, s := range report.Subscribers {
+		items = append(items, item{Name: ops.AppOrAddress(s.Client), Note: s.Client.Agent})
+	}
+	return items
+}

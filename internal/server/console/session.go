@@ -1,0 +1,134 @@
+package console
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+)
+
+// The session cookie holds a signed token, which every node of the cluster can check.
+const (
+	sessionCookie  = "rollcall_session"
+	flashCookie    = "rollcall_flash"
+	languageCookie = "rollcall_language"
+	themeCookie    = "rollcall_theme"
+
+	preferenceLife = 365 * 24 * time.Hour
+)
+
+func (s *Server) sessionRoutes() {
+	s.handle("GET /login", Public, (*call).loginPage)
+	s.handle("POST /login", Public, (*call).login)
+	s.handle("POST /logout", Public, (*call).logout)
+	s.handle("POST /preferences", Public, (*call).setPreferences)
+	s.handle("GET /account", Login, func(c *call) error { return c.page("account", c.t("account.title"), view{}) })
+	s.handle("POST /account", Login, (*call).changeOwnPassword)
+}
+
+func (c *call) cookie(name string) string {
+	if cookie, err := c.r.Cookie(name); err == nil {
+		return cookie.Value
+	}
+	return ""
+}
+
+// setCookie deletes the cookie if life is 0.
+func (c *call) setCookie(name, value string, life time.Duration) {
+	// The browser's Origin shows TLS that ended at a proxy. It need not be
+	// trusted: a false one only makes the sender's own cookie stricter.
+	secure := c.r.TLS != nil || strings.HasPrefix(c.r.Header.Get("Origin"), "https://") || c.r.Header.Get("X-Forwarded-Proto") == "https"
+	http.SetCookie(c.w, &http.Cookie{
+		Name: name, Value: value, Path: c.prefix + "/", MaxAge: cmp.Or(int(life.Seconds()), -1),
+		HttpOnly: true, Secure: secure, SameSite: http.SameSiteLaxMode,
+	})
+}
+
+// next is the page to go on to, which is the console's own whatever was asked for.
+func (c *call) next() string {
+	asked, err := url.Parse(c.param("next"))
+	if err != nil {
+		return c.link("/")
+	}
+	return (&url.URL{Path: c.prefix + path.Join("/", asked.Path), RawQuery: asked.Query().Encode()}).String()
+}
+
+func (c *call) loginPage() error {
+	if c.ops.Access.Mode() == auth.Off {
+		return c.done(nil, "", c.next())
+	}
+	return c.page("login", c.t("login.title"), view{})
+}
+
+func (c *call) login() error {
+	return c.done(c.openSession(c.r.PostFormValue("username"), c.r.PostFormValue("password")), "", c.next())
+}
+
+func (c *call) as(user, password string) auth.Caller {
+	return auth.Caller{Client: c.caller.Client, Credentials: auth.Credentials{Username: user, Password: password}}
+}
+
+func (c *call) openSession(user, password string) error {
+	session, err := c.ops.Access.OpenSession(c.ctx, c.as(user, password))
+	if err == nil {
+		c.setCookie(sessionCookie, session.Token, time.Duration(session.TTLSeconds)*time.Second)
+	}
+	return err
+}
+
+// logout takes the cookie also if the cluster cannot record it, and says so.
+func (c *call) logout() error {
+	message := "done.logout"
+	if c.ops.Access.EndSession(c.ctx, c.caller) != nil {
+		message = "done.logout-here"
+	}
+	c.setCookie(sessionCookie, "", 0)
+	return c.done(nil, message, c.link("/login"))
+}
+
+func (c *call) setPreferences() error {
+	if lang := c.param("language"); lang == english || lang == chinese {
+		c.setCookie(languageCookie, lang, preferenceLife)
+	}
+	if theme := c.param("theme"); theme == "light" || theme == "dark" || theme == "auto" {
+		c.setCookie(themeCookie, theme, preferenceLife)
+	}
+	return c.done(nil, "", c.next())
+}
+
+// changeOwnPassword asks for the present one, which an unattended browser does not know.
+func (c *call) changeOwnPassword() error {
+	_, err := c.ops.Access.Login(c.ctx, c.as(c.me.Name, c.r.PostFormValue("current")))
+	if fault.KindOf(err) == fault.Unauthenticated {
+		return c.errorf(fault.Invalid, "error.current-password")
+	}
+	if err != nil {
+		return err
+	}
+	return c.done(c.setPassword(c.me.Name), "done.password", c.link("/account"))
+}
+
+// setPassword ends all of the user's sessions, so it opens a new one for a user's own.
+func (c *call) setPassword(user string) error {
+	password, err := c.newPassword()
+	if err != nil {
+		return err
+	}
+	if err := c.ops.Access.SetPassword(c.ctx, c.caller, user, password); err != nil || user != c.me.Name {
+		return err
+	}
+	return c.openSession(user, password)
+}
+
+func (c *call) newPassword() (string, error) {
+	password := c.r.PostFormValue("password")
+	if password != c.r.PostFormValue("again") {
+		return "", c.errorf(fault.Invalid, "error.passwords-differ")
+	}
+	return password, nil
+}

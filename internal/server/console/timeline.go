@@ -1,0 +1,82 @@
+package console
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+func (s *Server) timelineRoutes() { s.handle("GET /timeline", Login, (*call).timeline) }
+
+// kindsOf returns the kinds of event in one of the filter's groups, or nil for all.
+func kindsOf(group string) []timeline.Kind {
+	switch group {
+	case "trouble":
+		return []timeline.Kind{timeline.Unhealthy, timeline.Held, timeline.Removed, timeline.SubscriberLost, timeline.NodePaused, timeline.PeerLost, timeline.Damage}
+	case "changes":
+		return []timeline.Kind{
+			timeline.ConfigPublished, timeline.ConfigDeleted, timeline.Rollout, timeline.Edited, timeline.EditEnded, timeline.Drained, timeline.Undrained,
+			timeline.ServiceChanged, timeline.Freeze, timeline.NamespaceChanged, timeline.AccessChanged, timeline.SwitchChanged,
+		}
+	case "":
+		return nil
+	default:
+		return []timeline.Kind{timeline.Kind(group)}
+	}
+}
+
+// events returns the newest events that match, newest first.
+func (c *call) events(filter timeline.Filter, limit int) (timeline.Page, error) {
+	page, err := c.ops.Timeline.Read(c.ctx, c.caller, ops.TimelineQuery{Filter: filter, Limit: limit})
+	slices.Reverse(page.Events)
+	return page, err
+}
+
+func (c *call) timeline() error {
+	filter := timeline.Filter{
+		Kinds: kindsOf(c.param("kind")), Namespace: c.param("ns"), Group: c.param("group"),
+		Service: c.param("service"), DataID: c.param("dataId"), Address: c.param("address"),
+	}
+	if period := c.period(0); period > 0 {
+		filter.Since = time.Now().Add(-period)
+	}
+	// One event beyond the page shows that there is a next one. Nobody counts them all.
+	w := c.window("page")
+	page, err := c.events(filter, min(w.Offset+w.Limit+1, ops.MaxEvents))
+	if err != nil {
+		return err
+	}
+	namespaces, err := c.namespaceChoices()
+	if err != nil {
+		return err
+	}
+	events := pageOf(c, "page", page.Events)
+	events.Pager.Total = 0
+	return c.page("timeline", c.t("nav.timeline"), view{
+		"Events": events, "Unreachable": page.Unreachable, "Namespaces": namespaces, "Kinds": c.texts[c.lang].family("kind"),
+	})
+}
+
+// family lists, in order, the words that a family has messages for.
+func (t texts) family(name string) (words []string) {
+	for key := range t {
+		if word, ok := strings.CutPrefix(key, name+"."); ok {
+			words = append(words, word)
+		}
+	}
+	slices.Sort(words)
+	return words
+}
+
+func serviceOf(e timeline.Event) catalog.ServiceKey {
+	return catalog.ServiceKey{Namespace: e.Namespace, Group: e.Group, Name: e.Service}
+}
+
+func configOf(e timeline.Event) config.Key {
+	return config.Key{Namespace: e.Namespace, Group: e.Group, DataID: e.DataID}
+}

@@ -1,0 +1,154 @@
+package console
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+func (s *Server) transferRoutes() {
+	s.handle("GET /configs/export", Login, (*call).export)
+	s.handle("GET /configs/import", Login, func(c *call) error { return c.pageWithNamespaces("import", c.t("transfer.import"), view{}) })
+	s.handle("POST /configs/import", Write, (*call).importConfigs)
+	s.handle("GET /configs/clone", Login, (*call).cloneForm)
+	s.handle("POST /configs/clone", Write, (*call).clone)
+	s.handle("GET /configs/compare", Login, (*call).compare)
+	s.handle("GET /config/compare", Read, (*call).compareOne)
+}
+
+// export sends the ticked configs, or else a whole namespace.
+func (c *call) export() error {
+	filter := config.Filter{Namespace: c.configKey().Namespace, IDs: c.selectedIDs()}
+	file, err := c.ops.Configs.Export(c.ctx, c.caller, ops.ExportConfigs{Filter: filter})
+	if err == nil {
+		c.download("configs-"+time.Now().UTC().Format("20060102-150405")+".zip", file)
+	}
+	return err
+}
+
+func (c *call) policy() config.Policy {
+	return config.Policy(cmp.Or(c.param("policy"), string(config.Abort)))
+}
+
+func (c *call) importConfigs() error {
+	uploaded, err := c.uploads("archive")
+	if err != nil {
+		return err
+	}
+	if len(uploaded) != 1 {
+		return c.errorf(fault.Invalid, "error.no-file")
+	}
+	req := ops.ImportConfigs{Namespace: c.param("to"), Archive: []byte(uploaded[0].Content), Policy: c.policy()}
+	return c.transfer("done.imported", func(dryRun bool, shown []ops.ConfigPreview) (ops.ConfigTransfer, error) {
+		req.DryRun, req.Shown = dryRun, shown
+		return c.ops.Configs.Import(c.ctx, c.caller, req)
+	})
+}
+
+func (c *call) cloneForm() error {
+	entries, err := c.selected()
+	if err != nil {
+		return err
+	}
+	return c.pageWithNamespaces("clone", c.t("transfer.clone-title", len(entries)), view{"Entries": entries})
+}
+
+func (c *call) clone() error {
+	req := ops.CloneConfigs{Namespace: c.param("to"), Policy: c.policy()}
+	for _, id := range c.selectedIDs() {
+		req.Items = append(req.Items, ops.CloneItem{ID: id, Group: c.param(fmt.Sprint("group-", id)), DataID: c.param(fmt.Sprint("dataId-", id))})
+	}
+	return c.transfer("done.cloned", func(dryRun bool, shown []ops.ConfigPreview) (ops.ConfigTransfer, error) {
+		req.DryRun, req.Shown = dryRun, shown
+		return c.ops.Configs.Clone(c.ctx, c.caller, req)
+	})
+}
+
+// transfer shows what an import or a clone would write, and writes it once that is approved.
+func (c *call) transfer(message string, run func(dryRun bool, shown []ops.ConfigPreview) (ops.ConfigTransfer, error)) error {
+	rehearsed, err := run(true, nil)
+	if err != nil {
+		return err
+	}
+	r := c.reviewTransfer(rehearsed)
+	if !c.approved(r) {
+		return c.showReview(r)
+	}
+	_, err = run(false, rehearsed.Preview)
+	if !errors.Is(err, config.ErrChanged) && !errors.Is(err, config.ErrRolloutActive) {
+		return c.done(err, message, c.link("/configs", "ns", c.param("to")))
+	}
+	if rehearsed, err = run(true, nil); err != nil { // Someone got in between.
+		return err
+	}
+	return c.showReview(c.reviewTransfer(rehearsed))
+}
+
+func (c *call) reviewTransfer(rehearsed ops.ConfigTransfer) *review {
+	r, existing, staged := newReview(), 0, false
+	r.dependsOn(c.param("to"), c.policy())
+	for _, p := range rehearsed.Preview {
+		op := config.Created
+		if p.Existing.Number != 0 {
+			op, existing = config.Updated, existing+1
+		}
+		if op == config.Updated && c.policy() == config.Skip {
+			r.Unchanged++
+			continue
+		}
+		staged = staged || p.Staged != 0
+		r.dependsOn(p.Existing.Number, p.Staged)
+		r.add(reviewedChange{Name: p.Key.String(), Op: op, Replaces: p.Existing.Version}, udiff.Unified("", "", p.Existing.Content, p.Content))
+	}
+	if r.Blocked = len(r.Changes) == 0; existing > 0 && c.policy() == config.Abort {
+		r.Blocked, r.Notes = true, append(r.Notes, c.t("transfer.blocked", existing))
+	}
+	if staged {
+		r.Notes = append(r.Notes, c.t("config.ends-rollout"))
+	}
+	for _, ignored := range head(rehearsed.Ignored, shownItems) {
+		r.Notes = append(r.Notes, c.t("transfer.ignored", ignored.Name, ignored.Reason))
+	}
+	for _, lost := range head(rehearsed.Lost, shownItems) {
+		r.Notes = append(r.Notes, c.t("transfer.lost", lost.Name, lost.Reason))
+	}
+	if more := max(0, len(rehearsed.Ignored)-shownItems) + max(0, len(rehearsed.Lost)-shownItems); more > 0 {
+		r.Notes = append(r.Notes, c.t("list.more", more))
+	}
+	return r
+}
+
+func (c *call) compare() error {
+	q := ops.CompareConfigs{Window: c.window("page"), Left: cmp.Or(c.param("ns"), config.DefaultNamespace), Right: c.param("to"), Text: c.param("q")}
+	var comparison ops.Comparison
+	if q.Right != "" {
+		var err error
+		if comparison, err = c.ops.Configs.Compare(c.ctx, c.caller, q); err != nil {
+			return err
+		}
+	}
+	return c.pageWithNamespaces("compare", c.t("compare.title"), view{"Sides": q, "List": comparison, "Pager": c.pager("page", comparison.Total)})
+}
+
+func (c *call) compareOne() error {
+	left, right := c.configKey(), c.configKey()
+	right.Namespace = c.param("to")
+	from, err := c.current(left)
+	if err != nil {
+		return err
+	}
+	to, err := c.current(right)
+	if err != nil {
+		return err
+	}
+	return c.page("compare-one", left.DataID, view{
+		"Left": left, "Right": right, "From": from, "To": to, "Diff": diffOf(from.Content, to.Content, maxDiffRows),
+	})
+}

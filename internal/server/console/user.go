@@ -1,0 +1,153 @@
+package console
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+func (s *Server) userRoutes() {
+	s.handle("GET /users", Admin, (*call).users)
+	s.handle("POST /users", Admin, (*call).createUser)
+	s.handle("GET /user", Admin, (*call).userPage)
+	s.handle("POST /user/password", Admin, func(c *call) error { return c.backToUser(c.setPassword(c.exact("user")), "done.password") })
+	s.handle("POST /user/bind", Admin, func(c *call) error {
+		return c.backToUser(c.ops.Access.Bind(c.ctx, c.caller, c.exact("role"), c.exact("user")), "done.saved")
+	})
+	s.confirmed("/user/unbind", Admin, (*call).askUnbind, func(c *call) error {
+		return c.backToUser(c.ops.Access.Unbind(c.ctx, c.caller, c.exact("role"), c.exact("user")), "done.saved")
+	})
+	s.confirmed("/user/delete", Admin, (*call).askDeleteUser, func(c *call) error {
+		return c.done(c.ops.Access.DeleteUser(c.ctx, c.caller, c.exact("user")), "done.deleted", c.link("/users"))
+	})
+	s.handle("GET /observed", Admin, (*call).observed)
+	s.confirmed("/observed/enforce", Admin, (*call).askEnforce, func(c *call) error {
+		return c.done(c.ops.Access.Enforce(c.ctx, c.caller, c.param("ns"), !c.checked("off")), "done.saved", c.link("/observed"))
+	})
+}
+
+func (c *call) backToUser(err error, message string) error {
+	return c.done(err, message, c.link("/user", "user", c.exact("user")))
+}
+
+func (c *call) users() error {
+	users, err := c.ops.Access.Users(c.ctx, c.caller)
+	if err != nil {
+		return err
+	}
+	search := ops.NewSearch(c.param("q"))
+	users = slices.DeleteFunc(users, func(u auth.User) bool { return !search.Finds(u.Name, strings.Join(u.Roles, " ")) })
+	return c.page("users", c.t("nav.access"), view{"Users": pageOf(c, "page", users)})
+}
+
+func (c *call) createUser() error {
+	password, err := c.newPassword()
+	if err == nil {
+		err = c.ops.Access.CreateUser(c.ctx, c.caller, ops.NewUser{Name: c.exact("user"), Password: password})
+	}
+	return c.backToUser(err, "done.created")
+}
+
+func (c *call) user() (auth.User, error) {
+	users, err := c.ops.Access.Users(c.ctx, c.caller)
+	name := c.exact("user")
+	if i := slices.IndexFunc(users, func(u auth.User) bool { return u.Name == name }); i >= 0 {
+		return users[i], nil
+	}
+	return auth.User{}, cmp.Or(err, c.errorf(fault.NotFound, "error.no-user", name))
+}
+
+func (c *call) userPage() error {
+	user, err := c.user()
+	if err != nil {
+		return err
+	}
+	roles, err := c.ops.Access.Roles(c.ctx, c.caller)
+	if err != nil {
+		return err
+	}
+	var own []auth.Role
+	var offered []string
+	for _, role := range roles {
+		if slices.Contains(user.Roles, role.Name) {
+			own = append(own, role)
+		} else {
+			offered = append(offered, role.Name)
+		}
+	}
+	return c.page("user", user.Name, view{"User": user, "Roles": own, "Offered": head(offered, 4*shownItems)})
+}
+
+func (c *call) askUnbind() (confirmation, error) {
+	role, err := c.role()
+	return confirmation{
+		Title: c.t("user.unbind-ask", role.Name, c.exact("user")), Button: c.t("user.unbind"), Back: c.link("/user", "user", c.exact("user")),
+		Effects: []string{c.t("user.unbind-effect")}, Items: c.permissionItems(role),
+	}, err
+}
+
+func (c *call) askDeleteUser() (confirmation, error) {
+	user, err := c.user()
+	return confirmation{
+		Title: c.t("user.delete-ask", user.Name), Button: c.t("action.delete"), Back: c.link("/user", "user", user.Name),
+		Effects: []string{c.t("user.delete-effect"), c.t("user.has-roles", len(user.Roles))}, Items: itemsOf(user.Roles),
+	}, err
+}
+
+// enforcement is how a namespace stands in observe mode.
+type enforcement struct {
+	Namespace string
+	Enforced  bool
+	Offences  int
+}
+
+func (c *call) observed() error {
+	var since time.Time
+	if period := c.period(0); period > 0 {
+		since = time.Now().Add(-period)
+	}
+	report, err := c.ops.Access.Report(c.ctx, c.caller, since)
+	if err != nil {
+		return err
+	}
+	offences := map[string]int{}
+	for _, o := range report.Observations {
+		offences[o.Namespace]++
+	}
+	choices, err := c.namespaceChoices(slices.Concat(report.Enforced, slices.Sorted(maps.Keys(offences)))...)
+	if err != nil {
+		return err
+	}
+	var namespaces []enforcement
+	for _, ns := range choices {
+		namespaces = append(namespaces, enforcement{Namespace: ns.Value, Enforced: slices.Contains(report.Enforced, ns.Value), Offences: offences[ns.Value]})
+	}
+	lines := slices.DeleteFunc(report.Observations, func(o auth.Observation) bool { return c.checked("ns") && o.Namespace != c.param("ns") })
+	return c.page("observed", c.t("observed.title"), view{
+		"Report": report, "Lines": pageOf(c, "page", lines), "Enforcement": pageOf(c, "namespaces", namespaces), "Namespaces": choices,
+	})
+}
+
+func (c *call) askEnforce() (confirmation, error) {
+	ns := c.param("ns")
+	if c.checked("off") {
+		return confirmation{
+			Title: c.t("observed.relax-ask", ns), Button: c.t("observed.relax"), Back: c.link("/observed"), Warning: c.t("observed.relax-effect"),
+		}, nil
+	}
+	report, err := c.ops.Access.Report(c.ctx, c.caller, time.Time{})
+	q := confirmation{Title: c.t("observed.enforce-ask", ns), Button: c.t("observed.enforce"), Back: c.link("/observed")}
+	for _, o := range report.Observations {
+		if o.Namespace == ns {
+			q.Items = append(q.Items, item{Name: cmp.Or(o.App, o.User, strings.Join(o.Addresses, ", ")), Note: o.Resource().Pattern()})
+		}
+	}
+	q.Effects = []string{c.t("observed.enforce-effect", len(q.Items))}
+	return q, err
+}

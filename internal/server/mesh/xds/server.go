@@ -1,0 +1,98 @@
+// Package xds is the door of Envoy, proxyless gRPC and istiod: the aggregated
+// discovery service, in its state-of-the-world and its delta form.
+package xds
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	ads "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/net/netutil"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+
+	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/server/mesh/model"
+)
+
+const (
+	// maxRequest fits the names of 100,000 clusters.
+	maxRequest = 16 << 20
+	// maxStreams is per connection. A client needs one.
+	maxStreams = 8
+)
+
+// Options are what a Server is built from.
+type Options struct {
+	Mesh *ops.Mesh
+	// Ready reports whether the node has its data. An empty answer before then
+	// would delete services across the mesh.
+	Ready func() bool
+	TLS   *tls.Config
+	// ProxyListen is where an Envoy that asks for all listeners is told to listen.
+	ProxyListen netip.AddrPort
+	// IstioNamespace is the one that ServiceEntries are put in.
+	IstioNamespace string
+
+	MaxConnections int
+	// MaxNames bounds the resources of one type that a stream may name.
+	MaxNames int
+	Logger   *slog.Logger
+	Metrics  prometheus.Registerer
+}
+
+// Server answers xDS streams.
+type Server struct {
+	ads.UnimplementedAggregatedDiscoveryServiceServer
+	opts    Options
+	model   model.Exposed
+	streams prometheus.Gauge
+	sent    prometheus.Counter
+	nacks   prometheus.Counter
+}
+
+// New returns a server that does nothing until Serve.
+func New(opts Options) *Server {
+	with := promauto.With(opts.Metrics)
+	with.NewCounterFunc(prometheus.CounterOpts{Name: "rollcall_mesh_rebuilds_total", Help: "Times that a service was mapped for the mesh."},
+		func() float64 { return float64(opts.Mesh.Exposed().Rebuilds()) })
+	return &Server{
+		opts: opts, model: opts.Mesh.Exposed(),
+		streams: with.NewGauge(prometheus.GaugeOpts{Name: "rollcall_xds_streams", Help: "Open xDS streams."}),
+		sent:    with.NewCounter(prometheus.CounterOpts{Name: "rollcall_xds_responses_total", Help: "xDS responses sent."}),
+		nacks:   with.NewCounter(prometheus.CounterOpts{Name: "rollcall_xds_rejections_total", Help: "xDS responses that a client rejected."}),
+	}
+}
+
+// Serve answers on listener until ctx ends.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	options := []grpc.ServerOption{
+		grpc.MaxRecvMsgSize(maxRequest), grpc.MaxConcurrentStreams(maxStreams), grpc.ConnectionTimeout(10 * time.Second), grpc.WaitForHandlers(true),
+		// istiod pings after 30 quiet seconds, which gRPC punishes by default.
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter, Timeout: pingTimeout, MaxConnectionIdle: 2 * time.Minute}),
+	}
+	if s.opts.TLS != nil {
+		options = append(options, grpc.Creds(credentials.NewTLS(s.opts.TLS)))
+	}
+	server := grpc.NewServer(options...)
+	ads.RegisterAggregatedDiscoveryServiceServer(server, s)
+
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	wg.Go(func() {
+		s.model.Follow(ctx)
+		server.Stop()
+	})
+	return server.Serve(hearingListener{netutil.LimitListener(listener, s.opts.MaxConnections)})
+}

@@ -1,0 +1,78 @@
+package nacos
+
+import (
+	"errors"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+)
+
+// ErrIllegalParam is a refusal by what in Nacos is a filter before all APIs.
+var ErrIllegalParam = fault.Sentinel(fault.Invalid, "illegal-param", "a parameter is illegal")
+
+// UnknownUser is what Nacos says to a caller without valid credentials.
+const UnknownUser = "user not found!"
+
+// params are Nacos's names for the fields that its filter checks.
+var params = map[string]string{
+	"namespace": "namespaceId/tenant", "namespace name": "namespaceShowName", "group": "group", "dataId": "dataId",
+	"service name": "serviceName", "cluster name": "cluster", "ip": "ip", "port": "port",
+}
+
+// BlankError is Nacos's refusal of a config's dataId or group that is empty.
+func BlankError(param string) error { return fault.Errorf(fault.Invalid, "invalid %s : ", param) }
+
+func rewordField(e *fault.FieldError) error {
+	switch param := params[e.Field]; {
+	case e.Blank:
+		return BlankError(param)
+	case e.Longest > 0:
+		return ErrIllegalParam.Withf("Param '%s' is illegal, the param length should not exceed %d.", param, e.Longest)
+	case param == "port":
+		return ErrIllegalParam.Withf("Param 'port' is illegal, the value should be between 0 and 65535.")
+	default:
+		return ErrIllegalParam.Withf("Param '%s' is illegal, illegal characters should not appear in the param.", param)
+	}
+}
+
+// Reword gives an error the text that Nacos has for it, if there is one.
+// key is the service concerned, if any.
+func Reword(err error, key catalog.ServiceKey) error {
+	if field, ok := errors.AsType[*fault.FieldError](err); ok && params[field.Field] != "" && field.Error() == err.Error() {
+		return rewordField(field)
+	}
+	name := GroupedName(key)
+	switch {
+	case errors.Is(err, config.ErrBlank):
+		return config.ErrBlank.Withf("content is blank : ")
+	case errors.Is(err, auth.ErrTokenExpired):
+		return auth.ErrTokenExpired.Withf("token expired!")
+	case errors.Is(err, auth.ErrTokenInvalid) || errors.Is(err, auth.ErrRevoked):
+		return auth.ErrTokenInvalid.Withf("token invalid!")
+	case errors.Is(err, auth.ErrNoCredentials) || errors.Is(err, auth.ErrWrongPassword):
+		return auth.ErrNoCredentials.Withf(UnknownUser)
+	case errors.Is(err, auth.ErrNoRight):
+		return auth.ErrNoRight.Withf("authorization failed!")
+	case errors.Is(err, config.ErrChanged):
+		return config.ErrChanged.Withf("Cas publish fail, server md5 may have changed.")
+	case errors.Is(err, config.ErrNotFound):
+		return config.ErrNotFound.Withf("config data not exist")
+	case errors.Is(err, catalog.ErrServicePersistent):
+		return catalog.ErrServicePersistent.Withf("errCode: 400, errMsg: Current service %s is persistent service, can't register ephemeral instance. ", name)
+	case errors.Is(err, catalog.ErrServiceEphemeral):
+		return catalog.ErrServiceEphemeral.Withf("errCode: 400, errMsg: Current service %s is ephemeral service, can't register persistent instance. ", name)
+	case errors.Is(err, catalog.ErrBadCluster):
+		return rewordField(&fault.FieldError{Field: "cluster name"})
+	case errors.Is(err, catalog.ErrBadTiming):
+		return catalog.ErrBadTiming.Withf("Instance 'heart beat interval' must less than 'heart beat timeout' and 'ip delete timeout'.")
+	case errors.Is(err, catalog.ErrServiceExists):
+		return catalog.ErrServiceExists.Withf("specified service %s already exists!", name)
+	case errors.Is(err, catalog.ErrServiceNotFound):
+		return catalog.ErrServiceNotFound.Withf("service %s not found!", name)
+	case errors.Is(err, catalog.ErrServiceNotEmpty):
+		return catalog.ErrServiceNotEmpty.Withf("Service %s is not empty, can't be delete. Please unregister instance first", name)
+	}
+	return err
+}

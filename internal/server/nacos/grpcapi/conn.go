@@ -1,0 +1,190 @@
+package grpcapi
+
+import (
+	"cmp"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/config/listen"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/h2"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
+)
+
+// A state only ever moves forward.
+type state int32
+
+const (
+	opening state = iota + 1 // The socket is open, but no setup has come.
+	live
+	ended
+)
+
+// A cause is why a connection ended. advice is what the client is told.
+type cause struct {
+	eviction.Cause
+	advice string
+}
+
+var (
+	closed = cause{eviction.Closed, "the stream has ended"}
+	shed   = cause{eviction.Shed, "this node is stopping or has too many clients; connect to another"}
+	mute   = cause{eviction.Mute, "the client stopped answering"}
+)
+
+// A conn is one socket and, once it is set up, one client.
+type conn struct {
+	door   *Door
+	socket net.Conn
+	link   *h2.Conn
+
+	phase   atomic.Int32
+	heard   atomic.Bool // There was a sign of life since the last sweep.
+	probing atomic.Bool
+	judged  verdict // Only the sweep uses it.
+	sharing sharing
+
+	// open writes these, but for client.ConnID and client.Remote, and then closes ready.
+	ready  chan struct{}
+	client auth.Client
+	naming *ops.NamingSession
+
+	// end writes cause and then closes done.
+	done  chan struct{}
+	cause cause
+
+	mu       sync.Mutex
+	stream   *h2.Stream // It is set once, before the setup.
+	cleanups []func()
+	fuzzy    *ops.FuzzySession
+	pushes   uint64
+	acks     map[uint64]awaited // By request id.
+}
+
+// A verdict is since when, on the running clock, a conn has been silent in a state.
+type verdict struct {
+	state  state
+	since  time.Duration
+	probed bool
+}
+
+func newConn(d *Door, socket net.Conn) *conn {
+	remote, _ := netip.ParseAddrPort(socket.RemoteAddr().String()) // Only TCP has an address to keep.
+	remote = netip.AddrPortFrom(remote.Addr().Unmap(), remote.Port())
+	c := &conn{
+		door: d, socket: socket,
+		ready: make(chan struct{}), done: make(chan struct{}),
+	}
+	// The id has Nacos's form. One client address can reach two of ours in the
+	// same millisecond, so the time is made to rise.
+	d.lastMillis = max(d.lastMillis+1, time.Now().UnixMilli())
+	c.client = auth.Client{ConnID: fmt.Sprintf("%d_%s_%d", d.lastMillis, remote.Addr(), remote.Port()), Remote: remote}
+	c.phase.Store(int32(opening))
+	if socket = h2.Direct(socket); d.opts.TLS != nil {
+		socket = tls.Server(socket, d.opts.TLS)
+	}
+	c.link = h2.NewConn(socket, c.abort, c, &d.transport)
+	return c
+}
+
+// abort closes the socket, which ends the connection.
+func (c *conn) abort() {
+	_ = c.socket.Close() // Another may have been first.
+}
+
+func (c *conn) state() state { return state(c.phase.Load()) }
+
+// open makes the connection a client. A repeated setup changes nothing.
+func (c *conn) open(declaredIP string, setup wire.ConnectionSetupRequest) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.state() != opening {
+		return nil
+	}
+	d := c.door
+	if d.clients.Add(1) > int64(d.opts.MaxConnections) {
+		d.clients.Add(-1)
+		return d.refuseFull()
+	}
+	d.metrics.connections.Inc()
+	c.client.IP = cmp.Or(shorten(declaredIP), c.client.Remote.Addr().String())
+	c.client.App, c.client.Agent, c.client.Labels = shorten(setup.Labels["AppName"]), shorten(setup.ClientVersion), userLabels(setup.Labels)
+	c.naming = d.opts.Ops.Naming.Open(c.client, sink[naming.List]{c, always[naming.List](wire.TypeNotifySubscriber), listPush})
+	c.cleanups = []func(){
+		func() { c.naming.Close(c.cause.Cause) },
+		d.opts.Ops.Configs.Connect(c.client.ConnID, sink[listen.Watch]{c, always[listen.Watch](wire.TypeConfigChangeNotify), configPush}),
+	}
+	if setup.AbilityTable != nil { // No push may overtake the ack.
+		ack := wire.SetupAckRequest{Push: wire.Push{Module: "internal"}, AbilityTable: abilities()}
+		c.stream.Post((&wire.Payload{Type: wire.TypeSetupAck, Body: wire.MustMarshal(ack)}).Encode())
+	}
+	c.phase.Store(int32(live))
+	close(c.ready)
+	return nil
+}
+
+// userLabels returns the labels that the application set. The SDK's own differ
+// between the connections of one process, so they are no part of its identity.
+func userLabels(all map[string]string) map[string]string {
+	var labels map[string]string
+	for name, value := range all {
+		if name, ok := strings.CutPrefix(name, "app_"); ok {
+			if labels == nil {
+				labels = map[string]string{}
+			}
+			labels[name] = value
+		}
+	}
+	return labels
+}
+
+// hear notes a sign of life. The registry, which takes its lock for that, is told
+// only of the first after each sweep.
+func (c *conn) hear() {
+	if c.state() == live && !c.heard.Swap(true) {
+		c.naming.Heard()
+	}
+}
+
+// end ends the client's stream and sessions. The first cause counts.
+func (c *conn) end(why cause) {
+	c.mu.Lock()
+	was := state(c.phase.Swap(int32(ended)))
+	cleanups, stream, acks := c.cleanups, c.stream, c.acks
+	c.cleanups, c.acks = nil, nil
+	c.mu.Unlock()
+	if was == ended {
+		return
+	}
+	c.cause = why
+	defer close(c.done)
+	if stream != nil {
+		// Always an error: after a clean end the Python SDK does not reconnect.
+		defer stream.Fail(codes.Unavailable, why.advice)
+	}
+	if was != live {
+		return
+	}
+	d := c.door
+	d.clients.Add(-1)
+	d.metrics.connections.Dec()
+	d.metrics.closed.WithLabelValues(string(why.Cause)).Inc()
+	for _, cleanup := range cleanups {
+		cleanup()
+	}
+	for _, a := range acks {
+		c.finish(a, errEnded)
+	}
+	d.opts.Logger.Debug("Client connection "+c.client.ConnID+" disconnect", "cause", why.Cause)
+}

@@ -1,0 +1,134 @@
+// Package grpcapi serves the gRPC protocol of Nacos 2.x and 3.x clients.
+//
+// A client is one TCP connection. It carries a stream, on which the server
+// pushes and the client acknowledges, and any number of unary calls.
+package grpcapi
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/h2"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
+)
+
+// DefaultMaxConnections is the default of Options.MaxConnections.
+const DefaultMaxConnections = 100_000
+
+const (
+	// escapedSize is the most bytes that JSON spends on one byte of content: \u0000.
+	escapedSize = 6
+	// envelopeSize is room for everything in a message but the content.
+	envelopeSize = 1 << 20
+)
+
+// Options configure a Door.
+type Options struct {
+	Ops *ops.Ops
+	// Gate is that of Ops.
+	Gate auth.Gate
+	// Clock must be running. Silence is measured on it, so that a pause of this
+	// node counts against no client.
+	Clock *clock.Running
+	// Ready reports whether the node has its data. Until then connections are refused.
+	Ready func() bool
+	// TLS, if set, is demanded of every client.
+	TLS *tls.Config
+	// MaxConnections bounds the open connections. Zero means DefaultMaxConnections.
+	MaxConnections int
+	// UploadMemory bounds what the calls under way hold, half of it for clients
+	// that have shown no right yet. Each half has room for the largest message
+	// and a copy of it.
+	UploadMemory int
+	// Alone reports whether the node has no peers, so that reading a config waits
+	// for nobody. Nil means that it may have some.
+	Alone func() bool
+	// KnowsToken reports whether Gate can judge a token without waiting for a
+	// peer. Nil means that it knows none.
+	KnowsToken func(token string) bool
+
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// A Door is the gRPC server that SDKs connect to.
+type Door struct {
+	opts      Options
+	transport h2.Options
+	routes    map[string]route
+	metrics   metrics
+	refusals  *nacos.RefusalLog
+	clients   atomic.Int64 // The connections that are set up.
+	// These pace what is logged about proxies.
+	sharedLog, strayLog rate.Sometimes
+
+	mu       sync.Mutex
+	conns    map[*conn]struct{} // Every open socket, whether set up or not.
+	draining bool
+	// lastMillis is the time in the latest connection id.
+	lastMillis int64
+}
+
+// New returns a Door that is not serving yet.
+func New(opts Options) *Door {
+	opts.MaxConnections = cmp.Or(opts.MaxConnections, DefaultMaxConnections)
+	d := &Door{opts: opts, conns: map[*conn]struct{}{}, metrics: newMetrics(opts.Metrics), refusals: nacos.NewRefusalLog(opts.Logger)}
+	d.sharedLog.Interval, d.strayLog.Interval = time.Minute, time.Minute
+	d.routes = d.metrics.instrument(Routes())
+	largest := escapedSize*opts.Ops.Configs.Limits().ContentBytes + envelopeSize
+	d.transport = h2.Options{
+		UnaryPath:  "/" + wire.UnaryService + "/" + wire.UnaryMethod,
+		StreamPath: "/" + wire.StreamService + "/" + wire.StreamMethod,
+		MaxMessage: largest, Budget: h2.NewBudget(max(opts.UploadMemory/2, 2*largest), d.metrics.overBudget.Inc),
+	}
+	watchBudget(opts.Metrics, d.transport.Budget)
+	return d
+}
+
+// Serve serves clients on l until ctx ends. It then sheds those that remain,
+// closes l and waits for the calls under way.
+func (d *Door) Serve(ctx context.Context, l net.Listener) error {
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	calls := context.WithoutCancel(ctx) // They end with their sockets, once those are shed.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	workers.Go(func() {
+		clock.Every(ctx, sweepPeriod, d.sweep)
+		d.Drain(ctx, 0)
+		_ = l.Close() // Its owner may have been first.
+		for _, c := range d.snapshot() {
+			c.abort()
+		}
+	})
+	for {
+		socket, err := l.Accept()
+		switch {
+		case err == nil:
+			if c := d.admit(socket); c != nil {
+				workers.Go(func() { c.serve(calls) })
+			}
+		case ctx.Err() != nil:
+			return nil
+		case errors.Is(err, net.ErrClosed):
+			return err
+		default: // Such as too many open files.
+			d.opts.Logger.Warn("cannot accept a gRPC connection", "error", err)
+			clock.Sleep(ctx, sweepPeriod)
+		}
+	}
+}

@@ -1,0 +1,110 @@
+package grpcapi
+
+import (
+	"context"
+	"errors"
+	"strconv"
+
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
+)
+
+func serviceKey(s wire.Service) catalog.ServiceKey {
+	return nacos.ServiceKey(s.Namespace, s.GroupName, s.ServiceName)
+}
+
+func changeInstance(ctx context.Context, c call, req wire.InstanceRequest) (any, error) {
+	key := serviceKey(req.Service)
+	switch {
+	case req.Instance != nil && req.Type == wire.Register:
+		return changed(req, c.conn.naming.Register(ctx, c.caller(), key, nacos.Instance(*req.Instance)))
+	case req.Instance != nil && req.Type == wire.Deregister:
+		return changed(req, c.conn.naming.Deregister(ctx, c.caller(), key, nacos.Instance(*req.Instance).Addr))
+	}
+	return nil, malformed(req)
+}
+
+func registerBatch(ctx context.Context, c call, req wire.InstanceRequest) (any, error) {
+	if req.Type != wire.BatchRegister {
+		return nil, malformed(req)
+	}
+	return changed(req, c.conn.naming.Register(ctx, c.caller(), serviceKey(req.Service), nacos.Each(req.Instances, nacos.Instance)...))
+}
+
+func changePersistentInstance(ctx context.Context, c call, req wire.InstanceRequest) (any, error) {
+	if req.Instance == nil {
+		return nil, malformed(req)
+	}
+	key, instance := serviceKey(req.Service), nacos.Instance(*req.Instance)
+	instance.Ephemeral = false // The request's type decides.
+	switch req.Type {
+	case wire.Register:
+		return changed(req, c.ops.Naming.Register(ctx, c.caller(), key, instance))
+	case wire.Deregister:
+		return changed(req, c.ops.Naming.Deregister(ctx, c.caller(), key, instance.Addr, false))
+	}
+	return nil, malformed(req)
+}
+
+func malformed(req wire.InstanceRequest) error {
+	if req.Instance == nil && (req.Type == wire.Register || req.Type == wire.Deregister) {
+		return protocolError{wire.CodeBadParameter, "Instance can not be null."}
+	}
+	return protocolError{wire.CodeBadParameter, "Unsupported request type " + shorten(req.Type)}
+}
+
+func changed(req wire.InstanceRequest, err error) (any, error) {
+	if errors.Is(err, catalog.ErrServicePersistent) || errors.Is(err, catalog.ErrServiceEphemeral) || errors.Is(err, catalog.ErrBadTiming) {
+		return nil, protocolError{wire.CodeBadParameter, nacos.Reword(err, serviceKey(req.Service)).Error()}
+	}
+	// The type is one of three known words.
+	return parts{[]byte(success + `,"type":"` + req.Type + `"}`)}, err
+}
+
+func subscribe(ctx context.Context, c call, req wire.SubscribeServiceRequest) (any, error) {
+	operation := c.conn.naming.Unsubscribe
+	if req.Subscribe {
+		operation = c.conn.naming.Subscribe
+	}
+	list, err := operation(ctx, c.caller(), serviceKey(req.Service), req.Clusters)
+	if err != nil {
+		return nil, err
+	}
+	return withList(success+`,"message":"success"`, list, false), nil
+}
+
+func queryService(ctx context.Context, c call, req wire.ServiceQueryRequest) (any, error) {
+	list, err := c.conn.naming.Query(ctx, c.caller(), serviceKey(req.Service), req.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	return withList(success, list, req.HealthyOnly), nil
+}
+
+// success is wire.OK as the start of a JSON object.
+const success = `{"resultCode":200,"errorCode":0,"success":true`
+
+// listEnd closes a list, and the message around it.
+var listEnd = []byte("}}")
+
+// withList finishes a JSON object with a serviceInfo member.
+func withList(start string, list naming.List, healthyOnly bool) parts {
+	b := append(append(make([]byte, 0, 320), start...), `,"serviceInfo":`...)
+	head, hosts := nacos.List{List: list, HealthyOnly: healthyOnly}.Append(b)
+	return parts{head, hosts, listEnd}
+}
+
+func listPush(p *wire.Payload, list naming.List, id uint64) {
+	b := strconv.AppendUint(append(p.Body, `{"requestId":"`...), id, 10)
+	head, hosts := nacos.List{List: list}.Append(append(b, `","headers":{},"module":"naming","serviceInfo":`...))
+	p.Body, p.Rest = head, append(p.Rest, hosts, listEnd)
+}
+
+func listServices(ctx context.Context, c call, req wire.ServiceListRequest) (any, error) {
+	key := nacos.ServiceKey(req.Namespace, req.GroupName, "")
+	services, err := c.ops.Naming.Services(ctx, c.caller(), key.Namespace, key.Group)
+	names := nacos.Each(nacos.Page(services, req.PageNo, req.PageSize), nacos.BareName)
+	return wire.ServiceListResponse{Response: wire.OK(), Count: len(services), ServiceNames: names}, err
+}

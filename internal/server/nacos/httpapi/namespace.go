@@ -1,0 +1,108 @@
+package httpapi
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos"
+)
+
+func (r *request) namespaceItem(ns ops.NamespaceInfo) object {
+	item := object{
+		"namespace": r.spell(ns.ID), "namespaceShowName": ns.Name, "namespaceDesc": orNull(ns.Description),
+		"quota": 200, "configCount": ns.Configs, "type": 2,
+	}
+	if ns.ID == config.DefaultNamespace {
+		item["type"] = 0
+	} else if r.dialect == v3 {
+		item["type"] = 1
+	}
+	return item
+}
+
+func listNamespaces(r *request) (any, error) {
+	all, err := r.ops.Namespaces.List(r.Context(), r.caller)
+	return r.rest("", nacos.Each(all, r.namespaceItem)), err
+}
+
+func getNamespace(r *request) (any, error) {
+	ns, err := r.ops.Namespaces.Get(r.Context(), r.caller, nacos.Namespace(r.text("namespaceId")))
+	err = saying(err, config.ErrNoNamespace, "namespaceId [ %.256s ] not exist", r.text("namespaceId"))
+	if ns.ID == config.DefaultNamespace {
+		ns.Description = "Public Namespace"
+	}
+	return r.namespaceItem(ns), err
+}
+
+func checkNamespace(r *request) (any, error) {
+	_, err := r.ops.Namespaces.Get(r.Context(), r.caller, r.text("customNamespaceId", "namespaceId"))
+	exists := err == nil
+	if errors.Is(err, config.ErrNoNamespace) {
+		err = nil
+	}
+	if r.dialect != v3 {
+		return exists, err
+	} else if exists {
+		return 1, nil
+	}
+	return 0, err
+}
+
+func createNamespace(r *request) (any, error) {
+	ns := config.Namespace{ID: r.text("customNamespaceId", "namespaceId"), Name: r.required("namespaceName"), Description: r.text("namespaceDesc")}
+	if r.err != nil {
+		return nil, r.err
+	}
+	_, err := r.ops.Namespaces.Create(r.Context(), r.caller, ns)
+	switch {
+	case !errors.Is(err, config.ErrNamespaceExists):
+		return true, r.illegalNamespace(ns, err)
+	case r.dialect == v1:
+		return false, nil
+	case r.dialect == v2:
+		return nil, errBadNamespace.Withf("the namespaceId is existed, namespaceId: %s", ns.ID)
+	}
+	return nil, worded{err, "namespaceId [" + ns.ID + "] already exist."}
+}
+
+// illegalNamespace words the refusal of a namespace's id or name. Before v3
+// that is the job of the filter that all APIs share.
+func (r *request) illegalNamespace(ns config.Namespace, err error) error {
+	field, ok := errors.AsType[*fault.FieldError](err)
+	if !ok || r.dialect != v3 {
+		return err
+	}
+	illegal := errBadNamespace.Withf("%v", err)
+	switch {
+	case field.Longest > 0:
+		return illegal
+	case field.Field == "namespace":
+		return worded{illegal, "namespaceId [" + ns.ID + "] mismatch the pattern"}
+	}
+	return worded{illegal, "namespaceName [" + ns.Name + "] contains illegal char"}
+}
+
+func updateNamespace(r *request) (any, error) {
+	id, name := []string{"namespaceId", "namespace"}, []string{"namespaceName", "namespaceShowName"}
+	if r.dialect == v1 { // A refusal names the first spelling.
+		slices.Reverse(id)
+		slices.Reverse(name)
+	}
+	ns := config.Namespace{ID: r.required(id...), Name: r.required(name...), Description: r.text("namespaceDesc")}
+	if r.err != nil {
+		return nil, r.err
+	}
+	return true, r.illegalNamespace(ns, unlessAbsent(r.ops.Namespaces.Update(r.Context(), r.caller, ns)))
+}
+
+func deleteNamespace(r *request) (any, error) {
+	id := r.required("namespaceId")
+	if r.err != nil {
+		return nil, r.err
+	}
+	_, err := r.ops.Namespaces.Delete(r.Context(), r.caller, id)
+	return true, err
+}

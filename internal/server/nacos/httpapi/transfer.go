@@ -1,0 +1,136 @@
+package httpapi
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/archive"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
+)
+
+func exportConfigs(layout archive.Layout) handler {
+	return func(r *request) (any, error) {
+		filter := config.Filter{
+			Namespace: nacos.Namespace(r.tenant()), Group: r.text(r.groupParam()), DataID: r.text("dataId"),
+			Wildcards: true, App: r.text("appName"), IDs: r.ids("ids"),
+		}
+		if r.err != nil {
+			return nil, r.err
+		}
+		zip, err := r.ops.Configs.Export(r.Context(), r.caller, ops.ExportConfigs{Filter: filter, Layout: layout})
+		if err != nil {
+			return nil, err
+		}
+		r.header.Set("Content-Disposition", "attachment;filename=nacos_config_export_"+time.Now().Format("20060102150405")+".zip")
+		return reply{status: http.StatusOK, contentType: "application/octet-stream", body: zip}, nil
+	}
+}
+
+func (r *request) policy() config.Policy {
+	return config.Policy(strings.ToLower(cmp.Or(r.text("policy"), "ABORT")))
+}
+
+func importConfigs(r *request) (any, error) {
+	done, err := r.ops.Configs.Import(r.Context(), r.caller, ops.ImportConfigs{
+		Namespace: nacos.Namespace(cmp.Or(r.text("namespace"), r.tenant())), Archive: r.body,
+		Policy: r.policy(), User: r.text("src_user", "srcUser"),
+	})
+	return r.transferred("import success", done, err)
+}
+
+func cloneConfigs(r *request) (any, error) {
+	var items []struct {
+		ID     looseNumber `json:"cfgId"`
+		DataID string      `json:"dataId"`
+		Group  string      `json:"group"`
+		// The same in v3's spelling.
+		ConfigID     looseNumber `json:"configId"`
+		TargetDataID string      `json:"targetDataId"`
+		TargetGroup  string      `json:"targetGroupName"`
+	}
+	if err := wire.Unmarshal(r.body, &items); err != nil {
+		r.fail(fault.Errorf(fault.Invalid, "the body must be a JSON list of the configs to clone: %.256s", err))
+		return nil, r.err
+	}
+	clone := ops.CloneConfigs{Namespace: nacos.Namespace(r.tenant()), Policy: r.policy(), User: r.text("src_user", "srcUser")}
+	for _, i := range items {
+		clone.Items = append(clone.Items, ops.CloneItem{
+			ID: uint64(cmp.Or(i.ID, i.ConfigID)), Group: cmp.Or(i.Group, i.TargetGroup), DataID: cmp.Or(i.DataID, i.TargetDataID),
+		})
+	}
+	done, err := r.ops.Configs.Clone(r.Context(), r.caller, clone)
+	return r.transferred("Clone Completed Successfully", done, err)
+}
+
+// transferFailures are those that Nacos reports with status 200 and a code.
+var transferFailures = []struct {
+	err         error
+	code, code3 int
+	v1, v3      string
+}{
+	{config.ErrNoNamespace, 100001, 22001, "目标 namespace 不存在", "namespace not exist"},
+	{archive.ErrMetadata, 100002, 0, "导入的元数据非法", "Imported metadata is invalid"},
+	{archive.ErrUnreadable, 100004, 0, "解析数据失败", "Failed to parse data"},
+	{archive.ErrEmpty, 100005, 0, "导入的文件数据为空", "Imported file data is empty"},
+	{ops.ErrNothingSelected, 100006, 0, "没有选择任何配置", "No configuration selected"},
+}
+
+// transferred words the outcome of an import or a clone.
+func (r *request) transferred(success string, done ops.ConfigTransfer, err error) (any, error) {
+	for _, f := range transferFailures {
+		if !errors.Is(err, f.err) {
+			continue
+		}
+		r.giveReason(err.Error())
+		answer := result{Code: f.code, Message: &f.v1, Data: object{"succCount": 0}}
+		if r.dialect == v3 {
+			answer.Code, answer.Message = cmp.Or(f.code3, f.code), &f.v3
+		}
+		if errors.Is(err, archive.ErrMetadata) {
+			answer.Data = object{"succCount": 0, "reason": err.Error()}
+		}
+		return bare(answer), nil
+	}
+	name := func(key config.Key) object { return object{"dataId": key.DataID, "group": key.Group} }
+	outcome := object{"succCount": len(done.Written), "skipCount": len(done.Skipped)}
+	if len(done.Skipped) > 0 {
+		outcome["skipData"] = nacos.Each(done.Skipped, name)
+	}
+	if len(done.Conflicts) > 0 {
+		outcome["failData"] = nacos.Each(done.Conflicts, name)
+	}
+	if len(done.Ignored) > 0 {
+		outcome["unrecognizedCount"] = len(done.Ignored)
+		outcome["unrecognizedData"] = r.unrecognized(done.Ignored)
+	}
+	if len(done.Lost) > 0 {
+		outcome["lostData"] = nacos.Each(done.Lost, func(i archive.Ignored) object { return object{"itemName": i.Name, "reason": i.Reason} })
+	}
+	return r.rest(success, outcome), err
+}
+
+// unrecognized lists ignored entries as Nacos does: the missing ones first, and
+// with its words for the cause before the name.
+func (r *request) unrecognized(ignored []archive.Ignored) []object {
+	prefixes := map[string]string{archive.Missing: "未在文件中找到: ", archive.Unlisted: "未在元数据中找到: "}
+	if r.dialect == v3 {
+		prefixes = map[string]string{archive.Missing: "Item not found in file: ", archive.Unlisted: "Item not found in metadata: "}
+	}
+	var missing, others []object
+	for _, i := range ignored {
+		item := object{"itemName": prefixes[i.Reason] + i.Name, "reason": i.Reason}
+		if i.Reason == archive.Missing {
+			missing = append(missing, item)
+		} else {
+			others = append(others, item)
+		}
+	}
+	return append(missing, others...)
+}
