@@ -19,7 +19,7 @@ type sabotage struct{ name, file, code, broken, breach string }
 var sabotages = []sabotage{
 	{"a sign of life clears no doubt", "session.go", "if «s.doubted» {", "false", "converge"},
 	{"a takeover outdates a deregistration", "site.go", "«e.Registered» <= e.site.ended().Beats", "e.Vouched", "no-ghost"},
-	{"the journal is ignored", "exchange.go", "«down > liveness.HoldLimit»", "true", "no-false-empty"},
+	{"the journal is ignored", "exchange.go", "«down > eviction.HoldLimit»", "true", "no-false-empty"},
 	{"no loss is common", "../eviction/census.go", "return «many» &&", "false", "no-mass-eviction"},
 	{"third nodes pass nothing on", "../distro/exchange.go", "«!cursors[i].Linked»", "false", "no-false-empty"},
 	{"silence is held for ever", "../eviction/guard.go", "case «l.Frozen»:", "l.Frozen || l.Cause == Mute", "no-dead-beside-live"},
