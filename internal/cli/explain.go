@@ -62,7 +62,7 @@ func (c *explainCmd) print(t *terminal, x ops.Explanation) {
 			printEvent(t, e)
 		}
 		for _, port := range finding.Now {
-			t.printf("Now, which says nothing of then: a probe of %s gives %s.", port.Address, port.Probe)
+			t.printf("At present, which may differ from then: a probe of %s gives %s.", port.Address, port.Probe)
 		}
 	}
 	if !x.FrozenUntil.IsZero() {

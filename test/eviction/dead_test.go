@@ -124,6 +124,6 @@ func TestExplainKeepsTheCauseOfItsTime(t *testing.T) {
 	require.Contains(t, n.Run("explain", died.Addr), "Diagnosis: process-died")
 	require.Contains(t, n.Run("explain", silent.Addr), "Diagnosis: beats-stopped")
 	harness.Eventually(t, "explain to show the present", func() error {
-		return contains(n.Run("explain", died.Addr), "Now, which says nothing of then: a probe of "+died.Addr+" gives responded")
+		return contains(n.Run("explain", died.Addr), "At present, which may differ from then: a probe of "+died.Addr+" gives responded")
 	})
 }
