@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -83,7 +84,7 @@ func (s *Service) RemovePlaceholders(ctx context.Context, read func() timeline.P
 		// The mark would also cover the events of a node that is away, which checks them when it starts.
 		if err == nil && len(imported) > 0 && len(page.Unreachable) == 0 {
 			s.options.Timeline.Record(timeline.Event{
-				Kind: timeline.AccessChanged, Cause: causeChecked, Detail: fmt.Sprintf("the passwords of %d imported users were checked", len(imported)),
+				Kind: timeline.AccessChanged, Cause: causeChecked, Detail: message.Detail{Text: fmt.Sprintf("the passwords of %d imported users were checked", len(imported))},
 			})
 		}
 		if err == nil || !clock.Sleep(ctx, pause) {
@@ -98,13 +99,13 @@ func uncheckedImports(events []timeline.Event) map[string]bool {
 	imported := map[string]bool{}
 	for _, e := range events {
 		var name string
-		_, _ = fmt.Sscanf(strings.TrimPrefix(e.Detail, "the password of "), "user %q", &name) // Other events name no user.
+		_, _ = fmt.Sscanf(strings.TrimPrefix(e.Detail.Text, "the password of "), "user %q", &name) // Other events name no user.
 		switch e.Cause {
 		case causeChecked:
 			clear(imported)
 		case "user-created", "password-changed", "password-reset":
 			delete(imported, name)
-			if strings.HasSuffix(e.Detail, " was imported") {
+			if strings.HasSuffix(e.Detail.Text, " was imported") {
 				imported[name] = true
 			}
 		}
@@ -125,7 +126,7 @@ func (s *Service) removePlaceholders(ctx context.Context, imported map[string]bo
 		if !remove {
 			continue
 		}
-		removal := durable.Because(ctx, "password-removed", fmt.Sprintf("user %q had a well-known password from Nacos", a.Name))
+		removal := durable.Because(ctx, "password-removed", message.Detail{Text: fmt.Sprintf("user %q had a well-known password from Nacos", a.Name)})
 		switch err := s.setPasswordIf(removal, passwordChange{newAccount(a.Name, noPassword), a.Stamp}); {
 		case err == nil:
 			s.options.Logger.Warn("an imported user had a well-known password, and cannot log in until it is given another", "user", a.Name)

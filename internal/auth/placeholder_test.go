@@ -12,6 +12,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -56,16 +57,16 @@ func TestOnlyImportedUsersLoseAWellKnownPassword(t *testing.T) {
 		session := logIn(t, b, "shop", "123456")
 		b.RemovePlaceholders(t.Context(), func() timeline.Page {
 			return timeline.Page{Events: []timeline.Event{
-				{Cause: "user-created", Detail: `user "checked" was imported`},
+				{Cause: "user-created", Detail: message.Detail{Text: `user "checked" was imported`}},
 				{Cause: causeChecked},
-				{Cause: "user-created", Detail: `user "nacos"`},
-				{Cause: "user-created", Detail: `user "shop" was imported`},
-				{Cause: "user-created", Detail: `user "pay" was imported`},
-				{Cause: "user-created", Detail: `user "LDAP_ann" was imported`},
-				{Cause: "user-created", Detail: `user "changed" was imported`},
-				{Cause: "user-created", Detail: `user "reset" was imported`},
-				{Cause: "password-changed", Detail: `user "changed"`},
-				{Cause: "password-reset", Detail: `the password of user "reset" was reset from a data directory`},
+				{Cause: "user-created", Detail: message.Detail{Text: `user "nacos"`}},
+				{Cause: "user-created", Detail: message.Detail{Text: `user "shop" was imported`}},
+				{Cause: "user-created", Detail: message.Detail{Text: `user "pay" was imported`}},
+				{Cause: "user-created", Detail: message.Detail{Text: `user "LDAP_ann" was imported`}},
+				{Cause: "user-created", Detail: message.Detail{Text: `user "changed" was imported`}},
+				{Cause: "user-created", Detail: message.Detail{Text: `user "reset" was imported`}},
+				{Cause: "password-changed", Detail: message.Detail{Text: `user "changed"`}},
+				{Cause: "password-reset", Detail: message.Detail{Text: `the password of user "reset" was reset from a data directory`}},
 			}}
 		})
 		for user, password := range lose {

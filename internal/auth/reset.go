@@ -13,6 +13,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
@@ -56,7 +57,7 @@ func (s *Service) carryOutReset(ctx context.Context) error {
 	if json.Unmarshal(text, &request) != nil || request.Version != resetVersion || checkHash(request.Account.Hash) != nil {
 		return fmt.Errorf("%s is damaged or from a newer Rollcall: run `rollcall reset-password` again", path)
 	}
-	ctx = durable.Because(ctx, "password-reset", fmt.Sprintf("the password of user %q was reset from a data directory", request.Account.Name))
+	ctx = durable.Because(ctx, "password-reset", message.Detail{Text: fmt.Sprintf("the password of user %q was reset from a data directory", request.Account.Name)})
 	switch err = s.setPassword(ctx, passwordChange{account: request.Account}); {
 	case err == nil:
 		s.options.Logger.Info("reset a password as the data directory asked", "user", request.Account.Name)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
@@ -85,9 +86,9 @@ func (u *upkeep) tendKey(ctx context.Context) error {
 		return nil
 	}
 	if len(u.dir.current().Keys) == 0 {
-		return u.RotateKey(durable.Because(ctx, "key-made", "the first signing key was made"), u.Overlap())
+		return u.RotateKey(durable.Because(ctx, "key-made", message.Detail{Text: "the first signing key was made"}), u.Overlap())
 	}
-	return u.RotateKey(durable.Because(ctx, "key-rotated", "the signing key was replaced because of its age"), u.Overlap())
+	return u.RotateKey(durable.Because(ctx, "key-rotated", message.Detail{Text: "the signing key was replaced because of its age"}), u.Overlap())
 }
 
 func (s *Service) lacksAdmin() bool {
@@ -116,7 +117,7 @@ func (u *upkeep) tendAdmin(ctx context.Context) error {
 	}
 	a := newAccount(FirstAdmin, hash)
 	a.Generated = generate
-	err = u.storeAdmin(durable.Because(ctx, "first-admin", fmt.Sprintf("administrator %q was set up", FirstAdmin)), a)
+	err = u.storeAdmin(durable.Because(ctx, "first-admin", message.Detail{Text: fmt.Sprintf("administrator %q was set up", FirstAdmin)}), a)
 	if fault.KindOf(err) == fault.Exists || errors.Is(err, ErrRevoked) {
 		return nil
 	}
@@ -139,7 +140,7 @@ func (u *upkeep) storeAdmin(ctx context.Context, a account) error {
 	default:
 		err = u.setPasswordIf(ctx, passwordChange{a, old.Stamp})
 		if err == nil && !old.admin() {
-			err = u.Bind(durable.Because(ctx, "role-given", fmt.Sprintf("role %q to user %q", AdminRole, FirstAdmin)), AdminRole, FirstAdmin)
+			err = u.Bind(durable.Because(ctx, "role-given", message.Detail{Text: fmt.Sprintf("role %q to user %q", AdminRole, FirstAdmin)}), AdminRole, FirstAdmin)
 		}
 	}
 	return err

@@ -122,7 +122,7 @@ func (c *benchCmd) target(i int) (target bench.Target, err error) {
 	}
 	// The clients use what any other command would send to the first node.
 	model, transport := &http.Request{URL: first, Header: http.Header{}}, new(http.Transport)
-	err = c.authenticate(model, transport)
+	err = c.equip(model, transport)
 	target.TLS = transport.TLSClientConfig
 	if target.Username, target.Password, _ = model.BasicAuth(); target.Username == "" {
 		target.Token = strings.TrimPrefix(model.Header.Get("Authorization"), "Bearer ")

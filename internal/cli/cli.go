@@ -79,6 +79,16 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 func newParser(options ...kong.Option) *kong.Kong {
 	return kong.Must(new(commands), append(options,
 		kong.Name("rollcall"), kong.Description(description), kong.DefaultEnvars("ROLLCALL"),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}), kong.PostBuild(helpFromDoc),
 	)...)
+}
+
+// helpFromDoc gives the arguments that come from an operation's request their help.
+func helpFromDoc(k *kong.Kong) error {
+	return kong.Visit(k.Model, func(node kong.Visitable, next kong.Next) error {
+		if value, ok := node.(*kong.Value); ok && value.Help == "" {
+			value.Help = value.Tag.Get("doc")
+		}
+		return next(nil)
+	})
 }

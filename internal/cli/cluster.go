@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 type clusterCmd struct {
@@ -22,19 +22,17 @@ type clusterCmd struct {
 	Recover   clusterRecoverCmd   `cmd:"" help:"Make a stopped node a cluster of one, after the quorum is lost for good."`
 }
 
-var statusRequest = request{route: "GET /cluster"}
-
 type clusterStatusCmd struct {
 	Check bool `help:"Have every node verify its files first, and fail if there is any problem."`
 	remote
 }
 
 func (c *clusterStatusCmd) Run(ctx context.Context, t *terminal) error {
-	req := statusRequest
+	var in ops.Verification
 	if c.Check {
-		req.query, req.wait = url.Values{"verify": {cluster.MaxVerifyWait.String()}}, cluster.MaxVerifyWait
+		in.Verify.Duration = cluster.MaxVerifyWait
 	}
-	status, err := show(ctx, t, &c.remote, req, func(s cluster.Status) { printClusterStatus(t, s) })
+	status, err := report(ctx, t, &c.remote, ops.ClusterStatus, in, func(s cluster.Status) { printClusterStatus(t, s) })
 	if err == nil && c.Check && len(status.Problems) > 0 {
 		return errors.New(status.Problems[0])
 	}
@@ -93,7 +91,7 @@ type clusterCanStopCmd struct {
 }
 
 func (c *clusterCanStopCmd) Run(ctx context.Context, t *terminal) error {
-	status, err := call[cluster.Status](ctx, &c.remote, statusRequest)
+	status, err := do(ctx, &c.remote, ops.ClusterStatus, ops.Verification{})
 	if err != nil {
 		return err
 	}
@@ -119,8 +117,7 @@ func (c *clusterCanStopCmd) Run(ctx context.Context, t *terminal) error {
 type clusterRebalanceCmd struct{ remote }
 
 func (c *clusterRebalanceCmd) Run(ctx context.Context, t *terminal) error {
-	req := request{route: "POST /cluster/rebalance", wait: cluster.BalanceTimeout}
-	balance, err := show(ctx, t, &c.remote, req, func(b cluster.Balance) {
+	balance, err := report(ctx, t, &c.remote, ops.Rebalance, ops.Rebalancing{}, func(b cluster.Balance) {
 		var rows [][]any
 		for _, load := range b.Nodes {
 			rows = append(rows, []any{load.Address, load.Connections})
@@ -135,7 +132,7 @@ func (c *clusterRebalanceCmd) Run(ctx context.Context, t *terminal) error {
 }
 
 type clusterRemoveCmd struct {
-	Node string `arg:"" help:"ID or address of the node, as in cluster status."`
+	ops.MemberName
 	remote
 }
 
@@ -144,8 +141,7 @@ func (*clusterRemoveCmd) Help() string {
 }
 
 func (c *clusterRemoveCmd) Run(ctx context.Context, t *terminal) error {
-	req := request{route: "DELETE /cluster/member", query: query("node", c.Node)}
-	_, err := show(ctx, t, &c.remote, req, func(m peer.Member) { t.printf("removed %s (node %s)", m.Address, m.ID) })
+	_, err := report(ctx, t, &c.remote, ops.RemoveMember, c.MemberName, func(m peer.Member) { t.printf("removed %s (node %s)", m.Address, m.ID) })
 	return err
 }
 

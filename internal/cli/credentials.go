@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/google/renameio/v2/maybe"
 
@@ -24,16 +26,19 @@ type credentials struct {
 	ClientKey  string `group:"Login" placeholder:"FILE" help:"PEM key of --client-cert."`
 }
 
-// authenticate adds the caller's credentials to a request about to be sent.
-func (c *credentials) authenticate(r *http.Request, transport *http.Transport) (err error) {
-	if r.URL.Scheme == "https" {
-		files := certs.Files{Cert: c.ClientCert, Key: c.ClientKey, CA: c.CACert}
-		if transport.TLSClientConfig, err = certs.Client(files); err != nil {
-			return err
-		}
-	} else if c.CACert != "" || c.ClientCert != "" {
-		return errors.New("certificates are given, but --server does not start with https://")
+// tlsConfig returns nil for a server without TLS.
+func (c *credentials) tlsConfig(server string) (*tls.Config, error) {
+	if strings.HasPrefix(strings.ToLower(server), "https://") {
+		return certs.Client(certs.Files{Cert: c.ClientCert, Key: c.ClientKey, CA: c.CACert})
 	}
+	if c.CACert != "" || c.ClientCert != "" {
+		return nil, errors.New("certificates are given, but --server does not start with https://")
+	}
+	return nil, nil
+}
+
+// authenticate adds the caller's credentials to a request about to be sent.
+func (c *credentials) authenticate(r *http.Request) error {
 	token, err := secret("ROLLCALL_TOKEN")
 	switch {
 	case err != nil || token != "":

@@ -64,7 +64,7 @@ func (c *doctorCmd) server(ctx context.Context, address string) (server doctor.S
 	if err != nil {
 		return server, err
 	}
-	if err := one.authenticate(sample, transport); err != nil {
+	if err := one.equip(sample, transport); err != nil {
 		return server, err
 	}
 	server = doctor.Server{URL: &url.URL{Scheme: sample.URL.Scheme, Host: sample.URL.Host}, TLS: transport.TLSClientConfig}

@@ -57,7 +57,7 @@ func (s *sides) rollcall(ctx context.Context, timeout time.Duration) (*nacosclie
 		return nil, err
 	}
 	var transport http.Transport
-	if err := s.authenticate(sample, &transport); err != nil {
+	if err := s.equip(sample, &transport); err != nil {
 		return nil, err
 	}
 	client, err := nacosclient.New(nacosclient.Options{URLs: s.Server, Authorization: sample.Header.Get("Authorization"), TLS: transport.TLSClientConfig, Timeout: timeout})

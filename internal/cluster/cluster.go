@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/link"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
@@ -189,7 +190,7 @@ func (c *Cluster) Close() error {
 
 // record puts a change of the cluster on the timeline.
 func (c *Cluster) record(kind timeline.Kind, cause, actor, detail string) {
-	c.options.Events.Record(timeline.Event{Kind: kind, Cause: cause, Actor: actor, Detail: detail})
+	c.options.Events.Record(timeline.Event{Kind: kind, Cause: cause, Actor: actor, Detail: message.Detail{Text: detail}})
 }
 
 func isClosed(ch <-chan struct{}) bool {

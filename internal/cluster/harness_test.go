@@ -121,7 +121,7 @@ func (w *world) Record(e timeline.Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.events = append(w.events, e)
-	w.t.Log(e.Cause, e.Detail)
+	w.t.Log(e.Cause, e.Detail.Text)
 }
 
 func (w *world) Flush() {}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -167,7 +168,7 @@ func (l *links) aheadOf(own uint64) (entries uint64) {
 
 // recordLink gives the other end as the event's client, for explain to match on.
 func (l *links) recordLink(kind timeline.Kind, cause string, id peer.ID, news string) {
-	l.options.Events.Record(timeline.Event{Kind: kind, Cause: cause, Client: string(id), Detail: l.steward.describe(id) + news})
+	l.options.Events.Record(timeline.Event{Kind: kind, Cause: cause, Client: string(id), Detail: message.Detail{Text: l.steward.describe(id) + news}})
 }
 
 // reachable lists the members that answered their last ping.

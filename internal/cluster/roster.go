@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -62,7 +63,7 @@ func (r *roster) apply(tx durable.Tx, change rosterChange) (struct{}, error) {
 			entries.Delete(tx, string(e.ID))
 		}
 		if put := change.Put; put != nil && put.ID == e.ID && put.Address != e.Address {
-			tx.Record(timeline.Event{Kind: timeline.Membership, Cause: "moved", Detail: fmt.Sprintf("node %s moved from %s to %s", e.ID, e.Address, put.Address)})
+			tx.Record(timeline.Event{Kind: timeline.Membership, Cause: "moved", Detail: message.Detail{Text: fmt.Sprintf("node %s moved from %s to %s", e.ID, e.Address, put.Address)}})
 		}
 	}
 	if put := change.Put; put != nil {

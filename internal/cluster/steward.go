@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
@@ -98,7 +99,7 @@ func (s *steward) admit(ctx context.Context, c claim) error {
 	if _, err := s.links.ping(ctx, c.ID); err != nil {
 		return fault.Errorf(fault.Unavailable, "the leader cannot reach this node at %s (%v): see --advertise", c.PeerAddress, err)
 	}
-	if err := s.store.SetVote(durable.Because(ctx, "joined", s.describe(c.ID)+" joined, without a vote"), c.ID, false); err != nil {
+	if err := s.store.SetVote(durable.Because(ctx, "joined", message.Detail{Text: s.describe(c.ID) + " joined, without a vote"}), c.ID, false); err != nil {
 		return err
 	}
 	return s.roster.save(ctx, &c.entry)
@@ -122,9 +123,9 @@ func (s *steward) settle(ctx context.Context, c claim) error {
 		return nil
 	}
 	if votes {
-		return s.store.SetVote(durable.Because(ctx, "demoted", s.describe(c.ID)+" no longer votes"), c.ID, false)
+		return s.store.SetVote(durable.Because(ctx, "demoted", message.Detail{Text: s.describe(c.ID) + " no longer votes"}), c.ID, false)
 	}
-	return s.store.SetVote(durable.Because(ctx, "promoted", s.describe(c.ID)+" has caught up and votes"), c.ID, true)
+	return s.store.SetVote(durable.Because(ctx, "promoted", message.Detail{Text: s.describe(c.ID) + " has caught up and votes"}), c.ID, true)
 }
 
 func (s *steward) relocate(ctx context.Context, e entry) error {
@@ -168,7 +169,7 @@ func (s *steward) standsAt(ctx context.Context, c claim, locations []Location) b
 }
 
 func (s *steward) expel(ctx context.Context, id peer.ID, cause, what string) error {
-	if err := s.store.Remove(durable.Because(ctx, cause, s.describe(id)+" "+what), id); err != nil {
+	if err := s.store.Remove(durable.Because(ctx, cause, message.Detail{Text: s.describe(id) + " " + what}), id); err != nil {
 		return err
 	}
 	_ = s.roster.save(ctx, nil) // The node is out. If this fails, the next change drops its address.
@@ -281,6 +282,9 @@ func (c *Cluster) Remove(ctx context.Context, node, actor string) (peer.Member, 
 }
 
 func (c *Cluster) find(node string) (peer.Member, error) {
+	if node == "" {
+		return peer.Member{}, fault.Errorf(fault.Invalid, "name a node by its ID or address")
+	}
 	c.roster.refresh()
 	matches := slices.DeleteFunc(c.net.Members(), func(m peer.Member) bool { return string(m.ID) != node && m.Address != node })
 	switch len(matches) {

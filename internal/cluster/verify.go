@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -24,7 +25,7 @@ func (c *Cluster) watchDamage() {
 		if i.Repaired {
 			cause = "repaired"
 		}
-		c.options.Events.Record(timeline.Event{Kind: timeline.Damage, Cause: cause, Detail: i.Detail})
+		c.options.Events.Record(timeline.Event{Kind: timeline.Damage, Cause: cause, Detail: message.Detail{Text: i.Detail}})
 	})
 }
 

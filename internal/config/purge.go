@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -73,7 +74,7 @@ func (s *Store) applyPurge(tx durable.Tx, p Purge) (purged Purged, err error) {
 	if purged.Versions > 0 {
 		tx.Record(timeline.Event{
 			Kind: timeline.ConfigDeleted, Cause: "purged", Namespace: p.Key.Namespace, Group: p.Key.Group, DataID: p.Key.DataID,
-			Detail: fmt.Sprintf("%d versions were erased from the history of %d configs", purged.Versions, purged.Configs),
+			Detail: message.Detail{Text: fmt.Sprintf("%d versions were erased from the history of %d configs", purged.Versions, purged.Configs)},
 		})
 	}
 	return purged, nil

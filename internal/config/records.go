@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -34,17 +35,17 @@ func (r Result) Served() (now Result) {
 
 func (v *Version) event() timeline.Event {
 	event := timeline.Event{
-		Kind: timeline.ConfigPublished, Cause: string(v.Op), Detail: fmt.Sprintf("version %d", v.Number),
+		Kind: timeline.ConfigPublished, Cause: string(v.Op), Detail: message.Detail{Text: fmt.Sprintf("version %d", v.Number)},
 		Namespace: v.Namespace, Group: v.Group, DataID: v.DataID,
 	}
 	if v.Gray != "" {
-		event.Detail += " (" + v.Gray + ")"
+		event.Detail.Text += " (" + v.Gray + ")"
 	}
 	if v.Op == Deleted {
 		event.Kind = timeline.ConfigDeleted
 	}
 	if v.Message != "" {
-		event.Detail += ": " + v.Message
+		event.Detail.Text += ": " + v.Message
 	}
 	return event
 }
@@ -58,7 +59,7 @@ func (r Rollout) event() timeline.Event {
 		detail += ": " + r.Reason
 	}
 	return timeline.Event{
-		Kind: timeline.Rollout, Cause: string(r.Phase), Detail: detail,
+		Kind: timeline.Rollout, Cause: string(r.Phase), Detail: message.Detail{Text: detail},
 		Namespace: r.Subject.Namespace, Group: r.Subject.Group, DataID: r.Subject.DataID,
 	}
 }

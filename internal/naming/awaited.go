@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
@@ -37,7 +38,7 @@ func (s *Service) Import(ctx context.Context, at Location, edit catalog.Edit) (e
 	if err != nil {
 		return err
 	}
-	if _, err := s.stored.edit(durable.Because(ctx, "imported", ""), replacing(at, edit)); err != nil {
+	if _, err := s.stored.edit(durable.Because(ctx, "imported", message.Detail{}), replacing(at, edit)); err != nil {
 		return err
 	}
 	_, err = s.stored.await(ctx, []awaited{{Service: at.Service, Place: at.Place, Until: time.Now().AddDate(1, 0, 0)}})

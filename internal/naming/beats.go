@@ -130,7 +130,7 @@ func (s *Service) persistentAt(at Pair) (catalog.Listing, bool) {
 // Cloud deregisters as ephemeral at shutdown and expects it to stay.
 func (s *Service) ignoreDeregistration(by ephemeral.Publisher, at Pair) {
 	event := at.Event(timeline.Ignored, by)
-	event.Cause, event.Detail = ephemeral.CauseDeregistered, "the instance is persistent and stays: the request did not say ephemeral=false"
+	event.Cause, event.Detail.Text = ephemeral.CauseDeregistered, "the instance is persistent and stays: the request did not say ephemeral=false"
 	s.opts.Events.Record(event)
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -65,7 +66,7 @@ func (s *Service) depart(sub *subscription, client *auth.Client, cause eviction.
 	d.all, d.byService[key] = append(d.all, left), append(d.byService[key], left)
 	if cause == eviction.Mute {
 		s.opts.Events.Record(timeline.Event{
-			Kind: timeline.SubscriberLost, Cause: string(cause), Client: client.ConnID, Detail: lostPrefix + client.IP + lostSuffix,
+			Kind: timeline.SubscriberLost, Cause: string(cause), Client: client.ConnID, Detail: message.Detail{Text: lostPrefix + client.IP + lostSuffix},
 			Namespace: key.Namespace, Group: key.Group, Service: key.Name,
 		})
 	}
@@ -73,7 +74,7 @@ func (s *Service) depart(sub *subscription, client *auth.Client, cause eviction.
 
 // LostSubscriber returns what a subscriber-lost event tells of its client.
 func LostSubscriber(e timeline.Event) auth.Client {
-	return auth.Client{ConnID: e.Client, IP: strings.TrimSuffix(strings.TrimPrefix(e.Detail, lostPrefix), lostSuffix)}
+	return auth.Client{ConnID: e.Client, IP: strings.TrimSuffix(strings.TrimPrefix(e.Detail.Text, lostPrefix), lostSuffix)}
 }
 
 func (s *Service) dropOldestDeparture() {

@@ -3,6 +3,7 @@ package naming
 import (
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -14,12 +15,12 @@ import (
 const causeOperator = "operator"
 
 func serviceEvent(kind timeline.Kind, key catalog.ServiceKey, cause, detail string) timeline.Event {
-	return timeline.Event{Kind: kind, Cause: cause, Detail: detail, Namespace: key.Namespace, Group: key.Group, Service: key.Name}
+	return timeline.Event{Kind: kind, Cause: cause, Detail: message.Detail{Text: detail}, Namespace: key.Namespace, Group: key.Group, Service: key.Name}
 }
 
 func (p Pair) changed(kind timeline.Kind, cause, detail string) timeline.Event {
 	event := p.Event(kind, ephemeral.Publisher{})
-	event.Cause, event.Detail = cause, detail
+	event.Cause, event.Detail.Text = cause, detail
 	return event
 }
 

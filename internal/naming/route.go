@@ -16,11 +16,11 @@ type route struct {
 }
 
 func (s *Service) connectionOutbox(sink Sink) *push.Outbox[*subscription] {
-	return push.NewOutbox(&s.couriers, push.Policy{RetryAfter: time.Second}, route{sink, s, 5 * time.Second})
+	return push.NewOutbox(&s.senders, push.Policy{RetryAfter: time.Second}, route{sink, s, 5 * time.Second})
 }
 
 func (s *Service) datagramOutbox(sink Sink) *push.Outbox[*subscription] {
-	return push.NewOutbox(&s.couriers, push.Policy{Attempts: 2}, route{sink, s, 2 * time.Second})
+	return push.NewOutbox(&s.senders, push.Policy{Attempts: 2}, route{sink, s, 2 * time.Second})
 }
 
 // Deliver pushes the latest view, unless the client has it.

@@ -74,7 +74,7 @@ type Service struct {
 	ready         atomic.Bool
 	refill        refill
 	switches      atomic.Pointer[Switches]
-	couriers      push.Couriers
+	senders       push.Senders
 	resolved      sync.Map // When each service was last looked up in DNS.
 
 	// merging keeps the walks that change copies of tables apart. It is taken before mu.

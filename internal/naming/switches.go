@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -102,7 +103,7 @@ type SwitchChange struct {
 
 // Event is the change's record.
 func (c SwitchChange) Event() timeline.Event {
-	return timeline.Event{Kind: timeline.SwitchChanged, Detail: fmt.Sprintf("%s: now %.64s", c.Switch, c.Value)}
+	return timeline.Event{Kind: timeline.SwitchChanged, Detail: message.Detail{Text: fmt.Sprintf("%s: now %.64s", c.Switch, c.Value)}}
 }
 
 func (c SwitchChange) flag() (bool, error) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -173,11 +174,11 @@ func (s *Service) removeLeftovers(ctx context.Context, left leftovers) (err erro
 }
 
 func becauseItLeft(ctx context.Context) context.Context {
-	return durable.Because(ctx, "instance-left", "")
+	return durable.Because(ctx, "instance-left", message.Detail{})
 }
 
 func becauseItIsOver(ctx context.Context) context.Context {
-	return durable.Because(ctx, "ended", "its time ran out, or the drained process is gone")
+	return durable.Because(ctx, "ended", message.Detail{Text: "its time ran out, or the drained process is gone"})
 }
 
 func cleaned(key catalog.ServiceKey) timeline.Event {

@@ -44,6 +44,7 @@ func (n *Node) wireAccess() error {
 		return err
 	}
 	n.users, n.gate = users, limit.Rate(users, n.settings.MaxRequestRate, n.refusals)
+	n.domain.Gate, n.domain.Events = n.gate, n.events
 	n.ops.Access = ops.NewAccess(n.gate, users)
 	n.readyWhen = append(n.readyWhen, users.Ready)
 	n.onStart(func() error {

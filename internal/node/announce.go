@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/base/version"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -17,9 +18,9 @@ func (n *Node) wireAnnouncements() error {
 			addresses = append(addresses, "peer", peer)
 		}
 		n.log.Info("listening", append(addresses, "data", n.settings.DataDir)...)
-		n.events.Record(timeline.Event{Kind: timeline.NodeStarted, Detail: "version " + version.String()})
+		n.events.Record(timeline.Event{Kind: timeline.NodeStarted, Detail: message.Detail{Text: "version " + version.String()}})
 		n.onStop(func() error {
-			n.events.Record(timeline.Event{Kind: timeline.NodeStopped, Detail: "stopping in order"})
+			n.events.Record(timeline.Event{Kind: timeline.NodeStopped, Detail: message.Detail{Text: "stopping in order"}})
 			n.handOver()
 			return nil
 		})

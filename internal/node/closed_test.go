@@ -12,6 +12,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/api"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/grpcapi"
@@ -20,7 +21,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
-var allRules = []nacos.Rule{nacos.Open, nacos.Login, nacos.Read, nacos.Write, nacos.Admin}
+var allRules = []ops.Access{ops.Public, ops.Filtered, ops.Read, ops.Write, ops.Admin}
 
 func errorCode(t *testing.T, c *nacostest.Conn, requestType string) (code int, answer string) {
 	payload, err := c.Raw(t.Context(), requestType, everyField(requestType))
@@ -40,7 +41,7 @@ func TestEveryRouteHasARuleAndRefusesStrangers(t *testing.T) {
 		for _, p := range allProbes(t, n) {
 			assert.Contains(t, allRules, p.rule, "%s declares no rule", p.route)
 			status, answer := p.send(stranger, posing...)
-			if p.rule == nacos.Open {
+			if p.rule == ops.Public {
 				assert.NotRegexp(t, "payment|hush|"+paymentIP, answer, p.route)
 			} else if status != http.StatusTooManyRequests || !strings.Contains(p.line, "password=") { // That is a failed login.
 				assert.Equal(t, p.refusal, status, "%s: %s", p.route, answer)
@@ -49,7 +50,7 @@ func TestEveryRouteHasARuleAndRefusesStrangers(t *testing.T) {
 		c := stranger.dial(nacostest.Options{Agent: "Nacos-Server", Labels: map[string]string{"source": "cluster"}})
 		for _, route := range grpcapi.Routes() {
 			assert.Contains(t, allRules, route.Access, "%s declares no rule", route.Type)
-			if code, answer := errorCode(t, c, route.Type); route.Access != nacos.Open {
+			if code, answer := errorCode(t, c, route.Type); route.Access != ops.Public {
 				assert.Equal(t, wire.CodeForbidden, code, "%s: %s", route.Type, answer)
 			}
 		}
@@ -79,11 +80,11 @@ func TestEveryRouteKeepsItsRule(t *testing.T) {
 	payments := addPayments(t, n)
 	for _, c := range []struct {
 		who     visitor
-		refused []nacos.Rule
+		refused []ops.Access
 	}{
-		{addUser(t, n, "cart", "public:CART:*", auth.ReadWrite), []nacos.Rule{nacos.Read, nacos.Write, nacos.Admin}},
-		{addUser(t, n, "reader", "*", auth.Read), []nacos.Rule{nacos.Write, nacos.Admin}},
-		{addUser(t, n, "writer", "*", auth.ReadWrite), []nacos.Rule{nacos.Admin}},
+		{addUser(t, n, "cart", "public:CART:*", auth.ReadWrite), []ops.Access{ops.Read, ops.Write, ops.Admin}},
+		{addUser(t, n, "reader", "*", auth.Read), []ops.Access{ops.Write, ops.Admin}},
+		{addUser(t, n, "writer", "*", auth.ReadWrite), []ops.Access{ops.Admin}},
 	} {
 		probes := slices.DeleteFunc(allProbes(t, n), func(p probe) bool { return !slices.Contains(c.refused, p.rule) })
 		for _, p := range probes {
@@ -108,7 +109,7 @@ func TestObserveModeOpensNoAdministration(t *testing.T) {
 	n := nodetest.Start(t, withAuth("observe"))
 	addPayments(t, n)
 	for _, p := range allProbes(t, n) {
-		if p.rule != nacos.Open && (p.rule == nacos.Admin || !p.forApplications) {
+		if p.rule != ops.Public && (p.rule == ops.Admin || !p.forApplications) {
 			status, answer := p.send(visitor{t, n, "AUTH_DISABLED"})
 			assert.Equal(t, p.refusal, status, "%s: %s", p.route, answer)
 		}

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/cluster"
-	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 // handOverTimeout bounds a stopping leader's search for a successor.
@@ -40,7 +39,7 @@ func (n *Node) openCluster() (err error) {
 // wireCluster follows the node's standing in the cluster: it learns its own
 // address while it joins, and lets its clients go if it is removed or superseded.
 func (n *Node) wireCluster() error {
-	n.ops.Cluster = ops.NewCluster(n.gate, n.cluster)
+	n.domain.Cluster = n.cluster
 	n.background(func(ctx context.Context) {
 		select {
 		case <-n.cluster.Ready():

@@ -15,7 +15,7 @@ func (n *Node) wireConsole() error {
 
 	// The templates take megabytes, which a node that nobody looks at is spared.
 	prefix := n.settings.contextPath()
-	pages := sync.OnceValue(func() *console.Server { return console.New(&n.ops, prefix, n.settings.TrustedProxies) })
+	pages := sync.OnceValue(func() *console.Server { return console.New(n.ops, prefix, n.settings.TrustedProxies) })
 	n.mux.Handle(prefix+"/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { pages().ServeHTTP(w, r) }))
 	if prefix != "" {
 		n.mux.Handle("GET /{$}", http.RedirectHandler(prefix+"/", http.StatusFound))

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
-	"github.com/rollcall-registry/rollcall/internal/server/nacos"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/grpcapi"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/nacostest"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
@@ -24,7 +24,7 @@ func TestAnEnforcedNamespaceRefusesStrangersAsModeOnDoes(t *testing.T) {
 	write(t, func() error { return n.Ops().Access.Enforce(t.Context(), admin, "public", true) })
 	stranger := visitor{t, n, "AUTH_DISABLED"}
 	for _, p := range allProbes(t, n) {
-		if p.rule == nacos.Open {
+		if p.rule == ops.Public {
 			continue
 		}
 		status, answer := p.send(stranger)
@@ -35,7 +35,7 @@ func TestAnEnforcedNamespaceRefusesStrangersAsModeOnDoes(t *testing.T) {
 	}
 	conn := stranger.dial(nacostest.Options{})
 	for _, route := range grpcapi.Routes() {
-		if route.Access != nacos.Open {
+		if route.Access != ops.Public {
 			code, answer := errorCode(t, conn, route.Type)
 			assert.Equal(t, wire.CodeForbidden, code, "%s: %s", route.Type, answer)
 		}

@@ -51,7 +51,7 @@ func TestPersistentInstanceThroughSnapshotRestartAndAClosingPort(t *testing.T) {
 		page, err := n.Ops().Timeline.Read(ctx, anyone, ops.TimelineQuery{Filter: timeline.Filter{Kinds: []timeline.Kind{timeline.Unhealthy}}, Limit: 10})
 		require.NoError(t, err)
 		require.Len(t, page.Events, 1)
-		require.Equal(t, "TCP check: the port refuses connections", page.Events[0].Detail)
+		require.Equal(t, "TCP check: the port refuses connections", page.Events[0].Detail.Text)
 	}, time.Minute, 50*time.Millisecond)
 
 	n.Restart()

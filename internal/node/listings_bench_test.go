@@ -26,7 +26,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/console"
-	"github.com/rollcall-registry/rollcall/internal/server/nacos"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/grpcapi"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/nacostest"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
@@ -254,7 +253,7 @@ func consoleListings(b *testing.B, n *nodetest.Node) (all []listing) {
 func grpcListings(b *testing.B, user visitor) (all []listing) {
 	conn := user.dial(nacostest.Options{})
 	for _, route := range grpcapi.Routes() {
-		if route.Access == nacos.Login && route.Type != wire.TypeLockOperation {
+		if route.Access == ops.Filtered && route.Type != wire.TypeLockOperation {
 			all = append(all, listing{route: "gRPC " + route.Type, calls: []func() bool{func() bool {
 				_, err := conn.Raw(b.Context(), route.Type, everyField(route.Type))
 				return err == nil

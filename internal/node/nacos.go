@@ -29,7 +29,7 @@ func (n *Node) wireNacosHTTP() error {
 		return fmt.Errorf("--context-path must be a plain path such as /nacos, and not /api; got %q", n.settings.ContextPath)
 	}
 	options := httpapi.Options{
-		Ops: &n.ops, Gate: n.gate, HasData: n.hasData, Ready: n.Ready, Unready: n.cluster.Unready, ContextPath: prefix,
+		Ops: n.ops, Gate: n.gate, HasData: n.hasData, Ready: n.Ready, Unready: n.cluster.Unready, ContextPath: prefix,
 		TrustedProxies: n.settings.TrustedProxies, Address: n.httpListener.Addr().(*net.TCPAddr).AddrPort(),
 		Logger: n.log, Metrics: n.metrics,
 	}
@@ -49,7 +49,7 @@ func (n *Node) wireNacosHTTP() error {
 // HTTP, and says there that it is not ready, while it sheds its connections.
 func (n *Node) wireNacosGRPC() error {
 	n.sdks = grpcapi.New(grpcapi.Options{
-		Ops: &n.ops, Gate: n.gate, Clock: n.clock, Ready: n.Ready, TLS: n.tlsFor("h2"), MaxConnections: n.settings.MaxConnections,
+		Ops: n.ops, Gate: n.gate, Clock: n.clock, Ready: n.Ready, TLS: n.tlsFor("h2"), MaxConnections: n.settings.MaxConnections,
 		UploadMemory: int(n.settings.MaxUploadMemory), Alone: func() bool { return len(n.cluster.Net().Members()) == 1 },
 		KnowsToken: n.users.KnowsToken, Logger: n.log, Metrics: n.metrics,
 	})

@@ -35,12 +35,13 @@ type Node struct {
 	merged   *timeline.Merged
 	cluster  *cluster.Cluster
 	naming   *naming.Service
-	sdks     *grpcapi.Door
+	sdks     *grpcapi.Server
 	users    *auth.Service
 	gate     auth.Gate
 	certs    *certs.Server
 	refusals limit.Refusals
-	ops      ops.Ops
+	domain   ops.Domain
+	ops      *ops.Ops
 	mux      *mux
 
 	httpListener, grpcListener net.Listener
@@ -63,6 +64,7 @@ func Start(settings Settings, log *slog.Logger) (*Node, error) {
 		settings: settings, log: log, metrics: prometheus.NewRegistry(), clock: clock.NewRunning(),
 		mux: new(mux), failed: make(chan error, 1),
 	}
+	n.ops = ops.New(&n.domain)
 	n.stop = sync.OnceValue(n.unwind)
 	n.background(n.clock.Run)
 	err := inOrder(
@@ -117,7 +119,7 @@ func (n *Node) HTTPAddress() string { return n.httpListener.Addr().String() }
 func (n *Node) GRPCAddress() string { return n.grpcListener.Addr().String() }
 
 // Ops returns the node's operations.
-func (n *Node) Ops() *ops.Ops { return &n.ops }
+func (n *Node) Ops() *ops.Ops { return n.ops }
 
 // Ready reports whether the node has its data and is not stopping.
 func (n *Node) Ready() bool { return !n.stopping.Load() && n.hasData() }

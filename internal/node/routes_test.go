@@ -16,8 +16,8 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/archive"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/api"
-	"github.com/rollcall-registry/rollcall/internal/server/nacos"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/httpapi"
 )
 
@@ -39,7 +39,7 @@ var samples = map[string]string{
 // A probe is a well-formed request to one HTTP route.
 type probe struct {
 	route, line, body string
-	rule              nacos.Rule
+	rule              ops.Access
 	// refusal is the status that a caller without a login must get.
 	refusal int
 	// forApplications is whether observe mode may let a stranger through.
@@ -53,7 +53,7 @@ func (p probe) send(v visitor, headers ...string) (int, string) {
 
 // allProbes takes the routes from the doors' own tables.
 func allProbes(t testing.TB, n *nodetest.Node) []probe {
-	probes := append(apiProbes(t, n), probe{route: "GET /metrics", line: "GET /metrics", rule: nacos.Login, refusal: 401})
+	probes := append(apiProbes(t, n), probe{route: "GET /metrics", line: "GET /metrics", rule: ops.Filtered, refusal: 401})
 	for _, route := range httpapi.Routes() {
 		query := url.Values{}
 		for name, value := range samples {
@@ -115,7 +115,7 @@ type schema struct {
 type openAPI struct {
 	Components struct{ Schemas map[string]schema }
 	Paths      map[string]map[string]struct {
-		Access          api.Access `json:"x-access"`
+		Access          ops.Access `json:"x-access"`
 		ForApplications bool       `json:"x-for-applications"`
 		Parameters      []struct {
 			Name, In string
@@ -154,9 +154,9 @@ func (d *openAPI) sample(name string, s schema) any {
 
 // apiProbes reads the OpenAPI document, which has every route however it was added.
 func apiProbes(t testing.TB, n *nodetest.Node) (probes []probe) {
-	rules := map[api.Access]nacos.Rule{
-		api.Public: nacos.Open, api.Filtered: nacos.Login, api.Read: nacos.Read,
-		api.Write: nacos.Write, api.Operate: nacos.Write, api.Admin: nacos.Admin,
+	rules := map[ops.Access]ops.Access{
+		ops.Public: ops.Public, ops.Filtered: ops.Filtered, ops.Read: ops.Read,
+		ops.Write: ops.Write, ops.Operate: ops.Write, ops.Admin: ops.Admin,
 	}
 	var document openAPI
 	_, text := visitor{t: t, node: n}.ask("GET "+api.Prefix+"/openapi.json", "")
@@ -179,7 +179,7 @@ func apiProbes(t testing.TB, n *nodetest.Node) (probes []probe) {
 			})
 		}
 	}
-	require.Len(t, probes, len(api.New(n.Ops(), nil).Routes()))
+	require.Len(t, probes, len(api.New(n.Ops(), config.Limits{}, nil).Routes()))
 	return probes
 }
 

@@ -7,47 +7,48 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
-// Access logs users in, and manages them and their rights.
-type Access struct {
+// Users logs users in, and manages them and their rights.
+type Users struct {
 	gate  auth.Gate
 	users *auth.Service
 }
 
 // NewAccess returns the operations on users, roles and keys.
-func NewAccess(gate auth.Gate, users *auth.Service) *Access {
-	return &Access{gate: gate, users: users}
+func NewAccess(gate auth.Gate, users *auth.Service) *Users {
+	return &Users{gate: gate, users: users}
 }
 
 // Mode is how this node treats callers without the right. It is no secret.
-func (a *Access) Mode() auth.Mode { return a.users.Mode() }
+func (a *Users) Mode() auth.Mode { return a.users.Mode() }
 
 // Login exchanges the caller's name and password for a token.
-func (a *Access) Login(ctx context.Context, caller auth.Caller) (auth.Session, error) {
+func (a *Users) Login(ctx context.Context, caller auth.Caller) (auth.Session, error) {
 	return a.users.Login(ctx, caller)
 }
 
 // LoginApplication is Login for an SDK, which must not fail where it needs no login.
-func (a *Access) LoginApplication(ctx context.Context, caller auth.Caller) (auth.Session, error) {
+func (a *Users) LoginApplication(ctx context.Context, caller auth.Caller) (auth.Session, error) {
 	return a.users.LoginOrGuest(ctx, caller)
 }
 
 // Admit refuses a caller who could use no operation at all.
-func (a *Access) Admit(ctx context.Context, caller auth.Caller) error {
+func (a *Users) Admit(ctx context.Context, caller auth.Caller) error {
 	_, err := a.gate.Identify(ctx, caller)
 	return err
 }
 
 // RequireLogin refuses a caller who is no user. It guards what all users may see.
-func (a *Access) RequireLogin(ctx context.Context, caller auth.Caller) error {
+func (a *Users) RequireLogin(ctx context.Context, caller auth.Caller) error {
 	_, err := loggedIn(ctx, a.gate, caller)
 	return err
 }
 
 // RequireAdmin refuses a caller who is no administrator. It guards a node's profiles.
-func (a *Access) RequireAdmin(ctx context.Context, caller auth.Caller) error {
+func (a *Users) RequireAdmin(ctx context.Context, caller auth.Caller) error {
 	_, err := administrator(ctx, a.gate, caller)
 	return err
 }
@@ -78,7 +79,7 @@ type Identity struct {
 }
 
 // WhoAmI describes the caller. On an open server that is a nameless administrator.
-func (a *Access) WhoAmI(ctx context.Context, caller auth.Caller) (Identity, error) {
+func (a *Users) WhoAmI(ctx context.Context, caller auth.Caller) (Identity, error) {
 	who, err := loggedIn(ctx, a.gate, caller)
 	if err != nil {
 		return Identity{}, err
@@ -91,7 +92,7 @@ func (a *Access) WhoAmI(ctx context.Context, caller auth.Caller) (Identity, erro
 }
 
 // Users lists all users.
-func (a *Access) Users(ctx context.Context, caller auth.Caller) ([]auth.User, error) {
+func (a *Users) Users(ctx context.Context, caller auth.Caller) ([]auth.User, error) {
 	if _, err := administrator(ctx, a.gate, caller); err != nil {
 		return nil, err
 	}
@@ -106,7 +107,7 @@ type NewUser struct {
 }
 
 // CreateUser adds a user without roles.
-func (a *Access) CreateUser(ctx context.Context, caller auth.Caller, u NewUser) error {
+func (a *Users) CreateUser(ctx context.Context, caller auth.Caller, u NewUser) error {
 	return a.change(ctx, caller, "user-created", fmt.Sprintf("user %q", u.Name), func(ctx context.Context) error {
 		switch {
 		case u.PasswordHash == "":
@@ -120,7 +121,7 @@ func (a *Access) CreateUser(ctx context.Context, caller auth.Caller, u NewUser) 
 }
 
 // SetPassword changes the caller's own password, or as administrator anyone's.
-func (a *Access) SetPassword(ctx context.Context, caller auth.Caller, user, password string) error {
+func (a *Users) SetPassword(ctx context.Context, caller auth.Caller, user, password string) error {
 	who, err := loggedIn(ctx, a.gate, caller)
 	if err != nil {
 		return err
@@ -135,14 +136,14 @@ func (a *Access) SetPassword(ctx context.Context, caller auth.Caller, user, pass
 }
 
 // DeleteUser removes a user who is not an administrator.
-func (a *Access) DeleteUser(ctx context.Context, caller auth.Caller, user string) error {
+func (a *Users) DeleteUser(ctx context.Context, caller auth.Caller, user string) error {
 	return a.change(ctx, caller, "user-deleted", fmt.Sprintf("user %q", user), func(ctx context.Context) error {
 		return a.users.DeleteUser(ctx, user)
 	})
 }
 
 // Roles lists all roles with their members and permissions.
-func (a *Access) Roles(ctx context.Context, caller auth.Caller) ([]auth.Role, error) {
+func (a *Users) Roles(ctx context.Context, caller auth.Caller) ([]auth.Role, error) {
 	if _, err := administrator(ctx, a.gate, caller); err != nil {
 		return nil, err
 	}
@@ -150,35 +151,35 @@ func (a *Access) Roles(ctx context.Context, caller auth.Caller) ([]auth.Role, er
 }
 
 // Bind gives a user a role.
-func (a *Access) Bind(ctx context.Context, caller auth.Caller, role, user string) error {
+func (a *Users) Bind(ctx context.Context, caller auth.Caller, role, user string) error {
 	return a.change(ctx, caller, "role-given", fmt.Sprintf("role %q to user %q", role, user), func(ctx context.Context) error {
 		return a.users.Bind(ctx, role, user)
 	})
 }
 
 // Unbind takes a role from a user.
-func (a *Access) Unbind(ctx context.Context, caller auth.Caller, role, user string) error {
+func (a *Users) Unbind(ctx context.Context, caller auth.Caller, role, user string) error {
 	return a.change(ctx, caller, "role-taken", fmt.Sprintf("role %q from user %q", role, user), func(ctx context.Context) error {
 		return a.users.Unbind(ctx, role, user)
 	})
 }
 
 // DeleteRole takes a role from everyone and drops its permissions.
-func (a *Access) DeleteRole(ctx context.Context, caller auth.Caller, role string) error {
+func (a *Users) DeleteRole(ctx context.Context, caller auth.Caller, role string) error {
 	return a.change(ctx, caller, "role-deleted", fmt.Sprintf("role %q", role), func(ctx context.Context) error {
 		return a.users.DeleteRole(ctx, role)
 	})
 }
 
 // Grant adds a permission to a role.
-func (a *Access) Grant(ctx context.Context, caller auth.Caller, role string, p auth.Permission) error {
+func (a *Users) Grant(ctx context.Context, caller auth.Caller, role string, p auth.Permission) error {
 	return a.change(ctx, caller, "granted", fmt.Sprintf("%s on %s to role %q", p.Action, p.Resource, role), func(ctx context.Context) error {
 		return a.users.Grant(ctx, role, p)
 	})
 }
 
 // Revoke removes a permission from a role.
-func (a *Access) Revoke(ctx context.Context, caller auth.Caller, role string, p auth.Permission) error {
+func (a *Users) Revoke(ctx context.Context, caller auth.Caller, role string, p auth.Permission) error {
 	return a.change(ctx, caller, "revoked", fmt.Sprintf("%s on %s from role %q", p.Action, p.Resource, role), func(ctx context.Context) error {
 		return a.users.Revoke(ctx, role, p)
 	})
@@ -186,7 +187,7 @@ func (a *Access) Revoke(ctx context.Context, caller auth.Caller, role string, p 
 
 // RotateKey replaces the key that signs tokens. Earlier tokens work for the
 // overlap, or if that is nil until they expire.
-func (a *Access) RotateKey(ctx context.Context, caller auth.Caller, overlap *time.Duration) error {
+func (a *Users) RotateKey(ctx context.Context, caller auth.Caller, overlap *time.Duration) error {
 	if overlap == nil {
 		overlap = new(a.users.Overlap())
 	}
@@ -196,7 +197,7 @@ func (a *Access) RotateKey(ctx context.Context, caller auth.Caller, overlap *tim
 }
 
 // Enforce says whether observe mode refuses calls in a namespace.
-func (a *Access) Enforce(ctx context.Context, caller auth.Caller, namespace string, on bool) error {
+func (a *Users) Enforce(ctx context.Context, caller auth.Caller, namespace string, on bool) error {
 	cause := "observed"
 	if on {
 		cause = "enforced"
@@ -214,7 +215,7 @@ type AccessReport struct {
 }
 
 // Report gathers from all nodes what observe mode has let through since a time.
-func (a *Access) Report(ctx context.Context, caller auth.Caller, since time.Time) (AccessReport, error) {
+func (a *Users) Report(ctx context.Context, caller auth.Caller, since time.Time) (AccessReport, error) {
 	if _, err := administrator(ctx, a.gate, caller); err != nil {
 		return AccessReport{}, err
 	}
@@ -222,7 +223,7 @@ func (a *Access) Report(ctx context.Context, caller auth.Caller, since time.Time
 }
 
 // change makes a change for an administrator, with the words for its record.
-func (a *Access) change(ctx context.Context, caller auth.Caller, cause, detail string, do func(context.Context) error) error {
+func (a *Users) change(ctx context.Context, caller auth.Caller, cause, detail string, do func(context.Context) error) error {
 	who, err := administrator(ctx, a.gate, caller)
 	if err != nil {
 		return err
@@ -231,5 +232,5 @@ func (a *Access) change(ctx context.Context, caller auth.Caller, cause, detail s
 }
 
 func accessChange(ctx context.Context, who auth.Principal, caller auth.Caller, cause, detail string) context.Context {
-	return durable.Because(durable.By(ctx, who.Name(), caller.Remote.Addr().String()), cause, detail)
+	return durable.Because(durable.By(ctx, who.Name(), caller.Remote.Addr().String()), cause, message.Detail{Text: detail})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -46,7 +47,7 @@ func (b *Backups) Download(ctx context.Context, caller auth.Caller, allowStale b
 	}
 	b.timeline.Record(timeline.Event{
 		Kind: timeline.Backup, Cause: "download", Actor: who.Name(), Client: caller.IP,
-		Detail: fmt.Sprintf("a backup up to log entry %d was asked for", taken.Index),
+		Detail: message.Detail{Text: fmt.Sprintf("a backup up to log entry %d was asked for", taken.Index)},
 	})
 	return func(w io.Writer) error {
 		defer b.downloads.Release(1)

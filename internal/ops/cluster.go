@@ -1,49 +1,47 @@
 package ops
 
 import (
-	"context"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/version"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 )
 
-// Cluster shows and changes the set of nodes. The node that makes a change puts
-// it on the timeline, under the name of whoever asked.
-type Cluster struct {
-	gate    auth.Gate
-	cluster *cluster.Cluster
+// ListMembers lists the nodes, and asks none of them.
+var ListMembers = declare(Spec{Access: Filtered}, func(c call, _ None) ([]cluster.Presence, error) {
+	return c.Cluster.Presences(), nil
+})
+
+// Verification asks for the state of the cluster.
+type Verification struct {
+	Verify Duration `query:"verify" doc:"Have every node read its files whole first, and wait up to this long for that: 10m at most."`
 }
 
-// NewCluster returns the operations on the cluster.
-func NewCluster(gate auth.Gate, c *cluster.Cluster) *Cluster { return &Cluster{gate: gate, cluster: c} }
+// Waits implements Waiter.
+func (v Verification) Waits() time.Duration { return min(v.Verify.Duration, cluster.MaxVerifyWait) }
 
-// Members lists the nodes for any known caller. It asks no other node.
-func (c *Cluster) Members(ctx context.Context, caller auth.Caller) ([]cluster.Presence, error) {
-	if _, err := loggedIn(ctx, c.gate, caller); err != nil {
-		return nil, err
+// ClusterStatus asks every node how it is.
+var ClusterStatus = declare(Spec{
+	Access: Admin, Route: "GET /cluster", ID: "cluster-status", Summary: "Show the members, their links, and whether they agree",
+	Description: "Works without a quorum. `problems` is empty when all is well.",
+}, func(c call, in Verification) (cluster.Status, error) {
+	if in.Waits() > 0 {
+		return c.Cluster.Verify(c, in.Waits()), nil
 	}
-	return c.cluster.Presences(), nil
-}
+	return c.Cluster.Status(c), nil
+})
 
-// Status asks every node how it is.
-func (c *Cluster) Status(ctx context.Context, caller auth.Caller) (cluster.Status, error) {
-	if _, err := administrator(ctx, c.gate, caller); err != nil {
-		return cluster.Status{}, err
+// ClusterHealth gives any user the verdicts of ClusterStatus.
+var ClusterHealth = declare(Spec{
+	Access: Filtered, Route: "GET /cluster/health", ID: "cluster-health",
+	Summary: "Say whether there is a leader, and whether the members answer and agree",
+}, func(c call, in Verification) (cluster.Health, error) {
+	if in.Waits() > 0 {
+		return c.Cluster.Verify(c, in.Waits()).Health(), nil
 	}
-	return c.cluster.Status(ctx), nil
-}
-
-// Verify is Status once every node has read its files, for which they get the time given.
-func (c *Cluster) Verify(ctx context.Context, caller auth.Caller, wait time.Duration) (cluster.Status, error) {
-	if _, err := administrator(ctx, c.gate, caller); err != nil {
-		return cluster.Status{}, err
-	}
-	return c.cluster.Verify(ctx, wait), nil
-}
+	return c.Cluster.Health(c)
+})
 
 // Node says who answered a call.
 type Node struct {
@@ -53,42 +51,36 @@ type Node struct {
 	Time    time.Time `json:"time" doc:"The node's clock."`
 }
 
-// Node describes this node to any known caller.
-func (c *Cluster) Node(ctx context.Context, caller auth.Caller) (Node, error) {
-	if _, err := loggedIn(ctx, c.gate, caller); err != nil {
-		return Node{}, err
-	}
-	return Node{Member: c.cluster.Net().Self(), Cluster: c.cluster.ID(), Version: version.String(), Time: time.Now()}, nil
+// DescribeNode describes the node that is asked.
+var DescribeNode = declare(Spec{
+	Access: Filtered, Route: "GET /node", ID: "describe-node", Summary: "Name the node that answers, its cluster and its time",
+}, func(c call, _ None) (Node, error) {
+	return Node{Member: c.Cluster.Net().Self(), Cluster: c.Cluster.ID(), Version: version.String(), Time: time.Now()}, nil
+})
+
+// MemberName names a node.
+type MemberName struct {
+	Node string `query:"node" required:"true" arg:"" doc:"ID or address of the node, as in cluster status."`
 }
 
-// Health gives any known caller the verdicts of Status, or with a time to wait those of Verify.
-func (c *Cluster) Health(ctx context.Context, caller auth.Caller, verify time.Duration) (cluster.Health, error) {
-	if _, err := loggedIn(ctx, c.gate, caller); err != nil {
-		return cluster.Health{}, err
-	}
-	if verify > 0 {
-		return c.cluster.Verify(ctx, verify).Health(), nil
-	}
-	return c.cluster.Health(ctx)
-}
+// RemoveMember takes a node out of the cluster.
+var RemoveMember = declare(Spec{
+	Access: Admin, Route: "DELETE /cluster/member", ID: "remove-member", Summary: "Take a node out of the cluster",
+	Description: "Refused if the voters that are left would have no quorum.",
+}, func(c call, in MemberName) (peer.Member, error) {
+	return c.Cluster.Remove(c, in.Node, c.who.Name())
+})
 
-// Remove takes out the member with the given ID or address.
-func (c *Cluster) Remove(ctx context.Context, caller auth.Caller, node string) (peer.Member, error) {
-	who, err := administrator(ctx, c.gate, caller)
-	if err != nil {
-		return peer.Member{}, err
-	}
-	if node == "" {
-		return peer.Member{}, fault.Errorf(fault.Invalid, "name a node by its ID or address")
-	}
-	return c.cluster.Remove(ctx, node, who.Name())
-}
+// Rebalancing is the request of Rebalance.
+type Rebalancing struct{}
 
-// Rebalance evens out the SDK connections, and returns when it is done.
-func (c *Cluster) Rebalance(ctx context.Context, caller auth.Caller) (cluster.Balance, error) {
-	who, err := administrator(ctx, c.gate, caller)
-	if err != nil {
-		return cluster.Balance{}, err
-	}
-	return c.cluster.Rebalance(ctx, who.Name()), nil
-}
+// Waits implements Waiter.
+func (Rebalancing) Waits() time.Duration { return cluster.BalanceTimeout }
+
+// Rebalance evens out the SDK connections.
+var Rebalance = declare(Spec{
+	Access: Admin, Route: "POST /cluster/rebalance", ID: "rebalance", Summary: "Even out the SDK connections",
+	Description: "Answers when they are even or no longer move, within two minutes.",
+}, func(c call, _ Rebalancing) (cluster.Balance, error) {
+	return c.Cluster.Rebalance(c, c.who.Name()), nil
+})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -65,5 +66,5 @@ func (c *Connections) ShedDownTo(ctx context.Context, caller auth.Caller, keep i
 }
 
 func (c *Connections) record(who auth.Principal, caller auth.Caller, detail string) {
-	c.timeline.Record(timeline.Event{Kind: timeline.Membership, Cause: "shed", Detail: detail, Actor: who.Name(), Client: caller.IP})
+	c.timeline.Record(timeline.Event{Kind: timeline.Membership, Cause: "shed", Detail: message.Detail{Text: detail}, Actor: who.Name(), Client: caller.IP})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
@@ -126,7 +127,7 @@ func (d *Drains) begin(ctx context.Context, who auth.Principal, r DrainRequest) 
 	if err := d.checkOthersServe(r.Target, inUse); err != nil {
 		return nil, err
 	}
-	if err := service.Drain(durable.Because(ctx, "", r.term()), pairs, who.Name(), r.Lasts); err != nil {
+	if err := service.Drain(durable.Because(ctx, "", message.Detail{Text: r.term()}), pairs, who.Name(), r.Lasts); err != nil {
 		return nil, err
 	}
 	// This node now has every earlier drain, also one that another node took a

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -65,9 +66,9 @@ func (n *Naming) Freeze(ctx context.Context, caller auth.Caller, d time.Duration
 		return Eviction{}, fault.Errorf(fault.Invalid, "a freeze lasts between 0s and %v", maxFreeze)
 	}
 	n.service.Freeze(d)
-	event := timeline.Event{Kind: timeline.Freeze, Cause: "frozen", Detail: fmt.Sprintf("nothing is evicted for %v", d), Actor: who.Name(), Client: caller.IP}
+	event := timeline.Event{Kind: timeline.Freeze, Cause: "frozen", Detail: message.Detail{Text: fmt.Sprintf("nothing is evicted for %v", d)}, Actor: who.Name(), Client: caller.IP}
 	if d == 0 {
-		event.Cause, event.Detail = "unfrozen", "eviction is on again"
+		event.Cause, event.Detail.Text = "unfrozen", "eviction is on again"
 	}
 	n.timeline.Record(event)
 	return n.Eviction(ctx, caller)

@@ -62,7 +62,7 @@ type ImportedUser struct {
 
 // ImportUser adds a user unless there is one of that name. It never changes a
 // password that was chosen here.
-func (a *Access) ImportUser(ctx context.Context, caller auth.Caller, u ImportedUser) (ImportOutcome, error) {
+func (a *Users) ImportUser(ctx context.Context, caller auth.Caller, u ImportedUser) (ImportOutcome, error) {
 	who, err := administrator(ctx, a.gate, caller)
 	if err != nil {
 		return "", err

@@ -1,23 +1,47 @@
-// Package ops is the one place where an operation is validated, authorised and
-// put on the timeline. Every door parses a request, calls one operation and
-// formats the result; none has another way to the data.
+// Package ops declares each operation once: its request, its result, the right that
+// it takes and its route. An operation authorises its caller and calls the domain,
+// where the rules are. The protocols, the console and the commands have no other way to the data.
 package ops
 
-// Ops bundles the operations of a node, by area.
+import (
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// Domain is the parts of a node that operations act on.
+type Domain struct {
+	Gate   auth.Gate
+	Events timeline.Recorder
+
+	Cluster *cluster.Cluster
+
+	// (configs add their parts here)
+
+	// (services add their parts here)
+}
+
+// Ops gives a protocol the operations of one node, and none of its Domain.
 type Ops struct {
-	Access      *Access
-	Backups     *Backups
-	Cluster     *Cluster
-	Configs     *Configs
+	domain *Domain
+
+	Access   *Users
+	Backups  *Backups
+	Locks    *Locks
+	Timeline *Timeline
+
+	Configs    *Configs
+	Migrations *Migrations
+	Namespaces *Namespaces
+
 	Connections *Connections
 	Drains      *Drains
 	Explainer   *Explainer
 	Fleet       *Fleet
 	Fuzzy       *Fuzzy
-	Locks       *Locks
 	Mesh        *Mesh
-	Migrations  *Migrations
-	Namespaces  *Namespaces
 	Naming      *Naming
-	Timeline    *Timeline
 }
+
+// New returns the operations on a domain, which must be complete before the first is called.
+func New(domain *Domain) *Ops { return &Ops{domain: domain} }

@@ -30,7 +30,7 @@ func (n *Naming) TrySwitch(ctx context.Context, caller auth.Caller, change namin
 	changed, err := n.service.TrySwitch(change)
 	if changed {
 		event := change.Event()
-		event.Detail, event.Actor, event.Client = event.Detail+" on this node", who.Name(), caller.IP
+		event.Detail.Text, event.Actor, event.Client = event.Detail.Text+" on this node", who.Name(), caller.IP
 		n.timeline.Record(event)
 	}
 	return err

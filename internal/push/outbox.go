@@ -32,9 +32,9 @@ type Route[K any] interface {
 // Outbox is one client's set of stale keys. The first change of a key goes out
 // at once; those that come while it awaits its ack collapse into one more push.
 type Outbox[K comparable] struct {
-	couriers *Couriers
-	route    Route[K]
-	policy   Policy
+	senders *Senders
+	route   Route[K]
+	policy  Policy
 
 	mu      sync.Mutex
 	keys    map[K]state // Invariant: each key here is awaited, or else in queue.
@@ -52,8 +52,8 @@ type state struct {
 }
 
 // NewOutbox returns an empty Outbox.
-func NewOutbox[K comparable](couriers *Couriers, policy Policy, route Route[K]) *Outbox[K] {
-	return &Outbox[K]{couriers: couriers, route: route, policy: policy}
+func NewOutbox[K comparable](senders *Senders, policy Policy, route Route[K]) *Outbox[K] {
+	return &Outbox[K]{senders: senders, route: route, policy: policy}
 }
 
 // MarkStale notes that the client needs a push for key. It never waits.
@@ -101,7 +101,7 @@ func (o *Outbox[K]) canSend() bool { return o.queue.len() > 0 && o.awaited < win
 func (o *Outbox[K]) order() {
 	if !o.ordered && o.canSend() {
 		o.ordered = true
-		o.couriers.order(o)
+		o.senders.order(o)
 	}
 }
 
@@ -122,8 +122,8 @@ func (o *Outbox[K]) round() {
 		})
 	}
 	o.route.Flush()
-	if o.couriers.swamped(delivered) {
-		o.couriers.rest(o)
+	if o.senders.swamped(delivered) {
+		o.senders.rest(o)
 	} else {
 		o.resume()
 	}

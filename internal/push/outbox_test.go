@@ -22,7 +22,7 @@ type through[K any] struct {
 func (r through[K]) Deliver(key K, done func(error)) { r.Send(key, r.patience, done) }
 
 func waitingOutbox[K comparable](t *testing.T, patience time.Duration, policy Policy, exchange func(context.Context, K) error) *Outbox[K] {
-	return NewOutbox(new(Couriers), policy, through[K]{Waiting(t.Context(), exchange), patience})
+	return NewOutbox(new(Senders), policy, through[K]{Waiting(t.Context(), exchange), patience})
 }
 
 func TestFirstChangeGoesAtOnceAndABurstCollapses(t *testing.T) {
@@ -106,12 +106,12 @@ func (s *socket) Flush() {
 
 func TestClientsThatBlockDelayNobodyAndTheirKeysShareAFlush(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var couriers Couriers
+		var senders Senders
 		var sockets []*socket
 		var outboxes []*Outbox[int]
 		for range 100 {
 			s := &socket{flushes: make(chan []int)}
-			sockets, outboxes = append(sockets, s), append(outboxes, NewOutbox(&couriers, Policy{}, s))
+			sockets, outboxes = append(sockets, s), append(outboxes, NewOutbox(&senders, Policy{}, s))
 		}
 		for key := range 4 {
 			for _, o := range outboxes {
@@ -134,16 +134,16 @@ func (c *counter) Flush()                          { c.flushes.Add(1) }
 
 func TestOnlyASwampedNodeGathersPushes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var couriers Couriers
+		var senders Senders
 		var others, watched counter
-		o, key := NewOutbox(&couriers, Policy{}, &watched), 0
+		o, key := NewOutbox(&senders, Policy{}, &watched), 0
 		// flushes changes a key every 10 ms for a second, beside so many other pushes.
 		flushes := func(load int) int32 {
 			before := watched.flushes.Load()
 			for range 100 {
 				key++
 				o.MarkStale(key)
-				couriers.swamped(load / 100)
+				senders.swamped(load / 100)
 				time.Sleep(10 * time.Millisecond)
 			}
 			return watched.flushes.Load() - before
@@ -153,7 +153,7 @@ func TestOnlyASwampedNodeGathersPushes(t *testing.T) {
 		flushes(2 * limit)
 		require.InDelta(t, 20, flushes(2*limit), 1)
 
-		NewOutbox(&couriers, Policy{}, &others).MarkStale(1)
+		NewOutbox(&senders, Policy{}, &others).MarkStale(1)
 		synctest.Wait()
 		require.EqualValues(t, 1, others.pushes.Load(), "a client that has had no push lately waits for nothing")
 
@@ -166,7 +166,7 @@ func TestOnlyASwampedNodeGathersPushes(t *testing.T) {
 func TestKeysThatAStuckClientForgetsTakeNoMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &socket{flushes: make(chan []int)}
-		o := NewOutbox(new(Couriers), Policy{}, s)
+		o := NewOutbox(new(Senders), Policy{}, s)
 		o.MarkStale(0)
 		synctest.Wait()
 		o.MarkStale(1)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer/peertest"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -19,7 +20,7 @@ import (
 
 func change(index int, isCopy bool) timeline.Change {
 	return timeline.Change{Index: uint64(index), Copy: isCopy, Event: timeline.Event{
-		ID: fmt.Sprintf("%d-0-a", index), Time: time.Now(), Kind: timeline.ConfigPublished, Detail: strconv.Itoa(index),
+		ID: fmt.Sprintf("%d-0-a", index), Time: time.Now(), Kind: timeline.ConfigPublished, Detail: message.Detail{Text: strconv.Itoa(index)},
 	}}
 }
 

@@ -1,7 +1,11 @@
 // Package timeline records what happened and why.
 package timeline
 
-import "time"
+import (
+	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/base/message"
+)
 
 // Kind says what happened.
 type Kind string
@@ -59,7 +63,7 @@ type Event struct {
 	// Cause is a short, stable word for programs, such as "silence".
 	Cause string `json:"cause,omitempty"`
 	// Detail is the evidence, for people. It never holds secrets or config content.
-	Detail string `json:"detail,omitempty"`
+	message.Detail
 	// Probe is what the instance's port answered, if it was asked.
 	Probe string `json:"probe,omitempty"`
 	// Actor is the user who asked for the change, if one logged in.

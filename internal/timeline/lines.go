@@ -54,7 +54,7 @@ func (l *lines) write(entries []*entry) {
 				l.limits[phrase] = rate.NewLimiter(linesPerSecond, lineBurst)
 			}
 			if l.limits[phrase].Allow() {
-				l.log.LogAttrs(context.Background(), level(phrase), message(phrase, &e.Event), attributes(&e.Event)...)
+				l.log.LogAttrs(context.Background(), level(phrase), logLine(phrase, &e.Event), attributes(&e.Event)...)
 			} else {
 				l.leftOut[phrase]++
 			}
@@ -100,7 +100,7 @@ func level(phrase string) slog.Level {
 	}
 }
 
-func message(phrase string, e *Event) string {
+func logLine(phrase string, e *Event) string {
 	service := fmt.Sprintf("Service{namespace='%s', group='%s', name='%s'}", e.Namespace, e.Group, e.Service)
 	switch phrase {
 	case phraseChange, phraseRemove:
@@ -116,6 +116,6 @@ func attributes(e *Event) []slog.Attr {
 	return slices.DeleteFunc([]slog.Attr{
 		slog.String("namespace", e.Namespace), slog.String("group", e.Group), slog.String("service", e.Service),
 		slog.String("dataId", e.DataID), slog.String("instance", e.Instance), slog.String("cause", e.Cause),
-		slog.String("detail", e.Detail), slog.String("actor", e.Actor), slog.String("client", e.Client),
+		slog.String("detail", e.Detail.Text), slog.String("actor", e.Actor), slog.String("client", e.Client),
 	}, func(a slog.Attr) bool { return a.Value.String() == "" })
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer/peertest"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -48,18 +49,18 @@ func TestHiddenEventsDoNotUseUpTheLimit(t *testing.T) {
 	for i := range 2500 {
 		n2.Record(registered(i))
 	}
-	page := merged.Read(t.Context(), timeline.Filter{}, 2, func(e timeline.Event) bool { return len(e.Detail) == 1 })
+	page := merged.Read(t.Context(), timeline.Filter{}, 2, func(e timeline.Event) bool { return len(e.Detail.Text) == 1 })
 	require.Equal(t, []string{"8", "9"}, details(page.Events))
 }
 
 func TestFilters(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store, merged := join(t, peertest.NewNetwork(), "n1")
-		store.Record(timeline.Event{Kind: timeline.Registered, Service: "a", Instance: "127.0.0.1:80", Detail: "a"})
-		store.Record(timeline.Event{Kind: timeline.Removed, Service: "b", Instance: "127.0.0.11:80", Detail: "b"})
-		store.Record(timeline.Event{Kind: timeline.Held, Group: "G", Service: "c", Instance: "[::1]:80", Detail: "c"})
+		store.Record(timeline.Event{Kind: timeline.Registered, Service: "a", Instance: "127.0.0.1:80", Detail: message.Detail{Text: "a"}})
+		store.Record(timeline.Event{Kind: timeline.Removed, Service: "b", Instance: "127.0.0.11:80", Detail: message.Detail{Text: "b"}})
+		store.Record(timeline.Event{Kind: timeline.Held, Group: "G", Service: "c", Instance: "[::1]:80", Detail: message.Detail{Text: "c"}})
 		time.Sleep(time.Minute)
-		store.Record(timeline.Event{Kind: timeline.ConfigDeleted, Namespace: "dev", DataID: "a", Detail: "d"})
+		store.Record(timeline.Event{Kind: timeline.ConfigDeleted, Namespace: "dev", DataID: "a", Detail: message.Detail{Text: "d"}})
 		for want, filters := range map[string][]timeline.Filter{
 			"a": {{Service: "a"}, {Address: "127.0.0.1"}},
 			"b": {{Kinds: []timeline.Kind{timeline.Removed}}, {Address: "127.0.0.11:80"}},

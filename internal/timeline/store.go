@@ -35,7 +35,7 @@ type entry struct {
 }
 
 func (e *entry) size() int {
-	return entryOverhead + len(e.ID) + len(e.Cause) + len(e.Detail) + len(e.Actor) + len(e.Client) +
+	return entryOverhead + len(e.ID) + len(e.Cause) + len(e.Detail.Text) + len(e.Actor) + len(e.Client) +
 		len(e.Namespace) + len(e.Group) + len(e.Service) + len(e.DataID) + len(e.Instance)
 }
 
@@ -121,7 +121,7 @@ func (s *Store) record(e *entry) {
 		s.recorded.WithLabelValues(string(e.Kind)).Inc()
 	}
 	e.Seq = s.seq + 1
-	e.Detail, e.Client = clip.Marked(e.Detail, maxText), clip.Marked(e.Client, maxText)
+	e.Detail.Text, e.Client = clip.Marked(e.Detail.Text, maxText), clip.Marked(e.Client, maxText)
 	s.add(e)
 	if s.wake != nil {
 		close(s.wake)

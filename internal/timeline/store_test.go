@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer/peertest"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -48,7 +49,7 @@ func run(t *testing.T, f func(context.Context)) (stop func()) {
 func registered(i int) timeline.Event {
 	return timeline.Event{
 		Kind: timeline.Registered, Namespace: "public", Group: "G", Service: "orders",
-		Instance: "127.0.0.1:80", Client: "c1", Detail: strconv.Itoa(i),
+		Instance: "127.0.0.1:80", Client: "c1", Detail: message.Detail{Text: strconv.Itoa(i)},
 	}
 }
 
@@ -56,7 +57,7 @@ func anything(timeline.Event) bool { return true }
 
 func details(events []timeline.Event) (all []string) {
 	for _, e := range events {
-		all = append(all, e.Detail)
+		all = append(all, e.Detail.Text)
 	}
 	return all
 }
@@ -135,7 +136,7 @@ func TestAStormIsBoundedAndSparesConfigEvents(t *testing.T) {
 		o.Budget = smallBudget
 		store := open(t, o)
 		stop := run(t, store.Run)
-		store.Record(timeline.Event{Kind: timeline.ConfigPublished, DataID: "app.yaml", Detail: "published"})
+		store.Record(timeline.Event{Kind: timeline.ConfigPublished, DataID: "app.yaml", Detail: message.Detail{Text: "published"}})
 		for i := range 5000 {
 			store.Record(registered(i))
 			time.Sleep(2 * time.Millisecond)

@@ -1,10 +1,12 @@
 // Package fault defines the errors that callers can act on. They survive a
-// trip between nodes, and each door turns them into its own codes once.
+// trip between nodes, and each protocol turns them into its own codes once.
 package fault
 
 import (
 	"errors"
 	"fmt"
+
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 )
 
 // Kind says what a caller should do about an error.
@@ -25,30 +27,56 @@ const (
 	Internal        Kind = "internal"        // A fault of the server.
 )
 
-// Error is an error with a kind and, for sentinels, a stable code.
+// Error is an error with a kind, a message and, for sentinels, a stable code.
 type Error struct {
-	Kind    Kind   `json:"kind"`
-	Code    string `json:"code,omitempty"`
-	Message string `json:"message"`
+	Kind Kind   `json:"kind"`
+	Code string `json:"code,omitempty"`
+	// Message is the English of MessageCode with MessageArgs.
+	Message     string          `json:"message"`
+	MessageCode string          `json:"messageCode,omitempty"`
+	MessageArgs []message.Coded `json:"messageArgs,omitempty"`
 }
 
-// Sentinel returns an error that errors.Is recognises by its code, whatever
-// message it was given later and whichever node raised it.
-func Sentinel(kind Kind, code, message string) *Error {
-	return &Error{Kind: kind, Code: code, Message: message}
+// New returns an error that callers tell apart by its kind alone. The code names its message.
+func New(kind Kind, code string, args ...any) *Error {
+	return (&Error{Kind: kind}).With(code, args...)
 }
 
-// Errorf returns an error that callers tell apart by its kind alone.
+// Define returns a sentinel: an error that errors.Is recognises by its code, whatever
+// message it was given later and whichever node raised it. Its own message is "error.CODE".
+func Define(kind Kind, code string) *Error {
+	return (&Error{Kind: kind, Code: code}).With("error." + code)
+}
+
+// With returns the error with a more specific message.
+func (e *Error) With(code string, args ...any) *Error { return e.Saying(message.New(code, args...)) }
+
+// Saying is With for a message that is at hand.
+func (e *Error) Saying(m message.Message) *Error {
+	return &Error{Kind: e.Kind, Code: e.Code, Message: m.Text, MessageCode: m.Code, MessageArgs: m.Args}
+}
+
+// Errorf is New for what only a Nacos protocol or a command says, and no page shows.
 func Errorf(kind Kind, format string, args ...any) *Error {
 	return &Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
 
-// Withf returns the sentinel with a more specific message.
+// Sentinel is being replaced by Define.
+func Sentinel(kind Kind, code, message string) *Error {
+	return &Error{Kind: kind, Code: code, Message: message}
+}
+
+// Withf is being replaced by With.
 func (e *Error) Withf(format string, args ...any) *Error {
 	return &Error{Kind: e.Kind, Code: e.Code, Message: fmt.Sprintf(format, args...)}
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// Worded implements message.Source.
+func (e *Error) Worded() message.Message {
+	return message.Message{Text: e.Message, Code: e.MessageCode, Args: e.MessageArgs}
+}
 
 // Is reports whether target is the sentinel that e was made from.
 func (e *Error) Is(target error) bool {
@@ -56,13 +84,15 @@ func (e *Error) Is(target error) bool {
 	return ok && t.Code != "" && t.Code == e.Code
 }
 
-// From gives any non-nil error a kind, keeping its whole message. An error
+// From gives any non-nil error a kind, keeping its whole English. An error
 // that had none is Internal.
 func From(err error) *Error {
+	from := Error{Kind: Internal}
 	if e, ok := errors.AsType[*Error](err); ok {
-		return &Error{Kind: e.Kind, Code: e.Code, Message: err.Error()}
+		from = *e
 	}
-	return &Error{Kind: Internal, Message: err.Error()}
+	from.Message = err.Error()
+	return &from
 }
 
 // KindOf returns the kind of err, or "" for nil.

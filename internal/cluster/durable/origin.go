@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -13,7 +14,7 @@ type Origin struct {
 	Actor  string `json:"actor,omitempty"`
 	Client string `json:"client,omitempty"`
 	Cause  string `json:"cause,omitempty"`
-	Detail string `json:"detail,omitempty"`
+	message.Detail
 	// Frees says that the command deletes, so that a full disk must not refuse it.
 	Frees bool `json:"frees,omitempty"`
 }
@@ -35,7 +36,7 @@ func By(ctx context.Context, actor, client string) context.Context {
 
 // Because words the events of the commands that are proposed with the result, where the
 // command cannot know the reason. An empty cause or detail leaves the command's own.
-func Because(ctx context.Context, cause, detail string) context.Context {
+func Because(ctx context.Context, cause string, detail message.Detail) context.Context {
 	origin := OriginOf(ctx)
 	origin.Cause, origin.Detail = cause, detail
 	return context.WithValue(ctx, originKey{}, origin)
@@ -51,6 +52,9 @@ func Freeing(ctx context.Context) context.Context {
 // Sign completes an event of the command.
 func (o Origin) Sign(e timeline.Event) timeline.Event {
 	e.Actor, e.Client = o.Actor, o.Client
-	e.Cause, e.Detail = cmp.Or(o.Cause, e.Cause), cmp.Or(o.Detail, e.Detail)
+	e.Cause = cmp.Or(o.Cause, e.Cause)
+	if o.Text != "" {
+		e.Detail = o.Detail
+	}
 	return e
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -32,7 +33,7 @@ func (b *notebook) RecordChange(c timeline.Change) {
 func (b *notebook) prepare(s *Store) {
 	s.RecordTo(b)
 	s.Handle("note", func(tx durable.Tx, payload []byte) ([]byte, error) {
-		tx.Record(timeline.Event{Detail: string(payload)})
+		tx.Record(timeline.Event{Detail: message.Detail{Text: string(payload)}})
 		if string(payload) == "refused" {
 			return nil, fault.Errorf(fault.Conflict, "no")
 		}
@@ -45,7 +46,7 @@ func (b *notebook) of(detail string) (counts [2]int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, c := range b.changes {
-		if c.Detail == detail && c.Actor == "alice" {
+		if c.Detail.Text == detail && c.Actor == "alice" {
 			counts[0]++
 			if !c.Copy {
 				counts[1]++
@@ -73,7 +74,7 @@ func TestEveryNodeRecordsWhatTookEffect(t *testing.T) {
 	require.NoError(t, err)
 	_, err = followers[0].Propose(byAlice(t.Context()), "note", []byte("refused"))
 	require.Equal(t, fault.Conflict, fault.KindOf(err))
-	require.NoError(t, leader.SetVote(durable.Because(byAlice(t.Context()), "demoted", "no vote"), followers[1].ID(), false))
+	require.NoError(t, leader.SetVote(durable.Because(byAlice(t.Context()), "demoted", message.Detail{Text: "no vote"}), followers[1].ID(), false))
 	g.requireAgreement()
 
 	require.Equal(t, [2]int{3, 1}, book.of("hung up"))

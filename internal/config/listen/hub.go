@@ -61,11 +61,11 @@ type watch struct {
 
 // Hub holds the listeners of one node.
 type Hub struct {
-	store    *config.Store
-	ask      peer.Method[Query, []Evidence]
-	pushes   *prometheus.CounterVec
-	couriers push.Couriers
-	started  time.Time
+	store   *config.Store
+	ask     peer.Method[Query, []Evidence]
+	pushes  *prometheus.CounterVec
+	senders push.Senders
+	started time.Time
 
 	mu      sync.Mutex
 	watches map[config.Key]map[*watch]struct{}

@@ -30,7 +30,7 @@ func (h *Hub) Open(sink Sink) *Session {
 	s := &Session{hub: h, watches: map[config.Key]*watch{}}
 	// The attempts are bounded, and failing them costs nothing: the Go SDK does
 	// not acknowledge pushes for a listener that was cancelled.
-	outbox := push.NewOutbox(&h.couriers, push.Policy{RetryAfter: time.Second, Attempts: 5}, route{sink, s})
+	outbox := push.NewOutbox(&h.senders, push.Policy{RetryAfter: time.Second, Attempts: 5}, route{sink, s})
 	s.wake, s.stop = outbox.MarkStale, outbox.Close
 	return s
 }

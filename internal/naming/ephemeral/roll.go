@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/distro"
@@ -95,7 +96,7 @@ func (r *Roll) Advance(now clock.Instant) {
 		}
 		r.events.Record(timeline.Event{
 			Kind:   timeline.NodePaused,
-			Detail: fmt.Sprintf("the node did not run for %v; that time counts against no client", pause.Round(time.Millisecond)),
+			Detail: message.Detail{Text: fmt.Sprintf("the node did not run for %v; that time counts against no client", pause.Round(time.Millisecond))},
 		})
 	}
 	r.now = now
@@ -142,14 +143,14 @@ func Event(kind timeline.Kind, key catalog.ServiceKey, addr catalog.Addr, by Pub
 
 func (r *Roll) record(kind timeline.Kind, key catalog.ServiceKey, addr catalog.Addr, by Publisher, cause, detail string) {
 	event := Event(kind, key, addr, by)
-	event.Cause, event.Detail = cause, detail
+	event.Cause, event.Detail.Text = cause, detail
 	r.events.Record(event)
 }
 
 // report records what became of a claim through nobody's request.
 func (r *Roll) report(kind timeline.Kind, e *entry, cause eviction.Cause, detail string) {
 	event := Event(kind, e.site.key, e.site.addr, Publisher{Session: e.Publisher.Session})
-	event.Cause, event.Detail = string(cause), detail
+	event.Cause, event.Detail.Text = string(cause), detail
 	if e.loss != nil {
 		event.Probe = string(e.loss.probe)
 	}

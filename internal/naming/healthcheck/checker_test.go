@@ -159,7 +159,7 @@ func TestHealthChangesAtOnceOnlyOnACertainFailure(t *testing.T) {
 		}
 		var story []string
 		for _, e := range w.events {
-			story = append(story, fmt.Sprint(e.Service, " ", e.Instance, " ", e.Kind, ": ", e.Detail))
+			story = append(story, fmt.Sprint(e.Service, " ", e.Instance, " ", e.Kind, ": ", e.Detail.Text))
 		}
 		require.Equal(t, []string{
 			"database 127.0.0.1:0 unhealthy: TCP check: doubtful",

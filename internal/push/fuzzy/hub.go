@@ -35,7 +35,7 @@ type topic struct {
 
 // Hub holds the watches of one node.
 type Hub struct {
-	couriers push.Couriers
+	senders push.Senders
 
 	source  Source
 	watches prometheus.Gauge

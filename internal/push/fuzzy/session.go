@@ -53,7 +53,7 @@ type Session struct {
 // Open starts a session.
 func (h *Hub) Open(sink Sink) *Session {
 	s := &Session{hub: h, sink: sink, watches: map[Pattern]*watch{}}
-	s.outbox = push.NewOutbox(&h.couriers, push.Policy{RetryAfter: time.Second}, route{s})
+	s.outbox = push.NewOutbox(&h.senders, push.Policy{RetryAfter: time.Second}, route{s})
 	return s
 }
 

@@ -51,13 +51,6 @@ func (in *permissionInput) permission() auth.Permission {
 	return auth.Permission{Resource: in.Resource, Action: in.Action}
 }
 
-// handleChange adds a route that answers 204.
-func handleChange[I any](s *Server, route Route, call func(context.Context, auth.Caller, *I) error) {
-	handleResponse(s, route, func(ctx context.Context, caller auth.Caller, in *I) (*struct{}, error) {
-		return &struct{}{}, call(ctx, caller, in)
-	})
-}
-
 func (s *Server) accessRoutes() {
 	s.loginRoutes()
 	s.userRoutes()
@@ -100,7 +93,7 @@ func (s *Server) userRoutes() {
 		return s.ops.Access.CreateUser(ctx, caller, in.Body)
 	})
 	handleChange(s, Route{
-		Pattern: "PUT /users/password", Access: Admin, ID: "set-password", Summary: "Change a password",
+		Pattern: "PUT /users/password", Access: Filtered, ID: "set-password", Summary: "Change a password",
 		Description: "Users may also change their own. The user's tokens and subscriptions end.",
 	}, func(ctx context.Context, caller auth.Caller, in *passwordInput) error {
 		return s.ops.Access.SetPassword(ctx, caller, in.User, in.Body.Password)

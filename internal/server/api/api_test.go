@@ -9,7 +9,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/api"
 )
 
@@ -34,17 +36,17 @@ func TestTheDocumentHasEveryRouteWithItsRule(t *testing.T) {
 	var document struct {
 		Paths map[string]map[string]struct {
 			Summary string
-			Access  api.Access `json:"x-access"`
+			Access  ops.Access `json:"x-access"`
 		}
 	}
 	require.NoError(t, json.Unmarshal([]byte(text), &document))
-	routes := api.New(n.Ops(), nil).Routes()
+	routes := api.New(n.Ops(), config.Limits{}, nil).Routes()
 	require.NotEmpty(t, routes)
 	for _, route := range routes {
-		method, path, _ := strings.Cut(route.Pattern, " ")
+		method, path, _ := strings.Cut(route.Route, " ")
 		operation := document.Paths[api.Prefix+path][strings.ToLower(method)]
-		require.Equal(t, route.Access, operation.Access, route.Pattern)
-		require.NotEmpty(t, operation.Summary, route.Pattern)
+		require.Equal(t, route.Access, operation.Access, route.Route)
+		require.NotEmpty(t, operation.Summary, route.Route)
 	}
 }
 

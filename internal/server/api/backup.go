@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"net/http"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -36,13 +35,4 @@ func (s *Server) downloadBackup(ctx context.Context, caller auth.Caller, in *bac
 			panic(http.ErrAbortHandler) // Half a backup must not look like a whole answer.
 		}
 	}}, nil
-}
-
-// steadyWriter gives a download as long as it takes, while it keeps moving.
-type steadyWriter struct{ http.ResponseWriter }
-
-func (w steadyWriter) Write(p []byte) (int, error) {
-	// A connection that takes no deadline has none to move.
-	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(streamWriteTimeout))
-	return w.ResponseWriter.Write(p)
 }

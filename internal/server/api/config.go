@@ -47,10 +47,7 @@ func (e Edit) edit() ops.ConfigEdit {
 func jsonBody(text int) int64 { return 6*int64(text) + 1<<20 }
 
 func (s *Server) configRoutes() {
-	limits := config.Limits{}.WithDefaults()
-	if s.ops.Configs != nil { // The document can be built without a node.
-		limits = s.ops.Configs.Limits()
-	}
+	limits := s.limits
 	handle(s, Route{Pattern: "GET /configs", Access: Filtered, ID: "list-configs", Summary: "List configs"}, s.listConfigs)
 	handle(s, Route{
 		Pattern: "GET /config", Access: Read, ID: "get-config", Summary: "Read a config, or one of its versions",

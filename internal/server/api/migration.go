@@ -11,10 +11,7 @@ import (
 
 // migrationRoutes are what `rollcall migrate` and `rollcall bridge` need beyond Nacos's API.
 func (s *Server) migrationRoutes() {
-	limits := config.Limits{}.WithDefaults()
-	if s.ops.Configs != nil { // The document can be built without a node.
-		limits = s.ops.Configs.Limits()
-	}
+	limits := s.limits
 	handle(s, Route{
 		Pattern: "GET /migration/configs", Access: Admin, ID: "config-standings",
 		Summary: "List the current versions of all configs, deleted ones too, without content",

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 
 // streamEvents answers with server-sent events for as long as produce runs. The
 // status is sent by then, so an error can only end the stream.
-func streamEvents(ctx context.Context, w http.ResponseWriter, produce func(send func(name string, value any) error) error) {
+func streamEvents(ctx context.Context, w http.ResponseWriter, produce ops.Stream) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	control := http.NewResponseController(w)
 	var writing sync.Mutex

@@ -17,6 +17,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/httpcaller"
 )
@@ -44,7 +45,7 @@ type call struct {
 
 type handler func(*call) error
 
-func (s *Server) serve(access Access, h handler) http.Handler {
+func (s *Server) serve(access ops.Access, h handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		c := &call{Server: s, w: w, r: r, ctx: r.Context(), query: r.URL.Query(), lang: languageOf(r)}
 		c.caller = auth.Caller{Client: httpcaller.Of(r, nil, s.proxies).Client, Credentials: auth.Credentials{Token: c.cookie(sessionCookie)}}
@@ -58,18 +59,18 @@ func (s *Server) serve(access Access, h handler) http.Handler {
 	})
 }
 
-func (c *call) admit(access Access) error {
+func (c *call) admit(access ops.Access) error {
 	if c.crossSite() {
 		return c.errorf(fault.Forbidden, "error.cross-site")
 	}
-	if access == Public {
+	if access == ops.Public {
 		return c.readForm(smallForm)
 	}
 	me, err := c.ops.Access.WhoAmI(c.ctx, c.caller)
 	if err != nil {
 		return err
 	}
-	if c.me = &me; access == Admin && !me.Admin {
+	if c.me = &me; access == ops.Admin && !me.Admin {
 		return c.errorf(fault.Forbidden, "error.admin-only")
 	}
 	// The editor shows a byte as three at most, and a zip may be larger than its files.
@@ -109,8 +110,16 @@ func (c *call) readForm(limit int64) error {
 	}
 }
 
+// do carries out an operation for the user.
+func do[In, Out any](c *call, op ops.Operation[In, Out], in In) (Out, error) {
+	return op.Do(c.ctx, c.ops, c.caller, in)
+}
+
+// say words one of the server's messages in the caller's language.
+func (c *call) say(m message.Source) string { return c.texts[c.lang].Render(m) }
+
 // t returns a message in the caller's language.
-func (c *call) t(key string, args ...any) string { return c.texts[c.lang].format(key, args...) }
+func (c *call) t(key string, args ...any) string { return c.texts[c.lang].Format(key, args...) }
 
 // errorf returns an error of the console's own, in the caller's language.
 func (c *call) errorf(kind fault.Kind, key string, args ...any) error {
@@ -165,8 +174,8 @@ func (c *call) fail(err error) {
 		_ = c.done(nil, "", c.link("/login", "next", strings.TrimPrefix(c.r.URL.RequestURI(), c.prefix)))
 		return
 	}
-	shown := failure{Title: c.texts[c.lang].word("fault", f.Kind), Detail: f.Message}
-	if said := c.texts[c.lang]["code."+f.Code]; said != "" {
+	shown := failure{Title: c.texts[c.lang].word("fault", f.Kind), Detail: c.say(f)}
+	if said := c.texts[c.lang].Language["code."+f.Code]; said != "" {
 		shown = failure{Title: said}
 	}
 	status := httpcaller.StatusOf(f.Kind)

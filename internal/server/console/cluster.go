@@ -13,17 +13,17 @@ import (
 )
 
 func (s *Server) clusterRoutes() {
-	s.handle("GET /clients", Admin, (*call).clients)
-	s.handle("GET /cluster", Admin, (*call).cluster)
-	s.confirmed("/cluster/remove", Admin, (*call).askRemoveNode, (*call).removeNode)
-	s.confirmed("/cluster/rebalance", Admin, (*call).askRebalance, func(c *call) error {
-		balance, err := c.ops.Cluster.Rebalance(c.ctx, c.caller)
+	s.handle("GET /clients", ops.Admin, (*call).clients)
+	s.handle("GET /cluster", ops.Admin, (*call).cluster)
+	s.confirmed("/cluster/remove", ops.Admin, (*call).askRemoveNode, (*call).removeNode)
+	s.confirmed("/cluster/rebalance", ops.Admin, (*call).askRebalance, func(c *call) error {
+		balance, err := do(c, ops.Rebalance, ops.Rebalancing{})
 		if !balance.Even {
 			return c.done(err, "done.uneven", c.link("/cluster"))
 		}
 		return c.done(err, "done.rebalanced", c.link("/cluster"))
 	})
-	s.confirmed("/cluster/freeze", Admin, (*call).askFreeze, (*call).freeze)
+	s.confirmed("/cluster/freeze", ops.Admin, (*call).askFreeze, (*call).freeze)
 }
 
 // agentRow is one version of an SDK, and its share of the connections.
@@ -51,7 +51,7 @@ func (c *call) clients() error {
 }
 
 func (c *call) cluster() error {
-	status, err := c.ops.Cluster.Status(c.ctx, c.caller)
+	status, err := do(c, ops.ClusterStatus, ops.Verification{})
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (c *call) cluster() error {
 }
 
 func (c *call) askRemoveNode() (confirmation, error) {
-	status, err := c.ops.Cluster.Status(c.ctx, c.caller)
+	status, err := do(c, ops.ClusterStatus, ops.Verification{})
 	i := slices.IndexFunc(status.Nodes, func(node cluster.NodeStatus) bool { return string(node.ID) == c.param("node") })
 	if i < 0 {
 		return confirmation{}, cmp.Or(err, c.errorf(fault.NotFound, "error.no-node"))
@@ -86,11 +86,11 @@ func (c *call) askRemoveNode() (confirmation, error) {
 }
 
 func (c *call) removeNode() error {
-	self, err := c.ops.Cluster.Node(c.ctx, c.caller)
+	self, err := do(c, ops.DescribeNode, ops.None{})
 	if err != nil {
 		return err
 	}
-	removed, err := c.ops.Cluster.Remove(c.ctx, c.caller, c.param("node"))
+	removed, err := do(c, ops.RemoveMember, ops.MemberName{Node: c.param("node")})
 	if removed.ID == self.ID {
 		return c.done(err, "done.removed-self", c.link("/cluster"))
 	}
@@ -98,7 +98,7 @@ func (c *call) removeNode() error {
 }
 
 func (c *call) askRebalance() (confirmation, error) {
-	status, err := c.ops.Cluster.Status(c.ctx, c.caller)
+	status, err := do(c, ops.ClusterStatus, ops.Verification{})
 	q := confirmation{
 		Title: c.t("cluster.rebalance-ask"), Button: c.t("cluster.rebalance"), Back: c.link("/cluster"), Harmless: true,
 		Effects: []string{c.t("cluster.rebalance-effect"), c.t("cluster.rebalance-time", c.texts[c.lang].duration(cluster.BalanceTimeout))},

@@ -17,18 +17,18 @@ import (
 const keptHeader = "Console-Kept"
 
 func (s *Server) configRoutes() {
-	s.handle("GET /configs", Login, (*call).configs)
-	s.handle("GET /config", Read, (*call).config)
-	s.handle("GET /config/download", Read, (*call).downloadConfig)
-	s.handle("GET /config/history", Read, (*call).history)
-	s.handle("GET /config/version", Read, (*call).configVersion)
-	s.handle("POST /config/restore", Write, (*call).restore)
-	s.confirmed("/configs/delete", Write, (*call).askDeleteConfigs, func(c *call) error {
+	s.handle("GET /configs", ops.Filtered, (*call).configs)
+	s.handle("GET /config", ops.Read, (*call).config)
+	s.handle("GET /config/download", ops.Read, (*call).downloadConfig)
+	s.handle("GET /config/history", ops.Read, (*call).history)
+	s.handle("GET /config/version", ops.Read, (*call).configVersion)
+	s.handle("POST /config/restore", ops.Write, (*call).restore)
+	s.confirmed("/configs/delete", ops.Write, (*call).askDeleteConfigs, func(c *call) error {
 		_, err := c.ops.Configs.DeleteByID(c.ctx, c.caller, c.selectedIDs())
 		return c.done(err, "done.configs-deleted", c.link("/configs", "ns", c.param("ns")))
 	})
-	s.confirmed("/config/purge", Admin, (*call).askPurge, (*call).purge)
-	s.confirmed("/config/gray/delete", Write, (*call).askDeleteGray, (*call).deleteGray)
+	s.confirmed("/config/purge", ops.Admin, (*call).askPurge, (*call).purge)
+	s.confirmed("/config/gray/delete", ops.Write, (*call).askDeleteGray, (*call).deleteGray)
 }
 
 func (c *call) configs() error {

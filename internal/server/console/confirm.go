@@ -2,6 +2,8 @@ package console
 
 import (
 	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 // shownItems is how many of the things that an action affects are named.
@@ -34,7 +36,7 @@ type option struct{ Value, Label string }
 
 // confirmed adds an action whose GET shows a confirmation, and whose POST to
 // the same URL takes it.
-func (s *Server) confirmed(path string, access Access, ask func(*call) (confirmation, error), do handler) {
+func (s *Server) confirmed(path string, access ops.Access, ask func(*call) (confirmation, error), do handler) {
 	s.handle("GET "+path, access, func(c *call) error {
 		q, err := ask(c)
 		if err != nil {

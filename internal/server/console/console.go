@@ -25,23 +25,11 @@ var files embed.FS
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
-// Access is the rule that a route enforces. The door refuses strangers, and
-// others than administrators, before it reads a body; the operations check again.
-type Access string
-
-// The rules.
-const (
-	Public Access = "public" // Needs no login.
-	Login  Access = "login"  // Shows only what the user may read.
-	Read   Access = "read"   // Needs the right to read the resource.
-	Write  Access = "write"  // Needs the right to write it.
-	Admin  Access = "admin"  // Needs an administrator.
-)
-
-// Route is one page or action. Only a POST changes anything.
+// Route is one page or action. Only a POST changes anything. Strangers, and others than
+// administrators, are refused before a body is read; the operations check again.
 type Route struct {
 	Method, Path string
-	Access       Access
+	Access       ops.Access
 }
 
 // Server answers the requests under one prefix.
@@ -84,7 +72,7 @@ func New(operations *ops.Ops, prefix string, proxies []netip.Prefix) *Server {
 	s.timelineRoutes()
 	s.mountAssets()
 	s.mux.Handle("GET "+prefix+"/index.html", http.RedirectHandler(prefix+"/", http.StatusFound)) // Bookmarks of Nacos's console.
-	s.mux.Handle(prefix+"/", s.serve(Public, func(c *call) error { return c.errorf(fault.NotFound, "error.no-page") }))
+	s.mux.Handle(prefix+"/", s.serve(ops.Public, func(c *call) error { return c.errorf(fault.NotFound, "error.no-page") }))
 	return s
 }
 
@@ -102,7 +90,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // handle adds a route by a pattern such as "GET /services".
-func (s *Server) handle(pattern string, access Access, h handler) {
+func (s *Server) handle(pattern string, access ops.Access, h handler) {
 	method, path, _ := strings.Cut(pattern, " ")
 	s.routes = append(s.routes, Route{Method: method, Path: path, Access: access})
 	if path == "/" {

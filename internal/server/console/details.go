@@ -23,7 +23,7 @@ type phrase struct {
 var placeholder = regexp.MustCompile(`\{\d\}`)
 
 func newPhrasebook(from, to texts) (book phrasebook) {
-	for _, name := range from.family("detail") {
+	for _, name := range from.Family("detail") {
 		english, translation := from.word("detail", name), to.word("detail", name)
 		if english == translation {
 			continue
@@ -49,10 +49,13 @@ func (book phrasebook) translate(text string) string {
 }
 
 // detail translates an event's detail, but for what a user or a client wrote.
-func (book phrasebook) detail(e timeline.Event) string {
+func (book phrasebook) detail(t texts, e timeline.Event) string {
+	if e.Code != "" {
+		return t.Render(e)
+	}
 	switch e.Kind {
 	case timeline.ConfigPublished, timeline.ConfigDeleted, timeline.Rollout:
-		version, message, found := strings.Cut(e.Detail, ": ")
+		version, message, found := strings.Cut(e.Detail.Text, ": ")
 		if !found {
 			return book.translate(version)
 		}
@@ -61,13 +64,13 @@ func (book phrasebook) detail(e timeline.Event) string {
 		}
 		return book.translate(version) + ": " + message
 	case timeline.Registered: // It is a fixed phrase, or else the name that the SDK gives itself.
-		if slices.ContainsFunc(book, func(p phrase) bool { return p.english.NumSubexp() == 0 && p.english.MatchString(e.Detail) }) {
-			return book.translate(e.Detail)
+		if slices.ContainsFunc(book, func(p phrase) bool { return p.english.NumSubexp() == 0 && p.english.MatchString(e.Detail.Text) }) {
+			return book.translate(e.Detail.Text)
 		}
 	case timeline.Removed, timeline.Unhealthy, timeline.Healthy, timeline.Held, timeline.HoldEnded, timeline.Drained, timeline.Undrained,
 		timeline.Ignored, timeline.ServiceRemoved, timeline.SubscriberLost, timeline.Freeze, timeline.Membership,
 		timeline.NodeStarted, timeline.NodeStopped, timeline.NodePaused, timeline.PeerLost, timeline.PeerBack:
-		return book.translate(e.Detail)
+		return book.translate(e.Detail.Text)
 	}
-	return e.Detail
+	return e.Detail.Text
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -31,9 +32,9 @@ func TestDetailsAreTranslatedButUsersWordsAreNot(t *testing.T) {
 		{timeline.Rollout, "a", "version 3: every step was confirmed", "版本 3: every step was confirmed"},
 		{timeline.Edited, "a", "metadata keys it was removed", "metadata keys it was removed"},
 	} {
-		event := timeline.Event{Kind: c.kind, Client: c.client, Detail: c.detail}
-		assert.Equal(t, c.want, newPhrasebook(all[english], all[chinese]).detail(event))
-		assert.Equal(t, c.detail, newPhrasebook(all[english], all[english]).detail(event))
+		event := timeline.Event{Kind: c.kind, Client: c.client, Detail: message.Detail{Text: c.detail}}
+		assert.Equal(t, c.want, newPhrasebook(all[english], all[chinese]).detail(all[english], event))
+		assert.Equal(t, c.detail, newPhrasebook(all[english], all[english]).detail(all[english], event))
 	}
 }
 
@@ -49,7 +50,7 @@ func TestThePhrasesAreTheServersOwn(t *testing.T) {
 		return err
 	}))
 	all := loadTexts()
-	for _, name := range all[english].family("detail") {
+	for _, name := range all[english].Family("detail") {
 		for _, words := range regexp.MustCompile(`\{\d\}|[;:()%]`).Split(all[english].word("detail", name), -1) {
 			said := strings.Contains(source.String(), strings.TrimSpace(words))
 			assert.True(t, said, "the server no longer says %q: change detail.%s in internal/server/console/messages", words, name)

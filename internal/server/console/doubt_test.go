@@ -78,7 +78,7 @@ func TestEveryDoorSaysWhetherAChangeMayStillTakeEffect(t *testing.T) {
 		require.Less(t, round, 5, "some door never called a change doubtful")
 		at := -1
 		require.Eventually(t, func() bool {
-			status, err := nodes[0].Ops().Cluster.Status(t.Context(), siteOf(t, nodes[0]).admin)
+			status, err := ops.ClusterStatus.Do(t.Context(), nodes[0].Ops(), siteOf(t, nodes[0]).admin, ops.Verification{})
 			at = slices.IndexFunc(nodes, func(n *nodetest.Node) bool { return n.HTTPAddress() == status.Leader })
 			return err == nil && at >= 0
 		}, time.Minute, 50*time.Millisecond)
@@ -96,7 +96,7 @@ func TestEveryDoorSaysWhetherAChangeMayStillTakeEffect(t *testing.T) {
 		require.NoError(t, err)
 		records := func(name string) int {
 			return len(slices.DeleteFunc(slices.Clone(page.Events), func(e timeline.Event) bool {
-				return e.Actor != auth.FirstAdmin || !strings.Contains(e.DataID+e.Namespace+e.Detail, name)
+				return e.Actor != auth.FirstAdmin || !strings.Contains(e.DataID+e.Namespace+e.Detail.Text, name)
 			}))
 		}
 		for _, name := range refused {

@@ -15,10 +15,10 @@ import (
 )
 
 func (s *Server) editorRoutes() {
-	s.handle("GET /configs/new", Login, (*call).newConfig)
-	s.handle("GET /config/edit", Write, (*call).editConfig)
-	s.handle("POST /config/check", Login, (*call).checkSyntax)
-	s.handle("POST /config/publish", Write, (*call).publish)
+	s.handle("GET /configs/new", ops.Filtered, (*call).newConfig)
+	s.handle("GET /config/edit", ops.Write, (*call).editConfig)
+	s.handle("POST /config/check", ops.Filtered, (*call).checkSyntax)
+	s.handle("POST /config/publish", ops.Write, (*call).publish)
 }
 
 func (c *call) newConfig() error {

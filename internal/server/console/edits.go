@@ -10,13 +10,13 @@ import (
 )
 
 func (s *Server) editRoutes() {
-	s.handle("GET /services/edits", Login, (*call).edits)
-	s.handle("POST /instance", Write, (*call).editInstance)
-	s.confirmed("/instance/disable", Write, (*call).askDisable, func(c *call) error {
+	s.handle("GET /services/edits", ops.Filtered, (*call).edits)
+	s.handle("POST /instance", ops.Write, (*call).editInstance)
+	s.confirmed("/instance/disable", ops.Write, (*call).askDisable, func(c *call) error {
 		return c.keepEdit(catalog.Edit{Enabled: new(false)}, catalog.Edit{})
 	})
-	s.handle("POST /instance/enable", Write, func(c *call) error { return c.keepEdit(catalog.Edit{Enabled: new(true)}, catalog.Edit{}) })
-	s.confirmed("/instance/undo", Write, (*call).askUndo, func(c *call) error {
+	s.handle("POST /instance/enable", ops.Write, func(c *call) error { return c.keepEdit(catalog.Edit{Enabled: new(true)}, catalog.Edit{}) })
+	s.confirmed("/instance/undo", ops.Write, (*call).askUndo, func(c *call) error {
 		_, err := c.ops.Naming.UndoEdits(c.ctx, c.caller, c.editTarget())
 		return c.backToInstance(err, "done.undone")
 	})

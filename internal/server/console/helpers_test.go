@@ -106,7 +106,7 @@ func (s *site) furnish() url.Values {
 	})
 	require.NoError(s.t, err)
 	s.addUser(markup, "staging:*:*", auth.Read)
-	status, err := s.Ops().Cluster.Status(ctx, s.admin)
+	status, err := ops.ClusterStatus.Do(ctx, s.Ops(), s.admin, ops.Verification{})
 	require.NoError(s.t, err)
 	return url.Values{
 		"ns": {"public"}, "group": {"SHOP"}, "dataId": {settings.DataID}, "version": {"2"}, "gray": {"beta"}, "to": {"staging"},

@@ -10,24 +10,24 @@ import (
 )
 
 func (s *Server) instanceRoutes() {
-	s.handle("GET /instance", Read, (*call).instance)
+	s.handle("GET /instance", ops.Read, (*call).instance)
 	s.editRoutes()
-	s.confirmed("/instance/drain", Write, (*call).askDrain, (*call).drain)
-	s.handle("POST /instance/undrain", Write, func(c *call) error {
+	s.confirmed("/instance/drain", ops.Write, (*call).askDrain, (*call).drain)
+	s.handle("POST /instance/undrain", ops.Write, func(c *call) error {
 		_, err := c.ops.Drains.Undrain(c.ctx, c.caller, c.instanceTarget())
 		return c.backToInstance(err, "done.undrained")
 	})
-	s.confirmed("/instance/down", Write, askWithdrawal("down.ask", "down.effect", "instance.down"), func(c *call) error {
+	s.confirmed("/instance/down", ops.Write, askWithdrawal("down.ask", "down.effect", "instance.down"), func(c *call) error {
 		return c.backToInstance(c.ops.Naming.MarkDown(c.ctx, c.caller, c.serviceKey(), c.place()), "done.saved")
 	})
-	s.handle("POST /instance/up", Write, func(c *call) error {
+	s.handle("POST /instance/up", ops.Write, func(c *call) error {
 		return c.backToInstance(c.ops.Naming.SetHealth(c.ctx, c.caller, c.serviceKey(), c.place(), true), "done.saved")
 	})
-	s.confirmed("/instance/release", Write, askWithdrawal("unhold.ask", "unhold.effect", "instance.release"), func(c *call) error {
+	s.confirmed("/instance/release", ops.Write, askWithdrawal("unhold.ask", "unhold.effect", "instance.release"), func(c *call) error {
 		_, err := c.ops.Naming.Release(c.ctx, c.caller, c.instanceTarget(), false)
 		return c.done(err, "done.removed", c.link("/service", c.serviceKey()))
 	})
-	s.confirmed("/instance/remove", Write, askWithdrawal("remove.ask", "remove.effect", "instance.remove"), func(c *call) error {
+	s.confirmed("/instance/remove", ops.Write, askWithdrawal("remove.ask", "remove.effect", "instance.remove"), func(c *call) error {
 		err := c.needChange(serviceResource(c.serviceKey())) // Observe mode would pass it, as an application's call.
 		if err == nil {
 			err = c.ops.Naming.Deregister(c.ctx, c.caller, c.serviceKey(), c.place().Addr, false)

@@ -67,11 +67,11 @@ func (s standing) after(e timeline.Event) standing {
 	case timeline.Drained, timeline.Undrained:
 		s.drained = e.Kind == timeline.Drained
 	case timeline.Edited:
-		if strings.Contains(e.Detail, "enabled=") {
-			s.disabled = strings.Contains(e.Detail, "enabled=false")
+		if strings.Contains(e.Detail.Text, "enabled=") {
+			s.disabled = strings.Contains(e.Detail.Text, "enabled=false")
 		}
 	case timeline.EditEnded:
-		s.disabled = s.disabled && !strings.Contains(e.Detail, "enabled=false")
+		s.disabled = s.disabled && !strings.Contains(e.Detail.Text, "enabled=false")
 	}
 	return s
 }

@@ -10,22 +10,22 @@ import (
 )
 
 func (s *Server) namespaceRoutes() {
-	s.handle("GET /namespaces", Login, (*call).namespaces)
-	s.handle("POST /namespaces", Admin, func(c *call) error {
+	s.handle("GET /namespaces", ops.Filtered, (*call).namespaces)
+	s.handle("POST /namespaces", ops.Admin, func(c *call) error {
 		_, err := c.ops.Namespaces.Create(c.ctx, c.caller, c.postedNamespace())
 		return c.done(err, "done.created", c.link("/namespaces"))
 	})
-	s.handle("GET /namespace", Admin, func(c *call) error {
+	s.handle("GET /namespace", ops.Admin, func(c *call) error {
 		info, err := c.ops.Namespaces.Describe(c.ctx, c.caller, c.param("ns"))
 		if err != nil {
 			return err
 		}
 		return c.page("namespace", info.Name, view{"Namespace": info})
 	})
-	s.handle("POST /namespace", Admin, func(c *call) error {
+	s.handle("POST /namespace", ops.Admin, func(c *call) error {
 		return c.done(c.ops.Namespaces.Save(c.ctx, c.caller, c.postedNamespace()), "done.saved", c.link("/namespaces"))
 	})
-	s.confirmed("/namespace/delete", Admin, (*call).askDeleteNamespace, func(c *call) error {
+	s.confirmed("/namespace/delete", ops.Admin, (*call).askDeleteNamespace, func(c *call) error {
 		err := c.ops.Namespaces.Remove(c.ctx, c.caller, c.param("ns"), ops.Contents(c.param("contents")))
 		if errors.Is(err, ops.ErrNamespaceInUse) && c.param("contents") == "" {
 			return c.errorf(fault.Conflict, "namespace.say-first")

@@ -23,7 +23,7 @@ const (
 	lossMemory = 15 * time.Minute
 )
 
-func (s *Server) overviewRoutes() { s.handle("GET /", Login, (*call).overview) }
+func (s *Server) overviewRoutes() { s.handle("GET /", ops.Filtered, (*call).overview) }
 
 // situation is what the overview asks the cluster.
 type situation struct {
@@ -57,7 +57,7 @@ func (c *call) overview() error {
 		func() (err error) { s.Lags, err = c.ops.Fleet.Lags(c.ctx, c.caller); return err },
 		func() (err error) { s.Trend, err = c.ops.Fleet.Trend(c.ctx, c.caller); return err },
 		func() (err error) { s.Rollouts, err = c.activeRollouts(); return err },
-		func() (err error) { s.Members, err = c.ops.Cluster.Members(c.ctx, c.caller); return err },
+		func() (err error) { s.Members, err = do(c, ops.ListMembers, ops.None{}); return err },
 		func() (err error) {
 			if s.Losses, err = c.recentLosses(); err == nil {
 				s.Emptied, err = c.emptiedBy(s.Losses)
@@ -68,7 +68,7 @@ func (c *call) overview() error {
 		func() (err error) { s.Changes, err = c.recentChanges(); return err },
 		func() (err error) {
 			if c.me.Admin {
-				s.Cluster, err = c.ops.Cluster.Status(c.ctx, c.caller)
+				s.Cluster, err = do(c, ops.ClusterStatus, ops.Verification{})
 			}
 			return err
 		},

@@ -11,10 +11,10 @@ import (
 )
 
 func (s *Server) releaseRoutes() {
-	s.handle("GET /releases", Login, (*call).releases)
-	s.handle("GET /releases/new", Login, func(c *call) error { return c.pageWithNamespaces("release-new", c.t("release.new"), view{}) })
-	s.handle("GET /release", Read, (*call).release)
-	s.handle("POST /release", Write, (*call).publishRelease)
+	s.handle("GET /releases", ops.Filtered, (*call).releases)
+	s.handle("GET /releases/new", ops.Filtered, func(c *call) error { return c.pageWithNamespaces("release-new", c.t("release.new"), view{}) })
+	s.handle("GET /release", ops.Read, (*call).release)
+	s.handle("POST /release", ops.Write, (*call).publishRelease)
 }
 
 func (c *call) releases() error {

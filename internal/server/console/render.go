@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // A view is the data of a template. Every page also has Me, Query and Title.
@@ -30,8 +31,8 @@ func (s *Server) parseTemplates() map[string]*template.Template {
 	pages := map[string]*template.Template{}
 	for lang, t := range s.texts {
 		funcs := template.FuncMap{
-			"t": t.format, "word": t.word, "duration": t.duration, "link": s.link,
-			"detail":    s.phrases[lang].detail,
+			"t": t.Format, "say": t.Render, "word": t.word, "duration": t.duration, "link": s.link,
+			"detail":    func(e timeline.Event) string { return s.phrases[lang].detail(t, e) },
 			"translate": s.phrases[lang].translate,
 			"count":     func(n int) string { return humanize.Comma(int64(n)) },
 			"size":      func(n int) string { return humanize.IBytes(uint64(n)) },
@@ -122,7 +123,7 @@ func (c *call) pageWithStatus(status int, name, title string, v view) error {
 		Body: template.HTML(body.String()), // It was escaped as it was rendered.
 	}
 	if flash := c.cookie(flashCookie); strings.HasPrefix(flash, "done.") {
-		f.Flash = c.texts[c.lang][flash]
+		f.Flash = c.texts[c.lang].Language[flash]
 		c.setCookie(flashCookie, "", 0)
 	}
 	return c.write(status, "frame", f)

@@ -11,13 +11,13 @@ import (
 )
 
 func (s *Server) roleRoutes() {
-	s.handle("GET /roles", Admin, (*call).roles)
-	s.handle("GET /role", Admin, (*call).rolePage)
-	s.handle("POST /role/grant", Admin, (*call).grant)
-	s.confirmed("/role/revoke", Admin, (*call).askRevoke, func(c *call) error {
+	s.handle("GET /roles", ops.Admin, (*call).roles)
+	s.handle("GET /role", ops.Admin, (*call).rolePage)
+	s.handle("POST /role/grant", ops.Admin, (*call).grant)
+	s.confirmed("/role/revoke", ops.Admin, (*call).askRevoke, func(c *call) error {
 		return c.done(c.ops.Access.Revoke(c.ctx, c.caller, c.exact("role"), c.permission()), "done.saved", c.link("/role", "role", c.exact("role")))
 	})
-	s.confirmed("/role/delete", Admin, (*call).askDeleteRole, func(c *call) error {
+	s.confirmed("/role/delete", ops.Admin, (*call).askDeleteRole, func(c *call) error {
 		return c.done(c.ops.Access.DeleteRole(c.ctx, c.caller, c.exact("role")), "done.deleted", c.link("/roles"))
 	})
 }

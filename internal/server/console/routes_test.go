@@ -14,6 +14,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/console"
 )
 
@@ -35,7 +36,7 @@ func TestEveryRouteKeepsItsRule(t *testing.T) {
 		archive := s.login(auth.FirstAdmin).get("/configs/export").body
 		stranger, reader, writer := s.stranger(), s.login("reader"), s.login("writer")
 		for _, route := range routes() {
-			if route.Access == console.Public {
+			if route.Access == ops.Public {
 				continue
 			}
 			got := visit(stranger, route, params, archive)
@@ -44,11 +45,11 @@ func TestEveryRouteKeepsItsRule(t *testing.T) {
 			} else {
 				assert.Equal(t, http.StatusUnauthorized, got.status, "%s %v", mode, route)
 			}
-			if route.Access == console.Write || route.Access == console.Admin {
+			if route.Access == ops.Write || route.Access == ops.Admin {
 				got := visit(reader, route, params, archive)
 				assert.Equal(t, http.StatusForbidden, got.status, "%s %v: %s", mode, route, got.body)
 			}
-			if route.Access == console.Admin {
+			if route.Access == ops.Admin {
 				assert.Equal(t, http.StatusForbidden, visit(writer, route, params, archive).status, "%s %v", mode, route)
 			}
 		}
@@ -65,7 +66,7 @@ func TestNoPageShowsAnotherTeamsData(t *testing.T) {
 			continue
 		}
 		got := outsider.get(target(route, params))
-		if route.Access == console.Read {
+		if route.Access == ops.Read {
 			assert.Equal(t, http.StatusForbidden, got.status, route)
 		}
 		assert.NotContains(t, got.body, secret, route)

@@ -20,9 +20,9 @@ const (
 )
 
 func (s *Server) serviceRoutes() {
-	s.handle("GET /services", Login, (*call).services)
-	s.handle("GET /service", Read, (*call).service)
-	s.handle("GET /explain", Login, (*call).explain)
+	s.handle("GET /services", ops.Filtered, (*call).services)
+	s.handle("GET /service", ops.Read, (*call).service)
+	s.handle("GET /explain", ops.Filtered, (*call).explain)
 }
 
 func (c *call) services() error {
@@ -142,7 +142,7 @@ func (c *call) explain() error {
 		if f.Cause == diagnosis.Unknown && len(f.Evidence) == 0 {
 			continue // It says that nothing is wrong.
 		}
-		row := findingRow{Finding: f, Text: cmp.Or(c.texts[c.lang]["advice."+string(f.Cause)], f.Summary), Tone: "warn"}
+		row := findingRow{Finding: f, Text: cmp.Or(c.texts[c.lang].Language["advice."+string(f.Cause)], f.Summary), Tone: "warn"}
 		if f.Cause == diagnosis.Deployment || f.Cause == diagnosis.Operator {
 			row.Tone = "info"
 		}

@@ -14,12 +14,12 @@ import (
 )
 
 func (s *Server) serviceSettingsRoutes() {
-	s.handle("GET /services/new", Login, (*call).newServiceForm)
-	s.handle("POST /services/new", Write, (*call).createService)
-	s.handle("GET /service/settings", Read, (*call).serviceSettings)
-	s.handle("POST /service/settings", Write, (*call).updateService)
-	s.handle("POST /service/check", Write, (*call).setCheck)
-	s.confirmed("/service/delete", Write, (*call).askDeleteService, func(c *call) error {
+	s.handle("GET /services/new", ops.Filtered, (*call).newServiceForm)
+	s.handle("POST /services/new", ops.Write, (*call).createService)
+	s.handle("GET /service/settings", ops.Read, (*call).serviceSettings)
+	s.handle("POST /service/settings", ops.Write, (*call).updateService)
+	s.handle("POST /service/check", ops.Write, (*call).setCheck)
+	s.confirmed("/service/delete", ops.Write, (*call).askDeleteService, func(c *call) error {
 		return c.done(c.ops.Naming.DeleteService(c.ctx, c.caller, c.serviceKey()), "done.deleted", c.link("/services"))
 	})
 }

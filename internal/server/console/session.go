@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 // The session cookie holds a signed token, which every node of the cluster can check.
@@ -23,12 +24,12 @@ const (
 )
 
 func (s *Server) sessionRoutes() {
-	s.handle("GET /login", Public, (*call).loginPage)
-	s.handle("POST /login", Public, (*call).login)
-	s.handle("POST /logout", Public, (*call).logout)
-	s.handle("POST /preferences", Public, (*call).setPreferences)
-	s.handle("GET /account", Login, func(c *call) error { return c.page("account", c.t("account.title"), view{}) })
-	s.handle("POST /account", Login, (*call).changeOwnPassword)
+	s.handle("GET /login", ops.Public, (*call).loginPage)
+	s.handle("POST /login", ops.Public, (*call).login)
+	s.handle("POST /logout", ops.Public, (*call).logout)
+	s.handle("POST /preferences", ops.Public, (*call).setPreferences)
+	s.handle("GET /account", ops.Filtered, func(c *call) error { return c.page("account", c.t("account.title"), view{}) })
+	s.handle("POST /account", ops.Filtered, (*call).changeOwnPassword)
 }
 
 func (c *call) cookie(name string) string {

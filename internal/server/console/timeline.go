@@ -2,7 +2,6 @@ package console
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
@@ -11,7 +10,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-func (s *Server) timelineRoutes() { s.handle("GET /timeline", Login, (*call).timeline) }
+func (s *Server) timelineRoutes() { s.handle("GET /timeline", ops.Filtered, (*call).timeline) }
 
 // kindsOf returns the kinds of event in one of the filter's groups, or nil for all.
 func kindsOf(group string) []timeline.Kind {
@@ -58,19 +57,8 @@ func (c *call) timeline() error {
 	events := pageOf(c, "page", page.Events)
 	events.Pager.Total = 0
 	return c.page("timeline", c.t("nav.timeline"), view{
-		"Events": events, "Unreachable": page.Unreachable, "Namespaces": namespaces, "Kinds": c.texts[c.lang].family("kind"),
+		"Events": events, "Unreachable": page.Unreachable, "Namespaces": namespaces, "Kinds": c.texts[c.lang].Family("kind"),
 	})
-}
-
-// family lists, in order, the words that a family has messages for.
-func (t texts) family(name string) (words []string) {
-	for key := range t {
-		if word, ok := strings.CutPrefix(key, name+"."); ok {
-			words = append(words, word)
-		}
-	}
-	slices.Sort(words)
-	return words
 }
 
 func serviceOf(e timeline.Event) catalog.ServiceKey {

@@ -14,13 +14,13 @@ import (
 )
 
 func (s *Server) transferRoutes() {
-	s.handle("GET /configs/export", Login, (*call).export)
-	s.handle("GET /configs/import", Login, func(c *call) error { return c.pageWithNamespaces("import", c.t("transfer.import"), view{}) })
-	s.handle("POST /configs/import", Write, (*call).importConfigs)
-	s.handle("GET /configs/clone", Login, (*call).cloneForm)
-	s.handle("POST /configs/clone", Write, (*call).clone)
-	s.handle("GET /configs/compare", Login, (*call).compare)
-	s.handle("GET /config/compare", Read, (*call).compareOne)
+	s.handle("GET /configs/export", ops.Filtered, (*call).export)
+	s.handle("GET /configs/import", ops.Filtered, func(c *call) error { return c.pageWithNamespaces("import", c.t("transfer.import"), view{}) })
+	s.handle("POST /configs/import", ops.Write, (*call).importConfigs)
+	s.handle("GET /configs/clone", ops.Filtered, (*call).cloneForm)
+	s.handle("POST /configs/clone", ops.Write, (*call).clone)
+	s.handle("GET /configs/compare", ops.Filtered, (*call).compare)
+	s.handle("GET /config/compare", ops.Read, (*call).compareOne)
 }
 
 // export sends the ticked configs, or else a whole namespace.

@@ -13,21 +13,21 @@ import (
 )
 
 func (s *Server) userRoutes() {
-	s.handle("GET /users", Admin, (*call).users)
-	s.handle("POST /users", Admin, (*call).createUser)
-	s.handle("GET /user", Admin, (*call).userPage)
-	s.handle("POST /user/password", Admin, func(c *call) error { return c.backToUser(c.setPassword(c.exact("user")), "done.password") })
-	s.handle("POST /user/bind", Admin, func(c *call) error {
+	s.handle("GET /users", ops.Admin, (*call).users)
+	s.handle("POST /users", ops.Admin, (*call).createUser)
+	s.handle("GET /user", ops.Admin, (*call).userPage)
+	s.handle("POST /user/password", ops.Admin, func(c *call) error { return c.backToUser(c.setPassword(c.exact("user")), "done.password") })
+	s.handle("POST /user/bind", ops.Admin, func(c *call) error {
 		return c.backToUser(c.ops.Access.Bind(c.ctx, c.caller, c.exact("role"), c.exact("user")), "done.saved")
 	})
-	s.confirmed("/user/unbind", Admin, (*call).askUnbind, func(c *call) error {
+	s.confirmed("/user/unbind", ops.Admin, (*call).askUnbind, func(c *call) error {
 		return c.backToUser(c.ops.Access.Unbind(c.ctx, c.caller, c.exact("role"), c.exact("user")), "done.saved")
 	})
-	s.confirmed("/user/delete", Admin, (*call).askDeleteUser, func(c *call) error {
+	s.confirmed("/user/delete", ops.Admin, (*call).askDeleteUser, func(c *call) error {
 		return c.done(c.ops.Access.DeleteUser(c.ctx, c.caller, c.exact("user")), "done.deleted", c.link("/users"))
 	})
-	s.handle("GET /observed", Admin, (*call).observed)
-	s.confirmed("/observed/enforce", Admin, (*call).askEnforce, func(c *call) error {
+	s.handle("GET /observed", ops.Admin, (*call).observed)
+	s.confirmed("/observed/enforce", ops.Admin, (*call).askEnforce, func(c *call) error {
 		return c.done(c.ops.Access.Enforce(c.ctx, c.caller, c.param("ns"), !c.checked("off")), "done.saved", c.link("/observed"))
 	})
 }

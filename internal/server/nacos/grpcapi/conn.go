@@ -45,7 +45,7 @@ var (
 
 // A conn is one socket and, once it is set up, one client.
 type conn struct {
-	door   *Door
+	door   *Server
 	socket net.Conn
 	link   *h2.Conn
 
@@ -79,7 +79,7 @@ type verdict struct {
 	probed bool
 }
 
-func newConn(d *Door, socket net.Conn) *conn {
+func newConn(d *Server, socket net.Conn) *conn {
 	remote, _ := netip.ParseAddrPort(socket.RemoteAddr().String()) // Only TCP has an address to keep.
 	remote = netip.AddrPortFrom(remote.Addr().Unmap(), remote.Port())
 	c := &conn{

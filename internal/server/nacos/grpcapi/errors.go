@@ -19,7 +19,7 @@ func errorResponse(e protocolError) *wire.Payload {
 }
 
 // failure turns an operation's error into the answer that SDKs handle rightly.
-func (d *Door) failure(r Route, err error) *wire.Payload {
+func (d *Server) failure(r Route, err error) *wire.Payload {
 	if e, ok := errors.AsType[protocolError](err); ok {
 		d.metrics.failures.WithLabelValues(r.Type, "protocol").Inc()
 		return errorResponse(e)

@@ -4,14 +4,14 @@ import (
 	"context"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/server/nacos"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
 // A Route is one request type that the door serves.
 type Route struct {
 	Type   string
-	Access nacos.Rule
+	Access ops.Access
 
 	response string
 	handle   handler
@@ -20,24 +20,24 @@ type Route struct {
 // Routes returns every request type that the door serves.
 func Routes() []Route {
 	return []Route{
-		{wire.TypeServerCheck, nacos.Open, wire.TypeServerCheckResponse, checkServer},
-		{wire.TypeHealthCheck, nacos.Open, "HealthCheckResponse", checkHealth},
+		{wire.TypeServerCheck, ops.Public, wire.TypeServerCheckResponse, checkServer},
+		{wire.TypeHealthCheck, ops.Public, "HealthCheckResponse", checkHealth},
 
-		{wire.TypeInstance, nacos.Write, "InstanceResponse", decoded(changeInstance)},
-		{wire.TypeBatchInstance, nacos.Write, "BatchInstanceResponse", decoded(registerBatch)},
-		{wire.TypePersistentInstance, nacos.Write, "InstanceResponse", decoded(changePersistentInstance)},
-		{wire.TypeSubscribeService, nacos.Read, "SubscribeServiceResponse", decoded(subscribe)},
-		{wire.TypeServiceQuery, nacos.Read, "QueryServiceResponse", decoded(queryService)},
-		{wire.TypeServiceList, nacos.Login, "ServiceListResponse", decoded(listServices)},
+		{wire.TypeInstance, ops.Write, "InstanceResponse", decoded(changeInstance)},
+		{wire.TypeBatchInstance, ops.Write, "BatchInstanceResponse", decoded(registerBatch)},
+		{wire.TypePersistentInstance, ops.Write, "InstanceResponse", decoded(changePersistentInstance)},
+		{wire.TypeSubscribeService, ops.Read, "SubscribeServiceResponse", decoded(subscribe)},
+		{wire.TypeServiceQuery, ops.Read, "QueryServiceResponse", decoded(queryService)},
+		{wire.TypeServiceList, ops.Filtered, "ServiceListResponse", decoded(listServices)},
 
-		{wire.TypeConfigQuery, nacos.Read, "ConfigQueryResponse", decoded(queryConfig)},
-		{wire.TypeConfigPublish, nacos.Write, "ConfigPublishResponse", decoded(publishConfig)},
-		{wire.TypeConfigRemove, nacos.Write, "ConfigRemoveResponse", decoded(removeConfig)},
-		{wire.TypeConfigBatchListen, nacos.Read, "ConfigChangeBatchListenResponse", decoded(listenToConfigs)},
+		{wire.TypeConfigQuery, ops.Read, "ConfigQueryResponse", decoded(queryConfig)},
+		{wire.TypeConfigPublish, ops.Write, "ConfigPublishResponse", decoded(publishConfig)},
+		{wire.TypeConfigRemove, ops.Write, "ConfigRemoveResponse", decoded(removeConfig)},
+		{wire.TypeConfigBatchListen, ops.Read, "ConfigChangeBatchListenResponse", decoded(listenToConfigs)},
 
-		{wire.TypeNamingFuzzyWatch, nacos.Login, "NamingFuzzyWatchResponse", watchNames(auth.Naming)},
-		{wire.TypeConfigFuzzyWatch, nacos.Login, "ConfigFuzzyWatchResponse", watchNames(auth.Config)},
-		{wire.TypeLockOperation, nacos.Write, "LockOperationResponse", decoded(operateLock)},
+		{wire.TypeNamingFuzzyWatch, ops.Filtered, "NamingFuzzyWatchResponse", watchNames(auth.Naming)},
+		{wire.TypeConfigFuzzyWatch, ops.Filtered, "ConfigFuzzyWatchResponse", watchNames(auth.Config)},
+		{wire.TypeLockOperation, ops.Write, "LockOperationResponse", decoded(operateLock)},
 	}
 }
 

@@ -37,7 +37,7 @@ func (c *conn) Ended(stream *h2.Stream) {
 }
 
 // survive, when deferred, keeps a panic from ending the node.
-func (d *Door) survive(what string, then func()) {
+func (d *Server) survive(what string, then func()) {
 	if r := recover(); r != nil {
 		d.opts.Logger.Error("panic in the gRPC door", "in", what, "panic", r, "stack", string(debug.Stack()))
 		if then != nil {

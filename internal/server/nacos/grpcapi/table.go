@@ -29,7 +29,7 @@ const (
 )
 
 // admit returns the conn of a new socket, or closes that and returns nil.
-func (d *Door) admit(socket net.Conn) *conn {
+func (d *Server) admit(socket net.Conn) *conn {
 	ready := d.opts.Ready()
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -64,15 +64,15 @@ func (c *conn) serve(ctx context.Context) {
 }
 
 // refuseFull counts a client that came when there was no room, and says so.
-func (d *Door) refuseFull() error {
+func (d *Server) refuseFull() error {
 	d.metrics.refused.WithLabelValues("limit").Inc()
 	return fmt.Errorf("this node is at its limit of %d connections", d.opts.MaxConnections)
 }
 
-func (d *Door) snapshot() []*conn { return timeslice.Collect(&d.mu, maps.Keys(d.conns)) }
+func (d *Server) snapshot() []*conn { return timeslice.Collect(&d.mu, maps.Keys(d.conns)) }
 
 // sweep gives up on late acks, probes quiet clients, ends mute ones, and closes sockets that have no stream.
-func (d *Door) sweep() {
+func (d *Server) sweep() {
 	now := d.opts.Clock.Now().Ran
 	for c := range timeslice.Values(d.snapshot(), 1) {
 		if c.expirePushes(); !c.judge(now) {
@@ -103,10 +103,10 @@ func (c *conn) judge(now time.Duration) bool {
 }
 
 // Count returns the number of connected clients.
-func (d *Door) Count() int { return int(d.clients.Load()) }
+func (d *Server) Count() int { return int(d.clients.Load()) }
 
 // Clients describes the connected clients, in no order.
-func (d *Door) Clients() []auth.Client {
+func (d *Server) Clients() []auth.Client {
 	conns := d.snapshot()
 	clients := make([]auth.Client, 0, len(conns))
 	for c := range timeslice.Values(conns, 1) {
@@ -119,7 +119,7 @@ func (d *Door) Clients() []auth.Client {
 
 // Shed makes up to n clients, picked at random, move to another node, and
 // returns how many it told. Their instances are held while they move.
-func (d *Door) Shed(n int) int {
+func (d *Server) Shed(n int) int {
 	told := 0
 	for _, c := range d.snapshot() {
 		if told < n && c.state() == live {
@@ -131,7 +131,7 @@ func (d *Door) Shed(n int) int {
 }
 
 // ShedClient is Shed for the client with that connection id, if it is connected.
-func (d *Door) ShedClient(connID string) int {
+func (d *Server) ShedClient(connID string) int {
 	for _, c := range d.snapshot() {
 		if c.state() == live && c.client.ConnID == connID {
 			c.end(shed)
@@ -143,7 +143,7 @@ func (d *Door) ShedClient(connID string) int {
 
 // Drain refuses new connections from now on and sheds all clients, spread over
 // the given time so that the other nodes are not rushed. It hurries if ctx ends.
-func (d *Door) Drain(ctx context.Context, over time.Duration) {
+func (d *Server) Drain(ctx context.Context, over time.Duration) {
 	d.mu.Lock()
 	d.draining = true
 	d.mu.Unlock()

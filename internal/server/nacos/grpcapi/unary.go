@@ -13,7 +13,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/clip"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/ops"
-	"github.com/rollcall-registry/rollcall/internal/server/nacos"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/h2"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
@@ -150,7 +149,7 @@ func (c call) identifiable() bool {
 }
 
 // answer does what a call asks. A failure is a message too, never a gRPC status.
-func (d *Door) answer(ctx context.Context, c call) (answer *wire.Payload) {
+func (d *Server) answer(ctx context.Context, c call) (answer *wire.Payload) {
 	defer d.survive(c.Type, func() { answer = errorResponse(protocolError{wire.CodeFailed, "internal error; see the server's log"}) })
 	if c.Type != wire.TypeServerCheck && !c.conn.awaitSetup(ctx) {
 		return errorResponse(errUnregistered)
@@ -161,7 +160,7 @@ func (d *Door) answer(ctx context.Context, c call) (answer *wire.Payload) {
 		d.metrics.failures.WithLabelValues("other", string(fault.Unsupported)).Inc()
 		return errorResponse(protocolError{wire.CodeNoHandler, fmt.Sprintf("request type %q is not supported by Rollcall", shorten(c.Type))})
 	}
-	if len(c.Body) > smallBody && r.Access != nacos.Open {
+	if len(c.Body) > smallBody && r.Access != ops.Public {
 		if _, err := d.opts.Gate.Identify(ctx, c.caller()); err != nil {
 			d.refusals.Note(c.conn.client, c.Type, err)
 			return d.failure(r.Route, err)
@@ -170,7 +169,7 @@ func (d *Door) answer(ctx context.Context, c call) (answer *wire.Payload) {
 	start := time.Now()
 	response, err := r.handle(ctx, c)
 	r.timer.Observe(time.Since(start).Seconds())
-	if r.Access != nacos.Open && err == nil {
+	if r.Access != ops.Public && err == nil {
 		c.conn.link.Trust()
 	}
 	if err != nil && c.conn.state() == ended {

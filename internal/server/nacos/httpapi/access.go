@@ -17,21 +17,21 @@ func accessRoutes() []Route {
 	const users1, roles1, permissions1 = "/v1/auth/users", "/v1/auth/roles", "/v1/auth/permissions"
 	const users3, roles3, permissions3 = "/v3/auth/user", "/v3/auth/role", "/v3/auth/permission"
 	return slices.Concat(
-		route(nacos.Open, logIn, "POST", "/v1/auth/login", users1+"/login", users3+"/login"),
-		route(nacos.Open, refuseSetUp, "POST", users1+"/admin", users3+"/admin"),
-		route(nacos.Admin, aboutUser(listUsers), "GET", users1, users3+"/list"),
-		route(nacos.Admin, aboutUser(searchUsers), "GET", users1+"/search", users3+"/search"),
-		route(nacos.Admin, aboutUser(createUser), "POST", users1, users3),
-		route(nacos.Admin, aboutUser(updateUser), "PUT", users1, users3), // Or the user in question.
-		route(nacos.Admin, aboutUser(deleteUser), "DELETE", users1, users3),
-		route(nacos.Admin, aboutUser(listRoles), "GET", roles1, roles3+"/list"),
-		route(nacos.Admin, searchRoles, "GET", roles1+"/search", roles3+"/search"),
-		route(nacos.Admin, aboutUser(addRole), "POST", roles1, roles3),
-		route(nacos.Admin, aboutUser(deleteRole), "DELETE", roles1, roles3),
-		route(nacos.Admin, listPermissions, "GET", permissions1, permissions3+"/list"),
-		route(nacos.Admin, hasPermission, "GET", permissions3),
-		route(nacos.Admin, addPermission, "POST", permissions1, permissions3),
-		route(nacos.Admin, deletePermission, "DELETE", permissions1, permissions3),
+		route(ops.Public, logIn, "POST", "/v1/auth/login", users1+"/login", users3+"/login"),
+		route(ops.Public, refuseSetUp, "POST", users1+"/admin", users3+"/admin"),
+		route(ops.Admin, aboutUser(listUsers), "GET", users1, users3+"/list"),
+		route(ops.Admin, aboutUser(searchUsers), "GET", users1+"/search", users3+"/search"),
+		route(ops.Admin, aboutUser(createUser), "POST", users1, users3),
+		route(ops.Admin, aboutUser(updateUser), "PUT", users1, users3), // Or the user in question.
+		route(ops.Admin, aboutUser(deleteUser), "DELETE", users1, users3),
+		route(ops.Admin, aboutUser(listRoles), "GET", roles1, roles3+"/list"),
+		route(ops.Admin, searchRoles, "GET", roles1+"/search", roles3+"/search"),
+		route(ops.Admin, aboutUser(addRole), "POST", roles1, roles3),
+		route(ops.Admin, aboutUser(deleteRole), "DELETE", roles1, roles3),
+		route(ops.Admin, listPermissions, "GET", permissions1, permissions3+"/list"),
+		route(ops.Admin, hasPermission, "GET", permissions3),
+		route(ops.Admin, addPermission, "POST", permissions1, permissions3),
+		route(ops.Admin, deletePermission, "DELETE", permissions1, permissions3),
 	)
 }
 

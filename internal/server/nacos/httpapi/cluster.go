@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/version"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos"
 )
 
@@ -23,23 +24,23 @@ func clusterRoutes() []Route {
 	const v2, v3, loader = "/v2/core/cluster/node", "/v3/admin/core/cluster/node", "/v3/admin/core/loader"
 	const loader2 = "/v2/core/loader"
 	return slices.Concat(
-		route(nacos.Login, serverState, "GET", "/v1/console/server/state", "/v3/admin/core/state"),
-		route(nacos.Login, serverList, "GET", "/serverlist"),
-		route(nacos.Login, listMembers, "GET", "/v1/core/cluster/nodes", v2+"/list", v3+"/list"),
-		route(nacos.Login, listServers, "GET", "/v1/ns/operator/servers"),
-		route(nacos.Login, ownMember, "GET", "/v1/core/cluster/self", v2+"/self", v3+"/self"),
-		route(nacos.Admin, listConnections, "GET", loader2+"/current", loader+"/current"),
-		route(nacos.Admin, connectionCounts, "GET", loader+"/cluster"),
-		route(nacos.Admin, rebalance, "POST", loader+"/smartReloadCluster"),
-		route(nacos.Admin, shedClient, "GET", loader2+"/reloadClient"),
-		route(nacos.Admin, shedClient, "POST", loader+"/reloadClient"),
-		route(nacos.Admin, shedSurplus, "GET", loader2+"/reloadCurrent"),
-		route(nacos.Admin, shedSurplus, "POST", loader+"/reloadCurrent"),
+		route(ops.Filtered, serverState, "GET", "/v1/console/server/state", "/v3/admin/core/state"),
+		route(ops.Filtered, serverList, "GET", "/serverlist"),
+		route(ops.Filtered, listMembers, "GET", "/v1/core/cluster/nodes", v2+"/list", v3+"/list"),
+		route(ops.Filtered, listServers, "GET", "/v1/ns/operator/servers"),
+		route(ops.Filtered, ownMember, "GET", "/v1/core/cluster/self", v2+"/self", v3+"/self"),
+		route(ops.Admin, listConnections, "GET", loader2+"/current", loader+"/current"),
+		route(ops.Admin, connectionCounts, "GET", loader+"/cluster"),
+		route(ops.Admin, rebalance, "POST", loader+"/smartReloadCluster"),
+		route(ops.Admin, shedClient, "GET", loader2+"/reloadClient"),
+		route(ops.Admin, shedClient, "POST", loader+"/reloadClient"),
+		route(ops.Admin, shedSurplus, "GET", loader2+"/reloadCurrent"),
+		route(ops.Admin, shedSurplus, "POST", loader+"/reloadCurrent"),
 	)
 }
 
 func serverState(r *request) (any, error) {
-	members, err := r.ops.Cluster.Members(r.Context(), r.caller)
+	members, err := ops.ListMembers.Do(r.Context(), r.ops, r.caller, ops.None{})
 	mode, logins := "standalone", strconv.FormatBool(r.ops.Access.Mode() != auth.Off)
 	if len(members) > 1 {
 		mode = "cluster"
@@ -57,7 +58,7 @@ func serverList(r *request) (_ any, err error) {
 	var members []cluster.Presence
 	if public := r.door.opts.PublicMembers; public != nil {
 		members = public()
-	} else if members, err = r.ops.Cluster.Members(r.Context(), r.caller); err != nil {
+	} else if members, err = ops.ListMembers.Do(r.Context(), r.ops, r.caller, ops.None{}); err != nil {
 		return nil, worded{err, err.Error() + " (SDKs send no credentials here: see --public-server-list)"}
 	}
 	// The Node SDK splits on CRLF only, and would take a last empty line for a server.
@@ -94,7 +95,7 @@ func (r *request) member(m cluster.Presence) object {
 
 // members returns the nodes that pass the request's filters.
 func (r *request) members() ([]object, error) {
-	all, err := r.ops.Cluster.Members(r.Context(), r.caller)
+	all, err := ops.ListMembers.Do(r.Context(), r.ops, r.caller, ops.None{})
 	prefix, state, onlyUp := r.text("address", "keyword"), r.text("state"), r.flag(false, "healthy")
 	return nacos.Each(slices.DeleteFunc(all, func(m cluster.Presence) bool {
 		return !strings.HasPrefix(r.addressOf(m), prefix) || state != "" && !strings.EqualFold(state, stateOf(m)) || onlyUp && !m.Up
@@ -112,7 +113,7 @@ func listServers(r *request) (any, error) {
 }
 
 func ownMember(r *request) (any, error) {
-	all, err := r.ops.Cluster.Members(r.Context(), r.caller)
+	all, err := ops.ListMembers.Do(r.Context(), r.ops, r.caller, ops.None{})
 	if err != nil {
 		return nil, err
 	}
@@ -143,7 +144,7 @@ func listConnections(r *request) (any, error) {
 }
 
 func connectionCounts(r *request) (any, error) {
-	status, err := r.ops.Cluster.Status(r.Context(), r.caller)
+	status, err := ops.ClusterStatus.Do(r.Context(), r.ops, r.caller, ops.Verification{})
 	if err != nil {
 		return nil, err
 	}
@@ -166,7 +167,7 @@ func connectionCounts(r *request) (any, error) {
 }
 
 func rebalance(r *request) (any, error) {
-	_, err := r.ops.Cluster.Rebalance(r.Context(), r.caller)
+	_, err := ops.Rebalance.Do(r.Context(), r.ops, r.caller, ops.Rebalancing{})
 	return "success", err
 }
 

@@ -22,7 +22,7 @@ import (
 // in err, so a handler reads all that it needs and then checks once.
 type request struct {
 	*http.Request
-	door    *Door
+	door    *Server
 	ops     *ops.Ops
 	caller  auth.Caller
 	dialect dialect

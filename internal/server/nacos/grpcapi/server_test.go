@@ -32,7 +32,7 @@ import (
 // A rig is a door with the real operations behind it, on an in-memory network,
 // so that the long waits of the protocol pass in simulated time.
 type rig struct {
-	*grpcapi.Door
+	*grpcapi.Server
 	t        *testing.T
 	listener *bufconn.Listener
 	naming   *naming.Service
@@ -69,7 +69,7 @@ func simulate(t *testing.T, maxConnections int, story func(*testing.T, *rig)) {
 		require.NoError(t, err)
 		configs := ops.NewConfigs(ops.ConfigOptions{Log: log, Net: peers, Gate: &r.gate, Logger: logger, Limits: config.Limits{ContentBytes: 1000}})
 		require.NoError(t, log.Load())
-		r.Door = grpcapi.New(grpcapi.Options{
+		r.Server = grpcapi.New(grpcapi.Options{
 			Ops:  &ops.Ops{Configs: configs, Naming: ops.NewNaming(r.naming, &r.gate, events, ops.NamingLimits{})},
 			Gate: &r.gate, Clock: running, Ready: func() bool { return !r.starting.Load() }, MaxConnections: maxConnections, Logger: logger,
 		})

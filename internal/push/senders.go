@@ -16,16 +16,16 @@ const (
 	countFor = 250 * time.Millisecond
 )
 
-// Couriers are the goroutines that many outboxes share. One that takes a round
-// leaves a spare ready to run, so a client that holds its courier up delays nobody
+// Senders are the goroutines that many outboxes share. One that takes a round
+// leaves a spare ready to run, so a client that holds its sender up delays nobody
 // else, while a change for a thousand clients that keep up needs only a few.
 //
 // An outbox gathers keys while it waits for its turn. So the busier the node, the
 // more pushes share a write. The zero value is ready, and has no goroutine when idle.
-type Couriers struct {
+type Senders struct {
 	mu     sync.Mutex
 	rounds queue[outbox]
-	spare  bool // A courier has been started and has not run yet.
+	spare  bool // A sender has been started and has not run yet.
 
 	counting   time.Time
 	count      int
@@ -40,21 +40,21 @@ type outbox interface {
 	resume()
 }
 
-func (c *Couriers) order(o outbox) {
+func (c *Senders) order(o outbox) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.rounds.add(o)
 	c.keepSpare()
 }
 
-func (c *Couriers) keepSpare() {
+func (c *Senders) keepSpare() {
 	if !c.spare && c.rounds.len() > 0 {
 		c.spare = true
 		go c.work()
 	}
 }
 
-func (c *Couriers) work() {
+func (c *Senders) work() {
 	c.mu.Lock()
 	c.spare = false
 	for c.rounds.len() > 0 {
@@ -68,7 +68,7 @@ func (c *Couriers) work() {
 }
 
 // swamped counts the pushes of a round, and reports whether its outbox should rest.
-func (c *Couriers) swamped(pushes int) bool {
+func (c *Senders) swamped(pushes int) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if passed := time.Since(c.counting); passed >= countFor {
@@ -84,7 +84,7 @@ type rest struct {
 	until time.Time
 }
 
-func (c *Couriers) rest(o outbox) {
+func (c *Senders) rest(o outbox) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.resting.add(rest{o, time.Now().Add(restFor)}); c.alarm == nil {
@@ -92,7 +92,7 @@ func (c *Couriers) rest(o outbox) {
 	}
 }
 
-func (c *Couriers) wake() {
+func (c *Senders) wake() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for c.resting.len() > 0 {

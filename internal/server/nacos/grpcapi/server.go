@@ -36,7 +36,7 @@ const (
 	envelopeSize = 1 << 20
 )
 
-// Options configure a Door.
+// Options configure a Server.
 type Options struct {
 	Ops *ops.Ops
 	// Gate is that of Ops.
@@ -65,8 +65,8 @@ type Options struct {
 	Metrics prometheus.Registerer
 }
 
-// A Door is the gRPC server that SDKs connect to.
-type Door struct {
+// A Server is the gRPC server that SDKs connect to.
+type Server struct {
 	opts      Options
 	transport h2.Options
 	routes    map[string]route
@@ -83,10 +83,10 @@ type Door struct {
 	lastMillis int64
 }
 
-// New returns a Door that is not serving yet.
-func New(opts Options) *Door {
+// New returns a Server that is not serving yet.
+func New(opts Options) *Server {
 	opts.MaxConnections = cmp.Or(opts.MaxConnections, DefaultMaxConnections)
-	d := &Door{opts: opts, conns: map[*conn]struct{}{}, metrics: newMetrics(opts.Metrics), refusals: nacos.NewRefusalLog(opts.Logger)}
+	d := &Server{opts: opts, conns: map[*conn]struct{}{}, metrics: newMetrics(opts.Metrics), refusals: nacos.NewRefusalLog(opts.Logger)}
 	d.sharedLog.Interval, d.strayLog.Interval = time.Minute, time.Minute
 	d.routes = d.metrics.instrument(Routes())
 	largest := escapedSize*opts.Ops.Configs.Limits().ContentBytes + envelopeSize
@@ -101,7 +101,7 @@ func New(opts Options) *Door {
 
 // Serve serves clients on l until ctx ends. It then sheds those that remain,
 // closes l and waits for the calls under way.
-func (d *Door) Serve(ctx context.Context, l net.Listener) error {
+func (d *Server) Serve(ctx context.Context, l net.Listener) error {
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	calls := context.WithoutCancel(ctx) // They end with their sockets, once those are shed.

@@ -1,0 +1,139 @@
+// Package apiclient calls the operations of a node through /api/v1.
+package apiclient
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+// answerTimeout is how long a node may take to begin its answer, beside the
+// time that the request asks it to wait.
+const answerTimeout = 30 * time.Second
+
+// ErrNoAnswer means that a request changed nothing, and got no answer.
+var ErrNoAnswer = fault.Define(fault.Unavailable, "no-answer")
+
+// A Client calls one node.
+type Client struct {
+	// Server is the node's URL, without a path.
+	Server    string
+	Transport http.RoundTripper
+	// Authenticate adds the caller's credentials to a request. It may be nil.
+	Authenticate func(*http.Request) error
+}
+
+// NewTransport returns a Transport for a few calls. Each has its own connection,
+// so that one which the node closed meanwhile does not leave a change in doubt.
+func NewTransport(config *tls.Config) *http.Transport {
+	return &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, TLSClientConfig: config}
+}
+
+// Call carries out an operation on the node. A refusal comes back as a *fault.Error.
+func Call[In, Out any](ctx context.Context, c *Client, op ops.Operation[In, Out], in In) (out Out, err error) {
+	body, err := Open(ctx, c, op, in)
+	if err != nil {
+		return out, err
+	}
+	defer body.Close()
+	if err := json.NewDecoder(body).Decode(&out); err != nil && !errors.Is(err, io.EOF) {
+		return out, fmt.Errorf("read the answer of %s: %w", c.Server, err)
+	}
+	return out, nil
+}
+
+// Open is Call for an ops.File or an ops.Stream. It returns the body of the answer.
+func Open[In, Out any](ctx context.Context, c *Client, op ops.Operation[In, Out], in In) (io.ReadCloser, error) {
+	request, err := newRequest(ctx, c.Server, op.Route, in)
+	if err == nil && c.Authenticate != nil {
+		err = c.Authenticate(request)
+	}
+	if err != nil {
+		return nil, err
+	}
+	wait := answerTimeout
+	if waiter, ok := any(in).(ops.Waiter); ok {
+		wait += waiter.Waits()
+	}
+	preview, _ := any(in).(ops.Preview)
+	changes := request.Method != http.MethodGet && op.Access != ops.Public && (preview == nil || !preview.ChangesNothing())
+	response, sent, err := c.send(request, wait)
+	switch {
+	case err != nil && sent && changes:
+		return nil, durable.ErrInDoubt.With("api.in-doubt", request.URL.Host, err)
+	case err != nil:
+		return nil, ErrNoAnswer.With("api.no-answer", request.URL.Host, err)
+	}
+	// A proxy gives these when the node has fallen silent behind it. The node's own 504 is an ops.Partial.
+	lost := response.StatusCode == http.StatusBadGateway || response.StatusCode == http.StatusGatewayTimeout
+	if _, partial := any(new(Out)).(ops.Partial); response.StatusCode/100 == 2 || lost && partial && response.Header.Get("Content-Type") == "application/json" {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	if lost && changes {
+		return nil, durable.ErrInDoubt.With("api.in-doubt", request.URL.Host, refusal(response))
+	}
+	return nil, refusal(response)
+}
+
+// send waits for the beginning of the answer, and reports whether the whole request went out.
+func (c *Client) send(request *http.Request, wait time.Duration) (_ *http.Response, sent bool, _ error) {
+	var wrote atomic.Bool
+	ctx, cancel := context.WithCancelCause(request.Context())
+	late := time.AfterFunc(wait, func() { cancel(fmt.Errorf("waited for %v", wait)) })
+	defer late.Stop()
+	trace := &httptrace.ClientTrace{WroteRequest: func(info httptrace.WroteRequestInfo) {
+		wrote.Store(info.Err == nil)
+		late.Reset(wait)
+	}}
+	response, err := c.Transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(ctx, trace)))
+	if err != nil {
+		cancel(nil)
+		return nil, wrote.Load(), err
+	}
+	response.Body = cancelling{response.Body, cancel}
+	return response, true, nil
+}
+
+// cancelling ends a request's context with its body.
+type cancelling struct {
+	io.ReadCloser
+	cancel context.CancelCauseFunc
+}
+
+func (c cancelling) Close() error {
+	defer c.cancel(nil)
+	return c.ReadCloser.Close()
+}
+
+func refusal(response *http.Response) error {
+	text, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
+	var problem huma.ErrorModel
+	if err := json.Unmarshal(text, &problem); err != nil || problem.Detail == "" {
+		return fmt.Errorf("the server answered %s: %.500s", response.Status, bytes.TrimSpace(text))
+	}
+	f := &fault.Error{Kind: fault.Invalid, Message: problem.Detail}
+	if name, ok := strings.CutPrefix(problem.Type, "urn:rollcall:"); ok {
+		kind, code, _ := strings.Cut(name, ":")
+		f.Kind, f.Code = fault.Kind(kind), code
+	}
+	for _, detail := range problem.Errors {
+		f.Message += fmt.Sprintf("; %s: %s", detail.Location, detail.Message)
+	}
+	return f
+}

@@ -1,0 +1,121 @@
+package ops
+
+import (
+	"context"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/config"
+)
+
+// Access says who may call an operation, a route or a page.
+type Access string
+
+// The rules of access.
+const (
+	Public   Access = "public"   // Anyone. It shows no service, config or user.
+	Filtered Access = "filtered" // Any user, who is shown only what they may read.
+	Read     Access = "read"     // A user who may read the service or config.
+	Write    Access = "write"    // A user who may write it.
+	Operate  Access = "operate"  // Like Write, but observe mode makes no exception.
+	Admin    Access = "admin"    // An administrator.
+)
+
+// Spec is what an operation declares besides its request and its result.
+type Spec struct {
+	Access Access
+	// ForApplications lets observe mode pass a caller without a login, as it
+	// does an SDK. All other operations are administration.
+	ForApplications bool
+
+	// Route is a method and a path under /api/v1, such as "GET /timeline". An
+	// operation that only Nacos's protocols or the console call has none, nor what follows.
+	Route string
+	// ID is the operationId in the OpenAPI document, such as "read-timeline".
+	ID                   string
+	Summary, Description string
+	// MaxBody gives the largest request body in bytes. Without it that is 1 MiB.
+	MaxBody func(config.Limits) int64
+}
+
+// An Operation answers a request In with a result Out. The tags of In make its fields
+// the API's parameters and Body (see huma), and a command's arguments (see kong).
+type Operation[In, Out any] struct {
+	Spec
+	run func(call, In) (Out, error)
+}
+
+// A call is an operation under way, for a caller who has been let in. As a context
+// it names that caller in the record of every durable change that is proposed with it.
+type call struct {
+	context.Context
+	*Domain
+	caller auth.Caller
+	// who is nil in a Public operation.
+	who auth.Principal
+}
+
+// A request that is about one config, service or lock names it, and Do checks the
+// right to it. Any other operation that reads or writes asks call.who about each resource.
+type aboutOne interface{ resource() auth.Resource }
+
+func declare[In, Out any](spec Spec, run func(call, In) (Out, error)) Operation[In, Out] {
+	return Operation[In, Out]{spec, run}
+}
+
+// declareChange declares an operation without a result.
+func declareChange[In any](spec Spec, run func(call, In) error) Operation[In, None] {
+	return declare(spec, func(c call, in In) (None, error) { return None{}, run(c, in) })
+}
+
+// Do checks the caller's right, and carries the operation out.
+func (op Operation[In, Out]) Do(ctx context.Context, o *Ops, caller auth.Caller, in In) (out Out, err error) {
+	who, err := o.admit(ctx, caller, op.Spec)
+	if one, ok := any(in).(aboutOne); ok && err == nil {
+		err = authorise(who, op.Access, one.resource())
+	}
+	if err != nil {
+		return out, err
+	}
+	if op.Access == Write || op.Access == Operate || op.Access == Admin {
+		ctx = durable.By(ctx, who.Name(), caller.IP)
+	}
+	return op.run(call{ctx, o.domain, caller, who}, in)
+}
+
+// Admit makes the part of an operation's check that needs no request, so that a
+// stranger is refused before a body is read.
+func (o *Ops) Admit(ctx context.Context, caller auth.Caller, spec Spec) error {
+	_, err := o.admit(ctx, caller, spec)
+	return err
+}
+
+func (o *Ops) admit(ctx context.Context, caller auth.Caller, spec Spec) (auth.Principal, error) {
+	if spec.Access == Public {
+		return nil, nil
+	}
+	who, err := o.domain.Gate.Identify(ctx, caller)
+	switch {
+	case err != nil:
+		return nil, err
+	case spec.Access == Admin:
+		return who, who.RequireAdmin()
+	case spec.ForApplications:
+		return who, nil
+	default:
+		return who, auth.RequireLogin(who)
+	}
+}
+
+func authorise(who auth.Principal, access Access, resource auth.Resource) error {
+	switch access {
+	case Read:
+		return who.Require(auth.Read, resource)
+	case Write:
+		return who.Require(auth.Write, resource)
+	case Operate:
+		return who.Operate(auth.Write, resource)
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,45 @@
+package ops
+
+import (
+	"io"
+	"time"
+)
+
+// None is the request or the result of an operation that has none.
+type None struct{}
+
+// A File is a result to download.
+type File struct {
+	Name, Type string
+	Write      func(io.Writer) error
+}
+
+// A Stream is a result that sends named events until its caller leaves.
+type Stream func(send func(name string, value any) error) error
+
+// A Waiter is a request that asks the node to wait. Both ends allow for that time.
+type Waiter interface{ Waits() time.Duration }
+
+// A Partial result may say that the wait for it ran out. The API sends it with the status 504.
+type Partial interface{ TimedOut() bool }
+
+// A Preview is a request that may ask only what it would change.
+type Preview interface{ ChangesNothing() bool }
+
+// Scope is the namespace and the group of a request, which embeds it.
+type Scope struct {
+	Namespace string `query:"namespace" short:"n" default:"public" doc:"Namespace."`
+	Group     string `query:"group" short:"g" default:"DEFAULT_GROUP" doc:"Group."`
+}
+
+// Duration is a length of time written as Go writes it, such as 90s or 1h30m.
+type Duration struct{ time.Duration }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) (err error) {
+	d.Duration, err = time.ParseDuration(string(text))
+	return err
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }

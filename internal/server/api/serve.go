@@ -1,0 +1,99 @@
+package api
+
+import (
+	"context"
+	"mime"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/rollcall-registry/rollcall/internal/ops"
+)
+
+// serve adds the route of an operation. The type of its result decides how it is sent.
+func serve[In, Out any](s *Server, op ops.Operation[In, Out]) {
+	switch op := any(op).(type) {
+	case ops.Operation[In, ops.None]:
+		register(s, op, func(context.Context, ops.None) *struct{} { return nil })
+	case ops.Operation[In, ops.File]:
+		register(s, op, download)
+	case ops.Operation[In, ops.Stream]:
+		register(s, op, func(ctx context.Context, stream ops.Stream) *huma.StreamResponse {
+			return respondWith(func(w http.ResponseWriter) { streamEvents(ctx, w, stream) })
+		})
+	case ops.Operation[In, Out]:
+		register(s, op, asJSON[Out])
+	}
+}
+
+func register[In, Out, Response any](s *Server, op ops.Operation[In, Out], respond func(context.Context, Out) *Response) {
+	s.routes = append(s.routes, op.Spec)
+	method, path, _ := strings.Cut(op.Route, " ")
+	operation := huma.Operation{
+		OperationID: op.ID, Method: method, Path: Prefix + path,
+		Summary: op.Summary, Description: op.Description, Tags: strings.Split(path, "/")[1:2],
+		Extensions:  map[string]any{"x-access": op.Access, "x-for-applications": op.ForApplications},
+		Middlewares: huma.Middlewares{keepServerDeadline, s.refuseStrangers(op.Spec)},
+	}
+	if op.MaxBody != nil {
+		operation.MaxBodyBytes = op.MaxBody(s.limits)
+	}
+	if op.Access != ops.Public {
+		operation.Security = []map[string][]string{{"token": {}}, {"password": {}}}
+	}
+	huma.Register(s.api, operation, func(ctx context.Context, in *In) (*Response, error) {
+		from := requestOf(ctx)
+		if waiter, ok := any(in).(ops.Waiter); ok && waiter.Waits() > 0 {
+			moveDeadline(from.w, waiter.Waits()+streamWriteTimeout)
+		}
+		out, err := op.Do(ctx, s.ops, from.caller, *in)
+		if err != nil {
+			return nil, problem(err)
+		}
+		return respond(ctx, out), nil
+	})
+}
+
+type jsonResponse[Out any] struct {
+	Status int
+	Body   Out
+}
+
+func asJSON[Out any](_ context.Context, out Out) *jsonResponse[Out] {
+	if partial, ok := any(out).(ops.Partial); ok && partial.TimedOut() {
+		return &jsonResponse[Out]{http.StatusGatewayTimeout, out}
+	}
+	return &jsonResponse[Out]{http.StatusOK, out}
+}
+
+func download(_ context.Context, file ops.File) *huma.StreamResponse {
+	return respondWith(func(w http.ResponseWriter) {
+		w.Header().Set("Content-Type", file.Type)
+		w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": file.Name}))
+		if err := file.Write(steadyWriter{w}); err != nil {
+			panic(http.ErrAbortHandler) // Half a file must not look like a whole answer.
+		}
+	})
+}
+
+func respondWith(write func(http.ResponseWriter)) *huma.StreamResponse {
+	return &huma.StreamResponse{Body: func(c huma.Context) {
+		_, w := humago.Unwrap(c)
+		write(w)
+	}}
+}
+
+// steadyWriter gives a download as long as it takes, while it keeps moving.
+type steadyWriter struct{ http.ResponseWriter }
+
+func (w steadyWriter) Write(p []byte) (int, error) {
+	moveDeadline(w.ResponseWriter, streamWriteTimeout)
+	return w.ResponseWriter.Write(p)
+}
+
+func moveDeadline(w http.ResponseWriter, left time.Duration) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(left)) // A connection that takes no deadline has none to move.
+}
