@@ -26,6 +26,7 @@ func (n *Node) wireNaming() (err error) {
 	if err != nil {
 		return err
 	}
+	n.domain.Naming, n.domain.NamingLimits = n.naming, n.settings.instances()
 	n.ops.Naming = ops.NewNaming(n.naming, n.gate, n.events, n.settings.instances())
 	n.ops.Drains, n.ops.Explainer = ops.NewDrains(n.ops.Naming, n.merged), ops.NewExplainer(n.ops.Naming, n.merged)
 	n.readyWhen = append(n.readyWhen, n.naming.Ready)

@@ -6,6 +6,7 @@ package ops
 import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -18,7 +19,8 @@ type Domain struct {
 
 	// (configs add their parts here)
 
-	// (services add their parts here)
+	Naming       *naming.Service
+	NamingLimits NamingLimits
 }
 
 // Ops gives a protocol the operations of one node, and none of its Domain.
