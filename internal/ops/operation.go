@@ -6,6 +6,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/naming"
 )
 
 // Access says who may call an operation, a route or a page.
@@ -27,6 +28,10 @@ type Spec struct {
 	// ForApplications lets observe mode pass a caller without a login, as it
 	// does an SDK. All other operations are administration.
 	ForApplications bool
+	// needsRegistry refuses the call until the node has the cluster's instances.
+	needsRegistry bool
+	// ephemeral spares a frequent write in memory the naming of its author, which only a durable change records.
+	ephemeral bool
 
 	// Route is a method and a path under /api/v1, such as "GET /timeline". An
 	// operation that only Nacos's protocols or the console call has none, nor what follows.
@@ -70,6 +75,9 @@ func declareChange[In any](spec Spec, run func(call, In) error) Operation[In, No
 
 // Do checks the caller's right, and carries the operation out.
 func (op Operation[In, Out]) Do(ctx context.Context, o *Ops, caller auth.Caller, in In) (out Out, err error) {
+	if op.needsRegistry && !o.domain.Naming.Ready() {
+		return out, naming.ErrWarmingUp
+	}
 	who, err := o.admit(ctx, caller, op.Spec)
 	if one, ok := any(in).(aboutOne); ok && err == nil {
 		err = authorise(who, op.Access, one.resource())
@@ -77,7 +85,7 @@ func (op Operation[In, Out]) Do(ctx context.Context, o *Ops, caller auth.Caller,
 	if err != nil {
 		return out, err
 	}
-	if op.Access == Write || op.Access == Operate || op.Access == Admin {
+	if op.Access == Write && !op.ephemeral || op.Access == Operate || op.Access == Admin {
 		ctx = durable.By(ctx, who.Name(), caller.IP)
 	}
 	return op.run(call{ctx, o.domain, caller, who}, in)
