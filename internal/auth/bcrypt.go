@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -57,10 +58,8 @@ func (h *hasher) inTurn(ctx context.Context, work func()) error {
 }
 
 func (h *hasher) hash(ctx context.Context, password string) (hash string, err error) {
-	if busy := h.inTurn(ctx, func() { hash, err = hashPassword(password, h.cost) }); busy != nil {
-		return "", busy
-	}
-	return hash, err
+	busy := h.inTurn(ctx, func() { hash, err = hashPassword(password, h.cost) })
+	return hash, cmp.Or(busy, err)
 }
 
 func (h *hasher) compare(ctx context.Context, hash, password string) (same bool, err error) {
@@ -70,7 +69,7 @@ func (h *hasher) compare(ctx context.Context, hash, password string) (same bool,
 
 func hashPassword(password string, cost int) (string, error) {
 	if password == "" || len(password) > maxPasswordLength {
-		return "", fault.Errorf(fault.Invalid, "a password has 1 to %d bytes", maxPasswordLength)
+		return "", fault.New(fault.Invalid, "auth.password-length", maxPasswordLength)
 	}
 	hash, err := bcrypt.GenerateFromPassword([]byte(password), cost)
 	if err != nil {
@@ -82,7 +81,7 @@ func hashPassword(password string, cost int) (string, error) {
 func checkHash(hash string) error {
 	const hashLength = 60
 	if cost, err := bcrypt.Cost([]byte(hash)); err != nil || cost > maxCost || len(hash) != hashLength {
-		return fault.Errorf(fault.Invalid, "the password hash must be bcrypt with a cost of %d at most", maxCost)
+		return fault.New(fault.Invalid, "auth.bad-hash", maxCost)
 	}
 	return nil
 }

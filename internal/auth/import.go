@@ -30,13 +30,19 @@ func (s *Service) PlanImport(ctx context.Context, name, hash string) (Import, er
 	}
 	old := s.dir.user(name)
 	plan := Import{Exists: old != nil, NoPassword: kept == noPassword}
+	detail := "access.imported"
+	if plan.NoPassword {
+		detail = "access.imported-without-password"
+	}
 	switch {
 	case old == nil:
-		plan.Write = func(ctx context.Context) error { return s.createUser(ctx, newAccount(name, kept)) }
+		plan.Write = func(ctx context.Context) error {
+			return s.createUser(because(ctx, "user-created", detail, name), newAccount(name, kept))
+		}
 	case old.hasHash(kept):
 	case old.hasHash(hash) || old.hasHash(noPassword):
 		plan.Write = func(ctx context.Context) error {
-			return s.setPasswordIf(ctx, passwordChange{newAccount(name, kept), old.Stamp})
+			return s.setPasswordIf(because(ctx, "user-created", detail, name), passwordChange{newAccount(name, kept), old.Stamp})
 		}
 	default:
 		plan.Differs = true

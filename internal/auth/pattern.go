@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 )
 
 const (
@@ -36,13 +37,13 @@ type grant struct {
 
 func parseGrant(p Permission) (grant, error) {
 	if p.Action != Read && p.Action != Write && p.Action != ReadWrite {
-		return grant{}, fault.Errorf(fault.Invalid, "the action is %.16q; it must be r, w or rw", p.Action)
+		return grant{}, fault.New(fault.Invalid, "auth.bad-action", p.Action)
 	}
-	if err := checkText("resource", p.Resource, maxPatternLength); err != nil {
+	if err := checkText("auth.resource", p.Resource, maxPatternLength); err != nil {
 		return grant{}, err
 	}
 	if strings.ContainsAny(p.Resource, `|[\`) {
-		return grant{}, fault.Errorf(fault.Invalid, "resource %q looks like a regular expression; the only wildcard is *, so grant each alternative by itself", p.Resource)
+		return grant{}, fault.New(fault.Invalid, "auth.regexp", p.Resource)
 	}
 	namespace, rest, _ := strings.Cut(p.Resource, ":")
 	all := newGlob(wildcard)
@@ -64,7 +65,7 @@ func parseGrant(p Permission) (grant, error) {
 			return g, nil
 		}
 	}
-	return grant{}, fault.Errorf(fault.Invalid, "resource %q must be NAMESPACE:GROUP:*, NAMESPACE:GROUP:config/NAME, NAMESPACE:GROUP:naming/NAME or public:*:lock/KEY", p.Resource)
+	return grant{}, fault.New(fault.Invalid, "auth.bad-resource", p.Resource)
 }
 
 // checkEffect says why a grant would not do what it seems to. It is apart from
@@ -72,7 +73,7 @@ func parseGrant(p Permission) (grant, error) {
 func (g *grant) checkEffect() error {
 	for _, part := range []glob{g.namespace, g.group, g.name} {
 		if strings.IndexAny(part.prefix, "!^(") == 0 {
-			return fault.Errorf(fault.Invalid, "%q would be taken as a plain name: a permission only allows, and its only wildcard is *", part)
+			return fault.New(fault.Invalid, "auth.negation", part)
 		}
 	}
 	// Only the groups and names of services, and the keys of locks, may hold any character.
@@ -84,11 +85,11 @@ func (g *grant) checkEffect() error {
 		if strings.ContainsFunc(part.String(), func(r rune) bool {
 			return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-.:*", r)
 		}) {
-			return fault.Errorf(fault.Invalid, "nothing can be called %q: only letters, digits and _ - . : occur there, and the only wildcard is *", part)
+			return fault.New(fault.Invalid, "auth.matches-nothing", part)
 		}
 	}
 	if g.in(Lock) && (!g.namespace.covers(defaultNamespace) || !g.group.covers("")) {
-		return fault.Errorf(fault.Invalid, "a lock has no namespace or group of its own: write public:*:lock/%s", g.name)
+		return fault.New(fault.Invalid, "auth.lock-scope", g.name)
 	}
 	return nil
 }
@@ -142,16 +143,16 @@ func (r Resource) Pattern() string {
 		cmp.Or(string(r.Area), wildcard) + "/" + cmp.Or(r.Name, wildcard)
 }
 
-// checkText refuses what could not be stored exactly or shown unambiguously.
+// checkText refuses what could not be stored exactly or shown unambiguously. what is the code of its name.
 func checkText(what, text string, maxLength int) error {
 	switch {
 	case text == "":
-		return fault.Errorf(fault.Invalid, "the %s is missing", what)
+		return fault.New(fault.Invalid, "auth.missing", message.New(what))
 	case len(text) > maxLength:
-		return fault.Errorf(fault.Invalid, "the %s is longer than %d bytes", what, maxLength)
+		return fault.New(fault.Invalid, "auth.too-long", message.New(what), maxLength)
 	case !utf8.ValidString(text) || text != strings.TrimSpace(text) ||
 		strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }):
-		return fault.Errorf(fault.Invalid, "the %s %q must be printable text without space at either end", what, text)
+		return fault.New(fault.Invalid, "auth.unprintable", message.New(what), text)
 	}
 	return nil
 }

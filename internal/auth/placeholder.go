@@ -3,13 +3,12 @@ package auth
 import (
 	"context"
 	"errors"
-	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
-	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -78,46 +77,51 @@ func (d *directory) userFor(c Credentials) *account {
 func (s *Service) RemovePlaceholders(ctx context.Context, read func() timeline.Page) {
 	const pause = 5 * time.Second
 	for {
-		page := read()
-		imported := uncheckedImports(page.Events)
-		err := s.removePlaceholders(ctx, imported)
-		// The mark would also cover the events of a node that is away, which checks them when it starts.
-		if err == nil && len(imported) > 0 && len(page.Unreachable) == 0 {
-			s.options.Timeline.Record(timeline.Event{
-				Kind: timeline.AccessChanged, Cause: causeChecked, Detail: message.Detail{Text: fmt.Sprintf("the passwords of %d imported users were checked", len(imported))},
-			})
+		if err := s.removePlaceholders(ctx, read); err == nil {
+			return
 		}
-		if err == nil || !clock.Sleep(ctx, pause) {
+		if !clock.Sleep(ctx, pause) {
 			return
 		}
 	}
 }
 
-// uncheckedImports names the users who have had no other password since they
-// were imported without a check.
-func uncheckedImports(events []timeline.Event) map[string]bool {
+// uncheckedImports names the users whom the first release imported, which it did without a
+// check, and who have had no other password since.
+func uncheckedImports(events []timeline.Event, accounts []*account) map[string]bool {
+	// That release's events have no code and no field for the user. Its three details are
+	// a stored format, which no rewording changes.
+	imports, changes := map[string]string{}, map[string]string{}
+	for _, a := range accounts {
+		user := "user " + strconv.Quote(a.Name)
+		imports[user+" was imported"] = a.Name
+		changes[user] = a.Name
+		changes["the password of "+user+" was reset from a data directory"] = a.Name
+	}
 	imported := map[string]bool{}
 	for _, e := range events {
-		var name string
-		_, _ = fmt.Sscanf(strings.TrimPrefix(e.Detail.Text, "the password of "), "user %q", &name) // Other events name no user.
-		switch e.Cause {
-		case causeChecked:
+		switch {
+		case e.Cause == causeChecked:
 			clear(imported)
-		case "user-created", "password-changed", "password-reset":
-			delete(imported, name)
-			if strings.HasSuffix(e.Detail.Text, " was imported") {
-				imported[name] = true
-			}
+		case e.Cause != "user-created" && e.Cause != "password-changed" && e.Cause != "password-reset":
+		case len(e.Args) > 0:
+			delete(imported, e.Args[0].Text)
+		case imports[e.Text] != "":
+			imported[imports[e.Text]] = true
+		default:
+			delete(imported, changes[e.Text])
 		}
 	}
 	return imported
 }
 
-func (s *Service) removePlaceholders(ctx context.Context, imported map[string]bool) error {
+func (s *Service) removePlaceholders(ctx context.Context, read func() timeline.Page) error {
 	if !s.log.Sync(ctx) {
 		return ErrNotReady
 	}
 	accounts, _ := s.dir.everyone()
+	page := read()
+	imported := uncheckedImports(page.Events, accounts)
 	for _, a := range accounts {
 		remove, err := s.hasPlaceholder(ctx, a, imported[a.Name])
 		if err != nil {
@@ -126,13 +130,18 @@ func (s *Service) removePlaceholders(ctx context.Context, imported map[string]bo
 		if !remove {
 			continue
 		}
-		removal := durable.Because(ctx, "password-removed", message.Detail{Text: fmt.Sprintf("user %q had a well-known password from Nacos", a.Name)})
-		switch err := s.setPasswordIf(removal, passwordChange{newAccount(a.Name, noPassword), a.Stamp}); {
+		removal := because(ctx, "password-removed", "access.password-removed", a.Name)
+		err = s.setPasswordIf(removal, passwordChange{newAccount(a.Name, noPassword), a.Stamp})
+		switch {
 		case err == nil:
 			s.options.Logger.Warn("an imported user had a well-known password, and cannot log in until it is given another", "user", a.Name)
 		case !errors.Is(err, ErrRevoked): // Or else another node, or a person, was first.
 			return err
 		}
+	}
+	// The mark would also cover the events of a node that is away, which checks them when it starts.
+	if len(imported) > 0 && len(page.Unreachable) == 0 {
+		s.options.Timeline.Record(timeline.Event{Kind: timeline.AccessChanged, Cause: causeChecked, Detail: message.NewDetail("access.imports-checked", len(imported))})
 	}
 	return nil
 }

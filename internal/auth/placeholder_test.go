@@ -31,13 +31,13 @@ func TestPlaceholdersThatAreStoredOpenNothing(t *testing.T) {
 		for _, user := range []string{"LDAP_ann", "seeded"} {
 			require.ErrorIs(t, refusal(t, b, as(user, "nacos")), ErrWrongPassword, user)
 		}
-		_, err := a.SetPassword(ctx, "LDAP_ann", "nacos")
+		err := a.SetPassword(ctx, "LDAP_ann", "nacos")
 		require.Equal(t, fault.Invalid, fault.KindOf(err))
 		require.Equal(t, fault.Invalid, fault.KindOf(a.ImportUser(ctx, "another", nacosHash)))
 
 		// What a person chooses works.
 		for user, password := range map[string]string{"LDAP_ann": "her own", "seeded": "nacos"} {
-			_, err := a.SetPassword(ctx, user, password)
+			err := a.SetPassword(ctx, user, password)
 			require.NoError(t, err)
 			require.NoError(t, refusal(t, b, as(user, password)), user)
 		}
@@ -47,7 +47,7 @@ func TestPlaceholdersThatAreStoredOpenNothing(t *testing.T) {
 func TestOnlyImportedUsersLoseAWellKnownPassword(t *testing.T) {
 	withCartTeam(t, Options{Mode: On}, func(t *testing.T, _ *nodes, a, b *Service) {
 		lose := map[string]string{"shop": "123456", "LDAP_ann": "a placeholder of their own", "LDAP_forgotten": "nacos"}
-		keep := map[string]string{"nacos": "nacos", "pay": "a good one", "changed": "123456", "reset": "admin", "checked": "root", "LDAP_bob": "his own"}
+		keep := map[string]string{"nacos": "nacos", "pay": "a good one", "changed": "123456", "later": "123456", "reset": "admin", "checked": "root", "LDAP_bob": "his own"}
 		for _, users := range []map[string]string{lose, keep} {
 			for user, password := range users {
 				storeUnchecked(t, a, user, password)
@@ -65,6 +65,8 @@ func TestOnlyImportedUsersLoseAWellKnownPassword(t *testing.T) {
 				{Cause: "user-created", Detail: message.Detail{Text: `user "LDAP_ann" was imported`}},
 				{Cause: "user-created", Detail: message.Detail{Text: `user "changed" was imported`}},
 				{Cause: "user-created", Detail: message.Detail{Text: `user "reset" was imported`}},
+				{Cause: "user-created", Detail: message.Detail{Text: `user "later" was imported`}},
+				{Cause: "password-changed", Detail: message.NewDetail("access.user", "later")},
 				{Cause: "password-changed", Detail: message.Detail{Text: `user "changed"`}},
 				{Cause: "password-reset", Detail: message.Detail{Text: `the password of user "reset" was reset from a data directory`}},
 			}}

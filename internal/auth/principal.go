@@ -2,6 +2,7 @@ package auth
 
 import (
 	"net/netip"
+	"strconv"
 	"sync/atomic"
 )
 
@@ -42,7 +43,8 @@ func (p *principal) Can(action Action, resource Resource) bool {
 		return false
 	}
 	// Mode On would refuse a stranger's list as a whole, so it gets one line.
-	if p.unknown != nil && !p.reported.Swap(true) {
+	reported := p.reported.Swap(true)
+	if p.unknown != nil && !reported {
 		p.service.observer.note(p, action, Resource{Area: resource.Area, Namespace: resource.Namespace}, p.unknown)
 	}
 	return true
@@ -54,7 +56,7 @@ func (p *principal) RequireAdmin() error {
 		return p.service.refuse(err)
 	}
 	if !a.admin() {
-		return p.service.refuse(ErrNoRight.Withf("user %q is not an administrator", a.Name))
+		return p.service.refuse(ErrNoRight.With("auth.not-admin", a.Name))
 	}
 	return nil
 }
@@ -107,7 +109,7 @@ func (p *principal) refuse(err error, action Action, resource Resource) error {
 		return nil
 	}
 	if ErrNoRight.Is(err) {
-		err = ErrNoRight.Withf("user %q lacks permission %s on %.1024q", p.login.name, action, resource.Pattern())
+		err = ErrNoRight.With("auth.no-permission", p.login.name, action, strconv.Quote(resource.Pattern()))
 	}
 	return p.service.refuse(err)
 }

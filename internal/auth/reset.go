@@ -13,8 +13,6 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
-	"github.com/rollcall-registry/rollcall/internal/base/message"
-	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
 const (
@@ -31,7 +29,7 @@ type resetRequest struct {
 // node puts it through the log when it next runs with a quorum: changing one
 // node's copy of the state directly would set it apart from the others.
 func RequestReset(dataDir, user, password string) error {
-	if err := checkText("user name", user, maxNameLength); err != nil {
+	if err := checkName(user); err != nil {
 		return err
 	}
 	hash, err := hashPassword(password, bcrypt.DefaultCost)
@@ -54,11 +52,13 @@ func (s *Service) carryOutReset(ctx context.Context) error {
 		return err
 	}
 	var request resetRequest
-	if json.Unmarshal(text, &request) != nil || request.Version != resetVersion || checkHash(request.Account.Hash) != nil {
+	err = json.Unmarshal(text, &request)
+	if err != nil || request.Version != resetVersion || checkHash(request.Account.Hash) != nil {
 		return fmt.Errorf("%s is damaged or from a newer Rollcall: run `rollcall reset-password` again", path)
 	}
-	ctx = durable.Because(ctx, "password-reset", message.Detail{Text: fmt.Sprintf("the password of user %q was reset from a data directory", request.Account.Name)})
-	switch err = s.setPassword(ctx, passwordChange{account: request.Account}); {
+	ctx = because(ctx, "password-reset", "access.password-reset", request.Account.Name)
+	err = s.setPassword(ctx, passwordChange{account: request.Account})
+	switch {
 	case err == nil:
 		s.options.Logger.Info("reset a password as the data directory asked", "user", request.Account.Name)
 	case fault.KindOf(err) == fault.NotFound:

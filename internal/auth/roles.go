@@ -61,35 +61,36 @@ func (s *Service) Roles() []Role {
 
 // Bind gives a user a role.
 func (s *Service) Bind(ctx context.Context, role, user string) error {
-	if err := checkText("role", role, maxNameLength); err != nil {
+	if err := checkText("auth.role-name", role, maxNameLength); err != nil {
 		return err
 	}
-	return s.bind(ctx, binding{Role: role, User: user})
+	return s.bind(because(ctx, "role-given", "access.role-given", role, user), binding{Role: role, User: user})
 }
 
 // Unbind takes a role from a user. The last administrator keeps the role.
 func (s *Service) Unbind(ctx context.Context, role, user string) error {
-	return s.unbind(ctx, binding{Role: role, User: user})
+	return s.unbind(because(ctx, "role-taken", "access.role-taken", role, user), binding{Role: role, User: user})
 }
 
 // DeleteRole takes a role from everyone, and drops its permissions so that a
 // later role of that name does not inherit them.
 func (s *Service) DeleteRole(ctx context.Context, role string) error {
 	if role == AdminRole {
-		return fault.Errorf(fault.Invalid, "%s cannot be deleted", AdminRole)
+		return fault.New(fault.Invalid, "auth.admin-role-stays", AdminRole)
 	}
-	return s.deleteRole(ctx, role)
+	return s.deleteRole(because(ctx, "role-deleted", "access.role", role), role)
 }
 
 // Grant adds a permission to a role.
 func (s *Service) Grant(ctx context.Context, role string, permission Permission) error {
 	if role == AdminRole {
-		return fault.Errorf(fault.Invalid, "%s may do everything already", AdminRole)
+		return fault.New(fault.Invalid, "auth.admin-role-has-all", AdminRole)
 	}
 	g, err := parseGrant(permission)
-	if err := cmp.Or(checkText("role", role, maxNameLength), err, g.checkEffect()); err != nil {
+	if err := cmp.Or(checkText("auth.role-name", role, maxNameLength), err, g.checkEffect()); err != nil {
 		return err
 	}
+	ctx = because(ctx, "granted", "access.granted", permission.Action, permission.Resource, role)
 	if g.in(Lock) {
 		return s.grantLock(ctx, rolePermission{Role: role, Permission: permission})
 	}
@@ -101,15 +102,20 @@ func (s *Service) Revoke(ctx context.Context, role string, permission Permission
 	if _, err := parseGrant(permission); err != nil {
 		return err
 	}
+	ctx = because(ctx, "revoked", "access.revoked", permission.Action, permission.Resource, role)
 	return s.revoke(ctx, rolePermission{Role: role, Permission: permission})
 }
 
 // Enforce says whether observe mode refuses calls in a namespace, as mode on does.
 func (s *Service) Enforce(ctx context.Context, namespace string, on bool) error {
-	if err := checkText("namespace", namespace, maxNameLength); err != nil {
+	if err := checkText("auth.namespace", namespace, maxNameLength); err != nil {
 		return err
 	}
-	return s.enforce(ctx, enforcement{Namespace: namespace, On: on})
+	cause := "observed"
+	if on {
+		cause = "enforced"
+	}
+	return s.enforce(because(ctx, cause, "access.namespace", namespace), enforcement{Namespace: namespace, On: on})
 }
 
 // Enforced lists the namespaces in which observe mode refuses calls.
@@ -122,10 +128,10 @@ func (d *directory) applyBind(tx durable.Tx, b binding) error {
 	}
 	at, bound := slices.BinarySearch(a.Roles, b.Role)
 	if bound {
-		return fault.Errorf(fault.Exists, "user %q has role %q already", b.User, b.Role)
+		return fault.New(fault.Exists, "auth.has-role", b.User, b.Role)
 	}
 	if len(a.Roles) >= maxRolesPerUser {
-		return fault.Errorf(fault.TooLarge, "the limit of %d roles for a user is reached", maxRolesPerUser)
+		return fault.New(fault.TooLarge, "auth.too-many-user-roles", maxRolesPerUser)
 	}
 	a.Roles = slices.Insert(a.Roles, at, b.Role)
 	return d.putUser(tx, a)
@@ -138,7 +144,7 @@ func (d *directory) applyUnbind(tx durable.Tx, b binding) error {
 	}
 	at, bound := slices.BinarySearch(a.Roles, b.Role)
 	if !bound {
-		return fault.Errorf(fault.NotFound, "user %q does not have role %.128q", b.User, b.Role)
+		return fault.New(fault.NotFound, "auth.lacks-role", b.User, b.Role)
 	}
 	if b.Role == AdminRole {
 		admins, err := storedAdmins(tx)
@@ -146,7 +152,7 @@ func (d *directory) applyUnbind(tx durable.Tx, b binding) error {
 			return err
 		}
 		if admins == 1 {
-			return fault.Errorf(fault.Conflict, "user %q is the last administrator", b.User)
+			return fault.New(fault.Conflict, "auth.last-admin", b.User)
 		}
 	}
 	a.Roles = slices.Delete(a.Roles, at, at+1)
@@ -168,7 +174,7 @@ func (d *directory) applyDeleteRole(tx durable.Tx, name string) error {
 		}
 	}
 	if !found {
-		return fault.Errorf(fault.NotFound, "there is no role %.128q", name)
+		return fault.New(fault.NotFound, "auth.no-role", name)
 	}
 	return d.putRole(tx, role{Name: name})
 }
@@ -179,11 +185,11 @@ func (d *directory) applyGrant(tx durable.Tx, p rolePermission) error {
 	case err != nil:
 		return err
 	case at >= 0:
-		return fault.Errorf(fault.Exists, "role %q has %s on %s already", p.Role, p.Action, p.Resource)
+		return fault.New(fault.Exists, "auth.has-permission", p.Role, p.Action, p.Resource)
 	case len(r.Permissions) >= maxPermissionsPerRole:
-		return fault.Errorf(fault.TooLarge, "the limit of %d permissions for a role is reached", maxPermissionsPerRole)
+		return fault.New(fault.TooLarge, "auth.too-many-permissions", maxPermissionsPerRole)
 	case len(r.Permissions) == 0 && count(tx, string(roleBucket)) >= maxRoles:
-		return fault.Errorf(fault.TooLarge, "the limit of %d roles is reached", maxRoles)
+		return fault.New(fault.TooLarge, "auth.too-many-roles", maxRoles)
 	}
 	return d.putRole(tx, role{Name: p.Role, Permissions: append(r.Permissions, p.Permission)})
 }
@@ -194,7 +200,7 @@ func (d *directory) applyRevoke(tx durable.Tx, p rolePermission) error {
 		return err
 	}
 	if at < 0 {
-		return fault.Errorf(fault.NotFound, "role %.128q has no permission %s on %s", p.Role, p.Action, p.Resource)
+		return fault.New(fault.NotFound, "auth.lacks-permission", p.Role, p.Action, p.Resource)
 	}
 	r.Permissions = slices.Delete(r.Permissions, at, at+1)
 	return d.putRole(tx, r)
@@ -219,7 +225,7 @@ func (d *directory) applyEnforce(tx durable.Tx, e enforcement) error {
 		case enforced:
 			s.Enforced = slices.Delete(s.Enforced, at, at+1)
 		case len(s.Enforced) >= maxEnforced:
-			return fault.Errorf(fault.TooLarge, "the limit of %d enforced namespaces is reached", maxEnforced)
+			return fault.New(fault.TooLarge, "auth.too-many-enforced", maxEnforced)
 		default:
 			s.Enforced = slices.Insert(s.Enforced, at, e.Namespace)
 		}

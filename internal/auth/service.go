@@ -3,6 +3,7 @@ package auth
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"strings"
 	"sync/atomic"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/clip"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -65,8 +67,8 @@ type Service struct {
 	tickets   *lru.Cache[string, ticket]
 	observer  *observer
 	refusals  *prometheus.CounterVec
-	// tended is set once Run has made its first round.
-	tended atomic.Bool
+	// checked is set once Run has made its first round.
+	checked atomic.Bool
 
 	createUser, makeAdmin  func(context.Context, account) error
 	setPassword            func(context.Context, passwordChange) error
@@ -83,7 +85,7 @@ type Service struct {
 // New registers the service with the log, which must not have started.
 func New(o Options) (*Service, error) {
 	if len(o.AdminPassword) > maxPasswordLength {
-		return nil, fault.Errorf(fault.Invalid, "the administrator's password is longer than %d bytes", maxPasswordLength)
+		return nil, fmt.Errorf("the administrator's password is longer than %d bytes", maxPasswordLength)
 	}
 	o.TokenTTL = cmp.Or(o.TokenTTL, DefaultTokenTTL)
 	metrics := promauto.With(o.Metrics)
@@ -154,7 +156,7 @@ func (s *Service) refuse(err error) error {
 	return err
 }
 
-// command registers a command that has no result. Its proposer words its record, with durable.Because.
+// command registers a command that has no result. Its proposer words its record, with because.
 func command[C any](log durable.Log, kind string, apply func(durable.Tx, C) error) func(context.Context, C) error {
 	propose := durable.Command(log, kind, func(tx durable.Tx, c C) (struct{}, error) {
 		tx.Record(timeline.Event{Kind: timeline.AccessChanged})
@@ -164,6 +166,11 @@ func command[C any](log durable.Log, kind string, apply func(durable.Tx, C) erro
 		_, err := propose(ctx, c)
 		return err
 	}
+}
+
+// because gives the record of a change its cause and its detail.
+func because(ctx context.Context, cause, code string, args ...any) context.Context {
+	return durable.Because(ctx, cause, message.NewDetail(code, args...))
 }
 
 func newCache[K comparable, V any](size int) *lru.Cache[K, V] {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
@@ -36,7 +35,7 @@ func (s *Service) OpenSession(ctx context.Context, caller Caller) (Session, erro
 // refused already needs nothing more.
 func (s *Service) EndSession(ctx context.Context, caller Caller) error {
 	if l, refusal := s.checkToken(ctx, caller.Token); refusal == nil && l.session != "" {
-		ctx = durable.Because(durable.By(ctx, l.name, caller.Remote.Addr().String()), "logged-out", message.Detail{Text: fmt.Sprintf("user %q", l.name)})
+		ctx = because(durable.By(ctx, l.name, caller.Remote.Addr().String()), "logged-out", "access.user", l.name)
 		return s.endSession(ctx, logout{User: l.name, Session: l.session})
 	}
 	return nil

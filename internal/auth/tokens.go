@@ -54,15 +54,19 @@ type ticket struct {
 	expires time.Time
 }
 
-// Overlap is how long a replaced key must verify for no token to end early.
-func (s *Service) Overlap() time.Duration { return s.options.TokenTTL + clockSlack }
+// fullOverlap is how long a replaced key must verify for no token to end early.
+func (s *Service) fullOverlap() time.Duration { return s.options.TokenTTL + clockSlack }
 
 // RotateKey starts signing with a new key. Tokens of all earlier keys work for
-// overlap at most.
+// overlap at most, or if that is negative until they expire.
 func (s *Service) RotateKey(ctx context.Context, overlap time.Duration) error {
 	if overlap < 0 {
-		return fault.Errorf(fault.Invalid, "the overlap cannot be negative")
+		overlap = s.fullOverlap()
 	}
+	return s.newKey(because(ctx, "key-rotated", "access.key-rotated", overlap), overlap)
+}
+
+func (s *Service) newKey(ctx context.Context, overlap time.Duration) error {
 	key := signingKey{ID: rand.Text()[:8], Secret: make([]byte, 32)}
 	_, _ = rand.Read(key.Secret) // It never fails.
 	return s.rotate(ctx, rotation{Key: key, Overlap: overlap})
@@ -78,7 +82,7 @@ func (d *directory) applyRotate(tx durable.Tx, r rotation) error {
 		}
 		s.Keys = slices.DeleteFunc(s.Keys, func(k signingKey) bool { return !k.verifies(tx.Time()) })
 		if len(s.Keys) >= maxKeys {
-			return fault.Errorf(fault.TooLarge, "the limit of %d overlapping keys is reached: wait, or rotate without an overlap", maxKeys)
+			return fault.New(fault.TooLarge, "auth.too-many-keys", maxKeys)
 		}
 		r.Key.Created = tx.Time()
 		s.Keys = append(s.Keys, r.Key)

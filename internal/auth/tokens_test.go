@@ -70,7 +70,7 @@ func TestRevocationReachesTokensPasswordsAndSubscriptions(t *testing.T) {
 		"role":       func(t *testing.T, s *Service) error { return s.DeleteRole(t.Context(), "carters") },
 		"user":       func(t *testing.T, s *Service) error { return s.DeleteUser(t.Context(), "cart") },
 		"password": func(t *testing.T, s *Service) error {
-			_, err := s.SetPassword(t.Context(), "cart", "another")
+			err := s.SetPassword(t.Context(), "cart", "another")
 			return err
 		},
 	} {
@@ -103,9 +103,10 @@ func TestTokenDoesNotPassToALaterUserOfThatName(t *testing.T) {
 func TestSettingTheSamePasswordEndsNoLogin(t *testing.T) {
 	withCartTeam(t, Options{Mode: On}, func(t *testing.T, _ *nodes, a, _ *Service) {
 		cart := logIn(t, a, "cart", "cart-secret")
-		changed, err := a.SetPassword(t.Context(), "cart", "cart-secret")
+		before := a.dir.user("cart").Stamp
+		err := a.SetPassword(t.Context(), "cart", "cart-secret")
 		require.NoError(t, err)
-		require.False(t, changed)
+		require.Equal(t, before, a.dir.user("cart").Stamp)
 		identify(t, a, cart)
 	})
 }
@@ -113,16 +114,17 @@ func TestSettingTheSamePasswordEndsNoLogin(t *testing.T) {
 func TestAChangeUnderWayCannotUndoTheReplacementOfALeakedPassword(t *testing.T) {
 	withCartTeam(t, Options{Mode: On}, func(t *testing.T, _ *nodes, a, b *Service) {
 		admitted := identify(t, b, as("cart", "cart-secret"))
-		_, err := a.SetPassword(t.Context(), "cart", "replaced")
+		err := a.SetPassword(t.Context(), "cart", "replaced")
 		require.NoError(t, err)
 		for _, password := range []string{"cart-secret", "replaced"} {
-			_, err = b.SetOwnPassword(t.Context(), admitted, password)
+			err = b.SetOwnPassword(t.Context(), admitted, password)
 			require.ErrorIs(t, err, ErrRevoked)
 		}
 
-		changed, err := b.SetOwnPassword(t.Context(), identify(t, b, as("cart", "replaced")), "chosen")
+		before := b.dir.user("cart").Stamp
+		err = b.SetOwnPassword(t.Context(), identify(t, b, as("cart", "replaced")), "chosen")
 		require.NoError(t, err)
-		require.True(t, changed)
+		require.NotEqual(t, before, b.dir.user("cart").Stamp)
 		require.True(t, identify(t, a, as("cart", "chosen")).Can(Read, cartConfig))
 	})
 }

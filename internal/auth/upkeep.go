@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
-	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
@@ -32,7 +30,7 @@ const (
 // Ready reports whether logins can be judged: a new cluster first needs a key
 // and an administrator.
 func (s *Service) Ready() bool {
-	return s.tended.Load() && len(s.dir.current().Keys) > 0 && !s.lacksAdmin()
+	return s.checked.Load() && len(s.dir.current().Keys) > 0 && !s.lacksAdmin()
 }
 
 // Run makes and rotates the signing key, makes the first administrator and
@@ -42,10 +40,10 @@ func (s *Service) Run(ctx context.Context) {
 	var reported string
 	for {
 		err := u.round(ctx)
-		s.tended.Store(true)
+		s.checked.Store(true)
 		if err != nil && ctx.Err() == nil && err.Error() != reported && fault.KindOf(err) != fault.Unavailable {
 			reported = err.Error()
-			s.options.Logger.Error("cannot look after the users", "error", err)
+			s.options.Logger.Error("cannot maintain the users and signing keys", "error", err)
 		}
 		period := upkeepPeriod
 		if err == nil && !s.Ready() {
@@ -65,19 +63,19 @@ type upkeep struct {
 }
 
 func (u *upkeep) round(ctx context.Context) error {
-	if err := u.tendKey(ctx); err != nil {
+	if err := u.renewKey(ctx); err != nil {
 		return err
 	}
 	if len(u.dir.current().Keys) == 0 {
 		return nil // The leader's data has not arrived.
 	}
-	if err := u.tendAdmin(ctx); err != nil {
+	if err := u.ensureAdmin(ctx); err != nil {
 		return err
 	}
 	return errors.Join(u.carryOutReset(ctx), u.reviewPassword(ctx))
 }
 
-func (u *upkeep) tendKey(ctx context.Context) error {
+func (u *upkeep) renewKey(ctx context.Context) error {
 	due := func() bool {
 		keys := u.dir.current().Keys
 		return len(keys) == 0 || time.Since(keys[len(keys)-1].Created) >= keyLifetime
@@ -86,28 +84,29 @@ func (u *upkeep) tendKey(ctx context.Context) error {
 		return nil
 	}
 	if len(u.dir.current().Keys) == 0 {
-		return u.RotateKey(durable.Because(ctx, "key-made", message.Detail{Text: "the first signing key was made"}), u.Overlap())
+		return u.newKey(because(ctx, "key-made", "access.first-key"), u.fullOverlap())
 	}
-	return u.RotateKey(durable.Because(ctx, "key-rotated", message.Detail{Text: "the signing key was replaced because of its age"}), u.Overlap())
+	return u.newKey(because(ctx, "key-rotated", "access.key-aged"), u.fullOverlap())
 }
 
 func (s *Service) lacksAdmin() bool {
 	return (s.options.Mode != Off || s.options.AdminPassword != "") && !s.dir.hasUser((*account).adminWithPassword)
 }
 
-// tendAdmin makes the first administrator. A password from the operator also
+// ensureAdmin makes the first administrator. A password from the operator also
 // replaces a generated one, which another node or an earlier start may have made.
-func (u *upkeep) tendAdmin(ctx context.Context) error {
+func (u *upkeep) ensureAdmin(ctx context.Context) error {
 	password, first := u.options.AdminPassword, u.dir.user(FirstAdmin)
 	generate := password == ""
 	switch {
 	case !generate && (u.lacksAdmin() || first != nil && first.Generated):
 	// Imported administrators without a password are enough for a leader of an older version.
 	case u.lacksAdmin() && (u.log.Leading() || u.dir.hasUser((*account).admin)) && u.log.Sync(ctx) && u.lacksAdmin():
-		var err error
-		if password, err = u.generatedPassword(); err != nil {
+		generated, err := u.generatedPassword()
+		if err != nil {
 			return err
 		}
+		password = generated
 	default:
 		return nil
 	}
@@ -117,7 +116,7 @@ func (u *upkeep) tendAdmin(ctx context.Context) error {
 	}
 	a := newAccount(FirstAdmin, hash)
 	a.Generated = generate
-	err = u.storeAdmin(durable.Because(ctx, "first-admin", message.Detail{Text: fmt.Sprintf("administrator %q was set up", FirstAdmin)}), a)
+	err = u.storeAdmin(because(ctx, "first-admin", "access.first-admin", FirstAdmin), a)
 	if fault.KindOf(err) == fault.Exists || errors.Is(err, ErrRevoked) {
 		return nil
 	}
@@ -140,7 +139,7 @@ func (u *upkeep) storeAdmin(ctx context.Context, a account) error {
 	default:
 		err = u.setPasswordIf(ctx, passwordChange{a, old.Stamp})
 		if err == nil && !old.admin() {
-			err = u.Bind(durable.Because(ctx, "role-given", message.Detail{Text: fmt.Sprintf("role %q to user %q", AdminRole, FirstAdmin)}), AdminRole, FirstAdmin)
+			err = u.Bind(ctx, AdminRole, FirstAdmin)
 		}
 	}
 	return err
@@ -209,7 +208,7 @@ func (d *directory) applyMakeAdmin(tx durable.Tx, a account) error {
 		a.Roles = append(a.Roles, AdminRole)
 		slices.Sort(a.Roles)
 	case a.Generated || !old.Generated:
-		return fault.Errorf(fault.Exists, "the cluster has an administrator")
+		return fault.New(fault.Exists, "auth.has-admin")
 	}
 	return d.putUser(tx, a)
 }

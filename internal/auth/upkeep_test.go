@@ -34,7 +34,7 @@ func TestFirstAdministratorIsGeneratedOncePerCluster(t *testing.T) {
 		require.NoError(t, identify(t, s, admin).RequireAdmin())
 		require.FileExists(t, passwordFile(s))
 
-		_, err = s.SetPassword(t.Context(), FirstAdmin, "chosen")
+		err = s.SetPassword(t.Context(), FirstAdmin, "chosen")
 		require.NoError(t, err)
 		n.run(t, 3*time.Second)
 		require.NoFileExists(t, passwordFile(s))

@@ -52,7 +52,7 @@ func (s *Service) User(name string) (User, bool) {
 	return User{}, false
 }
 
-func checkName(name string) error { return checkText("user name", name, maxNameLength) }
+func checkName(name string) error { return checkText("auth.user-name", name, maxNameLength) }
 
 // CreateUser adds a user without roles.
 func (s *Service) CreateUser(ctx context.Context, name, password string) error {
@@ -63,13 +63,13 @@ func (s *Service) CreateUser(ctx context.Context, name, password string) error {
 	if err != nil {
 		return err
 	}
-	return s.createUser(ctx, newAccount(name, hash))
+	return s.createUser(because(ctx, "user-created", "access.user", name), newAccount(name, hash))
 }
 
 // hashFor hashes a password that someone has chosen for a user.
 func (s *Service) hashFor(ctx context.Context, name, password string) (string, error) {
 	if (&account{Name: name}).placeholder(password) {
-		return "", fault.Errorf(fault.Invalid, "that password is Nacos's placeholder for users of an LDAP server: choose another")
+		return "", fault.New(fault.Invalid, "auth.ldap-placeholder")
 	}
 	return s.passwords.hash(ctx, password)
 }
@@ -84,25 +84,25 @@ func (s *Service) ImportUser(ctx context.Context, name, hash string) error {
 		return err
 	}
 	if known {
-		return fault.Errorf(fault.Invalid, "the hash is that of a well-known password: choose another")
+		return fault.New(fault.Invalid, "auth.well-known")
 	}
-	return s.createUser(ctx, newAccount(name, hash))
+	return s.createUser(because(ctx, "user-created", "access.user", name), newAccount(name, hash))
 }
 
 // SetPassword gives a user a new password, which ends all of the user's logins.
 // Setting the same password again changes nothing, so that a provisioning
 // script can run twice without cutting off a fleet.
-func (s *Service) SetPassword(ctx context.Context, name, password string) (changed bool, err error) {
+func (s *Service) SetPassword(ctx context.Context, name, password string) error {
 	return s.changePassword(ctx, name, password, "")
 }
 
 // SetOwnPassword is SetPassword for the user behind who, and fails if the
 // password that who logged in with is replaced first. Otherwise whoever has a
 // leaked one could keep a request under way, and so undo its replacement.
-func (s *Service) SetOwnPassword(ctx context.Context, who Principal, password string) (changed bool, err error) {
+func (s *Service) SetOwnPassword(ctx context.Context, who Principal, password string) error {
 	p, ok := who.(*principal)
 	if !ok || p.unknown != nil {
-		return false, ErrNoCredentials
+		return ErrNoCredentials
 	}
 	return s.changePassword(ctx, p.login.name, password, p.login.stamp)
 }
@@ -113,26 +113,28 @@ type passwordChange struct {
 	IfStamp string `json:"ifStamp,omitempty"`
 }
 
-func (s *Service) changePassword(ctx context.Context, name, password, ifStamp string) (changed bool, err error) {
+func (s *Service) changePassword(ctx context.Context, name, password, ifStamp string) error {
 	hash, err := s.hashFor(ctx, name, password)
 	if err != nil {
-		return false, err
+		return err
 	}
-	if a := s.dir.user(name); s.log.Sync(ctx) && a != nil && a == s.dir.user(name) && !a.Generated && !a.placeholder(password) && cmp.Or(ifStamp, a.Stamp) == a.Stamp {
+	a := s.dir.user(name)
+	current := s.log.Sync(ctx) && a != nil && a == s.dir.user(name)
+	if current && !a.Generated && !a.placeholder(password) && cmp.Or(ifStamp, a.Stamp) == a.Stamp {
 		if same, err := s.passwords.compare(ctx, a.Hash, password); same || err != nil {
-			return false, err
+			return err
 		}
 	}
 	set := s.setPassword
 	if ifStamp != "" {
 		set = s.setPasswordIf
 	}
-	return true, set(ctx, passwordChange{newAccount(name, hash), ifStamp})
+	return set(because(ctx, "password-changed", "access.user", name), passwordChange{newAccount(name, hash), ifStamp})
 }
 
 // DeleteUser removes a user who is not an administrator.
 func (s *Service) DeleteUser(ctx context.Context, name string) error {
-	return s.deleteUser(ctx, name)
+	return s.deleteUser(because(ctx, "user-deleted", "access.user", name), name)
 }
 
 func newAccount(name, hash string) account {
@@ -141,10 +143,10 @@ func newAccount(name, hash string) account {
 
 func (d *directory) applyCreateUser(tx durable.Tx, a account) error {
 	if tx.Get(string(userBucket), a.Name) != nil {
-		return fault.Errorf(fault.Exists, "user %q exists already", a.Name)
+		return fault.New(fault.Exists, "auth.user-exists", a.Name)
 	}
 	if count(tx, string(userBucket)) >= maxUsers {
-		return fault.Errorf(fault.TooLarge, "the limit of %d users is reached", maxUsers)
+		return fault.New(fault.TooLarge, "auth.too-many-users", maxUsers)
 	}
 	return d.putUser(tx, a)
 }
@@ -167,7 +169,7 @@ func (d *directory) applyDeleteUser(tx durable.Tx, name string) error {
 		return err
 	}
 	if a.admin() {
-		return fault.Errorf(fault.Conflict, "cannot delete administrator %q: take %s away first", name, AdminRole)
+		return fault.New(fault.Conflict, "auth.admin-stays", name, AdminRole)
 	}
 	d.deleteUser(tx, name)
 	return nil
@@ -176,7 +178,7 @@ func (d *directory) applyDeleteUser(tx durable.Tx, name string) error {
 func storedUser(r durable.Reader, name string) (account, error) {
 	a, found, err := userBucket.Get(r, name)
 	if err == nil && !found {
-		err = fault.Errorf(fault.NotFound, "there is no user %.128q", name)
+		err = fault.New(fault.NotFound, "auth.no-user", name)
 	}
 	return a, err
 }

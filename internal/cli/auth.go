@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"strings"
-	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/ops"
@@ -20,20 +19,19 @@ type authCmd struct {
 type authStatusCmd struct{ remote }
 
 func (c *authStatusCmd) Run(ctx context.Context, t *terminal) error {
-	_, err := show(ctx, t, &c.remote, request{route: "GET /auth/whoami"}, func(me ops.Identity) {
+	_, err := report(ctx, t, &c.remote, ops.WhoAmI, ops.None{}, func(me ops.Identity) {
 		t.table("MODE\tUSER\tROLES", [][]any{{me.Mode, me.Name, strings.Join(me.Roles, ",")}})
 	})
 	return err
 }
 
 type authReportCmd struct {
-	Since time.Duration `placeholder:"DURATION" help:"Only what was seen within this time, such as 1h."`
+	ops.ReportQuery
 	remote
 }
 
 func (c *authReportCmd) Run(ctx context.Context, t *terminal) error {
-	req := request{route: "GET /auth/report", query: query("since", c.Since.String())}
-	report, err := show(ctx, t, &c.remote, req, func(report ops.AccessReport) {
+	report, err := report(ctx, t, &c.remote, ops.ReportAccess, c.ReportQuery, func(report ops.AccessReport) {
 		var rows [][]any
 		for _, o := range report.Observations {
 			rows = append(rows, []any{o.App, o.User, o.Reason, o.Action, o.Resource().Pattern(), o.Calls, o.Last, strings.Join(o.Addresses, ",")})
@@ -51,7 +49,7 @@ func (c *authReportCmd) Run(ctx context.Context, t *terminal) error {
 	}
 	warnUnreachable(t, report.Unreachable)
 	if report.Dropped > 0 {
-		t.warnf("%d older lines were dropped for want of room", report.Dropped)
+		t.warnf("%d older lines were dropped because the report is full", report.Dropped)
 	}
 	if report.Mode != auth.Observe {
 		t.warnf("this node's mode is %s: only --auth observe fills the report", report.Mode)
@@ -60,36 +58,28 @@ func (c *authReportCmd) Run(ctx context.Context, t *terminal) error {
 }
 
 type enforcedArgs struct {
-	Namespace string `arg:"" help:"Namespace id."`
+	ops.Enforcement
 	remote
-}
-
-func (a *enforcedArgs) request(method string) request {
-	return request{route: method + " /auth/enforced", query: query("namespace", a.Namespace)}
 }
 
 type authEnforceCmd struct{ enforcedArgs }
 
 func (c *authEnforceCmd) Run(ctx context.Context, t *terminal) error {
 	warnOfUnknownNamespace(ctx, t, &c.remote, c.Namespace)
-	return c.perform(ctx, t, c.request("PUT"), "nodes in observe mode now enforce rights in %s", c.Namespace)
+	return change(ctx, t, &c.remote, ops.Enforce, c.Enforcement, "nodes in observe mode now enforce rights in %s", c.Namespace)
 }
 
 type authObserveCmd struct{ enforcedArgs }
 
 func (c *authObserveCmd) Run(ctx context.Context, t *terminal) error {
-	return c.perform(ctx, t, c.request("DELETE"), "nodes in observe mode now only observe %s", c.Namespace)
+	return change(ctx, t, &c.remote, ops.Observe, c.Enforcement, "nodes in observe mode now only observe %s", c.Namespace)
 }
 
 type authRotateKeyCmd struct {
-	Overlap *time.Duration `placeholder:"DURATION" help:"How long earlier tokens still work (default: until they expire). 0s ends them at once."`
+	ops.KeyRotation
 	remote
 }
 
 func (c *authRotateKeyCmd) Run(ctx context.Context, t *terminal) error {
-	req := request{route: "POST /auth/keys"}
-	if c.Overlap != nil {
-		req.query = query("overlap", c.Overlap.String())
-	}
-	return c.perform(ctx, t, req, "new tokens are signed with a new key")
+	return change(ctx, t, &c.remote, ops.RotateKey, c.KeyRotation, "new tokens are signed with a new key")
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"time"
 
 	"golang.org/x/term"
@@ -14,15 +13,16 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 // stallTimeout is how long a download may bring nothing, as when the node's machine died.
 const stallTimeout = 2 * time.Minute
 
 type backupCmd struct {
-	File       string `arg:"" help:"File to write, or - for standard output."`
-	Overwrite  bool   `help:"Replace the file if it exists, once the new backup is whole."`
-	AllowStale bool   `help:"Take the node's data even if it is out of touch with the leader."`
+	File      string `arg:"" help:"File to write, or - for standard output."`
+	Overwrite bool   `help:"Replace the file if it exists, once the new backup is whole."`
+	ops.BackupRequest
 	remote
 }
 
@@ -36,7 +36,7 @@ func (c *backupCmd) Run(ctx context.Context, t *terminal) error {
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	body, err := c.open(ctx, request{route: "GET /backup", query: query("allowStale", strconv.FormatBool(c.AllowStale)), wait: stallTimeout})
+	body, err := open(ctx, &c.remote, ops.DownloadBackup, c.BackupRequest)
 	if errors.Is(err, cluster.ErrStale) {
 		return fmt.Errorf("%w: ask another node, or add --allow-stale", err)
 	} else if err != nil {
@@ -45,7 +45,7 @@ func (c *backupCmd) Run(ctx context.Context, t *terminal) error {
 	defer body.Close()
 	stalled := time.AfterFunc(stallTimeout, func() { cancel(errors.New("the download stalled")) })
 	defer stalled.Stop()
-	download := io.TeeReader(body, heartbeat{stalled})
+	download := io.TeeReader(body, timerReset{stalled})
 
 	var m backup.Manifest
 	if c.File == "-" {
@@ -85,10 +85,10 @@ func (c *backupCmd) checkTarget(t *terminal) error {
 	return nil
 }
 
-// heartbeat puts a timer off whenever it is written to.
-type heartbeat struct{ timer *time.Timer }
+// timerReset restarts a timer whenever it is written to.
+type timerReset struct{ timer *time.Timer }
 
-func (h heartbeat) Write(p []byte) (int, error) {
+func (h timerReset) Write(p []byte) (int, error) {
 	h.timer.Reset(stallTimeout)
 	return len(p), nil
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
 	"github.com/rollcall-registry/rollcall/internal/node"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 // mustPut repeats a publish that an election cut short.
@@ -109,9 +110,9 @@ func TestAReaderThatStallsHoldsUpNoWrite(t *testing.T) {
 	mustPut(t, n, "before", noise(1<<20))
 	var finish []func(io.Writer) error
 	for range 2 {
-		write, err := n.Ops().Backups.Download(t.Context(), auth.Caller{}, false)
+		file, err := ops.DownloadBackup.Do(t.Context(), n.Ops(), auth.Caller{}, ops.BackupRequest{})
 		require.NoError(t, err)
-		finish = append(finish, write)
+		finish = append(finish, file.Write)
 	}
 	response, err := http.Get(n.URL() + "/api/v1/backup")
 	require.NoError(t, err)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 type loginCmd struct {
@@ -34,14 +36,12 @@ func (c *loginCmd) Run(ctx context.Context, t *terminal) error {
 	if err != nil {
 		return err
 	}
-	session, err := call[auth.Session](ctx, &c.remote, request{
-		route: "POST /auth/login",
-		body:  map[string]string{"username": cmp.Or(c.User, c.Username, auth.FirstAdmin), "password": password},
-	})
+	login := ops.LoginRequest{Username: cmp.Or(c.User, c.Username, auth.FirstAdmin), Password: password}
+	session, err := do(ctx, &c.remote, ops.Login, ops.Credentials{Body: login})
 	if err != nil {
 		return err
 	}
-	if err := c.editLogins(ctx, func(tokens map[string]string, server string) { tokens[server] = session.Token }); err != nil {
+	if err := c.editLogins(func(tokens map[string]string, server string) { tokens[server] = session.Token }); err != nil {
 		return err
 	}
 	if c.JSON {
@@ -54,12 +54,12 @@ func (c *loginCmd) Run(ctx context.Context, t *terminal) error {
 
 type logoutCmd struct{ remote }
 
-func (c *logoutCmd) Run(ctx context.Context) error {
-	return c.editLogins(ctx, func(tokens map[string]string, server string) { delete(tokens, server) })
+func (c *logoutCmd) Run() error {
+	return c.editLogins(func(tokens map[string]string, server string) { delete(tokens, server) })
 }
 
-func (r *remote) editLogins(ctx context.Context, edit func(tokens map[string]string, server string)) error {
-	sample, err := r.prepare(ctx, request{route: "GET /"})
+func (r *remote) editLogins(edit func(tokens map[string]string, server string)) error {
+	server, err := url.Parse(r.serverURL())
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (r *remote) editLogins(ctx context.Context, edit func(tokens map[string]str
 	if err != nil {
 		return err
 	}
-	edit(stored.Tokens, origin(sample.URL))
+	edit(stored.Tokens, origin(server))
 	return stored.write()
 }
 

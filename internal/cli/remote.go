@@ -20,12 +20,18 @@ type remote struct {
 	credentials
 }
 
-// client returns the client of the node that the flags name.
-func (r *remote) client() (*apiclient.Client, error) {
+// serverURL is --server with a scheme and without a path.
+func (r *remote) serverURL() string {
 	server := strings.TrimSuffix(strings.TrimRight(r.Server, "/"), "/nacos")
 	if !strings.Contains(server, "://") {
 		server = "http://" + server
 	}
+	return server
+}
+
+// client returns the client of the node that the flags name.
+func (r *remote) client() (*apiclient.Client, error) {
+	server := r.serverURL()
 	config, err := r.tlsConfig(server)
 	return &apiclient.Client{Server: server, Transport: apiclient.NewTransport(config), Authenticate: r.authenticate}, err
 }

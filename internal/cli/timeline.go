@@ -8,37 +8,25 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 type timelineCmd struct {
-	Service   string        `placeholder:"NAME" help:"Only events of this service."`
-	DataID    string        `placeholder:"NAME" help:"Only events of this config."`
-	Address   string        `placeholder:"IP[:PORT]" help:"Only events of instances on this address."`
-	Namespace string        `short:"n" placeholder:"NAME" help:"Only events in this namespace."`
-	Group     string        `short:"g" placeholder:"NAME" help:"Only events in this group."`
-	Kind      []string      `help:"Only events of these kinds, such as removed,held."`
-	Since     time.Duration `placeholder:"DURATION" help:"Only events younger than this, such as 15m."`
-	Limit     int           `default:"100" help:"How many of the newest events to show."`
-	Follow    bool          `short:"f" help:"Keep printing events as they happen."`
+	ops.TimelineQuery
+	Follow bool `short:"f" help:"Keep printing events as they happen."`
 	remote
 }
 
 func (c *timelineCmd) Run(ctx context.Context, t *terminal) error {
-	req := request{route: "GET /timeline", query: query(
-		"service", c.Service, "dataId", c.DataID, "address", c.Address, "namespace", c.Namespace, "group", c.Group,
-		"kind", strings.Join(c.Kind, ","), "since", c.Since.String(), "limit", strconv.Itoa(c.Limit),
-	)}
 	if !c.Follow {
-		_, err := show(ctx, t, &c.remote, req, func(page timeline.Page) { c.printPage(t, page) })
+		_, err := report(ctx, t, &c.remote, ops.ReadTimeline, c.TimelineQuery, func(page timeline.Page) { c.printPage(t, page) })
 		return err
 	}
-	req.route += "/stream"
-	stream, err := c.open(ctx, req)
+	stream, err := open(ctx, &c.remote, ops.FollowTimeline, c.TimelineQuery)
 	if err != nil {
 		return err
 	}

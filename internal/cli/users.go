@@ -24,16 +24,10 @@ type roleCmd struct {
 	Delete roleDeleteCmd `cmd:"" help:"Take a role from everyone and drop its permissions."`
 }
 
-// perform sends a request that has no answer, and says what was done.
-func (r *remote) perform(ctx context.Context, t *terminal, req request, format string, args ...any) error {
-	_, err := show(ctx, t, r, req, func(struct{}) { t.printf(format, args...) })
-	return err
-}
-
 type userListCmd struct{ remote }
 
 func (c *userListCmd) Run(ctx context.Context, t *terminal) error {
-	_, err := show(ctx, t, &c.remote, request{route: "GET /users"}, func(users []auth.User) {
+	_, err := report(ctx, t, &c.remote, ops.ListUsers, ops.None{}, func(users []auth.User) {
 		var rows [][]any
 		var lacking []string
 		for _, u := range users {
@@ -51,7 +45,7 @@ func (c *userListCmd) Run(ctx context.Context, t *terminal) error {
 }
 
 type userArgs struct {
-	User string `arg:"" help:"User name."`
+	ops.UserName
 	remote
 }
 
@@ -62,7 +56,7 @@ func (c *userCreateCmd) Run(ctx context.Context, t *terminal) error {
 	if err != nil {
 		return err
 	}
-	return c.perform(ctx, t, request{route: "POST /users", body: ops.NewUser{Name: c.User, Password: password}}, "added user %s", c.User)
+	return change(ctx, t, &c.remote, ops.CreateUser, ops.UserCreation{Body: ops.NewUser{Name: c.User, Password: password}}, "added user %s", c.User)
 }
 
 type userPasswordCmd struct{ userArgs }
@@ -72,20 +66,20 @@ func (c *userPasswordCmd) Run(ctx context.Context, t *terminal) error {
 	if err != nil {
 		return err
 	}
-	req := request{route: "PUT /users/password", query: query("user", c.User), body: map[string]string{"password": password}}
-	return c.perform(ctx, t, req, "set the password of %s", c.User)
+	in := ops.PasswordChange{User: c.User, Body: ops.NewPassword{Password: password}}
+	return change(ctx, t, &c.remote, ops.SetPassword, in, "set the password of %s", c.User)
 }
 
 type userDeleteCmd struct{ userArgs }
 
 func (c *userDeleteCmd) Run(ctx context.Context, t *terminal) error {
-	return c.perform(ctx, t, request{route: "DELETE /users", query: query("user", c.User)}, "removed user %s", c.User)
+	return change(ctx, t, &c.remote, ops.DeleteUser, c.UserName, "removed user %s", c.User)
 }
 
 type roleListCmd struct{ remote }
 
 func (c *roleListCmd) Run(ctx context.Context, t *terminal) error {
-	_, err := show(ctx, t, &c.remote, request{route: "GET /roles"}, func(roles []auth.Role) {
+	_, err := report(ctx, t, &c.remote, ops.ListRoles, ops.None{}, func(roles []auth.Role) {
 		var rows [][]any
 		for _, role := range roles {
 			if role.Name == auth.AdminRole {
@@ -103,35 +97,25 @@ func (c *roleListCmd) Run(ctx context.Context, t *terminal) error {
 }
 
 type memberArgs struct {
-	Role string `arg:"" help:"Role name."`
-	userArgs
-}
-
-func (a *memberArgs) request(method string) request {
-	return request{route: method + " /roles/members", query: query("role", a.Role, "user", a.User)}
+	ops.RoleMember
+	remote
 }
 
 type roleGiveCmd struct{ memberArgs }
 
 func (c *roleGiveCmd) Run(ctx context.Context, t *terminal) error {
-	return c.perform(ctx, t, c.request("POST"), "gave role %s to %s", c.Role, c.User)
+	return change(ctx, t, &c.remote, ops.GiveRole, c.RoleMember, "gave role %s to %s", c.Role, c.User)
 }
 
 type roleTakeCmd struct{ memberArgs }
 
 func (c *roleTakeCmd) Run(ctx context.Context, t *terminal) error {
-	return c.perform(ctx, t, c.request("DELETE"), "took role %s from %s", c.Role, c.User)
+	return change(ctx, t, &c.remote, ops.TakeRole, c.RoleMember, "took role %s from %s", c.Role, c.User)
 }
 
 type permissionArgs struct {
-	Role     string `arg:"" help:"Role name."`
-	Resource string `arg:"" help:"NAMESPACE:GROUP:*, NAMESPACE:GROUP:config/NAME or NAMESPACE:GROUP:naming/NAME, with * for any text."`
-	Action   string `arg:"" enum:"r,w,rw" help:"r, w or rw."`
+	ops.RolePermission
 	remote
-}
-
-func (a *permissionArgs) request(method string) request {
-	return request{route: method + " /roles/permissions", query: query("role", a.Role, "resource", a.Resource, "action", a.Action)}
 }
 
 type roleGrantCmd struct{ permissionArgs }
@@ -139,20 +123,20 @@ type roleGrantCmd struct{ permissionArgs }
 func (c *roleGrantCmd) Run(ctx context.Context, t *terminal) error {
 	namespace, _, _ := strings.Cut(c.Resource, ":")
 	warnOfUnknownNamespace(ctx, t, &c.remote, namespace)
-	return c.perform(ctx, t, c.request("POST"), "granted %s on %s to %s", c.Action, c.Resource, c.Role)
+	return change(ctx, t, &c.remote, ops.Grant, c.RolePermission, "granted %s on %s to %s", c.Action, c.Resource, c.Role)
 }
 
 type roleRevokeCmd struct{ permissionArgs }
 
 func (c *roleRevokeCmd) Run(ctx context.Context, t *terminal) error {
-	return c.perform(ctx, t, c.request("DELETE"), "revoked %s on %s from %s", c.Action, c.Resource, c.Role)
+	return change(ctx, t, &c.remote, ops.Revoke, c.RolePermission, "revoked %s on %s from %s", c.Action, c.Resource, c.Role)
 }
 
 type roleDeleteCmd struct {
-	Role string `arg:"" help:"Role name."`
+	ops.RoleName
 	remote
 }
 
 func (c *roleDeleteCmd) Run(ctx context.Context, t *terminal) error {
-	return c.perform(ctx, t, request{route: "DELETE /roles", query: query("role", c.Role)}, "removed role %s", c.Role)
+	return change(ctx, t, &c.remote, ops.DeleteRole, c.RoleName, "removed role %s", c.Role)
 }

@@ -5,7 +5,12 @@ package lock
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"time"
+	"unicode/utf8"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
@@ -14,8 +19,10 @@ import (
 // MaxHeld is the bound on locks that are held at once, for New.
 const MaxHeld = 100_000
 
+const maxKeyLength = 1024
+
 // ErrNotHolder means that another user holds the lock.
-var ErrNotHolder = fault.Sentinel(fault.Forbidden, "not-holder", "another user holds the lock")
+var ErrNotHolder = fault.Define(fault.Forbidden, "not-holder")
 
 const (
 	records durable.Bucket[record] = "lock.record"
@@ -47,20 +54,33 @@ type Table struct {
 	log              durable.Log
 	limit            int
 	acquire, release func(context.Context, command) (bool, error)
+	attempts         *prometheus.CounterVec
 }
 
 // New registers the commands on a log that has not started yet.
-func New(log durable.Log, limit int) *Table {
+func New(log durable.Log, limit int, metrics prometheus.Registerer) *Table {
 	return &Table{
 		log: log, limit: limit,
 		acquire: durable.Command(log, "lock.acquire", applyAcquire),
 		release: durable.Command(log, "lock.release", applyRelease),
+		attempts: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
+			Name: "rollcall_lock_attempts_total", Help: "Attempts to take a lock through this node.",
+		}, []string{"acquired"}),
 	}
+}
+
+// CheckKey refuses what cannot be the name of a lock.
+func CheckKey(name string) error {
+	if name == "" || len(name) > maxKeyLength || !utf8.ValidString(name) {
+		return fault.New(fault.Invalid, "lock.bad-key", maxKeyLength)
+	}
+	return nil
 }
 
 // Acquire takes a lock for a time, and reports false if it is held, by whomever.
 // user is "" where nobody logs in.
-func (t *Table) Acquire(ctx context.Context, name, user string, lasting time.Duration) (bool, error) {
+func (t *Table) Acquire(ctx context.Context, name, user string, lasting time.Duration) (acquired bool, _ error) {
+	defer func() { t.attempts.WithLabelValues(strconv.FormatBool(acquired)).Inc() }()
 	// Those who wait for a lock ask again and again. A read spares the log their tries.
 	if t.held(name) && t.log.Sync(ctx) && t.held(name) {
 		return false, nil
@@ -122,7 +142,7 @@ func makeRoom(tx durable.Tx, limit int) error {
 		return err
 	}
 	if tx.Time().Before(oldest.Until) {
-		return fault.Errorf(fault.TooLarge, "the limit on locks that are held at once is %d", limit)
+		return fault.New(fault.TooLarge, "lock.too-many", limit)
 	}
 	remove(tx, oldest)
 	return nil

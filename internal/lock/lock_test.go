@@ -20,7 +20,7 @@ func TestLocksOnTwoNodesAgreeWithAPlainMap(t *testing.T) {
 		const limit = 4
 		var group durabletest.Group
 		log := group.Add()
-		tables := []*lock.Table{lock.New(log, limit), lock.New(group.Add(), limit)}
+		tables := []*lock.Table{lock.New(log, limit, nil), lock.New(group.Add(), limit, nil)}
 		random, until, refusals := rand.New(rand.NewPCG(1, 2)), map[string]time.Time{}, 0
 		for range 3000 {
 			table, name := tables[random.IntN(2)], fmt.Sprint(random.IntN(8))
@@ -54,14 +54,14 @@ func TestLocksOnTwoNodesAgreeWithAPlainMap(t *testing.T) {
 		require.Positive(t, refusals)
 		require.NoError(t, log.View(func(r durable.Reader) error {
 			names, err := durable.Bucket[string]("lock.expiry").List(r, "")
-			require.LessOrEqual(t, len(names), limit)
+			require.LessOrEqual(t, len(names), limit, nil)
 			return err
 		}))
 	})
 }
 
 func TestAUsersLockIsKeptFromOtherUsers(t *testing.T) {
-	table := lock.New(durabletest.NewLog(), lock.MaxHeld)
+	table := lock.New(durabletest.NewLog(), lock.MaxHeld, nil)
 	_, err := table.Acquire(t.Context(), "job", "cart", time.Hour)
 	require.NoError(t, err)
 	_, err = table.Release(t.Context(), "job", "payment")
@@ -75,7 +75,7 @@ func TestAUsersLockIsKeptFromOtherUsers(t *testing.T) {
 
 func TestANodeWithoutAQuorumGivesNoAnswer(t *testing.T) {
 	log := durabletest.NewLog()
-	table := lock.New(log, lock.MaxHeld)
+	table := lock.New(log, lock.MaxHeld, nil)
 	_, err := table.Acquire(t.Context(), "held", "", time.Hour)
 	require.NoError(t, err)
 	log.CutOff.Store(true)

@@ -45,6 +45,7 @@ func (n *Node) wireAccess() error {
 	}
 	n.users, n.gate = users, limit.Rate(users, n.settings.MaxRequestRate, n.refusals)
 	n.domain.Gate, n.domain.Events = n.gate, n.events
+	n.domain.Users = users
 	n.ops.Access = ops.NewAccess(n.gate, users)
 	n.readyWhen = append(n.readyWhen, users.Ready)
 	n.onStart(func() error {
@@ -103,7 +104,7 @@ func (n *Node) announceAccess() {
 
 // guardOpenMode keeps a node that is open only because it is on loopback to its own machine.
 func (n *Node) guardOpenMode(next http.Handler) http.Handler {
-	if n.settings.Auth != autoAuth || n.ops.Access.Mode() != auth.Off {
+	if n.settings.Auth != autoAuth || n.users.Mode() != auth.Off {
 		return next
 	}
 	host, _, _ := net.SplitHostPort(n.settings.Listen)
@@ -115,13 +116,13 @@ func (n *Node) guardMetrics(next http.Handler) http.Handler {
 	if n.settings.PublicMetrics {
 		return next
 	}
-	return n.guard(n.ops.Access.RequireLogin, " (or start the node with --public-metrics)", next)
+	return n.guard(ops.Filtered, " (or start the node with --public-metrics)", next)
 }
 
-// guard serves next to the callers whom admit lets in. A stranger is also given the advice.
-func (n *Node) guard(admit func(context.Context, auth.Caller) error, advice string, next http.Handler) http.Handler {
+// guard serves next to the callers whom access lets in. A stranger is also given the advice.
+func (n *Node) guard(access ops.Access, advice string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		err := admit(r.Context(), httpcaller.Of(r, nil, n.settings.TrustedProxies))
+		err := n.ops.Admit(r.Context(), httpcaller.Of(r, nil, n.settings.TrustedProxies), ops.Spec{Access: access})
 		switch fault.KindOf(err) {
 		case "":
 			next.ServeHTTP(w, r)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/nacostest"
 )
 
@@ -24,7 +25,7 @@ func BenchmarkAuthOverhead(b *testing.B) {
 	stranger, user := visitor{t: b, node: open}, addUser(b, closed, "reader", "public:G0:*", auth.Read)
 	for i := 18; i >= 0; i-- {
 		resource := fmt.Sprintf("public:PAY:*/payment%.*s*", i, "------------------")
-		require.NoError(b, closed.Ops().Access.Grant(b.Context(), admin, "reader", auth.Permission{Resource: resource, Action: auth.Read}))
+		require.NoError(b, nodetest.Change(b, closed, ops.Grant, admin, ops.RolePermission{Role: "reader", Resource: resource, Action: auth.Read}))
 	}
 	plain, withToken := stranger.dial(nacostest.Options{Group: "PAY"}), user.dial(nacostest.Options{Group: "PAY"})
 	config := func(c *nacostest.Conn) func() error {

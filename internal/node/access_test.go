@@ -18,6 +18,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/certs/certstest"
 	"github.com/rollcall-registry/rollcall/internal/node"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/nacostest"
 )
 
@@ -78,7 +79,7 @@ func TestNoSecretIsLoggedAndTheDataIsPrivate(t *testing.T) {
 	text, err := os.ReadFile(passwordFile)
 	require.NoError(t, err)
 	generated := auth.Caller{Credentials: auth.Credentials{Username: auth.FirstAdmin, Password: strings.TrimSpace(string(text))}}
-	require.NoError(t, n.Ops().Access.SetPassword(t.Context(), generated, auth.FirstAdmin, adminPassword))
+	require.NoError(t, nodetest.Change(t, n, ops.SetPassword, generated, ops.PasswordChange{User: auth.FirstAdmin, Body: ops.NewPassword{Password: adminPassword}}))
 	addPayments(t, n)
 	// The walk publishes, imports and restores, rightly and wrongly.
 	writer := addUser(t, n, "writer", "*", auth.ReadWrite)

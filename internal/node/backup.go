@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
-	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 // BackupSettings schedule backups.
@@ -19,7 +18,7 @@ type BackupSettings struct {
 
 func (n *Node) wireBackups() error {
 	source := backup.NewSource(n.cluster, n.metrics)
-	n.ops.Backups = ops.NewBackups(n.gate, source, n.events)
+	n.domain.Backups = source
 	plan := backup.Plan{Dir: n.settings.BackupDir, Every: n.settings.BackupEvery, Keep: n.settings.BackupKeep}
 	if plan.Dir == "" {
 		return nil

@@ -134,7 +134,7 @@ func TestALockTakesTheRightToItsKey(t *testing.T) {
 		code, answer := errorCode(t, conn, "LockOperationRequest")
 		assert.Equal(t, c.code, code, "%s: %s", c.user, answer)
 	}
-	err := n.Ops().Access.Grant(t.Context(), admin, "shop", auth.Permission{Resource: "!prod:*:*", Action: auth.Read})
+	err := nodetest.Change(t, n, ops.Grant, admin, ops.RolePermission{Role: "shop", Resource: "!prod:*:*", Action: auth.Read})
 	require.ErrorContains(t, err, "a permission only allows")
 }
 

@@ -21,7 +21,7 @@ func TestAnEnforcedNamespaceRefusesStrangersAsModeOnDoes(t *testing.T) {
 	t.Parallel()
 	n := nodetest.Start(t, withAuth("observe"))
 	addPayments(t, n)
-	write(t, func() error { return n.Ops().Access.Enforce(t.Context(), admin, "public", true) })
+	write(t, func() error { return nodetest.Change(t, n, ops.Enforce, admin, ops.Enforcement{Namespace: "public"}) })
 	stranger := visitor{t, n, "AUTH_DISABLED"}
 	for _, p := range allProbes(t, n) {
 		if p.rule == ops.Public {

@@ -23,6 +23,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/naming/journal"
 	"github.com/rollcall-registry/rollcall/internal/node"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/nacostest"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -83,7 +84,7 @@ func requireDurableFormat1(t *testing.T, root visitor) {
 	logIn(t, root.node, cart)
 	nacos := auth.Caller{Credentials: auth.Credentials{Token: root.token}}
 	for name, want := range map[string]bool{"nightly": true, "freed": false} {
-		taken, err := root.node.Ops().Locks.Release(t.Context(), nacos, name)
+		taken, err := ops.ReleaseLock.Do(t.Context(), root.node.Ops(), nacos, ops.LockRequest{Key: name})
 		require.NoError(t, err)
 		require.Equal(t, want, taken, "the lock %s", name)
 	}

@@ -48,7 +48,7 @@ func TestPersistentInstanceThroughSnapshotRestartAndAClosingPort(t *testing.T) {
 	instance.Healthy = false
 	require.EventuallyWithT(t, func(t *assert.CollectT) {
 		require.Equal(t, instance, listed(t))
-		page, err := n.Ops().Timeline.Read(ctx, anyone, ops.TimelineQuery{Filter: timeline.Filter{Kinds: []timeline.Kind{timeline.Unhealthy}}, Limit: 10})
+		page, err := ops.ReadTimeline.Do(ctx, n.Ops(), anyone, ops.TimelineQuery{Kinds: []timeline.Kind{timeline.Unhealthy}, Limit: 10})
 		require.NoError(t, err)
 		require.Len(t, page.Events, 1)
 		require.Equal(t, "TCP check: the port refuses connections", page.Events[0].Detail.Text)

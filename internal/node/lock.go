@@ -1,8 +1,8 @@
 package node
 
-import "github.com/rollcall-registry/rollcall/internal/ops"
+import "github.com/rollcall-registry/rollcall/internal/lock"
 
 func (n *Node) wireLocks() error {
-	n.ops.Locks = ops.NewLocks(n.cluster.Log(), n.gate, n.metrics)
+	n.domain.Locks = lock.New(n.cluster.Log(), lock.MaxHeld, n.metrics)
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/grpcapi"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/nacostest"
@@ -123,14 +124,18 @@ func TestTheCartTeamSeesNothingOfPayments(t *testing.T) {
 func TestRevocationOnOneNodeStopsPushesOnAnother(t *testing.T) {
 	t.Parallel()
 	nodes := nodetest.Cluster(t, 3, withAuth("on"))
-	ctx, access, payments := t.Context(), nodes[0].Ops().Access, addPayments(t, nodes[0])
+	ctx, payments := t.Context(), addPayments(t, nodes[0])
 	revocations := map[string]func() error{
 		"kept": func() error { return nil },
 		"revoked": func() error {
-			return access.Revoke(ctx, admin, "revoked", auth.Permission{Resource: "*", Action: auth.Read})
+			return nodetest.Change(t, nodes[0], ops.Revoke, admin, ops.RolePermission{Role: "revoked", Resource: "*", Action: auth.Read})
 		},
-		"deleted":   func() error { return access.DeleteUser(ctx, admin, "deleted") },
-		"forgetful": func() error { return access.SetPassword(ctx, admin, "forgetful", "another") },
+		"deleted": func() error {
+			return nodetest.Change(t, nodes[0], ops.DeleteUser, admin, ops.UserName{User: "deleted"})
+		},
+		"forgetful": func() error {
+			return nodetest.Change(t, nodes[0], ops.SetPassword, admin, ops.PasswordChange{User: "forgetful", Body: ops.NewPassword{Password: "another"}})
+		},
 	}
 	sent := map[string]*pushes{}
 	for name, revoke := range revocations {
@@ -171,7 +176,7 @@ func TestObserveModeBreaksNothingAndReportsEverything(t *testing.T) {
 	status, _ := visitor{t: t, node: n}.ask("POST /nacos/v1/ns/instance?serviceName=old&ip=127.0.0.9&port=1&app=ancient", "")
 	require.Equal(t, http.StatusOK, status)
 
-	report, err := n.Ops().Access.Report(t.Context(), admin, time.Time{})
+	report, err := ops.ReportAccess.Do(t.Context(), n.Ops(), admin, ops.ReportQuery{})
 	require.NoError(t, err)
 	require.Subset(t, nacos.Each(report.Observations, func(o auth.Observation) string {
 		return fmt.Sprint(o.App, " ", o.Action, " ", o.Resource().Pattern())

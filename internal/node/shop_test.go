@@ -41,7 +41,7 @@ type visitor struct {
 
 func logIn(t testing.TB, n *nodetest.Node, caller auth.Caller) visitor {
 	t.Helper()
-	session, err := n.Ops().Access.Login(t.Context(), caller)
+	session, err := ops.Login.Do(t.Context(), n.Ops(), auth.Caller{}, ops.Credentials{Body: ops.LoginRequest{Username: caller.Username, Password: caller.Password}})
 	require.NoError(t, err)
 	return visitor{t, n, session.Token}
 }
@@ -64,13 +64,15 @@ func write(t testing.TB, do func() error) {
 // addUser makes a user with a role of the same name, and logs in.
 func addUser(t testing.TB, n *nodetest.Node, name, resource string, action auth.Action) visitor {
 	t.Helper()
-	access, password := n.Ops().Access, name+"-hush"
+	password := name + "-hush"
 	write(t, func() error {
-		return access.CreateUser(t.Context(), admin, ops.NewUser{Name: name, Password: password})
+		return nodetest.Change(t, n, ops.CreateUser, admin, ops.UserCreation{Body: ops.NewUser{Name: name, Password: password}})
 	})
-	write(t, func() error { return access.Bind(t.Context(), admin, name, name) })
 	write(t, func() error {
-		return access.Grant(t.Context(), admin, name, auth.Permission{Resource: resource, Action: action})
+		return nodetest.Change(t, n, ops.GiveRole, admin, ops.RoleMember{Role: name, User: name})
+	})
+	write(t, func() error {
+		return nodetest.Change(t, n, ops.Grant, admin, ops.RolePermission{Role: name, Resource: resource, Action: action})
 	})
 	return logIn(t, n, auth.Caller{Credentials: auth.Credentials{Username: name, Password: password}})
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"path/filepath"
 
-	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -35,7 +34,7 @@ func (n *Node) wireTimeline() error {
 		}
 	})
 	n.merged = timeline.Merge(n.events, n.cluster.Net())
-	n.ops.Timeline = ops.NewTimeline(n.gate, n.merged)
+	n.domain.Timeline = n.merged
 	n.background(n.events.Run)
 	if n.settings.TimelineWebhook == "" {
 		return nil

@@ -1,61 +1,20 @@
 package ops
 
-import (
-	"context"
-	"fmt"
-	"io"
+import "time"
 
-	"golang.org/x/sync/semaphore"
-
-	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/base/fault"
-	"github.com/rollcall-registry/rollcall/internal/base/message"
-	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
-)
-
-// maxDownloads bounds the backups that a node reads and packs at a time.
-const maxDownloads = 2
-
-// Backups hands out the durable data, secrets included.
-type Backups struct {
-	gate      auth.Gate
-	source    *backup.Source
-	timeline  timeline.Recorder
-	downloads *semaphore.Weighted
+// BackupRequest is the request of DownloadBackup.
+type BackupRequest struct {
+	AllowStale bool `query:"allowStale" doc:"Take the node's data even if it is out of touch with the leader."`
 }
 
-// NewBackups returns the operations on backups.
-func NewBackups(gate auth.Gate, source *backup.Source, events timeline.Recorder) *Backups {
-	return &Backups{gate: gate, source: source, timeline: events, downloads: semaphore.NewWeighted(maxDownloads)}
-}
+// Waits implements Waiter: the node reads and checks its data before it answers.
+func (BackupRequest) Waits() time.Duration { return 4 * time.Minute }
 
-// Download takes a backup, and returns the function that writes it out and
-// lets go of it, which must be called once.
-func (b *Backups) Download(ctx context.Context, caller auth.Caller, allowStale bool) (func(io.Writer) error, error) {
-	who, err := administrator(ctx, b.gate, caller)
-	if err != nil {
-		return nil, err
-	}
-	if !b.downloads.TryAcquire(1) {
-		return nil, fault.Errorf(fault.Throttled, "%d backups are being downloaded from this node already", maxDownloads)
-	}
-	taken, err := b.source.Take(ctx, allowStale)
-	if err != nil {
-		b.downloads.Release(1)
-		return nil, err
-	}
-	b.timeline.Record(timeline.Event{
-		Kind: timeline.Backup, Cause: "download", Actor: who.Name(), Client: caller.IP,
-		Detail: message.Detail{Text: fmt.Sprintf("a backup up to log entry %d was asked for", taken.Index)},
-	})
-	return func(w io.Writer) error {
-		defer b.downloads.Release(1)
-		defer taken.Close()
-		if err := taken.Encode(ctx, w); err != nil {
-			return err
-		}
-		b.source.Downloaded(taken.Manifest)
-		return nil
-	}, nil
-}
+// DownloadBackup hands out the durable data, secrets included. The file must be written once.
+var DownloadBackup = declare(Spec{
+	Access: Admin, Route: "GET /backup", ID: "download-backup", Summary: "Download a backup of the durable data",
+	Description: "The file holds every secret of the cluster. A reader that stalls for a minute is cut off.",
+}, func(c call, in BackupRequest) (File, error) {
+	write, err := c.Backups.Download(c, in.AllowStale, c.Events)
+	return File{Name: "rollcall.backup", Type: "application/octet-stream", Write: write}, err
+})

@@ -6,6 +6,8 @@ package ops
 import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
+	"github.com/rollcall-registry/rollcall/internal/lock"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -15,7 +17,11 @@ type Domain struct {
 	Gate   auth.Gate
 	Events timeline.Recorder
 
-	Cluster *cluster.Cluster
+	Cluster  *cluster.Cluster
+	Users    *auth.Service
+	Backups  *backup.Source
+	Locks    *lock.Table
+	Timeline *timeline.Merged
 
 	// (configs add their parts here)
 
@@ -27,10 +33,7 @@ type Domain struct {
 type Ops struct {
 	domain *Domain
 
-	Access   *Users
-	Backups  *Backups
-	Locks    *Locks
-	Timeline *Timeline
+	Access *Users
 
 	Configs    *Configs
 	Migrations *Migrations

@@ -98,7 +98,7 @@ func (s *stage) build(id peer.ID, log *durabletest.Log) *stageNode {
 	require.NoError(s.t, err)
 	merged := timeline.Merge(events, net)
 	n.Naming = ops.NewNaming(n.service, auth.Open{}, events, ops.NamingLimits{})
-	n.Drains, n.Explainer, n.Timeline = ops.NewDrains(n.Naming, merged), ops.NewExplainer(n.Naming, merged), ops.NewTimeline(auth.Open{}, merged)
+	n.Drains, n.Explainer = ops.NewDrains(n.Naming, merged), ops.NewExplainer(n.Naming, merged)
 	return n
 }
 

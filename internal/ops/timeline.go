@@ -1,7 +1,7 @@
 package ops
 
 import (
-	"context"
+	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
@@ -11,49 +11,62 @@ import (
 // MaxEvents is the most events that one read of the timeline returns.
 const MaxEvents = 10_000
 
-// Timeline reads what happened in the cluster.
-type Timeline struct {
-	gate   auth.Gate
-	events *timeline.Merged
-}
-
-// NewTimeline returns the operations on the timeline.
-func NewTimeline(gate auth.Gate, events *timeline.Merged) *Timeline {
-	return &Timeline{gate: gate, events: events}
-}
-
-// TimelineQuery asks for the newest Limit events that match.
+// TimelineQuery asks for the newest events that match.
 type TimelineQuery struct {
-	timeline.Filter
-	Limit int
+	Service   string          `query:"service" placeholder:"NAME" doc:"Only events of this service."`
+	DataID    string          `query:"dataId" placeholder:"NAME" doc:"Only events of this config."`
+	Address   string          `query:"address" placeholder:"IP[:PORT]" doc:"Only events of instances on this address."`
+	Namespace string          `query:"namespace" short:"n" placeholder:"NAME" doc:"Only events in this namespace."`
+	Group     string          `query:"group" short:"g" placeholder:"NAME" doc:"Only events in this group."`
+	Kinds     []timeline.Kind `query:"kind" name:"kind" doc:"Only events of these kinds, such as removed,held."`
+	Since     Duration        `query:"since" placeholder:"DURATION" doc:"Only events younger than this, such as 15m."`
+	Limit     int             `query:"limit" default:"100" doc:"How many of the newest events to show."`
 }
 
-// Read returns the events that the caller may see.
-func (t *Timeline) Read(ctx context.Context, caller auth.Caller, q TimelineQuery) (timeline.Page, error) {
-	who, err := loggedIn(ctx, t.gate, caller)
-	if err != nil {
-		return timeline.Page{}, err
+func (q TimelineQuery) filter() timeline.Filter {
+	return timeline.Filter{
+		Since: ago(q.Since), Kinds: q.Kinds, Namespace: q.Namespace, Group: q.Group, Service: q.Service, DataID: q.DataID, Address: q.Address,
 	}
-	if q.Limit < 0 || q.Limit > MaxEvents {
-		return timeline.Page{}, fault.Errorf(fault.Invalid, "the limit must be between 0 and %d", MaxEvents)
-	}
-	return t.events.Read(ctx, q.Filter, q.Limit, func(e timeline.Event) bool { return maySee(who, e) }), nil
 }
 
-// Follow sends the events after a page that Read returned, until ctx ends or
-// send fails. Rights are checked for each event.
-func (t *Timeline) Follow(ctx context.Context, caller auth.Caller, filter timeline.Filter, page timeline.Page, send func(timeline.Event) error) error {
-	who, err := loggedIn(ctx, t.gate, caller)
-	if err != nil {
-		return err
+// ago returns the time that long ago, or the zero time if no length is given.
+func ago(d Duration) time.Time {
+	if d.Duration <= 0 {
+		return time.Time{}
 	}
-	return t.events.Follow(ctx, filter, page, func(e timeline.Event) error {
-		if !maySee(who, e) {
-			return nil
+	return time.Now().Add(-d.Duration)
+}
+
+// ReadTimeline returns the events that the caller may see.
+var ReadTimeline = declare(Spec{
+	Access: Filtered, Route: "GET /timeline", ID: "read-timeline", Summary: "Read the newest events of all nodes",
+	Description: "Works without a quorum. Nodes that do not answer are named in `unreachable`.",
+}, func(c call, in TimelineQuery) (timeline.Page, error) {
+	if in.Limit < 0 || in.Limit > MaxEvents {
+		return timeline.Page{}, fault.New(fault.Invalid, "timeline.bad-limit", MaxEvents)
+	}
+	return c.Timeline.Read(c, in.filter(), in.Limit, func(e timeline.Event) bool { return maySee(c.who, e) }), nil
+})
+
+// FollowTimeline is ReadTimeline, and then sends later events. Rights are checked for each.
+var FollowTimeline = declare(Spec{
+	Access: Filtered, Route: "GET /timeline/stream", ID: "follow-timeline", Summary: "Follow the timeline",
+	Description: "Server-sent events. The first, named `page`, is what `read-timeline` returns. " +
+		"Each later one, named `event`, is one event as it happens.",
+}, func(c call, in TimelineQuery) (Stream, error) {
+	page, err := ReadTimeline.run(c, in)
+	return func(send func(string, any) error) error {
+		if err := send("page", page); err != nil {
+			return err
 		}
-		return send(e)
-	})
-}
+		return c.Timeline.Follow(c, in.filter(), page, func(e timeline.Event) error {
+			if !maySee(c.who, e) {
+				return nil
+			}
+			return send("event", e)
+		})
+	}, err
+})
 
 // maySee shows an event about a service or a config to those who may read it,
 // and any other event to administrators.

@@ -98,7 +98,7 @@ func TestASoundClusterPassesEveryCheckForAnyUser(t *testing.T) {
 	t.Parallel()
 	nodes := nodetest.Cluster(t, 3, closed)
 	require.Eventually(t, func() bool {
-		_ = nodes[0].Ops().Access.CreateUser(t.Context(), auth.Caller{Credentials: admin}, ops.NewUser{Name: "cart", Password: "x"})
+		_ = nodetest.Change(t, nodes[0], ops.CreateUser, auth.Caller{Credentials: admin}, ops.UserCreation{Body: ops.NewUser{Name: "cart", Password: "x"}})
 		findings := doctor.Examine(t.Context(), client(auth.Credentials{Username: "cart", Password: "x"}, nodes[0].HTTPAddress(), nodes[1].HTTPAddress()))
 		t.Log(findings)
 		return len(findings) == 16 && !slices.ContainsFunc(findings, func(f doctor.Finding) bool {

@@ -7,11 +7,19 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/sync/semaphore"
 
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/base/version"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
+
+// maxDownloads bounds the backups that a node reads and packs at a time.
+const maxDownloads = 2
 
 // Cluster is what a backup needs of a node's part in its cluster.
 type Cluster interface {
@@ -23,13 +31,14 @@ type Cluster interface {
 
 // Source takes the backups of one node.
 type Source struct {
-	cluster Cluster
-	last    prometheus.Gauge
+	cluster   Cluster
+	last      prometheus.Gauge
+	downloads *semaphore.Weighted
 }
 
 // NewSource returns the source of a node's backups.
 func NewSource(cluster Cluster, metrics prometheus.Registerer) *Source {
-	return &Source{cluster: cluster, last: promauto.With(metrics).NewGauge(prometheus.GaugeOpts{
+	return &Source{cluster: cluster, downloads: semaphore.NewWeighted(maxDownloads), last: promauto.With(metrics).NewGauge(prometheus.GaugeOpts{
 		Name: "rollcall_backup_last_download_timestamp_seconds",
 		Help: "When this node last sent a whole, fresh backup to an administrator; 0 if not since its start.",
 	})}
@@ -55,11 +64,29 @@ func (s *Source) Take(ctx context.Context, allowStale bool) (*Backup, error) {
 	}}, nil
 }
 
-// Downloaded notes that the whole of a backup has left the node.
-func (s *Source) Downloaded(m Manifest) {
-	if m.Fresh {
-		s.last.Set(float64(m.Time.Unix()))
+// Download takes a backup for whoever durable.By named, and records that. It returns the
+// function that writes the backup out and lets go of it, which must be called once.
+func (s *Source) Download(ctx context.Context, allowStale bool, events timeline.Recorder) (func(io.Writer) error, error) {
+	admitted := s.downloads.TryAcquire(1)
+	if !admitted {
+		return nil, fault.New(fault.Throttled, "backup.too-many", maxDownloads)
 	}
+	taken, err := s.Take(ctx, allowStale)
+	if err != nil {
+		s.downloads.Release(1)
+		return nil, err
+	}
+	event := timeline.Event{Kind: timeline.Backup, Cause: "download", Detail: message.NewDetail("backup.requested", taken.Index)}
+	events.Record(durable.OriginOf(ctx).Sign(event))
+	return func(w io.Writer) error {
+		defer s.downloads.Release(1)
+		defer taken.Close()
+		err := taken.Encode(ctx, w)
+		if err == nil && taken.Fresh {
+			s.last.Set(float64(taken.Time.Unix()))
+		}
+		return err
+	}, nil
 }
 
 // Encode writes the backup as a file's content, at the pace of w.

@@ -66,11 +66,12 @@ func (c *call) admit(access ops.Access) error {
 	if access == ops.Public {
 		return c.readForm(smallForm)
 	}
-	me, err := c.ops.Access.WhoAmI(c.ctx, c.caller)
+	me, err := do(c, ops.WhoAmI, ops.None{})
 	if err != nil {
 		return err
 	}
-	if c.me = &me; access == ops.Admin && !me.Admin {
+	c.me = &me
+	if access == ops.Admin && !me.Admin {
 		return c.errorf(fault.Forbidden, "error.admin-only")
 	}
 	// The editor shows a byte as three at most, and a zip may be larger than its files.
@@ -115,6 +116,12 @@ func do[In, Out any](c *call, op ops.Operation[In, Out], in In) (Out, error) {
 	return op.Do(c.ctx, c.ops, c.caller, in)
 }
 
+// change is do for an operation without a result.
+func change[In any](c *call, op ops.Operation[In, ops.None], in In) error {
+	_, err := do(c, op, in)
+	return err
+}
+
 // say words one of the server's messages in the caller's language.
 func (c *call) say(m message.Source) string { return c.texts[c.lang].Render(m) }
 
@@ -128,7 +135,8 @@ func (c *call) errorf(kind fault.Kind, key string, args ...any) error {
 
 // mayChange reports whether the user may change a config or a service.
 func (c *call) mayChange(resource auth.Resource) bool {
-	return c.ops.Access.MayChange(c.ctx, c.caller, resource)
+	may, err := do(c, ops.MayChange, resource)
+	return err == nil && may
 }
 
 // needChange refuses a form that the user could not submit.

@@ -26,7 +26,7 @@ type door struct {
 
 func doorsOf(t *testing.T, s *site) []door {
 	const doubt, refusal = "may still take effect", "othing was changed"
-	session, err := s.Ops().Access.Login(t.Context(), s.admin)
+	session, err := ops.Login.Do(t.Context(), s.Ops(), auth.Caller{}, ops.Credentials{Body: ops.LoginRequest{Username: s.admin.Username, Password: s.admin.Password}})
 	require.NoError(t, err)
 	sdk, err := nacostest.Dial(t.Context(), s.GRPCAddress(), nacostest.Options{Headers: map[string]string{"accessToken": session.Token}})
 	require.NoError(t, err)
@@ -92,7 +92,7 @@ func TestEveryDoorSaysWhetherAChangeMayStillTakeEffect(t *testing.T) {
 
 		follower.Restart()
 		require.Eventually(t, func() bool { return doors[0].change("after") == "<nil>" }, time.Minute, 50*time.Millisecond)
-		page, err := leader.Ops().Timeline.Read(t.Context(), leader.admin, ops.TimelineQuery{Limit: ops.MaxEvents})
+		page, err := ops.ReadTimeline.Do(t.Context(), leader.Ops(), leader.admin, ops.TimelineQuery{Limit: ops.MaxEvents})
 		require.NoError(t, err)
 		records := func(name string) int {
 			return len(slices.DeleteFunc(slices.Clone(page.Events), func(e timeline.Event) bool {

@@ -84,10 +84,9 @@ func (s *site) register(key catalog.ServiceKey, ip string) {
 }
 
 func (s *site) addUser(name, resource string, action auth.Action) {
-	access, ctx := s.Ops().Access, s.t.Context()
-	require.NoError(s.t, access.CreateUser(ctx, s.admin, ops.NewUser{Name: name, Password: password}))
-	require.NoError(s.t, access.Grant(ctx, s.admin, name, auth.Permission{Resource: resource, Action: action}))
-	require.NoError(s.t, access.Bind(ctx, s.admin, name, name))
+	require.NoError(s.t, nodetest.Change(s.t, s.Node, ops.CreateUser, s.admin, ops.UserCreation{Body: ops.NewUser{Name: name, Password: password}}))
+	require.NoError(s.t, nodetest.Change(s.t, s.Node, ops.Grant, s.admin, ops.RolePermission{Role: name, Resource: resource, Action: action}))
+	require.NoError(s.t, nodetest.Change(s.t, s.Node, ops.GiveRole, s.admin, ops.RoleMember{Role: name, User: name}))
 }
 
 // furnish adds one of everything, and returns parameters that suit every route.

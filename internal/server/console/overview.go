@@ -131,7 +131,7 @@ func (c *call) problems(s situation) (found []string) {
 
 // recentLosses returns the instances that were removed without having asked for it.
 func (c *call) recentLosses() ([]timeline.Event, error) {
-	page, err := c.events(timeline.Filter{Since: time.Now().Add(-lossMemory), Kinds: []timeline.Kind{timeline.Removed}}, 500)
+	page, err := c.events(ops.TimelineQuery{Since: ops.Duration{Duration: lossMemory}, Kinds: []timeline.Kind{timeline.Removed}, Limit: 500})
 	return slices.DeleteFunc(page.Events, func(e timeline.Event) bool {
 		return e.Cause == ephemeral.CauseDeregistered || e.Cause == ephemeral.CauseReplaced || e.Cause == ephemeral.CauseReleased
 	}), err
@@ -157,6 +157,6 @@ func (c *call) emptiedBy(losses []timeline.Event) (emptied int, err error) {
 }
 
 func (c *call) recentChanges() ([]timeline.Event, error) {
-	page, err := c.events(timeline.Filter{Kinds: kindsOf("changes")}, shownProblems)
+	page, err := c.events(ops.TimelineQuery{Kinds: kindsOf("changes"), Limit: shownProblems})
 	return page.Events, err
 }

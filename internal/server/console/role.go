@@ -15,15 +15,15 @@ func (s *Server) roleRoutes() {
 	s.handle("GET /role", ops.Admin, (*call).rolePage)
 	s.handle("POST /role/grant", ops.Admin, (*call).grant)
 	s.confirmed("/role/revoke", ops.Admin, (*call).askRevoke, func(c *call) error {
-		return c.done(c.ops.Access.Revoke(c.ctx, c.caller, c.exact("role"), c.permission()), "done.saved", c.link("/role", "role", c.exact("role")))
+		return c.done(change(c, ops.Revoke, c.permission()), "done.saved", c.link("/role", "role", c.exact("role")))
 	})
 	s.confirmed("/role/delete", ops.Admin, (*call).askDeleteRole, func(c *call) error {
-		return c.done(c.ops.Access.DeleteRole(c.ctx, c.caller, c.exact("role")), "done.deleted", c.link("/roles"))
+		return c.done(change(c, ops.DeleteRole, ops.RoleName{Role: c.exact("role")}), "done.deleted", c.link("/roles"))
 	})
 }
 
 func (c *call) roles() error {
-	roles, err := c.ops.Access.Roles(c.ctx, c.caller)
+	roles, err := do(c, ops.ListRoles, ops.None{})
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (c *call) roles() error {
 
 // role returns the role that the request names. One without users and rights is an empty one.
 func (c *call) role() (auth.Role, error) {
-	roles, err := c.ops.Access.Roles(c.ctx, c.caller)
+	roles, err := do(c, ops.ListRoles, ops.None{})
 	name := c.exact("role")
 	if i := slices.IndexFunc(roles, func(r auth.Role) bool { return r.Name == name }); i >= 0 {
 		return roles[i], nil
@@ -52,8 +52,8 @@ func (c *call) rolePage() error {
 	})
 }
 
-func (c *call) permission() auth.Permission {
-	return auth.Permission{Resource: c.exact("resource"), Action: auth.Action(c.param("right"))}
+func (c *call) permission() ops.RolePermission {
+	return ops.RolePermission{Role: c.exact("role"), Resource: c.exact("resource"), Action: auth.Action(c.param("right"))}
 }
 
 // grant puts a resource together from its parts, of which a blank one stands for all.
@@ -64,7 +64,7 @@ func (c *call) grant() error {
 	if strings.HasSuffix(p.Resource, ":") {
 		p.Resource += "*"
 	}
-	return c.done(c.ops.Access.Grant(c.ctx, c.caller, c.exact("role"), p), "done.saved", c.link("/role", "role", c.exact("role")))
+	return c.done(change(c, ops.Grant, p), "done.saved", c.link("/role", "role", c.exact("role")))
 }
 
 func (c *call) permissionItems(role auth.Role) (items []item) {

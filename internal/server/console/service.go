@@ -88,7 +88,7 @@ func (c *call) service() error {
 	err := together(
 		func() (err error) { calls, err = c.ops.Fleet.Calls(c.ctx, c.caller, key); return err },
 		func() (err error) {
-			past, err = c.events(timeline.Filter{Namespace: key.Namespace, Group: key.Group, Service: key.Name}, laneEvents)
+			past, err = c.events(ops.TimelineQuery{Namespace: key.Namespace, Group: key.Group, Service: key.Name, Limit: laneEvents})
 			return err
 		},
 	)

@@ -60,7 +60,7 @@ func (c *call) next() string {
 }
 
 func (c *call) loginPage() error {
-	if c.ops.Access.Mode() == auth.Off {
+	if c.ops.AuthMode() == auth.Off {
 		return c.done(nil, "", c.next())
 	}
 	return c.page("login", c.t("login.title"), view{})
@@ -70,12 +70,8 @@ func (c *call) login() error {
 	return c.done(c.openSession(c.r.PostFormValue("username"), c.r.PostFormValue("password")), "", c.next())
 }
 
-func (c *call) as(user, password string) auth.Caller {
-	return auth.Caller{Client: c.caller.Client, Credentials: auth.Credentials{Username: user, Password: password}}
-}
-
 func (c *call) openSession(user, password string) error {
-	session, err := c.ops.Access.OpenSession(c.ctx, c.as(user, password))
+	session, err := do(c, ops.OpenSession, auth.Credentials{Username: user, Password: password})
 	if err == nil {
 		c.setCookie(sessionCookie, session.Token, time.Duration(session.TTLSeconds)*time.Second)
 	}
@@ -85,7 +81,7 @@ func (c *call) openSession(user, password string) error {
 // logout takes the cookie also if the cluster cannot record it, and says so.
 func (c *call) logout() error {
 	message := "done.logout"
-	if c.ops.Access.EndSession(c.ctx, c.caller) != nil {
+	if err := change(c, ops.EndSession, ops.None{}); err != nil {
 		message = "done.logout-here"
 	}
 	c.setCookie(sessionCookie, "", 0)
@@ -104,7 +100,7 @@ func (c *call) setPreferences() error {
 
 // changeOwnPassword asks for the present one, which an unattended browser does not know.
 func (c *call) changeOwnPassword() error {
-	_, err := c.ops.Access.Login(c.ctx, c.as(c.me.Name, c.r.PostFormValue("current")))
+	_, err := do(c, ops.Login, ops.Credentials{Body: ops.LoginRequest{Username: c.me.Name, Password: c.r.PostFormValue("current")}})
 	if fault.KindOf(err) == fault.Unauthenticated {
 		return c.errorf(fault.Invalid, "error.current-password")
 	}
@@ -120,7 +116,8 @@ func (c *call) setPassword(user string) error {
 	if err != nil {
 		return err
 	}
-	if err := c.ops.Access.SetPassword(c.ctx, c.caller, user, password); err != nil || user != c.me.Name {
+	err = change(c, ops.SetPassword, ops.PasswordChange{User: user, Body: ops.NewPassword{Password: password}})
+	if err != nil || user != c.me.Name {
 		return err
 	}
 	return c.openSession(user, password)

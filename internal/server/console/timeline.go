@@ -2,7 +2,6 @@ package console
 
 import (
 	"slices"
-	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
@@ -30,23 +29,20 @@ func kindsOf(group string) []timeline.Kind {
 }
 
 // events returns the newest events that match, newest first.
-func (c *call) events(filter timeline.Filter, limit int) (timeline.Page, error) {
-	page, err := c.ops.Timeline.Read(c.ctx, c.caller, ops.TimelineQuery{Filter: filter, Limit: limit})
+func (c *call) events(q ops.TimelineQuery) (timeline.Page, error) {
+	page, err := do(c, ops.ReadTimeline, q)
 	slices.Reverse(page.Events)
 	return page, err
 }
 
 func (c *call) timeline() error {
-	filter := timeline.Filter{
-		Kinds: kindsOf(c.param("kind")), Namespace: c.param("ns"), Group: c.param("group"),
-		Service: c.param("service"), DataID: c.param("dataId"), Address: c.param("address"),
-	}
-	if period := c.period(0); period > 0 {
-		filter.Since = time.Now().Add(-period)
-	}
-	// One event beyond the page shows that there is a next one. Nobody counts them all.
 	w := c.window("page")
-	page, err := c.events(filter, min(w.Offset+w.Limit+1, ops.MaxEvents))
+	page, err := c.events(ops.TimelineQuery{
+		Kinds: kindsOf(c.param("kind")), Namespace: c.param("ns"), Group: c.param("group"),
+		Service: c.param("service"), DataID: c.param("dataId"), Address: c.param("address"), Since: ops.Duration{Duration: c.period(0)},
+		// One event beyond the page shows that there is a next one. Nobody counts them all.
+		Limit: min(w.Offset+w.Limit+1, ops.MaxEvents),
+	})
 	if err != nil {
 		return err
 	}

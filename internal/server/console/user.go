@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
@@ -18,17 +17,21 @@ func (s *Server) userRoutes() {
 	s.handle("GET /user", ops.Admin, (*call).userPage)
 	s.handle("POST /user/password", ops.Admin, func(c *call) error { return c.backToUser(c.setPassword(c.exact("user")), "done.password") })
 	s.handle("POST /user/bind", ops.Admin, func(c *call) error {
-		return c.backToUser(c.ops.Access.Bind(c.ctx, c.caller, c.exact("role"), c.exact("user")), "done.saved")
+		return c.backToUser(change(c, ops.GiveRole, ops.RoleMember{Role: c.exact("role"), User: c.exact("user")}), "done.saved")
 	})
 	s.confirmed("/user/unbind", ops.Admin, (*call).askUnbind, func(c *call) error {
-		return c.backToUser(c.ops.Access.Unbind(c.ctx, c.caller, c.exact("role"), c.exact("user")), "done.saved")
+		return c.backToUser(change(c, ops.TakeRole, ops.RoleMember{Role: c.exact("role"), User: c.exact("user")}), "done.saved")
 	})
 	s.confirmed("/user/delete", ops.Admin, (*call).askDeleteUser, func(c *call) error {
-		return c.done(c.ops.Access.DeleteUser(c.ctx, c.caller, c.exact("user")), "done.deleted", c.link("/users"))
+		return c.done(change(c, ops.DeleteUser, ops.UserName{User: c.exact("user")}), "done.deleted", c.link("/users"))
 	})
 	s.handle("GET /observed", ops.Admin, (*call).observed)
 	s.confirmed("/observed/enforce", ops.Admin, (*call).askEnforce, func(c *call) error {
-		return c.done(c.ops.Access.Enforce(c.ctx, c.caller, c.param("ns"), !c.checked("off")), "done.saved", c.link("/observed"))
+		op := ops.Enforce
+		if c.checked("off") {
+			op = ops.Observe
+		}
+		return c.done(change(c, op, ops.Enforcement{Namespace: c.param("ns")}), "done.saved", c.link("/observed"))
 	})
 }
 
@@ -37,7 +40,7 @@ func (c *call) backToUser(err error, message string) error {
 }
 
 func (c *call) users() error {
-	users, err := c.ops.Access.Users(c.ctx, c.caller)
+	users, err := do(c, ops.ListUsers, ops.None{})
 	if err != nil {
 		return err
 	}
@@ -49,13 +52,13 @@ func (c *call) users() error {
 func (c *call) createUser() error {
 	password, err := c.newPassword()
 	if err == nil {
-		err = c.ops.Access.CreateUser(c.ctx, c.caller, ops.NewUser{Name: c.exact("user"), Password: password})
+		err = change(c, ops.CreateUser, ops.UserCreation{Body: ops.NewUser{Name: c.exact("user"), Password: password}})
 	}
 	return c.backToUser(err, "done.created")
 }
 
 func (c *call) user() (auth.User, error) {
-	users, err := c.ops.Access.Users(c.ctx, c.caller)
+	users, err := do(c, ops.ListUsers, ops.None{})
 	name := c.exact("user")
 	if i := slices.IndexFunc(users, func(u auth.User) bool { return u.Name == name }); i >= 0 {
 		return users[i], nil
@@ -68,7 +71,7 @@ func (c *call) userPage() error {
 	if err != nil {
 		return err
 	}
-	roles, err := c.ops.Access.Roles(c.ctx, c.caller)
+	roles, err := do(c, ops.ListRoles, ops.None{})
 	if err != nil {
 		return err
 	}
@@ -108,11 +111,7 @@ type enforcement struct {
 }
 
 func (c *call) observed() error {
-	var since time.Time
-	if period := c.period(0); period > 0 {
-		since = time.Now().Add(-period)
-	}
-	report, err := c.ops.Access.Report(c.ctx, c.caller, since)
+	report, err := do(c, ops.ReportAccess, ops.ReportQuery{Since: ops.Duration{Duration: c.period(0)}})
 	if err != nil {
 		return err
 	}
@@ -141,7 +140,7 @@ func (c *call) askEnforce() (confirmation, error) {
 			Title: c.t("observed.relax-ask", ns), Button: c.t("observed.relax"), Back: c.link("/observed"), Warning: c.t("observed.relax-effect"),
 		}, nil
 	}
-	report, err := c.ops.Access.Report(c.ctx, c.caller, time.Time{})
+	report, err := do(c, ops.ReportAccess, ops.ReportQuery{})
 	q := confirmation{Title: c.t("observed.enforce-ask", ns), Button: c.t("observed.enforce"), Back: c.link("/observed")}
 	for _, o := range report.Observations {
 		if o.Namespace == ns {

@@ -92,7 +92,7 @@ func TestRemoteAnswersAsTheModelDoes(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, answers(model), answers(discovery.Remote{Server: s.URL(), Username: "nacos", Password: password}))
 
-	require.NoError(t, s.Ops().Access.CreateUser(ctx, admin, ops.NewUser{Name: "ann", Password: "one without rights"}))
+	require.NoError(t, nodetest.Change(t, s.Node, ops.CreateUser, admin, ops.UserCreation{Body: ops.NewUser{Name: "ann", Password: "one without rights"}}))
 	for i, hidden := range answers(discovery.Remote{Server: s.URL(), Username: "ann", Password: "one without rights"}) {
 		require.Empty(t, hidden)
 		require.NotEmpty(t, answers(model)[i])

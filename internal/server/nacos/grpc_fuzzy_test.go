@@ -3,12 +3,12 @@ package nacos_test
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/node"
+	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/push/fuzzy"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos"
@@ -74,10 +74,9 @@ func TestFuzzyWatchOfServicesOnTheWire(t *testing.T) {
 
 func TestFuzzyWatchShowsOnlyWhatTheUserMayRead(t *testing.T) {
 	s, ctx := start(t, authOn), t.Context()
-	access := s.Ops().Access
-	require.NoError(t, access.CreateUser(ctx, administrator, ops.NewUser{Name: "cart", Password: "cart-secret"}))
-	require.NoError(t, access.Bind(ctx, administrator, "carters", "cart"))
-	require.NoError(t, access.Grant(ctx, administrator, "carters", auth.Permission{Resource: "public:*:config/cart*", Action: "r"}))
+	require.NoError(t, nodetest.Change(t, s.Node, ops.CreateUser, administrator, ops.UserCreation{Body: ops.NewUser{Name: "cart", Password: "cart-secret"}}))
+	require.NoError(t, nodetest.Change(t, s.Node, ops.GiveRole, administrator, ops.RoleMember{Role: "carters", User: "cart"}))
+	require.NoError(t, nodetest.Change(t, s.Node, ops.Grant, administrator, ops.RolePermission{Role: "carters", Resource: "public:*:config/cart*", Action: "r"}))
 	admin := s.dial(nacostest.Options{Headers: loginAs("nacos", "admin-secret")})
 	require.NoError(t, admin.Publish(ctx, "cart.yaml", "a"))
 	require.NoError(t, admin.Publish(ctx, "payment.yaml", "a"))
@@ -123,7 +122,7 @@ func TestObserveModeReportsLocksAndWatchesWithoutALogin(t *testing.T) {
 	c := s.dial(nacostest.Options{})
 	require.NoError(t, c.Call(t.Context(), wire.TypeLockOperation, lockRequest("ACQUIRE"), nil))
 	require.NoError(t, c.Call(t.Context(), wire.TypeConfigFuzzyWatch, startWatch("public>>*>>cart*"), nil))
-	report, err := s.Ops().Access.Report(t.Context(), administrator, time.Time{})
+	report, err := ops.ReportAccess.Do(t.Context(), s.Ops(), administrator, ops.ReportQuery{})
 	require.NoError(t, err)
 	require.ElementsMatch(t, []string{"job", "cart*"}, nacos.Each(report.Observations, func(o auth.Observation) string { return o.Name }))
 }

@@ -18,7 +18,7 @@ const switches = " /v1/ns/operator/switches"
 
 func (s server) events(kind timeline.Kind) []timeline.Event {
 	s.t.Helper()
-	page, err := s.Ops().Timeline.Read(s.t.Context(), auth.Caller{}, ops.TimelineQuery{Filter: timeline.Filter{Kinds: []timeline.Kind{kind}}, Limit: 100})
+	page, err := ops.ReadTimeline.Do(s.t.Context(), s.Ops(), auth.Caller{}, ops.TimelineQuery{Kinds: []timeline.Kind{kind}, Limit: 100})
 	require.NoError(s.t, err)
 	return page.Events
 }

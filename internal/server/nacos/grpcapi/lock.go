@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
@@ -20,9 +21,9 @@ func operateLock(ctx context.Context, c call, req wire.LockOperationRequest) (_ 
 	case req.Lock.LockType != "NACOS_LOCK":
 		err = fault.Errorf(fault.Unsupported, "lock type %q is not supported; use NACOS_LOCK", shorten(req.Lock.LockType))
 	case req.Operation == "ACQUIRE":
-		response.Result, err = c.ops.Locks.Acquire(ctx, c.caller(), req.Lock.Key, lockTime(req.Lock.ExpiredTime))
+		response.Result, err = ops.AcquireLock.Do(ctx, c.ops, c.caller(), ops.LockRequest{Key: req.Lock.Key, Lasting: lockTime(req.Lock.ExpiredTime)})
 	case req.Operation == "RELEASE":
-		response.Result, err = c.ops.Locks.Release(ctx, c.caller(), req.Lock.Key)
+		response.Result, err = ops.ReleaseLock.Do(ctx, c.ops, c.caller(), ops.LockRequest{Key: req.Lock.Key})
 	default:
 		err = fault.Errorf(fault.Invalid, "the lock operation must be ACQUIRE or RELEASE")
 	}

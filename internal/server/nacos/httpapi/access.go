@@ -59,7 +59,7 @@ func logIn(r *request) (any, error) {
 	if r.has("username") {
 		r.caller.Credentials = auth.Credentials{Username: r.params["username"], Password: r.params["password"]}
 	}
-	session, err := r.ops.Access.LoginApplication(r.Context(), r.caller)
+	session, err := ops.LoginApplication.Do(r.Context(), r.ops, r.caller, ops.None{})
 	if fault.KindOf(err) == fault.Unauthenticated {
 		r.giveReason(err.Error())
 		r.door.refusals.Note(r.caller.Client, r.Method+" "+r.path(), err)
@@ -102,7 +102,7 @@ func listUsers(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	users, err := r.ops.Access.Users(r.Context(), r.caller)
+	users, err := ops.ListUsers.Do(r.Context(), r.ops, r.caller, ops.None{})
 	rows := []userRow{}
 	for _, u := range users {
 		if wanted(u.Name) {
@@ -117,16 +117,17 @@ func containing(names []string, part string) []string {
 }
 
 func searchUsers(r *request) (any, error) {
-	users, err := r.ops.Access.Users(r.Context(), r.caller)
+	users, err := ops.ListUsers.Do(r.Context(), r.ops, r.caller, ops.None{})
 	return containing(nacos.Each(users, func(u auth.User) string { return u.Name }), r.text("username")), err
 }
 
 func createUser(r *request) (any, error) {
 	u := ops.NewUser{Name: r.required("username"), Password: r.params["password"]}
-	if r.required("password"); r.err != nil {
+	r.required("password")
+	if r.err != nil {
 		return nil, r.err
 	}
-	err := r.ops.Access.CreateUser(r.Context(), r.caller, u)
+	_, err := ops.CreateUser.Do(r.Context(), r.ops, r.caller, ops.UserCreation{Body: u})
 	if fault.KindOf(err) == fault.Exists {
 		err = fault.Errorf(fault.Invalid, "user '%s' already exist!", u.Name)
 	}
@@ -135,10 +136,11 @@ func createUser(r *request) (any, error) {
 
 func updateUser(r *request) (any, error) {
 	name := r.required("username")
-	if r.required("newPassword"); r.err != nil {
+	r.required("newPassword")
+	if r.err != nil {
 		return nil, r.err
 	}
-	err := r.ops.Access.SetPassword(r.Context(), r.caller, name, r.params["newPassword"])
+	_, err := ops.SetPassword.Do(r.Context(), r.ops, r.caller, ops.PasswordChange{User: name, Body: ops.NewPassword{Password: r.params["newPassword"]}})
 	if fault.KindOf(err) == fault.NotFound {
 		err = fault.Errorf(fault.Invalid, "user %.256s not exist!", name)
 	}
@@ -150,11 +152,11 @@ func deleteUser(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	err := unlessAbsent(r.ops.Access.DeleteUser(r.Context(), r.caller, name))
+	_, err := ops.DeleteUser.Do(r.Context(), r.ops, r.caller, ops.UserName{User: name})
 	if fault.KindOf(err) == fault.Conflict {
 		return nil, worded{badArgument(err), "cannot delete admin: " + name}
 	}
-	return r.rest("", "delete user ok!"), err
+	return r.rest("", "delete user ok!"), unlessAbsent(err)
 }
 
 // unlessAbsent lets a change to nothing succeed, as it does in Nacos.
@@ -183,7 +185,7 @@ func listRoles(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	roles, err := r.ops.Access.Roles(r.Context(), r.caller)
+	roles, err := ops.ListRoles.Do(r.Context(), r.ops, r.caller, ops.None{})
 	rows := []roleRow{}
 	for _, role := range roles {
 		for _, user := range role.Users {
@@ -196,7 +198,7 @@ func listRoles(r *request) (any, error) {
 }
 
 func searchRoles(r *request) (any, error) {
-	roles, err := r.ops.Access.Roles(r.Context(), r.caller)
+	roles, err := ops.ListRoles.Do(r.Context(), r.ops, r.caller, ops.None{})
 	return containing(nacos.Each(roles, func(role auth.Role) string { return role.Name }), r.text("role")), err
 }
 
@@ -208,7 +210,7 @@ func addRole(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	err := r.ops.Access.Bind(r.Context(), r.caller, role, user)
+	_, err := ops.GiveRole.Do(r.Context(), r.ops, r.caller, ops.RoleMember{Role: role, User: user})
 	if fault.KindOf(err) == fault.NotFound {
 		err = fault.Errorf(fault.Invalid, "user '%.256s' not found!", user)
 	}
@@ -221,31 +223,32 @@ func deleteRole(r *request) (_ any, err error) {
 	case r.err != nil:
 		return nil, r.err
 	case user == "":
-		err = r.ops.Access.DeleteRole(r.Context(), r.caller, role)
+		_, err = ops.DeleteRole.Do(r.Context(), r.ops, r.caller, ops.RoleName{Role: role})
 	default:
-		err = r.ops.Access.Unbind(r.Context(), r.caller, role, user)
+		_, err = ops.TakeRole.Do(r.Context(), r.ops, r.caller, ops.RoleMember{Role: role, User: user})
 	}
 	return r.rest("", "delete role of user "+user+" ok!"), badArgument(unlessAbsent(err))
 }
 
 type permissionRow struct {
-	Role string `json:"role"`
-	auth.Permission
+	Role     string      `json:"role"`
+	Resource string      `json:"resource"`
+	Action   auth.Action `json:"action"`
 }
 
 func (r *request) permission() permissionRow {
-	return permissionRow{r.required("role"), auth.Permission{Resource: r.required("resource"), Action: auth.Action(r.required("action"))}}
+	return permissionRow{r.required("role"), r.required("resource"), auth.Action(r.required("action"))}
 }
 
 func (r *request) permissions() ([]permissionRow, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	roles, err := r.ops.Access.Roles(r.Context(), r.caller)
+	roles, err := ops.ListRoles.Do(r.Context(), r.ops, r.caller, ops.None{})
 	rows, wanted := []permissionRow{}, r.wanted("role")
 	for _, role := range roles {
 		if wanted(role.Name) {
-			rows = append(rows, nacos.Each(role.Permissions, func(p auth.Permission) permissionRow { return permissionRow{role.Name, p} })...)
+			rows = append(rows, nacos.Each(role.Permissions, func(p auth.Permission) permissionRow { return permissionRow{role.Name, p.Resource, p.Action} })...)
 		}
 	}
 	return rows, err
@@ -272,7 +275,8 @@ func addPermission(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	return r.rest("", "add permission ok!"), badArgument(r.ops.Access.Grant(r.Context(), r.caller, row.Role, row.Permission))
+	_, err := ops.Grant.Do(r.Context(), r.ops, r.caller, ops.RolePermission(row))
+	return r.rest("", "add permission ok!"), badArgument(err)
 }
 
 func deletePermission(r *request) (any, error) {
@@ -280,5 +284,6 @@ func deletePermission(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	return r.rest("", "delete permission ok!"), unlessAbsent(r.ops.Access.Revoke(r.Context(), r.caller, row.Role, row.Permission))
+	_, err := ops.Revoke.Do(r.Context(), r.ops, r.caller, ops.RolePermission(row))
+	return r.rest("", "delete permission ok!"), unlessAbsent(err)
 }

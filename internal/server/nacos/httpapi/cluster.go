@@ -41,7 +41,7 @@ func clusterRoutes() []Route {
 
 func serverState(r *request) (any, error) {
 	members, err := ops.ListMembers.Do(r.Context(), r.ops, r.caller, ops.None{})
-	mode, logins := "standalone", strconv.FormatBool(r.ops.Access.Mode() != auth.Off)
+	mode, logins := "standalone", strconv.FormatBool(r.ops.AuthMode() != auth.Off)
 	if len(members) > 1 {
 		mode = "cluster"
 	}
