@@ -59,24 +59,13 @@ type importCommand struct {
 	Retention retention `json:"retention"`
 }
 
-// Importer adds imports to a store.
-type Importer struct {
-	store   *Store
-	propose func(context.Context, importCommand) (Result, error)
-}
-
-// NewImporter registers its command on the store's log, which has not started yet.
-func NewImporter(s *Store) *Importer {
-	return &Importer{store: s, propose: durable.Command(s.log, "config.import", s.applyImport)}
-}
-
 // Import validates and commits an import. Its errors include ErrChanged and
 // ErrRolloutActive.
-func (i *Importer) Import(ctx context.Context, in Import) (Result, error) {
+func (s *Store) Import(ctx context.Context, in Import) (Result, error) {
 	if len(in.Steps) == 0 {
 		return Result{}, fault.Errorf(fault.Invalid, "an import needs at least one version")
 	}
-	limits, size := i.store.limits, 0
+	limits, size := s.limits, 0
 	for _, step := range in.Steps {
 		if err := limits.ValidateStep(in.Key, step); err != nil {
 			return Result{}, err
@@ -88,7 +77,7 @@ func (i *Importer) Import(ctx context.Context, in Import) (Result, error) {
 			return Result{}, err
 		}
 	}
-	return i.propose(ctx, importCommand{Import: in, Retention: limits.retention()})
+	return s.importing(ctx, importCommand{Import: in, Retention: limits.retention()})
 }
 
 // backdated is a transaction that happens at another time.

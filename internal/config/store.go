@@ -51,6 +51,7 @@ type Store struct {
 	observers []func([]Key)
 	write     func(context.Context, writeCommand) (Result, error)
 	move      func(context.Context, moveCommand) (Result, error)
+	importing func(context.Context, importCommand) (Result, error)
 	purge     func(context.Context, Purge) (Purged, error)
 	report    func(context.Context, reportCommand) (struct{}, error)
 
@@ -75,6 +76,7 @@ func NewStore(log durable.Log, limits Limits) *Store {
 	s.report = durable.Revised(log, "config.report", "config.report-2", applyReport, reportCommand.firstForm)
 	s.ordered = btree.NewG(16, func(a, b *Config) bool { return a.Compare(b.Key) < 0 })
 	s.purge = durable.Command(log, "config.purge", s.applyPurge)
+	s.importing = durable.Command(log, "config.import", s.applyImport)
 	log.OnLoad(s.load)
 	return s
 }

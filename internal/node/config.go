@@ -7,6 +7,7 @@ func (n *Node) wireConfigs() error {
 		Log: n.cluster.Log(), Net: n.cluster.Net(), Gate: n.gate, Logger: n.log, Metrics: n.metrics,
 		Limits: n.settings.configs(), Naming: func() *ops.Naming { return n.ops.Naming },
 	})
+	n.domain.Configs, n.domain.Listeners, n.domain.Namespaces = n.ops.Configs.Parts()
 	n.ops.Namespaces = ops.NewNamespaces(n.ops.Configs)
 	n.background(n.ops.Configs.Run)
 	return nil

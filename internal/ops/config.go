@@ -36,7 +36,7 @@ type ConfigOptions struct {
 type Configs struct {
 	gate       auth.Gate
 	store      *config.Store
-	importer   *config.Importer
+	importer   *config.Store
 	namespaces *config.Namespaces
 	hub        *listen.Hub
 	naming     func() *Naming
@@ -59,7 +59,7 @@ func NewConfigs(o ConfigOptions) *Configs {
 		gate:       o.Gate,
 		store:      store,
 		naming:     o.Naming,
-		importer:   config.NewImporter(store),
+		importer:   store,
 		namespaces: config.NewNamespaces(o.Log),
 		hub:        listen.NewHub(store, o.Net, o.Metrics),
 		reads: metrics.NewCounter(prometheus.CounterOpts{
@@ -76,6 +76,11 @@ func NewConfigs(o ConfigOptions) *Configs {
 		}, []string{"phase"}),
 		logger: o.Logger,
 	}
+}
+
+// Parts returns the parts for the Domain.
+func (c *Configs) Parts() (*config.Store, *listen.Hub, *config.Namespaces) {
+	return c.store, c.hub, c.namespaces
 }
 
 // Run does the upkeep until ctx ends.

@@ -7,6 +7,8 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/listen"
 	"github.com/rollcall-registry/rollcall/internal/lock"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -23,7 +25,9 @@ type Domain struct {
 	Locks    *lock.Table
 	Timeline *timeline.Merged
 
-	// (configs add their parts here)
+	Configs    *config.Store
+	Listeners  *listen.Hub
+	Namespaces *config.Namespaces
 
 	Naming       *naming.Service
 	NamingLimits NamingLimits
