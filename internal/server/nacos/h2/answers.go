@@ -5,8 +5,8 @@ package h2
 // therefore never does.
 const answerAllowance = 256 << 10
 
-// A claim is what an answer holds until it is sent or given up.
-type claim struct {
+// A reservation is what an answer holds until it is sent or given up.
+type reservation struct {
 	size int
 	// parts are pinned in the Budget, to which they added drawn bytes.
 	parts [][]byte
@@ -17,14 +17,14 @@ type claim struct {
 // share takes its memory once.
 type pin struct{ answers, size int }
 
-// claim reports whether an answer may wait for the client to read it. One
+// reserve reports whether an answer may wait for the client to read it. One
 // connection gets half of the budget at most, so it cannot keep the others out.
-func (a *account) claim(message [][]byte) (claim, bool) {
-	c := claim{size: sizeOf(message)}
+func (a *account) reserve(message [][]byte) (reservation, bool) {
+	c := reservation{size: sizeOf(message)}
 	if a.answers > answerAllowance && c.size > callCost {
 		drawn, ok := a.budget.pin(message, a.budget.limit/2-a.answersDrawn)
 		if !ok {
-			return claim{}, false
+			return reservation{}, false
 		}
 		c.parts, c.drawn = message, drawn
 	}
@@ -32,7 +32,7 @@ func (a *account) claim(message [][]byte) (claim, bool) {
 	return c, true
 }
 
-func (a *account) settle(c claim) {
+func (a *account) settle(c reservation) {
 	a.answers, a.answersDrawn = a.answers-c.size, a.answersDrawn-c.drawn
 	if c.parts != nil {
 		a.budget.mu.Lock()
@@ -47,7 +47,8 @@ func (b *Budget) pin(parts [][]byte, most int) (added int, ok bool) {
 	defer b.mu.Unlock()
 	before := b.answers
 	b.count(parts, 1)
-	if added = b.answers - before; added > most || b.answers > b.limit {
+	added = b.answers - before
+	if added > most || b.answers > b.limit {
 		b.count(parts, -1)
 		b.refused()
 		return 0, false
@@ -65,7 +66,8 @@ func (b *Budget) count(parts [][]byte, answers int) {
 			p.size = len(part)
 			b.answers += p.size
 		}
-		if p.answers += answers; p.answers > 0 {
+		p.answers += answers
+		if p.answers > 0 {
 			b.pins[&part[0]] = p
 		} else {
 			delete(b.pins, &part[0])

@@ -12,8 +12,8 @@ import (
 	"io"
 	"math"
 	"net"
-	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
@@ -23,11 +23,14 @@ import (
 const (
 	// MaxCalls bounds the calls that one connection has under way; more wait in the client.
 	MaxCalls = 1024
-	// maxHeaderBytes bounds a call's encoded HTTP headers. SDKs send about 200.
+	// maxHeaderBytes bounds a call's HTTP headers, encoded and decoded. SDKs send about 200.
 	maxHeaderBytes = 64 << 10
 	// receiveWindow is for the connection and for each call. It commits no memory:
 	// what arrives is taken at once, and counted in the Budget.
 	receiveWindow = 4 << 20
+
+	// goAwayTimeout is how long a client that broke the protocol has to read why its connection ends.
+	goAwayTimeout = time.Second
 
 	// These are what HTTP/2 starts with.
 	frameSize     = 16 << 10
@@ -42,7 +45,7 @@ type Handler interface {
 	// Call must answer with call.Reply or call.Fail, or use call.Detach.
 	Call(ctx context.Context, call *Stream, message []byte)
 	// Opened, Received and Ended tell of a call of the streaming method. Ended
-	// means that no more will be received, whichever side ended it.
+	// means that no more will be received, whoever ended it.
 	Opened(*Stream)
 	Received(s *Stream, message []byte)
 	Ended(*Stream)
@@ -77,22 +80,12 @@ type Conn struct {
 	sender
 }
 
-// A request is the header block that is being read.
-type request struct {
-	id        uint32
-	size      int
-	path      string
-	grpc      bool
-	endStream bool
-	open      bool // More of it is to come.
-}
-
 // NewConn returns a connection that is not served yet. abort must end the
 // socket's reads and writes without waiting.
 func NewConn(socket net.Conn, abort func(), handler Handler, opts *Options) *Conn {
 	c := &Conn{opts: opts, socket: socket, handler: handler, streams: map[uint32]*Stream{}, account: account{budget: opts.Budget, abort: abort}}
 	c.prepare(&c.mu)
-	c.decoder = hpack.NewDecoder(tableSize, c.readField)
+	c.decoder = hpack.NewDecoder(tableSize, c.request.add)
 	c.decoder.SetMaxStringLength(maxHeaderBytes)
 	return c
 }
@@ -114,10 +107,16 @@ func (c *Conn) Serve(ctx context.Context) error {
 	return c.read(ctx)
 }
 
+// goAway sends the answers so far, and then the reason why the connection ends.
 func (c *Conn) goAway(code http2.ErrCode) {
+	_ = c.socket.SetWriteDeadline(time.Now().Add(goAwayTimeout)) // A closed socket fails the write too.
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.fill()
 	c.control(http2.FrameGoAway, 0, c.lastID, uint32(code))
+	for c.writing && !c.broken {
+		c.sent.Wait()
+	}
 	c.write()
 }
 
@@ -127,7 +126,8 @@ func (c *Conn) close() {
 	c.broken = true
 	var streaming []*Stream
 	for _, s := range c.streams {
-		if c.retire(s); s.streaming {
+		c.retire(s)
+		if s.streaming {
 			streaming = append(streaming, s)
 		}
 	}
@@ -158,20 +158,27 @@ func (c *Conn) greet(in io.Reader) error {
 }
 
 func (c *Conn) readFrame(ctx context.Context, frame http2.Frame) error {
+	switch frame.(type) {
+	case *http2.DataFrame, *http2.RSTStreamFrame, *http2.WindowUpdateFrame:
+		if id := frame.Header().StreamID; id > c.lastID || id != 0 && id%2 == 0 { // The stream was never opened.
+			return http2.ConnectionError(http2.ErrCodeProtocol)
+		}
+	}
 	switch f := frame.(type) {
 	case *http2.HeadersFrame:
 		if f.StreamID <= c.lastID || f.StreamID%2 == 0 { // gRPC's clients send no trailers.
 			return http2.ConnectionError(http2.ErrCodeProtocol)
 		}
-		c.lastID, c.request = f.StreamID, request{id: f.StreamID, endStream: f.StreamEnded()}
+		c.lastID, c.request = f.StreamID, request{id: f.StreamID, endStream: f.StreamEnded(), malformed: f.Priority.StreamDep == f.StreamID}
 		return c.readHeaders(f.HeaderBlockFragment(), f.HeadersEnded())
 	case *http2.ContinuationFrame:
 		return c.readHeaders(f.HeaderBlockFragment(), f.HeadersEnded())
 	case *http2.DataFrame:
-		if f.StreamID > c.lastID {
-			return http2.ConnectionError(http2.ErrCodeProtocol)
+		return c.readData(ctx, f)
+	case *http2.PriorityFrame:
+		if f.StreamDep == f.StreamID {
+			return http2.StreamError{StreamID: f.StreamID, Code: http2.ErrCodeProtocol}
 		}
-		c.readData(ctx, f)
 	case *http2.RSTStreamFrame:
 		c.reset(f.StreamID, nil)
 	case *http2.WindowUpdateFrame:
@@ -190,30 +197,25 @@ func (c *Conn) readFrame(ctx context.Context, frame http2.Frame) error {
 	return nil
 }
 
-// readField keeps nothing that could add up, since one byte can name a field of 4 KB.
-func (c *Conn) readField(f hpack.HeaderField) {
-	switch f.Name {
-	case ":path":
-		c.request.path = f.Value
-	case "content-type":
-		c.request.grpc = strings.HasPrefix(f.Value, contentType)
-	}
-}
-
 func (c *Conn) readHeaders(fragment []byte, whole bool) error {
-	if c.request.size += frameHeaderSize + len(fragment); c.request.size > maxHeaderBytes {
+	c.request.encoded += frameHeaderSize + len(fragment)
+	if c.request.encoded > maxHeaderBytes {
 		return http2.ConnectionError(http2.ErrCodeEnhanceYourCalm)
 	}
 	if _, err := c.decoder.Write(fragment); err != nil || whole && c.decoder.Close() != nil {
 		return http2.ConnectionError(http2.ErrCodeCompression)
 	}
-	if c.request.open = !whole; !whole {
+	c.request.open = !whole
+	if !whole {
 		return nil
 	}
 	r := c.request
+	if !r.wellFormed() {
+		return http2.StreamError{StreamID: r.id, Code: http2.ErrCodeProtocol}
+	}
 	switch s := c.open(r); {
 	case s == nil:
-	case !r.grpc || r.path != c.opts.UnaryPath && r.path != c.opts.StreamPath:
+	case !r.post || !r.grpc || r.path != c.opts.UnaryPath && r.path != c.opts.StreamPath:
 		s.Fail(codes.Unimplemented, "this port serves only the gRPC methods of Nacos's SDKs")
 	case r.endStream:
 		s.Fail(codes.Internal, "the call has no message")
@@ -229,7 +231,7 @@ func (c *Conn) open(r request) *Stream {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.streams) >= MaxCalls || c.running >= MaxCalls {
-		c.control(http2.FrameRSTStream, r.id, uint32(http2.ErrCodeRefusedStream))
+		c.sendReset(r.id, http2.ErrCodeRefusedStream)
 		return nil
 	}
 	s := &Stream{conn: c, id: r.id, window: c.streamWindow, received: r.endStream}
@@ -243,7 +245,7 @@ func (c *Conn) retire(s *Stream) {
 	delete(c.streams, s.id)
 	c.account.add(-callCost - cap(s.partial))
 	c.account.settle(s.answer)
-	s.retired, s.partial, s.pending, s.answer = true, nil, nil, claim{}
+	s.retired, s.partial, s.pending, s.answer = true, nil, nil, reservation{}
 	if s.cancel != nil {
 		s.cancel()
 	}
@@ -254,7 +256,7 @@ func (c *Conn) retire(s *Stream) {
 func (c *Conn) reset(id uint32, code *http2.ErrCode) {
 	c.mu.Lock()
 	if code != nil {
-		c.control(http2.FrameRSTStream, id, uint32(*code))
+		c.sendReset(id, *code)
 	}
 	s := c.streams[id]
 	if s != nil {
@@ -270,11 +272,13 @@ func (c *Conn) readWindowUpdate(f *http2.WindowUpdateFrame) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if f.StreamID == 0 {
-		if c.window += int64(f.Increment); c.window > math.MaxInt32 {
+		c.window += int64(f.Increment)
+		if c.window > math.MaxInt32 {
 			return http2.ConnectionError(http2.ErrCodeFlowControl)
 		}
 	} else if s := c.streams[f.StreamID]; s != nil {
-		if s.window += int64(f.Increment); s.window > math.MaxInt32 {
+		s.window += int64(f.Increment)
+		if s.window > math.MaxInt32 {
 			return http2.StreamError{StreamID: s.id, Code: http2.ErrCodeFlowControl}
 		}
 		c.schedule(s)

@@ -59,7 +59,8 @@ func (c *Conn) read(ctx context.Context) error {
 		if n == 0 && err != nil {
 			return err
 		}
-		if streak++; time.Since(last) >= quietAfter {
+		streak++
+		if time.Since(last) >= quietAfter {
 			streak = 0
 		}
 		lingers := streak >= busyAfter
@@ -111,7 +112,8 @@ func (b *burst) next(ctx context.Context) error {
 	c := b.conn
 	b.between = !c.request.open
 	_, err := b.in.Peek(1)
-	if b.between = false; err != nil {
+	b.between = false
+	if err != nil {
 		return err
 	}
 	frame, err := b.frames.ReadFrame()
@@ -137,7 +139,8 @@ func (b *burst) Read(p []byte) (int, error) {
 		return n, nil
 	}
 	socket := b.conn.socket
-	if b.conn.flush(); b.between && !b.lingers {
+	b.conn.flush()
+	if b.between && !b.lingers {
 		return 0, errQuiet
 	}
 	for {

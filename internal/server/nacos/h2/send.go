@@ -30,12 +30,14 @@ type sender struct {
 	broken  bool
 	// ready holds the streams that may have something to send, in their turn.
 	ready []*Stream
-	// sent is signalled when a stream's messages are out, or it is retired.
+	// sent is signalled when a stream's messages are out or it is retired, and after each write.
 	sent sync.Cond
 
 	// window is the client's for the connection, and streamWindow that of a new stream.
 	window, streamWindow int64
 	tableEmptied         bool
+	// lastReset is the highest stream that this end has reset. Frames up to it may still be under way.
+	lastReset uint32
 }
 
 func (w *sender) prepare(lock sync.Locker) {
@@ -80,6 +82,11 @@ func (w *sender) control(kind http2.FrameType, id uint32, numbers ...uint32) {
 	}
 }
 
+func (w *sender) sendReset(id uint32, code http2.ErrCode) {
+	w.lastReset = max(w.lastReset, id)
+	w.control(http2.FrameRSTStream, id, uint32(code))
+}
+
 func (w *sender) settings(settings ...http2.Setting) {
 	w.begin(http2.FrameSettings, 0, 0, 6*len(settings))
 	for _, s := range settings {
@@ -108,10 +115,12 @@ func (c *Conn) fill() {
 		if !s.retired && s.unsent > 0 && c.window <= 0 {
 			break
 		}
-		if s.scheduled = false; s.retired || s.unsent > 0 && s.window <= 0 {
+		s.scheduled = false
+		if s.retired || s.unsent > 0 && s.window <= 0 {
 			continue
 		}
-		if c.advance(s); s.unsent > 0 {
+		c.advance(s)
+		if s.unsent > 0 {
 			s.scheduled, c.ready = true, append(c.ready, s)
 		}
 	}
@@ -136,7 +145,7 @@ func (c *Conn) advance(s *Stream) {
 		c.headers(s.id, http2.FlagHeadersEndStream, usualHeaders, s.header, s.trailers)
 	}
 	if !s.received {
-		c.control(http2.FrameRSTStream, s.id, uint32(http2.ErrCodeNo))
+		c.sendReset(s.id, http2.ErrCodeNo)
 	}
 	c.retire(s)
 }
@@ -148,7 +157,8 @@ func (w *sender) data(s *Stream, n int) {
 		part := s.pending[0]
 		taken := min(n, len(part))
 		*w.out, n = append(*w.out, part[:taken]...), n-taken
-		if s.pending[0] = part[taken:]; taken == len(part) {
+		s.pending[0] = part[taken:]
+		if taken == len(part) {
 			s.pending = s.pending[1:]
 		}
 	}
@@ -186,7 +196,8 @@ func (c *Conn) write() {
 	}
 	c.writing = true
 	wrote := c.writeBatch()
-	if c.writing = false; wrote && (c.out != nil || len(c.ready) > 0) {
+	c.writing = false
+	if wrote && (c.out != nil || len(c.ready) > 0) {
 		c.writeLater()
 	}
 }
@@ -210,7 +221,8 @@ func (c *Conn) writeBatch() bool {
 	if c.broken {
 		return false
 	}
-	if c.fill(); c.out == nil {
+	c.fill()
+	if c.out == nil {
 		return false
 	}
 	batch := c.out
@@ -224,5 +236,6 @@ func (c *Conn) writeBatch() bool {
 		c.broken = true
 		c.account.abort()
 	}
+	c.sent.Broadcast()
 	return true
 }

@@ -45,7 +45,8 @@ type transfer struct {
 func (t *transfer) call(trap, fd, flags uintptr) {
 	rest := t.data[t.moved:]
 	n, _, errno := unix.RawSyscall6(trap, fd, uintptr(unsafe.Pointer(unsafe.SliceData(rest))), uintptr(len(rest)), flags, 0, 0)
-	if t.errno = errno; errno == 0 {
+	t.errno = errno
+	if errno == 0 {
 		t.moved += int(n)
 	}
 }

@@ -45,7 +45,7 @@ type Stream struct {
 	// pending are the parts of messages that are yet to be sent, unsent bytes in all.
 	pending [][]byte
 	unsent  int
-	answer  claim
+	answer  reservation
 	// Once ending is set, the trailers follow what is pending.
 	ending   bool
 	trailers []byte
@@ -57,22 +57,28 @@ type refusal struct {
 	text string
 }
 
-func (c *Conn) readData(ctx context.Context, f *http2.DataFrame) {
+// pastEnd refuses data on a stream that its client has ended.
+var pastEnd = new(refusal)
+
+func (c *Conn) readData(ctx context.Context, f *http2.DataFrame) error {
 	s, data, held, refused := c.receive(f)
-	if s == nil {
-		return
+	if refused == pastEnd {
+		return http2.StreamError{StreamID: f.StreamID, Code: http2.ErrCodeStreamClosed}
+	} else if s == nil {
+		return nil
 	}
 	if held > 0 {
 		defer c.release(held)
 	}
 	for refused == nil && (s.streaming || f.StreamEnded()) {
 		var size int
-		if size, refused = c.measure(data); refused != nil || len(data) < size {
+		size, refused = c.measure(data)
+		if refused != nil || len(data) < size {
 			break
 		}
 		if !s.streaming && len(data) == size {
 			c.handler.Call(ctx, s, data[prefixSize:])
-			return
+			return nil
 		} else if !s.streaming {
 			break
 		}
@@ -91,6 +97,7 @@ func (c *Conn) readData(ctx context.Context, f *http2.DataFrame) {
 	if s.streaming && (refused != nil || f.StreamEnded()) {
 		c.handler.Ended(s)
 	}
+	return nil
 }
 
 // receive returns all that has arrived on a frame's stream and is not read yet,
@@ -101,10 +108,13 @@ func (c *Conn) receive(f *http2.DataFrame) (s *Stream, data []byte, held int, re
 	defer c.mu.Unlock()
 	c.acknowledge(0, &c.unacked, f.Length)
 	s = c.streams[f.StreamID]
-	if s == nil || s.received || s.ending {
+	if s == nil && f.StreamID > c.lastReset || s != nil && s.received {
+		return nil, nil, 0, pastEnd
+	} else if s == nil || s.ending {
 		return nil, nil, 0, nil
 	}
-	if s.received = f.StreamEnded(); !s.received {
+	s.received = f.StreamEnded()
+	if !s.received {
 		c.acknowledge(s.id, &s.unacked, f.Length)
 	}
 	if s.partial == nil {
@@ -127,7 +137,8 @@ func (c *Conn) release(held int) {
 }
 
 func (c *Conn) acknowledge(id uint32, unacked *uint32, n uint32) {
-	if *unacked += n; *unacked >= receiveWindow/4 {
+	*unacked += n
+	if *unacked >= receiveWindow/4 {
 		c.control(http2.FrameWindowUpdate, id, *unacked)
 		*unacked = 0
 	}
@@ -216,7 +227,8 @@ func (s *Stream) Reply(message [][]byte) {
 		return
 	}
 	var ok bool
-	if s.answer, ok = s.conn.account.claim(message); !ok {
+	s.answer, ok = s.conn.account.reserve(message)
+	if !ok {
 		s.fail(codes.ResourceExhausted, "the answers that wait to be read are over this node's limit (--max-upload-memory): try again")
 		return
 	}

@@ -18,7 +18,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/net/http2"
-	"golang.org/x/net/http2/hpack"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
@@ -166,12 +165,8 @@ func (s *server) raw() *raw {
 }
 
 func (r *raw) open(path string) error {
-	var block bytes.Buffer
-	encoder := hpack.NewEncoder(&block)
-	_ = encoder.WriteField(hpack.HeaderField{Name: ":path", Value: path, Sensitive: true})
-	_ = encoder.WriteField(hpack.HeaderField{Name: "content-type", Value: "application/grpc", Sensitive: true})
 	r.id += 1 + r.id%2
-	return r.WriteHeaders(http2.HeadersFrameParam{StreamID: r.id, BlockFragment: block.Bytes(), EndHeaders: true})
+	return r.WriteHeaders(http2.HeadersFrameParam{StreamID: r.id, BlockFragment: block(usualFields(path)...), EndHeaders: true})
 }
 
 func prefixed(length int, message []byte) []byte {
