@@ -130,7 +130,7 @@ func (c *Client) Close() {
 	c.http.CloseIdleConnections()
 }
 
-// namespace is the naming side's spelling; configs take Options.Namespace as it is.
+// namespace is spelt as services need it; configs take Options.Namespace as it is.
 func (c *Client) namespace() string { return cmp.Or(c.opts.Namespace, "public") }
 
 func unavailable(err error) error { return fmt.Errorf("%w: %w", ErrUnavailable, err) }

@@ -10,19 +10,16 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/metadata"
 
-	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"google.golang.org/grpc/status"
+
+	"github.com/rollcall-registry/rollcall/internal/nacosclient/rpc"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
 const (
 	agent      = "Rollcall-Go-Client:v1"
 	grpcOffset = 1000
-	// maxMessage fits the largest config, however JSON escapes it.
-	maxMessage = 64 << 20
 )
 
 type server struct{ http, grpc string }
@@ -69,10 +66,8 @@ func (e *ServerError) Is(target error) bool {
 // A conn is one TCP connection. The server knows the client by it, so it never
 // redials by itself.
 type conn struct {
+	*rpc.Conn
 	server server
-	ip     string
-	grpc   *grpc.ClientConn
-	stream grpc.ClientStream
 	// rollcall is false if the server is Nacos.
 	rollcall bool
 	// ended is closed with the stream. lastAnswer is in Unix nanoseconds.
@@ -86,46 +81,35 @@ func (c *Client) dial(to server) (_ *conn, err error) {
 	defer cancel()
 	life, end := context.WithCancel(c.life)
 	conn := &conn{server: to, ended: life.Done(), end: end}
-	transport := insecure.NewCredentials()
-	if c.opts.TLS != nil {
-		transport = credentials.NewTLS(c.opts.TLS)
-	}
 	var dialled atomic.Bool
-	conn.grpc, err = grpc.NewClient("passthrough:///"+to.grpc,
-		grpc.WithTransportCredentials(transport), grpc.WithIdleTimeout(0),
-		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(wire.Codec{}), grpc.MaxCallRecvMsgSize(maxMessage)),
-		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
-			if dialled.Swap(true) {
-				return nil, net.ErrClosed
-			}
-			socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-			if err == nil {
-				c.link.learnIP(socket.LocalAddr())
-			}
-			return socket, err
-		}))
+	conn.Conn, err = rpc.Open(to.grpc, c.opts.TLS, grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
+		again := dialled.Swap(true)
+		if again {
+			return nil, net.ErrClosed
+		}
+		socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+		if err == nil {
+			c.link.learnIP(socket.LocalAddr())
+		}
+		return socket, err
+	}))
 	if err != nil {
 		end()
 		return nil, err
 	}
 	if err := c.handshake(ctx, life, conn); err != nil {
 		conn.close()
-		return nil, err
+		return nil, publicError(err)
 	}
 	return conn, nil
 }
 
-func (c *Client) handshake(ctx, life context.Context, conn *conn) (err error) {
-	var header metadata.MD
-	if err := conn.call(ctx, "", wire.TypeServerCheck, struct{}{}, nil, grpc.Header(&header)); err != nil {
+func (c *Client) handshake(ctx, life context.Context, conn *conn) error {
+	server, err := conn.Check(ctx)
+	if err != nil {
 		return err
 	}
-	conn.rollcall = len(header.Get(wire.RollcallHeader)) > 0
-	conn.ip = c.link.localIP()
-	path := "/" + wire.StreamService + "/" + wire.StreamMethod
-	if conn.stream, err = conn.grpc.NewStream(life, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, path); err != nil {
-		return err
-	}
+	conn.rollcall, conn.ClientIP = server.Rollcall, c.link.localIP()
 	// Nacos lets only a connection of the naming module register, and any listen.
 	labels := wire.StringMap{"source": "sdk", "module": "naming"}
 	if c.opts.App != "" {
@@ -134,57 +118,40 @@ func (c *Client) handshake(ctx, life context.Context, conn *conn) (err error) {
 	for name, value := range c.opts.Labels {
 		labels["app_"+name] = value
 	}
-	setup := wire.ConnectionSetupRequest{ClientVersion: agent, Tenant: c.opts.Namespace, Labels: labels}
-	if err := conn.send(wire.TypeConnectionSetup, setup); err != nil {
+	if err := conn.SetUp(life, wire.ConnectionSetupRequest{ClientVersion: agent, Tenant: c.opts.Namespace, Labels: labels}); err != nil {
 		return err
 	}
-	// The setup has no answer. Once a call passes, the server has read it.
-	for {
-		err := conn.call(ctx, "", wire.TypeHealthCheck, struct{}{}, nil)
-		if failure, ok := errors.AsType[*ServerError](err); !ok || failure.Code != wire.CodeUnregistered || !clock.Sleep(ctx, 20*time.Millisecond) {
-			return err
-		}
-	}
+	conn.lastAnswer.Store(time.Now().UnixNano())
+	return conn.AwaitSetup(ctx, 0)
 }
 
 func (c *conn) close() {
 	c.end()
-	_ = c.grpc.Close() // It fails only if it was closed before.
-}
-
-func (c *conn) send(kind string, message any) error {
-	return c.stream.SendMsg(&wire.Payload{Type: kind, ClientIP: c.ip, Body: wire.MustMarshal(message)})
+	c.Close()
 }
 
 // call makes one unary call, and decodes a successful answer into reply unless that is nil.
-func (c *conn) call(ctx context.Context, token, kind string, request, reply any, options ...grpc.CallOption) error {
-	body, err := wire.Marshal(request)
-	if err != nil {
-		return err
-	}
-	out, in := wire.Payload{Type: kind, ClientIP: c.ip, Body: body}, wire.Payload{}
-	if token != "" {
-		out.Headers = map[string]string{"accessToken": token}
-	}
-	if err := c.grpc.Invoke(ctx, "/"+wire.UnaryService+"/"+wire.UnaryMethod, &out, &in, options...); err != nil {
-		return unavailable(err)
-	}
-	var result wire.Response
-	if err := wire.Unmarshal(in.Body, &result); err != nil {
-		return fmt.Errorf("decode %s: %w", in.Type, err)
-	}
-	switch failure := (&ServerError{Code: result.ErrorCode, Message: result.Message}); {
-	case result.ResultCode == wire.CodeOK:
-	case kind == wire.TypeConfigQuery && in.Type != wire.TypeErrorResponse && failure.Code == wire.CodeNoSuchConfig:
-		return ErrNotFound
-	case failure.Code == wire.CodeNotReady:
-		return unavailable(failure)
-	default:
-		return failure
+func (c *conn) call(ctx context.Context, token, kind string, request, reply any) error {
+	if err := c.WithToken(token).Call(ctx, kind, request, reply); err != nil {
+		return publicError(err)
 	}
 	c.lastAnswer.Store(time.Now().UnixNano())
-	if reply == nil {
-		return nil
+	return nil
+}
+
+// publicError gives the error of a call as one that this package documents.
+func publicError(err error) error {
+	if _, lost := status.FromError(err); lost {
+		return unavailable(err)
 	}
-	return wire.Unmarshal(in.Body, reply)
+	switch refusal, refused := errors.AsType[*wire.RefusalError](err); {
+	case !refused:
+		return err
+	case refusal.Type == wire.ResponseType(wire.TypeConfigQuery) && refusal.ErrorCode == wire.CodeNoSuchConfig:
+		return ErrNotFound
+	case refusal.ErrorCode == wire.CodeNotReady:
+		return unavailable(&ServerError{Code: refusal.ErrorCode, Message: refusal.Message})
+	default:
+		return &ServerError{Code: refusal.ErrorCode, Message: refusal.Message}
+	}
 }

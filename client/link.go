@@ -104,7 +104,8 @@ func (c *Client) stayConnected() {
 			clock.Sleep(c.life, rand.N(leastPause))
 			continue
 		}
-		if failures++; failures == len(c.servers) && c.life.Err() == nil {
+		failures++
+		if failures == len(c.servers) && c.life.Err() == nil {
 			c.opts.Logger.Warn("no Rollcall server can be reached", "error", err)
 		}
 		if failures%len(c.servers) == 0 {
@@ -123,8 +124,11 @@ func (c *Client) use(conn *conn) {
 	reading.Go(func() {
 		defer conn.end()
 		for {
-			var push wire.Payload
-			if conn.stream.RecvMsg(&push) != nil || c.answer(conn, push) != nil {
+			push, err := conn.Receive()
+			if err == nil {
+				err = c.answer(conn, push)
+			}
+			if err != nil {
 				return
 			}
 		}
@@ -153,7 +157,7 @@ func (c *Client) healthy(conn *conn) bool {
 
 // answer handles one push. A list is acknowledged only once Pick draws from it,
 // which is what a drain takes as its proof.
-func (c *Client) answer(conn *conn, push wire.Payload) error {
+func (c *Client) answer(conn *conn, push *wire.Payload) error {
 	var message struct {
 		wire.ConfigChangeNotifyRequest
 		wire.ServiceInfoMessage
@@ -167,17 +171,15 @@ func (c *Client) answer(conn *conn, push wire.Payload) error {
 	case wire.TypeNotifySubscriber:
 		info := message.ServiceInfo
 		c.each(topic{group: info.GroupName, name: info.Name, service: true}, func(f *follower) { f.receive(conn, info) })
-		return conn.send("NotifySubscriberResponse", ack)
 	case wire.TypeConfigChangeNotify:
 		c.each(topic{group: message.Group, name: message.DataID}, (*follower).wake)
-		return conn.send("ConfigChangeNotifyResponse", ack)
 	case wire.TypeClientDetection:
-		return conn.send("ClientDetectionResponse", ack)
 	case "ConnectResetRequest":
-		return errors.Join(conn.send("ConnectResetResponse", ack), net.ErrClosed)
+		return errors.Join(conn.Ack(push.Type, ack), net.ErrClosed)
 	default:
 		return nil
 	}
+	return conn.Ack(push.Type, ack)
 }
 
 func jittered(d time.Duration) time.Duration { return d/2 + rand.N(d/2+1) }

@@ -93,6 +93,7 @@ func (c *Client) api(ctx context.Context, operation string, query url.Values, bo
 	})
 }
 
+// post is this package's own HTTP client, since the commands' clients link the server's types.
 func (c *Client) post(ctx context.Context, to server, target url.URL, header http.Header, body string) ([]byte, error) {
 	target.Scheme, target.Host = "http", to.http
 	if c.opts.TLS != nil {

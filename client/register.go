@@ -104,7 +104,8 @@ func (c *Client) changeSlot(ctx context.Context, service Service, instance wire.
 	c.slots.byService[service] = s
 	before := s.instances
 	s.instances = slices.DeleteFunc(slices.Clone(before), func(i wire.Instance) bool { return i.Addr() == instance.Addr() })
-	if s.last, s.sentOn = instance, nil; add {
+	s.last, s.sentOn = instance, nil
+	if add {
 		s.instances = append(s.instances, instance)
 	}
 	err := c.sendSlot(ctx, service, s)
@@ -151,7 +152,8 @@ func (c *Client) redoRegistrations(ctx context.Context) error {
 		if errors.Is(err, ErrUnavailable) {
 			return err
 		}
-		if errs = append(errs, err); len(s.instances) == 0 {
+		errs = append(errs, err)
+		if len(s.instances) == 0 {
 			delete(c.slots.byService, service)
 		}
 	}

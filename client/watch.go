@@ -88,7 +88,8 @@ func (w *watch) look() {
 	}
 	if config.Source == "" {
 		var found bool
-		if config, found = w.client.snapshot(w.key); !found {
+		config, found = w.client.snapshot(w.key)
+		if !found {
 			return
 		}
 	}
@@ -148,7 +149,8 @@ func (w *watch) sayOverridden() {
 
 func (w *watch) say(r report) {
 	if last := w.unsent.Load(); last != nil && r.Outcome == "rejected" {
-		if r.running = last.running; last.Outcome == "applied" {
+		r.running = last.running
+		if last.Outcome == "applied" {
 			r.running = last
 		}
 	}

@@ -66,6 +66,7 @@ func (r Remote) WorkloadHealthCheckInfo(ctx context.Context, ip string) ([]Probe
 	return get[[]Probe](ctx, r, "health-checks", url.Values{"ip": {ip}})
 }
 
+// get is this package's own HTTP client, since that of the commands links the server's types.
 func get[T any](ctx context.Context, r Remote, operation string, query url.Values) (answer T, err error) {
 	target := strings.TrimSuffix(r.Server, "/") + "/api/v1/discovery/" + operation + "?" + query.Encode()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)

@@ -100,7 +100,8 @@ func (c *benchCmd) target(i int) (target bench.Target, err error) {
 			return target, fmt.Errorf("--server: %w", err)
 		}
 		port, err := strconv.Atoi(u.Port())
-		if first = cmp.Or(first, u); err != nil || u.Scheme != first.Scheme {
+		first = cmp.Or(first, u)
+		if err != nil || u.Scheme != first.Scheme {
 			return target, fmt.Errorf("--server: %s needs a port, and the same scheme as the other nodes", u.Redacted())
 		}
 		target.Nodes = append(target.Nodes, bench.Node{
@@ -108,7 +109,8 @@ func (c *benchCmd) target(i int) (target bench.Target, err error) {
 			GRPC: net.JoinHostPort(u.Hostname(), strconv.Itoa(port+c.GRPCOffset)),
 		})
 	}
-	if target.Name = first.Host; len(target.Nodes) > 1 {
+	target.Name = first.Host
+	if len(target.Nodes) > 1 {
 		target.Name += fmt.Sprintf(" and %d more", len(target.Nodes)-1)
 	}
 	if len(c.PID) > 0 && c.PID[i] != "-" {
@@ -124,7 +126,8 @@ func (c *benchCmd) target(i int) (target bench.Target, err error) {
 	model, transport := &http.Request{URL: first, Header: http.Header{}}, new(http.Transport)
 	err = c.equip(model, transport)
 	target.TLS = transport.TLSClientConfig
-	if target.Username, target.Password, _ = model.BasicAuth(); target.Username == "" {
+	target.Username, target.Password, _ = model.BasicAuth()
+	if target.Username == "" {
 		target.Token = strings.TrimPrefix(model.Header.Get("Authorization"), "Bearer ")
 	}
 	return target, err

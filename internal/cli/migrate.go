@@ -74,7 +74,8 @@ func (c *migrateCmd) Run(ctx context.Context, t *terminal) error {
 }
 
 func printMigration(t *terminal, r migrate.Report) {
-	if t.printf("From %s.", r.Source); r.DryRun {
+	t.printf("From %s.", r.Source)
+	if r.DryRun {
 		t.printf("This is a dry run: nothing was written.")
 	}
 	var counts, findings, mismatches [][]any

@@ -52,7 +52,8 @@ func (m *migration) noteOrphans(configs map[config.Key]config.Standing) {
 			keys = append(keys, key.String())
 		}
 	}
-	if slices.Sort(keys); len(keys) > 0 {
+	slices.Sort(keys)
+	if len(keys) > 0 {
 		m.notef("configs that were copied earlier and are gone from the source stay in Rollcall; there are %d, first %s", len(keys), strings.Join(keys[:min(named, len(keys))], ", "))
 	}
 }

@@ -67,7 +67,8 @@ func (m *migration) copyConfigs(ctx context.Context, here map[config.Key]config.
 		spellings := []nacosclient.Entry{e}
 		if twin, exists := twins[e.Key]; exists {
 			// Nacos 3 writes both, but keeps each change in the history of only one.
-			if m.reportTwins(e, twin); twin.MD5 == e.MD5 {
+			m.reportTwins(e, twin)
+			if twin.MD5 == e.MD5 {
 				spellings = append(spellings, twin)
 			}
 		}

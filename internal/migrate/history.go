@@ -102,7 +102,8 @@ func versions(changes []change, current *config.Step) (steps []config.Step) {
 			c.holds.Time = c.Time // It is no younger than that, if its maker is forgotten.
 			steps = append(steps, made(c.holds))
 		}
-		if maker = &c; c.Op == nacosclient.Deleted {
+		maker = &c
+		if c.Op == nacosclient.Deleted {
 			steps, maker = append(steps, made(config.Step{Delete: true})), nil
 		}
 	}

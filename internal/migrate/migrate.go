@@ -132,7 +132,8 @@ func (m *migration) stage(ctx context.Context, name string, n int, do func(ctx c
 	advance := func(by int) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if done += by; m.Progress != nil && n > 0 {
+		done += by
+		if m.Progress != nil && n > 0 {
 			m.Progress(name, done, n)
 		}
 	}

@@ -76,7 +76,8 @@ func (r *Report) add(f Finding) {
 	if r.Counts[f.Kind] == nil {
 		r.Counts[f.Kind] = map[ops.ImportOutcome]int{}
 	}
-	if r.Counts[f.Kind][f.Outcome]++; f.Outcome != ops.Copied && f.Outcome != ops.Same {
+	r.Counts[f.Kind][f.Outcome]++
+	if f.Outcome != ops.Copied && f.Outcome != ops.Same {
 		r.Findings = append(r.Findings, f)
 	}
 }

@@ -78,7 +78,8 @@ func New(opts Options) (*Client, error) {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	for address := range strings.SplitSeq(opts.URLs, ",") {
-		if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
+		address = strings.TrimSpace(address)
+		if !strings.Contains(address, "://") {
 			address = "http://" + address
 		}
 		// The errors do not repeat the address, which may hold a password.
@@ -202,7 +203,8 @@ func (c *Client) sendAs(ctx context.Context, root, authorization string, req req
 func (c *Client) sendTo(ctx context.Context, target url.URL, root, authorization string, req request) (answer, error) {
 	method, path, _ := strings.Cut(req.route, " ")
 	native := strings.HasPrefix(path, "/api/")
-	if target.Path = root + path; native {
+	target.Path = root + path
+	if native {
 		target.Path = path
 	}
 	header, body := http.Header{"User-Agent": {"rollcall/" + version.String()}}, []byte(nil)
@@ -219,7 +221,8 @@ func (c *Client) sendTo(ctx context.Context, target url.URL, root, authorization
 	default:
 		target.RawQuery = req.params.Encode()
 	}
-	if maps.Copy(header, req.header); authorization != "" {
+	maps.Copy(header, req.header)
+	if authorization != "" {
 		header.Set("Authorization", authorization)
 	}
 	out, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))

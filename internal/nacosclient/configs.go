@@ -129,7 +129,8 @@ func pages[T any](ctx context.Context, c *Client, req request, size, limit int) 
 		if err != nil {
 			return nil, 0, err
 		}
-		if rows = append(rows, page.PageItems...); len(page.PageItems) == 0 || len(rows) >= page.TotalCount || limit > 0 && len(rows) >= limit {
+		rows = append(rows, page.PageItems...)
+		if len(page.PageItems) == 0 || len(rows) >= page.TotalCount || limit > 0 && len(rows) >= limit {
 			return rows, page.TotalCount, nil
 		}
 	}
@@ -161,7 +162,8 @@ func (r configRow) step() (config.Step, error) {
 // SplitList reads one of Nacos's comma-separated lists.
 func SplitList(text string) (items []string) {
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}

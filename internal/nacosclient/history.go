@@ -75,7 +75,8 @@ func (c *Client) History(ctx context.Context, e Entry, limit int) ([]Row, error)
 		if r.PublishType != "gray" || err != nil {
 			continue
 		}
-		if rows[i].Gray = r.GrayName; r.GrayName == "" { // Nacos 3 names it only in the detail.
+		rows[i].Gray = r.GrayName
+		if r.GrayName == "" { // Nacos 3 names it only in the detail.
 			var detail *historyDetail
 			detail, err = c.detail(ctx, rows[i])
 			rows[i].Gray = cmp.Or(cmp.Or(detail, &historyDetail{}).GrayName, "unknown")
@@ -109,7 +110,8 @@ func (c *Client) Past(ctx context.Context, row Row) (*config.Step, error) {
 		return nil, err
 	}
 	meta := PastMeta(d.ExtInfo)
-	if meta.App = d.AppName; d.MD5 == config.MD5([]byte(d.Content)) { // Otherwise the server decrypted it.
+	meta.App = d.AppName
+	if d.MD5 == config.MD5([]byte(d.Content)) { // Otherwise the server decrypted it.
 		meta.EncryptedDataKey = d.EncryptedDataKey
 	}
 	return &config.Step{Content: []byte(d.Content), Meta: meta}, nil

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"errors"
 	"strconv"
 
 	"github.com/rollcall-registry/rollcall/internal/cli/bench/link"
@@ -30,10 +29,7 @@ type protocol interface {
 }
 
 // forbidden says whether a call was refused for want of rights, and so did nothing.
-func forbidden(err error) bool {
-	refusal, ok := errors.AsType[*link.RefusalError](err)
-	return ok && refusal.ErrorCode == wire.CodeForbidden
-}
+func forbidden(err error) bool { return wire.ErrorCode(err) == wire.CodeForbidden }
 
 // sdks is the protocol of the 2.x and 3.x SDKs.
 type sdks struct {

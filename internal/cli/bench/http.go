@@ -11,14 +11,14 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rollcall-registry/rollcall/internal/cli/bench/link"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
 // maxAnswer bounds what is read of an HTTP answer.
 const maxAnswer = 64 << 20
 
-// web is the protocol of the v1 HTTP API.
+// web is the protocol of the v1 HTTP API. It does not use nacosclient, whose failover,
+// decoding and repeated logins would be measured with the server, and hide its failures.
 type web struct {
 	*trial
 	client *http.Transport
@@ -57,7 +57,7 @@ func (w *web) call(client int, method, path string, form url.Values, want string
 	defer response.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	if err == nil && (response.StatusCode != http.StatusOK || !bytes.Contains(answer, []byte(want))) {
-		err = fmt.Errorf("%s %s: %w", method, path, &link.RefusalError{Response: wire.Failure(response.StatusCode, string(answer))})
+		err = fmt.Errorf("%s %s: %w", method, path, &wire.RefusalError{Response: wire.Failure(response.StatusCode, string(answer))})
 	}
 	return answer, err
 }

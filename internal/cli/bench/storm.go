@@ -172,7 +172,8 @@ func (c *crowd) inspect(list []byte) {
 		return
 	}
 	n, err := c.count(list, serviceOf(list))
-	if c.note(err); n < c.ServiceSize {
+	c.note(err)
+	if n < c.ServiceSize {
 		c.short.Add(1)
 	}
 }

@@ -115,7 +115,8 @@ func perform(ctx context.Context, client *nacosclient.Client, actions []action, 
 			if errors.Is(err, nacosclient.ErrUnreachable) {
 				return err
 			}
-			if batch[i].done(err); err == nil && v != beat {
+			batch[i].done(err)
+			if err == nil && v != beat {
 				logger.Debug(string(v), "instance", batch[i].at.String(), "on", client.Host())
 			}
 			return nil

@@ -94,7 +94,8 @@ func repeat(ctx context.Context, logger *slog.Logger, pause time.Duration, rest 
 	known := problems{}
 	for {
 		start, found := time.Now(), problems{}
-		if round(ctx, found); ctx.Err() != nil {
+		round(ctx, found)
+		if ctx.Err() != nil {
 			return
 		}
 		for subject, text := range found {

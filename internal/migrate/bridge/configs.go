@@ -39,7 +39,8 @@ type difference struct {
 
 func newFollower(o Options, s *state) *follower {
 	f := &follower{old: o.Old, fresh: o.New, leading: o.Old, following: o.New, state: s, logger: o.Logger}
-	if f.agreed, _ = s.read(); o.Configs == ToNacos {
+	f.agreed, _ = s.read()
+	if o.Configs == ToNacos {
 		f.leading, f.following = o.New, o.Old
 	}
 	return f

@@ -72,7 +72,8 @@ func (m *mirroring) plan(now time.Time, from, to *view, found problems) (actions
 		if a.verb == "" {
 			continue
 		}
-		if a.at = at; !e.attempt.due(now, a, found) {
+		a.at = at
+		if !e.attempt.due(now, a, found) {
 			continue
 		}
 		a.due = e.renewAt
@@ -115,7 +116,8 @@ func (m *mirroring) noteLosses(now time.Time, from *view) {
 			continue
 		}
 		had[at.addr] = true
-		if _, e.present = from.natives[at]; !e.present && e.seenIn == from.since {
+		_, e.present = from.natives[at]
+		if !e.present && e.seenIn == from.since {
 			lost, gone[at.addr] = append(lost, e), true
 		}
 	}
@@ -151,7 +153,8 @@ func (m *mirroring) decide(now time.Time, at spot, e *mirror, from, to *view) (a
 	case mirrored && listed.Cluster != e.want.Cluster:
 		return action{verb: deregister, instance: listed}, true
 	}
-	if a = e.upkeep(now, listed, mirrored); a.verb == "" && doubted {
+	a = e.upkeep(now, listed, mirrored)
+	if a.verb == "" && doubted {
 		a = action{verb: probe, instance: listed}
 	}
 	return a, true

@@ -123,13 +123,15 @@ func (p *pairing) try(now time.Time, a action, to int, fingerprint string, found
 		c = &copying{to: to, removing: removing}
 		// A deregistration waits for a second reading, so that any other bridge has
 		// seen the first absence, and does not take this one for an operator's.
-		if p.tried[a.at] = c; removing {
+		p.tried[a.at] = c
+		if removing {
 			return a, false
 		}
 	}
 	a.done = func(err error) {
 		repeated := c.what == a.what()
-		if c.note(now, a, err); err == nil {
+		c.note(now, a, err)
+		if err == nil {
 			c.fingerprint = fingerprint
 		}
 		if err == nil && repeated {

@@ -52,7 +52,7 @@ func TestEveryLoginPathAndWayOfPassingCredentials(t *testing.T) {
 	s.fails(http.StatusForbidden, "user not found!", list)
 	s.fails(http.StatusForbidden, "token invalid!", list+"&accessToken="+token[:len(token)-2])
 	_, err := s.dial(nacostest.Options{}).Query(t.Context(), "cart")
-	require.Equal(t, wire.CodeForbidden, nacostest.Code(err))
+	require.Equal(t, wire.CodeForbidden, wire.ErrorCode(err))
 }
 
 func TestUsersRolesAndPermissionsAsInNacos(t *testing.T) {

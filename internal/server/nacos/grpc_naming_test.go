@@ -83,8 +83,8 @@ func TestPersistentInstancesOutliveTheConnectionAndFixTheKind(t *testing.T) {
 	require.Equal(t, []string{"127.0.0.1:1"}, addresses(list))
 	require.False(t, list.Hosts[0].Ephemeral)
 
-	refusal, _ := errors.AsType[*nacostest.Error](c.Register(t.Context(), "db", wire.NewInstance("127.0.0.1", 2)))
-	require.Equal(t, &nacostest.Error{Type: wire.TypeErrorResponse, Response: wire.Response{
+	refusal, _ := errors.AsType[*wire.RefusalError](c.Register(t.Context(), "db", wire.NewInstance("127.0.0.1", 2)))
+	require.Equal(t, &wire.RefusalError{Type: wire.TypeErrorResponse, Response: wire.Response{
 		ResultCode: 400, ErrorCode: 400,
 		Message: "errCode: 400, errMsg: Current service DEFAULT_GROUP@@db is persistent service, can't register ephemeral instance. ",
 	}}, refusal)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 	"sync"
 	"time"
 
@@ -98,7 +97,7 @@ func (c *Conn) Go(kind string, body []byte, done func(answer []byte, err error))
 		return
 	}
 	defer c.mu.Unlock()
-	stream := c.openStream("/" + wire.UnaryService + "/" + wire.UnaryMethod)
+	stream := c.openStream(wire.UnaryPath)
 	c.lastCall = time.Now()
 	c.calls[stream] = call{c.lastCall, done}
 	c.send(stream, &wire.Payload{Type: kind, Headers: c.opts.Headers, Body: body})
@@ -107,7 +106,7 @@ func (c *Conn) Go(kind string, body []byte, done func(answer []byte, err error))
 func (c *Conn) openPushes(setup []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.pushStream = c.openStream("/" + wire.StreamService + "/" + wire.StreamMethod)
+	c.pushStream = c.openStream(wire.StreamPath)
 	c.send(c.pushStream, &wire.Payload{Type: wire.TypeConnectionSetup, Body: setup})
 }
 
@@ -160,7 +159,8 @@ func (c *Conn) flush() {
 		if len(m.data) > c.window || onPushes && len(m.data) > c.pushWindow {
 			break
 		}
-		if c.window -= len(m.data); onPushes {
+		c.window -= len(m.data)
+		if onPushes {
 			c.pushWindow -= len(m.data)
 		}
 		c.check(c.frames.WriteData(m.stream, !onPushes, m.data))
@@ -307,7 +307,8 @@ func (c *Conn) data(f *http2.DataFrame) error {
 	}
 	size := 0
 	for len(data) >= prefixSize {
-		if size = prefixSize + int(binary.BigEndian.Uint32(data[1:])); size < prefixSize || size > maxMessage {
+		size = prefixSize + int(binary.BigEndian.Uint32(data[1:]))
+		if size < prefixSize || size > maxMessage {
 			return fmt.Errorf("a message is larger than %d bytes", maxMessage)
 		}
 		if len(data) < size {
@@ -334,7 +335,8 @@ func (c *Conn) widen(f *http2.DataFrame) {
 	if f.StreamID == c.pushStream {
 		c.pushed += f.Length
 	}
-	if c.received += f.Length; c.received < receiveWindow/2 {
+	c.received += f.Length
+	if c.received < receiveWindow/2 {
 		return
 	}
 	c.check(c.frames.WriteWindowUpdate(0, c.received))
@@ -357,8 +359,9 @@ func (c *Conn) deliver(stream uint32, encoded []byte) error {
 	if !pushes {
 		return nil
 	}
-	if c.push.Body = body; c.push.Type != string(kind) {
-		c.push.Type, c.ack.Type = string(kind), strings.TrimSuffix(string(kind), "Request")+"Response"
+	c.push.Body = body
+	if c.push.Type != string(kind) {
+		c.push.Type, c.ack.Type = string(kind), wire.ResponseType(string(kind))
 	}
 	id, _ := Member(body, `"requestId":"`)
 	c.ack.Body = append(append(append(c.ack.Body[:0], `{"resultCode":200,"errorCode":0,"success":true,"requestId":"`...), id...), `"}`...)

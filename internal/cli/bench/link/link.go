@@ -1,7 +1,7 @@
 // Package link is the benchmark's client for Nacos's gRPC protocol. It writes
 // HTTP/2 frames itself, one system call to a request, and has one goroutine to a
-// connection. Thousands of whole gRPC channels would take more of the machine
-// than the server that they are to measure.
+// connection. It stands beside nacosclient/rpc because thousands of whole gRPC
+// channels would take more of the machine than the server that they are to measure.
 package link
 
 import (
@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net"
 	"time"
@@ -34,13 +33,6 @@ type Options struct {
 	GreetTimeout time.Duration
 	// OnPush gets each push, whose ack is on its way. It must neither block nor keep the body.
 	OnPush func(c *Conn, push *wire.Payload)
-}
-
-// A RefusalError is an answer that reports a failure.
-type RefusalError struct{ wire.Response }
-
-func (r *RefusalError) Error() string {
-	return fmt.Sprintf("refused with code %d: %.300s", r.ErrorCode, r.Message)
 }
 
 // Dial connects to a gRPC address and goes through an SDK's handshake.
@@ -92,7 +84,7 @@ func (c *Conn) setUp(ctx context.Context) error {
 	// The setup has no answer, and a call may overtake it.
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		_, err := c.Call(wire.TypeHealthCheck, []byte("{}"))
-		if refusal, ok := errors.AsType[*RefusalError](err); !ok || refusal.ErrorCode != wire.CodeUnregistered {
+		if wire.ErrorCode(err) != wire.CodeUnregistered {
 			return err
 		}
 		clock.Sleep(ctx, pause)
@@ -133,11 +125,7 @@ func outcome(answer []byte) error {
 	if bytes.Contains(answer, []byte(`"resultCode":200`)) {
 		return nil
 	}
-	var response wire.Response
-	if err := wire.Unmarshal(answer, &response); err != nil || response.ResultCode == wire.CodeOK {
-		return err
-	}
-	return &RefusalError{response}
+	return wire.Outcome("", answer)
 }
 
 // Member finds opening, such as `"ip":"`, in compact JSON, and returns the string
@@ -151,7 +139,8 @@ func Member(json []byte, opening string) (value, rest []byte) {
 			return nil, nil
 		}
 		quoted := at > 0 && json[at-1] == '"'
-		if json = json[at+len(opening)-1:]; quoted {
+		json = json[at+len(opening)-1:]
+		if quoted {
 			value, rest, _ = bytes.Cut(json, []byte(`"`))
 			return value, rest
 		}

@@ -151,7 +151,7 @@ func TestCallThatOvertakesItsSetupWaitsForIt(t *testing.T) {
 func TestCallWithoutSetupGets301WithinTheSDKsTimeout(t *testing.T) {
 	simulate(t, 0, func(t *testing.T, r *rig) {
 		begin := time.Now()
-		require.Equal(t, wire.CodeUnregistered, nacostest.Code(r.open(nacostest.Options{}).HealthCheck(t.Context())))
+		require.Equal(t, wire.CodeUnregistered, wire.ErrorCode(r.open(nacostest.Options{}).HealthCheck(t.Context())))
 		require.Less(t, time.Since(begin), 3*time.Second)
 	})
 }
@@ -165,7 +165,7 @@ func TestSessionsEndWithTheirCause(t *testing.T) {
 		require.Equal(t, 1, r.Shed(5))
 		require.Equal(t, eviction.Shed, r.holds()["is-shed"])
 		require.ErrorContains(t, moved.Err(), "connect to another")
-		require.Equal(t, wire.CodeUnregistered, nacostest.Code(moved.HealthCheck(t.Context())))
+		require.Equal(t, wire.CodeUnregistered, wire.ErrorCode(moved.HealthCheck(t.Context())))
 	})
 }
 
@@ -238,7 +238,7 @@ func TestPanicInAnOperationFailsOnlyItsCall(t *testing.T) {
 	simulate(t, 0, func(t *testing.T, r *rig) {
 		c := r.dial(nacostest.Options{})
 		r.gate.broken.Store(true)
-		require.Equal(t, wire.CodeFailed, nacostest.Code(c.Publish(t.Context(), "a", "1")))
+		require.Equal(t, wire.CodeFailed, wire.ErrorCode(c.Publish(t.Context(), "a", "1")))
 		r.gate.broken.Store(false)
 		require.NoError(t, c.Publish(t.Context(), "a", "1"))
 	})

@@ -1,32 +1,18 @@
 package nacostest
 
 import (
+	"cmp"
 	"context"
-	"errors"
 
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
-// Code returns the error code that the server reported, or 0 if err is no *Error.
-func Code(err error) int {
-	if e, ok := errors.AsType[*Error](err); ok {
-		return e.ErrorCode
-	}
-	return 0
-}
-
-// HealthCheck shows the server that the client is alive.
-func (c *Conn) HealthCheck(ctx context.Context) error {
-	return c.Call(ctx, wire.TypeHealthCheck, struct{}{}, nil)
-}
+// Code is wire.ErrorCode.
+func Code(err error) int { return wire.ErrorCode(err) }
 
 // Service returns a service's full name in the connection's namespace and group.
 func (c *Conn) Service(name string) wire.Service {
-	namespace := c.opts.Namespace
-	if namespace == "" {
-		namespace = "public"
-	}
-	return wire.Service{Namespace: namespace, GroupName: c.opts.Group, ServiceName: name}
+	return wire.Service{Namespace: cmp.Or(c.opts.Namespace, "public"), GroupName: c.opts.Group, ServiceName: name}
 }
 
 // Register makes instance the connection's one instance of a service or, if it
@@ -85,7 +71,7 @@ func (c *Conn) Publish(ctx context.Context, dataID, content string) error {
 	return c.Call(ctx, wire.TypeConfigPublish, wire.ConfigPublishRequest{Config: c.Config(dataID), Content: content}, nil)
 }
 
-// Get reads a config. If it is absent, Code of the error is wire.CodeNoSuchConfig.
+// Get reads a config. If it is absent, wire.ErrorCode of the error is wire.CodeNoSuchConfig.
 func (c *Conn) Get(ctx context.Context, dataID string) (wire.ConfigQueryResponse, error) {
 	var answer wire.ConfigQueryResponse
 	err := c.Call(ctx, wire.TypeConfigQuery, wire.ConfigRequest{Config: c.Config(dataID)}, &answer)

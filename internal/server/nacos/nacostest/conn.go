@@ -1,6 +1,6 @@
-// Package nacostest is a small client for Nacos's gRPC protocol, for tests,
-// benchmarks and tools. Unlike an SDK it neither caches, retries nor reconnects,
-// so a caller sees exactly what the server did. It works with any Nacos server.
+// Package nacostest gives tests a client of Nacos's gRPC protocol. Unlike an SDK it
+// neither caches nor retries, so a test sees exactly what the server did. It works
+// with any Nacos server.
 package nacostest
 
 import (
@@ -11,16 +11,14 @@ import (
 	"fmt"
 	"maps"
 	"net"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/nacosclient/rpc"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
@@ -53,25 +51,16 @@ type Options struct {
 
 // A Conn is one connection. It is safe for concurrent use.
 type Conn struct {
+	*rpc.Conn
 	// ID and Abilities are what the server said in the handshake.
 	ID        string
 	Abilities map[string]bool
 
 	opts    Options
-	channel *grpc.ClientConn
-	stream  grpc.ClientStream
 	life    context.Context //nolint:containedctx // It is the lifetime of the stream.
 	end     context.CancelCauseFunc
 	workers sync.WaitGroup
 }
-
-// An Error is a failure that the server reported.
-type Error struct {
-	Type string // wire.TypeErrorResponse, or the response type of a typed failure.
-	wire.Response
-}
-
-func (e *Error) Error() string { return fmt.Sprintf("%s %d: %s", e.Type, e.ErrorCode, e.Message) }
 
 // Dial connects to a server's gRPC address and completes the handshake.
 func Dial(ctx context.Context, addr string, opts Options) (*Conn, error) {
@@ -89,36 +78,24 @@ func Dial(ctx context.Context, addr string, opts Options) (*Conn, error) {
 // Open returns a connection that has not done the handshake.
 func Open(addr string, opts Options) (*Conn, error) {
 	opts.Group = cmp.Or(opts.Group, "DEFAULT_GROUP")
-	opts.ClientIP = cmp.Or(opts.ClientIP, "127.0.0.1")
-	opts.Agent = cmp.Or(opts.Agent, "Nacos-Go-Client:v2.2.7")
-	transport := insecure.NewCredentials()
-	if opts.TLS != nil {
-		transport = credentials.NewTLS(opts.TLS)
-	}
-	dialOptions := []grpc.DialOption{
-		grpc.WithTransportCredentials(transport),
-		grpc.WithNoProxy(),
-		grpc.WithStaticStreamWindowSize(1 << 20),
-		grpc.WithStaticConnWindowSize(1 << 20),
-		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(wire.Codec{}), grpc.MaxCallRecvMsgSize(128<<20)),
+	tuning := []grpc.DialOption{
+		grpc.WithStaticStreamWindowSize(1 << 20), grpc.WithStaticConnWindowSize(1 << 20), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(128 << 20)),
 	}
 	if opts.Dial != nil {
-		dialOptions = append(dialOptions, grpc.WithContextDialer(opts.Dial))
+		tuning = append(tuning, grpc.WithContextDialer(opts.Dial))
 	}
-	channel, err := grpc.NewClient("passthrough:///"+addr, dialOptions...)
-	if err != nil {
-		return nil, err
-	}
-	c := &Conn{opts: opts, channel: channel}
+	conn, err := rpc.Open(addr, opts.TLS, tuning...)
+	conn.ClientIP, conn.Headers = cmp.Or(opts.ClientIP, "127.0.0.1"), opts.Headers
+	c := &Conn{Conn: conn, opts: opts}
 	c.life, c.end = context.WithCancelCause(context.Background())
-	return c, nil
+	return c, err
 }
 
 // Share returns a further client on the same TCP connection, as a proxy makes
 // one. It has not done the handshake, and ends with c.
 func (c *Conn) Share(clientIP string) *Conn {
-	other := &Conn{opts: c.opts, channel: c.channel}
-	other.opts.ClientIP = clientIP
+	other := &Conn{Conn: new(*c.Conn), opts: c.opts}
+	other.ClientIP = clientIP
 	other.life, other.end = context.WithCancelCause(c.life)
 	return other
 }
@@ -126,27 +103,22 @@ func (c *Conn) Share(clientIP string) *Conn {
 // Setup does the handshake on a connection from Open.
 func (c *Conn) Setup(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() { c.end(ctx.Err()) })()
-	var check wire.ServerCheckResponse
-	if err := c.Call(ctx, wire.TypeServerCheck, struct{}{}, &check); err != nil {
-		return err
-	}
-	c.ID = check.ConnectionID
-	var err error
-	c.stream, err = c.channel.NewStream(c.life, &grpc.StreamDesc{ServerStreams: true, ClientStreams: true},
-		"/"+wire.StreamService+"/"+wire.StreamMethod)
+	server, err := c.Check(ctx)
 	if err != nil {
 		return err
 	}
+	c.ID = server.ConnectionID
 	labels := wire.StringMap{"source": "sdk", "module": "naming"}
 	maps.Copy(labels, c.opts.Labels)
-	setup := wire.ConnectionSetupRequest{ClientVersion: c.opts.Agent, Labels: labels}
-	if check.SupportAbilityNegotiation {
-		setup.AbilityTable = map[string]bool{}
+	setup := wire.ConnectionSetupRequest{ClientVersion: cmp.Or(c.opts.Agent, "Nacos-Go-Client:v2.2.7"), Labels: labels}
+	await := func() error { return c.AwaitSetup(ctx, 0) }
+	if server.SupportAbilityNegotiation {
+		setup.AbilityTable, await = map[string]bool{}, c.readAbilities
 	}
-	if err := c.send(wire.TypeConnectionSetup, setup); err != nil {
+	if err := c.SetUp(c.life, setup); err != nil {
 		return err
 	}
-	if err := c.awaitSetup(ctx, check.SupportAbilityNegotiation); err != nil {
+	if err := await(); err != nil {
 		return err
 	}
 	c.workers.Go(c.readPushes)
@@ -156,36 +128,22 @@ func (c *Conn) Setup(ctx context.Context) error {
 	return nil
 }
 
-// awaitSetup waits for the SetupAckRequest or, as SDKs do with a server that sends none, a moment.
-func (c *Conn) awaitSetup(ctx context.Context, negotiated bool) error {
-	if !negotiated {
-		clock.Sleep(ctx, 100*time.Millisecond)
-		return ctx.Err()
-	}
-	var p wire.Payload
-	if err := c.stream.RecvMsg(&p); err != nil {
+func (c *Conn) readAbilities() error {
+	push, err := c.Receive()
+	if err != nil {
 		return err
 	}
 	var ack wire.SetupAckRequest
-	err := wire.Unmarshal(p.Body, &ack)
+	err = wire.Unmarshal(push.Body, &ack)
 	c.Abilities = ack.AbilityTable
 	return err
 }
 
-func (c *Conn) send(messageType string, message any) error {
-	body, err := wire.Marshal(message)
-	if err != nil {
-		return err
-	}
-	return c.stream.SendMsg(&wire.Payload{Type: messageType, ClientIP: c.opts.ClientIP, Body: body})
-}
-
 func (c *Conn) readPushes() {
 	for {
-		var p wire.Payload
-		err := c.stream.RecvMsg(&p)
+		push, err := c.Receive()
 		if err == nil {
-			err = c.handlePush(&p)
+			err = c.handlePush(push)
 		}
 		if err != nil {
 			c.end(err)
@@ -216,9 +174,9 @@ func (c *Conn) handlePush(p *wire.Payload) error {
 	ack.RequestID = requestID(p.Body)
 	if c.opts.SloppyAcks {
 		ack.Success = false
-		return c.send("ConfigChangeNotifyResponse", ack)
+		return c.Ack(wire.TypeConfigChangeNotify, ack)
 	}
-	return c.send(strings.TrimSuffix(p.Type, "Request")+"Response", ack)
+	return c.Ack(p.Type, ack)
 }
 
 // requestID reads a push no further than its id, so that a benchmark with large
@@ -234,37 +192,6 @@ func requestID(body []byte) string {
 	return ""
 }
 
-// Raw sends body as it is and returns the answer, whether success or failure.
-func (c *Conn) Raw(ctx context.Context, requestType string, body []byte) (*wire.Payload, error) {
-	request := &wire.Payload{Type: requestType, Headers: c.opts.Headers, ClientIP: c.opts.ClientIP, Body: body}
-	answer := new(wire.Payload)
-	return answer, c.channel.Invoke(ctx, "/"+wire.UnaryService+"/"+wire.UnaryMethod, request, answer)
-}
-
-// Call sends request as JSON and, unless response is nil, decodes the answer
-// into it. A failure that the server reports is an *Error.
-func (c *Conn) Call(ctx context.Context, requestType string, request, response any) error {
-	body, err := wire.Marshal(request)
-	if err != nil {
-		return err
-	}
-	answer, err := c.Raw(ctx, requestType, body)
-	if err != nil {
-		return err
-	}
-	var envelope wire.Response
-	if err := wire.Unmarshal(answer.Body, &envelope); err != nil {
-		return err
-	}
-	if envelope.ResultCode != wire.CodeOK {
-		return &Error{Type: answer.Type, Response: envelope}
-	}
-	if response == nil {
-		return nil
-	}
-	return wire.Unmarshal(answer.Body, response)
-}
-
 // Done is closed when the stream has ended.
 func (c *Conn) Done() <-chan struct{} { return c.life.Done() }
 
@@ -275,6 +202,6 @@ func (c *Conn) Err() error { return context.Cause(c.life) }
 // process does. It waits for a push callback that is running.
 func (c *Conn) Close() {
 	c.end(net.ErrClosed)
-	_ = c.channel.Close() // Closing twice is harmless.
+	c.Conn.Close()
 	c.workers.Wait()
 }

@@ -1,5 +1,11 @@
 package wire
 
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
 // Names of the message types. A response's name does not always follow from its request's.
 const (
 	TypeErrorResponse       = "ErrorResponse"
@@ -55,6 +61,38 @@ func OK() Response { return Response{ResultCode: CodeOK, Success: true} }
 // Failure returns the envelope of a failure.
 func Failure(code int, message string) Response {
 	return Response{ResultCode: CodeFailed, ErrorCode: code, Message: message}
+}
+
+// A RefusalError is an answer that reports a failure.
+type RefusalError struct {
+	Type string // TypeErrorResponse, or the response type of a typed failure.
+	Response
+}
+
+func (r *RefusalError) Error() string {
+	return fmt.Sprintf("refused with code %d: %.1000s", r.ErrorCode, r.Message)
+}
+
+// Outcome returns nil if the body of an answer reports success.
+func Outcome(responseType string, body []byte) error {
+	refusal := &RefusalError{Type: responseType}
+	if err := Unmarshal(body, &refusal.Response); err != nil || refusal.ResultCode == CodeOK {
+		return err
+	}
+	return refusal
+}
+
+// ErrorCode returns the code of a RefusalError, or 0 for any other error.
+func ErrorCode(err error) int {
+	if refusal, ok := errors.AsType[*RefusalError](err); ok {
+		return refusal.ErrorCode
+	}
+	return 0
+}
+
+// ResponseType names the ack of a push.
+func ResponseType(pushType string) string {
+	return strings.TrimSuffix(pushType, "Request") + "Response"
 }
 
 // A Push is the part that every request from server to client has.

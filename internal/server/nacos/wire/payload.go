@@ -16,6 +16,9 @@ const (
 	UnaryMethod   = "request"
 	StreamService = "BiRequestStream"
 	StreamMethod  = "requestBiStream"
+
+	UnaryPath  = "/" + UnaryService + "/" + UnaryMethod
+	StreamPath = "/" + StreamService + "/" + StreamMethod
 )
 
 // RollcallHeader is an HTTP/2 header on the answer to a server check, where no
@@ -208,7 +211,8 @@ func eachField(b []byte, visit func(protowire.Number, []byte) error) error {
 			return protowire.ParseError(n)
 		}
 		b = b[n:]
-		if n = protowire.ConsumeFieldValue(field, kind, b); n < 0 {
+		n = protowire.ConsumeFieldValue(field, kind, b)
+		if n < 0 {
 			return protowire.ParseError(n)
 		}
 		if kind == protowire.BytesType {
