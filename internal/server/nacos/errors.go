@@ -2,15 +2,17 @@ package nacos
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
 // ErrIllegalParam is a refusal by what in Nacos is a filter before all APIs.
-var ErrIllegalParam = fault.Sentinel(fault.Invalid, "illegal-param", "a parameter is illegal")
+var ErrIllegalParam = &fault.Error{Kind: fault.Invalid, Code: "illegal-param", Message: "a parameter is illegal"}
 
 // UnknownUser is what Nacos says to a caller without valid credentials.
 const UnknownUser = "user not found!"
@@ -21,6 +23,11 @@ var params = map[string]string{
 	"service name": "serviceName", "cluster name": "cluster", "ip": "ip", "port": "port",
 }
 
+// Errorf gives a sentinel one of Nacos's own texts, which no language changes.
+func Errorf(sentinel *fault.Error, format string, args ...any) error {
+	return sentinel.Saying(message.Verbatim(fmt.Sprintf(format, args...)))
+}
+
 // BlankError is Nacos's refusal of a config's dataId or group that is empty.
 func BlankError(param string) error { return fault.Errorf(fault.Invalid, "invalid %s : ", param) }
 
@@ -29,11 +36,11 @@ func rewordField(e *fault.FieldError) error {
 	case e.Blank:
 		return BlankError(param)
 	case e.Longest > 0:
-		return ErrIllegalParam.Withf("Param '%s' is illegal, the param length should not exceed %d.", param, e.Longest)
+		return Errorf(ErrIllegalParam, "Param '%s' is illegal, the param length should not exceed %d.", param, e.Longest)
 	case param == "port":
-		return ErrIllegalParam.Withf("Param 'port' is illegal, the value should be between 0 and 65535.")
+		return Errorf(ErrIllegalParam, "Param 'port' is illegal, the value should be between 0 and 65535.")
 	default:
-		return ErrIllegalParam.Withf("Param '%s' is illegal, illegal characters should not appear in the param.", param)
+		return Errorf(ErrIllegalParam, "Param '%s' is illegal, illegal characters should not appear in the param.", param)
 	}
 }
 
@@ -46,33 +53,33 @@ func Reword(err error, key catalog.ServiceKey) error {
 	name := GroupedName(key)
 	switch {
 	case errors.Is(err, config.ErrBlank):
-		return config.ErrBlank.Withf("content is blank : ")
+		return Errorf(config.ErrBlank, "content is blank : ")
 	case errors.Is(err, auth.ErrTokenExpired):
-		return auth.ErrTokenExpired.Withf("token expired!")
+		return Errorf(auth.ErrTokenExpired, "token expired!")
 	case errors.Is(err, auth.ErrTokenInvalid) || errors.Is(err, auth.ErrRevoked):
-		return auth.ErrTokenInvalid.Withf("token invalid!")
+		return Errorf(auth.ErrTokenInvalid, "token invalid!")
 	case errors.Is(err, auth.ErrNoCredentials) || errors.Is(err, auth.ErrWrongPassword):
-		return auth.ErrNoCredentials.Withf(UnknownUser)
+		return Errorf(auth.ErrNoCredentials, UnknownUser)
 	case errors.Is(err, auth.ErrNoRight):
-		return auth.ErrNoRight.Withf("authorization failed!")
+		return Errorf(auth.ErrNoRight, "authorization failed!")
 	case errors.Is(err, config.ErrChanged):
-		return config.ErrChanged.Withf("Cas publish fail, server md5 may have changed.")
+		return Errorf(config.ErrChanged, "Cas publish fail, server md5 may have changed.")
 	case errors.Is(err, config.ErrNotFound):
-		return config.ErrNotFound.Withf("config data not exist")
+		return Errorf(config.ErrNotFound, "config data not exist")
 	case errors.Is(err, catalog.ErrServicePersistent):
-		return catalog.ErrServicePersistent.Withf("errCode: 400, errMsg: Current service %s is persistent service, can't register ephemeral instance. ", name)
+		return Errorf(catalog.ErrServicePersistent, "errCode: 400, errMsg: Current service %s is persistent service, can't register ephemeral instance. ", name)
 	case errors.Is(err, catalog.ErrServiceEphemeral):
-		return catalog.ErrServiceEphemeral.Withf("errCode: 400, errMsg: Current service %s is ephemeral service, can't register persistent instance. ", name)
+		return Errorf(catalog.ErrServiceEphemeral, "errCode: 400, errMsg: Current service %s is ephemeral service, can't register persistent instance. ", name)
 	case errors.Is(err, catalog.ErrBadCluster):
 		return rewordField(&fault.FieldError{Field: "cluster name"})
 	case errors.Is(err, catalog.ErrBadTiming):
-		return catalog.ErrBadTiming.Withf("Instance 'heart beat interval' must less than 'heart beat timeout' and 'ip delete timeout'.")
+		return Errorf(catalog.ErrBadTiming, "Instance 'heart beat interval' must less than 'heart beat timeout' and 'ip delete timeout'.")
 	case errors.Is(err, catalog.ErrServiceExists):
-		return catalog.ErrServiceExists.Withf("specified service %s already exists!", name)
+		return Errorf(catalog.ErrServiceExists, "specified service %s already exists!", name)
 	case errors.Is(err, catalog.ErrServiceNotFound):
-		return catalog.ErrServiceNotFound.Withf("service %s not found!", name)
+		return Errorf(catalog.ErrServiceNotFound, "service %s not found!", name)
 	case errors.Is(err, catalog.ErrServiceNotEmpty):
-		return catalog.ErrServiceNotEmpty.Withf("Service %s is not empty, can't be delete. Please unregister instance first", name)
+		return Errorf(catalog.ErrServiceNotEmpty, "Service %s is not empty, can't be delete. Please unregister instance first", name)
 	}
 	return err
 }

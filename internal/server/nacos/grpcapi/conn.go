@@ -45,7 +45,7 @@ var (
 
 // A conn is one socket and, once it is set up, one client.
 type conn struct {
-	door   *Server
+	server *Server
 	socket net.Conn
 	link   *h2.Conn
 
@@ -79,22 +79,23 @@ type verdict struct {
 	probed bool
 }
 
-func newConn(d *Server, socket net.Conn) *conn {
+func newConn(s *Server, socket net.Conn) *conn {
 	remote, _ := netip.ParseAddrPort(socket.RemoteAddr().String()) // Only TCP has an address to keep.
 	remote = netip.AddrPortFrom(remote.Addr().Unmap(), remote.Port())
 	c := &conn{
-		door: d, socket: socket,
+		server: s, socket: socket,
 		ready: make(chan struct{}), done: make(chan struct{}),
 	}
 	// The id has Nacos's form. One client address can reach two of ours in the
 	// same millisecond, so the time is made to rise.
-	d.lastMillis = max(d.lastMillis+1, time.Now().UnixMilli())
-	c.client = auth.Client{ConnID: fmt.Sprintf("%d_%s_%d", d.lastMillis, remote.Addr(), remote.Port()), Remote: remote}
+	s.lastMillis = max(s.lastMillis+1, time.Now().UnixMilli())
+	c.client = auth.Client{ConnID: fmt.Sprintf("%d_%s_%d", s.lastMillis, remote.Addr(), remote.Port()), Remote: remote}
 	c.phase.Store(int32(opening))
-	if socket = h2.Direct(socket); d.opts.TLS != nil {
-		socket = tls.Server(socket, d.opts.TLS)
+	socket = h2.Direct(socket)
+	if s.opts.TLS != nil {
+		socket = tls.Server(socket, s.opts.TLS)
 	}
-	c.link = h2.NewConn(socket, c.abort, c, &d.transport)
+	c.link = h2.NewConn(socket, c.abort, c, &s.transport)
 	return c
 }
 
@@ -112,18 +113,19 @@ func (c *conn) open(declaredIP string, setup wire.ConnectionSetupRequest) error 
 	if c.state() != opening {
 		return nil
 	}
-	d := c.door
-	if d.clients.Add(1) > int64(d.opts.MaxConnections) {
-		d.clients.Add(-1)
-		return d.refuseFull()
+	s := c.server
+	clients := s.clients.Add(1)
+	if clients > int64(s.opts.MaxConnections) {
+		s.clients.Add(-1)
+		return s.refuseFull()
 	}
-	d.metrics.connections.Inc()
+	s.metrics.connections.Inc()
 	c.client.IP = cmp.Or(shorten(declaredIP), c.client.Remote.Addr().String())
 	c.client.App, c.client.Agent, c.client.Labels = shorten(setup.Labels["AppName"]), shorten(setup.ClientVersion), userLabels(setup.Labels)
-	c.naming = d.opts.Ops.Naming.Open(c.client, sink[naming.List]{c, always[naming.List](wire.TypeNotifySubscriber), listPush})
+	c.naming = s.opts.Ops.Naming.Open(c.client, sink[naming.List]{c, always[naming.List](wire.TypeNotifySubscriber), listPush})
 	c.cleanups = []func(){
 		func() { c.naming.Close(c.cause.Cause) },
-		d.opts.Ops.Configs.Connect(c.client.ConnID, sink[listen.Watch]{c, always[listen.Watch](wire.TypeConfigChangeNotify), configPush}),
+		s.opts.Ops.Configs.Connect(c.client.ConnID, sink[listen.Watch]{c, always[listen.Watch](wire.TypeConfigChangeNotify), configPush}),
 	}
 	if setup.AbilityTable != nil { // No push may overtake the ack.
 		ack := wire.SetupAckRequest{Push: wire.Push{Module: "internal"}, AbilityTable: abilities()}
@@ -152,7 +154,11 @@ func userLabels(all map[string]string) map[string]string {
 // hear notes a sign of life. The registry, which takes its lock for that, is told
 // only of the first after each sweep.
 func (c *conn) hear() {
-	if c.state() == live && !c.heard.Swap(true) {
+	if c.state() != live {
+		return
+	}
+	already := c.heard.Swap(true)
+	if !already {
 		c.naming.Heard()
 	}
 }
@@ -176,15 +182,15 @@ func (c *conn) end(why cause) {
 	if was != live {
 		return
 	}
-	d := c.door
-	d.clients.Add(-1)
-	d.metrics.connections.Dec()
-	d.metrics.closed.WithLabelValues(string(why.Cause)).Inc()
+	s := c.server
+	s.clients.Add(-1)
+	s.metrics.connections.Dec()
+	s.metrics.closed.WithLabelValues(string(why.Cause)).Inc()
 	for _, cleanup := range cleanups {
 		cleanup()
 	}
 	for _, a := range acks {
 		c.finish(a, errEnded)
 	}
-	d.opts.Logger.Debug("Client connection "+c.client.ConnID+" disconnect", "cause", why.Cause)
+	s.opts.Logger.Debug("Client connection "+c.client.ConnID+" disconnect", "cause", why.Cause)
 }

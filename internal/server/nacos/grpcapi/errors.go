@@ -19,14 +19,14 @@ func errorResponse(e protocolError) *wire.Payload {
 }
 
 // failure turns an operation's error into the answer that SDKs handle rightly.
-func (d *Server) failure(r Route, err error) *wire.Payload {
+func (s *Server) failure(r Route, err error) *wire.Payload {
 	if e, ok := errors.AsType[protocolError](err); ok {
-		d.metrics.failures.WithLabelValues(r.Type, "protocol").Inc()
+		s.metrics.failures.WithLabelValues(r.Type, "protocol").Inc()
 		return errorResponse(e)
 	}
 	reworded := nacos.Reword(err, catalog.ServiceKey{})
 	f := fault.From(reworded)
-	d.metrics.failures.WithLabelValues(r.Type, string(f.Kind)).Inc()
+	s.metrics.failures.WithLabelValues(r.Type, string(f.Kind)).Inc()
 	failure := wire.Failure(wire.CodeFailed, f.Message)
 	switch f.Kind {
 	case fault.NotFound:
@@ -47,7 +47,7 @@ func (d *Server) failure(r Route, err error) *wire.Payload {
 	case fault.Throttled:
 		failure.ErrorCode = wire.CodeOverLimit
 	case fault.Internal:
-		d.opts.Logger.Error("a gRPC request failed", "type", r.Type, "error", err)
+		s.opts.Logger.Error("a gRPC request failed", "type", r.Type, "error", err)
 	default:
 	}
 	if errors.Is(err, fuzzy.ErrTooManyPatterns) {

@@ -40,7 +40,7 @@ func (c *conn) fuzzySession() *ops.FuzzySession {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.fuzzy == nil && c.state() == live {
-		c.fuzzy = c.door.opts.Ops.Fuzzy.Open(sink[fuzzy.Notice]{c, fuzzyType, fuzzyPush})
+		c.fuzzy = c.server.opts.Ops.Fuzzy.Open(sink[fuzzy.Notice]{c, fuzzyType, fuzzyPush})
 		c.cleanups = append(c.cleanups, c.fuzzy.Close)
 	}
 	return c.fuzzy
@@ -129,7 +129,8 @@ func changeRequest(push wire.Push, notice fuzzy.Notice) []byte {
 	if notice.Pattern.Area == auth.Naming {
 		return wire.MustMarshal(wire.FuzzyChangeRequest{Push: push, FuzzyChange: change, SyncType: "FUZZY_WATCH_RESOURCE_CHANGED"})
 	}
-	if change.ChangeType, change.ChangedType = change.ChangedType, ""; notice.Kind == fuzzy.Added {
+	change.ChangeType, change.ChangedType = change.ChangedType, ""
+	if notice.Kind == fuzzy.Added {
 		change.ChangeType = "CONFIG_CHANGED"
 	}
 	return wire.MustMarshal(wire.FuzzyChangeRequest{Push: push, FuzzyChange: change})

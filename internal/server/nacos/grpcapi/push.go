@@ -16,7 +16,7 @@ var (
 	errNotBuilt = errors.New("the push could not be built")
 )
 
-// An awaited push has no timer of its own. The door's sweeps count it down.
+// An awaited push has no timer of its own. The server's sweeps count it down.
 type awaited struct {
 	messageType string
 	sweeps      int
@@ -60,7 +60,7 @@ func (s sink[M]) Send(message M, patience time.Duration, done func(error)) {
 		c.finish(a, errEnded)
 		return
 	}
-	defer c.door.survive(a.messageType, func() { c.resolve(id, errNotBuilt) })
+	defer c.server.survive(a.messageType, func() { c.resolve(id, errNotBuilt) })
 	d, _ := drafts.Get().(*draft)
 	defer d.release()
 	s.build(&d.Payload, message, id)
@@ -98,7 +98,7 @@ func (c *conn) resolve(id uint64, err error) {
 }
 
 func (c *conn) finish(a awaited, err error) {
-	c.door.metrics.pushed(a.messageType, err == nil)
+	c.server.metrics.pushed(a.messageType, err == nil)
 	a.done(err)
 }
 
@@ -107,7 +107,8 @@ func (c *conn) expirePushes() {
 	var late []uint64
 	c.mu.Lock()
 	for id, a := range c.acks {
-		if a.sweeps--; a.sweeps == -1 {
+		a.sweeps--
+		if a.sweeps == -1 {
 			late = append(late, id)
 		}
 		c.acks[id] = a
@@ -145,7 +146,8 @@ func (c *conn) readAck(body []byte) {
 // probe asks a quiet client to speak. Its answer counts like any sign of life.
 // A client that does not read is left with one such question at most.
 func (c *conn) probe() {
-	if c.probing.Swap(true) {
+	already := c.probing.Swap(true)
+	if already {
 		return
 	}
 	defer c.probing.Store(false)

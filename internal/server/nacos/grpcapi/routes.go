@@ -8,7 +8,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
-// A Route is one request type that the door serves.
+// A Route is one request type that the server serves.
 type Route struct {
 	Type   string
 	Access ops.Access
@@ -17,7 +17,7 @@ type Route struct {
 	handle   handler
 }
 
-// Routes returns every request type that the door serves.
+// Routes returns every request type that the server serves.
 func Routes() []Route {
 	return []Route{
 		{wire.TypeServerCheck, ops.Public, wire.TypeServerCheckResponse, checkServer},
@@ -47,8 +47,8 @@ func abilities() map[string]bool {
 }
 
 func checkServer(_ context.Context, c call) (any, error) {
-	if d := c.conn.door; c.conn.state() == opening && d.Count() >= d.opts.MaxConnections {
-		return nil, protocolError{wire.CodeOverLimit, d.refuseFull().Error()}
+	if s := c.conn.server; c.conn.state() == opening && s.Count() >= s.opts.MaxConnections {
+		return nil, protocolError{wire.CodeOverLimit, s.refuseFull().Error()}
 	}
 	return wire.ServerCheckResponse{Response: wire.OK(), ConnectionID: c.conn.client.ConnID, SupportAbilityNegotiation: true}, nil
 }

@@ -86,32 +86,31 @@ type Server struct {
 // New returns a Server that is not serving yet.
 func New(opts Options) *Server {
 	opts.MaxConnections = cmp.Or(opts.MaxConnections, DefaultMaxConnections)
-	d := &Server{opts: opts, conns: map[*conn]struct{}{}, metrics: newMetrics(opts.Metrics), refusals: nacos.NewRefusalLog(opts.Logger)}
-	d.sharedLog.Interval, d.strayLog.Interval = time.Minute, time.Minute
-	d.routes = d.metrics.instrument(Routes())
+	s := &Server{opts: opts, conns: map[*conn]struct{}{}, metrics: newMetrics(opts.Metrics), refusals: nacos.NewRefusalLog(opts.Logger)}
+	s.sharedLog.Interval, s.strayLog.Interval = time.Minute, time.Minute
+	s.routes = s.metrics.instrument(Routes())
 	largest := escapedSize*opts.Ops.Configs.Limits().ContentBytes + envelopeSize
-	d.transport = h2.Options{
-		UnaryPath:  "/" + wire.UnaryService + "/" + wire.UnaryMethod,
-		StreamPath: "/" + wire.StreamService + "/" + wire.StreamMethod,
-		MaxMessage: largest, Budget: h2.NewBudget(max(opts.UploadMemory/2, 2*largest), d.metrics.overBudget.Inc),
+	s.transport = h2.Options{
+		UnaryPath: wire.UnaryPath, StreamPath: wire.StreamPath,
+		MaxMessage: largest, Budget: h2.NewBudget(max(opts.UploadMemory/2, 2*largest), s.metrics.overBudget.Inc),
 	}
-	watchBudget(opts.Metrics, d.transport.Budget)
-	return d
+	watchBudget(opts.Metrics, s.transport.Budget)
+	return s
 }
 
 // Serve serves clients on l until ctx ends. It then sheds those that remain,
 // closes l and waits for the calls under way.
-func (d *Server) Serve(ctx context.Context, l net.Listener) error {
+func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	calls := context.WithoutCancel(ctx) // They end with their sockets, once those are shed.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	workers.Go(func() {
-		clock.Every(ctx, sweepPeriod, d.sweep)
-		d.Drain(ctx, 0)
+		clock.Every(ctx, sweepPeriod, s.sweep)
+		s.Drain(ctx, 0)
 		_ = l.Close() // Its owner may have been first.
-		for _, c := range d.snapshot() {
+		for _, c := range s.snapshot() {
 			c.abort()
 		}
 	})
@@ -119,7 +118,7 @@ func (d *Server) Serve(ctx context.Context, l net.Listener) error {
 		socket, err := l.Accept()
 		switch {
 		case err == nil:
-			if c := d.admit(socket); c != nil {
+			if c := s.admit(socket); c != nil {
 				workers.Go(func() { c.serve(calls) })
 			}
 		case ctx.Err() != nil:
@@ -127,7 +126,7 @@ func (d *Server) Serve(ctx context.Context, l net.Listener) error {
 		case errors.Is(err, net.ErrClosed):
 			return err
 		default: // Such as too many open files.
-			d.opts.Logger.Warn("cannot accept a gRPC connection", "error", err)
+			s.opts.Logger.Warn("cannot accept a gRPC connection", "error", err)
 			clock.Sleep(ctx, sweepPeriod)
 		}
 	}

@@ -29,7 +29,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-// A rig is a door with the real operations behind it, on an in-memory network,
+// A rig is a server with the real operations behind it, on an in-memory network,
 // so that the long waits of the protocol pass in simulated time.
 type rig struct {
 	*grpcapi.Server
@@ -86,7 +86,7 @@ func simulate(t *testing.T, maxConnections int, story func(*testing.T, *rig)) {
 
 func (r *rig) open(opts nacostest.Options) *nacostest.Conn {
 	opts.Dial = func(ctx context.Context, _ string) (net.Conn, error) { return r.listener.DialContext(ctx) }
-	c, err := nacostest.Open("door", opts)
+	c, err := nacostest.Open("server", opts)
 	require.NoError(r.t, err)
 	r.t.Cleanup(c.Close)
 	return c

@@ -38,14 +38,14 @@ func (c *conn) fromOneClient(declaredIP string) bool {
 func (c *conn) markShared() {
 	if !c.sharing.shared {
 		c.sharing.shared = true
-		c.door.sharedLog.Do(func() { c.door.opts.Logger.Warn(errShared.message, "from", c.client.Remote) })
+		c.server.sharedLog.Do(func() { c.server.opts.Logger.Warn(errShared.message, "from", c.client.Remote) })
 	}
 }
 
 // noteStray tells of a call on a connection that no client has set up.
 func (c *conn) noteStray() {
-	c.door.strayLog.Do(func() {
-		c.door.opts.Logger.Info("refused a call on a connection that was not set up; an SDK does that once after losing its own, "+
+	c.server.strayLog.Do(func() {
+		c.server.opts.Logger.Info("refused a call on a connection that was not set up; an SDK does that once after losing its own, "+
 			"but if it goes on, a proxy spreads each client's calls: "+proxyAdvice, "from", c.client.Remote)
 	})
 }

@@ -37,9 +37,9 @@ func (c *conn) Ended(stream *h2.Stream) {
 }
 
 // survive, when deferred, keeps a panic from ending the node.
-func (d *Server) survive(what string, then func()) {
+func (s *Server) survive(what string, then func()) {
 	if r := recover(); r != nil {
-		d.opts.Logger.Error("panic in the gRPC door", "in", what, "panic", r, "stack", string(debug.Stack()))
+		s.opts.Logger.Error("panic in the gRPC server", "in", what, "panic", r, "stack", string(debug.Stack()))
 		if then != nil {
 			then()
 		}

@@ -29,19 +29,19 @@ const (
 )
 
 // admit returns the conn of a new socket, or closes that and returns nil.
-func (d *Server) admit(socket net.Conn) *conn {
-	ready := d.opts.Ready()
-	d.mu.Lock()
-	defer d.mu.Unlock()
+func (s *Server) admit(socket net.Conn) *conn {
+	ready := s.opts.Ready()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	switch {
-	case !ready || d.draining:
-		d.metrics.refused.WithLabelValues("not-ready").Inc()
-	case len(d.conns) >= 2*d.opts.MaxConnections:
+	case !ready || s.draining:
+		s.metrics.refused.WithLabelValues("not-ready").Inc()
+	case len(s.conns) >= 2*s.opts.MaxConnections:
 		// The limit proper is applied in the handshake, where the refusal can name it.
-		d.metrics.refused.WithLabelValues("limit").Inc()
+		s.metrics.refused.WithLabelValues("limit").Inc()
 	default:
-		c := newConn(d, socket)
-		d.conns[c] = struct{}{}
+		c := newConn(s, socket)
+		s.conns[c] = struct{}{}
 		return c
 	}
 	_ = socket.Close() // Nothing was said on it.
@@ -50,32 +50,33 @@ func (d *Server) admit(socket net.Conn) *conn {
 
 // serve runs a connection until its socket is closed.
 func (c *conn) serve(ctx context.Context) {
-	d := c.door
+	s := c.server
 	defer func() {
 		c.end(closed)
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		delete(d.conns, c)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.conns, c)
 	}()
-	defer d.survive("connection", nil)
+	defer s.survive("connection", nil)
 	if err := c.link.Serve(ctx); errors.Is(err, h2.ErrPanic) {
-		d.opts.Logger.Error("panic in the gRPC door", "in", "connection", "panic", err)
+		s.opts.Logger.Error("panic in the gRPC server", "in", "connection", "panic", err)
 	}
 }
 
 // refuseFull counts a client that came when there was no room, and says so.
-func (d *Server) refuseFull() error {
-	d.metrics.refused.WithLabelValues("limit").Inc()
-	return fmt.Errorf("this node is at its limit of %d connections", d.opts.MaxConnections)
+func (s *Server) refuseFull() error {
+	s.metrics.refused.WithLabelValues("limit").Inc()
+	return fmt.Errorf("this node is at its limit of %d connections", s.opts.MaxConnections)
 }
 
-func (d *Server) snapshot() []*conn { return timeslice.Collect(&d.mu, maps.Keys(d.conns)) }
+func (s *Server) snapshot() []*conn { return timeslice.Collect(&s.mu, maps.Keys(s.conns)) }
 
 // sweep gives up on late acks, probes quiet clients, ends mute ones, and closes sockets that have no stream.
-func (d *Server) sweep() {
-	now := d.opts.Clock.Now().Ran
-	for c := range timeslice.Values(d.snapshot(), 1) {
-		if c.expirePushes(); !c.judge(now) {
+func (s *Server) sweep() {
+	now := s.opts.Clock.Now().Ran
+	for c := range timeslice.Values(s.snapshot(), 1) {
+		c.expirePushes()
+		if !c.judge(now) {
 			c.abort()
 		}
 	}
@@ -84,7 +85,8 @@ func (d *Server) sweep() {
 // judge acts on the time that c has spent in its state, and reports whether to keep its socket.
 func (c *conn) judge(now time.Duration) bool {
 	state := c.state()
-	if heard := c.heard.Swap(false); state != c.judged.state || heard && state == live {
+	heard := c.heard.Swap(false)
+	if state != c.judged.state || heard && state == live {
 		c.judged = verdict{state: state, since: now}
 	}
 	spent := now - c.judged.since
@@ -103,11 +105,11 @@ func (c *conn) judge(now time.Duration) bool {
 }
 
 // Count returns the number of connected clients.
-func (d *Server) Count() int { return int(d.clients.Load()) }
+func (s *Server) Count() int { return int(s.clients.Load()) }
 
 // Clients describes the connected clients, in no order.
-func (d *Server) Clients() []auth.Client {
-	conns := d.snapshot()
+func (s *Server) Clients() []auth.Client {
+	conns := s.snapshot()
 	clients := make([]auth.Client, 0, len(conns))
 	for c := range timeslice.Values(conns, 1) {
 		if c.state() == live {
@@ -119,9 +121,9 @@ func (d *Server) Clients() []auth.Client {
 
 // Shed makes up to n clients, picked at random, move to another node, and
 // returns how many it told. Their instances are held while they move.
-func (d *Server) Shed(n int) int {
+func (s *Server) Shed(n int) int {
 	told := 0
-	for _, c := range d.snapshot() {
+	for _, c := range s.snapshot() {
 		if told < n && c.state() == live {
 			c.end(shed)
 			told++
@@ -131,8 +133,8 @@ func (d *Server) Shed(n int) int {
 }
 
 // ShedClient is Shed for the client with that connection id, if it is connected.
-func (d *Server) ShedClient(connID string) int {
-	for _, c := range d.snapshot() {
+func (s *Server) ShedClient(connID string) int {
+	for _, c := range s.snapshot() {
 		if c.state() == live && c.client.ConnID == connID {
 			c.end(shed)
 			return 1
@@ -143,18 +145,19 @@ func (d *Server) ShedClient(connID string) int {
 
 // Drain refuses new connections from now on and sheds all clients, spread over
 // the given time so that the other nodes are not rushed. It hurries if ctx ends.
-func (d *Server) Drain(ctx context.Context, over time.Duration) {
-	d.mu.Lock()
-	d.draining = true
-	d.mu.Unlock()
+func (s *Server) Drain(ctx context.Context, over time.Duration) {
+	s.mu.Lock()
+	s.draining = true
+	s.mu.Unlock()
 	const step = 50 * time.Millisecond
-	clients, steps := d.Count(), int(over/step)
+	clients, steps := s.Count(), int(over/step)
 	for left := steps - 1; left > 0; left-- {
-		if d.Shed(d.Count() - clients*left/steps); d.Count() == 0 || !clock.Sleep(ctx, step) {
+		s.Shed(s.Count() - clients*left/steps)
+		if s.Count() == 0 || !clock.Sleep(ctx, step) {
 			break
 		}
 	}
-	for _, c := range d.snapshot() {
+	for _, c := range s.snapshot() {
 		c.end(shed)
 	}
 }

@@ -97,7 +97,7 @@ func shorten(s string) string {
 // Call answers a unary call: at once if nothing can make it wait, which spares
 // it a goroutine and lets it share a write with others.
 func (c *conn) Call(ctx context.Context, stream *h2.Stream, message []byte) {
-	request := call{Payload: new(wire.Payload), conn: c, ops: c.door.opts.Ops}
+	request := call{Payload: new(wire.Payload), conn: c, ops: c.server.opts.Ops}
 	if err := request.Decode(message); err != nil {
 		stream.Fail(codes.Internal, "unreadable payload: "+err.Error())
 		return
@@ -106,17 +106,17 @@ func (c *conn) Call(ctx context.Context, stream *h2.Stream, message []byte) {
 		stream.SetHeader(wire.RollcallHeader, "1")
 	}
 	if !c.fromOneClient(request.ClientIP) {
-		c.door.metrics.failures.WithLabelValues("other", "protocol").Inc()
+		c.server.metrics.failures.WithLabelValues("other", "protocol").Inc()
 		stream.Reply(errorResponse(errShared).Encode())
 		return
 	}
 	if request.prompt() {
-		stream.Reply(c.door.answer(ctx, request).Encode())
+		stream.Reply(c.server.answer(ctx, request).Encode())
 		return
 	}
 	request.Body = slices.Clone(request.Body)
 	stream.Detach(ctx, len(message)+headerCost*len(request.Headers), func(ctx context.Context) {
-		stream.Reply(c.door.answer(ctx, request).Encode())
+		stream.Reply(c.server.answer(ctx, request).Encode())
 	})
 }
 
@@ -128,7 +128,7 @@ func (c call) prompt() bool {
 	if c.conn.state() == opening || !c.identifiable() {
 		return false
 	}
-	switch alone := c.conn.door.opts.Alone; c.Type {
+	switch alone := c.conn.server.opts.Alone; c.Type {
 	case wire.TypeHealthCheck, wire.TypeInstance, wire.TypeBatchInstance, wire.TypeSubscribeService, wire.TypeServiceQuery:
 		return true
 	case wire.TypeConfigQuery, wire.TypeConfigBatchListen:
@@ -141,7 +141,7 @@ func (c call) prompt() bool {
 // identifiable reports whether the caller's credentials can be judged at once. A
 // password takes a hash, and a token that is new or bad a question to the leader.
 func (c call) identifiable() bool {
-	token, knows := c.token(), c.conn.door.opts.KnowsToken
+	token, knows := c.token(), c.conn.server.opts.KnowsToken
 	if token == "" {
 		return c.Header("username") == ""
 	}
@@ -149,21 +149,21 @@ func (c call) identifiable() bool {
 }
 
 // answer does what a call asks. A failure is a message too, never a gRPC status.
-func (d *Server) answer(ctx context.Context, c call) (answer *wire.Payload) {
-	defer d.survive(c.Type, func() { answer = errorResponse(protocolError{wire.CodeFailed, "internal error; see the server's log"}) })
+func (s *Server) answer(ctx context.Context, c call) (answer *wire.Payload) {
+	defer s.survive(c.Type, func() { answer = errorResponse(protocolError{wire.CodeFailed, "internal error; see the server's log"}) })
 	if c.Type != wire.TypeServerCheck && !c.conn.awaitSetup(ctx) {
 		return errorResponse(errUnregistered)
 	}
 	c.conn.hear()
-	r, ok := d.routes[c.Type]
+	r, ok := s.routes[c.Type]
 	if !ok {
-		d.metrics.failures.WithLabelValues("other", string(fault.Unsupported)).Inc()
+		s.metrics.failures.WithLabelValues("other", string(fault.Unsupported)).Inc()
 		return errorResponse(protocolError{wire.CodeNoHandler, fmt.Sprintf("request type %q is not supported by Rollcall", shorten(c.Type))})
 	}
 	if len(c.Body) > smallBody && r.Access != ops.Public {
-		if _, err := d.opts.Gate.Identify(ctx, c.caller()); err != nil {
-			d.refusals.Note(c.conn.client, c.Type, err)
-			return d.failure(r.Route, err)
+		if _, err := s.opts.Gate.Identify(ctx, c.caller()); err != nil {
+			s.refusals.Note(c.conn.client, c.Type, err)
+			return s.failure(r.Route, err)
 		}
 	}
 	start := time.Now()
@@ -175,8 +175,8 @@ func (d *Server) answer(ctx context.Context, c call) (answer *wire.Payload) {
 	if err != nil && c.conn.state() == ended {
 		return errorResponse(errUnregistered)
 	} else if err != nil {
-		d.refusals.Note(c.conn.client, c.Type, err)
-		return d.failure(r.Route, err)
+		s.refusals.Note(c.conn.client, c.Type, err)
+		return s.failure(r.Route, err)
 	}
 	if p, ok := response.(parts); ok {
 		return &wire.Payload{Type: r.response, Rest: p}

@@ -62,7 +62,7 @@ func logIn(r *request) (any, error) {
 	session, err := ops.LoginApplication.Do(r.Context(), r.ops, r.caller, ops.None{})
 	if fault.KindOf(err) == fault.Unauthenticated {
 		r.giveReason(err.Error())
-		r.door.refusals.Note(r.caller.Client, r.Method+" "+r.path(), err)
+		r.server.refusals.Note(r.caller.Client, r.Method+" "+r.path(), err)
 		return textReply(http.StatusForbidden, nacos.UnknownUser), nil
 	} else if err != nil {
 		return nil, err

@@ -17,7 +17,7 @@ import (
 )
 
 // apiVersion is what tools are told that choose their calls by Nacos's version:
-// the newest one whose API the door serves.
+// the newest one whose API the server serves.
 const apiVersion = "3.0.3"
 
 func clusterRoutes() []Route {
@@ -47,7 +47,7 @@ func serverState(r *request) (any, error) {
 	}
 	return object{
 		"version": apiVersion, "rollcall_version": version.String(), "startup_mode": mode, "standalone_mode": mode, "function_mode": nil,
-		"server_port": strconv.Itoa(int(r.door.opts.Address.Port())), "maxContent": strconv.Itoa(r.ops.Configs.Limits().ContentBytes),
+		"server_port": strconv.Itoa(int(r.server.opts.Address.Port())), "maxContent": strconv.Itoa(r.ops.Configs.Limits().ContentBytes),
 		"auth_enabled": logins, "login_page_enabled": logins, "auth_system_type": "nacos", "auth_admin_request": "false",
 	}, err
 }
@@ -56,7 +56,7 @@ func serverState(r *request) (any, error) {
 // it, since one node's view of that may be wrong and SDKs move on by themselves.
 func serverList(r *request) (_ any, err error) {
 	var members []cluster.Presence
-	if public := r.door.opts.PublicMembers; public != nil {
+	if public := r.server.opts.PublicMembers; public != nil {
 		members = public()
 	} else if members, err = ops.ListMembers.Do(r.Context(), r.ops, r.caller, ops.None{}); err != nil {
 		return nil, worded{err, err.Error() + " (SDKs send no credentials here: see --public-server-list)"}

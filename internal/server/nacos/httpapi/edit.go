@@ -34,7 +34,7 @@ func (r *request) edit(mode naming.EditMode, listedOnly bool) ([]catalog.Place, 
 func updateInstance(r *request) (any, error) {
 	_, err := r.edit(naming.Replace, false)
 	if errors.Is(err, catalog.ErrServiceNotFound) {
-		err = errBadInstance.Withf("service not found, namespace: %s, service: Service{namespace='%[1]s', group='%s', name='%s', ephemeral=%t, revision=0}",
+		err = nacos.Errorf(errBadInstance, "service not found, namespace: %s, service: Service{namespace='%[1]s', group='%s', name='%s', ephemeral=%t, revision=0}",
 			r.named.Namespace, r.named.Group, r.named.Name, r.ephemeral())
 	}
 	return "ok", err
@@ -43,7 +43,7 @@ func updateInstance(r *request) (any, error) {
 func patchInstance(r *request) (any, error) {
 	edited, err := r.edit(naming.Merge, true)
 	if len(edited) == 0 && (err == nil || errors.Is(err, catalog.ErrServiceNotFound)) {
-		err = catalog.ErrInstanceNotFound.Withf("no matched ip found!")
+		err = nacos.Errorf(catalog.ErrInstanceNotFound, "no matched ip found!")
 	}
 	if r.dialect == v2 {
 		return v1.success("ok"), err
@@ -101,7 +101,7 @@ func setHealth(r *request) (any, error) {
 	}
 	err := r.ops.Naming.SetHealth(r.Context(), r.caller, key, place, r.flag(true, "healthy", "valid"))
 	if errors.Is(err, catalog.ErrCheckRunning) {
-		err = catalog.ErrCheckRunning.Withf("health check is still working, service: %s, cluster: %s", nacos.GroupedName(key), place.Cluster)
+		err = nacos.Errorf(catalog.ErrCheckRunning, "health check is still working, service: %s, cluster: %s", nacos.GroupedName(key), place.Cluster)
 	}
 	return "ok", err
 }

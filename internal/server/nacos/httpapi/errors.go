@@ -15,12 +15,12 @@ import (
 )
 
 var (
-	errStarting     = fault.Sentinel(fault.Unavailable, "starting", "server is STARTINGnow, please try again later!")
-	errBadMetadata  = fault.Sentinel(fault.Invalid, "bad-metadata", "metadata format incorrect")
-	errBadInstance  = fault.Sentinel(fault.Invalid, "bad-instance", "instance error")
-	errBadNamespace = fault.Sentinel(fault.Invalid, "bad-namespace", "illegal namespace")
-	errNoGroup      = fault.Sentinel(fault.Invalid, "no-group", "the service name has no group before its @@")
-	errBadSelector  = fault.Sentinel(fault.Invalid, "bad-selector", "not match any type of selector!")
+	errStarting     = &fault.Error{Kind: fault.Unavailable, Code: "starting", Message: "server is STARTINGnow, please try again later!"}
+	errBadMetadata  = &fault.Error{Kind: fault.Invalid, Code: "bad-metadata", Message: "metadata format incorrect"}
+	errBadInstance  = &fault.Error{Kind: fault.Invalid, Code: "bad-instance", Message: "instance error"}
+	errBadNamespace = &fault.Error{Kind: fault.Invalid, Code: "bad-namespace", Message: "illegal namespace"}
+	errNoGroup      = &fault.Error{Kind: fault.Invalid, Code: "no-group", Message: "the service name has no group before its @@"}
+	errBadSelector  = &fault.Error{Kind: fault.Invalid, Code: "bad-selector", Message: "not match any type of selector!"}
 )
 
 // A wording is how Nacos reports an error: the HTTP status, and the code and

@@ -124,7 +124,8 @@ func (r *request) historyDetail(key config.Key, nid uint64) (any, error) {
 	}
 	shown := &revision.Document
 	if revision.Op != config.Created {
-		if shown = revision.Before; shown == nil {
+		shown = revision.Before
+		if shown == nil {
 			return r.noHistory()
 		}
 	}

@@ -46,7 +46,7 @@ func (r *request) place() catalog.Place {
 func (r *request) weight() float64 {
 	weight := r.number(1, "weight")
 	if weight < 0 || weight > catalog.MaxWeight {
-		r.fail(catalog.ErrBadWeight.Withf("instance format invalid: The weights range from 0.0 to 10000.0"))
+		r.fail(nacos.Errorf(catalog.ErrBadWeight, "instance format invalid: The weights range from 0.0 to 10000.0"))
 	}
 	return weight
 }
@@ -67,7 +67,7 @@ func parseMetadata(text string) (map[string]string, error) {
 	for pair := range strings.SplitSeq(strings.TrimRight(text, ","), ",") {
 		key, value, _ := strings.Cut(pair, "=")
 		if value == "" || strings.Contains(value, "=") {
-			return nil, errBadMetadata.Withf("metadata format incorrect:%.256s", text)
+			return nil, nacos.Errorf(errBadMetadata, "metadata format incorrect:%.256s", text)
 		}
 		metadata[key] = value
 	}
@@ -175,7 +175,7 @@ func listInstances(r *request) (any, error) {
 	if poll.UDPPort > 0 && poll.UDPPort < 1<<16 {
 		// Nacos would push to the declared address, and so to any address on demand.
 		caller.Remote = netip.AddrPortFrom(caller.Remote.Addr(), uint16(poll.UDPPort))
-		poll.Sink = r.door.udp.sink(caller.Remote)
+		poll.Sink = r.server.udp.sink(caller.Remote)
 	}
 	list, err := r.ops.Naming.Poll(r.Context(), caller, poll)
 	if err != nil {
@@ -217,11 +217,11 @@ func (r *request) listed() (nacos.Host, error) {
 	}
 	hosts := hostsOf(detail, place.Cluster)
 	if len(detail.Instances) == 0 {
-		return nacos.Host{}, catalog.ErrInstanceNotFound.Withf("no ips found for cluster %.256s in service %s", place.Cluster, nacos.GroupedName(r.named))
+		return nacos.Host{}, nacos.Errorf(catalog.ErrInstanceNotFound, "no ips found for cluster %.256s in service %s", place.Cluster, nacos.GroupedName(r.named))
 	}
 	n := slices.IndexFunc(hosts, func(h nacos.Host) bool { return h.IP == place.IP && h.Port == place.Port })
 	if n < 0 {
-		return nacos.Host{}, catalog.ErrInstanceNotFound.Withf("no matched ip found!")
+		return nacos.Host{}, nacos.Errorf(catalog.ErrInstanceNotFound, "no matched ip found!")
 	}
 	return hosts[n], nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 )
 
-var errMissing = fault.Sentinel(fault.Invalid, "parameter-missing", "a parameter is missing")
+var errMissing = &fault.Error{Kind: fault.Invalid, Code: "parameter-missing", Message: "a parameter is missing"}
 
 // A missingError names a parameter that a request lacks.
 type missingError struct{ name string }
@@ -66,6 +66,6 @@ func (r *request) aboutNamespaces() bool {
 }
 
 // path is the request's path after the context path.
-func (r *request) path() string { return strings.TrimPrefix(r.URL.Path, r.door.opts.ContextPath) }
+func (r *request) path() string { return strings.TrimPrefix(r.URL.Path, r.server.opts.ContextPath) }
 
 func (r *request) under(prefix string) bool { return strings.HasPrefix(r.path(), prefix) }

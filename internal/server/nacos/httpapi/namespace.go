@@ -63,7 +63,7 @@ func createNamespace(r *request) (any, error) {
 	case r.dialect == v1:
 		return false, nil
 	case r.dialect == v2:
-		return nil, errBadNamespace.Withf("the namespaceId is existed, namespaceId: %s", ns.ID)
+		return nil, nacos.Errorf(errBadNamespace, "the namespaceId is existed, namespaceId: %s", ns.ID)
 	}
 	return nil, worded{err, "namespaceId [" + ns.ID + "] already exist."}
 }
@@ -75,7 +75,7 @@ func (r *request) illegalNamespace(ns config.Namespace, err error) error {
 	if !ok || r.dialect != v3 {
 		return err
 	}
-	illegal := errBadNamespace.Withf("%v", err)
+	illegal := nacos.Errorf(errBadNamespace, "%v", err)
 	switch {
 	case field.Longest > 0:
 		return illegal

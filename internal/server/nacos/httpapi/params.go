@@ -60,7 +60,8 @@ func (f *form) parse(encoded string) bool {
 			continue
 		}
 		name, value, _ := strings.Cut(pair, "=")
-		if !f.add(unescape(name), unescape(value)) {
+		fitted := f.add(unescape(name), unescape(value))
+		if !fitted {
 			return false
 		}
 	}

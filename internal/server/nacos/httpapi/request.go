@@ -19,10 +19,10 @@ import (
 )
 
 // A request is what a handler gets. Its accessors note the first bad parameter
-// in err, so a handler reads all that it needs and then checks once.
+// in err, so a handler reads all that it needs, and do checks once.
 type request struct {
 	*http.Request
-	door    *Server
+	server  *Server
 	ops     *ops.Ops
 	caller  auth.Caller
 	dialect dialect
@@ -34,6 +34,20 @@ type request struct {
 
 	// named is the service that the request is about, for the text of errors.
 	named catalog.ServiceKey
+}
+
+// do carries out an operation for the caller, unless a parameter was bad.
+func do[In, Out any](r *request, op ops.Operation[In, Out], in In) (out Out, err error) {
+	if r.err != nil {
+		return out, r.err
+	}
+	return op.Do(r.Context(), r.ops, r.caller, in)
+}
+
+// change is do for an operation whose result Nacos does not tell.
+func change[In, Out any](r *request, op ops.Operation[In, Out], in In) error {
+	_, err := do(r, op, in)
+	return err
 }
 
 // read collects the parameters. Nacos takes a form with any method.
@@ -79,9 +93,12 @@ func (r *request) readParts(parts *multipart.Reader) error {
 		if err != nil {
 			return err
 		}
-		if name := part.FormName(); name == "file" {
+		if part.FormName() == "file" {
 			r.body = content
-		} else if !r.add(name, string(content)) {
+			continue
+		}
+		fitted := r.add(part.FormName(), string(content))
+		if !fitted {
 			break
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/server/nacos"
 )
 
-// A Route is one endpoint that the door serves.
+// A Route is one endpoint that the server serves.
 type Route struct {
 	// Method is empty for a route that takes any.
 	Method string
@@ -37,7 +37,7 @@ func route(access ops.Access, handle handler, method string, paths ...string) []
 	})
 }
 
-// Routes returns every endpoint that the door serves.
+// Routes returns every endpoint that the server serves.
 func Routes() []Route {
 	return slices.Concat(instanceRoutes(), serviceRoutes(), clientRoutes(), configRoutes(), namespaceRoutes(), serverRoutes(), clusterRoutes(), accessRoutes())
 }

@@ -34,7 +34,7 @@ const (
 // Options configure a Server.
 type Options struct {
 	Ops *ops.Ops
-	// Gate is the one that Ops uses. The door asks it only about requests that
+	// Gate is the one that Ops uses. The server asks it only about requests that
 	// reach no operation.
 	Gate auth.Gate
 	// HasData reports whether the node can answer, and Ready whether load
@@ -68,7 +68,7 @@ type Server struct {
 // New returns a Server, which must be closed.
 func New(opts Options) *Server {
 	factory := promauto.With(opts.Metrics)
-	d := &Server{
+	s := &Server{
 		opts: opts, mux: http.NewServeMux(), udp: newPusher(opts.Address.Addr()), refusals: nacos.NewRefusalLog(opts.Logger),
 		requests: factory.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "rollcall_http_request_seconds", Help: "Time taken by requests to the Nacos HTTP API, by route.",
@@ -82,70 +82,70 @@ func New(opts Options) *Server {
 	for _, route := range Routes() {
 		name := route.Method + " " + route.Path
 		if endpoints[name] == nil {
-			endpoints[name] = &endpoint{door: d, name: name}
+			endpoints[name] = &endpoint{server: s, name: name}
 			pattern := route.Method + " " + opts.ContextPath + route.Path
-			d.mux.Handle(pattern, endpoints[name])
+			s.mux.Handle(pattern, endpoints[name])
 			if root, subtree := strings.CutSuffix(pattern, "/"); subtree {
-				d.mux.Handle(root, endpoints[name]) // Else the mux redirects to the slash that ServeHTTP removes.
+				s.mux.Handle(root, endpoints[name]) // Else the mux redirects to the slash that ServeHTTP removes.
 			}
 		}
 		endpoints[name].routes = append(endpoints[name].routes, route)
 	}
-	d.mux.Handle("/", &endpoint{door: d, name: "unknown"})
-	return d
+	s.mux.Handle("/", &endpoint{server: s, name: "unknown"})
+	return s
 }
 
 // ServeHTTP serves a request whose path begins with the context path. Like
 // Nacos it overlooks doubled and trailing slashes; rights are checked behind
 // the routing, so the spelling of a path cannot get around them.
-func (d *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if clean := path.Clean("/" + r.URL.Path); clean != r.URL.Path {
 		r = r.Clone(r.Context())
 		r.URL.Path, r.URL.RawPath = clean, ""
 	}
-	d.mux.ServeHTTP(w, r)
+	s.mux.ServeHTTP(w, r)
 }
 
 // Close stops the UDP pushes.
-func (d *Server) Close() error { return d.udp.close() }
+func (s *Server) Close() error { return s.udp.close() }
 
 // maxBody is room for the largest config, however it is escaped, or for an import.
-func (d *Server) maxBody() int64 {
-	limits := d.opts.Ops.Configs.Limits()
+func (s *Server) maxBody() int64 {
+	limits := s.opts.Ops.Configs.Limits()
 	return int64(max(escapedSize*limits.ContentBytes, limits.BatchBytes) + envelopeSize)
 }
 
 // An endpoint is the routes that share a method and a path.
 type endpoint struct {
-	door   *Server
+	server *Server
 	name   string
 	routes []Route
 }
 
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, hr *http.Request) {
-	d, start := e.door, time.Now()
-	r := &request{Request: hr, door: d, ops: d.opts.Ops, header: w.Header()}
+	s, start := e.server, time.Now()
+	r := &request{Request: hr, server: s, ops: s.opts.Ops, header: w.Header()}
 	r.dialect = dialectOf(r.path())
 	answer := e.answer(w, r)
 	answer.write(w)
-	d.requests.WithLabelValues(e.name).Observe(time.Since(start).Seconds())
+	s.requests.WithLabelValues(e.name).Observe(time.Since(start).Seconds())
 	if answer.status >= http.StatusBadRequest {
-		d.failures.WithLabelValues(e.name, strconv.Itoa(answer.status)).Inc()
+		s.failures.WithLabelValues(e.name, strconv.Itoa(answer.status)).Inc()
 	}
 }
 
 func (e *endpoint) answer(w http.ResponseWriter, r *request) (answer reply) {
-	opts := &e.door.opts
+	opts := &e.server.opts
 	defer func() {
 		if p := recover(); p != nil {
-			opts.Logger.Error("panic in the HTTP door", "route", e.name, "panic", p, "stack", string(debug.Stack()))
+			opts.Logger.Error("panic in the Nacos HTTP API", "route", e.name, "panic", p, "stack", string(debug.Stack()))
 			answer = r.failure(fault.Errorf(fault.Internal, "internal error; see the server's log"))
 		}
 	}()
 	if len(e.routes) == 0 {
 		return r.noSuchAPI()
 	}
-	if err := r.read(w, e.door.maxBody()); err != nil {
+	if err := r.read(w, e.server.maxBody()); err != nil {
 		return r.failure(err)
 	}
 	r.caller = httpcaller.Of(r.Request, r.params, opts.TrustedProxies)
@@ -161,7 +161,7 @@ func (e *endpoint) answer(w http.ResponseWriter, r *request) (answer reply) {
 		// The request reached no operation, and a stranger is owed no more than a 403.
 		err = cmp.Or(r.identify(), err)
 	}
-	e.door.refusals.Note(r.caller.Client, e.name, err)
+	e.server.refusals.Note(r.caller.Client, e.name, err)
 	if fault.KindOf(err) == fault.Internal && r.Context().Err() == nil {
 		opts.Logger.Error("an HTTP request failed", "route", e.name, "error", err)
 	}
@@ -180,13 +180,13 @@ func (e *endpoint) choose(r *request) Route {
 
 // identify refuses a caller who could use no operation at all.
 func (r *request) identify() error {
-	_, err := r.door.opts.Gate.Identify(r.Context(), r.caller)
+	_, err := r.server.opts.Gate.Identify(r.Context(), r.caller)
 	return err
 }
 
 // identifyAdmin is identify for a route that takes an administrator.
 func (r *request) identifyAdmin() error {
-	who, err := r.door.opts.Gate.Identify(r.Context(), r.caller)
+	who, err := r.server.opts.Gate.Identify(r.Context(), r.caller)
 	if err != nil {
 		return err
 	}

@@ -14,11 +14,11 @@ func liveness(r *request) (any, error) {
 }
 
 func readiness(r *request) (any, error) {
-	if why := r.door.opts.Unready(); why != nil {
+	if why := r.server.opts.Unready(); why != nil {
 		r.giveReason(why.Error())
 	}
 	switch {
-	case r.door.opts.Ready():
+	case r.server.opts.Ready():
 		return liveness(r)
 	case r.dialect == v1:
 		return textReply(http.StatusInternalServerError, notReady), nil
@@ -29,7 +29,7 @@ func readiness(r *request) (any, error) {
 
 // status answers what 1.x SDKs and Spring's health checks ask.
 func status(r *request) (any, error) {
-	if !r.door.opts.Ready() {
+	if !r.server.opts.Ready() {
 		return jsonReply(http.StatusServiceUnavailable, object{"status": "DOWN"}), nil
 	}
 	return object{"status": "UP"}, nil
@@ -39,7 +39,7 @@ func status(r *request) (any, error) {
 func alive(*request) (any, error) { return object{"status": "UP"}, nil }
 
 func statusWord(r *request) (any, error) {
-	if !r.door.opts.Ready() {
+	if !r.server.opts.Ready() {
 		return "DOWN:" + notReady, nil
 	}
 	return "UP", nil

@@ -33,7 +33,7 @@ var switchEntries = map[string]naming.Switch{
 const defaultCacheMillis = 3000
 
 func switches(r *request) (any, error) {
-	if !r.door.opts.HasData() {
+	if !r.server.opts.HasData() {
 		return nil, errStarting
 	}
 	s := r.ops.Naming.Switches()
