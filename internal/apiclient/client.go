@@ -3,10 +3,10 @@ package apiclient
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -26,8 +26,23 @@ import (
 // time that the request asks it to wait.
 const answerTimeout = 30 * time.Second
 
+// maxAnswer fits a list of a million instances.
+const maxAnswer = 512 << 20
+
 // ErrNoAnswer means that a request changed nothing, and got no answer.
 var ErrNoAnswer = fault.Define(fault.Unavailable, "no-answer")
+
+// An Error is a call that got no answer, or was refused. It reads as, and unwraps to,
+// what a user is to be told.
+type Error struct {
+	error
+	// Status is that of the answer, or 0 if there was none.
+	Status int
+	// Cause is the error of the network, or the words of the refusal.
+	Cause error
+}
+
+func (e *Error) Unwrap() error { return e.error }
 
 // A Client calls one node.
 type Client struct {
@@ -36,6 +51,8 @@ type Client struct {
 	Transport http.RoundTripper
 	// Authenticate adds the caller's credentials to a request. It may be nil.
 	Authenticate func(*http.Request) error
+	// Patience replaces answerTimeout, unless it is zero.
+	Patience time.Duration
 }
 
 // NewTransport returns a Transport for a few calls. Each has its own connection,
@@ -44,14 +61,20 @@ func NewTransport(config *tls.Config) *http.Transport {
 	return &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, TLSClientConfig: config}
 }
 
-// Call carries out an operation on the node. A refusal comes back as a *fault.Error.
+// Call carries out an operation on the node. A refusal comes back as an *Error around a *fault.Error.
 func Call[In, Out any](ctx context.Context, c *Client, op ops.Operation[In, Out], in In) (out Out, err error) {
 	body, err := Open(ctx, c, op, in)
 	if err != nil {
 		return out, err
 	}
 	defer body.Close()
-	if err := json.NewDecoder(body).Decode(&out); err != nil && !errors.Is(err, io.EOF) {
+	text, err := io.ReadAll(http.MaxBytesReader(nil, body, maxAnswer))
+	if err != nil {
+		return out, &Error{fmt.Errorf("read the answer of %s: %w", c.Server, err), 0, err}
+	} else if len(text) == 0 {
+		return out, nil
+	}
+	if err := json.Unmarshal(text, &out); err != nil {
 		return out, fmt.Errorf("read the answer of %s: %w", c.Server, err)
 	}
 	return out, nil
@@ -66,7 +89,7 @@ func Open[In, Out any](ctx context.Context, c *Client, op ops.Operation[In, Out]
 	if err != nil {
 		return nil, err
 	}
-	wait := answerTimeout
+	wait := cmp.Or(c.Patience, answerTimeout)
 	if waiter, ok := any(in).(ops.Waiter); ok {
 		wait += waiter.Waits()
 	}
@@ -75,20 +98,21 @@ func Open[In, Out any](ctx context.Context, c *Client, op ops.Operation[In, Out]
 	response, sent, err := c.send(request, wait)
 	switch {
 	case err != nil && sent && changes:
-		return nil, durable.ErrInDoubt.With("api.in-doubt", request.URL.Host, err)
+		return nil, &Error{durable.ErrInDoubt.With("api.in-doubt", request.URL.Host, err), 0, err}
 	case err != nil:
-		return nil, ErrNoAnswer.With("api.no-answer", request.URL.Host, err)
+		return nil, &Error{ErrNoAnswer.With("api.no-answer", request.URL.Host, err), 0, err}
 	}
-	// A proxy gives these when the node has fallen silent behind it. The node's own 504 is an ops.Partial.
+	// A proxy gives these when the node behind it does not answer. The node's own 504 is an ops.Partial.
 	lost := response.StatusCode == http.StatusBadGateway || response.StatusCode == http.StatusGatewayTimeout
 	if _, partial := any(new(Out)).(ops.Partial); response.StatusCode/100 == 2 || lost && partial && response.Header.Get("Content-Type") == "application/json" {
 		return response.Body, nil
 	}
 	defer response.Body.Close()
+	refused := refusal(response)
 	if lost && changes {
-		return nil, durable.ErrInDoubt.With("api.in-doubt", request.URL.Host, refusal(response))
+		return nil, &Error{durable.ErrInDoubt.With("api.in-doubt", request.URL.Host, refused), response.StatusCode, refused}
 	}
-	return nil, refusal(response)
+	return nil, &Error{refused, response.StatusCode, refused}
 }
 
 // send waits for the beginning of the answer, and reports whether the whole request went out.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"net"
-	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -92,15 +91,15 @@ func (c *benchCmd) Run(ctx context.Context, t *terminal) error {
 func (c *benchCmd) target(i int) (target bench.Target, err error) {
 	var first *url.URL
 	for server := range strings.SplitSeq(c.Server[i], ",") {
-		if !strings.Contains(server, "://") {
-			server = "http://" + server
-		}
-		u, err := url.Parse(server)
+		to, err := c.resolve(server)
 		if err != nil {
-			return target, fmt.Errorf("--server: %w", err)
+			return target, err
+		}
+		u := to.url
+		if first == nil { // All clients log in as for the first node.
+			first, target.TLS, target.Login = u, to.tls, to.login
 		}
 		port, err := strconv.Atoi(u.Port())
-		first = cmp.Or(first, u)
 		if err != nil || u.Scheme != first.Scheme {
 			return target, fmt.Errorf("--server: %s needs a port, and the same scheme as the other nodes", u.Redacted())
 		}
@@ -122,15 +121,7 @@ func (c *benchCmd) target(i int) (target bench.Target, err error) {
 			target.PIDs = append(target.PIDs, pid)
 		}
 	}
-	// The clients use what any other command would send to the first node.
-	model, transport := &http.Request{URL: first, Header: http.Header{}}, new(http.Transport)
-	err = c.equip(model, transport)
-	target.TLS = transport.TLSClientConfig
-	target.Username, target.Password, _ = model.BasicAuth()
-	if target.Username == "" {
-		target.Token = strings.TrimPrefix(model.Header.Get("Authorization"), "Bearer ")
-	}
-	return target, err
+	return target, nil
 }
 
 // print shows one workload: a row for each figure, and a column for each server.

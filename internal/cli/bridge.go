@@ -12,27 +12,27 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 )
 
-// bridgeTimeout is short, so that a side that hangs does not keep the other's
+// bridgeTimeout is short, so that a server that hangs does not keep the other's
 // mirrors from being renewed.
 const bridgeTimeout = 15 * time.Second
 
 type bridgeCmd struct {
 	Run    bridgeRunCmd    `cmd:"" default:"withargs" help:"Mirror instances both ways and let configs follow, until stopped. This is the default."`
-	Status bridgeStatusCmd `cmd:"" help:"Show which clients are still on the old side, and what differs between the sides."`
+	Status bridgeStatusCmd `cmd:"" help:"Show which clients are still on Nacos, and what differs between the servers."`
 }
 
 func (*bridgeCmd) Help() string {
 	return "\"rollcall bridge --from URL\" runs it; \"rollcall bridge run --help\" lists the flags."
 }
 
-// withBoth calls do with the clients of the old side and the new one.
-func (s *sides) withBoth(ctx context.Context, timeout time.Duration, do func(old, fresh *nacosclient.Client) error) error {
+// withBoth calls do with the clients of Nacos and Rollcall.
+func (s *betweenServers) withBoth(timeout time.Duration, do func(old, fresh *nacosclient.Client) error) error {
 	old, err := s.nacos(timeout)
 	if err != nil {
 		return err
 	}
 	defer old.Close()
-	fresh, err := s.rollcall(ctx, timeout)
+	fresh, err := s.rollcall(timeout)
 	if err != nil {
 		return err
 	}
@@ -44,13 +44,13 @@ func (s *sides) withBoth(ctx context.Context, timeout time.Duration, do func(old
 }
 
 type bridgeRunCmd struct {
-	sides
+	betweenServers
 	Configs        string        `default:"to-rollcall" enum:"to-rollcall,to-nacos,off" help:"Which way configs follow: to-rollcall, to-nacos or off."`
-	StateFile      string        `default:"rollcall-bridge.json" placeholder:"FILE" help:"Where the bridge remembers what the sides last agreed on (default: ${default})."`
+	StateFile      string        `default:"rollcall-bridge.json" placeholder:"FILE" help:"Where the bridge remembers what the servers last agreed on (default: ${default})."`
 	Interval       time.Duration `default:"1s" help:"Pause between two readings of the instances."`
 	ConfigInterval time.Duration `default:"3s" help:"Pause between two readings of the configs."`
 	Outlive        time.Duration `default:"1h" help:"How long mirrors stay when no bridge runs. Nacos 2 and 3 cut that to 3 minutes."`
-	Settle         time.Duration `default:"1m" help:"How long clients get to return to a side that restarted, before their mirrors go."`
+	Settle         time.Duration `default:"1m" help:"How long clients get to return to a server that restarted, before their mirrors go."`
 	LogLevel       slog.Level    `default:"info" help:"Least level that is logged: debug, info, warn or error."`
 }
 
@@ -67,7 +67,7 @@ func (c *bridgeRunCmd) Run(ctx context.Context, t *terminal) error {
 	if c.JSON {
 		handler = slog.NewJSONHandler(t.err, options)
 	}
-	return c.withBoth(ctx, bridgeTimeout, func(old, fresh *nacosclient.Client) error {
+	return c.withBoth(bridgeTimeout, func(old, fresh *nacosclient.Client) error {
 		return bridge.Run(ctx, bridge.Options{
 			Old: old, New: fresh, Configs: bridge.Direction(c.Configs), StateFile: c.StateFile, Logger: slog.New(handler),
 			Interval: c.Interval, ConfigInterval: c.ConfigInterval, Outlive: c.Outlive, Settle: c.Settle,
@@ -76,12 +76,12 @@ func (c *bridgeRunCmd) Run(ctx context.Context, t *terminal) error {
 }
 
 type bridgeStatusCmd struct {
-	sides
+	betweenServers
 	Back bool `help:"List the clients of Rollcall instead, for the way back."`
 }
 
 func (c *bridgeStatusCmd) Run(ctx context.Context, t *terminal) error {
-	return c.withBoth(ctx, 0, func(old, fresh *nacosclient.Client) error {
+	return c.withBoth(0, func(old, fresh *nacosclient.Client) error {
 		status, err := bridge.Inspect(ctx, old, fresh)
 		if err != nil {
 			return err
@@ -90,10 +90,10 @@ func (c *bridgeStatusCmd) Run(ctx context.Context, t *terminal) error {
 			t.json(status)
 			return nil
 		}
-		t.printf("Client addresses: %d on the old side, %d on the new. Differences between the sides: %d.", len(status.Old), len(status.New), len(status.Gaps))
-		clients, title := status.Old, "STILL ON THE OLD SIDE"
+		t.printf("Client addresses: %d on Nacos, %d on Rollcall. Differences between the servers: %d.", len(status.Old), len(status.New), len(status.Gaps))
+		clients, title := status.Old, "STILL ON NACOS"
 		if c.Back {
-			clients, title = status.New, "STILL ON THE NEW SIDE"
+			clients, title = status.New, "STILL ON ROLLCALL"
 		}
 		var rows, gaps [][]any
 		for _, client := range clients {

@@ -1,10 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
-	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -30,11 +30,12 @@ func (c *doctorCmd) Run(ctx context.Context, t *terminal) error {
 		ContextPath: c.ContextPath, Namespace: c.Namespace, GRPCOffset: c.GRPCOffset, Timeout: c.Timeout, OnlyReady: c.OnlyReady, Now: time.Now,
 	}
 	for address := range strings.SplitSeq(strings.TrimRight(c.Server, ", "), ",") {
-		server, err := c.server(ctx, strings.TrimSpace(address))
+		to, err := c.resolve(strings.TrimSpace(address))
 		if err != nil {
 			return err
 		}
-		options.Servers = append(options.Servers, server)
+		host := net.JoinHostPort(to.url.Hostname(), cmp.Or(to.url.Port(), "8848")) // As SDKs do.
+		options.Servers = append(options.Servers, doctor.Server{URL: &url.URL{Scheme: to.url.Scheme, Host: host}, TLS: to.tls, Credentials: to.login})
 	}
 	findings := doctor.Examine(ctx, options)
 	var rows [][]any
@@ -55,25 +56,4 @@ func (c *doctorCmd) Run(ctx context.Context, t *terminal) error {
 		return fmt.Errorf("%d of %d checks found a fault", faults, len(findings))
 	}
 	return nil
-}
-
-// server reads an address, and picks its credentials, as other commands do.
-func (c *doctorCmd) server(ctx context.Context, address string) (server doctor.Server, err error) {
-	one, transport := remote{Server: address, credentials: c.credentials}, new(http.Transport)
-	sample, err := one.prepare(ctx, request{route: "GET /"})
-	if err != nil {
-		return server, err
-	}
-	if err := one.equip(sample, transport); err != nil {
-		return server, err
-	}
-	server = doctor.Server{URL: &url.URL{Scheme: sample.URL.Scheme, Host: sample.URL.Host}, TLS: transport.TLSClientConfig}
-	if sample.URL.Port() == "" {
-		server.URL.Host = net.JoinHostPort(sample.URL.Hostname(), "8848") // As SDKs do.
-	}
-	var byName bool
-	if server.Credentials.Username, server.Credentials.Password, byName = sample.BasicAuth(); !byName {
-		server.Credentials.Token = strings.TrimPrefix(sample.Header.Get("Authorization"), "Bearer ")
-	}
-	return server, nil
 }

@@ -11,11 +11,11 @@ import (
 	"golang.org/x/term"
 
 	"github.com/rollcall-registry/rollcall/internal/migrate"
-	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 )
 
 type migrateCmd struct {
-	sides
+	betweenServers
 	DryRun    bool   `help:"Write nothing, and report what would be done."`
 	Overwrite bool   `help:"Replace what differs in Rollcall, but for passwords. A config's old content stays in its history."`
 	History   uint16 `default:"100" placeholder:"N" help:"How many past changes of each config are copied (default: ${default})."`
@@ -45,7 +45,7 @@ func (c *migrateCmd) Run(ctx context.Context, t *terminal) error {
 		return err
 	}
 	defer from.Close()
-	to, err := c.rollcall(ctx, 0)
+	to, err := c.rollcall(0)
 	if err != nil {
 		return err
 	}
@@ -66,9 +66,9 @@ func (c *migrateCmd) Run(ctx context.Context, t *terminal) error {
 	case err != nil:
 		return c.hintAtLogin(err)
 	case report.Left() > 0:
-		return fmt.Errorf("not everything is carried over: %d left (--overwrite replaces what differs)", report.Left())
+		return fmt.Errorf("not everything was copied: %d left (--overwrite replaces what differs)", report.Left())
 	case report.Comparison != nil && len(report.Comparison.Mismatches) > 0:
-		return errors.New("a side changed during the run: run again")
+		return errors.New("the source or Rollcall changed during the run: run again")
 	}
 	return nil
 }
@@ -81,7 +81,7 @@ func printMigration(t *terminal, r migrate.Report) {
 	var counts, findings, mismatches [][]any
 	for _, kind := range migrate.Kinds() {
 		if n := r.Counts[kind]; n != nil {
-			counts = append(counts, []any{kind, n[ops.Copied], n[ops.Same], n[ops.Replaced], n[ops.Different], n[ops.Refused]})
+			counts = append(counts, []any{kind, n[importer.Copied], n[importer.Same], n[importer.Replaced], n[importer.Different], n[importer.Refused]})
 		}
 	}
 	for _, f := range r.Findings {

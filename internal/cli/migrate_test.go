@@ -29,6 +29,6 @@ func TestMigrateAndBridgeStatusTellAPersonWhatIsLeft(t *testing.T) {
 
 	got = against(t, fresh, "bridge", "status", "--from", old.URL())
 	require.Zero(t, got.code, got.err)
-	require.Regexp(t, `STILL ON THE OLD SIDE.*\n127\.0\.0\.2 +- +web `, got.out)
-	require.Regexp(t, `instance +public/DEFAULT_GROUP/web 127\.0\.0\.2:1 +only on the old side`, got.out)
+	require.Regexp(t, `STILL ON NACOS.*\n127\.0\.0\.2 +- +web `, got.out)
+	require.Regexp(t, `instance +public/DEFAULT_GROUP/web 127\.0\.0\.2:1 +only on Nacos`, got.out)
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/ops"
@@ -115,16 +116,16 @@ func (s apiSource) copyRest(ctx context.Context, m *migration) error {
 	})
 }
 
-func (s apiSource) copyService(ctx context.Context, m *migration, server nacosclient.Server, service ops.RegisteredService) (err error) {
+func (s apiSource) copyService(ctx context.Context, m *migration, server nacosclient.Server, service importer.RegisteredService) (err error) {
 	if service.Key == nacosclient.Canary() {
 		return nil
 	}
-	in := ops.ImportedService{Overwrite: m.Overwrite, DryRun: m.DryRun}
+	in := importer.ImportedService{Overwrite: m.Overwrite, DryRun: m.DryRun}
 	in.Key = service.Key
 	if in.Values, in.Clusters, err = s.Settings(ctx, service.Key); err != nil {
 		return err
 	}
-	in.Ephemeral = len(service.Instances) == 0 || slices.ContainsFunc(service.Instances, func(i ops.Registration) bool { return i.Ephemeral })
+	in.Ephemeral = len(service.Instances) == 0 || slices.ContainsFunc(service.Instances, func(i importer.Registration) bool { return i.Ephemeral })
 	for _, i := range service.Instances {
 		if !server.Rollcall {
 			i.Edit = apparentEdit(i)
@@ -143,14 +144,14 @@ func (s apiSource) copyService(ctx context.Context, m *migration, server nacoscl
 	if err := m.dropRemoved(ctx, &in); err != nil {
 		return err
 	}
-	parts, err := nacosclient.API[[]ops.ImportedPart](ctx, m.To, "POST /migration/services", in)
+	parts, err := nacosclient.API(ctx, m.To, ops.ImportService, ops.ServiceImport{Body: in})
 	for _, part := range parts {
 		_ = m.settle(partFinding(in.Key, part), nil) // There is no error to come back.
 	}
 	return err
 }
 
-func partFinding(service catalog.ServiceKey, part ops.ImportedPart) Finding {
+func partFinding(service catalog.ServiceKey, part importer.ImportedPart) Finding {
 	f := Finding{Kind: Kind(part.Kind), Name: service.String(), Outcome: part.Outcome, Detail: part.Reason}
 	if part.Name != "" {
 		f.Name += " " + part.Name
@@ -159,7 +160,7 @@ func partFinding(service catalog.ServiceKey, part ops.ImportedPart) Finding {
 }
 
 // apparentEdit is what an operator has most likely changed about an instance.
-func apparentEdit(i ops.Registration) (edit catalog.Edit) {
+func apparentEdit(i importer.Registration) (edit catalog.Edit) {
 	if !i.Enabled {
 		edit.Enabled = &i.Enabled
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 )
 
-// compare lists both sides anew, so it also finds what changed during the run.
+// compare lists both servers anew, so it also finds what changed during the run.
 func (m *migration) compare(ctx context.Context) error {
 	entries, _, err := m.list(ctx)
 	if err != nil {

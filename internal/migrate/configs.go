@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
@@ -18,7 +19,7 @@ import (
 const rowsSearched = 2000
 
 func (m *migration) standings(ctx context.Context) (map[config.Key]config.Standing, error) {
-	all, err := m.To.Standings(ctx)
+	all, err := nacosclient.API(ctx, m.To, ops.ListStandings, ops.None{})
 	if err != nil {
 		return nil, fmt.Errorf("list Rollcall's configs, which takes an administrator: %w", err)
 	}
@@ -214,13 +215,13 @@ func (m *migration) planFirst(ctx context.Context, o original) (p plan, err erro
 	// A deletion comes last, so that gray versions lie dormant as in Nacos.
 	at := len(p.steps)
 	if o.main != nil {
-		p.findings = append(p.findings, Finding{Kind: Config, Name: o.Key.String(), Outcome: ops.Copied})
+		p.findings = append(p.findings, Finding{Kind: Config, Name: o.Key.String(), Outcome: importer.Copied})
 	} else if at > 0 {
 		at--
 	}
 	p.steps = slices.Insert(p.steps, at, o.grays...)
 	for _, gray := range o.grays {
-		p.findings = append(p.findings, Finding{Kind: Gray, Name: grayName(o.Key, gray.Gray), Outcome: ops.Copied})
+		p.findings = append(p.findings, Finding{Kind: Gray, Name: grayName(o.Key, gray.Gray), Outcome: importer.Copied})
 	}
 	return p, nil
 }
@@ -247,12 +248,12 @@ func (m *migration) planAgain(ctx context.Context, o original, here config.Stand
 	}
 	for i, f := range p.findings {
 		switch {
-		case f.Outcome == ops.Same:
+		case f.Outcome == importer.Same:
 		case behind || m.Overwrite:
 			p.findings[i].Detail += "; what Rollcall had stays in its history"
 		default:
 			p.steps = nil
-			p.findings[i].Outcome = ops.Different
+			p.findings[i].Outcome = importer.Different
 			p.findings[i].Detail += fmt.Sprintf("; Rollcall's version %d is by %s", last.Number, cmp.Or(last.User, last.IP, "an unknown author"))
 		}
 	}
@@ -262,9 +263,9 @@ func (m *migration) planAgain(ctx context.Context, o original, here config.Stand
 // differences is the plan that would make Rollcall's config equal to the source's.
 func differences(o original, here config.Standing) (p plan) {
 	add := func(kind Kind, name string, step config.Step, difference string) {
-		f := Finding{Kind: kind, Name: name, Outcome: ops.Same}
+		f := Finding{Kind: kind, Name: name, Outcome: importer.Same}
 		if difference != "" {
-			f.Outcome, f.Detail, p.steps = ops.Replaced, difference, append(p.steps, step)
+			f.Outcome, f.Detail, p.steps = importer.Replaced, difference, append(p.steps, step)
 		}
 		p.findings = append(p.findings, f)
 	}

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/nacosclient"
-	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 // A change is a row of Nacos's history with the version that it holds.
@@ -34,7 +34,7 @@ func (m *migration) replay(ctx context.Context, o original) (p plan, err error) 
 		if o.main != nil {
 			step.Meta.Type = cmp.Or(step.Meta.Type, o.main.Meta.Type)
 		}
-		f := Finding{Kind: Past, Name: fmt.Sprintf("%s of %s", o.Key, step.Time.Format("2006-01-02 15:04:05")), Outcome: ops.Copied}
+		f := Finding{Kind: Past, Name: fmt.Sprintf("%s of %s", o.Key, step.Time.Format("2006-01-02 15:04:05")), Outcome: importer.Copied}
 		if invalid := m.limits.ValidateStep(o.Key, step); invalid != nil {
 			m.notef("the past version %s is left out: %v", f.Name, invalid)
 			continue

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/migrate/ledger"
 	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 	"github.com/rollcall-registry/rollcall/internal/ops"
@@ -87,7 +88,7 @@ type migration struct {
 // was done so far, and another run goes on from there.
 func Run(ctx context.Context, opts Options) (Report, error) {
 	m := &migration{Options: opts, grays: map[config.Key]map[string]string{}}
-	m.report = Report{DryRun: opts.DryRun, Counts: map[Kind]map[ops.ImportOutcome]int{}, Findings: []Finding{}, Notes: []string{}}
+	m.report = Report{DryRun: opts.DryRun, Counts: map[Kind]map[importer.Outcome]int{}, Findings: []Finding{}, Notes: []string{}}
 	err := m.run(ctx)
 	err = cmp.Or(err, m.writeLedger(ctx))
 	m.report.sort()
@@ -126,7 +127,7 @@ func (m *migration) run(ctx context.Context) (err error) {
 	return m.compare(ctx)
 }
 
-// stage does n items side by side.
+// stage does n items at once.
 func (m *migration) stage(ctx context.Context, name string, n int, do func(ctx context.Context, i int) error) error {
 	done := 0
 	advance := func(by int) {
@@ -151,9 +152,9 @@ func (m *migration) settle(f Finding, err error) error {
 		return err
 	}
 	if refusal, ok := errors.AsType[*nacosclient.RefusalError](err); ok && refusal.Host == m.To.Host() {
-		f.Outcome, f.Detail = ops.Refused, refusal.Text
+		f.Outcome, f.Detail = importer.Refused, refusal.Text
 	} else if err != nil {
-		f.Outcome, f.Detail = ops.Refused, err.Error()
+		f.Outcome, f.Detail = importer.Refused, err.Error()
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -168,7 +169,7 @@ func (m *migration) settle(f Finding, err error) error {
 func (m *migration) refuse(kind Kind, name string, why error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.report.add(Finding{Kind: kind, Name: name, Outcome: ops.Refused, Detail: why.Error()})
+	m.report.add(Finding{Kind: kind, Name: name, Outcome: importer.Refused, Detail: why.Error()})
 }
 
 func (m *migration) notef(format string, args ...any) {
@@ -178,11 +179,11 @@ func (m *migration) notef(format string, args ...any) {
 }
 
 // write makes a change in Rollcall, unless this is a dry run.
-func (m *migration) write(ctx context.Context, route string, body any, query ...string) error {
+func write[In, Out any](ctx context.Context, m *migration, op ops.Operation[In, Out], in In) error {
 	if m.DryRun {
 		return nil
 	}
-	_, err := nacosclient.API[any](ctx, m.To, route, body, query...)
+	_, err := nacosclient.API(ctx, m.To, op, in)
 	return err
 }
 
@@ -201,17 +202,17 @@ func (m *migration) copyNamespaces(ctx context.Context) error {
 	}
 	return m.stage(ctx, "namespaces", len(there), func(ctx context.Context, i int) (err error) {
 		ns := there[i]
-		f := Finding{Kind: Namespace, Name: ns.ID, Outcome: ops.Same}
+		f := Finding{Kind: Namespace, Name: ns.ID, Outcome: importer.Same}
 		switch has, exists := here[ns.ID]; {
 		case !exists && m.staysRemoved(f):
 			return nil
 		case !exists:
-			f.Outcome, err = ops.Copied, m.write(ctx, "POST /namespaces", ns)
+			f.Outcome, err = importer.Copied, write(ctx, m, ops.Operation[struct{ Body config.Namespace }, ops.None]{Spec: ops.Spec{Route: "POST /namespaces"}}, struct{ Body config.Namespace }{ns})
 		case has == ns:
 		case m.Overwrite:
-			f.Outcome, err = ops.Replaced, m.write(ctx, "PUT /namespaces", ns)
+			f.Outcome, err = importer.Replaced, write(ctx, m, ops.Operation[struct{ Body config.Namespace }, ops.None]{Spec: ops.Spec{Route: "PUT /namespaces"}}, struct{ Body config.Namespace }{ns})
 		default:
-			f.Outcome, f.Detail = ops.Different, "its name or description differs"
+			f.Outcome, f.Detail = importer.Different, "its name or description differs"
 		}
 		return m.settle(f, err)
 	})

@@ -10,13 +10,13 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/migrate"
+	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/migrate/migratetest"
 	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
-	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
-type counts = map[migrate.Kind]map[ops.ImportOutcome]int
+type counts = map[migrate.Kind]map[importer.Outcome]int
 
 func publish(t *testing.T, to *nodetest.Node, dataID, content string, more ...string) {
 	migratetest.Call(t, to.URL(), "POST /v1/cs/configs", append(more, "dataId", dataID, "group", "G", "content", content)...)
@@ -40,15 +40,15 @@ func TestEachVersionOfTheAPIIsOnlyRead(t *testing.T) {
 	for _, version := range []string{"2.0.4", "2.5.1", "3.0.3", "3.2.0"} {
 		from := migratetest.AsNacos(t, old.URL(), version, func(r *http.Request) { assert.Equal(t, http.MethodGet, r.Method) })
 		options := migrate.Options{From: migrate.FromAPI(migratetest.Client(t, from)), To: migratetest.Client(t, nodetest.Start(t).URL()), History: 100}
-		for _, outcome := range []ops.ImportOutcome{ops.Copied, ops.Same} {
+		for _, outcome := range []importer.Outcome{importer.Copied, importer.Same} {
 			report, err := migrate.Run(t.Context(), options)
 			require.NoError(t, err)
 			want := counts{
 				migrate.Namespace: {outcome: 1}, migrate.Config: {outcome: 102}, migrate.Gray: {outcome: 1},
 				migrate.Settings: {outcome: 1}, migrate.Instance: {outcome: 1}, migrate.Edit: {outcome: 1},
 			}
-			if outcome == ops.Copied {
-				want[migrate.Past] = map[ops.ImportOutcome]int{outcome: 1}
+			if outcome == importer.Copied {
+				want[migrate.Past] = map[importer.Outcome]int{outcome: 1}
 			}
 			require.Equal(t, want, report.Counts, "%s: %+v", version, report.Findings)
 			require.Equal(t, &migrate.Comparison{Compared: 103, Mismatches: []migrate.Mismatch{}}, report.Comparison)
@@ -68,7 +68,7 @@ func TestWithoutV1AVersionForATagIsCopiedOrNamed(t *testing.T) {
 	options := migrate.Options{From: migrate.FromAPI(from), To: migratetest.Client(t, fresh.URL()), History: 100}
 	report, err := migrate.Run(t.Context(), options)
 	require.NoError(t, err)
-	require.Equal(t, map[ops.ImportOutcome]int{ops.Copied: 2}, report.Counts[migrate.Gray])
+	require.Equal(t, map[importer.Outcome]int{importer.Copied: 2}, report.Counts[migrate.Gray])
 
 	// The history holds what an update replaced, and not what it wrote.
 	publish(t, old, "app", "second", "tag", "twice")
@@ -77,7 +77,7 @@ func TestWithoutV1AVersionForATagIsCopiedOrNamed(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, 1, report.Left())
 		require.Equal(t, []migrate.Finding{{
-			Kind: migrate.Gray, Name: "public/G/app (tag_twice)", Outcome: ops.Refused,
+			Kind: migrate.Gray, Name: "public/G/app (tag_twice)", Outcome: importer.Refused,
 			Detail: "Nacos 3.2.0 has no API that reads the version for a tag: only MySQL has its content",
 		}}, report.Findings)
 	}
@@ -97,7 +97,7 @@ func TestANamespaceThatWasNeverCreatedIsCopiedOrReported(t *testing.T) {
 		require.NoError(t, err)
 		return report
 	}
-	require.Equal(t, counts{migrate.Config: {ops.Copied: 1}, migrate.Instance: {ops.Copied: 1}}, run(nacos).Counts)
+	require.Equal(t, counts{migrate.Config: {importer.Copied: 1}, migrate.Instance: {importer.Copied: 1}}, run(nacos).Counts)
 	blind := run(migratetest.Without(t, nacos, "/service/names"))
 	require.Equal(t, 1, blind.Left())
 	require.Contains(t, blind.Findings[0].Detail, "namespaces that were never created cannot be found")
@@ -125,15 +125,15 @@ func TestWhatWasRemovedInRollcallStaysRemoved(t *testing.T) {
 	migratetest.Call(t, fresh.URL(), "DELETE /v1/console/namespaces", "namespaceId", "shop")
 	fresh.Restart()
 	instance(old, "POST", "2")
-	require.Equal(t, counts{migrate.Namespace: {ops.Different: 1}, migrate.Settings: {ops.Different: 1}, migrate.Instance: {ops.Different: 1, ops.Copied: 1}}, run())
+	require.Equal(t, counts{migrate.Namespace: {importer.Different: 1}, migrate.Settings: {importer.Different: 1}, migrate.Instance: {importer.Different: 1, importer.Copied: 1}}, run())
 	options.Overwrite = true
-	require.Equal(t, counts{migrate.Namespace: {ops.Copied: 1}, migrate.Settings: {ops.Copied: 1}, migrate.Instance: {ops.Copied: 1, ops.Same: 1}}, run())
+	require.Equal(t, counts{migrate.Namespace: {importer.Copied: 1}, migrate.Settings: {importer.Copied: 1}, migrate.Instance: {importer.Copied: 1, importer.Same: 1}}, run())
 }
 
 func TestAnotherSourceDoesNotReplaceWhatTheFirstBrought(t *testing.T) {
 	t.Parallel()
 	to := migratetest.Client(t, nodetest.Start(t).URL())
-	for i, outcome := range []ops.ImportOutcome{ops.Copied, ops.Different} {
+	for i, outcome := range []importer.Outcome{importer.Copied, importer.Different} {
 		old := nodetest.Start(t)
 		publish(t, old, "app", fmt.Sprint("of source ", i))
 		report, err := migrate.Run(t.Context(), migrate.Options{From: migrate.FromAPI(migratetest.Client(t, old.URL())), To: to, History: 100})
@@ -161,7 +161,7 @@ func TestAGrayVersionEditedInRollcallStays(t *testing.T) {
 
 	report, err := migrate.Run(t.Context(), options)
 	require.NoError(t, err)
-	require.Equal(t, map[ops.ImportOutcome]int{ops.Different: 1}, report.Counts[migrate.Gray])
+	require.Equal(t, map[importer.Outcome]int{importer.Different: 1}, report.Counts[migrate.Gray])
 	require.Equal(t, "mine", migratetest.Call(t, fresh.URL(), "GET /v1/cs/configs", "dataId", "app", "group", "G", "tag", "blue"))
 	require.False(t, nacosclient.IsCopy(config.Version{Author: config.Author{Message: "copied from staging"}}), "a person may write that")
 }
@@ -174,7 +174,7 @@ func TestALongHistoryIsCutAndThatIsSaid(t *testing.T) {
 	}
 	report, err := migrate.Run(t.Context(), migrate.Options{From: migrate.FromAPI(migratetest.Client(t, old.URL())), To: to, History: 2})
 	require.NoError(t, err)
-	require.Equal(t, 2, report.Counts[migrate.Past][ops.Copied])
+	require.Equal(t, 2, report.Counts[migrate.Past][importer.Copied])
 	require.Contains(t, report.Notes, "public/G/app has a longer history than its last 2 changes, which are copied")
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/nacosclient"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
 // A database is one of Nacos's. Its tables and columns differ between versions,
@@ -246,7 +247,7 @@ func (d *database) grays(ctx context.Context, e nacosclient.Entry, _ map[string]
 			step, expression := d.step(r), cmp.Or(r["beta_ips"], r["tag_id"], nacosclient.GrayExpression(r["gray_rule"]))
 			switch step.Gray = r["gray_name"]; {
 			case table == betaTable || step.Gray == config.Beta:
-				step.Gray, step.Rule.IPs = config.Beta, nacosclient.SplitList(expression)
+				step.Gray, step.Rule.IPs = config.Beta, wire.SplitList(expression)
 			case table == tagTable || step.Gray == config.TagGray(expression):
 				step.Gray, step.Rule.Tag = config.TagGray(expression), expression
 			}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/migrate/ledger"
 	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 	"github.com/rollcall-registry/rollcall/internal/ops"
@@ -14,11 +15,11 @@ func (f Finding) mark() ledger.Mark { return ledger.MarkOf(string(f.Kind), f.Nam
 
 // belongsInLedger reports whether Rollcall has the source's thing, and would keep no trace of its removal.
 func (f Finding) belongsInLedger() bool {
-	return f.Outcome != ops.Different && f.Outcome != ops.Refused && f.Kind != Config && f.Kind != Gray && f.Kind != Past
+	return f.Outcome != importer.Different && f.Outcome != importer.Refused && f.Kind != Config && f.Kind != Gray && f.Kind != Past
 }
 
 func (m *migration) readLedger(ctx context.Context) error {
-	marks, err := nacosclient.API[[]ledger.Mark](ctx, m.To, "GET /migration/ledger", nil)
+	marks, err := nacosclient.API(ctx, m.To, ops.ListMigrated, ops.None{})
 	if err != nil {
 		return fmt.Errorf("read what earlier runs copied, which takes a Rollcall of this command's version: %w", err)
 	}
@@ -32,7 +33,7 @@ func (m *migration) readLedger(ctx context.Context) error {
 // writeLedger also runs after an interruption, since what was copied stays.
 func (m *migration) writeLedger(ctx context.Context) error {
 	for batch := range slices.Chunk(m.brought, ledger.MaxBatch) {
-		if err := m.write(context.WithoutCancel(ctx), "POST /migration/ledger", batch); err != nil {
+		if err := write(context.WithoutCancel(ctx), m, ops.MarkMigrated, ops.Marking{Body: batch}); err != nil {
 			return fmt.Errorf("note what was copied: %w", err)
 		}
 	}
@@ -45,24 +46,24 @@ func (m *migration) staysRemoved(f Finding) bool {
 	if m.Overwrite || !m.earlier[f.mark()] {
 		return false
 	}
-	f.Outcome, f.Detail = ops.Different, "it was removed in Rollcall after an earlier run"
+	f.Outcome, f.Detail = importer.Different, "it was removed in Rollcall after an earlier run"
 	_ = m.settle(f, nil) // There is no error to come back.
 	return true
 }
 
 // dropRemoved takes the parts that stay removed out of a service.
-func (m *migration) dropRemoved(ctx context.Context, in *ops.ImportedService) error {
+func (m *migration) dropRemoved(ctx context.Context, in *importer.ImportedService) error {
 	if m.Overwrite || len(m.earlier) == 0 {
 		return nil
 	}
 	trial := *in
 	trial.DryRun = true
-	parts, err := nacosclient.API[[]ops.ImportedPart](ctx, m.To, "POST /migration/services", trial)
+	parts, err := nacosclient.API(ctx, m.To, ops.ImportService, ops.ServiceImport{Body: trial})
 	for _, part := range parts {
 		switch {
-		case part.Outcome != ops.Copied || !m.staysRemoved(partFinding(in.Key, part)):
+		case part.Outcome != importer.Copied || !m.staysRemoved(partFinding(in.Key, part)):
 		case Kind(part.Kind) != Settings:
-			in.Instances = slices.DeleteFunc(in.Instances, func(i ops.Registration) bool { return i.String() == part.Name })
+			in.Instances = slices.DeleteFunc(in.Instances, func(i importer.Registration) bool { return i.String() == part.Name })
 		case part.Name != "":
 			delete(in.Clusters, part.Name)
 		default:

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 )
 
 // Kind is a kind of thing that is migrated.
 type Kind string
 
-// The kinds. Those of a service are spelt as in ops.ImportedPart.
+// The kinds. Those of a service are spelt as in importer.ImportedPart.
 const (
 	Namespace  Kind = "namespace"
 	Config     Kind = "config"
@@ -32,17 +32,17 @@ func Kinds() []Kind {
 
 // Finding is what became of one thing.
 type Finding struct {
-	Kind    Kind              `json:"kind"`
-	Name    string            `json:"name"`
-	Outcome ops.ImportOutcome `json:"outcome"`
-	Detail  string            `json:"detail,omitempty"`
+	Kind    Kind             `json:"kind"`
+	Name    string           `json:"name"`
+	Outcome importer.Outcome `json:"outcome"`
+	Detail  string           `json:"detail,omitempty"`
 }
 
 // Report is what a migration did or, in a dry run, would do.
 type Report struct {
-	Source string                             `json:"source"`
-	DryRun bool                               `json:"dryRun"`
-	Counts map[Kind]map[ops.ImportOutcome]int `json:"counts"`
+	Source string                            `json:"source"`
+	DryRun bool                              `json:"dryRun"`
+	Counts map[Kind]map[importer.Outcome]int `json:"counts"`
 	// Findings name all that was replaced, differs or was refused.
 	Findings []Finding `json:"findings"`
 	// Notes say what the source cannot give, and what else an operator should know.
@@ -67,17 +67,17 @@ type Mismatch struct {
 // Left counts the things that were not carried.
 func (r Report) Left() (n int) {
 	for _, counts := range r.Counts {
-		n += counts[ops.Different] + counts[ops.Refused]
+		n += counts[importer.Different] + counts[importer.Refused]
 	}
 	return n
 }
 
 func (r *Report) add(f Finding) {
 	if r.Counts[f.Kind] == nil {
-		r.Counts[f.Kind] = map[ops.ImportOutcome]int{}
+		r.Counts[f.Kind] = map[importer.Outcome]int{}
 	}
 	r.Counts[f.Kind][f.Outcome]++
-	if f.Outcome != ops.Copied && f.Outcome != ops.Same {
+	if f.Outcome != importer.Copied && f.Outcome != importer.Same {
 		r.Findings = append(r.Findings, f)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
@@ -19,8 +20,8 @@ func (d *database) copyRest(ctx context.Context, m *migration) error {
 	users, errUsers := d.all(ctx, "users", "*", "")
 	members, errMembers := d.all(ctx, "roles", "*", "")
 	permissions, errPermissions := d.all(ctx, "permissions", "*", "")
-	existing, errRoles := nacosclient.API[[]auth.Role](ctx, m.To, "GET /roles", nil)
-	namesakes, errNamesakes := nacosclient.API[[]auth.User](ctx, m.To, "GET /users", nil)
+	existing, errRoles := nacosclient.API(ctx, m.To, ops.ListRoles, ops.None{})
+	namesakes, errNamesakes := nacosclient.API(ctx, m.To, ops.ListUsers, ops.None{})
 	if err := cmp.Or(errUsers, errMembers, errPermissions, errRoles, errNamesakes); err != nil {
 		return fmt.Errorf("list users and roles: %w", err)
 	}
@@ -56,7 +57,7 @@ func (m *migration) copyUsers(ctx context.Context, users []record, namesakes []a
 }
 
 func (m *migration) copyUser(ctx context.Context, row record, exists bool) (carried bool, err error) {
-	user := ops.ImportedUser{Name: row["username"], PasswordHash: row["password"], DryRun: m.DryRun}
+	user := importer.ImportedUser{Name: row["username"], PasswordHash: row["password"], DryRun: m.DryRun}
 	f := Finding{Kind: User, Name: user.Name}
 	if !exists && m.staysRemoved(f) {
 		return false, nil
@@ -64,23 +65,23 @@ func (m *migration) copyUser(ctx context.Context, row record, exists bool) (carr
 	if enabled := row["enabled"]; enabled == "0" || enabled == "\x00" {
 		return false, m.settle(f, errors.New("it is marked as disabled, which Rollcall's users cannot be"))
 	}
-	f.Outcome, err = nacosclient.API[ops.ImportOutcome](ctx, m.To, "POST /migration/users", user)
+	f.Outcome, err = nacosclient.API(ctx, m.To, ops.ImportUser, ops.UserImport{Body: user})
 	switch {
-	case f.Outcome == ops.Different && user.Name == auth.FirstAdmin: // Every Rollcall has one.
+	case f.Outcome == importer.Different && user.Name == auth.FirstAdmin: // Every Rollcall has one.
 		m.notef("the administrator %s keeps the password that it has in Rollcall", user.Name)
 		return false, nil
-	case f.Outcome == ops.Different:
+	case f.Outcome == importer.Different:
 		f.Detail = "Rollcall has a user of that name with another password, which is never replaced"
-	case f.Outcome == ops.Replaced:
+	case f.Outcome == importer.Replaced:
 		f.Detail = "it had no password in Rollcall, and now has the one it has in Nacos"
-	case f.Outcome == ops.NoPassword:
+	case f.Outcome == importer.NoPassword:
 		m.leaveOutPassword(user.Name)
-		f.Outcome = ops.Copied
+		f.Outcome = importer.Copied
 		if exists {
-			f.Outcome = ops.Same
+			f.Outcome = importer.Same
 		}
 	}
-	return err == nil && f.Outcome != ops.Different, m.settle(f, err)
+	return err == nil && f.Outcome != importer.Different, m.settle(f, err)
 }
 
 // leaveOutPassword reports a user who could log in to Nacos and cannot to Rollcall.
@@ -96,10 +97,10 @@ func (m *migration) leaveOutPassword(user string) {
 func (m *migration) copyMembers(ctx context.Context, members []record, carried map[string]bool, here map[string]auth.Role) error {
 	return m.stage(ctx, "roles", len(members), func(ctx context.Context, i int) (err error) {
 		role, user := members[i]["role"], members[i]["username"]
-		f := Finding{Kind: Member, Name: role + " " + user, Outcome: ops.Copied}
+		f := Finding{Kind: Member, Name: role + " " + user, Outcome: importer.Copied}
 		switch same, exists := carried[user]; {
 		case slices.Contains(here[role].Users, user):
-			f.Outcome = ops.Same
+			f.Outcome = importer.Same
 		case !exists: // Nacos leaves the row when it deletes a user.
 			m.notef("the role %s names the user %s, who does not exist", role, user)
 			return nil
@@ -108,7 +109,7 @@ func (m *migration) copyMembers(ctx context.Context, members []record, carried m
 		case !same && user != auth.FirstAdmin: // A namesake must not gain rights.
 			err = errors.New("its user was not copied")
 		default:
-			err = m.write(ctx, "POST /roles/members", nil, "role", role, "user", user)
+			err = write(ctx, m, ops.GiveRole, ops.RoleMember{Role: role, User: user})
 		}
 		return m.settle(f, err)
 	})
@@ -117,7 +118,7 @@ func (m *migration) copyMembers(ctx context.Context, members []record, carried m
 func (m *migration) copyPermissions(ctx context.Context, permissions []record, here map[string]auth.Role) error {
 	return m.stage(ctx, "permissions", len(permissions), func(ctx context.Context, i int) error {
 		role, p := permissions[i]["role"], auth.Permission{Resource: permissions[i]["resource"], Action: auth.Action(permissions[i]["action"])}
-		f := Finding{Kind: Permission, Name: fmt.Sprintf("%s %s %s", role, p.Action, p.Resource), Outcome: ops.Same}
+		f := Finding{Kind: Permission, Name: fmt.Sprintf("%s %s %s", role, p.Action, p.Resource), Outcome: importer.Same}
 		err := p.Check()
 		if err != nil || role == auth.AdminRole || slices.ContainsFunc(here[role].Permissions, p.Same) {
 			return m.settle(f, err)
@@ -125,11 +126,11 @@ func (m *migration) copyPermissions(ctx context.Context, permissions []record, h
 		if m.staysRemoved(f) {
 			return nil
 		}
-		err = m.write(ctx, "POST /roles/permissions", nil, "role", role, "resource", p.Resource, "action", string(p.Action))
+		err = write(ctx, m, ops.Grant, ops.RolePermission{Role: role, Resource: p.Resource, Action: p.Action})
 		if nacosclient.Status(err) == http.StatusConflict { // Nacos 3 has ":*:*" beside "public:*:*".
 			return m.settle(f, nil)
 		}
-		f.Outcome = ops.Copied
+		f.Outcome = importer.Copied
 		return m.settle(f, err)
 	})
 }

@@ -1,5 +1,6 @@
-// Package nacosclient is the client of one side of a migration: Nacos 1.4, 2.x or 3.x,
-// or Rollcall. It speaks Nacos's HTTP API, and Rollcall's own where that tells more.
+// Package nacosclient is the commands' client of Nacos's HTTP API, on Nacos 1.4, 2.x or 3.x,
+// or on Rollcall. Where Rollcall's own API tells more, it asks that through apiclient.
+// Package rpc speaks Nacos's gRPC protocol.
 package nacosclient
 
 import (
@@ -37,7 +38,7 @@ var (
 	ErrDenied = errors.New("access is denied")
 )
 
-// Options say where a side is and how to get in.
+// Options say where a server is and how to get in.
 type Options struct {
 	// URLs are one or more nodes of one cluster, separated by commas. Without a
 	// path, /nacos is tried and then the root.
@@ -47,6 +48,8 @@ type Options struct {
 	Username, Password string
 	Authorization      string
 	TLS                *tls.Config
+	// Transport, if set, replaces one with TLS that keeps connections and obeys HTTP_PROXY.
+	Transport http.RoundTripper
 	// Timeout bounds each request.
 	Timeout time.Duration
 	// AlsoNamespaces are in use, although they may never have been created.
@@ -71,10 +74,10 @@ type Client struct {
 func New(opts Options) (*Client, error) {
 	c := &Client{opts: opts, http: &http.Client{
 		Timeout: cmp.Or(opts.Timeout, time.Minute),
-		Transport: &http.Transport{
+		Transport: cmp.Or[http.RoundTripper](opts.Transport, &http.Transport{
 			Proxy: http.ProxyFromEnvironment, TLSClientConfig: opts.TLS, MaxIdleConnsPerHost: 4 * Parallel,
 			IdleConnTimeout: 15 * time.Second, // Below Tomcat's, so that no write meets a closing connection.
-		},
+		}),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	for address := range strings.SplitSeq(opts.URLs, ",") {
@@ -96,20 +99,31 @@ func New(opts Options) (*Client, error) {
 	return c, nil
 }
 
-// Host names the side by its first address.
+// Host names the server by its first address.
 func (c *Client) Host() string { return c.nodes[0].Host }
 
 // Close drops the idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
-// A request is one call. Its route is a method and a path under the context
-// path, or for Rollcall's own API one that starts with /api/.
+// A request is one call. Its route is a method and a path under the context path.
 type request struct {
 	route string
 	// params are the form of a POST, and otherwise the query.
 	params url.Values
 	header http.Header
-	json   any
+	// v3, if set, is the form that Nacos 3 understands.
+	v3 *request
+}
+
+// or gives a request another form for Nacos 3.
+func (r request) or(v3 request) request {
+	r.v3 = &v3
+	return r
+}
+
+// ask returns a request whose two forms differ only in their route.
+func ask(older, v3 string, params url.Values) request {
+	return request{route: older, params: params}.or(request{route: v3, params: params})
 }
 
 // params makes parameters from pairs of name and value.
@@ -122,6 +136,7 @@ func params(pairs ...string) url.Values {
 }
 
 type answer struct {
+	route  string
 	header http.Header
 	body   []byte
 }
@@ -162,69 +177,84 @@ func lacksRoute(err error) bool {
 	return status == http.StatusNotFound || status == http.StatusGone || status == http.StatusNotImplemented
 }
 
-// send makes one call with the side's credentials. It logs in again once if a
+// withLogin makes one call with the client's credentials. It logs in again once if a
 // token is refused, as after a restart with a new key.
-func (c *Client) send(ctx context.Context, req request) (answer, error) {
+func (c *Client) withLogin(ctx context.Context, try func(server Server, node url.URL, authorization string) error) error {
 	server, err := c.Server(ctx)
 	if err != nil {
-		return answer{}, err
+		return err
 	}
 	refused := ""
 	for {
 		authorization, errLogin := c.authorization(ctx, server.root, refused)
-		if errLogin != nil {
-			return answer{}, errLogin
+		if errLogin != nil || err != nil && authorization == refused {
+			return cmp.Or(errLogin, err)
 		}
-		if err != nil && authorization == refused {
-			return answer{}, err
-		}
-		var got answer
-		got, err = c.sendAs(ctx, server.root, authorization, req)
+		err = c.withFailover(ctx, func(node url.URL) error { return try(server, node, authorization) })
 		if !errors.Is(err, ErrDenied) || refused != "" || authorization == "" {
-			return got, err
+			return err
 		}
 		refused = authorization
 	}
 }
 
-// sendAs stays with one node, so that answers come from one view, until that fails.
-func (c *Client) sendAs(ctx context.Context, root, authorization string, req request) (got answer, err error) {
+// withFailover stays with one node, so that answers come from one view, until that fails.
+func (c *Client) withFailover(ctx context.Context, try func(node url.URL) error) (err error) {
 	for range c.nodes {
 		at := c.current.Load()
-		got, err = c.sendTo(ctx, *c.nodes[at], root, authorization, req)
+		err = try(*c.nodes[at])
 		if !errors.Is(err, ErrUnreachable) || ctx.Err() != nil {
 			break
 		}
 		c.current.CompareAndSwap(at, (at+1)%int64(len(c.nodes)))
 	}
+	return err
+}
+
+func (c *Client) send(ctx context.Context, req request) (got answer, err error) {
+	err = c.withLogin(ctx, func(server Server, node url.URL, authorization string) error {
+		if server.v3() && req.v3 != nil {
+			req = *req.v3
+		}
+		got, err = c.sendTo(ctx, node, server.root, authorization, req)
+		return err
+	})
 	return got, err
+}
+
+// sendAs is send for a server that is not identified yet, or has not given a token.
+func (c *Client) sendAs(ctx context.Context, root, authorization string, req request) (got answer, err error) {
+	err = c.withFailover(ctx, func(node url.URL) error {
+		got, err = c.sendTo(ctx, node, root, authorization, req)
+		return err
+	})
+	return got, err
+}
+
+// Try reports whether a stranger may GET a whole path, with parameters in pairs of name and value.
+func (c *Client) Try(ctx context.Context, path string, query ...string) error {
+	_, err := c.sendAs(ctx, "", "", request{route: "GET " + path, params: params(query...)})
+	return err
+}
+
+func authorize(header http.Header, authorization string) {
+	if authorization != "" {
+		header.Set("Authorization", authorization)
+	}
 }
 
 func (c *Client) sendTo(ctx context.Context, target url.URL, root, authorization string, req request) (answer, error) {
 	method, path, _ := strings.Cut(req.route, " ")
-	native := strings.HasPrefix(path, "/api/")
 	target.Path = root + path
-	if native {
-		target.Path = path
-	}
 	header, body := http.Header{"User-Agent": {"rollcall/" + version.String()}}, []byte(nil)
-	switch {
-	case req.json != nil:
-		var err error
-		if body, err = json.Marshal(req.json); err != nil {
-			return answer{}, err
-		}
-		header.Set("Content-Type", "application/json")
-	case method == http.MethodPost && !native:
+	if method == http.MethodPost {
 		body = []byte(req.params.Encode())
 		header.Set("Content-Type", "application/x-www-form-urlencoded;charset=UTF-8")
-	default:
+	} else {
 		target.RawQuery = req.params.Encode()
 	}
 	maps.Copy(header, req.header)
-	if authorization != "" {
-		header.Set("Authorization", authorization)
-	}
+	authorize(header, authorization)
 	out, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
 	if err != nil {
 		return answer{}, err
@@ -241,7 +271,7 @@ func (c *Client) sendTo(ctx context.Context, target url.URL, root, authorization
 	if response.StatusCode/100 != 2 {
 		return answer{}, &RefusalError{Host: target.Host, Route: req.route, Status: response.StatusCode, Text: reason(body)}
 	}
-	return answer{header: response.Header, body: body}, nil
+	return answer{route: req.route, header: response.Header, body: body}, nil
 }
 
 // reason picks the explanation out of any of the forms of an error.
@@ -258,30 +288,46 @@ func call[T any](ctx context.Context, c *Client, req request) (value T, err erro
 	if err != nil {
 		return value, err
 	}
-	return decode[T](c, req, got.body)
+	return decode[T](c, got)
 }
 
-func decode[T any](c *Client, req request, body []byte) (value T, err error) {
+func decode[T any](c *Client, got answer) (value T, err error) {
+	body := got.body
 	var envelope struct {
 		Code *int
 		Data json.RawMessage
 	}
 	if bytes.HasPrefix(body, []byte("{")) && json.Unmarshal(body, &envelope) == nil && envelope.Code != nil {
 		if *envelope.Code != 0 && *envelope.Code != http.StatusOK {
-			return value, &RefusalError{Host: c.Host(), Route: req.route, Status: *envelope.Code, Text: reason(body)}
+			return value, &RefusalError{Host: c.Host(), Route: got.route, Status: *envelope.Code, Text: reason(body)}
 		}
 		body = envelope.Data
 	}
 	if len(body) > 0 {
 		if err := json.Unmarshal(body, &value); err != nil {
-			return value, fmt.Errorf("read the answer of %s to %s: %w", c.Host(), req.route, err)
+			return value, fmt.Errorf("read the answer of %s to %s: %w", c.Host(), got.route, err)
 		}
 	}
 	return value, nil
 }
 
-// API calls a route of Rollcall's /api/v1, such as "GET /roles". body may be nil.
-func API[T any](ctx context.Context, c *Client, route string, body any, query ...string) (T, error) {
-	method, path, _ := strings.Cut(route, " ")
-	return call[T](ctx, c, request{route: method + " /api/v1" + path, params: params(query...), json: body})
+// lookUp is call for what may be absent, which gives nil.
+func lookUp[T any](ctx context.Context, c *Client, req request) (*T, error) {
+	value, err := call[*T](ctx, c, req)
+	if Status(err) == http.StatusNotFound {
+		return nil, nil
+	}
+	return value, err
+}
+
+// confirm makes a write that Nacos answers with true or false.
+func (c *Client) confirm(ctx context.Context, req request) error {
+	got, err := c.send(ctx, req)
+	if err != nil {
+		return err
+	}
+	if done, err := decode[bool](c, got); err != nil || done {
+		return err
+	}
+	return &RefusalError{Host: c.Host(), Route: got.route, Status: http.StatusOK, Text: "false"}
 }

@@ -14,15 +14,16 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
 // configPage is small because before Nacos 3 a page holds the content.
 const configPage = 100
 
-// Entry is a config in a side's list.
+// Entry is a config in a server's list.
 type Entry struct {
 	Key config.Key
-	// Blank is set if the side stores it under the namespace "", not "public".
+	// Blank is set if the server stores it under the namespace "", not "public".
 	Blank bool
 	// MD5 is that of the main version, or "" if there is none.
 	MD5 string
@@ -32,7 +33,7 @@ type Entry struct {
 	Copied bool
 }
 
-// Tenant is the namespace as the side spells it.
+// Tenant is the namespace as the server spells it.
 func (e Entry) Tenant() string {
 	if e.Blank {
 		return ""
@@ -45,17 +46,12 @@ func (e Entry) params(more ...string) url.Values {
 	return params(append(more, "dataId", e.Key.DataID, "group", e.Key.Group, "groupName", e.Key.Group, "tenant", e.Tenant(), "namespaceId", e.Tenant())...)
 }
 
-// Entry names a config that is not in the side's list.
+// Entry names a config that is not in the server's list.
 func (s Server) Entry(key config.Key) Entry {
 	return Entry{Key: key, Blank: key.Namespace == config.DefaultNamespace && !s.v3()}
 }
 
-// Standings returns the configs of a Rollcall.
-func (c *Client) Standings(ctx context.Context) (ops.ConfigStandings, error) {
-	return API[ops.ConfigStandings](ctx, c, "GET /migration/configs", nil)
-}
-
-// Configs lists the configs of the namespaces that the side knows, and of also.
+// Configs lists the configs of the namespaces that the server knows, and of also.
 // Before Nacos 3 a key may come twice, under "" and under "public".
 func (c *Client) Configs(ctx context.Context, also ...string) (all []Entry, err error) {
 	server, err := c.Server(ctx)
@@ -63,7 +59,7 @@ func (c *Client) Configs(ctx context.Context, also ...string) (all []Entry, err 
 		return nil, err
 	}
 	if server.Rollcall {
-		standings, err := c.Standings(ctx)
+		standings, err := API(ctx, c, ops.ListStandings, ops.None{})
 		for _, s := range standings.Configs {
 			main := cmp.Or(s.Main, &config.Version{})
 			all = append(all, Entry{Key: s.Key, MD5: main.MD5, Number: s.Newest.Number, Copied: IsCopy(*main)})
@@ -80,7 +76,7 @@ func (c *Client) Configs(ctx context.Context, also ...string) (all []Entry, err 
 	for _, tenant := range tenants {
 		entries, err := c.configsOf(ctx, server, tenant)
 		if Status(err) == http.StatusBadRequest && slices.Contains(also, tenant) {
-			continue // The other side's namespace has a name that this one does not allow.
+			continue // The other server's namespace has a name that this one does not allow.
 		} else if err != nil {
 			return nil, err
 		}
@@ -93,10 +89,8 @@ func (c *Client) Configs(ctx context.Context, also ...string) (all []Entry, err 
 // pages have no order and shift under writes.
 func (c *Client) configsOf(ctx context.Context, server Server, tenant string) ([]Entry, error) {
 	const attempts = 3
-	req := request{route: "GET /v1/cs/configs", params: params("search", "accurate", "dataId", "", "group", "", "tenant", tenant)}
-	if server.v3() {
-		req = request{route: "GET /v3/admin/cs/config/list", params: params("search", "accurate", "namespaceId", tenant)}
-	}
+	req := request{route: "GET /v1/cs/configs", params: params("search", "accurate", "dataId", "", "group", "", "tenant", tenant)}.or(
+		request{route: "GET /v3/admin/cs/config/list", params: params("search", "accurate", "namespaceId", tenant)})
 	found := map[config.Key]Entry{}
 	for range attempts {
 		rows, total, err := pages[configRow](ctx, c, req, configPage, 0)
@@ -119,9 +113,10 @@ func (c *Client) configsOf(ctx context.Context, server Server, tenant string) ([
 
 // pages reads a paged list to its end, or until it has limit rows unless that is 0.
 func pages[T any](ctx context.Context, c *Client, req request, size, limit int) (rows []T, total int, err error) {
-	req.params.Set("pageSize", strconv.Itoa(size))
 	for number := 1; ; number++ {
-		req.params.Set("pageNo", strconv.Itoa(number))
+		for _, form := range []url.Values{req.params, req.v3.params} {
+			maps.Copy(form, params("pageNo", strconv.Itoa(number), "pageSize", strconv.Itoa(size)))
+		}
 		page, err := call[struct {
 			TotalCount int
 			PageItems  []T
@@ -153,39 +148,15 @@ func (r configRow) step() (config.Step, error) {
 	return config.Step{
 		Content: []byte(r.Content), By: config.Author{User: r.CreateUser, IP: r.CreateIP}, Time: r.ModifyTime.Time,
 		Meta: config.Meta{
-			Type: r.Type, App: r.AppName, Description: r.Desc, Tags: SplitList(r.ConfigTags),
+			Type: r.Type, App: r.AppName, Description: r.Desc, Tags: wire.SplitList(r.ConfigTags),
 			Use: r.Use, Effect: r.Effect, Schema: r.Schema, EncryptedDataKey: r.EncryptedDataKey,
 		},
 	}, nil
 }
 
-// SplitList reads one of Nacos's comma-separated lists.
-func SplitList(text string) (items []string) {
-	for item := range strings.SplitSeq(text, ",") {
-		item = strings.TrimSpace(item)
-		if item != "" {
-			items = append(items, item)
-		}
-	}
-	return items
-}
-
-// row reads one description of a config, or nil if there is none.
-func (c *Client) row(ctx context.Context, older, v3 request) (*configRow, error) {
-	req, err := c.pick(ctx, older, v3)
-	if err != nil {
-		return nil, err
-	}
-	row, err := call[*configRow](ctx, c, req)
-	if Status(err) == http.StatusNotFound {
-		return nil, nil
-	}
-	return row, err
-}
-
 // Main returns the main version of a config, or nil.
 func (c *Client) Main(ctx context.Context, e Entry) (*config.Step, error) {
-	row, err := c.row(ctx, request{route: "GET /v1/cs/configs", params: e.params("show", "all")}, request{route: "GET /v3/admin/cs/config", params: e.params()})
+	row, err := lookUp[configRow](ctx, c, request{route: "GET /v1/cs/configs", params: e.params("show", "all")}.or(request{route: "GET /v3/admin/cs/config", params: e.params()}))
 	if row == nil || err != nil {
 		return nil, err
 	}
@@ -195,12 +166,12 @@ func (c *Client) Main(ctx context.Context, e Entry) (*config.Step, error) {
 
 // Beta returns the beta version of a config, or nil.
 func (c *Client) Beta(ctx context.Context, e Entry) (*config.Step, error) {
-	row, err := c.row(ctx, request{route: "GET /v1/cs/configs", params: e.params("beta", "true")}, request{route: "GET /v3/admin/cs/config/beta", params: e.params()})
+	row, err := lookUp[configRow](ctx, c, request{route: "GET /v1/cs/configs", params: e.params("beta", "true")}.or(request{route: "GET /v3/admin/cs/config/beta", params: e.params()}))
 	if row == nil || err != nil {
 		return nil, err
 	}
 	step, err := row.step()
-	step.Gray, step.Rule.IPs = config.Beta, SplitList(cmp.Or(row.BetaIPs, GrayExpression(row.GrayRule)))
+	step.Gray, step.Rule.IPs = config.Beta, wire.SplitList(cmp.Or(row.BetaIPs, GrayExpression(row.GrayRule)))
 	return &step, err
 }
 
@@ -263,7 +234,7 @@ func (c *Client) Write(ctx context.Context, e Entry, step config.Step) error {
 
 // Import adds versions to a config of a Rollcall.
 func (c *Client) Import(ctx context.Context, in config.Import) error {
-	_, err := API[any](ctx, c, "POST /migration/configs", in)
+	_, err := API(ctx, c, ops.ImportVersions, ops.VersionsImport{Body: in})
 	return err
 }
 

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"net/http"
 	"strings"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
 // The operations in Nacos's history.
@@ -59,11 +59,7 @@ type historyRow struct {
 // History lists the changes of a config, newest first and without content. It
 // reads all, or at least limit of them unless that is 0.
 func (c *Client) History(ctx context.Context, e Entry, limit int) ([]Row, error) {
-	req, err := c.pick(ctx,
-		request{route: "GET /v1/cs/history", params: e.params("search", "accurate")}, request{route: "GET /v3/admin/cs/history/list", params: e.params()})
-	if err != nil {
-		return nil, err
-	}
+	req := request{route: "GET /v1/cs/history", params: e.params("search", "accurate")}.or(request{route: "GET /v3/admin/cs/history/list", params: e.params()})
 	const longestPage = 500
 	listed, _, err := pages[historyRow](ctx, c, req, min(cmp.Or(limit, longestPage), longestPage), limit)
 	rows := make([]Row, len(listed))
@@ -90,20 +86,11 @@ type historyDetail struct {
 }
 
 func (c *Client) detail(ctx context.Context, row Row) (*historyDetail, error) {
-	req, err := c.pick(ctx,
-		request{route: "GET /v1/cs/history", params: row.Of.params("nid", row.ID)}, request{route: "GET /v3/admin/cs/history", params: row.Of.params("nid", row.ID)})
-	if err != nil {
-		return nil, err
-	}
-	detail, err := call[*historyDetail](ctx, c, req)
-	if Status(err) == http.StatusNotFound {
-		return nil, nil
-	}
-	return detail, err
+	return lookUp[historyDetail](ctx, c, ask("GET /v1/cs/history", "GET /v3/admin/cs/history", row.Of.params("nid", row.ID)))
 }
 
 // Past returns the version that a row holds, without author and time, or nil if
-// the side no longer has it.
+// the server no longer has it.
 func (c *Client) Past(ctx context.Context, row Row) (*config.Step, error) {
 	d, err := c.detail(ctx, row)
 	if d == nil || err != nil {
@@ -127,7 +114,7 @@ func PastMeta(extInfo string) config.Meta {
 		Tags         string `json:"config_tags"`
 	}
 	_ = json.Unmarshal([]byte(extInfo), &info) // Older rows have none.
-	return config.Meta{Type: info.Type, Description: info.Description, Use: info.Use, Effect: info.Effect, Schema: info.Schema, Tags: SplitList(info.Tags)}
+	return config.Meta{Type: info.Type, Description: info.Description, Use: info.Use, Effect: info.Effect, Schema: info.Schema, Tags: wire.SplitList(info.Tags)}
 }
 
 // GrayExpression returns the addresses or the tag in one of Nacos's gray rules,

@@ -9,13 +9,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 const (
 	// MirrorKey marks, in its metadata, an instance that a bridge registered.
-	// The value is the address of the side that has the original.
+	// The value is the address of the server that has the original.
 	MirrorKey = "rollcall.mirror"
 	// onePage holds every list. Nacos's pages of services have no order, and
 	// 1.4 counts them from 0 in one place.
@@ -23,11 +24,11 @@ const (
 )
 
 // IsMirror reports whether a bridge registered the instance.
-func IsMirror(i ops.Registration) bool { return i.Metadata[MirrorKey] != "" }
+func IsMirror(i importer.Registration) bool { return i.Metadata[MirrorKey] != "" }
 
-// Snapshot is the services of a side at one time.
+// Snapshot is the services of a server at one time.
 type Snapshot struct {
-	Services []ops.RegisteredService
+	Services []importer.RegisteredService
 	// Unread are the namespaces that could not be listed, and why.
 	Unread map[string]error
 	// Unlisted, unless nil, is why there may be further namespaces with services.
@@ -71,7 +72,7 @@ type catalogRow struct {
 }
 
 // Snapshot lists all instances, disabled and unhealthy ones too, in the
-// namespaces that the side knows and in also. The default namespace is read
+// namespaces that the server knows and in also. The default namespace is read
 // last, so what is found there was true after the rest.
 func (c *Client) Snapshot(ctx context.Context, also ...string) (Snapshot, error) {
 	server, err := c.Server(ctx)
@@ -79,7 +80,7 @@ func (c *Client) Snapshot(ctx context.Context, also ...string) (Snapshot, error)
 		return Snapshot{}, err
 	}
 	if server.Rollcall {
-		services, err := API[[]ops.RegisteredService](ctx, c, "GET /migration/services", nil)
+		services, err := API(ctx, c, ops.ListRegistrations, ops.None{})
 		return Snapshot{Services: services}, err
 	}
 	c.catalog.mu.Lock()
@@ -129,7 +130,7 @@ func (c *Client) relistNamespaces(ctx context.Context) error {
 	return nil
 }
 
-func (c *Client) servicesOf(ctx context.Context, server Server, namespace string, kinds map[placed]bool) ([]ops.RegisteredService, error) {
+func (c *Client) servicesOf(ctx context.Context, server Server, namespace string, kinds map[placed]bool) ([]importer.RegisteredService, error) {
 	req := request{route: "GET /v1/ns/catalog/services", params: params("namespaceId", namespace, "withInstances", "true", "pageNo", "1", "pageSize", onePage)}
 	var rows []catalogRow
 	var err error
@@ -144,13 +145,13 @@ func (c *Client) servicesOf(ctx context.Context, server Server, namespace string
 	if err != nil {
 		return nil, err
 	}
-	services := make([]ops.RegisteredService, len(rows))
+	services := make([]importer.RegisteredService, len(rows))
 	for i, row := range rows {
 		key := catalog.ServiceKey{Namespace: namespace, Group: row.GroupName, Name: row.ServiceName}
 		services[i].Key = key
 		for _, cluster := range slices.Sorted(maps.Keys(row.ClusterMap)) {
 			for _, h := range row.ClusterMap[cluster].Hosts {
-				r := ops.Registration{Place: h.place(cluster), Weight: h.Weight, Healthy: h.Valid || h.Healthy, Enabled: h.Enabled, Metadata: h.Metadata}
+				r := importer.Registration{Place: h.place(cluster), Weight: h.Weight, Healthy: h.Valid || h.Healthy, Enabled: h.Enabled, Metadata: h.Metadata}
 				known, err := c.learnKind(ctx, key, &r, h.Ephemeral, kinds)
 				if err != nil {
 					return nil, err
@@ -169,7 +170,7 @@ func (h host) place(cluster string) catalog.Place {
 
 // learnKind sets r.Ephemeral, and reports false if the instance has gone
 // meanwhile. Before Nacos 3 that takes a request for each new one's cluster.
-func (c *Client) learnKind(ctx context.Context, key catalog.ServiceKey, r *ops.Registration, said *bool, kinds map[placed]bool) (known bool, err error) {
+func (c *Client) learnKind(ctx context.Context, key catalog.ServiceKey, r *importer.Registration, said *bool, kinds map[placed]bool) (known bool, err error) {
 	at := placed{key, r.Place}
 	if said != nil || IsMirror(*r) {
 		r.Ephemeral = said == nil || *said
@@ -194,5 +195,5 @@ func (c *Client) learnKind(ctx context.Context, key catalog.ServiceKey, r *ops.R
 }
 
 // Canary is the service in which bridges keep one disabled instance on each
-// side. When that is gone, the side has lost its ephemeral instances.
+// server. When that is gone, the server has lost its ephemeral instances.
 func Canary() catalog.ServiceKey { return ops.BridgeService() }

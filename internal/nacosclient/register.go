@@ -6,8 +6,8 @@ import (
 	"net/url"
 	"strconv"
 
+	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
-	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 // serviceParams name a service as v1 wants it.
@@ -15,28 +15,25 @@ func serviceParams(key catalog.ServiceKey, more ...string) url.Values {
 	return params(append(more, "namespaceId", key.Namespace, "groupName", key.Group, "serviceName", key.Group+"@@"+key.Name)...)
 }
 
-// onService picks the form of a request about a service.
-func (c *Client) onService(ctx context.Context, older, v3 string, key catalog.ServiceKey, more ...string) (request, error) {
+// aboutService returns a request about a service, which v3 names without its group.
+func aboutService(older, v3 string, key catalog.ServiceKey, more ...string) request {
 	bare := serviceParams(key, more...)
 	bare.Set("serviceName", key.Name)
-	return c.pick(ctx, request{route: older, params: serviceParams(key, more...)}, request{route: v3, params: bare})
+	return request{route: older, params: serviceParams(key, more...)}.or(request{route: v3, params: bare})
 }
 
-func (c *Client) changeInstance(ctx context.Context, older, v3 string, key catalog.ServiceKey, i ops.Registration, more ...string) error {
-	req, err := c.onService(ctx, older, v3, key, append(more,
-		"ip", i.IP, "port", strconv.Itoa(i.Port), "clusterName", i.Cluster, "ephemeral", strconv.FormatBool(i.Ephemeral))...)
-	if err == nil {
-		_, err = c.send(ctx, req)
-	}
+func (c *Client) changeInstance(ctx context.Context, older, v3 string, key catalog.ServiceKey, i importer.Registration, more ...string) error {
+	_, err := c.send(ctx, aboutService(older, v3, key, append(more,
+		"ip", i.IP, "port", strconv.Itoa(i.Port), "clusterName", i.Cluster, "ephemeral", strconv.FormatBool(i.Ephemeral))...))
 	return err
 }
 
-func weightParam(i ops.Registration) string {
+func weightParam(i importer.Registration) string {
 	return strconv.FormatFloat(min(max(i.Weight, 0), catalog.MaxWeight), 'f', -1, 64)
 }
 
 // Register registers an instance without a connection.
-func (c *Client) Register(ctx context.Context, key catalog.ServiceKey, i ops.Registration) error {
+func (c *Client) Register(ctx context.Context, key catalog.ServiceKey, i importer.Registration) error {
 	metadata := []byte("{}")
 	if len(i.Metadata) > 0 {
 		metadata, _ = json.Marshal(i.Metadata) // A map of strings always encodes.
@@ -46,17 +43,17 @@ func (c *Client) Register(ctx context.Context, key catalog.ServiceKey, i ops.Reg
 }
 
 // Beat renews an instance and makes it healthy. It does nothing for one that is gone.
-func (c *Client) Beat(ctx context.Context, key catalog.ServiceKey, i ops.Registration) error {
+func (c *Client) Beat(ctx context.Context, key catalog.ServiceKey, i importer.Registration) error {
 	return c.changeInstance(ctx, "PUT /v1/ns/instance/beat", "POST /v3/client/ns/instance", key, i, "heartBeat", "true")
 }
 
 // Deregister undoes Register. It leaves alone what a gRPC connection registered.
-func (c *Client) Deregister(ctx context.Context, key catalog.ServiceKey, i ops.Registration) error {
+func (c *Client) Deregister(ctx context.Context, key catalog.ServiceKey, i importer.Registration) error {
 	return c.changeInstance(ctx, "DELETE /v1/ns/instance", "DELETE /v3/client/ns/instance", key, i)
 }
 
 // Adjust sets the weight and the enabled flag as an operator does, over any
 // earlier edit. Rollcall keeps no edit of what equals the registration.
-func (c *Client) Adjust(ctx context.Context, key catalog.ServiceKey, i ops.Registration) error {
+func (c *Client) Adjust(ctx context.Context, key catalog.ServiceKey, i importer.Registration) error {
 	return c.changeInstance(ctx, "PATCH /v1/ns/instance", "PUT /v3/admin/ns/instance/partial", key, i, "weight", weightParam(i), "enabled", strconv.FormatBool(i.Enabled))
 }

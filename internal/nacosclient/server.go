@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// Server is what a side turned out to be.
+// Server is what a server turned out to be.
 type Server struct {
 	// Name is such as "Nacos 2.5.1".
 	Name     string
@@ -24,7 +24,7 @@ type Server struct {
 // v3 is true where the older administrative APIs are off by default.
 func (s Server) v3() bool { return s.Major >= 3 }
 
-// Server identifies the side, the first time that it answers.
+// Server identifies the server, the first time that it answers.
 func (c *Client) Server(ctx context.Context) (Server, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -63,7 +63,7 @@ func (c *Client) identify(ctx context.Context, root string, req request) (Server
 	state, err := decode[struct {
 		Version  string
 		Rollcall string `json:"rollcall_version"`
-	}](c, req, got.body)
+	}](c, got)
 	if err != nil {
 		return Server{}, err
 	}

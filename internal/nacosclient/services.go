@@ -46,10 +46,7 @@ type serviceRow struct {
 
 // Settings returns those of a service and its clusters that are not the defaults.
 func (c *Client) Settings(ctx context.Context, key catalog.ServiceKey) (values *naming.ServiceValues, clusters map[string]catalog.ClusterSettings, err error) {
-	req, err := c.onService(ctx, "GET /v1/ns/catalog/service", "GET /v3/admin/ns/service", key)
-	if err != nil {
-		return nil, nil, err
-	}
+	req := aboutService("GET /v1/ns/catalog/service", "GET /v3/admin/ns/service", key)
 	detail, err := call[struct {
 		serviceRow
 		Service    *serviceRow
@@ -90,21 +87,15 @@ type Subscriber struct{ IP, App, AppName, Agent string }
 
 // Subscribers lists those of a service, on all nodes.
 func (c *Client) Subscribers(ctx context.Context, key catalog.ServiceKey) ([]Subscriber, error) {
-	req, err := c.onService(ctx, "GET /v1/ns/service/subscribers", "GET /v3/admin/ns/service/subscribers", key, "pageNo", "1", "pageSize", onePage, "aggregation", "true")
-	if err != nil {
-		return nil, err
-	}
+	req := aboutService("GET /v1/ns/service/subscribers", "GET /v3/admin/ns/service/subscribers", key, "pageNo", "1", "pageSize", onePage, "aggregation", "true")
 	page, err := call[struct{ Subscribers, PageItems []Subscriber }](ctx, c, req)
 	return append(page.Subscribers, page.PageItems...), err
 }
 
 // Listeners lists the addresses that listen to a config, on all nodes.
 func (c *Client) Listeners(ctx context.Context, e Entry) ([]string, error) {
-	req, err := c.pick(ctx,
-		request{route: "GET /v1/cs/configs/listener", params: e.params()}, request{route: "GET /v3/admin/cs/config/listener", params: e.params("aggregation", "true")})
-	if err != nil {
-		return nil, err
-	}
+	req := request{route: "GET /v1/cs/configs/listener", params: e.params()}.or(
+		request{route: "GET /v3/admin/cs/config/listener", params: e.params("aggregation", "true")})
 	found, err := call[struct {
 		Older           map[string]string `json:"lisentersGroupkeyStatus"` // Nacos spells it so.
 		ListenersStatus map[string]string

@@ -46,7 +46,6 @@ func (n *Node) wireAccess() error {
 	n.users, n.gate = users, limit.Rate(users, n.settings.MaxRequestRate, n.refusals)
 	n.domain.Gate, n.domain.Events = n.gate, n.events
 	n.domain.Users = users
-	n.ops.Access = ops.NewAccess(n.gate, users)
 	n.readyWhen = append(n.readyWhen, users.Ready)
 	n.onStart(func() error {
 		if n.authMode() != users.Mode() {

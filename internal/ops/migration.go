@@ -1,27 +1,15 @@
 package ops
 
 import (
-	"context"
-	"fmt"
+	"cmp"
 
-	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
+	"github.com/rollcall-registry/rollcall/internal/migrate/ledger"
+	"github.com/rollcall-registry/rollcall/internal/naming"
 )
 
-// ImportOutcome is what became, or would become, of one thing from another server.
-type ImportOutcome string
-
-// The outcomes.
-const (
-	Copied    ImportOutcome = "copied"    // It was missing here.
-	Same      ImportOutcome = "same"      // It was here already.
-	Replaced  ImportOutcome = "replaced"  // Something different was here, and gave way.
-	Different ImportOutcome = "different" // Something different is here, and stays.
-	Refused   ImportOutcome = "refused"   // Rollcall cannot hold it.
-	// NoPassword means that a user is here without the password, which was well known or a placeholder.
-	NoPassword ImportOutcome = "no-password"
-)
+// These operations are what `rollcall migrate` and `rollcall bridge` need beyond Nacos's API.
 
 // ConfigStandings are all configs, deleted ones too, and the limits on an import.
 type ConfigStandings struct {
@@ -29,71 +17,82 @@ type ConfigStandings struct {
 	Limits  config.Limits     `json:"limits"`
 }
 
-// Standings tells an administrator where every config stands. It is never stale.
-func (c *Configs) Standings(ctx context.Context, caller auth.Caller) (ConfigStandings, error) {
-	if _, err := administrator(ctx, c.gate, caller); err != nil {
-		return ConfigStandings{}, err
+// ListStandings tells where every config stands. It is never stale.
+var ListStandings = declare(Spec{
+	Access: Admin, Route: "GET /migration/configs", ID: "config-standings",
+	Summary: "List the current versions of all configs, deleted ones too, without content",
+}, func(c call, _ None) (ConfigStandings, error) {
+	if !c.Configs.Sync(c) {
+		return ConfigStandings{}, config.ErrOutOfTouch.With("migration.out-of-touch")
 	}
-	if !c.store.Sync(ctx) {
-		return ConfigStandings{}, errStaleConfigs()
-	}
-	all, err := c.store.Standings()
-	return ConfigStandings{Configs: all, Limits: c.Limits()}, err
-}
+	all, err := c.Configs.Standings()
+	return ConfigStandings{Configs: all, Limits: c.Configs.Limits()}, err
+})
 
-// ImportVersions adds versions that were made on another server to a config. It
-// takes an administrator, since the history will name other authors and times.
-func (c *Configs) ImportVersions(ctx context.Context, caller auth.Caller, in config.Import) error {
-	who, err := administrator(ctx, c.gate, caller)
-	if err != nil {
-		return err
-	}
-	result, err := c.importer.Import(durable.By(ctx, who.Name(), caller.IP), in)
-	c.count(result.Served())
+// VersionsImport is the request of ImportVersions.
+type VersionsImport struct{ Body config.Import }
+
+// ImportVersions takes an administrator, since the history will name other authors and times.
+var ImportVersions = declareChange(Spec{
+	Access: Admin, Route: "POST /migration/configs", ID: "import-versions",
+	Summary:     "Add versions from another server to a config, with their authors and times",
+	Description: "`after` is the number of the config's newest version, or 0. If that has changed, the answer is 409.",
+	MaxBody:     func(l config.Limits) int64 { return 2 * int64(max(l.BatchBytes, l.ContentBytes)) },
+}, func(c call, in VersionsImport) error {
+	_, err := c.Configs.Import(c, in.Body)
 	return err
-}
+})
 
-// ImportedUser is a user of another server.
-type ImportedUser struct {
-	Name         string `json:"name"`
-	PasswordHash string `json:"passwordHash" doc:"A bcrypt hash, as Nacos stores it."`
-	DryRun       bool   `json:"dryRun,omitempty"`
-}
+// ListRegistrations lists every service, as it would move to another server.
+var ListRegistrations = declare(Spec{
+	Access: Admin, needsRegistry: true, Route: "GET /migration/services", ID: "list-registrations", Summary: "List every registration of every service",
+}, func(c call, _ None) ([]importer.RegisteredService, error) {
+	return importer.Registrations(c.Naming), nil
+})
 
-// ImportUser adds a user unless there is one of that name. It never changes a
-// password that was chosen here.
-func (a *Users) ImportUser(ctx context.Context, caller auth.Caller, u ImportedUser) (ImportOutcome, error) {
-	who, err := administrator(ctx, a.gate, caller)
-	if err != nil {
-		return "", err
-	}
-	plan, err := a.users.PlanImport(ctx, u.Name, u.PasswordHash)
-	if err != nil {
-		return "", err
-	}
-	outcome, password := importOutcome(plan), "with its password"
-	if plan.Write == nil || u.DryRun {
-		return outcome, nil
-	}
-	if plan.NoPassword {
-		password = "without its password, which is well known or a placeholder"
-	}
-	if err := plan.Write(accessChange(ctx, who, caller, "user-created", fmt.Sprintf("user %q was imported %s", u.Name, password))); err != nil {
-		return "", err
-	}
-	return outcome, nil
-}
+// ServiceImport is the request of ImportService.
+type ServiceImport struct{ Body importer.ImportedService }
 
-func importOutcome(plan auth.Import) ImportOutcome {
-	switch {
-	case plan.Differs:
-		return Different
-	case plan.NoPassword:
-		return NoPassword
-	case plan.Write == nil:
-		return Same
-	case plan.Exists:
-		return Replaced
+// ImportService adds what a service lacks here.
+var ImportService = declare(Spec{
+	Access: Admin, needsRegistry: true, Route: "POST /migration/services", ID: "import-service",
+	Summary: "Add a service's settings, persistent instances and edits from another server",
+	MaxBody: func(config.Limits) int64 { return 32 << 20 },
+}, func(c call, in ServiceImport) (_ []importer.ImportedPart, err error) {
+	service, limits := in.Body, c.NamingLimits
+	service.Key, err = service.Key.Clean()
+	if err := cmp.Or(err, limits.checkBatch(len(service.Instances)+len(service.Clusters))); err != nil {
+		return nil, err
 	}
-	return Copied
+	return importer.Service(c, c.Naming, importer.Limits{MetadataBytes: limits.MetadataBytes, CheckValues: limits.checkValues}, service)
+})
+
+// UserImport is the request of ImportUser.
+type UserImport struct{ Body importer.ImportedUser }
+
+// ImportUser adds a user of another server.
+var ImportUser = declare(Spec{
+	Access: Admin, Route: "POST /migration/users", ID: "import-user", Summary: "Add a user by password hash, unless there is one of that name",
+	Description: "A user of Nacos's LDAP login, or one with a well-known password, is added without a password. The answer is then no-password.",
+}, func(c call, in UserImport) (importer.Outcome, error) {
+	return importer.User(c.accessChange(), c.Users, in.Body)
+})
+
+// ListMigrated lets a migration know what earlier ones brought.
+var ListMigrated = declare(Spec{
+	Access: Admin, Route: "GET /migration/ledger", ID: "list-migrated", Summary: "List the marks of what migrations have brought",
+}, func(c call, _ None) ([]ledger.Mark, error) { return c.Ledger.Marks(c) })
+
+// Marking is the request of MarkMigrated.
+type Marking struct{ Body []ledger.Mark }
+
+// MarkMigrated adds to what was brought. Each of those things has its own record on the timeline.
+var MarkMigrated = declareChange(Spec{
+	Access: Admin, Route: "POST /migration/ledger", ID: "mark-migrated", Summary: "Add marks of what a migration has brought",
+}, func(c call, in Marking) error { return c.Ledger.Add(c, in.Body) })
+
+func (l NamingLimits) checkBatch(size int) error { return NewNaming(nil, nil, nil, l).checkBatch(size) }
+
+func (l NamingLimits) checkValues(v naming.ServiceValues) error {
+	return NewNaming(nil, nil, nil, l).checkValues(v)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
 	"github.com/rollcall-registry/rollcall/internal/lock"
+	"github.com/rollcall-registry/rollcall/internal/migrate/ledger"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -24,6 +25,7 @@ type Domain struct {
 	Backups  *backup.Source
 	Locks    *lock.Table
 	Timeline *timeline.Merged
+	Ledger   *ledger.Ledger
 
 	Configs    *config.Store
 	Listeners  *listen.Hub
@@ -37,10 +39,7 @@ type Domain struct {
 type Ops struct {
 	domain *Domain
 
-	Access *Users
-
 	Configs    *Configs
-	Migrations *Migrations
 	Namespaces *Namespaces
 
 	Connections *Connections

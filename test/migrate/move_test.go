@@ -22,7 +22,7 @@ type clientRow struct {
 	Provides, Subscribes, Listens []string
 }
 
-// users returns the addresses on the old side that do something with a name.
+// users returns the addresses on Nacos that do something with a name.
 func (m *move) users(name string, does func(clientRow) []string) (ips []string) {
 	var status struct{ Old []clientRow }
 	require.NoError(m.t, json.Unmarshal([]byte(m.fresh.node.Run("bridge", "status", "--json", "--from", m.old.addr)), &status))
@@ -34,14 +34,14 @@ func (m *move) users(name string, does func(clientRow) []string) (ips []string) 
 	return ips
 }
 
-// waitProviders waits until the status names exactly these apps on the old side.
+// waitProviders waits until the status names exactly these apps on Nacos.
 func (m *move) waitProviders(service string, apps ...*app) {
 	m.t.Helper()
 	var want []string
 	for _, a := range apps {
 		want = append(want, a.IP)
 	}
-	harness.Eventually(m.t, "the providers on the old side", func() error {
+	harness.Eventually(m.t, "the providers on Nacos", func() error {
 		return harness.Same(m.users(service, func(c clientRow) []string { return c.Provides }), want)
 	})
 }
@@ -55,7 +55,7 @@ func TestAFleetMovesHalfAtATimeAndComesBack(t *testing.T) {
 	m.fresh.waitConfig(dataID, "step: 0")
 	b := m.newBridge().start()
 	m.fresh.waitList(service, f.addrs())
-	b.says(0, "clients still on the old side", f.apps[0].IP)
+	b.says(0, "clients still on Nacos", f.apps[0].IP)
 
 	f.moveHalf(m.old, m.fresh)
 	m.waitProviders(service, f.apps[:2]...)
@@ -72,7 +72,7 @@ func TestAFleetMovesHalfAtATimeAndComesBack(t *testing.T) {
 	m.old.waitConfig(dataID, "step: 2")
 	if m.old.major > 1 {
 		gosdk.Listen(t, gosdk.Config(t, []string{m.old.addr}, gosdk.As(harness.AdminUser, m.old.password)), dataID)
-		harness.Eventually(t, "a listener on the old side", func() error {
+		harness.Eventually(t, "a listener on Nacos", func() error {
 			if len(m.users(dataID, func(c clientRow) []string { return c.Listens })) == 0 {
 				return errors.New("there is none")
 			}
@@ -88,12 +88,12 @@ func TestAFleetMovesHalfAtATimeAndComesBack(t *testing.T) {
 	f.requireNoFailure()
 }
 
-// stays requires that both sides list the whole fleet all through a time.
+// stays requires that both servers list the whole fleet all through a time.
 func (m *move) stays(f *fleet, span time.Duration) {
 	m.t.Helper()
 	for end := time.Now().Add(span); time.Now().Before(end); time.Sleep(250 * time.Millisecond) {
-		require.NoError(m.t, m.old.lists(f.service, f.addrs()), "the old side")
-		require.NoError(m.t, m.fresh.lists(f.service, f.addrs()), "the new side")
+		require.NoError(m.t, m.old.lists(f.service, f.addrs()), "Nacos")
+		require.NoError(m.t, m.fresh.lists(f.service, f.addrs()), "Rollcall")
 	}
 }
 
@@ -113,7 +113,7 @@ func TestTheBridgeIsKilledAndCutOffMidMove(t *testing.T) {
 			}
 			f := startFleet(t, m.old, service)
 			require.Zero(t, m.migrate().code)
-			// Each side has an instance that will leave while the bridge is down.
+			// Each server has an instance that will leave while the bridge is down.
 			leavers := map[*server]*harness.Provider{m.old: harness.NewProvider(t), m.fresh: harness.NewProvider(t)}
 			for on, p := range leavers {
 				on.must("POST /v1/ns/instance", instanceKey(leaver, p, "metadata", "preserved.heart.beat.timeout=600000,preserved.ip.delete.timeout=600000")...)
@@ -146,7 +146,7 @@ func TestTheBridgeIsKilledAndCutOffMidMove(t *testing.T) {
 			following.waitConfig(changed, "while it was dead")
 			following.waitConfig(added, "new")
 			following.waitConfig(deleted, "")
-			b.says(0, "edited on the following side", edited)
+			b.says(0, "edited on the target", edited)
 
 			for _, l := range []*line{b.toOld, b.toNew} {
 				from := len(b.log.String())
@@ -217,7 +217,7 @@ func TestWhatChangesLaterFollowsThroughTwoBridges(t *testing.T) {
 		from.must("DELETE /v1/ns/instance", instanceKey(service, p, in...)...)
 		to.waitList(service, nil, in...)
 
-		// A persistent instance may be deregistered on either side.
+		// A persistent instance may be deregistered on either server.
 		from.must("POST /v1/ns/instance", instanceKey(database, p, "ephemeral", "false")...)
 		to.waitList(database, []string{p.Addr})
 		for _, b := range []*bridge{first, second} {
@@ -237,7 +237,7 @@ func TestASideThatComesBackEmptyEmptiesNothing(t *testing.T) {
 	m := newMove(t)
 	service, database, dataID := "orders"+m.suffix, "database"+m.suffix, "orders.yaml"+m.suffix
 	p, db := harness.NewProvider(t), harness.NewProvider(t)
-	// The new side is the one to be wiped, since a real Nacos cannot be from here.
+	// Rollcall is the one to be wiped, since a real Nacos cannot be from here.
 	gosdk.Register(t, gosdk.Naming(t, []string{m.fresh.addr}, gosdk.As(harness.AdminUser, m.fresh.password)), service, p)
 	m.fresh.must("POST /v1/ns/instance", instanceKey(database, db, "ephemeral", "false")...)
 	m.fresh.publish(dataID, "precious")

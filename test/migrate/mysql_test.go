@@ -244,6 +244,6 @@ func (m mariaDB) testRowWithoutGroup(t *testing.T) {
 		require.Equal(t, 1, got.code)
 		require.Equal(t, []string{"refused config public//lost"}, got.findings())
 		require.Contains(t, got.text, "its group_id is NULL")
-		require.NotContains(t, got.text, "a side changed")
+		require.NotContains(t, got.text, "changed during the run")
 	}
 }

@@ -13,6 +13,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
 )
 
 // A Node is one server process.
@@ -28,8 +30,8 @@ type Target struct {
 	// PIDs are its processes on this machine. Their CPU time and memory are summed.
 	PIDs []int
 	TLS  *tls.Config
-	// Token, or else Username and Password, log the clients in.
-	Token, Username, Password string
+	// Login is a token, or a name and a password.
+	Login auth.Credentials
 }
 
 // A Load is the size of a workload. A zero field means the workload's default.
@@ -62,7 +64,7 @@ type Options struct {
 }
 
 // Run measures each workload on each target. The targets take turns within a
-// round, so that a change in the machine's mood meets them all. Run returns an
+// round, so that a change in the machine's load affects them alike. Run returns an
 // error if anything failed or was wrong. When ctx ends it cleans up, hands over
 // the rounds that were complete, and returns.
 func Run(ctx context.Context, opts Options) error {

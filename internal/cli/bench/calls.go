@@ -82,7 +82,7 @@ func beat(ctx context.Context, t *trial, p protocol) error {
 }
 
 func read(ctx context.Context, t *trial, p protocol) error {
-	s, err := t.newShelf(ctx, p)
+	s, err := t.newConfigSet(ctx, p)
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func read(ctx context.Context, t *trial, p protocol) error {
 }
 
 func publish(ctx context.Context, t *trial, p protocol) error {
-	s, err := t.newShelf(ctx, p)
+	s, err := t.newConfigSet(ctx, p)
 	if err != nil {
 		return err
 	}

@@ -20,15 +20,15 @@ type fanOut struct {
 }
 
 type topic struct {
-	mu      sync.Mutex
-	version int
-	seats   []seat
+	mu          sync.Mutex
+	version     int
+	subscribers []subscriber
 	// pending are the latest changes, which have not reached everyone. The last made version.
 	pending []change
 }
 
-// A seat is one subscriber of a topic.
-type seat struct {
+// A subscriber is what one client has got of a topic.
+type subscriber struct {
 	newest, last int // Of the versions that it got.
 }
 
@@ -40,12 +40,12 @@ type change struct {
 func (t *trial) newFanOut(topics int) *fanOut {
 	f := &fanOut{trial: t, topics: make([]topic, topics)}
 	for i := range f.topics {
-		f.topics[i].seats = make([]seat, t.Subscribers)
+		f.topics[i].subscribers = make([]subscriber, t.Subscribers)
 	}
 	return f
 }
 
-// subscribeAll calls subscribe for each seat of each topic. Seats are dealt round the clients.
+// subscribeAll calls subscribe for each subscriber of each topic. Subscriptions are dealt round the clients.
 func (f *fanOut) subscribeAll(ctx context.Context, subscribe func(client, topic int) error) error {
 	return f.each(ctx, "subscribing", len(f.topics)*f.Subscribers, func(n int) error {
 		return subscribe(n%f.Connections, n/f.Subscribers)
@@ -76,7 +76,7 @@ func (f *fanOut) arrived(client, i, version int) error {
 	if version > t.version {
 		return wrong("a subscriber got a version of number %d that never was", i)
 	}
-	s := &t.seats[n]
+	s := &t.subscribers[n]
 	s.last = version
 	for ; s.newest < version; s.newest++ {
 		t.pending[len(t.pending)-(t.version-s.newest)].lacking--
@@ -108,7 +108,7 @@ func (f *fanOut) setBack() (n int) {
 	for i := range f.topics {
 		t := &f.topics[i]
 		t.mu.Lock()
-		for _, s := range t.seats {
+		for _, s := range t.subscribers {
 			if s.last < s.newest {
 				n++
 			}

@@ -128,7 +128,7 @@ func (f *fleet) query(client, s int) (bytes int, err error) {
 }
 
 // count returns how many instances a list of service s has, and an error if one
-// is a stranger or is there twice.
+// is another's or is there twice.
 func (f *fleet) count(list []byte, s int) (n int, err error) {
 	seen := make([]bool, f.ServiceSize)
 	for ip, rest := link.Member(list, `"ip":"`); ip != nil; ip, rest = link.Member(rest, `"ip":"`) {

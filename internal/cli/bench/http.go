@@ -64,10 +64,10 @@ func (w *web) call(client int, method, path string, form url.Values, want string
 
 // login returns the token that calls are to carry, if any.
 func (w *web) login() (string, error) {
-	if w.target.Username == "" {
-		return w.target.Token, nil
+	if w.target.Login.Username == "" {
+		return w.target.Login.Token, nil
 	}
-	form := url.Values{"username": {w.target.Username}, "password": {w.target.Password}}
+	form := url.Values{"username": {w.target.Login.Username}, "password": {w.target.Login.Password}}
 	body, err := w.call(0, http.MethodPost, "/v1/auth/users/login", form, "accessToken")
 	if err != nil {
 		return "", fmt.Errorf("log in: %w", err)

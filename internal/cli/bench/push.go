@@ -142,13 +142,13 @@ func listen(ctx context.Context, t *trial) error {
 	if t.fixedReply.Load() {
 		return errFixedReply
 	}
-	s, err := t.newShelf(ctx, publishers)
+	s, err := t.newConfigSet(ctx, publishers)
 	if err != nil {
 		return err
 	}
 	out := t.newFanOut(t.Configs)
 	conns, err := t.connect(ctx, t.Connections, "config", func(client int) onPush {
-		return (&listener{shelf: s, out: out, requests: publishers, client: client, holds: map[int]string{}}).pushed
+		return (&listener{configSet: s, out: out, requests: publishers, client: client, holds: map[int]string{}}).pushed
 	})
 	if err != nil {
 		return err
@@ -178,11 +178,11 @@ func digest(content string) string {
 // A listener runs on its connection's goroutine. Its errors are not counted: the
 // last of them come from its own closing, and a version that it misses is.
 type listener struct {
-	shelf    *shelf
-	out      *fanOut
-	requests *sdks
-	client   int
-	holds    map[int]string // Digests of the configs that have changed.
+	configSet *configSet
+	out       *fanOut
+	requests  *sdks
+	client    int
+	holds     map[int]string // Digests of the configs that have changed.
 }
 
 func (l *listener) pushed(c *link.Conn, p *wire.Payload) {
@@ -195,7 +195,7 @@ func (l *listener) pushed(c *link.Conn, p *wire.Payload) {
 func (l *listener) listen(c *link.Conn, i int) {
 	held, changed := l.holds[i]
 	if !changed {
-		held = digest(l.shelf.content(i, 0))
+		held = digest(l.configSet.content(i, 0))
 	}
 	c.Go(wire.TypeConfigBatchListen, l.requests.listenRequest(dataID(i), held), func(answer []byte, err error) {
 		if name, _ := link.Member(answer, `"dataId":"`); err == nil && name != nil {
@@ -209,7 +209,7 @@ func (l *listener) fetch(c *link.Conn, i int) {
 		if content, err := contentOf(answer, err); err == nil {
 			first, _, _ := strings.Cut(content, "\n")
 			rev := numberIn([]byte(first), "rev=")
-			if content != l.shelf.content(i, rev) {
+			if content != l.configSet.content(i, rev) {
 				l.out.note(wrong("a listener got content of %s that was never published", dataID(i)))
 				return
 			}

@@ -24,7 +24,7 @@ func restart(ctx context.Context, t *trial) error {
 	if t.fixedReply.Load() {
 		return errFixedReply
 	}
-	s, err := t.newShelf(ctx, clients)
+	s, err := t.newConfigSet(ctx, clients)
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func restart(ctx context.Context, t *trial) error {
 	return replay(ctx, f, s, clients)
 }
 
-func awaitReturn(ctx context.Context, s *shelf, clients *sdks) error {
+func awaitReturn(ctx context.Context, s *configSet, clients *sdks) error {
 	wasDown := false // A server that only dropped a connection has not restarted.
 	for deadline := time.Now().Add(s.Duration); ; clock.Sleep(ctx, 20*time.Millisecond) {
 		conn, err := s.dial(ctx, 0, "naming", nil)
@@ -79,7 +79,7 @@ func awaitReturn(ctx context.Context, s *shelf, clients *sdks) error {
 }
 
 // replay counts the lists that the server has whole by itself, and then has the clients register again.
-func replay(ctx context.Context, f *fleet, s *shelf, clients *sdks) error {
+func replay(ctx context.Context, f *fleet, s *configSet, clients *sdks) error {
 	conns, err := f.connect(ctx, len(clients.conns), "naming", nil)
 	if err != nil {
 		return err

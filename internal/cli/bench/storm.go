@@ -48,8 +48,8 @@ func (f *fleet) serve(ctx context.Context) (stop func(), err error) {
 	}, nil
 }
 
-// A crowd is clients that each have one instance and subscribe to another's service.
-type crowd struct {
+// stormClients each have one instance and subscribe to another's service.
+type stormClients struct {
 	*fleet
 	clients *sdks
 	// While watching is set, short counts the lists that lack an instance.
@@ -62,7 +62,7 @@ type crowd struct {
 // does. The instances run on, so no list should lose one.
 func storm(ctx context.Context, t *trial) error {
 	t.Instances = (t.Connections + t.ServiceSize - 1) / t.ServiceSize * t.ServiceSize
-	c := &crowd{clients: t.newSDKs(make([]*link.Conn, t.Instances))}
+	c := &stormClients{clients: t.newSDKs(make([]*link.Conn, t.Instances))}
 	c.fleet = t.newFleet(c.clients)
 	stop, err := c.serve(ctx)
 	if err != nil {
@@ -105,8 +105,8 @@ func storm(ctx context.Context, t *trial) error {
 	return err
 }
 
-// gather brings in the crowd, and bystanders who keep their connections and watch every service.
-func (c *crowd) gather(ctx context.Context) error {
+// gather brings in the clients, and bystanders who keep their connections and watch every service.
+func (c *stormClients) gather(ctx context.Context) error {
 	c.trial.clients = c.Instances
 	if err := c.each(ctx, "joining", c.Instances, func(i int) error { return c.join(ctx, i) }); err != nil {
 		return err
@@ -129,7 +129,7 @@ func (c *crowd) gather(ctx context.Context) error {
 }
 
 // join connects client i and replays, subscription first, as the Go SDK does.
-func (c *crowd) join(ctx context.Context, i int) error {
+func (c *stormClients) join(ctx context.Context, i int) error {
 	conn, err := c.dial(ctx, i, "naming", c.pushed)
 	if err != nil {
 		return err
@@ -146,7 +146,7 @@ func (c *crowd) join(ctx context.Context, i int) error {
 	return err
 }
 
-func (c *crowd) rejoin(ctx context.Context, i int) error {
+func (c *stormClients) rejoin(ctx context.Context, i int) error {
 	deadline := time.Now().Add(2 * c.opts.Patience)
 	for pause := retryStep; ; pause += retryStep {
 		err := c.join(ctx, i)
@@ -161,13 +161,13 @@ func (c *crowd) rejoin(ctx context.Context, i int) error {
 	}
 }
 
-func (c *crowd) pushed(_ *link.Conn, p *wire.Payload) {
+func (c *stormClients) pushed(_ *link.Conn, p *wire.Payload) {
 	if p.Type == wire.TypeNotifySubscriber {
 		c.inspect(p.Body)
 	}
 }
 
-func (c *crowd) inspect(list []byte) {
+func (c *stormClients) inspect(list []byte) {
 	if !c.watching.Load() {
 		return
 	}

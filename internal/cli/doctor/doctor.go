@@ -15,6 +15,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 // Check names something that is looked at.
@@ -132,8 +133,8 @@ func (v *visit) note(check Check, verdict Verdict, format string, args ...any) b
 }
 
 func (v *visit) checkCluster(ctx context.Context) {
-	var health cluster.Health
-	if err := v.get(ctx, "/api/v1/cluster/health?verify="+(v.options.Timeout/2).String(), &health); err != nil {
+	health, err := ask(ctx, v, ops.ClusterHealth, ops.Verification{Verify: ops.Duration{Duration: v.options.Timeout / 2}})
+	if err != nil {
 		v.note(Cluster, Fault, "cannot ask: %v", err)
 		return
 	}

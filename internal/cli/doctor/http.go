@@ -1,91 +1,69 @@
 package doctor
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"path"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/apiclient"
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
-const (
-	maxAnswer = 8 << 20
-	// samples is how many connections ask who is there, since a load balancer
-	// sends each to another node.
-	samples = 6
-)
+// samples is how many connections ask who is there, since a load balancer
+// sends each to another node.
+const samples = 6
 
-// A statusError is an answer other than 200.
-type statusError struct {
-	status int
-	text   string
+// transport gives each call a connection of its own. Like the SDKs it uses no proxy.
+func (v *visit) transport() http.RoundTripper {
+	return &http.Transport{TLSClientConfig: v.TLS, DisableKeepAlives: true}
 }
 
-func (e *statusError) Error() string { return fmt.Sprintf("status %d: %.200s", e.status, e.text) }
-
-func statusOf(err error) int {
-	if e, ok := errors.AsType[*statusError](err); ok {
-		return e.status
-	}
-	return 0
-}
-
-// send makes one call on a connection of its own. Like the SDKs it uses no proxy.
-func (v *visit) send(ctx context.Context, method, path string, body, answer any) error {
+// ask carries out an operation with the token, if there is one yet.
+func ask[In, Out any](ctx context.Context, v *visit, op ops.Operation[In, Out], in In) (Out, error) {
 	ctx, cancel := context.WithTimeout(ctx, v.options.Timeout)
 	defer cancel()
-	var content []byte
-	if body != nil {
-		content, _ = json.Marshal(body) // It is a map of strings.
-	}
-	request, err := http.NewRequestWithContext(ctx, method, v.URL.String()+path, bytes.NewReader(content))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	if v.token != "" {
-		request.Header.Set("Authorization", "Bearer "+v.token)
-	}
-	response, err := (&http.Transport{TLSClientConfig: v.TLS, DisableKeepAlives: true}).RoundTrip(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
-	if response.StatusCode != http.StatusOK {
-		var problem struct{ Detail string }
-		_ = json.Unmarshal(text, &problem) // Otherwise the text itself is shown.
-		return &statusError{response.StatusCode, cmp.Or(problem.Detail, string(bytes.TrimSpace(text)))}
-	}
-	if err != nil || answer == nil {
-		return err
-	}
-	return json.Unmarshal(text, answer)
+	return apiclient.Call(ctx, &apiclient.Client{
+		Server: v.URL.String(), Transport: v.transport(), Patience: v.options.Timeout,
+		Authenticate: func(r *http.Request) error {
+			if v.token != "" {
+				r.Header.Set("Authorization", "Bearer "+v.token)
+			}
+			return nil
+		},
+	}, op, in)
 }
 
-func (v *visit) get(ctx context.Context, path string, answer any) error {
-	return v.send(ctx, http.MethodGet, path, nil, answer)
+// try makes a call of Nacos's API without a login.
+func (v *visit) try(ctx context.Context, path string, query ...string) error {
+	client, err := nacosclient.New(nacosclient.Options{URLs: v.URL.String(), Transport: v.transport(), Timeout: v.options.Timeout})
+	if err != nil {
+		return err
+	}
+	return client.Try(ctx, path, query...)
+}
+
+func statusOf(err error) int {
+	if e, ok := errors.AsType[*apiclient.Error](err); ok {
+		return e.Status
+	}
+	return nacosclient.Status(err)
 }
 
 // checkHTTP reports whether a Nacos API answers, ready or not.
 func (v *visit) checkHTTP(ctx context.Context) bool {
 	readiness := path.Join("/", v.options.ContextPath, "v1/console/health/readiness")
-	err := v.get(ctx, readiness, nil)
+	err := v.try(ctx, readiness)
 	switch status := statusOf(err); {
 	case err != nil && status == 0:
 		return v.note(HTTP, Fault, "%s (%v)", adviceFor(err), err)
@@ -113,7 +91,7 @@ func adviceFor(err error) string {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return "the certificate is not accepted: check --ca-cert, the host name and this machine's clock"
 	}
-	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
 		return "the port does not speak TLS"
 	}
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
@@ -128,18 +106,16 @@ func adviceFor(err error) string {
 func (v *visit) checkLogin(ctx context.Context) bool {
 	v.token = v.Credentials.Token
 	if name := v.Credentials.Username; name != "" {
-		var session auth.Session
-		err := v.send(ctx, http.MethodPost, "/api/v1/auth/login", map[string]string{"username": name, "password": v.Credentials.Password}, &session)
+		session, err := ask(ctx, v, ops.Login, ops.Credentials{Body: ops.LoginRequest{Username: name, Password: v.Credentials.Password}})
 		if status := statusOf(err); status == http.StatusUnauthorized || status == http.StatusTooManyRequests {
-			if v.get(ctx, "/api/v1/auth/whoami", nil) == nil {
+			if _, err := ask(ctx, v, ops.WhoAmI, ops.None{}); err == nil {
 				return v.note(Login, OK, "the server needs no login; once it does, it will refuse the password of %q", name)
 			}
 			return v.note(Login, Fault, "wrong credentials: the server refuses user %q with this password (%v)", name, err)
 		}
 		v.token = session.Token // Any other failure shows again below.
 	}
-	var me ops.Identity
-	err := v.get(ctx, "/api/v1/auth/whoami", &me)
+	me, err := ask(ctx, v, ops.WhoAmI, ops.None{})
 	switch status := statusOf(err); {
 	case status == http.StatusUnauthorized && v.token == "" && v.servesStrangers(ctx):
 		return v.note(Login, Skipped, "the server only observes logins, so applications need none yet")
@@ -158,13 +134,11 @@ func (v *visit) checkLogin(ctx context.Context) bool {
 }
 
 func (v *visit) servesStrangers(ctx context.Context) bool {
-	query := url.Values{"namespaceId": {v.options.Namespace}, "serviceName": {"rollcall-doctor"}}
-	return v.get(ctx, path.Join("/", v.options.ContextPath, "v1/ns/instance/list")+"?"+query.Encode(), nil) == nil
+	return v.try(ctx, path.Join("/", v.options.ContextPath, "v1/ns/instance/list"), "namespaceId", v.options.Namespace, "serviceName", "rollcall-doctor") == nil
 }
 
 func (v *visit) checkNamespace(ctx context.Context) {
-	var visible []ops.NamespaceInfo
-	err := v.get(ctx, "/api/v1/namespaces", &visible)
+	visible, err := ask(ctx, v, ops.Operation[ops.None, []ops.NamespaceInfo]{Spec: ops.Spec{Route: "GET /namespaces"}}, ops.None{})
 	want := cmp.Or(v.options.Namespace, "public")
 	byID := slices.IndexFunc(visible, func(n ops.NamespaceInfo) bool { return n.ID == want })
 	byName := slices.IndexFunc(visible, func(n ops.NamespaceInfo) bool { return n.Name == want })
@@ -185,9 +159,8 @@ func (v *visit) checkClock(ctx context.Context) {
 	var worst time.Duration
 	var of string
 	for range samples {
-		var node ops.Node
 		asked := v.options.Now()
-		err := v.get(ctx, "/api/v1/node", &node)
+		node, err := ask(ctx, v, ops.DescribeNode, ops.None{})
 		if statusOf(err) == http.StatusUnauthorized {
 			v.note(Agreement, Fault, "some nodes behind this address refuse the token that another accepts: they are in separate clusters, or their clocks differ")
 			return
@@ -202,12 +175,12 @@ func (v *visit) checkClock(ctx context.Context) {
 			worst, of = ahead, node.Address
 		}
 	}
-	side := "behind"
+	relation := "behind"
 	if worst < 0 {
-		side = "ahead of"
+		relation = "ahead of"
 	}
 	if worst.Abs() > cluster.MaxClockSkew {
-		v.note(Clock, Fault, "clock skew: this machine's clock is %v %s that of %s: check NTP on both", worst.Abs().Round(time.Second), side, of)
+		v.note(Clock, Fault, "clock skew: this machine's clock is %v %s that of %s: check NTP on both", worst.Abs().Round(time.Second), relation, of)
 	} else {
 		v.note(Clock, OK, "this machine's clock is within %v of the node's", cluster.MaxClockSkew)
 	}

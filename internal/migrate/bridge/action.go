@@ -11,15 +11,15 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/rollcall-registry/rollcall/internal/base/dial"
+	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
-	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 const (
-	// showTime is how long a side gets to show a change before it is made again.
+	// showTime is how long a server gets to show a change before it is made again.
 	showTime = 3 * time.Second
-	// retryTime is the pause after a side refused a change.
+	// retryTime is the pause after a server refused a change.
 	retryTime = 15 * time.Second
 	// verbTime is how long a round goes on starting actions of one verb. The rest
 	// waits for the next round, so that a backlog neither acts on an old reading
@@ -41,16 +41,16 @@ const (
 	probe verb = "probe"
 )
 
-// An action is one change of one side. The zero action is none.
+// An action is one change of one server. The zero action is none.
 type action struct {
 	verb     verb
 	at       spot
-	instance ops.Registration
+	instance importer.Registration
 	// adjust also sets the weight and enabled flag over an operator's edit.
 	adjust bool
 	// due orders a backlog, the earliest first.
 	due time.Time
-	// done gets the result, if there was time for the action and the side answered.
+	// done gets the result, if there was time for the action and the server answered.
 	done func(error)
 }
 
@@ -62,7 +62,7 @@ func (a action) when(condition bool) action {
 }
 
 // fingerprint is equal for registrations that are Alike.
-func fingerprint(i ops.Registration) string {
+func fingerprint(i importer.Registration) string {
 	return fmt.Sprintf("%016x", xxhash.Sum64String(fmt.Sprintf("%q %v %v %q", i.Cluster, i.Weight, i.Enabled, i.Metadata))) // fmt sorts a map.
 }
 
@@ -92,12 +92,12 @@ func (t *attempt) note(now time.Time, a action, err error) {
 	if errors.Is(err, errOpen) {
 		t.again = now
 	} else if err != nil {
-		t.again, t.problem = now.Add(retryTime), fmt.Sprintf("cannot %s the instance on the other side: %v", a.verb, err)
+		t.again, t.problem = now.Add(retryTime), fmt.Sprintf("cannot %s the instance on the other server: %v", a.verb, err)
 	}
 }
 
-// perform carries out actions on one side, until that stops answering. Renewals
-// get as long as the reading took: a side that hangs makes rounds rare, and its
+// perform carries out actions on one server, until that stops answering. Renewals
+// get as long as the reading took: a server that hangs makes rounds rare, and its
 // mirrors must not expire for that.
 func perform(ctx context.Context, client *nacosclient.Client, actions []action, reading time.Duration, logger *slog.Logger) {
 	slices.SortFunc(actions, func(a, b action) int { return a.due.Compare(b.due) })

@@ -1,5 +1,5 @@
 // Package bridge keeps a Nacos and a Rollcall in step while applications move
-// between them. Each round reads both sides whole and repairs what differs, so
+// between them. Each round reads both servers whole and repairs what differs, so
 // no missed event matters, and the bridge may be killed at any moment.
 package bridge
 
@@ -30,22 +30,22 @@ type Options struct {
 	// Old is the Nacos and New the Rollcall, each with an administrator's credentials.
 	Old, New *nacosclient.Client
 	Configs  Direction
-	// StateFile remembers what the two sides last agreed on.
+	// StateFile remembers what the two servers last agreed on.
 	StateFile string
 	// Interval and ConfigInterval are the pauses between rounds.
 	Interval, ConfigInterval time.Duration
 	// Outlive is how long a mirror stays when no bridge renews it.
 	Outlive time.Duration
-	// Settle is the time that clients get to return to a side that lost them.
+	// Settle is the time that clients get to return to a server that lost them.
 	Settle time.Duration
 	Logger *slog.Logger
 }
 
-// censusPause is the least time between two reports of who is on the old side.
+// censusPause is the least time between two reports of who is on Nacos.
 const censusPause = 30 * time.Second
 
 // Run bridges until ctx ends, and leaves the mirrors in place. It fails only at
-// the start: a side that does not answer is waited for.
+// the start: a server that does not answer is waited for.
 func Run(ctx context.Context, o Options) error {
 	state, err := loadState(o.StateFile)
 	if err != nil {
@@ -57,7 +57,7 @@ func Run(ctx context.Context, o Options) error {
 		}
 	}
 	if server, err := o.New.Server(ctx); err == nil && !server.Rollcall {
-		return fmt.Errorf("the new side, %s, is %s and not Rollcall", o.New.Host(), server.Name)
+		return fmt.Errorf("the target %s is %s, not Rollcall", o.New.Host(), server.Name)
 	}
 	o.Logger.Info("the bridge runs", "old", o.Old.Host(), "new", o.New.Host(), "configs", o.Configs)
 	var wg sync.WaitGroup

@@ -17,37 +17,37 @@ import (
 // recent is how many changes of a config are looked at for evidence.
 const recent = 100
 
-// A follower makes the configs of one side follow those of the other.
+// A follower makes the configs of one server follow those of the other.
 type follower struct {
-	old, fresh         *nacosclient.Client
-	leading, following *nacosclient.Client
-	state              *state
-	logger             *slog.Logger
-	// agreed is the md5 that both sides last had, by key.
+	old, fresh     *nacosclient.Client
+	source, target *nacosclient.Client
+	state          *state
+	logger         *slog.Logger
+	// agreed is the md5 that both servers last had, by key.
 	agreed map[string]string
 	// stuck are the differences that the last look could not settle.
 	stuck map[config.Key]difference
 }
 
-// A difference is a config's entries on the leading and the following side. An
+// A difference is a config's entries on the source and the target. An
 // entry without an md5 stands for a missing config.
 type difference struct {
-	leader, follower nacosclient.Entry
-	problem          string
-	again            time.Time
+	source, target nacosclient.Entry
+	problem        string
+	again          time.Time
 }
 
 func newFollower(o Options, s *state) *follower {
-	f := &follower{old: o.Old, fresh: o.New, leading: o.Old, following: o.New, state: s, logger: o.Logger}
+	f := &follower{old: o.Old, fresh: o.New, source: o.Old, target: o.New, state: s, logger: o.Logger}
 	f.agreed, _ = s.read()
 	if o.Configs == ToNacos {
-		f.leading, f.following = o.New, o.Old
+		f.source, f.target = o.New, o.Old
 	}
 	return f
 }
 
-// listBoth returns every key that either side has, with its entry on the old
-// side and on the new one.
+// listBoth returns every key that either server has, with its entry on Nacos
+// and on Rollcall.
 func listBoth(ctx context.Context, old, fresh *nacosclient.Client, also []string) (map[config.Key][2]nacosclient.Entry, error) {
 	var lists [2][]nacosclient.Entry
 	var err error
@@ -97,20 +97,20 @@ func (f *follower) round(ctx context.Context, found problems) {
 	f.state.save(found, func(a *agreements) { a.Configs = maps.Clone(f.agreed) })
 }
 
-// differences notes the configs on which the sides agree, and returns the others.
+// differences notes the configs on which the servers agree, and returns the others.
 func (f *follower) differences(pairs map[config.Key][2]nacosclient.Entry) (all []difference) {
 	agreed, stuck := make(map[string]string, len(pairs)), map[config.Key]difference{}
 	for key, pair := range pairs {
-		d, name := difference{leader: pair[0], follower: pair[1]}, key.String()
-		if f.leading == f.fresh {
-			d.leader, d.follower = d.follower, d.leader
+		d, name := difference{source: pair[0], target: pair[1]}, key.String()
+		if f.source == f.fresh {
+			d.source, d.target = d.target, d.source
 		}
-		if d.leader.MD5 == d.follower.MD5 {
-			agreed[name] = d.leader.MD5
+		if d.source.MD5 == d.target.MD5 {
+			agreed[name] = d.source.MD5
 			continue
 		}
 		agreed[name] = f.agreed[name]
-		if before := f.stuck[key]; before.leader == d.leader && before.follower == d.follower && time.Now().Before(before.again) {
+		if before := f.stuck[key]; before.source == d.source && before.target == d.target && time.Now().Before(before.again) {
 			stuck[key] = before
 		} else {
 			all = append(all, d)
@@ -122,8 +122,8 @@ func (f *follower) differences(pairs map[config.Key][2]nacosclient.Entry) (all [
 }
 
 func (f *follower) followNamespaces(ctx context.Context, found problems) error {
-	want, errWant := f.leading.Namespaces(ctx)
-	has, errHas := f.following.Namespaces(ctx)
+	want, errWant := f.source.Namespaces(ctx)
+	has, errHas := f.target.Namespaces(ctx)
 	if err := cmp.Or(errWant, errHas); err != nil {
 		return err
 	}
@@ -131,12 +131,12 @@ func (f *follower) followNamespaces(ctx context.Context, found problems) error {
 		if slices.ContainsFunc(has, func(other config.Namespace) bool { return other.ID == ns.ID }) {
 			continue
 		}
-		ns, err := f.leading.Described(ctx, ns)
+		ns, err := f.source.Described(ctx, ns)
 		if err == nil {
-			err = f.following.CreateNamespace(ctx, ns)
+			err = f.target.CreateNamespace(ctx, ns)
 		}
 		if err != nil {
-			found["namespace "+ns.ID] = "cannot create the namespace on the following side: " + describe(err)
+			found["namespace "+ns.ID] = "cannot create the namespace on the target: " + describe(err)
 		}
 	}
 	return nil
@@ -146,7 +146,7 @@ func (f *follower) followConfigs(ctx context.Context, all []difference) error {
 	written := make([]*string, len(all))
 	err := nacosclient.Each(ctx, len(all), func(ctx context.Context, i int) error {
 		d := &all[i]
-		md5, err := f.follow(ctx, *d, f.agreed[d.leader.Key.String()])
+		md5, err := f.follow(ctx, *d, f.agreed[d.source.Key.String()])
 		switch {
 		case errors.Is(err, nacosclient.ErrUnreachable):
 			return err
@@ -159,7 +159,7 @@ func (f *follower) followConfigs(ctx context.Context, all []difference) error {
 		return nil
 	})
 	for i, d := range all {
-		if key := d.leader.Key; d.problem != "" {
+		if key := d.source.Key; d.problem != "" {
 			f.stuck[key] = d
 		} else if written[i] != nil {
 			f.agreed[key.String()] = *written[i]
@@ -168,13 +168,13 @@ func (f *follower) followConfigs(ctx context.Context, all []difference) error {
 	return err
 }
 
-// follow makes the following side's config equal to the leading side's, if
+// follow makes the target's config equal to the source's, if
 // nothing is lost by that, and returns the md5 that both then have.
 func (f *follower) follow(ctx context.Context, d difference, agreed string) (md5 string, err error) {
 	if err := f.mayChange(ctx, d, agreed); err != nil {
 		return "", err
 	}
-	step, err := f.leading.Main(ctx, d.leader)
+	step, err := f.source.Main(ctx, d.source)
 	if err != nil {
 		return "", err
 	}
@@ -182,49 +182,49 @@ func (f *follower) follow(ctx context.Context, d difference, agreed string) (md5
 	if step != nil {
 		md5 = config.MD5(step.Content)
 	} else {
-		// A side that has lost its data has no record of a deletion.
-		if deleted, err := wasDeleted(ctx, f.leading, d.leader); err != nil || !deleted {
-			return "", cmp.Or(err, errors.New("it is missing on the leading side, whose history has no deletion, so it stays on the following side"))
+		// A server that has lost its data has no record of a deletion.
+		if deleted, err := wasDeleted(ctx, f.source, d.source); err != nil || !deleted {
+			return "", cmp.Or(err, errors.New("it is missing on the source, whose history has no deletion, so it stays on the target"))
 		}
 		step, what = &config.Step{Delete: true}, "a deletion followed"
 	}
-	if md5 == d.follower.MD5 {
+	if md5 == d.target.MD5 {
 		return md5, nil
 	}
-	step.By, step.Time = config.Author{User: "bridge", Message: nacosclient.CopiedFrom(f.leading.Host())}, time.Time{}
-	if err := f.following.Write(ctx, d.follower, *step); err != nil {
+	step.By, step.Time = config.Author{User: "bridge", Message: nacosclient.CopiedFrom(f.source.Host())}, time.Time{}
+	if err := f.target.Write(ctx, d.target, *step); err != nil {
 		return "", err
 	}
-	f.logger.Info(what, "config", d.leader.Key.String(), "to", f.following.Host(), "md5", md5)
+	f.logger.Info(what, "config", d.source.Key.String(), "to", f.target.Host(), "md5", md5)
 	return md5, nil
 }
 
-// mayChange refuses to cover anything that was done on the following side.
+// mayChange refuses to cover anything that was done on the target.
 func (f *follower) mayChange(ctx context.Context, d difference, agreed string) error {
-	const remedy = "; make the two sides equal by hand"
-	switch has := d.follower.MD5; {
+	const remedy = "; make the two servers equal by hand"
+	switch has := d.target.MD5; {
 	case has == agreed:
 		return nil
 	case has == "":
-		if deleted, err := wasDeleted(ctx, f.following, d.follower); err != nil || !deleted {
+		if deleted, err := wasDeleted(ctx, f.target, d.target); err != nil || !deleted {
 			return err
 		}
-		return errors.New("it was deleted on the following side" + remedy)
-	case d.follower.Copied: // Another bridge wrote it, or this one just before it was killed.
+		return errors.New("it was deleted on the target" + remedy)
+	case d.target.Copied: // Another bridge wrote it, or this one just before it was killed.
 	case agreed != "":
-		return errors.New("it was edited on the following side" + remedy)
-	case d.leader.MD5 == "":
-		return errors.New("it exists only on the following side" + remedy)
+		return errors.New("it was edited on the target" + remedy)
+	case d.source.MD5 == "":
+		return errors.New("it exists only on the target" + remedy)
 	}
-	// With no agreement to go by, the following side is behind if the leading one had its content.
-	rows, err := f.leading.History(ctx, d.leader, recent)
+	// With no agreement to go by, the target is behind if the source had its content.
+	rows, err := f.source.History(ctx, d.source, recent)
 	if err != nil {
 		return err
 	}
-	if behind, err := nacosclient.Held(ctx, f.leading.Past, rows, d.follower.MD5); err != nil || behind {
+	if behind, err := nacosclient.Held(ctx, f.source.Past, rows, d.target.MD5); err != nil || behind {
 		return err
 	}
-	return errors.New("the following side has content that the leading side never had" + remedy)
+	return errors.New("the target has content that the source never had" + remedy)
 }
 
 // wasDeleted reports whether the last change of the main version was its deletion.

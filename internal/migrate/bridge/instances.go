@@ -9,21 +9,21 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
-	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
-// instances runs the rounds for instances. Index 0 is the old side, 1 the new.
+// instances runs the rounds for instances. Index 0 is Nacos, 1 Rollcall.
 type instances struct {
 	Options
 	state   *state
-	ends    [2]*end
+	servers [2]*server
 	pairing pairing
 }
 
-// An end is one side, and the mirrors on it.
-type end struct {
+// A server is Nacos or Rollcall, with the mirrors on it.
+type server struct {
 	client  *nacosclient.Client
 	mirrors mirroring
 	// namespaces had services when it last answered.
@@ -37,7 +37,7 @@ func newInstances(o Options, s *state) *instances {
 	in := &instances{Options: o, state: s, pairing: pairing{agreed: agreed, tried: map[spot]*copying{}}}
 	clients := [2]*nacosclient.Client{o.Old, o.New}
 	for i, client := range clients {
-		in.ends[i] = &end{client: client, mirrors: mirroring{origin: clients[1-i].Host(), outlive: o.Outlive, settle: o.Settle, mirrors: map[spot]*mirror{}}}
+		in.servers[i] = &server{client: client, mirrors: mirroring{origin: clients[1-i].Host(), outlive: o.Outlive, settle: o.Settle, mirrors: map[spot]*mirror{}}}
 	}
 	return in
 }
@@ -45,10 +45,10 @@ func newInstances(o Options, s *state) *instances {
 func (in *instances) round(ctx context.Context, found problems) {
 	var views [2]*view
 	start := time.Now()
-	for i, e := range in.ends {
+	for i, e := range in.servers {
 		var err error
-		if views[i], err = e.read(ctx, slices.Concat(in.ends[0].namespaces, in.ends[1].namespaces), in.Outlive); err != nil {
-			found[e.client.Host()] = "the side cannot be read, so its instances stay mirrored as they were: " + describe(err)
+		if views[i], err = e.read(ctx, slices.Concat(in.servers[0].namespaces, in.servers[1].namespaces), in.Outlive); err != nil {
+			found[e.client.Host()] = "the server cannot be read, so its instances stay mirrored as they were: " + describe(err)
 			continue
 		}
 		if err := views[i].Unlisted; err != nil {
@@ -65,7 +65,7 @@ func (in *instances) round(ctx context.Context, found problems) {
 		in.state.save(found, func(a *agreements) { a.Instances = maps.Clone(in.pairing.agreed) })
 	}
 	var wg sync.WaitGroup
-	for i, e := range in.ends {
+	for i, e := range in.servers {
 		if views[i] != nil {
 			todo := slices.Concat(actions[i], e.mirrors.plan(now, views[1-i], views[i], found))
 			wg.Go(func() { perform(ctx, e.client, todo, now.Sub(start), in.Logger) })
@@ -74,7 +74,7 @@ func (in *instances) round(ctx context.Context, found problems) {
 	wg.Wait()
 }
 
-func (e *end) read(ctx context.Context, also []string, outlive time.Duration) (*view, error) {
+func (e *server) read(ctx context.Context, also []string, outlive time.Duration) (*view, error) {
 	snapshot, err := e.client.Snapshot(ctx, also...)
 	if err != nil {
 		return nil, err
@@ -93,10 +93,10 @@ func (e *end) read(ctx context.Context, also []string, outlive time.Duration) (*
 
 // tendCanary keeps the canary alive, and sets v.since if it had to plant a new
 // one. It renews by a beat, which brings back nothing after a restart.
-func (e *end) tendCanary(ctx context.Context, v *view, outlive time.Duration) (err error) {
+func (e *server) tendCanary(ctx context.Context, v *view, outlive time.Duration) (err error) {
 	now := time.Now()
-	canary := func() ops.Registration {
-		return marked(ops.Registration{
+	canary := func() importer.Registration {
+		return marked(importer.Registration{
 			Place:  catalog.Place{Addr: catalog.Addr{IP: "127.0.0.1"}, Cluster: catalog.DefaultCluster}, // Port 0 cannot be called.
 			Weight: 1, Healthy: true, Metadata: map[string]string{sinceKey: strconv.FormatInt(v.since, 10)},
 		}, "canary", outlive)

@@ -6,21 +6,21 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
-	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 const (
-	// longestRenewal is well below the 3 minutes after which Nacos 2 and 3 drop a
-	// silent address, whatever its metadata asks for.
+	// longestRenewal is well below the 3 minutes after which Nacos 2 and 3 drop an
+	// address without heartbeats, whatever its metadata asks for.
 	longestRenewal = 30 * time.Second
 	// fewestCommon is the least number of addresses whose loss at once is doubted.
 	fewestCommon = 10
 )
 
-// marked returns a registration as the other side is to have it.
-func marked(i ops.Registration, origin string, outlive time.Duration) ops.Registration {
+// marked returns a registration as the other server is to have it.
+func marked(i importer.Registration, origin string, outlive time.Duration) importer.Registration {
 	millis := strconv.FormatInt(outlive.Milliseconds(), 10)
 	metadata := map[string]string{}
 	maps.Copy(metadata, i.Metadata)
@@ -30,7 +30,7 @@ func marked(i ops.Registration, origin string, outlive time.Duration) ops.Regist
 	return i
 }
 
-// A mirroring keeps the ephemeral instances of one side registered on the other.
+// A mirroring keeps the ephemeral instances of one server registered on the other.
 // It decides, and has no clock or socket.
 type mirroring struct {
 	// origin marks its mirrors. Those with another mark belong to another bridge:
@@ -43,9 +43,9 @@ type mirroring struct {
 }
 
 type mirror struct {
-	want ops.Registration
+	want importer.Registration
 	// sent is what this bridge last registered, if it still stands.
-	sent *ops.Registration
+	sent *importer.Registration
 	// seenIn and placedIn are the since of the source when it last had the
 	// original, and of the target when it last had the mirror.
 	seenIn, placedIn int64
@@ -57,7 +57,7 @@ type mirror struct {
 	attempt attempt
 }
 
-// plan returns what to do on the side that to shows. from may be nil.
+// plan returns what to do on the server that to shows. from may be nil.
 func (m *mirroring) plan(now time.Time, from, to *view, found problems) (actions []action) {
 	m.learn(now, from, to)
 	for at, e := range m.mirrors {
@@ -162,7 +162,7 @@ func (m *mirroring) decide(now time.Time, at spot, e *mirror, from, to *view) (a
 
 // upkeep registers or renews a mirror that is wanted. It compares with what was
 // sent, since an operator's edit of the mirror hides that.
-func (e *mirror) upkeep(now time.Time, listed ops.Registration, mirrored bool) action {
+func (e *mirror) upkeep(now time.Time, listed importer.Registration, mirrored bool) action {
 	has := listed
 	if e.sent != nil {
 		has = *e.sent
@@ -181,7 +181,7 @@ func (e *mirror) upkeep(now time.Time, listed ops.Registration, mirrored bool) a
 }
 
 // sameMirror leaves out the mark, over which two bridges would fight.
-func sameMirror(has, want ops.Registration) bool {
+func sameMirror(has, want importer.Registration) bool {
 	if mark := want.Metadata[nacosclient.MirrorKey]; nacosclient.IsMirror(has) && has.Metadata[nacosclient.MirrorKey] != mark {
 		has.Metadata = maps.Clone(has.Metadata)
 		has.Metadata[nacosclient.MirrorKey] = mark

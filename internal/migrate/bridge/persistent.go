@@ -4,40 +4,40 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 )
 
-// agreed is a persistent instance as both sides had it.
+// agreed is a persistent instance as both servers had it.
 type agreed struct {
 	Fingerprint string `json:"fingerprint"`
-	// Since is that of each side then, the old one first.
+	// Since is that of each server then, Nacos's first.
 	Since [2]int64 `json:"since"`
 }
 
-// A pairing keeps persistent instances equal on both sides. They belong to no
+// A pairing keeps persistent instances equal on both servers. They belong to no
 // client and must stay after the bridge, so they are copied, not mirrored: the
-// side that has changed since the two last agreed is right.
+// server that has changed since the two last agreed is right.
 type pairing struct {
 	agreed map[string]agreed
 	tried  map[spot]*copying
 }
 
-// A copying is the last write for a spot on which the sides differ.
+// A copying is the last write for a spot on which the servers differ.
 type copying struct {
 	attempt
-	// fingerprint was written to the side with the index to.
+	// fingerprint was written to the server with the index to.
 	fingerprint string
 	to          int
-	// removing is set if a deregistration is due on that side instead.
+	// removing is set if a deregistration is due on that server instead.
 	removing bool
 }
 
-// arrived reports whether the side shows the change, whichever bridge made it.
+// arrived reports whether the server shows the change, whichever bridge made it.
 func (c *copying) arrived(has [2]string) bool {
 	return c != nil && (c.removing || c.fingerprint != "") && has[c.to] == c.fingerprint
 }
 
-// plan returns the actions for the old side and for the new one.
+// plan returns the actions for Nacos and for Rollcall.
 func (p *pairing) plan(now time.Time, views [2]*view, found problems) (actions [2][]action) {
 	spots := map[string]spot{}
 	for _, v := range views {
@@ -74,7 +74,7 @@ func (p *pairing) plan(now time.Time, views [2]*view, found problems) (actions [
 	return actions
 }
 
-// forget drops what is known of instances that neither side has.
+// forget drops what is known of instances that neither server has.
 func (p *pairing) forget(spots map[string]spot, views [2]*view) {
 	for name := range p.agreed {
 		if _, exists := spots[name]; !exists && len(views[0].Unread)+len(views[1].Unread) == 0 {
@@ -93,7 +93,7 @@ func (p *pairing) decide(at spot, has [2]string, views [2]*view) (to int, a acti
 	if has[1] == base.Fingerprint {
 		to = 1
 	} else if has[0] != base.Fingerprint {
-		return 0, a, "the persistent instance differs between the sides, and it is not known which is right: make them equal"
+		return 0, a, "the persistent instance differs between the servers, and it is not known which is right: make them equal"
 	}
 	from := 1 - to
 	current, exists := views[to].persistent[at]
@@ -101,18 +101,18 @@ func (p *pairing) decide(at spot, has [2]string, views [2]*view) (to int, a acti
 	case has[from] != "":
 		return to, copyOf(at, views[from].persistent[at], current, exists), ""
 	case base.Since[from] != views[from].since: // It may have lost its data, or not have loaded it yet.
-		return 0, a, fmt.Sprintf("the persistent instance is missing on the %s side, which may have restarted: register it there, or deregister it on the other",
-			[]string{"old", "new"}[from])
+		return 0, a, fmt.Sprintf("the persistent instance is missing on %s, which may have restarted: register it there, or deregister it on the other",
+			[]string{"Nacos", "Rollcall"}[from])
 	}
 	return to, action{verb: deregister, at: at, instance: current}, ""
 }
 
-func copyOf(at spot, want, current ops.Registration, exists bool) action {
+func copyOf(at spot, want, current importer.Registration, exists bool) action {
 	if exists && current.Cluster != want.Cluster {
 		exists = false
 	}
 	if exists {
-		want.Healthy = current.Healthy // Each side checks that by itself.
+		want.Healthy = current.Healthy // Each server checks that by itself.
 	}
 	return action{verb: register, at: at, instance: want, adjust: exists && (want.Weight != current.Weight || want.Enabled != current.Enabled)}
 }
@@ -135,7 +135,7 @@ func (p *pairing) try(now time.Time, a action, to int, fingerprint string, found
 			c.fingerprint = fingerprint
 		}
 		if err == nil && repeated {
-			c.again, c.problem = now.Add(retryTime), "the other side does not show the change of the persistent instance: an operator's edit there may hide it"
+			c.again, c.problem = now.Add(retryTime), "the other server does not show the change of the persistent instance: an operator's edit there may hide it"
 		}
 	}
 	return a, c.due(now, a, found)

@@ -26,18 +26,18 @@ func TestAPersistentInstanceThatComesBackAtOnceIsKept(t *testing.T) {
 						w.pair(all[turn%bridges])
 					}
 				}
-				w.sides[home].persistent[at] = instance
+				w.servers[home].persistent[at] = instance
 				rounds(6)
-				delete(w.sides[home].persistent, at)
+				delete(w.servers[home].persistent, at)
 				rounds(away)
-				w.sides[home].persistent[at] = instance
+				w.servers[home].persistent[at] = instance
 				rounds(10)
-				for _, v := range w.sides {
-					require.Contains(t, v.persistent, at, "%d bridges, away from side %d for %d rounds", bridges, home, away)
+				for _, v := range w.servers {
+					require.Contains(t, v.persistent, at, "%d bridges, away from server %d for %d rounds", bridges, home, away)
 				}
-				delete(w.sides[1-home].persistent, at)
+				delete(w.servers[1-home].persistent, at)
 				rounds(10)
-				for _, v := range w.sides {
+				for _, v := range w.servers {
 					require.Empty(t, v.persistent)
 				}
 			}
@@ -46,12 +46,12 @@ func TestAPersistentInstanceThatComesBackAtOnceIsKept(t *testing.T) {
 }
 
 func (w *world) pair(p *pairing) {
-	for i, actions := range p.plan(w.now, w.sides, problems{}) {
+	for i, actions := range p.plan(w.now, w.servers, problems{}) {
 		for _, a := range actions {
 			if a.verb == register {
-				w.sides[i].persistent[a.at] = a.instance
+				w.servers[i].persistent[a.at] = a.instance
 			} else {
-				delete(w.sides[i].persistent, a.at)
+				delete(w.servers[i].persistent, a.at)
 			}
 			a.done(nil)
 		}

@@ -80,9 +80,9 @@ func TestInstancesOfANamespaceThatWasNeverCreatedAreMirroredOrReported(t *testin
 
 func TestConfigsFollowAndNoEditIsCovered(t *testing.T) {
 	eachNacos(t, func(r rig) {
-		for direction, sides := range map[Direction][2]string{ToRollcall: {r.old, r.fresh}, ToNacos: {r.fresh, r.old}} {
+		for direction, servers := range map[Direction][2]string{ToRollcall: {r.old, r.fresh}, ToNacos: {r.fresh, r.old}} {
 			r.Configs = direction
-			group, leading, following := string(direction), sides[0], sides[1]
+			group, source, target := string(direction), servers[0], servers[1]
 			publish := func(on, dataID string, contents ...string) {
 				for _, content := range contents {
 					migratetest.Call(r, on, "POST /v1/cs/configs", "dataId", dataID, "group", group, "content", content, "type", "yaml")
@@ -101,30 +101,30 @@ func TestConfigsFollowAndNoEditIsCovered(t *testing.T) {
 				}
 				require.Len(r, r.gaps(), len(want))
 			}
-			publish(leading, "behind", "1", "2")
-			publish(following, "behind", "1")
-			publish(leading, "apart", "1")
-			publish(following, "apart", "mine")
-			publish(following, "only", "mine")
-			publish(leading, "new", "1")
-			round(map[string]string{"apart": "never had", "only": "only on the following side"})
-			require.Contains(r, migratetest.Call(r, following, "GET /v1/cs/configs", "dataId", "new", "group", group, "show", "all"), `"type":"yaml"`)
+			publish(source, "behind", "1", "2")
+			publish(target, "behind", "1")
+			publish(source, "apart", "1")
+			publish(target, "apart", "mine")
+			publish(target, "only", "mine")
+			publish(source, "new", "1")
+			round(map[string]string{"apart": "never had", "only": "only on the target"})
+			require.Contains(r, migratetest.Call(r, target, "GET /v1/cs/configs", "dataId", "new", "group", group, "show", "all"), `"type":"yaml"`)
 
-			publish(leading, "apart", "mine")
-			publish(leading, "only", "mine")
+			publish(source, "apart", "mine")
+			publish(source, "only", "mine")
 			round(nil)
-			remove(leading, "only")
-			remove(following, "new")
-			publish(following, "behind", "1")
-			publish(following, "apart", "still mine")
-			remove(leading, "apart")
-			round(map[string]string{"new": "deleted on the following side", "behind": "edited", "apart": "edited"})
+			remove(source, "only")
+			remove(target, "new")
+			publish(target, "behind", "1")
+			publish(target, "apart", "still mine")
+			remove(source, "apart")
+			round(map[string]string{"new": "deleted on the target", "behind": "edited", "apart": "edited"})
 
-			remove(leading, "new")
-			remove(following, "apart")
-			publish(following, "behind", "2")
+			remove(source, "new")
+			remove(target, "apart")
+			publish(target, "behind", "2")
 			round(nil)
-			publish(leading, "new", "again")
+			publish(source, "new", "again")
 			round(nil)
 		}
 	})

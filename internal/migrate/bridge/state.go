@@ -15,8 +15,8 @@ import (
 
 const stateVersion = 1
 
-// agreements are what both sides had when they were last seen to be equal. They
-// tell which side has changed since. Without them the bridge reports a
+// agreements are what both servers had when they were last seen to be equal. They
+// tell which server has changed since. Without them the bridge reports a
 // difference and leaves it, so a lost file loses no data.
 type agreements struct {
 	Version int `json:"version"`

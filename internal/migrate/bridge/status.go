@@ -10,11 +10,11 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/nacosclient"
-	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
-// Client is an IP address that uses a side. Nacos does not tell the processes
+// Client is an IP address that uses a server. Nacos does not tell the processes
 // of one address apart.
 type Client struct {
 	IP string `json:"ip"`
@@ -26,7 +26,7 @@ type Client struct {
 	Listens    []string `json:"listens,omitempty"`
 }
 
-// Clients lists who registers ephemeral instances, subscribes or listens on a side.
+// Clients lists who registers ephemeral instances, subscribes or listens on a server.
 func Clients(ctx context.Context, on *nacosclient.Client, also ...string) ([]Client, error) {
 	snapshot, errServices := on.Snapshot(ctx, also...)
 	configs, errConfigs := on.Configs(ctx, also...)
@@ -73,7 +73,7 @@ func Clients(ctx context.Context, on *nacosclient.Client, also ...string) ([]Cli
 	return clients, cmp.Or(errServices, errConfigs)
 }
 
-// A census logs who is still on the old side, whenever that has changed.
+// A census logs who is still on Nacos, whenever that has changed.
 type census struct {
 	old    *nacosclient.Client
 	logger *slog.Logger
@@ -84,7 +84,7 @@ func (c *census) round(ctx context.Context, found problems) {
 	const named = 20
 	clients, err := Clients(ctx, c.old)
 	if err != nil {
-		found["clients"] = "the old side's clients cannot be listed: " + describe(err)
+		found["clients"] = "Nacos's clients cannot be listed: " + describe(err)
 		return
 	}
 	var ips []string
@@ -93,27 +93,27 @@ func (c *census) round(ctx context.Context, found problems) {
 	}
 	if all := strings.Join(ips, " "); c.last == nil || *c.last != all {
 		c.last = &all
-		c.logger.Info("clients still on the old side", "count", len(ips), "first", strings.Join(ips[:min(named, len(ips))], " "))
+		c.logger.Info("clients still on Nacos", "count", len(ips), "first", strings.Join(ips[:min(named, len(ips))], " "))
 	}
 }
 
 // Status is how far a move has come.
 type Status struct {
-	// Old and New are the clients of each side.
+	// Old and New are the clients of each server.
 	Old []Client `json:"old"`
 	New []Client `json:"new"`
-	// Gaps are what callers would find on one side and not on the other.
+	// Gaps are what callers would find on one server and not on the other.
 	Gaps []Gap `json:"gaps"`
 }
 
-// Gap is one instance or config on which the sides differ, or a namespace in which they may.
+// Gap is one instance or config on which the servers differ, or a namespace in which they may.
 type Gap struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 	How  string `json:"how"`
 }
 
-// Inspect reads the status from the two sides. It needs no running bridge, and writes nothing.
+// Inspect reads the status from the two servers. It needs no running bridge, and writes nothing.
 func Inspect(ctx context.Context, old, fresh *nacosclient.Client) (s Status, err error) {
 	var snapshots [2]nacosclient.Snapshot
 	if snapshots[1], err = fresh.Snapshot(ctx); err != nil {
@@ -147,7 +147,7 @@ func instanceGaps(snapshots [2]nacosclient.Snapshot) []Gap {
 	shown := map[spot][2]string{}
 	for n, snapshot := range snapshots {
 		v := newView(snapshot)
-		for _, kind := range []map[spot]ops.Registration{v.mirrors, v.natives, v.persistent} {
+		for _, kind := range []map[spot]importer.Registration{v.mirrors, v.natives, v.persistent} {
 			for at, i := range kind {
 				pair := shown[at]
 				pair[n] = fmt.Sprintf("weight=%v enabled=%v healthy=%v", i.Weight, i.Enabled, i.Healthy)
@@ -157,7 +157,7 @@ func instanceGaps(snapshots [2]nacosclient.Snapshot) []Gap {
 	}
 	gaps := []Gap{}
 	for n, snapshot := range snapshots {
-		on := [2]string{"on the old side, ", "on the new side, "}[n]
+		on := [2]string{"on Nacos, ", "on Rollcall, "}[n]
 		if snapshot.Unlisted != nil {
 			gaps = append(gaps, Gap{Kind: "namespace", Name: "*", How: on + snapshot.Unlisted.Error()})
 		}
@@ -171,16 +171,16 @@ func instanceGaps(snapshots [2]nacosclient.Snapshot) []Gap {
 	return gaps
 }
 
-// appendGap adds a gap if the sides differ. An empty text means that a side lacks the thing.
+// appendGap adds a gap if the servers differ. An empty text means that a server lacks the thing.
 func appendGap(gaps []Gap, kind, name string, has [2]string) []Gap {
-	gap := Gap{Kind: kind, Name: name, How: fmt.Sprintf("old: %s; new: %s", has[0], has[1])}
+	gap := Gap{Kind: kind, Name: name, How: fmt.Sprintf("Nacos: %s; Rollcall: %s", has[0], has[1])}
 	switch {
 	case has[0] == has[1]:
 		return gaps
 	case has[0] == "":
-		gap.How = "only on the new side"
+		gap.How = "only on Rollcall"
 	case has[1] == "":
-		gap.How = "only on the old side"
+		gap.How = "only on Nacos"
 	}
 	return append(gaps, gap)
 }

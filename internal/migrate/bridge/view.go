@@ -4,9 +4,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
-	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 // sinceKey, in the canary's metadata, is when it was registered, in milliseconds.
@@ -21,18 +21,18 @@ type spot struct {
 
 func (s spot) String() string { return s.service.String() + " " + s.addr.String() }
 
-// A view is one side's instances in one round. It is nil if the side did not answer.
+// A view is one server's instances in one round. It is nil if the server did not answer.
 type view struct {
 	nacosclient.Snapshot
 	// natives are the ephemeral instances that applications registered there.
-	natives, mirrors, persistent map[spot]ops.Registration
-	// since is when the side's memory began, as far as a bridge knows. It is 0 if
+	natives, mirrors, persistent map[spot]importer.Registration
+	// since is when the server's memory began, as far as a bridge knows. It is 0 if
 	// the canary is gone.
 	since int64
 }
 
 func newView(snapshot nacosclient.Snapshot) *view {
-	v := &view{Snapshot: snapshot, natives: map[spot]ops.Registration{}, mirrors: map[spot]ops.Registration{}, persistent: map[spot]ops.Registration{}}
+	v := &view{Snapshot: snapshot, natives: map[spot]importer.Registration{}, mirrors: map[spot]importer.Registration{}, persistent: map[spot]importer.Registration{}}
 	for _, service := range snapshot.Services {
 		for _, i := range service.Instances {
 			switch at := (spot{service.Key, i.Addr}); {
@@ -51,7 +51,7 @@ func newView(snapshot nacosclient.Snapshot) *view {
 }
 
 // prefer keeps the same one of a spot's instances in whatever order they come.
-func prefer(all map[spot]ops.Registration, at spot, i ops.Registration) {
+func prefer(all map[spot]importer.Registration, at spot, i importer.Registration) {
 	other, taken := all[at]
 	if !taken || alive(i) && !alive(other) || alive(i) == alive(other) && fingerprint(i) < fingerprint(other) {
 		all[at] = i
@@ -59,17 +59,17 @@ func prefer(all map[spot]ops.Registration, at spot, i ops.Registration) {
 }
 
 // alive is false for a registration that may be left from a process that has moved.
-func alive(i ops.Registration) bool { return i.Healthy && !i.Held }
+func alive(i importer.Registration) bool { return i.Healthy && !i.Held }
 
 func (v *view) covers(at spot) bool { return v != nil && v.Covers(at.service.Namespace) }
 
 // native returns the instance that an application registered at a spot.
-func (v *view) native(at spot) (i ops.Registration, found bool) {
+func (v *view) native(at spot) (i importer.Registration, found bool) {
 	if v != nil {
 		i, found = v.natives[at]
 	}
 	return i, found
 }
 
-// age is how long the side has had its memory.
+// age is how long the server has had its memory.
 func (v *view) age(now time.Time) time.Duration { return now.Sub(time.UnixMilli(v.since)) }

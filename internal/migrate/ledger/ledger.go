@@ -44,7 +44,7 @@ func New(log durable.Log) *Ledger {
 // Marks lists them all. It is never stale.
 func (l *Ledger) Marks(ctx context.Context) (marks []Mark, err error) {
 	if !l.log.Sync(ctx) {
-		return nil, fault.Errorf(fault.Unavailable, "this node is out of touch with the leader, and cannot tell what was migrated")
+		return nil, fault.New(fault.Unavailable, "migration.out-of-touch")
 	}
 	err = l.log.View(func(r durable.Reader) error {
 		marks = list(r)
@@ -64,11 +64,11 @@ func list(r durable.Reader) []Mark {
 // Add remembers marks.
 func (l *Ledger) Add(ctx context.Context, marks []Mark) error {
 	if len(marks) > MaxBatch {
-		return fault.Errorf(fault.TooLarge, "one call takes %d marks at most", MaxBatch)
+		return fault.New(fault.TooLarge, "migration.too-many-marks", MaxBatch)
 	}
 	for _, mark := range marks {
 		if raw, err := hex.DecodeString(string(mark)); err != nil || len(raw) != markBytes {
-			return fault.Errorf(fault.Invalid, "a mark is %d hexadecimal digits", 2*markBytes)
+			return fault.New(fault.Invalid, "migration.bad-mark", 2*markBytes)
 		}
 	}
 	_, err := l.add(ctx, marks)
@@ -77,7 +77,7 @@ func (l *Ledger) Add(ctx context.Context, marks []Mark) error {
 
 func applyAdd(tx durable.Tx, marks []Mark) (struct{}, error) {
 	if len(list(tx))+len(marks) > maxMarks {
-		return struct{}{}, fault.Errorf(fault.TooLarge, "the limit of %d migrated things is reached", maxMarks)
+		return struct{}{}, fault.New(fault.TooLarge, "migration.ledger-full", maxMarks)
 	}
 	for _, mark := range marks {
 		if err := bucket.Put(tx, string(mark), true); err != nil {

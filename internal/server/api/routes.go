@@ -33,7 +33,14 @@ func (s *Server) addRoutes() {
 
 	s.configRoutes()
 	s.namespaceRoutes()
-	s.migrationRoutes()
+
+	serve(s, ops.ListStandings)
+	serve(s, ops.ImportVersions)
+	serve(s, ops.ListRegistrations)
+	serve(s, ops.ImportService)
+	serve(s, ops.ImportUser)
+	serve(s, ops.ListMigrated)
+	serve(s, ops.MarkMigrated)
 
 	s.serviceRoutes()
 	s.editRoutes()

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -64,4 +65,16 @@ func (m *StringMap) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 			(*m)[key] = value.String()
 		}
 	}
+}
+
+// SplitList returns the items of a comma-separated list that are not blank.
+func SplitList(text string) []string {
+	var items []string
+	for item := range strings.SplitSeq(text, ",") {
+		item = strings.TrimSpace(item)
+		if item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
 }

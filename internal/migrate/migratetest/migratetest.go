@@ -1,4 +1,4 @@
-// Package migratetest makes the sides of a migration inside a test.
+// Package migratetest makes the servers of a migration inside a test.
 package migratetest
 
 import (

@@ -1,4 +1,4 @@
-package ops
+package importer
 
 import (
 	"cmp"
@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
@@ -23,7 +22,7 @@ type Registration struct {
 	Enabled   bool              `json:"enabled"`
 	Ephemeral bool              `json:"ephemeral"`
 	Metadata  map[string]string `json:"metadata,omitempty"`
-	// Held is set while nothing is heard from its client.
+	// Held is set while its client gives no sign of life.
 	Held bool `json:"held,omitempty"`
 	// Edit is the part of the above that an operator set.
 	Edit catalog.Edit `json:"edit,omitzero" required:"false"`
@@ -49,15 +48,11 @@ type RegisteredService struct {
 	Instances []Registration     `json:"instances,omitempty"`
 }
 
-// Registrations gives an administrator every service. Where several sessions
-// claim one place, it has each claim, and not only the one that is listed.
-func (n *Naming) Registrations(ctx context.Context, caller auth.Caller) ([]RegisteredService, error) {
-	if _, err := administrator(ctx, n.gate, caller); err != nil {
-		return nil, err
-	}
-	details, err := n.Details(ctx, caller, "", "")
+// Registrations lists every service. Where several sessions claim one place, it
+// has each claim, and not only the one that is listed.
+func Registrations(registry *naming.Service) []RegisteredService {
 	services := []RegisteredService{}
-	for d := range details {
+	for d := range registry.Details(registry.Services("")) {
 		claims := map[catalog.Place][]ephemeral.Status{}
 		for _, claim := range d.Claims {
 			claims[claim.Instance.Place] = append(claims[claim.Instance.Place], claim)
@@ -76,7 +71,7 @@ func (n *Naming) Registrations(ctx context.Context, caller auth.Caller) ([]Regis
 		}
 		services = append(services, service)
 	}
-	return services, err
+	return services
 }
 
 // ImportedService is the lasting part of a service of another server. Of its
@@ -95,9 +90,9 @@ type ImportedService struct {
 type ImportedPart struct {
 	Kind string `json:"kind" enum:"settings,instance,edit"`
 	// Name is a cluster or an address, or empty for the service's own settings.
-	Name    string        `json:"name,omitempty"`
-	Outcome ImportOutcome `json:"outcome"`
-	Reason  string        `json:"reason,omitempty"`
+	Name    string  `json:"name,omitempty"`
+	Outcome Outcome `json:"outcome"`
+	Reason  string  `json:"reason,omitempty"`
 }
 
 // A servicePart is one step of an import.
@@ -108,21 +103,25 @@ type servicePart struct {
 	write        func() error
 }
 
-// ImportService adds what a service lacks here, part by part, and replaces what
+// Limits are what the node demands of any instance and service.
+type Limits struct {
+	MetadataBytes int
+	CheckValues   func(naming.ServiceValues) error
+}
+
+// A serviceImport is an import under way.
+type serviceImport struct {
+	ImportedService
+	registry *naming.Service
+	limits   Limits
+	here     naming.Detail
+}
+
+// Service adds what a service lacks here, part by part, and replaces what
 // differs only if asked to. An edit then waits for its instance.
-func (n *Naming) ImportService(ctx context.Context, caller auth.Caller, in ImportedService) ([]ImportedPart, error) {
-	if _, err := administrator(ctx, n.gate, caller); err != nil {
-		return nil, err
-	}
-	by, err := n.admitWriter(ctx, caller, auth.Principal.Operate, &in.Key)
-	if err != nil {
-		return nil, err
-	}
-	ctx = onBehalf(ctx, by)
-	if err := n.checkBatch(len(in.Instances) + len(in.Clusters)); err != nil {
-		return nil, err
-	}
-	here, exists := n.service.Detail(in.Key)
+func Service(ctx context.Context, registry *naming.Service, limits Limits, service ImportedService) ([]ImportedPart, error) {
+	here, exists := registry.Detail(service.Key)
+	in := serviceImport{service, registry, limits, here}
 	if exists && here.Settings.Ephemeral && !in.Ephemeral {
 		return nil, catalog.ErrServiceEphemeral
 	} else if exists && !here.Settings.Ephemeral && in.Ephemeral {
@@ -130,8 +129,8 @@ func (n *Naming) ImportService(ctx context.Context, caller auth.Caller, in Impor
 	}
 	done := []ImportedPart{}
 	// The checks come before the instances, so that none is judged by the wrong one.
-	for _, part := range slices.Concat(n.settingsParts(ctx, caller, in, here), n.instanceParts(ctx, caller, in, here)) {
-		result, err := part.run(in)
+	for _, part := range slices.Concat(in.settingsParts(ctx), in.instanceParts(ctx)) {
+		result, err := part.run(service)
 		if err != nil {
 			return nil, err
 		}
@@ -159,71 +158,72 @@ func (p servicePart) run(in ImportedService) (ImportedPart, error) {
 	return done, err
 }
 
-func (n *Naming) settingsParts(ctx context.Context, caller auth.Caller, in ImportedService, here naming.Detail) (parts []servicePart) {
-	// A service that does not exist is made by whichever part comes first.
-	ensure := func() error {
-		if _, exists := n.service.Summary(in.Key); exists {
-			return nil
-		}
-		return n.CreateService(ctx, caller, in.Key, in.Ephemeral, naming.ServiceValues{})
+// ensure makes the service, for whichever part of its settings comes first.
+func (in serviceImport) ensure(ctx context.Context) error {
+	if _, exists := in.registry.Summary(in.Key); exists {
+		return nil
 	}
-	if v, has := in.Values, here.Settings; v != nil {
+	return in.registry.CreateService(ctx, in.Key, in.Ephemeral, naming.ServiceValues{})
+}
+
+func (in serviceImport) settingsParts(ctx context.Context) (parts []servicePart) {
+	if v, has := in.Values, in.here.Settings; v != nil {
 		parts = append(parts, servicePart{
-			kind: "settings", invalid: n.checkValues(*v),
+			kind: "settings", invalid: in.limits.CheckValues(*v),
 			exists: has.ProtectThreshold != 0 || len(has.Metadata) > 0 || has.Selector != "",
 			same:   has.ProtectThreshold == v.ProtectThreshold && maps.Equal(has.Metadata, v.Metadata) && has.Selector == v.Selector,
 			write: func() error {
-				if err := ensure(); err != nil {
+				if err := in.ensure(ctx); err != nil {
 					return err
 				}
-				return n.UpdateService(ctx, caller, in.Key, *v)
+				return in.registry.UpdateService(ctx, in.Key, *v)
 			},
 		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(in.Clusters)) {
 		want := in.Clusters[name]
-		has, exists := here.Settings.Clusters[name]
+		has, exists := in.here.Settings.Clusters[name]
 		parts = append(parts, servicePart{
-			kind: "settings", name: name, invalid: cmp.Or(catalog.CheckCluster(name), want.Check.Check()),
+			kind: "settings", name: name, invalid: cmp.Or(catalog.CheckCluster(name), want.Check.Check(), catalog.CheckMetadata(want.Metadata, in.limits.MetadataBytes)),
 			exists: exists, same: has.Check == want.Check && maps.Equal(has.Metadata, want.Metadata),
 			write: func() error {
-				if err := ensure(); err != nil {
+				if err := in.ensure(ctx); err != nil {
 					return err
 				}
-				return n.UpdateCluster(ctx, caller, in.Key, name, want)
+				return in.registry.UpdateCluster(ctx, in.Key, name, want)
 			},
 		})
 	}
 	return parts
 }
 
-func (n *Naming) instanceParts(ctx context.Context, caller auth.Caller, in ImportedService, here naming.Detail) (parts []servicePart) {
+func (in serviceImport) instanceParts(ctx context.Context) (parts []servicePart) {
 	listed := map[catalog.Addr]Registration{}
-	for _, l := range here.Instances {
+	for _, l := range in.here.Instances {
 		listed[l.Addr] = registrationOf(l.Registered, l)
 	}
 	for _, r := range in.Instances {
 		instance, invalid := catalog.Instance{
 			Place: r.Place, Weight: r.Weight, Healthy: r.Healthy, Enabled: r.Enabled, Metadata: catalog.NewMetadata(r.Metadata),
-		}.Clean(n.limits.MetadataBytes)
+		}.Clean(in.limits.MetadataBytes)
 		switch has, exists := listed[r.Addr]; {
 		case !r.Ephemeral:
 			parts = append(parts, servicePart{
 				kind: "instance", name: r.String(), exists: exists, same: has.Alike(r), invalid: invalid,
 				write: func() error {
-					if err := n.Register(ctx, caller, in.Key, instance); err != nil || has.Edit.IsZero() {
+					if err := in.registry.RegisterPersistent(ctx, in.Key, instance); err != nil || has.Edit.IsZero() {
 						return err
 					}
-					return n.service.Keep(ctx, []naming.Location{{Service: in.Key, Place: has.Place}}, naming.Keep{Undo: true})
+					return in.registry.Keep(ctx, []naming.Location{{Service: in.Key, Place: has.Place}}, naming.Keep{Undo: true})
 				},
 			})
 		case !r.Edit.IsZero():
 			at := naming.Location{Service: in.Key, Place: instance.Place}
-			edit := n.service.EditAt(at)
+			edit := in.registry.EditAt(at)
 			parts = append(parts, servicePart{
 				kind: "edit", name: r.String(), exists: !edit.IsZero(), same: reflect.DeepEqual(edit, r.Edit),
-				invalid: cmp.Or(invalid, r.Edit.Check(n.limits.MetadataBytes)),
-				write:   func() error { return n.service.Import(ctx, at, r.Edit) },
+				invalid: cmp.Or(invalid, r.Edit.Check(in.limits.MetadataBytes)),
+				write:   func() error { return in.registry.Import(ctx, at, r.Edit) },
 			})
 		}
 	}

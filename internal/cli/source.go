@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
@@ -15,8 +13,8 @@ import (
 
 const fromPassword = "ROLLCALL_FROM_PASSWORD"
 
-// sides has the flags of the commands that work between a Nacos and a Rollcall.
-type sides struct {
+// betweenServers has the flags of the commands that work between a Nacos and a Rollcall.
+type betweenServers struct {
 	From          string   `required:"" placeholder:"URL" help:"URL of Nacos, such as http://nacos:8848. Several nodes may be given, separated by commas."`
 	FromUsername  string   `placeholder:"NAME" help:"Administrator of Nacos whose password is in ROLLCALL_FROM_PASSWORD."`
 	FromCACert    string   `name:"from-ca-cert" placeholder:"FILE" help:"PEM file of the authority that signed the source's certificate."`
@@ -24,15 +22,15 @@ type sides struct {
 	remote
 }
 
-func (s *sides) sourceLogin() (password string, roots *tls.Config, err error) {
+func (s *betweenServers) sourceLogin() (password string, roots *tls.Config, err error) {
 	if password, err = secret(fromPassword); err == nil && s.FromCACert != "" {
 		roots, err = certs.Client(certs.Files{CA: s.FromCACert})
 	}
 	return password, roots, err
 }
 
-// nacos returns the client of the old side.
-func (s *sides) nacos(timeout time.Duration) (*nacosclient.Client, error) {
+// nacos returns the client of --from.
+func (s *betweenServers) nacos(timeout time.Duration) (*nacosclient.Client, error) {
 	password, roots, err := s.sourceLogin()
 	switch {
 	case err != nil:
@@ -47,28 +45,22 @@ func (s *sides) nacos(timeout time.Duration) (*nacosclient.Client, error) {
 	return client, nil
 }
 
-// rollcall returns the client of the new side, with the credentials that any
-// other command would send.
-func (s *sides) rollcall(ctx context.Context, timeout time.Duration) (*nacosclient.Client, error) {
-	first := s.remote
-	first.Server, _, _ = strings.Cut(s.Server, ",")
-	sample, err := first.prepare(ctx, request{route: "GET /"})
+// rollcall returns the client of --server.
+func (s *betweenServers) rollcall(timeout time.Duration) (*nacosclient.Client, error) {
+	first, _, _ := strings.Cut(s.Server, ",")
+	to, err := s.resolve(first)
 	if err != nil {
 		return nil, err
 	}
-	var transport http.Transport
-	if err := s.equip(sample, &transport); err != nil {
-		return nil, err
-	}
-	client, err := nacosclient.New(nacosclient.Options{URLs: s.Server, Authorization: sample.Header.Get("Authorization"), TLS: transport.TLSClientConfig, Timeout: timeout})
+	client, err := nacosclient.New(nacosclient.Options{URLs: s.Server, Authorization: to.authorization, TLS: to.tls, Timeout: timeout})
 	if err != nil {
 		return nil, fmt.Errorf("--server: %w", err)
 	}
 	return client, nil
 }
 
-// hintAtLogin says how to log in to the side that refused.
-func (s *sides) hintAtLogin(err error) error {
+// hintAtLogin says how to log in to the server that refused.
+func (s *betweenServers) hintAtLogin(err error) error {
 	refusal, ok := errors.AsType[*nacosclient.RefusalError](err)
 	switch {
 	case !ok || !errors.Is(err, nacosclient.ErrDenied):

@@ -13,8 +13,8 @@ import (
 
 const configSize = 1000
 
-// A shelf is the configs of a trial.
-type shelf struct {
+// A configSet is the configs of a trial.
+type configSet struct {
 	*trial
 	protocol protocol
 	filler   string
@@ -29,13 +29,13 @@ type config struct {
 	stored bool
 }
 
-// newShelf publishes the trial's configs, which will be removed in the end.
-func (t *trial) newShelf(ctx context.Context, p protocol) (*shelf, error) {
+// newConfigSet publishes the trial's configs, which will be removed in the end.
+func (t *trial) newConfigSet(ctx context.Context, p protocol) (*configSet, error) {
 	var filler strings.Builder
 	for n := 0; filler.Len() < configSize; n++ {
 		fmt.Fprintf(&filler, "feature.%d.endpoint=http://backend-%x.example:8080/v1\n", n, n*7919)
 	}
-	s := &shelf{trial: t, protocol: p, filler: filler.String(), configs: make([]config, t.Configs)}
+	s := &configSet{trial: t, protocol: p, filler: filler.String(), configs: make([]config, t.Configs)}
 	t.undo = append(t.undo, s.clear)
 	if err := t.each(ctx, "publishing", t.Configs, s.publish); err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func (t *trial) newShelf(ctx context.Context, p protocol) (*shelf, error) {
 }
 
 // clear removes the configs. They would stay for good, so it outlasts a lost connection.
-func (s *shelf) clear(ctx context.Context) error {
+func (s *configSet) clear(ctx context.Context) error {
 	return s.await(ctx, func() error {
 		clients, overGRPC := s.protocol.(*sdks)
 		if overGRPC && slices.ContainsFunc(clients.conns, func(c *link.Conn) bool { return c.Err() != nil }) {
@@ -67,12 +67,12 @@ func (s *shelf) clear(ctx context.Context) error {
 func dataID(i int) string { return "config-" + strconv.Itoa(i) }
 
 // content returns a revision of config i.
-func (s *shelf) content(i, rev int) string {
+func (s *configSet) content(i, rev int) string {
 	head := "rev=" + strconv.Itoa(rev) + "\nname=" + dataID(i) + "\n"
 	return head + s.filler[:configSize-len(head)-1] + "."
 }
 
-func (s *shelf) publish(i int) error {
+func (s *configSet) publish(i int) error {
 	c := &s.configs[i]
 	err := s.protocol.publish(i, dataID(i), s.content(i, c.rev))
 	c.stored = c.stored || !forbidden(err)
@@ -80,7 +80,7 @@ func (s *shelf) publish(i int) error {
 }
 
 // read fetches config i and checks it against the last publish, which must be over.
-func (s *shelf) read(client, i int) error {
+func (s *configSet) read(client, i int) error {
 	content, err := s.protocol.read(client, dataID(i))
 	if err == nil && content != s.content(i, s.configs[i].rev) && !s.fixedReply.Load() {
 		return wrong("%s is not what was last published (revision %d), but starts %.30q", dataID(i), s.configs[i].rev, content)
@@ -89,7 +89,7 @@ func (s *shelf) read(client, i int) error {
 }
 
 // verify waits until every config reads on every node as it was last published.
-func (s *shelf) verify(ctx context.Context) error {
+func (s *configSet) verify(ctx context.Context) error {
 	nodes := len(s.target.Nodes)
 	return s.each(ctx, "checking configs", s.Configs*nodes, func(n int) error {
 		return s.await(ctx, func() error { return s.read(n+1, n/nodes) })
