@@ -24,7 +24,7 @@ type Credentials struct {
 	Password string `json:"-"`
 }
 
-// Caller is whoever makes a request, as a door found them.
+// Caller is whoever makes a request, as a protocol found them.
 type Caller struct {
 	Client
 	Credentials

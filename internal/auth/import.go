@@ -42,7 +42,7 @@ func (s *Service) PlanImport(ctx context.Context, name, hash string) (Import, er
 	case old.hasHash(kept):
 	case old.hasHash(hash) || old.hasHash(noPassword):
 		plan.Write = func(ctx context.Context) error {
-			return s.setPasswordIf(because(ctx, "user-created", detail, name), passwordChange{newAccount(name, kept), old.Stamp})
+			return s.setPassword(because(ctx, "user-created", detail, name), passwordChange{newAccount(name, kept), old.Stamp})
 		}
 	default:
 		plan.Differs = true

@@ -22,8 +22,8 @@ const (
 	maxPartShown = 256
 )
 
-// Offence is a kind of call that mode On would refuse.
-type Offence struct {
+// Violation is a kind of call that mode On would refuse.
+type Violation struct {
 	User      string `json:"user" doc:"Empty without a valid login."`
 	App       string `json:"app" doc:"The name that the client gives itself."`
 	Reason    string `json:"reason" doc:"no-credentials, wrong-password, no-right, token-expired and so on."`
@@ -35,13 +35,13 @@ type Offence struct {
 }
 
 // Resource is what the call was about.
-func (o Offence) Resource() Resource {
+func (o Violation) Resource() Resource {
 	return Resource{Area: o.Area, Namespace: o.Namespace, Group: o.Group, Name: o.Name}
 }
 
 // Observation is one line of the report.
 type Observation struct {
-	Offence
+	Violation
 	Calls     int64     `json:"calls"`
 	Last      time.Time `json:"last"`
 	Addresses []string  `json:"addresses" doc:"Up to 16 of the callers' addresses."`
@@ -65,28 +65,29 @@ type observer struct {
 	ask      peer.Method[struct{}, Report]
 
 	mu      sync.Mutex
-	lines   *lru.Cache[Offence, *Observation]
+	lines   *lru.Cache[Violation, *Observation]
 	dropped int64
 }
 
 func newObserver(net peer.Net, observed prometheus.Counter) *observer {
-	o := &observer{observed: observed, lines: newCache[Offence, *Observation](maxObservations)}
+	o := &observer{observed: observed, lines: newCache[Violation, *Observation](maxObservations)}
 	o.ask = peer.NewMethod(net, "auth.observations", o.answer)
 	return o
 }
 
 func (o *observer) note(p *principal, action Action, r Resource, verdict error) {
 	o.observed.Inc()
-	offence := Offence{
+	violation := Violation{
 		User: p.login.name, App: keep(p.app, maxNameLength), Reason: fault.From(verdict).Code, Action: action, Area: r.Area,
 		Namespace: keep(r.Namespace, maxNameLength), Group: keep(r.Group, maxNameLength), Name: keep(r.Name, maxPartShown),
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	line, ok := o.lines.Get(offence)
+	line, ok := o.lines.Get(violation)
 	if !ok {
-		line = &Observation{Offence: offence, Addresses: []string{}}
-		if evicted := o.lines.Add(offence, line); evicted {
+		line = &Observation{Violation: violation, Addresses: []string{}}
+		evicted := o.lines.Add(violation, line)
+		if evicted {
 			o.dropped++
 		}
 	}
@@ -113,20 +114,20 @@ func (o *observer) answer(context.Context, peer.ID, struct{}) (Report, error) {
 // out those whose user has been given the right meanwhile.
 func (s *Service) Report(ctx context.Context, since time.Time) Report {
 	report := Report{Observations: []Observation{}, Unreachable: []string{}}
-	index := map[Offence]int{}
+	index := map[Violation]int{}
 	for _, reply := range s.observer.ask.Gather(ctx, struct{}{}) {
 		if reply.Err != nil {
 			report.Unreachable = append(report.Unreachable, reply.Member.Address)
 		}
 		report.Dropped += reply.Answer.Dropped
 		for _, line := range reply.Answer.Observations {
-			if line.Last.Before(since) || s.mended(line.Offence) {
+			if line.Last.Before(since) || s.nowAllowed(line.Violation) {
 				continue
 			}
-			if at, seen := index[line.Offence]; seen {
+			if at, seen := index[line.Violation]; seen {
 				report.Observations[at].merge(line)
 			} else {
-				index[line.Offence] = len(report.Observations)
+				index[line.Violation] = len(report.Observations)
 				report.Observations = append(report.Observations, line)
 			}
 		}
@@ -139,7 +140,7 @@ func (s *Service) Report(ctx context.Context, since time.Time) Report {
 	return report
 }
 
-func (s *Service) mended(o Offence) bool {
+func (s *Service) nowAllowed(o Violation) bool {
 	a := s.dir.user(o.User)
 	return o.Reason == ErrNoRight.Code && a != nil && s.dir.allows(a, o.Action, o.Resource())
 }

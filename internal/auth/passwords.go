@@ -57,10 +57,10 @@ func sourceOf(addr netip.Addr, user string) source {
 
 func (s source) address() source { return source{network: s.network, whole: true} }
 
-// A trial is one password tried on one user. All who send it share one bcrypt
+// An attempt is one password tried on one user. All who send it share one bcrypt
 // and its outcome, so neither a fleet that starts at once nor an application
 // that repeats a stale password counts as guessing.
-type trial struct {
+type attempt struct {
 	done  chan struct{}
 	right bool  // Set before done is closed.
 	err   error // Likewise: the check could not be made.
@@ -74,18 +74,18 @@ type passwords struct {
 	pepper  string
 	bcrypts prometheus.Counter
 
-	mu     sync.Mutex
-	trials *lru.Cache[[sha256.Size]byte, *trial]
-	debts  *lru.Cache[source, debt]
+	mu       sync.Mutex
+	attempts *lru.Cache[[sha256.Size]byte, *attempt]
+	debts    *lru.Cache[source, debt]
 }
 
 func newPasswords(cost int, bcrypts prometheus.Counter) *passwords {
 	return &passwords{
-		hasher:  newHasher(cost),
-		pepper:  rand.Text(),
-		bcrypts: bcrypts,
-		trials:  newCache[[sha256.Size]byte, *trial](rememberedPasswords),
-		debts:   newCache[source, debt](rememberedSources),
+		hasher:   newHasher(cost),
+		pepper:   rand.Text(),
+		bcrypts:  bcrypts,
+		attempts: newCache[[sha256.Size]byte, *attempt](rememberedPasswords),
+		debts:    newCache[source, debt](rememberedSources),
 	}
 }
 
@@ -97,7 +97,7 @@ func (p *passwords) check(ctx context.Context, from netip.Addr, a *account, c Cr
 		return err
 	}
 	if first {
-		// Others may wait for this trial, so it outlives its first caller.
+		// Others may wait for this attempt, so it outlives its first caller.
 		t.right, t.err = p.try(context.WithoutCancel(ctx), a, c.Password)
 		p.settle(src, digest, t)
 	}
@@ -109,10 +109,10 @@ func (p *passwords) check(ctx context.Context, from netip.Addr, a *account, c Cr
 	switch {
 	case t.right || t.err != nil:
 		return t.err
-	case first && backlog >= freeGuesses:
+	case !first:
+		return p.refuseRepeat(t)
+	case backlog >= freeGuesses:
 		clock.Sleep(ctx, backlog-freeGuesses+guessCost)
-		return ErrThrottled
-	case !first && p.repeated(t):
 		return ErrThrottled
 	default:
 		return ErrWrongPassword
@@ -128,25 +128,26 @@ func (p *passwords) digest(a *account, c Credentials) [sha256.Size]byte {
 	return sha256.Sum256(append(append(text, c.Username...), c.Password...))
 }
 
-// begin finds or starts the trial. A new one is charged before it is judged, or
+// begin finds or starts the attempt. A new one is charged before it is judged, or
 // guesses sent side by side would all be free.
-func (p *passwords) begin(src source, digest [sha256.Size]byte) (t *trial, first bool, backlog time.Duration, err error) {
+func (p *passwords) begin(src source, digest [sha256.Size]byte) (t *attempt, first bool, backlog time.Duration, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
 	owed, _ := p.debts.Get(src)
-	if backlog = owed.at(now); backlog >= maxBacklog {
+	backlog = owed.at(now)
+	if backlog >= maxBacklog {
 		return nil, false, backlog, ErrThrottled
 	}
-	if t, ok := p.trials.Get(digest); ok {
+	if t, ok := p.attempts.Get(digest); ok {
 		return t, false, backlog, nil
 	}
 	p.charge(src, guessCost)
 	if all, _ := p.debts.Get(src.address()); all.at(now) >= addressBacklog {
 		return nil, false, backlog, ErrThrottled
 	}
-	t = &trial{done: make(chan struct{})}
-	p.trials.Add(digest, t)
+	t = &attempt{done: make(chan struct{})}
+	p.attempts.Add(digest, t)
 	return t, true, backlog.Round(guessCost), nil
 }
 
@@ -162,7 +163,7 @@ func (p *passwords) try(ctx context.Context, a *account, password string) (bool,
 	return false, err
 }
 
-func (p *passwords) settle(src source, digest [sha256.Size]byte, t *trial) {
+func (p *passwords) settle(src source, digest [sha256.Size]byte, t *attempt) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	defer close(t.done)
@@ -170,22 +171,22 @@ func (p *passwords) settle(src source, digest [sha256.Size]byte, t *trial) {
 	case t.right:
 		p.charge(src, -guessCost)
 	case t.err != nil:
-		p.trials.Remove(digest)
+		p.attempts.Remove(digest)
 	default:
 		p.charge(src.address(), addressCost)
 	}
 }
 
-// repeated counts a repeat of a wrong password, and reports whether there are many.
-func (p *passwords) repeated(t *trial) bool {
+// refuseRepeat counts a repeat of a wrong password, and throttles it if there are many.
+func (p *passwords) refuseRepeat(t *attempt) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
 	if t.repeats.at(now) >= freeGuesses {
-		return true
+		return ErrThrottled
 	}
 	t.repeats = t.repeats.plus(now, guessCost)
-	return false
+	return ErrWrongPassword
 }
 
 func (p *passwords) charge(src source, cost time.Duration) {

@@ -7,6 +7,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/rollcall-registry/rollcall/internal/config"
+
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 )
@@ -56,7 +58,8 @@ func parseGrant(p Permission) (grant, error) {
 		if rest[i] != ':' {
 			continue
 		}
-		if g.group = newGlob(rest[:i]); rest[i+1:] == wildcard {
+		g.group = newGlob(rest[:i])
+		if rest[i+1:] == wildcard {
 			return g, nil
 		}
 		area, name, _ := strings.Cut(rest[i+1:], "/")
@@ -83,7 +86,7 @@ func (g *grant) checkEffect() error {
 	}
 	for _, part := range plain {
 		if strings.ContainsFunc(part.String(), func(r rune) bool {
-			return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-.:*", r)
+			return r != '*' && !config.InName(r)
 		}) {
 			return fault.New(fault.Invalid, "auth.matches-nothing", part)
 		}
@@ -129,7 +132,8 @@ func Match(pattern, s string) bool {
 	}
 	s, ok := strings.CutPrefix(s, part)
 	for ok {
-		if part, pattern, starred = strings.Cut(pattern, wildcard); !starred {
+		part, pattern, starred = strings.Cut(pattern, wildcard)
+		if !starred {
 			return strings.HasSuffix(s, part)
 		}
 		_, s, ok = strings.Cut(s, part)

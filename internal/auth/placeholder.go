@@ -131,7 +131,7 @@ func (s *Service) removePlaceholders(ctx context.Context, read func() timeline.P
 			continue
 		}
 		removal := because(ctx, "password-removed", "access.password-removed", a.Name)
-		err = s.setPasswordIf(removal, passwordChange{newAccount(a.Name, noPassword), a.Stamp})
+		err = s.setPassword(removal, passwordChange{newAccount(a.Name, noPassword), a.Stamp})
 		switch {
 		case err == nil:
 			s.options.Logger.Warn("an imported user had a well-known password, and cannot log in until it is given another", "user", a.Name)

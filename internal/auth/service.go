@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/cache"
+
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -64,7 +66,7 @@ type Service struct {
 	log       durable.Log
 	dir       *directory
 	passwords *passwords
-	tickets   *lru.Cache[string, ticket]
+	verified  *cache.Cache[string, verifiedToken]
 	observer  *observer
 	refusals  *prometheus.CounterVec
 	// checked is set once Run has made its first round.
@@ -72,7 +74,6 @@ type Service struct {
 
 	createUser, makeAdmin  func(context.Context, account) error
 	setPassword            func(context.Context, passwordChange) error
-	setPasswordIf          func(context.Context, passwordChange) error // Apart, so that no node takes it and ignores IfStamp.
 	deleteUser, deleteRole func(context.Context, string) error
 	bind, unbind           func(context.Context, binding) error
 	grant, revoke          func(context.Context, rolePermission) error
@@ -91,6 +92,7 @@ func New(o Options) (*Service, error) {
 	metrics := promauto.With(o.Metrics)
 	d := &directory{users: map[string]*account{}, roles: map[string]*role{}}
 	o.Log.OnLoad(d.load)
+	command(o.Log, "auth.set-password-if", d.applySetPassword) // The first release proposes this kind for a change with IfStamp.
 	return &Service{
 		options: o,
 		log:     o.Log,
@@ -98,7 +100,7 @@ func New(o Options) (*Service, error) {
 		passwords: newPasswords(cmp.Or(o.HashCost, bcrypt.DefaultCost), metrics.NewCounter(prometheus.CounterOpts{
 			Name: "rollcall_auth_password_checks_total", Help: "Passwords that had to be checked with bcrypt.",
 		})),
-		tickets: newCache[string, ticket](cachedTokens),
+		verified: cache.New[string, verifiedToken](cachedTokens),
 		observer: newObserver(o.Net, metrics.NewCounter(prometheus.CounterOpts{
 			Name: "rollcall_auth_observed_total", Help: "Calls that observe mode let through and mode on would refuse.",
 		})),
@@ -106,20 +108,19 @@ func New(o Options) (*Service, error) {
 			Name: "rollcall_auth_refusals_total", Help: "Calls and logins that were refused.",
 		}, []string{"reason"}),
 
-		createUser:    command(o.Log, "auth.create-user", d.applyCreateUser),
-		setPassword:   command(o.Log, "auth.set-password", d.applySetPassword),
-		setPasswordIf: command(o.Log, "auth.set-password-if", d.applySetPassword),
-		makeAdmin:     command(o.Log, "auth.make-admin", d.applyMakeAdmin),
-		deleteUser:    command(o.Log, "auth.delete-user", d.applyDeleteUser),
-		deleteRole:    command(o.Log, "auth.delete-role", d.applyDeleteRole),
-		bind:          command(o.Log, "auth.bind", d.applyBind),
-		unbind:        command(o.Log, "auth.unbind", d.applyUnbind),
-		grant:         command(o.Log, "auth.grant", d.applyGrant),
-		grantLock:     command(o.Log, "auth.grant-lock", d.applyGrant),
-		revoke:        command(o.Log, "auth.revoke", d.applyRevoke),
-		enforce:       command(o.Log, "auth.enforce", d.applyEnforce),
-		rotate:        command(o.Log, "auth.rotate-key", d.applyRotate),
-		endSession:    command(o.Log, "auth.end-session", d.applyEndSession),
+		createUser:  command(o.Log, "auth.create-user", d.applyCreateUser),
+		setPassword: command(o.Log, "auth.set-password", d.applySetPassword),
+		makeAdmin:   command(o.Log, "auth.make-admin", d.applyMakeAdmin),
+		deleteUser:  command(o.Log, "auth.delete-user", d.applyDeleteUser),
+		deleteRole:  command(o.Log, "auth.delete-role", d.applyDeleteRole),
+		bind:        command(o.Log, "auth.bind", d.applyBind),
+		unbind:      command(o.Log, "auth.unbind", d.applyUnbind),
+		grant:       command(o.Log, "auth.grant", d.applyGrant),
+		grantLock:   command(o.Log, "auth.grant-lock", d.applyGrant),
+		revoke:      command(o.Log, "auth.revoke", d.applyRevoke),
+		enforce:     command(o.Log, "auth.enforce", d.applyEnforce),
+		rotate:      command(o.Log, "auth.rotate-key", d.applyRotate),
+		endSession:  command(o.Log, "auth.end-session", d.applyEndSession),
 	}, nil
 }
 
@@ -174,8 +175,8 @@ func because(ctx context.Context, cause, code string, args ...any) context.Conte
 }
 
 func newCache[K comparable, V any](size int) *lru.Cache[K, V] {
-	cache, _ := lru.New[K, V](size) // It fails only for a size below one.
-	return cache
+	c, _ := lru.New[K, V](size) // It fails only for a size below one.
+	return c
 }
 
 // keep bounds a stranger's text, and frees it from the request it came in.

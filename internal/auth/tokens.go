@@ -47,8 +47,8 @@ type claims struct {
 	Stamp string `json:"stamp"`
 }
 
-// A ticket is a token whose signature was found good.
-type ticket struct {
+// A verifiedToken is a token whose signature was found good.
+type verifiedToken struct {
 	login
 	keyID   string
 	expires time.Time
@@ -123,14 +123,18 @@ func (s *Service) sign(l login) (string, error) {
 // checkToken returns the login that a token stands for. Only the signature
 // check is cached: expiry, key and user are looked at on every call.
 func (s *Service) checkToken(ctx context.Context, token string) (login, error) {
-	t, cached := s.tickets.Get(token)
+	t, cached := s.verified.Get(token)
 	if !cached {
-		var err error
-		if t, err = s.admit(ctx, token); err != nil {
+		fresh, err := s.verify(ctx, token)
+		if err != nil {
 			return login{}, err
 		}
-		s.tickets.Add(strings.Clone(token), t)
+		t = s.verified.Add(strings.Clone(token), fresh)
 	}
+	return s.loginOf(t)
+}
+
+func (s *Service) loginOf(t verifiedToken) (login, error) {
 	now := time.Now()
 	if !now.Before(t.expires) {
 		return login{}, ErrTokenExpired
@@ -146,12 +150,13 @@ func (s *Service) checkToken(ctx context.Context, token string) (login, error) {
 
 // KnowsToken reports whether Identify can judge a token without asking the leader.
 func (s *Service) KnowsToken(token string) bool {
-	return s.options.Mode == Off || token == guestToken || s.tickets.Contains(token)
+	_, known := s.verified.Get(token)
+	return known || s.options.Mode == Off || token == guestToken
 }
 
-// admit verifies a token that this node has not seen. Another node may have
+// verify checks the signature of a token that this node has not seen. Another node may have
 // issued it for a key or user too new to be here, so it catches up before refusing.
-func (s *Service) admit(ctx context.Context, token string) (ticket, error) {
+func (s *Service) verify(ctx context.Context, token string) (verifiedToken, error) {
 	t, err := s.parse(token)
 	if errors.Is(err, errUnknownKey) || err == nil && s.dir.holder(t.login) == nil {
 		s.log.Sync(ctx)
@@ -167,7 +172,7 @@ func (s *Service) admit(ctx context.Context, token string) (ticket, error) {
 	}
 }
 
-func (s *Service) parse(token string) (t ticket, err error) {
+func (s *Service) parse(token string) (t verifiedToken, err error) {
 	if len(token) > maxTokenLength {
 		return t, ErrTokenInvalid
 	}

@@ -137,7 +137,7 @@ func (u *upkeep) storeAdmin(ctx context.Context, a account) error {
 		a.Roles = []string{AdminRole}
 		err = u.createUser(ctx, a)
 	default:
-		err = u.setPasswordIf(ctx, passwordChange{a, old.Stamp})
+		err = u.setPassword(ctx, passwordChange{a, old.Stamp})
 		if err == nil && !old.admin() {
 			err = u.Bind(ctx, AdminRole, FirstAdmin)
 		}

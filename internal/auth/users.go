@@ -125,11 +125,7 @@ func (s *Service) changePassword(ctx context.Context, name, password, ifStamp st
 			return err
 		}
 	}
-	set := s.setPassword
-	if ifStamp != "" {
-		set = s.setPasswordIf
-	}
-	return set(because(ctx, "password-changed", "access.user", name), passwordChange{newAccount(name, hash), ifStamp})
+	return s.setPassword(because(ctx, "password-changed", "access.user", name), passwordChange{newAccount(name, hash), ifStamp})
 }
 
 // DeleteUser removes a user who is not an administrator.

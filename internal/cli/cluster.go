@@ -34,7 +34,7 @@ func (c *clusterStatusCmd) Run(ctx context.Context, t *terminal) error {
 	}
 	status, err := report(ctx, t, &c.remote, ops.ClusterStatus, in, func(s cluster.Status) { printClusterStatus(t, s) })
 	if err == nil && c.Check && len(status.Problems) > 0 {
-		return errors.New(status.Problems[0])
+		return errors.New(status.Problems[0].Text)
 	}
 	return err
 }
@@ -74,7 +74,7 @@ func printClusterStatus(t *terminal, s cluster.Status) {
 	}
 	for _, n := range s.Nodes {
 		if last := n.LastDamage; last != nil && last.Repaired {
-			t.printf("\nrepaired: on %s at %s, %s", n.Address, last.Time.Local().Format(time.DateTime), last.Detail)
+			t.printf("\nrepaired: on %s at %s, %s", n.Address, last.Time.Local().Format(time.DateTime), last.Text)
 		}
 	}
 	if len(s.Problems) > 0 {

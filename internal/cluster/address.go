@@ -71,7 +71,8 @@ func machineHost() string {
 	host := "127.0.0.1"
 	for _, address := range addresses {
 		if network, ok := address.(*net.IPNet); ok && network.IP.IsGlobalUnicast() {
-			if host = network.IP.String(); network.IP.To4() != nil {
+			host = network.IP.String()
+			if network.IP.To4() != nil {
 				break
 			}
 		}

@@ -3,14 +3,13 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 const (
@@ -99,7 +98,8 @@ func (b *balancer) rebalance(ctx context.Context, cause, actor string) (balance 
 		clients = max(clients, total) // Those on their way are on no node.
 		share := (clients + len(balance.Nodes) - 1) / max(len(balance.Nodes), 1)
 		over, excess := overloaded(balance.Nodes, share)
-		if idle++; least == 0 || excess < least {
+		idle++
+		if least == 0 || excess < least {
 			least, idle = excess, 0
 		}
 		balance.Even = len(over) == 0 && ctx.Err() == nil
@@ -115,7 +115,7 @@ func (b *balancer) rebalance(ctx context.Context, cause, actor string) (balance 
 		}
 	}
 	if balance.Moved > 0 {
-		b.record(timeline.Membership, cause, actor, fmt.Sprintf("%d clients were sent to other nodes, to even out the connections", balance.Moved))
+		b.record(cause, actor, message.New("cluster.clients-moved", balance.Moved))
 	}
 	return balance
 }
@@ -144,7 +144,7 @@ func (b *balancer) shed(ctx context.Context, nodes []peer.ID, share int) (moved 
 // takeShare lets a node that has just started take its share of the clients.
 func (b *balancer) takeShare() {
 	for !b.options.Workload.Ready() {
-		if !clock.Sleep(b.ctx, eagerClaim) {
+		if !clock.Sleep(b.ctx, pollPeriod) {
 			return
 		}
 	}

@@ -28,14 +28,14 @@ type Cluster struct {
 	log        *commandLog
 	net        *network
 	seeds      *seeds
-	roster     *roster
+	addresses  *addressBook
 	links      *links
-	steward    *steward
+	autopilot  *autopilot
 	member     *membership
 	reporter   *reporter
 	balancer   *balancer
 	succession *succession
-	verdicts   verdicts
+	comparison comparison
 
 	verifications peer.Method[struct{}, struct{}]
 
@@ -73,10 +73,10 @@ func Open(options Options) (*Cluster, error) {
 	if c.succession, err = newSuccession(c); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
-	c.roster = newRoster(c)
+	c.addresses = newAddressBook(c)
 	c.seeds = newSeeds(c, locations)
 	c.links = newLinks(c)
-	c.steward = newSteward(c)
+	c.autopilot = newAutopilot(c)
 	c.member = newMembership(c)
 	c.reporter = newReporter(c)
 	c.balancer = newBalancer(c)
@@ -130,7 +130,7 @@ func (c *Cluster) Start() error {
 			return err
 		}
 	}
-	c.roster.refresh()
+	c.addresses.refresh()
 	c.registerMetrics()
 	if c.listener != nil {
 		c.server = link.NewServer(c.net.trust, c.net.answer, c.logger)
@@ -140,15 +140,15 @@ func (c *Cluster) Start() error {
 			}
 		})
 		c.seeds.start()
-		c.workers.Go(c.roster.run)
-		c.workers.Go(c.steward.run)
+		c.workers.Go(c.addresses.run)
+		c.workers.Go(c.autopilot.run)
 		c.workers.Go(c.balancer.takeShare)
 		c.workers.Go(c.keepComparing)
 		c.workers.Go(c.succession.searchLost)
 		c.workers.Go(c.succession.watchLeader)
 	}
 	c.workers.Go(c.member.run)
-	c.workers.Go(c.member.outwaitPeers)
+	c.workers.Go(c.member.serveWithoutLeader)
 	c.workers.Go(c.member.watchProgress)
 	return nil
 }
@@ -168,7 +168,7 @@ func (c *Cluster) HandOver(ctx context.Context) {
 	if !c.store.Leading() || len(c.store.Voters()) == 1 {
 		return
 	}
-	if err := c.steward.handOver(ctx, "the leader is stopping"); err != nil {
+	if err := c.autopilot.handOver(ctx, message.New("cluster.leader-stopping")); err != nil {
 		c.logger.Warn("cannot hand over the leadership", "error", err)
 	}
 }
@@ -189,8 +189,13 @@ func (c *Cluster) Close() error {
 }
 
 // record puts a change of the cluster on the timeline.
-func (c *Cluster) record(kind timeline.Kind, cause, actor, detail string) {
-	c.options.Events.Record(timeline.Event{Kind: kind, Cause: cause, Actor: actor, Detail: message.Detail{Text: detail}})
+func (c *Cluster) record(cause, actor string, detail message.Message) {
+	c.options.Events.Record(timeline.Event{Kind: timeline.Membership, Cause: cause, Actor: actor, Detail: message.Detail(detail)})
+}
+
+// describe names a node by its address and its ID.
+func (c *Cluster) describe(id peer.ID) message.Message {
+	return message.New("cluster.node", c.net.name(id), id)
 }
 
 func isClosed(ch <-chan struct{}) bool {

@@ -5,18 +5,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 )
 
-// ErrNotUpgraded means that a command was kept out of the log, since a member
-// could not have applied it.
-var ErrNotUpgraded = durable.ErrNotUpgraded
-
-// basicCommands are the kinds that every version knows. Never add to them:
-// members tell each other of any other kind by themselves.
+// basicCommands are the kinds that the first release knows but does not name to its peers, so that
+// only this list tells that it can apply them. Never add to it: members name every other kind.
 var basicCommands = []string{
-	"auth.bind", "auth.create-user", "auth.delete-role", "auth.delete-user", "auth.enforce", "auth.grant",
+	"auth.bind", "auth.create-user", "auth.delete-role", "auth.delete-user", "auth.enforce", "auth.joinAnswer",
 	"auth.make-admin", "auth.revoke", "auth.rotate-key", "auth.set-password", "auth.unbind",
 	"cluster.roster", "config.move", "config.namespace", "config.report", "config.write", "lock.acquire", "lock.release",
 	"naming.configure", "naming.delete-instance", "naming.delete-service", "naming.drain", "naming.edit",
@@ -51,15 +48,15 @@ func (l *commandLog) Propose(ctx context.Context, kind string, payload []byte) (
 // allKnow asks only the members whose last ping did not name the kind: they may
 // have been upgraded since, or be within reach of a third node alone.
 func (c *Cluster) allKnow(ctx context.Context, kind string) error {
-	c.roster.refresh()
+	c.addresses.refresh()
 	doubtful := slices.DeleteFunc(c.net.Members(), func(m peer.Member) bool { return m.ID == c.net.id || c.links.knows(m.ID, kind) })
-	var behind []string
+	var behind []message.Message
 	voters, downVoters, unsure := c.store.Voters(), 0, false
 	for _, r := range c.reporter.gather(ctx, doubtful, 0) {
 		switch {
 		case r.Err == nil:
 			if !slices.Contains(r.Answer.Commands, kind) {
-				behind = append(behind, r.Member.Address)
+				behind = append(behind, message.Verbatim(r.Member.Address))
 			}
 		case c.links.failure(r.Member.ID) == nil: // One failed call does not show that it is down.
 			unsure = true
@@ -68,11 +65,11 @@ func (c *Cluster) allKnow(ctx context.Context, kind string) error {
 		}
 	}
 	if len(behind) > 0 {
-		slices.Sort(behind)
-		return ErrNotUpgraded.Withf("upgrade %s first: the version there does not know the command %q", strings.Join(behind, " and "), kind)
+		slices.SortFunc(behind, func(a, b message.Message) int { return strings.Compare(a.Text, b.Text) })
+		return durable.ErrNotUpgraded.With("cluster.upgrade-first", message.Join("cluster.and", behind...), kind)
 	}
 	if unsure || downVoters > (len(voters)-1)/2 { // If they all stalled, there would be no quorum that applies the log.
-		return durable.ErrNoQuorum.Withf("nothing was changed: too few nodes answer to tell whether the cluster knows the command %q", kind)
+		return durable.ErrNoQuorum.With("cluster.version-unknown", kind)
 	}
 	return ctx.Err() // Otherwise a caller that gave up would make every member look down.
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
 // novelty is a kind of command that only upgraded nodes know.
@@ -35,7 +36,7 @@ func TestANewCommandWaitsForTheLastUpgrade(t *testing.T) {
 	n1, n2, n3 := nodes[0], nodes[1], nodes[2]
 	n1.upgrade()
 	err := n1.proposeNovelty(t.Context())
-	require.ErrorIs(t, err, cluster.ErrNotUpgraded)
+	require.ErrorIs(t, err, durable.ErrNotUpgraded)
 	require.ErrorContains(t, err, "upgrade n2:8848 and n3:8848 first")
 
 	n2.upgrade()

@@ -13,7 +13,7 @@ import (
 const freshWait = 3 * time.Second
 
 // ErrStale means that a node cannot tell whether it has every acknowledged write.
-var ErrStale = fault.Sentinel(fault.Unavailable, "stale", "this node is out of touch with the leader, so its data may lack the latest writes")
+var ErrStale = fault.Define(fault.Unavailable, "stale")
 
 // ID names the cluster. It is empty until the node has founded one or chosen one to join.
 func (c *Cluster) ID() string { return c.store.ClusterID() }
@@ -25,7 +25,7 @@ func (c *Cluster) Ancestors() []string { return c.succession.own().Ancestors }
 // acknowledged before the call. Unless allowStale is set, it has.
 func (c *Cluster) Copy(ctx context.Context, allowStale bool) (_ *raftstore.Copy, fresh bool, err error) {
 	if !c.store.Complete() {
-		return nil, false, fault.Errorf(fault.Unavailable, "this node does not have the cluster's data yet")
+		return nil, false, fault.New(fault.Unavailable, "cluster.no-data")
 	}
 	patience, cancel := context.WithTimeout(ctx, freshWait)
 	defer cancel()

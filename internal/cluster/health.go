@@ -31,13 +31,13 @@ type Health struct {
 	ClockSkewMs int64 `json:"clockSkewMs" doc:"The largest difference between two members' clocks."`
 }
 
-// verdicts are the outcome of the latest comparison, for the metrics.
-type verdicts struct {
+// comparison is the outcome of the latest comparison, for the metrics.
+type comparison struct {
 	asking                          singleflight.Group
 	durableDiffers, instancesDiffer atomic.Bool
 }
 
-func (v *verdicts) note(s Status) {
+func (v *comparison) note(s Status) {
 	// Durable data that differs does not heal, so a node that lags must not hide it.
 	if s.Durable != Unsettled {
 		v.durableDiffers.Store(s.Durable == Disagree)
@@ -48,7 +48,7 @@ func (v *verdicts) note(s Status) {
 // Health asks every node how it is. Calls that overlap share one round of questions.
 func (c *Cluster) Health(ctx context.Context) (Health, error) {
 	select {
-	case result := <-c.verdicts.asking.DoChan("", func() (any, error) { return c.Status(c.ctx).Health(), nil }):
+	case result := <-c.comparison.asking.DoChan("", func() (any, error) { return c.Status(c.ctx).Health(), nil }):
 		return result.Val.(Health), nil
 	case <-ctx.Done():
 		return Health{}, ctx.Err()
@@ -85,7 +85,7 @@ func (c *Cluster) keepComparing() {
 		if len(c.net.Members()) > 1 {
 			c.Status(c.ctx)
 		} else {
-			c.verdicts.note(Status{})
+			c.comparison.note(Status{})
 		}
 	})
 }

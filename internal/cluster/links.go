@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -115,7 +116,7 @@ func (l *links) keepPinging(ctx context.Context, id peer.ID, w *watched) {
 		select {
 		case <-time.After(pingPeriod):
 		case <-w.again:
-			clock.Sleep(ctx, pingPeriod/5) // Two nodes must not egg each other on.
+			clock.Sleep(ctx, pingPeriod/5) // Two nodes must not keep triggering each other.
 		case <-ctx.Done():
 			return
 		}
@@ -139,17 +140,20 @@ func (l *links) note(id peer.ID, w *watched, began time.Time, answer pong, err e
 	now := l.options.Now()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if w.failure = err; err != nil {
-		if w.misses++; w.misses == missesToLose {
-			l.recordLink(timeline.PeerLost, "link-down", id, " does not answer: "+err.Error())
+	w.failure = err
+	if err != nil {
+		w.misses++
+		if w.misses == missesToLose {
+			l.recordLink(timeline.PeerLost, "link-down", id, message.NewDetail("cluster.no-answer", l.describe(id), fault.From(err)))
 		}
 		return
 	}
 	if w.lost() {
-		l.recordLink(timeline.PeerBack, "link-up", id, " answers again")
+		l.recordLink(timeline.PeerBack, "link-up", id, message.NewDetail("cluster.answers-again", l.describe(id)))
 	}
 	w.answered, w.misses, w.roundTrip, w.commands = true, 0, now.Sub(began), answer.Commands
-	if w.applied = answer.Applied; !answer.Time.IsZero() {
+	w.applied = answer.Applied
+	if !answer.Time.IsZero() {
 		w.clockAhead = clock.Ahead(answer.Time, began, now)
 	}
 }
@@ -167,8 +171,8 @@ func (l *links) aheadOf(own uint64) (entries uint64) {
 }
 
 // recordLink gives the other end as the event's client, for explain to match on.
-func (l *links) recordLink(kind timeline.Kind, cause string, id peer.ID, news string) {
-	l.options.Events.Record(timeline.Event{Kind: kind, Cause: cause, Client: string(id), Detail: message.Detail{Text: l.steward.describe(id) + news}})
+func (l *links) recordLink(kind timeline.Kind, cause string, id peer.ID, detail message.Detail) {
+	l.options.Events.Record(timeline.Event{Kind: kind, Cause: cause, Client: string(id), Detail: detail})
 }
 
 // reachable lists the members that answered their last ping.
@@ -223,7 +227,7 @@ func (l *links) list() []Link {
 		link := Link{To: peer.Member{ID: id, Address: l.net.name(id)}}
 		switch {
 		case w.lost():
-			link.Error = w.failure.Error()
+			link.Error, link.Reason = w.failure.Error(), message.Coded(fault.From(w.failure).Worded())
 		case w.answered:
 			link.Up, link.RoundTripMs = true, float64(w.roundTrip.Microseconds())/1000
 			link.ClockAheadMs = w.clockAhead.Milliseconds()

@@ -9,17 +9,17 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 const (
 	// peerWait is how long a node with data of its own waits for the others.
 	peerWait = 5 * time.Second
 	// complainEvery is how often a node that is kept waiting says why.
-	complainEvery = 5 * time.Second
-	eagerClaim    = 50 * time.Millisecond
-	routineClaim  = 500 * time.Millisecond
+	complainEvery    = 5 * time.Second
+	pollPeriod       = 50 * time.Millisecond
+	placeCheckPeriod = 500 * time.Millisecond
 )
 
 var (
@@ -37,7 +37,7 @@ type membership struct {
 	admitted atomic.Bool
 	// behind is set while the node follows a leader and gets no further.
 	behind atomic.Bool
-	// settled says that the last claim was met in full.
+	// settled says that the last join request was met in full.
 	settled bool
 	began   time.Time
 }
@@ -45,7 +45,7 @@ type membership struct {
 func newMembership(c *Cluster) *membership {
 	m := &membership{Cluster: c, ready: make(chan struct{}), removed: make(chan struct{}), began: time.Now()}
 	m.becomeReady = sync.OnceFunc(func() {
-		c.roster.refresh()
+		c.addresses.refresh()
 		close(m.ready)
 	})
 	return m
@@ -54,7 +54,7 @@ func newMembership(c *Cluster) *membership {
 func (m *membership) run() {
 	lastComplaint, complaint := time.Now(), ""
 	for !isClosed(m.removed) && !isClosed(m.Superseded()) {
-		changed, pause := m.store.Changed(), eagerClaim
+		changed, pause := m.store.Changed(), pollPeriod
 		err := m.step()
 		if err == nil {
 			lastComplaint, complaint = time.Now(), ""
@@ -63,7 +63,7 @@ func (m *membership) run() {
 			m.logger.Warn("waiting for the cluster", "reason", complaint)
 		}
 		if isClosed(m.ready) {
-			changed, pause = nil, routineClaim
+			changed, pause = nil, placeCheckPeriod
 		}
 		select {
 		case <-changed:
@@ -94,7 +94,7 @@ func (m *membership) step() error {
 		return nil
 	}
 	m.settled = false
-	if err := m.claim(); err != nil {
+	if err := m.join(); err != nil {
 		return m.explain(err)
 	}
 	if err := m.store.MarkComplete(); err != nil {
@@ -108,14 +108,14 @@ func (m *membership) step() error {
 // inPlace reports whether this node's own copy shows it where it should be.
 func (m *membership) inPlace() bool {
 	votes, member := m.store.Nodes()[m.net.id]
-	stored, err := m.roster.stored(m.net.id)
+	stored, err := m.addresses.stored(m.net.id)
 	return member && votes != m.options.NonVoter && m.store.Leader() != "" && err == nil && stored == m.net.ownLocation()
 }
 
-// claim asks to be a member, catches up, and only then asks for a vote.
-func (m *membership) claim() error {
+// join asks to be a member, catches up, and only then asks for a vote.
+func (m *membership) join() error {
 	for _, caughtUp := range []bool{false, true} {
-		answer, err := m.ask(claim{
+		answer, err := m.ask(joinRequest{
 			entry: entry{ID: m.net.id, Location: m.net.ownLocation()}, NonVoter: m.options.NonVoter,
 			MayJoin: !m.admitted.Load(), New: !m.store.Complete(), CaughtUp: caughtUp,
 		})
@@ -124,8 +124,8 @@ func (m *membership) claim() error {
 		}
 		if !answer.Member {
 			close(m.removed)
-			m.roster.refresh()
-			m.record(timeline.Membership, "left", "", "this node was removed from the cluster: stop it, or restart it to join again")
+			m.addresses.refresh()
+			m.record("left", "", message.New("cluster.left"))
 			return errors.New("removed")
 		}
 		m.admitted.Store(true)
@@ -137,22 +137,22 @@ func (m *membership) claim() error {
 	return nil
 }
 
-// ask sends a claim to the leader. A node that is no member hears from no
+// ask sends a join request to the leader. A node that is no member hears from no
 // leader, so it asks through the others.
-func (m *membership) ask(c claim) (answer grant, err error) {
+func (m *membership) ask(c joinRequest) (answer joinAnswer, err error) {
 	ctx, cancel := context.WithTimeout(m.ctx, changeTimeout)
 	defer cancel()
 	if leader := m.store.Leader(); leader != "" {
-		return m.steward.claims.Call(ctx, leader, c)
+		return m.autopilot.joins.Call(ctx, leader, c)
 	}
 	err = errNoLeader
 	asked := map[peer.ID]bool{}
-	for _, id := range append(m.links.reachable(), m.seeds.fellows()...) {
+	for _, id := range append(m.links.reachable(), m.seeds.sameCluster()...) {
 		if asked[id] {
 			continue
 		}
 		asked[id] = true
-		if answer, err = m.steward.claims.Call(ctx, id, c); err == nil {
+		if answer, err = m.autopilot.joins.Call(ctx, id, c); err == nil {
 			break
 		}
 	}
@@ -160,12 +160,12 @@ func (m *membership) ask(c claim) (answer grant, err error) {
 }
 
 func (m *membership) explain(err error) error {
-	foreign, silent := m.seeds.strangers()
+	foreign, unanswered := m.seeds.unusable()
 	if len(foreign) > 0 {
 		err = fmt.Errorf("%w; another cluster's data is on %s", err, strings.Join(foreign, ", "))
 	}
-	if len(silent) > 0 {
-		err = fmt.Errorf("%w; no answer from %s", err, strings.Join(silent, ", "))
+	if len(unanswered) > 0 {
+		err = fmt.Errorf("%w; no answer from %s", err, strings.Join(unanswered, ", "))
 	}
 	return err
 }

@@ -35,8 +35,8 @@ func (c *Cluster) registerMetrics() {
 	flag("rollcall_cluster_has_leader", "1 while this node knows of a leader.", func() bool { return c.store.Leader() != "" })
 	flag("rollcall_cluster_is_leader", "1 while this node leads.", c.store.Leading)
 	flag("rollcall_cluster_durable_data_differs", "1 if the nodes held different durable data when this one last compared them.",
-		c.verdicts.durableDiffers.Load)
+		c.comparison.durableDiffers.Load)
 	flag("rollcall_cluster_instances_differ", "1 if the nodes listed different instances when this one last compared them.",
-		c.verdicts.instancesDiffer.Load)
+		c.comparison.instancesDiffer.Load)
 	flag("rollcall_store_refusing_writes", "1 while this node's disk is full or failing.", func() bool { return c.store.Status().Refusal != "" })
 }

@@ -16,11 +16,11 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 )
 
-// strangerMemory is how long the address of a node that is no member is kept.
-const strangerMemory = time.Minute
+// nonMemberMemory is how long the address of a node that is no member is kept.
+const nonMemberMemory = time.Minute
 
 // errOtherCluster is an ErrUnreachable, since the node that was meant is not there.
-var errOtherCluster = peer.ErrUnreachable.Withf("it belongs to another cluster, or to none yet")
+var errOtherCluster = peer.ErrUnreachable.With("peer.other-cluster")
 
 // source says who told this node where another is. The first is tried first.
 type source int
@@ -28,7 +28,7 @@ type source int
 const (
 	fromItself source = iota // The node said so during this run.
 	fromSeeds                // It answered at an address in --peers.
-	fromLog                  // The replicated roster says so.
+	fromLog                  // The replicated address book says so.
 	sources
 )
 
@@ -102,11 +102,11 @@ func (n *network) Call(ctx context.Context, to peer.ID, method string, request [
 		return reply, nil
 	}
 	if err := n.refusal(); err != nil {
-		return nil, peer.ErrUnreachable.Withf("this node has left its cluster")
+		return nil, peer.ErrUnreachable.With("peer.left")
 	}
 	client := n.client(to)
 	if client == nil {
-		return nil, peer.ErrUnreachable.Withf("the address of node %s is not known", to)
+		return nil, peer.ErrUnreachable.With("peer.unknown-node", to)
 	}
 	reply, err := client.Call(ctx, call)
 	n.traffic.WithLabelValues(method).Add(float64(len(request) + len(reply)))
@@ -119,11 +119,11 @@ func (n *network) answer(ctx context.Context, from peer.ID, call link.Request) (
 		return nil, errOtherCluster
 	}
 	if err := n.refusal(); err != nil && from != n.id && call.Method != methodHello {
-		return nil, peer.ErrUnreachable.Withf("%v", err)
+		return nil, peer.ErrUnreachable.Saying(fault.From(err).Worded())
 	}
 	handle, known := n.handlers[call.Method]
 	if !known {
-		return nil, fault.Errorf(fault.Unsupported, "node %s does not know the call %q", n.Self().Address, call.Method)
+		return nil, fault.New(fault.Unsupported, "peer.unknown-call", n.Self().Address, call.Method)
 	}
 	return handle(ctx, from, call.Body)
 }
@@ -184,7 +184,7 @@ func (n *network) name(id peer.ID) string {
 	return string(id)
 }
 
-// setMembers publishes who the other members are, and forgets strangers.
+// setMembers publishes who the other members are, and forgets nodes that are none.
 func (n *network) setMembers(others []peer.ID) {
 	members := make([]peer.Member, len(others))
 	for i, id := range others {
@@ -195,7 +195,7 @@ func (n *network) setMembers(others []peer.ID) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for id, c := range n.contacts {
-		if !slices.Contains(others, id) && time.Since(c.heard) > strangerMemory {
+		if !slices.Contains(others, id) && time.Since(c.heard) > nonMemberMemory {
 			c.close()
 			delete(n.contacts, id)
 		}

@@ -10,7 +10,7 @@ import (
 // catchUpWait is how long a ready node may hear from a leader and replicate none of what it lacks.
 const catchUpWait = 30 * time.Second
 
-var errBehind = fault.Sentinel(fault.Unavailable, "behind", "the node hears from the leader but does not get its entries")
+var errBehind = fault.Define(fault.Unavailable, "behind")
 
 // IsReady reports whether the node has become ready, and is neither removed nor Unready.
 func (c *Cluster) IsReady() bool {
@@ -31,14 +31,14 @@ func (c *Cluster) Unready() error {
 	return nil
 }
 
-// outwaitPeers makes a node ready with the data that it has, if it ever had all
+// serveWithoutLeader makes a node ready with the data that it has, if it ever had all
 // and no leader is there to bring it up to date.
-func (m *membership) outwaitPeers() {
+func (m *membership) serveWithoutLeader() {
 	if !m.store.Complete() {
 		return
 	}
 	led := time.Now()
-	for clock.Sleep(m.ctx, eagerClaim) && !isClosed(m.ready) {
+	for clock.Sleep(m.ctx, pollPeriod) && !isClosed(m.ready) {
 		if m.lagsLeader() || m.succession.own().Pending {
 			led = time.Now()
 		} else if time.Since(led) >= peerWait && m.Damage() == nil {

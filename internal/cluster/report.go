@@ -2,9 +2,10 @@ package cluster
 
 import (
 	"context"
-	"sync"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/base/version"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
@@ -37,6 +38,17 @@ type Link struct {
 	// ClockAheadMs is how far the other node's clock is ahead, or if negative behind.
 	ClockAheadMs int64  `json:"clockAheadMs,omitempty"`
 	Error        string `json:"error,omitempty"`
+	// Reason is Error with its code.
+	Reason message.Coded `json:"reason,omitzero"`
+}
+
+// Failure says why the link is down.
+func (l Link) Failure() message.Coded { return withCode(l.Error, l.Reason) }
+
+// withCode joins a node's English and the code beside it, which the first release does not send.
+func withCode(english string, coded message.Coded) message.Coded {
+	coded.Text = english
+	return coded
 }
 
 // question asks for the report of a node, perhaps through another.
@@ -54,7 +66,7 @@ type report struct {
 	Connections int              `json:"connections"`
 	Log         raftstore.Status `json:"log"`
 	// Unready is what Cluster.Unready says.
-	Unready    string              `json:"unready,omitempty"`
+	Unready    message.Coded       `json:"unreadyReason,omitzero"`
 	Damaged    bool                `json:"damaged,omitempty"`
 	LastDamage *raftstore.Incident `json:"lastDamage,omitempty"`
 	// Durable is the digest at the index asked for, if the node has it.
@@ -91,10 +103,10 @@ func (r *reporter) serve(ctx context.Context, _ peer.ID, q question) (report, er
 		Log: r.store.Status(), Links: r.links.list(), Commands: r.log.further,
 	}
 	if err := r.Unready(); err != nil {
-		own.Unready = err.Error()
+		own.Unready = message.Coded(fault.From(err).Worded())
 	}
 	own.Damaged, own.LastDamage = r.Damage() != nil, r.store.LastIncident()
-	own.Foreign, _ = r.seeds.strangers()
+	own.Foreign, _ = r.seeds.unusable()
 	if digest, known := r.store.DigestAt(q.Index); known && !own.Damaged {
 		own.Durable = &digest
 	}
@@ -128,14 +140,5 @@ func (r *reporter) ask(ctx context.Context, q question) (report, error) {
 }
 
 func (r *reporter) gather(ctx context.Context, members []peer.Member, index uint64) []peer.Reply[report] {
-	replies := make([]peer.Reply[report], len(members))
-	var wg sync.WaitGroup
-	for i, member := range members {
-		wg.Go(func() {
-			answer, err := r.ask(ctx, question{Of: member.ID, Index: index})
-			replies[i] = peer.Reply[report]{Member: member, Answer: answer, Err: err}
-		})
-	}
-	wg.Wait()
-	return replies
+	return peer.AskEach(members, func(id peer.ID) (report, error) { return r.ask(ctx, question{Of: id, Index: index}) })
 }

@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/link"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 const (
@@ -53,7 +53,7 @@ type seed struct {
 
 var (
 	errNotAskedYet = errors.New("no answer yet")
-	errTwin        = errors.New("a copy of this node's data directory")
+	errCopy        = errors.New("a copy of this node's data directory")
 )
 
 // seeds finds out who is behind the addresses in --peers. That is how a node
@@ -88,7 +88,7 @@ func (s *seeds) snapshot() []seed {
 }
 
 func (s *seeds) keepGreeting(i int, location Location) {
-	client := s.stranger(location.PeerAddress)
+	client := s.clientAt(location.PeerAddress)
 	defer client.Close()
 	for pause := eagerHello; ; {
 		answer, err := s.greet(s.ctx, client, &location)
@@ -97,7 +97,7 @@ func (s *seeds) keepGreeting(i int, location Location) {
 		case answer.Run == s.run:
 			s.net.locate(location, listed)
 		case answer.ID == s.net.id:
-			err = errTwin
+			err = errCopy
 		default:
 			s.net.learn(answer.ID, fromSeeds, location)
 		}
@@ -113,8 +113,8 @@ func (s *seeds) keepGreeting(i int, location Location) {
 	}
 }
 
-// stranger returns a client for whoever is at a peer address.
-func (s *seeds) stranger(address string) *link.Client {
+// clientAt returns a client for whoever is at a peer address.
+func (s *seeds) clientAt(address string) *link.Client {
 	return link.NewClient(s.net.trust, "", func() []string { return []string{address} }, s.net.dial)
 }
 
@@ -185,8 +185,8 @@ func (s *seeds) unasked() bool {
 	return slices.ContainsFunc(s.all, func(seed seed) bool { return errors.Is(seed.err, errNotAskedYet) })
 }
 
-// fellows lists the other nodes among the seeds that hold this cluster's data.
-func (s *seeds) fellows() (ids []peer.ID) {
+// sameCluster lists the other nodes among the seeds that hold this cluster's data.
+func (s *seeds) sameCluster() (ids []peer.ID) {
 	for _, seed := range s.snapshot() {
 		if a := seed.answer; seed.err == nil && !a.Empty && a.Cluster == s.store.ClusterID() && a.ID != s.net.id {
 			ids = append(ids, a.ID)
@@ -195,20 +195,20 @@ func (s *seeds) fellows() (ids []peer.ID) {
 	return ids
 }
 
-// strangers describes the seeds that hold the data of another cluster, or that
+// unusable describes the seeds that hold the data of another cluster, or that
 // cannot be asked.
-func (s *seeds) strangers() (foreign, silent []string) {
+func (s *seeds) unusable() (foreign, unanswered []string) {
 	for _, seed := range s.snapshot() {
 		switch {
-		case errors.Is(seed.err, errTwin):
+		case errors.Is(seed.err, errCopy):
 			foreign = append(foreign, fmt.Sprintf("%s (%v)", seed.Address, seed.err))
 		case seed.err != nil:
-			silent = append(silent, fmt.Sprintf("%s (%v)", seed.Address, seed.err))
+			unanswered = append(unanswered, fmt.Sprintf("%s (%v)", seed.Address, seed.err))
 		case !seed.answer.Empty && seed.answer.Cluster != s.store.ClusterID():
 			foreign = append(foreign, seed.Address)
 		}
 	}
-	return foreign, silent
+	return foreign, unanswered
 }
 
 // choose gives an empty node a cluster, or says what it is waiting for.
@@ -230,8 +230,8 @@ func (s *seeds) choose() error {
 	if err := s.store.NeverFounds(); err != nil {
 		return err
 	}
-	if _, silent := s.strangers(); len(silent) > 0 {
-		return fmt.Errorf("a cluster is founded only when every node in --peers answers: waiting for %s", strings.Join(silent, ", "))
+	if _, unanswered := s.unusable(); len(unanswered) > 0 {
+		return fmt.Errorf("a cluster is founded only when every node in --peers answers: waiting for %s", strings.Join(unanswered, ", "))
 	}
 	voters, err := founders(all)
 	if err != nil {
@@ -243,7 +243,7 @@ func (s *seeds) choose() error {
 	if err := s.store.Found(voters...); err != nil {
 		return err
 	}
-	s.record(timeline.Membership, "founded", "", fmt.Sprintf("cluster %s was founded with %d voters", s.store.ClusterID(), len(voters)))
+	s.record("founded", "", message.New("cluster.founded", s.store.ClusterID(), len(voters)))
 	return nil
 }
 

@@ -3,12 +3,13 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 )
@@ -66,7 +67,7 @@ type Status struct {
 	Durable   Agreement `json:"durable" enum:"yes,no,unsettled"`
 	Instances Agreement `json:"instances" enum:"yes,no,unsettled"`
 	// Problems is empty when all is well.
-	Problems []string `json:"problems"`
+	Problems []message.Message `json:"problems"`
 }
 
 // NodeStatus is one member. Little is known of one that is down.
@@ -82,7 +83,7 @@ type NodeStatus struct {
 	Links       []Link `json:"links"`
 	SafeToStop  bool   `json:"safeToStop"`
 	// Risk is what stopping the node now would cost.
-	Risk string `json:"risk,omitempty"`
+	Risk message.Message `json:"risk,omitzero"`
 	// LastDamage is the latest damage that the node has found in its files or repaired, since its start.
 	LastDamage *raftstore.Incident `json:"lastDamage,omitempty"`
 
@@ -93,12 +94,12 @@ type NodeStatus struct {
 // Status asks every node how it is. It works without a quorum.
 func (c *Cluster) Status(ctx context.Context) Status {
 	c.store.Sync(ctx)
-	c.roster.refresh()
+	c.addresses.refresh()
 	members, index := c.net.Members(), c.store.Status().Committed
 	slices.SortStableFunc(members, func(a, b peer.Member) int { return cmp.Compare(a.Address, b.Address) })
 	replies := c.reporter.gather(ctx, members, index)
 
-	status := Status{Cluster: c.store.ClusterID(), Self: c.net.id, Problems: []string{}}
+	status := Status{Cluster: c.store.ClusterID(), Self: c.net.id, Problems: []message.Message{}}
 	status.describe(replies, c.store.Nodes(), index)
 	status.Durable = durableAgreement(replies)
 	status.Instances = instanceAgreement(replies, func() []peer.Reply[report] {
@@ -106,15 +107,15 @@ func (c *Cluster) Status(ctx context.Context) Status {
 		return c.reporter.gather(ctx, members, 0)
 	})
 	if isClosed(c.Removed()) {
-		status.problem("this node was removed from the cluster: stop it, or restart it to join again")
+		status.problem("cluster.left")
 	}
 	status.judge()
-	c.verdicts.note(status)
+	c.comparison.note(status)
 	return status
 }
 
-func (s *Status) problem(format string, args ...any) {
-	s.Problems = append(s.Problems, fmt.Sprintf(format, args...))
+func (s *Status) problem(code string, args ...any) {
+	s.Problems = append(s.Problems, message.New(code, args...))
 }
 
 // describe fills in what the nodes say of themselves.
@@ -175,45 +176,49 @@ func stateOf(r peer.Reply[report]) State {
 func (s *Status) noteTrouble(node NodeStatus, r peer.Reply[report]) {
 	switch {
 	case r.Err != nil:
-		s.problem("%s does not answer: %v", node.Address, r.Err)
-	case r.Answer.Unready != "":
-		s.problem("%s is not ready: %s", node.Address, r.Answer.Unready)
-	case node.State != Serving:
-		s.problem("%s is %s", node.Address, node.State)
+		s.problem("cluster.no-answer", node.Address, fault.From(r.Err))
+	case r.Answer.Unready.Text != "":
+		s.problem("cluster.not-ready", node.Address, r.Answer.Unready)
+	case node.State == Starting:
+		s.problem("cluster.starting", node.Address)
+	case node.State == Stopping:
+		s.problem("cluster.stopping", node.Address)
+	case node.State == Damaged:
+		s.problem("cluster.damaged", node.Address)
 	}
 	if node.Lag > 0 {
-		s.problem("%s is %d entries behind", node.Address, node.Lag)
+		s.problem("cluster.lagging", node.Address, node.Lag)
 	}
 	if refusal := r.Answer.Log.Refusal; refusal != "" && !r.Answer.Damaged {
-		s.problem("%s refuses writes: %s", node.Address, refusal)
+		s.problem("cluster.refuses-writes", node.Address, withCode(refusal, r.Answer.Log.RefusalReason))
 	}
 	if foreign := r.Answer.Foreign; len(foreign) > 0 {
-		s.problem("%s has nodes of another cluster in its --peers: %s", node.Address, strings.Join(foreign, ", "))
+		s.problem("cluster.foreign-peers", node.Address, strings.Join(foreign, ", "))
 	}
 }
 
 // judge draws the conclusions that need all nodes.
 func (s *Status) judge() {
 	if s.Leader == "" {
-		s.problem("there is no leader, so durable writes fail")
+		s.problem("cluster.no-leader")
 	}
 	for i, node := range s.Nodes {
 		for _, link := range node.Links {
 			if !link.Up && s.answers(link.To.ID) {
-				s.problem("the link from %s to %s is down: %s", node.Address, link.To.Address, link.Error)
+				s.problem("cluster.link-broken", node.Address, link.To.Address, link.Failure())
 			}
 			if ahead := time.Duration(link.ClockAheadMs) * time.Millisecond; ahead > MaxClockSkew {
-				s.problem("the clock of %s is %v ahead of that of %s", link.To.Address, ahead.Round(time.Second), node.Address)
+				s.problem("cluster.clock-ahead", link.To.Address, ahead.Round(time.Second), node.Address)
 			}
 		}
 		s.Nodes[i].Risk = s.riskOfStopping(node)
-		s.Nodes[i].SafeToStop = s.Nodes[i].Risk == ""
+		s.Nodes[i].SafeToStop = s.Nodes[i].Risk.IsZero()
 	}
 	if s.Durable == Disagree {
-		s.problem("the nodes hold different durable data at one log index")
+		s.problem("cluster.data-differs")
 	}
 	if s.Instances == Disagree {
-		s.problem("the nodes list different instances")
+		s.problem("cluster.instances-differ")
 	}
 }
 
@@ -221,20 +226,20 @@ func (s *Status) answers(id peer.ID) bool {
 	return slices.ContainsFunc(s.Nodes, func(n NodeStatus) bool { return n.ID == id && n.State != Down })
 }
 
-func (s *Status) riskOfStopping(node NodeStatus) string {
+func (s *Status) riskOfStopping(node NodeStatus) (risk message.Message) {
 	rest := slices.DeleteFunc(slices.Clone(s.Nodes), func(n NodeStatus) bool { return n.ID == node.ID })
 	if !slices.ContainsFunc(rest, func(n NodeStatus) bool { return n.State == Serving }) {
-		return "no other node is ready to take its clients"
+		return message.New("cluster.last-node")
 	}
 	if node.Role == NonVoter {
-		return ""
+		return risk
 	}
 	voters := slices.DeleteFunc(rest, func(n NodeStatus) bool { return n.Role == NonVoter })
 	needed := quorum(len(voters) + 1)
 	if left := largestFollowing(voters); left < needed {
-		return fmt.Sprintf("durable writes need %d voters that are up to date and reach each other, and %d would be left", needed, left)
+		return message.New("cluster.quorum-at-risk", needed, left)
 	}
-	return ""
+	return risk
 }
 
 // largestFollowing is the most dependable voters that one of them could lead.

@@ -8,13 +8,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 )
 
 // mentions reports whether one problem has all the words.
 func mentions(s cluster.Status, words ...string) bool {
-	return slices.ContainsFunc(s.Problems, func(problem string) bool {
-		return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(problem, word) })
+	return slices.ContainsFunc(s.Problems, func(problem message.Message) bool {
+		return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(problem.Text, word) })
 	})
 }
 

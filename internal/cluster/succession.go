@@ -11,13 +11,13 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // ErrSuperseded means that a recovery or a restore has made another cluster of this one's data.
-var ErrSuperseded = fault.Sentinel(fault.Unavailable, "superseded", "another cluster has taken the place of this node's")
+var ErrSuperseded = fault.Define(fault.Unavailable, "superseded")
 
 const (
 	// longestElection is how long a cluster may be without a leader and still count as in service.
@@ -64,11 +64,10 @@ func (s *succession) refusal() error {
 	if successor == nil {
 		return nil
 	}
-	const cure = "stop this node, move its data directory away, and start it again to join"
 	if successor.Original {
-		return ErrSuperseded.Withf("this node was recovered or restored while the cluster %s was in service, and still is: %s", successor.Cluster, cure)
+		return ErrSuperseded.With("cluster.original-in-service", successor.Cluster)
 	}
-	return ErrSuperseded.Withf("the cluster %s has taken the place of this node's after a recovery or a restore: %s", successor.Cluster, cure)
+	return ErrSuperseded.With("cluster.superseded", successor.Cluster)
 }
 
 func (s *succession) stepDown() {
@@ -104,8 +103,7 @@ func (s *succession) weigh(successor raftstore.Successor) {
 	case slices.Contains(s.own().Dismissed, successor.Cluster):
 	case s.isLed(time.Now()) && s.ledSince.Before(successor.Doubtful):
 		s.dismiss(successor.Cluster)
-		s.record(timeline.Membership, "dismissed", "", fmt.Sprintf(
-			"the cluster %s, on %s, was made of this one's data while this one was in service, and must step down", successor.Cluster, successor.Address))
+		s.record("dismissed", "", message.New("cluster.dismissed", successor.Cluster, successor.Address))
 	default:
 		s.yield(successor)
 	}
@@ -162,19 +160,19 @@ func (s *succession) yield(successor raftstore.Successor) {
 	lineage.Successor = &successor
 	s.lineage.Store(&lineage) // It holds for this run even if the disk fails.
 	s.stepDown()
-	s.record(timeline.Membership, "superseded", "", fmt.Sprintf("this node has stepped down for the cluster %s, on %s", successor.Cluster, successor.Address))
+	s.record("superseded", "", message.New("cluster.stepped-down", successor.Cluster, successor.Address))
 	if err := s.store.SetLineage(lineage); err != nil {
 		s.logger.Error("cannot note the successor on disk: do not restart this node on its data", "error", err)
 	}
 }
 
 // inherit gives a node that has joined the ancestors of its cluster. The caller holds mu.
-func (s *succession) inherit(fellow raftstore.Lineage) {
-	if len(s.own().Ancestors) > 0 || len(fellow.Ancestors) == 0 {
+func (s *succession) inherit(other raftstore.Lineage) {
+	if len(s.own().Ancestors) > 0 || len(other.Ancestors) == 0 {
 		return
 	}
 	lineage := s.own()
-	lineage.Ancestors, lineage.Since, lineage.Restored = fellow.Ancestors, fellow.Since, fellow.Restored
+	lineage.Ancestors, lineage.Since, lineage.Restored = other.Ancestors, other.Since, other.Restored
 	if err := s.save(lineage); err != nil {
 		s.logger.Warn("cannot note the cluster's ancestors", "error", err) // The next greeting brings them again.
 	}
@@ -202,7 +200,7 @@ func (s *succession) takeOver(began time.Time) error {
 	}
 	for _, seed := range s.seeds.snapshot() {
 		switch a := seed.answer; {
-		case errors.Is(seed.err, errTwin):
+		case errors.Is(seed.err, errCopy):
 			return fmt.Errorf("%s has %w", seed.Address, seed.err)
 		case seed.err != nil:
 			if time.Since(began) < peerWait {
@@ -233,7 +231,7 @@ func (l fencedLog) Propose(ctx context.Context, kind string, payload []byte) ([]
 // mayWrite waits until the node has greeted its peers.
 func (s *succession) mayWrite(ctx context.Context) error {
 	for s.seeds.unasked() {
-		if !clock.Sleep(ctx, eagerClaim) {
+		if !clock.Sleep(ctx, pollPeriod) {
 			return durable.ErrNoQuorum
 		}
 	}
@@ -241,7 +239,7 @@ func (s *succession) mayWrite(ctx context.Context) error {
 		return err
 	}
 	if s.own().Pending {
-		return fault.Errorf(fault.Unavailable, "nothing was changed: this node was recovered or restored, and is looking for others that were")
+		return fault.New(fault.Unavailable, "cluster.recovery-pending")
 	}
 	return nil
 }
@@ -256,7 +254,7 @@ func (s *succession) searchLost() {
 				continue
 			}
 			greetings.Go(func() {
-				client := s.seeds.stranger(addresses[0])
+				client := s.seeds.clientAt(addresses[0])
 				defer client.Close()
 				_, _ = s.seeds.greet(s.ctx, client, nil) // It passes any answer to meet.
 			})

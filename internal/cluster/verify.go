@@ -3,7 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
-	"sync"
+	"slices"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
@@ -25,7 +25,7 @@ func (c *Cluster) watchDamage() {
 		if i.Repaired {
 			cause = "repaired"
 		}
-		c.options.Events.Record(timeline.Event{Kind: timeline.Damage, Cause: cause, Detail: message.Detail{Text: i.Detail}})
+		c.options.Events.Record(timeline.Event{Kind: timeline.Damage, Cause: cause, Detail: i.Detail})
 	})
 }
 
@@ -38,18 +38,12 @@ func (c *Cluster) Failed() <-chan struct{} { return c.store.Failed() }
 // Verify is Status once every node has read its files whole, or has had the time
 // given for that. The digests that it compares are then those of what is on the disks.
 func (c *Cluster) Verify(ctx context.Context, wait time.Duration) Status {
-	members := c.net.Members()
-	results := make([]error, len(members))
 	patience, cancel := context.WithTimeout(ctx, min(wait, MaxVerifyWait))
 	defer cancel()
-	var wg sync.WaitGroup
-	for i, member := range members {
-		wg.Go(func() { results[i] = c.verify(patience, member.ID) })
-	}
-	wg.Wait()
+	results := peer.AskEach(c.net.Members(), func(id peer.ID) (struct{}, error) { return struct{}{}, c.verify(patience, id) })
 	status := c.Status(ctx)
-	for i, member := range members {
-		status.noteVerified(member, results[i])
+	for _, r := range results {
+		status.noteVerified(r.Member, r.Err)
 	}
 	return status
 }
@@ -78,7 +72,7 @@ func (s *Status) noteVerified(member peer.Member, err error) {
 	case err == nil:
 	case errors.Is(err, raftstore.ErrDamaged):
 		s.Durable = Disagree
-		s.Problems = append([]string{"on " + member.Address + ", " + err.Error()}, s.Problems...)
+		s.Problems = slices.Insert(s.Problems, 0, message.New("cluster.on-node", member.Address, fault.From(err)))
 		for i := range s.Nodes {
 			if s.Nodes[i].ID == member.ID {
 				s.Nodes[i].State = Damaged
@@ -88,8 +82,8 @@ func (s *Status) noteVerified(member peer.Member, err error) {
 		if s.Durable == Agree {
 			s.Durable = Unsettled
 		}
-		if fault.KindOf(err) != fault.Unsupported { // The first version cannot, which must not hold up its upgrade.
-			s.problem("%s has not verified its files: %v", member.Address, err)
+		if fault.KindOf(err) != fault.Unsupported { // The first release cannot, which must not hold up its upgrade.
+			s.problem("cluster.not-verified", member.Address, fault.From(err))
 		}
 	}
 }

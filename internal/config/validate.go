@@ -100,11 +100,16 @@ func ValidateName(what, name string) error {
 		return err
 	}
 	for _, r := range name {
-		if !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-.:", r) {
+		if !InName(r) {
 			return &fault.FieldError{Field: what, Err: fault.Errorf(fault.Invalid, "invalid %s %q: only letters, digits and _ - . : are allowed", what, name)}
 		}
 	}
 	return nil
+}
+
+// InName reports whether a character may occur in a namespace, a group or a data ID.
+func InName(r rune) bool {
+	return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_-.:", r)
 }
 
 func checkLength(what, text string, limit int) error {

@@ -18,9 +18,9 @@ func (n *Node) wireAnnouncements() error {
 			addresses = append(addresses, "peer", peer)
 		}
 		n.log.Info("listening", append(addresses, "data", n.settings.DataDir)...)
-		n.events.Record(timeline.Event{Kind: timeline.NodeStarted, Detail: message.Detail{Text: "version " + version.String()}})
+		n.events.Record(timeline.Event{Kind: timeline.NodeStarted, Detail: message.NewDetail("cluster.node-started", version.String())})
 		n.onStop(func() error {
-			n.events.Record(timeline.Event{Kind: timeline.NodeStopped, Detail: message.Detail{Text: "stopping in order"}})
+			n.events.Record(timeline.Event{Kind: timeline.NodeStopped, Detail: message.NewDetail("cluster.node-stopped")})
 			n.handOver()
 			return nil
 		})

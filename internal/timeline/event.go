@@ -17,7 +17,7 @@ const (
 	Unhealthy      Kind = "unhealthy"
 	Healthy        Kind = "healthy"
 	Held           Kind = "held"
-	HoldEnded      Kind = "hold-ended" // The instance is vouched for again.
+	HoldEnded      Kind = "hold-ended" // The instance has a live session again.
 	Edited         Kind = "edited"
 	EditEnded      Kind = "edit-ended"
 	Drained        Kind = "drained"

@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"bufio"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -24,6 +23,10 @@ const (
 // A line of the file is a header or an entry. The header comes first.
 type header struct {
 	Format int `json:"format"`
+}
+
+func (h header) tooNew(path string) error {
+	return fmt.Errorf("%s has format %d, and this Rollcall reads up to %d: run a newer version", path, h.Format, formatVersion)
 }
 
 // A file is a Store on disk: JSON lines, appended to until the file has grown
@@ -68,20 +71,23 @@ func (f *file) load(add func(*entry)) error {
 			return err
 		}
 		f.size += int64(len(text))
-		var h header
-		e := new(entry)
+		var line struct {
+			header
+			entry
+		}
 		hasCRC, matches := checkLine(text)
 		checked = checked || hasCRC
+		err = jsonv2.Unmarshal(text, &line)
 		switch {
-		case checked && !matches:
+		case err != nil || checked && !matches:
 			f.skipped++
-		case jsonv2.Unmarshal(text, e) == nil && e.Seq > f.seq && e.Seq < maxLoadedSeq:
-			f.seq = e.Seq
-			add(e)
-		case json.Unmarshal(text, &h) != nil || h.Format == 0:
+		case line.Seq > f.seq && line.Seq < maxLoadedSeq:
+			f.seq = line.Seq
+			add(new(line.entry))
+		case line.Format == 0:
 			f.skipped++
-		case h.Format > formatVersion:
-			return fmt.Errorf("%s has format %d, and this Rollcall reads up to %d: run a newer version", f.path, h.Format, formatVersion)
+		case line.Format > formatVersion:
+			return line.tooNew(f.path)
 		}
 	}
 }

@@ -53,7 +53,8 @@ func (l *lines) write(entries []*entry) {
 			if l.limits[phrase] == nil {
 				l.limits[phrase] = rate.NewLimiter(linesPerSecond, lineBurst)
 			}
-			if l.limits[phrase].Allow() {
+			allowed := l.limits[phrase].Allow()
+			if allowed {
 				l.log.LogAttrs(context.Background(), level(phrase), logLine(phrase, &e.Event), attributes(&e.Event)...)
 			} else {
 				l.leftOut[phrase]++

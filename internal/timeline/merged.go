@@ -44,7 +44,7 @@ type Merged struct {
 type question struct {
 	Filter Filter `json:"filter"`
 	Seq    uint64 `json:"seq"`
-	// Copies is left out by the first version, which would show a change once for each node.
+	// Copies is left out by the first release, which would show a change once for each node.
 	Copies bool `json:"copies,omitempty"`
 }
 
@@ -97,7 +97,8 @@ func (s *Store) newer(ctx context.Context, _ peer.ID, q question) (answer, error
 			if len(a.Events) == chunk {
 				break
 			}
-			if a.Seq = e.Seq; q.matches(e) {
+			a.Seq = e.Seq
+			if q.matches(e) {
 				a.Events = append(a.Events, e.Event)
 			}
 		}
@@ -111,20 +112,14 @@ func (m *Merged) Read(ctx context.Context, filter Filter, limit int, visible fun
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	page := Page{Events: []Event{}, heads: map[peer.ID]uint64{}, readAt: time.Now()}
-	members := m.net.Members()
-	replies := make([]peer.Reply[answer], len(members))
-	var wg sync.WaitGroup
-	for i, member := range members {
-		wg.Go(func() { replies[i].Answer, replies[i].Err = m.readNode(ctx, member.ID, filter, limit+1, visible) })
-	}
-	wg.Wait()
+	replies := peer.AskEach(m.net.Members(), func(id peer.ID) (answer, error) { return m.readNode(ctx, id, filter, limit+1, visible) })
 	var changes seen
-	for i, reply := range replies {
+	for _, reply := range replies {
 		if reply.Err != nil {
-			page.Unreachable = append(page.Unreachable, members[i].Address)
+			page.Unreachable = append(page.Unreachable, reply.Member.Address)
 			continue
 		}
-		page.heads[members[i].ID] = reply.Answer.Head
+		page.heads[reply.Member.ID] = reply.Answer.Head
 		page.changed = max(page.changed, reply.Answer.Changed)
 		page.Events = append(page.Events, slices.DeleteFunc(reply.Answer.Events, changes.repeats)...)
 	}
@@ -166,7 +161,8 @@ func (m *Merged) Follow(ctx context.Context, filter Filter, page Page, send func
 	deliver := func(e Event) {
 		sending.Lock()
 		defer sending.Unlock()
-		if ctx.Err() != nil || changes.repeats(e) {
+		repeated := changes.repeats(e)
+		if repeated || ctx.Err() != nil {
 			return
 		}
 		if err := send(e); err != nil {

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
@@ -16,7 +18,6 @@ import (
 )
 
 const (
-
 	// flushPeriod keeps the file and the log well under a second behind.
 	flushPeriod = 250 * time.Millisecond
 	// entryOverhead is what an entry takes in memory beside its text.
@@ -24,6 +25,8 @@ const (
 	// maxSeq is above the number of any entry.
 	maxSeq  = 1 << 62
 	maxText = 1024
+	// maxArguments bounds the bytes of a detail's arguments, and argumentOverhead is what each takes beside its text.
+	maxArguments, argumentOverhead = 4 * maxText, 56
 )
 
 // An entry is an event and its place in this node's order. It never changes.
@@ -35,8 +38,15 @@ type entry struct {
 }
 
 func (e *entry) size() int {
-	return entryOverhead + len(e.ID) + len(e.Cause) + len(e.Detail.Text) + len(e.Actor) + len(e.Client) +
+	return entryOverhead + len(e.ID) + len(e.Cause) + len(e.Text) + len(e.Code) + sizeOf(e.Args) + len(e.Actor) + len(e.Client) +
 		len(e.Namespace) + len(e.Group) + len(e.Service) + len(e.DataID) + len(e.Instance)
+}
+
+func sizeOf(args []message.Coded) (size int) {
+	for _, arg := range args {
+		size += argumentOverhead + len(arg.Text) + len(arg.Code) + sizeOf(arg.Args)
+	}
+	return size
 }
 
 // Options are the settings of a Store.
@@ -122,6 +132,9 @@ func (s *Store) record(e *entry) {
 	}
 	e.Seq = s.seq + 1
 	e.Detail.Text, e.Client = clip.Marked(e.Detail.Text, maxText), clip.Marked(e.Client, maxText)
+	if sizeOf(e.Args) > maxArguments {
+		e.Code, e.Args = "", nil // Its English is then shown in every language.
+	}
 	s.add(e)
 	if s.wake != nil {
 		close(s.wake)
@@ -147,7 +160,8 @@ func (s *Store) trim() {
 		if e.Service != "" {
 			room = &forServices
 		}
-		if *room -= e.size(); *room >= 0 {
+		*room -= e.size()
+		if *room >= 0 {
 			kept, s.size = append(kept, e), s.size+e.size()
 		}
 	}
@@ -214,7 +228,8 @@ func (s *Store) Flush() {
 	defer s.saving.Unlock()
 	entries, _ := s.snapshot()
 	failedBefore := s.file.err != nil
-	switch err := s.file.save(entries); {
+	err := s.file.save(entries)
+	switch {
 	case err != nil && !failedBefore:
 		s.unsaved.Set(1)
 		s.log.Error("the timeline cannot be saved and is kept in memory", "error", err)

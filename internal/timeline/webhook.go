@@ -20,8 +20,8 @@ import (
 const (
 	webhookTimeout = 10 * time.Second
 	longestBackoff = 30 * time.Second
-	// farewellTime is what a stopping node spends on events not yet sent.
-	farewellTime = time.Second
+	// stopTimeout is what a stopping node spends on events not yet sent.
+	stopTimeout = time.Second
 )
 
 // Delivery is the body of one call of the webhook.
@@ -51,8 +51,12 @@ func NewWebhook(store *Store, target, token string, log *slog.Logger, metrics pr
 	if u, err := url.Parse(target); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("the timeline webhook must be an http:// or https:// URL")
 	}
+	position, err := loadCursor(store, log)
+	if err != nil {
+		return nil, err
+	}
 	return &Webhook{
-		store: store, url: target, token: token, log: log, cursor: loadCursor(store, log),
+		store: store, url: target, token: token, log: log, cursor: position,
 		client: &http.Client{
 			Timeout:       webhookTimeout,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -84,10 +88,10 @@ func (w *Webhook) Run(ctx context.Context) {
 		}
 		backoff = min(max(2*backoff, flushPeriod), longestBackoff)
 	}
-	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTime)
+	stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 	defer cancel()
 	for rest := w.store.after(w.cursor.Sent); len(rest) > 0; rest = w.store.after(w.cursor.Sent) {
-		if err := w.deliver(farewell, rest); err != nil {
+		if err := w.deliver(stopping, rest); err != nil {
 			w.log.Warn("the timeline webhook gets the last events after the next start", "events", len(rest), "error", err)
 			return
 		}

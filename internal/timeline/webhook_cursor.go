@@ -24,14 +24,18 @@ func cursorPath(s *Store) string { return s.file.path + ".sent" }
 
 // loadCursor resumes where the last run stopped. A new webhook starts with this
 // run's events, and one whose cursor is damaged with the oldest.
-func loadCursor(s *Store, log *slog.Logger) cursor {
+func loadCursor(s *Store, log *slog.Logger) (cursor, error) {
 	c := cursor{header: header{Format: formatVersion}, Sent: s.opened}
 	text, err := os.ReadFile(cursorPath(s))
 	if errors.Is(err, fs.ErrNotExist) {
-		return c
+		return c, nil
 	}
 	var saved cursor
-	if err = errors.Join(err, json.Unmarshal(text, &saved)); err != nil || saved.Sent > s.opened {
+	err = errors.Join(err, json.Unmarshal(text, &saved))
+	if saved.Format > formatVersion {
+		return c, saved.tooNew(cursorPath(s))
+	}
+	if err != nil || saved.Sent > s.opened {
 		log.Warn("the webhook's position is damaged, so it is sent the whole timeline", "file", cursorPath(s), "error", err)
 		saved = cursor{Sent: s.loaded}
 		if entries, _ := s.snapshot(); len(entries) > 0 {
@@ -40,7 +44,7 @@ func loadCursor(s *Store, log *slog.Logger) cursor {
 		saved.Missing = -maxLoadedSeq // How many are missing is unknown.
 	}
 	c.Sent, c.Missing = saved.Sent, saved.Missing-int64(s.opened-max(s.loaded, saved.Sent))
-	return c
+	return c, nil
 }
 
 func (c cursor) save(s *Store) error {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -98,4 +99,16 @@ func TestWebhookNeedsAnHTTPURL(t *testing.T) {
 	o := options(t)
 	_, err := timeline.NewWebhook(open(t, o), "hooks.example/secret", "", o.Log, prometheus.NewRegistry())
 	require.EqualError(t, err, "the timeline webhook must be an http:// or https:// URL")
+}
+
+func TestWebhookRefusesThePositionOfANewerFormat(t *testing.T) {
+	o := options(t)
+	startAt := func(position string) error {
+		require.NoError(t, os.WriteFile(o.Path+".sent", []byte(position), 0o600))
+		_, err := timeline.NewWebhook(open(t, o), "http://127.0.0.1:1", "", o.Log, prometheus.NewRegistry())
+		return err
+	}
+	require.NoError(t, startAt(`{"format":1,"sent":7}`))
+	require.ErrorContains(t, startAt(`{"format":3,"sent":7}`), "timeline.sent has format 3")
+	require.ErrorContains(t, startAt(`{"format":3,"sent":"in another form"}`), "run a newer version")
 }

@@ -1,6 +1,6 @@
 package fault
 
-// A FieldError is the refusal of one name or number, in a form from which a door
+// A FieldError is the refusal of one name or number, in a form from which a protocol
 // can word it as its clients expect.
 type FieldError struct {
 	Err   error

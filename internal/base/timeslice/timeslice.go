@@ -48,7 +48,8 @@ func (p *Pacer) Spend(work int) {
 	if p == nil {
 		return
 	}
-	if p.spent += work; p.spent >= Size {
+	p.spent += work
+	if p.spent >= Size {
 		p.pause()
 	}
 }

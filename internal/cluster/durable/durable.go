@@ -15,10 +15,11 @@ import (
 
 var (
 	// ErrNoQuorum means that a command did not enter the log, and never takes effect.
-	ErrNoQuorum = fault.Sentinel(fault.Unavailable, "no-quorum", "nothing was changed: the cluster has no quorum")
+	ErrNoQuorum = fault.Define(fault.Unavailable, "no-quorum")
 	// ErrInDoubt means that a leader may have taken a command, and none confirmed it in time.
-	ErrInDoubt = fault.Sentinel(fault.Unavailable, "in-doubt",
-		"no quorum confirmed the change in time, and it may still take effect: check before you repeat it")
+	ErrInDoubt = fault.Define(fault.Unavailable, "in-doubt")
+	// ErrNotUpgraded means that a command was kept out of the log, since a member could not have applied it.
+	ErrNotUpgraded = fault.Define(fault.Unavailable, "not-upgraded")
 )
 
 // Reader is a consistent view of the state. A bucket that was never written is

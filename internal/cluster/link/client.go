@@ -83,7 +83,7 @@ func (c *Client) Call(ctx context.Context, request Request) ([]byte, error) {
 		}
 		return nil, refusal
 	default:
-		return nil, peer.ErrUnreachable.Withf("it is stopping, or speaks another version of the peer protocol")
+		return nil, peer.ErrUnreachable.With("peer.other-protocol")
 	}
 }
 
@@ -140,7 +140,7 @@ func (c *Client) redial(attempt int) {
 	ctx, cancel := context.WithTimeout(c.ctx, dialTimeout)
 	defer cancel()
 	var conn *http.ClientConn
-	err := errors.New("its address is not known")
+	var err error = peer.ErrUnreachable.With("peer.no-address")
 	if addresses := c.addresses(); len(addresses) > 0 {
 		conn, err = c.transport.NewClientConn(ctx, "https", addresses[attempt%len(addresses)])
 	}
@@ -172,10 +172,10 @@ func (c *Client) dialTLS(ctx context.Context, network, address string) (net.Conn
 
 func explainHandshake(address string, err error) error {
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
-		return fmt.Errorf("%s has a different cluster secret", address)
+		return peer.ErrUnreachable.With("peer.other-secret", address)
 	}
 	if wrong, ok := errors.AsType[x509.HostnameError](err); ok {
-		return fmt.Errorf("another node, %s, answers at %s", wrong.Certificate.Subject.CommonName, address)
+		return peer.ErrUnreachable.With("peer.other-node", wrong.Certificate.Subject.CommonName, address)
 	}
 	return fmt.Errorf("TLS handshake with %s: %w", address, err)
 }
@@ -197,9 +197,9 @@ func (c *Client) Close() {
 
 func unreachable(cause error) *fault.Error {
 	if errors.Is(cause, context.DeadlineExceeded) {
-		return peer.ErrUnreachable.Withf("no answer in time")
+		return peer.ErrUnreachable.With("peer.timeout")
 	}
-	return peer.ErrUnreachable.Withf("%v", cause)
+	return peer.ErrUnreachable.Saying(fault.From(cause).Worded())
 }
 
 // notSentError is an ErrUnreachable that is also ErrNotSent.

@@ -29,7 +29,7 @@ const (
 	statusFault = http.StatusUnprocessableEntity
 )
 
-var errTooLarge = fault.Errorf(fault.TooLarge, "a message between nodes is limited to %d MiB", MaxMessage>>20)
+var errTooLarge = fault.New(fault.TooLarge, "peer.too-large", MaxMessage>>20)
 
 // Request is one call.
 type Request struct {
@@ -111,7 +111,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	reply, err := s.call(r, method)
 	if err != nil {
 		status = statusFault
-		reply, _ = json.Marshal(fault.From(err)) // Three strings always encode.
+		reply, _ = json.Marshal(fault.From(err)) // Strings always encode.
 	}
 	w.Header()["Content-Type"], w.Header()["Date"] = nil, nil
 	w.Header().Set("Content-Length", strconv.Itoa(len(reply)))

@@ -5,6 +5,7 @@ package peer
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -13,7 +14,11 @@ import (
 )
 
 // ErrUnreachable means that a call got no answer. It may have been executed.
-var ErrUnreachable = fault.Sentinel(fault.Unavailable, "peer-unreachable", "the node does not answer")
+var ErrUnreachable = fault.Define(fault.Unavailable, "peer-unreachable")
+
+// ErrNotSent comes on top of ErrUnreachable when a call certainly never left
+// this node, so that repeating it cannot execute it twice.
+var ErrNotSent = errors.New("the call was not sent")
 
 // ID identifies a node. It is generated, never an address.
 type ID string
@@ -98,12 +103,16 @@ type Reply[A any] struct {
 func (m Method[Q, A]) Gather(ctx context.Context, question Q) []Reply[A] {
 	ctx, cancel := context.WithTimeout(ctx, gatherTimeout)
 	defer cancel()
-	members := m.net.Members()
+	return AskEach(m.net.Members(), func(id ID) (A, error) { return m.Call(ctx, id, question) })
+}
+
+// AskEach runs ask for all members at once, and returns the replies in their order.
+func AskEach[A any](members []Member, ask func(ID) (A, error)) []Reply[A] {
 	replies := make([]Reply[A], len(members))
 	var wg sync.WaitGroup
 	for i, member := range members {
 		wg.Go(func() {
-			answer, err := m.Call(ctx, member.ID, question)
+			answer, err := ask(member.ID)
 			replies[i] = Reply[A]{Member: member, Answer: answer, Err: err}
 		})
 	}

@@ -75,7 +75,7 @@ func (s *Store) runAppends() {
 
 func appendError(err error) error {
 	if noSpace(err) {
-		return ErrDiskFull.Withf("the disk is full: %v", err)
+		return ErrDiskFull.With("disk.write-failed", err)
 	}
 	return notLeader(err)
 }

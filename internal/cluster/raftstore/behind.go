@@ -31,7 +31,7 @@ func (s *Store) keepStateSaved() {
 }
 
 func (s *Store) saveState() error {
-	return s.insist("save the state", func() error {
+	return s.retryWrite("store.save-state", func() error {
 		if s.Damage() != nil {
 			return nil //nolint:nilerr // A damaged file is replaced, not saved to.
 		}

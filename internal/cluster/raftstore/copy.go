@@ -20,8 +20,8 @@ type Record struct {
 // been checked whole, and gives out only bytes that are still those that were checked.
 type Copy struct {
 	Position
-	pin       *boltfile.Pin
-	soundness *soundness
+	pin         *boltfile.Pin
+	damageState *damageState
 }
 
 // Copy returns the state as it is now. The caller closes the result.
@@ -37,7 +37,7 @@ func (s *Store) Copy() (*Copy, error) {
 	if err != nil {
 		return nil, s.checked(err)
 	}
-	c := &Copy{pin: pin, soundness: &s.soundness}
+	c := &Copy{pin: pin, damageState: &s.damageState}
 	if err := c.explain(found.strict(pin.Image)); err != nil {
 		c.Close()
 		return nil, err
@@ -65,9 +65,9 @@ func (c *Copy) writeTo(w io.Writer) error {
 
 func (c *Copy) explain(err error) error {
 	if errors.Is(err, boltfile.ErrUnpinned) {
-		return fault.Errorf(fault.Unavailable, "%v: try again", err)
+		return fault.New(fault.Unavailable, "store.try-again", err)
 	}
-	return c.soundness.checked(err)
+	return c.damageState.checked(err)
 }
 
 // Close lets the pages be reused.

@@ -2,7 +2,6 @@ package raftstore
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore/boltfile"
 )
 
@@ -19,17 +19,17 @@ import (
 const asideDir = "damaged"
 
 // ErrDamaged means that a node serves nothing until one of its files is repaired.
-var ErrDamaged = fault.Sentinel(fault.Unavailable, "data-damaged", "this node's data is damaged")
+var ErrDamaged = fault.Define(fault.Unavailable, "data-damaged")
 
 // An Incident is damage that a node has found in its files, or repaired.
 type Incident struct {
 	Time     time.Time `json:"time"`
 	Repaired bool      `json:"repaired"`
-	Detail   string    `json:"detail"`
+	message.Detail
 }
 
-// soundness is what is known of damage to a data directory.
-type soundness struct {
+// damageState is what is known of damage to a data directory.
+type damageState struct {
 	// damage is set while the state cannot be used.
 	damage atomic.Pointer[error]
 	// needsRepair wakes keepRepaired.
@@ -37,17 +37,17 @@ type soundness struct {
 	last        atomic.Pointer[Incident]
 
 	mu sync.Mutex
-	// Incidents wait in untold until Start sets tell.
-	untold []Incident
-	tell   func(Incident)
+	// Incidents wait in unreported until Start sets tell.
+	unreported []Incident
+	tell       func(Incident)
 }
 
 func damaged(file string, cause error) error {
-	return ErrDamaged.Withf("%s is damaged: %v", file, cause)
+	return ErrDamaged.With("damage.file", file, cause)
 }
 
 // Damage says why the node's data cannot be used, until that is repaired.
-func (s *soundness) Damage() error {
+func (s *damageState) Damage() error {
 	if damage := s.damage.Load(); damage != nil {
 		return *damage
 	}
@@ -55,18 +55,19 @@ func (s *soundness) Damage() error {
 }
 
 // LastIncident is the latest since the store was opened, or nil.
-func (s *soundness) LastIncident() *Incident { return s.last.Load() }
+func (s *damageState) LastIncident() *Incident { return s.last.Load() }
 
 // loseState takes the state out of use until it is repaired.
-func (s *soundness) loseState(why error) {
-	if s.damage.CompareAndSwap(nil, &why) {
-		s.report(false, why.Error())
+func (s *damageState) loseState(why error) {
+	first := s.damage.CompareAndSwap(nil, &why)
+	if first {
+		s.report(false, fault.From(why).Worded())
 		nudge(s.needsRepair)
 	}
 }
 
 // checked passes on an error of the state file, and acts on it if it is damage.
-func (s *soundness) checked(err error) error {
+func (s *damageState) checked(err error) error {
 	if !boltfile.IsDamage(err) {
 		return err
 	}
@@ -76,25 +77,21 @@ func (s *soundness) checked(err error) error {
 }
 
 // unlessDamaged is checked for a write that the repair will make up for.
-func (s *soundness) unlessDamaged(err error) error {
-	if err = s.checked(err); errors.Is(err, ErrDamaged) {
+func (s *damageState) unlessDamaged(err error) error {
+	err = s.checked(err)
+	if errors.Is(err, ErrDamaged) {
 		return nil
 	}
 	return err
 }
 
-// mended reports damage that was repaired as it was found.
-func (s *soundness) mended(file string, cause error, how string) {
-	s.report(true, fmt.Sprintf("%v; %s", damaged(file, cause), how))
-}
-
-func (s *soundness) report(repaired bool, detail string) {
-	incident := Incident{Time: time.Now(), Repaired: repaired, Detail: detail}
+func (s *damageState) report(repaired bool, detail message.Message) {
+	incident := Incident{Time: time.Now(), Repaired: repaired, Detail: message.Detail(detail)}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.last.Store(&incident)
 	if s.tell == nil {
-		s.untold = append(s.untold, incident)
+		s.unreported = append(s.unreported, incident)
 		return
 	}
 	s.tell(incident)
@@ -103,21 +100,21 @@ func (s *soundness) report(repaired bool, detail string) {
 // OnIncident names a function that is told of each. It must not block, and is named before Start.
 func (s *Store) OnIncident(tell func(Incident)) { s.onIncident = tell }
 
-func (s *Store) tellIncidents() {
-	s.soundness.mu.Lock()
-	defer s.soundness.mu.Unlock()
+func (s *Store) reportIncidents() {
+	s.damageState.mu.Lock()
+	defer s.damageState.mu.Unlock()
 	s.tell = func(i Incident) {
 		if i.Repaired {
-			s.logger.Warn("repaired the data directory", "detail", i.Detail)
+			s.logger.Warn("repaired the data directory", "detail", i.Text)
 		} else {
-			s.logger.Error("this node is out of service until its data is repaired", "cause", i.Detail)
+			s.logger.Error("this node is out of service until its data is repaired", "cause", i.Text)
 		}
 		s.onIncident(i)
 	}
-	for _, incident := range s.untold {
+	for _, incident := range s.unreported {
 		s.tell(incident)
 	}
-	s.untold = nil
+	s.unreported = nil
 }
 
 // Failed returns a channel that closes when the store has stopped for damage that
@@ -129,7 +126,7 @@ func (s *Store) fail(why error) {
 	s.failing.Do(func() {
 		s.damage.Store(&why)
 		s.cancel()
-		s.report(false, why.Error())
+		s.report(false, fault.From(why).Worded())
 		close(s.failed)
 	})
 }
@@ -160,17 +157,22 @@ func (d *dataDir) copyAside(name string) {
 		return
 	}
 	defer from.Close()
-	if d.disk.roomFor(uint64(d.fileSize(name)), "a copy") != nil || os.MkdirAll(d.file(asideDir), 0o700) != nil {
+	if d.disk.roomFor(uint64(d.fileSize(name)), "disk.a-copy") != nil {
 		return
 	}
+	_ = os.MkdirAll(d.file(asideDir), 0o700) // If it fails, so does the next step.
 	if to, err := os.OpenFile(d.aside(name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err == nil {
 		defer to.Close()
 		_, _ = io.Copy(to, from) // A part of it may still tell something.
 	}
 }
 
-// dropAside reports whether there was something to delete.
-func (d *dataDir) dropAside() bool {
-	_, err := os.Stat(d.file(asideDir))
-	return !errors.Is(err, fs.ErrNotExist) && os.RemoveAll(d.file(asideDir)) == nil
+// dropAside deletes the damaged files that were kept, if there are any.
+func (s *Store) dropAside() {
+	if _, err := os.Stat(s.file(asideDir)); errors.Is(err, fs.ErrNotExist) {
+		return
+	}
+	if err := os.RemoveAll(s.file(asideDir)); err == nil {
+		s.logger.Warn("deleted the damaged files that were kept aside, to make room")
+	}
 }

@@ -449,9 +449,9 @@ func TestAnEntryComesBackAsItWasStored(t *testing.T) {
 	require.True(t, whole)
 	require.Equal(t, want, got)
 	for bit := range 8 * len(raw) {
-		spoiled := bytes.Clone(raw)
-		spoiled[bit/8] ^= 1 << (bit % 8)
-		_, whole, _ := decodeEntry(key, spoiled)
+		corrupt := bytes.Clone(raw)
+		corrupt[bit/8] ^= 1 << (bit % 8)
+		_, whole, _ := decodeEntry(key, corrupt)
 		require.False(t, whole, bit)
 	}
 	_, _, err = decodeEntry(encodeNumber(8), raw)

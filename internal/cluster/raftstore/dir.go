@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/raft"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore/boltfile"
 )
@@ -52,7 +53,7 @@ type dataDir struct {
 	lock  *os.File
 	log   *raftLog
 	state *state
-	soundness
+	damageState
 
 	mu       sync.Mutex
 	identity identity
@@ -64,7 +65,7 @@ func openDataDirWith(path string, lost lostLogPolicy) (*dataDir, error) {
 	d := &dataDir{path: path, disk: disk{dir: path}}
 	d.needsRepair = make(chan struct{}, 1)
 	err := d.open(lost)
-	if errors.Is(err, bolterrors.ErrTimeout) { // The first version locks only its databases.
+	if errors.Is(err, bolterrors.ErrTimeout) { // The first release locks only its databases.
 		err = ErrLocked
 	}
 	if err != nil {
@@ -113,7 +114,7 @@ func (d *dataDir) openState() error {
 	})
 	d.damage.Store(nil)
 	if flaw != nil {
-		d.mended(stateFile, flaw, "no record was harmed, and the checksums were made anew")
+		d.report(true, message.New("damage.checksums-rebuilt", damaged(stateFile, flaw)))
 	}
 	if err := d.unlessDamaged(err); err != nil {
 		return fmt.Errorf("open %s: %w", stateFile, err)
@@ -124,8 +125,8 @@ func (d *dataDir) openState() error {
 // openLog gives ErrDamaged for a log that is lost.
 func (d *dataDir) openLog() error {
 	found, err := d.openLogFile()
-	if err == nil && found.spoiled.Index > 0 {
-		err = d.dropSpoiled(found)
+	if err == nil && found.corrupt.Index > 0 {
+		err = d.dropCorrupt(found)
 	}
 	if err == nil {
 		err = d.loadIdentity()
@@ -184,7 +185,7 @@ func (d *dataDir) reconcile() error {
 	var snapshot raft.SnapshotMeta
 	found, err := d.log.getJSON(snapshotKey, &snapshot)
 	if at := d.state.position(); at.Index < snapshot.Index || at.Index == 0 && d.Complete() {
-		d.loseState(ErrDamaged.Withf("%s is lost or older than %s", stateFile, logFile))
+		d.loseState(ErrDamaged.With("damage.state-lost", stateFile, logFile))
 		err = errors.Join(err, d.state.drop())
 	}
 	if !found || err != nil {
@@ -208,7 +209,8 @@ func (d *dataDir) updateIdentity(update func(*identity)) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	next := d.identity
-	if update(&next); next == d.identity {
+	update(&next)
+	if next == d.identity {
 		return nil
 	}
 	if err := d.log.setJSON(identityKey, next); err != nil {
@@ -252,7 +254,7 @@ func (d *dataDir) MarkComplete() error {
 	cause := d.StartedOver()
 	err := d.updateIdentity(func(id *identity) { id.Complete, id.StartedOver = true, "" })
 	if err == nil && cause != "" {
-		d.report(true, cause+"; the node has the data again, from the leader and under a new ID")
+		d.report(true, message.New("damage.rejoined", cause))
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore/boltfile"
 )
@@ -27,24 +28,25 @@ const (
 
 // ErrDiskFull means that a write was refused, and certainly not applied,
 // for want of space.
-var ErrDiskFull = fault.Sentinel(fault.Unavailable, "disk-full", "the disk is full")
+var ErrDiskFull = fault.Define(fault.Unavailable, "disk-full")
 
 // errStalled means that a node refuses writes because it cannot apply older ones.
-var errStalled = fault.Sentinel(fault.Unavailable, "store-stalled", "the store is stalled")
+var errStalled = fault.Define(fault.Unavailable, "store-stalled")
 
 // disk is the file system that holds the data directory.
 type disk struct{ dir string }
 
 // room reports whether a command of the given size leaves the reserve intact.
-func (d disk) room(size int) error { return d.roomFor(spacePerByte*uint64(size), "a write") }
+func (d disk) room(size int) error { return d.roomFor(spacePerByte*uint64(size), "disk.a-write") }
 
+// roomFor is room for any bytes. what is the code of their name.
 func (d disk) roomFor(bytes uint64, what string) error {
 	free, total, err := diskSpace(d.dir)
 	if err != nil {
 		return fmt.Errorf("measure the free disk space: %w", err)
 	}
 	if need := min(reserveBytes, total/10) + bytes; free < need {
-		return ErrDiskFull.Withf("the disk is full: %d KiB are free and %s needs %d KiB", free>>10, what, need>>10)
+		return ErrDiskFull.With("disk.short", free>>10, message.New(what), need>>10)
 	}
 	return nil
 }
@@ -52,10 +54,13 @@ func (d disk) roomFor(bytes uint64, what string) error {
 // withBallast runs write, and once more without the ballast if the disk is full.
 func (d disk) withBallast(write func() error) error {
 	err := write()
-	if noSpace(err) && os.Remove(filepath.Join(d.dir, ballastFile)) == nil {
-		return write()
+	if !noSpace(err) {
+		return err
 	}
-	return err
+	if removal := os.Remove(filepath.Join(d.dir, ballastFile)); removal != nil {
+		return err
+	}
+	return write()
 }
 
 // noSpace goes by the text, since bbolt does not wrap every error it passes on.
@@ -87,9 +92,9 @@ func (s *Store) keepBallast() {
 	clock.Every(s.ctx, 10*time.Second, lay)
 }
 
-// insist repeats a write that can be neither skipped nor refused, until it
-// succeeds or the store closes. New writes are refused meanwhile.
-func (s *Store) insist(what string, write func() error) error {
+// retryWrite repeats a write that can be neither skipped nor refused, until it
+// succeeds or the store closes. New writes are refused meanwhile. code names the write.
+func (s *Store) retryWrite(code string, write func() error) error {
 	err := s.disk.withBallast(write)
 	if err == nil {
 		return nil
@@ -97,17 +102,18 @@ func (s *Store) insist(what string, write func() error) error {
 	if s.ctx.Err() != nil {
 		return err
 	}
-	s.logger.Error("cannot "+what+"; writes are refused until it works", "error", err)
+	what := message.New(code)
+	s.logger.Error("cannot "+what.Text+"; writes are refused until it works", "error", err)
 	defer s.stalled.Store(nil)
 	for err != nil {
-		var cause error = errStalled.Withf("cannot %s: %v", what, err)
+		var cause error = errStalled.With("store.cannot", what, err)
 		s.stalled.Store(&cause)
 		if !clock.Sleep(s.ctx, 250*time.Millisecond) {
 			return err
 		}
 		err = write()
 	}
-	s.logger.Info("can " + what + " again")
+	s.logger.Info("can " + what.Text + " again")
 	return nil
 }
 
@@ -132,11 +138,12 @@ func (s *Store) admits(size int, rawOrigin func() []byte) error {
 	if !errors.Is(err, ErrDiskFull) || s.stalled.Load() != nil {
 		return err
 	}
-	if durable.Unmarshal(rawOrigin(), &o) != nil || !o.Frees {
-		return ErrDiskFull.Withf("%v: enlarge it, or make room with rollcall config purge", err)
+	unreadable := durable.Unmarshal(rawOrigin(), &o)
+	if unreadable != nil || !o.Frees {
+		return ErrDiskFull.With("disk.advice", err)
 	}
 	if free, _, _ := diskSpace(s.path); free < spacePerByte*uint64(size)+ballastBytes {
-		return ErrDiskFull.Withf("the disk is full: %d KiB are too little even to delete; what was just purged comes back within seconds", free>>10)
+		return ErrDiskFull.With("disk.too-full-to-delete", free>>10)
 	}
 	return nil
 }

@@ -53,12 +53,12 @@ func (p patientLog) StoreLogs(entries []*raft.Log) error {
 	if entries[0].Index > p.store.raft.LastIndex() {
 		return err
 	}
-	return p.store.insist("replace the end of the log", store)
+	return p.store.retryWrite("store.replace-log", store)
 }
 
 // DeleteRange waits for a disk that fails, where Raft would append behind a stale log.
 func (p patientLog) DeleteRange(first, last uint64) error {
-	return p.store.insist("drop entries from the log", func() error { return p.raftLog.DeleteRange(first, last) })
+	return p.store.retryWrite("store.drop-entries", func() error { return p.raftLog.DeleteRange(first, last) })
 }
 
 // end is the last index that the log or the snapshot holds.

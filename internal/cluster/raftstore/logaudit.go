@@ -21,8 +21,8 @@ type logAudit struct {
 	current bool
 	bounds  bounds
 	stable  stable
-	// spoiled is the head of the last entry whose content is damaged, if any.
-	spoiled raft.Log
+	// corrupt is the head of the last entry whose content is damaged, if any.
+	corrupt raft.Log
 	// members are the entries that change them. The damaged ones have no data.
 	members []*raft.Log
 	// visit, if set, sees the entries that are whole.
@@ -53,8 +53,8 @@ func (a *logAudit) read(image *boltfile.Image) error {
 func (a *logAudit) strict(image *boltfile.Image) error {
 	a.current = true
 	err := a.read(image)
-	if err == nil && a.spoiled.Index > 0 {
-		return errBadEntry(a.spoiled.Index)
+	if err == nil && a.corrupt.Index > 0 {
+		return errBadEntry(a.corrupt.Index)
 	}
 	return err
 }
@@ -72,7 +72,8 @@ func (a *logAudit) record(bucket, key, value []byte) error {
 		return a.entry(e, true)
 	case name == entriesBucket:
 		e, whole, err := decodeEntry(key, value)
-		if a.current = true; err != nil {
+		a.current = true
+		if err != nil {
 			return err
 		}
 		return a.entry(e, whole)
@@ -100,7 +101,7 @@ func (a *logAudit) entry(e raft.Log, whole bool) error {
 		a.members = append(a.members, cloneEntry(e))
 	}
 	if !whole {
-		a.spoiled = e
+		a.corrupt = e
 	} else if a.visit != nil {
 		a.visit(e)
 	}

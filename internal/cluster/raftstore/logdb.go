@@ -57,8 +57,8 @@ type logDB struct {
 	mu     sync.Mutex // Orders the writes.
 	bounds atomic.Pointer[bounds]
 	stable atomic.Pointer[stable]
-	// spoiled refuses all writes once there is damage, so that Open finds the file as it was.
-	spoiled atomic.Bool
+	// corrupt refuses all writes once there is damage, so that Open finds the file as it was.
+	corrupt atomic.Bool
 }
 
 // openLogDB also returns what it found in the file.
@@ -81,7 +81,7 @@ func openLogDB(path string) (*logDB, *logAudit, error) {
 
 func (l *logDB) noting(err error) error {
 	if boltfile.IsDamage(err) {
-		l.spoiled.Store(true)
+		l.corrupt.Store(true)
 		l.onDamage(err)
 	}
 	return err
@@ -115,7 +115,7 @@ func getEntry(tx *bbolt.Tx, index uint64, entry *raft.Log) error {
 }
 
 func (l *logDB) update(write func(*bbolt.Tx) error) error {
-	if l.spoiled.Load() {
+	if l.corrupt.Load() {
 		return boltfile.Damagef("an entry fails its checksum")
 	}
 	return l.db.Update(write)

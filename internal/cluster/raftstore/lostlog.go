@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore/boltfile"
 )
@@ -134,38 +135,39 @@ func openToRecover(path string) (*dataDir, error) {
 	return d, nil
 }
 
-// dropSpoiled trims the log up to its last damaged entry, if the state has all of those.
-func (d *dataDir) dropSpoiled(found *logAudit) error {
-	spoiled, at := found.spoiled, d.state.position()
-	damage := errBadEntry(spoiled.Index)
+// dropCorrupt trims the log up to its last damaged entry, if the state has all of those.
+func (d *dataDir) dropCorrupt(found *logAudit) error {
+	corrupt, at := found.corrupt, d.state.position()
+	damage := errBadEntry(corrupt.Index)
 	var snapshot raft.SnapshotMeta
 	if _, err := d.log.getJSON(snapshotKey, &snapshot); err != nil {
 		return err
 	}
-	if spoiled.Index > snapshot.Index {
+	if corrupt.Index > snapshot.Index {
 		// A state that came from a peer may be ahead of entries that were never committed.
-		if applied := at.Index == spoiled.Index && at.Term == spoiled.Term || at.Index > spoiled.Index && d.log.holds(at); !applied {
+		if applied := at.Index == corrupt.Index && at.Term == corrupt.Term || at.Index > corrupt.Index && d.log.holds(at); !applied {
 			return damage
 		}
 		for _, e := range found.members {
-			if e.Index <= snapshot.ConfigurationIndex || e.Index > spoiled.Index {
+			if e.Index <= snapshot.ConfigurationIndex || e.Index > corrupt.Index {
 				continue
 			}
-			if snapshot.Configuration, snapshot.ConfigurationIndex = (raft.Configuration{}), e.Index; e.Data != nil {
+			snapshot.Configuration, snapshot.ConfigurationIndex = (raft.Configuration{}), e.Index
+			if e.Data != nil {
 				snapshot.Configuration = raft.DecodeConfiguration(e.Data)
 			}
 		}
 		if len(snapshot.Configuration.Servers) == 0 {
 			return damage
 		}
-		snapshot.Version, snapshot.ID, snapshot.Index, snapshot.Term = raft.SnapshotVersionMax, "repaired", spoiled.Index, spoiled.Term
+		snapshot.Version, snapshot.ID, snapshot.Index, snapshot.Term = raft.SnapshotVersionMax, "repaired", corrupt.Index, corrupt.Term
 	}
 	d.copyAside(logFile)
 	if err := d.log.setJSON(snapshotKey, snapshot); err != nil {
 		return err
 	}
-	d.mended(logFile, damage, "the entries up to there were applied already, and are dropped")
-	return d.log.DeleteRange(0, spoiled.Index)
+	d.report(true, message.New("damage.entries-dropped", damaged(logFile, damage)))
+	return d.log.DeleteRange(0, corrupt.Index)
 }
 
 // holds reports whether the log has the entry that took a state to a position.

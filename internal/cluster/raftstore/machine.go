@@ -77,14 +77,15 @@ func (m *machine) ApplyBatch(entries []*raft.Log) []any {
 		err = s.saveState()
 	}
 	if err == nil {
-		err = s.insist("apply the log", func() (err error) {
+		err = s.retryWrite("store.apply-log", func() (err error) {
 			if s.Damage() == nil {
 				b, err = m.apply(s.state, entries[fresh:])
 			}
 			return s.unlessDamaged(err)
 		})
 	}
-	if m.abandoned = err != nil; m.abandoned {
+	m.abandoned = err != nil
+	if m.abandoned {
 		return responses
 	}
 	if last := entries[len(entries)-1]; b.positions == nil {

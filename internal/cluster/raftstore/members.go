@@ -10,6 +10,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore/boltfile"
 )
@@ -45,12 +47,14 @@ type Status struct {
 	Applied   Position `json:"applied"`
 	// Replicated is how far the log is known to match a leader's, and the state to follow it.
 	// A snapshot alone does not raise it: a node that takes no entries helps to commit nothing.
-	// The first version does not report it.
+	// The first release does not report it.
 	Replicated *uint64 `json:"replicated,omitempty"`
 	// Followers are the nodes that have accepted an append from this one while it leads.
 	Followers []peer.ID `json:"followers,omitempty"`
 	// Refusal is why the node refuses writes, if it does.
 	Refusal string `json:"refusal,omitempty"`
+	// RefusalReason is Refusal with its code, which the first release does not send.
+	RefusalReason message.Coded `json:"refusalReason,omitzero"`
 }
 
 // Status returns this node's view of the log.
@@ -59,7 +63,7 @@ func (s *Store) Status() Status {
 	status.Committed = max(s.raft.CommitIndex(), status.Applied.Index)
 	status.Replicated, status.Followers = new(s.Replicated()), s.transport.following(status.Term)
 	if err := s.writable(0); err != nil {
-		status.Refusal = err.Error()
+		status.Refusal, status.RefusalReason = err.Error(), message.Coded(fault.From(err).Worded())
 	}
 	return status
 }
@@ -181,10 +185,10 @@ func Recover(dir string) (recovery Recovery, err error) {
 	if err != nil {
 		return Recovery{}, err
 	}
-	return d.secede(newLineage(ancestors, false))
+	return d.foundAlone(newLineage(ancestors, false))
 }
 
-func (d *dataDir) secede(lineage Lineage) (Recovery, error) {
+func (d *dataDir) foundAlone(lineage Lineage) (Recovery, error) {
 	if err := d.SetLineage(lineage); err != nil {
 		return Recovery{}, err
 	}

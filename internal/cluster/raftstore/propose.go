@@ -16,7 +16,7 @@ import (
 
 const (
 	// methodSubmitEntry carries the length of an origin, the origin and a command. The
-	// first version knows only methodSubmit, which carries the command.
+	// first release knows only methodSubmit, which carries the command.
 	methodSubmitEntry = "raft.submit-entry"
 	methodSubmit      = "raft.submit"
 
@@ -34,10 +34,10 @@ const (
 
 var (
 	// ErrNotLeader means that a node was asked for what only the leader does.
-	ErrNotLeader = fault.Sentinel(fault.Unavailable, "not-leader", "this node does not lead the cluster")
+	ErrNotLeader = fault.Define(fault.Unavailable, "not-leader")
 
 	errLost = errors.New("the command did not enter the log")
-	errBusy = fault.Sentinel(fault.Throttled, "too-many-writes", "too many writes are waiting on this node")
+	errBusy = fault.Define(fault.Throttled, "too-many-writes")
 )
 
 // Propose implements durable.Log. A command is applied at most once, however
@@ -55,10 +55,10 @@ func (s *Store) Propose(ctx context.Context, kind string, payload []byte) ([]byt
 
 func (s *Store) propose(ctx context.Context, kind string, payload []byte) ([]byte, error) {
 	if _, known := s.machine.handlers[kind]; !known {
-		return nil, fault.Errorf(fault.Internal, "there is no command %q", kind)
+		return nil, fault.New(fault.Internal, "store.no-command", kind)
 	}
 	if len(payload) > maxCommandBytes {
-		return nil, fault.Errorf(fault.TooLarge, "a write of %d bytes is over the limit of %d", len(payload), maxCommandBytes)
+		return nil, fault.New(fault.TooLarge, "store.write-too-large", len(payload), maxCommandBytes)
 	}
 	if err := s.admits(len(payload), func() []byte { return s.encodeOrigin(ctx) }); err != nil {
 		return nil, err
@@ -161,7 +161,7 @@ func (s *Store) serveSubmit(ctx context.Context, _ peer.ID, raw []byte) ([]byte,
 
 func (s *Store) serveSubmitEntry(ctx context.Context, _ peer.ID, request []byte) ([]byte, error) {
 	if len(request) < 8 || binary.BigEndian.Uint64(request) > uint64(len(request)-8) {
-		return nil, errStalled.Withf("the leader cannot read the write: %v", errShortCommand)
+		return nil, errStalled.With("store.unreadable-write", errShortCommand)
 	}
 	end := 8 + binary.BigEndian.Uint64(request)
 	return nil, s.accept(ctx, raft.Log{Extensions: request[8:end], Data: request[end:]})
@@ -171,16 +171,16 @@ func (s *Store) serveSubmitEntry(ctx context.Context, _ peer.ID, request []byte)
 func (s *Store) accept(ctx context.Context, entry raft.Log) error {
 	c, err := decodeCommand(entry.Data)
 	if err != nil {
-		return errStalled.Withf("the leader cannot read the write: %v", err)
+		return errStalled.With("store.unreadable-write", err)
 	}
 	if _, known := s.machine.handlers[c.kind]; !known {
-		return errStalled.Withf("the leader does not know the command %q: upgrade it", c.kind)
+		return errStalled.With("store.leader-too-old", c.kind)
 	}
 	if c.term != s.raft.CurrentTerm() {
 		return ErrNotLeader
 	}
 	if err := s.admits(len(entry.Data), func() []byte { return entry.Extensions }); err != nil {
-		return fault.From(err).Withf("on the leader, %v", err)
+		return fault.From(err).With("store.on-leader", err)
 	}
 	return s.append(ctx, entry)
 }

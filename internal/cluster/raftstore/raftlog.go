@@ -70,7 +70,8 @@ func (l *raftLog) newest(last uint64, limit logLimit) uint64 {
 		if l.GetLog(index, &entry) != nil {
 			break
 		}
-		if size += int64(len(entry.Data)); size > limit.bytes {
+		size += int64(len(entry.Data))
+		if size > limit.bytes {
 			break
 		}
 		count++
@@ -85,9 +86,9 @@ type patientStable struct {
 }
 
 func (p patientStable) SetUint64(key []byte, value uint64) error {
-	// insist gives up only when the store closes. From then on the transport
+	// retryWrite gives up only when the store closes. From then on the transport
 	// sends and answers nothing, so no peer learns of a term that was not saved.
-	_ = p.store.insist("save the Raft term", func() error { return p.raftLog.SetUint64(key, value) })
+	_ = p.store.retryWrite("store.save-term", func() error { return p.raftLog.SetUint64(key, value) })
 	return nil
 }
 

@@ -62,7 +62,8 @@ func (f *fileReader) guard(read func() error) {
 // get is a scan that checks no value but the one asked for.
 func (f *fileReader) get(bucket, key string) []byte {
 	s := fileScan{file: f, bucket: bucket, prefix: []byte(dataPrefix + key), exact: true}
-	if s.seek(); !s.found {
+	s.seek()
+	if !s.found {
 		return nil
 	}
 	return s.value

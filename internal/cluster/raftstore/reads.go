@@ -115,7 +115,8 @@ func (r *readRounds) take() *readRound {
 func (r *readRounds) finish(round *readRound, ok bool, began, now leadership) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.failed = nil; !ok {
+	r.failed = nil
+	if !ok {
 		r.failed = &began
 	}
 	if round != nil {
@@ -141,7 +142,8 @@ func (s *Store) runReadRounds() {
 		round, began := s.reads.take(), s.leadership()
 		ok := s.catchUp()
 		s.reads.finish(round, ok, began, s.leadership())
-		if again = nil; !ok {
+		again = nil
+		if !ok {
 			again = time.After(retryPause)
 		}
 	}

@@ -26,7 +26,7 @@ type Timeline interface {
 // RecordTo names the timeline. It is called before Start.
 func (s *Store) RecordTo(t Timeline) { s.timeline, s.state.beforeSave = t, t.Flush }
 
-// origin travels in the Extensions of a log entry, which the first version replicates and
+// origin travels in the Extensions of a log entry, which the first release replicates and
 // ignores. Records are no part of the state, so old and new nodes agree on that.
 type origin struct {
 	durable.Origin
@@ -40,7 +40,7 @@ func (s *Store) encodeOrigin(ctx context.Context) []byte {
 }
 
 // records signs the events of a command. An entry without an origin was proposed
-// or appended by the first version, and is recorded only where it was proposed.
+// or appended by the first release, and is recorded only where it was proposed.
 func (s *Store) records(entry *raft.Log, c command, events []timeline.Event) (changes []timeline.Change) {
 	if len(events) == 0 {
 		return nil
@@ -50,7 +50,7 @@ func (s *Store) records(entry *raft.Log, c command, events []timeline.Event) (ch
 		raw = s.proposals.originOf(c.id)
 	}
 	var o origin
-	if durable.Unmarshal(raw, &o) != nil {
+	if err := durable.Unmarshal(raw, &o); err != nil {
 		return nil
 	}
 	for i, e := range events {
@@ -89,7 +89,7 @@ func (s *Store) changeMembers(ctx context.Context, i intent, change func() raft.
 	}
 	c := command{term: s.raft.CurrentTerm(), id: s.proposals.newID(), time: time.Now(), payload: payload}
 	if err := s.append(ctx, raft.Log{Data: c.encode(), Extensions: s.encodeOrigin(ctx)}); err != nil {
-		return ErrNotLeader.Withf("this node cannot change the members: %v", err)
+		return ErrNotLeader.With("cluster.cannot-change", err)
 	}
 	switch err := notLeader(s.await(ctx, change)); {
 	case errors.Is(err, raft.ErrLeadershipLost), errors.Is(err, raft.ErrRaftShutdown), err != nil && ctx.Err() != nil:
@@ -107,8 +107,11 @@ func (s *Store) membershipRecords(change *raft.Log) []timeline.Change {
 			break
 		}
 		c, err := decodeCommand(entry.Data)
+		if err != nil || c.kind != "" {
+			continue
+		}
 		var i intent
-		if err != nil || c.kind != "" || json.Unmarshal(c.payload, &i) != nil {
+		if err := json.Unmarshal(c.payload, &i); err != nil {
 			continue
 		}
 		servers := raft.DecodeConfiguration(change.Data).Servers

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 )
 
@@ -43,7 +44,7 @@ type stateOffer struct {
 
 func (s *Store) serveState(_ context.Context, from peer.ID, request stateRequest) (stateOffer, error) {
 	if at := s.state.position(); at.Index < request.Least {
-		return stateOffer{}, fault.Errorf(fault.Unavailable, "it has applied %d entries, and %d are needed", at.Index, request.Least)
+		return stateOffer{}, fault.New(fault.Unavailable, "store.source-behind", at.Index, request.Least)
 	}
 	state, err := s.Copy()
 	if err != nil {
@@ -64,8 +65,10 @@ func (s *Store) keepRepaired() {
 		complaint := ""
 		for pause := repairPause; ; pause = min(2*pause, longestRepairPause) {
 			err := s.repair()
-			if err != nil && pause == repairPause && s.reseal() == nil {
-				break
+			if err != nil && pause == repairPause {
+				if err := s.rebuildChecksums(); err == nil {
+					break
+				}
 			}
 			if err == nil || !clock.Sleep(s.ctx, pause) {
 				break
@@ -103,16 +106,16 @@ func (s *Store) repair() error {
 		}
 		errs = append(errs, fmt.Errorf("node %s: %w", id, err))
 	}
-	// The first version sends its state only to a node that lacks entries.
+	// The first release sends its state only to a node that lacks entries.
 	if s.mayStartOver && tooOld > len(s.Voters())/2 {
 		s.startsOver.Store(true)
-		s.fail(ErrDamaged.Withf("%v, and the version on the other nodes can repair only a new node", s.Damage()))
+		s.fail(ErrDamaged.With("damage.peers-too-old", s.Damage()))
 	}
 	return fmt.Errorf("%w; if no node has sound data, %s", errors.Join(errs...), restoreAdvice)
 }
 
-// reseal makes the state anew from its own file, as a start would, if the damage has cost no record.
-func (s *Store) reseal() error {
+// rebuildChecksums makes the state anew from its own file, as a start would, if the damage has cost no record.
+func (s *Store) rebuildChecksums() error {
 	s.receiving.Lock()
 	defer s.receiving.Unlock()
 	pin, err := s.state.pin()
@@ -123,7 +126,7 @@ func (s *Store) reseal() error {
 	if err := newAudit().read(pin.Image); err != nil {
 		return err
 	}
-	if err := s.disk.roomFor(uint64(pin.Size()), "a copy"); err != nil {
+	if err := s.disk.roomFor(uint64(pin.Size()), "disk.a-copy"); err != nil {
 		return err
 	}
 	file, err := s.newTransfer()
@@ -134,7 +137,7 @@ func (s *Store) reseal() error {
 	if _, err := pin.WriteTo(file); err != nil {
 		return err
 	}
-	return s.machine.receive(file, "its own records")
+	return s.machine.receive(file, message.New("damage.from-records"))
 }
 
 func (s *Store) fetchState(from peer.ID) error {
@@ -160,7 +163,7 @@ func (s *Store) fetchState(from peer.ID) error {
 	if _, err := io.CopyN(file, s.transport.fetch(s.ctx, from, offer.Offer), offer.Size); err != nil {
 		return err
 	}
-	return s.machine.receive(file, "node "+string(from))
+	return s.machine.receive(file, message.New("damage.from-node", from))
 }
 
 // leastIndex is how far a state must be for the log to take it to where this node was.
@@ -195,11 +198,11 @@ func (m *machine) rebuild() error {
 		return err
 	}
 	defer file.Close()
-	return m.receive(file, "this node's own log")
+	return m.receive(file, message.New("damage.from-log"))
 }
 
 // receive takes a state file, unless the node's own is sound and further.
-func (m *machine) receive(file *transfer, source string) error {
+func (m *machine) receive(file *transfer, source message.Message) error {
 	if err := errors.Join(file.Sync(), file.File.Close()); err != nil {
 		return err
 	}
@@ -233,14 +236,18 @@ func (m *machine) receive(file *transfer, source string) error {
 	err = m.load()
 	at := next.visible.Load().at
 	m.announce(at)
-	if err != nil || !s.damage.CompareAndSwap(damage, nil) {
+	if err != nil {
 		return err
+	}
+	cleared := s.damage.CompareAndSwap(damage, nil)
+	if !cleared {
+		return nil
 	}
 	s.changed.fire()
 	if damage == nil || damage == &errGivenUp {
-		s.logger.Info("installed a snapshot from "+source, "index", at.Index)
+		s.logger.Info("installed a snapshot from "+source.Text, "index", at.Index)
 	} else {
-		s.report(true, fmt.Sprintf("%v; it was made anew from %s, up to entry %d", *damage, source, at.Index))
+		s.report(true, message.New("damage.state-rebuilt", *damage, source, at.Index))
 	}
 	return nil
 }
@@ -283,7 +290,8 @@ func (m *machine) restoreState() error {
 		m.announce(s.state.visible.Load().at)
 		return s.unlessDamaged(m.load())
 	}
-	if m.skipped = mark; m.leastIndex() == 0 {
+	m.skipped = mark
+	if m.leastIndex() == 0 {
 		return m.rebuild()
 	}
 	return nil

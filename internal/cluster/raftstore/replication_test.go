@@ -75,7 +75,7 @@ func TestACutOffNodeIsOutOfTouchAndRefusesWrites(t *testing.T) {
 	require.Positive(t, old.count("a"))
 }
 
-func TestANonVoterCannotVouchForALeader(t *testing.T) {
+func TestANonVoterCannotConfirmALeader(t *testing.T) {
 	g := newGroup(t, 3, nil)
 	leader, _ := g.roles()
 	extra := g.newNode(nil)

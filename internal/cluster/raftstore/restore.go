@@ -86,7 +86,7 @@ func stage(dir string, at Position, ancestors []string, each func(func(Record) e
 	if err := d.state.fill(at, each); err != nil {
 		return Recovery{}, err
 	}
-	return d.secede(newLineage(ancestors, true))
+	return d.foundAlone(newLineage(ancestors, true))
 }
 
 // fill writes the records into an empty state.
@@ -113,7 +113,8 @@ func (s *state) fill(at Position, each func(func(Record) error) error) error {
 	err := each(func(r Record) error {
 		pending = append(pending, Record{r.Bucket, r.Key, append([]byte{}, r.Value...)})
 		// The constant stands for what a record costs besides its bytes.
-		if size += 256 + len(r.Bucket) + len(r.Key) + len(r.Value); size < restoreBatch {
+		size += 256 + len(r.Bucket) + len(r.Key) + len(r.Value)
+		if size < restoreBatch {
 			return nil
 		}
 		return flush()

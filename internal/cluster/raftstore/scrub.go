@@ -62,7 +62,8 @@ func (s *Store) scrub(ctx context.Context, rest time.Duration) error {
 		defer p.Close()
 		p.Uncache()
 		p.Pace = func(bytes int) error {
-			if burst += bytes; burst >= scrubBurst {
+			burst += bytes
+			if burst >= scrubBurst {
 				clock.Sleep(ctx, rest*time.Duration(burst/scrubBurst))
 				burst = 0
 			}

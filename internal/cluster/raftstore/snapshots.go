@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 )
 
 // snapshots implements raft.SnapshotStore without keeping a second copy of the
@@ -88,7 +90,7 @@ func (s *sink) Write(data []byte) (n int, err error) {
 func (s *sink) Close() error {
 	if s.file != nil {
 		defer s.file.remove()
-		if err := s.snapshots.store.machine.receive(s.file, "the leader"); err != nil {
+		if err := s.snapshots.store.machine.receive(s.file, message.New("damage.from-leader")); err != nil {
 			return fmt.Errorf("install the snapshot: %w", err)
 		}
 	}

@@ -39,8 +39,8 @@ func (s *Store) keepSpace() {
 		if db == nil || s.Damage() != nil {
 			return
 		}
-		if short && s.Complete() && s.dropAside() {
-			s.logger.Warn("deleted the damaged files that were kept aside, to make room")
+		if short && s.Complete() {
+			s.dropAside()
 		}
 		if short {
 			db.Unpin(pinSlack)
@@ -56,10 +56,12 @@ func (s *Store) shrink(file *shrinker, db *boltfile.DB, short bool) {
 	if short {
 		slack = file.slack / 4
 	}
-	if file.left = min(file.left, waste); err != nil || waste-file.left < slack {
+	file.left = min(file.left, waste)
+	if err != nil || waste-file.left < slack {
 		return
 	}
-	if err = file.checked(db.Shrink(file.check, s.fits)); errors.Is(err, boltfile.ErrPinned) {
+	err = file.checked(db.Shrink(file.check, s.fits))
+	if errors.Is(err, boltfile.ErrPinned) {
 		return
 	} else if err != nil {
 		s.logger.Warn("cannot shrink "+file.name, "error", err)
@@ -70,26 +72,30 @@ func (s *Store) shrink(file *shrinker, db *boltfile.DB, short bool) {
 	}
 }
 
-func (s *Store) fits(size int64) bool { return s.disk.roomFor(uint64(size), "a copy") == nil }
+func (s *Store) fits(size int64) bool { return s.disk.roomFor(uint64(size), "disk.a-copy") == nil }
 
 // errGivenUp is repaired as damage is, but is no incident.
-var errGivenUp error = ErrDamaged.Withf("%s was deleted to make room for a newer one", stateFile)
+var errGivenUp error = ErrDamaged.With("damage.state-deleted", stateFile)
 
 // makeRoom prepares the disk for a state from a peer. If need be the node
 // gives up its own, which is damaged or out of date.
 func (s *Store) makeRoom(size int64) error {
-	if s.fits(size) || s.dropAside() && s.fits(size) {
+	if !s.fits(size) {
+		s.dropAside()
+	}
+	if s.fits(size) {
 		return nil
 	}
 	free, _, err := diskSpace(s.path)
-	need := uint64(size + size/16 + ballastBytes) // One from the first version gets its hashes here.
+	need := uint64(size + size/16 + ballastBytes) // One from the first release gets its hashes here.
 	if err != nil || free >= need {
 		return err
 	}
 	if free+uint64(boltfile.Allocated(s.file(stateFile))) < need {
-		return ErrDiskFull.Withf("the disk is full: %d KiB are free and the data needs %d KiB", free>>10, need>>10)
+		return ErrDiskFull.With("disk.short-for-data", free>>10, need>>10)
 	}
-	if s.damage.CompareAndSwap(nil, &errGivenUp) {
+	first := s.damage.CompareAndSwap(nil, &errGivenUp)
+	if first {
 		s.logger.Warn("this node is out of service until it has the snapshot", "cause", errGivenUp)
 		nudge(s.needsRepair)
 	}

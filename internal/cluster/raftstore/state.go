@@ -106,7 +106,8 @@ func (s *state) view(read func(durable.Reader) error) error {
 		err := s.read(func(file *fileReader) error {
 			// If a save has ended meanwhile, file may lack writes that u no longer has.
 			u := s.visible.Load()
-			if done = u.base == base; !done {
+			done = u.base == base
+			if !done {
 				return nil
 			}
 			return read(reader{file, u})

@@ -17,6 +17,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 )
@@ -98,7 +99,7 @@ func open(dir string, logger *slog.Logger, lost lostLogPolicy) (*Store, error) {
 	s.scrubs.passed.Store(new(time.Now()))
 	s.log.onDamage = func(err error) { s.fail(damaged(logFile, err)) }
 	if cause := s.StartedOver(); cause != "" {
-		s.report(false, cause+"; the node has set its files aside, and joins its cluster under a new ID")
+		s.report(false, message.New("damage.rejoining", cause))
 	}
 	return s, nil
 }
@@ -106,7 +107,7 @@ func open(dir string, logger *slog.Logger, lost lostLogPolicy) (*Store, error) {
 // Start runs the OnLoad functions and starts Raft. No call may reach the
 // methods that it registers with net before it has returned.
 func (s *Store) Start(net peer.Net) error {
-	s.tellIncidents()
+	s.reportIncidents()
 	if err := s.machine.restoreState(); err != nil {
 		return err
 	}
@@ -235,7 +236,8 @@ func (s *Store) Close() error {
 	if s.machine.mark.File != nil {
 		_ = s.machine.mark.Close() // Nothing is buffered, and Close may be called twice.
 	}
-	if s.startsOver.Swap(false) {
+	startsOver := s.startsOver.Swap(false)
+	if startsOver {
 		err = errors.Join(err, s.closeLog(), startOver(s.dataDir, s.Damage()))
 	} else if err := s.state.save(); err != nil {
 		s.logger.Warn("cannot save the state; the next start takes the last writes from the log", "error", err)

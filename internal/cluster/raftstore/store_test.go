@@ -126,7 +126,7 @@ func TestAFailingDiskStallsWritesUntilItWorksAgain(t *testing.T) {
 	var mended atomic.Bool
 	done := make(chan error)
 	go func() {
-		done <- n.insist("write", func() error {
+		done <- n.retryWrite("store.save-state", func() error {
 			if mended.Load() {
 				return nil
 			}

@@ -18,9 +18,9 @@ import (
 // Beside each bucket of the state file is one with the same keys, which holds the hash of
 // each record. A read consults both, so it notices a key that has vanished from one, and it
 // calls a key absent only between two sound neighbours.
-// The hashes add up to the digest in the header, which vouches for the file as a whole.
+// The hashes add up to the digest in the header, which covers the file as a whole.
 //
-// The first version reads such a file, but does not keep the hashes up. The header that it
+// The first release reads such a file, but does not keep the hashes up. The header that it
 // writes has no checksum, and the hashes are then made anew from records that match the digest.
 const sumPrefix = "#"
 
@@ -156,7 +156,7 @@ func (a *audit) read(image *boltfile.Image) error {
 var errOneMeta = boltfile.Damagef("one of its two meta pages fails its checksum")
 
 func (a *audit) readHeader(raw []byte) error {
-	if json.Unmarshal(raw, &a.header) != nil || a.Checksum != 0 && a.Checksum != a.sum() {
+	if err := json.Unmarshal(raw, &a.header); err != nil || a.Checksum != 0 && a.Checksum != a.sum() {
 		return boltfile.Damagef("its header fails its checksum")
 	}
 	return knownFormat(a.Format)

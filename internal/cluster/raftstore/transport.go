@@ -125,7 +125,8 @@ func splitAppend(request raft.AppendEntriesRequest) (part, rest raft.AppendEntri
 	part, rest = request, request
 	count, size := 0, 0
 	for _, entry := range request.Entries {
-		if size += len(entry.Data); count > 0 && size > appendBytes {
+		size += len(entry.Data)
+		if count > 0 && size > appendBytes {
 			break
 		}
 		count++

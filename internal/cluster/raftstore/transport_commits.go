@@ -50,7 +50,8 @@ func (t *transport) announceCommits(id raft.ServerID, f *follower, term uint64) 
 		news := f.matched
 		t.mu.Unlock()
 		told = max(told, news.LeaderCommitIndex)
-		if news.LeaderCommitIndex = min(committed, news.PrevLogEntry); news.LeaderCommitIndex > told {
+		news.LeaderCommitIndex = min(committed, news.PrevLogEntry)
+		if news.LeaderCommitIndex > told {
 			told = news.LeaderCommitIndex
 			_ = t.call(id, methodAppend, &news, new(raft.AppendEntriesResponse)) // Raft's next append repeats it.
 			continue

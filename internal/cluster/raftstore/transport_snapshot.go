@@ -130,7 +130,8 @@ type chunkReader struct {
 
 func (r *chunkReader) Read(p []byte) (int, error) {
 	if len(r.chunk) == 0 && r.err == nil {
-		if r.chunk, r.err = r.fetch(); r.err == nil && len(r.chunk) == 0 {
+		r.chunk, r.err = r.fetch()
+		if r.err == nil && len(r.chunk) == 0 {
 			r.err = io.EOF
 		}
 	}

@@ -74,7 +74,7 @@ func (c *call) askRemoveNode() (confirmation, error) {
 		Effects: []string{c.t("cluster.remove-effect", len(status.Nodes)-1)},
 	}
 	if !node.SafeToStop {
-		q.Warning = c.t("cluster.remove-risk", c.phrases[c.lang].translate(node.Risk))
+		q.Warning = c.t("cluster.remove-risk", node.Risk)
 	}
 	if node.Connections > 0 {
 		q.Effects = append(q.Effects, c.t("cluster.remove-clients", node.Connections))

@@ -105,9 +105,9 @@ func (c *call) askDeleteUser() (confirmation, error) {
 
 // enforcement is how a namespace stands in observe mode.
 type enforcement struct {
-	Namespace string
-	Enforced  bool
-	Offences  int
+	Namespace  string
+	Enforced   bool
+	Violations int
 }
 
 func (c *call) observed() error {
@@ -115,17 +115,17 @@ func (c *call) observed() error {
 	if err != nil {
 		return err
 	}
-	offences := map[string]int{}
+	violations := map[string]int{}
 	for _, o := range report.Observations {
-		offences[o.Namespace]++
+		violations[o.Namespace]++
 	}
-	choices, err := c.namespaceChoices(slices.Concat(report.Enforced, slices.Sorted(maps.Keys(offences)))...)
+	choices, err := c.namespaceChoices(slices.Concat(report.Enforced, slices.Sorted(maps.Keys(violations)))...)
 	if err != nil {
 		return err
 	}
 	var namespaces []enforcement
 	for _, ns := range choices {
-		namespaces = append(namespaces, enforcement{Namespace: ns.Value, Enforced: slices.Contains(report.Enforced, ns.Value), Offences: offences[ns.Value]})
+		namespaces = append(namespaces, enforcement{Namespace: ns.Value, Enforced: slices.Contains(report.Enforced, ns.Value), Violations: violations[ns.Value]})
 	}
 	lines := slices.DeleteFunc(report.Observations, func(o auth.Observation) bool { return c.checked("ns") && o.Namespace != c.param("ns") })
 	return c.page("observed", c.t("observed.title"), view{

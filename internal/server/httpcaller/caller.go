@@ -1,4 +1,4 @@
-// Package httpcaller finds out who sent an HTTP request. Every HTTP door uses
+// Package httpcaller finds out who sent an HTTP request. Every HTTP protocol uses
 // it, so credentials and addresses mean the same everywhere.
 package httpcaller
 

@@ -20,5 +20,5 @@ var statusOf = map[fault.Kind]int{
 	fault.Internal:        http.StatusInternalServerError,
 }
 
-// StatusOf returns the status with which Rollcall's own doors tell a caller of an error.
+// StatusOf returns the status with which the API and the console tell a caller of an error.
 func StatusOf(kind fault.Kind) int { return statusOf[kind] }

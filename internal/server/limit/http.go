@@ -87,8 +87,9 @@ func (b *meteredBody) Read(p []byte) (int, error) {
 	}
 	n, err := b.ReadCloser.Read(p)
 	b.read += int64(n)
-	if b.held.Add(int64(n)) > b.budget && b.read > smallBody {
-		b.over = fault.Errorf(fault.Throttled, "the uploads under way are over the limit of %d MiB (--max-upload-memory): try again", b.budget>>20)
+	held := b.held.Add(int64(n))
+	if held > b.budget && b.read > smallBody {
+		b.over = fault.New(fault.Throttled, "limit.upload-memory", b.budget>>20)
 		return 0, b.over
 	}
 	return n, err

@@ -1,21 +1,23 @@
-// Package limit bounds what clients can make a node spend, whichever door they use.
+// Package limit bounds what clients can make a node spend, whichever protocol they use.
 package limit
 
 import (
 	"context"
 	"net/netip"
+	"sync/atomic"
+	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/rollcall-registry/rollcall/internal/base/cache"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"golang.org/x/time/rate"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 )
 
-// trackedClients bounds the addresses whose rate is known. The quietest is
-// forgotten first, and it was the furthest from its limit.
+// trackedClients bounds the addresses whose rate is known. One that has not called
+// lately is forgotten first, and it was far from its limit.
 const trackedClients = 100_000
 
 // Refusals counts what was refused, by the name of the limit.
@@ -31,30 +33,47 @@ func NewRefusals(metrics prometheus.Registerer) Refusals {
 type rateGate struct {
 	next      auth.Gate
 	perSecond int
-	clients   *lru.Cache[netip.Addr, *rate.Limiter]
-	refused   prometheus.Counter
+	began     time.Time
+	// clients has, for each address, when its allowance will be whole again, in nanoseconds since began.
+	clients *cache.Cache[netip.Addr, *atomic.Int64]
+	refused prometheus.Counter
 }
 
 // Rate returns a Gate that lets each address start perSecond operations a
 // second, at once if it likes. Every operation passes the Gate, so this holds
-// for all doors together.
+// for all protocols together.
 func Rate(next auth.Gate, perSecond int, refusals Refusals) auth.Gate {
-	clients, _ := lru.New[netip.Addr, *rate.Limiter](trackedClients) // It fails only for a size below one.
-	return &rateGate{next: next, perSecond: perSecond, clients: clients, refused: refusals.WithLabelValues("request-rate")}
+	return &rateGate{
+		next: next, perSecond: perSecond, began: time.Now(),
+		clients: cache.New[netip.Addr, *atomic.Int64](trackedClients), refused: refusals.WithLabelValues("request-rate"),
+	}
 }
 
 func (g *rateGate) Identify(ctx context.Context, caller auth.Caller) (auth.Principal, error) {
 	addr := caller.Remote.Addr().Unmap()
-	limiter, known := g.clients.Get(addr)
+	wholeAt, known := g.clients.Get(addr)
 	if !known {
-		limiter = rate.NewLimiter(rate.Limit(g.perSecond), g.perSecond)
-		if first, raced, _ := g.clients.PeekOrAdd(addr, limiter); raced {
-			limiter = first
-		}
+		wholeAt = g.clients.Add(addr, new(atomic.Int64))
 	}
-	if !limiter.Allow() {
+	allowed := g.spend(wholeAt)
+	if !allowed {
 		g.refused.Inc()
-		return nil, fault.Errorf(fault.Throttled, "%s is over the limit of %d requests a second (--max-request-rate)", addr, g.perSecond)
+		return nil, fault.New(fault.Throttled, "limit.request-rate", addr, g.perSecond)
 	}
 	return g.next.Identify(ctx, caller)
+}
+
+// spend is a token bucket in one number (the generic cell rate algorithm), so it needs no lock.
+func (g *rateGate) spend(wholeAt *atomic.Int64) bool {
+	cost := int64(time.Second) / int64(g.perSecond)
+	for swapped := false; !swapped; {
+		old := wholeAt.Load()
+		now := int64(time.Since(g.began))
+		next := max(old, now) + cost
+		if next-now > cost*int64(g.perSecond) {
+			return false
+		}
+		swapped = wholeAt.CompareAndSwap(old, next)
+	}
+	return true
 }

@@ -106,7 +106,8 @@ func (d *DB) open() (err error) {
 			return d.file, err
 		},
 	}
-	if d.mapped = 0; strconv.IntSize == 64 && runtime.GOOS != "windows" { // There the file would be made as long.
+	d.mapped = 0
+	if strconv.IntSize == 64 && runtime.GOOS != "windows" { // There the file would be made as long.
 		d.mapped = int64(min(mapAhead, addressLimit()/mapShare)) + Length(d.path)
 	}
 	options.InitialMmapSize = int(d.mapped)
@@ -205,7 +206,8 @@ func (d *DB) Close() error {
 func (d *DB) close() error {
 	d.Unpin(0)
 	bolt := d.bolt
-	if d.bolt = nil; bolt == nil {
+	d.bolt = nil
+	if bolt == nil {
 		return nil
 	}
 	if d.wedged.Load() {

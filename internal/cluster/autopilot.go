@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -14,7 +13,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 const (
@@ -23,8 +21,8 @@ const (
 	changeTimeout = 8 * time.Second
 )
 
-// claim is a node's request for a place in the cluster.
-type claim struct {
+// joinRequest is a node's request for a place in the cluster.
+type joinRequest struct {
 	entry
 	NonVoter bool `json:"nonVoter,omitempty"`
 	// MayJoin is false for a node that would be undoing its removal.
@@ -34,7 +32,8 @@ type claim struct {
 	CaughtUp bool `json:"caughtUp,omitempty"`
 }
 
-type grant struct {
+// joinAnswer is the leader's answer to a joinRequest.
+type joinAnswer struct {
 	Member bool `json:"member"`
 	// Index is the entry that the member has to reach to have caught up.
 	Index   uint64            `json:"index"`
@@ -46,39 +45,39 @@ type removal struct {
 	Actor string  `json:"actor,omitempty"`
 }
 
-// steward makes the changes of membership while this node leads.
-type steward struct {
+// autopilot makes the changes of membership while this node leads.
+type autopilot struct {
 	*Cluster
-	claims   peer.Method[claim, grant]
+	joins    peer.Method[joinRequest, joinAnswer]
 	removals peer.Method[removal, struct{}]
 	mu       sync.Mutex // One change at a time, each judged on the last one's result.
 }
 
-func newSteward(c *Cluster) *steward {
-	s := &steward{Cluster: c}
-	s.claims = peer.NewMethod(c.net, "cluster.claim", s.serveClaim)
+func newAutopilot(c *Cluster) *autopilot {
+	s := &autopilot{Cluster: c}
+	s.joins = peer.NewMethod(c.net, "cluster.claim", s.serveJoin)
 	s.removals = peer.NewMethod(c.net, "cluster.remove", s.serveRemoval)
 	return s
 }
 
-func (s *steward) serveClaim(ctx context.Context, from peer.ID, c claim) (grant, error) {
+func (s *autopilot) serveJoin(ctx context.Context, from peer.ID, c joinRequest) (joinAnswer, error) {
 	if leader := s.store.Leader(); leader != "" && leader != s.net.id && from == c.ID {
-		return s.claims.Call(ctx, leader, c)
+		return s.joins.Call(ctx, leader, c)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, leads := s.store.Committed(); !leads {
-		return grant{}, errNoLeader
+		return joinAnswer{}, errNoLeader
 	}
 	if _, member := s.store.Nodes()[c.ID]; !member {
 		if !c.MayJoin {
 			if !s.store.Sync(ctx) { // A deposed leader's list may be out of date.
-				return grant{}, errNoLeader
+				return joinAnswer{}, errNoLeader
 			}
-			return grant{}, nil
+			return joinAnswer{}, nil
 		}
 		if err := s.admit(ctx, c); err != nil {
-			return grant{}, err
+			return joinAnswer{}, err
 		}
 	}
 	var err error
@@ -86,97 +85,96 @@ func (s *steward) serveClaim(ctx context.Context, from peer.ID, c claim) (grant,
 		err = s.settle(ctx, c)
 	}
 	index, _ := s.store.Committed()
-	return grant{Member: true, Index: index, Lineage: s.succession.own()}, err
+	return joinAnswer{Member: true, Index: index, Lineage: s.succession.own()}, err
 }
 
 // admit adds a node without a vote. A wiped node has a new ID, so it cannot
 // vote on the strength of entries that it has lost.
-func (s *steward) admit(ctx context.Context, c claim) error {
+func (s *autopilot) admit(ctx context.Context, c joinRequest) error {
 	if len(s.store.Nodes()) >= maxMembers {
-		return fault.Errorf(fault.TooLarge, "the cluster has %d nodes already", maxMembers)
+		return fault.New(fault.TooLarge, "cluster.full", maxMembers)
 	}
 	s.net.learn(c.ID, fromItself, c.Location)
 	if _, err := s.links.ping(ctx, c.ID); err != nil {
-		return fault.Errorf(fault.Unavailable, "the leader cannot reach this node at %s (%v): see --advertise", c.PeerAddress, err)
+		return fault.New(fault.Unavailable, "cluster.unreachable-joiner", c.PeerAddress, err)
 	}
-	if err := s.store.SetVote(durable.Because(ctx, "joined", message.Detail{Text: s.describe(c.ID) + " joined, without a vote"}), c.ID, false); err != nil {
+	if err := s.store.SetVote(durable.Because(ctx, "joined", message.NewDetail("cluster.joined", s.describe(c.ID))), c.ID, false); err != nil {
 		return err
 	}
-	return s.roster.save(ctx, &c.entry)
+	return s.addresses.save(ctx, &c.entry)
 }
 
 // settle gives a member that has caught up its address and its role.
-func (s *steward) settle(ctx context.Context, c claim) error {
+func (s *autopilot) settle(ctx context.Context, c joinRequest) error {
 	if err := s.relocate(ctx, c.entry); err != nil {
 		return err
 	}
 	if c.New {
 		for _, id := range s.predecessors(ctx, c) {
-			if err := s.expel(ctx, id, "replaced", "was replaced by "+s.describe(c.ID)); err != nil {
+			if err := s.remove(durable.Because(ctx, "replaced", message.NewDetail("cluster.replaced", s.describe(id), s.describe(c.ID))), id); err != nil {
 				return err
 			}
 		}
 	}
 	votes := s.store.Nodes()[c.ID]
-	indispensable := votes && c.NonVoter && s.survivesWithout(c.ID) != nil
+	indispensable := votes && c.NonVoter && s.checkQuorumWithout(c.ID) != nil
 	if votes != c.NonVoter || indispensable {
 		return nil
 	}
 	if votes {
-		return s.store.SetVote(durable.Because(ctx, "demoted", message.Detail{Text: s.describe(c.ID) + " no longer votes"}), c.ID, false)
+		return s.store.SetVote(durable.Because(ctx, "demoted", message.NewDetail("cluster.demoted", s.describe(c.ID))), c.ID, false)
 	}
-	return s.store.SetVote(durable.Because(ctx, "promoted", message.Detail{Text: s.describe(c.ID) + " has caught up and votes"}), c.ID, true)
+	return s.store.SetVote(durable.Because(ctx, "promoted", message.NewDetail("cluster.promoted", s.describe(c.ID))), c.ID, true)
 }
 
-func (s *steward) relocate(ctx context.Context, e entry) error {
-	old, err := s.roster.stored(e.ID)
+func (s *autopilot) relocate(ctx context.Context, e entry) error {
+	old, err := s.addresses.stored(e.ID)
 	if err != nil || old == e.Location {
 		return err
 	}
-	return s.roster.save(ctx, &e)
+	return s.addresses.save(ctx, &e)
 }
 
-// predecessors lists the silent members in whose place a new node stands.
-func (s *steward) predecessors(ctx context.Context, c claim) []peer.ID {
-	var mu sync.Mutex
-	var found []peer.ID
-	var wg sync.WaitGroup
+// predecessors lists the members that do not answer and in whose place a new node stands.
+func (s *autopilot) predecessors(ctx context.Context, c joinRequest) (found []peer.ID) {
+	var others []peer.Member
 	for id := range s.store.Nodes() {
-		if id == c.ID || id == s.net.id {
-			continue
+		if id != c.ID && id != s.net.id {
+			others = append(others, peer.Member{ID: id})
 		}
-		wg.Go(func() {
-			if _, err := s.links.ping(ctx, id); err != nil && s.standsAt(ctx, c, s.net.locations(id)) {
-				mu.Lock()
-				defer mu.Unlock()
-				found = append(found, id)
-			}
-		})
 	}
-	wg.Wait()
+	replaced := func(id peer.ID) (bool, error) {
+		_, err := s.links.ping(ctx, id)
+		return err != nil && s.standsAt(ctx, c, s.net.locations(id)), nil
+	}
+	for _, r := range peer.AskEach(others, replaced) {
+		if r.Answer {
+			found = append(found, r.Member.ID)
+		}
+	}
 	return found
 }
 
 // standsAt asks the first of the locations too, since one place has many names.
-func (s *steward) standsAt(ctx context.Context, c claim, locations []Location) bool {
+func (s *autopilot) standsAt(ctx context.Context, c joinRequest, locations []Location) bool {
 	if len(locations) == 0 || slices.Contains(locations, c.Location) {
 		return len(locations) > 0
 	}
-	client := s.seeds.stranger(locations[0].PeerAddress)
+	client := s.seeds.clientAt(locations[0].PeerAddress)
 	defer client.Close()
 	answer, err := s.seeds.greet(ctx, client, nil)
 	return err == nil && answer.ID == c.ID
 }
 
-func (s *steward) expel(ctx context.Context, id peer.ID, cause, what string) error {
-	if err := s.store.Remove(durable.Because(ctx, cause, message.Detail{Text: s.describe(id) + " " + what}), id); err != nil {
+func (s *autopilot) remove(ctx context.Context, id peer.ID) error {
+	if err := s.store.Remove(ctx, id); err != nil {
 		return err
 	}
-	_ = s.roster.save(ctx, nil) // The node is out. If this fails, the next change drops its address.
+	_ = s.addresses.save(ctx, nil) // The node is out. If this fails, the next change drops its address.
 	return nil
 }
 
-func (s *steward) serveRemoval(ctx context.Context, _ peer.ID, r removal) (struct{}, error) {
+func (s *autopilot) serveRemoval(ctx context.Context, _ peer.ID, r removal) (struct{}, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.store.Leading() {
@@ -185,20 +183,21 @@ func (s *steward) serveRemoval(ctx context.Context, _ peer.ID, r removal) (struc
 	if _, member := s.store.Nodes()[r.ID]; !member {
 		return struct{}{}, nil // An earlier attempt got through.
 	}
-	if err := s.survivesWithout(r.ID); err != nil {
+	if err := s.checkQuorumWithout(r.ID); err != nil {
 		return struct{}{}, err
 	}
 	if r.ID == s.net.id {
-		return struct{}{}, errors.Join(raftstore.ErrNotLeader, s.handOver(ctx, "the leader is being removed"))
+		return struct{}{}, errors.Join(raftstore.ErrNotLeader, s.handOver(ctx, message.New("cluster.leader-removed")))
 	}
-	return struct{}{}, s.expel(durable.By(ctx, r.Actor, ""), r.ID, "removed", "was removed")
+	ctx = durable.Because(durable.By(ctx, r.Actor, ""), "removed", message.NewDetail("cluster.member-removed", s.describe(r.ID)))
+	return struct{}{}, s.remove(ctx, r.ID)
 }
 
-// survivesWithout says why the voters but id would be short of a quorum.
-func (s *steward) survivesWithout(id peer.ID) error {
+// checkQuorumWithout says why the voters but id would be short of a quorum.
+func (s *autopilot) checkQuorumWithout(id peer.ID) error {
 	voters := slices.DeleteFunc(s.store.Voters(), func(voter peer.ID) bool { return voter == id })
 	if len(voters) == 0 {
-		return fault.Errorf(fault.Conflict, "%s is the only voter", s.net.name(id))
+		return fault.New(fault.Conflict, "cluster.only-voter", s.net.name(id))
 	}
 	up := 0
 	for _, voter := range voters {
@@ -207,7 +206,7 @@ func (s *steward) survivesWithout(id peer.ID) error {
 		}
 	}
 	if up < quorum(len(voters)) {
-		return fault.Errorf(fault.Conflict, "without %s only %d of %d voters would be up, which is no quorum: remove those that are down first",
+		return fault.New(fault.Conflict, "cluster.would-lose-quorum",
 			s.net.name(id), up, len(voters))
 	}
 	return nil
@@ -216,7 +215,7 @@ func (s *steward) survivesWithout(id peer.ID) error {
 func quorum(voters int) int { return voters/2 + 1 }
 
 // handOver passes the leadership to a voter that is fit for it.
-func (s *steward) handOver(ctx context.Context, why string) error {
+func (s *autopilot) handOver(ctx context.Context, why message.Message) error {
 	err := errors.New("no other voter is fit to lead")
 	for _, id := range s.store.Voters() {
 		if id == s.net.id || s.links.failure(id) != nil {
@@ -225,8 +224,9 @@ func (s *steward) handOver(ctx context.Context, why string) error {
 		if p, pingErr := s.links.ping(ctx, id); pingErr != nil || !p.fitToLead() {
 			continue
 		}
-		if err = s.store.HandOver(ctx, id); !s.store.Leading() {
-			s.record(timeline.Membership, "handed-over", "", why+", and handed over to "+s.describe(id))
+		err = s.store.HandOver(ctx, id)
+		if !s.store.Leading() {
+			s.record("handed-over", "", message.New("cluster.handed-over", why, s.describe(id)))
 			return nil
 		}
 	}
@@ -234,7 +234,7 @@ func (s *steward) handOver(ctx context.Context, why string) error {
 }
 
 // run notes elections, and steps aside when this node cannot take writes.
-func (s *steward) run() {
+func (s *autopilot) run() {
 	var noted uint64
 	clock.Every(s.ctx, pingPeriod, func() {
 		status := s.store.Status()
@@ -243,16 +243,12 @@ func (s *steward) run() {
 		}
 		if status.Term != noted {
 			noted = status.Term
-			s.record(timeline.Membership, "elected", "", fmt.Sprintf("%s leads in term %d", s.describe(s.net.id), status.Term))
+			s.record("elected", "", message.New("cluster.elected", s.describe(s.net.id), status.Term))
 		}
 		if status.Refusal != "" {
-			_ = s.handOver(s.ctx, "the leader cannot write ("+status.Refusal+")") // It is tried again shortly.
+			_ = s.handOver(s.ctx, message.New("cluster.leader-cannot-write", status.RefusalReason)) // It is tried again shortly.
 		}
 	})
-}
-
-func (s *steward) describe(id peer.ID) string {
-	return fmt.Sprintf("%s (node %s)", s.net.name(id), id)
 }
 
 // Remove takes the member with the given ID or address out of the cluster.
@@ -264,10 +260,11 @@ func (c *Cluster) Remove(ctx context.Context, node, actor string) (peer.Member, 
 	}
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
-	failure := durable.ErrNoQuorum.Withf("a node cannot be removed without a quorum; if that is lost for good, see rollcall cluster recover")
+	failure := durable.ErrNoQuorum.With("cluster.remove-needs-quorum")
 	for {
 		if leader := c.store.Leader(); leader != "" {
-			switch _, err := c.steward.removals.Call(ctx, leader, removal{ID: member.ID, Actor: actor}); {
+			_, err := c.autopilot.removals.Call(ctx, leader, removal{ID: member.ID, Actor: actor})
+			switch {
 			case errors.Is(err, raftstore.ErrNotLeader), errors.Is(err, peer.ErrNotSent):
 			case errors.Is(err, durable.ErrInDoubt), errors.Is(err, peer.ErrUnreachable):
 				failure = durable.ErrInDoubt
@@ -275,7 +272,7 @@ func (c *Cluster) Remove(ctx context.Context, node, actor string) (peer.Member, 
 				return member, err
 			}
 		}
-		if !clock.Sleep(ctx, eagerClaim) {
+		if !clock.Sleep(ctx, pollPeriod) {
 			return member, failure
 		}
 	}
@@ -283,16 +280,16 @@ func (c *Cluster) Remove(ctx context.Context, node, actor string) (peer.Member, 
 
 func (c *Cluster) find(node string) (peer.Member, error) {
 	if node == "" {
-		return peer.Member{}, fault.Errorf(fault.Invalid, "name a node by its ID or address")
+		return peer.Member{}, fault.New(fault.Invalid, "cluster.name-a-node")
 	}
-	c.roster.refresh()
+	c.addresses.refresh()
 	matches := slices.DeleteFunc(c.net.Members(), func(m peer.Member) bool { return string(m.ID) != node && m.Address != node })
 	switch len(matches) {
 	case 0:
-		return peer.Member{}, fault.Errorf(fault.NotFound, "no member has the ID or address %q", node)
+		return peer.Member{}, fault.New(fault.NotFound, "cluster.no-member", node)
 	case 1:
 		return matches[0], nil
 	default:
-		return peer.Member{}, fault.Errorf(fault.Conflict, "%d members have the address %q: name one by its ID", len(matches), node)
+		return peer.Member{}, fault.New(fault.Conflict, "cluster.ambiguous-address", len(matches), node)
 	}
 }

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -14,9 +13,9 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-// rosterPeriod is how often the list of members is rebuilt when no command
+// refreshPeriod is how often the list of members is rebuilt when no command
 // announces a change, as when Raft has one that is not committed yet.
-const rosterPeriod = 250 * time.Millisecond
+const refreshPeriod = 250 * time.Millisecond
 
 const entries durable.Bucket[entry] = "cluster.members"
 
@@ -26,22 +25,22 @@ type entry struct {
 	Location
 }
 
-// rosterChange stores Put, if set, and drops the entries of all but Members.
-type rosterChange struct {
+// addressChange stores Put, if set, and drops the entries of all but Members.
+type addressChange struct {
 	Put     *entry    `json:"put,omitempty"`
 	Members []peer.ID `json:"members"`
 }
 
-// roster keeps the network's list of members in step with the log.
-type roster struct {
+// addressBook stores where the members are, and keeps the network's list of members in step with the log.
+type addressBook struct {
 	*Cluster
-	change func(context.Context, rosterChange) (struct{}, error)
+	change func(context.Context, addressChange) (struct{}, error)
 	stale  chan struct{}
 	mu     sync.Mutex // Keeps an older list from overwriting a newer one.
 }
 
-func newRoster(c *Cluster) *roster {
-	r := &roster{Cluster: c, stale: make(chan struct{}, 1)}
+func newAddressBook(c *Cluster) *addressBook {
+	r := &addressBook{Cluster: c, stale: make(chan struct{}, 1)}
 	r.change = durable.Command(c.log, "cluster.roster", r.apply)
 	c.store.OnLoad(func(state durable.Reader) error {
 		all, err := entries.List(state, "")
@@ -53,7 +52,7 @@ func newRoster(c *Cluster) *roster {
 	return r
 }
 
-func (r *roster) apply(tx durable.Tx, change rosterChange) (struct{}, error) {
+func (r *addressBook) apply(tx durable.Tx, change addressChange) (struct{}, error) {
 	all, err := entries.List(tx, "")
 	if err != nil {
 		return struct{}{}, err
@@ -63,7 +62,7 @@ func (r *roster) apply(tx durable.Tx, change rosterChange) (struct{}, error) {
 			entries.Delete(tx, string(e.ID))
 		}
 		if put := change.Put; put != nil && put.ID == e.ID && put.Address != e.Address {
-			tx.Record(timeline.Event{Kind: timeline.Membership, Cause: "moved", Detail: message.Detail{Text: fmt.Sprintf("node %s moved from %s to %s", e.ID, e.Address, put.Address)}})
+			tx.Record(timeline.Event{Kind: timeline.Membership, Cause: "moved", Detail: message.NewDetail("cluster.moved", e.ID, e.Address, put.Address)})
 		}
 	}
 	if put := change.Put; put != nil {
@@ -80,13 +79,13 @@ func (r *roster) apply(tx durable.Tx, change rosterChange) (struct{}, error) {
 }
 
 // save replicates put, which may be nil. Only the leader calls it.
-func (r *roster) save(ctx context.Context, put *entry) error {
-	_, err := r.change(ctx, rosterChange{Put: put, Members: slices.Sorted(maps.Keys(r.store.Nodes()))})
+func (r *addressBook) save(ctx context.Context, put *entry) error {
+	_, err := r.change(ctx, addressChange{Put: put, Members: slices.Sorted(maps.Keys(r.store.Nodes()))})
 	r.refresh()
 	return err
 }
 
-func (r *roster) stored(id peer.ID) (location Location, err error) {
+func (r *addressBook) stored(id peer.ID) (location Location, err error) {
 	err = r.store.View(func(state durable.Reader) error {
 		e, _, err := entries.Get(state, string(id))
 		location = e.Location
@@ -95,18 +94,18 @@ func (r *roster) stored(id peer.ID) (location Location, err error) {
 	return location, err
 }
 
-func (r *roster) run() {
+func (r *addressBook) run() {
 	for r.ctx.Err() == nil {
 		select {
 		case <-r.stale:
-		case <-time.After(rosterPeriod):
+		case <-time.After(refreshPeriod):
 		case <-r.ctx.Done():
 		}
 		r.refresh()
 	}
 }
 
-func (r *roster) refresh() {
+func (r *addressBook) refresh() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	nodes := r.store.Nodes()
