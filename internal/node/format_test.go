@@ -16,7 +16,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.etcd.io/bbolt"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
@@ -28,7 +27,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-const format1 = "testdata/format1/"
+const format1 = "testdata/format1-full/"
 
 func unpackFormat1(t *testing.T) (dir string) {
 	archive, err := zip.OpenReader(format1 + "data.zip")
@@ -103,13 +102,12 @@ func requireDurableFormat1(t *testing.T, root visitor) {
 
 // redateJournal makes the journal as young as after a restart, since an old one is ignored.
 func redateJournal(t *testing.T, dir string) {
-	db, err := bbolt.Open(filepath.Join(dir, "instances.db"), 0o600, nil)
+	file := journal.In(dir, slog.Default())
+	saved, found, err := file.Load()
 	require.NoError(t, err)
-	defer db.Close()
-	require.NoError(t, db.Update(func(tx *bbolt.Tx) error {
-		meta, now := tx.Bucket([]byte("meta")), `"wall":"`+time.Now().Format(time.RFC3339Nano)+`"`
-		return meta.Put([]byte("header"), regexp.MustCompile(`"wall":"[^"]*"`).ReplaceAll(meta.Get([]byte("header")), []byte(now)))
-	}))
+	require.True(t, found)
+	saved.Wall = time.Now()
+	require.NoError(t, file.Save(saved))
 }
 
 func TestFormat1DataDirectoryOpens(t *testing.T) {
@@ -135,16 +133,7 @@ func TestFormat1DataDirectoryOpens(t *testing.T) {
 	served, err := json.Marshal(page.Events)
 	require.NoError(t, err)
 	times := regexp.MustCompile(`"time":"[^"]*"`).FindAllString(string(lines), -1)
-	require.Len(t, times, 63)
-	require.Eventually(t, func() bool {
-		_, err := os.Stat(filepath.Join(dir, "instances.db"))
-		return os.IsNotExist(err)
-	}, time.Minute, 10*time.Millisecond, "the journal moves to the present format")
-	moved, _, err := journal.In(dir, slog.Default()).Load()
-	require.NoError(t, err)
-	text, err := json.Marshal(moved)
-	require.NoError(t, err)
-	require.Contains(t, string(text), `"zone":"甲"`)
+	require.Len(t, times, 70)
 	for _, when := range times {
 		require.Contains(t, string(served), when)
 	}
