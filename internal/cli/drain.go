@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -13,6 +11,8 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/drain"
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -21,10 +21,10 @@ const namedCallers = 10
 
 type drainCmd struct {
 	instanceArgs
-	Timeout time.Duration `default:"60s" help:"How long to wait for nodes and subscribers to answer. Callers' own copies are waited out after that."`
-	Settle  time.Duration `placeholder:"DURATION" help:"The least time to give every caller after it has the new list, for a cache of over 35s."`
-	Lasts   time.Duration `placeholder:"DURATION" help:"End the drain by itself after this time."`
-	Force   bool          `help:"Drain even the last healthy instance of a service."`
+	Timeout ops.Duration `default:"60s" help:"How long to wait for nodes and subscribers to answer. Callers' own copies are waited out after that."`
+	Settle  ops.Duration `placeholder:"DURATION" help:"The least time to give every caller after it has the new list, for a cache of over 35s."`
+	Lasts   ops.Duration `placeholder:"DURATION" help:"End the drain by itself after this time."`
+	Force   bool         `help:"Drain even the last healthy instance of a service."`
 	anywhere
 	remote
 }
@@ -36,16 +36,13 @@ func (*drainCmd) Help() string {
 }
 
 func (c *drainCmd) Run(ctx context.Context, t *terminal) error {
-	service, address := c.split()
-	req := request{
-		route: "POST /drain", wait: ops.DrainRequest{Timeout: c.Timeout, Settle: c.Settle}.Longest(), also: http.StatusGatewayTimeout,
-		query: c.target(service, address,
-			"timeout", c.Timeout.String(), "settle", c.Settle.String(), "lasts", c.Lasts.String(), "force", strconv.FormatBool(c.Force)),
+	in := ops.Draining{
+		Target: c.target(c.split()), Timeout: c.Timeout, Settle: c.Settle, Lasts: c.Lasts, Force: ops.OptionalBool{Value: c.Force, Given: true},
 	}
 	waiting, answered := context.WithCancel(ctx)
 	var telling sync.WaitGroup
 	telling.Go(func() { c.tellProgress(waiting, t) })
-	result, err := call[ops.DrainResult](ctx, &c.remote, req)
+	result, err := do(ctx, &c.remote, ops.Drain, in)
 	answered()
 	telling.Wait()
 	switch {
@@ -57,18 +54,17 @@ func (c *drainCmd) Run(ctx context.Context, t *terminal) error {
 		printDrain(t, result)
 	}
 	if !result.Proven {
-		return fmt.Errorf("it is unknown whether callers still use %s; it stays drained", address)
+		return fmt.Errorf("it is unknown whether callers still use %s; it stays drained", in.Address)
 	}
 	return nil
 }
 
 // tellProgress says whom the drain waits for, whenever the first of them changes.
 func (c *drainCmd) tellProgress(ctx context.Context, t *terminal) {
-	req := request{route: "GET /drain", query: c.target(c.split())}
 	var told string
 	for pause := time.Second; clock.Sleep(ctx, pause); pause = 5 * time.Second {
 		// An error here changes nothing: the drain's own answer decides.
-		progress, err := call[ops.DrainProgress](ctx, &c.remote, req)
+		progress, err := do(ctx, &c.remote, ops.DrainProgress, c.target(c.split()))
 		if err != nil || len(progress.Behind) == 0 {
 			continue
 		}
@@ -84,7 +80,7 @@ func (c *drainCmd) tellProgress(ctx context.Context, t *terminal) {
 	}
 }
 
-func printDrain(t *terminal, result ops.DrainResult) {
+func printDrain(t *terminal, result drain.Verdict) {
 	printPairs(t, "Drained", result.Drained)
 	if !result.Until.IsZero() {
 		t.printf("The drain ends by itself at %s.", result.Until)
@@ -109,7 +105,7 @@ func printDrain(t *terminal, result ops.DrainResult) {
 
 // clientName is empty for the zero Client.
 func clientName(c auth.Client) string {
-	if name := ops.AppOrAddress(c); name != c.IP {
+	if name := inspect.AppOrAddress(c); name != c.IP {
 		return name + " at " + c.IP
 	}
 	return c.IP
@@ -129,8 +125,6 @@ type undrainCmd struct {
 }
 
 func (c *undrainCmd) Run(ctx context.Context, t *terminal) error {
-	service, address := c.split()
-	req := request{route: "DELETE /drain", query: c.target(service, address)}
-	_, err := show(ctx, t, &c.remote, req, func(pairs []naming.Pair) { printPairs(t, "Put back", pairs) })
+	_, err := report(ctx, t, &c.remote, ops.Undrain, c.target(c.split()), func(pairs []naming.Pair) { printPairs(t, "Put back", pairs) })
 	return err
 }

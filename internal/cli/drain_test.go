@@ -7,8 +7,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/naming/drain"
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
-	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 func TestDrainExitsZeroOnlyWithProof(t *testing.T) {
@@ -34,7 +35,7 @@ func TestDrainExitsZeroOnlyWithProof(t *testing.T) {
 }
 
 // askDrain makes one request of the API, as a hook does.
-func askDrain(t *testing.T, n *nodetest.Node, method, query string) (status int, result ops.DrainResult) {
+func askDrain(t *testing.T, n *nodetest.Node, method, query string) (status int, result drain.Verdict) {
 	request, err := http.NewRequestWithContext(t.Context(), method, n.URL()+"/api/v1/drain?"+query, nil)
 	require.NoError(t, err)
 	response, err := http.DefaultClient.Do(request)
@@ -54,7 +55,7 @@ func TestOneRequestDrainsForAPreStopHook(t *testing.T) {
 	status, result := askDrain(t, n, http.MethodPost, "address="+leaving)
 	require.Equal(t, http.StatusOK, status)
 	require.NotZero(t, result.Until)
-	require.NotZero(t, decode[ops.Eviction](t, n, "eviction", "status").Drains[0].Drain.Until, "it expires by itself")
+	require.NotZero(t, decode[inspect.Eviction](t, n, "eviction", "status").Drains[0].Drain.Until, "it expires by itself")
 
 	consume(t, n, "127.0.0.8", true)
 	status, _ = askDrain(t, n, http.MethodPost, "timeout=10ms&address="+leaving)

@@ -2,10 +2,9 @@ package cli
 
 import (
 	"context"
-	"strconv"
-	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -19,26 +18,26 @@ type evictionCmd struct {
 type evictionStatusCmd struct{ remote }
 
 func (c *evictionStatusCmd) Run(ctx context.Context, t *terminal) error {
-	return showEviction(ctx, t, &c.remote, request{route: "GET /eviction"})
+	return showEviction(ctx, t, &c.remote, ops.ShowEviction, ops.None{})
 }
 
 type evictionFreezeCmd struct {
-	Duration time.Duration `arg:"" help:"How long, such as 30m. At most 24h."`
+	ops.Freezing
 	remote
 }
 
 func (c *evictionFreezeCmd) Run(ctx context.Context, t *terminal) error {
-	return showEviction(ctx, t, &c.remote, request{route: "PUT /eviction/freeze", query: query("for", c.Duration.String())})
+	return showEviction(ctx, t, &c.remote, ops.Freeze, c.Freezing)
 }
 
 type evictionUnfreezeCmd struct{ remote }
 
 func (c *evictionUnfreezeCmd) Run(ctx context.Context, t *terminal) error {
-	return showEviction(ctx, t, &c.remote, request{route: "DELETE /eviction/freeze"})
+	return showEviction(ctx, t, &c.remote, ops.Unfreeze, ops.None{})
 }
 
-func showEviction(ctx context.Context, t *terminal, r *remote, req request) error {
-	_, err := show(ctx, t, r, req, func(e ops.Eviction) {
+func showEviction[In any](ctx context.Context, t *terminal, r *remote, op ops.Operation[In, inspect.Eviction], in In) error {
+	_, err := report(ctx, t, r, op, in, func(e inspect.Eviction) {
 		if e.FrozenUntil.IsZero() {
 			t.printf("Eviction is on. %d held, %d drained.", len(e.Holds), len(e.Drains))
 		} else {
@@ -64,8 +63,7 @@ type evictionReleaseCmd struct {
 }
 
 func (c *evictionReleaseCmd) Run(ctx context.Context, t *terminal) error {
-	service, address := c.split()
-	req := request{route: "POST /eviction/release", query: c.target(service, address, "all", strconv.FormatBool(c.All))}
-	_, err := show(ctx, t, &c.remote, req, func(pairs []naming.Pair) { printPairs(t, "Removed", pairs) })
+	in := ops.HoldRelease{Target: c.target(c.split()), All: c.All}
+	_, err := report(ctx, t, &c.remote, ops.ReleaseHolds, in, func(pairs []naming.Pair) { printPairs(t, "Removed", pairs) })
 	return err
 }

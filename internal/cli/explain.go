@@ -3,14 +3,14 @@ package cli
 import (
 	"context"
 	"fmt"
-	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 type explainCmd struct {
-	Subject string        `arg:"" name:"service|ip[:port]" help:"A service, or an address to explain every instance on it."`
-	Since   time.Duration `default:"1h" help:"How far to look back."`
+	Subject string       `arg:"" name:"service|ip[:port]" help:"A service, or an address to explain every instance on it."`
+	Since   ops.Duration `default:"1h" help:"How far to look back."`
 	anywhere
 	remote
 }
@@ -21,19 +21,18 @@ func (*explainCmd) Help() string {
 }
 
 func (c *explainCmd) Run(ctx context.Context, t *terminal) error {
-	service, address := serviceOrAddress(c.Subject)
-	req := request{route: "GET /explain", query: c.target(service, address, "since", c.Since.String())}
-	x, err := show(ctx, t, &c.remote, req, func(x ops.Explanation) { c.print(t, x) })
+	in := ops.Explaining{Target: c.target(serviceOrAddress(c.Subject)), Since: c.Since}
+	x, err := report(ctx, t, &c.remote, ops.Explain, in, func(x inspect.Explanation) { c.print(t, x) })
 	if err == nil && !x.Known {
 		return fmt.Errorf("there is no record of %s", c.Subject)
 	}
 	return err
 }
 
-func (c *explainCmd) print(t *terminal, x ops.Explanation) {
+func (c *explainCmd) print(t *terminal, x inspect.Explanation) {
 	warnUnreachable(t, x.Timeline.Unreachable)
-	for _, report := range x.Services {
-		printService(t, report, false)
+	for _, service := range x.Services {
+		printService(t, service, false)
 		t.printf("")
 	}
 	if len(x.NearMatches) > 0 {

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/edits"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 type instanceCmd struct {
@@ -28,6 +28,10 @@ type editScope struct {
 	remote
 }
 
+func (s *editScope) selected(service, address string) edits.Target {
+	return edits.Target{Target: s.target(service, address), Cluster: s.Cluster}
+}
+
 // editing has the arguments of a command that edits.
 type editing struct {
 	instanceArgs
@@ -35,20 +39,14 @@ type editing struct {
 }
 
 type lasting struct {
-	Lasts time.Duration `placeholder:"DURATION" help:"End the edit by itself after this time (default: when it is undone)."`
+	Lasts ops.Duration `placeholder:"DURATION" help:"End the edit by itself after this time (default: when it is undone)."`
 }
 
-type editBody struct {
-	catalog.Edit
-	Unset []string `json:"unset,omitempty"`
-}
-
-func (c *editing) save(ctx context.Context, t *terminal, body editBody, lasts time.Duration) error {
-	service, address := c.split()
-	req := request{route: "POST /edits", body: body, query: c.target(service, address, "cluster", c.Cluster, "lasts", lasts.String())}
-	_, err := show(ctx, t, &c.remote, req, func(edits []naming.ListedEdit) {
+func (c *editing) save(ctx context.Context, t *terminal, body ops.InstanceEdit, lasts ops.Duration) error {
+	in := ops.Editing{Target: c.selected(c.split()), Lasts: lasts, Body: body}
+	_, err := report(ctx, t, &c.remote, ops.EditInstances, in, func(list []naming.ListedEdit) {
 		t.printf("Saved.")
-		printEdits(t, edits)
+		printEdits(t, list)
 	})
 	return err
 }
@@ -70,7 +68,7 @@ func (c *instanceEditCmd) Validate() error {
 }
 
 func (c *instanceEditCmd) Run(ctx context.Context, t *terminal) error {
-	return c.save(ctx, t, editBody{Edit: catalog.Edit{Weight: c.Weight, Metadata: c.Metadata}, Unset: c.Unset}, c.Lasts)
+	return c.save(ctx, t, ops.InstanceEdit{Edit: catalog.Edit{Weight: c.Weight, Metadata: c.Metadata}, Unset: c.Unset}, c.Lasts)
 }
 
 type instanceDisableCmd struct {
@@ -79,13 +77,13 @@ type instanceDisableCmd struct {
 }
 
 func (c *instanceDisableCmd) Run(ctx context.Context, t *terminal) error {
-	return c.save(ctx, t, editBody{Edit: catalog.Edit{Enabled: new(false)}}, c.Lasts)
+	return c.save(ctx, t, ops.InstanceEdit{Edit: catalog.Edit{Enabled: new(false)}}, c.Lasts)
 }
 
 type instanceEnableCmd struct{ editing }
 
 func (c *instanceEnableCmd) Run(ctx context.Context, t *terminal) error {
-	return c.save(ctx, t, editBody{Edit: catalog.Edit{Enabled: new(true)}}, 0)
+	return c.save(ctx, t, ops.InstanceEdit{Edit: catalog.Edit{Enabled: new(true)}}, ops.Duration{})
 }
 
 // editSelection has the arguments of a command about edits that exist.
@@ -94,17 +92,12 @@ type editSelection struct {
 	editScope
 }
 
-func (c *editSelection) query() url.Values {
-	service, address := c.split()
-	return c.target(service, address, "cluster", c.Cluster)
-}
-
 type instanceEditsCmd struct{ editSelection }
 
 func (c *instanceEditsCmd) Run(ctx context.Context, t *terminal) error {
-	_, err := show(ctx, t, &c.remote, request{route: "GET /edits", query: c.query()}, func(edits []naming.ListedEdit) {
-		printEdits(t, edits)
-		if len(edits) == 0 {
+	_, err := report(ctx, t, &c.remote, ops.ListEdits, c.selected(c.split()), func(list []naming.ListedEdit) {
+		printEdits(t, list)
+		if len(list) == 0 {
 			t.warnf("no edits")
 		}
 	})
@@ -114,17 +107,17 @@ func (c *instanceEditsCmd) Run(ctx context.Context, t *terminal) error {
 type instanceUndoCmd struct{ editSelection }
 
 func (c *instanceUndoCmd) Run(ctx context.Context, t *terminal) error {
-	_, err := show(ctx, t, &c.remote, request{route: "DELETE /edits", query: c.query()}, func(edits []naming.ListedEdit) {
-		for _, e := range edits {
+	_, err := report(ctx, t, &c.remote, ops.UndoEdits, c.selected(c.split()), func(list []naming.ListedEdit) {
+		for _, e := range list {
 			t.printf("Undid %s at %s of %s.", editedValues(e.Edit), e.Place.Addr, serviceName(e.Service))
 		}
 	})
 	return err
 }
 
-func printEdits(t *terminal, edits []naming.ListedEdit) {
+func printEdits(t *terminal, list []naming.ListedEdit) {
 	var rows [][]any
-	for _, e := range edits {
+	for _, e := range list {
 		var until any = e.Until
 		switch e.Ends {
 		case naming.EndsNever:
@@ -141,7 +134,7 @@ func printEdits(t *terminal, edits []naming.ListedEdit) {
 		rows = append(rows, []any{serviceName(e.Service), e.Place.Addr, e.Place.Cluster, state, editedValues(e.Edit), e.Actor, until})
 	}
 	t.table("SERVICE\tADDRESS\tCLUSTER\tINSTANCE\tEDIT\tBY\tUNTIL", rows)
-	if slices.ContainsFunc(edits, func(e naming.ListedEdit) bool { return e.Deferred }) {
+	if slices.ContainsFunc(list, func(e naming.ListedEdit) bool { return e.Deferred }) {
 		t.printf("Changes made without a quorum are in force on the nodes that can be reached, and are stored when it returns.")
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
@@ -42,7 +43,7 @@ func TestEditsKeepToTheCallersRights(t *testing.T) {
 	admin := auth.Caller{Credentials: auth.Credentials{Username: "nacos", Password: "admin-secret"}}
 	for _, key := range []catalog.ServiceKey{{Group: "CART", Name: "cart"}, {Group: "PAY", Name: "payment"}} {
 		instance := catalog.Instance{Place: catalog.Place{Addr: catalog.Addr{IP: "127.0.0.9", Port: 1}}, Weight: 1, Healthy: true, Enabled: true}
-		require.NoError(t, n.Ops().Naming.Register(t.Context(), admin, key, instance))
+		require.NoError(t, nodetest.Change(t, n, ops.Register, admin, ops.ServiceInstance{ServiceKey: key, Instance: instance}))
 	}
 	typed(t, n, "admin-secret", "login")
 	typed(t, n, "cart-secret", "user", "create", "cart")

@@ -8,6 +8,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 func TestOperatingCommandsKeepToTheCallersRights(t *testing.T) {
@@ -16,7 +17,7 @@ func TestOperatingCommandsKeepToTheCallersRights(t *testing.T) {
 	admin := auth.Caller{Credentials: auth.Credentials{Username: "nacos", Password: "admin-secret"}}
 	register := func(group, name string) {
 		instance := catalog.Instance{Place: catalog.Place{Addr: catalog.Addr{IP: "127.0.0.9", Port: 1}}, Weight: 1, Healthy: true, Enabled: true}
-		require.NoError(t, n.Ops().Naming.Register(t.Context(), admin, catalog.ServiceKey{Group: group, Name: name}, instance))
+		require.NoError(t, nodetest.Change(t, n, ops.Register, admin, ops.ServiceInstance{ServiceKey: catalog.ServiceKey{Group: group, Name: name}, Instance: instance}))
 	}
 	register("CART", "cart")
 	register("PAY", "payment")

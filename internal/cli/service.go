@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -25,8 +26,8 @@ func (c *serviceListCmd) Run(ctx context.Context, t *terminal) error {
 	if c.AllNamespaces {
 		c.Namespace = ""
 	}
-	req := request{route: "GET /services", query: query("namespace", c.Namespace, "group", c.Group)}
-	_, err := show(ctx, t, &c.remote, req, func(services []ops.ServiceOverview) {
+	in := ops.ServiceFilter{Namespace: c.Namespace, Group: c.Group}
+	_, err := report(ctx, t, &c.remote, ops.CountServices, in, func(services []inspect.ServiceOverview) {
 		var rows [][]any
 		for _, s := range services {
 			kind := "persistent"
@@ -48,23 +49,23 @@ func (c *serviceListCmd) Run(ctx context.Context, t *terminal) error {
 }
 
 type serviceShowCmd struct {
-	Name string `arg:"" name:"service" help:"The service's name."`
-	scope
+	ops.ServiceName
 	remote
 }
 
 func (c *serviceShowCmd) Run(ctx context.Context, t *terminal) error {
-	req := request{route: "GET /services/show", query: anywhere(c.scope).target(c.Name, "")}
-	_, err := show(ctx, t, &c.remote, req, func(report ops.ServiceReport) {
-		warnUnreachable(t, report.Unreachable)
-		printService(t, report, true)
+	target := anywhere(c.Scope).target(c.Service, "")
+	c.Group, c.Service = target.Group, target.Service
+	_, err := report(ctx, t, &c.remote, ops.ShowService, c.ServiceName, func(r inspect.ServiceReport) {
+		warnUnreachable(t, r.Unreachable)
+		printService(t, r, true)
 	})
 	return err
 }
 
 // printService prints the three facts. Unless all is set it names only the
 // subscribers that have not acknowledged the current list.
-func printService(t *terminal, r ops.ServiceReport, all bool) {
+func printService(t *terminal, r inspect.ServiceReport, all bool) {
 	var instances, subscribers [][]any
 	var healthy, held int
 	for _, i := range r.Instances {
@@ -76,9 +77,10 @@ func printService(t *terminal, r ops.ServiceReport, all bool) {
 			healthy++
 		}
 	}
-	states := map[ops.SubscriberState]int{}
+	states := map[inspect.SubscriberState]int{}
 	for _, s := range r.Subscribers {
-		if states[s.State]++; all || s.State != ops.SubscriberCurrent {
+		states[s.State]++
+		if all || s.State != inspect.SubscriberCurrent {
 			subscribers = append(subscribers, []any{s.Client.IP, s.Client.App, s.Via, s.Node, s.State, s.Detail})
 		}
 	}
@@ -93,14 +95,14 @@ func printService(t *terminal, r ops.ServiceReport, all bool) {
 		t.printf("In the mesh: %s", strings.Join(r.Mesh.Hosts, " "))
 	}
 	for _, problem := range r.Mesh.Problems {
-		t.printf("Not exported to the mesh: %s.", problem)
+		t.printf("A problem in the mesh: %s.", problem)
 	}
 	t.printf("\nSubscribers: %d have the current list, %d are being sent it, %d lag, %d only poll.",
-		states[ops.SubscriberCurrent], states[ops.SubscriberPending], states[ops.SubscriberLagging], states[ops.SubscriberPolls])
+		states[inspect.SubscriberCurrent], states[inspect.SubscriberPending], states[inspect.SubscriberLagging], states[inspect.SubscriberPolls])
 	t.table("CLIENT\tAPP\tVIA\tNODE\tSTATE\tDETAIL", subscribers)
 }
 
-func printGiven(t *terminal, g ops.Given) {
+func printGiven(t *terminal, g inspect.Given) {
 	if g.Protected {
 		t.printf("Callers are given all %d as healthy, although %d are not: the healthy share is at or below the protect threshold of %v.",
 			g.Listed, g.Unhealthy, g.Threshold)
@@ -112,7 +114,7 @@ func printGiven(t *terminal, g ops.Given) {
 	}
 }
 
-func instanceState(i ops.InstanceReport) string {
+func instanceState(i inspect.InstanceReport) string {
 	state := "unhealthy"
 	if i.Healthy {
 		state = "healthy"

@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
-	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/nacostest"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
@@ -72,7 +72,7 @@ func TestServiceShowNamesHeldInstancesAndSlowSubscribers(t *testing.T) {
 	shows(t, n, "service show orders", "127.0.0.7", "current")
 	shows(t, n, "service show orders", "127.0.0.8", "lagging")
 	shows(t, n, "eviction status", held, "connection-closed")
-	list := decode[[]ops.ServiceOverview](t, n, "service", "list")
+	list := decode[[]inspect.ServiceOverview](t, n, "service", "list")
 	require.Equal(t, []int{2, 2, 1}, []int{list[0].Instances, list[0].Serving, list[0].Held})
 	require.Equal(t, 1, against(t, n, "service", "show", "absent").code)
 

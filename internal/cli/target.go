@@ -3,26 +3,25 @@ package cli
 import (
 	"cmp"
 	"net/netip"
-	"net/url"
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
-// anywhere is scope for a command that can span namespaces and groups.
+// anywhere is ops.Scope for a command that can span namespaces and groups.
 type anywhere struct {
 	Namespace string `short:"n" placeholder:"NAME" help:"Namespace (default: public for a service, any for an address)."`
 	Group     string `short:"g" placeholder:"NAME" help:"Group (default: DEFAULT_GROUP for a service, any for an address)."`
 }
 
-// target returns the parameters that select a service, an address or both, and
-// more in pairs. A service may be spelt group@@name, as in Nacos's logs.
-func (a anywhere) target(service, address string, pairs ...string) url.Values {
+// target selects a service, an address or both. A service may be spelt
+// group@@name, as in Nacos's logs.
+func (a anywhere) target(service, address string) naming.Target {
 	if group, name, ok := strings.Cut(service, "@@"); ok {
 		a.Group, service = group, name
 	}
-	return query(append(pairs, "namespace", a.Namespace, "group", a.Group, "service", service, "address", address)...)
+	return naming.Target{Namespace: a.Namespace, Group: a.Group, Service: service, Address: address}
 }
 
 // serviceOrAddress tells the two apart: an address is an IP, with or without a port.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/drain"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -196,4 +197,4 @@ func (c *Client) learnKind(ctx context.Context, key catalog.ServiceKey, r *impor
 
 // Canary is the service in which bridges keep one disabled instance on each
 // server. When that is gone, the server has lost its ephemeral instances.
-func Canary() catalog.ServiceKey { return ops.BridgeService() }
+func Canary() catalog.ServiceKey { return drain.BridgeService() }

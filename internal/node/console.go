@@ -4,14 +4,14 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/server/console"
 )
 
 // wireConsole comes after wireNacosGRPC, whose connections it shows.
 func (n *Node) wireConsole() error {
-	n.ops.Fleet = ops.NewFleet(n.ops.Naming, n.sdks, n.cluster.Net())
-	n.background(n.ops.Fleet.Run)
+	n.domain.Fleet = inspect.NewFleet(n.domain.Inspector, n.sdks, n.cluster.Net())
+	n.background(n.domain.Fleet.Run)
 
 	// The templates take megabytes, which a node that nobody looks at is spared.
 	prefix := n.settings.contextPath()

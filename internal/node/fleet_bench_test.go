@@ -107,7 +107,7 @@ func populate(b *testing.B, user visitor) {
 		_, err := operations.Configs.Listen(ctx, caller, ops.ListenConfigs{Watches: watches})
 		require.NoError(b, err)
 	}
-	stats, err := operations.Naming.Stats(ctx, callerOf(0))
+	stats, err := ops.RegistryStats.Do(ctx, operations, callerOf(0), ops.None{})
 	require.NoError(b, err)
 	require.Equal(b, [2]int{100_000, 500_000}, [2]int{stats.Instances, stats.Subscriptions})
 }

@@ -33,9 +33,9 @@ func TestPersistentInstanceThroughSnapshotRestartAndAClosingPort(t *testing.T) {
 		Place:  catalog.Place{Addr: catalog.Addr{IP: addr.IP.String(), Port: addr.Port}, Cluster: "east"},
 		Weight: 2.5, Healthy: true, Enabled: true, Metadata: catalog.NewMetadata(map[string]string{"role": "primary"}),
 	}
-	require.NoError(t, n.Ops().Naming.Register(ctx, anyone, key, instance))
+	require.NoError(t, nodetest.Change(t, n, ops.Register, anyone, ops.ServiceInstance{ServiceKey: key, Instance: instance}))
 	listed := func(t require.TestingT) catalog.Instance {
-		detail, err := n.Ops().Naming.Service(ctx, anyone, key)
+		detail, err := ops.GetService.Do(ctx, n.Ops(), anyone, key)
 		require.NoError(t, err)
 		require.Len(t, detail.Instances, 1)
 		return detail.Instances[0].Instance

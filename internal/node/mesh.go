@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/mesh/dns"
 	"github.com/rollcall-registry/rollcall/internal/server/mesh/model"
 	"github.com/rollcall-registry/rollcall/internal/server/mesh/xds"
@@ -59,25 +58,29 @@ func (n *Node) wireMesh() error {
 	if served && len(s.MeshNamespaces) == 0 && n.authMode() != auth.Off {
 		return errors.New("xDS and DNS take no login: name the namespaces that they may show with --mesh-namespaces")
 	}
-	opts, err := s.export()
+	opts, err := s.modelOptions()
 	if err != nil {
 		return err
 	}
-	n.ops.Mesh = ops.NewMesh(n.ops.Naming, opts, served)
+	hosts := model.New(n.naming, opts)
+	n.domain.Discovery = hosts.Discovery
+	if served {
+		n.domain.Inspector.Mesh = hosts.Report
+	}
 	if n.mesh.xds != nil {
-		n.wireXDS()
+		n.wireXDS(hosts.Exposed())
 	}
 	if n.mesh.dnsUDP != nil {
-		server := dns.New(dns.Options{Mesh: n.ops.Mesh, Ready: n.hasLists, MaxConnections: n.settings.MaxConnections, Metrics: n.metrics})
+		server := dns.New(dns.Options{Model: hosts.Exposed(), Ready: n.hasLists, MaxConnections: n.settings.MaxConnections, Metrics: n.metrics})
 		n.serve(func(ctx context.Context) error { return server.Serve(ctx, n.mesh.dnsUDP, n.mesh.dnsTCP) })
 		n.log.Info("listening", "dns", n.mesh.dnsTCP.Addr().String())
 	}
 	return nil
 }
 
-func (n *Node) wireXDS() {
+func (n *Node) wireXDS(exposed model.Exposed) {
 	opts := xds.Options{
-		Mesh: n.ops.Mesh, Ready: n.hasLists, ProxyListen: n.settings.MeshProxyListen, IstioNamespace: n.settings.MeshIstioNamespace,
+		Model: exposed, Ready: n.hasLists, ProxyListen: n.settings.MeshProxyListen, IstioNamespace: n.settings.MeshIstioNamespace,
 		MaxConnections: n.settings.MaxConnections, MaxNames: n.settings.MaxSubscriptions, Logger: n.log, Metrics: n.metrics,
 	}
 	if !n.settings.XDSPlaintext {
@@ -88,7 +91,7 @@ func (n *Node) wireXDS() {
 	n.log.Info("listening", "xds", n.mesh.xds.Addr().String(), "tls", opts.TLS != nil)
 }
 
-func (s MeshSettings) export() (model.Options, error) {
+func (s MeshSettings) modelOptions() (model.Options, error) {
 	var zones []string
 	for _, zone := range append([]string{s.MeshSuffix}, s.MeshAliasSuffixes...) {
 		zones = append(zones, strings.ToLower(strings.Trim(zone, ".")))

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/grpcapi"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/httpapi"
 )
@@ -53,7 +52,7 @@ func (n *Node) wireNacosGRPC() error {
 		UploadMemory: int(n.settings.MaxUploadMemory), Alone: func() bool { return len(n.cluster.Net().Members()) == 1 },
 		KnowsToken: n.users.KnowsToken, Logger: n.log, Metrics: n.metrics,
 	})
-	n.ops.Connections = ops.NewConnections(n.gate, n.sdks, n.events)
+	n.domain.SDKs = n.sdks
 	n.serve(func(ctx context.Context) error { return n.sdks.Serve(ctx, n.grpcListener) })
 	n.onStart(func() error {
 		n.onStop(func() error {

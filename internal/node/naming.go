@@ -7,12 +7,15 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/dial"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/drain"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/naming/journal"
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/push/fuzzy"
 )
 
-// wireNaming comes before the doors, so that it stops after they have shed
+// wireNaming comes before the protocols, so that it stops after they have shed
 // their clients and its last journal has them all held.
 func (n *Node) wireNaming() (err error) {
 	n.naming, err = naming.New(rand.Uint64(), naming.Options{
@@ -28,8 +31,15 @@ func (n *Node) wireNaming() (err error) {
 	}
 	n.domain.Naming, n.domain.NamingLimits = n.naming, n.settings.instances()
 	n.ops.Naming = ops.NewNaming(n.naming, n.gate, n.events, n.settings.instances())
-	n.ops.Drains, n.ops.Explainer = ops.NewDrains(n.ops.Naming, n.merged), ops.NewExplainer(n.ops.Naming, n.merged)
+	n.domain.Inspector = &inspect.Inspector{Registry: n.naming, Timeline: n.merged}
+	n.domain.Drainer = drain.New(n.naming, n.merged)
 	n.readyWhen = append(n.readyWhen, n.naming.Ready)
 	n.background(n.naming.Run)
+	return nil
+}
+
+func (n *Node) wireFuzzyWatch() error {
+	n.domain.Names = fuzzy.NewNames(n.naming, n.domain.Configs, n.metrics)
+	n.background(n.domain.Names.Run)
 	return nil
 }

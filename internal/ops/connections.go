@@ -1,70 +1,58 @@
 package ops
 
 import (
-	"context"
-	"fmt"
-
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-// SDKs are the connections that a door holds. One that is shed connects again,
-// to a node of its own choice, and its instances are held meanwhile.
-type SDKs interface {
-	Count() int
-	Clients() []auth.Client
-	// Shed and ShedClient return how many clients they told to move.
-	Shed(n int) int
-	ShedClient(connID string) int
-}
+// ListClientIDs returns, in order, the clients of the services that the caller may read.
+var ListClientIDs = declareOnRegistry(Spec{Access: Filtered}, func(c call, _ None) ([]string, error) {
+	return c.Naming.ClientIDs(c, c.readableServices()), nil
+})
 
-// Connections are the operations on the SDK connections of this node. All take
-// an administrator.
-type Connections struct {
-	gate     auth.Gate
-	sdks     SDKs
-	timeline timeline.Recorder
-}
-
-// NewConnections returns the operations on sdks.
-func NewConnections(gate auth.Gate, sdks SDKs, recorder timeline.Recorder) *Connections {
-	return &Connections{gate: gate, sdks: sdks, timeline: recorder}
-}
-
-// List returns the connected clients.
-func (c *Connections) List(ctx context.Context, caller auth.Caller) ([]auth.Client, error) {
-	if _, err := administrator(ctx, c.gate, caller); err != nil {
-		return nil, err
+// GetClient returns what the client with an ID publishes and subscribes to, of what the caller may read.
+var GetClient = declareOnRegistry(Spec{Access: Filtered}, func(c call, id string) (naming.Client, error) {
+	client, found := c.Naming.Client(c, id, c.readableServices())
+	if !found {
+		return client, fault.Errorf(fault.NotFound, "clientId [ %.256s ] not exist", id) // Nacos's words.
 	}
-	return c.sdks.Clients(), nil
-}
+	return client, nil
+})
 
-// Shed makes one client connect again. It is no error if it has gone already.
-func (c *Connections) Shed(ctx context.Context, caller auth.Caller, connID string) error {
-	who, err := administrator(ctx, c.gate, caller)
-	if err == nil && c.sdks.ShedClient(connID) > 0 {
-		c.record(who, caller, "the connection "+connID+" was told to move")
-	}
-	return err
-}
+// BrowseClients lists the SDK connections of all nodes.
+var BrowseClients = declare(Spec{Access: Admin}, func(c call, in inspect.BrowseClients) (inspect.ClientList, error) {
+	return c.Fleet.Clients(c, in), nil
+})
 
-// ShedDownTo makes clients connect again until keep are left.
-func (c *Connections) ShedDownTo(ctx context.Context, caller auth.Caller, keep int) error {
-	who, err := administrator(ctx, c.gate, caller)
-	if err != nil {
-		return err
-	}
-	if keep < 0 {
-		return fault.Errorf(fault.Invalid, "the number of connections to keep must not be negative")
-	}
-	if told := c.sdks.Shed(c.sdks.Count() - keep); told > 0 {
-		c.record(who, caller, fmt.Sprintf("all but %d connections were told to move: %d", keep, told))
+// ListConnections returns the SDK connections of this node.
+var ListConnections = declare(Spec{Access: Admin}, func(c call, _ None) ([]auth.Client, error) { return c.SDKs.Clients(), nil })
+
+// ShedClient makes the connection with an ID connect again. It is no error if it has gone already.
+var ShedClient = declareChange(Spec{Access: Admin}, func(c call, id string) error {
+	told := c.SDKs.ShedClient(id)
+	if told > 0 {
+		c.recordEvent(timeline.Membership, "shed", message.NewDetail("connections.shed-one", id))
 	}
 	return nil
-}
+})
 
-func (c *Connections) record(who auth.Principal, caller auth.Caller, detail string) {
-	c.timeline.Record(timeline.Event{Kind: timeline.Membership, Cause: "shed", Detail: message.Detail{Text: detail}, Actor: who.Name(), Client: caller.IP})
+// ShedDownTo makes clients connect again until a number of them are left.
+var ShedDownTo = declareChange(Spec{Access: Admin}, func(c call, keep int) error {
+	if keep < 0 {
+		return fault.New(fault.Invalid, "connections.negative")
+	}
+	told := c.SDKs.Shed(c.SDKs.Count() - keep)
+	if told > 0 {
+		c.recordEvent(timeline.Membership, "shed", message.NewDetail("connections.shed-surplus", keep, told))
+	}
+	return nil
+})
+
+// recordEvent puts what the caller did to this node on the timeline.
+func (c call) recordEvent(kind timeline.Kind, cause string, detail message.Detail) {
+	c.Events.Record(timeline.Event{Kind: kind, Cause: cause, Detail: detail, Actor: c.who.Name(), Client: c.caller.IP})
 }

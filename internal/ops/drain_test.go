@@ -9,20 +9,30 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/drain"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
-func drainOf(a *actor) ops.DrainRequest {
-	return ops.DrainRequest{Target: ops.Target{Address: a.addr.IP}, Timeout: time.Minute}
+func drainOf(a *actor) drain.Request {
+	return drain.Request{Target: naming.Target{Address: a.addr.IP}, Timeout: time.Minute}
+}
+
+func draining(r drain.Request) ops.Draining {
+	return ops.Draining{
+		Target: r.Target, Force: ops.OptionalBool{Value: r.Force, Given: true},
+		Timeout: ops.Duration{Duration: r.Timeout}, Settle: ops.Duration{Duration: r.Settle}, Lasts: ops.Duration{Duration: r.Lasts},
+	}
 }
 
 // drain drains through the first node, and says how long that took.
-func (s *stage) drain(r ops.DrainRequest) (ops.DrainResult, time.Duration) {
+func (s *stage) drain(r drain.Request) (drain.Verdict, time.Duration) {
 	s.t.Helper()
 	start := time.Now()
-	result, err := s.nodes[0].Drains.Drain(s.t.Context(), auth.Caller{}, r)
+	result, err := ops.Drain.Do(s.t.Context(), s.nodes[0].Ops, auth.Caller{}, draining(r))
 	require.NoError(s.t, err)
 	return result, time.Since(start)
 }
@@ -51,11 +61,11 @@ func TestDrainIsProvenByEverySubscriberAndHasAnInverse(t *testing.T) {
 		time.Sleep(90 * time.Second)
 		require.EqualValues(t, 1, consumers[0].listed.Load(), "a reconnect does not end a drain")
 
-		_, err := s.nodes[2].Drains.Undrain(t.Context(), auth.Caller{}, request.Target)
+		_, err := ops.Undrain.Do(t.Context(), s.nodes[2].Ops, auth.Caller{}, request.Target)
 		require.NoError(t, err)
 		time.Sleep(time.Second)
 		require.EqualValues(t, 2, consumers[0].listed.Load())
-		_, err = s.nodes[2].Drains.Undrain(t.Context(), auth.Caller{}, request.Target)
+		_, err = ops.Undrain.Do(t.Context(), s.nodes[2].Ops, auth.Caller{}, request.Target)
 		require.ErrorContains(t, err, "nothing is drained")
 	})
 }
@@ -69,9 +79,9 @@ func TestDrainNamesWhoIsBehind(t *testing.T) {
 		result, took := s.drain(drainOf(leaving))
 		require.False(t, result.Proven)
 		require.Equal(t, time.Minute, took)
-		require.Equal(t, []ops.Laggard{
-			{Service: ordersKey, Node: "n3:8848", Why: "the node does not answer, so its subscribers are unknown"},
-			{Service: ordersKey, Node: "n2:8848", Client: stuck.caller.Client, Why: "has acknowledged no push for 1m0s"},
+		require.Equal(t, []drain.Laggard{
+			{Service: ordersKey, Node: "n3:8848", Why: message.New("drain.node-down")},
+			{Service: ordersKey, Node: "n2:8848", Client: stuck.caller.Client, Why: message.New("drain.no-ack", "1m0s")},
 		}, result.Behind)
 		require.Equal(t, 1, s.nodes[0].listed(), "it stays drained")
 	})
@@ -93,8 +103,8 @@ func TestTheLastInstanceTakesForceAndComesWithAWarning(t *testing.T) {
 	onStage(t, 1, func(t *testing.T, s *stage) {
 		request := drainOf(s.provider(s.nodes[0]))
 		s.subscribe(s.nodes[0], s.actorWith(javaSDK))
-		_, err := s.nodes[0].Drains.Drain(t.Context(), auth.Caller{}, request)
-		require.ErrorIs(t, err, ops.ErrLastInstance)
+		_, err := ops.Drain.Do(t.Context(), s.nodes[0].Ops, auth.Caller{}, draining(request))
+		require.ErrorIs(t, err, drain.ErrLastInstance)
 		require.Equal(t, 1, s.nodes[0].listed())
 
 		request.Force = true
@@ -102,23 +112,23 @@ func TestTheLastInstanceTakesForceAndComesWithAWarning(t *testing.T) {
 		require.True(t, result.Proven)
 		require.InDelta(t, 36, took.Seconds(), 0.5)
 		require.Len(t, result.Caveats, 2)
-		require.Contains(t, result.Caveats[0], "namingPushEmptyProtection")
-		require.Contains(t, result.Caveats[1], "no healthy instance left")
+		require.Contains(t, result.Caveats[0].Text, "namingPushEmptyProtection")
+		require.Contains(t, result.Caveats[1].Text, "no healthy instance left")
 	})
 }
 
 func TestDrainsThroughSeveralNodesAtOnceLeaveAnInstance(t *testing.T) {
 	onStage(t, 3, func(t *testing.T, s *stage) {
 		providers := []*actor{s.provider(s.nodes[0]), s.provider(s.nodes[1]), s.provider(s.nodes[2])}
-		var draining sync.WaitGroup
+		var drains sync.WaitGroup
 		for i, n := range s.nodes {
-			draining.Go(func() {
-				if _, err := n.Drains.Drain(t.Context(), auth.Caller{}, drainOf(providers[i])); err != nil {
-					assert.ErrorIs(t, err, ops.ErrLastInstance)
+			drains.Go(func() {
+				if _, err := ops.Drain.Do(t.Context(), n.Ops, auth.Caller{}, draining(drainOf(providers[i]))); err != nil {
+					assert.ErrorIs(t, err, drain.ErrLastInstance)
 				}
 			})
 		}
-		draining.Wait()
+		drains.Wait()
 		require.Positive(t, s.nodes[0].listed())
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/drain"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/push"
@@ -33,13 +34,13 @@ func (s *stage) actorWith(agent string) *actor {
 }
 
 // leaving registers two providers and returns the request that drains one.
-func (s *stage) leaving() ops.DrainRequest {
+func (s *stage) leaving() drain.Request {
 	s.provider(s.nodes[0])
 	return drainOf(s.provider(s.nodes[0]))
 }
 
 // drainDuring drains while meanwhile runs.
-func (s *stage) drainDuring(r ops.DrainRequest, meanwhile func()) (result ops.DrainResult, took time.Duration) {
+func (s *stage) drainDuring(r drain.Request, meanwhile func()) (result drain.Verdict, took time.Duration) {
 	var draining sync.WaitGroup
 	draining.Go(func() { result, took = s.drain(r) })
 	meanwhile()
@@ -48,11 +49,11 @@ func (s *stage) drainDuring(r ops.DrainRequest, meanwhile func()) (result ops.Dr
 }
 
 // provenEverywhere is the verdict that the console shows, which all nodes must share.
-func (s *stage) provenEverywhere(r ops.DrainRequest) bool {
+func (s *stage) provenEverywhere(r drain.Request) bool {
 	s.t.Helper()
 	verdicts := map[bool]bool{}
 	for _, n := range s.nodes {
-		progress, err := n.Drains.Progress(s.t.Context(), auth.Caller{}, r.Target)
+		progress, err := ops.DrainProgress.Do(s.t.Context(), n.Ops, auth.Caller{}, r.Target)
 		require.NoError(s.t, err)
 		verdicts[progress.Proven] = true
 	}
@@ -87,7 +88,7 @@ func TestDrainWaitsOutTheCopyThatAFrameworkMayKeep(t *testing.T) {
 	}
 }
 
-func TestEveryDoorWaitsForTheSettleThatWasAskedFor(t *testing.T) {
+func TestEveryNodeWaitsForTheSettleThatWasAskedFor(t *testing.T) {
 	onStage(t, 2, func(t *testing.T, s *stage) {
 		request := s.leaving()
 		s.subscribe(s.nodes[1], s.actorWith(javaSDK))
@@ -150,7 +151,7 @@ func TestTheWaitRunsFromTheAckWhateverChangesLater(t *testing.T) {
 		s.provider(s.nodes[0])
 		require.True(t, s.provenEverywhere(request))
 
-		_, err := s.nodes[0].Drains.Undrain(t.Context(), auth.Caller{}, request.Target)
+		_, err := ops.Undrain.Do(t.Context(), s.nodes[0].Ops, auth.Caller{}, request.Target)
 		require.NoError(t, err)
 		time.Sleep(time.Second)
 		_, took = s.drain(request)
@@ -158,7 +159,7 @@ func TestTheWaitRunsFromTheAckWhateverChangesLater(t *testing.T) {
 	})
 }
 
-func TestAFrozenSubscriberIsUnknownAtEveryDoorUntilItIsBack(t *testing.T) {
+func TestAFrozenSubscriberIsUnknownOnEveryNodeUntilItIsBack(t *testing.T) {
 	onStage(t, 2, func(t *testing.T, s *stage) {
 		request, frozen := s.leaving(), s.subscribe(s.nodes[0], s.actorWith(javaSDK))
 		time.Sleep(time.Second)
@@ -171,7 +172,7 @@ func TestAFrozenSubscriberIsUnknownAtEveryDoorUntilItIsBack(t *testing.T) {
 		require.False(t, result.Proven)
 		require.Equal(t, request.Timeout, took)
 		require.Len(t, result.Behind, 1)
-		require.Contains(t, result.Behind[0].Why, "unknown")
+		require.Contains(t, result.Behind[0].Why.Text, "unknown")
 		require.False(t, s.provenEverywhere(request))
 
 		time.Sleep(10 * time.Minute)
@@ -243,7 +244,7 @@ func TestASubscriberThatIgnoresAnEmptyListIsUnknownUntilItGetsAnother(t *testing
 		request.Force = true
 		result, _ := s.drain(request)
 		require.False(t, result.Proven)
-		require.Contains(t, result.Behind[0].Why, "ignores an empty list")
+		require.Contains(t, result.Behind[0].Why.Text, "ignores an empty list")
 
 		s.provider(s.nodes[0])
 		result, took := s.drain(request)
@@ -259,7 +260,7 @@ func TestAPollersListAndItsFrameworksCopyAddUp(t *testing.T) {
 		want    float64
 	}{{5 * time.Second, 0, 11 + 36}, {10 * time.Second, 9, 21 + 36}, {30 * time.Second, 0, 29 + 36}} {
 		onStage(t, 2, func(t *testing.T, s *stage) {
-			request, poller, poll := s.leaving(), s.actor(), naming.Poll{Service: ordersKey, UDPPort: c.udpPort}
+			request, poller, poll := s.leaving(), s.actor(), ops.Polling{ServiceKey: ordersKey, UDPPort: c.udpPort}
 			if c.udpPort != 0 {
 				poll.Sink = push.Waiting(t.Context(), func(context.Context, naming.List) error { return context.DeadlineExceeded })
 			}
@@ -267,7 +268,7 @@ func TestAPollersListAndItsFrameworksCopyAddUp(t *testing.T) {
 			s.spawn(func(ctx context.Context) {
 				clock.Every(ctx, c.every, func() {
 					polls++
-					_, err := s.nodes[polls/3%2].Naming.Poll(ctx, poller.caller, poll)
+					_, err := ops.Poll.Do(ctx, s.nodes[polls/3%2].Ops, poller.caller, poll)
 					assert.NoError(t, err)
 				})
 			})
@@ -287,17 +288,17 @@ func TestDrainWaitsOutAnAnswerFromDNS(t *testing.T) {
 		result, took := s.drain(request)
 		require.True(t, result.Proven)
 		require.InDelta(t, 36, took.Seconds(), 0.5)
-		require.Contains(t, result.Caveats[0], "DNS")
+		require.Contains(t, result.Caveats[0].Text, "DNS")
 	})
 }
 
 func TestDrainWaitsForCallersBehindABridge(t *testing.T) {
 	onStage(t, 2, func(t *testing.T, s *stage) {
-		s.register(s.connect(s.nodes[1], s.actor()), ops.BridgeService())
+		s.register(s.connect(s.nodes[1], s.actor()), drain.BridgeService())
 		result, took := s.drain(s.leaving())
 		require.True(t, result.Proven)
 		require.InDelta(t, 60, took.Seconds(), 0.5)
-		require.Contains(t, result.Caveats[0], "Nacos")
+		require.Contains(t, result.Caveats[0].Text, "Nacos")
 	})
 }
 
@@ -322,7 +323,7 @@ func TestDrainJudgesTheSubscribersOfANodeThatIsYetToBeUpgraded(t *testing.T) {
 		request, consumer := s.leaving(), s.subscribe(old, s.actorWith(javaSDK))
 		s.spawn(func(ctx context.Context) {
 			clock.Every(ctx, 5*time.Second, func() {
-				_, err := old.Naming.Poll(ctx, poller.caller, naming.Poll{Service: ordersKey})
+				_, err := ops.Poll.Do(ctx, old.Ops, poller.caller, ops.Polling{ServiceKey: ordersKey})
 				assert.NoError(t, err)
 			})
 		})

@@ -1,129 +1,78 @@
 package ops
 
 import (
-	"context"
-	"fmt"
-	"slices"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // maxFreeze keeps a forgotten freeze from serving dead instances for good.
 const maxFreeze = 24 * time.Hour
 
-// Eviction is every exception to "listed while it is heard from".
-type Eviction struct {
-	FrozenUntil time.Time        `json:"frozenUntil,omitzero"`
-	Holds       []Hold           `json:"holds"`
-	Drains      []naming.Drained `json:"drains"`
+// ShowEviction returns the freeze, and the holds and drains that the caller may read.
+var ShowEviction = declareOnRegistry(Spec{
+	Access: Filtered, Route: "GET /eviction", ID: "show-eviction", Summary: "List held and drained instances, and say whether eviction is frozen",
+}, func(c call, _ None) (inspect.Eviction, error) {
+	return c.Inspector.Eviction(c.readableServices()), nil
+})
+
+// Freezing is the request of Freeze.
+type Freezing struct {
+	For Duration `query:"for" required:"true" arg:"" name:"duration" doc:"How long, such as 30m. At most 24h."`
 }
 
-// Hold is an instance that is served although its session was lost.
-type Hold struct {
-	naming.Pair
-	Cause eviction.Cause `json:"cause"`
-}
-
-// Eviction returns the freeze, and the holds and drains that the caller may read.
-func (n *Naming) Eviction(ctx context.Context, caller auth.Caller) (Eviction, error) {
-	who, err := n.identifyOperator(ctx, caller)
-	if err != nil {
-		return Eviction{}, err
-	}
-	hidden := func(p naming.Pair) bool { return !who.Can(auth.Read, serviceResource(p.Service)) }
-	return Eviction{
-		FrozenUntil: n.service.FrozenUntil(),
-		Holds:       slices.DeleteFunc(n.holds(), func(h Hold) bool { return hidden(h.Pair) }),
-		Drains:      slices.DeleteFunc(append([]naming.Drained{}, n.service.Drains()...), func(d naming.Drained) bool { return hidden(d.Pair) }),
-	}, nil
-}
-
-func (n *Naming) holds() []Hold {
-	holds := []Hold{}
-	for _, status := range n.service.Holds() {
-		holds = append(holds, Hold{Pair: naming.Pair{Service: status.Service, Addr: status.Instance.Addr}, Cause: status.Hold})
-	}
-	return slices.CompactFunc(holds, func(a, b Hold) bool { return a.Pair == b.Pair })
-}
-
-// Freeze stops all eviction for d, or ends a freeze if d is 0. Deregistration
+// Freeze stops all eviction, or ends a freeze if it is for no time. Deregistration
 // still applies. It needs no quorum.
-func (n *Naming) Freeze(ctx context.Context, caller auth.Caller, d time.Duration) (Eviction, error) {
-	who, err := n.identifyOperator(ctx, caller)
-	if err == nil {
-		err = who.RequireAdmin()
-	}
-	if err != nil {
-		return Eviction{}, err
-	}
+var Freeze = declareOnRegistry(Spec{
+	Access: Admin, Route: "PUT /eviction/freeze", ID: "freeze-eviction", Summary: "Stop all eviction for a time",
+}, func(c call, in Freezing) (inspect.Eviction, error) { return freeze(c, in.For.Duration) })
+
+// Unfreeze ends a freeze.
+var Unfreeze = declareOnRegistry(Spec{
+	Access: Admin, Route: "DELETE /eviction/freeze", ID: "unfreeze-eviction", Summary: "End a freeze",
+}, func(c call, _ None) (inspect.Eviction, error) { return freeze(c, 0) })
+
+func freeze(c call, d time.Duration) (inspect.Eviction, error) {
 	if d < 0 || d > maxFreeze {
-		return Eviction{}, fault.Errorf(fault.Invalid, "a freeze lasts between 0s and %v", maxFreeze)
+		return inspect.Eviction{}, fault.New(fault.Invalid, "eviction.bad-freeze", maxFreeze)
 	}
-	n.service.Freeze(d)
-	event := timeline.Event{Kind: timeline.Freeze, Cause: "frozen", Detail: message.Detail{Text: fmt.Sprintf("nothing is evicted for %v", d)}, Actor: who.Name(), Client: caller.IP}
+	c.Naming.Freeze(d)
 	if d == 0 {
-		event.Cause, event.Detail.Text = "unfrozen", "eviction is on again"
+		c.recordEvent(timeline.Freeze, "unfrozen", message.NewDetail("eviction.on-again"))
+	} else {
+		c.recordEvent(timeline.Freeze, "frozen", message.NewDetail("eviction.frozen-for", d))
 	}
-	n.timeline.Record(event)
-	return n.Eviction(ctx, caller)
+	return c.Inspector.Eviction(c.readableServices()), nil
 }
 
-// Release removes the held instances that a target selects, and returns them.
-// A target without a service and an address needs all. It needs no quorum.
-func (n *Naming) Release(ctx context.Context, caller auth.Caller, target Target, all bool) ([]naming.Pair, error) {
-	who, err := n.identifyOperator(ctx, caller)
-	if err != nil {
-		return nil, err
+// HoldRelease is the request of ReleaseHolds.
+type HoldRelease struct {
+	naming.Target
+	All bool `query:"all" doc:"Must be true if neither a service nor an address is named."`
+}
+
+// ReleaseHolds removes held instances, and returns them. It needs no quorum.
+var ReleaseHolds = declareOnRegistry(Spec{
+	Access: Operate, Route: "POST /eviction/release", ID: "release-holds", Summary: "Remove held instances now",
+}, func(c call, in HoldRelease) (pairs []naming.Pair, _ error) {
+	if in.Service == "" && in.Address == "" && !in.All {
+		return nil, fault.New(fault.Invalid, "eviction.name-holds")
 	}
-	if target.Service == "" && target.Address == "" && !all {
-		return nil, fault.Errorf(fault.Invalid, "name a service or an address, or ask for all holds")
-	}
-	var pairs []naming.Pair
-	for _, hold := range n.holds() {
-		if target.has(hold.Pair) {
+	for _, hold := range c.Inspector.Holds() {
+		if in.Has(hold.Pair) {
 			pairs = append(pairs, hold.Pair)
 		}
 	}
-	if err := mayOperate(who, target, pairs); err != nil {
+	if err := c.mayOperate(in.Target)(pairs); err != nil {
 		return nil, err
 	}
-	released := n.service.Release(publisher(caller, who), pairs)
+	released := c.Naming.Release(c.publisher(), pairs)
 	if len(released) == 0 {
-		return nil, fault.Errorf(fault.NotFound, "no held instance matches")
+		return nil, fault.New(fault.NotFound, "eviction.no-hold")
 	}
 	return released, nil
-}
-
-// mayOperate refuses the whole request if any service in it is not the
-// caller's to change, since doing part of it would look like success.
-func mayOperate(who auth.Principal, target Target, pairs []naming.Pair) error {
-	if target.Service != "" {
-		return who.Operate(auth.Write, serviceResource(target.key()))
-	}
-	for _, pair := range pairs {
-		err := who.Operate(auth.Write, serviceResource(pair.Service))
-		if err != nil && !who.Can(auth.Read, serviceResource(pair.Service)) {
-			return fault.Errorf(fault.KindOf(err), "this includes a service that you may not change: name a service, a namespace or a group")
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// identifyOperator is identify for what no application needs, which therefore
-// takes a login also where refusals are only observed.
-func (n *Naming) identifyOperator(ctx context.Context, caller auth.Caller) (auth.Principal, error) {
-	who, err := loggedIn(ctx, n.gate, caller)
-	if err == nil && !n.service.Ready() {
-		return nil, naming.ErrWarmingUp
-	}
-	return who, err
-}
+})

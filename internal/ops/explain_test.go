@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/diagnosis"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -31,23 +32,23 @@ func TestExplainGivesTheThreeFacts(t *testing.T) {
 		s.beaters(n1, 1)
 		s.subscribe(n1, s.actor())
 		poller := s.actor()
-		_, err := n2.Naming.Poll(t.Context(), poller.caller, naming.Poll{Service: ordersKey})
+		_, err := ops.Poll.Do(t.Context(), n2.Ops, poller.caller, ops.Polling{ServiceKey: ordersKey})
 		require.NoError(t, err)
 		provider := s.provider(n2)
 		time.Sleep(2 * time.Second)
 
 		report := s.explain(ordersTarget).Services[0]
 		require.True(t, report.Agree)
-		require.Equal(t, "last beat 2s ago", report.Instances[0].Evidence)
-		require.Equal(t, "connection open, last heard 2s ago", report.Instances[1].Evidence)
+		require.Equal(t, "last beat 2s ago", report.Instances[0].Evidence.Text)
+		require.Equal(t, "connection open, last heard 2s ago", report.Instances[1].Evidence.Text)
 		require.Equal(t, provider.caller.App, report.Instances[1].By.App)
 		require.Equal(t, "n2:8848", report.Instances[1].Node)
-		require.Equal(t, ops.SubscriberCurrent, report.Subscribers[0].State)
-		require.Equal(t, ops.SubscriberPolls, report.Subscribers[1].State)
-		require.Equal(t, "was given an older list 2s ago", report.Subscribers[1].Detail)
+		require.Equal(t, inspect.SubscriberCurrent, report.Subscribers[0].State)
+		require.Equal(t, inspect.SubscriberPolls, report.Subscribers[1].State)
+		require.Equal(t, "was given an older list 2s ago", report.Subscribers[1].Detail.Text)
 		s.blames(diagnosis.Unknown)
 
-		byAddress := s.explain(ops.Target{Address: provider.addr.IP})
+		byAddress := s.explain(naming.Target{Address: provider.addr.IP})
 		require.Equal(t, report.Instances[1:], byAddress.Services[0].Instances)
 		require.Len(t, byAddress.Timeline.Events, 1)
 	})
@@ -142,7 +143,7 @@ func TestExplainBlamesTheWayToTheRegistryForAFirewall(t *testing.T) {
 			require.Len(t, s.blames(diagnosis.Network).Subjects, 6)
 			instance := s.explain(ordersTarget).Services[0].Instances[0]
 			require.True(t, instance.Held)
-			require.Contains(t, instance.Evidence, "probe: "+string(shown))
+			require.Contains(t, instance.Evidence.Text, "probe: "+string(shown))
 
 			cutOff(false, providers...)
 			time.Sleep(time.Minute)
@@ -242,8 +243,8 @@ func TestExplainShowsACutOffConsumerLaggingThenGone(t *testing.T) {
 		s.provider(s.nodes[0])
 		time.Sleep(20 * time.Second)
 		lagging := s.explain(ordersTarget).Services[0].Subscribers[0]
-		require.Equal(t, ops.SubscriberLagging, lagging.State)
-		require.Equal(t, "has acknowledged no push for 20s", lagging.Detail)
+		require.Equal(t, inspect.SubscriberLagging, lagging.State)
+		require.Equal(t, "has acknowledged no push for 20s", lagging.Detail.Text)
 
 		consumer.session.Close(eviction.Mute)
 		require.Empty(t, s.explain(ordersTarget).Services[0].Subscribers)
@@ -253,7 +254,7 @@ func TestExplainShowsACutOffConsumerLaggingThenGone(t *testing.T) {
 		cutOff(false, consumer)
 		s.subscribe(s.nodes[1], consumer)
 		require.EqualValues(t, 2, consumer.listed.Load())
-		require.Equal(t, ops.SubscriberCurrent, s.explain(ordersTarget).Services[0].Subscribers[0].State)
+		require.Equal(t, inspect.SubscriberCurrent, s.explain(ordersTarget).Services[0].Subscribers[0].State)
 	})
 }
 
@@ -279,9 +280,9 @@ func TestFreezeHoldsEverythingUntilItEndsOrIsReleased(t *testing.T) {
 	onStage(t, 3, func(t *testing.T, s *stage) {
 		n1, n2 := s.nodes[0], s.nodes[1]
 		providers := []*actor{s.provider(n1), s.provider(n1), s.provider(n1)}
-		_, err := n2.Naming.Freeze(t.Context(), auth.Caller{}, 25*time.Hour)
+		_, err := ops.Freeze.Do(t.Context(), n2.Ops, auth.Caller{}, ops.Freezing{For: ops.Duration{Duration: 25 * time.Hour}})
 		require.ErrorContains(t, err, "between 0s and 24h")
-		_, err = n2.Naming.Freeze(t.Context(), auth.Caller{}, 2*time.Minute)
+		_, err = ops.Freeze.Do(t.Context(), n2.Ops, auth.Caller{}, ops.Freezing{For: ops.Duration{Duration: 2 * time.Minute}})
 		require.NoError(t, err)
 		time.Sleep(2 * time.Second)
 		for _, dead := range providers[:2] {
@@ -289,16 +290,16 @@ func TestFreezeHoldsEverythingUntilItEndsOrIsReleased(t *testing.T) {
 			dead.session.Close(eviction.Closed)
 		}
 		time.Sleep(time.Minute)
-		eviction, err := n2.Naming.Eviction(t.Context(), auth.Caller{})
+		eviction, err := ops.ShowEviction.Do(t.Context(), n2.Ops, auth.Caller{}, ops.None{})
 		require.NoError(t, err)
 		require.Len(t, eviction.Holds, 2)
 		require.False(t, s.explain(ordersTarget).FrozenUntil.IsZero())
 
-		_, err = n2.Naming.Release(t.Context(), auth.Caller{}, ops.Target{}, false)
+		_, err = ops.ReleaseHolds.Do(t.Context(), n2.Ops, auth.Caller{}, ops.HoldRelease{Target: naming.Target{}})
 		require.ErrorContains(t, err, "name a service or an address")
-		_, err = n2.Naming.Release(t.Context(), auth.Caller{}, ops.Target{Address: providers[2].addr.IP}, false)
+		_, err = ops.ReleaseHolds.Do(t.Context(), n2.Ops, auth.Caller{}, ops.HoldRelease{Target: naming.Target{Address: providers[2].addr.IP}})
 		require.ErrorContains(t, err, "no held instance", "a live instance cannot be released")
-		released, err := n2.Naming.Release(t.Context(), auth.Caller{}, ops.Target{Address: providers[0].addr.IP}, false)
+		released, err := ops.ReleaseHolds.Do(t.Context(), n2.Ops, auth.Caller{}, ops.HoldRelease{Target: naming.Target{Address: providers[0].addr.IP}})
 		require.NoError(t, err)
 		require.Equal(t, []naming.Pair{{Service: ordersKey, Addr: providers[0].addr}}, released)
 		time.Sleep(time.Second)
@@ -312,13 +313,16 @@ func TestFreezeHoldsEverythingUntilItEndsOrIsReleased(t *testing.T) {
 
 func TestExplainNamesAFailedCheck(t *testing.T) {
 	onStage(t, 1, func(t *testing.T, s *stage) {
-		n, instance := s.nodes[0].Naming, s.actor().instance()
+		n, instance := s.nodes[0], s.actor().instance()
 		instance.Ephemeral, instance.Cluster = false, catalog.DefaultCluster
-		require.NoError(t, n.Register(t.Context(), auth.Caller{}, ordersKey, instance))
+		require.NoError(t, errOf(ops.Register.Do(t.Context(), n.Ops, auth.Caller{}, ops.ServiceInstance{ServiceKey: ordersKey, Instance: instance})))
 		unchecked := catalog.ClusterSettings{Check: catalog.Check{Type: catalog.CheckNone}}
-		require.NoError(t, n.UpdateCluster(t.Context(), auth.Caller{}, ordersKey, instance.Cluster, unchecked))
-		require.NoError(t, n.SetHealth(t.Context(), auth.Caller{}, ordersKey, instance.Place, false))
+		require.NoError(t, errOf(ops.UpdateCluster.Do(t.Context(), n.Ops, auth.Caller{}, ops.ClusterUpdate{ServiceKey: ordersKey, Cluster: instance.Cluster, Settings: unchecked})))
+		require.NoError(t, errOf(ops.SetHealth.Do(t.Context(), n.Ops, auth.Caller{}, ops.HealthChange{ServiceKey: ordersKey, Place: instance.Place, Healthy: false})))
 		s.blames(diagnosis.CheckFailed)
-		require.Contains(t, s.explain(ordersTarget).Services[0].Instances[0].Evidence, "persistent, and not checked")
+		require.Contains(t, s.explain(ordersTarget).Services[0].Instances[0].Evidence.Text, "persistent, and not checked")
 	})
 }
+
+// errOf drops the result of an operation.
+func errOf[T any](_ T, err error) error { return err }

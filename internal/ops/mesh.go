@@ -1,51 +1,77 @@
 package ops
 
 import (
-	"context"
+	"encoding/json"
 
 	"github.com/rollcall-registry/rollcall/discovery"
-	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
-	"github.com/rollcall-registry/rollcall/internal/server/mesh/model"
 )
 
-// Mesh are the operations on the registry as a service mesh sees it.
-type Mesh struct {
-	naming *Naming
-	model  *model.Model
+// The requests of the operations below.
+type (
+	// MeshHost names a host of the mesh.
+	MeshHost struct {
+		Hostname string `query:"hostname" required:"true"`
+	}
+	// MeshPort selects instances behind a port of a host.
+	MeshPort struct {
+		MeshHost
+		Port   int    `query:"port" required:"true" doc:"A port of the service, not of its instances."`
+		Labels string `query:"labels" default:"[]" doc:"A JSON array of label sets, of which an instance must match one."`
+	}
+	// MeshAddress names a workload or its proxy.
+	MeshAddress struct {
+		IP string `query:"ip" required:"true"`
+	}
+)
+
+// FoundService is the result of MeshService.
+type FoundService struct {
+	Service *discovery.Service `json:"service,omitempty" doc:"Absent for an unknown host."`
 }
 
-// NewMesh returns the operations on the export of registry. If xDS or DNS serve
-// it, reports on a service say how it is exported.
-func NewMesh(registry *Naming, opts model.Options, served bool) *Mesh {
-	m := &Mesh{naming: registry, model: model.New(registry.service, opts)}
-	if served {
-		registry.exported = m.model
-	}
-	return m
-}
+// The methods of discovery.ServiceDiscovery, on the services that the caller may read.
+var (
+	MeshServices = declareDiscovery("services", "mesh-services", "List the host names of the mesh",
+		func(c call, d discovery.ServiceDiscovery, _ None) ([]*discovery.Service, error) { return d.Services(c) })
+	MeshService = declareDiscovery("service", "mesh-service", "Show the service behind a host name",
+		func(c call, d discovery.ServiceDiscovery, in MeshHost) (FoundService, error) {
+			service, err := d.GetService(c, in.Hostname)
+			return FoundService{service}, err
+		})
+	MeshInstances = declareDiscovery("instances", "mesh-instances", "List the instances behind a port of a host",
+		func(c call, d discovery.ServiceDiscovery, in MeshPort) ([]discovery.ServiceInstance, error) {
+			var labels discovery.LabelSets
+			if err := json.Unmarshal([]byte(in.Labels), &labels); err != nil {
+				return nil, fault.New(fault.Invalid, "mesh.bad-labels", err)
+			}
+			return d.InstancesByPort(c, in.Hostname, in.Port, labels)
+		})
+	MeshProxyInstances = declareDiscovery("proxy/instances", "mesh-proxy-instances", "List the instances beside a proxy",
+		func(c call, d discovery.ServiceDiscovery, in MeshAddress) ([]discovery.ServiceInstance, error) {
+			return d.GetProxyServiceInstances(c, discovery.Proxy{IP: in.IP})
+		})
+	MeshProxyLocality = declareDiscovery("proxy/locality", "mesh-proxy-locality", "Show where a proxy runs",
+		func(c call, d discovery.ServiceDiscovery, in MeshAddress) (discovery.Locality, error) {
+			return d.GetProxyLocality(c, discovery.Proxy{IP: in.IP})
+		})
+	MeshManagementPorts = declareDiscovery("management-ports", "mesh-management-ports", "List the ports of an address that a proxy must leave alone",
+		func(c call, d discovery.ServiceDiscovery, in MeshAddress) ([]discovery.Port, error) {
+			return d.ManagementPorts(c, in.IP)
+		})
+	MeshHealthChecks = declareDiscovery("health-checks", "mesh-health-checks", "List the health checks of an address",
+		func(c call, d discovery.ServiceDiscovery, in MeshAddress) ([]discovery.Probe, error) {
+			return d.WorkloadHealthCheckInfo(c, in.IP)
+		})
+)
 
-// Discovery returns the model of the services that the caller may read.
-func (m *Mesh) Discovery(ctx context.Context, caller auth.Caller) (discovery.ServiceDiscovery, error) {
-	who, err := m.naming.identify(ctx, caller)
-	if err != nil {
-		return nil, err
-	}
-	if !m.naming.service.Listable() {
-		return nil, naming.ErrRefilling
-	}
-	return m.model.Discovery(func(key catalog.ServiceKey) bool { return who.Can(auth.Read, serviceResource(key)) }), nil
-}
-
-// Exposed returns the namespaces that the operator shows without credentials.
-// The caller must not read it before the node has its data.
-func (m *Mesh) Exposed() model.Exposed { return m.model.Exposed() }
-
-// Resolved notes that a host was looked up in DNS, so that a drain waits for the answer to expire.
-func (m *Mesh) Resolved(host *model.Host) { m.naming.service.Resolved(host.Key()) }
-
-// Track counts an xDS client as a subscriber of the service behind a host.
-func (m *Mesh) Track(host *model.Host, client auth.Client) *naming.Tracker {
-	return m.naming.service.Track(host.Key(), client)
+func declareDiscovery[In, Out any](path, id, summary string, ask func(call, discovery.ServiceDiscovery, In) (Out, error)) Operation[In, Out] {
+	spec := Spec{Access: Filtered, ForApplications: true, Route: "GET /discovery/" + path, ID: id, Summary: summary}
+	return declareOnRegistry(spec, func(c call, in In) (out Out, _ error) {
+		if !c.Naming.Listable() {
+			return out, naming.ErrRefilling
+		}
+		return ask(c, c.Discovery(c.readableServices()), in)
+	})
 }

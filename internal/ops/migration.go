@@ -6,7 +6,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/migrate/ledger"
-	"github.com/rollcall-registry/rollcall/internal/naming"
 )
 
 // These operations are what `rollcall migrate` and `rollcall bridge` need beyond Nacos's API.
@@ -90,9 +89,3 @@ type Marking struct{ Body []ledger.Mark }
 var MarkMigrated = declareChange(Spec{
 	Access: Admin, Route: "POST /migration/ledger", ID: "mark-migrated", Summary: "Add marks of what a migration has brought",
 }, func(c call, in Marking) error { return c.Ledger.Add(c, in.Body) })
-
-func (l NamingLimits) checkBatch(size int) error { return NewNaming(nil, nil, nil, l).checkBatch(size) }
-
-func (l NamingLimits) checkValues(v naming.ServiceValues) error {
-	return NewNaming(nil, nil, nil, l).checkValues(v)
-}

@@ -3,6 +3,7 @@ package ops
 import (
 	"cmp"
 	"context"
+	"math"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/clip"
@@ -11,14 +12,12 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
-	"github.com/rollcall-registry/rollcall/internal/server/mesh/model"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // maxClusterFilter bounds the text of a cluster filter, which subscriptions keep.
 const maxClusterFilter = 4096
 
-// NamingLimits bound what one client may bring. A zero field takes its default.
+// NamingLimits bound what one client may bring.
 type NamingLimits struct {
 	// MetadataBytes is for the keys and values of one instance or service.
 	MetadataBytes int
@@ -29,91 +28,93 @@ type NamingLimits struct {
 	PerConnection int
 }
 
-// Naming are the operations on services and instances.
-type Naming struct {
-	service  *naming.Service
-	gate     auth.Gate
-	timeline timeline.Recorder
-	limits   NamingLimits
-	// exported is set if xDS or DNS is on.
-	exported *model.Model
-}
-
-// NewNaming returns the operations on service.
-func NewNaming(service *naming.Service, gate auth.Gate, recorder timeline.Recorder, limits NamingLimits) *Naming {
-	limits.MetadataBytes = cmp.Or(limits.MetadataBytes, 256<<10)
-	limits.Batch = cmp.Or(limits.Batch, 20_000)
-	limits.PerConnection = cmp.Or(limits.PerConnection, 100_000)
-	return &Naming{service: service, gate: gate, timeline: recorder, limits: limits}
-}
-
-func serviceResource(key catalog.ServiceKey) auth.Resource {
-	return auth.Resource{Area: auth.Naming, Namespace: key.Namespace, Group: key.Group, Name: key.Name}
-}
-
-// A right is auth.Principal.Require or auth.Principal.Operate.
-type right func(auth.Principal, auth.Action, auth.Resource) error
-
-// identify finds out who calls a node that has the data.
-func (n *Naming) identify(ctx context.Context, caller auth.Caller) (auth.Principal, error) {
-	if !n.service.Ready() {
-		return nil, naming.ErrWarmingUp
-	}
-	return n.gate.Identify(ctx, caller)
-}
-
-// admit identifies the caller, cleans the key in place and checks the right to it.
-func (n *Naming) admit(ctx context.Context, caller auth.Caller, need right, action auth.Action, key *catalog.ServiceKey) (auth.Principal, error) {
-	who, err := n.identify(ctx, caller)
-	if err != nil {
-		return nil, err
-	}
-	if *key, err = key.Clean(); err != nil {
-		return nil, err
-	}
-	return who, need(who, action, serviceResource(*key))
-}
-
-func (n *Naming) admitReader(ctx context.Context, caller auth.Caller, key *catalog.ServiceKey, clusters string) (auth.Principal, error) {
-	who, err := n.admit(ctx, caller, auth.Principal.Require, auth.Read, key)
-	if err != nil {
-		return nil, err
-	}
-	if len(clusters) > maxClusterFilter {
-		return nil, fault.Errorf(fault.TooLarge, "the list of clusters is longer than %d bytes", maxClusterFilter)
-	}
-	return who, nil
-}
-
-func readableServices(who auth.Principal) naming.Allowed {
-	return func(key catalog.ServiceKey) bool { return who.Can(auth.Read, serviceResource(key)) }
-}
-
-func (n *Naming) admitWriter(ctx context.Context, caller auth.Caller, need right, key *catalog.ServiceKey) (ephemeral.Publisher, error) {
-	who, err := n.admit(ctx, caller, need, auth.Write, key)
-	if err != nil {
-		return ephemeral.Publisher{}, err
-	}
-	return publisher(caller, who), nil
-}
-
-// publisher is copied into every claim, so what a client says of itself is cut short.
-func publisher(caller auth.Caller, who auth.Principal) ephemeral.Publisher {
-	short := func(s string) string { return clip.Start(s, 128) }
-	return ephemeral.Publisher{
-		Session: short(cmp.Or(caller.ConnID, caller.IP)), IP: short(caller.IP),
-		App: short(caller.App), Agent: short(caller.Agent), User: who.Name(),
-	}
-}
-
-func (n *Naming) checkBatch(size int) error {
-	if size > n.limits.Batch {
-		return fault.Errorf(fault.TooLarge, "the request has %d instances; the batch limit is %d", size, n.limits.Batch)
+func (l NamingLimits) checkBatch(size int) error {
+	if size > l.Batch {
+		return fault.New(fault.TooLarge, "services.batch-limit", size, l.Batch)
 	}
 	return nil
 }
 
-// onBehalf names who is behind the changes that are made with the result.
-func onBehalf(ctx context.Context, by ephemeral.Publisher) context.Context {
-	return durable.By(ctx, by.User, by.Session)
+func (l NamingLimits) checkValues(values naming.ServiceValues) error {
+	if math.IsNaN(values.ProtectThreshold) || math.IsInf(values.ProtectThreshold, 0) {
+		return fault.New(fault.Invalid, "services.bad-threshold")
+	}
+	if len(values.Selector) > l.MetadataBytes {
+		return fault.New(fault.TooLarge, "services.long-selector", l.MetadataBytes)
+	}
+	return catalog.CheckMetadata(values.Metadata, l.MetadataBytes)
+}
+
+func checkClusters(clusters string) error {
+	if len(clusters) > maxClusterFilter {
+		return fault.New(fault.TooLarge, "services.long-clusters", maxClusterFilter)
+	}
+	return nil
+}
+
+// A request about one service is a catalog.ServiceKey, or embeds one.
+type aboutService interface {
+	Clean() (catalog.ServiceKey, error)
+}
+
+// declareOnRegistry declares an operation that a node refuses until it has the cluster's instances.
+func declareOnRegistry[In, Out any](spec Spec, run func(call, In) (Out, error)) Operation[In, Out] {
+	spec.needsRegistry = true
+	return declare(spec, run)
+}
+
+// declareOnService declares an operation on one service. run gets its key, with
+// the defaults filled in, once the caller's right to it is checked.
+func declareOnService[In aboutService, Out any](spec Spec, run func(call, catalog.ServiceKey, In) (Out, error)) Operation[In, Out] {
+	return declareOnRegistry(spec, func(c call, in In) (out Out, err error) {
+		key, err := in.Clean()
+		if err == nil {
+			err = authorise(c.who, spec.Access, naming.ResourceOf(key))
+		}
+		if err != nil {
+			return out, err
+		}
+		return run(c, key, in)
+	})
+}
+
+// declareServiceChange is declareOnService without a result.
+func declareServiceChange[In aboutService](spec Spec, run func(call, catalog.ServiceKey, In) error) Operation[In, None] {
+	return declareOnService(spec, func(c call, key catalog.ServiceKey, in In) (None, error) { return None{}, run(c, key, in) })
+}
+
+func (c call) readableServices() naming.Allowed { return naming.ReadableBy(c.who) }
+
+// mayOperate returns the check of the instances that a target has selected. It refuses
+// all if any is not the caller's to change, since doing a part would look like success.
+func (c call) mayOperate(target naming.Target) func([]naming.Pair) error {
+	return func(pairs []naming.Pair) error {
+		if target.Service != "" {
+			return c.who.Operate(auth.Write, naming.ResourceOf(target.Key()))
+		}
+		for _, pair := range pairs {
+			err := c.who.Operate(auth.Write, naming.ResourceOf(pair.Service))
+			if err != nil && !c.who.Can(auth.Read, naming.ResourceOf(pair.Service)) {
+				return fault.New(fault.KindOf(err), "services.not-all-yours")
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// publisher is copied into every claim, so what a client says of itself is cut short.
+func (c call) publisher() ephemeral.Publisher {
+	short := func(s string) string { return clip.Start(s, 128) }
+	return ephemeral.Publisher{
+		Session: short(cmp.Or(c.caller.ConnID, c.caller.IP)), IP: short(c.caller.IP),
+		App: short(c.caller.App), Agent: short(c.caller.Agent), User: c.who.Name(),
+	}
+}
+
+// asSession names the caller's connection, if it has one, in the record of a durable change.
+func (c call) asSession() context.Context {
+	return durable.By(c.Context, c.who.Name(), c.publisher().Session)
 }

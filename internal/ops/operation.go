@@ -79,7 +79,8 @@ func (op Operation[In, Out]) Do(ctx context.Context, o *Ops, caller auth.Caller,
 		return out, naming.ErrWarmingUp
 	}
 	who, err := o.admit(ctx, caller, op.Spec)
-	if one, ok := any(in).(aboutOne); ok && err == nil {
+	if _, ok := any((*In)(nil)).(aboutOne); ok && err == nil { // Asking the type spares other requests an allocation.
+		one, _ := any(in).(aboutOne)
 		err = authorise(who, op.Access, one.resource())
 	}
 	if err != nil {

@@ -4,6 +4,7 @@
 package ops
 
 import (
+	"github.com/rollcall-registry/rollcall/discovery"
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
@@ -12,6 +13,10 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/lock"
 	"github.com/rollcall-registry/rollcall/internal/migrate/ledger"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/drain"
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
+	"github.com/rollcall-registry/rollcall/internal/push/fuzzy"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -33,6 +38,13 @@ type Domain struct {
 
 	Naming       *naming.Service
 	NamingLimits NamingLimits
+	Inspector    *inspect.Inspector
+	Drainer      *drain.Drainer
+	Fleet        *inspect.Fleet
+	SDKs         inspect.SDKs
+	Names        *fuzzy.Names
+	// Discovery gives the mesh's model of the allowed services.
+	Discovery func(allowed func(catalog.ServiceKey) bool) discovery.ServiceDiscovery
 }
 
 // Ops gives a protocol the operations of one node, and none of its Domain.
@@ -42,13 +54,7 @@ type Ops struct {
 	Configs    *Configs
 	Namespaces *Namespaces
 
-	Connections *Connections
-	Drains      *Drains
-	Explainer   *Explainer
-	Fleet       *Fleet
-	Fuzzy       *Fuzzy
-	Mesh        *Mesh
-	Naming      *Naming
+	Naming *Naming
 }
 
 // New returns the operations on a domain, which must be complete before the first is called.

@@ -20,7 +20,9 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer/peertest"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/drain"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/push"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -28,7 +30,7 @@ import (
 
 var (
 	ordersKey    = catalog.ServiceKey{Namespace: "public", Group: "DEFAULT_GROUP", Name: "orders"}
-	ordersTarget = ops.Target{Service: "orders"}
+	ordersTarget = naming.Target{Service: "orders"}
 )
 
 // A stage is a cluster of real registries and timelines in virtual time, on
@@ -42,7 +44,7 @@ type stage struct {
 }
 
 type stageNode struct {
-	ops.Ops
+	*ops.Ops
 	// notUpgraded has the node overlook a question for holdings.
 	notUpgraded atomic.Bool
 	log         *stallingLog
@@ -97,8 +99,11 @@ func (s *stage) build(id peer.ID, log *durabletest.Log) *stageNode {
 	})
 	require.NoError(s.t, err)
 	merged := timeline.Merge(events, net)
+	n.Ops = ops.New(&ops.Domain{
+		Gate: auth.Open{}, Events: events, Naming: n.service, NamingLimits: ops.NamingLimits{MetadataBytes: 1000, Batch: 100, PerConnection: 100},
+		Inspector: &inspect.Inspector{Registry: n.service, Timeline: merged}, Drainer: drain.New(n.service, merged),
+	})
 	n.Naming = ops.NewNaming(n.service, auth.Open{}, events, ops.NamingLimits{})
-	n.Drains, n.Explainer = ops.NewDrains(n.Naming, merged), ops.NewExplainer(n.Naming, merged)
 	return n
 }
 
@@ -142,7 +147,7 @@ func (s *stage) beaters(n *stageNode, count int) (actors []*actor) {
 		a := s.actor()
 		beat := func() {
 			if !a.cutOff.Load() {
-				_, _ = n.Naming.Beat(s.t.Context(), a.caller, ordersKey, a.addr, new(a.instance())) // The next beat makes up for it.
+				_, _ = ops.Beat.Do(s.t.Context(), n.Ops, a.caller, ops.Heartbeat{ServiceKey: ordersKey, Addr: a.addr, Full: new(a.instance())}) // The next beat makes up for it.
 			}
 		}
 		beat()
@@ -194,8 +199,8 @@ func (s *stage) subscribe(n *stageNode, a *actor) *actor {
 	return a
 }
 
-func (s *stage) explain(target ops.Target) ops.Explanation {
-	x, err := s.nodes[0].Explainer.Explain(s.t.Context(), auth.Caller{}, target, time.Hour)
+func (s *stage) explain(target naming.Target) inspect.Explanation {
+	x, err := ops.Explain.Do(s.t.Context(), s.nodes[0].Ops, auth.Caller{}, ops.Explaining{Target: target, Since: ops.Duration{Duration: time.Hour}})
 	require.NoError(s.t, err)
 	return x
 }

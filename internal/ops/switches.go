@@ -1,37 +1,25 @@
 package ops
 
 import (
-	"context"
-
-	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // Switches returns the registry's switches, which name nothing and are no secret.
-func (n *Naming) Switches() naming.Switches { return n.service.Switches() }
+func (o *Ops) Switches() naming.Switches { return o.domain.Naming.Switches() }
 
-// SetSwitch lets an administrator change a switch for the whole cluster.
-func (n *Naming) SetSwitch(ctx context.Context, caller auth.Caller, change naming.SwitchChange) error {
-	who, err := administrator(ctx, n.gate, caller)
-	if err != nil {
-		return err
-	}
-	_, err = n.service.SetSwitch(durable.By(ctx, who.Name(), caller.IP), change)
+// SetSwitch changes a switch for the whole cluster.
+var SetSwitch = declareChange(Spec{Access: Admin}, func(c call, in naming.SwitchChange) error {
+	_, err := c.Naming.SetSwitch(c, in)
 	return err
-}
+})
 
-// TrySwitch is SetSwitch for this node alone. See naming.Service.TrySwitch.
-func (n *Naming) TrySwitch(ctx context.Context, caller auth.Caller, change naming.SwitchChange) error {
-	who, err := administrator(ctx, n.gate, caller)
-	if err != nil {
-		return err
-	}
-	changed, err := n.service.TrySwitch(change)
+// TrySwitch is SetSwitch for this node alone.
+var TrySwitch = declareChange(Spec{Access: Admin}, func(c call, in naming.SwitchChange) error {
+	changed, err := c.Naming.TrySwitch(in)
 	if changed {
-		event := change.Event()
-		event.Detail.Text, event.Actor, event.Client = event.Detail.Text+" on this node", who.Name(), caller.IP
-		n.timeline.Record(event)
+		c.recordEvent(timeline.SwitchChanged, "", message.NewDetail("services.on-this-node", in.Event().Detail))
 	}
 	return err
-}
+})

@@ -8,11 +8,12 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 func (s *stage) setSwitch(name naming.Switch, value string) {
 	s.t.Helper()
-	require.NoError(s.t, s.nodes[0].Naming.SetSwitch(s.t.Context(), auth.Caller{}, naming.SwitchChange{Switch: name, Value: value}))
+	require.NoError(s.t, errOf(ops.SetSwitch.Do(s.t.Context(), s.nodes[0].Ops, auth.Caller{}, naming.SwitchChange{Switch: name, Value: value})))
 }
 
 func TestDrainWaitsForTheCacheTimeThatPollersWereTold(t *testing.T) {
@@ -20,7 +21,7 @@ func TestDrainWaitsForTheCacheTimeThatPollersWereTold(t *testing.T) {
 		onStage(t, 1, func(t *testing.T, s *stage) {
 			leaving, _ := s.provider(s.nodes[0]), s.provider(s.nodes[0])
 			s.setSwitch(naming.SwitchCacheTime, "120000")
-			list, err := s.nodes[0].Naming.Poll(t.Context(), s.actor().caller, naming.Poll{Service: ordersKey})
+			list, err := ops.Poll.Do(t.Context(), s.nodes[0].Ops, s.actor().caller, ops.Polling{ServiceKey: ordersKey})
 			require.NoError(t, err)
 			require.Equal(t, 2*time.Minute, list.CacheTime)
 			if lowered {
@@ -42,7 +43,7 @@ func TestDrainIsNotProvenWhilePushesAreOff(t *testing.T) {
 		s.setSwitch(naming.SwitchPushes, "false")
 		result, _ := s.drain(drainOf(leaving))
 		require.Len(t, result.Behind, 1)
-		require.Contains(t, result.Behind[0].Why, "switched off")
+		require.Contains(t, result.Behind[0].Why.Text, "switched off")
 	})
 }
 

@@ -197,6 +197,19 @@ func (c *call) fail(err error) {
 	}
 }
 
+// into is a step of together that keeps what get returns.
+func into[T any](result *T, get func() (T, error)) func() error {
+	return func() (err error) {
+		*result, err = get()
+		return err
+	}
+}
+
+// fetch is a step of together that keeps the result of an operation.
+func fetch[In, Out any](c *call, result *Out, op ops.Operation[In, Out], in In) func() error {
+	return into(result, func() (Out, error) { return do(c, op, in) })
+}
+
 // together runs steps at the same time, since a node that is down delays each
 // question to the cluster by seconds. It returns the first error. A step's panic
 // is passed to the caller, where it ends the request and not the node.

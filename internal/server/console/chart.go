@@ -10,7 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 )
 
 // A chart is a line over time, drawn in a square of 100 units.
@@ -21,16 +21,16 @@ type chart struct {
 	From   time.Time
 }
 
-func (c *call) charts(trend []ops.Sample) []chart {
+func (c *call) charts(trend []inspect.Sample) []chart {
 	if len(trend) == 0 {
 		return nil
 	}
 	whole := func(v float64) string { return humanize.Comma(int64(v)) }
 	delay := draw(c.t("chart.delay"), trend, func(v float64) string { return c.t("unit.ms", humanize.FtoaWithDigits(v, 1)) },
-		func(s ops.Sample) float64 { return 1000 * s.PushSeconds / float64(max(s.Pushes, 1)) })
+		func(s inspect.Sample) float64 { return 1000 * s.PushSeconds / float64(max(s.Pushes, 1)) })
 	charts := []chart{
-		draw(c.t("chart.instances"), trend, whole, func(s ops.Sample) float64 { return float64(s.Instances) }),
-		draw(c.t("chart.connections"), trend, whole, func(s ops.Sample) float64 { return float64(s.Connections) }),
+		draw(c.t("chart.instances"), trend, whole, func(s inspect.Sample) float64 { return float64(s.Instances) }),
+		draw(c.t("chart.connections"), trend, whole, func(s inspect.Sample) float64 { return float64(s.Connections) }),
 		delay,
 	}
 	last := trend[len(trend)-1]
@@ -39,7 +39,7 @@ func (c *call) charts(trend []ops.Sample) []chart {
 }
 
 // draw scales from zero, so that a small change looks small. Now is the latest value above zero.
-func draw(title string, trend []ops.Sample, format func(float64) string, value func(ops.Sample) float64) chart {
+func draw(title string, trend []inspect.Sample, format func(float64) string, value func(inspect.Sample) float64) chart {
 	drawn, peak := chart{Title: title, Now: "—", From: trend[0].Time}, 0.0
 	for _, s := range trend {
 		if v := value(s); v > 0 {

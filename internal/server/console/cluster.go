@@ -9,6 +9,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -34,7 +35,7 @@ type agentRow struct {
 }
 
 func (c *call) clients() error {
-	list, err := c.ops.Fleet.Clients(c.ctx, c.caller, ops.BrowseClients{Window: c.window("page"), Agent: c.query.Get("agent"), Text: c.param("q")})
+	list, err := do(c, ops.BrowseClients, inspect.BrowseClients{Window: c.window("page"), Agent: c.query.Get("agent"), Text: c.param("q")})
 	if err != nil {
 		return err
 	}
@@ -55,7 +56,7 @@ func (c *call) cluster() error {
 	if err != nil {
 		return err
 	}
-	eviction, err := c.ops.Naming.Eviction(c.ctx, c.caller)
+	eviction, err := do(c, ops.ShowEviction, ops.None{})
 	if err != nil && !errors.Is(err, naming.ErrWarmingUp) { // This page is needed most when the node is not ready.
 		return err
 	}
@@ -115,7 +116,7 @@ func (c *call) askRebalance() (confirmation, error) {
 
 func (c *call) askFreeze() (confirmation, error) {
 	if c.checked("end") {
-		eviction, err := c.ops.Naming.Eviction(c.ctx, c.caller)
+		eviction, err := do(c, ops.ShowEviction, ops.None{})
 		q := confirmation{
 			Title: c.t("freeze.end-ask"), Button: c.t("freeze.end"), Back: c.link("/cluster"),
 			Effects: []string{c.t("freeze.end-effect", len(eviction.Holds))},
@@ -135,7 +136,7 @@ func (c *call) askFreeze() (confirmation, error) {
 func (c *call) freeze() error {
 	lasts, err := typed(c, "lasts", "drain.lasts", time.ParseDuration)
 	if err == nil {
-		_, err = c.ops.Naming.Freeze(c.ctx, c.caller, lasts)
+		_, err = do(c, ops.Freeze, ops.Freezing{For: ops.Duration{Duration: lasts}})
 	}
 	return c.done(err, "done.saved", c.link("/cluster"))
 }

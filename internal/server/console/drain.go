@@ -4,26 +4,27 @@ import (
 	"errors"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/naming/drain"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 // drainView is a drain's progress, with only the first of those who are behind.
 type drainView struct {
-	ops.DrainProgress
+	drain.Progress
 	Bar      []segment
-	Laggards []ops.Laggard
+	Laggards []drain.Laggard
 	// Left is the time to wait, or 0 if that is unknown.
 	Left time.Duration
 }
 
 // drainProgress returns nil if the instance is not drained.
 func (c *call) drainProgress() (*drainView, error) {
-	p, err := c.ops.Drains.Progress(c.ctx, c.caller, c.instanceTarget())
-	if errors.Is(err, ops.ErrNotDrained) {
+	p, err := do(c, ops.DrainProgress, c.instanceTarget())
+	if errors.Is(err, drain.ErrNotDrained) {
 		return nil, nil
 	}
 	p.Caveats = head(p.Caveats, shownProblems)
-	v := &drainView{DrainProgress: p, Laggards: head(p.Behind, shownItems), Bar: bar(
+	v := &drainView{Progress: p, Laggards: head(p.Behind, shownItems), Bar: bar(
 		segment{Label: c.t("drain.acknowledged"), Tone: "good", Count: p.Acknowledged},
 		segment{Label: c.t("drain.expired"), Tone: "info", Count: p.Polling},
 		segment{Label: c.t("drain.behind"), Tone: "warn", Count: len(p.Behind)},
@@ -48,7 +49,7 @@ func (c *call) askDrain() (confirmation, error) {
 func (c *call) drain() error {
 	lasts, err := typed(c, "lasts", "drain.lasts", time.ParseDuration)
 	if err == nil {
-		_, err = c.ops.Drains.Begin(c.ctx, c.caller, ops.DrainRequest{Target: c.instanceTarget(), Lasts: lasts, Force: c.checked("force")})
+		_, err = do(c, ops.BeginDrain, drain.Request{Target: c.instanceTarget(), Lasts: lasts, Force: c.checked("force")})
 	}
 	return c.backToInstance(err, "")
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
+	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/push"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/nacostest"
 )
@@ -22,10 +24,10 @@ const cartInstance = "?service=cart&ip=127.0.0.2&port=1"
 
 // registerCart registers two persistent instances of cart, whose ports refuse.
 func (s *site) registerCart(healthy bool) {
-	require.NoError(s.t, s.Ops().Naming.SetSwitch(s.t.Context(), s.admin, naming.SwitchChange{Switch: naming.SwitchChecks, Value: "false"}))
+	require.NoError(s.t, nodetest.Change(s.t, s.Node, ops.SetSwitch, s.admin, naming.SwitchChange{Switch: naming.SwitchChecks, Value: "false"}))
 	for _, ip := range []string{"127.0.0.2", "127.0.0.3"} {
 		instance := catalog.Instance{Place: catalog.Place{Addr: catalog.Addr{IP: ip, Port: 1}}, Weight: 1, Healthy: healthy, Enabled: true}
-		require.NoError(s.t, s.Ops().Naming.Register(s.t.Context(), s.admin, cart, instance))
+		require.NoError(s.t, nodetest.Change(s.t, s.Node, ops.Register, s.admin, ops.ServiceInstance{ServiceKey: cart, Instance: instance}))
 	}
 }
 
@@ -86,7 +88,7 @@ func TestEveryPageOfAServiceSaysWhatItsProtectThresholdDoes(t *testing.T) {
 	v := s.stranger()
 	assert.Contains(t, v.get("/service?service=cart").body, "Callers are given 0 as healthy")
 
-	require.NoError(t, s.Ops().Naming.UpdateService(t.Context(), s.admin, cart, naming.ServiceValues{ProtectThreshold: 0.5}))
+	require.NoError(t, nodetest.Change(t, s.Node, ops.UpdateService, s.admin, ops.ServiceSettings{ServiceKey: cart, Values: naming.ServiceValues{ProtectThreshold: 0.5}}))
 	for _, page := range []string{"/service?service=cart", "/explain?service=cart", "/instance" + cartInstance} {
 		assert.Contains(t, v.get(page).body, "given all 2 instances as healthy, although 2 of them are not", page)
 		assert.Contains(t, v.with("Accept-Language", "zh").get(page).body, "保护阈值 0.5", page)

@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/edits"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -13,26 +15,26 @@ func (s *Server) editRoutes() {
 	s.handle("GET /services/edits", ops.Filtered, (*call).edits)
 	s.handle("POST /instance", ops.Write, (*call).editInstance)
 	s.confirmed("/instance/disable", ops.Write, (*call).askDisable, func(c *call) error {
-		return c.keepEdit(catalog.Edit{Enabled: new(false)}, catalog.Edit{})
+		return c.saveEdit(catalog.Edit{Enabled: new(false)}, catalog.Edit{})
 	})
-	s.handle("POST /instance/enable", ops.Write, func(c *call) error { return c.keepEdit(catalog.Edit{Enabled: new(true)}, catalog.Edit{}) })
+	s.handle("POST /instance/enable", ops.Write, func(c *call) error { return c.saveEdit(catalog.Edit{Enabled: new(true)}, catalog.Edit{}) })
 	s.confirmed("/instance/undo", ops.Write, (*call).askUndo, func(c *call) error {
-		_, err := c.ops.Naming.UndoEdits(c.ctx, c.caller, c.editTarget())
+		_, err := do(c, ops.UndoEdits, c.editTarget())
 		return c.backToInstance(err, "done.undone")
 	})
 }
 
-func (c *call) editTarget() ops.EditTarget {
-	return ops.EditTarget{Target: c.instanceTarget(), Cluster: c.place().Cluster}
+func (c *call) editTarget() edits.Target {
+	return edits.Target{Target: c.instanceTarget(), Cluster: c.place().Cluster}
 }
 
 // edits lists those of all services, since one whose instances are all away is in no other list.
 func (c *call) edits() error {
-	edits, err := c.ops.Naming.Edits(c.ctx, c.caller, ops.EditTarget{Target: ops.Target{Namespace: c.param("ns")}})
+	list, err := do(c, ops.ListEdits, edits.Target{Target: naming.Target{Namespace: c.param("ns")}})
 	if err != nil {
 		return err
 	}
-	return c.page("edits", c.t("edits.title"), view{"Edits": pageOf(c, "page", edits)})
+	return c.page("edits", c.t("edits.title"), view{"Edits": pageOf(c, "page", list)})
 }
 
 // editTerms are the choices of how long an edit lasts.
@@ -40,14 +42,14 @@ func (c *call) editTerms() []option {
 	return append([]option{{Value: "0s", Label: c.t("edits.until-undone")}}, c.durations(15*time.Minute, time.Hour, 8*time.Hour, 24*time.Hour, 7*24*time.Hour)...)
 }
 
-// keepEdit leads to the instance's page, which shows when the edit ends.
-func (c *call) keepEdit(set, cleared catalog.Edit) error {
+// saveEdit leads to the instance's page, which shows when the edit ends.
+func (c *call) saveEdit(set, cleared catalog.Edit) error {
 	lasts, err := typed(c, "lasts", "edits.lasts", time.ParseDuration)
 	if set.IsZero() {
 		lasts = 0
 	}
 	if err == nil {
-		_, err = c.ops.Naming.KeepEdit(c.ctx, c.caller, ops.KeptEdit{EditTarget: c.editTarget(), Set: set, Clear: cleared, Lasts: lasts})
+		_, err = do(c, ops.SaveEdit, edits.Request{Target: c.editTarget(), Set: set, Clear: cleared, Lasts: lasts})
 	}
 	return c.backToInstance(err, "done.saved")
 }
@@ -75,7 +77,7 @@ func (c *call) editInstance() error {
 	if changed := set.Beyond(shown.Apply(catalog.Instance{Weight: -1})); !changed.IsZero() || !cleared.IsZero() {
 		set = changed
 	}
-	return c.keepEdit(set, cleared)
+	return c.saveEdit(set, cleared)
 }
 
 func (c *call) askDisable() (confirmation, error) {
@@ -86,14 +88,14 @@ func (c *call) askDisable() (confirmation, error) {
 
 func (c *call) askUndo() (confirmation, error) {
 	key, place := c.serviceKey(), c.place()
-	if err := c.needChange(serviceResource(key)); err != nil {
+	if err := c.needChange(naming.ResourceOf(key)); err != nil {
 		return confirmation{}, err
 	}
-	edits, err := c.ops.Naming.Edits(c.ctx, c.caller, c.editTarget())
+	list, err := do(c, ops.ListEdits, c.editTarget())
 	q := confirmation{
 		Title: c.t("undo.ask", place.Addr, key.Name), Button: c.t("edits.undo"), Back: c.link("/instance", key, place), Effects: []string{c.t("undo.effect")},
 	}
-	for _, e := range edits {
+	for _, e := range list {
 		q.Items = append(q.Items, item{Name: e.Edit.String(), Note: e.Actor})
 	}
 	return q, err

@@ -78,9 +78,9 @@ func (s *site) show(key config.Key) ops.ConfigEntry {
 // register adds an ephemeral instance that outlives any test without beats.
 func (s *site) register(key catalog.ServiceKey, ip string) {
 	metadata := map[string]string{markup: markup, "preserved.heart.beat.timeout": "3600000", "preserved.ip.delete.timeout": "3600000"}
-	require.NoError(s.t, s.Ops().Naming.Register(s.t.Context(), s.admin, key, catalog.Instance{
+	require.NoError(s.t, nodetest.Change(s.t, s.Node, ops.Register, s.admin, ops.ServiceInstance{ServiceKey: key, Instance: catalog.Instance{
 		Place: catalog.Place{Addr: catalog.Addr{IP: ip, Port: 1}}, Weight: 1, Healthy: true, Enabled: true, Ephemeral: true, Metadata: catalog.NewMetadata(metadata),
-	}))
+	}}))
 }
 
 func (s *site) addUser(name, resource string, action auth.Action) {

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -14,23 +16,23 @@ func (s *Server) instanceRoutes() {
 	s.editRoutes()
 	s.confirmed("/instance/drain", ops.Write, (*call).askDrain, (*call).drain)
 	s.handle("POST /instance/undrain", ops.Write, func(c *call) error {
-		_, err := c.ops.Drains.Undrain(c.ctx, c.caller, c.instanceTarget())
+		_, err := do(c, ops.Undrain, c.instanceTarget())
 		return c.backToInstance(err, "done.undrained")
 	})
 	s.confirmed("/instance/down", ops.Write, askWithdrawal("down.ask", "down.effect", "instance.down"), func(c *call) error {
-		return c.backToInstance(c.ops.Naming.MarkDown(c.ctx, c.caller, c.serviceKey(), c.place()), "done.saved")
+		return c.backToInstance(change(c, ops.SetHealth, ops.HealthChange{ServiceKey: c.serviceKey(), Place: c.place(), MarkDown: true}), "done.saved")
 	})
 	s.handle("POST /instance/up", ops.Write, func(c *call) error {
-		return c.backToInstance(c.ops.Naming.SetHealth(c.ctx, c.caller, c.serviceKey(), c.place(), true), "done.saved")
+		return c.backToInstance(change(c, ops.SetHealth, ops.HealthChange{ServiceKey: c.serviceKey(), Place: c.place(), Healthy: true}), "done.saved")
 	})
 	s.confirmed("/instance/release", ops.Write, askWithdrawal("unhold.ask", "unhold.effect", "instance.release"), func(c *call) error {
-		_, err := c.ops.Naming.Release(c.ctx, c.caller, c.instanceTarget(), false)
+		_, err := do(c, ops.ReleaseHolds, ops.HoldRelease{Target: c.instanceTarget()})
 		return c.done(err, "done.removed", c.link("/service", c.serviceKey()))
 	})
 	s.confirmed("/instance/remove", ops.Write, askWithdrawal("remove.ask", "remove.effect", "instance.remove"), func(c *call) error {
-		err := c.needChange(serviceResource(c.serviceKey())) // Observe mode would pass it, as an application's call.
+		err := c.needChange(naming.ResourceOf(c.serviceKey())) // Observe mode would pass it, as an application's call.
 		if err == nil {
-			err = c.ops.Naming.Deregister(c.ctx, c.caller, c.serviceKey(), c.place().Addr, false)
+			err = change(c, ops.Deregister, ops.ServiceAddress{ServiceKey: c.serviceKey(), Addr: c.place().Addr})
 		}
 		return c.done(err, "done.removed", c.link("/service", c.serviceKey()))
 	})
@@ -40,18 +42,22 @@ func (c *call) place() catalog.Place {
 	return catalog.Place{Addr: catalog.Addr{IP: c.param("ip"), Port: c.number("port")}, Cluster: cmp.Or(c.param("cluster"), catalog.DefaultCluster)}
 }
 
-func (c *call) instanceTarget() ops.Target {
+func (c *call) instanceTarget() naming.Target {
 	key := c.serviceKey()
-	return ops.Target{Namespace: key.Namespace, Group: key.Group, Service: key.Name, Address: c.place().String()}
+	return naming.Target{Namespace: key.Namespace, Group: key.Group, Service: key.Name, Address: c.place().String()}
 }
 
 func (c *call) backToInstance(err error, message string) error {
 	return c.done(err, message, c.link("/instance", c.serviceKey(), c.place()))
 }
 
+func (c *call) report(key catalog.ServiceKey) (inspect.ServiceReport, error) {
+	return do(c, ops.ShowService, ops.ServiceName{Scope: ops.Scope{Namespace: key.Namespace, Group: key.Group}, Service: key.Name})
+}
+
 // listing returns the instance that the request names, or nil if it has left.
 func (c *call) listing() (*catalog.Listing, catalog.Settings, error) {
-	detail, err := c.ops.Naming.Service(c.ctx, c.caller, c.serviceKey())
+	detail, err := do(c, ops.GetService, c.serviceKey())
 	if errors.Is(err, catalog.ErrServiceNotFound) {
 		err = nil
 	}
@@ -68,39 +74,26 @@ func (c *call) instance() error {
 	if err != nil {
 		return err
 	}
-	var report ops.ServiceReport
+	var report inspect.ServiceReport
 	var drain *drainView
-	err = together(
-		func() (err error) {
-			if listing != nil {
-				report, err = c.ops.Naming.Report(c.ctx, c.caller, key)
-			}
-			return err
-		},
-		func() (err error) {
-			drain, err = c.drainProgress()
-			return err
-		},
-	)
-	if err != nil {
-		return err
-	}
-	row := instanceRow{State: gone}
-	if i := slices.IndexFunc(report.Instances, func(i ops.InstanceReport) bool { return i.Place == place }); i >= 0 {
-		row = instanceRow{InstanceReport: report.Instances[i], State: standingOf(report.Instances[i]).state()}
-	}
-	edits, err := c.ops.Naming.Edits(c.ctx, c.caller, c.editTarget())
-	if err != nil {
-		return err
-	}
+	var edits []naming.ListedEdit
+	steps := []func() error{into(&drain, c.drainProgress), fetch(c, &edits, ops.ListEdits, c.editTarget())}
 	var seen string
 	if listing != nil {
 		seen = seenEdit(listing.Edit)
+		steps = append(steps, into(&report, func() (inspect.ServiceReport, error) { return c.report(key) }))
+	}
+	if err := together(steps...); err != nil {
+		return err
+	}
+	row := instanceRow{State: gone}
+	if i := slices.IndexFunc(report.Instances, func(i inspect.InstanceReport) bool { return i.Place == place }); i >= 0 {
+		row = instanceRow{InstanceReport: report.Instances[i], State: standingOf(report.Instances[i]).state()}
 	}
 	return c.page("instance", place.String(), view{
 		"Key": key, "Place": place, "Listing": listing, "Row": row, "Drain": drain, "Given": report.Given, "Seen": seen,
 		"Edits": edits, "Terms": c.editTerms(),
-		"Check": settings.Cluster(place.Cluster).Check.Type, "MayChange": c.mayChange(serviceResource(key)),
+		"Check": settings.Cluster(place.Cluster).Check.Type, "MayChange": c.mayChange(naming.ResourceOf(key)),
 	})
 }
 
@@ -109,10 +102,10 @@ func (c *call) instance() error {
 func askWithdrawal(title, effect, button string) func(*call) (confirmation, error) {
 	return func(c *call) (confirmation, error) {
 		key, place := c.serviceKey(), c.place()
-		if err := c.needChange(serviceResource(key)); err != nil {
+		if err := c.needChange(naming.ResourceOf(key)); err != nil {
 			return confirmation{}, err
 		}
-		report, err := c.ops.Naming.Report(c.ctx, c.caller, key)
+		report, err := c.report(key)
 		others := 0
 		for _, i := range report.Instances {
 			if i.Addr != place.Addr && i.Healthy && i.Enabled && !i.Drained && i.Weight > 0 {

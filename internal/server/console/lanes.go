@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
-	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -25,7 +25,7 @@ const (
 // standing is the facts from which an instance's state follows.
 type standing struct{ absent, unhealthy, held, drained, disabled bool }
 
-func standingOf(i ops.InstanceReport) standing {
+func standingOf(i inspect.InstanceReport) standing {
 	return standing{unhealthy: !i.Healthy, held: i.Held, drained: i.Drained, disabled: !i.Enabled}
 }
 
@@ -103,7 +103,7 @@ type lanes struct {
 
 // drawLanes replays events, oldest first, for the period that ends now. A
 // service that is younger than the period fills the width all the same.
-func drawLanes(events []timeline.Event, instances []ops.InstanceReport, period time.Duration, now time.Time) lanes {
+func drawLanes(events []timeline.Event, instances []inspect.InstanceReport, period time.Duration, now time.Time) lanes {
 	byAddress, present := map[string][]timeline.Event{}, map[string]standing{}
 	for _, i := range instances {
 		byAddress[i.String()], present[i.String()] = nil, standingOf(i)

@@ -25,7 +25,7 @@ func TestAnInstanceIsEditedAndDisabled(t *testing.T) {
 	s := start(t, "off")
 	query, v := "?"+s.furnish().Encode(), s.stranger()
 	instance := func() catalog.Listing {
-		detail, err := s.Ops().Naming.Service(t.Context(), s.admin, orders)
+		detail, err := ops.GetService.Do(t.Context(), s.Ops(), s.admin, orders)
 		require.NoError(t, err)
 		return detail.Instances[0]
 	}
@@ -53,7 +53,7 @@ func TestAServiceGetsAThresholdAndACheck(t *testing.T) {
 	v.do("/service/settings?service=db", form("threshold", "0.6", "metadata", `{"team": "data"}`))
 	assert.Equal(t, http.StatusBadRequest, v.post("/service/settings?service=db", form("threshold", "60")).status)
 	v.do("/service/check?service=db&cluster=DEFAULT", form("type", "HTTP", "path", "/up", "port", "81"))
-	detail, err := s.Ops().Naming.Service(t.Context(), s.admin, catalog.ServiceKey{Name: "db"})
+	detail, err := ops.GetService.Do(t.Context(), s.Ops(), s.admin, catalog.ServiceKey{Name: "db"})
 	require.NoError(t, err)
 	assert.Equal(t, []any{0.6, "data", false}, []any{detail.Settings.ProtectThreshold, detail.Settings.Metadata["team"], detail.Settings.Ephemeral})
 	assert.Equal(t, catalog.Check{Type: catalog.CheckHTTP, Port: 81, Path: "/up", ExpectedStatus: 200}, detail.Settings.Cluster("DEFAULT").Check)

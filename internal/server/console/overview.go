@@ -6,10 +6,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/browse"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -27,15 +29,15 @@ func (s *Server) overviewRoutes() { s.handle("GET /", ops.Filtered, (*call).over
 
 // situation is what the overview asks the cluster.
 type situation struct {
-	Services ops.ServiceList
+	Services inspect.ServiceList
 	Configs  ops.Page[ops.FoundConfig]
-	Eviction ops.Eviction
+	Eviction inspect.Eviction
 	Lags     []naming.Lag
 	Rollouts []rolloutRow
 	Members  []cluster.Presence
 	// Cluster is known only to an administrator.
 	Cluster cluster.Status
-	Trend   []ops.Sample
+	Trend   []inspect.Sample
 	// Losses and Changes are newest first.
 	Losses, Changes []timeline.Event
 	// Emptied counts the services that losses have left without an instance.
@@ -45,19 +47,16 @@ type situation struct {
 func (c *call) overview() error {
 	var s situation
 	err := together(
-		func() (err error) {
-			s.Services, err = c.ops.Naming.Browse(c.ctx, c.caller, ops.BrowseServices{Troubled: true, Window: ops.Window{Limit: shownProblems}})
-			return err
-		},
+		fetch(c, &s.Services, ops.BrowseServices, inspect.BrowseServices{Troubled: true, Window: browse.Window{Limit: shownProblems}}),
 		func() (err error) {
 			s.Configs, err = c.ops.Configs.Browse(c.ctx, c.caller, ops.BrowseConfigs{})
 			return err
 		},
-		func() (err error) { s.Eviction, err = c.ops.Naming.Eviction(c.ctx, c.caller); return err },
-		func() (err error) { s.Lags, err = c.ops.Fleet.Lags(c.ctx, c.caller); return err },
-		func() (err error) { s.Trend, err = c.ops.Fleet.Trend(c.ctx, c.caller); return err },
-		func() (err error) { s.Rollouts, err = c.activeRollouts(); return err },
-		func() (err error) { s.Members, err = do(c, ops.ListMembers, ops.None{}); return err },
+		fetch(c, &s.Eviction, ops.ShowEviction, ops.None{}),
+		fetch(c, &s.Lags, ops.ListLags, ops.None{}),
+		fetch(c, &s.Trend, ops.Trend, ops.None{}),
+		into(&s.Rollouts, c.activeRollouts),
+		fetch(c, &s.Members, ops.ListMembers, ops.None{}),
 		func() (err error) {
 			if s.Losses, err = c.recentLosses(); err == nil {
 				s.Emptied, err = c.emptiedBy(s.Losses)
@@ -65,7 +64,7 @@ func (c *call) overview() error {
 			s.Losses = head(s.Losses, shownProblems)
 			return err
 		},
-		func() (err error) { s.Changes, err = c.recentChanges(); return err },
+		into(&s.Changes, c.recentChanges),
 		func() (err error) {
 			if c.me.Admin {
 				s.Cluster, err = do(c, ops.ClusterStatus, ops.Verification{})
@@ -145,7 +144,7 @@ func (c *call) emptiedBy(losses []timeline.Event) (emptied int, err error) {
 		services[serviceOf(loss)] = true
 	}
 	for key := range services {
-		detail, err := c.ops.Naming.Service(c.ctx, c.caller, key)
+		detail, err := do(c, ops.GetService, key)
 		if err != nil && !errors.Is(err, catalog.ErrServiceNotFound) {
 			return 0, err
 		}

@@ -125,10 +125,6 @@ func configResource(key config.Key) auth.Resource {
 	return auth.Resource{Area: auth.Config, Namespace: key.Namespace, Group: key.Group, Name: key.DataID}
 }
 
-func serviceResource(key catalog.ServiceKey) auth.Resource {
-	return auth.Resource{Area: auth.Naming, Namespace: key.Namespace, Group: key.Group, Name: key.Name}
-}
-
 // window is the page of a list that a parameter names, counting from 1.
 func (c *call) window(name string) ops.Window {
 	return ops.Window{Offset: (min(max(c.number(name), 1), 1<<24) - 1) * pageSize, Limit: pageSize}

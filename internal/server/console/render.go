@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -41,7 +42,7 @@ func (s *Server) parseTemplates() map[string]*template.Template {
 			"view":      newView,
 			"json":      indentedJSON,
 			"tone":      tone,
-			"app":       ops.AppOrAddress,
+			"app":       inspect.AppOrAddress,
 			"service":   serviceOf,
 			"config":    configOf,
 		}

@@ -7,7 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/diagnosis"
+	"github.com/rollcall-registry/rollcall/internal/naming/edits"
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -26,7 +29,7 @@ func (s *Server) serviceRoutes() {
 }
 
 func (c *call) services() error {
-	list, err := c.ops.Naming.Browse(c.ctx, c.caller, ops.BrowseServices{
+	list, err := do(c, ops.BrowseServices, inspect.BrowseServices{
 		Window: c.window("page"), Namespace: c.param("ns"), Text: c.param("q"), Troubled: c.checked("troubled"),
 	})
 	if err != nil {
@@ -45,7 +48,7 @@ func (c *call) services() error {
 
 // instanceRow is an instance with the state that follows from its report.
 type instanceRow struct {
-	ops.InstanceReport
+	inspect.InstanceReport
 	State string
 }
 
@@ -55,8 +58,8 @@ type facts struct {
 	Health, Knowledge                         []segment
 }
 
-func (c *call) factsOf(report ops.ServiceReport) (facts, []instanceRow) {
-	states, knows := map[string]int{}, map[ops.SubscriberState]int{}
+func (c *call) factsOf(report inspect.ServiceReport) (facts, []instanceRow) {
+	states, knows := map[string]int{}, map[inspect.SubscriberState]int{}
 	rows := make([]instanceRow, len(report.Instances))
 	for i, instance := range report.Instances {
 		rows[i] = instanceRow{InstanceReport: instance, State: standingOf(instance).state()}
@@ -65,7 +68,7 @@ func (c *call) factsOf(report ops.ServiceReport) (facts, []instanceRow) {
 	for _, s := range report.Subscribers {
 		knows[s.State]++
 	}
-	f := facts{Registered: len(rows), Serving: states[serving] + states[held], Subscribers: len(report.Subscribers), Current: knows[ops.SubscriberCurrent]}
+	f := facts{Registered: len(rows), Serving: states[serving] + states[held], Subscribers: len(report.Subscribers), Current: knows[inspect.SubscriberCurrent]}
 	for _, state := range []string{serving, held, unhealthy, drained, disabled} {
 		f.Health = append(f.Health, segment{Label: c.texts[c.lang].word("state", state), Tone: tone(state), Count: states[state]})
 	}
@@ -77,25 +80,23 @@ func (c *call) factsOf(report ops.ServiceReport) (facts, []instanceRow) {
 }
 
 // subscriberStates has the worst last.
-func subscriberStates() []ops.SubscriberState {
-	return []ops.SubscriberState{ops.SubscriberCurrent, ops.SubscriberPolls, ops.SubscriberPending, ops.SubscriberLagging}
+func subscriberStates() []inspect.SubscriberState {
+	return []inspect.SubscriberState{inspect.SubscriberCurrent, inspect.SubscriberPolls, inspect.SubscriberPending, inspect.SubscriberLagging}
 }
 
 func (c *call) service() error {
 	key := c.serviceKey()
-	var calls ops.Calls
+	var calls inspect.Calls
+	var edited []naming.ListedEdit
 	var past timeline.Page
 	err := together(
-		func() (err error) { calls, err = c.ops.Fleet.Calls(c.ctx, c.caller, key); return err },
+		fetch(c, &calls, ops.ShowCalls, key),
+		fetch(c, &edited, ops.ListEdits, edits.Target{Target: naming.Target{Namespace: key.Namespace, Group: key.Group, Service: key.Name}}),
 		func() (err error) {
 			past, err = c.events(ops.TimelineQuery{Namespace: key.Namespace, Group: key.Group, Service: key.Name, Limit: laneEvents})
 			return err
 		},
 	)
-	if err != nil {
-		return err
-	}
-	edits, err := c.ops.Naming.Edits(c.ctx, c.caller, ops.EditTarget{Target: ops.Target{Namespace: key.Namespace, Group: key.Group, Service: key.Name}})
 	if err != nil {
 		return err
 	}
@@ -106,15 +107,15 @@ func (c *call) service() error {
 		})
 	}
 	if order := subscriberStates(); len(calls.Subscribers) > pageSize {
-		slices.SortStableFunc(calls.Subscribers, func(a, b ops.SubscriberReport) int {
+		slices.SortStableFunc(calls.Subscribers, func(a, b inspect.SubscriberReport) int {
 			return slices.Index(order, b.State) - slices.Index(order, a.State)
 		})
 	}
 	slices.Reverse(past.Events)
 	drawn := drawLanes(past.Events, calls.Instances, c.period(time.Hour), time.Now())
 	return c.page("service", key.Name, view{
-		"Key": key, "Report": calls.ServiceReport, "Facts": figures, "MayChange": c.mayChange(serviceResource(key)),
-		"Instances": pageOf(c, "page", rows), "Edits": pageOf(c, "edits", edits), "Subscribers": pageOf(c, "subscribers", calls.Subscribers),
+		"Key": key, "Report": calls.ServiceReport, "Facts": figures, "MayChange": c.mayChange(naming.ResourceOf(key)),
+		"Instances": pageOf(c, "page", rows), "Edits": pageOf(c, "edits", edited), "Subscribers": pageOf(c, "subscribers", calls.Subscribers),
 		"Axis": drawn, "Lanes": pageOf(c, "lanes", drawn.Lanes), "Calls": calls,
 		"Callers": head(calls.Callers, shownNeighbours), "Callees": head(calls.Callees, shownNeighbours), "Apps": head(calls.Apps, shownNeighbours),
 	})
@@ -129,11 +130,11 @@ type findingRow struct {
 // explain is a page by itself, and a part that other pages load: it probes lost
 // addresses, which may take half a second.
 func (c *call) explain() error {
-	target := ops.Target{Address: c.param("address")}
+	target := naming.Target{Address: c.param("address")}
 	if key := c.serviceKey(); key.Name != "" {
 		target.Namespace, target.Group, target.Service = key.Namespace, key.Group, key.Name
 	}
-	explanation, err := c.ops.Explainer.Explain(c.ctx, c.caller, target, c.period(time.Hour))
+	explanation, err := do(c, ops.Explain, ops.Explaining{Target: target, Since: ops.Duration{Duration: c.period(time.Hour)}})
 	if err != nil {
 		return err
 	}

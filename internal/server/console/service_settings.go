@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -20,7 +21,7 @@ func (s *Server) serviceSettingsRoutes() {
 	s.handle("POST /service/settings", ops.Write, (*call).updateService)
 	s.handle("POST /service/check", ops.Write, (*call).setCheck)
 	s.confirmed("/service/delete", ops.Write, (*call).askDeleteService, func(c *call) error {
-		return c.done(c.ops.Naming.DeleteService(c.ctx, c.caller, c.serviceKey()), "done.deleted", c.link("/services"))
+		return c.done(change(c, ops.DeleteService, c.serviceKey()), "done.deleted", c.link("/services"))
 	})
 }
 
@@ -34,13 +35,13 @@ func (c *call) newServiceForm() error {
 
 func (c *call) createService() error {
 	key := c.serviceKey()
-	if err := c.needChange(serviceResource(key)); err != nil {
+	if err := c.needChange(naming.ResourceOf(key)); err != nil {
 		return err
 	}
 	if err := c.ops.Namespaces.Require(c.ctx, c.caller, key.Namespace); err != nil {
 		return err
 	}
-	err := c.ops.Naming.CreateService(c.ctx, c.caller, key, !c.checked("persistent"), naming.ServiceValues{})
+	err := change(c, ops.CreateService, ops.ServiceSettings{ServiceKey: key, Ephemeral: !c.checked("persistent")})
 	return c.done(err, "done.created", c.link("/service/settings", key))
 }
 
@@ -51,7 +52,7 @@ type clusterCheck struct {
 }
 
 func (c *call) serviceSettings() error {
-	detail, err := c.ops.Naming.Service(c.ctx, c.caller, c.serviceKey())
+	detail, err := do(c, ops.GetService, c.serviceKey())
 	if err != nil {
 		return err
 	}
@@ -70,12 +71,12 @@ func (c *call) serviceSettings() error {
 	}
 	return c.page("service-settings", detail.Key.Name, view{
 		"Key": detail.Key, "Settings": detail.Settings, "Checks": pageOf(c, "page", checks), "Unused": len(detail.Instances) == 0,
-		"MayChange": c.mayChange(serviceResource(detail.Key)), "Seen": seenSettings(detail.Settings),
+		"MayChange": c.mayChange(naming.ResourceOf(detail.Key)), "Seen": seenSettings(detail.Settings),
 	})
 }
 
 func (c *call) updateService() error {
-	detail, err := c.ops.Naming.Service(c.ctx, c.caller, c.serviceKey())
+	detail, err := do(c, ops.GetService, c.serviceKey())
 	threshold, badThreshold := typed(c, "threshold", "service.threshold", parseFloat)
 	metadata, badMetadata := c.metadata()
 	if err := cmp.Or(err, badThreshold, badMetadata, c.stillAsSeen(seenSettings(detail.Settings))); err != nil {
@@ -84,16 +85,16 @@ func (c *call) updateService() error {
 	if threshold < 0 || threshold > 1 {
 		return c.errorf(fault.Invalid, "error.threshold")
 	}
-	err = c.ops.Naming.UpdateService(c.ctx, c.caller, detail.Key, naming.ServiceValues{
+	err = change(c, ops.UpdateService, ops.ServiceSettings{ServiceKey: detail.Key, Values: naming.ServiceValues{
 		ProtectThreshold: threshold, Metadata: metadata, Selector: detail.Settings.Selector,
-	})
+	}})
 	return c.done(err, "done.saved", c.link("/service/settings", detail.Key))
 }
 
 func (c *call) setCheck() error {
 	port, badPort := typed(c, "port", "check.port", strconv.Atoi)
 	status, badStatus := typed(c, "status", "check.status", strconv.Atoi)
-	detail, err := c.ops.Naming.Service(c.ctx, c.caller, c.serviceKey())
+	detail, err := do(c, ops.GetService, c.serviceKey())
 	if err := cmp.Or(err, badPort, badStatus, c.stillAsSeen(fingerprint(detail.Settings.Cluster(c.param("cluster")).Check))); err != nil {
 		return err
 	}
@@ -104,25 +105,27 @@ func (c *call) setCheck() error {
 	case catalog.CheckMySQL:
 		check.User, check.Password, check.Query = c.param("user"), c.r.PostFormValue("password"), c.param("query")
 	}
-	err = c.ops.Naming.SetCheck(c.ctx, c.caller, c.serviceKey(), c.param("cluster"), check)
+	err = change(c, ops.UpdateCluster, ops.ClusterUpdate{
+		ServiceKey: detail.Key, Cluster: c.param("cluster"), Settings: catalog.ClusterSettings{Check: check}, OnlyCheck: true,
+	})
 	return c.done(err, "done.saved", c.link("/service/settings", c.serviceKey()))
 }
 
 func (c *call) askDeleteService() (confirmation, error) {
 	key := c.serviceKey()
-	if err := c.needChange(serviceResource(key)); err != nil {
+	if err := c.needChange(naming.ResourceOf(key)); err != nil {
 		return confirmation{}, err
 	}
-	report, err := c.ops.Naming.Report(c.ctx, c.caller, key)
+	report, err := c.report(key)
 	return confirmation{
 		Title: c.t("service.delete-ask", key.Name), Button: c.t("action.delete"), Back: c.link("/service/settings", key),
 		Effects: []string{c.t("service.delete-effect"), c.t("service.followed", len(report.Subscribers))}, Items: subscriberItems(report),
 	}, err
 }
 
-func subscriberItems(report ops.ServiceReport) (items []item) {
+func subscriberItems(report inspect.ServiceReport) (items []item) {
 	for _, s := range report.Subscribers {
-		items = append(items, item{Name: ops.AppOrAddress(s.Client), Note: s.Client.Agent})
+		items = append(items, item{Name: inspect.AppOrAddress(s.Client), Note: s.Client.Agent})
 	}
 	return items
 }

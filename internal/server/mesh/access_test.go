@@ -88,14 +88,26 @@ func TestRemoteAnswersAsTheModelDoes(t *testing.T) {
 		add(d.WorkloadHealthCheckInfo(ctx, proxy.IP))
 		return all
 	}
-	model, err := s.Ops().Mesh.Discovery(ctx, admin)
-	require.NoError(t, err)
-	require.Equal(t, answers(model), answers(discovery.Remote{Server: s.URL(), Username: "nacos", Password: password}))
+	var local []any
+	add := func(answer any, err error) {
+		require.NoError(t, err)
+		local = append(local, answer)
+	}
+	host, address := ops.MeshHost{Hostname: ordersHost}, ops.MeshAddress{IP: proxy.IP}
+	add(ops.MeshServices.Do(ctx, s.Ops(), admin, ops.None{}))
+	found, err := ops.MeshService.Do(ctx, s.Ops(), admin, host)
+	add(found.Service, err)
+	add(ops.MeshInstances.Do(ctx, s.Ops(), admin, ops.MeshPort{MeshHost: host, Port: 80, Labels: `[{"zone": "a"}]`}))
+	add(ops.MeshProxyInstances.Do(ctx, s.Ops(), admin, address))
+	add(ops.MeshProxyLocality.Do(ctx, s.Ops(), admin, address))
+	add(ops.MeshManagementPorts.Do(ctx, s.Ops(), admin, address))
+	add(ops.MeshHealthChecks.Do(ctx, s.Ops(), admin, address))
+	require.Equal(t, local, answers(discovery.Remote{Server: s.URL(), Username: "nacos", Password: password}))
 
 	require.NoError(t, nodetest.Change(t, s.Node, ops.CreateUser, admin, ops.UserCreation{Body: ops.NewUser{Name: "ann", Password: "one without rights"}}))
 	for i, hidden := range answers(discovery.Remote{Server: s.URL(), Username: "ann", Password: "one without rights"}) {
 		require.Empty(t, hidden)
-		require.NotEmpty(t, answers(model)[i])
+		require.NotEmpty(t, local[i])
 	}
 	_, err = discovery.Remote{Server: s.URL()}.Services(ctx)
 	require.ErrorContains(t, err, "401")

@@ -1,3 +1,3 @@
-// Package mesh groups the doors for workloads without a Nacos SDK. Its tests
+// Package mesh groups the protocols for workloads without a Nacos SDK. Its tests
 // drive them through a whole node.
 package mesh

@@ -8,17 +8,19 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/drain"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 // drainAndExpect drains the first of orders, and waits for a verdict with one laggard.
 func (s server) drainAndExpect(t *testing.T, why string) {
 	t.Helper()
-	target := ops.Target{Address: "127.0.0.1"}
-	_, err := s.Ops().Drains.Begin(t.Context(), s.caller, ops.DrainRequest{Target: target})
+	target := naming.Target{Address: "127.0.0.1"}
+	_, err := ops.BeginDrain.Do(t.Context(), s.Ops(), s.caller, drain.Request{Target: target})
 	require.NoError(t, err)
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		progress, err := s.Ops().Drains.Progress(t.Context(), s.caller, target)
+		progress, err := ops.DrainProgress.Do(t.Context(), s.Ops(), s.caller, target)
 		require.NoError(c, err)
 		require.Len(c, progress.Behind, 1)
 		require.Contains(c, progress.Behind[0].Why, why)

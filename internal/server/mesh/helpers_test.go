@@ -18,6 +18,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/node"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 const (
@@ -53,12 +54,12 @@ func (s server) put(service catalog.ServiceKey, ip string, weight float64, metad
 		values[metadata[n]] = metadata[n+1]
 	}
 	i.Addr, i.Metadata = catalog.Addr{IP: ip, Port: 8080}, catalog.NewMetadata(values)
-	require.NoError(s.t, s.Ops().Naming.Register(s.t.Context(), s.caller, service, i))
+	require.NoError(s.t, nodetest.Change(s.t, s.Node, ops.Register, s.caller, ops.ServiceInstance{ServiceKey: service, Instance: i}))
 }
 
 func (s server) remove(service catalog.ServiceKey, ip string) {
 	s.t.Helper()
-	require.NoError(s.t, s.Ops().Naming.Deregister(s.t.Context(), s.caller, service, catalog.Addr{IP: ip, Port: 8080}, true))
+	require.NoError(s.t, nodetest.Change(s.t, s.Node, ops.Deregister, s.caller, ops.ServiceAddress{ServiceKey: service, Addr: catalog.Addr{IP: ip, Port: 8080}, Ephemeral: true}))
 }
 
 func (s server) dial(options ...grpc.DialOption) (context.Context, ads.AggregatedDiscoveryServiceClient) {

@@ -2,6 +2,8 @@ package mesh_test
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +18,8 @@ import (
 	networking "istio.io/api/networking/v1alpha3"
 
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/drain"
+	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -77,7 +81,7 @@ func TestStateOfTheWorld(t *testing.T) {
 	s.remove(key("orders"), "127.0.0.1")
 	require.Empty(t, endpoints(t, w.take(eds)[0]))
 
-	require.NoError(t, s.Ops().Naming.DeleteService(t.Context(), s.caller, key("orders")))
+	require.NoError(t, nodetest.Change(t, s.Node, ops.DeleteService, s.caller, key("orders")))
 	w.take(rds)
 	require.Empty(t, w.take(cds), "a cluster goes after the routes to it")
 }
@@ -161,12 +165,12 @@ func TestDrainWaitsForTheAckOfAnXDSClient(t *testing.T) {
 	s := start(t)
 	s.put(key("orders"), "127.0.0.1", 1)
 	s.put(key("orders"), "127.0.0.2", 1)
-	require.NoError(t, s.Ops().Naming.UpdateService(t.Context(), s.caller, key("orders"), naming.ServiceValues{Metadata: map[string]string{"mesh.port.http": "web"}}))
+	require.NoError(t, nodetest.Change(t, s.Node, ops.UpdateService, s.caller, ops.ServiceSettings{ServiceKey: key("orders"), Values: naming.ServiceValues{Metadata: map[string]string{"mesh.port.http": "web"}}}))
 	w := s.world("envoy")
 	w.ask(eds, ordersCluster)
 	w.take(eds)
-	drain := func(timeout time.Duration) ops.DrainResult {
-		result, err := s.Ops().Drains.Drain(t.Context(), s.caller, ops.DrainRequest{Target: ops.Target{Address: "127.0.0.1"}, Timeout: timeout})
+	drain := func(timeout time.Duration) drain.Verdict {
+		result, err := ops.Drain.Do(t.Context(), s.Ops(), s.caller, ops.Draining{Target: naming.Target{Address: "127.0.0.1"}, Timeout: ops.Duration{Duration: timeout}})
 		require.NoError(t, err)
 		return result
 	}
@@ -182,7 +186,7 @@ func TestDrainWaitsForTheAckOfAnXDSClient(t *testing.T) {
 	require.Equal(t, []string{"127.0.0.2 200"}, endpoints(t, w.take(eds)[0]), "what was rejected is not repeated")
 	require.Equal(t, 1, drain(time.Minute).Acknowledged)
 
-	explanation, err := s.Ops().Explainer.Explain(t.Context(), s.caller, ops.Target{Service: "orders"}, time.Hour)
+	explanation, err := ops.Explain.Do(t.Context(), s.Ops(), s.caller, ops.Explaining{Target: naming.Target{Service: "orders"}, Since: ops.Duration{Duration: time.Hour}})
 	require.NoError(t, err)
 	report := explanation.Services[0]
 	require.Equal(t, naming.ViaXDS, report.Subscribers[0].Via)
@@ -228,7 +232,18 @@ func BenchmarkOneChangeAmong5000(b *testing.B) {
 
 	var took []time.Duration
 	var pushed []*anypb.Any
-	rebuilt := s.Ops().Mesh.Exposed().Rebuilds()
+	rebuilds := func() (count float64) {
+		response, err := http.Get(s.URL() + "/metrics")
+		require.NoError(b, err)
+		defer response.Body.Close()
+		text, err := io.ReadAll(response.Body)
+		require.NoError(b, err)
+		_, value, _ := strings.Cut(string(text), "\nrollcall_mesh_rebuilds_total ")
+		_, err = fmt.Sscan(value, &count)
+		require.NoError(b, err)
+		return count
+	}
+	rebuilt := rebuilds()
 	for b.Loop() {
 		w.ask(eds, names...)
 		began = time.Now()
@@ -237,7 +252,7 @@ func BenchmarkOneChangeAmong5000(b *testing.B) {
 		took = append(took, time.Since(began))
 	}
 	slices.Sort(took)
-	b.ReportMetric(float64(s.Ops().Mesh.Exposed().Rebuilds()-rebuilt)/float64(len(took)), "rebuilds/op")
+	b.ReportMetric((rebuilds()-rebuilt)/float64(len(took)), "rebuilds/op")
 	b.ReportMetric(float64(len(pushed)), "resources/op")
 	b.ReportMetric(took[len(took)/2].Seconds()*1000, "p50-ms")
 	b.ReportMetric(took[len(took)*99/100].Seconds()*1000, "p99-ms")

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/nacostest"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
@@ -22,9 +22,9 @@ import (
 
 // behind names the subscribers of a service that have not acknowledged its list.
 func (s server) behind(service string) (ips []string) {
-	replies, err := s.Ops().Naming.Inspect(s.t.Context(), auth.Caller{}, naming.Question{Service: nacos.ServiceKey("", "", service)})
+	all, err := ops.ListSubscribers.Do(s.t.Context(), s.Ops(), auth.Caller{}, nacos.ServiceKey("", "", service))
 	require.NoError(s.t, err)
-	for _, subscriber := range replies[0].Answer.Subscribers {
+	for _, subscriber := range all {
 		if !subscriber.Current {
 			ips = append(ips, subscriber.Client.IP)
 		}

@@ -18,7 +18,7 @@ import (
 const ttl = 5
 
 func (s *Server) resolve(reply *dns.Msg, q dns.Question, w dns.ResponseWriter) {
-	name, zones := strings.TrimSuffix(dns.CanonicalName(q.Name), "."), s.model.Zones()
+	name, zones := strings.TrimSuffix(dns.CanonicalName(q.Name), "."), s.opts.Model.Zones()
 	inZone := slices.IndexFunc(zones, func(zone string) bool { return model.Within(name, zone) })
 	if inZone < 0 || q.Qclass != dns.ClassINET || q.Qtype == dns.TypeAXFR || q.Qtype == dns.TypeIXFR {
 		reply.Rcode = dns.RcodeRefused
@@ -51,8 +51,8 @@ func (s *Server) resolve(reply *dns.Msg, q dns.Question, w dns.ResponseWriter) {
 // fill adds the records that were asked for, and reports whether the name exists.
 // A name above one that exists does too, or resolvers would deny all below it.
 func (s *Server) fill(reply *dns.Msg, q dns.Question, name, addrZone string) bool {
-	if host := s.model.Host(name); host != nil {
-		s.opts.Mesh.Resolved(host)
+	if host := s.opts.Model.Host(name); host != nil {
+		s.opts.Model.Resolved(host)
 		var all []discovery.Endpoint
 		for _, port := range host.Ports {
 			all = append(all, host.Endpoints(port)...)
@@ -63,18 +63,18 @@ func (s *Server) fill(reply *dns.Msg, q dns.Question, name, addrZone string) boo
 		return true
 	}
 	first, rest, _ := strings.Cut(name, ".")
-	if ip, ok := decodeAddress(first); ok && rest == addrZone && s.model.HasAddress(ip.String()) {
+	if ip, ok := decodeAddress(first); ok && rest == addrZone && s.opts.Model.HasAddress(ip.String()) {
 		reply.Answer = appendAddress(nil, q.Name, q.Qtype, ip)
 		return true
 	}
 	if hostname, ok := strings.CutPrefix(rest, "_tcp."); ok {
 		return s.fillServices(reply, q, first, hostname, addrZone)
 	}
-	return name == addrZone || first == "_tcp" && s.model.Host(rest) != nil || s.model.HasBelow(name)
+	return name == addrZone || first == "_tcp" && s.opts.Model.Host(rest) != nil || s.opts.Model.HasBelow(name)
 }
 
 func (s *Server) fillServices(reply *dns.Msg, q dns.Question, protocol, hostname, addrZone string) bool {
-	host := s.model.Host(hostname)
+	host := s.opts.Model.Host(hostname)
 	if host == nil {
 		return false
 	}
@@ -82,7 +82,7 @@ func (s *Server) fillServices(reply *dns.Msg, q dns.Question, protocol, hostname
 	if i < 0 || q.Qtype != dns.TypeSRV {
 		return i >= 0
 	}
-	s.opts.Mesh.Resolved(host)
+	s.opts.Model.Resolved(host)
 	endpoints, heaviest := host.Endpoints(host.Ports[i]), uint32(math.MaxUint16)
 	for _, e := range endpoints {
 		heaviest = max(heaviest, e.Weight)

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/mesh/model"
 )
 
@@ -22,7 +21,7 @@ const maxDatagram = 1232
 
 // Options are what a Server is built from.
 type Options struct {
-	Mesh *ops.Mesh
+	Model model.Exposed
 	// Ready reports whether the node has its data. Until then no name is denied.
 	Ready          func() bool
 	MaxConnections int
@@ -32,13 +31,12 @@ type Options struct {
 // Server is a dns.Handler.
 type Server struct {
 	opts    Options
-	model   model.Exposed
 	answers *prometheus.CounterVec
 }
 
 // New returns a server that does nothing until Serve.
 func New(opts Options) *Server {
-	return &Server{opts: opts, model: opts.Mesh.Exposed(), answers: promauto.With(opts.Metrics).NewCounterVec(prometheus.CounterOpts{
+	return &Server{opts: opts, answers: promauto.With(opts.Metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "rollcall_dns_answers_total", Help: "Answers to DNS questions, by response code.",
 	}, []string{"code"})}
 }

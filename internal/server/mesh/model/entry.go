@@ -23,7 +23,7 @@ var defaultPorts = []discovery.Port{
 	{Name: "tcp", Port: 20880, Protocol: discovery.TCP},
 }
 
-// An entry is what one service of the registry exports. It never changes.
+// An entry is one service of the registry as the mesh sees it. It never changes.
 type entry struct {
 	key       catalog.ServiceKey
 	view      *catalog.View
@@ -31,14 +31,14 @@ type entry struct {
 	ports     []discovery.Port
 	byDNS     bool
 	endpoints map[discovery.Protocol][]discovery.Endpoint
-	// workloads has every instance by its canonical address, exported or not.
+	// workloads has every instance by its canonical address, with an endpoint or not.
 	workloads map[string][]catalog.Instance
-	// hosts are the names that it asks for. Another service may have a better claim.
+	// hosts are the names that it asks for. Another service may be given them.
 	hosts    []*Host
 	problems []string
 }
 
-// The ranks of claims to a host name; the lowest wins.
+// The ranks of the candidates for a host name; the lowest wins.
 const (
 	ownName = iota
 	aliasName
@@ -51,12 +51,12 @@ type Host struct {
 	discovery.Service
 	entry *entry
 	rank  int
-	// since orders the claims to an alias.
+	// since orders the candidates for an alias.
 	since uint64
 	memo  sync.Map
 }
 
-// Memo returns what build returns, computed once per host and key. Doors keep
+// Memo returns what build returns, computed once per host and key. xDS and DNS keep
 // their encodings here.
 func Memo[K comparable, V any](h *Host, key K, build func() V) V {
 	stored, ok := h.memo.Load(key)
@@ -143,10 +143,12 @@ func (e *entry) addHosts(lowest map[discovery.Protocol]int, before *entry, opts 
 	name, host := nacosHostOf(e.key, opts.Suffix), own
 	if host != nil && strings.EqualFold(name, host.Hostname) {
 		host.Hostname = name
-	} else if host = e.addHost(name, nacosName, 0); host == nil {
-		return
+	} else {
+		host = e.addHost(name, nacosName, 0)
 	}
-	host.Ports = e.instancePorts(lowest, before, name)
+	if host != nil {
+		host.Ports = e.instancePorts(lowest, before, name)
+	}
 }
 
 // instancePorts are the ports of a Nacos host: those that the instances have.

@@ -3,9 +3,13 @@ package model
 import (
 	"context"
 	"strings"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/naming"
 )
 
 // Exposed is the part of the model that xDS and DNS show without credentials.
+// They must not read it before the node has its data.
 type Exposed struct{ m *Model }
 
 // Exposed returns the namespaces that the operator chose to expose.
@@ -45,6 +49,14 @@ func (x Exposed) HasAddress(address string) bool {
 		}
 	}
 	return false
+}
+
+// Resolved notes that a host was looked up in DNS, so that a drain waits for the answer to expire.
+func (x Exposed) Resolved(host *Host) { x.m.source.Resolved(host.Key()) }
+
+// Track counts an xDS client as a subscriber of the service behind a host.
+func (x Exposed) Track(host *Host, client auth.Client) *naming.Tracker {
+	return x.m.source.Track(host.Key(), client)
 }
 
 // Rebuilds counts the times that a service has been mapped.

@@ -10,9 +10,11 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 )
 
 // Registry is what the model reads; naming.Service is one.
@@ -21,13 +23,15 @@ type Registry interface {
 	Detail(catalog.ServiceKey) (naming.Detail, bool)
 	View(catalog.ServiceKey) *catalog.View
 	Watch(changed func(catalog.ServiceKey)) (stop func())
+	Track(catalog.ServiceKey, auth.Client) *naming.Tracker
+	Resolved(catalog.ServiceKey)
 }
 
 // Options say how services are named. Suffixes are in lower case.
 type Options struct {
 	Suffix        string
 	AliasSuffixes []string
-	// NacosHosts also exports the host names and ports that Nacos 2 does.
+	// NacosHosts also serves the host names and ports that Nacos 2 does.
 	NacosHosts bool
 	// Exposes reports whether xDS and DNS may show a namespace.
 	Exposes func(namespace string) bool
@@ -52,9 +56,9 @@ type Model struct {
 
 	mu      sync.Mutex
 	entries map[catalog.ServiceKey]*entry
-	// claims and hosts are by lower-case name; hosts has the winner, if any.
-	claims map[string][]*Host
-	hosts  map[string]*Host
+	// candidates and hosts are by lower-case name; hosts has the winner, if any.
+	candidates map[string][]*Host
+	hosts      map[string]*Host
 	// below counts the exposed hosts under each name, for DNS.
 	below     map[string]int
 	byAddress map[string]map[*entry]struct{}
@@ -69,7 +73,7 @@ type Change struct{ Old, New *Host }
 func New(source Registry, opts Options) *Model {
 	return &Model{
 		source: source, opts: opts, dirty: map[catalog.ServiceKey]struct{}{}, allDirty: true, wake: make(chan struct{}, 1),
-		entries: map[catalog.ServiceKey]*entry{}, claims: map[string][]*Host{}, hosts: map[string]*Host{},
+		entries: map[catalog.ServiceKey]*entry{}, candidates: map[string][]*Host{}, hosts: map[string]*Host{},
 		below: map[string]int{}, byAddress: map[string]map[*entry]struct{}{}, observers: map[*func(Change)]struct{}{},
 	}
 }
@@ -121,13 +125,14 @@ func (m *Model) rebuild(key catalog.ServiceKey) {
 	if old != nil {
 		delete(m.entries, key)
 		for address := range old.workloads {
-			if delete(m.byAddress[address], old); len(m.byAddress[address]) == 0 {
+			delete(m.byAddress[address], old)
+			if len(m.byAddress[address]) == 0 {
 				delete(m.byAddress, address)
 			}
 		}
 		for _, host := range old.hosts {
 			name := strings.ToLower(host.Hostname)
-			m.claims[name], names[name] = slices.DeleteFunc(m.claims[name], func(h *Host) bool { return h == host }), struct{}{}
+			m.candidates[name], names[name] = slices.DeleteFunc(m.candidates[name], func(h *Host) bool { return h == host }), struct{}{}
 		}
 	}
 	if detail, exists := m.source.Detail(key); exists {
@@ -141,7 +146,7 @@ func (m *Model) rebuild(key catalog.ServiceKey) {
 		}
 		for _, host := range e.hosts {
 			name := strings.ToLower(host.Hostname)
-			m.claims[name], names[name] = append(m.claims[name], host), struct{}{}
+			m.candidates[name], names[name] = append(m.candidates[name], host), struct{}{}
 		}
 	}
 	for name := range names {
@@ -149,20 +154,21 @@ func (m *Model) rebuild(key catalog.ServiceKey) {
 	}
 }
 
-// award gives a name to its best claim. A Nacos name that two services share is
+// award gives a name to its best candidate. A Nacos name that two services share is
 // given to neither, as nobody can say which of them a rule meant.
 func (m *Model) award(name string) {
-	claims, change := m.claims[name], Change{Old: m.exposed(name)}
-	slices.SortFunc(claims, func(a, b *Host) int {
+	candidates, change := m.candidates[name], Change{Old: m.exposed(name)}
+	slices.SortFunc(candidates, func(a, b *Host) int {
 		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.since, b.since), a.Key().Compare(b.Key()))
 	})
 	delete(m.hosts, name)
-	if len(claims) == 0 {
-		delete(m.claims, name)
-	} else if len(claims) == 1 || claims[0].rank != nacosName {
-		m.hosts[name] = claims[0]
+	if len(candidates) == 0 {
+		delete(m.candidates, name)
+	} else if len(candidates) == 1 || candidates[0].rank != nacosName {
+		m.hosts[name] = candidates[0]
 	}
-	if change.New = m.exposed(name); change.New == change.Old {
+	change.New = m.exposed(name)
+	if change.New == change.Old {
 		return
 	}
 	if change.Old == nil {
@@ -177,7 +183,8 @@ func (m *Model) award(name string) {
 
 func (m *Model) countBelow(name string, delta int) {
 	for _, parent, ok := strings.Cut(name, "."); ok; _, parent, ok = strings.Cut(parent, ".") {
-		if m.below[parent] += delta; m.below[parent] == 0 {
+		m.below[parent] += delta
+		if m.below[parent] == 0 {
 			delete(m.below, parent)
 		}
 	}
@@ -199,15 +206,8 @@ func (m *Model) sorted(keep func(*Host) bool) []*Host {
 	return hosts
 }
 
-// Report is what a service exports, and what it cannot.
-type Report struct {
-	// Hosts are of the form host:port.
-	Hosts    []string `json:"hosts,omitempty"`
-	Problems []string `json:"problems,omitempty"`
-}
-
-// Report describes the export of a service.
-func (m *Model) Report(key catalog.ServiceKey) (report Report) {
+// Report says how a service appears in the mesh.
+func (m *Model) Report(key catalog.ServiceKey) (report inspect.MeshReport) {
 	m.lock()
 	defer m.mu.Unlock()
 	e := m.entries[key]
@@ -215,12 +215,12 @@ func (m *Model) Report(key catalog.ServiceKey) (report Report) {
 		return report
 	}
 	if !m.opts.Exposes(key.Namespace) {
-		return Report{Problems: []string{"its namespace is not in --mesh-namespaces"}}
+		return inspect.MeshReport{Problems: []string{"its namespace is not in --mesh-namespaces"}}
 	}
 	report.Problems = slices.Clone(e.problems)
 	for _, host := range e.hosts {
 		if m.hosts[strings.ToLower(host.Hostname)] != host {
-			report.Problems = append(report.Problems, fmt.Sprintf("it does not get the host %s, which another service claims", host.Hostname))
+			report.Problems = append(report.Problems, fmt.Sprintf("it does not get the host %s, which belongs to another service", host.Hostname))
 			continue
 		}
 		for _, port := range host.Ports {

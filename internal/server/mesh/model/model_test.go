@@ -11,8 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/discovery"
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/server/mesh/model"
 )
 
@@ -32,6 +34,10 @@ func (r reader) Detail(key catalog.ServiceKey) (naming.Detail, bool) {
 	summary, exists := r.Summary(key)
 	return naming.Detail{Summary: summary, Instances: r.Listings(key)}, exists
 }
+
+func (reader) Track(catalog.ServiceKey, auth.Client) *naming.Tracker { return nil }
+
+func (reader) Resolved(catalog.ServiceKey) {}
 
 func (r reader) Watch(changed func(catalog.ServiceKey)) func() {
 	r.changed = changed
@@ -120,7 +126,7 @@ func TestHostNames(t *testing.T) {
 	} {
 		s := newSource(false)
 		s.add(key, instance("127.0.0.1", 1))
-		require.Equal(t, model.Report{Hosts: []string{want + ":80"}}, s.Report(key))
+		require.Equal(t, inspect.MeshReport{Hosts: []string{want + ":80"}}, s.Report(key))
 	}
 }
 
@@ -144,7 +150,7 @@ func TestInvalidLabelsAreLeftOutAndTheInstanceKept(t *testing.T) {
 		must(s.InstancesByPort(t.Context(), service.Hostname, 20880, nil))[0].Endpoint.Labels)
 }
 
-func TestWhichInstancesAreExported(t *testing.T) {
+func TestWhichInstancesBecomeEndpoints(t *testing.T) {
 	s, key := newSource(false), named("orders")
 	with := func(i catalog.Instance, change func(*catalog.Instance)) catalog.Instance { change(&i); return i }
 	s.add(key,
@@ -155,18 +161,18 @@ func TestWhichInstancesAreExported(t *testing.T) {
 		with(instance("127.0.0.4", 1), func(i *catalog.Instance) { i.Healthy = false }),
 		with(instance("127.0.0.5", 1), func(i *catalog.Instance) { i.Enabled = false }),
 		instance("127.0.0.6", 0), instance("localhost", 1))
-	exported := func() (all []string) {
+	endpoints := func() (all []string) {
 		for _, i := range must(s.InstancesByPort(t.Context(), "orders.default-group.public.nacos", 80, nil)) {
 			all = append(all, fmt.Sprint(i.Endpoint.Address, " ", i.Endpoint.Weight, i.Endpoint.Locality.Zone))
 		}
 		return all
 	}
-	require.Equal(t, []string{"127.0.0.1 1", "127.0.0.2 300east"}, exported())
+	require.Equal(t, []string{"127.0.0.1 1", "127.0.0.2 300east"}, endpoints())
 	require.Len(t, s.Report(key).Problems, 2)
 
 	s.SetSettings(key, catalog.Settings{Configured: true, ProtectThreshold: 0.9})
 	s.add(key)
-	require.Contains(t, exported(), "127.0.0.4 100", "the protect threshold applies as it does for SDKs")
+	require.Contains(t, endpoints(), "127.0.0.4 100", "the protect threshold applies as it does for SDKs")
 
 	s.add(key, with(instance("127.0.0.1", 1), func(i *catalog.Instance) { i.Weight = math.MaxFloat64 }), with(instance("127.0.0.7", 1), func(i *catalog.Instance) { i.Weight = 1e12 }))
 	var sum uint64
@@ -182,7 +188,7 @@ func TestOldestClaimToAnAliasWins(t *testing.T) {
 	s.alias(named("b"), "shop.myservice.com", 3)
 	s.alias(named("c"), "bank.example.com", 1)
 	require.Equal(t, "b", must(s.GetService(t.Context(), "SHOP.myservice.com")).Name)
-	require.Contains(t, s.Report(named("a")).Problems[0], "another service claims")
+	require.Contains(t, s.Report(named("a")).Problems[0], "belongs to another service")
 	require.Nil(t, must(s.GetService(t.Context(), "bank.example.com")))
 	require.Contains(t, s.Report(named("c")).Problems[0], "--mesh-alias-suffixes")
 

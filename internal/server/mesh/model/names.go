@@ -55,7 +55,7 @@ func hashedLabel(name string) string {
 	return fmt.Sprintf("%s%s--%x", strings.Repeat("x", max(0, 3-len(stem))), stem, sum[:8])
 }
 
-// nacosHostOf returns the host name that Nacos 2 exports, which may be invalid.
+// nacosHostOf returns the host name that Nacos 2 serves, which may be invalid.
 func nacosHostOf(key catalog.ServiceKey, suffix string) string {
 	if key.Group == catalog.DefaultGroup {
 		key.Group = "DEFAULT-GROUP"

@@ -34,7 +34,7 @@ func clusterName(host *model.Host, port discovery.Port) string {
 // target is the inverse of clusterName. It returns nil for an unknown cluster.
 func (st *stream) target(name string) (*model.Host, discovery.Port) {
 	number, hostname, _ := strings.Cut(strings.TrimPrefix(name, "outbound|"), "||")
-	if host := st.model.Host(hostname); host != nil {
+	if host := st.opts.Model.Host(hostname); host != nil {
 		n, _ := strconv.Atoi(number)
 		if port, ok := host.Port(n); ok && clusterName(host, port) == name {
 			return host, port
@@ -54,7 +54,7 @@ func socketAddress(address string, port int) *core.Address {
 }
 
 func (st *stream) clusters() (all []*resource) {
-	for _, host := range st.model.Hosts() {
+	for _, host := range st.opts.Model.Hosts() {
 		for _, port := range host.Ports {
 			all = append(all, st.clusterOf(host, port))
 		}

@@ -16,7 +16,7 @@ import (
 // serviceEntries returns one per host and protocol: every endpoint of an entry
 // serves all its ports.
 func (st *stream) serviceEntries() (all []*resource) {
-	for _, host := range st.model.Hosts() {
+	for _, host := range st.opts.Model.Hosts() {
 		for _, port := range host.Ports {
 			all = append(all, model.Memo(host, memoKey{typeURL: "ServiceEntry", port: port.Port}, func() *resource {
 				return serviceEntry(st.opts.IstioNamespace, host, port)

@@ -53,7 +53,7 @@ func routedBy(routes string) *anypb.Any {
 // callers must not lose when an instance with another protocol registers.
 func (st *stream) authority(name string) (*model.Host, discovery.Port) {
 	hostname, number, hasPort := strings.Cut(name, ":")
-	host := st.model.Host(hostname)
+	host := st.opts.Model.Host(hostname)
 	if host == nil {
 		return nil, discovery.Port{}
 	}
@@ -77,7 +77,7 @@ func (st *stream) routes(name string) *resource {
 		config.VirtualHosts = append(config.VirtualHosts, virtualHost(host, port, name))
 		return newResource(name, config, nil)
 	}
-	for _, host := range st.model.Hosts() {
+	for _, host := range st.opts.Model.Hosts() {
 		bare := []string{host.Hostname} // It goes to the first port: HTTP, if there is one.
 		for _, port := range host.Ports {
 			if port.Protocol != discovery.TCP {

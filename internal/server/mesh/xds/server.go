@@ -1,4 +1,4 @@
-// Package xds is the door of Envoy, proxyless gRPC and istiod: the aggregated
+// Package xds serves Envoy, proxyless gRPC and istiod with the aggregated
 // discovery service, in its state-of-the-world and its delta form.
 package xds
 
@@ -19,7 +19,6 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
 
-	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/mesh/model"
 )
 
@@ -32,7 +31,7 @@ const (
 
 // Options are what a Server is built from.
 type Options struct {
-	Mesh *ops.Mesh
+	Model model.Exposed
 	// Ready reports whether the node has its data. An empty answer before then
 	// would delete services across the mesh.
 	Ready func() bool
@@ -53,7 +52,6 @@ type Options struct {
 type Server struct {
 	ads.UnimplementedAggregatedDiscoveryServiceServer
 	opts    Options
-	model   model.Exposed
 	streams prometheus.Gauge
 	sent    prometheus.Counter
 	nacks   prometheus.Counter
@@ -63,9 +61,9 @@ type Server struct {
 func New(opts Options) *Server {
 	with := promauto.With(opts.Metrics)
 	with.NewCounterFunc(prometheus.CounterOpts{Name: "rollcall_mesh_rebuilds_total", Help: "Times that a service was mapped for the mesh."},
-		func() float64 { return float64(opts.Mesh.Exposed().Rebuilds()) })
+		func() float64 { return float64(opts.Model.Rebuilds()) })
 	return &Server{
-		opts: opts, model: opts.Mesh.Exposed(),
+		opts:    opts,
 		streams: with.NewGauge(prometheus.GaugeOpts{Name: "rollcall_xds_streams", Help: "Open xDS streams."}),
 		sent:    with.NewCounter(prometheus.CounterOpts{Name: "rollcall_xds_responses_total", Help: "xDS responses sent."}),
 		nacks:   with.NewCounter(prometheus.CounterOpts{Name: "rollcall_xds_rejections_total", Help: "xDS responses that a client rejected."}),
@@ -91,7 +89,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	wg.Go(func() {
-		s.model.Follow(ctx)
+		s.opts.Model.Follow(ctx)
 		server.Stop()
 	})
 	return server.Serve(hearingListener{netutil.LimitListener(listener, s.opts.MaxConnections)})

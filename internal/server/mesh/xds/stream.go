@@ -80,7 +80,7 @@ func (s *Server) serve(ctx context.Context, delta bool, receive func() (request,
 	}
 	s.streams.Inc()
 	defer s.streams.Dec()
-	defer s.model.Observe(st.note)()
+	defer s.opts.Model.Observe(st.note)()
 	defer st.close(ctx)
 
 	requests, failed := make(chan request), make(chan error, 1)

@@ -197,7 +197,7 @@ func (w *watch) track(d *delivery, r *resource) {
 		d.tracker = nil
 	}
 	if d.tracker == nil && r.host != nil {
-		d.tracker = w.stream.opts.Mesh.Track(r.host, w.stream.client)
+		d.tracker = w.stream.opts.Model.Track(r.host, w.stream.client)
 	}
 	if d.tracker != nil && d.acked && d.tracked != r.host {
 		d.tracker.Has(r.host.View())
@@ -228,7 +228,8 @@ func (w *watch) confirm(r *resource) {
 	if d == nil || d.tracker == nil || d.tracked.Key() != r.host.Key() {
 		return
 	}
-	if d.acked = d.version == r.version; d.acked {
+	d.acked = d.version == r.version
+	if d.acked {
 		r = d.resource // The same bytes, perhaps of a later view.
 	}
 	d.tracker.Has(r.host.View())

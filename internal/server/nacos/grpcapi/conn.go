@@ -18,6 +18,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/push/fuzzy"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/h2"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
@@ -67,7 +68,7 @@ type conn struct {
 	mu       sync.Mutex
 	stream   *h2.Stream // It is set once, before the setup.
 	cleanups []func()
-	fuzzy    *ops.FuzzySession
+	fuzzy    *fuzzy.Session
 	pushes   uint64
 	acks     map[uint64]awaited // By request id.
 }

@@ -25,22 +25,22 @@ func watchNames(area auth.Area) handler {
 		switch req.WatchType {
 		case "WATCH":
 			request.Known = nacos.Each(req.ReceivedGroupKeys, func(text string) fuzzy.Key { return parseKey(area, text) })
-			return wire.OK(), session.Watch(ctx, c.caller(), request)
 		case "CANCEL_WATCH":
-			return wire.OK(), session.Cancel(ctx, c.caller(), request.Pattern)
 		default:
 			return nil, fault.Errorf(fault.Invalid, "the watch type must be WATCH or CANCEL_WATCH")
 		}
+		_, err := ops.WatchNames.Do(ctx, c.ops, c.caller(), ops.NameWatch{Request: request, Session: session, Cancel: req.WatchType == "CANCEL_WATCH"})
+		return wire.OK(), err
 	})
 }
 
 // fuzzySession opens the session at first use, since few clients have any. It
 // returns nil if the connection ended before that.
-func (c *conn) fuzzySession() *ops.FuzzySession {
+func (c *conn) fuzzySession() *fuzzy.Session {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.fuzzy == nil && c.state() == live {
-		c.fuzzy = c.server.opts.Ops.Fuzzy.Open(sink[fuzzy.Notice]{c, fuzzyType, fuzzyPush})
+		c.fuzzy = c.server.opts.Ops.OpenWatches(sink[fuzzy.Notice]{c, fuzzyType, fuzzyPush})
 		c.cleanups = append(c.cleanups, c.fuzzy.Close)
 	}
 	return c.fuzzy

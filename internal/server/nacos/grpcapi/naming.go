@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
@@ -41,9 +42,11 @@ func changePersistentInstance(ctx context.Context, c call, req wire.InstanceRequ
 	instance.Ephemeral = false // The request's type decides.
 	switch req.Type {
 	case wire.Register:
-		return changed(req, c.ops.Naming.Register(ctx, c.caller(), key, instance))
+		_, err := ops.Register.Do(ctx, c.ops, c.caller(), ops.ServiceInstance{ServiceKey: key, Instance: instance})
+		return changed(req, err)
 	case wire.Deregister:
-		return changed(req, c.ops.Naming.Deregister(ctx, c.caller(), key, instance.Addr, false))
+		_, err := ops.Deregister.Do(ctx, c.ops, c.caller(), ops.ServiceAddress{ServiceKey: key, Addr: instance.Addr})
+		return changed(req, err)
 	}
 	return nil, malformed(req)
 }
@@ -104,7 +107,7 @@ func listPush(p *wire.Payload, list naming.List, id uint64) {
 
 func listServices(ctx context.Context, c call, req wire.ServiceListRequest) (any, error) {
 	key := nacos.ServiceKey(req.Namespace, req.GroupName, "")
-	services, err := c.ops.Naming.Services(ctx, c.caller(), key.Namespace, key.Group)
+	services, err := ops.ListServices.Do(ctx, c.ops, c.caller(), ops.ServiceFilter{Namespace: key.Namespace, Group: key.Group})
 	names := nacos.Each(nacos.Page(services, req.PageNo, req.PageSize), nacos.BareName)
 	return wire.ServiceListResponse{Response: wire.OK(), Count: len(services), ServiceNames: names}, err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
@@ -40,10 +41,7 @@ func (r *request) pattern(name string) *regexp.Regexp {
 
 func catalogServices(r *request) (any, error) {
 	group, name, p := r.pattern("groupNameParam"), r.pattern("serviceNameParam"), r.paging(100)
-	if r.err != nil {
-		return nil, r.err
-	}
-	all, err := r.ops.Naming.Services(r.Context(), r.caller, cmp.Or(r.text("namespaceId"), catalog.DefaultNamespace), "")
+	all, err := do(r, ops.ListServices, ops.ServiceFilter{Namespace: cmp.Or(r.text("namespaceId"), catalog.DefaultNamespace)})
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +51,7 @@ func catalogServices(r *request) (any, error) {
 	})
 	var rows []object
 	for _, s := range cut(p, all) {
-		d, err := r.ops.Naming.Service(r.Context(), r.caller, s.Key)
+		d, err := do(r, ops.GetService, s.Key)
 		switch {
 		case errors.Is(err, catalog.ErrServiceNotFound): // It went a moment ago.
 		case err != nil:
@@ -140,7 +138,10 @@ func catalogInstances(r *request) (any, error) {
 // prometheusTargets answers Prometheus's HTTP service discovery. Unhealthy and
 // disabled instances are in it, since they are the ones most worth scraping.
 func prometheusTargets(r *request) (any, error) {
-	services, err := r.ops.Naming.Details(r.Context(), r.caller, r.PathValue("namespace"), "")
+	services, err := do(r, ops.ListInstances, ops.ServiceFilter{Namespace: r.PathValue("namespace")})
+	if err != nil {
+		return nil, err
+	}
 	name := r.PathValue("service")
 	return streamedList(r.dialect, func(yield func(*target) bool) {
 		t := &target{Labels: map[string]string{}}
@@ -155,7 +156,7 @@ func prometheusTargets(r *request) (any, error) {
 				}
 			}
 		}
-	}), err
+	}), nil
 }
 
 type target struct {

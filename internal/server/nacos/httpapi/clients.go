@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos"
 )
 
@@ -56,16 +57,13 @@ func pushedTo(all []naming.Subscriber) []naming.Subscriber {
 	return slices.DeleteFunc(all, func(s naming.Subscriber) bool { return s.Via == naming.ViaPoll })
 }
 
-func listClients(r *request) (any, error) { return r.ops.Naming.ClientIDs(r.Context(), r.caller) }
+func listClients(r *request) (any, error) { return do(r, ops.ListClientIDs, ops.None{}) }
 
 // aboutClient makes a handler of a description of the client that the request names.
 func aboutClient(describe func(r *request, id string, c naming.Client) any) handler {
 	return func(r *request) (any, error) {
 		id := r.required("clientId")
-		if r.err != nil {
-			return nil, r.err
-		}
-		c, err := r.ops.Naming.Client(r.Context(), r.caller, id)
+		c, err := do(r, ops.GetClient, id)
 		if err != nil {
 			return nil, err
 		}
@@ -169,15 +167,7 @@ func listPublishers(r *request) (any, error) {
 
 // subscribers returns those of the service that the request names, from the nodes that answer.
 func (r *request) subscribers() ([]naming.Subscriber, error) {
-	key := r.service()
-	if r.err != nil {
-		return nil, r.err
-	}
-	replies, err := r.ops.Naming.Inspect(r.Context(), r.caller, naming.Question{Service: key})
-	var all []naming.Subscriber
-	for _, reply := range replies {
-		all = append(all, reply.Answer.Subscribers...)
-	}
+	all, err := do(r, ops.ListSubscribers, r.service())
 	return pushedTo(all), err
 }
 
@@ -222,11 +212,11 @@ func listSubscribers(r *request) (any, error) {
 }
 
 func namingMetrics(r *request) (any, error) {
-	stats, err := r.ops.Naming.Stats(r.Context(), r.caller)
+	stats, err := do(r, ops.RegistryStats, ops.None{})
 	if err != nil {
 		return nil, err
 	}
-	clients, err := r.ops.Naming.ClientIDs(r.Context(), r.caller)
+	clients, err := do(r, ops.ListClientIDs, ops.None{})
 	kinds := map[string]int{}
 	for _, id := range clients {
 		_, ephemeral, _ := strings.Cut(id, "#")

@@ -125,7 +125,7 @@ func ownMember(r *request) (any, error) {
 }
 
 func listConnections(r *request) (any, error) {
-	clients, err := r.ops.Connections.List(r.Context(), r.caller)
+	clients, err := do(r, ops.ListConnections, ops.None{})
 	byID := object{}
 	for _, c := range clients {
 		labels := map[string]string{"source": "sdk"}
@@ -173,12 +173,12 @@ func rebalance(r *request) (any, error) {
 
 func shedClient(r *request) (any, error) {
 	id := r.required("connectionId")
-	return r.shed(func() error { return r.ops.Connections.Shed(r.Context(), r.caller, id) })
+	return r.shed(func() error { return change(r, ops.ShedClient, id) })
 }
 
 func shedSurplus(r *request) (any, error) {
 	keep := r.requiredInteger("count")
-	return r.shed(func() error { return r.ops.Connections.ShedDownTo(r.Context(), r.caller, keep) })
+	return r.shed(func() error { return change(r, ops.ShedDownTo, keep) })
 }
 
 // shed refuses a destination: clients are moved by ending their stream, which is

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/edits"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos"
 )
@@ -15,20 +16,16 @@ import (
 // edit applies the fields that the request gives. Where Nacos resets an omitted
 // weight to 1 and an omitted flag to true, the registered values show through.
 func (r *request) edit(mode naming.EditMode, listedOnly bool) ([]catalog.Place, error) {
-	edit := ops.InstanceEdit{
-		Service: r.service(), Places: []catalog.Place{r.place()}, Mode: mode, ListedOnly: listedOnly,
-		Edit: catalog.Edit{Metadata: r.metadata()},
-	}
+	edit := ops.InstanceUpdate{ServiceKey: r.service(), Update: edits.Update{
+		Places: []catalog.Place{r.place()}, Mode: mode, ListedOnly: listedOnly, Edit: catalog.Edit{Metadata: r.metadata()},
+	}}
 	if r.text("weight") != "" {
 		edit.Edit.Weight = new(r.weight())
 	}
 	if r.text("enabled", "enable") != "" {
 		edit.Edit.Enabled = new(r.flag(true, "enabled", "enable"))
 	}
-	if r.err != nil {
-		return nil, r.err
-	}
-	return r.ops.Naming.Edit(r.Context(), r.caller, edit)
+	return do(r, ops.UpdateInstances, edit)
 }
 
 func updateInstance(r *request) (any, error) {
@@ -62,14 +59,11 @@ func editMetadata(mode naming.EditMode) handler {
 		}
 		r.json("instances", &named)
 		r.required("metadata")
-		edit := ops.InstanceEdit{Service: r.service(), Mode: mode, ListedOnly: true, Edit: catalog.Edit{Metadata: r.metadata()}}
+		edit := ops.InstanceUpdate{ServiceKey: r.service(), Update: edits.Update{Mode: mode, ListedOnly: true, Edit: catalog.Edit{Metadata: r.metadata()}}}
 		for _, i := range named {
 			edit.Places = append(edit.Places, catalog.Place{Addr: catalog.Addr{IP: i.IP, Port: int(i.Port)}, Cluster: i.Cluster})
 		}
-		if r.err != nil {
-			return nil, r.err
-		}
-		edited, err := r.ops.Naming.Edit(r.Context(), r.caller, edit)
+		edited, err := do(r, ops.UpdateInstances, edit)
 		if err != nil && !errors.Is(err, catalog.ErrServiceNotFound) {
 			return nil, err
 		}
@@ -96,10 +90,7 @@ func (r *request) kindOfService() string {
 func setHealth(r *request) (any, error) {
 	key, place := r.service(), r.place()
 	r.required("healthy", "valid")
-	if r.err != nil {
-		return nil, r.err
-	}
-	err := r.ops.Naming.SetHealth(r.Context(), r.caller, key, place, r.flag(true, "healthy", "valid"))
+	err := change(r, ops.SetHealth, ops.HealthChange{ServiceKey: key, Place: place, Healthy: r.flag(true, "healthy", "valid")})
 	if errors.Is(err, catalog.ErrCheckRunning) {
 		err = nacos.Errorf(catalog.ErrCheckRunning, "health check is still working, service: %s, cluster: %s", nacos.GroupedName(key), place.Cluster)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/push"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
@@ -88,18 +89,11 @@ func registerInstance(r *request) (any, error) {
 		Place: r.place(), Weight: r.weight(), Metadata: catalog.NewMetadata(r.metadata()),
 		Healthy: r.flag(true, "healthy"), Enabled: r.flag(true, "enabled", "enable"), Ephemeral: r.ephemeral(),
 	}
-	if r.err != nil {
-		return nil, r.err
-	}
-	return "ok", r.ops.Naming.Register(r.Context(), r.caller, key, instance)
+	return "ok", change(r, ops.Register, ops.ServiceInstance{ServiceKey: key, Instance: instance})
 }
 
 func deregisterInstance(r *request) (any, error) {
-	key, place := r.service(), r.place()
-	if r.err != nil {
-		return nil, r.err
-	}
-	return "ok", r.ops.Naming.Deregister(r.Context(), r.caller, key, place.Addr, r.ephemeral())
+	return "ok", change(r, ops.Deregister, ops.ServiceAddress{ServiceKey: r.service(), Addr: r.place().Addr, Ephemeral: r.ephemeral()})
 }
 
 // A looseNumber may come quoted: the Node SDK sends what the application gave it.
@@ -130,11 +124,8 @@ func beat(r *request) (any, error) {
 			Place: catalog.Place{Cluster: cmp.Or(described.Cluster, r.cluster())}, Weight: float64(described.Weight), Metadata: catalog.NewMetadata(described.Metadata),
 		}
 	}
-	if r.err != nil {
-		return nil, r.err
-	}
-	taken, err := r.ops.Naming.Beat(r.Context(), r.caller, key, addr, full)
-	switches := r.ops.Naming.Switches()
+	taken, err := do(r, ops.Beat, ops.Heartbeat{ServiceKey: key, Addr: addr, Full: full})
+	switches := r.ops.Switches()
 	answer := struct {
 		Interval int64 `json:"clientBeatInterval"`
 		Code     int   `json:"code"`
@@ -148,11 +139,7 @@ func beat(r *request) (any, error) {
 
 // beatV3 is a light beat, which v3 sends as a registration with heartBeat=true.
 func beatV3(r *request) (any, error) {
-	key, place := r.service(), r.place()
-	if r.err != nil {
-		return nil, r.err
-	}
-	taken, err := r.ops.Naming.Beat(r.Context(), r.caller, key, place.Addr, nil)
+	taken, err := do(r, ops.Beat, ops.Heartbeat{ServiceKey: r.service(), Addr: r.place().Addr})
 	if !taken.Known {
 		return bare(result{Code: 21003, Message: new("instance not found")}), err
 	}
@@ -164,7 +151,7 @@ func listInstances(r *request) (any, error) {
 	if r.dialect == v2 {
 		clusters, ip, port = "clusterName", "ip", "port"
 	}
-	poll := naming.Poll{Service: r.service(), Clusters: r.params[clusters], UDPPort: r.integer(0, port)}
+	poll := ops.Polling{ServiceKey: r.service(), Clusters: r.params[clusters], UDPPort: r.integer(0, port)}
 	if r.err != nil {
 		return nil, r.err
 	}
@@ -177,7 +164,7 @@ func listInstances(r *request) (any, error) {
 		caller.Remote = netip.AddrPortFrom(caller.Remote.Addr(), uint16(poll.UDPPort))
 		poll.Sink = r.server.udp.sink(caller.Remote)
 	}
-	list, err := r.ops.Naming.Poll(r.Context(), caller, poll)
+	list, err := ops.Poll.Do(r.Context(), r.ops, caller, poll)
 	if err != nil {
 		return nil, err
 	}
@@ -196,11 +183,7 @@ func (p *pusher) sink(to netip.AddrPort) naming.Sink {
 }
 
 func listClientInstances(r *request) (any, error) {
-	poll := naming.Poll{Service: r.service(), Clusters: r.cluster()}
-	if r.err != nil {
-		return nil, r.err
-	}
-	list, err := r.ops.Naming.Poll(r.Context(), r.caller, poll)
+	list, err := do(r, ops.Poll, ops.Polling{ServiceKey: r.service(), Clusters: r.cluster()})
 	if err != nil {
 		return nil, err
 	}
@@ -246,10 +229,7 @@ func instanceStatuses(r *request) (any, error) {
 	if !found {
 		namespace, name = "", namespace
 	}
-	if r.err != nil {
-		return nil, r.err
-	}
-	detail, err := r.ops.Naming.Service(r.Context(), r.caller, nacos.ServiceKey(namespace, "", name))
+	detail, err := do(r, ops.GetService, nacos.ServiceKey(namespace, "", name))
 	if fault.KindOf(err) == fault.NotFound {
 		err = nil
 	}

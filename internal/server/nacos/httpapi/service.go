@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
@@ -46,10 +47,7 @@ func selectorTypes(r *request) (any, error) { return r.rest("", []string{"none",
 
 func createService(r *request) (any, error) {
 	key, values := r.service(), r.serviceValues()
-	if r.err != nil {
-		return nil, r.err
-	}
-	return "ok", r.ops.Naming.CreateService(r.Context(), r.caller, key, r.dialect.enveloped() && r.flag(false, "ephemeral"), values)
+	return "ok", change(r, ops.CreateService, ops.ServiceSettings{ServiceKey: key, Values: values, Ephemeral: r.dialect.enveloped() && r.flag(false, "ephemeral")})
 }
 
 func updateService(r *request) (any, error) {
@@ -57,27 +55,16 @@ func updateService(r *request) (any, error) {
 	if r.dialect == v1Naming {
 		r.required("protectThreshold")
 	}
-	if r.err != nil {
-		return nil, r.err
-	}
-	return "ok", r.ops.Naming.UpdateService(r.Context(), r.caller, key, values)
+	return "ok", change(r, ops.UpdateService, ops.ServiceSettings{ServiceKey: key, Values: values})
 }
 
 func deleteService(r *request) (any, error) {
-	key := r.service()
-	if r.err != nil {
-		return nil, r.err
-	}
-	return "ok", r.ops.Naming.DeleteService(r.Context(), r.caller, key)
+	return "ok", change(r, ops.DeleteService, r.service())
 }
 
 // detail returns the service that the request names.
 func (r *request) detail() (naming.Detail, error) {
-	key := r.service()
-	if r.err != nil {
-		return naming.Detail{}, r.err
-	}
-	return r.ops.Naming.Service(r.Context(), r.caller, key)
+	return do(r, ops.GetService, r.service())
 }
 
 // clustersOf names, in order, the clusters that have instances or settings.
@@ -153,7 +140,7 @@ func listServiceNames(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	services, err := r.ops.Naming.Services(r.Context(), r.caller, scope.Namespace, scope.Group)
+	services, err := do(r, ops.ListServices, ops.ServiceFilter{Namespace: scope.Namespace, Group: scope.Group})
 	names := "doms"
 	if r.dialect == v2 {
 		names = "services"
@@ -204,10 +191,7 @@ func updateCluster(r *request) (any, error) {
 		Type: catalog.CheckType(strings.ToUpper(c.Type)), Port: r.requiredInteger("checkPort"), UseInstancePort: r.flag(true, "useInstancePort4Check"),
 		Path: c.Path, Headers: c.Headers, ExpectedStatus: c.Expected, User: c.User, Password: c.Password, Query: c.Command,
 	}}
-	if r.err != nil {
-		return nil, r.err
-	}
-	err := r.ops.Naming.UpdateCluster(r.Context(), r.caller, key, cluster, settings)
+	err := change(r, ops.UpdateCluster, ops.ClusterUpdate{ServiceKey: key, Cluster: cluster, Settings: settings})
 	if r.dialect == v3 {
 		return "ok", saying(err, catalog.ErrServiceNotFound, "service not found groupName: %s,serviceName: %s", key.Group, key.Name)
 	}

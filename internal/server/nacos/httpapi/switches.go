@@ -9,6 +9,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 // switchEntries has each switch under the name that Nacos sets it by, and under
@@ -36,7 +37,7 @@ func switches(r *request) (any, error) {
 	if !r.server.opts.HasData() {
 		return nil, errStarting
 	}
-	s := r.ops.Naming.Switches()
+	s := r.ops.Switches()
 	return object{
 		"clientBeatInterval": s.BeatInterval.Milliseconds(), "lightBeatEnabled": s.LightBeats,
 		"defaultPushCacheMillis": s.CacheTime.Milliseconds(), "defaultCacheMillis": defaultCacheMillis,
@@ -56,9 +57,9 @@ func setSwitch(r *request) (any, error) {
 	var refusal error
 	switch name, known := switchEntries[entry]; {
 	case known && r.flag(false, "debug"):
-		return "ok", r.ops.Naming.TrySwitch(r.Context(), r.caller, naming.SwitchChange{Switch: name, Value: value})
+		return "ok", change(r, ops.TrySwitch, naming.SwitchChange{Switch: name, Value: value})
 	case known:
-		return "ok", r.ops.Naming.SetSwitch(r.Context(), r.caller, naming.SwitchChange{Switch: name, Value: value})
+		return "ok", change(r, ops.SetSwitch, naming.SwitchChange{Switch: name, Value: value})
 	case entry == "defaultCacheMillis" && value == fmt.Sprint(defaultCacheMillis):
 	case entry == "overriddenServerStatus" && (value == "UP" || value == "null"): // A node that answers this is up.
 	case entry == "autoChangeHealthCheckEnabled": // It lets Nacos flip healthCheckEnabled, which nothing here does.
@@ -69,4 +70,4 @@ func setSwitch(r *request) (any, error) {
 }
 
 // ephemeral is the kind of instance that a request means.
-func (r *request) ephemeral() bool { return r.flag(r.ops.Naming.Switches().Ephemeral, "ephemeral") }
+func (r *request) ephemeral() bool { return r.flag(r.ops.Switches().Ephemeral, "ephemeral") }

@@ -1,4 +1,4 @@
-package ops
+package inspect
 
 import (
 	"cmp"
@@ -12,8 +12,8 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/parallel"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/diagnosis"
@@ -22,6 +22,8 @@ import (
 )
 
 const (
+	// maxEvents bounds each read of the timeline.
+	maxEvents = 10_000
 	// shownEvents is how much of the timeline an explanation repeats.
 	shownEvents = 30
 	// maxProbes bounds the lost addresses that one explanation probes.
@@ -29,17 +31,6 @@ const (
 	// maxNearMatches bounds the suggestions for a name without instances.
 	maxNearMatches = 10
 )
-
-// Explainer answers "why did it go?".
-type Explainer struct {
-	naming *Naming
-	events *timeline.Merged
-}
-
-// NewExplainer returns an Explainer of the instances in registry.
-func NewExplainer(registry *Naming, events *timeline.Merged) *Explainer {
-	return &Explainer{naming: registry, events: events}
-}
 
 // Explanation is the present state of a service or an address, its recent
 // past, and what caused it.
@@ -54,21 +45,26 @@ type Explanation struct {
 	FrozenUntil time.Time            `json:"frozenUntil,omitzero"`
 }
 
-// Explain looks back over period. It needs no quorum.
-func (x *Explainer) Explain(ctx context.Context, caller auth.Caller, target Target, period time.Duration) (Explanation, error) {
-	who, err := x.admit(ctx, caller, target, period)
-	if err != nil {
-		return Explanation{}, err
+// Explain looks back over period, and names only the services and the events that
+// are allowed and visible. It needs no quorum.
+func (x *Inspector) Explain(ctx context.Context, target naming.Target, period time.Duration, allowed naming.Allowed, visible func(timeline.Event) bool) (Explanation, error) {
+	switch {
+	case target.Service == "" && target.Address == "":
+		return Explanation{}, fault.New(fault.Invalid, "explain.name-target")
+	case period <= 0:
+		return Explanation{}, fault.New(fault.Invalid, "explain.bad-period")
+	case target.Service != "":
+		target.Namespace, target.Group = target.Key().Namespace, target.Key().Group
 	}
 	since := time.Now().Add(-period)
-	visible := func(e timeline.Event) bool { return maySee(who, e) }
-	explanation := Explanation{FrozenUntil: x.naming.service.FrozenUntil()}
+	about := timeline.Filter{Namespace: target.Namespace, Group: target.Group, Service: target.Service, Address: target.Address}
+	explanation := Explanation{FrozenUntil: x.Registry.FrozenUntil()}
 	// A node that is down delays each question by seconds, so all are asked at once.
 	var facts diagnosis.Facts
 	var page timeline.Page
 	var wg sync.WaitGroup
-	wg.Go(func() { explanation.Services = x.reports(ctx, who, target) })
-	wg.Go(func() { page = x.events.Read(ctx, target.filter(), MaxEvents, visible) })
+	wg.Go(func() { explanation.Services = x.reports(ctx, allowed, target) })
+	wg.Go(func() { page = x.Timeline.Read(ctx, about, maxEvents, visible) })
 	wg.Go(func() { facts.NodeEvents = x.recent(ctx, since, diagnosis.NodeKinds) })
 	wg.Go(func() { facts.Losses = x.recent(ctx, since, diagnosis.LossKinds) })
 	wg.Go(func() { facts.Nodes, facts.Addresses = x.nodes(ctx, target) })
@@ -84,35 +80,19 @@ func (x *Explainer) Explain(ctx context.Context, caller auth.Caller, target Targ
 	older := max(0, len(facts.Events)-shownEvents)
 	explanation.Timeline = timeline.Page{Events: facts.Events[older:], More: older > 0, Unreachable: page.Unreachable}
 	if target.Service != "" && len(explanation.Services[0].Instances) == 0 {
-		explanation.NearMatches = x.nearMatches(who, target.key())
+		explanation.NearMatches = x.nearMatches(allowed, target.Key())
 	}
 	return explanation, nil
 }
 
-func (x *Explainer) admit(ctx context.Context, caller auth.Caller, target Target, period time.Duration) (auth.Principal, error) {
-	who, err := x.naming.identifyOperator(ctx, caller)
-	if key := target.key(); err == nil && target.Service != "" {
-		_, err = x.naming.admit(ctx, caller, auth.Principal.Require, auth.Read, &key)
-	}
-	switch {
-	case err != nil:
-		return nil, err
-	case target.Service == "" && target.Address == "":
-		return nil, fault.Errorf(fault.Invalid, "name a service or an address to explain")
-	case period <= 0:
-		return nil, fault.Errorf(fault.Invalid, "the period to look back over must be positive")
-	}
-	return who, nil
-}
-
 // reports describes the target's services with only the target's instances.
-func (x *Explainer) reports(ctx context.Context, who auth.Principal, target Target) []ServiceReport {
-	keys := slices.DeleteFunc(x.naming.servicesOf(target), func(key catalog.ServiceKey) bool {
-		return target.Service == "" && !who.Can(auth.Read, serviceResource(key))
+func (x *Inspector) reports(ctx context.Context, allowed naming.Allowed, target naming.Target) []ServiceReport {
+	keys := slices.DeleteFunc(target.ServicesIn(x.Registry), func(key catalog.ServiceKey) bool {
+		return target.Service == "" && !allowed(key)
 	})
-	reports := inParallel(keys, func(key catalog.ServiceKey) ServiceReport {
-		report := x.naming.report(ctx, key)
-		report.Instances = slices.DeleteFunc(report.Instances, func(i InstanceReport) bool { return !target.hasAddr(i.Addr) })
+	reports := parallel.Map(keys, func(key catalog.ServiceKey) ServiceReport {
+		report := x.Report(ctx, key)
+		report.Instances = slices.DeleteFunc(report.Instances, func(i InstanceReport) bool { return !target.HasAddr(i.Addr) })
 		return report
 	})
 	return slices.DeleteFunc(reports, func(r ServiceReport) bool { return target.Service == "" && len(r.Instances) == 0 })
@@ -120,12 +100,12 @@ func (x *Explainer) reports(ctx context.Context, who auth.Principal, target Targ
 
 // recent ignores the caller's rights: a diagnosis counts others' losses, but
 // never names them.
-func (x *Explainer) recent(ctx context.Context, since time.Time, kinds []timeline.Kind) []timeline.Event {
-	return x.events.Read(ctx, timeline.Filter{Since: since, Kinds: kinds}, MaxEvents, func(timeline.Event) bool { return true }).Events
+func (x *Inspector) recent(ctx context.Context, since time.Time, kinds []timeline.Kind) []timeline.Event {
+	return x.Timeline.Read(ctx, timeline.Filter{Since: since, Kinds: kinds}, maxEvents, func(timeline.Event) bool { return true }).Events
 }
 
-func (x *Explainer) nodes(ctx context.Context, target Target) (nodes []diagnosis.Node, addresses int) {
-	for _, reply := range x.naming.service.Inspect(ctx, naming.Question{Service: target.key()}) {
+func (x *Inspector) nodes(ctx context.Context, target naming.Target) (nodes []diagnosis.Node, addresses int) {
+	for _, reply := range x.Registry.Inspect(ctx, naming.Question{Service: target.Key()}) {
 		nodes = append(nodes, diagnosis.Node{Member: reply.Member, Answers: reply.Err == nil, Hears: reply.Answer.Linked})
 		addresses = max(addresses, reply.Answer.Counts.Addresses)
 	}
@@ -133,15 +113,15 @@ func (x *Explainer) nodes(ctx context.Context, target Target) (nodes []diagnosis
 }
 
 // probe asks ports that were registered, and no others, whether they are open.
-func (x *Explainer) probe(ctx context.Context, addresses []string) map[string]eviction.Answer {
+func (x *Inspector) probe(ctx context.Context, addresses []string) map[string]eviction.Answer {
 	addresses = addresses[:min(len(addresses), maxProbes)]
-	answers := inParallel(addresses, func(address string) eviction.Answer {
+	answers := parallel.Map(addresses, func(address string) eviction.Answer {
 		ip, portText, _ := net.SplitHostPort(address)
 		port, err := strconv.Atoi(portText)
 		if err != nil {
 			return eviction.Unknown
 		}
-		return x.naming.service.Probe(ctx, catalog.Addr{IP: ip, Port: port})
+		return x.Registry.Probe(ctx, catalog.Addr{IP: ip, Port: port})
 	})
 	ports := map[string]eviction.Answer{}
 	for i, address := range addresses {
@@ -151,11 +131,11 @@ func (x *Explainer) probe(ctx context.Context, addresses []string) map[string]ev
 }
 
 // nearMatches returns the services that key may have been meant as, best first.
-func (x *Explainer) nearMatches(who auth.Principal, key catalog.ServiceKey) []catalog.ServiceKey {
+func (x *Inspector) nearMatches(allowed naming.Allowed, key catalog.ServiceKey) []catalog.ServiceKey {
 	wanted, distances := strings.ToLower(key.Name), map[catalog.ServiceKey]int{}
 	var matches []catalog.ServiceKey
-	for _, s := range x.naming.service.Services("") {
-		if s.Key == key || !who.Can(auth.Read, serviceResource(s.Key)) {
+	for _, s := range x.Registry.Services("") {
+		if s.Key == key || !allowed(s.Key) {
 			continue
 		}
 		name := strings.ToLower(s.Key.Name)
@@ -166,15 +146,4 @@ func (x *Explainer) nearMatches(who auth.Principal, key catalog.ServiceKey) []ca
 	}
 	slices.SortStableFunc(matches, func(a, b catalog.ServiceKey) int { return cmp.Compare(distances[a], distances[b]) })
 	return matches[:min(len(matches), maxNearMatches)]
-}
-
-// inParallel maps f over items, all at once.
-func inParallel[T, R any](items []T, f func(T) R) []R {
-	results := make([]R, len(items))
-	var wg sync.WaitGroup
-	for i, item := range items {
-		wg.Go(func() { results[i] = f(item) })
-	}
-	wg.Wait()
-	return results
 }

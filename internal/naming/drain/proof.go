@@ -1,12 +1,12 @@
-package ops
+package drain
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
@@ -39,25 +39,23 @@ type proof struct {
 	// No node has listed the addresses for unlisted, and every node knows who has
 	// left it for remembers.
 	unlisted, remembers time.Duration
-	result              DrainResult
+	result              Verdict
 }
 
 // unknown adds a laggard that no known time will clear.
-func (p *proof) unknown(node string, client auth.Client, why string) {
+func (p *proof) unknown(node string, client auth.Client, why message.Message) {
 	p.result.Behind = append(p.result.Behind, Laggard{Service: p.key, Node: node, Client: client, Why: why})
 }
 
 // wait adds a laggard if any time is left, and reports whether it did.
-func (p *proof) wait(left time.Duration, node string, client auth.Client, why string) bool {
+func (p *proof) wait(left time.Duration, node string, client auth.Client, why message.Message) bool {
 	if left > 0 {
 		p.result.Behind = append(p.result.Behind, Laggard{Service: p.key, Node: node, Client: client, Why: why, Until: p.now.Add(left)})
 	}
 	return left > 0
 }
 
-func (p *proof) warn(format string, args ...any) {
-	p.result.Caveats = append(p.result.Caveats, fmt.Sprintf(format, args...))
-}
+func (p *proof) warn(caveat message.Message) { p.result.Caveats = append(p.result.Caveats, caveat) }
 
 func (p *proof) checkNodes(replies []peer.Reply[naming.Holdings]) (holders []*holder) {
 	p.unlisted, p.remembers = naming.Forever, naming.DepartedMemory
@@ -66,13 +64,13 @@ func (p *proof) checkNodes(replies []peer.Reply[naming.Holdings]) (holders []*ho
 		node, known := reply.Member.Address, reply.Answer
 		switch {
 		case reply.Err != nil:
-			p.unknown(node, nobody, "the node does not answer, so its subscribers are unknown")
+			p.unknown(node, nobody, message.New("drain.node-down"))
 			continue
 		case known.Listed:
-			p.unknown(node, nobody, "the node still lists the instance")
+			p.unknown(node, nobody, message.New("drain.node-lists"))
 			known.Unlisted = 0
 		case !known.Partial:
-			p.wait(naming.ReturnTime-known.Remembers, node, nobody, "the node has just lost its subscribers, and some may not be back yet")
+			p.wait(naming.ReturnTime-known.Remembers, node, nobody, message.New("drain.node-new"))
 		}
 		p.unlisted, p.remembers = min(p.unlisted, known.Unlisted), min(p.remembers, known.Remembers)
 		p.settle = max(p.settle, known.Settle)
@@ -85,19 +83,19 @@ func (p *proof) checkNodes(replies []peer.Reply[naming.Holdings]) (holders []*ho
 
 // checkUnseen waits for the callers that no node can name.
 func (p *proof) checkUnseen(replies []peer.Reply[naming.Holdings], bridged bool) {
-	waitSinceUnlisted := func(d time.Duration, why string) { p.wait(d-p.unlisted, "", auth.Client{}, why) }
+	waitSinceUnlisted := func(d time.Duration, why message.Message) { p.wait(d-p.unlisted, "", auth.Client{}, why) }
 	if slices.ContainsFunc(replies, func(r peer.Reply[naming.Holdings]) bool { return r.Answer.Resolved }) {
-		waitSinceUnlisted(dnsCache+timerSlack, fmt.Sprintf("callers that use DNS may keep an answer for %v", dnsCache))
-		p.warn("%v is looked up in DNS, and a caller that keeps its connection does not look again", p.key)
+		waitSinceUnlisted(dnsCache+timerSlack, message.New("drain.dns", dnsCache))
+		p.warn(message.New("drain.resolved", p.key))
 	}
 	if slices.ContainsFunc(replies, func(r peer.Reply[naming.Holdings]) bool { return r.Answer.Overflows }) {
-		waitSinceUnlisted(2*(p.switches.CacheTime+timerSlack)+frameworkCache, "a node has too many pollers to name, and their lists must expire")
+		waitSinceUnlisted(2*(p.switches.CacheTime+timerSlack)+frameworkCache, message.New("drain.node-full"))
 	}
 	if bridged {
-		waitSinceUnlisted(bridgedCache, fmt.Sprintf("callers in Nacos, behind the bridge, may keep a list for %v", bridgedCache))
-		p.warn("callers of %v in Nacos cannot confirm, and hear of the drain only while the bridge runs", p.key)
+		waitSinceUnlisted(bridgedCache, message.New("drain.bridged", bridgedCache))
+		p.warn(message.New("drain.bridge", p.key))
 	}
-	waitSinceUnlisted(p.settle, fmt.Sprintf("callers were given %v to settle", p.settle))
+	waitSinceUnlisted(p.settle, message.New("drain.settle-all", p.settle))
 }
 
 // inherit spares the wait for a holder that came when no node listed the addresses
@@ -117,17 +115,17 @@ func (p *proof) checkHolder(h *holder) {
 	switch {
 	case h.Left != "" && h.Left != eviction.Mute && h.Gone >= naming.ReturnTime: // Its process has ended.
 	case has && h.Left == eviction.Mute:
-		p.unknown(h.node, h.Client, fmt.Sprintf("stopped answering %v ago, so what it calls is unknown", h.Quiet.Round(time.Second)))
+		p.unknown(h.node, h.Client, message.New("drain.no-answer", h.Quiet.Round(time.Second)))
 	case has && h.Left != "":
-		p.wait(naming.ReturnTime-h.Gone, h.node, h.Client, "lost its connection, and may be about to return")
+		p.wait(naming.ReturnTime-h.Gone, h.node, h.Client, message.New("drain.between"))
 	case has && naming.IgnoresEmptyList(h.Client.Agent) && p.view.IsEmpty(h.Clusters):
-		p.unknown(h.node, h.Client, "its SDK ignores an empty list by default, so what it calls is unknown")
+		p.unknown(h.node, h.Client, message.New("drain.ignores"))
 	case polls(h.Subscriber):
 		p.checkPoller(h)
 	case has && !p.switches.Pushes && h.Via != naming.ViaXDS:
-		p.unknown(h.node, h.Client, "is sent nothing while pushes are switched off")
+		p.unknown(h.node, h.Client, message.New("drain.no-pushes"))
 	case has:
-		p.unknown(h.node, h.Client, fmt.Sprintf("has acknowledged no push for %v", rounded(h.Behind)))
+		p.unknown(h.node, h.Client, message.New("drain.no-ack", rounded(h.Behind)))
 	case p.copyExpired(h, h.Without) && h.Left == "":
 		p.result.Acknowledged++
 	}
@@ -141,7 +139,7 @@ func (p *proof) checkPoller(h *holder) {
 	}
 	// Several pollers on one host look like one, so an answer to it proves nothing.
 	without := min(p.unlisted-keeps, p.now.Sub(p.switches.CachedUntil)) - timerSlack
-	why := fmt.Sprintf("polls, and may keep a list for %v before its framework reads the next", keeps)
+	why := message.New("drain.polls", keeps)
 	switch due := max(h.PollEvery+timerSlack, naming.ReturnTime); {
 	case len(h.Has) == 0 && h.Without == naming.Forever:
 		without = h.Without
@@ -151,7 +149,7 @@ func (p *proof) checkPoller(h *holder) {
 		without = min(without, h.Without)
 	case h.PollEvery > 0 && h.Age < due:
 		without = min(without, h.Age-h.PollEvery-timerSlack, -timerSlack)
-		why = fmt.Sprintf("polls every %v, and last did %v ago", rounded(h.PollEvery), rounded(h.Age))
+		why = message.New("drain.polls-every", rounded(h.PollEvery), rounded(h.Age))
 	default: // It has stopped polling, or only ever asked once.
 		without = min(max(p.unlisted, h.Age)-keeps, p.now.Sub(p.switches.CachedUntil)) - timerSlack
 	}
@@ -164,16 +162,16 @@ func (p *proof) checkPoller(h *holder) {
 
 // copyExpired waits for the copy of a holder whose SDK has been without the addresses for a time.
 func (p *proof) copyExpired(h *holder, without time.Duration) bool {
-	why := fmt.Sprintf("has the new list, but a framework such as Spring Cloud may keep the old one for %v", frameworkCache)
+	why := message.New("drain.copy", frameworkCache)
 	switch {
 	case p.settle > frameworkCache || keepsNoCopy(h):
-		why = fmt.Sprintf("has the new list, and was given %v to settle", p.settle)
+		why = message.New("drain.settle", p.settle)
 	case h.Client.Agent == naming.IstiodAgent:
-		why = "has the new list, but does not say when its proxies have it"
-		p.warn("istiod at %s does not say when its proxies have the list of %v", h.Client.IP, p.key)
+		why = message.New("drain.proxies")
+		p.warn(message.New("drain.istiod", h.Client.IP, p.key))
 	}
 	if p.view.IsEmpty(h.Clusters) && strings.Contains(h.Client.Agent, "Java") && !naming.IgnoresEmptyList(h.Client.Agent) {
-		p.warn("the subscriber at %s goes on calling %v if it has namingPushEmptyProtection on", h.Client.IP, p.key)
+		p.warn(message.New("drain.empty", h.Client.IP, p.key))
 	}
 	if p.wait(p.copyTime(h)-without, h.node, h.Client, why) {
 		return false
@@ -200,3 +198,5 @@ func keepsNoCopy(h *holder) bool {
 	}
 	return strings.HasPrefix(agent, "Rollcall-Go-Client:")
 }
+
+func rounded(d time.Duration) time.Duration { return d.Round(100 * time.Millisecond) }

@@ -1,4 +1,4 @@
-package ops
+package inspect
 
 import (
 	"context"
@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 )
 
@@ -54,9 +53,9 @@ func (f *Fleet) Run(ctx context.Context) {
 
 // sample needs the trend's lock.
 func (f *Fleet) sample(began time.Time) Sample {
-	pushes, seconds := f.naming.service.PushDelays()
+	pushes, seconds := f.services.Registry.PushDelays()
 	return Sample{
-		Time: began, Instances: f.naming.service.Stats().Instances, Connections: f.sdks.Count(),
+		Time: began, Instances: f.services.Registry.Stats().Instances, Connections: f.sdks.Count(),
 		Pushes: pushes - f.trend.pushes, PushSeconds: max(0, seconds-f.trend.pushSeconds),
 	}
 }
@@ -67,12 +66,8 @@ func (f *Fleet) samples() []Sample {
 	return append(slices.Clone(f.trend.past), f.sample(time.Now().Truncate(sampleEvery)))
 }
 
-// Trend returns the cluster's last hour, oldest first. Like the metrics it
-// names nothing, and any user may see it.
-func (f *Fleet) Trend(ctx context.Context, caller auth.Caller) ([]Sample, error) {
-	if _, err := f.naming.identifyOperator(ctx, caller); err != nil {
-		return nil, err
-	}
+// Trend returns the cluster's last hour, oldest first.
+func (f *Fleet) Trend(ctx context.Context) []Sample {
 	sums, nodes := map[int64]Sample{}, map[int64]int{}
 	for _, reply := range f.askTrend.Gather(ctx, struct{}{}) {
 		for _, s := range slices.CompactFunc(reply.Answer, func(a, b Sample) bool { return a.Time.Equal(b.Time) }) {
@@ -90,5 +85,5 @@ func (f *Fleet) Trend(ctx context.Context, caller auth.Caller) ([]Sample, error)
 	if n := len(all); n > 1 && nodes[all[n-1].Time.Unix()] < nodes[all[n-2].Time.Unix()] {
 		all = all[:n-1]
 	}
-	return all, nil
+	return all
 }

@@ -1,4 +1,4 @@
-package ops
+package inspect
 
 import (
 	"cmp"
@@ -7,17 +7,28 @@ import (
 	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/browse"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
+// SDKs are the gRPC connections of this node. One that is shed connects again,
+// to a node of its own choice, and its instances are held meanwhile.
+type SDKs interface {
+	Count() int
+	Clients() []auth.Client
+	// Shed and ShedClient return how many clients they told to move.
+	Shed(n int) int
+	ShedClient(connID string) int
+}
+
 // Fleet describes the clients of all nodes. Each node sums up its own, so the
 // answers stay small however many there are.
 type Fleet struct {
-	naming *Naming
-	sdks   SDKs
-	trend  trend
+	services *Inspector
+	sdks     SDKs
+	trend    trend
 
 	askTrend      peer.Method[struct{}, []Sample]
 	askLags       peer.Method[struct{}, []naming.Lag]
@@ -25,12 +36,12 @@ type Fleet struct {
 	askClients    peer.Method[BrowseClients, ClientList]
 }
 
-// NewFleet returns the operations on the clients. Its Run method must be running.
-func NewFleet(services *Naming, sdks SDKs, net peer.Net) *Fleet {
-	f := &Fleet{naming: services, sdks: sdks}
+// NewFleet returns the Fleet of the nodes in net. Its Run method must be running.
+func NewFleet(services *Inspector, sdks SDKs, net peer.Net) *Fleet {
+	f := &Fleet{services: services, sdks: sdks}
 	f.askTrend = localMethod(net, "fleet.trend", func(struct{}) []Sample { return f.samples() })
-	f.askLags = localMethod(net, "fleet.lags", func(struct{}) []naming.Lag { return services.service.Lags() })
-	f.askSubscribed = localMethod(net, "fleet.subscribed", services.service.SubscribedBy)
+	f.askLags = localMethod(net, "fleet.lags", func(struct{}) []naming.Lag { return services.Registry.Lags() })
+	f.askSubscribed = localMethod(net, "fleet.subscribed", services.Registry.SubscribedBy)
 	f.askClients = localMethod(net, "fleet.clients", f.ownClients)
 	return f
 }
@@ -39,16 +50,12 @@ func localMethod[Q, A any](net peer.Net, name string, answer func(Q) A) peer.Met
 	return peer.NewMethod(net, name, func(_ context.Context, _ peer.ID, q Q) (A, error) { return answer(q), nil })
 }
 
-// Lags returns the readable services that have slow subscribers, the slowest first.
-func (f *Fleet) Lags(ctx context.Context, caller auth.Caller) ([]naming.Lag, error) {
-	who, err := f.naming.identifyOperator(ctx, caller)
-	if err != nil {
-		return nil, err
-	}
+// Lags returns the allowed services that have slow subscribers, the slowest first.
+func (f *Fleet) Lags(ctx context.Context, allowed naming.Allowed) []naming.Lag {
 	lags := map[catalog.ServiceKey]naming.Lag{}
 	for _, reply := range f.askLags.Gather(ctx, struct{}{}) {
 		for _, lag := range reply.Answer {
-			if sum := lags[lag.Service]; who.Can(auth.Read, serviceResource(lag.Service)) {
+			if sum := lags[lag.Service]; allowed(lag.Service) {
 				lag.Subscribers, lag.Longest = lag.Subscribers+sum.Subscribers, max(lag.Longest, sum.Longest)
 				lags[lag.Service] = lag
 			}
@@ -56,7 +63,7 @@ func (f *Fleet) Lags(ctx context.Context, caller auth.Caller) ([]naming.Lag, err
 	}
 	return slices.SortedFunc(maps.Values(lags), func(a, b naming.Lag) int {
 		return cmp.Or(cmp.Compare(b.Longest, a.Longest), a.Service.Compare(b.Service))
-	}), nil
+	})
 }
 
 // Calls is a service's report, and its neighbours that the caller may read.
@@ -70,21 +77,17 @@ type Calls struct {
 }
 
 // Calls says who calls a service and what it calls. The service may be gone.
-func (f *Fleet) Calls(ctx context.Context, caller auth.Caller, key catalog.ServiceKey) (calls Calls, err error) {
-	who, err := f.naming.admit(ctx, caller, auth.Principal.Operate, auth.Read, &key)
-	if err != nil {
-		return calls, err
-	}
-	neighbour := func(k catalog.ServiceKey) bool { return k != key && who.Can(auth.Read, serviceResource(k)) }
+func (f *Fleet) Calls(ctx context.Context, key catalog.ServiceKey, allowed naming.Allowed) (calls Calls) {
+	neighbour := func(k catalog.ServiceKey) bool { return k != key && allowed(k) }
 	callees := make(chan []catalog.ServiceKey, 1)
 	go func() { callees <- f.subscribedByProviders(ctx, key) }() // A node that is down delays each question.
-	calls.ServiceReport = f.naming.report(ctx, key)
+	calls.ServiceReport = f.services.Report(ctx, key)
 
 	subscribing, named := map[naming.Process]bool{}, map[naming.Process]bool{}
 	for _, s := range calls.Subscribers {
 		subscribing[naming.ProcessOf(s.Client)] = true
 	}
-	for _, claim := range f.naming.service.PublishedBy(subscribing) {
+	for _, claim := range f.services.Registry.PublishedBy(subscribing) {
 		if neighbour(claim.Service) {
 			calls.Callers, named[naming.ProcessBehind(*claim.Publisher, claim.Beats)] = append(calls.Callers, claim.Service), true
 		}
@@ -96,7 +99,7 @@ func (f *Fleet) Calls(ctx context.Context, caller auth.Caller, key catalog.Servi
 	}
 	calls.Callers, calls.Apps = slices.Compact(calls.Callers), slices.Compact(slices.Sorted(slices.Values(calls.Apps)))
 	calls.Callees = slices.DeleteFunc(<-callees, func(k catalog.ServiceKey) bool { return !neighbour(k) })
-	return calls, nil
+	return calls
 }
 
 // AppOrAddress is the best name there is for a client.
@@ -108,7 +111,7 @@ func AppOrAddress(c auth.Client) string {
 }
 
 func (f *Fleet) subscribedByProviders(ctx context.Context, key catalog.ServiceKey) (keys []catalog.ServiceKey) {
-	detail, _ := f.naming.service.Detail(key)
+	detail, _ := f.services.Registry.Detail(key)
 	providers := map[naming.Process]bool{}
 	for _, claim := range detail.Claims {
 		providers[naming.ProcessBehind(*claim.Publisher, claim.Beats)] = true
@@ -122,7 +125,7 @@ func (f *Fleet) subscribedByProviders(ctx context.Context, key catalog.ServiceKe
 
 // BrowseClients asks for a page of SDK connections. A blank field selects all.
 type BrowseClients struct {
-	Window
+	browse.Window
 	Agent string
 	// Text is looked for in the address and the application's name.
 	Text string
@@ -136,16 +139,13 @@ type ConnectedClient struct {
 
 // ClientList is a page of connections, and the number of all for each SDK version.
 type ClientList struct {
-	Page[ConnectedClient]
+	browse.Page[ConnectedClient]
 	Agents      map[string]int
 	Unreachable []string
 }
 
-// Clients lists the SDK connections of all nodes, for an administrator.
-func (f *Fleet) Clients(ctx context.Context, caller auth.Caller, q BrowseClients) (ClientList, error) {
-	if _, err := administrator(ctx, f.naming.gate, caller); err != nil {
-		return ClientList{}, err
-	}
+// Clients lists the SDK connections of all nodes.
+func (f *Fleet) Clients(ctx context.Context, q BrowseClients) ClientList {
 	list := ClientList{Agents: map[string]int{}}
 	for _, reply := range f.askClients.Gather(ctx, q) {
 		if reply.Err != nil {
@@ -160,22 +160,22 @@ func (f *Fleet) Clients(ctx context.Context, caller auth.Caller, q BrowseClients
 		list.Total += reply.Answer.Total
 	}
 	slices.SortFunc(list.Items, byApplication)
-	list.Items = PageOf(list.Items, q.Window).Items
-	return list, nil
+	list.Items = browse.PageOf(list.Items, q.Window).Items
+	return list
 }
 
 // ownClients returns the matches up to the end of the window, since any of them may be in it.
 func (f *Fleet) ownClients(q BrowseClients) ClientList {
-	agents, search := map[string]int{}, NewSearch(q.Text)
+	agents, search := map[string]int{}, browse.NewSearch(q.Text)
 	var found []ConnectedClient
 	for _, client := range f.sdks.Clients() {
 		agents[client.Agent]++
-		if anyOr(q.Agent, client.Agent) && search.Finds(client.App, client.IP) {
+		if browse.AnyOr(q.Agent, client.Agent) && search.Finds(client.App, client.IP) {
 			found = append(found, ConnectedClient{Client: client})
 		}
 	}
 	slices.SortFunc(found, byApplication)
-	return ClientList{Page: PageOf(found, Window{Limit: q.Offset + q.Limit}), Agents: agents}
+	return ClientList{Page: browse.PageOf(found, browse.Window{Limit: q.Offset + q.Limit}), Agents: agents}
 }
 
 func byApplication(a, b ConnectedClient) int {

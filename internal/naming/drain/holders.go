@@ -1,4 +1,4 @@
-package ops
+package drain
 
 import (
 	"cmp"
@@ -87,3 +87,5 @@ func (h *holder) replaces(old *holder) bool {
 	// One that stayed away for longer has ended, and this is a new process.
 	return (afterLastWord || h.Since <= old.Gone+handover) && old.Gone-h.Since < naming.ReturnTime
 }
+
+func polls(s naming.Subscriber) bool { return s.Via == naming.ViaPoll || s.Via == naming.ViaUDP }

@@ -1,4 +1,4 @@
-package ops
+package drain
 
 import (
 	"context"
@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/base/parallel"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
@@ -14,14 +16,14 @@ import (
 )
 
 const (
-	// muteAfter is about how long a node lets a connection be silent.
+	// muteAfter is about how long a node lets a connection go without an answer.
 	muteAfter = 25 * time.Second
 	// maxLostEvents bounds the subscribers that are taken from the timeline.
 	maxLostEvents = 1000
 )
 
-// DrainResult says what was drained, and whether callers have stopped choosing it.
-type DrainResult struct {
+// Verdict says what was drained, and whether callers have stopped choosing it.
+type Verdict struct {
 	Drained []naming.Pair `json:"drained"`
 	// Until is when the drain ends by itself, if it does.
 	Until time.Time `json:"until,omitzero"`
@@ -38,23 +40,26 @@ type DrainResult struct {
 	// Behind names whoever may still use them.
 	Behind []Laggard `json:"behind,omitempty"`
 	// Caveats are warnings that no wait would end.
-	Caveats []string `json:"caveats,omitempty"`
+	Caveats []message.Message `json:"caveats,omitempty"`
 }
+
+// TimedOut reports that the wait ended without the proof.
+func (v Verdict) TimedOut() bool { return !v.Proven }
 
 // Laggard is a node, or a subscriber on it, that may still use a drained instance.
 type Laggard struct {
 	Service catalog.ServiceKey `json:"service"`
 	Node    string             `json:"node"`
 	Client  auth.Client        `json:"client,omitzero"`
-	Why     string             `json:"why"`
+	Why     message.Message    `json:"why"`
 	// Until is when waiting for it ends. It is zero if that is unknown.
 	Until time.Time `json:"until,omitzero"`
 }
 
 // verdict looks once at who may still use pairs, which are in order. It keeps no
-// state, so every door and every node gives the same answer. settle is the least
+// state, so every node, command and page gives the same answer. settle is the least
 // time for which any caller is taken to keep a copy, or 0 for the one last asked for.
-func (d *Drains) verdict(ctx context.Context, pairs []naming.Pair, settle time.Duration) DrainResult {
+func (d *Drainer) verdict(ctx context.Context, pairs []naming.Pair, settle time.Duration) Verdict {
 	var proofs []*proof
 	for _, pair := range pairs {
 		if len(proofs) == 0 || proofs[len(proofs)-1].key != pair.Service {
@@ -63,8 +68,8 @@ func (d *Drains) verdict(ctx context.Context, pairs []naming.Pair, settle time.D
 		last := proofs[len(proofs)-1]
 		last.addrs = append(last.addrs, pair.Addr)
 	}
-	total := DrainResult{Drained: pairs}
-	for _, part := range inParallel(proofs, func(p *proof) DrainResult { return d.weigh(ctx, p) }) {
+	total := Verdict{Drained: pairs}
+	for _, part := range parallel.Map(proofs, func(p *proof) Verdict { return d.weigh(ctx, p) }) {
 		total.Acknowledged += part.Acknowledged
 		total.Polling += part.Polling
 		total.WaitedOut = append(total.WaitedOut, part.WaitedOut...)
@@ -85,12 +90,11 @@ func (d *Drains) verdict(ctx context.Context, pairs []naming.Pair, settle time.D
 	return total
 }
 
-func (d *Drains) weigh(ctx context.Context, p *proof) DrainResult {
-	service := d.naming.service
-	replies := service.Holdings(ctx, p.key, p.addrs, p.settle)
-	p.now, p.view, p.switches = time.Now(), service.View(p.key), service.Switches()
+func (d *Drainer) weigh(ctx context.Context, p *proof) Verdict {
+	replies := d.registry.Holdings(ctx, p.key, p.addrs, p.settle)
+	p.now, p.view, p.switches = time.Now(), d.registry.View(p.key), d.registry.Switches()
 	holders := p.checkNodes(replies)
-	bridges, _ := service.Summary(BridgeService())
+	bridges, _ := d.registry.Summary(BridgeService())
 	p.checkUnseen(replies, bridges.Addresses > 0)
 	if p.remembers < naming.DepartedMemory {
 		holders = append(holders, d.lostEarlier(ctx, p, replies)...)
@@ -102,7 +106,7 @@ func (d *Drains) weigh(ctx context.Context, p *proof) DrainResult {
 		}
 	}
 	if !slices.ContainsFunc(p.view.Instances, func(i catalog.Instance) bool { return i.Healthy && i.Weight > 0 }) {
-		p.warn("%v has no healthy instance left for its callers", p.key)
+		p.warn(message.New("drain.last", p.key))
 	}
 	return p.result
 }
@@ -114,7 +118,7 @@ func BridgeService() catalog.ServiceKey {
 
 // lostEarlier takes from the timeline the subscribers that were cut off before
 // their node's memory begins.
-func (d *Drains) lostEarlier(ctx context.Context, p *proof, replies []peer.Reply[naming.Holdings]) (lost []*holder) {
+func (d *Drainer) lostEarlier(ctx context.Context, p *proof, replies []peer.Reply[naming.Holdings]) (lost []*holder) {
 	filter := timeline.Filter{
 		Since: p.now.Add(-naming.DepartedMemory), Kinds: []timeline.Kind{timeline.SubscriberLost},
 		Namespace: p.key.Namespace, Group: p.key.Group, Service: p.key.Name,

@@ -1,17 +1,17 @@
-package ops
+package inspect
 
 import (
 	"cmp"
-	"context"
 
-	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/browse"
 	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
 // BrowseServices asks for a page of services. A blank field selects all.
 type BrowseServices struct {
-	Window
+	browse.Window
 	Namespace string
 	// Text is looked for in the name and the group, or is an instance's address.
 	Text string
@@ -31,42 +31,39 @@ func (c ServiceCount) troubled() bool {
 
 // ServiceList is a page of services, and figures on all that the caller may read.
 type ServiceList struct {
-	Page[ServiceCount]
+	browse.Page[ServiceCount]
 	// ByNamespace counts the services of each namespace.
 	ByNamespace                  map[string]int
 	Services, Instances, Serving int
 }
 
-// Browse searches the services that the caller may read, in all namespaces.
-func (n *Naming) Browse(ctx context.Context, caller auth.Caller, q BrowseServices) (list ServiceList, err error) {
-	who, err := n.identifyOperator(ctx, caller)
-	if err != nil {
-		return list, err
-	}
+// Browse searches the allowed services, in all namespaces.
+func (x *Inspector) Browse(q BrowseServices, allowed naming.Allowed) (list ServiceList) {
 	list.ByNamespace = map[string]int{}
 	held, atAddress := map[catalog.ServiceKey]int{}, map[catalog.ServiceKey]bool{}
-	for _, hold := range n.holds() {
+	for _, hold := range x.Holds() {
 		held[hold.Service]++
 	}
-	for _, key := range n.servicesOf(Target{Address: q.Text}) {
+	for _, key := range (naming.Target{Address: q.Text}).ServicesIn(x.Registry) {
 		atAddress[key] = true
 	}
-	search := NewSearch(q.Text)
+	search := browse.NewSearch(q.Text)
 	var found []ServiceCount
-	for t := range timeslice.Values(n.service.Tallies(), 1) {
-		if !who.Can(auth.Read, serviceResource(t.Key)) {
+	for t := range timeslice.Values(x.Registry.Tallies(), 1) {
+		if !allowed(t.Key) {
 			continue
 		}
 		list.ByNamespace[t.Key.Namespace]++
 		list.Services, list.Instances, list.Serving = list.Services+1, list.Instances+t.Instances, list.Serving+t.Serving
 		count := ServiceCount{Tally: t, Held: held[t.Key]}
-		if anyOr(q.Namespace, t.Key.Namespace) && (!q.Troubled || count.troubled()) &&
+		if browse.AnyOr(q.Namespace, t.Key.Namespace) && (!q.Troubled || count.troubled()) &&
 			(atAddress[t.Key] || search.Finds(t.Key.Name, t.Key.Group)) {
 			found = append(found, count)
 		}
 	}
-	if list.Total = len(found); q.Limit == 0 {
-		return list, nil
+	list.Total = len(found)
+	if q.Limit == 0 {
+		return list
 	}
 	timeslice.Sort(found, func(a, b ServiceCount) int {
 		if q.Troubled {
@@ -74,21 +71,6 @@ func (n *Naming) Browse(ctx context.Context, caller auth.Caller, q BrowseService
 		}
 		return a.Key.Compare(b.Key)
 	})
-	list.Page = PageOf(found, q.Window)
-	return list, nil
-}
-
-// SetCheck replaces the health check of a cluster and keeps its metadata. Nobody
-// can read a check's password, so a blank one keeps that of the same user.
-func (n *Naming) SetCheck(ctx context.Context, caller auth.Caller, key catalog.ServiceKey, cluster string, check catalog.Check) error {
-	if _, err := n.admit(ctx, caller, auth.Principal.Operate, auth.Write, &key); err != nil {
-		return err
-	}
-	summary, _ := n.service.Summary(key)
-	settings := summary.Settings.Cluster(cluster)
-	if check.Type == settings.Check.Type && check.User == settings.Check.User {
-		check.Password = cmp.Or(check.Password, settings.Check.Password)
-	}
-	settings.Check = check
-	return n.UpdateCluster(ctx, caller, key, cluster, settings)
+	list.Page = browse.PageOf(found, q.Window)
+	return list
 }

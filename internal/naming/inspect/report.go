@@ -1,19 +1,36 @@
-package ops
+// Package inspect describes the registry to operators: a service across all nodes,
+// what happened to it, and the clients of the cluster. It changes nothing.
+package inspect
 
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
-	"github.com/rollcall-registry/rollcall/internal/server/mesh/model"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
+
+// An Inspector describes the services of one registry.
+type Inspector struct {
+	Registry *naming.Service
+	Timeline *timeline.Merged
+	// Mesh is nil unless the node serves xDS or DNS.
+	Mesh func(catalog.ServiceKey) MeshReport
+}
+
+// MeshReport is how a service appears in the mesh, and what of it is left out.
+type MeshReport struct {
+	// Hosts are of the form host:port.
+	Hosts    []string `json:"hosts,omitempty"`
+	Problems []string `json:"problems,omitempty"`
+}
 
 // ServiceOverview counts the instances of a service.
 type ServiceOverview struct {
@@ -39,7 +56,7 @@ type ServiceReport struct {
 	Agree       bool     `json:"agree"`
 	Unreachable []string `json:"unreachable,omitempty"`
 	// Mesh is empty unless this node serves xDS or DNS.
-	Mesh model.Report `json:"mesh,omitzero"`
+	Mesh MeshReport `json:"mesh,omitzero"`
 }
 
 // InstanceReport is an instance with the reasons for its state.
@@ -48,7 +65,7 @@ type InstanceReport struct {
 	Held    bool `json:"held"`
 	Drained bool `json:"drained"`
 	// Evidence says, in words, what its health rests on.
-	Evidence string `json:"evidence"`
+	Evidence message.Message `json:"evidence"`
 	// By, Since and Node describe the session of an ephemeral instance.
 	By    ephemeral.Publisher `json:"by,omitzero"`
 	Since time.Time           `json:"since,omitzero"`
@@ -72,53 +89,34 @@ type SubscriberReport struct {
 	Via    naming.Via      `json:"via"`
 	Node   string          `json:"node"`
 	State  SubscriberState `json:"state"`
-	Detail string          `json:"detail"`
+	Detail message.Message `json:"detail"`
 }
 
-// Overview counts the instances of each service that Services returns.
-func (n *Naming) Overview(ctx context.Context, caller auth.Caller, namespace, group string) ([]ServiceOverview, error) {
-	if _, err := n.identifyOperator(ctx, caller); err != nil {
-		return nil, err
-	}
-	details, err := n.Details(ctx, caller, namespace, group)
-	overview := []ServiceOverview{}
-	for detail := range details {
-		o := ServiceOverview{Service: detail.Key, Ephemeral: detail.Settings.Ephemeral, Instances: len(detail.Instances), Given: givenOf(detail)}
-		claims := bestClaims(detail.Claims)
-		for _, listing := range detail.Instances {
-			if serving(listing) {
-				o.Serving++
-			}
-			if claims[listing.Place].Hold != "" {
-				o.Held++
-			}
-			if listing.Drained {
-				o.Drained++
-			}
+// Overview counts the instances of a service.
+func Overview(detail naming.Detail) ServiceOverview {
+	o := ServiceOverview{Service: detail.Key, Ephemeral: detail.Settings.Ephemeral, Instances: len(detail.Instances), Given: givenOf(detail)}
+	claims := bestClaims(detail.Claims)
+	for _, listing := range detail.Instances {
+		if serving(listing) {
+			o.Serving++
 		}
-		overview = append(overview, o)
+		if claims[listing.Place].Hold != "" {
+			o.Held++
+		}
+		if listing.Drained {
+			o.Drained++
+		}
 	}
-	return overview, err
+	return o
 }
 
 func serving(l catalog.Listing) bool { return l.Healthy && l.Enabled && !l.Drained }
 
-// Report asks every node about a service that exists.
-func (n *Naming) Report(ctx context.Context, caller auth.Caller, key catalog.ServiceKey) (ServiceReport, error) {
-	if _, err := n.identifyOperator(ctx, caller); err != nil {
-		return ServiceReport{}, err
-	}
-	detail, err := n.Service(ctx, caller, key)
-	if err != nil {
-		return ServiceReport{}, err
-	}
-	return n.report(ctx, detail.Key), nil
-}
-
-func (n *Naming) report(ctx context.Context, key catalog.ServiceKey) ServiceReport {
-	replies := n.service.Inspect(ctx, naming.Question{Service: key})
-	detail, exists := n.service.Detail(key)
-	report := ServiceReport{Service: key, Exists: exists, Given: givenOf(detail), Instances: []InstanceReport{}, Subscribers: []SubscriberReport{}}
+// Report asks every node about a service, which may be gone.
+func (x *Inspector) Report(ctx context.Context, key catalog.ServiceKey) ServiceReport {
+	replies := x.Registry.Inspect(ctx, naming.Question{Service: key})
+	detail, exists := x.Registry.Detail(key)
+	report := ServiceReport{Service: key, Exists: exists, Given: givenOf(detail), Instances: []InstanceReport{}, Subscribers: subscribersIn(replies)}
 	addresses, digests := map[peer.ID]string{}, map[uint64]bool{}
 	var judged []ephemeral.Status
 	for _, reply := range replies {
@@ -130,12 +128,9 @@ func (n *Naming) report(ctx context.Context, key catalog.ServiceKey) ServiceRepo
 		digests[reply.Answer.Digest] = true
 		judged = append(judged, reply.Answer.Claims...)
 	}
-	for _, s := range subscribersIn(replies) {
-		report.Subscribers = append(report.Subscribers, reportSubscriber(s.Subscriber, s.node))
-	}
 	report.Agree = len(digests) <= 1
-	if n.exported != nil {
-		report.Mesh = n.exported.Report(key)
+	if x.Mesh != nil {
+		report.Mesh = x.Mesh(key)
 	}
 	claims := bestClaims(slices.Concat(judged, detail.Claims))
 	for _, listing := range detail.Instances {
@@ -144,9 +139,9 @@ func (n *Naming) report(ctx context.Context, key catalog.ServiceKey) ServiceRepo
 			i.Held, i.Evidence, i.By = claim.Hold != "", sessionEvidence(claim), *claim.Publisher
 			i.Since, i.Node = claim.Registered.Time(), cmp.Or(addresses[claim.Node], string(claim.Node))
 		} else if check := detail.Settings.Cluster(listing.Cluster).Check.Type; check == catalog.CheckNone {
-			i.Evidence = "persistent, and not checked: its health is as it was last set"
+			i.Evidence = message.New("report.not-checked")
 		} else {
-			i.Evidence = fmt.Sprintf("persistent, with a %s check", check)
+			i.Evidence = message.New("report.checked", check)
 		}
 		report.Instances = append(report.Instances, i)
 	}
@@ -164,49 +159,46 @@ func bestClaims(claims []ephemeral.Status) map[catalog.Place]ephemeral.Status {
 	return best
 }
 
-func sessionEvidence(c ephemeral.Status) string {
-	var text string
+func sessionEvidence(c ephemeral.Status) (text message.Message) {
 	switch {
 	case !c.Judged:
-		return "no word from the node that is responsible for it"
+		return message.New("report.owner-down")
 	case c.Hold != "":
-		text = fmt.Sprintf("held after %s for %v", c.Hold, rounded(c.Quiet))
+		text = message.New("report.held", c.Hold, rounded(c.Quiet))
 	case c.Beats:
-		text = fmt.Sprintf("last beat %v ago", rounded(c.Quiet))
+		text = message.New("report.last-beat", rounded(c.Quiet))
 	default:
-		text = fmt.Sprintf("connection open, last heard %v ago", rounded(c.Quiet))
+		text = message.New("report.connected", rounded(c.Quiet))
 	}
 	if c.Why != "" {
-		text += ": " + c.Why
+		text = message.Join("join.colon", text, message.Verbatim(c.Why))
 	}
 	if c.Probe != "" {
-		text += "; probe: " + string(c.Probe)
+		text = message.New("report.probed", text, c.Probe)
 	}
 	return text
 }
 
-type locatedSubscriber struct {
-	naming.Subscriber
-	node string
-}
-
 // subscribersIn lists each subscriber once. A poller may ask another node each
 // time, and only its latest poll counts.
-func subscribersIn(replies []peer.Reply[naming.Report]) []locatedSubscriber {
+func subscribersIn(replies []peer.Reply[naming.Report]) []SubscriberReport {
 	type poller struct{ ip, app, conn, clusters string }
-	var all []locatedSubscriber
-	pollers := map[poller]int{}
+	type poll struct {
+		index int
+		age   time.Duration
+	}
+	all, latest := []SubscriberReport{}, map[poller]poll{}
 	for _, reply := range replies {
 		for _, s := range reply.Answer.Subscribers {
-			located, id := locatedSubscriber{s, reply.Member.Address}, poller{s.Client.IP, s.Client.App, s.Client.ConnID, s.Clusters}
-			i, seen := pollers[id]
+			report, id := reportSubscriber(s, reply.Member.Address), poller{s.Client.IP, s.Client.App, s.Client.ConnID, s.Clusters}
+			last, seen := latest[id]
 			switch {
 			case !polls(s):
-				all = append(all, located)
-			case !seen || all[i].node == located.node:
-				pollers[id], all = len(all), append(all, located)
-			case s.Age < all[i].Age:
-				all[i] = located
+				all = append(all, report)
+			case !seen || all[last.index].Node == report.Node:
+				latest[id], all = poll{len(all), s.Age}, append(all, report)
+			case s.Age < last.age:
+				latest[id], all[last.index] = poll{last.index, s.Age}, report
 			}
 		}
 	}
@@ -217,15 +209,15 @@ func reportSubscriber(s naming.Subscriber, node string) SubscriberReport {
 	r := SubscriberReport{Client: s.Client, Via: s.Via, Node: node}
 	switch {
 	case polls(s) && s.Current:
-		r.State, r.Detail = SubscriberPolls, fmt.Sprintf("was given the current list %v ago", rounded(s.Age))
+		r.State, r.Detail = SubscriberPolls, message.New("report.given-current", rounded(s.Age))
 	case polls(s):
-		r.State, r.Detail = SubscriberPolls, fmt.Sprintf("was given an older list %v ago", rounded(s.Age))
+		r.State, r.Detail = SubscriberPolls, message.New("report.given-older", rounded(s.Age))
 	case s.Current:
-		r.State, r.Detail = SubscriberCurrent, fmt.Sprintf("acknowledged the current list %v ago", rounded(s.Age))
+		r.State, r.Detail = SubscriberCurrent, message.New("report.acknowledged", rounded(s.Age))
 	case s.Behind <= naming.SlowAfter:
-		r.State, r.Detail = SubscriberPending, "a push is under way"
+		r.State, r.Detail = SubscriberPending, message.New("report.pushing")
 	default:
-		r.State, r.Detail = SubscriberLagging, fmt.Sprintf("has acknowledged no push for %v", rounded(s.Behind))
+		r.State, r.Detail = SubscriberLagging, message.New("drain.no-ack", rounded(s.Behind))
 	}
 	return r
 }

@@ -1,0 +1,122 @@
+package ops
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/browse"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+)
+
+// ServiceFilter selects services by namespace and group.
+type ServiceFilter struct {
+	Namespace string `query:"namespace" doc:"Blank for all."`
+	Group     string `query:"group" doc:"Blank for all."`
+}
+
+// ListServices returns, in order, the services that the caller may read.
+var ListServices = declareOnRegistry(Spec{Access: Filtered, ForApplications: true}, listServices)
+
+func listServices(c call, in ServiceFilter) ([]catalog.Summary, error) {
+	if err := auth.RequireList(c.who, in.Namespace); err != nil {
+		return nil, err
+	}
+	services := slices.DeleteFunc(c.Naming.Services(in.Namespace), func(s catalog.Summary) bool {
+		return !browse.AnyOr(in.Group, s.Key.Group) || !c.who.Can(auth.Read, naming.ResourceOf(s.Key))
+	})
+	for i := range services {
+		hidePasswords(&services[i].Settings)
+	}
+	return services, nil
+}
+
+// ListInstances is ListServices with the instances of each, which it reads as they are asked for.
+var ListInstances = declareOnRegistry(Spec{Access: Filtered, ForApplications: true}, func(c call, in ServiceFilter) (iter.Seq[naming.Detail], error) {
+	services, err := listServices(c, in)
+	return func(yield func(naming.Detail) bool) {
+		for detail := range c.Naming.Details(services) {
+			hidePasswords(&detail.Settings)
+			if !yield(detail) {
+				return
+			}
+		}
+	}, err
+})
+
+// GetService returns one service with all its instances and who claims them.
+var GetService = declareOnService(Spec{Access: Read, ForApplications: true}, func(c call, key, _ catalog.ServiceKey) (naming.Detail, error) {
+	detail, exists := c.Naming.Detail(key)
+	if !exists {
+		return naming.Detail{}, catalog.ErrServiceNotFound.With("services.no-such", key)
+	}
+	hidePasswords(&detail.Settings)
+	return detail, nil
+})
+
+func hidePasswords(settings *catalog.Settings) {
+	settings.Clusters = maps.Clone(settings.Clusters)
+	for name, cluster := range settings.Clusters {
+		cluster.Check.Password = ""
+		settings.Clusters[name] = cluster
+	}
+}
+
+// ServiceSettings are the protect threshold, metadata and selector of a service.
+type ServiceSettings struct {
+	catalog.ServiceKey
+	Values naming.ServiceValues
+	// Ephemeral is decided when the service is created.
+	Ephemeral bool
+}
+
+// CreateService makes a service without instances.
+var CreateService = declareServiceChange(Spec{Access: Operate}, func(c call, key catalog.ServiceKey, in ServiceSettings) error {
+	if err := c.NamingLimits.checkValues(in.Values); err != nil {
+		return err
+	}
+	return c.Naming.CreateService(c, key, in.Ephemeral, in.Values)
+})
+
+// UpdateService replaces the settings of a service.
+var UpdateService = declareServiceChange(Spec{Access: Operate}, func(c call, key catalog.ServiceKey, in ServiceSettings) error {
+	if err := c.NamingLimits.checkValues(in.Values); err != nil {
+		return err
+	}
+	return c.Naming.UpdateService(c, key, in.Values)
+})
+
+// DeleteService removes a service that has no instances.
+var DeleteService = declareServiceChange(Spec{Access: Operate}, func(c call, key, _ catalog.ServiceKey) error {
+	return c.Naming.DeleteService(c, key)
+})
+
+// ClusterUpdate is the health check and metadata of one cluster of a service.
+type ClusterUpdate struct {
+	catalog.ServiceKey
+	Cluster  string
+	Settings catalog.ClusterSettings
+	// OnlyCheck keeps the cluster's metadata. Nobody can read a check's password, so
+	// a blank one then keeps that of the same user.
+	OnlyCheck bool
+}
+
+// UpdateCluster replaces the settings of a cluster.
+var UpdateCluster = declareServiceChange(Spec{Access: Operate}, func(c call, key catalog.ServiceKey, in ClusterUpdate) error {
+	s := in.Settings
+	if in.OnlyCheck {
+		summary, _ := c.Naming.Summary(key)
+		old := summary.Settings.Cluster(in.Cluster)
+		s.Metadata = old.Metadata
+		if s.Check.Type == old.Check.Type && s.Check.User == old.Check.User {
+			s.Check.Password = cmp.Or(s.Check.Password, old.Check.Password)
+		}
+	}
+	if err := cmp.Or(catalog.CheckCluster(in.Cluster), s.Check.Check(), catalog.CheckMetadata(s.Metadata, c.NamingLimits.MetadataBytes)); err != nil {
+		return err
+	}
+	return c.Naming.UpdateCluster(c, key, in.Cluster, s)
+})
