@@ -11,6 +11,8 @@ import (
 	"path"
 	"strings"
 	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
 // maxAnswer bounds what is read of an HTTP answer.
@@ -61,15 +63,12 @@ func (c *Client) token(ctx context.Context, to server, refused string) (string, 
 	if err != nil {
 		return "", fmt.Errorf("log in: %w", err)
 	}
-	var answer struct {
-		AccessToken string `json:"accessToken"`
-		TokenTTL    int64  `json:"tokenTtl"`
-	}
+	var answer wire.Login
 	if err := json.Unmarshal(body, &answer); err != nil {
 		return "", fmt.Errorf("decode the answer to a login: %w", err)
 	}
-	l.token, l.got = answer.AccessToken, time.Now()
-	l.renewAt = l.got.Add(time.Duration(answer.TokenTTL) * time.Second * 4 / 5)
+	l.token, l.got = answer.Token, time.Now()
+	l.renewAt = l.got.Add(time.Duration(answer.TTL) * time.Second * 4 / 5)
 	return l.token, nil
 }
 

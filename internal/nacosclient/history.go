@@ -106,13 +106,7 @@ func (c *Client) Past(ctx context.Context, row Row) (*config.Step, error) {
 
 // PastMeta reads what Nacos, from 2.5 on, keeps beside the content of a row.
 func PastMeta(extInfo string) config.Meta {
-	var info struct {
-		Type, Effect string
-		Description  string `json:"c_desc"`
-		Use          string `json:"c_use"`
-		Schema       string `json:"c_schema"`
-		Tags         string `json:"config_tags"`
-	}
+	var info wire.ExtInfo
 	_ = json.Unmarshal([]byte(extInfo), &info) // Older rows have none.
 	return config.Meta{Type: info.Type, Description: info.Description, Use: info.Use, Effect: info.Effect, Schema: info.Schema, Tags: wire.SplitList(info.Tags)}
 }

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
 // Server is what a server turned out to be.
@@ -111,15 +113,12 @@ func (c *Client) logIn(ctx context.Context, root string) error {
 	if errors.Is(err, ErrUnreachable) {
 		return err
 	}
-	var token struct {
-		AccessToken string
-		TokenTTL    int64
-	}
+	var token wire.Login
 	if err == nil {
 		err = json.Unmarshal(got.body, &token)
 	}
 	now := time.Now()
-	c.login = login{header: "Bearer " + token.AccessToken, at: now, renewAt: now.Add(time.Duration(token.TokenTTL) * time.Second / 2)}
+	c.login = login{header: "Bearer " + token.Token, at: now, renewAt: now.Add(time.Duration(token.TTL) * time.Second / 2)}
 	if err != nil { // Nacos answers an unknown user with status 500.
 		c.login.err = fmt.Errorf("%w: the login as %q failed: %w", ErrDenied, c.opts.Username, err)
 	}

@@ -10,16 +10,14 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
 // clusterRow is a cluster's settings under the names of v1 and of v3.
 type clusterRow struct {
-	Name          string
-	Metadata      map[string]string
-	HealthChecker struct {
-		Type, Path, Headers, User, Pwd, Cmd string
-		ExpectedResponseCode                int
-	}
+	Name                                     string
+	Metadata                                 map[string]string
+	HealthChecker                            wire.Checker
 	DefaultCheckPort, HealthyCheckPort       int
 	DefCkport                                int // Nacos 1.4 checks this port, whatever the others say.
 	UseIPPort4Check, UseInstancePortForCheck bool
@@ -30,18 +28,14 @@ func (r clusterRow) settings() catalog.ClusterSettings {
 	return catalog.ClusterSettings{Metadata: r.Metadata, Check: catalog.Check{
 		Type: catalog.CheckType(cmp.Or(h.Type, "TCP")), Port: cmp.Or(r.DefCkport, r.DefaultCheckPort, r.HealthyCheckPort),
 		UseInstancePort: r.UseIPPort4Check || r.UseInstancePortForCheck,
-		Path:            h.Path, Headers: h.Headers, ExpectedStatus: h.ExpectedResponseCode, User: h.User, Password: h.Pwd, Query: h.Cmd,
+		Path:            h.Path, Headers: h.Headers, ExpectedStatus: h.Expected, User: h.User, Password: h.Password, Query: h.Command,
 	}}
 }
 
 type serviceRow struct {
 	ProtectThreshold float64
 	Metadata         map[string]string
-	Selector         struct {
-		Type        string `json:"type"`
-		Expression  string `json:"expression,omitempty"`
-		ContextType string `json:"contextType"`
-	}
+	Selector         wire.Selector
 }
 
 // Settings returns those of a service and its clusters that are not the defaults.

@@ -149,7 +149,7 @@ func TestRevocationOnOneNodeStopsPushesOnAnother(t *testing.T) {
 		write(t, revoke)
 		require.Eventually(t, func() bool {
 			_, err := conn.Query(ctx, "payment")
-			return name == "kept" || nacostest.Code(err) == wire.CodeForbidden
+			return name == "kept" || wire.ErrorCode(err) == wire.CodeForbidden
 		}, time.Minute, 5*time.Millisecond)
 	}
 	write(t, func() error { return payments.Publish(ctx, "late", "x") })

@@ -51,7 +51,7 @@ func write(t testing.TB, do func() error) {
 	t.Helper()
 	err := do()
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
-		if fault.KindOf(err) != fault.Unavailable && nacostest.Code(err) != wire.CodeFailed {
+		if fault.KindOf(err) != fault.Unavailable && wire.ErrorCode(err) != wire.CodeFailed {
 			break
 		}
 		if err = do(); fault.KindOf(err) == fault.Exists || fault.KindOf(err) == fault.NotFound {

@@ -72,11 +72,9 @@ func (w *web) login() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("log in: %w", err)
 	}
-	var answer struct {
-		AccessToken string `json:"accessToken"`
-	}
+	var answer wire.Login
 	err = wire.Unmarshal(body, &answer)
-	return answer.AccessToken, err
+	return answer.Token, err
 }
 
 func (w *web) aboutService(service string) url.Values {

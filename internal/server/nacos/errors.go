@@ -3,6 +3,7 @@ package nacos
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
@@ -44,42 +45,41 @@ func rewordField(e *fault.FieldError) error {
 	}
 }
 
+// texts are Nacos's, with %s for the name of the service.
+var texts = []struct {
+	err  *fault.Error
+	text string
+}{
+	{config.ErrBlank, "content is blank : "},
+	{auth.ErrTokenExpired, "token expired!"},
+	{auth.ErrTokenInvalid, "token invalid!"},
+	{auth.ErrRevoked, "token invalid!"},
+	{auth.ErrNoCredentials, UnknownUser},
+	{auth.ErrWrongPassword, UnknownUser},
+	{auth.ErrNoRight, "authorization failed!"},
+	{config.ErrChanged, "Cas publish fail, server md5 may have changed."},
+	{config.ErrNotFound, "config data not exist"},
+	{catalog.ErrServicePersistent, "errCode: 400, errMsg: Current service %s is persistent service, can't register ephemeral instance. "},
+	{catalog.ErrServiceEphemeral, "errCode: 400, errMsg: Current service %s is ephemeral service, can't register persistent instance. "},
+	{catalog.ErrBadTiming, "Instance 'heart beat interval' must less than 'heart beat timeout' and 'ip delete timeout'."},
+	{catalog.ErrServiceExists, "specified service %s already exists!"},
+	{catalog.ErrServiceNotFound, "service %s not found!"},
+	{catalog.ErrServiceNotEmpty, "Service %s is not empty, can't be delete. Please unregister instance first"},
+}
+
 // Reword gives an error the text that Nacos has for it, if there is one.
 // key is the service concerned, if any.
 func Reword(err error, key catalog.ServiceKey) error {
 	if field, ok := errors.AsType[*fault.FieldError](err); ok && params[field.Field] != "" && field.Error() == err.Error() {
 		return rewordField(field)
 	}
-	name := GroupedName(key)
-	switch {
-	case errors.Is(err, config.ErrBlank):
-		return Errorf(config.ErrBlank, "content is blank : ")
-	case errors.Is(err, auth.ErrTokenExpired):
-		return Errorf(auth.ErrTokenExpired, "token expired!")
-	case errors.Is(err, auth.ErrTokenInvalid) || errors.Is(err, auth.ErrRevoked):
-		return Errorf(auth.ErrTokenInvalid, "token invalid!")
-	case errors.Is(err, auth.ErrNoCredentials) || errors.Is(err, auth.ErrWrongPassword):
-		return Errorf(auth.ErrNoCredentials, UnknownUser)
-	case errors.Is(err, auth.ErrNoRight):
-		return Errorf(auth.ErrNoRight, "authorization failed!")
-	case errors.Is(err, config.ErrChanged):
-		return Errorf(config.ErrChanged, "Cas publish fail, server md5 may have changed.")
-	case errors.Is(err, config.ErrNotFound):
-		return Errorf(config.ErrNotFound, "config data not exist")
-	case errors.Is(err, catalog.ErrServicePersistent):
-		return Errorf(catalog.ErrServicePersistent, "errCode: 400, errMsg: Current service %s is persistent service, can't register ephemeral instance. ", name)
-	case errors.Is(err, catalog.ErrServiceEphemeral):
-		return Errorf(catalog.ErrServiceEphemeral, "errCode: 400, errMsg: Current service %s is ephemeral service, can't register persistent instance. ", name)
-	case errors.Is(err, catalog.ErrBadCluster):
+	if errors.Is(err, catalog.ErrBadCluster) {
 		return rewordField(&fault.FieldError{Field: "cluster name"})
-	case errors.Is(err, catalog.ErrBadTiming):
-		return Errorf(catalog.ErrBadTiming, "Instance 'heart beat interval' must less than 'heart beat timeout' and 'ip delete timeout'.")
-	case errors.Is(err, catalog.ErrServiceExists):
-		return Errorf(catalog.ErrServiceExists, "specified service %s already exists!", name)
-	case errors.Is(err, catalog.ErrServiceNotFound):
-		return Errorf(catalog.ErrServiceNotFound, "service %s not found!", name)
-	case errors.Is(err, catalog.ErrServiceNotEmpty):
-		return Errorf(catalog.ErrServiceNotEmpty, "Service %s is not empty, can't be delete. Please unregister instance first", name)
+	}
+	for _, known := range texts {
+		if errors.Is(err, known.err) {
+			return Errorf(known.err, "%s", strings.Replace(known.text, "%s", GroupedName(key), 1))
+		}
 	}
 	return err
 }

@@ -60,13 +60,13 @@ func TestFuzzyWatchOfServicesOnTheWire(t *testing.T) {
 	next(wire.TypeNamingFuzzyChange, `{"serviceKey":"public@@DEFAULT_GROUP@@cart-d","changedType":"ADD_SERVICE"}`)
 
 	for _, bad := range []wire.FuzzyWatchRequest{startWatch("cart*"), startWatch("public>>>>a"), {GroupKeyPattern: "a>>b>>c"}} {
-		require.Equal(t, wire.CodeBadParameter, nacostest.Code(c.Call(t.Context(), wire.TypeNamingFuzzyWatch, bad, nil)))
+		require.Equal(t, wire.CodeBadParameter, wire.ErrorCode(c.Call(t.Context(), wire.TypeNamingFuzzyWatch, bad, nil)))
 	}
 	for i := 1; i < fuzzy.MaxPatterns; i++ {
 		require.NoError(t, c.Call(t.Context(), wire.TypeNamingFuzzyWatch, startWatch(fmt.Sprint("public>>G>>", i)), nil))
 	}
 	oneMore := startWatch("public>>G>>more")
-	require.Equal(t, wire.CodeTooManyPatterns, nacostest.Code(c.Call(t.Context(), wire.TypeNamingFuzzyWatch, oneMore, nil)))
+	require.Equal(t, wire.CodeTooManyPatterns, wire.ErrorCode(c.Call(t.Context(), wire.TypeNamingFuzzyWatch, oneMore, nil)))
 	watch.WatchType = "CANCEL_WATCH"
 	require.NoError(t, c.Call(t.Context(), wire.TypeNamingFuzzyWatch, watch, nil))
 	require.NoError(t, c.Call(t.Context(), wire.TypeNamingFuzzyWatch, oneMore, nil))
@@ -82,7 +82,7 @@ func TestFuzzyWatchShowsOnlyWhatTheUserMayRead(t *testing.T) {
 	require.NoError(t, admin.Publish(ctx, "payment.yaml", "a"))
 
 	everything := startWatch("public>>*>>*")
-	require.Equal(t, wire.CodeForbidden, nacostest.Code(s.dial(nacostest.Options{}).Call(ctx, wire.TypeConfigFuzzyWatch, everything, nil)))
+	require.Equal(t, wire.CodeForbidden, wire.ErrorCode(s.dial(nacostest.Options{}).Call(ctx, wire.TypeConfigFuzzyWatch, everything, nil)))
 	c, next := s.watcher(loginAs("cart", "cart-secret"))
 	require.NoError(t, c.Call(ctx, wire.TypeConfigFuzzyWatch, everything, nil))
 	next(wire.TypeConfigFuzzySync, `{"syncType":"FUZZY_WATCH_INIT_NOTIFY","contexts":[{"groupKey":"cart.yaml+DEFAULT_GROUP+public","changedType":"ADD_CONFIG"}]}`)
@@ -110,7 +110,7 @@ func TestLockNeedsALoginAndOutlivesARestart(t *testing.T) {
 	}
 	require.True(t, operate("ACQUIRE"))
 	err := s.dial(nacostest.Options{}).Call(t.Context(), wire.TypeLockOperation, lockRequest("RELEASE"), nil)
-	require.Equal(t, wire.CodeForbidden, nacostest.Code(err))
+	require.Equal(t, wire.CodeForbidden, wire.ErrorCode(err))
 	s.Restart()
 	require.False(t, operate("ACQUIRE"))
 	require.True(t, operate("RELEASE"))

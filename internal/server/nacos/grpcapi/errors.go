@@ -19,7 +19,8 @@ func errorResponse(e protocolError) *wire.Payload {
 }
 
 // failure turns an operation's error into the answer that SDKs handle rightly.
-func (s *Server) failure(r Route, err error) *wire.Payload {
+func (s *Server) failure(c call, r Route, err error) *wire.Payload {
+	s.refusals.Note(c.conn.client, c.Type, err)
 	if e, ok := errors.AsType[protocolError](err); ok {
 		s.metrics.failures.WithLabelValues(r.Type, "protocol").Inc()
 		return errorResponse(e)

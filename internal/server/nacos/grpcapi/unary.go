@@ -162,8 +162,7 @@ func (s *Server) answer(ctx context.Context, c call) (answer *wire.Payload) {
 	}
 	if len(c.Body) > smallBody && r.Access != ops.Public {
 		if _, err := s.opts.Gate.Identify(ctx, c.caller()); err != nil {
-			s.refusals.Note(c.conn.client, c.Type, err)
-			return s.failure(r.Route, err)
+			return s.failure(c, r.Route, err)
 		}
 	}
 	start := time.Now()
@@ -175,8 +174,7 @@ func (s *Server) answer(ctx context.Context, c call) (answer *wire.Payload) {
 	if err != nil && c.conn.state() == ended {
 		return errorResponse(errUnregistered)
 	} else if err != nil {
-		s.refusals.Note(c.conn.client, c.Type, err)
-		return s.failure(r.Route, err)
+		return s.failure(c, r.Route, err)
 	}
 	if p, ok := response.(parts); ok {
 		return &wire.Payload{Type: r.response, Rest: p}

@@ -11,6 +11,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/httpcaller"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
 func accessRoutes() []Route {
@@ -47,19 +48,12 @@ func aboutUser(handle handler) handler {
 	}
 }
 
-type loginAnswer struct {
-	AccessToken string `json:"accessToken"`
-	TokenTTL    int    `json:"tokenTtl"`
-	GlobalAdmin bool   `json:"globalAdmin"`
-	Username    string `json:"username"`
-}
-
 // logIn never answers 404 or 501, which send Java 3.x to another path.
 func logIn(r *request) (any, error) {
 	if r.has("username") {
 		r.caller.Credentials = auth.Credentials{Username: r.params["username"], Password: r.params["password"]}
 	}
-	session, err := ops.LoginApplication.Do(r.Context(), r.ops, r.caller, ops.None{})
+	session, err := do(r, ops.LoginApplication, ops.None{})
 	if fault.KindOf(err) == fault.Unauthenticated {
 		r.giveReason(err.Error())
 		r.server.refusals.Note(r.caller.Client, r.Method+" "+r.path(), err)
@@ -69,7 +63,7 @@ func logIn(r *request) (any, error) {
 	}
 	r.header.Set("Authorization", "Bearer "+session.Token)
 	r.header.Set("Cache-Control", "no-store")
-	return bare(loginAnswer{session.Token, session.TTLSeconds, session.User.Admin, session.User.Name}), nil
+	return bare(wire.Login{Token: session.Token, TTL: session.TTLSeconds, Admin: session.User.Admin, Username: session.User.Name}), nil
 }
 
 // refuseSetUp answers as a Nacos does whose administrator exists: the first to
@@ -99,10 +93,7 @@ type userRow struct {
 
 func listUsers(r *request) (any, error) {
 	p, wanted := r.paging(100), r.wanted("username")
-	if r.err != nil {
-		return nil, r.err
-	}
-	users, err := ops.ListUsers.Do(r.Context(), r.ops, r.caller, ops.None{})
+	users, err := do(r, ops.ListUsers, ops.None{})
 	rows := []userRow{}
 	for _, u := range users {
 		if wanted(u.Name) {
@@ -117,17 +108,14 @@ func containing(names []string, part string) []string {
 }
 
 func searchUsers(r *request) (any, error) {
-	users, err := ops.ListUsers.Do(r.Context(), r.ops, r.caller, ops.None{})
+	users, err := do(r, ops.ListUsers, ops.None{})
 	return containing(nacos.Each(users, func(u auth.User) string { return u.Name }), r.text("username")), err
 }
 
 func createUser(r *request) (any, error) {
 	u := ops.NewUser{Name: r.required("username"), Password: r.params["password"]}
 	r.required("password")
-	if r.err != nil {
-		return nil, r.err
-	}
-	_, err := ops.CreateUser.Do(r.Context(), r.ops, r.caller, ops.UserCreation{Body: u})
+	err := change(r, ops.CreateUser, ops.UserCreation{Body: u})
 	if fault.KindOf(err) == fault.Exists {
 		err = fault.Errorf(fault.Invalid, "user '%s' already exist!", u.Name)
 	}
@@ -137,10 +125,7 @@ func createUser(r *request) (any, error) {
 func updateUser(r *request) (any, error) {
 	name := r.required("username")
 	r.required("newPassword")
-	if r.err != nil {
-		return nil, r.err
-	}
-	_, err := ops.SetPassword.Do(r.Context(), r.ops, r.caller, ops.PasswordChange{User: name, Body: ops.NewPassword{Password: r.params["newPassword"]}})
+	err := change(r, ops.SetPassword, ops.PasswordChange{User: name, Body: ops.NewPassword{Password: r.params["newPassword"]}})
 	if fault.KindOf(err) == fault.NotFound {
 		err = fault.Errorf(fault.Invalid, "user %.256s not exist!", name)
 	}
@@ -149,10 +134,7 @@ func updateUser(r *request) (any, error) {
 
 func deleteUser(r *request) (any, error) {
 	name := r.required("username")
-	if r.err != nil {
-		return nil, r.err
-	}
-	_, err := ops.DeleteUser.Do(r.Context(), r.ops, r.caller, ops.UserName{User: name})
+	err := change(r, ops.DeleteUser, ops.UserName{User: name})
 	if fault.KindOf(err) == fault.Conflict {
 		return nil, worded{badArgument(err), "cannot delete admin: " + name}
 	}
@@ -182,10 +164,7 @@ type roleRow struct {
 
 func listRoles(r *request) (any, error) {
 	p, wantedRole, wantedUser := r.paging(100), r.wanted("role"), r.wanted("username")
-	if r.err != nil {
-		return nil, r.err
-	}
-	roles, err := ops.ListRoles.Do(r.Context(), r.ops, r.caller, ops.None{})
+	roles, err := do(r, ops.ListRoles, ops.None{})
 	rows := []roleRow{}
 	for _, role := range roles {
 		for _, user := range role.Users {
@@ -198,7 +177,7 @@ func listRoles(r *request) (any, error) {
 }
 
 func searchRoles(r *request) (any, error) {
-	roles, err := ops.ListRoles.Do(r.Context(), r.ops, r.caller, ops.None{})
+	roles, err := do(r, ops.ListRoles, ops.None{})
 	return containing(nacos.Each(roles, func(role auth.Role) string { return role.Name }), r.text("role")), err
 }
 
@@ -207,10 +186,7 @@ func addRole(r *request) (any, error) {
 	if role == auth.AdminRole {
 		r.fail(worded{fault.Errorf(fault.Invalid, "only `rollcall role give` makes an administrator"), "role '" + role + "' is not permitted to create!"})
 	}
-	if r.err != nil {
-		return nil, r.err
-	}
-	_, err := ops.GiveRole.Do(r.Context(), r.ops, r.caller, ops.RoleMember{Role: role, User: user})
+	err := change(r, ops.GiveRole, ops.RoleMember{Role: role, User: user})
 	if fault.KindOf(err) == fault.NotFound {
 		err = fault.Errorf(fault.Invalid, "user '%.256s' not found!", user)
 	}
@@ -219,13 +195,10 @@ func addRole(r *request) (any, error) {
 
 func deleteRole(r *request) (_ any, err error) {
 	role, user := r.required("role"), r.text("username")
-	switch {
-	case r.err != nil:
-		return nil, r.err
-	case user == "":
-		_, err = ops.DeleteRole.Do(r.Context(), r.ops, r.caller, ops.RoleName{Role: role})
-	default:
-		_, err = ops.TakeRole.Do(r.Context(), r.ops, r.caller, ops.RoleMember{Role: role, User: user})
+	if user == "" {
+		err = change(r, ops.DeleteRole, ops.RoleName{Role: role})
+	} else {
+		err = change(r, ops.TakeRole, ops.RoleMember{Role: role, User: user})
 	}
 	return r.rest("", "delete role of user "+user+" ok!"), badArgument(unlessAbsent(err))
 }
@@ -241,10 +214,7 @@ func (r *request) permission() permissionRow {
 }
 
 func (r *request) permissions() ([]permissionRow, error) {
-	if r.err != nil {
-		return nil, r.err
-	}
-	roles, err := ops.ListRoles.Do(r.Context(), r.ops, r.caller, ops.None{})
+	roles, err := do(r, ops.ListRoles, ops.None{})
 	rows, wanted := []permissionRow{}, r.wanted("role")
 	for _, role := range roles {
 		if wanted(role.Name) {
@@ -271,19 +241,11 @@ func hasPermission(r *request) (any, error) {
 }
 
 func addPermission(r *request) (any, error) {
-	row := r.permission()
-	if r.err != nil {
-		return nil, r.err
-	}
-	_, err := ops.Grant.Do(r.Context(), r.ops, r.caller, ops.RolePermission(row))
+	err := change(r, ops.Grant, ops.RolePermission(r.permission()))
 	return r.rest("", "add permission ok!"), badArgument(err)
 }
 
 func deletePermission(r *request) (any, error) {
-	row := r.permission()
-	if r.err != nil {
-		return nil, r.err
-	}
-	_, err := ops.Revoke.Do(r.Context(), r.ops, r.caller, ops.RolePermission(row))
+	err := change(r, ops.Revoke, ops.RolePermission(r.permission()))
 	return r.rest("", "delete permission ok!"), unlessAbsent(err)
 }

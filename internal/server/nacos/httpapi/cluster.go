@@ -40,7 +40,7 @@ func clusterRoutes() []Route {
 }
 
 func serverState(r *request) (any, error) {
-	members, err := ops.ListMembers.Do(r.Context(), r.ops, r.caller, ops.None{})
+	members, err := do(r, ops.ListMembers, ops.None{})
 	mode, logins := "standalone", strconv.FormatBool(r.ops.AuthMode() != auth.Off)
 	if len(members) > 1 {
 		mode = "cluster"
@@ -58,7 +58,7 @@ func serverList(r *request) (_ any, err error) {
 	var members []cluster.Presence
 	if public := r.server.opts.PublicMembers; public != nil {
 		members = public()
-	} else if members, err = ops.ListMembers.Do(r.Context(), r.ops, r.caller, ops.None{}); err != nil {
+	} else if members, err = do(r, ops.ListMembers, ops.None{}); err != nil {
 		return nil, worded{err, err.Error() + " (SDKs send no credentials here: see --public-server-list)"}
 	}
 	// The Node SDK splits on CRLF only, and would take a last empty line for a server.
@@ -95,7 +95,7 @@ func (r *request) member(m cluster.Presence) object {
 
 // members returns the nodes that pass the request's filters.
 func (r *request) members() ([]object, error) {
-	all, err := ops.ListMembers.Do(r.Context(), r.ops, r.caller, ops.None{})
+	all, err := do(r, ops.ListMembers, ops.None{})
 	prefix, state, onlyUp := r.text("address", "keyword"), r.text("state"), r.flag(false, "healthy")
 	return nacos.Each(slices.DeleteFunc(all, func(m cluster.Presence) bool {
 		return !strings.HasPrefix(r.addressOf(m), prefix) || state != "" && !strings.EqualFold(state, stateOf(m)) || onlyUp && !m.Up
@@ -113,7 +113,7 @@ func listServers(r *request) (any, error) {
 }
 
 func ownMember(r *request) (any, error) {
-	all, err := ops.ListMembers.Do(r.Context(), r.ops, r.caller, ops.None{})
+	all, err := do(r, ops.ListMembers, ops.None{})
 	if err != nil {
 		return nil, err
 	}
@@ -144,7 +144,7 @@ func listConnections(r *request) (any, error) {
 }
 
 func connectionCounts(r *request) (any, error) {
-	status, err := ops.ClusterStatus.Do(r.Context(), r.ops, r.caller, ops.Verification{})
+	status, err := do(r, ops.ClusterStatus, ops.Verification{})
 	if err != nil {
 		return nil, err
 	}
@@ -167,30 +167,27 @@ func connectionCounts(r *request) (any, error) {
 }
 
 func rebalance(r *request) (any, error) {
-	_, err := ops.Rebalance.Do(r.Context(), r.ops, r.caller, ops.Rebalancing{})
-	return "success", err
+	return "success", change(r, ops.Rebalance, ops.Rebalancing{})
 }
 
 func shedClient(r *request) (any, error) {
-	id := r.required("connectionId")
-	return r.shed(func() error { return change(r, ops.ShedClient, id) })
+	return shed(r, ops.ShedClient, r.required("connectionId"))
 }
 
 func shedSurplus(r *request) (any, error) {
-	keep := r.requiredInteger("count")
-	return r.shed(func() error { return change(r, ops.ShedDownTo, keep) })
+	return shed(r, ops.ShedDownTo, r.requiredInteger("count"))
 }
 
 // shed refuses a destination: clients are moved by ending their stream, which is
 // the one way that all SDKs follow, and that names none.
-func (r *request) shed(operation func() error) (any, error) {
+func shed[In, Out any](r *request, op ops.Operation[In, Out], in In) (any, error) {
 	switch {
 	case r.err != nil:
 		return nil, r.err
 	case r.text("redirectAddress") != "":
 		return nil, cmp.Or(r.identifyAdmin(), notSupported("a client picks its next node itself, so leave redirectAddress out"))
 	case r.dialect == v2:
-		return textReply(http.StatusOK, "success"), operation()
+		return textReply(http.StatusOK, "success"), change(r, op, in)
 	}
-	return nil, operation()
+	return nil, change(r, op, in)
 }

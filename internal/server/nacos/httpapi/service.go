@@ -13,17 +13,11 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
-// A selector is kept for the tools that set one. Labels need a plug-in of
+// serviceValues keeps a selector for the tools that set one. Labels need a plug-in of
 // Nacos's, so it selects nothing.
-type selector struct {
-	Type        string `json:"type"`
-	Expression  string `json:"expression,omitempty"`
-	ContextType string `json:"contextType"`
-}
-
 func (r *request) serviceValues() naming.ServiceValues {
 	values := naming.ServiceValues{ProtectThreshold: r.number(0, "protectThreshold"), Metadata: r.metadata()}
-	s := selector{Type: "none"}
+	s := wire.Selector{Type: "none"}
 	r.json("selector", &s)
 	switch s.Type {
 	case "none", "": // A JSON null leaves it empty.
@@ -36,9 +30,9 @@ func (r *request) serviceValues() naming.ServiceValues {
 	return values
 }
 
-func selectorOf(settings catalog.Settings) (s selector) {
+func selectorOf(settings catalog.Settings) (s wire.Selector) {
 	if wire.Unmarshal([]byte(settings.Selector), &s) != nil {
-		return selector{Type: "none", ContextType: "NONE"}
+		return wire.Selector{Type: "none", ContextType: "NONE"}
 	}
 	return s
 }
@@ -137,26 +131,12 @@ func (r *request) serviceDetail(d naming.Detail, hosts func(cluster string) any)
 
 func listServiceNames(r *request) (any, error) {
 	scope, p := nacos.ServiceKey(r.text("namespaceId"), r.text("groupName"), ""), r.paging(20)
-	if r.err != nil {
-		return nil, r.err
-	}
 	services, err := do(r, ops.ListServices, ops.ServiceFilter{Namespace: scope.Namespace, Group: scope.Group})
 	names := "doms"
 	if r.dialect == v2 {
 		names = "services"
 	}
 	return object{"count": len(services), names: nacos.Each(cut(p, services), nacos.BareName)}, err
-}
-
-// A checker is a cluster's health check as Nacos writes it.
-type checker struct {
-	Type     string `json:"type"`
-	Path     string `json:"path"`
-	Headers  string `json:"headers"`
-	Expected int    `json:"expectedResponseCode"`
-	User     string `json:"user"`
-	Password string `json:"pwd"`
-	Command  string `json:"cmd"`
 }
 
 // checkerOf describes a check by the fields of its type, without the password.
@@ -182,7 +162,7 @@ func listCheckers(*request) (any, error) {
 }
 
 func updateCluster(r *request) (any, error) {
-	var c checker
+	var c wire.Checker
 	key, cluster := r.service(), r.required("clusterName")
 	r.required("healthChecker")
 	r.json("healthChecker", &c)

@@ -7,9 +7,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
-// Code is wire.ErrorCode.
-func Code(err error) int { return wire.ErrorCode(err) }
-
 // Service returns a service's full name in the connection's namespace and group.
 func (c *Conn) Service(name string) wire.Service {
 	return wire.Service{Namespace: cmp.Or(c.opts.Namespace, "public"), GroupName: c.opts.Group, ServiceName: name}

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -70,7 +71,7 @@ type RefusalError struct {
 }
 
 func (r *RefusalError) Error() string {
-	return fmt.Sprintf("refused with code %d: %.1000s", r.ErrorCode, r.Message)
+	return fmt.Sprintf("%s %d: %.1000s", cmp.Or(r.Type, "refused with code"), r.ErrorCode, r.Message)
 }
 
 // Outcome returns nil if the body of an answer reports success.
