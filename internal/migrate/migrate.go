@@ -205,7 +205,7 @@ func (m *migration) copyNamespaces(ctx context.Context) error {
 		f := Finding{Kind: Namespace, Name: ns.ID, Outcome: importer.Same}
 		switch has, exists := here[ns.ID]; {
 		case !exists && m.staysRemoved(f):
-			return nil
+			f = f.removed()
 		case !exists:
 			f.Outcome, err = importer.Copied, write(ctx, m, ops.Operation[struct{ Body config.Namespace }, ops.None]{Spec: ops.Spec{Route: "POST /namespaces"}}, struct{ Body config.Namespace }{ns})
 		case has == ns:

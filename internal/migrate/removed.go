@@ -41,14 +41,13 @@ func (m *migration) writeLedger(ctx context.Context) error {
 }
 
 // staysRemoved reports whether a thing that Rollcall lacks was there after an
-// earlier run and is not to be copied again. It then settles the thing.
-func (m *migration) staysRemoved(f Finding) bool {
-	if m.Overwrite || !m.earlier[f.mark()] {
-		return false
-	}
+// earlier run and is not to be copied again.
+func (m *migration) staysRemoved(f Finding) bool { return !m.Overwrite && m.earlier[f.mark()] }
+
+// removed is the finding for such a thing.
+func (f Finding) removed() Finding {
 	f.Outcome, f.Detail = importer.Different, "it was removed in Rollcall after an earlier run"
-	_ = m.settle(f, nil) // There is no error to come back.
-	return true
+	return f
 }
 
 // dropRemoved takes the parts that stay removed out of a service.
@@ -60,8 +59,12 @@ func (m *migration) dropRemoved(ctx context.Context, in *importer.ImportedServic
 	trial.DryRun = true
 	parts, err := nacosclient.API(ctx, m.To, ops.ImportService, ops.ServiceImport{Body: trial})
 	for _, part := range parts {
+		f := partFinding(in.Key, part)
+		if part.Outcome != importer.Copied || !m.staysRemoved(f) {
+			continue
+		}
+		_ = m.settle(f.removed(), nil) // There is no error to come back.
 		switch {
-		case part.Outcome != importer.Copied || !m.staysRemoved(partFinding(in.Key, part)):
 		case Kind(part.Kind) != Settings:
 			in.Instances = slices.DeleteFunc(in.Instances, func(i importer.Registration) bool { return i.String() == part.Name })
 		case part.Name != "":

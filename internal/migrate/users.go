@@ -60,7 +60,7 @@ func (m *migration) copyUser(ctx context.Context, row record, exists bool) (carr
 	user := importer.ImportedUser{Name: row["username"], PasswordHash: row["password"], DryRun: m.DryRun}
 	f := Finding{Kind: User, Name: user.Name}
 	if !exists && m.staysRemoved(f) {
-		return false, nil
+		return false, m.settle(f.removed(), nil)
 	}
 	if enabled := row["enabled"]; enabled == "0" || enabled == "\x00" {
 		return false, m.settle(f, errors.New("it is marked as disabled, which Rollcall's users cannot be"))
@@ -105,7 +105,7 @@ func (m *migration) copyMembers(ctx context.Context, members []record, carried m
 			m.notef("the role %s names the user %s, who does not exist", role, user)
 			return nil
 		case m.staysRemoved(f):
-			return nil
+			f = f.removed()
 		case !same && user != auth.FirstAdmin: // A namesake must not gain rights.
 			err = errors.New("its user was not copied")
 		default:
@@ -124,7 +124,7 @@ func (m *migration) copyPermissions(ctx context.Context, permissions []record, h
 			return m.settle(f, err)
 		}
 		if m.staysRemoved(f) {
-			return nil
+			return m.settle(f.removed(), nil)
 		}
 		err = write(ctx, m, ops.Grant, ops.RolePermission{Role: role, Resource: p.Resource, Action: p.Action})
 		if nacosclient.Status(err) == http.StatusConflict { // Nacos 3 has ":*:*" beside "public:*:*".

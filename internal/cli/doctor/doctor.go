@@ -110,7 +110,8 @@ type visit struct {
 }
 
 func (v *visit) run(ctx context.Context) {
-	if !v.checkHTTP(ctx) || v.options.OnlyReady {
+	answers := v.checkHTTP(ctx)
+	if !answers || v.options.OnlyReady {
 		return
 	}
 	v.admitted = v.checkLogin(ctx)

@@ -73,7 +73,8 @@ func (m *mirroring) plan(now time.Time, from, to *view, found problems) (actions
 			continue
 		}
 		a.at = at
-		if !e.attempt.due(now, a, found) {
+		due := e.attempt.due(now, a, found)
+		if !due {
 			continue
 		}
 		a.due = e.renewAt

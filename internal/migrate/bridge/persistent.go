@@ -65,9 +65,13 @@ func (p *pairing) plan(now time.Time, views [2]*view, found problems) (actions [
 			p.agreed[name] = agreed{c.fingerprint, since}
 			delete(p.tried, at)
 		}
-		if to, a, problem := p.decide(at, has, views); problem != "" {
+		to, a, problem := p.decide(at, has, views)
+		if problem != "" {
 			found[name] = problem
-		} else if a, due := p.try(now, a, to, has[1-to], found); due {
+			continue
+		}
+		a, due := p.try(now, a, to, has[1-to], found)
+		if due {
 			actions[to] = append(actions[to], a)
 		}
 	}

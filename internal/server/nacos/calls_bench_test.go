@@ -30,6 +30,7 @@ const callers = 64
 // BenchmarkCalls reports the CPU time of a call, with 64 connections that have
 // one under way each. It includes the journal, the timeline and a thin client,
 // whose share the baseline has too: grpc-go at its defaults, with a fixed reply.
+// The sockets are real ones, and each publish gets a goroutine of its own.
 func BenchmarkCalls(b *testing.B) {
 	register := func(n int) []byte {
 		return request(wire.TypeInstance, `{"namespace":"public","groupName":"DEFAULT_GROUP","serviceName":"service-%d","type":"registerInstance",`+
@@ -147,7 +148,7 @@ func dialThin(b *testing.B, address string) []*thinClient {
 		c.frames.SetReuseFrames()
 		_, err = c.out.WriteString(http2.ClientPreface)
 		require.NoError(b, errors.Join(err, c.frames.WriteSettings(), c.frames.WriteWindowUpdate(0, 1<<30),
-			c.open("/"+wire.StreamService+"/"+wire.StreamMethod),
+			c.open(wire.StreamPath),
 			c.frames.WriteData(1, false, request(wire.TypeConnectionSetup, `{"clientVersion":"Nacos-Java-Client:v2.5.1"}`))))
 		clients[i] = c
 	}
@@ -166,7 +167,7 @@ func (c *thinClient) open(path string) error {
 
 func (c *thinClient) call(message []byte) error {
 	c.id += 2
-	err := errors.Join(c.open("/"+wire.UnaryService+"/"+wire.UnaryMethod), c.frames.WriteData(c.id, true, message), c.out.Flush())
+	err := errors.Join(c.open(wire.UnaryPath), c.frames.WriteData(c.id, true, message), c.out.Flush())
 	for succeeded := false; err == nil; {
 		var frame http2.Frame
 		frame, err = c.frames.ReadFrame()

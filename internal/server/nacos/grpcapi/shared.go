@@ -22,14 +22,13 @@ type sharing struct {
 	shared   bool
 }
 
-// fromOneClient notes the sender of a message, and reports whether all so far may be from one.
-func (c *conn) fromOneClient(declaredIP string) bool {
+// noteSender takes the address that a message gives as its sender's.
+func (c *conn) noteSender(declaredIP string) {
 	declaredIP = shorten(declaredIP)
 	c.sharing.declared = cmp.Or(c.sharing.declared, declaredIP)
 	if declaredIP != "" && declaredIP != c.sharing.declared {
 		c.markShared()
 	}
-	return !c.sharing.shared
 }
 
 // markShared has all further calls refused, since none can be told to be the first

@@ -71,7 +71,8 @@ func (c *conn) readSetup(message []byte) error {
 	if err := wire.Unmarshal(p.Body, &setup); err != nil {
 		return fmt.Errorf("unreadable connection setup: %w", err)
 	}
-	if !c.fromOneClient(p.ClientIP) {
+	c.noteSender(p.ClientIP)
+	if c.sharing.shared {
 		return errShared
 	}
 	return c.open(p.ClientIP, setup)

@@ -76,14 +76,12 @@ func (s *Server) sweep() {
 	now := s.opts.Clock.Now().Ran
 	for c := range timeslice.Values(s.snapshot(), 1) {
 		c.expirePushes()
-		if !c.judge(now) {
-			c.abort()
-		}
+		c.judge(now)
 	}
 }
 
-// judge acts on the time that c has spent in its state, and reports whether to keep its socket.
-func (c *conn) judge(now time.Duration) bool {
+// judge acts on the time that c has spent in its state.
+func (c *conn) judge(now time.Duration) {
 	state := c.state()
 	heard := c.heard.Swap(false)
 	if state != c.judged.state || heard && state == live {
@@ -91,17 +89,15 @@ func (c *conn) judge(now time.Duration) bool {
 	}
 	spent := now - c.judged.since
 	switch {
-	case state == opening:
-		return spent < setupLimit
-	case state == ended:
-		return spent < lingerLimit
+	case state == opening && spent >= setupLimit, state == ended && spent >= lingerLimit:
+		c.abort()
+	case state != live:
 	case spent >= quietLimit+answerLimit:
 		c.end(mute)
 	case spent >= quietLimit && !c.judged.probed:
 		c.judged.probed = true
 		go c.probe()
 	}
-	return true
 }
 
 // Count returns the number of connected clients.

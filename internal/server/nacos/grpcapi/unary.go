@@ -105,7 +105,8 @@ func (c *conn) Call(ctx context.Context, stream *h2.Stream, message []byte) {
 	if request.Type == wire.TypeServerCheck {
 		stream.SetHeader(wire.RollcallHeader, "1")
 	}
-	if !c.fromOneClient(request.ClientIP) {
+	c.noteSender(request.ClientIP)
+	if c.sharing.shared {
 		c.server.metrics.failures.WithLabelValues("other", "protocol").Inc()
 		stream.Reply(errorResponse(errShared).Encode())
 		return

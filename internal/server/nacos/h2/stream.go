@@ -175,7 +175,8 @@ func (s *Stream) gather(data []byte) *refusal {
 	if need := len(s.partial) + len(data); need > cap(s.partial) {
 		size, _ := s.conn.measure(s.partial)
 		room := max(need, min(2*need, size))
-		if !s.conn.account.ask(room - cap(s.partial)) {
+		granted := s.conn.account.ask(room - cap(s.partial))
+		if !granted {
 			return &refusal{codes.ResourceExhausted, "the messages under way are over this node's limit (--max-upload-memory): try again"}
 		}
 		s.partial = append(make([]byte, 0, room), s.partial...)

@@ -118,7 +118,8 @@ func beat(r *request) (any, error) {
 	}
 	key, addr := r.service(), catalog.Addr{IP: r.text("ip"), Port: r.integer(0, "port")}
 	var full *catalog.Instance
-	if r.json("beat", &described) {
+	given := r.json("beat", &described)
+	if given {
 		addr = catalog.Addr{IP: described.IP, Port: int(described.Port)}
 		full = &catalog.Instance{
 			Place: catalog.Place{Cluster: cmp.Or(described.Cluster, r.cluster())}, Weight: float64(described.Weight), Metadata: catalog.NewMetadata(described.Metadata),
