@@ -3,7 +3,6 @@ package naming
 import (
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
@@ -11,18 +10,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 )
-
-// Tallies counts the instances of every service, in no order.
-func (s *Service) Tallies() []catalog.Tally {
-	var tallies timeslice.List[catalog.Tally]
-	s.walk(func() {
-		for tally := range s.catalog.Tallies() {
-			tallies.Add(tally)
-			s.spend(1 + tally.Instances)
-		}
-	})
-	return tallies.Slice()
-}
 
 // A Process is what registrations and subscriptions have in common when one
 // program made them: its connection or, over HTTP, only its address.
@@ -44,13 +31,8 @@ func ProcessBehind(by ephemeral.Publisher, beats bool) Process {
 	return Process(by.Session)
 }
 
-// PublishedBy returns the claims of some processes, on any node.
-func (s *Service) PublishedBy(processes map[Process]bool) []ephemeral.Status {
-	return s.claims(func(c *ephemeral.Claim, _ bool) bool { return processes[ProcessBehind(*c.Publisher, c.Beats)] })
-}
-
 // SubscribedBy returns the services that some processes follow on this node.
-func (s *Service) SubscribedBy(processes map[Process]bool) []catalog.ServiceKey {
+func (s *Subscribers) SubscribedBy(processes map[Process]bool) []catalog.ServiceKey {
 	var keys timeslice.List[catalog.ServiceKey]
 	s.walk(func() {
 		for t := range s.eachTopic() {
@@ -74,9 +56,9 @@ type Lag struct {
 }
 
 // Lags returns the services that have slow subscribers on this node.
-func (s *Service) Lags() []Lag { return collect(s, s.lags) }
+func (s *Subscribers) Lags() []Lag { return collect(s, s.lags) }
 
-func (s *Service) lags(yield func(Lag) bool) {
+func (s *Subscribers) lags(yield func(Lag) bool) {
 	for t := range s.eachTopic() {
 		if t.behind == 0 {
 			continue
@@ -95,10 +77,8 @@ func (s *Service) lags(yield func(Lag) bool) {
 
 // PushDelays returns how many pushes of this node were acknowledged since it
 // started, and the seconds that they took in all.
-func (s *Service) PushDelays() (pushes uint64, seconds float64) {
-	var read dto.Metric
-	if histogram, ok := s.metrics.pushDelay.(prometheus.Metric); ok {
-		_ = histogram.Write(&read) // A histogram's Write cannot fail.
-	}
-	return read.GetHistogram().GetSampleCount(), read.GetHistogram().GetSampleSum()
+func (s *Subscribers) PushDelays() (pushes uint64, seconds float64) {
+	var metric dto.Metric
+	_ = s.pushDelay.Write(&metric) // A histogram's Write cannot fail.
+	return metric.GetHistogram().GetSampleCount(), metric.GetHistogram().GetSampleSum()
 }

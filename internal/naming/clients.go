@@ -53,7 +53,7 @@ type Followed struct {
 	By      []int32            `json:"by"`
 }
 
-func (s *Service) following(topics iter.Seq[*topic]) (f Following) {
+func (s *Subscribers) following(topics iter.Seq[*topic]) (f Following) {
 	indexes := map[*auth.Client]int32{}
 	for t := range topics {
 		by := make([]int32, 0, len(t.subs))
@@ -84,8 +84,8 @@ func (s *Service) ClientIDs(ctx context.Context, visible func(catalog.ServiceKey
 			ids.Add(id)
 		}
 	}
-	s.walk(func() {
-		for claim := range s.roll.ClaimsWhere(func(c *ephemeral.Claim, _ bool) bool { return !seen[c.Publisher.Session] }) {
+	s.registry.walk(func() {
+		for claim := range s.registry.ephemeral.ClaimsWhere(func(c *ephemeral.Claim, _ bool) bool { return !seen[c.Publisher.Session] }) {
 			if visible(claim.Service) {
 				add(claim.Publisher.Session)
 			}
@@ -136,7 +136,7 @@ type Published struct {
 
 // Client describes a client by the visible services, and reports whether it has any.
 func (s *Service) Client(ctx context.Context, id string, visible func(catalog.ServiceKey) bool) (c Client, found bool) {
-	c.Claims = s.claims(func(c *ephemeral.Claim, _ bool) bool { return c.Publisher.Session == id })
+	c.Claims = s.Instances.claims(func(c *ephemeral.Claim, _ bool) bool { return c.Publisher.Session == id })
 	c.Claims = slices.DeleteFunc(c.Claims, func(c ephemeral.Status) bool { return !visible(c.Service) })
 	if strings.HasSuffix(id, persistentSuffix) {
 		for p := range s.persistentPlaces(visible) {
@@ -158,8 +158,8 @@ func (s *Service) Client(ctx context.Context, id string, visible func(catalog.Se
 // persistentPlaces yields those of the visible services, in order.
 func (s *Service) persistentPlaces(visible func(catalog.ServiceKey) bool) iter.Seq[Published] {
 	return func(yield func(Published) bool) {
-		persistent := slices.DeleteFunc(s.Services(""), func(s catalog.Summary) bool { return s.Settings.Ephemeral || !visible(s.Key) })
-		for detail := range s.Details(persistent) {
+		persistent := slices.DeleteFunc(s.Instances.Services(""), func(s catalog.Summary) bool { return s.Settings.Ephemeral || !visible(s.Key) })
+		for detail := range s.Instances.Details(persistent) {
 			for _, l := range detail.Instances {
 				if !l.Ephemeral && !yield(Published{detail.Key, l.Place}) {
 					return

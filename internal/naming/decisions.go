@@ -56,7 +56,7 @@ func (ds *decisions) forJournal(whole bool) []ephemeral.Decision {
 
 // noteDecision is called by each command that changes fields of a place. Its stamp is
 // on the clock that deferred changes have theirs on, or 0 from a node of the first version.
-func (s *Service) noteDecision(tx durable.Tx, l Location, fields catalog.Edit, stamp clock.Stamp) {
+func (o *Overrides) noteDecision(tx durable.Tx, l Location, fields catalog.Edit, stamp clock.Stamp) {
 	if fields.IsZero() {
 		return
 	}
@@ -71,18 +71,18 @@ func (s *Service) noteDecision(tx durable.Tx, l Location, fields catalog.Edit, s
 	if len(fields.Metadata) > 0 {
 		d.Metadata = stamp
 	}
-	s.onCommit(tx, func() {
-		s.roll.Observe(stamp) // What this node defers from now on is later.
-		s.decisions.add(d)
-		if !wasDeferred && len(s.deferred.at[l]) > 0 {
-			s.setDeferred(s.deferred.all)
+	o.onCommit(tx, func() {
+		o.ephemeral.Observe(stamp) // What this node defers from now on is later.
+		o.decisions.add(d)
+		if !wasDeferred && len(o.deferred.at[l]) > 0 {
+			o.setDeferred(o.deferred.all)
 		}
 	})
 }
 
 // remainder returns what later decisions leave of a change, and whether there are any.
-func (s *Service) remainder(c change, l Location) (rest *change, overruled bool) {
-	d, _ := s.decisions.latest.Peek(l)
+func (o *Overrides) remainder(c change, l Location) (rest *change, overruled bool) {
+	d, _ := o.decisions.latest.Peek(l)
 	if max(d.Enabled, d.Weight, d.Metadata) <= c.stamp {
 		return &c, false
 	}
@@ -113,7 +113,7 @@ func (s *Service) remainder(c change, l Location) (rest *change, overruled bool)
 		keep := *c.Keep
 		if keep.Undo {
 			keep.Undo, keep.Clear = false, everyField
-			keep.Clear.Metadata = s.edits.at(l).stored.sum().Metadata
+			keep.Clear.Metadata = o.edits.at(l).stored.sum().Metadata
 		}
 		keep.Clear, keep.Set.Edit = undecided(keep.Clear), undecided(keep.Set.Edit)
 		c.Keep = &keep

@@ -14,7 +14,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
-	"github.com/rollcall-registry/rollcall/internal/naming/distro"
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -24,8 +23,8 @@ import (
 // heartbeat and into the journal, and each node lays it over what is stored. The
 // next leader stores it, once: the log has the last stamp that it took of each node.
 const (
-	// writePatience is how long such a change tries the log first.
-	writePatience = 3 * time.Second
+	// writeTimeout is how long such a change tries the log first.
+	writeTimeout = 3 * time.Second
 	// maxDeferredBytes bounds the changes that one node defers, about 1,500 of them.
 	// Their ends may take as much again.
 	maxDeferredBytes = 512 << 10
@@ -34,7 +33,7 @@ const (
 // A change is a command for one place. One of the first four fields is set.
 type change struct {
 	Edit    *editCommand `json:"edit,omitempty"`
-	Keep    *keepCommand `json:"keep,omitempty"`
+	Keep    *saveCommand `json:"keep,omitempty"`
 	Drain   *Drained     `json:"drain,omitempty"`
 	Undrain *Drained     `json:"undrain,omitempty"`
 
@@ -65,7 +64,7 @@ func (c change) location() (Location, bool) {
 func (c change) over(e edits) edits {
 	switch {
 	case c.Edit != nil:
-		e.passing = c.Edit.result(e.passing, c.Edit.Targets[0])
+		e.temporary = c.Edit.result(e.temporary, c.Edit.Targets[0])
 	case c.Keep != nil:
 		e = c.Keep.result(e, c.Keep.Targets[0])
 	}
@@ -98,27 +97,27 @@ type deferrals struct {
 
 // writeOrDefer calls write, which stores the changes. If the log cannot take them
 // now and they are all for ephemeral instances, it defers them instead.
-func (s *Service) writeOrDefer(ctx context.Context, write func(context.Context) error, changes []change) error {
-	persistent := false
-	s.step(func() {
-		persistent = slices.ContainsFunc(changes, func(c change) bool { l, _ := c.location(); return s.isPersistent(l.Service) })
+func (o *Overrides) writeOrDefer(ctx context.Context, write func(context.Context) error, changes []change) error {
+	persistent := read(o.registry, func() bool {
+		return slices.ContainsFunc(changes, func(c change) bool { l, _ := c.location(); return o.isPersistent(l.Service) })
 	})
 	// A node that is out of service, as one whose cluster was replaced, might never pass them on.
-	if persistent || s.opts.Loaded != nil && !s.opts.Loaded() {
+	if persistent || !o.opts.Loaded() {
 		return write(ctx)
 	}
 	var err error
-	if s.opts.Log.Sync(ctx) {
-		patient, cancel := context.WithTimeout(ctx, writePatience)
+	if o.opts.Log.Sync(ctx) {
+		bounded, cancel := context.WithTimeout(ctx, writeTimeout)
 		defer cancel()
-		if err = s.storeDeferred(patient); err == nil || errors.Is(err, durable.ErrNotUpgraded) { // They came first.
-			err = write(patient)
+		err = o.storeDeferred(bounded)
+		if err == nil || errors.Is(err, durable.ErrNotUpgraded) { // They came first.
+			err = write(bounded)
 		}
-		if err == nil || errors.Is(err, durable.ErrNotUpgraded) || fault.KindOf(err) != fault.Unavailable && patient.Err() == nil {
+		if err == nil || errors.Is(err, durable.ErrNotUpgraded) || fault.KindOf(err) != fault.Unavailable && bounded.Err() == nil {
 			return err
 		}
 	}
-	refusal := s.deferChanges(ctx, changes, maxDeferredBytes)
+	refusal := o.deferChanges(ctx, changes, maxDeferredBytes)
 	if refusal != nil && errors.Is(err, durable.ErrInDoubt) {
 		return err
 	}
@@ -126,72 +125,73 @@ func (s *Service) writeOrDefer(ctx context.Context, write func(context.Context) 
 }
 
 // deferChanges puts changes in force and on the timeline, and returns once a restart would keep them.
-func (s *Service) deferChanges(ctx context.Context, changes []change, maxBytes int) (err error) {
+func (o *Overrides) deferChanges(ctx context.Context, changes []change, maxBytes int) (err error) {
 	if len(changes) == 0 {
 		return nil
 	}
-	self, size := s.opts.Net.Self().ID, 0
+	self, size := o.opts.Net.Self().ID, 0
 	added := make([]ephemeral.Deferred, len(changes))
 	for i, c := range changes {
 		added[i].Node = self
-		if added[i].Change, err = json.Marshal(c); err != nil {
+		added[i].Change, err = json.Marshal(c)
+		if err != nil {
 			return err
 		}
 	}
 	var last clock.Stamp
-	s.step(func() {
-		for _, d := range slices.Concat(s.deferred.all, added) {
+	o.update(func() {
+		for _, d := range slices.Concat(o.deferred.all, added) {
 			if d.Node == self {
 				size += d.Size()
 			}
 		}
 		if size > maxBytes {
-			err = durable.ErrNoQuorum.Withf("the cluster has no quorum, and this node holds as many changes as it can until there is one")
+			err = durable.ErrNoQuorum.With("naming.too-many-deferred")
 			return
 		}
 		for i, c := range changes {
-			last = s.roll.Stamp()
+			last = o.ephemeral.Stamp()
 			added[i].Stamp = last
 			l, _ := c.location()
-			for _, event := range c.events(l, s.edits.at(l).inForce) {
-				s.opts.Events.Record(durable.OriginOf(ctx).Sign(event))
+			for _, event := range c.events(l, o.edits.at(l).inForce) {
+				o.opts.Events.Record(durable.OriginOf(ctx).Sign(event))
 			}
 		}
-		s.adoptDeferred(added)
+		o.adoptDeferred(added)
 	})
-	if err == nil && s.opts.Journal != nil {
-		s.await(ctx, writePatience, func() bool { return s.deferred.journaled >= last })
+	if err == nil && o.opts.Journal != nil {
+		o.await(ctx, writeTimeout, func() bool { return o.deferred.journaled >= last })
 	}
 	return err
 }
 
 // adoptDeferred merges changes that were made here, heard of or read from the journal.
-func (s *Service) adoptDeferred(heard []ephemeral.Deferred) {
+func (o *Overrides) adoptDeferred(heard []ephemeral.Deferred) {
 	var fresh []ephemeral.Deferred
 	for _, d := range heard {
-		i, known := slices.BinarySearchFunc(s.deferred.all, d, ephemeral.Deferred.Compare)
-		if d.Stamp > s.deferred.stored[d.Node] && (!known || len(d.Change) == 0 && len(s.deferred.all[i].Change) > 0) {
+		i, known := slices.BinarySearchFunc(o.deferred.all, d, ephemeral.Deferred.Compare)
+		if d.Stamp > o.deferred.stored[d.Node] && (!known || len(d.Change) == 0 && len(o.deferred.all[i].Change) > 0) {
 			fresh = append(fresh, d)
 		}
 	}
 	if len(fresh) > 0 {
-		all := slices.Concat(fresh, s.deferred.all) // Of two copies the first stays: the one that is overruled.
+		all := slices.Concat(fresh, o.deferred.all) // Of two copies the first stays: the one that is overruled.
 		slices.SortStableFunc(all, ephemeral.Deferred.Compare)
-		s.setDeferred(slices.CompactFunc(all, func(a, b ephemeral.Deferred) bool { return a.Compare(b) == 0 }))
+		o.setDeferred(slices.CompactFunc(all, func(a, b ephemeral.Deferred) bool { return a.Compare(b) == 0 }))
 	}
 }
 
 // setDeferred puts changes in force in the place of the present ones, less those
 // that are stored or overruled.
-func (s *Service) setDeferred(all []ephemeral.Deferred) {
-	before := s.deferred.at
-	s.deferred.all, s.deferred.at = nil, map[Location][]change{}
+func (o *Overrides) setDeferred(all []ephemeral.Deferred) {
+	before := o.deferred.at
+	o.deferred.all, o.deferred.at = nil, map[Location][]change{}
 	for _, d := range all {
-		if d.Stamp <= s.deferred.stored[d.Node] {
+		if d.Stamp <= o.deferred.stored[d.Node] {
 			continue
 		}
 		if c, l, ok := decodeChange(d); ok {
-			rest, overruled := s.remainder(c, l)
+			rest, overruled := o.remainder(c, l)
 			if rest == nil {
 				d.Change = nil
 			} else {
@@ -199,28 +199,28 @@ func (s *Service) setDeferred(all []ephemeral.Deferred) {
 					d.Change, _ = json.Marshal(rest) // It has been decoded from JSON.
 				}
 				rest.encoded = d.Change
-				s.deferred.at[l] = append(s.deferred.at[l], *rest)
+				o.deferred.at[l] = append(o.deferred.at[l], *rest)
 			}
 		}
-		s.deferred.all = append(s.deferred.all, d)
+		o.deferred.all = append(o.deferred.all, d)
 	}
 	for l, changes := range before {
-		if len(s.deferred.at[l]) == 0 {
-			s.refreshAfter(changes[0], l)
+		if len(o.deferred.at[l]) == 0 {
+			o.refreshAfter(changes[0], l)
 		}
 	}
-	for l, changes := range s.deferred.at {
+	for l, changes := range o.deferred.at {
 		if !slices.EqualFunc(changes, before[l], change.equal) {
-			s.refreshAfter(changes[0], l)
+			o.refreshAfter(changes[0], l)
 		}
 	}
 }
 
-func (s *Service) refreshAfter(c change, l Location) {
+func (o *Overrides) refreshAfter(c change, l Location) {
 	if c.Drain != nil || c.Undrain != nil {
-		s.refreshDrain(l.Pair())
+		o.refreshDrain(l.Pair())
 	} else {
-		s.refreshEdits(l)
+		o.refreshEdits(l)
 	}
 }
 
@@ -233,14 +233,12 @@ func decodeChange(d ephemeral.Deferred) (c change, l Location, ok bool) {
 }
 
 // storeDeferred hands the deferred changes to the log. Any node may, at any time.
-func (s *Service) storeDeferred(ctx context.Context) error {
-	var all []ephemeral.Deferred
-	s.step(func() { all = s.deferred.all })
+func (o *Overrides) storeDeferred(ctx context.Context) error {
+	all := read(o.registry, func() []ephemeral.Deferred { return o.deferred.all })
 	if len(all) == 0 {
 		return nil
 	}
-	_, err := s.stored.storeDeferred(ctx, all)
-	return err
+	return o.stored.storeDeferred(ctx, all)
 }
 
 // A backdated Tx applies a change as of the time at which it was deferred, which
@@ -259,54 +257,47 @@ type storedStamp struct {
 	Stamp clock.Stamp `json:"stamp"`
 }
 
-func (s *Service) applyDeferred(tx durable.Tx, all []ephemeral.Deferred) (none, error) {
+func (o *Overrides) applyDeferred(tx durable.Tx, all []ephemeral.Deferred) error {
 	taken := map[peer.ID]clock.Stamp{}
 	for _, d := range all {
 		last, _, err := storedStamps.Get(tx, string(d.Node))
 		if err != nil {
-			return none{}, err
+			return err
 		}
 		if d.Stamp <= last.Stamp {
 			continue
 		}
 		taken[d.Node] = d.Stamp
-		if err := errors.Join(s.applyChange(tx, d), storedStamps.Put(tx, string(d.Node), storedStamp{d.Node, d.Stamp})); err != nil {
-			return none{}, err
+		if err := errors.Join(o.applyChange(tx, d), storedStamps.Put(tx, string(d.Node), storedStamp{d.Node, d.Stamp})); err != nil {
+			return err
 		}
 	}
-	s.onCommit(tx, func() {
+	o.onCommit(tx, func() {
 		for node, stamp := range taken {
-			s.noteStored(storedStamp{node, stamp})
+			o.noteStored(storedStamp{node, stamp})
 		}
-		s.setDeferred(s.deferred.all)
+		o.setDeferred(o.deferred.all)
 	})
-	return none{}, nil
+	return nil
 }
 
-func (s *Service) applyChange(tx durable.Tx, d ephemeral.Deferred) (err error) {
+func (o *Overrides) applyChange(tx durable.Tx, d ephemeral.Deferred) (err error) {
 	tx = backdated{tx, d.Stamp.Time()}
 	switch c, _, ok := decodeChange(d); {
 	case !ok:
 	case c.Edit != nil:
-		_, err = s.applyEdit(tx, *c.Edit)
+		err = o.applyEdit(tx, *c.Edit)
 	case c.Keep != nil:
-		_, err = s.applyKeep(tx, *c.Keep)
+		err = o.applySave(tx, *c.Keep)
 	case c.Drain != nil:
-		_, err = s.applyDrain(tx, []Drained{*c.Drain})
+		err = o.applyDrain(tx, []Drained{*c.Drain})
 	default:
-		_, err = s.applyUndrain(tx, []undraining{{Drained: *c.Undrain}})
+		_, err = o.applyUndrain(tx, []undraining{{Drained: *c.Undrain}})
 	}
 	return err
 }
 
-func (s *Service) noteStored(last storedStamp) {
-	s.deferred.stored[last.Node] = last.Stamp
-	s.roll.Observe(last.Stamp) // A node that lost its journal must not stamp below it.
-}
-
-// news answers a peer or the journal.
-func (s *Service) news(cursors []distro.Cursor) ephemeral.News {
-	news := s.roll.News(cursors)
-	news.Deferred = s.deferred.all
-	return news
+func (o *Overrides) noteStored(last storedStamp) {
+	o.deferred.stored[last.Node] = last.Stamp
+	o.ephemeral.Observe(last.Stamp) // A node that lost its journal must not stamp below it.
 }

@@ -125,7 +125,7 @@ func TestWhatAStopHookDeferredEndsWithoutAQuorumToo(t *testing.T) {
 		for i, name := range []string{"nacos", "drain", "console"} {
 			doors[name](f, 1, i+1, true)
 		}
-		require.NoError(t, provider.Deregister(nobody, at(1)))
+		require.NoError(t, provider.node.Instances.Deregister(provider.Session, nobody, at(1)))
 		wait(65 * time.Second)
 		provider.register(all...)
 		f.serves("1*1", "2*1")

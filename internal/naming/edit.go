@@ -42,35 +42,32 @@ const noWeight = -1
 type editTarget struct {
 	Place catalog.Place `json:"place"`
 	// Registered is the instance as the proposing node saw it, if it did: with its
-	// kept edits, and only the metadata that this edit names.
+	// saved edits, and only the metadata that this edit names.
 	Registered *catalog.Instance `json:"registered,omitempty"`
 }
 
-// Edit changes the passing edits of places of a service, in one write. They need
+// Edit changes the temporary edits of places of a service, in one write. They need
 // not have instances. Enabling or disabling ephemeral ones needs no quorum.
-func (s *Service) Edit(ctx context.Context, key catalog.ServiceKey, places []catalog.Place, mode EditMode, edit catalog.Edit) error {
+func (o *Overrides) Edit(ctx context.Context, key catalog.ServiceKey, places []catalog.Place, mode EditMode, edit catalog.Edit) error {
 	command := editCommand{Service: key, Mode: mode, Edit: edit}
-	var unkept []Location
-	s.walk(func() {
-		for place := range spending(s, slices.Values(places)) {
+	var toClear []Location
+	o.walk(func() {
+		for place := range spending(o, slices.Values(places)) {
 			l := Location{key, place}
-			kept := s.edits.at(l).inForce.sumOfKept()
-			command.Targets = append(command.Targets, editTarget{Place: place, Registered: s.beneath(l, kept, edit)})
-			if mode == Unset && len(kept.Without(edit).Metadata) < len(kept.Metadata) {
-				unkept = append(unkept, l)
+			saved := o.edits.at(l).inForce.sumOfSaved()
+			command.Targets = append(command.Targets, editTarget{Place: place, Registered: o.beneath(l, saved, edit)})
+			if mode == Unset && len(saved.Without(edit).Metadata) < len(saved.Metadata) {
+				toClear = append(toClear, l)
 			}
 		}
 	})
-	if len(unkept) > 0 { // Whoever removes a key means it, whichever door it came through.
-		if err := s.Keep(ctx, unkept, Keep{Clear: edit}); err != nil {
+	if len(toClear) > 0 { // Whoever removes a key means it, however it was set.
+		if err := o.Keep(ctx, toClear, Keep{Clear: edit}); err != nil {
 			return err
 		}
 	}
-	s.step(func() { command.Stamp = s.roll.Stamp() })
-	write := func(ctx context.Context) error {
-		_, err := s.stored.edit(ctx, command)
-		return err
-	}
+	command.Stamp = o.stamp()
+	write := func(ctx context.Context) error { return o.stored.edit(ctx, command) }
 	if edit.Enabled == nil {
 		return write(ctx)
 	}
@@ -78,52 +75,52 @@ func (s *Service) Edit(ctx context.Context, key catalog.ServiceKey, places []cat
 	for i := range changes {
 		changes[i].Edit = &editCommand{Service: key, Mode: mode, Edit: edit, Targets: command.Targets[i : i+1]}
 	}
-	return s.writeOrDefer(ctx, write, changes)
+	return o.writeOrDefer(ctx, write, changes)
 }
 
-// beneath returns the instance that a passing edit is laid over, or nil. The edit
+// beneath returns the instance that a temporary edit is laid over, or nil. The edit
 // will hold only what differs from it.
-func (s *Service) beneath(l Location, kept, edit catalog.Edit) *catalog.Instance {
-	listing, present := s.listingAt(l)
+func (o *Overrides) beneath(l Location, saved, edit catalog.Edit) *catalog.Instance {
+	listing, present := o.listingAt(l)
 	if !present {
 		return nil
 	}
-	i := kept.Apply(listing.Registered)
+	i := saved.Apply(listing.Registered)
 	named := i.Metadata.Map()
 	maps.DeleteFunc(named, func(k, _ string) bool { _, ok := edit.Metadata[k]; return !ok })
 	i.Metadata = catalog.NewMetadata(named)
-	if kept.Weight == nil {
+	if saved.Weight == nil {
 		i.Weight = noWeight // One that was given holds, as in Nacos.
 	}
 	return &i
 }
 
-// replacing is the command that makes edit the whole passing edit of a place.
+// replacing is the command that makes edit the whole temporary edit of a place.
 func replacing(l Location, edit catalog.Edit) editCommand {
 	return editCommand{Service: l.Service, Mode: Replace, Edit: edit, Targets: []editTarget{{Place: l.Place}}}
 }
 
-func (s *Service) applyEdit(tx durable.Tx, c editCommand) (none, error) {
+func (o *Overrides) applyEdit(tx durable.Tx, c editCommand) error {
 	for _, target := range c.Targets {
 		l := Location{c.Service, target.Place}
 		old, _, err := storedEdits.Get(tx, l.id())
 		if err != nil {
-			return none{}, err
+			return err
 		}
 		v := PlacedEdit{l, c.result(old.Edit, target)}
-		s.onCommit(tx, func() { s.changeEdits(l, func(p *editedPlace) { p.stored.passing = v.Edit }) })
+		o.onCommit(tx, func() { o.changeEdits(l, func(p *editedPlace) { p.stored.temporary = v.Edit }) })
 		for _, event := range c.events(l, old.Edit) {
 			tx.Record(event)
 		}
-		s.noteDecision(tx, l, c.Edit, c.Stamp)
-		if err := storePassing(tx, v); err != nil {
-			return none{}, err
+		o.noteDecision(tx, l, c.Edit, c.Stamp)
+		if err := storeTemporary(tx, v); err != nil {
+			return err
 		}
 	}
-	return none{}, nil
+	return nil
 }
 
-func storePassing(tx durable.Tx, v PlacedEdit) error {
+func storeTemporary(tx durable.Tx, v PlacedEdit) error {
 	if v.Edit.IsZero() {
 		storedEdits.Delete(tx, v.id())
 		return nil

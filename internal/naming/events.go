@@ -1,6 +1,7 @@
 package naming
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/message"
@@ -14,40 +15,39 @@ import (
 
 const causeOperator = "operator"
 
-func serviceEvent(kind timeline.Kind, key catalog.ServiceKey, cause, detail string) timeline.Event {
-	return timeline.Event{Kind: kind, Cause: cause, Detail: message.Detail{Text: detail}, Namespace: key.Namespace, Group: key.Group, Service: key.Name}
+func serviceEvent(kind timeline.Kind, key catalog.ServiceKey, cause string, detail message.Detail) timeline.Event {
+	return timeline.Event{Kind: kind, Cause: cause, Detail: detail, Namespace: key.Namespace, Group: key.Group, Service: key.Name}
 }
 
-func (p Pair) changed(kind timeline.Kind, cause, detail string) timeline.Event {
-	event := p.Event(kind, ephemeral.Publisher{})
-	event.Cause, event.Detail.Text = cause, detail
-	return event
+func (p Pair) changed(kind timeline.Kind, cause string, detail message.Detail) timeline.Event {
+	return ephemeral.Event(kind, p.Service, p.Addr, ephemeral.Publisher{}, cause, detail)
 }
 
 func (l Location) editEnded(cause string, e catalog.Edit) timeline.Event {
-	return l.Pair().changed(timeline.EditEnded, cause, e.String())
+	return l.Pair().changed(timeline.EditEnded, cause, message.Detail(e.Worded()))
 }
 
 func (c editCommand) events(l Location, old catalog.Edit) []timeline.Event {
 	switch {
 	case !c.Edit.IsZero():
-		return []timeline.Event{l.Pair().changed(timeline.Edited, string(c.Mode), c.Edit.String())}
+		return []timeline.Event{l.Pair().changed(timeline.Edited, string(c.Mode), message.Detail(c.Edit.Worded()))}
 	case c.Mode == Replace && !old.IsZero():
 		return []timeline.Event{l.editEnded("undone", old)}
 	}
 	return nil
 }
 
-func (c keepCommand) events(l Location, old catalog.Edit) (events []timeline.Event) {
+func (c saveCommand) events(l Location, old catalog.Edit) (events []timeline.Event) {
 	if !c.Undo {
 		old = old.Without(old.Without(c.Clear)) // Only what Clear names.
 	}
 	if !old.IsZero() {
 		events = append(events, l.editEnded("undone", old))
 	}
-	if detail := c.Set.Edit.String(); detail != "" {
+	if !c.Set.Edit.IsZero() {
+		detail := message.Detail(c.Set.Edit.Worded())
 		if !c.Set.Until.IsZero() {
-			detail += " until " + c.Set.Until.UTC().Format(time.RFC3339)
+			detail = message.NewDetail("naming.edit-until", detail, c.Set.Until.UTC().Format(time.RFC3339))
 		}
 		events = append(events, l.Pair().changed(timeline.Edited, "saved", detail))
 	}
@@ -58,11 +58,26 @@ func (c keepCommand) events(l Location, old catalog.Edit) (events []timeline.Eve
 func (c change) events(l Location, old edits) []timeline.Event {
 	switch {
 	case c.Edit != nil:
-		return c.Edit.events(l, old.passing)
+		return c.Edit.events(l, old.temporary)
 	case c.Keep != nil:
 		return c.Keep.events(l, old.sum())
 	case c.Drain != nil:
-		return []timeline.Event{l.Pair().changed(timeline.Drained, causeOperator, "")}
+		return []timeline.Event{l.Pair().changed(timeline.Drained, causeOperator, message.Detail{})}
 	}
-	return []timeline.Event{l.Pair().changed(timeline.Undrained, causeOperator, "")}
+	return []timeline.Event{l.Pair().changed(timeline.Undrained, causeOperator, message.Detail{})}
+}
+
+// EnabledBy returns the enabled flag that the event of an edit names, if it names one.
+func EnabledBy(e timeline.Event) (enabled, named bool) { return enabledIn(e.Args) }
+
+func enabledIn(args []message.Coded) (enabled, named bool) {
+	for _, arg := range args {
+		if arg.Code == "naming.edit-enabled" && len(arg.Args) > 0 {
+			return arg.Args[0].Text == strconv.FormatBool(true), true
+		}
+		if enabled, named := enabledIn(arg.Args); named {
+			return enabled, true
+		}
+	}
+	return false, false
 }

@@ -29,8 +29,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-const noLimit = 1 << 30
-
 var (
 	orders = catalog.ServiceKey{Namespace: "public", Group: "G", Name: "orders"}
 	nobody = ephemeral.Publisher{}
@@ -79,7 +77,7 @@ func (f *fleet) start(net peer.Net, log *durabletest.Log, changes ...func(*namin
 	options := naming.Options{
 		Log: mixedLog{log, &f.mixed}, Net: net, Clock: running, Logger: slog.New(slog.DiscardHandler),
 		Probe:  func(context.Context, catalog.Addr) eviction.Answer { return eviction.Accepted },
-		Events: log.Events,
+		Events: log.Events, Limits: naming.Limits{Batch: 1 << 30, PerConnection: 1 << 30},
 	}
 	for _, change := range changes {
 		change(&options)
@@ -132,7 +130,8 @@ func at(port int) naming.Pair { return naming.Pair{Service: orders, Addr: instan
 // A conn is a client that is heard from every second and keeps its pushes.
 type conn struct {
 	*naming.Session
-	t *testing.T
+	node *naming.Service
+	t    *testing.T
 
 	mu     sync.Mutex
 	pushes []naming.List
@@ -140,7 +139,7 @@ type conn struct {
 }
 
 func (f *fleet) connect(node int) *conn {
-	c := &conn{t: f.t}
+	c := &conn{t: f.t, node: f.nodes[node]}
 	c.Session = f.nodes[node].Open(auth.Client{ConnID: fmt.Sprintf("%p", c), IP: "127.0.0.1"}, push.Waiting(f.t.Context(), c.push))
 	go clock.Every(f.t.Context(), time.Second, c.Heard)
 	f.t.Cleanup(func() { c.Close(eviction.Closed) })
@@ -167,11 +166,11 @@ func (c *conn) setDeaf(deaf bool) {
 }
 
 func (c *conn) register(instances ...catalog.Instance) {
-	require.NoError(c.t, c.Register(nobody, orders, instances, noLimit))
+	require.NoError(c.t, c.node.Instances.Register(c.Session, nobody, orders, instances))
 }
 
 func (c *conn) subscribe() *conn {
-	_, err := c.Subscribe(orders, "", func(catalog.ServiceKey) bool { return true }, noLimit)
+	_, err := c.node.Subscribers.Subscribe(c.Session, orders, "", func(catalog.ServiceKey) bool { return true })
 	require.NoError(c.t, err)
 	return c
 }

@@ -2,14 +2,13 @@ package naming
 
 import (
 	"cmp"
-	"context"
+	"maps"
 	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
-	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 )
@@ -69,41 +68,13 @@ func IgnoresEmptyList(agent string) bool {
 	return strings.Contains(agent, "nacos-go") || strings.Contains(agent, "nacos-python") || agent == "nacos-java-client:v1.0.0"
 }
 
-// Holdings asks every node who may hold addrs. It needs no quorum. The nodes keep
-// settle, unless it is 0, for whoever asks next.
-func (s *Service) Holdings(ctx context.Context, key catalog.ServiceKey, addrs []catalog.Addr, settle time.Duration) []peer.Reply[Holdings] {
-	var replies []peer.Reply[Holdings]
-	for _, r := range s.Inspect(ctx, Question{Service: key, Addrs: addrs, Holdings: true, Settle: settle}) {
-		reply := peer.Reply[Holdings]{Member: r.Member, Err: r.Err}
-		if r.Answer.Holdings != nil {
-			reply.Answer = *r.Answer.Holdings
-		} else {
-			reply.Answer = s.partialHoldings(r.Answer, addrs)
-		}
-		replies = append(replies, reply)
-	}
-	return replies
-}
-
-// partialHoldings reads the report of a node that is yet to be upgraded.
-func (s *Service) partialHoldings(r Report, addrs []catalog.Addr) Holdings {
-	h := Holdings{Listed: len(r.Lists) > 0, Unlisted: Forever, Partial: true}
-	for _, sub := range r.Subscribers {
-		if IgnoresEmptyList(sub.Client.Agent) && s.View(sub.Service).IsEmpty(sub.Clusters) {
-			sub.Has = addrs
-		}
-		h.Holders = append(h.Holders, Holder{Subscriber: sub, Since: sub.Age, Without: sub.Age})
-	}
-	return h
-}
-
-func (s *Service) holdings(key catalog.ServiceKey, addrs []catalog.Addr, settle time.Duration) *Holdings {
+func (s *Subscribers) holdings(key catalog.ServiceKey, addrs []catalog.Addr, settle time.Duration) *Holdings {
 	h := &Holdings{Unlisted: Forever}
 	_, h.Resolved = s.resolved.Load(key)
 	var holders timeslice.List[Holder]
 	s.walk(func() {
 		for _, addr := range addrs {
-			if s.catalog.View(key).Lists(addr) {
+			if s.registry.catalog.View(key).Lists(addr) {
 				h.Listed, h.Unlisted = true, 0
 				continue
 			}
@@ -117,10 +88,10 @@ func (s *Service) holdings(key catalog.ServiceKey, addrs []catalog.Addr, settle 
 			holders.Add(s.holder(t, sub, addrs))
 		}
 		// These come second, so that one that leaves during the walk is not missed.
-		if s.Ready() || !s.ranBefore() {
-			h.Remembers = s.departed.reach(s.now.Elapsed)
+		if s.registry.ready.Load() || !s.registry.ranBefore() {
+			h.Remembers = s.disconnected.reach(s.now.Elapsed)
 		}
-		for left := range spending(s, slices.Values(slices.Clone(s.departed.byService[key]))) {
+		for left := range spending(s, slices.Values(slices.Clone(s.disconnected.byService[key]))) {
 			holder := s.holder(t, left.sub, addrs)
 			holder.Left, holder.Gone, holder.Quiet = left.cause, s.now.Elapsed-left.at, s.now.Elapsed-left.heardAt
 			holders.Add(holder)
@@ -130,7 +101,7 @@ func (s *Service) holdings(key catalog.ServiceKey, addrs []catalog.Addr, settle 
 	return h
 }
 
-func (s *Service) withdrawal(key catalog.ServiceKey, addr catalog.Addr) *withdrawal {
+func (s *Subscribers) withdrawal(key catalog.ServiceKey, addr catalog.Addr) *withdrawal {
 	if s.withdrawn[key] == nil {
 		s.withdrawn[key] = map[catalog.Addr]*withdrawal{}
 	}
@@ -143,12 +114,12 @@ func (s *Service) withdrawal(key catalog.ServiceKey, addr catalog.Addr) *withdra
 	return w
 }
 
-func (s *Service) holder(t *topic, sub *subscription, addrs []catalog.Addr) Holder {
+func (s *Subscribers) holder(t *topic, sub *subscription, addrs []catalog.Addr) Holder {
 	attached := *sub
 	attached.topic = t
 	h := Holder{Subscriber: s.describe(&attached, addrs), Since: s.now.Elapsed - sub.since, Without: Forever}
 	// Only of the present list can we tell whether it was empty for this client.
-	deaf := IgnoresEmptyList(sub.client.Agent) && (!h.Current || s.catalog.View(t.key).IsEmpty(sub.clusters))
+	ignoresList := IgnoresEmptyList(sub.client.Agent) && (!h.Current || s.registry.catalog.View(t.key).IsEmpty(sub.clusters))
 	mayHave := h.Has
 	h.Has = nil
 	for _, addr := range addrs {
@@ -158,7 +129,7 @@ func (s *Service) holder(t *topic, sub *subscription, addrs []catalog.Addr) Hold
 			continue
 		}
 		if _, known := w.dropped[sub]; !known {
-			if deaf || slices.Contains(mayHave, addr) {
+			if ignoresList || slices.Contains(mayHave, addr) {
 				h.Has = append(h.Has, addr)
 				continue
 			}
@@ -169,16 +140,16 @@ func (s *Service) holder(t *topic, sub *subscription, addrs []catalog.Addr) Hold
 	return h
 }
 
-func (s *Service) forgetHolder(key catalog.ServiceKey, sub *subscription) {
+func (s *Subscribers) forgetHolder(key catalog.ServiceKey, sub *subscription) {
 	for _, w := range s.withdrawn[key] {
 		delete(w.dropped, sub)
 	}
 }
 
-// forgetRelisted runs under the lock, before anybody is given a service's new list.
-func (s *Service) forgetRelisted(key catalog.ServiceKey) {
+// forgetRelisted runs under both locks, with each change of a service.
+func (s *Subscribers) forgetRelisted(key catalog.ServiceKey) {
 	for addr := range s.withdrawn[key] {
-		if slices.ContainsFunc(s.catalog.At(key, addr), func(l catalog.Listing) bool { return l.Enabled && !l.Drained }) {
+		if _, listed := s.registry.instanceAt(Pair{key, addr}, func(l catalog.Listing) bool { return l.Enabled && !l.Drained }); listed {
 			delete(s.withdrawn[key], addr)
 		}
 	}
@@ -186,9 +157,9 @@ func (s *Service) forgetRelisted(key catalog.ServiceKey) {
 
 // draining reports whether a drain may still be waiting for a service's pollers:
 // for their lists, and then for the copies that were made of those.
-func (s *Service) draining(key catalog.ServiceKey) bool {
+func (s *Subscribers) draining(key catalog.ServiceKey) bool {
 	for _, w := range s.withdrawn[key] {
-		if switches := s.Switches(); s.now.Elapsed-w.since < 2*(switches.CacheTime+pollerLife) || time.Since(switches.CachedUntil) < pollerLife {
+		if switches := s.registry.switches.Load(); s.now.Elapsed-w.since < 2*(switches.CacheTime+pollerLife) || time.Since(switches.CachedUntil) < pollerLife {
 			return true
 		}
 	}
@@ -196,28 +167,26 @@ func (s *Service) draining(key catalog.ServiceKey) bool {
 }
 
 // Resolved notes that a service was looked up in DNS, by callers that no node sees.
-func (s *Service) Resolved(key catalog.ServiceKey) { s.resolved.Store(key, time.Now()) }
+func (s *Subscribers) Resolved(key catalog.ServiceKey) { s.resolved.Store(key, time.Now()) }
 
-// expireHolders forgets what no drain needs any more.
-func (s *Service) expireHolders() {
+// expireWithdrawn forgets what no drain needs any more.
+func (s *Subscribers) expireWithdrawn() {
 	for key, at := range s.resolved.Range {
 		if last, _ := at.(time.Time); time.Since(last) > DepartedMemory {
 			s.resolved.CompareAndDelete(key, at)
 		}
 	}
-	s.walk(func() {
-		s.expireDeparted()
-		for key, withdrawn := range s.withdrawn {
-			for addr, w := range withdrawn {
-				drained := slices.ContainsFunc(s.catalog.At(key, addr), func(l catalog.Listing) bool { return l.Drained })
-				if !drained && s.now.Elapsed-w.askedAt > time.Minute {
-					delete(withdrawn, addr)
-				}
-			}
-			if len(withdrawn) == 0 {
+	for key := range timeslice.Values(collect(s, spending(s, maps.Keys(s.withdrawn))), detailWork) {
+		s.registry.update(func() {
+			s.lock()
+			defer s.unlock()
+			maps.DeleteFunc(s.withdrawn[key], func(addr catalog.Addr, w *withdrawal) bool {
+				_, drained := s.registry.instanceAt(Pair{key, addr}, func(l catalog.Listing) bool { return l.Drained })
+				return !drained && s.now.Elapsed-w.askedAt > time.Minute
+			})
+			if len(s.withdrawn[key]) == 0 {
 				delete(s.withdrawn, key)
 			}
-			s.spend(1 + len(withdrawn))
-		}
-	})
+		})
+	}
 }

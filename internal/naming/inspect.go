@@ -67,18 +67,56 @@ type Subscriber struct {
 
 // Inspect asks every node. It needs no quorum.
 func (s *Service) Inspect(ctx context.Context, q Question) []peer.Reply[Report] {
-	return s.calls.inspect.Gather(ctx, q)
+	return s.inspect.Gather(ctx, q)
 }
 
 func (s *Service) answerInspect(_ context.Context, _ peer.ID, q Question) (report Report, _ error) {
 	if q.Holdings {
-		return Report{Holdings: s.holdings(q.Service, q.Addrs, q.Settle)}, nil
+		return Report{Holdings: s.Subscribers.holdings(q.Service, q.Addrs, q.Settle)}, nil
 	}
-	var view *catalog.View
+	r := s.registry
+	r.walk(func() {
+		report.Claims, report.Linked, report.Counts = r.ephemeral.Claims(q.Service), r.ephemeral.Linked(), r.ephemeral.Counts()
+	})
+	s.Subscribers.report(q, &report)
+	view := s.Instances.View(q.Service)
+	report.Digest, report.Size, report.Lists = view.Digest(), len(view.Instances), listedIn(view.Outline, q.Addrs)
+	report.Claims = slices.DeleteFunc(report.Claims, func(c ephemeral.Status) bool { return !c.Judged })
+	return report, nil
+}
+
+// Holdings asks every node who may hold addrs. It needs no quorum. The nodes keep
+// settle, unless it is 0, for whoever asks next.
+func (s *Service) Holdings(ctx context.Context, key catalog.ServiceKey, addrs []catalog.Addr, settle time.Duration) []peer.Reply[Holdings] {
+	var replies []peer.Reply[Holdings]
+	for _, r := range s.Inspect(ctx, Question{Service: key, Addrs: addrs, Holdings: true, Settle: settle}) {
+		reply := peer.Reply[Holdings]{Member: r.Member, Err: r.Err}
+		if r.Answer.Holdings != nil {
+			reply.Answer = *r.Answer.Holdings
+		} else {
+			reply.Answer = s.partialHoldings(r.Answer, addrs)
+		}
+		replies = append(replies, reply)
+	}
+	return replies
+}
+
+// partialHoldings reads the report of a node that is yet to be upgraded.
+func (s *Service) partialHoldings(r Report, addrs []catalog.Addr) Holdings {
+	h := Holdings{Listed: len(r.Lists) > 0, Unlisted: Forever, Partial: true}
+	for _, sub := range r.Subscribers {
+		if IgnoresEmptyList(sub.Client.Agent) && s.Instances.View(sub.Service).IsEmpty(sub.Clusters) {
+			sub.Has = addrs
+		}
+		h.Holders = append(h.Holders, Holder{Subscriber: sub, Since: sub.Age, Without: sub.Age})
+	}
+	return h
+}
+
+// report adds the subscribers that a question is about.
+func (s *Subscribers) report(q Question, report *Report) {
 	var subscribers timeslice.List[Subscriber]
 	s.walk(func() {
-		view, report.Claims = s.catalog.View(q.Service), s.roll.Claims(q.Service)
-		report.Linked, report.Counts = s.roll.Linked(), s.roll.Counts()
 		topics := s.eachTopic()
 		if q.Service != (catalog.ServiceKey{}) {
 			topics = slices.Values([]*topic{cmp.Or(s.topics[q.Service], &topic{})})
@@ -95,28 +133,25 @@ func (s *Service) answerInspect(_ context.Context, _ peer.ID, q Question) (repor
 			}
 		}
 	})
-	report.Digest, report.Size, report.Lists = view.Digest(), len(view.Instances), listedIn(view.Outline, q.Addrs)
-	report.Claims = slices.DeleteFunc(report.Claims, func(c ephemeral.Status) bool { return !c.Judged })
 	report.Subscribers = subscribers.Slice()
 	timeslice.Sort(report.Subscribers, func(a, b Subscriber) int {
 		return cmp.Or(a.Service.Compare(b.Service), cmp.Compare(a.Client.IP, b.Client.IP),
 			cmp.Compare(a.Client.ConnID, b.Client.ConnID), cmp.Compare(a.Clusters, b.Clusters))
 	})
-	return report, nil
 }
 
-func (s *Service) describe(sub *subscription, addrs []catalog.Addr) Subscriber {
+func (s *Subscribers) describe(sub *subscription, addrs []catalog.Addr) Subscriber {
 	d := Subscriber{
 		Service: sub.topic.key, Clusters: sub.clusters, Client: *sub.client, Via: sub.via, PollEvery: sub.pollEvery,
-		Current: sub.has.Matches(s.catalog.View(sub.topic.key)), Acked: sub.has != nil, Has: addrs,
+		Current: sub.has.Matches(s.registry.catalog.View(sub.topic.key)), Acked: sub.has != nil, Has: addrs,
 	}
 	if d.Acked {
 		d.Has, d.Age = listedIn(sub.has, addrs), s.now.Ran-sub.hadAt
 	}
 	if d.Acked && sub.via != ViaUDP && sub.sent != nil {
-		resting := s.now.Ran < sub.topic.restUntil // Then the topic's view may yet be sent.
+		reused := s.now.Ran < sub.topic.reuseUntil // Then the topic's view may yet be sent.
 		d.Has = slices.DeleteFunc(slices.Clone(addrs), func(a catalog.Addr) bool {
-			return !sub.unsure && !sub.has.Lists(a) && !sub.sent.Lists(a) && (!resting || !sub.topic.view.Lists(a))
+			return !sub.unsure && !sub.has.Lists(a) && !sub.sent.Lists(a) && (!reused || !sub.topic.view.Lists(a))
 		})
 	}
 	if !d.Current {

@@ -4,18 +4,12 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 )
 
 // SlowAfter is how long a pushed subscriber may be behind before it counts as slow.
 const SlowAfter = time.Second
-
-type metrics struct {
-	probes, pushes *prometheus.CounterVec
-	pushDelay      prometheus.Observer
-}
 
 // Stats are the figures of one node.
 type Stats struct {
@@ -29,33 +23,18 @@ type Stats struct {
 
 // Stats returns the node's figures.
 func (s *Service) Stats() (stats Stats) {
-	s.walk(func() {
-		stats = Stats{Counts: s.roll.Counts(), Subscriptions: s.pushedTo, Pollers: len(s.pollers), Frozen: s.roll.Frozen(), Paused: s.now.Paused()}
-		stats.Services, stats.Instances = s.catalog.Size()
-		for lag := range s.lags {
+	r, subs := s.registry, s.Subscribers
+	r.walk(func() {
+		stats = Stats{Counts: r.ephemeral.Counts(), Frozen: r.ephemeral.Frozen(), Paused: r.now.Paused()}
+		stats.Services, stats.Instances = r.catalog.Size()
+	})
+	subs.walk(func() {
+		stats.Subscriptions, stats.Pollers = subs.pushedTo, len(subs.pollers)
+		for lag := range subs.lags {
 			stats.Slow += lag.Subscribers
 		}
 	})
 	return stats
-}
-
-func (s *Service) registerMetrics(registerer prometheus.Registerer) metrics {
-	if registerer != nil {
-		registerer.MustRegister(collector{s})
-	}
-	with := promauto.With(registerer)
-	return metrics{
-		probes: with.NewCounterVec(prometheus.CounterOpts{
-			Name: "rollcall_guard_probes_total", Help: "Probes of registered ports, by answer.",
-		}, []string{"answer"}),
-		pushes: with.NewCounterVec(prometheus.CounterOpts{
-			Name: "rollcall_naming_pushes_total", Help: "Lists pushed to subscribers, by outcome.",
-		}, []string{"outcome"}),
-		pushDelay: with.NewHistogram(prometheus.HistogramOpts{
-			Name: "rollcall_naming_push_delay_seconds", Help: "Time from a change to a subscriber's ack.",
-			Buckets: prometheus.ExponentialBuckets(0.0005, 4, 9),
-		}),
-	}
 }
 
 // collector takes all gauges from one walk over the state.

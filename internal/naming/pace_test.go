@@ -45,7 +45,7 @@ func TestTimeRisesAcrossAGapInASubscription(t *testing.T) {
 	inFleet(t, 1, func(t *testing.T, f *fleet) {
 		c := f.connect(0).subscribe()
 		before := c.latest()
-		_, err := c.Unsubscribe(orders, "")
+		_, err := c.node.Subscribers.Unsubscribe(c.Session, orders, "")
 		require.NoError(t, err)
 		c.register(instance(1, true))
 		synctest.Wait()

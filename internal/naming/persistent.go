@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
@@ -19,78 +20,83 @@ type Health struct {
 	Checked bool `json:"checked,omitempty"`
 	// MarkedDown is an operator's word, which outlasts a new registration.
 	MarkedDown bool `json:"markedDown,omitempty"`
-	// Evidence is what the check saw, for the timeline.
-	Evidence string `json:"evidence,omitempty"`
+	// Evidence is what the check saw, for the timeline. A node of the first release knows only its English.
+	Evidence string        `json:"evidence,omitempty"`
+	Coded    message.Coded `json:"coded,omitzero"`
 }
 
 // CauseCheck marks the timeline's entries that a health check made.
 const CauseCheck = "health-check"
 
-func (h Health) event() timeline.Event {
-	kind, cause := timeline.Unhealthy, causeOperator
+// Kind is that of the event of a change to h.
+func (h Health) Kind() timeline.Kind {
 	if h.Healthy {
-		kind = timeline.Healthy
+		return timeline.Healthy
 	}
+	return timeline.Unhealthy
+}
+
+func (h Health) event() timeline.Event {
+	cause := causeOperator
 	if h.Checked {
 		cause = CauseCheck
 	}
-	return h.changed(kind, cause, h.Evidence)
+	return h.changed(h.Kind(), cause, message.Detail{Text: h.Evidence, Code: h.Coded.Code, Args: h.Coded.Args})
 }
 
 // RegisterPersistent stores an instance that outlives its client.
-func (s *Service) RegisterPersistent(ctx context.Context, key catalog.ServiceKey, instance catalog.Instance) error {
-	if summary, exists := s.Summary(key); exists && summary.Settings.Ephemeral {
+func (r *Instances) RegisterPersistent(ctx context.Context, key catalog.ServiceKey, instance catalog.Instance) error {
+	if summary, exists := r.Summary(key); exists && summary.Settings.Ephemeral {
 		return catalog.ErrServiceEphemeral
 	}
-	_, err := s.stored.putInstance(ctx, storedInstance{Service: key, Instance: instance})
-	return err
+	return r.stored.putInstance(ctx, storedInstance{Service: key, Instance: instance})
 }
 
-func (s *Service) applyPutInstance(tx durable.Tx, v storedInstance) (none, error) {
+func (r *Instances) applyPutInstance(tx durable.Tx, v storedInstance) error {
 	service, found, err := storedServices.Get(tx, v.Service.ID())
 	switch {
 	case err != nil:
-		return none{}, err
+		return err
 	case service.Settings.Ephemeral:
-		return none{}, catalog.ErrServiceEphemeral
+		return catalog.ErrServiceEphemeral
 	case !found:
-		if err := s.storeService(tx, storedService{Service: v.Service}); err != nil {
-			return none{}, err
+		if err := r.storeService(tx, storedService{Service: v.Service}); err != nil {
+			return err
 		}
 	}
 	at := Pair{v.Service, v.Instance.Addr}
-	tx.Record(at.changed(timeline.Registered, ephemeral.CauseRegistered, "persistent"))
+	tx.Record(at.changed(timeline.Registered, ephemeral.CauseRegistered, message.NewDetail("naming.persistent")))
 	old, _, err := storedInstances.Get(tx, at.id())
 	if err != nil {
-		return none{}, err
+		return err
 	}
 	if old.MarkedDown { // No log that a node without this rule applies has such a mark.
 		v.MarkedDown, v.Instance.Healthy = true, false
 	}
-	return none{}, s.storeInstance(tx, v)
+	return r.storeInstance(tx, v)
 }
 
-func (s *Service) storeInstance(tx durable.Tx, v storedInstance) error {
-	s.onCommit(tx, func() { s.catalog.PutPersistent(v.Service, v.Instance) })
+func (r *Instances) storeInstance(tx durable.Tx, v storedInstance) error {
+	r.onCommit(tx, func() { r.catalog.PutPersistent(v.Service, v.Instance) })
 	return storedInstances.Put(tx, Pair{v.Service, v.Instance.Addr}.id(), v)
 }
 
 // DeregisterPersistent removes a persistent instance with its edits and its drain,
 // and reports whether there was one.
-func (s *Service) DeregisterPersistent(ctx context.Context, at Pair) (bool, error) {
-	found, err := s.stored.removeInstance(ctx, at)
-	if errors.Is(err, durable.ErrNotUpgraded) { // Then every edit is a passing one.
-		return s.stored.deleteInstance(ctx, at)
+func (r *Instances) DeregisterPersistent(ctx context.Context, at Pair) (bool, error) {
+	found, err := r.stored.removeInstance(ctx, at)
+	if errors.Is(err, durable.ErrNotUpgraded) { // Then every edit is a temporary one.
+		return r.stored.deleteInstance(ctx, at)
 	}
 	return found, err
 }
 
-func (s *Service) applyRemoveInstance(tx durable.Tx, at Pair) (bool, error) {
+func (r *Instances) applyRemoveInstance(tx durable.Tx, at Pair) (bool, error) {
 	v, found, err := storedInstances.Get(tx, at.id())
 	if !found {
 		return false, err
 	}
-	if _, err := s.applyDeleteInstance(tx, at); err != nil {
+	if _, err := r.applyDeleteInstance(tx, at); err != nil {
 		return false, err
 	}
 	l := Location{at.Service, v.Instance.Place}
@@ -99,18 +105,18 @@ func (s *Service) applyRemoveInstance(tx durable.Tx, at Pair) (bool, error) {
 		return true, err
 	}
 	tx.Record(l.editEnded(ephemeral.CauseDeregistered, old.sum()))
-	return true, s.storeEdits(tx, l, edits{})
+	return true, r.overrides.storeEdits(tx, l, edits{})
 }
 
-func (s *Service) applyDeleteInstance(tx durable.Tx, at Pair) (bool, error) {
+func (r *Instances) applyDeleteInstance(tx durable.Tx, at Pair) (bool, error) {
 	_, found, err := storedInstances.Get(tx, at.id())
 	if found {
 		storedInstances.Delete(tx, at.id())
 		storedDrains.Delete(tx, at.id())
-		tx.Record(at.changed(timeline.Removed, ephemeral.CauseDeregistered, "persistent"))
-		s.onCommit(tx, func() {
-			s.catalog.DeletePersistent(at.Service, at.Addr)
-			s.setDrain(at, nil)
+		tx.Record(at.changed(timeline.Removed, ephemeral.CauseDeregistered, message.NewDetail("naming.persistent")))
+		r.onCommit(tx, func() {
+			r.catalog.DeletePersistent(at.Service, at.Addr)
+			r.overrides.setDrain(at, nil)
 		})
 	}
 	return found, err
@@ -118,21 +124,21 @@ func (s *Service) applyDeleteInstance(tx durable.Tx, at Pair) (bool, error) {
 
 // SetHealth stores the health of persistent instances, and returns those for
 // which that was a change.
-func (s *Service) SetHealth(ctx context.Context, states []Health) ([]Health, error) {
-	return s.stored.setHealth(ctx, states)
+func (r *Instances) SetHealth(ctx context.Context, states []Health) ([]Health, error) {
+	return r.stored.setHealth(ctx, states)
 }
 
 // MarkDown makes a persistent instance unhealthy until SetHealth says otherwise,
 // also if it registers again, and returns it if it was healthy.
-func (s *Service) MarkDown(ctx context.Context, at Pair) ([]Health, error) {
-	changed, err := s.stored.markDown(ctx, []Health{{Pair: at, MarkedDown: true}})
+func (r *Instances) MarkDown(ctx context.Context, at Pair) ([]Health, error) {
+	changed, err := r.stored.markDown(ctx, []Health{{Pair: at, MarkedDown: true}})
 	if errors.Is(err, durable.ErrNotUpgraded) {
-		return s.SetHealth(ctx, []Health{{Pair: at}})
+		return r.SetHealth(ctx, []Health{{Pair: at}})
 	}
 	return changed, err
 }
 
-func (s *Service) applySetHealth(tx durable.Tx, states []Health) (changed []Health, err error) {
+func (r *Instances) applySetHealth(tx durable.Tx, states []Health) (changed []Health, err error) {
 	for _, h := range states {
 		v, found, err := storedInstances.Get(tx, h.id())
 		if err != nil {
@@ -148,7 +154,7 @@ func (s *Service) applySetHealth(tx durable.Tx, states []Health) (changed []Heal
 			continue
 		}
 		v.Instance.Healthy, v.MarkedDown = h.Healthy, h.MarkedDown
-		if err := s.storeInstance(tx, v); err != nil {
+		if err := r.storeInstance(tx, v); err != nil {
 			return nil, err
 		}
 		if differs {

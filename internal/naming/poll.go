@@ -29,7 +29,7 @@ type Poll struct {
 	Allowed Allowed
 }
 
-// Only the hash of a pollerKey is kept, since the key would outweigh its poller.
+// Only the hash of a pollerKey is saved, since the key would outweigh its poller.
 type pollerKey struct {
 	service                 catalog.ServiceKey
 	clusters, ip, app, conn string
@@ -37,19 +37,16 @@ type pollerKey struct {
 }
 
 // Poll returns a list, and remembers who asked.
-func (s *Service) Poll(p Poll) (List, error) {
-	if !s.Ready() {
-		return List{}, ErrWarmingUp
+func (s *Subscribers) Poll(p Poll) (List, error) {
+	if err := s.checkQuery(p.Service, p.Clusters); err != nil {
+		return List{}, err
 	}
 	s.lock()
 	defer s.unlock()
-	if err := s.listable(p.Service); err != nil {
-		return List{}, err
-	}
 	return s.poll(p, new(p.Client)), nil
 }
 
-func (s *Service) poll(p Poll, client *auth.Client) List {
+func (s *Subscribers) poll(p Poll, client *auth.Client) List {
 	key := pollerKey{service: p.Service, clusters: p.Clusters, ip: client.IP, app: client.App, conn: client.ConnID}
 	if p.Sink != nil {
 		key.datagramsTo = netip.AddrPortFrom(client.Remote.Addr(), uint16(p.UDPPort))
@@ -69,7 +66,8 @@ func (s *Service) poll(p Poll, client *auth.Client) List {
 		s.pollers[id] = sub
 	}
 	list := s.list(p.Service, p.Clusters)
-	if sub.client = client; sub.outbox != nil {
+	sub.client = client
+	if sub.outbox != nil {
 		sub.allowed = p.Allowed
 	}
 	sub.pollEvery, sub.polledAt = s.now.Ran-sub.polledAt, s.now.Ran
@@ -79,8 +77,8 @@ func (s *Service) poll(p Poll, client *auth.Client) List {
 }
 
 // expirePollers forgets nobody who may still hold a list by right.
-func (s *Service) expirePollers() {
-	switches := s.Switches()
+func (s *Subscribers) expirePollers() {
+	switches := s.registry.switches.Load()
 	if time.Now().Before(switches.CachedUntil) {
 		return
 	}

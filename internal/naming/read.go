@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 )
@@ -23,16 +24,12 @@ type Detail struct {
 }
 
 // Summary describes a service, and reports whether it exists.
-func (s *Service) Summary(key catalog.ServiceKey) (catalog.Summary, bool) {
-	s.lock()
-	defer s.unlock()
-	return s.catalog.Summary(key)
-}
+func (r *Instances) Summary(key catalog.ServiceKey) (catalog.Summary, bool) { return r.summary(key) }
 
 // Services returns the services of a namespace, or of all for "", in order.
-func (s *Service) Services(namespace string) []catalog.Summary {
-	services := collect(s, func(yield func(catalog.Summary) bool) {
-		for summary := range spending(s, s.catalog.Services()) {
+func (r *Instances) Services(namespace string) []catalog.Summary {
+	services := collect(r, func(yield func(catalog.Summary) bool) {
+		for summary := range spending(r, r.catalog.Services()) {
 			if (namespace == "" || summary.Key.Namespace == namespace) && !yield(summary) {
 				return
 			}
@@ -43,34 +40,41 @@ func (s *Service) Services(namespace string) []catalog.Summary {
 }
 
 // ServicesAt returns the services that have an instance on ip, in order.
-func (s *Service) ServicesAt(ip string) []catalog.ServiceKey {
-	s.lock()
-	defer s.unlock()
-	return s.catalog.ServicesAt(ip)
+func (r *Instances) ServicesAt(ip string) []catalog.ServiceKey {
+	return read(r.registry, func() []catalog.ServiceKey { return r.catalog.ServicesAt(ip) })
 }
 
-// View returns the list of a service, without counting the caller as a poller.
-func (s *Service) View(key catalog.ServiceKey) *catalog.View {
-	s.lock()
-	defer s.unlock()
-	return s.catalog.View(key)
+// View returns the list of a service, without the registry's lock and without counting the caller as a poller.
+func (r *Instances) View(key catalog.ServiceKey) *catalog.View { return r.catalog.View(key) }
+
+// Watch calls changed for each service that may have changed, appeared or gone,
+// until stop is called. changed runs under the registry's lock: it must only
+// take note, and not call the Service.
+func (r *Instances) Watch(changed func(catalog.ServiceKey)) (stop func()) {
+	r.update(func() { r.watchers = append(r.watchers, &changed) })
+	return func() {
+		r.update(func() {
+			r.watchers = slices.DeleteFunc(r.watchers, func(w *func(catalog.ServiceKey)) bool { return w == &changed })
+		})
+	}
 }
 
 // Detail describes a service with its instances, and reports whether it exists.
-func (s *Service) Detail(key catalog.ServiceKey) (Detail, bool) {
-	s.lock()
-	defer s.unlock()
-	summary, exists := s.catalog.Summary(key)
-	return Detail{Summary: summary, Instances: s.catalog.Listings(key), Claims: s.roll.Claims(key)}, exists
+func (r *Instances) Detail(key catalog.ServiceKey) (detail Detail, exists bool) {
+	r.update(func() {
+		detail.Summary, exists = r.catalog.Summary(key)
+		detail.Instances, detail.Claims = r.catalog.Listings(key), r.ephemeral.Claims(key)
+	})
+	return detail, exists
 }
 
 // Details yields the Detail of each of the services that still exists. Each is made
 // when it is asked for, so that all are never in memory at once.
-func (s *Service) Details(services []catalog.Summary) iter.Seq[Detail] {
+func (r *Instances) Details(services []catalog.Summary) iter.Seq[Detail] {
 	return func(yield func(Detail) bool) {
 		var pacer timeslice.Pacer
 		for _, summary := range services {
-			if detail, exists := s.Detail(summary.Key); exists && !yield(detail) {
+			if detail, exists := r.Detail(summary.Key); exists && !yield(detail) {
 				return
 			}
 			pacer.Spend(detailWork * (1 + summary.Addresses))
@@ -79,22 +83,43 @@ func (s *Service) Details(services []catalog.Summary) iter.Seq[Detail] {
 }
 
 // Claims returns the claims of every node in every service.
-func (s *Service) Claims() []ephemeral.Status {
-	return s.claims(func(*ephemeral.Claim, bool) bool { return true })
+func (r *Instances) Claims() []ephemeral.Status {
+	return r.claims(func(*ephemeral.Claim, bool) bool { return true })
 }
 
-func (s *Service) claims(keep func(c *ephemeral.Claim, held bool) bool) []ephemeral.Status {
-	claims := collect(s, s.roll.ClaimsWhere(keep))
+func (r *Instances) claims(keep func(c *ephemeral.Claim, held bool) bool) []ephemeral.Status {
+	claims := collect(r, r.ephemeral.ClaimsWhere(keep))
 	timeslice.Sort(claims, ephemeral.Status.Compare)
 	return claims
 }
 
 // Digest is equal on nodes that serve the same lists.
-func (s *Service) Digest() (digest uint64) {
+func (r *Instances) Digest() (digest uint64) {
 	var pacer timeslice.Pacer
-	for _, summary := range s.Services("") {
-		digest ^= s.View(summary.Key).Digest()
+	for _, summary := range r.Services("") {
+		digest ^= r.View(summary.Key).Digest()
 		pacer.Spend(1 + summary.Addresses)
 	}
 	return digest
 }
+
+// Tallies counts the instances of every service, in no order.
+func (r *Instances) Tallies() []catalog.Tally {
+	var tallies timeslice.List[catalog.Tally]
+	r.walk(func() {
+		for tally := range r.catalog.Tallies() {
+			tallies.Add(tally)
+			r.spend(1 + tally.Instances)
+		}
+	})
+	return tallies.Slice()
+}
+
+// PublishedBy returns the claims of some processes, on any node.
+func (r *Instances) PublishedBy(processes map[Process]bool) []ephemeral.Status {
+	return r.claims(func(c *ephemeral.Claim, _ bool) bool { return processes[ProcessBehind(*c.Publisher, c.Beats)] })
+}
+
+// LiveNodes returns the nodes that run, this one included, in order. Two nodes
+// that hear of each other only through a third give the same answer.
+func (r *Instances) LiveNodes() []peer.ID { return read(r.registry, r.ephemeral.LiveNodes) }

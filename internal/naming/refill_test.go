@@ -42,7 +42,7 @@ func TestNoListIsShortWhileClientsBringTheirInstancesBack(t *testing.T) {
 				f := resume(t, journal)
 				wait(time.Minute) // Until the load balancer leads here.
 				subscriber := f.connect(0)
-				_, err := subscriber.Subscribe(orders, "", func(catalog.ServiceKey) bool { return true }, noLimit)
+				_, err := subscriber.node.Subscribers.Subscribe(subscriber.Session, orders, "", func(catalog.ServiceKey) bool { return true })
 				require.ErrorIs(t, err, naming.ErrRefilling)
 				f.connect(0).register(instance(1, true))
 

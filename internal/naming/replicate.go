@@ -26,20 +26,26 @@ const (
 	pageBytes = 256 << 10
 )
 
-type calls struct {
-	pull    peer.Method[[]distro.Cursor, page]
-	page    peer.Method[clock.Stamp, page]
-	beat    peer.Method[beatRequest, beatReply]
-	inspect peer.Method[Question, Report]
+// A replicator exchanges the tables of ephemeral instances, and the deferred changes, with the peers and the journal.
+type replicator struct {
+	*registry
+	overrides *Overrides
+	pullNews  peer.Method[[]distro.Cursor, page]
+	nextPage  peer.Method[clock.Stamp, page]
+	transfers map[peer.ID]*transfer // The registry's lock guards it.
 }
 
-func (s *Service) registerCalls(net peer.Net) calls {
-	return calls{
-		pull:    peer.NewMethod(net, "naming.pull", s.answerPull),
-		page:    peer.NewMethod(net, "naming.page", s.answerPage),
-		beat:    peer.NewMethod(net, "naming.beat", s.answerBeat),
-		inspect: peer.NewMethod(net, "naming.inspect", s.answerInspect),
-	}
+func newReplicator(shared *registry, overrides *Overrides) *replicator {
+	r := &replicator{registry: shared, overrides: overrides, transfers: map[peer.ID]*transfer{}}
+	r.pullNews, r.nextPage = peer.NewMethod(r.opts.Net, "naming.pull", r.answerPull), peer.NewMethod(r.opts.Net, "naming.page", r.answerPage)
+	return r
+}
+
+// news answers a peer or the journal.
+func (r *replicator) news(cursors []distro.Cursor) ephemeral.News {
+	news := r.ephemeral.News(cursors)
+	news.Deferred = r.overrides.deferred.all
+	return news
 }
 
 // A page is one answer of a peer. News that is too large for one has its
@@ -61,29 +67,30 @@ type transfer struct {
 	pages []page
 }
 
-func (s *Service) answerPull(ctx context.Context, from peer.ID, cursors []distro.Cursor) (page, error) {
-	s.await(ctx, distro.Heartbeat, func() bool { return s.roll.HasNews(cursors) })
+func (r *replicator) answerPull(ctx context.Context, from peer.ID, cursors []distro.Cursor) (page, error) {
+	r.await(ctx, distro.Heartbeat, func() bool { return r.ephemeral.HasNews(cursors) })
 	var news ephemeral.News
-	s.walk(func() {
-		news = s.news(cursors)
-		delete(s.transfers, from)
+	r.walk(func() {
+		news = r.news(cursors)
+		delete(r.transfers, from)
 	})
 	pages, size := paginate(news)
 	if size <= pageBytes {
-		return page{News: news, Refilling: s.refill.active.Load()}, nil
+		return page{News: news, Refilling: r.refill.active.Load()}, nil
 	}
 	for i := range news.Updates {
 		news.Updates[i].Records = nil
 	}
-	s.step(func() { s.transfers[from] = &transfer{stamp: news.Stamp, pages: pages} })
-	return page{News: news, More: true, Refilling: s.refill.active.Load()}, nil
+	r.update(func() { r.transfers[from] = &transfer{stamp: news.Stamp, pages: pages} })
+	return page{News: news, More: true, Refilling: r.refill.active.Load()}, nil
 }
 
 func paginate(news ephemeral.News) (pages []page, total int) {
 	for i, update := range news.Updates {
 		first, size := 0, 0
 		for n, record := range update.Records {
-			if size += record.Value.Size(); size >= pageBytes || n == len(update.Records)-1 {
+			size += record.Value.Size()
+			if size >= pageBytes || n == len(update.Records)-1 {
 				pages = append(pages, page{Update: i, Records: update.Records[first : n+1]})
 				first, size, total = n+1, 0, total+size
 			}
@@ -92,19 +99,20 @@ func paginate(news ephemeral.News) (pages []page, total int) {
 	return pages, total
 }
 
-func (s *Service) answerPage(_ context.Context, from peer.ID, stamp clock.Stamp) (page, error) {
-	s.lock()
-	defer s.unlock()
-	t := s.transfers[from]
-	if t == nil || t.stamp != stamp {
-		return page{}, fault.Errorf(fault.Conflict, "the transfer was replaced")
-	}
-	next := t.pages[0]
-	if t.pages = t.pages[1:]; len(t.pages) == 0 {
-		delete(s.transfers, from)
-	}
-	next.News, next.More = s.roll.News(s.roll.Cursors()), len(t.pages) > 0
-	return next, nil
+func (r *replicator) answerPage(_ context.Context, from peer.ID, stamp clock.Stamp) (next page, err error) {
+	r.update(func() {
+		t := r.transfers[from]
+		if t == nil || t.stamp != stamp {
+			err = fault.New(fault.Conflict, "naming.transfer-replaced")
+			return
+		}
+		next, t.pages = t.pages[0], t.pages[1:]
+		next.News, next.More = r.ephemeral.News(r.ephemeral.Cursors()), len(t.pages) > 0
+		if !next.More {
+			delete(r.transfers, from)
+		}
+	})
+	return next, err
 }
 
 // A follower pulls one peer's news.
@@ -117,16 +125,16 @@ type follower struct {
 }
 
 // followPeers keeps one follower per member, and declares the node ready.
-func (s *Service) followPeers(ctx context.Context) {
+func (r *replicator) followPeers(ctx context.Context) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	followers := map[peer.ID]*follower{}
 	started := time.Now()
 	for {
-		loaded := s.opts.Loaded == nil || s.opts.Loaded() // Before Members, which it vouches for.
+		loaded := r.opts.Loaded() // Before Members, which it vouches for.
 		current := map[peer.ID]*follower{}
-		for _, member := range s.opts.Net.Members() {
-			if member.ID == s.opts.Net.Self().ID {
+		for _, member := range r.opts.Net.Members() {
+			if member.ID == r.opts.Net.Self().ID {
 				continue
 			}
 			f := followers[member.ID]
@@ -134,24 +142,26 @@ func (s *Service) followPeers(ctx context.Context) {
 				f = &follower{}
 				var own context.Context
 				own, f.stop = context.WithCancel(ctx)
-				wg.Go(func() { s.follow(own, member.ID, f) })
+				wg.Go(func() { r.follow(own, member.ID, f) })
 			}
 			current[member.ID] = f
 			delete(followers, member.ID)
 		}
 		for id, f := range followers {
 			f.stop()
-			s.step(func() { delete(s.transfers, id) })
+			r.update(func() { delete(r.transfers, id) })
 		}
 		followers = current
-		if !s.Ready() && loaded && s.hasData(followers, time.Since(started)) {
+		if !r.ready.Load() && loaded && r.hasData(followers, time.Since(started)) {
 			peerRefills := slices.ContainsFunc(slices.Collect(maps.Values(followers)), func(f *follower) bool { return f.refilling.Load() })
-			s.step(func() {
-				s.roll.Warm()
-				s.beginRefill(peerRefills)
-				s.noteRestart()
+			r.update(func() {
+				r.ephemeral.Warm()
+				r.beginRefill(peerRefills)
 			})
-			s.ready.Store(true)
+			if r.ranBefore() { // Then it does not know which subscribers it had.
+				r.subscribers.noteGap()
+			}
+			r.ready.Store(true)
 		}
 		if !clock.Sleep(ctx, ephemeral.TickEvery) {
 			return
@@ -159,7 +169,7 @@ func (s *Service) followPeers(ctx context.Context) {
 	}
 }
 
-func (s *Service) hasData(followers map[peer.ID]*follower, waited time.Duration) bool {
+func (r *replicator) hasData(followers map[peer.ID]*follower, waited time.Duration) bool {
 	synced := 0
 	for _, f := range followers {
 		if f.synced.Load() {
@@ -168,47 +178,46 @@ func (s *Service) hasData(followers map[peer.ID]*follower, waited time.Duration)
 			return false
 		}
 	}
-	return synced == len(followers) || waited >= waitForPeers && (s.journaled || synced > 0)
+	return synced == len(followers) || waited >= waitForPeers && (r.hadJournal || synced > 0)
 }
 
-func (s *Service) follow(ctx context.Context, id peer.ID, f *follower) {
+func (r *replicator) follow(ctx context.Context, id peer.ID, f *follower) {
 	for ctx.Err() == nil {
-		news, err := s.pull(ctx, id, f)
+		news, err := r.pull(ctx, id, f)
 		if err == nil {
-			s.absorb(news)
+			r.absorb(news)
 			f.synced.Store(true)
 		}
 		f.receiving.Store(false)
 		if err != nil {
-			s.opts.Logger.Debug("no news from a peer", "peer", id, "error", err)
+			r.opts.Logger.Debug("no news from a peer", "peer", id, "error", err)
 			clock.Sleep(ctx, retryPull)
 		}
 	}
 }
 
-func (s *Service) pull(ctx context.Context, id peer.ID, f *follower) (ephemeral.News, error) {
-	var cursors []distro.Cursor
-	s.step(func() { cursors = s.roll.Cursors() })
-	first, err := callWithin(ctx, pullTimeout, s.calls.pull, id, cursors)
+func (r *replicator) pull(ctx context.Context, id peer.ID, f *follower) (ephemeral.News, error) {
+	first, err := callWithin(ctx, pullTimeout, r.pullNews, id, read(r.registry, r.ephemeral.Cursors))
 	f.refilling.Store(first.Refilling)
 	for next := first; err == nil && next.More; {
 		f.receiving.Store(true)
-		if next, err = callWithin(ctx, pageTimeout, s.calls.page, id, first.News.Stamp); err == nil {
+		next, err = callWithin(ctx, pageTimeout, r.nextPage, id, first.News.Stamp)
+		if err == nil {
 			update := &first.News.Updates[next.Update]
 			update.Records = append(update.Records, next.Records...)
-			s.absorb(next.News)
+			r.absorb(next.News)
 		}
 	}
 	return first.News, err
 }
 
-func (s *Service) absorb(news ephemeral.News) {
-	s.merging.Lock()
-	defer s.merging.Unlock()
-	s.walk(func() {
-		s.roll.Absorb(news)
-		s.adoptDeferred(news.Deferred)
-		s.announce()
+func (r *replicator) absorb(news ephemeral.News) {
+	r.merging.Lock()
+	defer r.merging.Unlock()
+	r.walk(func() {
+		r.ephemeral.Absorb(news)
+		r.overrides.adoptDeferred(news.Deferred)
+		r.wakeWaiters()
 	})
 }
 

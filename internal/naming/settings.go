@@ -3,9 +3,10 @@ package naming
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"math"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -16,6 +17,9 @@ const (
 	maxConfiguredServices = 100_000
 	maxConfiguredClusters = 256
 )
+
+// Settings changes what operators set up: services, their clusters, and the switches.
+type Settings struct{ *registry }
 
 // ServiceValues are what an operator sets on a service as a whole.
 type ServiceValues struct {
@@ -36,25 +40,25 @@ type configure struct {
 }
 
 // CreateService makes a service without instances.
-func (s *Service) CreateService(ctx context.Context, key catalog.ServiceKey, ephemeral bool, values ServiceValues) error {
-	if _, exists := s.Summary(key); exists {
+func (s *Settings) CreateService(ctx context.Context, key catalog.ServiceKey, ephemeral bool, values ServiceValues) error {
+	if _, exists := s.summary(key); exists {
 		return catalog.ErrServiceExists
 	}
 	return s.configure(ctx, catalog.Settings{}, configure{Service: key, Create: true, Ephemeral: ephemeral, Values: &values})
 }
 
 // UpdateService replaces the values of a service.
-func (s *Service) UpdateService(ctx context.Context, key catalog.ServiceKey, values ServiceValues) error {
+func (s *Settings) UpdateService(ctx context.Context, key catalog.ServiceKey, values ServiceValues) error {
 	return s.reconfigure(ctx, configure{Service: key, Values: &values})
 }
 
 // UpdateCluster replaces the settings of one cluster of a service.
-func (s *Service) UpdateCluster(ctx context.Context, key catalog.ServiceKey, cluster string, settings catalog.ClusterSettings) error {
+func (s *Settings) UpdateCluster(ctx context.Context, key catalog.ServiceKey, cluster string, settings catalog.ClusterSettings) error {
 	return s.reconfigure(ctx, configure{Service: key, Cluster: cluster, Settings: &settings})
 }
 
-func (s *Service) reconfigure(ctx context.Context, c configure) error {
-	summary, exists := s.Summary(c.Service)
+func (s *Settings) reconfigure(ctx context.Context, c configure) error {
+	summary, exists := s.summary(c.Service)
 	if !exists {
 		return catalog.ErrServiceNotFound
 	}
@@ -62,26 +66,23 @@ func (s *Service) reconfigure(ctx context.Context, c configure) error {
 	return s.configure(ctx, summary.Settings, c)
 }
 
-func (s *Service) configure(ctx context.Context, before catalog.Settings, c configure) error {
-	var configured int
-	s.step(func() { configured = s.catalog.Configured() })
-	if !before.Configured && configured >= maxConfiguredServices {
-		return fault.Errorf(fault.TooLarge, "the limit of %d services with settings is reached: delete those that are not in use", maxConfiguredServices)
+func (s *Settings) configure(ctx context.Context, before catalog.Settings, c configure) error {
+	if !before.Configured && read(s.registry, s.catalog.Configured) >= maxConfiguredServices {
+		return fault.New(fault.TooLarge, "naming.too-many-services", maxConfiguredServices)
 	}
 	if _, known := before.Clusters[c.Cluster]; c.Settings != nil && !known && len(before.Clusters) >= maxConfiguredClusters {
-		return fault.Errorf(fault.TooLarge, "the limit of %d clusters with settings in one service is reached", maxConfiguredClusters)
+		return fault.New(fault.TooLarge, "naming.too-many-clusters", maxConfiguredClusters)
 	}
-	_, err := s.stored.configure(ctx, c)
-	return err
+	return s.stored.configure(ctx, c)
 }
 
-func (s *Service) applyConfigure(tx durable.Tx, c configure) (none, error) {
+func (s *Settings) applyConfigure(tx durable.Tx, c configure) error {
 	v, found, err := storedServices.Get(tx, c.Service.ID())
 	switch {
 	case err != nil:
-		return none{}, err
+		return err
 	case found && c.Create:
-		return none{}, catalog.ErrServiceExists
+		return catalog.ErrServiceExists
 	case !found:
 		v = storedService{Service: c.Service, Settings: catalog.Settings{Ephemeral: c.Ephemeral}}
 	}
@@ -100,57 +101,56 @@ func (s *Service) applyConfigure(tx durable.Tx, c configure) (none, error) {
 		}
 		v.Settings.Clusters[c.Cluster] = *c.Settings
 	}
-	tx.Record(serviceEvent(timeline.ServiceChanged, c.Service, causeOperator, c.String()))
-	return none{}, s.storeService(tx, v)
+	tx.Record(serviceEvent(timeline.ServiceChanged, c.Service, causeOperator, c.detail()))
+	return s.storeService(tx, v)
 }
 
-func (c configure) String() string {
+func (c configure) detail() message.Detail {
 	switch {
 	case c.Create:
-		return "created"
+		return message.NewDetail("naming.service-created")
 	case c.Settings != nil:
-		return fmt.Sprintf("cluster %s is checked by %s", c.Cluster, c.Settings.Check.Type)
+		return message.NewDetail("naming.cluster-checked", c.Cluster, c.Settings.Check.Type)
 	default:
-		return fmt.Sprintf("protect threshold %v", c.Values.ProtectThreshold)
+		return message.NewDetail("naming.protect-threshold", c.Values.ProtectThreshold)
 	}
 }
 
-func (s *Service) storeService(tx durable.Tx, v storedService) error {
-	s.onCommit(tx, func() { s.catalog.SetSettings(v.Service, v.Settings) })
+func (r *registry) storeService(tx durable.Tx, v storedService) error {
+	r.onCommit(tx, func() { r.catalog.SetSettings(v.Service, v.Settings) })
 	return storedServices.Put(tx, v.Service.ID(), v)
 }
 
 // DeleteService removes a service that has no instances.
-func (s *Service) DeleteService(ctx context.Context, key catalog.ServiceKey) error {
-	summary, exists := s.Summary(key)
+func (s *Settings) DeleteService(ctx context.Context, key catalog.ServiceKey) error {
+	summary, exists := s.summary(key)
 	if !exists {
 		return catalog.ErrServiceNotFound
 	}
 	if summary.Addresses > 0 {
 		return catalog.ErrServiceNotEmpty
 	}
-	_, err := s.stored.deleteService(ctx, key)
-	return err
+	return s.stored.deleteService(ctx, key)
 }
 
-func (s *Service) applyDeleteService(tx durable.Tx, key catalog.ServiceKey) (none, error) {
+func (s *Settings) applyDeleteService(tx durable.Tx, key catalog.ServiceKey) error {
 	if hasStoredInstances(tx, key) {
-		return none{}, catalog.ErrServiceNotEmpty
+		return catalog.ErrServiceNotEmpty
 	}
 	s.dropService(tx, key)
-	tx.Record(serviceEvent(timeline.ServiceRemoved, key, causeOperator, ""))
-	return none{}, nil
+	tx.Record(serviceEvent(timeline.ServiceRemoved, key, causeOperator, message.Detail{}))
+	return nil
 }
 
-// applyTidyService removes an empty service, unless somebody has set it up since the leader looked.
-func (s *Service) applyTidyService(tx durable.Tx, key catalog.ServiceKey) (none, error) {
+// applyCleanService removes an empty service, unless somebody has set it up since the leader looked.
+func (s *Settings) applyCleanService(tx durable.Tx, key catalog.ServiceKey) error {
 	v, found, err := storedServices.Get(tx, key.ID())
 	if !found || v.Settings.Configured || hasStoredInstances(tx, key) {
-		return none{}, err
+		return err
 	}
 	s.dropService(tx, key)
 	tx.Record(cleaned(key))
-	return none{}, nil
+	return nil
 }
 
 func hasStoredInstances(r durable.Reader, key catalog.ServiceKey) bool {
@@ -160,7 +160,18 @@ func hasStoredInstances(r durable.Reader, key catalog.ServiceKey) bool {
 	return false
 }
 
-func (s *Service) dropService(tx durable.Tx, key catalog.ServiceKey) {
+func (s *Settings) dropService(tx durable.Tx, key catalog.ServiceKey) {
 	storedServices.Delete(tx, key.ID())
 	s.onCommit(tx, func() { s.catalog.Forget(key) })
+}
+
+// CheckValues refuses values that a service may not have.
+func (l Limits) CheckValues(values ServiceValues) error {
+	if math.IsNaN(values.ProtectThreshold) || math.IsInf(values.ProtectThreshold, 0) {
+		return fault.New(fault.Invalid, "services.bad-threshold")
+	}
+	if len(values.Selector) > l.MetadataBytes {
+		return fault.New(fault.TooLarge, "services.long-selector", l.MetadataBytes)
+	}
+	return catalog.CheckMetadata(values.Metadata, l.MetadataBytes)
 }

@@ -16,14 +16,14 @@ func TestServiceKeepsItsKindUntilItIsCleanedUp(t *testing.T) {
 		ctx, provider := t.Context(), f.connect(0)
 		provider.register(instance(1, true))
 		wait(0)
-		require.NoError(t, provider.Deregister(nobody, at(1)))
+		require.NoError(t, provider.node.Instances.Deregister(provider.Session, nobody, at(1)))
 		wait(58 * time.Second)
 		require.ErrorIs(t, f.nodes[1].RegisterPersistent(ctx, orders, instance(2, false)), catalog.ErrServiceEphemeral)
 		wait(4 * time.Second)
 		require.Len(t, f.recorded(timeline.ServiceRemoved), 1)
 
 		require.NoError(t, f.nodes[1].RegisterPersistent(ctx, orders, instance(2, false)))
-		require.ErrorIs(t, provider.Register(nobody, orders, []catalog.Instance{instance(1, true)}, noLimit), catalog.ErrServicePersistent)
+		require.ErrorIs(t, provider.node.Instances.Register(provider.Session, nobody, orders, []catalog.Instance{instance(1, true)}), catalog.ErrServicePersistent)
 		require.ErrorIs(t, f.nodes[0].RegisterBeating(ctx, nobody, orders, instance(1, true)), catalog.ErrServicePersistent)
 		require.ErrorIs(t, f.nodes[0].DeleteService(ctx, orders), catalog.ErrServiceNotEmpty)
 
@@ -39,7 +39,7 @@ func TestPersistentInstanceOutlivesAnEphemeralDeregistration(t *testing.T) {
 	inFleet(t, 1, func(t *testing.T, f *fleet) {
 		require.NoError(t, f.nodes[0].RegisterPersistent(t.Context(), orders, instance(1, false)))
 		require.NoError(t, f.nodes[0].DeregisterBeating(t.Context(), nobody, at(1)))
-		require.NoError(t, f.connect(0).Deregister(nobody, at(1)))
+		require.NoError(t, f.nodes[0].Instances.Deregister(f.connect(0).Session, nobody, at(1)))
 		wait(5 * time.Minute)
 		require.Len(t, f.nodes[0].View(orders).Instances, 1)
 		require.Len(t, f.recorded(timeline.Ignored), 2)
@@ -61,7 +61,7 @@ func TestEditHoldsOnlyWhatChangedAndEndsAMinuteAfterTheInstance(t *testing.T) {
 		edit(naming.Merge, catalog.Edit{Metadata: map[string]string{"b": "y"}})
 		edit(naming.Unset, catalog.Edit{Metadata: map[string]string{"a": "", "version": ""}})
 
-		require.NoError(t, provider.Deregister(nobody, at(1)))
+		require.NoError(t, provider.node.Instances.Deregister(provider.Session, nobody, at(1)))
 		wait(58 * time.Second)
 		registered.Metadata = catalog.NewMetadata(map[string]string{"version": "2"})
 		provider.register(registered)
@@ -69,7 +69,7 @@ func TestEditHoldsOnlyWhatChangedAndEndsAMinuteAfterTheInstance(t *testing.T) {
 		require.Equal(t, map[string]string{"version": "2", "b": "y"}, listed().Metadata.Map())
 
 		wait(2 * time.Second)
-		require.NoError(t, provider.Deregister(nobody, at(1)))
+		require.NoError(t, provider.node.Instances.Deregister(provider.Session, nobody, at(1)))
 		wait(62 * time.Second)
 		provider.register(registered)
 		require.Equal(t, registered, listed())

@@ -11,6 +11,8 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable/durabletest"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer/peertest"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/push"
@@ -70,10 +72,12 @@ func TestPushesFollowTheRight(t *testing.T) {
 	inFleet(t, 1, func(t *testing.T, f *fleet) {
 		var allowed atomic.Bool
 		allowed.Store(true)
+		f.nodes[0] = f.start(peertest.Alone(), new(durabletest.Group).Add(), func(o *naming.Options) { o.Limits.PerConnection = 1 })
+		wait(time.Second)
 		subscriber := f.connect(0)
-		_, err := subscriber.Subscribe(orders, "", func(catalog.ServiceKey) bool { return allowed.Load() }, 1)
+		_, err := subscriber.node.Subscribers.Subscribe(subscriber.Session, orders, "", func(catalog.ServiceKey) bool { return allowed.Load() })
 		require.NoError(t, err)
-		_, err = subscriber.Subscribe(orders, "other", func(catalog.ServiceKey) bool { return allowed.Load() }, 1)
+		_, err = subscriber.node.Subscribers.Subscribe(subscriber.Session, orders, "other", func(catalog.ServiceKey) bool { return allowed.Load() })
 		require.Equal(t, fault.TooLarge, fault.KindOf(err))
 		wait(2 * time.Second)
 
@@ -114,7 +118,7 @@ func TestASubscriberMayHaveAnyListThatItDidNotAcknowledge(t *testing.T) {
 		subscriber.setDeaf(true)
 		provider.register(instance(2, true))
 		wait(time.Second)
-		require.NoError(t, provider.Deregister(nobody, at(2)))
+		require.NoError(t, provider.node.Instances.Deregister(provider.Session, nobody, at(2)))
 		question := naming.Question{Service: orders, Addrs: []catalog.Addr{at(2).Addr}}
 		wait(20 * time.Second)
 		require.Equal(t, question.Addrs, f.nodes[0].Inspect(t.Context(), question)[0].Answer.Subscribers[0].Has)

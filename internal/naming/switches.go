@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/clip"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
@@ -81,7 +81,7 @@ func defaultSwitches() Switches {
 // A Switch names one of the Switches.
 type Switch string
 
-// The switches. Times are set in milliseconds.
+// The switches. The log has these words, so they cannot change. Times are set in milliseconds.
 const (
 	SwitchBeatInterval Switch = "the beat interval in ms"
 	SwitchLightBeats   Switch = "light beats"
@@ -101,15 +101,26 @@ type SwitchChange struct {
 	Value  string `json:"value"`
 }
 
+var switchCodes = map[Switch]string{
+	SwitchBeatInterval: "switch.beat-interval", SwitchLightBeats: "switch.light-beats", SwitchCacheTime: "switch.cache-time",
+	SwitchChecks: "switch.checks", SwitchCheckTimes: "switch.check-times", SwitchPushes: "switch.pushes", SwitchEphemeral: "switch.ephemeral",
+	SwitchTCPPace: "switch.tcp-pace", SwitchHTTPPace: "switch.http-pace", SwitchMySQLPace: "switch.mysql-pace",
+}
+
+// Worded implements message.Source.
+func (w Switch) Worded() message.Message {
+	return message.Message{Text: string(w), Code: switchCodes[w]}
+}
+
 // Event is the change's record.
 func (c SwitchChange) Event() timeline.Event {
-	return timeline.Event{Kind: timeline.SwitchChanged, Detail: message.Detail{Text: fmt.Sprintf("%s: now %.64s", c.Switch, c.Value)}}
+	return timeline.Event{Kind: timeline.SwitchChanged, Detail: message.NewDetail("switch.changed", c.Switch, clip.Start(c.Value, 64))}
 }
 
 func (c SwitchChange) flag() (bool, error) {
 	on, err := strconv.ParseBool(strings.ToLower(c.Value))
 	if err != nil {
-		return false, fault.Errorf(fault.Invalid, "the switch for %s takes true or false, not %.32q", c.Switch, c.Value)
+		return false, fault.New(fault.Invalid, "switch.not-flag", c.Switch, c.Value)
 	}
 	return on, nil
 }
@@ -117,7 +128,7 @@ func (c SwitchChange) flag() (bool, error) {
 func (c SwitchChange) number(least, most int) (int, error) {
 	n, err := strconv.Atoi(c.Value)
 	if err != nil || n < least || n > most {
-		return 0, fault.Errorf(fault.Invalid, "%s must be from %d to %d, not %.32q", c.Switch, least, most, c.Value)
+		return 0, fault.New(fault.Invalid, "switch.not-in-range", c.Switch, least, most, c.Value)
 	}
 	return n, nil
 }
@@ -130,10 +141,9 @@ func (c SwitchChange) millis(least, most time.Duration) (time.Duration, error) {
 // pace takes the fields that the value leaves out from the check's default.
 func (c SwitchChange) pace(check catalog.CheckType) (Pace, error) {
 	p := Switches{}.Pace(check)
-	if json.Unmarshal([]byte(c.Value), &p) != nil ||
-		p.Shortest < 500 || p.Longest < p.Shortest || p.Longest > int(LongestPause.Milliseconds()) || p.Inertia < 0 || p.Inertia > 1 {
-		return p, fault.Errorf(fault.Invalid, `%s must be like {"min":1000,"max":5000,"factor":0.75}, `+
-			"with 500 <= min <= max <= %d and a factor from 0 to 1, not %.64q", c.Switch, LongestPause.Milliseconds(), c.Value)
+	err := json.Unmarshal([]byte(c.Value), &p)
+	if err != nil || p.Shortest < 500 || p.Longest < p.Shortest || p.Longest > int(LongestPause.Milliseconds()) || p.Inertia < 0 || p.Inertia > 1 {
+		return p, fault.New(fault.Invalid, "switch.not-pace", c.Switch, LongestPause.Milliseconds(), c.Value)
 	}
 	return p, nil
 }
@@ -161,39 +171,38 @@ func (w Switches) with(c SwitchChange) (_ Switches, err error) {
 	case SwitchMySQLPace:
 		w.MySQLPace, err = c.pace(catalog.CheckMySQL)
 	default:
-		err = fault.Errorf(fault.Invalid, "there is no switch %.64q", c.Switch)
+		err = fault.New(fault.Invalid, "switch.unknown", c.Switch)
 	}
 	return w, err
 }
 
 // Switches returns the switches as this node has them. It takes no lock.
-func (s *Service) Switches() Switches { return *s.switches.Load() }
+func (s *Settings) Switches() Switches { return *s.switches.Load() }
 
 // SetSwitch changes a switch for the whole cluster, and reports whether it had
 // another value.
-func (s *Service) SetSwitch(ctx context.Context, change SwitchChange) (changed bool, err error) {
+func (s *Settings) SetSwitch(ctx context.Context, change SwitchChange) (changed bool, err error) {
 	if _, err := s.Switches().with(change); err != nil {
 		return false, err
-	}
-	if change.Switch == SwitchTCPPace || change.Switch == SwitchHTTPPace || change.Switch == SwitchMySQLPace {
-		return s.stored.setPace(ctx, change)
 	}
 	return s.stored.setSwitch(ctx, change)
 }
 
 // TrySwitch changes a switch on this node alone, until the node restarts or a
 // switch is set for the cluster, and reports whether it had another value.
-func (s *Service) TrySwitch(change SwitchChange) (changed bool, err error) {
+func (s *Settings) TrySwitch(change SwitchChange) (changed bool, err error) {
 	if change.Switch == SwitchCacheTime {
-		return false, fault.Errorf(fault.Invalid, "the cache time cannot differ between nodes, since a drain on any node relies on it")
+		return false, fault.New(fault.Invalid, "switch.cluster-wide")
 	}
-	s.step(func() {
+	s.update(func() {
 		var after Switches
 		after, err = s.Switches().with(change)
-		if changed = err == nil && after != s.Switches(); changed {
+		changed = err == nil && after != s.Switches()
+		if changed {
 			s.setSwitches(after)
 		}
 	})
+	s.subscribers.resumeDenied()
 	return changed, err
 }
 
@@ -205,7 +214,7 @@ func readSwitches(r durable.Reader) (Switches, error) {
 	return switches, err
 }
 
-func (s *Service) applySetSwitch(tx durable.Tx, change SwitchChange) (changed bool, err error) {
+func (s *Settings) applySetSwitch(tx durable.Tx, change SwitchChange) (changed bool, err error) {
 	before, err := readSwitches(tx)
 	if err != nil {
 		return false, err
@@ -218,6 +227,7 @@ func (s *Service) applySetSwitch(tx durable.Tx, change SwitchChange) (changed bo
 		after.CachedUntil = until
 	}
 	s.onCommit(tx, func() { s.setSwitches(after) })
+	tx.AfterCommit(s.subscribers.resumeDenied)
 	if after == before {
 		return false, nil
 	}
@@ -225,8 +235,7 @@ func (s *Service) applySetSwitch(tx durable.Tx, change SwitchChange) (changed bo
 	return true, storedSwitches.Put(tx, switchesKey, after)
 }
 
-func (s *Service) setSwitches(switches Switches) {
+func (s *Settings) setSwitches(switches Switches) {
 	s.switches.Store(&switches)
-	s.roll.SetBeats(switches.BeatInterval, switches.Checks)
-	s.resumeDenied()
+	s.ephemeral.SetBeats(switches.BeatInterval, switches.Checks)
 }

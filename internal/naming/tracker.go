@@ -11,15 +11,15 @@ import (
 // IstiodAgent is the agent of an xDS client that only passes lists on.
 const IstiodAgent = "istiod"
 
-// Tracker is a subscriber whose door sends it lists in a form of its own. It
+// Tracker is a subscriber whose protocol sends it lists in a form of its own. It
 // counts as any other when a service is explained or drained.
 type Tracker struct {
-	service *Service
-	sub     *subscription
+	subscribers *Subscribers
+	sub         *subscription
 }
 
 // Track starts to count an xDS client as a subscriber of a service.
-func (s *Service) Track(key catalog.ServiceKey, client auth.Client) *Tracker {
+func (s *Subscribers) Track(key catalog.ServiceKey, client auth.Client) *Tracker {
 	s.lock()
 	defer s.unlock()
 	sub := &subscription{client: &client, via: ViaXDS}
@@ -30,18 +30,24 @@ func (s *Service) Track(key catalog.ServiceKey, client auth.Client) *Tracker {
 
 // Has notes that the client acknowledged what was made of view.
 func (t *Tracker) Has(view *catalog.View) {
-	s := t.service
+	s := t.subscribers
 	s.lock()
 	defer s.unlock()
 	s.acked(t.sub, view.Outline)
-	t.sub.setStale(t.sub.topic != nil && !view.Matches(s.catalog.View(t.sub.topic.key)))
+	t.sub.setStale(t.sub.topic != nil && !view.Matches(s.registry.catalog.View(t.sub.topic.key)))
 }
 
 // Close ends the subscription. It or Lose is called once.
-func (t *Tracker) Close() { t.service.step(func() { t.service.detach(t.sub) }) }
+func (t *Tracker) Close() {
+	t.subscribers.lock()
+	defer t.subscribers.unlock()
+	t.subscribers.detach(t.sub)
+}
 
 // Lose is Close for a client that did not unsubscribe, and was last heard quiet ago.
 func (t *Tracker) Lose(cause eviction.Cause, quiet time.Duration) {
-	s := t.service
-	s.step(func() { s.depart(t.sub, t.sub.client, cause, s.now.Elapsed-quiet) })
+	s := t.subscribers
+	s.lock()
+	defer s.unlock()
+	s.disconnect(t.sub, t.sub.client, cause, s.now.Elapsed-quiet)
 }

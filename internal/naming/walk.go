@@ -2,36 +2,32 @@ package naming
 
 import (
 	"iter"
-	"maps"
 
 	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
 )
 
-// walk is step for work that grows with the registry. Wherever f calls spend, also
-// through the roll, the lock may be released, and other steps change the state.
-func (s *Service) walk(f func()) {
-	timeslice.Holding(locker{s}, func(p *timeslice.Pacer) {
-		s.pacer = p
-		f()
-	})
+// A walker paces the walks under one lock. A walk is work that grows with the data.
+// Wherever it calls spend the lock may be released, and others change the state.
+type walker struct {
+	pacer *timeslice.Pacer // Set while a walk has the lock.
 }
 
-// spend counts the items that were looked at. In a step it does nothing.
-func (s *Service) spend(items int) {
-	p := s.pacer
+// spend counts the items that were looked at. Outside a walk it does nothing.
+func (w *walker) spend(items int) {
+	p := w.pacer
 	p.Spend(items)
-	s.pacer = p
+	w.pacer = p
 }
 
-type locker struct{ service *Service }
+type locker struct{ lock, unlock func() }
 
-func (l locker) Lock()   { l.service.lock() }
-func (l locker) Unlock() { l.service.unlock() }
+func (l locker) Lock()   { l.lock() }
+func (l locker) Unlock() { l.unlock() }
 
 // collect gathers what items yields in a walk. It is items that spends.
-func collect[T any](s *Service, items iter.Seq[T]) []T {
+func collect[T any](w interface{ walk(func()) }, items iter.Seq[T]) []T {
 	var list timeslice.List[T]
-	s.walk(func() {
+	w.walk(func() {
 		for item := range items {
 			list.Add(item)
 		}
@@ -40,19 +36,13 @@ func collect[T any](s *Service, items iter.Seq[T]) []T {
 }
 
 // spending spends one item on each that items yields.
-func spending[T any](s *Service, items iter.Seq[T]) iter.Seq[T] {
+func spending[T any](w interface{ spend(int) }, items iter.Seq[T]) iter.Seq[T] {
 	return func(yield func(T) bool) {
 		for item := range items {
 			if !yield(item) {
 				return
 			}
-			s.spend(1)
+			w.spend(1)
 		}
 	}
 }
-
-// eachTopic yields the topics in a walk.
-func (s *Service) eachTopic() iter.Seq[*topic] { return spending(s, maps.Values(s.topics)) }
-
-// subsOf yields the subscriptions of a topic in a walk.
-func (s *Service) subsOf(t *topic) iter.Seq[*subscription] { return spending(s, maps.Keys(t.subs)) }

@@ -34,7 +34,7 @@ func (c *conn) registering() func() {
 	port := 0
 	return func() {
 		port = port%2 + 1
-		require.NoError(c.t, c.Register(nobody, numbered(-1), []catalog.Instance{instance(port, true)}, noLimit))
+		require.NoError(c.t, c.node.Instances.Register(c.Session, nobody, numbered(-1), []catalog.Instance{instance(port, true)}))
 	}
 }
 
@@ -56,7 +56,7 @@ func TestRegistersPassDuringEveryListing(t *testing.T) {
 	inFleet(t, 1, func(t *testing.T, f *fleet) {
 		c := f.connect(0)
 		for n := range many {
-			require.NoError(t, c.Register(nobody, numbered(n), []catalog.Instance{instance(1, true)}, noLimit))
+			require.NoError(t, c.node.Instances.Register(c.Session, nobody, numbered(n), []catalog.Instance{instance(1, true)}))
 			for _, key := range []catalog.ServiceKey{numbered(n), orders} {
 				defer f.nodes[0].Track(key, auth.Client{}).Close()
 			}
@@ -127,7 +127,7 @@ func TestClientsOfAllNodesAreKnownByVisibleServices(t *testing.T) {
 			for n, key := range []catalog.ServiceKey{orders, numbered(0)} {
 				session := f.nodes[node].Open(auth.Client{ConnID: fmt.Sprint(name, n)}, push.Waiting(t.Context(), new(conn).push))
 				defer session.Close(eviction.Closed)
-				_, err := session.Subscribe(key, "", anyService, noLimit)
+				_, err := f.nodes[node].Subscribers.Subscribe(session, key, "", anyService)
 				require.NoError(t, err)
 			}
 		}
@@ -170,7 +170,7 @@ func TestRegistersPassWhileALargeTableIsSentAndTakenIn(t *testing.T) {
 		f.network.SetLink(id(0), id(1), false)
 		c := f.connect(1)
 		for n := range many {
-			require.NoError(t, c.Register(nobody, numbered(n), []catalog.Instance{instance(1, true)}, noLimit))
+			require.NoError(t, c.node.Instances.Register(c.Session, nobody, numbered(n), []catalog.Instance{instance(1, true)}))
 		}
 		timeslicetest.RequireTurns(t, many, func() {
 			_, err := net.handlers["naming.pull"](t.Context(), "reader", []byte("[]"))
@@ -187,12 +187,12 @@ func TestRegistersPassWhileATickRemovesMany(t *testing.T) {
 	inFleet(t, 1, func(t *testing.T, f *fleet) {
 		node, lost := f.nodes[0], f.connect(0)
 		for n := range many / 10 {
-			require.NoError(t, lost.Register(nobody, numbered(n), []catalog.Instance{instance(9, true)}, noLimit))
+			require.NoError(t, lost.node.Instances.Register(lost.Session, nobody, numbered(n), []catalog.Instance{instance(9, true)}))
 		}
 		lost.Close(eviction.Closed)
 		wait(time.Second)
 		// The address has a new process, so the guard gives up the old one's instances.
-		require.NoError(t, f.connect(0).Register(ephemeral.Publisher{Session: "new"}, orders, []catalog.Instance{instance(9, true)}, noLimit))
+		require.NoError(t, f.nodes[0].Instances.Register(f.connect(0).Session, ephemeral.Publisher{Session: "new"}, orders, []catalog.Instance{instance(9, true)}))
 		passed := f.registersDuring(func() bool { return len(node.ServicesAt("127.0.0.1")) > 2 })
 		require.Greater(t, passed, many/512)
 	})

@@ -67,9 +67,9 @@ func populate(b *testing.B, user visitor) {
 		require.NoError(b, err)
 	}
 
-	sessions := make([]*ops.NamingSession, fleetClients)
+	sessions := make([]*naming.Session, fleetClients)
 	for n := range sessions {
-		sessions[n] = operations.Naming.Open(fleetClient(n), acking[naming.List]{})
+		sessions[n] = operations.OpenSession(fleetClient(n), acking[naming.List]{})
 	}
 	heard := 0
 	go clock.Every(ctx, 10*time.Millisecond, func() { // Each gives a sign of life every 5 s, as an SDK does.
@@ -84,19 +84,20 @@ func populate(b *testing.B, user visitor) {
 			if i == 0 && n < paymentProviders {
 				name = serviceName(0)
 			}
-			require.NoError(b, session.Register(ctx, callerOf(n), nacos.ServiceKey("", "PAY", name), catalog.Instance{
+			_, err := ops.RegisterInSession.Do(ctx, operations, callerOf(n), ops.SessionRegistration{ServiceKey: nacos.ServiceKey("", "PAY", name), Session: session, Instances: []catalog.Instance{{
 				Place: catalog.Place{Addr: catalog.Addr{IP: fleetClient(n).IP, Port: 8080}}, Weight: 1, Healthy: true, Enabled: true,
 				Metadata: catalog.NewMetadata(map[string]string{
 					"zone": "eu-west-1a", "preserved.register.source": "SPRING_CLOUD", "build": fmt.Sprintf("%022d%022d", n, i),
 				}),
-			}))
+			}}})
+			require.NoError(b, err)
 		}
 	}
 	for n, session := range sessions {
 		caller, name := callerOf(n), serviceName(0)
 		var watches []listen.Watch
 		for i := range subscriptionsEach {
-			_, err := session.Subscribe(ctx, caller, nacos.ServiceKey("", "PAY", name), "")
+			_, err := ops.Subscribe.Do(ctx, operations, caller, ops.SessionQuery{ServiceKey: nacos.ServiceKey("", "PAY", name), Session: session})
 			require.NoError(b, err)
 			if i < listensEach {
 				watches = append(watches, listen.Watch{Key: configOf(name)})

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
-	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/server/limit"
 )
 
@@ -67,6 +67,6 @@ func (s LimitSettings) configs() config.Limits {
 	}
 }
 
-func (s LimitSettings) instances() ops.NamingLimits {
-	return ops.NamingLimits{MetadataBytes: int(s.MaxMetadataSize), Batch: s.MaxBatchInstances, PerConnection: s.MaxSubscriptions}
+func (s LimitSettings) instances() naming.Limits {
+	return naming.Limits{MetadataBytes: int(s.MaxMetadataSize), Batch: s.MaxBatchInstances, PerConnection: s.MaxSubscriptions}
 }

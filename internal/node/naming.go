@@ -24,12 +24,12 @@ func (n *Node) wireNaming() (err error) {
 		Probe: func(ctx context.Context, addr catalog.Addr) eviction.Answer {
 			return eviction.Probe(ctx, dial.Probing, addr)
 		},
-		Events: n.events, Logger: n.log, Metrics: n.metrics,
+		Events: n.events, Logger: n.log, Metrics: n.metrics, Limits: n.settings.instances(),
 	})
 	if err != nil {
 		return err
 	}
-	n.domain.Naming, n.domain.NamingLimits = n.naming, n.settings.instances()
+	n.domain.Naming = n.naming
 	n.ops.Naming = ops.NewNaming(n.naming, n.gate, n.events, n.settings.instances())
 	n.domain.Inspector = &inspect.Inspector{Registry: n.naming, Timeline: n.merged}
 	n.domain.Drainer = drain.New(n.naming, n.merged)

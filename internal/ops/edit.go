@@ -16,7 +16,7 @@ type InstanceUpdate struct {
 
 // UpdateInstances returns the places that it changed.
 var UpdateInstances = declareOnService(Spec{Access: Operate}, func(c call, key catalog.ServiceKey, in InstanceUpdate) ([]catalog.Place, error) {
-	if err := cmp.Or(in.Edit.Check(c.NamingLimits.MetadataBytes), c.NamingLimits.checkBatch(len(in.Places))); err != nil {
+	if err := cmp.Or(in.Edit.Check(c.Naming.Limits.MetadataBytes), c.Naming.Limits.CheckBatch(len(in.Places))); err != nil {
 		return nil, err
 	}
 	return in.Apply(c, c.Naming, key)
@@ -59,8 +59,8 @@ var EditInstances = declareOnRegistry(Spec{
 var SaveEdit = declareOnRegistry(Spec{Access: Operate}, saveEdit)
 
 func saveEdit(c call, in edits.Request) ([]naming.ListedEdit, error) {
-	err := edits.Save(c, c.Naming, in, c.NamingLimits.MetadataBytes, c.who.Name(), func(pairs []naming.Pair) error {
-		return cmp.Or(c.mayOperate(in.Target.Target)(pairs), c.NamingLimits.checkBatch(len(pairs)))
+	err := edits.Save(c, c.Naming, in, c.Naming.Limits.MetadataBytes, c.who.Name(), func(pairs []naming.Pair) error {
+		return cmp.Or(c.mayOperate(in.Target.Target)(pairs), c.Naming.Limits.CheckBatch(len(pairs)))
 	})
 	return edits.List(c.Naming, in.Target, c.readableServices()), err
 }

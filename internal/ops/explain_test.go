@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/diagnosis"
@@ -64,7 +65,7 @@ func TestExplainBlamesAClientThatPausesAndThenFlaps(t *testing.T) {
 			cutOff(false, pausing)
 			time.Sleep(2 * time.Minute)
 			require.Equal(t, 4, s.nodes[0].listed())
-			require.Equal(t, []string{pausing.addr.String()}, s.blames(cause).Subjects)
+			require.Equal(t, []message.Message{{Text: pausing.addr.String()}}, s.blames(cause).Subjects)
 		}
 	})
 }
@@ -86,7 +87,7 @@ func TestExplainTellsALoneSilenceApartByWhatItsPortAnsweredThen(t *testing.T) {
 			for _, now := range []eviction.Answer{eviction.Responded, eviction.Refused, eviction.NoAnswer} {
 				s.ports.Store(silent.addr, now)
 				finding := s.blames(cause)
-				require.Contains(t, finding.Summary, silent.addr.String())
+				require.Contains(t, finding.Summary.Text, silent.addr.String())
 				require.Equal(t, timeline.Removed, finding.Evidence[len(finding.Evidence)-1].Kind)
 				require.Equal(t, []diagnosis.Port{{Address: silent.addr.String(), Probe: now}}, finding.Now)
 			}
@@ -203,7 +204,7 @@ func TestExplainBlamesAPausedNode(t *testing.T) {
 
 		require.Equal(t, 21, n.listed())
 		finding := s.blames(diagnosis.NodePaused)
-		require.Equal(t, []string{"n1:8848"}, finding.Subjects)
+		require.Equal(t, []message.Message{{Text: "n1:8848"}}, finding.Subjects)
 		require.Contains(t, finding.Evidence[0].Detail.Text, "did not run for 45")
 	})
 }
@@ -214,12 +215,12 @@ func TestExplainBlamesAPartitionBetweenNodes(t *testing.T) {
 		s.provider(s.nodes[2])
 		s.network.SetLink("n2", "n3", false)
 		time.Sleep(20 * time.Second)
-		require.Contains(t, s.blames(diagnosis.Partition).Summary, "n2:8848 does not hear n3:8848")
+		require.Contains(t, s.blames(diagnosis.Partition).Summary.Text, "n2:8848 does not hear n3:8848")
 
 		// Without a path to it, a node that is cut off looks like one that is down.
 		s.network.SetLink("n1", "n3", false)
 		time.Sleep(20 * time.Second)
-		require.Equal(t, []string{"n3:8848"}, s.blames(diagnosis.NodeUnreachable).Subjects)
+		require.Equal(t, []message.Message{{Text: "n3:8848"}}, s.blames(diagnosis.NodeUnreachable).Subjects)
 	})
 }
 
@@ -227,7 +228,8 @@ func TestExplainRecognisesADeployment(t *testing.T) {
 	onStage(t, 1, func(t *testing.T, s *stage) {
 		for _, old := range []*actor{s.provider(s.nodes[0]), s.provider(s.nodes[0]), s.provider(s.nodes[0])} {
 			s.provider(s.nodes[0])
-			require.NoError(t, old.session.Deregister(t.Context(), old.caller, ordersKey, old.addr))
+			_, err := ops.DeregisterInSession.Do(t.Context(), old.node.Ops, old.caller, ops.SessionDeregistration{ServiceKey: ordersKey, Session: old.session, Addr: old.addr})
+			require.NoError(t, err)
 			old.session.Close(eviction.Closed)
 			time.Sleep(2 * time.Second)
 		}

@@ -17,7 +17,7 @@ type ServiceInstance struct {
 // Register registers an instance that belongs to no connection: a persistent
 // one, or an ephemeral one that must send heartbeats.
 var Register = declareServiceChange(registering, func(c call, key catalog.ServiceKey, in ServiceInstance) error {
-	instance, err := in.Instance.Clean(c.NamingLimits.MetadataBytes)
+	instance, err := in.Instance.Clean(c.Naming.Limits.MetadataBytes)
 	switch {
 	case err != nil:
 		return err
@@ -63,7 +63,7 @@ var Beat = declareOnService(registering, func(c call, key catalog.ServiceKey, in
 	if err == nil && in.Full != nil {
 		instance := *in.Full
 		instance.Addr, instance.Ephemeral, instance.Healthy, instance.Enabled = in.Addr, true, true, true
-		instance, err = instance.Clean(c.NamingLimits.MetadataBytes)
+		instance, err = instance.Clean(c.Naming.Limits.MetadataBytes)
 		in.Full = &instance
 	}
 	if err != nil {
@@ -82,9 +82,6 @@ type Polling struct {
 
 // Poll returns a service's list to a client without a connection.
 var Poll = declareOnService(Spec{Access: Read, ForApplications: true}, func(c call, key catalog.ServiceKey, in Polling) (naming.List, error) {
-	if err := checkClusters(in.Clusters); err != nil {
-		return naming.List{}, err
-	}
 	return c.Naming.Poll(naming.Poll{
 		Service: key, Clusters: in.Clusters, UDPPort: in.UDPPort, Sink: in.Sink, Client: c.caller.Client, Allowed: c.readableServices(),
 	})

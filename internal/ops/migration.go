@@ -58,12 +58,12 @@ var ImportService = declare(Spec{
 	Summary: "Add a service's settings, persistent instances and edits from another server",
 	MaxBody: func(config.Limits) int64 { return 32 << 20 },
 }, func(c call, in ServiceImport) (_ []importer.ImportedPart, err error) {
-	service, limits := in.Body, c.NamingLimits
+	service, limits := in.Body, c.Naming.Limits
 	service.Key, err = service.Key.Clean()
-	if err := cmp.Or(err, limits.checkBatch(len(service.Instances)+len(service.Clusters))); err != nil {
+	if err := cmp.Or(err, limits.CheckBatch(len(service.Instances)+len(service.Clusters))); err != nil {
 		return nil, err
 	}
-	return importer.Service(c, c.Naming, importer.Limits{MetadataBytes: limits.MetadataBytes, CheckValues: limits.checkValues}, service)
+	return importer.Service(c, c.Naming, importer.Limits{MetadataBytes: limits.MetadataBytes, CheckValues: limits.CheckValues}, service)
 })
 
 // UserImport is the request of ImportUser.

@@ -3,7 +3,6 @@ package ops
 import (
 	"cmp"
 	"context"
-	"math"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/clip"
@@ -13,44 +12,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 )
-
-// maxClusterFilter bounds the text of a cluster filter, which subscriptions keep.
-const maxClusterFilter = 4096
-
-// NamingLimits bound what one client may bring.
-type NamingLimits struct {
-	// MetadataBytes is for the keys and values of one instance or service.
-	MetadataBytes int
-	// Batch is the number of instances in one request.
-	Batch int
-	// PerConnection is the number of services that one connection may register
-	// in, and of its subscriptions.
-	PerConnection int
-}
-
-func (l NamingLimits) checkBatch(size int) error {
-	if size > l.Batch {
-		return fault.New(fault.TooLarge, "services.batch-limit", size, l.Batch)
-	}
-	return nil
-}
-
-func (l NamingLimits) checkValues(values naming.ServiceValues) error {
-	if math.IsNaN(values.ProtectThreshold) || math.IsInf(values.ProtectThreshold, 0) {
-		return fault.New(fault.Invalid, "services.bad-threshold")
-	}
-	if len(values.Selector) > l.MetadataBytes {
-		return fault.New(fault.TooLarge, "services.long-selector", l.MetadataBytes)
-	}
-	return catalog.CheckMetadata(values.Metadata, l.MetadataBytes)
-}
-
-func checkClusters(clusters string) error {
-	if len(clusters) > maxClusterFilter {
-		return fault.New(fault.TooLarge, "services.long-clusters", maxClusterFilter)
-	}
-	return nil
-}
 
 // A request about one service is a catalog.ServiceKey, or embeds one.
 type aboutService interface {

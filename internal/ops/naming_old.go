@@ -24,13 +24,13 @@ type Naming struct {
 	service  *naming.Service
 	gate     auth.Gate
 	timeline timeline.Recorder
-	limits   NamingLimits
+	limits   naming.Limits
 }
 
 type right func(auth.Principal, auth.Action, auth.Resource) error
 
 // NewNaming returns the operations on service.
-func NewNaming(service *naming.Service, gate auth.Gate, recorder timeline.Recorder, limits NamingLimits) *Naming {
+func NewNaming(service *naming.Service, gate auth.Gate, recorder timeline.Recorder, limits naming.Limits) *Naming {
 	limits.MetadataBytes = cmp.Or(limits.MetadataBytes, 256<<10)
 	limits.Batch = cmp.Or(limits.Batch, 20_000)
 	limits.PerConnection = cmp.Or(limits.PerConnection, 100_000)
@@ -59,17 +59,6 @@ func (n *Naming) admit(ctx context.Context, caller auth.Caller, need right, acti
 		return nil, err
 	}
 	return who, need(who, action, serviceResource(*key))
-}
-
-func (n *Naming) admitReader(ctx context.Context, caller auth.Caller, key *catalog.ServiceKey, clusters string) (auth.Principal, error) {
-	who, err := n.admit(ctx, caller, auth.Principal.Require, auth.Read, key)
-	if err != nil {
-		return nil, err
-	}
-	if len(clusters) > maxClusterFilter {
-		return nil, fault.Errorf(fault.TooLarge, "the list of clusters is longer than %d bytes", maxClusterFilter)
-	}
-	return who, nil
 }
 
 func readableServices(who auth.Principal) naming.Allowed {

@@ -36,13 +36,12 @@ type Domain struct {
 	Listeners  *listen.Hub
 	Namespaces *config.Namespaces
 
-	Naming       *naming.Service
-	NamingLimits NamingLimits
-	Inspector    *inspect.Inspector
-	Drainer      *drain.Drainer
-	Fleet        *inspect.Fleet
-	SDKs         inspect.SDKs
-	Names        *fuzzy.Names
+	Naming    *naming.Service
+	Inspector *inspect.Inspector
+	Drainer   *drain.Drainer
+	Fleet     *inspect.Fleet
+	SDKs      inspect.SDKs
+	Names     *fuzzy.Names
 	// Discovery gives the mesh's model of the allowed services.
 	Discovery func(allowed func(catalog.ServiceKey) bool) discovery.ServiceDiscovery
 }

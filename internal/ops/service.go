@@ -75,7 +75,7 @@ type ServiceSettings struct {
 
 // CreateService makes a service without instances.
 var CreateService = declareServiceChange(Spec{Access: Operate}, func(c call, key catalog.ServiceKey, in ServiceSettings) error {
-	if err := c.NamingLimits.checkValues(in.Values); err != nil {
+	if err := c.Naming.Limits.CheckValues(in.Values); err != nil {
 		return err
 	}
 	return c.Naming.CreateService(c, key, in.Ephemeral, in.Values)
@@ -83,7 +83,7 @@ var CreateService = declareServiceChange(Spec{Access: Operate}, func(c call, key
 
 // UpdateService replaces the settings of a service.
 var UpdateService = declareServiceChange(Spec{Access: Operate}, func(c call, key catalog.ServiceKey, in ServiceSettings) error {
-	if err := c.NamingLimits.checkValues(in.Values); err != nil {
+	if err := c.Naming.Limits.CheckValues(in.Values); err != nil {
 		return err
 	}
 	return c.Naming.UpdateService(c, key, in.Values)
@@ -115,7 +115,7 @@ var UpdateCluster = declareServiceChange(Spec{Access: Operate}, func(c call, key
 			s.Check.Password = cmp.Or(s.Check.Password, old.Check.Password)
 		}
 	}
-	if err := cmp.Or(catalog.CheckCluster(in.Cluster), s.Check.Check(), catalog.CheckMetadata(s.Metadata, c.NamingLimits.MetadataBytes)); err != nil {
+	if err := cmp.Or(catalog.CheckCluster(in.Cluster), s.Check.Check(), catalog.CheckMetadata(s.Metadata, c.Naming.Limits.MetadataBytes)); err != nil {
 		return err
 	}
 	return c.Naming.UpdateCluster(c, key, in.Cluster, s)

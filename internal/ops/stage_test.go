@@ -92,6 +92,7 @@ func (s *stage) build(id peer.ID, log *durabletest.Log) *stageNode {
 	n := &stageNode{clock: clock.NewRunning(), log: &stallingLog{Log: log}}
 	n.service, err = naming.New(1, naming.Options{
 		Log: n.log, Net: upgradableNet{net, &n.notUpgraded}, Clock: n.clock, Events: events, Logger: quiet,
+		Limits: naming.Limits{MetadataBytes: 1000, Batch: 100, PerConnection: 100},
 		Probe: func(_ context.Context, addr catalog.Addr) eviction.Answer {
 			answer, _ := s.ports.LoadOrStore(addr, eviction.Accepted)
 			return answer.(eviction.Answer)
@@ -100,10 +101,9 @@ func (s *stage) build(id peer.ID, log *durabletest.Log) *stageNode {
 	require.NoError(s.t, err)
 	merged := timeline.Merge(events, net)
 	n.Ops = ops.New(&ops.Domain{
-		Gate: auth.Open{}, Events: events, Naming: n.service, NamingLimits: ops.NamingLimits{MetadataBytes: 1000, Batch: 100, PerConnection: 100},
+		Gate: auth.Open{}, Events: events, Naming: n.service,
 		Inspector: &inspect.Inspector{Registry: n.service, Timeline: merged}, Drainer: drain.New(n.service, merged),
 	})
-	n.Naming = ops.NewNaming(n.service, auth.Open{}, events, ops.NamingLimits{})
 	return n
 }
 
@@ -125,7 +125,8 @@ func (s *stage) spawn(loops ...func(context.Context)) (stop func()) {
 type actor struct {
 	caller  auth.Caller
 	addr    catalog.Addr
-	session *ops.NamingSession
+	node    *stageNode
+	session *naming.Session
 	cutOff  atomic.Bool
 	// listed is the length of the last list that it acknowledged.
 	listed atomic.Int64
@@ -161,7 +162,7 @@ func (s *stage) beaters(n *stageNode, count int) (actors []*actor) {
 func (s *stage) connect(n *stageNode, a *actor) *actor {
 	s.hosts++
 	a.caller.ConnID = fmt.Sprint("conn", s.hosts)
-	session := n.Naming.Open(a.caller.Client, push.Waiting(s.t.Context(), func(ctx context.Context, list naming.List) error {
+	session := n.OpenSession(a.caller.Client, push.Waiting(s.t.Context(), func(ctx context.Context, list naming.List) error {
 		if a.cutOff.Load() {
 			<-ctx.Done()
 			return ctx.Err()
@@ -169,7 +170,7 @@ func (s *stage) connect(n *stageNode, a *actor) *actor {
 		a.listed.Store(int64(len(list.Instances)))
 		return nil
 	}))
-	a.session = session
+	a.node, a.session = n, session
 	s.t.Cleanup(func() { session.Close(eviction.Closed) })
 	s.spawn(func(ctx context.Context) {
 		clock.Every(ctx, 5*time.Second, func() {
@@ -182,7 +183,8 @@ func (s *stage) connect(n *stageNode, a *actor) *actor {
 }
 
 func (s *stage) register(a *actor, key catalog.ServiceKey) *actor {
-	require.NoError(s.t, a.session.Register(s.t.Context(), a.caller, key, a.instance()))
+	_, err := ops.RegisterInSession.Do(s.t.Context(), a.node.Ops, a.caller, ops.SessionRegistration{ServiceKey: key, Session: a.session, Instances: []catalog.Instance{a.instance()}})
+	require.NoError(s.t, err)
 	synctest.Wait()
 	return a
 }
@@ -193,7 +195,7 @@ func (s *stage) provider(n *stageNode) *actor { return s.register(s.connect(n, s
 // subscribe connects an actor and subscribes it to orders.
 func (s *stage) subscribe(n *stageNode, a *actor) *actor {
 	s.connect(n, a)
-	_, err := a.session.Subscribe(s.t.Context(), a.caller, ordersKey, "")
+	_, err := ops.Subscribe.Do(s.t.Context(), n.Ops, a.caller, ops.SessionQuery{ServiceKey: ordersKey, Session: a.session})
 	require.NoError(s.t, err)
 	synctest.Wait()
 	return a

@@ -36,18 +36,18 @@ type Outbox[K comparable] struct {
 	route   Route[K]
 	policy  Policy
 
-	mu      sync.Mutex
-	keys    map[K]state // Invariant: each key here is awaited, or else in queue.
-	queue   queue[K]    // It may also have keys that were forgotten.
-	awaited int
-	// ordered is set from when a round is ordered until it has ended and rested, so there is one at most.
-	ordered, closed bool
+	mu       sync.Mutex
+	keys     map[K]state // Invariant: each key here is in flight, or else in queue.
+	queue    queue[K]    // It may also have keys that were forgotten.
+	inFlight int
+	// scheduled is set from when a round is scheduled until it has ended and its delay is over, so there is one at most.
+	scheduled, closed bool
 }
 
 type state struct {
 	stale     bool // The key changed after its last attempt began.
 	forgotten bool
-	awaited   bool
+	inFlight  bool
 	failures  int
 }
 
@@ -64,9 +64,10 @@ func (o *Outbox[K]) MarkStale(key K) {
 		o.keys = map[K]state{}
 	}
 	s, known := o.keys[key]
-	if o.keys[key] = (state{stale: true, awaited: s.awaited}); !known {
+	o.keys[key] = state{stale: true, inFlight: s.inFlight}
+	if !known {
 		o.queue.add(key)
-		o.order()
+		o.schedule()
 	}
 }
 
@@ -74,15 +75,16 @@ func (o *Outbox[K]) MarkStale(key K) {
 func (o *Outbox[K]) Forget(key K) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.keys[key].awaited {
-		o.keys[key] = state{forgotten: true, awaited: true}
+	if o.keys[key].inFlight {
+		o.keys[key] = state{forgotten: true, inFlight: true}
 		return
 	}
+	delete(o.keys, key)
 	// While the client does not read, nothing else takes keys off the queue.
-	if delete(o.keys, key); o.queue.len() > 2*len(o.keys) {
+	if o.queue.len() > 2*len(o.keys) {
 		o.queue = queue[K]{}
 		for key, s := range o.keys {
-			if !s.awaited {
+			if !s.inFlight {
 				o.queue.add(key)
 			}
 		}
@@ -96,12 +98,12 @@ func (o *Outbox[K]) Close() {
 	o.closed = true
 }
 
-func (o *Outbox[K]) canSend() bool { return o.queue.len() > 0 && o.awaited < window && !o.closed }
+func (o *Outbox[K]) canSend() bool { return o.queue.len() > 0 && o.inFlight < window && !o.closed }
 
-func (o *Outbox[K]) order() {
-	if !o.ordered && o.canSend() {
-		o.ordered = true
-		o.senders.order(o)
+func (o *Outbox[K]) schedule() {
+	if !o.scheduled && o.canSend() {
+		o.scheduled = true
+		o.senders.schedule(o)
 	}
 }
 
@@ -115,26 +117,27 @@ func (o *Outbox[K]) round() {
 		}
 		o.route.Deliver(key, func(err error) {
 			if err == nil {
-				o.settle(key, true)
+				o.finish(key, true)
 			} else {
-				time.AfterFunc(o.policy.RetryAfter, func() { o.settle(key, false) })
+				time.AfterFunc(o.policy.RetryAfter, func() { o.finish(key, false) })
 			}
 		})
 	}
 	o.route.Flush()
-	if o.senders.swamped(delivered) {
-		o.senders.rest(o)
+	overloaded := o.senders.countPushes(delivered)
+	if overloaded {
+		o.senders.delay(o)
 	} else {
 		o.resume()
 	}
 }
 
-// resume lets the next round be ordered.
+// resume lets the next round be scheduled.
 func (o *Outbox[K]) resume() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.ordered = false
-	o.order()
+	o.scheduled = false
+	o.schedule()
 }
 
 func (o *Outbox[K]) next() (key K, ok bool) {
@@ -142,21 +145,22 @@ func (o *Outbox[K]) next() (key K, ok bool) {
 	defer o.mu.Unlock()
 	for o.canSend() {
 		key = o.queue.take()
-		if s, known := o.keys[key]; known && !s.awaited {
-			s.stale, s.awaited = false, true
+		if s, known := o.keys[key]; known && !s.inFlight {
+			s.stale, s.inFlight = false, true
 			o.keys[key] = s
-			o.awaited++
+			o.inFlight++
 			return key, true
 		}
 	}
 	return key, false
 }
 
-func (o *Outbox[K]) settle(key K, acked bool) {
+func (o *Outbox[K]) finish(key K, acked bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	s := o.keys[key]
-	if s.awaited = false; !s.stale && !acked && !s.forgotten {
+	s.inFlight = false
+	if !s.stale && !acked && !s.forgotten {
 		s.failures++
 		s.stale = s.failures != o.policy.Attempts
 	}
@@ -166,6 +170,6 @@ func (o *Outbox[K]) settle(key K, acked bool) {
 	} else {
 		delete(o.keys, key)
 	}
-	o.awaited--
-	o.order()
+	o.inFlight--
+	o.schedule()
 }

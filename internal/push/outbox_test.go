@@ -143,12 +143,12 @@ func TestOnlyASwampedNodeGathersPushes(t *testing.T) {
 			for range 100 {
 				key++
 				o.MarkStale(key)
-				senders.swamped(load / 100)
+				senders.countPushes(load / 100)
 				time.Sleep(10 * time.Millisecond)
 			}
 			return watched.flushes.Load() - before
 		}
-		limit := swampedAt * runtime.GOMAXPROCS(0)
+		limit := overloadAt * runtime.GOMAXPROCS(0)
 		require.EqualValues(t, 100, flushes(limit/2))
 		flushes(2 * limit)
 		require.InDelta(t, 20, flushes(2*limit), 1)

@@ -16,7 +16,8 @@ func (q *queue[T]) first() T { return q.items[q.taken] }
 
 func (q *queue[T]) take() T {
 	item := q.first()
-	if q.taken++; q.taken >= q.len() {
+	q.taken++
+	if q.taken >= q.len() {
 		q.items, q.taken = slices.Delete(q.items, 0, q.taken), 0
 	}
 	return item

@@ -6,12 +6,12 @@ import (
 	"time"
 )
 
-// Most of what a push costs is its write. So once there are more than swampedAt
-// pushes a second for each core, a client that was written to waits for restFor,
+// Most of what a push costs is its write. So once there are more than overloadAt
+// pushes a second for each core, a client that was written to waits for batchDelay,
 // and gets all that came meanwhile in one write.
 const (
-	swampedAt = 5000
-	restFor   = 50 * time.Millisecond
+	overloadAt = 5000
+	batchDelay = 50 * time.Millisecond
 	// countFor is the period in which pushes are counted.
 	countFor = 250 * time.Millisecond
 )
@@ -29,10 +29,10 @@ type Senders struct {
 
 	counting   time.Time
 	count      int
-	wasSwamped bool // In the period before.
+	overloaded bool // In the period before.
 
-	resting queue[rest]
-	alarm   *time.Timer // It is set while any outbox rests.
+	delayed queue[delayedOutbox]
+	timer   *time.Timer // It is set while any outbox is delayed.
 }
 
 type outbox interface {
@@ -40,7 +40,7 @@ type outbox interface {
 	resume()
 }
 
-func (c *Senders) order(o outbox) {
+func (c *Senders) schedule(o outbox) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.rounds.add(o)
@@ -67,43 +67,44 @@ func (c *Senders) work() {
 	c.mu.Unlock()
 }
 
-// swamped counts the pushes of a round, and reports whether its outbox should rest.
-func (c *Senders) swamped(pushes int) bool {
+// countPushes counts those of a round, and reports whether its outbox should be delayed.
+func (c *Senders) countPushes(pushes int) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if passed := time.Since(c.counting); passed >= countFor {
-		c.wasSwamped = float64(c.count) > passed.Seconds()*float64(swampedAt*runtime.GOMAXPROCS(0))
+		c.overloaded = float64(c.count) > passed.Seconds()*float64(overloadAt*runtime.GOMAXPROCS(0))
 		c.counting, c.count = time.Now(), 0
 	}
 	c.count += pushes
-	return c.wasSwamped && pushes < window
+	return c.overloaded && pushes < window
 }
 
-type rest struct {
+type delayedOutbox struct {
 	outbox
 	until time.Time
 }
 
-func (c *Senders) rest(o outbox) {
+func (c *Senders) delay(o outbox) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.resting.add(rest{o, time.Now().Add(restFor)}); c.alarm == nil {
-		c.alarm = time.AfterFunc(restFor, c.wake)
+	c.delayed.add(delayedOutbox{o, time.Now().Add(batchDelay)})
+	if c.timer == nil {
+		c.timer = time.AfterFunc(batchDelay, c.wake)
 	}
 }
 
 func (c *Senders) wake() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for c.resting.len() > 0 {
-		if left := time.Until(c.resting.first().until); left > 0 {
-			c.alarm.Reset(max(left, restFor/16))
+	for c.delayed.len() > 0 {
+		if left := time.Until(c.delayed.first().until); left > 0 {
+			c.timer.Reset(max(left, batchDelay/16))
 			return
 		}
-		r := c.resting.take()
+		r := c.delayed.take()
 		c.mu.Unlock()
 		r.resume()
 		c.mu.Lock()
 	}
-	c.alarm = nil
+	c.timer = nil
 }

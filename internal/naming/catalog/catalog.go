@@ -2,16 +2,21 @@ package catalog
 
 import (
 	"slices"
+	"sync"
+	"sync/atomic"
 )
 
-// Catalog holds every service. Each setter updates the state, the indexes and
-// the set of changed services in one step. It is not safe for concurrent use.
+// Catalog holds every service. It has one writer at a time, whose changes readers
+// of a View see once it calls Publish. View alone is safe for concurrent use.
 type Catalog struct {
+	// index is held to add a service or remove one, and by View to find one.
+	index    sync.RWMutex
 	services map[ServiceKey]*service
 	// byIP has a service once for each of its addresses on an IP that has an instance.
 	byIP map[string][]*service
 	// unused holds the services that exist without instances or an operator's settings.
-	unused  map[*service]struct{}
+	unused map[*service]struct{}
+	// changed are the services that wait for Publish.
 	changed []*service
 	// existing counts the services that exist, and addresses sums up their sizes.
 	existing, addresses int
@@ -32,8 +37,13 @@ type service struct {
 	edits      map[Place]Edit
 	drained    map[Addr]bool
 
-	view          *View
-	stale, queued bool
+	// mu keeps a reader who builds the view apart from the writer, who holds it
+	// from its first change until Publish. changing says so, to the writer.
+	mu       sync.Mutex
+	changing bool
+	// last is the latest view that was built. current is the same, or nil if a change was published since.
+	last    *View
+	current atomic.Pointer[View]
 }
 
 // NewCatalog returns a catalog without services.
@@ -52,6 +62,10 @@ func (c *Catalog) SetEphemeral(key ServiceKey, addr Addr, instances []*Instance)
 	s := c.peek(key)
 	first, end := s.span(addr)
 	if old := s.ephemeral[first:end]; slices.EqualFunc(old, instances, func(a, b *Instance) bool { return *a == *b }) {
+		if !s.changing {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+		}
 		copy(old, instances) // The old ones would keep their claims in memory.
 		return
 	}
@@ -103,14 +117,28 @@ func (c *Catalog) Forget(key ServiceKey) {
 	c.change(key, func(s *service) { s.settings, s.exists = nil, s.size() > 0 })
 }
 
-// TakeChanged returns the services that were touched since the last call.
-func (c *Catalog) TakeChanged() []ServiceKey {
-	keys := make([]ServiceKey, len(c.changed))
-	for i, s := range c.changed {
-		keys[i], s.queued = s.key, false
+// Publish lets readers see all changes since the last call, and then names each
+// service that was touched. The next reader builds its view, so a burst of changes
+// to a service that nobody reads builds none.
+func (c *Catalog) Publish(changed func(ServiceKey)) {
+	for _, s := range c.changed {
+		if !s.exists && len(s.edits)+len(s.drained) == 0 {
+			c.setIndex(s, false)
+		}
+		s.current.Store(nil)
+		s.changing = false
+		s.mu.Unlock()
 	}
-	c.changed = nil
-	return keys
+	for _, s := range c.changed {
+		changed(s.key)
+	}
+	c.changed = slices.Delete(c.changed, 0, len(c.changed))
+}
+
+func (c *Catalog) setIndex(s *service, present bool) {
+	c.index.Lock()
+	defer c.index.Unlock()
+	set(&c.services, s.key, s, present)
 }
 
 // peek returns a service for reading. An unknown one reads as empty.
@@ -122,37 +150,37 @@ func (c *Catalog) peek(key ServiceKey) *service {
 }
 
 func (c *Catalog) change(key ServiceKey, f func(*service)) {
-	s := c.peek(key)
-	wasUnused, wasKept := s.isUnused(), s.isKept()
-	existed, size := s.exists, s.size()
-	if s.isConfigured() {
-		c.configured--
+	s := c.services[key]
+	if s == nil {
+		s = &service{key: key}
+		c.setIndex(s, true)
 	}
+	if !s.changing {
+		s.mu.Lock()
+		s.changing, c.changed = true, append(c.changed, s)
+	}
+	wasUnused := s.isUnused()
+	c.count(s, -1)
 	f(s)
-	if s.isConfigured() {
-		c.configured++
-	}
-	s.stale = true
-	c.addresses += s.size() - size
-	if s.exists && !existed {
-		c.existing++
-	} else if existed && !s.exists {
-		c.existing--
-	}
-	if !s.queued {
-		s.queued, c.changed = true, append(c.changed, s)
-	}
+	c.count(s, 1)
 	if s.isUnused() != wasUnused {
 		set(&c.unused, s, struct{}{}, !wasUnused)
 	}
-	if s.isKept() != wasKept {
-		set(&c.services, s.key, s, !wasKept)
+}
+
+// count adds a service to the totals, or with a sign of -1 takes it out.
+func (c *Catalog) count(s *service, sign int) {
+	c.addresses += sign * s.size()
+	if s.exists {
+		c.existing += sign
+	}
+	if s.isConfigured() {
+		c.configured += sign
 	}
 }
 
 func (s *service) isUnused() bool     { return s.exists && s.size() == 0 && !s.isConfigured() }
 func (s *service) isConfigured() bool { return s.settings != nil && s.settings.Configured }
-func (s *service) isKept() bool       { return s.exists || len(s.edits) > 0 || len(s.drained) > 0 }
 
 func (c *Catalog) changeAt(key ServiceKey, addr Addr, f func(*service)) {
 	c.change(key, func(s *service) {

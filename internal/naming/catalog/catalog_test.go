@@ -63,7 +63,8 @@ func TestIndexesAndViewsMatchARecount(t *testing.T) {
 			}
 			changeBoth(rng, indexed, model, key, place)
 
-			changed := indexed.TakeChanged()
+			var changed []catalog.ServiceKey
+			indexed.Publish(func(k catalog.ServiceKey) { changed = append(changed, k) })
 			for _, k := range keys {
 				view, before := indexed.View(k), views[k]
 				require.Equal(t, model.list(k), view.Instances, "seed %d", seed)
@@ -123,6 +124,7 @@ func TestProtectThreshold(t *testing.T) {
 		indexed.PutPersistent(key, catalog.Instance{Place: place, Enabled: true, Healthy: port >= 2})
 	}
 	healthy := func(f catalog.Filter) (n int, protected bool) {
+		indexed.Publish(func(catalog.ServiceKey) {})
 		instances, protected := indexed.View(key).Select(f)
 		return len(slices.DeleteFunc(slices.Clone(instances), func(i catalog.Instance) bool { return !i.Healthy })), protected
 	}

@@ -24,13 +24,26 @@ type Summary struct {
 	Addresses int
 }
 
-// View returns the current list of a service. An unknown one has an empty list.
+// View returns the published list of a service. An unknown one has an empty list.
+// It waits only if the view has to be built while that service is being changed,
+// so the writer must not call it between a change and Publish.
 func (c *Catalog) View(key ServiceKey) *View {
+	c.index.RLock()
 	s := c.peek(key)
-	if s.view != nil && !s.stale {
-		return s.view
+	c.index.RUnlock()
+	if view := s.current.Load(); view != nil {
+		return view
 	}
-	view := &View{Key: key, Instances: make([]Instance, 0, s.size())}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current.Load() == nil {
+		s.buildView()
+	}
+	return s.last
+}
+
+func (s *service) buildView() {
+	view := &View{Key: s.key, Instances: make([]Instance, 0, s.size())}
 	if s.settings != nil {
 		view.protects, view.threshold = s.settings.Configured, s.settings.ProtectThreshold
 	}
@@ -42,11 +55,10 @@ func (c *Catalog) View(key ServiceKey) *View {
 	if len(s.persistent) > 0 { // The others come in order.
 		slices.SortFunc(view.Instances, func(a, b Instance) int { return a.Compare(b.Place) })
 	}
-	if !view.sameAs(s.view) {
-		s.view, view.Outline = view, outlineOf(view.Instances)
+	if !view.sameAs(s.last) {
+		s.last, view.Outline = view, outlineOf(view.Instances)
 	}
-	s.stale = false
-	return s.view
+	s.current.Store(s.last)
 }
 
 // Listings returns every instance of a service, disabled and drained ones too,
@@ -80,7 +92,7 @@ func (c *Catalog) Edit(key ServiceKey, place Place) Edit { return c.peek(key).ed
 // Summary describes a service, and reports whether it exists.
 func (c *Catalog) Summary(key ServiceKey) (Summary, bool) {
 	s := c.peek(key)
-	return s.summary(key), s.exists
+	return s.summary(), s.exists
 }
 
 // Size returns the number of services that exist, and the sum of their Addresses.
@@ -89,8 +101,8 @@ func (c *Catalog) Size() (services, addresses int) { return c.existing, c.addres
 // Services yields every service that exists, in no order.
 func (c *Catalog) Services() iter.Seq[Summary] {
 	return func(yield func(Summary) bool) {
-		for key, s := range c.services {
-			if s.exists && !yield(s.summary(key)) {
+		for _, s := range c.services {
+			if s.exists && !yield(s.summary()) {
 				return
 			}
 		}
@@ -114,18 +126,18 @@ func (c *Catalog) Configured() int { return c.configured }
 func (c *Catalog) UnusedServices() iter.Seq[Summary] {
 	return func(yield func(Summary) bool) {
 		for s := range c.unused {
-			if !yield(s.summary(s.key)) {
+			if !yield(s.summary()) {
 				return
 			}
 		}
 	}
 }
 
-func (s *service) summary(key ServiceKey) Summary {
+func (s *service) summary() Summary {
 	if s.settings == nil {
-		return Summary{Key: key, Settings: Settings{Ephemeral: true}, Addresses: s.size()}
+		return Summary{Key: s.key, Settings: Settings{Ephemeral: true}, Addresses: s.size()}
 	}
-	return Summary{Key: key, Settings: *s.settings, Stored: true, Addresses: s.size()}
+	return Summary{Key: s.key, Settings: *s.settings, Stored: true, Addresses: s.size()}
 }
 
 func (s *service) listing(i Instance) Listing {

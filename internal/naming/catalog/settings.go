@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/clip"
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 )
 
 // Settings is the stored record of a service. A persistent service always has
@@ -90,20 +90,22 @@ func (e Edit) IsZero() bool { return e.Weight == nil && e.Enabled == nil && len(
 // Disables reports whether the edit takes its instance out of the lists.
 func (e Edit) Disables() bool { return e.Enabled != nil && !*e.Enabled }
 
-// String names the fields for people. It leaves out the values of metadata, which may be secret.
-func (e Edit) String() string {
-	var parts []string
+// Worded names the fields for people. It leaves out the values of metadata, which may be secret.
+func (e Edit) Worded() message.Message {
+	var parts []message.Message
 	if e.Weight != nil {
-		parts = append(parts, fmt.Sprintf("weight=%v", *e.Weight))
+		parts = append(parts, message.New("naming.edit-weight", *e.Weight))
 	}
 	if e.Enabled != nil {
-		parts = append(parts, fmt.Sprintf("enabled=%v", *e.Enabled))
+		parts = append(parts, message.New("naming.edit-enabled", *e.Enabled))
 	}
 	if len(e.Metadata) > 0 {
-		parts = append(parts, "metadata keys "+clip.Marked(strings.Join(slices.Sorted(maps.Keys(e.Metadata)), ","), 200))
+		parts = append(parts, message.New("naming.edit-metadata", clip.Marked(strings.Join(slices.Sorted(maps.Keys(e.Metadata)), ","), 200)))
 	}
-	return strings.Join(parts, " ")
+	return message.Join("naming.edit-separator", parts...)
 }
+
+func (e Edit) String() string { return e.Worded().Text }
 
 // Apply returns the instance with the edit laid over it.
 func (e Edit) Apply(i Instance) Instance {

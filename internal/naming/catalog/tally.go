@@ -15,16 +15,16 @@ type Tally struct {
 // Tallies yields a count of every service that exists, in no order. It builds no lists.
 func (c *Catalog) Tallies() iter.Seq[Tally] {
 	return func(yield func(Tally) bool) {
-		for key, s := range c.services {
-			if s.exists && !yield(s.tally(key)) {
+		for _, s := range c.services {
+			if s.exists && !yield(s.tally()) {
 				return
 			}
 		}
 	}
 }
 
-func (s *service) tally(key ServiceKey) Tally {
-	t := Tally{Key: key, Ephemeral: s.settings == nil || s.settings.Ephemeral}
+func (s *service) tally() Tally {
+	t := Tally{Key: s.key, Ephemeral: s.settings == nil || s.settings.Ephemeral}
 	for l := range s.listings() {
 		t.Instances++
 		switch {

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 )
 
 // MaxWeight is the largest weight that an operator may set.
@@ -18,20 +19,20 @@ const MaxWeight = 10000
 
 const maxCheckText = 16 << 10
 
-// The errors of the registry that doors have their own words for.
+// The errors of the registry that protocols have their own words for.
 var (
-	ErrBadName    = fault.Sentinel(fault.Invalid, "bad-name", "a name is not allowed")
-	ErrBadCluster = fault.Sentinel(fault.Invalid, "bad-cluster", "the cluster name must not contain a comma")
-	ErrBadWeight  = fault.Sentinel(fault.Invalid, "bad-weight", "the weight must be a number from 0 to 10000")
-	ErrBadTiming  = fault.Sentinel(fault.Invalid, "bad-timing", "the beat interval must not be longer than the beat timeout or the delete timeout")
+	ErrBadName    = fault.Define(fault.Invalid, "bad-name")
+	ErrBadCluster = fault.Define(fault.Invalid, "bad-cluster")
+	ErrBadWeight  = fault.Define(fault.Invalid, "bad-weight")
+	ErrBadTiming  = fault.Define(fault.Invalid, "bad-timing")
 
-	ErrServicePersistent = fault.Sentinel(fault.Conflict, "service-persistent", "the service is persistent and takes no ephemeral instance")
-	ErrServiceEphemeral  = fault.Sentinel(fault.Conflict, "service-ephemeral", "the service is ephemeral and takes no persistent instance")
-	ErrServiceNotFound   = fault.Sentinel(fault.NotFound, "service-not-found", "no such service")
-	ErrServiceExists     = fault.Sentinel(fault.Exists, "service-exists", "the service exists already")
-	ErrServiceNotEmpty   = fault.Sentinel(fault.Conflict, "service-not-empty", "the service still has instances")
-	ErrInstanceNotFound  = fault.Sentinel(fault.NotFound, "instance-not-found", "no such instance")
-	ErrCheckRunning      = fault.Sentinel(fault.Conflict, "check-running", "the cluster's health check decides; set its type to NONE first")
+	ErrServicePersistent = fault.Define(fault.Conflict, "service-persistent")
+	ErrServiceEphemeral  = fault.Define(fault.Conflict, "service-ephemeral")
+	ErrServiceNotFound   = fault.Define(fault.NotFound, "service-not-found")
+	ErrServiceExists     = fault.Define(fault.Exists, "service-exists")
+	ErrServiceNotEmpty   = fault.Define(fault.Conflict, "service-not-empty")
+	ErrInstanceNotFound  = fault.Define(fault.NotFound, "instance-not-found")
+	ErrCheckRunning      = fault.Define(fault.Conflict, "check-running")
 )
 
 // Clean fills in the defaults, and refuses a key that no client could use.
@@ -48,10 +49,10 @@ func (k ServiceKey) Clean() (ServiceKey, error) {
 // Check refuses an address that cannot be one. It is not parsed as an IP.
 func (a Addr) Check() error {
 	if a.Port < 0 || a.Port > math.MaxUint16 {
-		return &fault.FieldError{Field: "port", Err: fault.Errorf(fault.Invalid, "port %d is not between 0 and 65535", a.Port)}
+		return &fault.FieldError{Field: "port", Err: fault.New(fault.Invalid, "naming.bad-port", a.Port)}
 	}
 	if strings.ContainsFunc(a.IP, unicode.IsSpace) {
-		return &fault.FieldError{Field: "ip", Err: ErrBadName.Withf("the ip must not contain white space")}
+		return &fault.FieldError{Field: "ip", Err: ErrBadName.With("naming.ip-has-space")}
 	}
 	return checkName("ip", a.IP, 128)
 }
@@ -80,7 +81,7 @@ func (i Instance) Clean(maxMetadata int) (Instance, error) {
 		return i, ErrBadWeight
 	}
 	if len(i.ID) > 1024 || !utf8.ValidString(i.ID) {
-		return i, ErrBadName.Withf("the instance id must be text of at most 1024 bytes")
+		return i, ErrBadName.With("naming.bad-instance-id")
 	}
 	if t := i.Timing(); t.Interval > min(t.Unhealthy, t.Remove) {
 		return i, ErrBadTiming
@@ -100,13 +101,13 @@ func (e Edit) Check(maxMetadata int) error {
 func (c Check) Check() error {
 	switch {
 	case !slices.Contains([]CheckType{CheckTCP, CheckHTTP, CheckMySQL, CheckNone}, c.Type):
-		return fault.Errorf(fault.Invalid, "the health check's type must be TCP, HTTP, MYSQL or NONE")
+		return fault.New(fault.Invalid, "naming.bad-check-type")
 	case c.Port < 0 || c.Port > math.MaxUint16:
-		return fault.Errorf(fault.Invalid, "the check port %d is not between 0 and 65535", c.Port)
+		return fault.New(fault.Invalid, "naming.bad-check-port", c.Port)
 	case len(c.Path)+len(c.Headers)+len(c.User)+len(c.Password)+len(c.Query) > maxCheckText:
-		return fault.Errorf(fault.TooLarge, "the health check's settings are longer than %d bytes", maxCheckText)
+		return fault.New(fault.TooLarge, "naming.check-too-long", maxCheckText)
 	case strings.ContainsFunc(c.Path+c.Headers, unicode.IsControl):
-		return fault.Errorf(fault.Invalid, "the health check's path and headers must not contain control characters")
+		return fault.New(fault.Invalid, "naming.check-has-control")
 	}
 	return nil
 }
@@ -121,12 +122,12 @@ func checkMetadata(metadata iter.Seq2[string, string], limit int) error {
 	size := 0
 	for key, value := range metadata {
 		if !utf8.ValidString(key) || !utf8.ValidString(value) {
-			return fault.Errorf(fault.Invalid, "the metadata is not valid UTF-8")
+			return fault.New(fault.Invalid, "naming.metadata-not-text")
 		}
 		size += len(key) + len(value)
 	}
 	if size > limit {
-		return fault.Errorf(fault.TooLarge, "the metadata has %d bytes; the metadata limit is %d", size, limit)
+		return fault.New(fault.TooLarge, "naming.metadata-too-large", size, limit)
 	}
 	return nil
 }
@@ -136,11 +137,15 @@ func checkMetadata(metadata iter.Seq2[string, string], limit int) error {
 func checkName(what, name string, longest int) error {
 	switch {
 	case strings.TrimSpace(name) == "":
-		return ErrBadName.Withf("the %s is required", what)
+		return ErrBadName.With("naming.name-required", nameOf(what))
 	case utf8.RuneCountInString(name) > longest:
-		return &fault.FieldError{Field: what, Longest: longest, Err: ErrBadName.Withf("the %s is longer than %d characters", what, longest)}
+		return &fault.FieldError{Field: what, Longest: longest, Err: ErrBadName.With("naming.name-too-long", nameOf(what), longest)}
 	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) || strings.Contains(name, "@@"):
-		return &fault.FieldError{Field: what, Err: ErrBadName.Withf("the %s must be text without control characters or @@", what)}
+		return &fault.FieldError{Field: what, Err: ErrBadName.With("naming.name-not-text", nameOf(what))}
 	}
 	return nil
+}
+
+func nameOf(field string) message.Message {
+	return message.New("namepart." + strings.ReplaceAll(field, " ", "-"))
 }

@@ -20,7 +20,7 @@ type View struct {
 	// applied, in the order of their places.
 	Instances []Instance
 	*Outline
-	// Memo is where doors keep their encodings.
+	// Memo is where protocols keep their encodings.
 	Memo memo.Table
 
 	protects  bool
@@ -86,5 +86,5 @@ func (v *View) Digest() uint64 {
 
 func (v *View) sameAs(o *View) bool {
 	return o != nil && v.protects == o.protects && v.threshold == o.threshold &&
-		slices.EqualFunc(v.Instances, o.Instances, Instance.Equal)
+		slices.Equal(v.Instances, o.Instances)
 }

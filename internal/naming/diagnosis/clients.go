@@ -19,21 +19,6 @@ const (
 	crowd = 3
 )
 
-var clientSummaries = map[Cause]string{
-	Network: "The way between the clients and the registry most likely failed: many were lost at the same time, and nothing showed that they had died (%s). " +
-		"Look at load balancers, firewalls and DNS in front of the nodes.",
-	ClientFlapping: "The client at %s is flapping: it was lost and came back repeatedly while others were heard. " +
-		"Look at that process's GC pauses, CPU limit and network.",
-	ClientPaused: "The client at %s paused or lost its link once, and is back. The registry ran throughout.",
-	BeatsStopped: "The client at %s stopped talking to the registry, while its port still accepted connections. " +
-		"Look at its SDK's threads and credentials.",
-	ProcessFrozen: "The process at %s froze: its port accepted connections, but it no longer reacted to them. " +
-		"Look at its GC pauses, memory and CPU limit.",
-	ProcessDied: "The process at %s ended without deregistering: its port refused connections.",
-	HostLost:    "Nothing was heard from %s and its port did not answer: the host was down or cut off.",
-	Unknown:     "%s was lost, but the evidence does not say why.",
-}
-
 // clientFindings explains the absences for which no node is to blame.
 func (f *Facts) clientFindings(absences []*absence) []Finding {
 	absences = slices.DeleteFunc(slices.Clone(absences), f.blamesNode)
@@ -65,10 +50,10 @@ func (f *Facts) clientFindings(absences []*absence) []Finding {
 	}
 	var findings []Finding
 	for _, cause := range slices.Sorted(maps.Keys(evidence)) {
-		found := finding(cause, evidence[cause], instancesOf(evidence[cause]), clientSummaries[cause])
+		found := finding(cause, evidence[cause], addressOf)
 		for _, address := range found.Subjects {
-			if answer := f.Ports[address]; answer != eviction.Unknown {
-				found.Now = append(found.Now, Port{address, answer})
+			if answer := f.Ports[address.Text]; answer != eviction.Unknown {
+				found.Now = append(found.Now, Port{address.Text, answer})
 			}
 		}
 		findings = append(findings, found)
@@ -143,22 +128,22 @@ func onOneHost(addresses []string) bool {
 // plainFindings are those that the events state outright.
 func (f *Facts) plainFindings() []Finding {
 	var findings []Finding
-	add := func(cause Cause, summary string, match func(timeline.Event) bool) {
+	add := func(cause Cause, match func(timeline.Event) bool) {
 		if events := where(f.Events, match); len(events) > 0 {
-			findings = append(findings, finding(cause, events, instancesOf(events), summary))
+			findings = append(findings, finding(cause, events, addressOf))
 		}
 	}
 	left := func(e timeline.Event) bool {
 		return e.Kind == timeline.Drained || e.Kind == timeline.Removed && (e.Cause == ephemeral.CauseDeregistered || e.Cause == ephemeral.CauseReplaced)
 	}
-	add(Deployment, "An ordinary deployment or scale-down: %s left in order, by deregistering or by a drain.", left)
-	add(Operator, "An operator edited or released %s.", func(e timeline.Event) bool {
+	add(Deployment, left)
+	add(Operator, func(e timeline.Event) bool {
 		return e.Instance != "" && (e.Kind == timeline.Edited || e.Kind == timeline.Removed && e.Cause == ephemeral.CauseReleased)
 	})
-	add(CheckFailed, "The persistent instance at %s failed its health check or was marked unhealthy.", func(e timeline.Event) bool {
+	add(CheckFailed, func(e timeline.Event) bool {
 		return e.Kind == timeline.Unhealthy && !isLoss(e)
 	})
-	add(SubscriberLost, "A subscriber was cut off from the registry. It calls the list it had until it is back.", func(e timeline.Event) bool {
+	add(SubscriberLost, func(e timeline.Event) bool {
 		return e.Kind == timeline.SubscriberLost
 	})
 	return findings

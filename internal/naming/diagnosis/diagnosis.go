@@ -3,11 +3,11 @@
 package diagnosis
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -45,8 +45,8 @@ const (
 type Finding struct {
 	Cause Cause `json:"cause"`
 	// Subjects are the instances or the nodes that it is about.
-	Subjects []string `json:"subjects,omitempty"`
-	Summary  string   `json:"summary"`
+	Subjects []message.Message `json:"subjects,omitempty"`
+	Summary  message.Message   `json:"summary"`
 	// Evidence is the latest of the events that it rests on.
 	Evidence []timeline.Event `json:"evidence,omitempty"`
 	// Now is what the ports of subjects that are still missing answer at present.
@@ -93,10 +93,10 @@ func Diagnose(f Facts) []Finding {
 	absences := absencesIn(f.Events)
 	findings := slices.Concat(f.nodeFindings(absences), f.clientFindings(absences), f.plainFindings())
 	if len(findings) == 0 && len(absences) == 0 {
-		return []Finding{{Cause: Unknown, Summary: "No instance was lost in this period, and nothing points to a fault."}}
+		return []Finding{{Cause: Unknown, Summary: message.New("diagnosis.nothing")}}
 	}
 	if len(findings) == 0 {
-		return []Finding{finding(Unknown, f.Events, nil, "Instances were lost, but the evidence does not say why.")}
+		return []Finding{{Cause: Unknown, Summary: message.New("diagnosis.unexplained"), Evidence: latestOf(f.Events)}}
 	}
 	slices.SortStableFunc(findings, func(a, b Finding) int { return b.latest().Compare(a.latest()) })
 	return findings
@@ -110,38 +110,40 @@ func (f Finding) latest() time.Time {
 	return f.Evidence[len(f.Evidence)-1].Time
 }
 
-// finding fills the subjects in for %s in summary.
-func finding(cause Cause, evidence []timeline.Event, subjects []string, summary string) Finding {
-	subjects = slices.Compact(slices.Sorted(slices.Values(subjects)))
-	evidence = slices.SortedStableFunc(slices.Values(evidence), func(a, b timeline.Event) int { return a.Time.Compare(b.Time) })
-	names := strings.Join(subjects[:min(len(subjects), maxNames)], ", ")
+// finding is about the instances or the nodes that subjectOf finds in the evidence.
+func finding(cause Cause, evidence []timeline.Event, subjectOf func(timeline.Event) string) Finding {
+	var subjects []message.Message
+	for _, e := range evidence {
+		if subject := subjectOf(e); subject != "" {
+			subjects = append(subjects, message.Verbatim(subject))
+		}
+	}
+	found := findingAbout(cause, "diagnosis."+string(cause), subjects)
+	found.Evidence = latestOf(evidence)
+	return found
+}
+
+// findingAbout names the subjects in the message of the code summary.
+func findingAbout(cause Cause, summary string, subjects []message.Message) Finding {
+	slices.SortFunc(subjects, func(a, b message.Message) int { return strings.Compare(a.Text, b.Text) })
+	subjects = slices.CompactFunc(subjects, func(a, b message.Message) bool { return a.Text == b.Text })
+	names := message.Join("join.comma", subjects[:min(len(subjects), maxNames)]...)
 	if more := len(subjects) - maxNames; more > 0 {
-		names += fmt.Sprintf(" and %d more", more)
+		names = message.New("diagnosis.and-more", names, more)
 	}
-	return Finding{
-		Cause: cause, Subjects: subjects, Summary: strings.Replace(summary, "%s", names, 1),
-		Evidence: evidence[max(0, len(evidence)-maxEvidence):],
-	}
+	return Finding{Cause: cause, Subjects: subjects, Summary: message.New(summary, names)}
+}
+
+func latestOf(evidence []timeline.Event) []timeline.Event {
+	evidence = slices.SortedStableFunc(slices.Values(evidence), func(a, b timeline.Event) int { return a.Time.Compare(b.Time) })
+	return evidence[max(0, len(evidence)-maxEvidence):]
 }
 
 func where(events []timeline.Event, match func(timeline.Event) bool) []timeline.Event {
 	return slices.DeleteFunc(slices.Clone(events), func(e timeline.Event) bool { return !match(e) })
 }
 
-func instancesOf(events []timeline.Event) (instances []string) {
-	for _, e := range events {
-		if e.Instance != "" {
-			instances = append(instances, e.Instance)
-		}
-	}
-	return instances
-}
-
-func nodesOf(events []timeline.Event) (nodes []string) {
-	for _, e := range events {
-		nodes = append(nodes, e.Node)
-	}
-	return nodes
-}
+func addressOf(e timeline.Event) string { return e.Instance }
+func nodeOf(e timeline.Event) string    { return e.Node }
 
 func near(a, b time.Time, d time.Duration) bool { return a.Sub(b).Abs() <= d }

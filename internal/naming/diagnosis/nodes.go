@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -32,16 +33,13 @@ func (f *Facts) blamesNode(a *absence) bool {
 func (f *Facts) nodeFindings(absences []*absence) []Finding {
 	var findings []Finding
 	if pauses := where(f.NodeEvents, func(e timeline.Event) bool { return e.Kind == timeline.NodePaused }); len(pauses) > 0 {
-		findings = append(findings, finding(NodePaused, pauses, nodesOf(pauses),
-			"Node %s was paused or too overloaded to run. That time counted against no client. Look at its CPU limit, memory and host."))
+		findings = append(findings, finding(NodePaused, pauses, nodeOf))
 	}
 	if cuts := where(f.NodeEvents, f.wasPartition); len(cuts) > 0 {
-		findings = append(findings, finding(Partition, cuts, nodesOf(cuts),
-			"For a time %s could not reach a node that kept running: the network between the nodes failed."))
+		findings = append(findings, finding(Partition, cuts, nodeOf))
 	}
 	if restarts := where(f.NodeEvents, func(e timeline.Event) bool { return displacedAny(e, absences) }); len(restarts) > 0 {
-		findings = append(findings, finding(NodeRestarted, restarts, nodesOf(restarts),
-			"Node %s stopped or restarted. Its instances were held while their clients reconnected."))
+		findings = append(findings, finding(NodeRestarted, restarts, nodeOf))
 	}
 	return append(findings, f.linkFindings()...)
 }
@@ -95,9 +93,9 @@ func displacedAny(e timeline.Event, absences []*absence) bool {
 // linkFindings is about the present. A node that some hear and others do not
 // is partitioned. One that nobody hears may as well be down.
 func (f *Facts) linkFindings() []Finding {
-	var cut, silent []string
+	var cut, unreachable []message.Message
 	for _, target := range f.Nodes {
-		var deaf []string
+		var broken []message.Message
 		alive := target.Answers
 		for _, n := range f.Nodes {
 			switch {
@@ -105,22 +103,21 @@ func (f *Facts) linkFindings() []Finding {
 			case slices.Contains(n.Hears, target.ID):
 				alive = true
 			default:
-				deaf = append(deaf, n.Address+" does not hear "+target.Address)
+				broken = append(broken, message.New("diagnosis.does-not-hear", n.Address, target.Address))
 			}
 		}
 		if alive {
-			cut = append(cut, deaf...)
+			cut = append(cut, broken...)
 		} else {
-			silent = append(silent, target.Address)
+			unreachable = append(unreachable, message.Verbatim(target.Address))
 		}
 	}
 	var findings []Finding
 	if len(cut) > 0 {
-		findings = append(findings, finding(Partition, nil, cut, "The network between running nodes is broken now: %s."))
+		findings = append(findings, findingAbout(Partition, "diagnosis.partition-now", cut))
 	}
-	if len(silent) > 0 {
-		findings = append(findings, finding(NodeUnreachable, nil, silent,
-			"Node %s is not heard from: it is down, frozen or cut off. Ask it directly to tell which."))
+	if len(unreachable) > 0 {
+		findings = append(findings, findingAbout(NodeUnreachable, "diagnosis.node-unreachable", unreachable))
 	}
 	return findings
 }

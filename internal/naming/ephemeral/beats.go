@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/distro"
@@ -16,7 +17,7 @@ func BeatSession(addr catalog.Addr) string { return addr.String() + "#true" }
 // Responsible returns the node that should hear an instance's beats: the one
 // that has it, if we can reach that, else the choice of a hash. A node that
 // joins therefore moves nothing.
-func (r *Roll) Responsible(key catalog.ServiceKey, addr catalog.Addr) peer.ID {
+func (r *Registry) Responsible(key catalog.ServiceKey, addr catalog.Addr) peer.ID {
 	linked := r.replica.Linked(r.now)
 	if e, _ := r.beating(key, addr); e != nil && !e.orphan && slices.Contains(linked, e.origin.Node) {
 		return e.origin.Node
@@ -26,7 +27,7 @@ func (r *Roll) Responsible(key catalog.ServiceKey, addr catalog.Addr) peer.ID {
 
 // beating returns the beating claim on an address that counts, and our own.
 // Either may be nil.
-func (r *Roll) beating(key catalog.ServiceKey, addr catalog.Addr) (newest, ours *entry) {
+func (r *Registry) beating(key catalog.ServiceKey, addr catalog.Addr) (newest, ours *entry) {
 	s := r.peek(key, addr)
 	if s == nil {
 		return nil, nil
@@ -38,7 +39,7 @@ func (r *Roll) beating(key catalog.ServiceKey, addr catalog.Addr) (newest, ours 
 		if e.origin == r.self {
 			ours = e
 		}
-		alive := !e.buried || e == ours && !e.deregistered() && !e.held()
+		alive := !e.tombstoned || e == ours && !e.deregistered() && !e.held()
 		if alive && (newest == nil || e.Vouched > newest.Vouched) {
 			newest = e
 		}
@@ -48,7 +49,7 @@ func (r *Roll) beating(key catalog.ServiceKey, addr catalog.Addr) (newest, ours 
 
 // RegisterBeating registers an instance whose beats this node is to hear, and
 // returns how often it should send them.
-func (r *Roll) RegisterBeating(by Publisher, key catalog.ServiceKey, instance catalog.Instance) time.Duration {
+func (r *Registry) RegisterBeating(by Publisher, key catalog.ServiceKey, instance catalog.Instance) time.Duration {
 	_, ours := r.beating(key, instance.Addr)
 	return r.lease(r.claim(r.beatSession(ours), ours, key, Claim{Instance: instance, Publisher: &by, Beats: true}))
 }
@@ -56,7 +57,7 @@ func (r *Roll) RegisterBeating(by Publisher, key catalog.ServiceKey, instance ca
 // Beat renews an instance's lease and returns how often it should beat. If
 // another node had it, this one takes it over. An unknown instance is
 // registered if the beat describes it in full.
-func (r *Roll) Beat(by Publisher, key catalog.ServiceKey, addr catalog.Addr, full *catalog.Instance) (interval time.Duration, known bool) {
+func (r *Registry) Beat(by Publisher, key catalog.ServiceKey, addr catalog.Addr, full *catalog.Instance) (interval time.Duration, known bool) {
 	newest, ours := r.beating(key, addr)
 	switch {
 	case newest == nil && full == nil:
@@ -73,28 +74,28 @@ func (r *Roll) Beat(by Publisher, key catalog.ServiceKey, addr catalog.Addr, ful
 	}
 	if !ours.Instance.Healthy {
 		r.amend(ours, func(c *Claim) { c.Instance.Healthy = true })
-		r.report(timeline.Healthy, ours, "", "it beats")
+		r.report(timeline.Healthy, ours, "", message.NewDetail("naming.heartbeat"))
 	}
 	return r.lease(ours), true
 }
 
-func (r *Roll) takeOver(from, ours *entry) *entry {
+func (r *Registry) takeOver(from, ours *entry) *entry {
 	if from.Silent {
-		r.report(timeline.Healthy, from, from.cause(), "it beats again")
+		r.report(timeline.Healthy, from, from.cause(), message.NewDetail("naming.heartbeat-again"))
 	}
 	c := *from.Claim
 	c.Vouched, c.Overdue, c.Silent, c.Hold = r.Stamp(), false, false, ""
-	return r.write(r.beatSession(ours), ours, from.site.key, c)
+	return r.write(r.beatSession(ours), ours, from.endpoint.key, c)
 }
 
-func (r *Roll) beatSession(ours *entry) *Session {
+func (r *Registry) beatSession(ours *entry) *Session {
 	if ours != nil {
 		return ours.session
 	}
 	return r.Connect()
 }
 
-func (r *Roll) lease(e *entry) (interval time.Duration) {
+func (r *Registry) lease(e *entry) (interval time.Duration) {
 	s, t := e.session, r.timing(e)
 	s.beat = e
 	// A timeout barely above the interval must not make every beat look late.
@@ -106,13 +107,13 @@ func (r *Roll) lease(e *entry) (interval time.Duration) {
 }
 
 // timing is a claim's schedule. An operator's metadata comes before its own.
-func (r *Roll) timing(e *entry) catalog.Timing {
-	return r.Timing(r.catalog.Edit(e.site.key, e.Instance.Place).Apply(e.Instance))
+func (r *Registry) timing(e *entry) catalog.Timing {
+	return r.Timing(r.catalog.Edit(e.endpoint.key, e.Instance.Place).Apply(e.Instance))
 }
 
 // DeregisterBeating removes the beating instance at addr, whichever node has
 // it, and ends any hold there.
-func (r *Roll) DeregisterBeating(by Publisher, key catalog.ServiceKey, addr catalog.Addr) {
+func (r *Registry) DeregisterBeating(by Publisher, key catalog.ServiceKey, addr catalog.Addr) {
 	newest, ours := r.beating(key, addr)
 	listed, stamp := r.lists(key, addr), r.Stamp()
 	r.leave(key, Tombstone{Addr: addr, Covers: stamp, Beats: stamp})
@@ -120,14 +121,14 @@ func (r *Roll) DeregisterBeating(by Publisher, key catalog.ServiceKey, addr cata
 		r.drop(ours)
 	}
 	if newest != nil || listed && !r.lists(key, addr) {
-		r.record(timeline.Removed, key, addr, by, CauseDeregistered, "")
+		r.record(timeline.Removed, key, addr, by, CauseDeregistered, message.Detail{})
 	} else if listed {
-		r.record(timeline.Ignored, key, addr, by, CauseDeregistered, "it was registered over a connection, and only that connection can deregister it")
+		r.record(timeline.Ignored, key, addr, by, CauseDeregistered, message.NewDetail("naming.other-connection"))
 	}
 }
 
 // drop removes one of our claims that is held or beating.
-func (r *Roll) drop(e *entry) {
+func (r *Registry) drop(e *entry) {
 	delete(r.sessions, e.session)
 	r.replica.Put(e.key, nil)
 }

@@ -147,7 +147,7 @@ func (c *client) beat() {
 	}
 	addr := c.instance.Addr
 	for _, owner := range c.w.nodes {
-		if owner.id() == n.roll.Responsible(c.service, addr) && owner.serving() && !c.w.cut[n.index][owner.index] {
+		if owner.id() == n.registry.Responsible(c.service, addr) && owner.serving() && !c.w.cut[n.index][owner.index] {
 			// With the way back cut, both nodes act on the request.
 			if c.request(owner); !c.w.cut[owner.index][n.index] {
 				c.told = true
@@ -163,16 +163,16 @@ func (c *client) beat() {
 func (c *client) request(n *node) {
 	by := ephemeral.Publisher{Session: ephemeral.BeatSession(c.instance.Addr)}
 	if !c.wanted {
-		n.roll.DeregisterBeating(by, c.service, c.instance.Addr)
-		c.left, c.leftAt = n.roll.Position(), n.roll.Stamp()
-	} else if _, known := n.roll.Beat(by, c.service, c.instance.Addr, nil); !known || !c.told {
-		n.roll.RegisterBeating(by, c.service, c.instance)
+		n.registry.DeregisterBeating(by, c.service, c.instance.Addr)
+		c.left, c.leftAt = n.registry.Position(), n.registry.Stamp()
+	} else if _, known := n.registry.Beat(by, c.service, c.instance.Addr, nil); !known || !c.told {
+		n.registry.RegisterBeating(by, c.service, c.instance)
 		c.registered(n)
 	}
 }
 
 func (c *client) registered(n *node) {
-	c.cameAt, c.since = max(c.cameAt, n.roll.Stamp()), cmp.Or(c.since, c.w.now)
+	c.cameAt, c.since = max(c.cameAt, n.registry.Stamp()), cmp.Or(c.since, c.w.now)
 }
 
 func (c *client) connect() {
@@ -181,7 +181,7 @@ func (c *client) connect() {
 		c.next = c.w.now + c.w.upTo(5*time.Second)
 		return
 	}
-	c.conn = &conn{node: n, session: n.roll.Connect(), id: fmt.Sprint(c.instance.IP, "@", c.w.now), heard: n.instant().Ran}
+	c.conn = &conn{node: n, session: n.registry.Connect(), id: fmt.Sprint(c.instance.IP, "@", c.w.now), heard: n.instant().Ran}
 	n.conns = append(n.conns, c.conn)
 	c.told, c.giveUp, c.next = c.told && !c.wanted, 0, c.w.now+c.w.upTo(3*time.Second)
 }
@@ -190,7 +190,7 @@ func (c *client) talk() {
 	current, n := c.conn, c.conn.node
 	heard := func() {
 		current.heard = n.instant().Ran
-		n.roll.Heard(current.session)
+		n.registry.Heard(current.session)
 	}
 	if n.frozen || c.w.firewall || current.closed {
 		if c.giveUp == 0 {
@@ -209,11 +209,11 @@ func (c *client) talk() {
 	switch by := (ephemeral.Publisher{Session: current.id}); {
 	case c.told:
 	case c.wanted:
-		n.roll.Register(current.session, by, c.service, []catalog.Instance{c.instance})
+		n.registry.Register(current.session, by, c.service, []catalog.Instance{c.instance})
 		c.registered(n)
 	default:
-		n.roll.Deregister(current.session, by, c.service, c.instance.Addr)
-		c.left, c.leftAt = n.roll.Position(), n.roll.Stamp()
+		n.registry.Deregister(current.session, by, c.service, c.instance.Addr)
+		c.left, c.leftAt = n.registry.Position(), n.registry.Stamp()
 	}
 	c.told = true
 }

@@ -9,22 +9,22 @@ import (
 )
 
 const (
-	// checkupsPerTick and maxCheckups bound the probes of healthy instances: to 100
+	// controlsPerTick and maxControls bound the probes of healthy instances: to 100
 	// a second for each node, and to a small part of those under way.
-	checkupsPerTick = 10
-	maxCheckups     = 64
+	controlsPerTick = 10
+	maxControls     = 64
 )
 
-// checkupAfter is the wait before each probe of a healthy address. Many register
+// controlAfter is the wait before each probe of a healthy address. Many register
 // before they listen, so one that does not respond is tried again soon. The last
 // wait repeats, which notices a new firewall.
-var checkupAfter = [...]time.Duration{0, 2 * time.Second, 8 * time.Second, 30 * time.Second, 2 * time.Minute, 15 * time.Minute}
+var controlAfter = [...]time.Duration{0, 2 * time.Second, 8 * time.Second, 30 * time.Second, 2 * time.Minute, 15 * time.Minute}
 
-const lastRound = len(checkupAfter) - 1
+const lastRound = len(controlAfter) - 1
 
-// A checkup is the job of keeping the control of one address. However many
+// A controlProbe is the job of keeping the control of one address. However many
 // services it has, there is one, which writes to the latest of our claims there.
-type checkup struct {
+type controlProbe struct {
 	entry *entry
 	// place is its element in the queue of round, or nil while it is under way.
 	place *list.Element
@@ -35,11 +35,11 @@ type checkup struct {
 	answer eviction.Answer
 }
 
-// controls has the checkups of our own addresses. All in one queue wait equally
+// controls has the controlProbes of our own addresses. All in one queue wait equally
 // long, so each is in the order in which they fall due.
 type controls struct {
-	queues   [len(checkupAfter)]list.List
-	underWay []*checkup
+	queues   [len(controlAfter)]list.List
+	underWay []*controlProbe
 }
 
 func (a *address) controlAnswer() eviction.Answer {
@@ -51,7 +51,7 @@ func (a *address) controlAnswer() eviction.Answer {
 
 // schedule sees to it that the address of a claim that we just wrote gets a control.
 func (cs *controls) schedule(e *entry, now time.Duration) {
-	if c := e.site.checkup; c != nil {
+	if c := e.endpoint.controlProbe; c != nil {
 		old := c.entry
 		c.entry = e
 		if old.session != nil { // The same process has another service, or an update.
@@ -59,39 +59,39 @@ func (cs *controls) schedule(e *entry, now time.Duration) {
 		}
 		cs.cancel(e)
 	}
-	e.site.checkup = &checkup{entry: e}
-	if e.site.controlAnswer() == eviction.Responded { // Most likely it has only reconnected.
-		cs.queue(e.site.checkup, lastRound, now)
+	e.endpoint.controlProbe = &controlProbe{entry: e}
+	if e.endpoint.controlAnswer() == eviction.Responded { // Most likely it has only reconnected.
+		cs.queue(e.endpoint.controlProbe, lastRound, now)
 	} else {
-		cs.queue(e.site.checkup, 0, now)
+		cs.queue(e.endpoint.controlProbe, 0, now)
 	}
 }
 
-func (cs *controls) queue(c *checkup, round int, now time.Duration) {
+func (cs *controls) queue(c *controlProbe, round int, now time.Duration) {
 	c.round = min(round, lastRound)
-	c.at, c.place = now+checkupAfter[c.round], cs.queues[c.round].PushBack(c)
+	c.at, c.place = now+controlAfter[c.round], cs.queues[c.round].PushBack(c)
 }
 
-// cancel ends the checkup that writes to e, if there is one.
+// cancel ends the controlProbe that writes to e, if there is one.
 func (cs *controls) cancel(e *entry) {
-	if c := e.site.checkup; c != nil && c.entry == e {
+	if c := e.endpoint.controlProbe; c != nil && c.entry == e {
 		if c.place != nil {
 			cs.queues[c.round].Remove(c.place)
 		}
-		e.site.checkup = nil
+		e.endpoint.controlProbe = nil
 	}
 }
 
-func (c *checkup) cancelled() bool { return c.entry.site.checkup != c }
+func (c *controlProbe) cancelled() bool { return c.entry.endpoint.controlProbe != c }
 
-// takeControls begins the checkups that are due, new addresses first, and ends
+// takeControls begins the controlProbes that are due, new addresses first, and ends
 // those that have their answer.
-func (r *Roll) takeControls() {
+func (r *Registry) takeControls() {
 	cs := &r.controls
-	room := min(checkupsPerTick, maxCheckups-len(cs.underWay))
+	room := min(controlsPerTick, maxControls-len(cs.underWay))
 	for round := range cs.queues {
 		for queue := &cs.queues[round]; room > 0 && queue.Len() > 0; room-- {
-			c, _ := queue.Front().Value.(*checkup)
+			c, _ := queue.Front().Value.(*controlProbe)
 			if c.at > r.now.Ran {
 				break
 			}
@@ -100,22 +100,22 @@ func (r *Roll) takeControls() {
 			cs.underWay = append(cs.underWay, c)
 		}
 	}
-	cs.underWay = slices.DeleteFunc(cs.underWay, func(c *checkup) bool { return c.cancelled() || r.finishCheckup(c) })
+	cs.underWay = slices.DeleteFunc(cs.underWay, func(c *controlProbe) bool { return c.cancelled() || r.finishControl(c) })
 }
 
-func (r *Roll) finishCheckup(c *checkup) bool {
+func (r *Registry) finishControl(c *controlProbe) bool {
 	e := c.entry
-	answer := r.answerSince(e.site.addr, c.at)
+	answer := r.answerSince(e.endpoint.addr, c.at)
 	next := c.round + 1
 	switch {
 	case e.session == nil || e.inDoubt():
 	case answer == eviction.Unknown:
-		r.sample(e.site.addr)
+		r.sample(e.endpoint.addr)
 		return false
 	case answer == eviction.Responded || answer == eviction.Intercepted:
 		c.answer, next = eviction.Unknown, lastRound
 		r.setControl(e, answer)
-	case answer != e.site.controlAnswer():
+	case answer != e.endpoint.controlAnswer():
 		// It may have died or frozen just now. Only if it is heard again is this how
 		// it answers while it runs.
 		if !slices.Contains(e.session.unconfirmed, c) {
@@ -130,7 +130,7 @@ func (r *Roll) finishCheckup(c *checkup) bool {
 	return true
 }
 
-func (r *Roll) confirmControls(s *Session) {
+func (r *Registry) confirmControls(s *Session) {
 	for _, c := range s.unconfirmed {
 		if !c.cancelled() && c.answer != eviction.Unknown {
 			r.setControl(c.entry, c.answer)
@@ -140,8 +140,8 @@ func (r *Roll) confirmControls(s *Session) {
 }
 
 // setControl writes only what is news, so that a steady cluster replicates nothing.
-func (r *Roll) setControl(e *entry, answer eviction.Answer) {
-	if e.Control == nil || e.Control.Answer != answer || e.site.controlAnswer() != answer {
+func (r *Registry) setControl(e *entry, answer eviction.Answer) {
+	if e.Control == nil || e.Control.Answer != answer || e.endpoint.controlAnswer() != answer {
 		r.amend(e, func(c *Claim) { c.Control = &Control{Answer: answer, At: r.Stamp()} })
 	}
 }

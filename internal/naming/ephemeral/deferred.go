@@ -10,7 +10,7 @@ import (
 )
 
 // Deferred is an operator's change that a node took without a quorum. It travels
-// in News until the log has it. The roll does not read it: package naming does.
+// in News until the log has it. This package does not read it: package naming does.
 type Deferred struct {
 	Node  peer.ID     `json:"node"`
 	Stamp clock.Stamp `json:"stamp"`

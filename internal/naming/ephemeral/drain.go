@@ -16,8 +16,8 @@ type drain struct {
 // SetDrain keeps an address out of a service's lists; nil puts it back. The
 // drain also ends with the process that it was meant for, on every node alike
 // and without a quorum, so that the next process there starts clean.
-func (r *Roll) SetDrain(key catalog.ServiceKey, addr catalog.Addr, d *catalog.Drain) {
-	s := r.site(key, addr)
+func (r *Registry) SetDrain(key catalog.ServiceKey, addr catalog.Addr, d *catalog.Drain) {
+	s := r.endpoint(key, addr)
 	s.drain = nil
 	if d != nil {
 		r.Observe(d.Stamp)
@@ -27,14 +27,14 @@ func (r *Roll) SetDrain(key catalog.ServiceKey, addr catalog.Addr, d *catalog.Dr
 }
 
 // Drain returns the drain that is in force at an address, if any.
-func (r *Roll) Drain(key catalog.ServiceKey, addr catalog.Addr) (catalog.Drain, bool) {
+func (r *Registry) Drain(key catalog.ServiceKey, addr catalog.Addr) (catalog.Drain, bool) {
 	if s := r.peek(key, addr); s != nil && s.drain != nil {
 		return s.drain.Drain, true
 	}
 	return catalog.Drain{}, false
 }
 
-func (r *Roll) refreshDrain(s *site) {
+func (r *Registry) refreshDrain(s *endpoint) {
 	if s.drain != nil && r.drainOver(s) {
 		s.drain = nil
 	}
@@ -46,7 +46,7 @@ func (r *Roll) refreshDrain(s *site) {
 	r.catalog.SetDrained(s.key, s.addr, s.drain != nil)
 }
 
-func (r *Roll) drainOver(s *site) bool {
+func (r *Registry) drainOver(s *endpoint) bool {
 	if until := s.drain.Until; !until.IsZero() && r.now.Wall.After(until) {
 		return true
 	}

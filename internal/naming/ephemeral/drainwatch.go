@@ -27,7 +27,7 @@ type drainedPort struct {
 }
 
 // watchDrains ends drains that expired, and those whose process has ended.
-func (r *Roll) watchDrains() {
+func (r *Registry) watchDrains() {
 	for s := range r.drains {
 		switch {
 		case r.drainOver(s):
@@ -44,7 +44,7 @@ func (r *Roll) watchDrains() {
 // watchDrain notices a process that ends without a refused probe in the verdict on
 // its session: its host died, or the next process registered first. That takes a
 // port that answered and went down, and a session that was not heard afterwards.
-func (r *Roll) watchDrain(s *site, p *drainedPort) {
+func (r *Registry) watchDrain(s *endpoint, p *drainedPort) {
 	if !p.watched && len(s.entries) > 0 {
 		*p = drainedPort{watched: true, reachable: s.controlAnswer().Open()}
 	}
@@ -73,7 +73,7 @@ func (r *Roll) watchDrain(s *site, p *drainedPort) {
 	case s.counted.listed == 0 || slices.ContainsFunc(s.entries, succeeded):
 		gone := max(p.shut, s.drain.Stamp+1)
 		*p = drainedPort{}
-		r.bury(s.key, Tombstone{Addr: s.addr, Gone: gone})
+		r.writeTombstone(s.key, Tombstone{Addr: s.addr, Gone: gone})
 	case slices.ContainsFunc(s.entries, outlived): // It runs, and the probes no longer get through.
 		*p = drainedPort{watched: true}
 	}

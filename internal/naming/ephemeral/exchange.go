@@ -26,31 +26,33 @@ type News struct {
 }
 
 // Cursors says what this node has, for a request to a peer.
-func (r *Roll) Cursors() []distro.Cursor { return r.replica.Cursors(r.now) }
+func (r *Registry) Cursors() []distro.Cursor { return r.replica.Cursors(r.now) }
 
 // Position says how far this node has written its own table.
-func (r *Roll) Position() distro.Cursor {
+func (r *Registry) Position() distro.Cursor {
 	return distro.Cursor{Origin: r.self, Seq: r.replica.Seq(r.self)}
 }
 
 // Reached reports whether this node has a table up to a Position.
-func (r *Roll) Reached(position distro.Cursor) bool {
+func (r *Registry) Reached(position distro.Cursor) bool {
 	return r.replica.Seq(position.Origin) >= position.Seq
 }
 
 // HasNews reports whether a reader that has cursors lacks any change.
-func (r *Roll) HasNews(cursors []distro.Cursor) bool { return r.replica.HasNews(r.now, cursors) }
+func (r *Registry) HasNews(cursors []distro.Cursor) bool { return r.replica.HasNews(r.now, cursors) }
 
 // News answers a reader that has cursors. It spends.
-func (r *Roll) News(cursors []distro.Cursor) News {
+func (r *Registry) News(cursors []distro.Cursor) News {
 	updates := r.updatesFor(cursors)
 	r.freeze.Left = max(0, r.freezeEnds-r.now.Elapsed)
 	return News{From: r.self, Wall: r.now.Wall, Stamp: r.Stamp(), Freeze: r.freeze, Updates: updates}
 }
 
 // Absorb merges a peer's answer. It spends, but neither Tick nor Absorb may run meanwhile.
-func (r *Roll) Absorb(news News) {
+func (r *Registry) Absorb(news News) {
+	r.stampMu.Lock()
 	r.stamper.Learn(r.now, string(news.From.Node), news.Wall)
+	r.stampMu.Unlock()
 	r.Observe(news.Stamp)
 	r.adoptFreeze(news.Freeze)
 	r.replica.Absorb(r.now, news.From, news.Updates)
@@ -60,7 +62,7 @@ func (r *Roll) Absorb(news News) {
 // Restore starts the node from its journal, with every instance in it held.
 // Tables that are too old to say anything about the present are left out, and
 // outdated reports whether they had any instance.
-func (r *Roll) Restore(journal News) (outdated bool) {
+func (r *Registry) Restore(journal News) (outdated bool) {
 	r.Observe(journal.Stamp.Add(journalLag))
 	down := max(0, r.now.Wall.Sub(journal.Wall))
 	journal.Freeze.Left -= down
@@ -77,12 +79,12 @@ func (r *Roll) Restore(journal News) (outdated bool) {
 	return false
 }
 
-func (o observer) Spend(items int) { o.Roll.Spend(items) }
+func (o observer) Spend(items int) { o.Registry.Spend(items) }
 
 // Group makes a service's list go from before a peer's answer to after it in one step.
 func (observer) Group(r *Record) any { return *r.Service }
 
-func (r *Roll) adoptFreeze(f Freeze) {
+func (r *Registry) adoptFreeze(f Freeze) {
 	if f.Stamp > r.freeze.Stamp {
 		r.freeze, r.freezeEnds = f, r.now.Elapsed+f.Left
 		r.setRetention()

@@ -81,7 +81,7 @@ func TestFreezeLastsItsTimeWhateverTheClocksDo(t *testing.T) {
 	for _, step := range []time.Duration{-time.Hour, time.Hour} {
 		w := newWorld(t, 21, 3)
 		dead := w.add("orders", 1, connected, w.nodes[0])
-		w.nodes[1].roll.Freeze(time.Minute)
+		w.nodes[1].registry.Freeze(time.Minute)
 		w.run(second)
 		dead[0].kill(eviction.Refused)
 		for _, n := range w.nodes {
@@ -98,13 +98,13 @@ func TestFreezeLastsItsTimeWhateverTheClocksDo(t *testing.T) {
 func TestFreezeOutlivesARestart(t *testing.T) {
 	w := newWorld(t, 22, 1)
 	n := w.nodes[0]
-	n.roll.Freeze(time.Minute)
-	until := n.roll.FrozenUntil()
+	n.registry.Freeze(time.Minute)
+	until := n.registry.FrozenUntil()
 	n.crash(0)
 	w.run(20 * second)
 	n.start()
-	require.Equal(t, until, n.roll.FrozenUntil())
-	require.Equal(t, 40*second, w.until(time.Minute, "the freeze ends", func() bool { return !n.roll.Frozen() }))
+	require.Equal(t, until, n.registry.FrozenUntil())
+	require.Equal(t, 40*second, w.until(time.Minute, "the freeze ends", func() bool { return !n.registry.Frozen() }))
 }
 
 func TestAnAddressInTwoClustersIsHeldInBoth(t *testing.T) {
@@ -112,10 +112,10 @@ func TestAnAddressInTwoClustersIsHeldInBoth(t *testing.T) {
 	c, n := w.add("orders", 1, connected, nil)[0], w.nodes[0]
 	twin := c.instance
 	twin.Cluster = "OTHER"
-	n.roll.Register(c.conn.session, ephemeral.Publisher{Session: c.conn.id}, c.service, []catalog.Instance{c.instance, twin})
+	n.registry.Register(c.conn.session, ephemeral.Publisher{Session: c.conn.id}, c.service, []catalog.Instance{c.instance, twin})
 	c.kill(eviction.Accepted)
 	w.run(9 * second)
-	require.Len(t, n.catalog.View(c.service).Instances, 2)
+	require.Len(t, ephemeral.Published(n.catalog, c.service).Instances, 2)
 	w.timeTo(2*second, w.clients, gone)
 }
 
@@ -124,10 +124,10 @@ func TestSubscriberOfAFastNodeCanMoveToAnother(t *testing.T) {
 	w := newWorld(t, 24, 3)
 	w.nodes[0].skew = 5 * second
 	w.run(3 * second)
-	last := w.nodes[0].roll.Stamp()
+	last := w.nodes[0].registry.Stamp()
 	w.nodes[0].crash(0)
 	w.run(second)
-	require.Greater(t, w.nodes[1].roll.Stamp(), last.Add(time.Millisecond))
+	require.Greater(t, w.nodes[1].registry.Stamp(), last.Add(time.Millisecond))
 }
 
 // BenchmarkMassLoss registers n instances, closes every connection and ticks
@@ -163,7 +163,7 @@ func registerAndLose(b *testing.B, size int, ownSession, ownService, ownAddress 
 	var sessions []*ephemeral.Session
 	for i := range size {
 		if i == 0 || ownSession {
-			sessions = append(sessions, n.roll.Connect())
+			sessions = append(sessions, n.registry.Connect())
 		}
 		if ownService {
 			key.Name = fmt.Sprint(i)
@@ -171,10 +171,10 @@ func registerAndLose(b *testing.B, size int, ownSession, ownService, ownAddress 
 		if ownAddress {
 			instance.Port = i
 		}
-		n.roll.Register(sessions[len(sessions)-1], ephemeral.Publisher{Session: fmt.Sprint(len(sessions))}, key, []catalog.Instance{instance})
+		n.registry.Register(sessions[len(sessions)-1], ephemeral.Publisher{Session: fmt.Sprint(len(sessions))}, key, []catalog.Instance{instance})
 	}
 	for _, s := range sessions {
-		n.roll.Disconnect(s, eviction.Closed)
+		n.registry.Disconnect(s, eviction.Closed)
 	}
-	w.until(time.Minute, "all leave", func() bool { return n.roll.Counts().Addresses == 0 })
+	w.until(time.Minute, "all leave", func() bool { return n.registry.Counts().Addresses == 0 })
 }

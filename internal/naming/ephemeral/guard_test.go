@@ -220,17 +220,17 @@ func TestHealthyInstancesAreProbedSeldomAndSlowly(t *testing.T) {
 	w.run(10 * second)
 	require.Equal(t, size, w.probes, "one each")
 
-	written := n.roll.Position()
+	written := n.registry.Position()
 	w.run(16 * time.Minute)
 	require.Equal(t, 2*size, w.probes, "and again after a quarter of an hour")
-	require.Equal(t, written, n.roll.Position(), "an unchanged control is not replicated")
+	require.Equal(t, written, n.registry.Position(), "an unchanged control is not replicated")
 }
 
 // drain drains a client on every node.
 func (w *world) drain(c *client) {
-	d := catalog.Drain{Stamp: w.nodes[0].roll.Stamp()}
+	d := catalog.Drain{Stamp: w.nodes[0].registry.Stamp()}
 	for _, n := range w.nodes {
-		n.roll.SetDrain(c.service, c.instance.Addr, &d)
+		n.registry.SetDrain(c.service, c.instance.Addr, &d)
 	}
 	w.run(2 * second)
 }
@@ -247,7 +247,7 @@ func TestADrainOutlastsAReconnectWhereProbesTellNothing(t *testing.T) {
 			w.run(3 * second)
 			drained[0].revive()
 			w.run(20 * second)
-			require.Len(t, w.nodes[0].roll.AllClaims(), 1)
+			require.Len(t, w.nodes[0].registry.AllClaims(), 1)
 		}
 	}
 }
@@ -261,7 +261,7 @@ func TestADrainOutlastsAFirewallThatIsRaisedLater(t *testing.T) {
 	w.run(20 * second)
 	drained[0].hangUp()
 	w.run(time.Minute)
-	require.Len(t, w.nodes[0].roll.AllClaims(), 1)
+	require.Len(t, w.nodes[0].registry.AllClaims(), 1)
 }
 
 func TestADrainOutlastsAFreezeOfItsProcess(t *testing.T) {

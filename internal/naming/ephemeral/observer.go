@@ -3,20 +3,21 @@ package ephemeral
 import (
 	"slices"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/distro"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-// observer is the one path from the tables, our own included, to the sites.
-type observer struct{ *Roll }
+// observer is the one path from the tables, our own included, to the endpoints.
+type observer struct{ *Registry }
 
 func (o observer) Changed(origin distro.Origin, key string, old, value *Record) {
 	either := value
 	if either == nil {
 		either = old
 	}
-	s := o.site(*either.Service, either.addr())
+	s := o.endpoint(*either.Service, either.addr())
 	if value != nil {
 		s.share(value)
 	}
@@ -42,15 +43,16 @@ func (o observer) Presence(origin distro.Origin, lost bool) {
 	}
 }
 
-// share makes a record that nobody has seen yet use the site's copies of what
+// share makes a record that nobody has seen yet use the endpoint's copies of what
 // repeats from one record to the next. Its value stays the same.
-func (s *site) share(r *Record) {
+func (s *endpoint) share(r *Record) {
 	r.Service = &s.key
 	if r.Claim == nil {
 		return
 	}
 	c := r.Claim
-	if c.Instance.Addr = s.addr; c.Instance.Cluster == catalog.DefaultCluster {
+	c.Instance.Addr = s.addr
+	if c.Instance.Cluster == catalog.DefaultCluster {
 		c.Instance.Cluster = catalog.DefaultCluster
 	}
 	if s.newestBy != nil && *s.newestBy == *c.Publisher {
@@ -58,10 +60,10 @@ func (s *site) share(r *Record) {
 	}
 }
 
-func (r *Roll) putEntry(s *site, origin distro.Origin, key string, claim *Claim) {
+func (r *Registry) putEntry(s *endpoint, origin distro.Origin, key string, claim *Claim) {
 	e := s.entry(origin, key)
 	if e == nil {
-		e = &entry{site: s, origin: origin, key: key}
+		e = &entry{endpoint: s, origin: origin, key: key}
 		e.orphan, _ = r.replica.Lost(origin)
 		s.entries = append(s.entries, e)
 		if origin == r.self {
@@ -77,34 +79,34 @@ func (r *Roll) putEntry(s *site, origin distro.Origin, key string, claim *Claim)
 	}
 }
 
-func (r *Roll) removeEntry(e *entry) {
+func (r *Registry) removeEntry(e *entry) {
 	if e.orphan && e.visible() && e.loss != nil && e.loss.announced {
-		r.report(timeline.Removed, e, e.cause(), "the last copy of its node's sessions expired")
+		r.report(timeline.Removed, e, e.cause(), message.NewDetail("naming.copy-expired"))
 	}
-	e.site.entries = slices.DeleteFunc(e.site.entries, func(o *entry) bool { return o == e })
-	delete(r.troubled, e)
+	e.endpoint.entries = slices.DeleteFunc(e.endpoint.entries, func(o *entry) bool { return o == e })
+	delete(r.suspects, e)
 	if e.origin == r.self {
 		r.owned--
 		r.controls.cancel(e)
 	}
 }
 
-func (s *site) setTombstone(origin distro.Origin, value *Record) {
-	if s.past == nil {
-		s.past = new(past)
+func (s *endpoint) setTombstone(origin distro.Origin, value *Record) {
+	if s.tombstones == nil {
+		s.tombstones = new(tombstoneSet)
 	}
-	p := s.past
-	p.tombstones = slices.DeleteFunc(p.tombstones, func(t tombstoneIn) bool { return t.origin == origin })
+	p := s.tombstones
+	p.all = slices.DeleteFunc(p.all, func(t tombstoneIn) bool { return t.origin == origin })
 	if value != nil {
-		p.tombstones = append(p.tombstones, tombstoneIn{origin, value.Tombstone})
+		p.all = append(p.all, tombstoneIn{origin, value.Tombstone})
 	}
 	before := p.ended
 	p.ended = Tombstone{}
-	for _, t := range p.tombstones {
+	for _, t := range p.all {
 		p.ended = p.ended.merge(*t.Tombstone)
 	}
-	// Tables expire in any order, and a claim must not outlast what buried it.
-	if slices.ContainsFunc(s.entries, func(e *entry) bool { return e.buried }) {
+	// Tables expire in any order, and a claim must not outlast its tombstone.
+	if slices.ContainsFunc(s.entries, func(e *entry) bool { return e.tombstoned }) {
 		p.ended = p.ended.merge(before)
 	}
 }

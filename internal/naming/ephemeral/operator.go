@@ -5,21 +5,22 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // Freeze stops all eviction, on every node, for d. A d of 0 ends a freeze.
-func (r *Roll) Freeze(d time.Duration) {
+func (r *Registry) Freeze(d time.Duration) {
 	r.adoptFreeze(Freeze{Stamp: r.Stamp(), Left: d, Until: clock.StampOf(r.now.Wall).Add(d)})
 }
 
 // Frozen reports whether eviction is frozen.
-func (r *Roll) Frozen() bool { return r.now.Elapsed < r.freezeEnds }
+func (r *Registry) Frozen() bool { return r.now.Elapsed < r.freezeEnds }
 
 // FrozenUntil returns when the freeze ends, or the zero time if there is none.
-func (r *Roll) FrozenUntil() time.Time {
+func (r *Registry) FrozenUntil() time.Time {
 	if !r.Frozen() {
 		return time.Time{}
 	}
@@ -27,7 +28,7 @@ func (r *Roll) FrozenUntil() time.Time {
 }
 
 // setRetention keeps the tables of lost nodes for as long as a freeze lasts.
-func (r *Roll) setRetention() {
+func (r *Registry) setRetention() {
 	r.replica.Retention = eviction.HoldLimit
 	if r.Frozen() {
 		r.replica.Retention = math.MaxInt64
@@ -36,7 +37,7 @@ func (r *Roll) setRetention() {
 
 // Release removes the held instances at an address, whichever node holds them,
 // and reports whether there were any.
-func (r *Roll) Release(by Publisher, key catalog.ServiceKey, addr catalog.Addr) bool {
+func (r *Registry) Release(by Publisher, key catalog.ServiceKey, addr catalog.Addr) bool {
 	s := r.peek(key, addr)
 	if s == nil {
 		return false
@@ -50,7 +51,7 @@ func (r *Roll) Release(by Publisher, key catalog.ServiceKey, addr catalog.Addr) 
 	if t.Covers == 0 {
 		return false
 	}
-	r.bury(key, t)
-	r.record(timeline.Removed, key, addr, by, CauseReleased, "an operator released its hold")
+	r.writeTombstone(key, t)
+	r.record(timeline.Removed, key, addr, by, CauseReleased, message.NewDetail("naming.released"))
 	return true
 }

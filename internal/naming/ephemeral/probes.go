@@ -40,7 +40,7 @@ type probe struct {
 }
 
 // wantProbe keeps an address probed for this tick, for a loss noticed then.
-func (r *Roll) wantProbe(addr catalog.Addr, noticed time.Duration) {
+func (r *Registry) wantProbe(addr catalog.Addr, noticed time.Duration) {
 	p := r.probeOf(addr)
 	p.every, p.latestLoss = probeEvery, max(p.latestLoss, noticed)
 	if p.begun-p.latestLoss < probeEvery {
@@ -49,13 +49,13 @@ func (r *Roll) wantProbe(addr catalog.Addr, noticed time.Duration) {
 }
 
 // sample keeps an address probed calmly for this tick, and returns its latest answer.
-func (r *Roll) sample(addr catalog.Addr) eviction.Answer {
+func (r *Registry) sample(addr catalog.Addr) eviction.Answer {
 	p := r.probeOf(addr)
 	p.every = cmp.Or(p.every, calmProbeEvery)
 	return p.answer
 }
 
-func (r *Roll) probeOf(addr catalog.Addr) *probe {
+func (r *Registry) probeOf(addr catalog.Addr) *probe {
 	p := r.probes[addr]
 	if p == nil {
 		p = &probe{addr: addr, begun: -calmProbeEvery}
@@ -65,7 +65,7 @@ func (r *Roll) probeOf(addr catalog.Addr) *probe {
 }
 
 // answerSince returns what addr last answered to a probe begun no earlier than since.
-func (r *Roll) answerSince(addr catalog.Addr, since time.Duration) eviction.Answer {
+func (r *Registry) answerSince(addr catalog.Addr, since time.Duration) eviction.Answer {
 	switch p := r.probes[addr]; {
 	case p == nil || p.answered < since:
 		return eviction.Unknown
@@ -77,7 +77,7 @@ func (r *Roll) answerSince(addr catalog.Addr, since time.Duration) eviction.Answ
 }
 
 // dueProbes starts the probes that have waited longest.
-func (r *Roll) dueProbes() []catalog.Addr {
+func (r *Registry) dueProbes() []catalog.Addr {
 	var due []*probe
 	room := maxProbes
 	for addr, p := range r.probes {
@@ -111,7 +111,7 @@ func (r *Roll) dueProbes() []catalog.Addr {
 }
 
 // Probed takes the answer to a probe that Tick asked for.
-func (r *Roll) Probed(addr catalog.Addr, answer eviction.Answer) {
+func (r *Registry) Probed(addr catalog.Addr, answer eviction.Answer) {
 	p := r.probes[addr]
 	p.busy = false
 	// A probe that the node slept through timed out by no fault of the port's.

@@ -67,10 +67,10 @@ type Control struct {
 // claims in tables that it may not write.
 type Tombstone struct {
 	Addr catalog.Addr `json:"addr"`
-	// Covers buries the claims vouched for up to then, but only while or once
+	// Covers ends the claims vouched for up to then, but only while or once
 	// they are in doubt: a copy never overrides a session that is being heard.
 	Covers clock.Stamp `json:"covers,omitempty"`
-	// Beats buries the beating claims registered up to then in any case. An address
+	// Beats ends the beating claims registered up to then in any case. An address
 	// has one beating session, whichever node has it, and that one deregistered.
 	Beats clock.Stamp `json:"beats,omitempty"`
 	// Gone is when the process was seen to end. It ends earlier drains.

@@ -65,14 +65,14 @@ func TestPublisherIndexesMatchARecount(t *testing.T) {
 			recount(t, r)
 			for key, batch := range slots[s] {
 				for _, instance := range batch {
-					require.Contains(t, r.catalog.View(key).Instances, instance, "seed %d: a live session's instance is listed", seed)
+					require.Contains(t, Published(r.catalog, key).Instances, instance, "seed %d: a live session's instance is listed", seed)
 				}
 			}
 		}
 	}
 }
 
-func recount(t *testing.T, r *Roll) {
+func recount(t *testing.T, r *Registry) {
 	t.Helper()
 	live, liveAddrs := map[pair]bool{}, map[catalog.Addr]bool{}
 	places := map[catalog.ServiceKey]map[catalog.Place]bool{}
@@ -101,6 +101,6 @@ func recount(t *testing.T, r *Roll) {
 	}
 	for key, s := range r.services {
 		require.Equal(t, services[key], s.tally)
-		require.Len(t, r.catalog.View(key).Instances, len(places[key]))
+		require.Len(t, Published(r.catalog, key).Instances, len(places[key]))
 	}
 }

@@ -18,7 +18,7 @@ type sabotage struct{ name, file, code, broken, breach string }
 
 var sabotages = []sabotage{
 	{"a sign of life clears no doubt", "session.go", "if «s.doubted» {", "false", "converge"},
-	{"a takeover outdates a deregistration", "site.go", "«e.Registered» <= e.site.ended().Beats", "e.Vouched", "no-ghost"},
+	{"a takeover outdates a deregistration", "endpoint.go", "«e.Registered» <= e.endpoint.ended().Beats", "e.Vouched", "no-ghost"},
 	{"the journal is ignored", "exchange.go", "«down > eviction.HoldLimit»", "true", "no-false-empty"},
 	{"no loss is common", "../eviction/census.go", "return «many» &&", "false", "no-mass-eviction"},
 	{"third nodes pass nothing on", "../distro/exchange.go", "«!cursors[i].Linked»", "false", "no-false-empty"},
@@ -26,7 +26,7 @@ var sabotages = []sabotage{
 	{"a hold has no limit", "../eviction/guard.go", "«l.For >= max(HoldLimit, l.Remove)»", "false", "every hold ends"},
 	{"a frozen server passes for one that runs", "../eviction/answer.go", "«a == Accepted && control == Responded»", "false", "no-dead-beside-live"},
 	{"a firewall's answer passes for the port's", "../eviction/answer.go", "«a.Shut() && control.Shut()»", "false", "no-false-empty"},
-	{"no control is taken", "control.go", "«min(checkupsPerTick, maxCheckups-len(cs.underWay))»", "0", "no-false-empty"},
+	{"no control is taken", "control.go", "«min(controlsPerTick, maxControls-len(cs.underWay))»", "0", "no-false-empty"},
 	{"newcomers end no hold", "../eviction/guard.go", "&& «!l.Newcomers»", "true", "no-dead-beside-live"},
 	{"the registry always doubts itself", "../eviction/weigh.go", "«l.Census.HearsFew()»", "true", "no-dead-beside-live"},
 	{"a new firewall's refusal is believed", "../eviction/weigh.go", "&& «l.rejected()»", "false", "no-mass-eviction"},

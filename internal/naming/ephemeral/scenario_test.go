@@ -141,7 +141,7 @@ func TestNodeAndProviderFreezeTogether(t *testing.T) {
 	w.always("stays gone", frozen, func(n *node, c *client) bool { return n == w.nodes[0] || gone(n, c) })
 	w.until(2*time.Minute, "thaw", w.nodes[0].running)
 	w.timeTo(second, frozen, gone)
-	w.always("stays gone on the thawed node", frozen, gone)
+	w.always("stays gone on the pauseEnded node", frozen, gone)
 	w.settle()
 }
 
@@ -169,8 +169,8 @@ func TestFirewallDropsAllBeats(t *testing.T) {
 		w.run(5 * time.Minute)
 		alerts := 0
 		for _, n := range w.nodes {
-			alerts += n.roll.Counts().Common
-			require.Len(t, n.roll.Holds(), 13)
+			alerts += n.registry.Counts().Common
+			require.Len(t, n.registry.Holds(), 13)
 		}
 		require.Equal(t, 13, alerts)
 		w.firewall, w.filter = false, open
@@ -200,7 +200,7 @@ func TestEveryHoldEnds(t *testing.T) {
 			w.always("stays gone", all, gone)
 			w.run(20 * time.Minute)
 			for _, n := range w.nodes[1:] {
-				require.Zero(t, n.roll.Counts(), "nothing is left over")
+				require.Zero(t, n.registry.Counts(), "nothing is left over")
 			}
 		})
 	}
@@ -259,7 +259,9 @@ func TestTwoSessionsClaimOneAddress(t *testing.T) {
 	second := w.enlist("orders", connected, w.nodes[1])
 	second.instance.Place, second.instance.Weight = first.instance.Place, 7
 	weighs := func(weight float64) func(*node, *client) bool {
-		return func(n *node, c *client) bool { return n.catalog.View(c.service).Instances[0].Weight == weight }
+		return func(n *node, c *client) bool {
+			return ephemeral.Published(n.catalog, c.service).Instances[0].Weight == weight
+		}
 	}
 	w.always("listed once", w.clients, (*node).healthy)
 	w.timeTo(time.Minute, w.clients, weighs(7))
@@ -283,7 +285,7 @@ func TestNewUserOfAnAddressEndsItsOtherHolds(t *testing.T) {
 func TestFreezeAndRelease(t *testing.T) {
 	w := newWorld(t, 15, 3)
 	dead := w.add("orders", 2, connected, w.nodes[0])
-	w.nodes[1].roll.Freeze(30 * time.Minute)
+	w.nodes[1].registry.Freeze(30 * time.Minute)
 	w.run(second)
 	for _, c := range dead {
 		c.kill(eviction.Refused)
@@ -292,7 +294,7 @@ func TestFreezeAndRelease(t *testing.T) {
 	w.run(25 * time.Minute)
 	require.True(t, w.everywhere(dead, (*node).healthy))
 
-	require.True(t, w.nodes[2].roll.Release(ephemeral.Publisher{User: "ann"}, dead[0].service, dead[0].instance.Addr))
+	require.True(t, w.nodes[2].registry.Release(ephemeral.Publisher{User: "ann"}, dead[0].service, dead[0].instance.Addr))
 	w.timeTo(second, dead[:1], gone)
 	require.True(t, w.everywhere(dead[1:], (*node).healthy))
 	require.Greater(t, w.timeTo(6*time.Minute, dead, gone), 4*time.Minute)
@@ -307,7 +309,7 @@ func TestOldJournalIsIgnored(t *testing.T) {
 	}
 	w.run(16 * time.Minute)
 	w.nodes[0].start()
-	require.Empty(t, w.nodes[0].roll.AllClaims())
+	require.Empty(t, w.nodes[0].registry.AllClaims())
 }
 
 func TestDrainEndsWithItsProcessOnly(t *testing.T) {
@@ -319,9 +321,9 @@ func TestDrainEndsWithItsProcessOnly(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				w := newWorld(t, 17, 3)
 				drained := w.add("orders", 1, beats, w.nodes[0])
-				drain := catalog.Drain{Stamp: w.nodes[1].roll.Stamp()}
+				drain := catalog.Drain{Stamp: w.nodes[1].registry.Stamp()}
 				for _, n := range w.nodes {
-					n.roll.SetDrain(drained[0].service, drained[0].instance.Addr, &drain)
+					n.registry.SetDrain(drained[0].service, drained[0].instance.Addr, &drain)
 				}
 				w.always("drained", drained, gone)
 				for range 2 {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/distro"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
@@ -39,27 +40,27 @@ type Session struct {
 	overdueAfter  time.Duration
 	// doubted is set when a claim waits for the next sign of life.
 	doubted bool
-	// unconfirmed are the checkups whose answers wait for the next sign of life.
-	unconfirmed []*checkup
+	// unconfirmed are the controlProbes whose answers wait for the next sign of life.
+	unconfirmed []*controlProbe
 }
 
 // Services is the number of services that the session has instances in.
 func (s *Session) Services() int { return len(s.slots) }
 
 // Publishes reports whether the session has instances in a service.
-func (r *Roll) Publishes(s *Session, key catalog.ServiceKey) bool { return len(r.slot(s, key)) > 0 }
+func (r *Registry) Publishes(s *Session, key catalog.ServiceKey) bool { return len(r.slot(s, key)) > 0 }
 
-func (r *Roll) slot(s *Session, key catalog.ServiceKey) []*entry { return s.slots[r.services[key]] }
+func (r *Registry) slot(s *Session, key catalog.ServiceKey) []*entry { return s.slots[r.services[key]] }
 
 // Connect opens the session of a connection.
-func (r *Roll) Connect() *Session {
+func (r *Registry) Connect() *Session {
 	s := &Session{heard: r.now.Ran, proved: r.now.Ran, overdueAfter: connectionOverdue}
 	r.sessions[s], r.nextCheck = struct{}{}, min(r.nextCheck, s.heard+s.overdueAfter)
 	return s
 }
 
 // Heard notes a sign of life.
-func (r *Roll) Heard(s *Session) {
+func (r *Registry) Heard(s *Session) {
 	s.heard = r.now.Ran
 	if r.readingBacklog() {
 		return
@@ -76,17 +77,17 @@ func (r *Roll) Heard(s *Session) {
 	}
 }
 
-func (r *Roll) readingBacklog() bool { return r.thawed > 0 && r.now.Ran-r.thawed < backlog }
+func (r *Registry) readingBacklog() bool { return r.pauseEnded > 0 && r.now.Ran-r.pauseEnded < backlog }
 
 // vouch clears every doubt about one of our claims.
-func (r *Roll) vouch(e *entry) {
+func (r *Registry) vouch(e *entry) {
 	switch {
-	case e.buried:
-		r.report(timeline.Registered, e, CauseRegistered, "it was given up, but its session is alive")
+	case e.tombstoned:
+		r.report(timeline.Registered, e, CauseRegistered, message.NewDetail("naming.session-alive"))
 	case e.Silent:
-		r.report(timeline.Healthy, e, eviction.Silence, "it beats again")
+		r.report(timeline.Healthy, e, eviction.Silence, message.NewDetail("naming.heartbeat-again"))
 	case e.loss != nil && e.loss.announced:
-		r.report(timeline.HoldEnded, e, e.cause(), "it beats again")
+		r.report(timeline.HoldEnded, e, e.cause(), message.NewDetail("naming.heartbeat-again"))
 	}
 	if outdated := e.covered() || e.superseded; outdated || e.Overdue {
 		r.amend(e, func(c *Claim) {
@@ -100,7 +101,7 @@ func (r *Roll) vouch(e *entry) {
 
 // Register replaces what a connection has in a service. Of several instances
 // in one place the last counts.
-func (r *Roll) Register(s *Session, by Publisher, key catalog.ServiceKey, instances []catalog.Instance) {
+func (r *Registry) Register(s *Session, by Publisher, key catalog.ServiceKey, instances []catalog.Instance) {
 	if s.by == nil || *s.by != by {
 		s.by = new(by)
 	}
@@ -111,7 +112,7 @@ func (r *Roll) Register(s *Session, by Publisher, key catalog.ServiceKey, instan
 	}
 	slot := make([]*entry, 0, len(instances))
 	done := make(map[catalog.Place]bool, len(instances))
-	kept := make(map[catalog.Addr]bool, len(instances))
+	stays := make(map[catalog.Addr]bool, len(instances))
 	for _, instance := range slices.Backward(instances) {
 		if done[instance.Place] {
 			continue
@@ -121,16 +122,16 @@ func (r *Roll) Register(s *Session, by Publisher, key catalog.ServiceKey, instan
 			e = r.claim(s, e, key, Claim{Instance: instance, Publisher: s.by})
 		}
 		slot = append(slot, e)
-		done[instance.Place], kept[instance.Addr] = true, true
+		done[instance.Place], stays[instance.Addr] = true, true
 	}
 	for _, e := range before {
 		if done[e.Instance.Place] {
 			continue
 		}
 		r.replica.Put(e.key, nil)
-		if addr := e.site.addr; !kept[addr] {
+		if addr := e.endpoint.addr; !stays[addr] {
 			r.leave(key, Tombstone{Addr: addr, Covers: r.Stamp()})
-			r.record(timeline.Removed, key, addr, by, CauseReplaced, "its connection registered other instances in its place")
+			r.record(timeline.Removed, key, addr, by, CauseReplaced, message.NewDetail("naming.replaced"))
 		}
 	}
 	if len(slot) == 0 {
@@ -139,11 +140,11 @@ func (r *Roll) Register(s *Session, by Publisher, key catalog.ServiceKey, instan
 	if s.slots == nil {
 		s.slots = map[*service][]*entry{}
 	}
-	s.slots[slot[0].site.service] = slot
+	s.slots[slot[0].endpoint.service] = slot
 }
 
 // takeSlot empties what a session has in a service, and returns it.
-func (r *Roll) takeSlot(s *Session, key catalog.ServiceKey) []*entry {
+func (r *Registry) takeSlot(s *Session, key catalog.ServiceKey) []*entry {
 	svc := r.services[key]
 	slot := s.slots[svc]
 	delete(s.slots, svc)
@@ -151,24 +152,24 @@ func (r *Roll) takeSlot(s *Session, key catalog.ServiceKey) []*entry {
 }
 
 // claim writes a new registration, over e if that is not nil.
-func (r *Roll) claim(s *Session, e *entry, key catalog.ServiceKey, c Claim) *entry {
+func (r *Registry) claim(s *Session, e *entry, key catalog.ServiceKey, c Claim) *entry {
 	cause := CauseRegistered
-	if e != nil && !e.buried {
+	if e != nil && !e.tombstoned {
 		cause = CauseUpdated
 	}
-	r.record(timeline.Registered, key, c.Instance.Addr, *c.Publisher, cause, c.Publisher.Agent)
+	r.record(timeline.Registered, key, c.Instance.Addr, *c.Publisher, cause, message.Detail{Text: c.Publisher.Agent})
 	c.Registered = r.Stamp()
 	c.Vouched = c.Registered
 	return r.write(s, e, key, c)
 }
 
-func (r *Roll) write(s *Session, e *entry, key catalog.ServiceKey, c Claim) *entry {
-	var at *site
+func (r *Registry) write(s *Session, e *entry, key catalog.ServiceKey, c Claim) *entry {
+	var at *endpoint
 	var row string
 	if e != nil {
-		at, row = e.site, e.key
+		at, row = e.endpoint, e.key
 	} else {
-		at, row = r.site(key, c.Instance.Addr), r.newKey()
+		at, row = r.endpoint(key, c.Instance.Addr), r.newKey()
 	}
 	c.Control = at.control
 	r.replica.Put(row, &Record{Service: &at.key, Claim: &c})
@@ -180,39 +181,39 @@ func (r *Roll) write(s *Session, e *entry, key catalog.ServiceKey, c Claim) *ent
 
 // Deregister empties what a connection has in a service, whatever addr is. It
 // also ends a hold on addr, which the client may have left on an old connection.
-func (r *Roll) Deregister(s *Session, by Publisher, key catalog.ServiceKey, addr catalog.Addr) {
+func (r *Registry) Deregister(s *Session, by Publisher, key catalog.ServiceKey, addr catalog.Addr) {
 	before := r.takeSlot(s, key)
 	for _, e := range before {
 		r.replica.Put(e.key, nil)
-		r.leave(key, Tombstone{Addr: e.site.addr, Covers: r.Stamp()})
-		r.record(timeline.Removed, key, e.site.addr, by, CauseDeregistered, "")
+		r.leave(key, Tombstone{Addr: e.endpoint.addr, Covers: r.Stamp()})
+		r.record(timeline.Removed, key, e.endpoint.addr, by, CauseDeregistered, message.Detail{})
 	}
-	if !slices.ContainsFunc(before, func(e *entry) bool { return e.site.addr == addr }) && addr.IP != "" {
+	if !slices.ContainsFunc(before, func(e *entry) bool { return e.endpoint.addr == addr }) && addr.IP != "" {
 		listed := r.lists(key, addr)
 		r.leave(key, Tombstone{Addr: addr, Covers: r.Stamp()})
 		if listed && !r.lists(key, addr) {
-			r.record(timeline.Removed, key, addr, by, CauseDeregistered, "it was held")
+			r.record(timeline.Removed, key, addr, by, CauseDeregistered, message.NewDetail("naming.was-held"))
 		}
 	}
 }
 
 // leave writes the tombstone of a deregistration.
-func (r *Roll) leave(key catalog.ServiceKey, t Tombstone) {
+func (r *Registry) leave(key catalog.ServiceKey, t Tombstone) {
 	stays := func(e *entry) bool { return e.visible() && !e.inDoubt() && (!e.Beats || t.Beats == 0) }
 	if s := r.peek(key, t.Addr); s == nil || !slices.ContainsFunc(s.entries, stays) {
 		t.Gone = t.Covers
 	}
-	r.bury(key, t)
+	r.writeTombstone(key, t)
 }
 
-func (r *Roll) lists(key catalog.ServiceKey, addr catalog.Addr) bool {
+func (r *Registry) lists(key catalog.ServiceKey, addr catalog.Addr) bool {
 	s := r.peek(key, addr)
 	return s != nil && s.counted.listed > 0
 }
 
 // Disconnect ends the session of a connection. Its instances are held until
 // the guard has judged them.
-func (r *Roll) Disconnect(s *Session, cause eviction.Cause) {
+func (r *Registry) Disconnect(s *Session, cause eviction.Cause) {
 	since, noticed := r.now.Ran, r.now.Ran
 	if cause != eviction.Closed {
 		since = s.heard
@@ -233,7 +234,7 @@ func (r *Roll) Disconnect(s *Session, cause eviction.Cause) {
 // checkSessions tells the cluster which of our claims are overdue, so that
 // every node can see when silence is common. It has the ports of overdue
 // connections probed, so that the evidence is there when they are closed.
-func (r *Roll) checkSessions() {
+func (r *Registry) checkSessions() {
 	if r.now.Ran < r.nextCheck {
 		return
 	}
@@ -244,10 +245,10 @@ func (r *Roll) checkSessions() {
 	}
 }
 
-func (r *Roll) checkSession(s *Session) {
+func (r *Registry) checkSession(s *Session) {
 	r.nextCheck = min(r.nextCheck, s.heard+s.overdueAfter)
 	late := r.now.Ran-s.heard >= s.overdueAfter
-	unproved := s.doubted && s.proved <= r.thawed && r.thawed > 0
+	unproved := s.doubted && s.proved <= r.pauseEnded && r.pauseEnded > 0
 	if !late && !unproved {
 		return
 	}
@@ -255,7 +256,7 @@ func (r *Roll) checkSession(s *Session) {
 	work := 0
 	for e := range s.entries {
 		if late && !e.Beats {
-			r.wantProbe(e.site.addr, 0)
+			r.wantProbe(e.endpoint.addr, 0)
 		}
 		if !e.Overdue && (late || e.covered()) {
 			r.amend(e, func(c *Claim) { c.Overdue = true })
@@ -267,10 +268,10 @@ func (r *Roll) checkSession(s *Session) {
 }
 
 // amend replaces one of our claims with a changed copy.
-func (r *Roll) amend(e *entry, change func(*Claim)) {
+func (r *Registry) amend(e *entry, change func(*Claim)) {
 	c := *e.Claim
 	change(&c)
-	r.replica.Put(e.key, &Record{Service: &e.site.key, Claim: &c})
+	r.replica.Put(e.key, &Record{Service: &e.endpoint.key, Claim: &c})
 }
 
 func (s *Session) entries(yield func(*entry) bool) {

@@ -173,7 +173,7 @@ func (w *world) episode(f fault) {
 		w.always("no-false-empty", steady, (*node).lists)
 	case keepsService:
 		w.always("no-mass-eviction", inServicesOfThree(steady), func(n *node, c *client) bool {
-			return len(n.catalog.View(c.service).Instances) > 0
+			return len(ephemeral.Published(n.catalog, c.service).Instances) > 0
 		})
 	case keepsNothing:
 	}
@@ -205,12 +205,12 @@ func (w *world) forbidGhost(c *client) {
 		var dropped time.Duration
 		w.invariants = append(w.invariants, func() {
 			switch {
-			case n.roll == nil && w.now-dropped <= time.Second:
+			case n.registry == nil && w.now-dropped <= time.Second:
 				dropped = 0
 			case !n.running():
 			case dropped > 0 && n.lists(c):
 				w.fail("no-ghost: %v is back on %s", c.instance.Addr, n.id())
-			case dropped == 0 && !c.wanted && c.told && c.leftAt > c.cameAt && n.roll.Reached(c.left) && !n.lists(c):
+			case dropped == 0 && !c.wanted && c.told && c.leftAt > c.cameAt && n.registry.Reached(c.left) && !n.lists(c):
 				dropped = w.now
 			}
 		})
@@ -228,15 +228,15 @@ func (w *world) settle() {
 	}
 	calm := time.Duration(0)
 	w.until(eviction.HoldLimit+2*time.Minute, "converge, and every hold ends", func() bool {
-		doubt := slices.ContainsFunc(w.nodes, func(n *node) bool { return !n.serving() || n.roll.Counts().InDoubt+n.roll.Counts().Held > 0 })
+		doubt := slices.ContainsFunc(w.nodes, func(n *node) bool { return !n.serving() || n.registry.Counts().InDoubt+n.registry.Counts().Held > 0 })
 		if calm += tick; doubt || !w.everywhere(w.clients, truth) {
 			calm = 0
 		}
 		return calm > 12*time.Second
 	})
 	for _, n := range w.nodes {
-		if i := slices.IndexFunc(n.roll.AllClaims(), func(c ephemeral.Status) bool { return c.Hold != "" }); i >= 0 {
-			w.fail("every hold ends: %s still has %+v", n.id(), n.roll.AllClaims()[i])
+		if i := slices.IndexFunc(n.registry.AllClaims(), func(c ephemeral.Status) bool { return c.Hold != "" }); i >= 0 {
+			w.fail("every hold ends: %s still has %+v", n.id(), n.registry.AllClaims()[i])
 		}
 	}
 }

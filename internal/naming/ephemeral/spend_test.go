@@ -20,10 +20,10 @@ func TestWhatHappensInTheMiddleOfATickCounts(t *testing.T) {
 	key := catalog.ServiceKey{Name: "orders"}
 	instance := catalog.Instance{Place: catalog.Place{Addr: catalog.Addr{IP: "127.0.0.1", Port: 1}}, Healthy: true, Enabled: true}
 	by := ephemeral.Publisher{Session: ephemeral.BeatSession(instance.Addr)}
-	for name, interrupt := range map[string]func(*ephemeral.Roll){
-		"beat":     func(r *ephemeral.Roll) { r.Beat(by, key, instance.Addr, nil) },
-		"register": func(r *ephemeral.Roll) { r.RegisterBeating(by, key, instance) },
-		"freeze":   func(r *ephemeral.Roll) { r.Freeze(time.Hour) },
+	for name, interrupt := range map[string]func(*ephemeral.Registry){
+		"beat":     func(r *ephemeral.Registry) { r.Beat(by, key, instance.Addr, nil) },
+		"register": func(r *ephemeral.Registry) { r.RegisterBeating(by, key, instance) },
+		"freeze":   func(r *ephemeral.Registry) { r.Freeze(time.Hour) },
 	} {
 		point := 0
 		for ; ; point++ {
@@ -33,12 +33,12 @@ func TestWhatHappensInTheMiddleOfATickCounts(t *testing.T) {
 			r.Advance(now)
 			r.Warm()
 			r.RegisterBeating(by, key, instance)
-			listed := func() bool { return len(services.View(key).Instances) > 0 }
+			listed := func() bool { return len(ephemeral.Published(services, key).Instances) > 0 }
 			var then *catalog.View
 			r.Spend = func(int) {
 				if left--; left == -1 && listed() {
 					interrupt(r)
-					then = services.View(key)
+					then = ephemeral.Published(services, key)
 				}
 			}
 			for listed() && then == nil {
@@ -52,7 +52,7 @@ func TestWhatHappensInTheMiddleOfATickCounts(t *testing.T) {
 				break
 			}
 			require.True(t, listed(), "%s at point %d", name, point)
-			require.True(t, name == "freeze" || services.View(key).Instances[0].Healthy, "%s at point %d", name, point)
+			require.True(t, name == "freeze" || ephemeral.Published(services, key).Instances[0].Healthy, "%s at point %d", name, point)
 		}
 		require.Greater(t, point, 20)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
@@ -24,8 +25,19 @@ type Status struct {
 	// Quiet is the time since the last sign of life, or since the loss.
 	Quiet time.Duration   `json:"quiet,omitempty"`
 	Probe eviction.Answer `json:"probe,omitempty"`
-	// Why is the guard's latest reason.
-	Why string `json:"why,omitempty"`
+	// Why is the guard's latest reason in English. A node of the first release sends no WhyCode.
+	Why     string `json:"why,omitempty"`
+	WhyCode string `json:"whyCode,omitempty"`
+}
+
+// Reason is the guard's latest reason.
+func (s Status) Reason() message.Message {
+	if s.WhyCode == "" {
+		return message.Verbatim(s.Why)
+	}
+	reason := message.New(s.WhyCode, s.Quiet.Round(time.Second))
+	reason.Text = cmp.Or(s.Why, reason.Text) // The code may be a later version's.
+	return reason
 }
 
 // Compare orders claims by service and place, and then the older first.
@@ -51,13 +63,13 @@ type Counts struct {
 }
 
 // Claims returns the claims that count in a service, in order.
-func (r *Roll) Claims(key catalog.ServiceKey) []Status {
+func (r *Registry) Claims(key catalog.ServiceKey) []Status {
 	svc := r.services[key]
 	if svc == nil {
 		return nil
 	}
 	claims := slices.Grow([]Status(nil), int(svc.listed))
-	for _, s := range svc.sites {
+	for _, s := range svc.endpoints {
 		first := len(claims)
 		for _, e := range s.entries {
 			if e.visible() {
@@ -70,9 +82,9 @@ func (r *Roll) Claims(key catalog.ServiceKey) []Status {
 }
 
 // ClaimsWhere yields the claims that count and that keep accepts, in no order. It spends.
-func (r *Roll) ClaimsWhere(keep func(c *Claim, held bool) bool) iter.Seq[Status] {
+func (r *Registry) ClaimsWhere(keep func(c *Claim, held bool) bool) iter.Seq[Status] {
 	return func(yield func(Status) bool) {
-		for s := range r.allSites {
+		for s := range r.allEndpoints {
 			for _, e := range s.entries {
 				if e.visible() && keep(e.Claim, e.held()) && !yield(r.status(e)) {
 					return
@@ -83,18 +95,21 @@ func (r *Roll) ClaimsWhere(keep func(c *Claim, held bool) bool) iter.Seq[Status]
 }
 
 // Linked returns the nodes that answer this one directly, this one included.
-func (r *Roll) Linked() []peer.ID { return r.replica.Linked(r.now) }
+func (r *Registry) Linked() []peer.ID { return r.replica.Linked(r.now) }
+
+// LiveNodes returns the nodes that are ready and not lost, in order.
+func (r *Registry) LiveNodes() []peer.ID { return r.replica.Present() }
 
 // Addresses counts those that have ephemeral instances, on any node.
-func (r *Roll) Addresses() int { return int(r.cluster.listed) }
+func (r *Registry) Addresses() int { return int(r.cluster.listed) }
 
 // Counts returns the node's figures. It spends.
-func (r *Roll) Counts() Counts {
-	c := Counts{Addresses: int(r.cluster.listed), InDoubt: int(r.cluster.lost), Owned: r.owned, Sessions: len(r.sessions), Tombstones: r.graves.Len()}
-	for e := range r.troubled {
+func (r *Registry) Counts() Counts {
+	c := Counts{Addresses: int(r.cluster.listed), InDoubt: int(r.cluster.lost), Owned: r.owned, Sessions: len(r.sessions), Tombstones: r.ownTombstones.Len()}
+	for e := range r.suspects {
 		if e.held() && e.visible() && e.loss != nil && e.loss.ours {
 			c.Held++
-			if r.census(e.site.service).Common() {
+			if r.census(e.endpoint.service).Common() {
 				c.Common++
 			}
 		}
@@ -103,30 +118,32 @@ func (r *Roll) Counts() Counts {
 	return c
 }
 
-func (r *Roll) status(e *entry) Status {
-	s := Status{Service: e.site.key, Claim: *e.Claim, Node: e.origin.Node}
+func (r *Registry) status(e *entry) Status {
+	s := Status{Service: e.endpoint.key, Claim: *e.Claim, Node: e.origin.Node}
 	if e.orphan {
 		s.Hold = eviction.NodeLost
 	}
-	if s.Judged = e.origin == r.self || e.loss != nil && e.loss.ours; s.Judged {
+	s.Judged = e.origin == r.self || e.loss != nil && e.loss.ours
+	if s.Judged {
 		s.Quiet = r.now.Ran - r.silentSince(e)
 	}
 	if s.Judged && e.loss != nil {
-		s.Probe, s.Why = e.loss.probe, e.loss.why
+		s.Probe, s.WhyCode = e.loss.probe, e.loss.why
+		s.Why = s.Reason().Text
 	}
 	return s
 }
 
-// allSites spends after each site, so it finds its place again if that has moved.
-func (r *Roll) allSites(yield func(*site) bool) {
+// allEndpoints spends after each endpoint, so it finds its place again if that has moved.
+func (r *Registry) allEndpoints(yield func(*endpoint) bool) {
 	for _, svc := range r.services {
-		for at := 0; at < len(svc.sites); {
-			s := svc.sites[at]
+		for at := 0; at < len(svc.endpoints); {
+			s := svc.endpoints[at]
 			if !yield(s) {
 				return
 			}
 			r.Spend(1)
-			found := at < len(svc.sites) && svc.sites[at] == s
+			found := at < len(svc.endpoints) && svc.endpoints[at] == s
 			if !found {
 				at, found = svc.find(s.addr)
 			}

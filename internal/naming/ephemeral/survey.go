@@ -22,7 +22,7 @@ const (
 // surveys is one tick's look at the siblings of lost instances. It is taken only
 // of services that lost many, or a node, so it costs about as much as judging them.
 type surveys struct {
-	*Roll
+	*Registry
 	of    map[*service]*survey
 	stamp clock.Stamp
 	// minority is true if this node hears no majority of the nodes that it knows.
@@ -33,25 +33,25 @@ type survey struct {
 	*service
 	// newest is the latest registration among the instances that are heard.
 	newest clock.Stamp
-	// witnesses are some of them, to be probed as controls. blocked is true if
+	// liveSiblings are some of them, to be probed as controls. blocked is true if
 	// others are known never to answer.
-	witnesses []*site
-	blocked   bool
-	// polled is what poll found, once it has asked any, and awaited whether an answer is still to come.
+	liveSiblings []*endpoint
+	blocked      bool
+	// polled is what poll found, once it has asked any, and pending whether an answer is still to come.
 	polled  eviction.Sample
-	awaited bool
+	pending bool
 }
 
 // weigh adds to the facts of a loss what its port and its siblings show.
 func (all *surveys) weigh(e *entry, facts *eviction.Loss) {
-	answer, control := all.answerSince(e.site.addr, e.loss.noticed), e.site.controlAnswer()
+	answer, control := all.answerSince(e.endpoint.addr, e.loss.noticed), e.endpoint.controlAnswer()
 	displaced := facts.Cause == eviction.NodeLost || facts.Cause == eviction.Shed
 	surveyed, complete := facts.WasCommon || displaced, true
-	if answer != e.loss.singled {
-		e.loss.singled = eviction.Unknown
+	if answer != e.loss.unlikeSibling {
+		e.loss.unlikeSibling = eviction.Unknown
 	}
 	if surveyed && answer != eviction.Unknown && answer != eviction.Responded {
-		s := all.survey(e.site.service)
+		s := all.survey(e.endpoint.service)
 		facts.Isolated = e.orphan && all.minority
 		// To a minority, a newcomer says nothing of clients that the other nodes may hear.
 		facts.Newcomers = !facts.Isolated && s.replaced(e, all.stamp.Add(-facts.For))
@@ -88,7 +88,7 @@ func (all *surveys) survey(svc *service) *survey {
 
 func newSurvey(svc *service) *survey {
 	s := &survey{service: svc}
-	for _, at := range svc.sites {
+	for _, at := range svc.endpoints {
 		if at.counted.listed == at.counted.lost {
 			continue
 		}
@@ -99,8 +99,8 @@ func newSurvey(svc *service) *survey {
 		}
 		if at.controlAnswer().Shut() {
 			s.blocked = true
-		} else if len(s.witnesses) < sampleSize {
-			s.witnesses = append(s.witnesses, at)
+		} else if len(s.liveSiblings) < sampleSize {
+			s.liveSiblings = append(s.liveSiblings, at)
 		}
 	}
 	return s
@@ -114,45 +114,45 @@ func (s *survey) replaced(e *entry, lost clock.Stamp) bool {
 // control checks an address's own control, which may be older than a firewall,
 // against what live siblings answer now. It asks two at a time until one responds.
 func (all *surveys) control(s *survey, e *entry, answer eviction.Answer) (control eviction.Answer, complete bool) {
-	own, best, awaited := e.site.controlAnswer(), eviction.Unknown, 0
-	if e.loss.singled == answer { // That stays true if the sibling dies too.
+	own, best, pending := e.endpoint.controlAnswer(), eviction.Unknown, 0
+	if e.loss.unlikeSibling == answer { // That stays true if the sibling dies too.
 		return cmp.Or(own, eviction.Responded), true
 	}
-	for _, witness := range s.witnesses {
-		theirs := all.sample(witness.addr)
+	for _, sibling := range s.liveSiblings {
+		theirs := all.sample(sibling.addr)
 		if theirs == eviction.Responded {
-			e.loss.singled = answer
+			e.loss.unlikeSibling = answer
 			return cmp.Or(own, theirs), true
 		}
 		best = eviction.Stronger(best, theirs)
 		if theirs == eviction.Unknown {
-			awaited++
+			pending++
 		}
-		if awaited == 2 {
+		if pending == 2 {
 			break
 		}
 	}
 	if own == eviction.Unknown && best == eviction.Unknown && s.blocked {
 		best = eviction.NoAnswer
 	}
-	return eviction.Weaker(own, best), awaited == 0
+	return eviction.Weaker(own, best), pending == 0
 }
 
 // poll probes addresses from all over the service.
 func (all *surveys) poll(s *survey) (sample eviction.Sample, complete bool) {
 	if s.polled.Asked > 0 {
-		return s.polled, !s.awaited
+		return s.polled, !s.pending
 	}
-	for i := 0; i < len(s.sites); i += (len(s.sites) + sampleSize - 1) / sampleSize {
-		if s.sites[i].counted.listed == 0 {
+	for i := 0; i < len(s.endpoints); i += (len(s.endpoints) + sampleSize - 1) / sampleSize {
+		if s.endpoints[i].counted.listed == 0 {
 			continue
 		}
-		answer := all.sample(s.sites[i].addr)
+		answer := all.sample(s.endpoints[i].addr)
 		s.polled.Asked++
 		if answer == eviction.Responded {
 			s.polled.Responded++
 		}
-		s.awaited = s.awaited || answer == eviction.Unknown
+		s.pending = s.pending || answer == eviction.Unknown
 	}
-	return s.polled, !s.awaited
+	return s.polled, !s.pending
 }

@@ -13,13 +13,13 @@ const uncheckedHold = 3 * time.Minute
 
 // SetBeats sets the interval of instances that have none of their own, and
 // whether missed beats count against an instance.
-func (r *Roll) SetBeats(interval time.Duration, checked bool) {
+func (r *Registry) SetBeats(interval time.Duration, checked bool) {
 	r.beatInterval, r.unchecked = interval, !checked
 }
 
 // Timing is an instance's schedule. The cluster's interval is not asked of one
 // whose own timeouts would run out between two beats.
-func (r *Roll) Timing(i catalog.Instance) catalog.Timing {
+func (r *Registry) Timing(i catalog.Instance) catalog.Timing {
 	t := i.Timing()
 	if _, own := i.Metadata.Lookup(catalog.BeatIntervalKey); !own && r.beatInterval > 0 && r.beatInterval < min(t.Unhealthy, t.Remove) {
 		t.Interval = r.beatInterval
@@ -28,6 +28,6 @@ func (r *Roll) Timing(i catalog.Instance) catalog.Timing {
 }
 
 // overlooks reports whether a loss is held only because health checks are off.
-func (r *Roll) overlooks(l eviction.Loss) bool {
+func (r *Registry) overlooks(l eviction.Loss) bool {
 	return r.unchecked && l.Cause == eviction.Silence && l.For < uncheckedHold
 }

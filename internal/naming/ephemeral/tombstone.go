@@ -9,33 +9,33 @@ import (
 )
 
 const (
-	// tombstoneLife outlasts every copy of a table that the tombstone could bury
+	// tombstoneLife outlasts every copy of a table that the tombstone could end
 	// a claim in.
 	tombstoneLife = eviction.HoldLimit + 2*time.Minute
 	// maxTombstones bounds this node's own; beyond it the oldest go early.
 	maxTombstones = 250_000
 )
 
-// A grave is a tombstone in our own table.
-type grave struct {
-	site    *site
-	key     string
-	written time.Duration
+// An ownTombstone is one in this node's table.
+type ownTombstone struct {
+	endpoint *endpoint
+	key      string
+	written  time.Duration
 }
 
-// bury adds t to our tombstone for an address of a service.
-func (r *Roll) bury(key catalog.ServiceKey, t Tombstone) {
-	s := r.site(key, t.Addr)
-	g := grave{site: s, key: r.newKey(), written: r.now.Ran}
-	if s.past == nil {
-		s.past = new(past)
+// writeTombstone adds t to our tombstone for an address of a service.
+func (r *Registry) writeTombstone(key catalog.ServiceKey, t Tombstone) {
+	s := r.endpoint(key, t.Addr)
+	g := ownTombstone{endpoint: s, key: r.newKey(), written: r.now.Ran}
+	if s.tombstones == nil {
+		s.tombstones = new(tombstoneSet)
 	}
-	if s.past.grave != nil {
-		old, _ := r.graves.Remove(s.past.grave).(grave)
+	if s.tombstones.own != nil {
+		old, _ := r.ownTombstones.Remove(s.tombstones.own).(ownTombstone)
 		g.key = old.key
 	}
-	s.past.grave = r.graves.PushBack(g)
-	for _, earlier := range s.past.tombstones {
+	s.tombstones.own = r.ownTombstones.PushBack(g)
+	for _, earlier := range s.tombstones.all {
 		if earlier.origin == r.self {
 			t = t.merge(*earlier.Tombstone)
 		}
@@ -43,15 +43,15 @@ func (r *Roll) bury(key catalog.ServiceKey, t Tombstone) {
 	r.replica.Put(g.key, &Record{Service: &s.key, Tombstone: &t})
 }
 
-func (r *Roll) expireTombstones() {
+func (r *Registry) expireTombstones() {
 	frozen := r.Frozen()
-	for r.graves.Len() > 0 {
-		g, _ := r.graves.Front().Value.(grave)
-		if r.graves.Len() <= maxTombstones && (frozen || r.now.Ran-g.written < tombstoneLife) {
+	for r.ownTombstones.Len() > 0 {
+		g, _ := r.ownTombstones.Front().Value.(ownTombstone)
+		if r.ownTombstones.Len() <= maxTombstones && (frozen || r.now.Ran-g.written < tombstoneLife) {
 			return
 		}
-		r.graves.Remove(g.site.past.grave)
-		g.site.past.grave = nil
+		r.ownTombstones.Remove(g.endpoint.tombstones.own)
+		g.endpoint.tombstones.own = nil
 		r.replica.Put(g.key, nil)
 		r.Spend(distro.ChangeWork)
 	}

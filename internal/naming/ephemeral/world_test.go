@@ -45,12 +45,12 @@ type world struct {
 }
 
 type node struct {
-	w       *world
-	index   int
-	roll    *ephemeral.Roll // Nil while it is down.
-	catalog *catalog.Catalog
-	journal *ephemeral.News
-	pulls   []pull
+	w        *world
+	index    int
+	registry *ephemeral.Registry // Nil while it is down.
+	catalog  *catalog.Catalog
+	journal  *ephemeral.News
+	pulls    []pull
 
 	started, paused, skew time.Duration
 	frozen, ready         bool
@@ -134,25 +134,25 @@ func (w *world) note(where, what string) {
 }
 
 func (n *node) id() peer.ID   { return peer.ID(fmt.Sprint("n", n.index+1)) }
-func (n *node) running() bool { return n.roll != nil && !n.frozen }
+func (n *node) running() bool { return n.registry != nil && !n.frozen }
 func (n *node) serving() bool { return n.running() && n.ready }
 
 func (n *node) start() {
-	if n.roll != nil {
+	if n.registry != nil {
 		return
 	}
 	n.w.note(string(n.id()), "start")
 	n.catalog = catalog.NewCatalog()
-	n.roll = ephemeral.New(distro.Origin{Node: n.id(), Boot: n.w.rng.Uint64()}, n.catalog, timeline.RecorderFunc(func(e timeline.Event) {
+	n.registry = ephemeral.New(distro.Origin{Node: n.id(), Boot: n.w.rng.Uint64()}, n.catalog, timeline.RecorderFunc(func(e timeline.Event) {
 		e.Time, e.Node = epoch.Add(n.w.now), string(n.id())
 		n.w.events = append(n.w.events, e)
 	}))
 	n.started, n.paused, n.pulls = n.w.now, 0, make([]pull, 5)
-	n.roll.Advance(n.instant())
+	n.registry.Advance(n.instant())
 	if n.journal != nil {
 		saved := *n.journal
 		saved.Updates = slices.Clone(saved.Updates)
-		n.roll.Restore(saved)
+		n.registry.Restore(saved)
 	}
 }
 
@@ -165,27 +165,27 @@ func (n *node) advance() {
 	switch {
 	case n.frozen:
 		n.paused += tick
-	case n.roll != nil:
-		n.roll.Advance(n.instant())
+	case n.registry != nil:
+		n.registry.Advance(n.instant())
 	}
 }
 
 // crash kills the node after lag, which is how far its journal is then behind.
 func (n *node) crash(lag time.Duration) {
-	doomed := n.roll
+	doomed := n.registry
 	if doomed == nil {
 		return
 	}
-	saved := n.roll.News(nil)
+	saved := n.registry.News(nil)
 	n.w.after(lag, func() {
-		if n.roll != doomed {
+		if n.registry != doomed {
 			return
 		}
 		n.w.note(string(n.id()), "crash")
 		for _, c := range n.conns {
 			c.broken = true
 		}
-		n.journal, n.roll, n.conns, n.backlog, n.ready, n.frozen = &saved, nil, nil, nil, false, false
+		n.journal, n.registry, n.conns, n.backlog, n.ready, n.frozen = &saved, nil, nil, nil, false, false
 	})
 }
 
@@ -208,7 +208,7 @@ func (n *node) dropConnections(cause eviction.Cause) {
 func (n *node) close(c *conn, cause eviction.Cause) {
 	if i := slices.Index(n.conns, c); i >= 0 {
 		n.conns = slices.Delete(n.conns, i, i+1)
-		n.roll.Disconnect(c.session, cause)
+		n.registry.Disconnect(c.session, cause)
 	}
 }
 
@@ -235,7 +235,7 @@ func (n *node) freeze(d time.Duration) {
 func (n *node) receive(f func()) {
 	if n.frozen {
 		n.backlog = append(n.backlog, f)
-	} else if n.roll != nil {
+	} else if n.registry != nil {
 		f()
 	}
 }
@@ -255,7 +255,7 @@ func (n *node) step() {
 	}
 	if !n.ready && (synced == len(n.w.nodes) || n.instant().Ran >= 5*time.Second && (n.journal != nil || synced > 1)) {
 		n.ready = true
-		n.roll.Warm()
+		n.registry.Warm()
 	}
 	for _, c := range slices.Backward(n.conns) {
 		if n.instant().Ran-c.heard >= 25*time.Second {
@@ -263,37 +263,37 @@ func (n *node) step() {
 			c.closed = true
 		}
 	}
-	for _, addr := range n.roll.Tick() {
-		asker, answer, wait := n.roll, n.w.port(addr), tick
+	for _, addr := range n.registry.Tick() {
+		asker, answer, wait := n.registry, n.w.port(addr), tick
 		n.w.probes++
 		if answer == eviction.NoAnswer || answer == eviction.Accepted {
 			wait = 500 * time.Millisecond
 		}
 		n.w.after(wait, func() {
-			if n.roll == asker {
+			if n.registry == asker {
 				n.receive(func() { asker.Probed(addr, answer) })
 			}
 		})
 	}
-	n.catalog.TakeChanged()
+	n.catalog.Publish(func(catalog.ServiceKey) {})
 }
 
 func (n *node) follow(from *node) {
 	w, p := n.w, &n.pulls[from.index]
 	switch {
 	case !p.busy || w.now >= p.deadline:
-		*p = pull{busy: true, synced: p.synced, cursors: n.roll.Cursors(), arrives: w.now + w.upTo(w.maxDelay), deadline: w.now + 3500*time.Millisecond}
+		*p = pull{busy: true, synced: p.synced, cursors: n.registry.Cursors(), arrives: w.now + w.upTo(w.maxDelay), deadline: w.now + 3500*time.Millisecond}
 		if w.cut[n.index][from.index] {
 			p.arrives = p.deadline
-		} else if from.roll == nil {
+		} else if from.registry == nil {
 			p.arrives, p.deadline = w.now+2*tick, w.now+2*tick
 		}
 	case w.now < p.arrives:
 	case p.news != nil:
-		n.roll.Absorb(*p.news)
+		n.registry.Absorb(*p.news)
 		p.busy, p.synced = false, true
-	case from.running() && (w.now >= p.arrives+distro.Heartbeat-2*tick || from.roll.HasNews(p.cursors)):
-		news := from.roll.News(p.cursors)
+	case from.running() && (w.now >= p.arrives+distro.Heartbeat-2*tick || from.registry.HasNews(p.cursors)):
+		news := from.registry.News(p.cursors)
 		p.news, p.arrives = &news, w.now+w.upTo(w.maxDelay)
 		if w.cut[from.index][n.index] {
 			p.arrives = p.deadline
@@ -317,7 +317,9 @@ func (w *world) isolate(n *node, cut bool) {
 	}
 }
 
-func (n *node) lists(c *client) bool { return n.catalog.View(c.service).Lists(c.instance.Addr) }
+func (n *node) lists(c *client) bool {
+	return ephemeral.Published(n.catalog, c.service).Lists(c.instance.Addr)
+}
 
 func (n *node) healthy(c *client) bool {
 	at := n.catalog.At(c.service, c.instance.Addr)

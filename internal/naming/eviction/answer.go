@@ -1,5 +1,7 @@
 package eviction
 
+import "github.com/rollcall-registry/rollcall/internal/base/message"
+
 // Answer is what a port said to a probe, or what that comes to beside a control.
 type Answer string
 
@@ -23,6 +25,11 @@ const (
 	// Inconclusive is Refused or NoAnswer where a running server may give that too.
 	Inconclusive Answer = "inconclusive"
 )
+
+// Worded implements message.Source. The English is the stable word.
+func (a Answer) Worded() message.Message {
+	return message.Message{Text: string(a), Code: "answer." + string(a)}
+}
 
 // Open reports whether a probe got a connection.
 func (a Answer) Open() bool { return a == Responded || a == Accepted || a == Intercepted }

@@ -7,6 +7,8 @@ package eviction
 import (
 	"strings"
 	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 )
 
 const (
@@ -36,6 +38,11 @@ const (
 	Mute     Cause = "connection-mute"   // The node closed it after it stopped answering.
 	Silence  Cause = "silence"           // The beats stopped.
 )
+
+// Worded implements message.Source. The English is the stable word.
+func (c Cause) Worded() message.Message {
+	return message.Message{Text: string(c), Code: "loss." + string(c)}
+}
 
 // ReplayTime is how long an SDK may take to register again on a new connection.
 // Python's redo timer ticks every 30 s, Java's every 3 s.
@@ -72,8 +79,8 @@ type Loss struct {
 	WasCommon bool
 	// BeforeRemoval is the Census before a sibling last went in a common loss, if one has since this loss began.
 	BeforeRemoval Census
-	// Excused is the value of For at the last Verdict with Excuse set, or 0.
-	Excused time.Duration
+	// Extended is the value of For at the last Verdict with Extend set, or 0.
+	Extended time.Duration
 	// Reused is how long ago a new session last registered the same address for
 	// another service, or 0.
 	Reused time.Duration
@@ -96,11 +103,14 @@ type Verdict struct {
 	Action Action
 	// Probe asks for the port to be probed.
 	Probe bool
-	// Excuse is set while there is a reason to hold beyond the usual time.
-	Excuse bool
-	// Why is the evidence, in words.
+	// Extend is set while there is a reason to hold beyond the usual time.
+	Extend bool
+	// Why is the message code of the reason, whose one argument is the length of the loss.
 	Why string
 }
+
+// NoHeartbeat is the reason when there is no other evidence.
+const NoHeartbeat = "guard.no-heartbeat"
 
 // Judge decides about one loss.
 func Judge(l Loss) Verdict {
@@ -108,21 +118,21 @@ func Judge(l Loss) Verdict {
 	case l.Cause == Silence && l.For < min(l.Unhealthy, l.Remove):
 		return Verdict{Action: Keep, Probe: true}
 	case l.Frozen:
-		return Verdict{Action: Hold, Excuse: true, Why: "eviction is frozen"}
+		return Verdict{Action: Hold, Extend: true, Why: "guard.frozen"}
 	case l.Inherited >= HoldLimit:
-		return remove("the hold reached its limit")
+		return remove("guard.hold-limit")
 	case l.Reused >= l.Replay:
-		return remove("a new session has the address and did not register this service")
+		return remove("guard.address-reused")
 	case l.Cause == Silence || l.Cause == Mute:
 		return judgeSilence(l)
 	case l.Probe == Refused:
-		return remove("its port refuses")
+		return remove("guard.port-refuses")
 	case l.Cause == Closed:
 		return judgeClosed(l)
 	case l.Probe.Dead() && l.besideLive() && l.For >= l.deadAfter():
 		return remove(whyDead(l.Probe))
 	case l.For < max(displacedHold, l.Remove):
-		return hold("it may be moving to another node")
+		return hold("guard.moving")
 	default:
 		return judgeSilence(l)
 	}
@@ -132,21 +142,21 @@ func judgeClosed(l Loss) Verdict {
 	outage := l.Census.Outage() && l.For < HoldLimit
 	switch {
 	case l.Probe == NoAnswer && !l.WasCommon:
-		return remove("its port does not answer")
+		return remove("guard.port-no-answer")
 	case l.Probe == Intercepted && !l.WasCommon:
-		return remove("its connection alone closed, and a sidecar hides its port")
+		return remove("guard.sidecar")
 	case l.For < l.Replay:
-		return hold("it may be reconnecting")
+		return hold("guard.reconnecting")
 	case outage && l.Probe == Unknown:
-		return hold("most of the cluster's clients are cut off, and its port is yet to be probed")
+		return hold("guard.outage")
 	case outage && l.Probe == Responded:
-		return excuse("most of the cluster's clients are cut off, and its server responds")
+		return holdLonger("guard.outage-responds")
 	case outage && l.mayRun():
-		return excuse("most of the cluster's clients are cut off, and it may still run")
+		return holdLonger("guard.outage-may-run")
 	case l.recovering():
-		return hold("the other clients are returning")
+		return hold("guard.others-returning")
 	default:
-		return remove("it did not register again")
+		return remove("guard.not-registered-again")
 	}
 }
 
@@ -156,40 +166,40 @@ func judgeSilence(l Loss) Verdict {
 	common := l.Census.Common() || leftOver && l.Probe == Responded
 	switch {
 	case l.For >= max(HoldLimit, l.Remove):
-		return remove("the hold reached its limit")
+		return remove("guard.hold-limit")
 	case l.Probe == Refused && l.WasCommon && l.Census.NoneLive() && l.For < l.Unhealthy+overdueDead:
 		// By then the connections are overdue too, if a firewall has cut off all.
-		return hold("many are silent at once")
+		return hold("guard.many")
 	case l.Probe == Refused && (l.WasCommon || l.recovering()):
-		return remove("its port refuses")
+		return remove("guard.port-refuses")
 	case common && l.Probe == Unknown:
 		// In an outage so large that probes take long, it gets the same time to return as the rest.
-		return Verdict{Action: Hold, Probe: true, Excuse: l.For > displacedHold+recovery, Why: "many are silent at once"}
+		return Verdict{Action: Hold, Probe: true, Extend: l.For > displacedHold+recovery, Why: "guard.many"}
 	case common && l.Probe == Responded:
-		return excuse("many are silent at once, and its server responds")
+		return holdLonger("guard.many-responds")
 	case common && l.mayRun():
-		return excuse("many are silent at once, and it may still run")
+		return holdLonger("guard.many-may-run")
 	case common && !l.besideLive():
-		return excuse("many are silent at once, and nothing of the service is live")
+		return holdLonger("guard.many-none-live")
 	case l.recovering():
-		return hold("the other clients are returning")
+		return hold("guard.others-returning")
 	case l.For < l.Remove:
-		return Verdict{Action: MarkUnhealthy, Probe: true, Why: "it is silent"}
+		return Verdict{Action: MarkUnhealthy, Probe: true, Why: NoHeartbeat}
 	case l.Probe.Dead():
 		return remove(whyDead(l.Probe))
 	default:
-		return remove("it stayed silent")
+		return remove(NoHeartbeat)
 	}
 }
 
 func whyDead(probe Answer) string {
 	switch probe {
 	case Frozen:
-		return "its process is frozen"
+		return "guard.process-frozen"
 	case Refused:
-		return "its port refuses"
+		return "guard.port-refuses"
 	default:
-		return "its port does not answer"
+		return "guard.port-no-answer"
 	}
 }
 
@@ -214,9 +224,11 @@ func (l Loss) recovering() bool {
 	if l.Probe.Dead() {
 		wait = recovery
 	}
-	return l.Excused > 0 && l.For < min(l.Excused+wait, HoldLimit)
+	return l.Extended > 0 && l.For < min(l.Extended+wait, HoldLimit)
 }
 
 func remove(why string) Verdict { return Verdict{Action: Remove, Why: why} }
 func hold(why string) Verdict   { return Verdict{Action: Hold, Probe: true, Why: why} }
-func excuse(why string) Verdict { return Verdict{Action: Hold, Probe: true, Excuse: true, Why: why} }
+func holdLonger(why string) Verdict {
+	return Verdict{Action: Hold, Probe: true, Extend: true, Why: why}
+}

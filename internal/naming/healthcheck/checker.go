@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming"
@@ -23,7 +24,7 @@ import (
 const (
 	tick = 200 * time.Millisecond
 	// maxRunning bounds the sockets that checks take from clients. It lets a
-	// node try 500 silent addresses a second; more wait their turn.
+	// node try 500 addresses a second that do not answer; more wait their turn.
 	maxRunning = 256
 )
 
@@ -57,7 +58,7 @@ type Checker struct {
 	due     []*target
 	running int
 	// verdicts are the changes of health that are yet to be stored, with their evidence.
-	verdicts map[*target]string
+	verdicts map[*target]message.Message
 	storing  bool
 
 	workers sync.WaitGroup
@@ -71,7 +72,7 @@ func New(opts Options) *Checker {
 		opts: opts, metrics: newMetrics(opts.Metrics),
 		changed:  map[catalog.ServiceKey]struct{}{},
 		targets:  map[catalog.ServiceKey]map[catalog.Addr]*target{},
-		verdicts: map[*target]string{},
+		verdicts: map[*target]message.Message{},
 		finished: make(chan func(), maxRunning+1), // No worker waits, even once Run has ended.
 	}
 }
@@ -129,7 +130,7 @@ func (c *Checker) retarget(key catalog.ServiceKey) {
 	if summary, _ := c.opts.Naming.Summary(key); c.enabled && !summary.Settings.Ephemeral {
 		detail, _ = c.opts.Naming.Detail(key)
 	}
-	old, kept := c.targets[key], map[catalog.Addr]*target{}
+	old, current := c.targets[key], map[catalog.Addr]*target{}
 	for _, i := range detail.Instances {
 		check := detail.Settings.Cluster(i.Cluster).Check
 		if i.Ephemeral || check.Type == catalog.CheckNone || distro.Rendezvous(c.nodes, i.String()) != c.opts.Self {
@@ -143,16 +144,17 @@ func (c *Checker) retarget(key catalog.ServiceKey) {
 			t.healthy, t.against = i.Healthy, 0
 			delete(c.verdicts, t)
 		}
-		kept[i.Addr] = t
+		current[i.Addr] = t
 	}
 	for addr, t := range old {
-		if kept[addr] != t {
+		if current[addr] != t {
 			t.dropped = true
 			delete(c.verdicts, t)
 		}
 	}
-	c.metrics.targets.Add(float64(len(kept) - len(old)))
-	if c.targets[key] = kept; len(kept) == 0 {
+	c.metrics.targets.Add(float64(len(current) - len(old)))
+	c.targets[key] = current
+	if len(current) == 0 {
 		delete(c.targets, key)
 	}
 }
@@ -186,7 +188,8 @@ func (c *Checker) checked(t *target, result Result, took time.Duration) {
 	if t.dropped {
 		return
 	}
-	if t.judge(result.Outcome, took, c.opts.Naming.Switches()) {
+	changed := t.judge(result.Outcome, took, c.opts.Naming.Switches())
+	if changed {
 		c.verdicts[t] = result.Detail
 	} else if t.against == 0 {
 		delete(c.verdicts, t)

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable/durabletest"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer/peertest"
@@ -99,7 +100,7 @@ func (w *world) probe(by peer.ID, addr catalog.Addr) healthcheck.Result {
 	answer := w.answer
 	w.mu.Unlock()
 	outcome := answer(by)
-	return healthcheck.Result{Outcome: outcome, Detail: string(outcome)}
+	return healthcheck.Result{Outcome: outcome, Detail: message.Verbatim(string(outcome))}
 }
 
 // answerWith replaces the answers, and starts the count of checks again.

@@ -5,12 +5,12 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
-	"fmt"
 	"net"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
@@ -39,15 +39,15 @@ func askMySQL(ctx context.Context, conn net.Conn, check catalog.Check) (result R
 
 	readOnly, err := queryMySQL(ctx, conn, check)
 	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok {
-		return Result{Failed, fmt.Sprintf("MySQL error %d", refusal.Number)}
+		return Result{Failed, message.New("healthcheck.mysql-error", refusal.Number)}
 	}
 	switch {
 	case err != nil:
 		return broken(cmp.Or(ctx.Err(), err))
 	case readOnly:
-		return Result{Doubtful, "the server is read-only"}
+		return Result{Doubtful, message.New("healthcheck.read-only")}
 	default:
-		return Result{Passed, "the query ran"}
+		return Result{Passed, message.New("healthcheck.query-ran")}
 	}
 }
 

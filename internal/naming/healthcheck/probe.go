@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/dial"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 )
@@ -42,7 +42,7 @@ type Result struct {
 	Outcome Outcome
 	// Detail is in our own words and never in the instance's. It goes on the
 	// timeline, where it would let a user read what only the server can reach.
-	Detail string
+	Detail message.Message
 }
 
 // Probe checks the instance at addr once. It connects only through connect, and
@@ -66,7 +66,7 @@ func Probe(ctx context.Context, connect eviction.Dial, addr catalog.Addr, check 
 	case catalog.CheckMySQL:
 		return askMySQL(ctx, conn, check)
 	default:
-		return Result{Passed, "the port accepts connections"}
+		return Result{Passed, message.New("healthcheck.open")}
 	}
 }
 
@@ -80,21 +80,21 @@ func (c *cappedConn) Read(p []byte) (int, error) { return c.limited.Read(p) }
 // broken judges an exchange that ended without an answer.
 func broken(err error) Result {
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
-		return Result{Doubtful, "the host name does not resolve"}
+		return Result{Doubtful, message.New("healthcheck.no-such-host")}
 	}
 	switch {
 	case dial.Exhausted(err), errors.Is(err, context.Canceled):
 		return Result{Outcome: Void}
 	case dial.Refused(err):
-		return Result{Failed, "the port refuses connections"}
+		return Result{Failed, message.New("healthcheck.refused")}
 	case errors.Is(err, dial.ErrForbidden):
-		return Result{Failed, dial.ErrForbidden.Error()}
+		return Result{Failed, message.New("healthcheck.forbidden")}
 	case dial.NoRoute(err):
-		return Result{Doubtful, "there is no route to the host"}
+		return Result{Doubtful, message.New("healthcheck.no-route")}
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
-		return Result{Doubtful, "no answer in time"}
+		return Result{Doubtful, message.New("healthcheck.timeout")}
 	default:
-		return Result{Doubtful, "the answer broke off or is in another protocol"}
+		return Result{Doubtful, message.New("healthcheck.broken")}
 	}
 }
 
@@ -103,7 +103,7 @@ func broken(err error) Result {
 func askHTTP(conn net.Conn, addr catalog.Addr, check catalog.Check) Result {
 	request, err := checkRequest(addr, check)
 	if err != nil {
-		return Result{Failed, "the check's path is not valid in a URL"}
+		return Result{Failed, message.New("healthcheck.bad-path")}
 	}
 	if err := errors.Join(conn.SetDeadline(time.Now().Add(httpTimeout)), request.Write(conn)); err != nil {
 		return broken(err)
@@ -112,7 +112,7 @@ func askHTTP(conn net.Conn, addr catalog.Addr, check catalog.Check) Result {
 	if err != nil {
 		return broken(err)
 	}
-	detail := fmt.Sprintf("status %d", status)
+	detail := message.New("healthcheck.status", status)
 	switch status {
 	case http.StatusOK, check.ExpectedStatus:
 		return Result{Passed, detail}

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/base/dial"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/healthcheck"
 )
@@ -30,7 +31,7 @@ func addrOf(l net.Listener) catalog.Addr {
 // probe repeats a check that a busy machine made late.
 func probe(t *testing.T, addr catalog.Addr, check catalog.Check) (result healthcheck.Result) {
 	for range 60 {
-		if result = healthcheck.Probe(t.Context(), dial.Context, addr, check); result.Detail != late {
+		if result = healthcheck.Probe(t.Context(), dial.Context, addr, check); result.Detail.Text != late {
 			break
 		}
 	}
@@ -45,7 +46,7 @@ func TestTCPCheckUsesTheChosenPort(t *testing.T) {
 	require.Equal(t, healthcheck.Passed, probe(t, catalog.Addr{IP: open.IP}, catalog.Check{Type: catalog.CheckTCP, Port: open.Port}).Outcome)
 	require.Equal(t, healthcheck.Passed, probe(t, catalog.Addr{IP: "[::ffff:" + open.IP + "]", Port: open.Port}, own).Outcome, "as Dubbo spells IPv6")
 	server.Close()
-	require.Equal(t, healthcheck.Result{Outcome: healthcheck.Failed, Detail: "the port refuses connections"}, probe(t, open, own))
+	require.Equal(t, healthcheck.Result{Outcome: healthcheck.Failed, Detail: message.New("healthcheck.refused")}, probe(t, open, own))
 }
 
 func TestHTTPCheckJudgesTheStatusAndFollowsNoRedirect(t *testing.T) {
@@ -70,10 +71,10 @@ func TestHTTPCheckJudgesTheStatusAndFollowsNoRedirect(t *testing.T) {
 		"201": healthcheck.Failed, "307": healthcheck.Failed, "404": healthcheck.Failed, "500": healthcheck.Failed,
 	} {
 		check.Path = "up?status=" + status
-		require.Equal(t, healthcheck.Result{Outcome: want, Detail: "status " + status}, probe(t, addrOf(server.Listener), check))
+		require.Equal(t, healthcheck.Result{Outcome: want, Detail: message.New("healthcheck.status", status)}, probe(t, addrOf(server.Listener), check))
 	}
 	check.Path = elsewhere.URL
-	require.Equal(t, "status 418", probe(t, addrOf(server.Listener), check).Detail, "a path cannot name another host")
+	require.Equal(t, "status 418", probe(t, addrOf(server.Listener), check).Detail.Text, "a path cannot name another host")
 	require.False(t, followed.Load())
 }
 
@@ -126,7 +127,7 @@ func TestStrangeAnswersAreBoundedAndNeverQuoted(t *testing.T) {
 		{"2^36 columns", catalog.CheckMySQL, greeting + loggedIn + "|\x09\x00\x00\x01\xfe\x00\x00\x00\x00\x10\x00\x00\x00", "", late},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			require.Equal(t, c.want, probeScript(t, catalog.Check{Type: c.kind}, c.says, c.repeat).Detail)
+			require.Equal(t, c.want, probeScript(t, catalog.Check{Type: c.kind}, c.says, c.repeat).Detail.Text)
 		})
 	}
 }
@@ -152,6 +153,6 @@ func FuzzProbe(f *testing.F) {
 		if mysql {
 			check.Type = catalog.CheckMySQL
 		}
-		require.Regexp(t, `^([a-z ']|URL)+$|^(status|MySQL error) \d+$`, probeScript(t, check, says, "").Detail)
+		require.Regexp(t, `^([a-z ']|URL)+$|^(status|MySQL error) \d+$`, probeScript(t, check, says, "").Detail.Text)
 	})
 }

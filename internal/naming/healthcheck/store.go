@@ -2,16 +2,14 @@ package healthcheck
 
 import (
 	"context"
-	"fmt"
 
-	"github.com/rollcall-registry/rollcall/internal/base/clip"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-// maxBatch bounds the changes in one entry of the log, and maxEvidence the text of each.
-const maxBatch, maxEvidence = 1000, 512
+// maxBatch bounds the changes in one entry of the log.
+const maxBatch = 1000
 
 // startStoring writes the verdicts so far as one batch, unless one is under way.
 func (c *Checker) startStoring(ctx context.Context) {
@@ -21,7 +19,8 @@ func (c *Checker) startStoring(ctx context.Context) {
 	var states []naming.Health
 	for t, detail := range c.verdicts {
 		delete(c.verdicts, t)
-		states = append(states, naming.Health{Pair: t.Pair, Healthy: !t.healthy, Checked: true, Evidence: clip.Marked(fmt.Sprintf("%s check: %s", t.check.Type, detail), maxEvidence)})
+		evidence := message.New("healthcheck.evidence", t.check.Type, detail)
+		states = append(states, naming.Health{Pair: t.Pair, Healthy: !t.healthy, Checked: true, Evidence: evidence.Text, Coded: message.Coded(evidence)})
 		if len(states) == maxBatch {
 			break
 		}
@@ -33,7 +32,8 @@ func (c *Checker) startStoring(ctx context.Context) {
 			c.opts.Logger.Warn("cannot store the results of health checks; the instances stay as they are", "instances", len(states), "error", err)
 		}
 		c.finished <- func() {
-			if c.storing = false; err != nil {
+			c.storing = false
+			if err != nil {
 				c.forgetEvidence()
 			}
 		}
@@ -48,11 +48,7 @@ func (c *Checker) store(ctx context.Context, states []naming.Health) error {
 	}
 	changed, err := c.opts.Naming.SetHealth(ctx, states)
 	for _, h := range changed {
-		kind := timeline.Unhealthy
-		if h.Healthy {
-			kind = timeline.Healthy
-		}
-		c.metrics.changes.WithLabelValues(string(kind)).Inc()
+		c.metrics.changes.WithLabelValues(string(h.Kind())).Inc()
 	}
 	return err
 }

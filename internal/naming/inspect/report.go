@@ -171,7 +171,7 @@ func sessionEvidence(c ephemeral.Status) (text message.Message) {
 		text = message.New("report.connected", rounded(c.Quiet))
 	}
 	if c.Why != "" {
-		text = message.Join("join.colon", text, message.Verbatim(c.Why))
+		text = message.Join("join.colon", text, c.Reason())
 	}
 	if c.Probe != "" {
 		text = message.New("report.probed", text, c.Probe)

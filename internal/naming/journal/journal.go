@@ -92,9 +92,6 @@ func (f *File) renew(news ephemeral.News) error {
 	if err := raftstore.SyncDir(f.dir); err != nil {
 		return err
 	}
-	if err := os.Remove(filepath.Join(f.dir, format1File)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
 	f.stream, f.renewAt = next, next.size+max(next.size, leastChanges)
 	return nil
 }

@@ -171,7 +171,6 @@ func TestADamagedFileIsSetAside(t *testing.T) {
 	for _, c := range []struct{ name, content string }{
 		{fileName, fmt.Sprintf(firstLine, format) + "damaged data"},
 		{fileName, string(make([]byte, 64<<10))},
-		{format1File, string(make([]byte, 64<<10))},
 	} {
 		dir := t.TempDir()
 		require.NoError(t, os.WriteFile(filepath.Join(dir, c.name), []byte(c.content), 0o600))

@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
-	"path/filepath"
+	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 	"github.com/rollcall-registry/rollcall/internal/naming/distro"
@@ -18,33 +19,16 @@ import (
 // damage is what is wrong with the content of a file.
 type damage struct{ error }
 
-func damaged(cause error) error { return damage{cause} }
-
-// orSetAside moves a damaged file out of the way. It holds only ephemeral
-// instances, which the other nodes have and their clients register anew.
-func (f *File) orSetAside(name string, load func(path string) (ephemeral.News, bool, error)) (ephemeral.News, bool, error) {
-	path := filepath.Join(f.dir, name)
-	saved, found, err := load(path)
+// Load returns every table whole as of the last save that was finished, and whether
+// anything was ever saved. A damaged file is moved out of the way: it holds only
+// ephemeral instances, which the other nodes have and their clients register anew.
+func (f *File) Load() (saved ephemeral.News, found bool, err error) {
+	saved, found, err = f.load(f.path())
 	if !errors.As(err, new(damage)) {
 		return saved, found, err
 	}
-	f.logger.Error("the journal of instances is damaged; the node starts without it, and gets them from its peers and their clients", "file", path, "cause", err)
-	return ephemeral.News{}, false, raftstore.SetAside(f.dir, name)
-}
-
-// Load returns every table whole as of the last save that was finished, and
-// whether anything was ever saved.
-func (f *File) Load() (saved ephemeral.News, found bool, err error) {
-	saved, found, err = f.orSetAside(fileName, f.load)
-	if err != nil {
-		return saved, false, err
-	}
-	// Both are there after a crash in the first save, or if an older Rollcall has run since.
-	older, olderFound, err := f.orSetAside(format1File, loadFormat1)
-	if err != nil || olderFound && !saved.Wall.After(older.Wall) {
-		return older, olderFound, err
-	}
-	return saved, found, nil
+	f.logger.Error("the journal of instances is damaged; the node starts without it, and gets them from its peers and their clients", "file", f.path(), "cause", err)
+	return ephemeral.News{}, false, raftstore.SetAside(f.dir, fileName)
 }
 
 func (f *File) load(path string) (saved ephemeral.News, found bool, err error) {
@@ -57,7 +41,7 @@ func (f *File) load(path string) (saved ephemeral.News, found bool, err error) {
 	defer file.Close()
 	in, version := bufio.NewReader(file), 0
 	if _, err := fmt.Fscanf(in, firstLine, &version); err != nil {
-		return saved, false, damaged(err)
+		return saved, false, damage{err}
 	} else if version > format {
 		return saved, false, fmt.Errorf("%s has format %d, and this Rollcall reads up to %d: run a newer Rollcall", path, version, format)
 	}
@@ -70,7 +54,7 @@ func (f *File) load(path string) (saved ephemeral.News, found bool, err error) {
 	}
 	// Only an appended save can be unfinished, since the first is renamed into place.
 	if sum.last == nil || !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, errTorn) {
-		return saved, false, damaged(err)
+		return saved, false, damage{err}
 	}
 	if !errors.Is(err, io.EOF) || len(sum.pending) > 0 {
 		f.logger.Warn("the journal of instances ends in a save that is unfinished or damaged; the node starts from the one before",
@@ -93,14 +77,16 @@ func (r *replay) add(s step) {
 	}
 	tables := map[distro.Origin]map[string]record{}
 	for _, u := range s.End.Updates {
-		if tables[u.Origin] = r.tables[u.Origin]; u.From == 0 || tables[u.Origin] == nil {
+		tables[u.Origin] = r.tables[u.Origin]
+		if u.From == 0 || tables[u.Origin] == nil {
 			tables[u.Origin] = map[string]record{}
 		}
 	}
 	for _, part := range r.pending {
 		table := tables[s.End.Updates[part.Update].Origin]
 		for _, row := range part.Records {
-			if table[row.Key] = row; row.Value == nil {
+			table[row.Key] = row
+			if row.Value == nil {
 				delete(table, row.Key)
 			}
 		}
@@ -114,10 +100,7 @@ func (r *replay) add(s step) {
 func (r *replay) news() ephemeral.News {
 	for i := range r.last.Updates {
 		u := &r.last.Updates[i]
-		u.From, u.Records = 0, make([]record, 0, len(r.tables[u.Origin]))
-		for _, row := range r.tables[u.Origin] {
-			u.Records = append(u.Records, row)
-		}
+		u.From, u.Records = 0, slices.AppendSeq([]record{}, maps.Values(r.tables[u.Origin]))
 	}
 	return *r.last
 }

@@ -27,7 +27,7 @@ type Pattern Key
 // Check refuses a pattern with a blank part or of excessive length.
 func (p Pattern) Check() error {
 	if p.Namespace == "" || p.Group == "" || p.Name == "" || size(Key(p)) > maxKeyBytes {
-		return fault.Errorf(fault.Invalid, "a pattern needs a namespace, a group and a name, of at most %d bytes in all", maxKeyBytes)
+		return fault.New(fault.Invalid, "fuzzy.bad-pattern", maxKeyBytes)
 	}
 	return nil
 }

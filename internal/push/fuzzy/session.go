@@ -19,13 +19,13 @@ const (
 
 // The limits, which the Java SDK reports to the application.
 var (
-	ErrTooManyPatterns = fault.Sentinel(fault.TooLarge, "too-many-patterns", "too many patterns")
+	ErrTooManyPatterns = fault.Define(fault.TooLarge, "too-many-patterns")
 	// ErrTooManyMatches leaves the watch in place, with MaxMatches of the keys.
-	ErrTooManyMatches = fault.Sentinel(fault.TooLarge, "too-many-matches", "too many matches")
+	ErrTooManyMatches = fault.Define(fault.TooLarge, "too-many-matches")
 )
 
-// ackPatience is how long a client has to acknowledge a notice.
-const ackPatience = 5 * time.Second
+// ackTimeout is how long a client has to acknowledge a notice.
+const ackTimeout = 5 * time.Second
 
 // Sink takes notices to a client.
 type Sink = push.Sink[Notice]
@@ -75,7 +75,7 @@ func (s *Session) Watch(request Request, allowed func(Key) bool) error {
 	})
 	s.outbox.MarkStale(w.pattern)
 	if matches > MaxMatches {
-		return ErrTooManyMatches.Withf("the pattern has %d matches; only %d are reported", matches, MaxMatches)
+		return ErrTooManyMatches.With("fuzzy.matches", matches, MaxMatches)
 	}
 	return nil
 }
@@ -87,9 +87,9 @@ func (s *Session) begin(pattern Pattern, allowed func(Key) bool) (w *watch, t *t
 	w, renewed := s.watches[pattern]
 	switch {
 	case s.watches == nil:
-		return nil, nil, false, fault.Errorf(fault.Unavailable, "the connection is not open")
+		return nil, nil, false, fault.New(fault.Unavailable, "fuzzy.not-open")
 	case !renewed && len(s.watches) >= MaxPatterns:
-		return nil, nil, false, ErrTooManyPatterns.Withf("the limit on patterns that one connection watches is %d", MaxPatterns)
+		return nil, nil, false, ErrTooManyPatterns.With("fuzzy.patterns", MaxPatterns)
 	case !renewed:
 		w = &watch{pattern: pattern, outbox: s.outbox, entries: map[Key]entry{}, pending: map[Key]struct{}{}}
 		s.watches[pattern] = w
@@ -132,7 +132,7 @@ func (s route) Deliver(pattern Pattern, done func(error)) {
 		done(nil)
 		return
 	}
-	s.sink.Send(notice, ackPatience, func(err error) {
+	s.sink.Send(notice, ackTimeout, func(err error) {
 		defer done(err)
 		if err == nil {
 			s.hub.mu.Lock()
@@ -146,7 +146,8 @@ func (s route) Deliver(pattern Pattern, done func(error)) {
 func (s *Session) next(pattern Pattern) (w *watch, notice Notice, ok bool) {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
-	if w = s.watches[pattern]; w != nil && !w.suspended {
+	w = s.watches[pattern]
+	if w != nil && !w.suspended {
 		notice, ok = w.next()
 	}
 	return w, notice, ok

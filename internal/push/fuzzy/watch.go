@@ -98,14 +98,14 @@ func (w *watch) believe(key Key, b belief) { w.put(key, entry{w.entries[key].wan
 
 // reconcile takes in what the client says it has and what exists, and returns
 // how many keys it may see. fresh says that nothing was pushed to it yet.
-func (w *watch) reconcile(claimed []Key, existing map[Key]struct{}, fresh bool, p *timeslice.Pacer) (matches int) {
-	claims := map[Key]bool{}
-	for _, key := range claimed {
+func (w *watch) reconcile(known []Key, existing map[Key]struct{}, fresh bool, p *timeslice.Pacer) (matches int) {
+	reported := map[Key]bool{}
+	for _, key := range known {
 		p.Spend(1)
 		if !w.pattern.Matches(key) || size(key) > maxKeyBytes {
 			continue
 		}
-		claims[key] = true
+		reported[key] = true
 		if fresh {
 			w.believe(key, has)
 		} else if w.entries[key].client == lacks {
@@ -113,7 +113,7 @@ func (w *watch) reconcile(claimed []Key, existing map[Key]struct{}, fresh bool, 
 		}
 	}
 	for key, e := range w.entries {
-		if e.client == has && !claims[key] {
+		if e.client == has && !reported[key] {
 			w.believe(key, unsure)
 		}
 		_, exists := existing[key]
@@ -152,7 +152,8 @@ func (w *watch) choose() (Notice, bool) {
 		return Notice{Kind: Complete}, true
 	}
 	for key := range w.pending {
-		if w.mayAdd(key) {
+		w.recheckRight(key)
+		if w.entries[key].wanted {
 			return Notice{Kind: Added, Keys: []Key{key}}, true
 		}
 		if w.entries[key].client != lacks {
@@ -165,7 +166,8 @@ func (w *watch) choose() (Notice, bool) {
 func (w *watch) nextBatch() Notice {
 	var keys []Key
 	for key := range w.pending {
-		if w.mayAdd(key) || key.Area == auth.Config && w.entries[key].client != lacks {
+		w.recheckRight(key)
+		if w.entries[key].wanted || key.Area == auth.Config && w.entries[key].client != lacks {
 			keys = append(keys, key)
 		}
 	}
@@ -184,12 +186,11 @@ func (w *watch) nextBatch() Notice {
 	return notice
 }
 
-// mayAdd asks about the right again, since a push can wait for long.
-func (w *watch) mayAdd(key Key) bool {
+// recheckRight comes before each push, since that can wait for long.
+func (w *watch) recheckRight(key Key) {
 	if !w.allowed(key) {
 		w.want(key, false)
 	}
-	return w.entries[key].wanted
 }
 
 func (w *watch) acknowledged(notice Notice) {

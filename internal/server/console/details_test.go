@@ -20,11 +20,6 @@ func TestDetailsAreTranslatedButUsersWordsAreNot(t *testing.T) {
 		kind                 timeline.Kind
 		client, detail, want string
 	}{
-		{timeline.Removed, "", "its port refuses (after 250ms; 1 of the service's 2 addresses in doubt; probe: refused)",
-			"端口拒绝连接（历时 250ms；该服务 2 个地址中有 1 个存疑；探测：拒绝连接）"},
-		{timeline.Held, "", "a new reason (after 0s; 1 of the service's 2 addresses in doubt)", "a new reason（历时 0s；该服务 2 个地址中有 1 个存疑）"},
-		{timeline.Unhealthy, "", "HTTP check: status 500", "HTTP 检查：状态码 500"},
-		{timeline.Registered, "a", "persistent", "持久化实例"},
 		{timeline.Registered, "a", "version 2", "version 2"},
 		{timeline.ConfigPublished, "a", "version 2 (staged): it beats", "版本 2（灰度）: it beats"},
 		{timeline.ConfigPublished, "a", "version 2: {1} (a): b was removed", "版本 2: {1} (a): b was removed"},
@@ -55,14 +50,5 @@ func TestThePhrasesAreTheServersOwn(t *testing.T) {
 			said := strings.Contains(source.String(), strings.TrimSpace(words))
 			assert.True(t, said, "the server no longer says %q: change detail.%s in internal/server/console/messages", words, name)
 		}
-	}
-
-	guard, err := fs.ReadFile(internal, "naming/eviction/guard.go")
-	require.NoError(t, err)
-	verdicts := regexp.MustCompile(`(?:(?:remove|hold|excuse)\(|Why: )"(.+?)"`).FindAllStringSubmatch(string(guard), -1)
-	require.NotEmpty(t, verdicts)
-	book := newPhrasebook(all[english], all[chinese])
-	for _, verdict := range verdicts {
-		assert.NotRegexp(t, "[a-z]", book.translate(verdict[1]), "add it to internal/server/console/messages/details.txt")
 	}
 }

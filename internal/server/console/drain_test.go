@@ -59,11 +59,11 @@ func TestADrainIsNotGreenOnceAFrozenSubscriberIsDropped(t *testing.T) {
 	s := start(t, "off")
 	s.registerCart(true)
 	caller := auth.Caller{Client: auth.Client{ConnID: "frozen", IP: "127.0.0.8", Agent: "Rollcall-Go-Client:v1"}}
-	session := s.Ops().Naming.Open(caller.Client, push.Waiting(t.Context(), func(ctx context.Context, _ naming.List) error {
+	session := s.Ops().OpenSession(caller.Client, push.Waiting(t.Context(), func(ctx context.Context, _ naming.List) error {
 		<-ctx.Done()
 		return ctx.Err()
 	}))
-	_, err := session.Subscribe(t.Context(), caller, cart, "")
+	_, err := ops.Subscribe.Do(t.Context(), s.Ops(), caller, ops.SessionQuery{ServiceKey: cart, Session: session})
 	require.NoError(t, err)
 	v := s.stranger()
 	v.do("/instance/drain"+cartInstance, form("lasts", "0s"))

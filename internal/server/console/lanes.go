@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -67,11 +67,13 @@ func (s standing) after(e timeline.Event) standing {
 	case timeline.Drained, timeline.Undrained:
 		s.drained = e.Kind == timeline.Drained
 	case timeline.Edited:
-		if strings.Contains(e.Detail.Text, "enabled=") {
-			s.disabled = strings.Contains(e.Detail.Text, "enabled=false")
+		if enabled, named := naming.EnabledBy(e); named {
+			s.disabled = !enabled
 		}
 	case timeline.EditEnded:
-		s.disabled = s.disabled && !strings.Contains(e.Detail.Text, "enabled=false")
+		if enabled, named := naming.EnabledBy(e); named && !enabled {
+			s.disabled = false
+		}
 	}
 	return s
 }

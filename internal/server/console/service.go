@@ -124,7 +124,7 @@ func (c *call) service() error {
 // findingRow is a finding in the caller's language.
 type findingRow struct {
 	diagnosis.Finding
-	Text, Tone string
+	Tone string
 }
 
 // explain is a page by itself, and a part that other pages load: it probes lost
@@ -143,7 +143,7 @@ func (c *call) explain() error {
 		if f.Cause == diagnosis.Unknown && len(f.Evidence) == 0 {
 			continue // It says that nothing is wrong.
 		}
-		row := findingRow{Finding: f, Text: cmp.Or(c.texts[c.lang].Language["advice."+string(f.Cause)], f.Summary), Tone: "warn"}
+		row := findingRow{Finding: f, Tone: "warn"}
 		if f.Cause == diagnosis.Deployment || f.Cause == diagnosis.Operator {
 			row.Tone = "info"
 		}

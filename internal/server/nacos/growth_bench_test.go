@@ -14,6 +14,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/node"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
@@ -26,7 +27,8 @@ import (
 // It calls the operations directly, and so needs no sockets.
 type fleet struct {
 	b          *testing.B
-	sessions   []*ops.NamingSession
+	ops        *ops.Ops
+	sessions   []*naming.Session
 	perService int
 	heard      time.Time
 }
@@ -34,9 +36,9 @@ type fleet struct {
 const servicesEach = 10
 
 func newFleet(b *testing.B, n *nodetest.Node, instances, perService int) *fleet {
-	f := &fleet{b: b, perService: perService}
+	f := &fleet{b: b, ops: n.Ops(), perService: perService}
 	for i := range instances / servicesEach {
-		f.sessions = append(f.sessions, n.Ops().Naming.Open(f.caller(i).Client, nil))
+		f.sessions = append(f.sessions, n.Ops().OpenSession(f.caller(i).Client, nil))
 	}
 	for i := range instances {
 		f.register(i, 0)
@@ -61,7 +63,8 @@ func (f *fleet) register(i, version int) {
 	})}
 	instance.Addr = catalog.Addr{IP: caller.IP, Port: 8080}
 	f.keepAlive()
-	if err := session.Register(f.b.Context(), caller, f.service(i), instance); err != nil {
+	in := ops.SessionRegistration{ServiceKey: f.service(i), Session: session, Instances: []catalog.Instance{instance}}
+	if _, err := ops.RegisterInSession.Do(f.b.Context(), f.ops, caller, in); err != nil {
 		f.b.Fatal(err)
 	}
 }
@@ -112,7 +115,7 @@ func BenchmarkGrowthOfAService(b *testing.B) {
 			time.Sleep(time.Second)
 			reportCPU(b, func(n int) {
 				f.register(scatter(n, size)*servicesEach, n+1)
-				list, err := f.sessions[0].Query(b.Context(), f.caller(0), f.service(0), "")
+				list, err := ops.Query.Do(b.Context(), f.ops, f.caller(0), ops.SessionQuery{ServiceKey: f.service(0), Session: f.sessions[0]})
 				require.NoError(b, err)
 				_, hosts := nacos.List{List: list}.Append(nil)
 				b.SetBytes(int64(len(hosts)))

@@ -17,7 +17,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
-	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/push/fuzzy"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/h2"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
@@ -57,9 +56,9 @@ type conn struct {
 	sharing sharing
 
 	// open writes these, but for client.ConnID and client.Remote, and then closes ready.
-	ready  chan struct{}
-	client auth.Client
-	naming *ops.NamingSession
+	ready   chan struct{}
+	client  auth.Client
+	session *naming.Session
 
 	// end writes cause and then closes done.
 	done  chan struct{}
@@ -123,9 +122,9 @@ func (c *conn) open(declaredIP string, setup wire.ConnectionSetupRequest) error 
 	s.metrics.connections.Inc()
 	c.client.IP = cmp.Or(shorten(declaredIP), c.client.Remote.Addr().String())
 	c.client.App, c.client.Agent, c.client.Labels = shorten(setup.Labels["AppName"]), shorten(setup.ClientVersion), userLabels(setup.Labels)
-	c.naming = s.opts.Ops.Naming.Open(c.client, sink[naming.List]{c, always[naming.List](wire.TypeNotifySubscriber), listPush})
+	c.session = s.opts.Ops.OpenSession(c.client, sink[naming.List]{c, always[naming.List](wire.TypeNotifySubscriber), listPush})
 	c.cleanups = []func(){
-		func() { c.naming.Close(c.cause.Cause) },
+		func() { c.session.Close(c.cause.Cause) },
 		s.opts.Ops.Configs.Connect(c.client.ConnID, sink[listen.Watch]{c, always[listen.Watch](wire.TypeConfigChangeNotify), configPush}),
 	}
 	if setup.AbilityTable != nil { // No push may overtake the ack.
@@ -160,7 +159,7 @@ func (c *conn) hear() {
 	}
 	already := c.heard.Swap(true)
 	if !already {
-		c.naming.Heard()
+		c.session.Heard()
 	}
 }
 

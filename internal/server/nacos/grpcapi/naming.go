@@ -17,12 +17,13 @@ func serviceKey(s wire.Service) catalog.ServiceKey {
 }
 
 func changeInstance(ctx context.Context, c call, req wire.InstanceRequest) (any, error) {
-	key := serviceKey(req.Service)
 	switch {
 	case req.Instance != nil && req.Type == wire.Register:
-		return changed(req, c.conn.naming.Register(ctx, c.caller(), key, nacos.Instance(*req.Instance)))
+		return register(ctx, c, req, nacos.Instance(*req.Instance))
 	case req.Instance != nil && req.Type == wire.Deregister:
-		return changed(req, c.conn.naming.Deregister(ctx, c.caller(), key, nacos.Instance(*req.Instance).Addr))
+		in := ops.SessionDeregistration{ServiceKey: serviceKey(req.Service), Session: c.conn.session, Addr: nacos.Instance(*req.Instance).Addr}
+		_, err := ops.DeregisterInSession.Do(ctx, c.ops, c.caller(), in)
+		return changed(req, err)
 	}
 	return nil, malformed(req)
 }
@@ -31,7 +32,13 @@ func registerBatch(ctx context.Context, c call, req wire.InstanceRequest) (any, 
 	if req.Type != wire.BatchRegister {
 		return nil, malformed(req)
 	}
-	return changed(req, c.conn.naming.Register(ctx, c.caller(), serviceKey(req.Service), nacos.Each(req.Instances, nacos.Instance)...))
+	return register(ctx, c, req, nacos.Each(req.Instances, nacos.Instance)...)
+}
+
+func register(ctx context.Context, c call, req wire.InstanceRequest, instances ...catalog.Instance) (any, error) {
+	in := ops.SessionRegistration{ServiceKey: serviceKey(req.Service), Session: c.conn.session, Instances: instances}
+	_, err := ops.RegisterInSession.Do(ctx, c.ops, c.caller(), in)
+	return changed(req, err)
 }
 
 func changePersistentInstance(ctx context.Context, c call, req wire.InstanceRequest) (any, error) {
@@ -67,11 +74,11 @@ func changed(req wire.InstanceRequest, err error) (any, error) {
 }
 
 func subscribe(ctx context.Context, c call, req wire.SubscribeServiceRequest) (any, error) {
-	operation := c.conn.naming.Unsubscribe
+	operation := ops.Unsubscribe
 	if req.Subscribe {
-		operation = c.conn.naming.Subscribe
+		operation = ops.Subscribe
 	}
-	list, err := operation(ctx, c.caller(), serviceKey(req.Service), req.Clusters)
+	list, err := operation.Do(ctx, c.ops, c.caller(), ops.SessionQuery{ServiceKey: serviceKey(req.Service), Session: c.conn.session, Clusters: req.Clusters})
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +86,11 @@ func subscribe(ctx context.Context, c call, req wire.SubscribeServiceRequest) (a
 }
 
 func queryService(ctx context.Context, c call, req wire.ServiceQueryRequest) (any, error) {
-	list, err := c.conn.naming.Query(ctx, c.caller(), serviceKey(req.Service), req.Cluster)
+	operation, key := ops.Query, serviceKey(req.Service)
+	if key.Name == "" {
+		operation = ops.QueryNameless
+	}
+	list, err := operation.Do(ctx, c.ops, c.caller(), ops.SessionQuery{ServiceKey: key, Session: c.conn.session, Clusters: req.Cluster})
 	if err != nil {
 		return nil, err
 	}

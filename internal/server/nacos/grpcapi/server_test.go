@@ -69,8 +69,10 @@ func simulate(t *testing.T, maxConnections int, story func(*testing.T, *rig)) {
 		require.NoError(t, err)
 		configs := ops.NewConfigs(ops.ConfigOptions{Log: log, Net: peers, Gate: &r.gate, Logger: logger, Limits: config.Limits{ContentBytes: 1000}})
 		require.NoError(t, log.Load())
+		operations := ops.New(&ops.Domain{Gate: &r.gate, Events: events, Naming: r.naming})
+		operations.Configs = configs
 		r.Server = grpcapi.New(grpcapi.Options{
-			Ops:  &ops.Ops{Configs: configs, Naming: ops.NewNaming(r.naming, &r.gate, events, ops.NamingLimits{})},
+			Ops:  operations,
 			Gate: &r.gate, Clock: running, Ready: func() bool { return !r.starting.Load() }, MaxConnections: maxConnections, Logger: logger,
 		})
 		var parts sync.WaitGroup

@@ -15,8 +15,8 @@ import (
 const (
 	// maxEditedPlaces bounds the edits that nothing ends by itself.
 	maxEditedPlaces = 50_000
-	// maxKeptEdits is for one place, where each time that was chosen makes one.
-	maxKeptEdits = 16
+	// maxSavedEdits is for one place, where each time that was chosen makes one.
+	maxSavedEdits = 16
 )
 
 // KeptEdit is an edit that outlasts its instance.
@@ -34,7 +34,7 @@ func (k KeptEdit) outlasts(o KeptEdit) bool {
 	return !o.Until.IsZero() && (k.Until.IsZero() || k.Until.After(o.Until))
 }
 
-type storedKept struct {
+type storedSaved struct {
 	Location
 	Edits []KeptEdit `json:"edits"`
 }
@@ -49,13 +49,13 @@ type Keep struct {
 	Set KeptEdit `json:"set,omitzero"`
 }
 
-type keepCommand struct {
+type saveCommand struct {
 	Keep
-	Targets []keepTarget `json:"targets"`
+	Targets []saveTarget `json:"targets"`
 	Stamp   clock.Stamp  `json:"stamp,omitempty"` // As in an editCommand.
 }
 
-type keepTarget struct {
+type saveTarget struct {
 	Location
 	// Disabled is set if the instance had registered so.
 	Disabled bool `json:"disabled,omitempty"`
@@ -63,15 +63,17 @@ type keepTarget struct {
 
 // Keep changes the edits of places, in one write. They need not have instances.
 // Taking ephemeral instances out, or putting them back, needs no quorum.
-func (s *Service) Keep(ctx context.Context, at []Location, k Keep) error {
-	c, inOrOut, err := s.keepCommand(at, k)
+func (o *Overrides) Keep(ctx context.Context, at []Location, k Keep) (err error) {
+	var c saveCommand
+	var inOrOut bool
+	o.update(func() { c, inOrOut, err = o.saveCommand(at, k) })
 	if err != nil {
 		return err
 	}
 	write := func(ctx context.Context) error {
-		_, err := s.stored.keep(ctx, c)
+		err := o.stored.saveEdit(ctx, c)
 		if errors.Is(err, durable.ErrNotUpgraded) && k.Set.Until.IsZero() {
-			return s.keepAsPassing(ctx, c)
+			return o.saveAsTemporary(ctx, c)
 		}
 		return err
 	}
@@ -80,24 +82,22 @@ func (s *Service) Keep(ctx context.Context, at []Location, k Keep) error {
 	}
 	changes := make([]change, len(c.Targets))
 	for i := range changes {
-		changes[i].Keep = &keepCommand{Keep: k, Targets: c.Targets[i : i+1]}
+		changes[i].Keep = &saveCommand{Keep: k, Targets: c.Targets[i : i+1]}
 	}
-	return s.writeOrDefer(ctx, write, changes)
+	return o.writeOrDefer(ctx, write, changes)
 }
 
-// keepCommand also reports whether the command takes an instance out or puts one back.
-func (s *Service) keepCommand(at []Location, k Keep) (c keepCommand, inOrOut bool, err error) {
-	s.lock()
-	defer s.unlock()
-	c.Keep, c.Stamp, inOrOut = k, s.roll.Stamp(), k.Set.Edit.Enabled != nil
+// saveCommand also reports whether the command takes an instance out or puts one back.
+func (o *Overrides) saveCommand(at []Location, k Keep) (c saveCommand, inOrOut bool, err error) {
+	c.Keep, c.Stamp, inOrOut = k, o.ephemeral.Stamp(), k.Set.Edit.Enabled != nil
 	added := 0
 	for _, l := range at {
-		listing, present := s.listingAt(l)
-		target := keepTarget{Location: l, Disabled: present && !listing.Registered.Enabled}
-		before := s.edits.at(l).inForce
+		listing, present := o.listingAt(l)
+		target := saveTarget{Location: l, Disabled: present && !listing.Registered.Enabled}
+		before := o.edits.at(l).inForce
 		after := c.result(before, target)
-		if len(after.kept) > max(len(before.kept), maxKeptEdits) {
-			return c, false, fault.Errorf(fault.TooLarge, "%v has %d edits that end at different times: undo them first", l.Place, len(before.kept))
+		if len(after.saved) > max(len(before.saved), maxSavedEdits) {
+			return c, false, fault.New(fault.TooLarge, "naming.too-many-ends", l.Place, len(before.saved))
 		}
 		if before.isZero() && !after.isZero() {
 			added++
@@ -105,47 +105,47 @@ func (s *Service) keepCommand(at []Location, k Keep) (c keepCommand, inOrOut boo
 		inOrOut = inOrOut || k.Undo && before.sum().Enabled != nil
 		c.Targets = append(c.Targets, target)
 	}
-	return c, inOrOut, s.roomForEdits(added)
+	return c, inOrOut, o.roomForEdits(added)
 }
 
-func (s *Service) roomForEdits(added int) error {
-	if added > 0 && s.edits.size+added > maxEditedPlaces {
-		return fault.Errorf(fault.TooLarge, "the limit of %d edited instances is reached: undo the edits of those that will not return", maxEditedPlaces)
+func (o *Overrides) roomForEdits(added int) error {
+	if added > 0 && o.edits.size+added > maxEditedPlaces {
+		return fault.New(fault.TooLarge, "naming.too-many-edits", maxEditedPlaces)
 	}
 	return nil
 }
 
-// keepAsPassing serves while a node knows no kept edits, so that an upgrade does
+// saveAsTemporary serves while a node knows no saved edits, so that an upgrade does
 // not keep an operator from moving traffic. The edit is listed with its true end.
-func (s *Service) keepAsPassing(ctx context.Context, c keepCommand) error {
+func (o *Overrides) saveAsTemporary(ctx context.Context, c saveCommand) error {
 	for _, target := range c.Targets {
-		before := s.EditAt(target.Location)
-		after := c.result(edits{passing: before}, target).sum()
+		before := o.EditAt(target.Location)
+		after := c.result(edits{temporary: before}, target).sum()
 		command := replacing(target.Location, after)
 		command.Stamp = c.Stamp
 		if before.Enabled != nil && after.Enabled == nil { // Only a command that names the flag overrules a deferred one.
 			command.Edit.Enabled = new(true)
 			command.Targets[0].Registered = &catalog.Instance{Weight: noWeight, Enabled: true}
 		}
-		if _, err := s.stored.edit(ctx, command); err != nil {
+		if err := o.stored.edit(ctx, command); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c keepCommand) result(old edits, target keepTarget) edits {
+func (c saveCommand) result(old edits, target saveTarget) edits {
 	if c.Undo {
 		old = edits{}
 	}
-	after := edits{passing: old.passing.Without(c.Clear).Without(c.Set.Edit)}
-	for _, k := range old.kept {
+	after := edits{temporary: old.temporary.Without(c.Clear).Without(c.Set.Edit)}
+	for _, k := range old.saved {
 		k.Edit = k.Edit.Without(c.Clear)
 		if !k.outlasts(c.Set) { // Otherwise its fields show again when the new edit ends.
 			k.Edit = k.Edit.Without(c.Set.Edit)
 		}
 		if !k.Edit.IsZero() {
-			after.kept = append(after.kept, k)
+			after.saved = append(after.saved, k)
 		}
 	}
 	set := c.Set
@@ -155,31 +155,31 @@ func (c keepCommand) result(old edits, target keepTarget) edits {
 	switch {
 	case set.Edit.IsZero():
 	case !set.Until.IsZero():
-		after.kept = append(after.kept, set)
-	case len(after.kept) > 0 && after.kept[0].Until.IsZero():
-		set.Edit = after.kept[0].Edit.Then(set.Edit)
-		after.kept[0] = set
+		after.saved = append(after.saved, set)
+	case len(after.saved) > 0 && after.saved[0].Until.IsZero():
+		set.Edit = after.saved[0].Edit.Then(set.Edit)
+		after.saved[0] = set
 	default:
-		after.kept = slices.Insert(after.kept, 0, set)
+		after.saved = slices.Insert(after.saved, 0, set)
 	}
 	return after
 }
 
-func (s *Service) applyKeep(tx durable.Tx, c keepCommand) (none, error) {
+func (o *Overrides) applySave(tx durable.Tx, c saveCommand) error {
 	for _, target := range c.Targets {
 		old, err := readEdits(tx, target.Location)
 		if err != nil {
-			return none{}, err
+			return err
 		}
-		if err := s.storeEdits(tx, target.Location, c.result(old, target)); err != nil {
-			return none{}, err
+		if err := o.storeEdits(tx, target.Location, c.result(old, target)); err != nil {
+			return err
 		}
 		for _, event := range c.events(target.Location, old.sum()) {
 			tx.Record(event)
 		}
-		s.noteDecision(tx, target.Location, c.fields(), c.Stamp)
+		o.noteDecision(tx, target.Location, c.fields(), c.Stamp)
 	}
-	return none{}, nil
+	return nil
 }
 
 // fields names what the change decides.
@@ -190,37 +190,37 @@ func (k Keep) fields() catalog.Edit {
 	return k.Clear.Then(k.Set.Edit)
 }
 
-// applyExpire removes the kept edits whose time has run out.
-func (s *Service) applyExpire(tx durable.Tx, at []Location) (none, error) {
+// applyExpire removes the saved edits whose time has run out.
+func (o *Overrides) applyExpire(tx durable.Tx, at []Location) error {
 	for _, l := range at {
 		old, err := readEdits(tx, l)
 		if err != nil {
-			return none{}, err
+			return err
 		}
-		for _, k := range old.kept {
+		for _, k := range old.saved {
 			if k.expired(tx.Time()) {
 				tx.Record(l.editEnded("expired", k.Edit))
 			}
 		}
-		if err := s.storeEdits(tx, l, old.unexpired(tx.Time())); err != nil {
-			return none{}, err
+		if err := o.storeEdits(tx, l, old.unexpired(tx.Time())); err != nil {
+			return err
 		}
 	}
-	return none{}, nil
+	return nil
 }
 
 func readEdits(r durable.Reader, l Location) (edits, error) {
-	kept, _, errKept := storedKeptEdits.Get(r, l.id())
-	passing, _, errPassing := storedEdits.Get(r, l.id())
-	return edits{kept: kept.Edits, passing: passing.Edit}, errors.Join(errKept, errPassing)
+	saved, _, errSaved := storedSavedEdits.Get(r, l.id())
+	temporary, _, errTemporary := storedEdits.Get(r, l.id())
+	return edits{saved: saved.Edits, temporary: temporary.Edit}, errors.Join(errSaved, errTemporary)
 }
 
-func (s *Service) storeEdits(tx durable.Tx, l Location, e edits) error {
-	s.onCommit(tx, func() { s.changeEdits(l, func(p *editedPlace) { p.stored = e }) })
-	if len(e.kept) == 0 {
-		storedKeptEdits.Delete(tx, l.id())
-	} else if err := storedKeptEdits.Put(tx, l.id(), storedKept{l, e.kept}); err != nil {
+func (o *Overrides) storeEdits(tx durable.Tx, l Location, e edits) error {
+	o.onCommit(tx, func() { o.changeEdits(l, func(p *editedPlace) { p.stored = e }) })
+	if len(e.saved) == 0 {
+		storedSavedEdits.Delete(tx, l.id())
+	} else if err := storedSavedEdits.Put(tx, l.id(), storedSaved{l, e.saved}); err != nil {
 		return err
 	}
-	return storePassing(tx, PlacedEdit{l, e.passing})
+	return storeTemporary(tx, PlacedEdit{l, e.temporary})
 }

@@ -1,11 +1,18 @@
 package naming
 
 import (
+	"hash/maphash"
+	"iter"
 	"maps"
+	"sync"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/push"
 )
@@ -39,6 +46,66 @@ type Sink = push.Sink[List]
 // Allowed reports whether a subscriber may still read a service. It must not block.
 type Allowed func(catalog.ServiceKey) bool
 
+// Subscribers knows who follows or polls which service on this node, and pushes the lists to them.
+// It reads published views, so a query or a push never takes the registry's lock.
+type Subscribers struct {
+	registry  *registry
+	senders   push.Senders
+	resolved  sync.Map // When each service was last looked up in DNS.
+	pushes    *prometheus.CounterVec
+	pushDelay prometheus.Histogram
+
+	// mu guards the rest, with the topics and subscriptions.
+	mu sync.Mutex
+	walker
+	now          clock.Instant
+	topics       map[catalog.ServiceKey]*topic
+	pushedTo     int // The subscriptions of all topics, without the pollers.
+	pollers      map[uint64]*subscription
+	seed         maphash.Seed
+	denied       map[*subscription]struct{}
+	disconnected disconnections
+	withdrawn    map[catalog.ServiceKey]map[catalog.Addr]*withdrawal
+}
+
+func newSubscribers(r *registry) *Subscribers {
+	with := promauto.With(r.opts.Metrics)
+	return &Subscribers{
+		registry: r, seed: maphash.MakeSeed(),
+		topics: map[catalog.ServiceKey]*topic{}, pollers: map[uint64]*subscription{}, denied: map[*subscription]struct{}{},
+		disconnected: disconnections{byService: map[catalog.ServiceKey][]*disconnection{}},
+		withdrawn:    map[catalog.ServiceKey]map[catalog.Addr]*withdrawal{},
+		pushes: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "rollcall_naming_pushes_total", Help: "Lists pushed to subscribers, by outcome.",
+		}, []string{"outcome"}),
+		pushDelay: with.NewHistogram(prometheus.HistogramOpts{
+			Name: "rollcall_naming_push_delay_seconds", Help: "Time from a change to a subscriber's ack.",
+			Buckets: prometheus.ExponentialBuckets(0.0005, 4, 9),
+		}),
+	}
+}
+
+func (s *Subscribers) lock() {
+	s.mu.Lock()
+	s.now = s.registry.opts.Clock.Now()
+}
+
+func (s *Subscribers) unlock() {
+	s.pacer = nil
+	s.mu.Unlock()
+}
+
+func (s *Subscribers) walk(work func()) {
+	timeslice.Holding(locker{s.lock, s.unlock}, func(p *timeslice.Pacer) {
+		s.pacer = p
+		work()
+	})
+}
+
+// eachTopic and subsOf yield in a walk.
+func (s *Subscribers) eachTopic() iter.Seq[*topic]             { return spending(s, maps.Values(s.topics)) }
+func (s *Subscribers) subsOf(t *topic) iter.Seq[*subscription] { return spending(s, maps.Keys(t.subs)) }
+
 // A topic is a service that somebody on this node subscribes to or polls.
 type topic struct {
 	key  catalog.ServiceKey
@@ -48,20 +115,20 @@ type topic struct {
 	// view is the last one handed out, and millis its latest stamp.
 	view   *catalog.View
 	millis int64
-	// Until restUntil, on the Ran clock, pushes carry view and no newer one is
+	// Until reuseUntil, on the Ran clock, pushes carry view and no newer one is
 	// built for them. waking is set while a change waits for that time.
-	restUntil time.Duration
-	waking    *time.Timer
+	reuseUntil time.Duration
+	waking     *time.Timer
 }
 
-// restAfter is how long a view serves all pushes. Building and encoding one takes
+// reuseTime is how long a view serves all pushes. Building and encoding one takes
 // time in proportion to its size, so in a burst a large service would otherwise
 // hold the lock for good, and make a copy of itself for every subscriber.
-func restAfter(view *catalog.View) time.Duration {
+func reuseTime(view *catalog.View) time.Duration {
 	return min(time.Duration(len(view.Instances)/100)*2*time.Millisecond, 500*time.Millisecond)
 }
 
-// A subscription is guarded by the service's lock. Times are on the Ran clock.
+// A subscription is guarded by the lock of the Subscribers. Times are on the Ran clock.
 type subscription struct {
 	topic    *topic // Nil once it has ended.
 	client   *auth.Client
@@ -80,11 +147,11 @@ type subscription struct {
 	// another before it went unacknowledged, which the client may have too.
 	sent *catalog.Outline
 	// staleAt is when it fell behind. repeat asks for a push even if it has not.
-	staleAt  time.Duration
-	stale    bool // Only setStale writes it.
-	repeat   bool
-	unsure   bool
-	settling *time.Timer
+	staleAt time.Duration
+	stale   bool // Only setStale writes it.
+	repeat  bool
+	unsure  bool
+	recheck *time.Timer
 
 	polledAt, pollEvery time.Duration
 	// since is when its client came, on the Elapsed clock.
@@ -105,7 +172,7 @@ func (sub *subscription) setStale(stale bool) {
 	sub.stale = stale
 }
 
-func (s *Service) attach(key catalog.ServiceKey, sub *subscription) {
+func (s *Subscribers) attach(key catalog.ServiceKey, sub *subscription) {
 	if s.topics[key] == nil {
 		s.topics[key] = &topic{key: key, subs: map[*subscription]struct{}{}}
 	}
@@ -116,13 +183,14 @@ func (s *Service) attach(key catalog.ServiceKey, sub *subscription) {
 	}
 }
 
-func (s *Service) detach(sub *subscription) {
+func (s *Subscribers) detach(sub *subscription) {
 	t := sub.topic
 	sub.setStale(false)
 	if sub.pushedTo() {
 		s.pushedTo--
 	}
-	if delete(t.subs, sub); len(t.subs) == 0 {
+	delete(t.subs, sub)
+	if len(t.subs) == 0 {
 		s.keepAbove(t)
 		delete(s.topics, t.key)
 	}
@@ -133,18 +201,20 @@ func (s *Service) detach(sub *subscription) {
 
 // keepAbove moves the cluster's clock past a service's last stamp, so that its
 // subscribers accept the next list also from a new topic or another node.
-func (s *Service) keepAbove(t *topic) { s.roll.Observe(clock.StampOf(time.UnixMilli(t.millis + 1))) }
+func (s *Subscribers) keepAbove(t *topic) {
+	s.registry.ephemeral.Observe(clock.StampOf(time.UnixMilli(t.millis + 1)))
+}
 
 // list stamps the current view. It is called under the lock, so stamps are in
 // the order of the views.
-func (s *Service) list(key catalog.ServiceKey, clusters string) List {
-	list := List{View: s.catalog.View(key), Clusters: clusters, Millis: s.roll.Stamp().Time().UnixMilli(), CacheTime: s.Switches().CacheTime}
+func (s *Subscribers) list(key catalog.ServiceKey, clusters string) List {
+	list := List{View: s.registry.catalog.View(key), Clusters: clusters, Millis: s.registry.ephemeral.StampAt(s.now).Time().UnixMilli(), CacheTime: s.registry.switches.Load().CacheTime}
 	t := s.topics[key]
 	if t == nil {
 		return list
 	}
 	if t.view == nil || !t.view.Matches(list.View) {
-		t.view, t.restUntil = list.View, s.now.Ran+restAfter(list.View)
+		t.view, t.reuseUntil = list.View, s.now.Ran+reuseTime(list.View)
 		t.millis++
 	}
 	t.millis = max(t.millis, list.Millis)
@@ -152,68 +222,16 @@ func (s *Service) list(key catalog.ServiceKey, clusters string) List {
 	return list
 }
 
-func (s *Service) markStale(key catalog.ServiceKey) {
-	t := s.topics[key]
-	if t == nil {
-		return
-	}
-	if s.now.Ran >= t.restUntil {
-		s.wakeAll(t)
-		return
-	}
-	for sub := range t.subs {
-		s.fallBehind(sub)
-	}
-	if t.waking == nil {
-		t.waking = time.AfterFunc(t.restUntil-s.now.Ran, func() {
-			s.step(func() {
-				t.waking, t.restUntil = nil, 0
-				s.wakeAll(t)
-			})
-		})
-	}
-}
-
-func (s *Service) wakeAll(t *topic) {
-	for sub := range t.subs {
-		s.wake(sub)
-	}
-}
-
-func (s *Service) fallBehind(sub *subscription) {
-	if !sub.stale {
-		sub.staleAt = s.now.Ran
-		sub.setStale(true)
-	}
-}
-
-func (s *Service) wake(sub *subscription) {
-	s.fallBehind(sub)
-	if sub.outbox != nil {
-		sub.outbox.MarkStale(sub)
-	}
-}
-
-func (s *Service) repeat(sub *subscription) {
-	sub.repeat = true
-	s.wake(sub)
-}
-
-// acked notes what a client has. If that is out of date, its next push says so.
-func (s *Service) acked(sub *subscription, view *catalog.Outline) {
-	sub.has, sub.hadAt, sub.staleAt, sub.unsure = view, s.now.Ran, s.now.Ran, false
-	sub.setStale(false)
-}
-
-// resumeDenied catches up the subscribers that may be pushed to again.
-func (s *Service) resumeDenied() {
-	if !s.Switches().Pushes {
-		return
-	}
-	for sub := range spending(s, maps.Keys(s.denied)) {
-		if sub.allowed(sub.topic.key) {
-			delete(s.denied, sub)
-			s.wake(sub)
+// cleanUp forgets the pollers that have left and what no drain needs any more, and
+// catches up the subscribers who have their right back.
+func (s *Subscribers) cleanUp() {
+	s.walk(func() {
+		s.expirePollers()
+		s.expireDisconnected()
+		for t := range s.eachTopic() {
+			s.keepAbove(t)
 		}
-	}
+	})
+	s.resumeDenied()
+	s.expireWithdrawn()
 }

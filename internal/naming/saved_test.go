@@ -101,7 +101,7 @@ func TestAKeptEditOutlastsItsInstanceAndIsUndoneWhileThatIsAway(t *testing.T) {
 		f.keep(1, 1, disabled, 0)
 		f.keep(1, 1, weight(5), 0)
 		f.keep(1, 2, weight(7), 0)
-		require.NoError(t, provider.Deregister(nobody, at(1)))
+		require.NoError(t, provider.node.Instances.Deregister(provider.Session, nobody, at(1)))
 		wait(10 * time.Minute)
 		f.reload()
 
@@ -149,7 +149,7 @@ func TestAStopHooksEditEndsByItselfAndLeavesTheOperators(t *testing.T) {
 		f.keep(1, 1, weight(5), 0)
 		f.put(1, 1, disabled)
 		f.serves()
-		require.NoError(t, provider.Deregister(nobody, at(1)))
+		require.NoError(t, provider.node.Instances.Deregister(provider.Session, nobody, at(1)))
 		wait(62 * time.Second)
 		provider.register(instance(1, true))
 		f.serves("1*5")
@@ -231,7 +231,7 @@ func TestAnImportedEditWaitsForItsInstance(t *testing.T) {
 		f.serves("1*5")
 
 		// From then on it is like any other edit that was made in Nacos.
-		require.NoError(t, provider.Deregister(nobody, at(1)))
+		require.NoError(t, provider.node.Instances.Deregister(provider.Session, nobody, at(1)))
 		wait(63 * time.Second)
 		require.Empty(t, f.nodes[0].Edits(anyService))
 	})

@@ -11,23 +11,23 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 )
 
-// A site is one address of one service: all claims and tombstones on it, from
+// An endpoint is one address of one service: all claims and tombstones on it, from
 // all tables. What is listed there follows from them in refresh. There is one for
 // each instance of the cluster, so it is kept small.
-type site struct {
+type endpoint struct {
 	*service
 	*address
-	entries []*entry
-	past    *past // Nil unless it has had a tombstone.
-	drain   *drain
-	counted tally
+	entries    []*entry
+	tombstones *tombstoneSet // Nil unless it has had a tombstone.
+	drain      *drain
+	counted    tally
 }
 
-// A past is the tombstones on a site.
-type past struct {
-	tombstones []tombstoneIn
-	ended      Tombstone     // Their merge.
-	grave      *list.Element // Our own tombstone's place in Roll.graves.
+// A tombstoneSet has the tombstones of all tables on one endpoint.
+type tombstoneSet struct {
+	all   []tombstoneIn
+	ended Tombstone     // Their merge.
+	own   *list.Element // Ours, in Registry.ownTombstones.
 }
 
 type tombstoneIn struct {
@@ -35,14 +35,14 @@ type tombstoneIn struct {
 	*Tombstone
 }
 
-func (s *site) ended() Tombstone {
-	if s.past == nil {
+func (s *endpoint) ended() Tombstone {
+	if s.tombstones == nil {
 		return Tombstone{}
 	}
-	return s.past.ended
+	return s.tombstones.ended
 }
 
-func (s *site) entry(origin distro.Origin, key string) *entry {
+func (s *endpoint) entry(origin distro.Origin, key string) *entry {
 	for _, e := range s.entries {
 		if e.key == key && e.origin == origin {
 			return e
@@ -54,31 +54,31 @@ func (s *site) entry(origin distro.Origin, key string) *entry {
 // An entry is a claim with what this node knows about it.
 type entry struct {
 	*Claim
-	site   *site
-	origin distro.Origin
-	key    string
+	endpoint *endpoint
+	origin   distro.Origin
+	key      string
 	// session is set while the claim is ours and its session is open.
 	session *Session
 	// orphan is true while its origin is lost.
 	orphan bool
-	// buried lasts until the claim is vouched for again. Were it to lapse when
+	// tombstoned lasts until the claim is vouched for again. Were it to lapse when
 	// the origin returns, an instance that left would come back.
-	buried bool
-	// superseded is true if a newer claim has made this one's doubt moot.
+	tombstoned bool
+	// superseded is true if a newer claim has made this one's doubt obsolete.
 	superseded bool
-	// unrivalled is when it was last not superseded, on the Ran clock.
-	unrivalled time.Duration
-	loss       *loss
+	// supersededAfter is when it was last not superseded, on the Ran clock.
+	supersededAfter time.Duration
+	loss            *loss
 }
 
 func (e *entry) held() bool    { return e.Hold != "" || e.orphan }
 func (e *entry) inDoubt() bool { return e.held() || e.Overdue }
-func (e *entry) covered() bool { return e.Vouched <= e.site.ended().Covers }
-func (e *entry) visible() bool { return !e.buried && !e.superseded }
+func (e *entry) covered() bool { return e.Vouched <= e.endpoint.ended().Covers }
+func (e *entry) visible() bool { return !e.tombstoned && !e.superseded }
 
 // deregistered goes by Registered: a node that takes a claim over without
 // knowing of its deregistration must not revive it.
-func (e *entry) deregistered() bool { return e.Beats && e.Registered <= e.site.ended().Beats }
+func (e *entry) deregistered() bool { return e.Beats && e.Registered <= e.endpoint.ended().Beats }
 
 // outranks reports whether e rather than o is listed when both claim one place.
 func (e *entry) outranks(o *entry) bool {
@@ -98,7 +98,7 @@ func (e *entry) newer(o *entry) bool {
 	return o == nil || e.Vouched > o.Vouched || e.Vouched == o.Vouched && e.origin.Compare(o.origin) > 0
 }
 
-// supersedes reports whether e, which may be nil, makes any doubt about o moot.
+// supersedes reports whether e, which may be nil, makes any doubt about o obsolete.
 // One connection's claims in several clusters are no rivals.
 func (e *entry) supersedes(o *entry) bool {
 	if e == nil || !e.newer(o) {
@@ -116,7 +116,7 @@ func (t *tally) move(from, to tally) {
 	t.lost += to.lost - from.lost
 }
 
-// asOne is what an address with these sites adds to the cluster's tally.
+// asOne is what an address with these endpoints adds to the cluster's tally.
 func (t tally) asOne() tally {
 	one := tally{listed: min(t.listed, 1)}
 	if t.lost == t.listed {
@@ -128,8 +128,8 @@ func (t tally) asOne() tally {
 type service struct {
 	key catalog.ServiceKey
 	tally
-	// sites is in the order of the addresses. Most services are too small to be worth a map.
-	sites []*site
+	// endpoints is in the order of the addresses. Most services are too small to be worth a map.
+	endpoints []*endpoint
 	// removal is nil until an address has gone in a common loss.
 	removal *removal
 }
@@ -142,39 +142,39 @@ type removal struct {
 }
 
 func (s *service) find(addr catalog.Addr) (at int, found bool) {
-	return slices.BinarySearchFunc(s.sites, addr, func(s *site, addr catalog.Addr) int { return s.addr.Compare(addr) })
+	return slices.BinarySearchFunc(s.endpoints, addr, func(s *endpoint, addr catalog.Addr) int { return s.addr.Compare(addr) })
 }
 
 type address struct {
 	addr catalog.Addr
 	tally
-	sites int
+	endpoints int
 	// The latest registration here for any service, and when we learnt of it.
 	newest   clock.Stamp
 	newestBy *Publisher
 	newestAt time.Duration
 	// control is the latest of any claim here, or nil.
 	control *Control
-	// checkup is set while this node is to take the control.
-	checkup *checkup
+	// controlProbe is set while this node is to take the control.
+	controlProbe *controlProbe
 }
 
-func (r *Roll) census(s *service) eviction.Census {
+func (r *Registry) census(s *service) eviction.Census {
 	return eviction.Census{Service: int(s.listed), ServiceLost: int(s.lost), Cluster: int(r.cluster.listed), ClusterLost: int(r.cluster.lost)}
 }
 
-// peek returns a site, or nil.
-func (r *Roll) peek(key catalog.ServiceKey, addr catalog.Addr) *site {
+// peek returns an endpoint, or nil.
+func (r *Registry) peek(key catalog.ServiceKey, addr catalog.Addr) *endpoint {
 	if s := r.services[key]; s != nil {
 		if at, found := s.find(addr); found {
-			return s.sites[at]
+			return s.endpoints[at]
 		}
 	}
 	return nil
 }
 
-// site returns a site, making it if need be. The caller must refresh it.
-func (r *Roll) site(key catalog.ServiceKey, addr catalog.Addr) *site {
+// endpoint returns an endpoint, making it if need be. The caller must refresh it.
+func (r *Registry) endpoint(key catalog.ServiceKey, addr catalog.Addr) *endpoint {
 	svc := r.services[key]
 	if svc == nil {
 		svc = &service{key: key}
@@ -182,34 +182,34 @@ func (r *Roll) site(key catalog.ServiceKey, addr catalog.Addr) *site {
 	}
 	at, found := svc.find(addr)
 	if found {
-		return svc.sites[at]
+		return svc.endpoints[at]
 	}
 	a := r.addresses[addr]
 	if a == nil {
 		a = &address{addr: addr}
 		r.addresses[addr] = a
 	}
-	a.sites++
-	svc.sites = slices.Insert(svc.sites, at, &site{service: svc, address: a})
-	return svc.sites[at]
+	a.endpoints++
+	svc.endpoints = slices.Insert(svc.endpoints, at, &endpoint{service: svc, address: a})
+	return svc.endpoints[at]
 }
 
-// refresh derives everything that follows from a site's claims and tombstones:
+// refresh derives everything that follows from an endpoint's claims and tombstones:
 // the catalog's instances, the census and the judge's work.
-func (r *Roll) refresh(s *site) {
+func (r *Registry) refresh(s *endpoint) {
 	var newest, newestBeating *entry
 	for _, e := range s.entries {
-		e.buried = e.covered() && (e.buried || e.inDoubt()) || e.deregistered()
-		if !e.buried && e.newer(newest) {
+		e.tombstoned = e.covered() && (e.tombstoned || e.inDoubt()) || e.deregistered()
+		if !e.tombstoned && e.newer(newest) {
 			newest = e
 		}
-		if !e.buried && e.Beats && e.newer(newestBeating) {
+		if !e.tombstoned && e.Beats && e.newer(newestBeating) {
 			newestBeating = e
 		}
 	}
 	for _, e := range s.entries {
 		if !e.superseded {
-			e.unrivalled = r.now.Ran
+			e.supersededAfter = r.now.Ran
 		}
 		e.superseded = newest.supersedes(e) || newestBeating.supersedes(e)
 		r.track(e)
@@ -217,26 +217,26 @@ func (r *Roll) refresh(s *site) {
 	r.catalog.SetEphemeral(s.key, s.addr, s.instances())
 	r.refreshDrain(s)
 	r.recount(s)
-	if len(s.entries) == 0 && (s.past == nil || len(s.past.tombstones) == 0) && s.drain == nil {
-		r.dropSite(s)
+	if len(s.entries) == 0 && (s.tombstones == nil || len(s.tombstones.all) == 0) && s.drain == nil {
+		r.dropEndpoint(s)
 	}
 }
 
-// track keeps an entry in the troubled set for as long as it needs a verdict.
-func (r *Roll) track(e *entry) {
+// track keeps an entry among the suspects for as long as it needs a verdict.
+func (r *Registry) track(e *entry) {
 	if e.session != nil && e.covered() {
 		e.session.doubted, r.nextCheck = true, 0
 	}
 	ours := e.origin == r.self && (e.Hold != "" || e.Beats && (e.Overdue || !e.visible()))
-	if ours || e.orphan && !e.buried {
-		r.troubled[e] = struct{}{}
+	if ours || e.orphan && !e.tombstoned {
+		r.suspects[e] = struct{}{}
 	} else {
-		delete(r.troubled, e)
+		delete(r.suspects, e)
 		e.loss = nil
 	}
 }
 
-func (s *site) instances() []*catalog.Instance {
+func (s *endpoint) instances() []*catalog.Instance {
 	winners := make([]*entry, 0, 4)
 	places := map[string]int{} // Of each cluster's winner.
 	for _, e := range s.entries {
@@ -252,7 +252,8 @@ func (s *site) instances() []*catalog.Instance {
 	}
 	instances := make([]*catalog.Instance, len(winners))
 	for i, e := range winners {
-		if instances[i] = &e.Instance; e.Silent {
+		instances[i] = &e.Instance
+		if e.Silent {
 			instances[i] = new(e.Instance)
 			instances[i].Healthy = false
 		}
@@ -260,7 +261,7 @@ func (s *site) instances() []*catalog.Instance {
 	return instances
 }
 
-func (r *Roll) recount(s *site) {
+func (r *Registry) recount(s *endpoint) {
 	var now tally
 	if slices.ContainsFunc(s.entries, (*entry).visible) {
 		now.listed = 1
@@ -279,13 +280,15 @@ func (r *Roll) recount(s *site) {
 	s.counted = now
 }
 
-func (r *Roll) dropSite(s *site) {
+func (r *Registry) dropEndpoint(s *endpoint) {
 	svc, a := s.service, s.address
 	at, _ := svc.find(s.addr)
-	if svc.sites = slices.Delete(svc.sites, at, at+1); len(svc.sites) == 0 {
+	svc.endpoints = slices.Delete(svc.endpoints, at, at+1)
+	if len(svc.endpoints) == 0 {
 		delete(r.services, s.key)
 	}
-	if a.sites--; a.sites == 0 {
+	a.endpoints--
+	if a.endpoints == 0 {
 		delete(r.addresses, s.addr)
 	}
 }

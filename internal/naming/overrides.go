@@ -6,9 +6,36 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
+
+// Overrides is what operators lay over the registrations: edits and drains.
+// Its state goes into the lists, so the registry's lock guards it.
+type Overrides struct {
+	*registry
+	edits editTable
+	// drains has the deferred changes too. Package ephemeral knows which are in force.
+	drains, storedDrains map[Pair]catalog.Drain
+	deferred             deferrals
+	decisions            decisions
+}
+
+func newOverrides(r *registry) *Overrides {
+	return &Overrides{
+		registry: r, drains: map[Pair]catalog.Drain{}, storedDrains: map[Pair]catalog.Drain{},
+		edits:    editTable{places: map[catalog.ServiceKey]map[catalog.Place]editedPlace{}},
+		deferred: deferrals{stored: map[peer.ID]clock.Stamp{}}, decisions: newDecisions(),
+	}
+}
+
+// Pair is one address of one service.
+type Pair struct {
+	Service catalog.ServiceKey `json:"service"`
+	Addr    catalog.Addr       `json:"addr"`
+}
 
 // Location is one place of one service.
 type Location struct {
@@ -33,28 +60,28 @@ func (p Pair) location() Location { return Location{p.Service, catalog.Place{Add
 // They are apart because they end apart: a stop hook that disables an instance
 // must not take an operator's weight with it, nor leave its own flag for good.
 type edits struct {
-	kept []KeptEdit
-	// passing came through Nacos's API, and ends a minute after the instance left.
-	passing catalog.Edit
+	saved []KeptEdit
+	// temporary came through Nacos's API, and ends a minute after the instance left.
+	temporary catalog.Edit
 }
 
-func (e edits) isZero() bool { return len(e.kept) == 0 && e.passing.IsZero() }
+func (e edits) isZero() bool { return len(e.saved) == 0 && e.temporary.IsZero() }
 
-func (e edits) sumOfKept() (sum catalog.Edit) {
-	for _, k := range e.kept {
+func (e edits) sumOfSaved() (sum catalog.Edit) {
+	for _, k := range e.saved {
 		sum = sum.Then(k.Edit)
 	}
 	return sum
 }
 
-func (e edits) sum() catalog.Edit { return e.sumOfKept().Then(e.passing) }
+func (e edits) sum() catalog.Edit { return e.sumOfSaved().Then(e.temporary) }
 
 func (e edits) hasExpired(now time.Time) bool {
-	return slices.ContainsFunc(e.kept, func(k KeptEdit) bool { return k.expired(now) })
+	return slices.ContainsFunc(e.saved, func(k KeptEdit) bool { return k.expired(now) })
 }
 
 func (e edits) unexpired(now time.Time) edits {
-	e.kept = slices.DeleteFunc(slices.Clone(e.kept), func(k KeptEdit) bool { return k.expired(now) })
+	e.saved = slices.DeleteFunc(slices.Clone(e.saved), func(k KeptEdit) bool { return k.expired(now) })
 	return e
 }
 
@@ -85,9 +112,6 @@ func (t *editTable) all(yield func(Location, editedPlace) bool) {
 }
 
 func (t *editTable) set(l Location, p editedPlace) {
-	if t.places == nil {
-		t.places = map[catalog.ServiceKey]map[catalog.Place]editedPlace{}
-	}
 	places := t.places[l.Service]
 	if places == nil {
 		places = map[catalog.Place]editedPlace{}
@@ -106,19 +130,19 @@ func (t *editTable) set(l Location, p editedPlace) {
 }
 
 // changeEdits is the one way in which edits reach the catalog.
-func (s *Service) changeEdits(l Location, f func(*editedPlace)) {
-	p := s.edits.at(l)
+func (o *Overrides) changeEdits(l Location, f func(*editedPlace)) {
+	p := o.edits.at(l)
 	f(&p)
 	p.inForce = p.stored
-	for _, c := range s.deferred.at[l] {
+	for _, c := range o.deferred.at[l] {
 		p.inForce = c.over(p.inForce)
 	}
-	p.inForce = p.inForce.unexpired(s.now.Wall)
-	s.edits.set(l, p)
-	s.catalog.SetEdit(l.Service, l.Place, p.inForce.sum())
+	p.inForce = p.inForce.unexpired(o.now.Wall)
+	o.edits.set(l, p)
+	o.catalog.SetEdit(l.Service, l.Place, p.inForce.sum())
 }
 
-func (s *Service) refreshEdits(l Location) { s.changeEdits(l, func(*editedPlace) {}) }
+func (o *Overrides) refreshEdits(l Location) { o.changeEdits(l, func(*editedPlace) {}) }
 
 // EditEnd says what ends an edit, if nobody undoes it first.
 type EditEnd string
@@ -146,58 +170,51 @@ type ListedEdit struct {
 }
 
 // Edits returns the edits in the services that are wanted, in the order of their places.
-func (s *Service) Edits(wanted func(catalog.ServiceKey) bool) []ListedEdit {
-	keys := collect(s, spending(s, func(yield func(catalog.ServiceKey) bool) { maps.Keys(s.edits.places)(yield) }))
+func (o *Overrides) Edits(wanted func(catalog.ServiceKey) bool) []ListedEdit {
+	keys := collect(o, spending(o, maps.Keys(o.edits.places)))
 	var listed []ListedEdit
 	for _, key := range keys {
 		if wanted(key) {
-			listed = append(listed, s.editsOf(key)...)
+			listed = append(listed, o.editsOf(key)...)
 		}
 	}
 	timeslice.Sort(listed, func(a, b ListedEdit) int { return cmp.Or(a.Compare(b.Location), cmp.Compare(a.layer, b.layer)) })
 	return listed
 }
 
-func (s *Service) editsOf(key catalog.ServiceKey) (listed []ListedEdit) {
-	s.walk(func() {
-		for place, p := range s.edits.places[key] {
-			listed = s.appendEdits(listed, Location{key, place}, p)
-			s.spend(1)
+func (o *Overrides) editsOf(key catalog.ServiceKey) (listed []ListedEdit) {
+	o.walk(func() {
+		for place, p := range o.edits.places[key] {
+			listed = o.appendEdits(listed, Location{key, place}, p)
+			o.spend(1)
 		}
 	})
 	return listed
 }
 
-func (s *Service) appendEdits(listed []ListedEdit, l Location, p editedPlace) []ListedEdit {
-	_, present := s.listingAt(l)
-	row := ListedEdit{Location: l, Away: !present, Deferred: len(s.deferred.at[l]) > 0}
-	for _, kept := range p.inForce.kept {
-		row.KeptEdit, row.Ends = kept, EndsAtTime
-		if kept.Until.IsZero() {
+func (o *Overrides) appendEdits(listed []ListedEdit, l Location, p editedPlace) []ListedEdit {
+	_, present := o.listingAt(l)
+	row := ListedEdit{Location: l, Away: !present, Deferred: len(o.deferred.at[l]) > 0}
+	for _, saved := range p.inForce.saved {
+		row.KeptEdit, row.Ends = saved, EndsAtTime
+		if saved.Until.IsZero() {
 			row.Ends = EndsNever
 		}
 		listed = append(listed, row)
 		row.layer++
 	}
-	if !p.inForce.passing.IsZero() {
-		row.KeptEdit, row.Ends, row.Awaited = KeptEdit{Edit: p.inForce.passing}, EndsWithInstance, p.awaited
+	if !p.inForce.temporary.IsZero() {
+		row.KeptEdit, row.Ends, row.Awaited = KeptEdit{Edit: p.inForce.temporary}, EndsWithInstance, p.awaited
 		listed = append(listed, row)
 	}
 	return listed
 }
 
 // EditAt returns what the edits of a place amount to, whether or not an instance is there.
-func (s *Service) EditAt(l Location) catalog.Edit {
-	s.lock()
-	defer s.unlock()
-	return s.catalog.Edit(l.Service, l.Place)
+func (o *Overrides) EditAt(l Location) catalog.Edit {
+	return read(o.registry, func() catalog.Edit { return o.catalog.Edit(l.Service, l.Place) })
 }
 
-func (s *Service) listingAt(at Location) (catalog.Listing, bool) {
-	for _, l := range s.catalog.At(at.Service, at.Place.Addr) {
-		if l.Place == at.Place {
-			return l, true
-		}
-	}
-	return catalog.Listing{}, false
+func (o *Overrides) listingAt(at Location) (catalog.Listing, bool) {
+	return o.instanceAt(at.Pair(), func(l catalog.Listing) bool { return l.Place == at.Place })
 }

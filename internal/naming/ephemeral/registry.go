@@ -6,8 +6,8 @@ package ephemeral
 
 import (
 	"container/list"
-	"fmt"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
@@ -22,8 +22,9 @@ import (
 // TickEvery is how often Tick should be called.
 const TickEvery = 100 * time.Millisecond
 
-// Roll is one node's state. It is not safe for concurrent use.
-type Roll struct {
+// Registry is the ephemeral instances as one node knows them. Only StampAt and
+// Observe are safe for concurrent use.
+type Registry struct {
 	// Spend is told of the work done in a loop over much of the state. It is called
 	// only where other methods may run before the loop goes on, and may let them.
 	Spend func(items int)
@@ -32,15 +33,17 @@ type Roll struct {
 	replica *distro.Replica[Record]
 	catalog *catalog.Catalog
 	events  timeline.Recorder
-	stamper clock.Stamper
 	lastKey uint64
 
+	stampMu sync.Mutex
+	stamper clock.Stamper
+
 	now clock.Instant
-	// thawed is the Ran time at which the node's last pause ended, if it had one.
-	thawed    time.Duration
-	longPause longPause
-	warm      bool
-	freeze    Freeze
+	// pauseEnded is the Ran time at which the node's last pause ended, if it had one.
+	pauseEnded time.Duration
+	longPause  longPause
+	warm       bool
+	freeze     Freeze
 	// freezeEnds is on the Elapsed clock.
 	freezeEnds time.Duration
 	// beatInterval and unchecked are what SetBeats was told.
@@ -49,75 +52,83 @@ type Roll struct {
 
 	services  map[catalog.ServiceKey]*service
 	addresses map[catalog.Addr]*address
-	// cluster counts addresses, where a service's tally counts its sites.
+	// cluster counts addresses, where a service's tally counts its endpoints.
 	cluster tally
 	// owned counts the claims in our own table.
 	owned int
-	// troubled holds the entries that a judge must look at, on whichever node.
-	troubled map[*entry]struct{}
+	// suspects holds the entries that a judge must look at, on whichever node.
+	suspects map[*entry]struct{}
 
 	sessions map[*Session]struct{}
 	// Before nextCheck, on the Ran clock, no session can be in need of a look.
 	nextCheck time.Duration
-	// graves holds the sites with a tombstone of ours, oldest first.
-	graves   list.List
-	drains   map[*site]struct{}
-	probes   map[catalog.Addr]*probe
-	controls controls
+	// ownTombstones holds the endpoints with a tombstone of ours, oldest first.
+	ownTombstones list.List
+	drains        map[*endpoint]struct{}
+	probes        map[catalog.Addr]*probe
+	controls      controls
 	// judges are the nodes among which lost claims are shared out, and epoch
 	// counts the changes to that list.
 	judges []peer.ID
 	epoch  int
 }
 
-// New returns an empty roll that keeps the ephemeral part of services.
-func New(self distro.Origin, services *catalog.Catalog, events timeline.Recorder) *Roll {
-	r := &Roll{
+// New returns an empty registry that keeps the ephemeral part of services.
+func New(self distro.Origin, services *catalog.Catalog, events timeline.Recorder) *Registry {
+	r := &Registry{
 		Spend: func(int) {},
 		self:  self, catalog: services, events: events,
 		services:  map[catalog.ServiceKey]*service{},
 		addresses: map[catalog.Addr]*address{},
-		troubled:  map[*entry]struct{}{},
+		suspects:  map[*entry]struct{}{},
 		sessions:  map[*Session]struct{}{},
-		drains:    map[*site]struct{}{},
+		drains:    map[*endpoint]struct{}{},
 		probes:    map[catalog.Addr]*probe{},
 	}
 	r.replica = distro.NewReplica[Record](self, eviction.HoldLimit, observer{r})
 	return r
 }
 
-// Advance tells the roll what time it is. Every other method acts at the time
+// Advance tells the registry what time it is. Every other method acts at the time
 // of the last call.
-func (r *Roll) Advance(now clock.Instant) {
+func (r *Registry) Advance(now clock.Instant) {
 	if pause := now.Paused() - r.now.Paused(); pause > 0 {
-		r.thawed, r.nextCheck = max(now.Ran, 1), 0
+		r.pauseEnded, r.nextCheck = max(now.Ran, 1), 0
 		if pause > eviction.HoldLimit {
 			r.longPause = longPause{began: r.Stamp()}
 		}
-		r.events.Record(timeline.Event{
-			Kind:   timeline.NodePaused,
-			Detail: message.Detail{Text: fmt.Sprintf("the node did not run for %v; that time counts against no client", pause.Round(time.Millisecond))},
-		})
+		r.events.Record(timeline.Event{Kind: timeline.NodePaused, Detail: message.NewDetail("naming.node-paused", pause.Round(time.Millisecond))})
 	}
 	r.now = now
 }
 
 // Warm says that the node has heard from the peers that are up. Until then it
 // judges no other node's claims.
-func (r *Roll) Warm() {
+func (r *Registry) Warm() {
 	r.warm = true
 	r.replica.Begin()
 }
 
 // Stamp returns a new stamp of the cluster's clock.
-func (r *Roll) Stamp() clock.Stamp { return r.stamper.Next(r.now) }
+func (r *Registry) Stamp() clock.Stamp { return r.StampAt(r.now) }
+
+// StampAt is Stamp for a caller with its own reading of the time.
+func (r *Registry) StampAt(now clock.Instant) clock.Stamp {
+	r.stampMu.Lock()
+	defer r.stampMu.Unlock()
+	return r.stamper.Next(now)
+}
 
 // Observe keeps later stamps, on every node, above stamp.
-func (r *Roll) Observe(stamp clock.Stamp) { r.stamper.Observe(stamp) }
+func (r *Registry) Observe(stamp clock.Stamp) {
+	r.stampMu.Lock()
+	defer r.stampMu.Unlock()
+	r.stamper.Observe(stamp)
+}
 
 // Tick does what time has made due, and returns the addresses to probe. Each
 // must be answered with Probed. It spends, but neither Tick nor Absorb may run meanwhile.
-func (r *Roll) Tick() []catalog.Addr {
+func (r *Registry) Tick() []catalog.Addr {
 	r.checkSessions()
 	r.judge()
 	r.watchDrains()
@@ -128,29 +139,26 @@ func (r *Roll) Tick() []catalog.Addr {
 	return r.dueProbes()
 }
 
-func (r *Roll) newKey() string {
+func (r *Registry) newKey() string {
 	r.lastKey++
 	return strconv.FormatUint(r.lastKey, 36)
 }
 
 // Event starts a timeline event about one address of a service.
-func Event(kind timeline.Kind, key catalog.ServiceKey, addr catalog.Addr, by Publisher) timeline.Event {
+func Event(kind timeline.Kind, key catalog.ServiceKey, addr catalog.Addr, by Publisher, cause string, detail message.Detail) timeline.Event {
 	return timeline.Event{
-		Kind: kind, Actor: by.User, Client: by.Session,
+		Kind: kind, Cause: cause, Detail: detail, Actor: by.User, Client: by.Session,
 		Namespace: key.Namespace, Group: key.Group, Service: key.Name, Instance: addr.String(),
 	}
 }
 
-func (r *Roll) record(kind timeline.Kind, key catalog.ServiceKey, addr catalog.Addr, by Publisher, cause, detail string) {
-	event := Event(kind, key, addr, by)
-	event.Cause, event.Detail.Text = cause, detail
-	r.events.Record(event)
+func (r *Registry) record(kind timeline.Kind, key catalog.ServiceKey, addr catalog.Addr, by Publisher, cause string, detail message.Detail) {
+	r.events.Record(Event(kind, key, addr, by, cause, detail))
 }
 
 // report records what became of a claim through nobody's request.
-func (r *Roll) report(kind timeline.Kind, e *entry, cause eviction.Cause, detail string) {
-	event := Event(kind, e.site.key, e.site.addr, Publisher{Session: e.Publisher.Session})
-	event.Cause, event.Detail.Text = string(cause), detail
+func (r *Registry) report(kind timeline.Kind, e *entry, cause eviction.Cause, detail message.Detail) {
+	event := Event(kind, e.endpoint.key, e.endpoint.addr, Publisher{Session: e.Publisher.Session}, string(cause), detail)
 	if e.loss != nil {
 		event.Probe = string(e.loss.probe)
 	}

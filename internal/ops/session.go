@@ -1,0 +1,70 @@
+package ops
+
+import (
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+)
+
+// OpenSession starts the session of a gRPC connection, whose pushes go to sink.
+// That grants nothing: each request brings its own credentials.
+func (o *Ops) OpenSession(client auth.Client, sink naming.Sink) *naming.Session {
+	return o.domain.Naming.Open(client, sink)
+}
+
+// SessionRegistration is the request of RegisterInSession, which takes Instances over.
+type SessionRegistration struct {
+	catalog.ServiceKey
+	Session   *naming.Session
+	Instances []catalog.Instance
+}
+
+// RegisterInSession replaces the ephemeral instances that a connection has in a service.
+var RegisterInSession = declareServiceChange(Spec{
+	Access: Write, ForApplications: true, ephemeral: true,
+}, func(c call, key catalog.ServiceKey, in SessionRegistration) error {
+	return c.Naming.Instances.Register(in.Session, c.publisher(), key, in.Instances)
+})
+
+// SessionDeregistration is the request of DeregisterInSession.
+type SessionDeregistration struct {
+	catalog.ServiceKey
+	Session *naming.Session
+	Addr    catalog.Addr
+}
+
+// DeregisterInSession removes all that a connection has in a service, whatever Addr is.
+var DeregisterInSession = declareServiceChange(Spec{
+	Access: Write, ForApplications: true, ephemeral: true,
+}, func(c call, key catalog.ServiceKey, in SessionDeregistration) error {
+	return c.Naming.Instances.Deregister(in.Session, c.publisher(), naming.Pair{Service: key, Addr: in.Addr})
+})
+
+// SessionQuery is a connection's request for the list of a service.
+type SessionQuery struct {
+	catalog.ServiceKey
+	Session  *naming.Session
+	Clusters string
+}
+
+var readList = Spec{Access: Read, ForApplications: true}
+
+// Subscribe returns a service's list and has it pushed, now and at each change.
+var Subscribe = declareOnService(readList, func(c call, key catalog.ServiceKey, in SessionQuery) (naming.List, error) {
+	return c.Naming.Subscribers.Subscribe(in.Session, key, in.Clusters, c.readableServices())
+})
+
+// Unsubscribe ends a subscription and returns the list.
+var Unsubscribe = declareOnService(readList, func(c call, key catalog.ServiceKey, in SessionQuery) (naming.List, error) {
+	return c.Naming.Subscribers.Unsubscribe(in.Session, key, in.Clusters)
+})
+
+// Query returns a service's list once.
+var Query = declareOnService(readList, func(c call, key catalog.ServiceKey, in SessionQuery) (naming.List, error) {
+	return c.Naming.Subscribers.Query(in.Session, key, in.Clusters)
+})
+
+// QueryNameless is Query for a blank name. No service can have that, so its list is certainly empty.
+var QueryNameless = declare(readList, func(c call, in SessionQuery) (naming.List, error) {
+	return naming.List{View: &catalog.View{Key: in.ServiceKey}, Clusters: in.Clusters, CacheTime: c.Naming.Settings.Switches().CacheTime}, nil
+})
