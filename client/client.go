@@ -21,6 +21,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 const defaultGroup = "DEFAULT_GROUP"
@@ -105,8 +107,8 @@ func New(opts Options) (*Client, error) {
 	c := &Client{
 		opts: opts, servers: servers, files: newFiles(opts), followers: map[topic]map[*follower]struct{}{},
 		link:  link{changed: make(chan struct{}), ip: opts.IP},
-		login: login{busy: newMutex()},
-		slots: slots{busy: newMutex(), byService: map[Service]*slot{}},
+		login: login{busy: semaphore.NewWeighted(1)},
+		slots: slots{busy: semaphore.NewWeighted(1), byService: map[Service]*slot{}},
 		http: &http.Client{
 			Transport:     &http.Transport{TLSClientConfig: opts.TLS.Clone(), IdleConnTimeout: 30 * time.Second},
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -134,19 +136,3 @@ func (c *Client) Close() {
 func (c *Client) namespace() string { return cmp.Or(c.opts.Namespace, "public") }
 
 func unavailable(err error) error { return fmt.Errorf("%w: %w", ErrUnavailable, err) }
-
-// A mutex is held across calls to the server, so waiting for it must end with a context.
-type mutex chan struct{}
-
-func newMutex() mutex { return make(mutex, 1) }
-
-func (m mutex) lock(ctx context.Context) error {
-	select {
-	case m <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (m mutex) unlock() { <-m }

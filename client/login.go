@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
@@ -20,7 +22,7 @@ const maxAnswer = 1 << 20
 
 // login is the client's token, guarded by busy.
 type login struct {
-	busy         mutex
+	busy         *semaphore.Weighted // It is held across calls, so waiting for it must end with a context.
 	token        string
 	got, renewAt time.Time
 }
@@ -48,10 +50,10 @@ func (c *Client) withToken(ctx context.Context, to server, do func(token string)
 // if it is the refused one and not brand new.
 func (c *Client) token(ctx context.Context, to server, refused string) (string, error) {
 	l := &c.login
-	if err := l.busy.lock(ctx); err != nil {
+	if err := l.busy.Acquire(ctx, 1); err != nil {
 		return "", unavailable(err)
 	}
-	defer l.busy.unlock()
+	defer l.busy.Release(1)
 	if time.Now().Before(l.renewAt) && (l.token != refused || time.Since(l.got) < time.Second) {
 		return l.token, nil
 	}

@@ -15,6 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
@@ -54,7 +56,7 @@ func (i Instance) Addr() string {
 // slots is what the application has registered, guarded by busy. A server keeps
 // one slot per connection and service, which each request replaces.
 type slots struct {
-	busy      mutex
+	busy      *semaphore.Weighted // It is held across calls, so waiting for it must end with a context.
 	byService map[Service]*slot
 	redo      *follower
 }
@@ -96,10 +98,10 @@ func (c *Client) changeSlot(ctx context.Context, service Service, instance wire.
 	if !add { // A removal is noted even if ctx has ended, or the instance would stay for good.
 		patience = context.WithoutCancel(ctx)
 	}
-	if err := c.slots.busy.lock(patience); err != nil {
+	if err := c.slots.busy.Acquire(patience, 1); err != nil {
 		return unavailable(err)
 	}
-	defer c.slots.busy.unlock()
+	defer c.slots.busy.Release(1)
 	s := cmp.Or(c.slots.byService[service], &slot{})
 	c.slots.byService[service] = s
 	before := s.instances
@@ -142,10 +144,10 @@ func (c *Client) sendSlot(ctx context.Context, service Service, s *slot) error {
 }
 
 func (c *Client) redoRegistrations(ctx context.Context) error {
-	if err := c.slots.busy.lock(ctx); err != nil {
+	if err := c.slots.busy.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer c.slots.busy.unlock()
+	defer c.slots.busy.Release(1)
 	var errs []error
 	for service, s := range c.slots.byService {
 		err := c.sendSlot(ctx, service, s)
@@ -167,7 +169,7 @@ func (c *Client) redoRegistrations(ctx context.Context) error {
 // either way. Nacos has no drain, so there it only deregisters.
 func (c *Client) Shutdown(ctx context.Context) error {
 	defer c.Close()
-	if err := c.slots.busy.lock(ctx); err != nil {
+	if err := c.slots.busy.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	type registration struct {
@@ -180,7 +182,7 @@ func (c *Client) Shutdown(ctx context.Context) error {
 			all = append(all, registration{service, Instance{IP: i.IP, Port: i.Port}})
 		}
 	}
-	c.slots.busy.unlock()
+	c.slots.busy.Release(1)
 
 	patience := longestDrain
 	if deadline, ok := ctx.Deadline(); ok {

@@ -146,7 +146,7 @@ func (s apiSource) copyService(ctx context.Context, m *migration, server nacoscl
 	}
 	parts, err := nacosclient.API(ctx, m.To, ops.ImportService, ops.ServiceImport{Body: in})
 	for _, part := range parts {
-		_ = m.settle(partFinding(in.Key, part), nil) // There is no error to come back.
+		m.record(partFinding(in.Key, part))
 	}
 	return err
 }

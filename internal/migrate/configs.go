@@ -202,7 +202,7 @@ func (m *migration) copyConfig(ctx context.Context, spellings []nacosclient.Entr
 		}
 	}
 	for _, f := range p.findings {
-		_ = m.settle(f, nil) // There is no error to come back.
+		m.record(f)
 	}
 	return nil
 }

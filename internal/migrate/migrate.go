@@ -156,20 +156,22 @@ func (m *migration) settle(f Finding, err error) error {
 	} else if err != nil {
 		f.Outcome, f.Detail = importer.Refused, err.Error()
 	}
+	m.record(f)
+	return nil
+}
+
+func (m *migration) record(f Finding) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.report.add(f)
 	if f.belongsInLedger() && !m.earlier[f.mark()] {
 		m.brought = append(m.brought, f.mark())
 	}
-	return nil
 }
 
 // refuse records that one thing cannot be copied.
 func (m *migration) refuse(kind Kind, name string, why error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.report.add(Finding{Kind: kind, Name: name, Outcome: importer.Refused, Detail: why.Error()})
+	m.record(Finding{Kind: kind, Name: name, Outcome: importer.Refused, Detail: why.Error()})
 }
 
 func (m *migration) notef(format string, args ...any) {

@@ -63,7 +63,7 @@ func (m *migration) dropRemoved(ctx context.Context, in *importer.ImportedServic
 		if part.Outcome != importer.Copied || !m.staysRemoved(f) {
 			continue
 		}
-		_ = m.settle(f.removed(), nil) // There is no error to come back.
+		m.record(f.removed())
 		switch {
 		case Kind(part.Kind) != Settings:
 			in.Instances = slices.DeleteFunc(in.Instances, func(i importer.Registration) bool { return i.String() == part.Name })

@@ -64,6 +64,15 @@ func (t *trial) connectSDKs(ctx context.Context, n int, module string) (*sdks, e
 	return t.newSDKs(conns), err
 }
 
+// connectWriters is connectSDKs for a workload that needs a server with some state.
+func (t *trial) connectWriters(ctx context.Context, module string) (*sdks, error) {
+	clients, err := t.connectSDKs(ctx, t.Concurrency, module)
+	if err == nil && t.fixedReply.Load() {
+		err = errFixedReply
+	}
+	return clients, err
+}
+
 func (s *sdks) conn(client int) *link.Conn { return s.conns[client%len(s.conns)] }
 
 func (s *sdks) aboutService(service, members string) []byte {

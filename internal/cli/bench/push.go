@@ -24,12 +24,9 @@ func push(ctx context.Context, t *trial) error {
 	if t.ServiceSize <= nodes {
 		return fmt.Errorf("this workload needs services of at least %d instances", nodes+1)
 	}
-	providers, err := t.connectSDKs(ctx, t.Concurrency, "naming")
+	providers, err := t.connectWriters(ctx, "naming")
 	if err != nil {
 		return err
-	}
-	if t.fixedReply.Load() {
-		return errFixedReply
 	}
 	f := t.newFleet(providers)
 	if err := f.fill(ctx); err != nil {
@@ -135,12 +132,9 @@ func (v *versions) of(push []byte, s int) (version int, err error) {
 
 // listen publishes to configs whose listeners take an SDK's steps after each push.
 func listen(ctx context.Context, t *trial) error {
-	publishers, err := t.connectSDKs(ctx, t.Concurrency, "config")
+	publishers, err := t.connectWriters(ctx, "config")
 	if err != nil {
 		return err
-	}
-	if t.fixedReply.Load() {
-		return errFixedReply
 	}
 	s, err := t.newConfigSet(ctx, publishers)
 	if err != nil {

@@ -17,12 +17,9 @@ var errNotRestarted = errors.New("the server was not restarted")
 // restart fills the server and waits for somebody to restart it. The time runs
 // from the loss of the first connection until a config is read right again.
 func restart(ctx context.Context, t *trial) error {
-	clients, err := t.connectSDKs(ctx, t.Concurrency, "naming")
+	clients, err := t.connectWriters(ctx, "naming")
 	if err != nil {
 		return err
-	}
-	if t.fixedReply.Load() {
-		return errFixedReply
 	}
 	s, err := t.newConfigSet(ctx, clients)
 	if err != nil {
