@@ -181,21 +181,3 @@ func (d *directory) enforces(namespace string) bool {
 	_, found := slices.BinarySearch(enforced, namespace)
 	return found || namespace == "" && len(enforced) > 0
 }
-
-func (d *directory) allows(a *account, action Action, resource Resource) bool {
-	if a.admin() {
-		return true
-	}
-	d.mu.RLock()
-	defer d.mu.RUnlock()
-	for _, name := range a.Roles {
-		if r := d.roles[name]; r != nil {
-			for i := range r.grants {
-				if r.grants[i].allows(action, resource) {
-					return true
-				}
-			}
-		}
-	}
-	return false
-}

@@ -29,10 +29,7 @@ type Session struct {
 // Login exchanges the caller's name and password for a token.
 func (s *Service) Login(ctx context.Context, caller Caller) (Session, error) {
 	session, err := s.login(ctx, caller, "")
-	if err != nil {
-		return session, s.refuse(err)
-	}
-	return session, nil
+	return session, s.refuse(err)
 }
 
 // LoginOrGuest is Login for applications. Unless the mode is On, a failed login

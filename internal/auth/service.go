@@ -9,11 +9,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
+
 	"github.com/rollcall-registry/rollcall/internal/base/cache"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clip"
@@ -89,24 +90,17 @@ func New(o Options) (*Service, error) {
 		return nil, fmt.Errorf("the administrator's password is longer than %d bytes", maxPasswordLength)
 	}
 	o.TokenTTL = cmp.Or(o.TokenTTL, DefaultTokenTTL)
-	metrics := promauto.With(o.Metrics)
 	d := &directory{users: map[string]*account{}, roles: map[string]*role{}}
 	o.Log.OnLoad(d.load)
 	command(o.Log, "auth.set-password-if", d.applySetPassword) // The first release proposes this kind for a change with IfStamp.
 	return &Service{
-		options: o,
-		log:     o.Log,
-		dir:     d,
-		passwords: newPasswords(cmp.Or(o.HashCost, bcrypt.DefaultCost), metrics.NewCounter(prometheus.CounterOpts{
-			Name: "rollcall_auth_password_checks_total", Help: "Passwords that had to be checked with bcrypt.",
-		})),
-		verified: cache.New[string, verifiedToken](cachedTokens),
-		observer: newObserver(o.Net, metrics.NewCounter(prometheus.CounterOpts{
-			Name: "rollcall_auth_observed_total", Help: "Calls that observe mode let through and mode on would refuse.",
-		})),
-		refusals: metrics.NewCounterVec(prometheus.CounterOpts{
-			Name: "rollcall_auth_refusals_total", Help: "Calls and logins that were refused.",
-		}, []string{"reason"}),
+		options:   o,
+		log:       o.Log,
+		dir:       d,
+		passwords: newPasswords(cmp.Or(o.HashCost, bcrypt.DefaultCost), metric.Counter(o.Metrics, "rollcall_auth_password_checks_total", "Passwords that had to be checked with bcrypt.")),
+		verified:  cache.New[string, verifiedToken](cachedTokens),
+		observer:  newObserver(o.Net, metric.Counter(o.Metrics, "rollcall_auth_observed_total", "Calls that observe mode let through and mode on would refuse.")),
+		refusals:  metric.CounterVec(o.Metrics, "rollcall_auth_refusals_total", "Calls and logins that were refused.", "reason"),
 
 		createUser:  command(o.Log, "auth.create-user", d.applyCreateUser),
 		setPassword: command(o.Log, "auth.set-password", d.applySetPassword),
@@ -127,33 +121,11 @@ func New(o Options) (*Service, error) {
 // Mode is the mode that this node runs in.
 func (s *Service) Mode() Mode { return s.options.Mode }
 
-// Identify implements Gate.
-func (s *Service) Identify(ctx context.Context, caller Caller) (Principal, error) {
-	if s.options.Mode == Off {
-		return anyone{}, nil
-	}
-	l, err := s.authenticate(ctx, caller)
-	if err != nil && s.options.Mode != Observe {
-		return nil, s.refuse(err)
-	}
-	return &principal{service: s, login: l, unknown: err, app: caller.App, addr: caller.Remote.Addr()}, nil
-}
-
-func (s *Service) authenticate(ctx context.Context, caller Caller) (login, error) {
-	switch {
-	case caller.Token == guestToken:
-		return login{}, ErrWrongPassword
-	case caller.Token != "":
-		return s.checkToken(ctx, caller.Token)
-	case caller.Username != "":
-		return s.checkPassword(ctx, caller)
-	default:
-		return login{}, ErrNoCredentials
-	}
-}
-
+// refuse counts an error, if there is one, and returns it.
 func (s *Service) refuse(err error) error {
-	s.refusals.WithLabelValues(fault.From(err).Code).Inc()
+	if err != nil {
+		s.refusals.WithLabelValues(fault.From(err).Code).Inc()
+	}
 	return err
 }
 

@@ -25,10 +25,7 @@ func (s *Service) OpenSession(ctx context.Context, caller Caller) (Session, erro
 		return Session{}, fmt.Errorf("name a session: %w", err)
 	}
 	session, err := s.login(ctx, caller, id.String())
-	if err != nil {
-		return session, s.refuse(err)
-	}
-	return session, nil
+	return session, s.refuse(err)
 }
 
 // EndSession makes every node refuse a token from OpenSession. A token that is
@@ -57,12 +54,4 @@ func (d *directory) applyEndSession(tx durable.Tx, l logout) error {
 func (a *account) hasEnded(session string) bool {
 	at, listed := slices.BinarySearch(a.Ended, session)
 	return session != "" && (listed || at == 0 && len(a.Ended) == maxEnded)
-}
-
-// MayOperate is the silent form of Principal.Operate.
-func MayOperate(who Principal, action Action, resource Resource) bool {
-	if p, ok := who.(*principal); ok {
-		return p.check(action, resource) == nil
-	}
-	return who.Can(action, resource)
 }

@@ -75,14 +75,15 @@ func loginsPath() (string, error) {
 
 func readLogins() (logins, error) {
 	stored := logins{Version: loginsVersion, Tokens: map[string]string{}}
-	path, homeless := loginsPath()
+	path, errNoHome := loginsPath()
 	text, err := os.ReadFile(path)
 	switch {
-	case homeless != nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission):
+	case errNoHome != nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission):
 		return stored, nil //nolint:nilerr // Whoever has no directory of their own has no login.
 	case err != nil:
 		return stored, err
-	case json.Unmarshal(text, &stored) != nil || stored.Version != loginsVersion || stored.Tokens == nil:
+	}
+	if err := json.Unmarshal(text, &stored); err != nil || stored.Version != loginsVersion || stored.Tokens == nil {
 		return stored, fmt.Errorf("%s is damaged or from a newer Rollcall: remove it and log in again", path)
 	}
 	return stored, nil

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
+
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
@@ -35,12 +37,12 @@ type addressChange struct {
 type addressBook struct {
 	*Cluster
 	change func(context.Context, addressChange) (struct{}, error)
-	stale  chan struct{}
+	stale  wake.Signal
 	mu     sync.Mutex // Keeps an older list from overwriting a newer one.
 }
 
 func newAddressBook(c *Cluster) *addressBook {
-	r := &addressBook{Cluster: c, stale: make(chan struct{}, 1)}
+	r := &addressBook{Cluster: c, stale: wake.NewSignal()}
 	r.change = durable.Command(c.log, "cluster.roster", r.apply)
 	c.store.OnLoad(func(state durable.Reader) error {
 		all, err := entries.List(state, "")
@@ -69,12 +71,7 @@ func (r *addressBook) apply(tx durable.Tx, change addressChange) (struct{}, erro
 		err = entries.Put(tx, string(put.ID), *put)
 		tx.AfterCommit(func() { r.net.learn(put.ID, fromLog, put.Location) })
 	}
-	tx.AfterCommit(func() {
-		select {
-		case r.stale <- struct{}{}:
-		default:
-		}
-	})
+	tx.AfterCommit(r.stale.Send)
 	return struct{}{}, err
 }
 

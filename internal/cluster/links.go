@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
+
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
@@ -38,8 +40,8 @@ func (p pong) fitToLead() bool { return p.Ready && !p.Stopping && !p.Refusing }
 // watched is the state of the link from this node to one member.
 type watched struct {
 	stop      context.CancelFunc
-	again     chan struct{} // Asks for a ping before it is due.
-	answered  bool          // It has answered at least once.
+	again     wake.Signal // Asks for a ping before it is due.
+	answered  bool        // It has answered at least once.
 	misses    int
 	failure   error
 	roundTrip time.Duration
@@ -98,7 +100,7 @@ func (l *links) watch(members []peer.ID) {
 	for _, id := range members {
 		if l.all[id] == nil && l.ctx.Err() == nil {
 			ctx, stop := context.WithCancel(l.ctx)
-			w := &watched{stop: stop, again: make(chan struct{}, 1)}
+			w := &watched{stop: stop, again: wake.NewSignal()}
 			l.all[id] = w
 			l.workers.Go(func() { l.keepPinging(ctx, id, w) })
 		}
@@ -129,10 +131,7 @@ func (l *links) heardFrom(id peer.ID) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if w := l.all[id]; w != nil && w.misses > 0 {
-		select {
-		case w.again <- struct{}{}:
-		default:
-		}
+		w.again.Send()
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
@@ -60,7 +62,8 @@ type network struct {
 
 func newNetwork(log *raftstore.Store, options Options) *network {
 	n := &network{
-		store: log, id: log.ID(), dial: options.Dial, rank: -1, traffic: newTrafficCounter(),
+		store: log, id: log.ID(), dial: options.Dial, rank: -1,
+		traffic:  metric.CounterVec(options.Metrics, "rollcall_peer_bytes_total", "Bytes in this node's calls to other nodes and in their answers.", "method"),
 		handlers: map[string]peer.Handler{}, contacts: map[peer.ID]*contact{},
 	}
 	n.members.Store(new([]peer.Member))

@@ -9,8 +9,9 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
+
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
@@ -61,11 +62,9 @@ type Table struct {
 func New(log durable.Log, limit int, metrics prometheus.Registerer) *Table {
 	return &Table{
 		log: log, limit: limit,
-		acquire: durable.Command(log, "lock.acquire", applyAcquire),
-		release: durable.Command(log, "lock.release", applyRelease),
-		attempts: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
-			Name: "rollcall_lock_attempts_total", Help: "Attempts to take a lock through this node.",
-		}, []string{"acquired"}),
+		acquire:  durable.Command(log, "lock.acquire", applyAcquire),
+		release:  durable.Command(log, "lock.release", applyRelease),
+		attempts: metric.CounterVec(metrics, "rollcall_lock_attempts_total", "Attempts to take a lock through this node.", "acquired"),
 	}
 }
 

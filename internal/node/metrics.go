@@ -3,6 +3,8 @@ package node
 import (
 	"net/http"
 
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -17,14 +19,7 @@ func (n *Node) wireMetrics() error {
 		Name: "rollcall_build_info", Help: "Always 1; the label is the version.",
 		ConstLabels: prometheus.Labels{"version": version.String()},
 	}).Set(1)
-	promauto.With(n.metrics).NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "rollcall_ready", Help: "1 while the node has its data and is not stopping.",
-	}, func() float64 {
-		if n.Ready() {
-			return 1
-		}
-		return 0
-	})
+	metric.Flag(n.metrics, "rollcall_ready", "1 while the node has its data and is not stopping.", n.Ready)
 	n.mux.Handle("GET /metrics", n.metricsHandler())
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/md5"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"strings"
 	"sync"
 	"testing"
@@ -14,12 +15,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/grpcapi"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/nacostest"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // pushes records all that a connection is sent.
@@ -181,4 +184,29 @@ func TestObserveModeBreaksNothingAndReportsEverything(t *testing.T) {
 	require.Subset(t, nacos.Each(report.Observations, func(o auth.Observation) string {
 		return fmt.Sprint(o.App, " ", o.Action, " ", o.Resource().Pattern())
 	}), []string{"legacy r public:PAY:config/payment", "legacy w public:PAY:naming/payment", "ancient w public:DEFAULT_GROUP:naming/old"})
+}
+
+func TestAUserChangesOnlyTheirOwnPassword(t *testing.T) {
+	t.Parallel()
+	n := nodetest.Start(t, withAuth("observe"))
+	addUser(t, n, "pay", "*", auth.Read)
+	cart := auth.Caller{
+		Client:      auth.Client{Remote: netip.MustParseAddrPort("127.0.0.5:1"), IP: "127.9.9.9"},
+		Credentials: auth.Credentials{Token: addUser(t, n, "cart", "*", auth.ReadWrite).token},
+	}
+	change := func(caller auth.Caller, user string) fault.Kind {
+		return fault.KindOf(nodetest.Change(t, n, ops.SetPassword, caller, ops.PasswordChange{User: user, Body: ops.NewPassword{Password: "another"}}))
+	}
+	for _, user := range []string{"pay", auth.FirstAdmin, ""} {
+		require.Equal(t, fault.Forbidden, change(cart, user), user)
+		require.Equal(t, fault.Unauthenticated, change(auth.Caller{}, user), user)
+	}
+	logIn(t, n, auth.Caller{Credentials: auth.Credentials{Username: "pay", Password: "pay-hush"}})
+	require.Empty(t, change(cart, "cart"))
+
+	page, err := ops.ReadTimeline.Do(t.Context(), n.Ops(), admin, ops.TimelineQuery{Kinds: []timeline.Kind{timeline.AccessChanged}, Limit: 1})
+	require.NoError(t, err)
+	record := page.Events[0]
+	require.Equal(t, []string{"password-changed", `user "cart"`, "cart"}, []string{record.Cause, record.Text, record.Actor})
+	require.Equal(t, "127.0.0.5", record.Client, "the record names the socket's address, not the declared one")
 }

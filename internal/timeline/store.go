@@ -8,10 +8,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
+
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clip"
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
@@ -80,21 +82,17 @@ type Store struct {
 	size    int
 	seq     uint64
 	changes changes
-	wake    chan struct{} // Closed by the next event. Nil while nobody waits.
+	added   wake.Broadcast
 }
 
 // Open loads the events of earlier runs. It writes nothing before Run.
 func Open(o Options) (*Store, error) {
 	s := &Store{
-		budget: o.Budget,
-		log:    o.Log,
-		file:   &file{path: o.Path, rewriteAt: int64(2 * o.Budget)},
-		recorded: promauto.With(o.Metrics).NewCounterVec(prometheus.CounterOpts{
-			Name: "rollcall_timeline_events_total", Help: "Events recorded by this node.",
-		}, []string{"kind"}),
-		unsaved: promauto.With(o.Metrics).NewGauge(prometheus.GaugeOpts{
-			Name: "rollcall_timeline_unsaved", Help: "1 while the timeline cannot be written to disk.",
-		}),
+		budget:   o.Budget,
+		log:      o.Log,
+		file:     &file{path: o.Path, rewriteAt: int64(2 * o.Budget)},
+		recorded: metric.CounterVec(o.Metrics, "rollcall_timeline_events_total", "Events recorded by this node.", "kind"),
+		unsaved:  metric.Gauge(o.Metrics, "rollcall_timeline_unsaved", "1 while the timeline cannot be written to disk."),
 	}
 	if err := s.file.load(s.addLoaded); err != nil {
 		return nil, err
@@ -136,10 +134,7 @@ func (s *Store) record(e *entry) {
 		e.Code, e.Args = "", nil // Its English is then shown in every language.
 	}
 	s.add(e)
-	if s.wake != nil {
-		close(s.wake)
-		s.wake = nil
-	}
+	s.added.Send()
 }
 
 func (s *Store) add(e *entry) {
@@ -191,18 +186,13 @@ func (s *Store) after(seq uint64) []*entry {
 // await is after, but waits for an entry. It returns none once ctx has ended.
 func (s *Store) await(ctx context.Context, seq uint64) []*entry {
 	for ctx.Err() == nil {
-		s.mu.Lock()
-		if s.wake == nil {
-			s.wake = make(chan struct{})
-		}
-		entries, wake := s.entries, s.wake
-		s.mu.Unlock()
-		if fresh := entries[position(entries, seq):]; len(fresh) > 0 {
+		added := s.added.Next()
+		if fresh := s.after(seq); len(fresh) > 0 {
 			return fresh
 		}
 		select {
 		case <-ctx.Done():
-		case <-wake:
+		case <-added:
 		}
 	}
 	return nil

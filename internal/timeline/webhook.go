@@ -11,8 +11,9 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
+
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 )
@@ -61,12 +62,8 @@ func NewWebhook(store *Store, target, token string, log *slog.Logger, metrics pr
 			Timeout:       webhookTimeout,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
-		events: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
-			Name: "rollcall_timeline_webhook_events_total", Help: "Events delivered to the webhook, or dropped.",
-		}, []string{"outcome"}),
-		failures: promauto.With(metrics).NewCounter(prometheus.CounterOpts{
-			Name: "rollcall_timeline_webhook_failures_total", Help: "Calls of the webhook that failed.",
-		}),
+		events:   metric.CounterVec(metrics, "rollcall_timeline_webhook_events_total", "Events delivered to the webhook, or dropped.", "outcome"),
+		failures: metric.Counter(metrics, "rollcall_timeline_webhook_failures_total", "Calls of the webhook that failed."),
 	}, nil
 }
 

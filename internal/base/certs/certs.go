@@ -14,8 +14,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
+
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -123,9 +124,7 @@ func NewServer(f Files, log *slog.Logger, metrics prometheus.Registerer) (*Serve
 	if f.Cert == "" && f.Key == "" {
 		return nil, errors.New("a TLS server needs a certificate and its key")
 	}
-	s := &Server{files: f, log: log, expires: promauto.With(metrics).NewGauge(prometheus.GaugeOpts{
-		Name: "rollcall_tls_certificate_expiry_timestamp_seconds", Help: "When the certificate being served expires.",
-	})}
+	s := &Server{files: f, log: log, expires: metric.Gauge(metrics, "rollcall_tls_certificate_expiry_timestamp_seconds", "When the certificate being served expires.")}
 	return s, s.load()
 }
 

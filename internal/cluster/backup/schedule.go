@@ -12,8 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
+
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 )
@@ -54,18 +55,11 @@ func NewSchedule(source *Source, plan Plan, logger *slog.Logger, metrics prometh
 	if err := os.MkdirAll(plan.Dir, 0o700); err != nil {
 		return nil, err
 	}
-	with := promauto.With(metrics)
-	with.NewGauge(prometheus.GaugeOpts{
-		Name: "rollcall_backup_interval_seconds", Help: "Time between scheduled backups.",
-	}).Set(plan.Every.Seconds())
+	metric.Gauge(metrics, "rollcall_backup_interval_seconds", "Time between scheduled backups.").Set(plan.Every.Seconds())
 	return &Schedule{
 		Plan: plan, source: source, logger: logger,
-		newest: with.NewGauge(prometheus.GaugeOpts{
-			Name: "rollcall_backup_newest_timestamp_seconds", Help: "When the newest scheduled backup was taken; 0 if there is none.",
-		}),
-		failures: with.NewCounter(prometheus.CounterOpts{
-			Name: "rollcall_backup_failures_total", Help: "Attempts at a scheduled backup that failed.",
-		}),
+		newest:   metric.Gauge(metrics, "rollcall_backup_newest_timestamp_seconds", "When the newest scheduled backup was taken; 0 if there is none."),
+		failures: metric.Counter(metrics, "rollcall_backup_failures_total", "Attempts at a scheduled backup that failed."),
 	}, nil
 }
 

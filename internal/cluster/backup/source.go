@@ -5,8 +5,9 @@ import (
 	"io"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
+
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
@@ -38,10 +39,7 @@ type Source struct {
 
 // NewSource returns the source of a node's backups.
 func NewSource(cluster Cluster, metrics prometheus.Registerer) *Source {
-	return &Source{cluster: cluster, downloads: semaphore.NewWeighted(maxDownloads), last: promauto.With(metrics).NewGauge(prometheus.GaugeOpts{
-		Name: "rollcall_backup_last_download_timestamp_seconds",
-		Help: "When this node last sent a whole, fresh backup to an administrator; 0 if not since its start.",
-	})}
+	return &Source{cluster: cluster, downloads: semaphore.NewWeighted(maxDownloads), last: metric.Gauge(metrics, "rollcall_backup_last_download_timestamp_seconds", "When this node last sent a whole, fresh backup to an administrator; 0 if not since its start.")}
 }
 
 // A Backup has been taken and checked, and waits to be written out.

@@ -5,13 +5,15 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
+
 	"github.com/hashicorp/raft"
 )
 
 // appends are the entries that wait to be handed to Raft. Its leader syncs the
 // log as soon as it is given one, so they are handed over together.
 type appends struct {
-	wake chan struct{}
+	wake wake.Signal
 
 	mu      sync.Mutex
 	waiting []appending
@@ -35,7 +37,7 @@ func (s *Store) appendLater(ctx context.Context, entry raft.Log, done chan<- err
 		return
 	}
 	a.waiting, a.bytes = append(a.waiting, appending{ctx, entry, done}), a.bytes+len(entry.Data)
-	nudge(a.wake)
+	a.wake.Send()
 }
 
 // append waits for the outcome of appendLater.
@@ -46,12 +48,7 @@ func (s *Store) append(ctx context.Context, entry raft.Log) error {
 }
 
 func (s *Store) runAppends() {
-	for {
-		select {
-		case <-s.ctx.Done():
-			return
-		case <-s.appends.wake:
-		}
+	for s.appends.wake.Wait(s.ctx) {
 		runtime.Gosched() // Writes that have arrived, but not run yet, get into this batch.
 		s.appends.mu.Lock()
 		batch := s.appends.waiting

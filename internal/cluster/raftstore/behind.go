@@ -18,12 +18,7 @@ const (
 
 // keepStateSaved saves the state a moment after it has changed.
 func (s *Store) keepStateSaved() {
-	for {
-		select {
-		case <-s.ctx.Done():
-			return
-		case <-s.state.changed:
-		}
+	for s.state.changed.Wait(s.ctx) {
 		if clock.Sleep(s.ctx, saveAfter) {
 			_ = s.saveState() // It fails only when the store closes.
 		}

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
+
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore/boltfile"
@@ -33,7 +35,7 @@ type damageState struct {
 	// damage is set while the state cannot be used.
 	damage atomic.Pointer[error]
 	// needsRepair wakes keepRepaired.
-	needsRepair chan struct{}
+	needsRepair wake.Signal
 	last        atomic.Pointer[Incident]
 
 	mu sync.Mutex
@@ -62,7 +64,7 @@ func (s *damageState) loseState(why error) {
 	first := s.damage.CompareAndSwap(nil, &why)
 	if first {
 		s.report(false, fault.From(why).Worded())
-		nudge(s.needsRepair)
+		s.needsRepair.Send()
 	}
 }
 

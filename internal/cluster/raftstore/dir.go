@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
+
 	"github.com/hashicorp/raft"
 	bolterrors "go.etcd.io/bbolt/errors"
 
@@ -63,7 +65,7 @@ func openDataDir(path string) (*dataDir, error) { return openDataDirWith(path, r
 
 func openDataDirWith(path string, lost lostLogPolicy) (*dataDir, error) {
 	d := &dataDir{path: path, disk: disk{dir: path}}
-	d.needsRepair = make(chan struct{}, 1)
+	d.needsRepair = wake.NewSignal()
 	err := d.open(lost)
 	if errors.Is(err, bolterrors.ErrTimeout) { // The first release locks only its databases.
 		err = ErrLocked

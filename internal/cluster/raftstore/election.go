@@ -73,7 +73,7 @@ func (s *Store) ballot() ballot {
 		return own
 	}
 	var last raft.Log
-	if s.log.GetLog(own.LastIndex, &last) == nil {
+	if err := s.log.GetLog(own.LastIndex, &last); err == nil {
 		own.LastTerm = last.Term
 	} else if end, err := s.log.end(); err == nil && end < own.LastIndex {
 		own.LastIndex, own.CanStand = end, false // Raft would stand on a tail that a snapshot has dropped, and lose.

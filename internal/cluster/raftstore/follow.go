@@ -17,8 +17,8 @@ import (
 // have taken its place. Either way a follower would refuse entries for ever. This
 // file keeps what Raft believes and what the disk holds from drifting apart.
 
-// patientLog is the log as Raft sees it.
-type patientLog struct {
+// retryingLog is the log as Raft sees it.
+type retryingLog struct {
 	*raftLog
 	store *Store
 }
@@ -27,7 +27,7 @@ type patientLog struct {
 // Raft asks for one only while it counts on a tail that a snapshot has dropped, and a
 // conflict is what makes it let go. A damaged entry, over which Raft would panic, is
 // given likewise: the store has failed by then, and nothing comes of it.
-func (p patientLog) GetLog(index uint64, entry *raft.Log) error {
+func (p retryingLog) GetLog(index uint64, entry *raft.Log) error {
 	err := p.raftLog.GetLog(index, entry)
 	if !boltfile.IsDamage(err) {
 		if !errors.Is(err, raft.ErrLogNotFound) {
@@ -43,7 +43,7 @@ func (p patientLog) GetLog(index uint64, entry *raft.Log) error {
 
 // StoreLogs waits for a disk that fails if the entries replace a tail. Raft would
 // go on to vote, and to match appends, on the strength of the tail that it deleted.
-func (p patientLog) StoreLogs(entries []*raft.Log) error {
+func (p retryingLog) StoreLogs(entries []*raft.Log) error {
 	store := func() error { return p.raftLog.StoreLogs(entries) }
 	err := store()
 	if err == nil {
@@ -57,7 +57,7 @@ func (p patientLog) StoreLogs(entries []*raft.Log) error {
 }
 
 // DeleteRange waits for a disk that fails, where Raft would append behind a stale log.
-func (p patientLog) DeleteRange(first, last uint64) error {
+func (p retryingLog) DeleteRange(first, last uint64) error {
 	return p.store.retryWrite("store.drop-entries", func() error { return p.raftLog.DeleteRange(first, last) })
 }
 

@@ -33,7 +33,7 @@ type Lineage struct {
 type Successor struct {
 	Cluster string `json:"cluster"`
 	Address string `json:"address"`
-	// Doubtful is when it was made, if it may be a trial or a mistake.
+	// Doubtful is when it was made, if it may be a test or a mistake.
 	Doubtful time.Time `json:"doubtful,omitzero"`
 	// Original says that it has dismissed this node's cluster.
 	Original bool `json:"original,omitempty"`

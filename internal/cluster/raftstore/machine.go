@@ -174,7 +174,7 @@ func (m *machine) announce(positions ...Position) {
 	m.trailMu.Unlock()
 	last := positions[len(positions)-1]
 	m.store.state.announced.Store(&last)
-	m.store.changed.fire()
+	m.store.changed.Send()
 }
 
 // Snapshot copies nothing: the state on disk is the snapshot. See snapshots.

@@ -73,7 +73,7 @@ func (s *Store) Replicated() uint64 { return min(s.raft.CommitIndex(), s.state.p
 
 // Changed returns a channel that closes at the next change of the leader or of
 // the applied index.
-func (s *Store) Changed() <-chan struct{} { return s.changed.next() }
+func (s *Store) Changed() <-chan struct{} { return s.changed.Next() }
 
 // Empty reports whether the node has never held an entry of any cluster.
 func (s *Store) Empty() bool { return s.raft.LastIndex() == 0 && s.state.position().Index == 0 }
@@ -127,7 +127,7 @@ func (s *Store) Found(voters ...peer.ID) error {
 	if err := s.raft.BootstrapCluster(votersOnly(voters...)).Error(); err != nil {
 		return fmt.Errorf("found the cluster: %w", err)
 	}
-	nudge(s.founded)
+	s.founded.Send()
 	return nil
 }
 

@@ -71,7 +71,7 @@ func (s *Store) propose(ctx context.Context, kind string, payload []byte) ([]byt
 
 	c := command{id: p.id, time: time.Now(), kind: kind, payload: payload}
 	for ctx.Err() == nil {
-		changed := s.changed.next()
+		changed := s.changed.Next()
 		if lead := s.leadership(); lead.leader != "" {
 			c.term = lead.term
 			result, err := s.attempt(ctx, lead.leader, c, p)
@@ -115,7 +115,7 @@ func (s *Store) attempt(ctx context.Context, leader peer.ID, c command, p *propo
 	patience := time.NewTimer(electionWait - time.Since(c.time))
 	defer patience.Stop()
 	for {
-		changed := s.changed.next()
+		changed := s.changed.Next()
 		// Outcomes are settled before the position moves, so look in this order.
 		if s.state.position().Term > c.term && len(p.done) == 0 {
 			return nil, errLost

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
+
 	"github.com/hashicorp/raft"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
@@ -26,7 +28,7 @@ type raftLog struct {
 	// addedBytes counts since the last trim. It starts at the size of the file,
 	// so that restarts cannot put a trim off for ever.
 	addedBytes atomic.Int64
-	grown      chan struct{}
+	grown      wake.Signal
 }
 
 func openRaftLog(path string, disk disk) (*raftLog, *logAudit, error) {
@@ -34,7 +36,7 @@ func openRaftLog(path string, disk disk) (*raftLog, *logAudit, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	l := &raftLog{logDB: db, disk: disk, grown: make(chan struct{}, 1)}
+	l := &raftLog{logDB: db, disk: disk, grown: wake.NewSignal()}
 	l.addedBytes.Store(boltfile.Allocated(path))
 	return l, found, nil
 }
@@ -52,7 +54,7 @@ func (l *raftLog) StoreLogs(entries []*raft.Log) error {
 	for _, entry := range entries {
 		l.addedBytes.Add(int64(len(entry.Data)))
 	}
-	nudge(l.grown)
+	l.grown.Send()
 	return nil
 }
 
@@ -67,7 +69,7 @@ func (l *raftLog) newest(last uint64, limit logLimit) uint64 {
 	var count, size int64
 	for index := last; count < limit.entries; index-- {
 		var entry raft.Log
-		if l.GetLog(index, &entry) != nil {
+		if err := l.GetLog(index, &entry); err != nil {
 			break
 		}
 		size += int64(len(entry.Data))
@@ -79,13 +81,13 @@ func (l *raftLog) newest(last uint64, limit logLimit) uint64 {
 	return uint64(count)
 }
 
-// patientStable waits for a disk that fails, where Raft would panic.
-type patientStable struct {
+// retryingStable waits for a disk that fails, where Raft would panic.
+type retryingStable struct {
 	*raftLog
 	store *Store
 }
 
-func (p patientStable) SetUint64(key []byte, value uint64) error {
+func (p retryingStable) SetUint64(key []byte, value uint64) error {
 	// retryWrite gives up only when the store closes. From then on the transport
 	// sends and answers nothing, so no peer learns of a term that was not saved.
 	_ = p.store.retryWrite("store.save-term", func() error { return p.raftLog.SetUint64(key, value) })
@@ -94,12 +96,7 @@ func (p patientStable) SetUint64(key []byte, value uint64) error {
 
 // keepLogShort trims the log by count and by bytes.
 func (s *Store) keepLogShort() {
-	for {
-		select {
-		case <-s.ctx.Done():
-			return
-		case <-s.log.grown:
-		}
+	for s.log.grown.Wait(s.ctx) {
 		if err := s.trimLog(); err != nil && s.ctx.Err() == nil {
 			s.logger.Debug("log not trimmed", "error", err)
 		}

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
+
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 )
 
@@ -26,7 +28,7 @@ const (
 // joins the round that has not begun yet, since an answer that is already on
 // its way may be older than the read.
 type readRounds struct {
-	wake       chan struct{}
+	wake       wake.Signal
 	unverified atomic.Uint64
 
 	mu   sync.Mutex
@@ -94,7 +96,7 @@ func (r *readRounds) join(now leadership) *readRound {
 	}
 	if r.next == nil {
 		r.next = &readRound{done: make(chan struct{})}
-		nudge(r.wake)
+		r.wake.Send()
 	}
 	return r.next
 }
@@ -163,7 +165,7 @@ func (s *Store) waitUntil(ctx context.Context, timeout time.Duration, reached fu
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for {
-		changed := s.changed.next()
+		changed := s.changed.Next()
 		if reached() {
 			return true
 		}
@@ -178,7 +180,7 @@ func (s *Store) readIndex() (index uint64, ok bool) {
 	ctx, cancel := context.WithTimeout(s.ctx, touchTimeout)
 	defer cancel()
 	for {
-		changed := s.changed.next()
+		changed := s.changed.Next()
 		if lead := s.leadership(); lead.leader != "" {
 			if index, err := s.askNumber(ctx, lead.leader, methodReadIndex, encodeNumber(lead.term)); err == nil {
 				return index, true

@@ -103,7 +103,7 @@ func (s *Store) changeMembers(ctx context.Context, i intent, change func() raft.
 func (s *Store) membershipRecords(change *raft.Log) []timeline.Change {
 	var entry raft.Log
 	for index := change.Index - 1; index > 0 && change.Index-index <= intentReach; index-- {
-		if s.log.GetLog(index, &entry) != nil || entry.Type == raft.LogConfiguration {
+		if err := s.log.GetLog(index, &entry); err != nil || entry.Type == raft.LogConfiguration {
 			break
 		}
 		c, err := decodeCommand(entry.Data)

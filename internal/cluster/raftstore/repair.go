@@ -56,12 +56,7 @@ func (s *Store) serveState(_ context.Context, from peer.ID, request stateRequest
 }
 
 func (s *Store) keepRepaired() {
-	for {
-		select {
-		case <-s.ctx.Done():
-			return
-		case <-s.needsRepair:
-		}
+	for s.needsRepair.Wait(s.ctx) {
 		complaint := ""
 		for pause := repairPause; ; pause = min(2*pause, longestRepairPause) {
 			err := s.repair()
@@ -243,7 +238,7 @@ func (m *machine) receive(file *transfer, source message.Message) error {
 	if !cleared {
 		return nil
 	}
-	s.changed.fire()
+	s.changed.Send()
 	if damage == nil || damage == &errGivenUp {
 		s.logger.Info("installed a snapshot from "+source.Text, "index", at.Index)
 	} else {

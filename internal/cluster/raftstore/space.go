@@ -97,7 +97,7 @@ func (s *Store) makeRoom(size int64) error {
 	first := s.damage.CompareAndSwap(nil, &errGivenUp)
 	if first {
 		s.logger.Warn("this node is out of service until it has the snapshot", "cause", errGivenUp)
-		nudge(s.needsRepair)
+		s.needsRepair.Send()
 	}
 	return errors.Join(s.state.drop(), os.Remove(s.file(stateFile)))
 }

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
+
 	"go.etcd.io/bbolt"
 
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
@@ -44,7 +46,7 @@ type state struct {
 	// working is guarded by editing, and visible is a frozen copy of it.
 	working *unsaved
 	visible atomic.Pointer[unsaved]
-	changed chan struct{}
+	changed wake.Signal
 	// beforeSave, if set, runs once it is settled what a save takes.
 	beforeSave func()
 	// announced trails visible until the owners of in-memory copies have been
@@ -59,7 +61,7 @@ var errNoState = boltfile.Damagef("it has not been replaced yet")
 // state comes with the error, and is of use once it has been replaced.
 func openState(path string) (_ *state, flaw, err error) {
 	found := newAudit()
-	s := &state{path: path, changed: make(chan struct{}, 1)}
+	s := &state{path: path, changed: wake.NewSignal()}
 	if s.db, err = found.open(path); err != nil {
 		found = newAudit()
 	}
@@ -130,7 +132,7 @@ func (s *state) edit(change func(reader) error) error {
 		return err
 	}
 	s.show(s.working)
-	nudge(s.changed)
+	s.changed.Send()
 	return nil
 }
 

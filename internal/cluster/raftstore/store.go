@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
+
 	"github.com/hashicorp/raft"
 
 	"github.com/rollcall-registry/rollcall/internal/base/message"
@@ -30,9 +32,9 @@ type Store struct {
 	*dataDir
 	logger *slog.Logger
 
-	// changed fires when the leader, the members or the applied index change.
-	changed   signal
-	founded   chan struct{} // Spares a new cluster the wait for watchLeader.
+	// changed is sent when the leader, the members or the applied index change.
+	changed   wake.Broadcast
+	founded   wake.Signal // Spares a new cluster the wait for watchLeader.
 	machine   *machine
 	proposals *proposals
 	appends   appends
@@ -90,9 +92,9 @@ func open(dir string, logger *slog.Logger, lost lostLogPolicy) (*Store, error) {
 	s := &Store{dataDir: data, logger: logger, limit: defaultLogLimit, writes: newWriteMetrics()}
 	s.proposals = newProposals(s.writes.failures.Inc)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.appends.wake = make(chan struct{}, 1)
-	s.reads.wake = make(chan struct{}, 1)
-	s.founded = make(chan struct{}, 1)
+	s.appends.wake = wake.NewSignal()
+	s.reads.wake = wake.NewSignal()
+	s.founded = wake.NewSignal()
 	s.stood.Store(new(time.Time))
 	s.machine = newMachine(s)
 	s.failed, s.onIncident = make(chan struct{}), func(Incident) {}
@@ -120,7 +122,7 @@ func (s *Store) Start(net peer.Net) error {
 	s.polls = peer.NewMethod(net, methodPoll, func(context.Context, peer.ID, struct{}) (ballot, error) { return s.ballot(), nil })
 	s.states = peer.NewMethod(net, methodState, s.serveState)
 
-	node, err := raft.NewRaft(s.raftConfig(), s.machine, patientLog{s.log, s}, patientStable{s.log, s}, &snapshots{store: s}, s.transport)
+	node, err := raft.NewRaft(s.raftConfig(), s.machine, retryingLog{s.log, s}, retryingStable{s.log, s}, &snapshots{store: s}, s.transport)
 	if err != nil {
 		return fmt.Errorf("start raft: %w", err)
 	}
@@ -130,7 +132,7 @@ func (s *Store) Start(net peer.Net) error {
 		return fmt.Errorf("data directory %s: %w, and %w", s.path, damage, errAlone)
 	}
 	node.RegisterObserver(raft.NewObserver(nil, false, func(*raft.Observation) bool {
-		s.changed.fire()
+		s.changed.Send()
 		return false
 	}))
 	s.workers.Go(s.runAppends)
@@ -168,9 +170,9 @@ func (s *Store) raftConfig() *raft.Config {
 // writes need to see a term begin.
 func (s *Store) openTerms() {
 	for s.ctx.Err() == nil {
-		changed := s.changed.next()
+		changed := s.changed.Next()
 		if term := s.raft.CurrentTerm(); s.Leading() && s.state.position().Term < term && s.Damage() == nil {
-			if s.append(s.ctx, raft.Log{Data: command{term: term}.encode()}) != nil {
+			if err := s.append(s.ctx, raft.Log{Data: command{term: term}.encode()}); err != nil {
 				s.pause(s.ctx, nil)
 			}
 			continue
@@ -243,37 +245,4 @@ func (s *Store) Close() error {
 		s.logger.Warn("cannot save the state; the next start takes the last writes from the log", "error", err)
 	}
 	return errors.Join(err, s.close())
-}
-
-// signal wakes everyone who waits for the next change. Take next before
-// looking at the condition, or a change may slip between the two.
-type signal struct {
-	mu sync.Mutex
-	ch chan struct{}
-}
-
-func (s *signal) next() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ch == nil {
-		s.ch = make(chan struct{})
-	}
-	return s.ch
-}
-
-func (s *signal) fire() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ch != nil {
-		close(s.ch)
-		s.ch = nil
-	}
-}
-
-// nudge leaves a wake-up in a channel of capacity one.
-func nudge(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

@@ -78,15 +78,15 @@ func (t *transport) AppendEntriesPipeline(raft.ServerID, raft.ServerAddress) (ra
 }
 
 func (t *transport) RequestVote(id raft.ServerID, _ raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
-	return t.canvass(id, methodVote, request, response)
+	return t.requestVote(id, methodVote, request, response)
 }
 
 func (t *transport) RequestPreVote(id raft.ServerID, _ raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
-	return t.canvass(id, methodPreVote, request, response)
+	return t.requestVote(id, methodPreVote, request, response)
 }
 
-// canvass keeps a node with damaged data from being elected.
-func (t *transport) canvass(id raft.ServerID, method string, request, response any) error {
+// requestVote keeps a node with damaged data from being elected.
+func (t *transport) requestVote(id raft.ServerID, method string, request, response any) error {
 	if err := t.store.Damage(); err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, reques
 	for rest := *request; ; {
 		var part raft.AppendEntriesRequest
 		part, rest = splitAppend(rest)
-		err := t.persist(id, request.Term, func() error { return t.call(id, methodAppend, &part, response) })
+		err := t.retrySend(id, request.Term, func() error { return t.call(id, methodAppend, &part, response) })
 		if err != nil || !response.Success {
 			return err
 		}
@@ -134,15 +134,15 @@ func splitAppend(request raft.AppendEntriesRequest) (part, rest raft.AppendEntri
 	}
 	part.Entries, rest.Entries = request.Entries[:count], request.Entries[count:]
 	// A follower commits up to this index whatever it has there, and beyond the
-	// entries just matched that may be the leavings of an old leader.
+	// entries just matched that may be the entries of an old leader.
 	part.LeaderCommitIndex = min(request.LeaderCommitIndex, rest.PrevLogEntry)
 	return part, rest
 }
 
-// persist repeats send for as long as this node leads the follower in term.
+// retrySend repeats send for as long as this node leads the follower in term.
 // Raft would back off for up to ten seconds after repeated failures, and a
 // node that returns would wait that long for its entries.
-func (t *transport) persist(id raft.ServerID, term uint64, send func() error) error {
+func (t *transport) retrySend(id raft.ServerID, term uint64, send func() error) error {
 	for {
 		err := send()
 		if !errors.Is(err, peer.ErrUnreachable) || !t.leads(id, term) || !clock.Sleep(t.store.ctx, redialPause) {

@@ -3,6 +3,8 @@ package raftstore
 import (
 	"github.com/hashicorp/raft"
 
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
+
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 )
 
@@ -14,7 +16,7 @@ type follower struct {
 	// matched is such an append for the last entry that the follower is known to
 	// share with the leader, with the commit index that it has been told.
 	matched raft.AppendEntriesRequest
-	wake    chan struct{}
+	wake    wake.Signal
 }
 
 // matched notes a successful append, given as the empty one that follows it.
@@ -25,13 +27,13 @@ func (t *transport) matched(id raft.ServerID, next raft.AppendEntriesRequest) {
 	defer t.mu.Unlock()
 	f := t.followers[id]
 	if f == nil || f.matched.Term < next.Term {
-		f = &follower{matched: next, wake: make(chan struct{}, 1)}
+		f = &follower{matched: next, wake: wake.NewSignal()}
 		t.followers[id] = f
 		t.store.workers.Go(func() { t.announceCommits(id, f, next.Term) })
 	}
 	if f.matched.Term == next.Term {
 		f.matched = next
-		nudge(f.wake)
+		f.wake.Send()
 	}
 }
 
@@ -40,7 +42,7 @@ func (t *transport) announceCommits(id raft.ServerID, f *follower, term uint64) 
 	defer t.forget(id, f)
 	<-t.started
 	for told := uint64(0); ; {
-		changed := t.store.changed.next()
+		changed := t.store.changed.Next()
 		// Read before the term is checked, so that it is a commit of this term.
 		committed := t.store.raft.CommitIndex()
 		if !t.leads(id, term) {

@@ -68,7 +68,7 @@ func (t *transport) offer(name string, state *Copy, ended func()) (withdraw func
 // InstallSnapshot takes the state only once the follower answers, since the
 // state file cannot reuse its pages meanwhile. See snapshots.
 func (t *transport) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, _ io.Reader) error {
-	err := t.persist(id, request.Term, func() error {
+	err := t.retrySend(id, request.Term, func() error {
 		ctx, cancel := context.WithTimeout(t.store.ctx, callTimeout)
 		defer cancel()
 		_, err := t.store.askNumber(ctx, peer.ID(id), methodTerm, nil)

@@ -18,13 +18,13 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-// A door makes a change of a given name, and returns what it was told.
-type door struct {
+// A protocol makes a change of a given name, and returns what it was told.
+type protocol struct {
 	doubt, refusal string
 	change         func(name string) string
 }
 
-func doorsOf(t *testing.T, s *site) []door {
+func protocolsOf(t *testing.T, s *site) []protocol {
 	const doubt, refusal = "may still take effect", "othing was changed"
 	session, err := ops.Login.Do(t.Context(), s.Ops(), auth.Caller{}, ops.Credentials{Body: ops.LoginRequest{Username: s.admin.Username, Password: s.admin.Password}})
 	require.NoError(t, err)
@@ -39,7 +39,7 @@ func doorsOf(t *testing.T, s *site) []door {
 	}
 	program := s.stranger().with("Authorization", "Bearer "+session.Token)
 	program.base = s.URL()
-	return []door{
+	return []protocol{
 		{doubt, refusal, func(name string) string { return fmt.Sprint(sdk.Publish(t.Context(), name, "x")) }},
 		{doubt, refusal, func(name string) string {
 			return program.send(http.MethodPost, "/nacos/v1/cs/configs?group=G&content=x&dataId="+name, "", nil).body
@@ -53,14 +53,14 @@ func doorsOf(t *testing.T, s *site) []door {
 }
 
 // tryAll returns the names of the changes that were called doubtful, and of those that were refused.
-func tryAll(doors []door, prefix string) (doubtful, refused []string) {
-	answers := make([]string, len(doors))
+func tryAll(protocols []protocol, prefix string) (doubtful, refused []string) {
+	answers := make([]string, len(protocols))
 	var calls sync.WaitGroup
-	for i, d := range doors {
+	for i, d := range protocols {
 		calls.Go(func() { answers[i] = d.change(fmt.Sprint(prefix, i)) })
 	}
 	calls.Wait()
-	for i, d := range doors {
+	for i, d := range protocols {
 		if strings.Contains(answers[i], d.doubt) {
 			doubtful = append(doubtful, fmt.Sprint(prefix, i))
 		} else if strings.Contains(answers[i], d.refusal) {
@@ -70,12 +70,12 @@ func tryAll(doors []door, prefix string) (doubtful, refused []string) {
 	return doubtful, refused
 }
 
-func TestEveryDoorSaysWhetherAChangeMayStillTakeEffect(t *testing.T) {
+func TestEveryProtocolSaysWhetherAChangeMayStillTakeEffect(t *testing.T) {
 	t.Parallel()
 	nodes := nodetest.Cluster(t, 2, withAuth("on"))
 	// On a starved machine the leader may give up before a call has reached its log.
 	for round := 0; ; round++ {
-		require.Less(t, round, 5, "some door never called a change doubtful")
+		require.Less(t, round, 5, "some protocol never called a change doubtful")
 		at := -1
 		require.Eventually(t, func() bool {
 			status, err := ops.ClusterStatus.Do(t.Context(), nodes[0].Ops(), siteOf(t, nodes[0]).admin, ops.Verification{})
@@ -83,15 +83,15 @@ func TestEveryDoorSaysWhetherAChangeMayStillTakeEffect(t *testing.T) {
 			return err == nil && at >= 0
 		}, time.Minute, 50*time.Millisecond)
 		leader, follower := siteOf(t, nodes[at]), nodes[1-at]
-		doors := doorsOf(t, leader)
+		protocols := protocolsOf(t, leader)
 		require.NoError(t, follower.Stop())
-		doubtful, _ := tryAll(doors, fmt.Sprintf("early%d-", round))
-		late, refused := tryAll(doors, fmt.Sprintf("late%d-", round))
+		doubtful, _ := tryAll(protocols, fmt.Sprintf("early%d-", round))
+		late, refused := tryAll(protocols, fmt.Sprintf("late%d-", round))
 		require.Empty(t, late)
-		require.Len(t, refused, len(doors))
+		require.Len(t, refused, len(protocols))
 
 		follower.Restart()
-		require.Eventually(t, func() bool { return doors[0].change("after") == "<nil>" }, time.Minute, 50*time.Millisecond)
+		require.Eventually(t, func() bool { return protocols[0].change("after") == "<nil>" }, time.Minute, 50*time.Millisecond)
 		page, err := ops.ReadTimeline.Do(t.Context(), leader.Ops(), leader.admin, ops.TimelineQuery{Limit: ops.MaxEvents})
 		require.NoError(t, err)
 		records := func(name string) int {
@@ -106,7 +106,7 @@ func TestEveryDoorSaysWhetherAChangeMayStillTakeEffect(t *testing.T) {
 		for _, name := range doubtful {
 			require.Equal(t, 1, records(name), name)
 		}
-		if len(doubtful) == len(doors) {
+		if len(doubtful) == len(protocols) {
 			return
 		}
 	}

@@ -7,10 +7,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
+
 	"github.com/rollcall-registry/rollcall/internal/base/cache"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
@@ -25,9 +26,7 @@ type Refusals struct{ *prometheus.CounterVec }
 
 // NewRefusals registers the counter.
 func NewRefusals(metrics prometheus.Registerer) Refusals {
-	return Refusals{promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
-		Name: "rollcall_limit_refusals_total", Help: "Requests and connections refused for passing a limit.",
-	}, []string{"limit"})}
+	return Refusals{metric.CounterVec(metrics, "rollcall_limit_refusals_total", "Requests and connections refused for passing a limit.", "limit")}
 }
 
 type rateGate struct {

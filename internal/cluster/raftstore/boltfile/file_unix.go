@@ -12,7 +12,7 @@ import (
 // Allocated is the space that a file takes on the disk, or zero if it cannot be looked at.
 func Allocated(path string) int64 {
 	var stat unix.Stat_t
-	if unix.Stat(path, &stat) != nil {
+	if err := unix.Stat(path, &stat); err != nil {
 		return 0
 	}
 	return stat.Blocks * 512

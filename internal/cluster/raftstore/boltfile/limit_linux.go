@@ -9,7 +9,7 @@ import (
 // addressLimit is what ulimit -v allows the process, in bytes.
 func addressLimit() uint64 {
 	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_AS, &limit) != nil {
+	if err := unix.Getrlimit(unix.RLIMIT_AS, &limit); err != nil {
 		return math.MaxUint64
 	}
 	return limit.Cur

@@ -1,6 +1,40 @@
+// Package auth decides who may do what. Every operation begins in ops.Operation.Do, which has
+// the Gate identify the caller and asks the resulting Principal for the right. check.go answers both.
 package auth
 
-import "context"
+import (
+	"context"
+	"net/netip"
+
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+)
+
+// Client describes the program at the other end. All but Remote and ConnID is
+// what it says of itself.
+type Client struct {
+	// ConnID names its gRPC connection. It is empty for HTTP.
+	ConnID string `json:"connId,omitempty"`
+	// Remote is the socket's address, or the one that a trusted proxy reported.
+	Remote netip.AddrPort `json:"remote,omitzero"`
+	// IP is the address it declares, else that of Remote.
+	IP     string            `json:"ip,omitempty"`
+	App    string            `json:"app,omitempty"`
+	Agent  string            `json:"agent,omitempty"`
+	Labels map[string]string `json:"labels,omitempty"`
+}
+
+// Credentials are a token, or a name and a password, or nothing.
+type Credentials struct {
+	Token    string `json:"-"`
+	Username string `json:"-"`
+	Password string `json:"-"`
+}
+
+// Caller is whoever makes a request, as a protocol found them.
+type Caller struct {
+	Client
+	Credentials
+}
 
 // Action is what a caller wants to do with a resource.
 type Action string
@@ -71,3 +105,16 @@ func (anyone) Require(Action, Resource) error { return nil }
 func (anyone) Operate(Action, Resource) error { return nil }
 func (anyone) Can(Action, Resource) bool      { return true }
 func (anyone) RequireAdmin() error            { return nil }
+
+// Why a caller is refused. The codes also label the metrics and the report.
+var (
+	ErrNoCredentials = fault.Define(fault.Unauthenticated, "no-credentials")
+	ErrWrongPassword = fault.Define(fault.Unauthenticated, "wrong-password")
+	ErrTokenInvalid  = fault.Define(fault.Unauthenticated, "token-invalid")
+	ErrTokenExpired  = fault.Define(fault.Unauthenticated, "token-expired")
+	ErrRevoked       = fault.Define(fault.Unauthenticated, "login-revoked")
+	ErrNoRight       = fault.Define(fault.Forbidden, "no-right")
+	ErrThrottled     = fault.Define(fault.Throttled, "login-throttled")
+	ErrBusy          = fault.Define(fault.Throttled, "login-busy")
+	ErrNotReady      = fault.Define(fault.Unavailable, "users-not-loaded")
+)

@@ -1,10 +1,36 @@
 package auth
 
 import (
+	"context"
 	"net/netip"
 	"strconv"
 	"sync/atomic"
 )
+
+// Identify implements Gate.
+func (s *Service) Identify(ctx context.Context, caller Caller) (Principal, error) {
+	if s.options.Mode == Off {
+		return anyone{}, nil
+	}
+	l, err := s.authenticate(ctx, caller)
+	if err != nil && s.options.Mode != Observe {
+		return nil, s.refuse(err)
+	}
+	return &principal{service: s, login: l, unknown: err, app: caller.App, addr: caller.Remote.Addr()}, nil
+}
+
+func (s *Service) authenticate(ctx context.Context, caller Caller) (login, error) {
+	switch {
+	case caller.Token == guestToken:
+		return login{}, ErrWrongPassword
+	case caller.Token != "":
+		return s.checkToken(ctx, caller.Token)
+	case caller.Username != "":
+		return s.checkPassword(ctx, caller)
+	default:
+		return login{}, ErrNoCredentials
+	}
+}
 
 // A principal holds a login, not a token or a set of rights: it outlives the
 // token's expiry, and follows every change to the user.
@@ -65,9 +91,8 @@ func (p *principal) RequireAdmin() error {
 // what any user may see, but no application needs.
 func RequireLogin(who Principal) error {
 	if p, ok := who.(*principal); ok {
-		if _, err := p.account(); err != nil {
-			return p.service.refuse(err)
-		}
+		_, err := p.account()
+		return p.service.refuse(err)
 	}
 	return nil
 }
@@ -79,6 +104,14 @@ func RequireList(who Principal, namespace string) error {
 		return RequireLogin(who)
 	}
 	return nil
+}
+
+// MayOperate is the silent form of Principal.Operate.
+func MayOperate(who Principal, action Action, resource Resource) bool {
+	if p, ok := who.(*principal); ok {
+		return p.check(action, resource) == nil
+	}
+	return who.Can(action, resource)
 }
 
 func (p *principal) account() (*account, error) {
@@ -100,14 +133,31 @@ func (p *principal) check(action Action, resource Resource) error {
 	return err
 }
 
+// allows reports whether a user is an administrator, or has a role with a permission that covers the resource.
+func (d *directory) allows(a *account, action Action, resource Resource) bool {
+	if a.admin() {
+		return true
+	}
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	for _, name := range a.Roles {
+		if r := d.roles[name]; r != nil {
+			for i := range r.grants {
+				if r.grants[i].allows(action, resource) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+// lenient reports whether observe mode lets a refused call through.
 func (p *principal) lenient(resource Resource) bool {
 	return p.service.options.Mode == Observe && !p.service.dir.enforces(resource.Namespace)
 }
 
 func (p *principal) refuse(err error, action Action, resource Resource) error {
-	if err == nil {
-		return nil
-	}
 	if ErrNoRight.Is(err) {
 		err = ErrNoRight.With("auth.no-permission", p.login.name, action, strconv.Quote(resource.Pattern()))
 	}
