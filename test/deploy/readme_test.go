@@ -90,10 +90,34 @@ func TestTheREADMEsCluster(t *testing.T) {
 	all[0].awaitMembers(secret, 3)
 }
 
-func TestTheChineseREADMEHasTheSameCommandsAndLinks(t *testing.T) {
-	english, chinese := harness.Path("README.md"), harness.Path("README.zh-CN.md")
-	require.Equal(t, shellBlocks(t, english), shellBlocks(t, chinese))
-	require.ElementsMatch(t, links(read(t, english))[1:], links(read(t, chinese))[1:], "but for the first, which leads to the other")
+func TestChinesePagesHaveTheSameCommandsAndLinks(t *testing.T) {
+	// linkedPages leaves out the first link, which leads to the other language, and takes a translation for its original.
+	linkedPages := func(page string) (pages []string) {
+		for _, link := range links(read(t, harness.Path(page)))[1:] {
+			path, _, _ := strings.Cut(link, "#")
+			pages = append(pages, strings.Replace(filepath.Join(filepath.Dir(page), path), "/zh-CN", "", 1))
+		}
+		return pages
+	}
+	for english, chinese := range map[string]string{
+		"README.md":               "README.zh-CN.md",
+		"docs/getting-started.md": "docs/zh-CN/getting-started.md",
+		"docs/migration.md":       "docs/zh-CN/migration.md",
+		"docs/cluster.md":         "docs/zh-CN/cluster.md",
+	} {
+		assert.Equal(t, shellBlocks(t, harness.Path(english)), shellBlocks(t, harness.Path(chinese)), chinese)
+		assert.ElementsMatch(t, linkedPages(english), linkedPages(chinese), chinese)
+	}
+}
+
+// The suite test/spring runs the example itself.
+func TestGettingStartedQuotesTheExample(t *testing.T) {
+	settings := read(t, harness.Path("examples/spring-cloud/provider/src/main/resources/application.yaml"))
+	for _, page := range []string{"docs/getting-started.md", "docs/zh-CN/getting-started.md"} {
+		quoted := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(read(t, harness.Path(page)))
+		require.NotNil(t, quoted, page)
+		assert.Contains(t, settings, quoted[1], page)
+	}
 }
 
 func links(page string) (targets []string) {

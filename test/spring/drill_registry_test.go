@@ -18,7 +18,7 @@ import (
 var (
 	serversFlag = flag.String("servers", "", "drill a running cluster with these HTTP addresses, not a new Rollcall one")
 	stagesFlag  = flag.String("stages", "", "run only the stages whose names match this regular expression")
-	hookFlag    = flag.String("hook", "", "the program that acts on that cluster; see docs/drill.md")
+	hookFlag    = flag.String("hook", "", "the program that acts on that cluster; see docs/testing.md")
 )
 
 // A registry is the cluster that the drill does harm to.

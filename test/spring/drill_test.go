@@ -28,7 +28,7 @@ const (
 )
 
 // TestDrill calls providers without pause while faults are done to the
-// registry. docs/drill.md gives the method and the results.
+// registry. docs/performance.md gives the method and the results.
 func TestDrill(t *testing.T) {
 	d := newDrill(t)
 	failed := d.stage("each node frozen in turn", d.freezeEachNode) +
