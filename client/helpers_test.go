@@ -58,7 +58,7 @@ func serverKey(dataID string) config.Key {
 func awaitStatus(t *testing.T, n *nodetest.Node, dataID string, state listen.State, version int) (l listen.Listener) {
 	t.Helper()
 	eventually(t, "the server's status", func() bool {
-		status, err := n.Ops().Configs.Status(context.Background(), auth.Caller{}, ops.ConfigStatusQuery{Key: serverKey(dataID)})
+		status, err := ops.ConfigStatus.Do(context.Background(), n.Ops(), auth.Caller{}, ops.ConfigWait{ConfigName: ops.NameConfig(serverKey(dataID))})
 		require.NoError(t, err)
 		if len(status.Listeners) == 1 {
 			l = status.Listeners[0]

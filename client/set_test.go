@@ -13,6 +13,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/client"
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
 	"github.com/rollcall-registry/rollcall/internal/ops"
@@ -93,8 +94,8 @@ func TestSetFollowsAndReportsOnReleases(t *testing.T) {
 	t.Parallel()
 	n := nodetest.Start(t)
 	release := func(content string) {
-		_, err := n.Ops().Configs.Release(t.Context(), auth.Caller{}, ops.ReleaseConfigs{
-			Manifest: serverKey("manifest.json"), Files: []ops.ConfigFile{{DataID: "rules", Content: content}, {DataID: "limits", Content: content}},
+		_, err := ops.PutRelease.Do(t.Context(), n.Ops(), auth.Caller{}, ops.ReleaseRequest{
+			ConfigName: ops.NameConfig(serverKey("manifest.json")), Body: editor.Release{Files: []editor.File{{DataID: "rules", Content: content}, {DataID: "limits", Content: content}}},
 		})
 		require.NoError(t, err)
 	}

@@ -7,8 +7,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/rollcall-registry/rollcall/internal/config"
-
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 )
@@ -86,7 +84,7 @@ func (g *grant) checkEffect() error {
 	}
 	for _, part := range plain {
 		if strings.ContainsFunc(part.String(), func(r rune) bool {
-			return r != '*' && !config.InName(r)
+			return r != '*' && !InName(r)
 		}) {
 			return fault.New(fault.Invalid, "auth.matches-nothing", part)
 		}
@@ -159,4 +157,9 @@ func checkText(what, text string, maxLength int) error {
 		return fault.New(fault.Invalid, "auth.unprintable", message.New(what), text)
 	}
 	return nil
+}
+
+// InName reports whether a character may occur in a namespace, a group or a data ID.
+func InName(r rune) bool {
+	return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_-.:", r)
 }

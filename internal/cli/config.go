@@ -4,13 +4,12 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -31,25 +30,19 @@ type configCmd struct {
 	Import  configImportCmd  `cmd:"" help:"Import a zip archive of configs, all or nothing."`
 }
 
-// oneConfig has the arguments of every command on one config. A command embeds it.
+// oneConfig has the arguments of a command on one config.
 type oneConfig struct {
-	DataID string `arg:"" name:"dataId" help:"Name of the config."`
-	scope
+	ops.ConfigName
 	remote
 }
 
-func (c *oneConfig) query(pairs ...string) url.Values {
-	return c.scope.query(append(pairs, "dataId", c.DataID)...)
-}
-
 type configGetCmd struct {
-	oneConfig
-	At int `placeholder:"VERSION" help:"Print this version from the history."`
+	ops.ConfigAt
+	remote
 }
 
 func (c *configGetCmd) Run(ctx context.Context, t *terminal) error {
-	req := request{route: "GET /config", query: c.query("version", strconv.Itoa(c.At))}
-	doc, err := show(ctx, t, &c.remote, req, func(doc config.Document) { t.content([]byte(doc.Content)) })
+	doc, err := report(ctx, t, &c.remote, ops.GetConfig, c.ConfigAt, func(doc config.Document) { t.content([]byte(doc.Content)) })
 	if err == nil && doc.Op == config.Deleted {
 		return fmt.Errorf("version %d of %s is its deletion, and has no content", doc.Number, c.DataID)
 	}
@@ -57,13 +50,10 @@ func (c *configGetCmd) Run(ctx context.Context, t *terminal) error {
 }
 
 type configPutCmd struct {
-	oneConfig
-	File        string `arg:"" optional:"" default:"-" help:"File with the content, or - for standard input."`
-	Type        string `help:"text, json, yaml, toml, xml, properties or html. As before unless given; for a new config, from the dataId's ending."`
-	App         string `help:"Application that owns the config."`
-	Description string `help:"What the config is for."`
-	NoCheck     bool   `help:"Do not check the syntax."`
-	editFlags
+	ops.ConfigRequest[editor.Put]
+	File string `arg:"" optional:"" default:"-" help:"File with the content, or - for standard input."`
+	stageFlags
+	remote
 }
 
 func (c *configPutCmd) Run(ctx context.Context, t *terminal) error {
@@ -71,9 +61,8 @@ func (c *configPutCmd) Run(ctx context.Context, t *terminal) error {
 	if err != nil {
 		return err
 	}
-	return c.send(ctx, t, &c.remote, request{route: "PUT /config", query: c.query()}, map[string]any{
-		"content": content, "type": c.Type, "app": c.App, "description": c.Description, "noCheck": c.NoCheck,
-	})
+	c.Body.Content, c.Body.Stage = content, c.stage()
+	return submit(ctx, t, &c.remote, ops.PutConfig, c.ConfigRequest)
 }
 
 // longestInput is above what a node takes in one request.
@@ -114,8 +103,8 @@ type someConfigs struct {
 	remote
 }
 
-func (c *someConfigs) query(pairs ...string) url.Values {
-	return query(append(pairs, "namespace", c.Namespace, "group", c.Group, "app", c.App)...)
+func (c *someConfigs) selection(pattern string) ops.ConfigSelection {
+	return ops.ConfigSelection{Namespace: c.Namespace, Group: c.Group, DataID: pattern, App: c.App}
 }
 
 type configListCmd struct {
@@ -125,8 +114,7 @@ type configListCmd struct {
 }
 
 func (c *configListCmd) Run(ctx context.Context, t *terminal) error {
-	req := request{route: "GET /configs", query: c.query("dataId", c.Pattern, "contains", c.Contains)}
-	_, err := show(ctx, t, &c.remote, req, func(list ops.ConfigList) {
+	_, err := report(ctx, t, &c.remote, ops.ListConfigs, ops.ConfigListing{ConfigSelection: c.selection(c.Pattern), Contains: c.Contains}, func(list ops.ConfigList) {
 		var rows [][]any
 		for _, v := range list.Configs {
 			rows = append(rows, []any{v.Group, v.DataID, v.Type, v.Number, v.Size, v.Time, strings.Join(v.Grays, ",")})
@@ -140,22 +128,18 @@ func (c *configListCmd) Run(ctx context.Context, t *terminal) error {
 }
 
 type configDeleteCmd struct {
-	oneConfig
-	Message string `short:"m" help:"Why, for the history."`
-	Beta    bool   `xor:"gray" help:"Delete only the beta version."`
-	Tag     string `xor:"gray" help:"Delete only the version for this tag."`
+	ops.ConfigDeletion
+	remote
 }
 
 func (c *configDeleteCmd) Run(ctx context.Context, t *terminal) error {
-	req := request{route: "DELETE /config", query: c.query("message", c.Message, "beta", strconv.FormatBool(c.Beta), "tag", c.Tag)}
-	_, err := show(ctx, t, &c.remote, req, func(struct{}) { t.printf("deleted %s", c.DataID) })
-	return err
+	return change(ctx, t, &c.remote, ops.DeleteConfig, c.ConfigDeletion, "deleted %s", c.DataID)
 }
 
 type configHistoryCmd struct{ oneConfig }
 
 func (c *configHistoryCmd) Run(ctx context.Context, t *terminal) error {
-	_, err := show(ctx, t, &c.remote, request{route: "GET /config/history", query: c.query()}, func(history []config.Version) {
+	_, err := report(ctx, t, &c.remote, ops.ConfigHistory, c.ConfigName, func(history []config.Version) {
 		var rows [][]any
 		for _, v := range history {
 			rows = append(rows, []any{v.Number, v.Time, v.Op, v.Gray, v.Size, v.User, v.IP, v.Message})
@@ -166,24 +150,22 @@ func (c *configHistoryCmd) Run(ctx context.Context, t *terminal) error {
 }
 
 type configDiffCmd struct {
-	oneConfig
-	From int `arg:"" optional:"" help:"Older version. Unless given, the one that the newer replaced."`
-	To   int `arg:"" optional:"" help:"Newer version. Unless given, the staged one or else the current one."`
+	ops.ConfigSpan
+	remote
 }
 
 func (c *configDiffCmd) Run(ctx context.Context, t *terminal) error {
-	req := request{route: "GET /config/diff", query: c.query("from", strconv.Itoa(c.From), "to", strconv.Itoa(c.To))}
-	_, err := show(ctx, t, &c.remote, req, func(diff ops.ConfigDiff) { t.content([]byte(diff.Diff)) })
+	_, err := report(ctx, t, &c.remote, ops.DiffConfig, c.ConfigSpan, func(diff editor.Diff) { t.content([]byte(diff.Diff)) })
 	return err
 }
 
 type configRestoreCmd struct {
-	oneConfig
-	Version   int  `arg:"" optional:"" help:"Version from the history. May be left out for a deleted config."`
-	Overwrite bool `help:"For a release: replace configs that were changed outside it."`
-	editFlags
+	ops.ConfigRequest[editor.Restore]
+	stageFlags
+	remote
 }
 
 func (c *configRestoreCmd) Run(ctx context.Context, t *terminal) error {
-	return c.send(ctx, t, &c.remote, request{route: "POST /config/restore", query: c.query()}, withSwitch(map[string]any{"version": c.Version}, "overwrite", c.Overwrite))
+	c.Body.Stage = c.stage()
+	return submit(ctx, t, &c.remote, ops.RestoreConfig, c.ConfigRequest)
 }

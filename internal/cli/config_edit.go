@@ -2,86 +2,32 @@ package cli
 
 import (
 	"context"
-	"time"
+	"reflect"
 
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
+	"github.com/rollcall-registry/rollcall/internal/config/rollout"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
-// audienceFlags say whom a staged change reaches.
-type audienceFlags struct {
-	ToIP    []string          `name:"to-ip" group:"Staging" placeholder:"IP" help:"Only listeners on these addresses or CIDR ranges."`
-	ToLabel map[string]string `group:"Staging" placeholder:"NAME=VALUE" help:"Only listeners with this label."`
-	Percent *int              `group:"Staging" placeholder:"N" help:"Only this percentage of the listeners, always the same ones."`
-}
-
-func (f audienceFlags) given() bool { return f.ToIP != nil || f.ToLabel != nil || f.Percent != nil }
-
-func (f audienceFlags) audience() map[string]any {
-	audience := map[string]any{}
-	if len(f.ToIP) > 0 {
-		audience["ips"] = f.ToIP
-	}
-	if len(f.ToLabel) > 0 {
-		audience["labels"] = f.ToLabel
-	}
-	if f.Percent != nil {
-		audience["percent"] = *f.Percent
-	}
-	return audience
-}
-
-// editFlags are those of every command that changes configs.
-type editFlags struct {
-	Message string `short:"m" help:"Why, for the history."`
-	Base    *int   `placeholder:"VERSION" help:"Refuse unless this is still the current version; 0 if there must be none."`
-	DryRun  bool   `help:"Write nothing: show the differences, and whom a rollout would reach."`
-	audienceFlags
-	Steps            []int         `group:"Staging" placeholder:"5,25,100" help:"Roll out by itself through these percentages, and back on a rejection."`
-	SettleForFetched bool          `group:"Staging" help:"Pass a step without reports from the applications."`
-	Window           time.Duration `group:"Staging" placeholder:"2m" help:"Pause if a step is not confirmed in this time."`
-	Soak             time.Duration `group:"Staging" placeholder:"30s" help:"Watch a confirmed step for this long."`
-	CheckURL         string        `name:"check-url" group:"Staging" placeholder:"URL" help:"Roll back unless this answers 2xx, or if it is a Prometheus query with samples."`
-}
+// stageFlags are those of every command that can begin a rollout.
+type stageFlags struct{ rollout.Stage }
 
 // stage returns nil unless a staging flag was given. The node refuses flags
 // that select nobody, so that a mistake never publishes to everyone.
-func (f editFlags) stage() map[string]any {
-	if !f.given() && f.Steps == nil && !f.SettleForFetched && f.Window == 0 && f.Soak == 0 && f.CheckURL == "" {
+func (f stageFlags) stage() *rollout.Stage {
+	if reflect.ValueOf(f.Stage).IsZero() {
 		return nil
 	}
-	stage := f.audience()
-	stage["settleForFetched"], stage["checkUrl"] = f.SettleForFetched, f.CheckURL
-	stage["window"], stage["soak"] = f.Window.String(), f.Soak.String()
-	if len(f.Steps) > 0 {
-		stage["steps"] = f.Steps
-	}
-	return stage
+	return &f.Stage
 }
 
-// send adds the flags to a change's body, and prints what came of it.
-func (f editFlags) send(ctx context.Context, t *terminal, r *remote, req request, body map[string]any) error {
-	body["message"], body["dryRun"] = f.Message, f.DryRun
-	if f.Base != nil {
-		body["base"] = *f.Base
-	}
-	if stage := f.stage(); stage != nil {
-		body["stage"] = stage
-	}
-	req.body = body
-	_, err := show(ctx, t, r, req, func(outcome ops.ConfigOutcome) { printOutcome(t, outcome) })
+// submit carries out a change of configs, and prints what came of it.
+func submit[In any](ctx context.Context, t *terminal, r *remote, op ops.Operation[In, editor.Outcome], in In) error {
+	_, err := report(ctx, t, r, op, in, func(outcome editor.Outcome) { printOutcome(t, outcome) })
 	return err
 }
 
-// withSwitch adds a field to a body only if it is on: a node that is yet to be
-// upgraded refuses a field that it does not know.
-func withSwitch(body map[string]any, name string, on bool) map[string]any {
-	if on {
-		body[name] = true
-	}
-	return body
-}
-
-func printOutcome(t *terminal, outcome ops.ConfigOutcome) {
+func printOutcome(t *terminal, outcome editor.Outcome) {
 	for _, warning := range outcome.Warnings {
 		t.warnf("warning: %s", warning)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/archive"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -27,16 +27,18 @@ const (
 type releaseDirectory struct {
 	Dir      string `arg:"" help:"Directory with one file for each config, named by its dataId."`
 	Manifest string `default:"manifest.json" help:"dataId of the manifest, which names the release."`
-	scope
+	ops.Scope
 	remote
 }
 
-func (c *releaseDirectory) query() url.Values { return c.scope.query("dataId", c.Manifest) }
+func (c *releaseDirectory) manifest() ops.ConfigName {
+	return ops.ConfigName{Scope: c.Scope, DataID: c.Manifest}
+}
 
 // unfit says why apply does not take a file of that name, or returns "".
 func (c *releaseDirectory) unfit(name string) string {
 	switch {
-	case strings.HasPrefix(name, ".") || archive.IsLitter(name):
+	case strings.HasPrefix(name, ".") || archive.IsSystemFile(name):
 		return "it is hidden"
 	case name == c.Manifest:
 		return "the server writes the manifest"
@@ -46,12 +48,9 @@ func (c *releaseDirectory) unfit(name string) string {
 
 type configApplyCmd struct {
 	releaseDirectory
-	NoCheck   bool   `help:"Do not check the syntax."`
-	Prune     bool   `help:"Delete the configs that the last release had and the directory lacks."`
-	Overwrite bool   `help:"Replace configs that were changed outside the release."`
-	Source    string `placeholder:"NAME" help:"Where the files are kept (default: the Git repository and the folder in it, else the directory's path)."`
-	TakeOver  bool   `help:"Go ahead although the release, or one of its configs, is another's."`
-	editFlags
+	editor.Release
+	Source  string     `placeholder:"NAME" help:"Where the files are kept (default: the Git repository and the folder in it, else the directory's path)."`
+	Staging stageFlags `embed:""`
 }
 
 func (c *configApplyCmd) Run(ctx context.Context, t *terminal) error {
@@ -59,13 +58,12 @@ func (c *configApplyCmd) Run(ctx context.Context, t *terminal) error {
 	if err != nil {
 		return err
 	}
-	req := request{route: "PUT /config/release", query: c.query()}
-	req.query.Set("source", cmp.Or(c.Source, string(sourceOf(ctx, c.Dir))))
-	body := map[string]any{"files": files, "noCheck": c.NoCheck, "prune": c.Prune}
-	return c.send(ctx, t, &c.remote, req, withSwitch(withSwitch(body, "overwrite", c.Overwrite), "takeOver", c.TakeOver))
+	c.Files, c.Stage = files, c.Staging.stage()
+	source := cmp.Or(config.Source(c.Source), sourceOf(ctx, c.Dir))
+	return submit(ctx, t, &c.remote, ops.PutRelease, ops.ReleaseRequest{ConfigName: c.manifest(), Source: source, Body: c.Release})
 }
 
-func (c *configApplyCmd) read(t *terminal) (files []ops.ConfigFile, err error) {
+func (c *configApplyCmd) read(t *terminal) (files []editor.File, err error) {
 	entries, err := os.ReadDir(c.Dir)
 	if err != nil {
 		return nil, err
@@ -88,7 +86,7 @@ func (c *configApplyCmd) read(t *terminal) (files []ops.ConfigFile, err error) {
 		if err != nil {
 			return nil, err
 		}
-		files = append(files, ops.ConfigFile{DataID: entry.Name(), Content: content})
+		files = append(files, editor.File{DataID: entry.Name(), Content: content})
 	}
 	if len(files) == 0 {
 		return nil, fmt.Errorf("%s has no file to publish", c.Dir)
@@ -102,7 +100,7 @@ type configPullCmd struct {
 }
 
 func (c *configPullCmd) Run(ctx context.Context, t *terminal) error {
-	release, err := call[ops.ConfigRelease](ctx, &c.remote, request{route: "GET /config/release", query: c.query()})
+	release, err := do(ctx, &c.remote, ops.PullRelease, c.manifest())
 	if err != nil {
 		return err
 	}
@@ -131,7 +129,7 @@ func (c *configPullCmd) Run(ctx context.Context, t *terminal) error {
 		}
 		names = append(names, file.DataID)
 	}
-	if err := c.warnOfStrangers(t, names); err != nil {
+	if err := c.warnOfExtraFiles(t, names); err != nil {
 		return err
 	}
 	for _, dataID := range release.Drifted {
@@ -145,9 +143,9 @@ func (c *configPullCmd) Run(ctx context.Context, t *terminal) error {
 	return nil
 }
 
-// warnOfStrangers names the files with which apply would add to the release, or
+// warnOfExtraFiles names the files with which apply would add to the release, or
 // undo somebody's removal.
-func (c *configPullCmd) warnOfStrangers(t *terminal, pulled []string) error {
+func (c *configPullCmd) warnOfExtraFiles(t *terminal, pulled []string) error {
 	entries, err := os.ReadDir(c.Dir)
 	for _, entry := range entries {
 		if name := entry.Name(); !entry.IsDir() && c.unfit(name) == "" && !slices.Contains(pulled, name) {
@@ -158,7 +156,7 @@ func (c *configPullCmd) warnOfStrangers(t *terminal, pulled []string) error {
 }
 
 // check refuses, before anything is written, a pull that would lose text.
-func (c *configPullCmd) check(dir fs.FS, files []ops.ConfigFile) error {
+func (c *configPullCmd) check(dir fs.FS, files []editor.File) error {
 	folded := map[string]string{}
 	for _, file := range files {
 		if twin, seen := folded[strings.ToLower(file.DataID)]; seen {
@@ -179,14 +177,14 @@ type configExportCmd struct {
 }
 
 func (c *configExportCmd) Run(ctx context.Context, t *terminal) error {
-	list, err := call[ops.ConfigList](ctx, &c.remote, request{route: "GET /configs", query: c.query("dataId", c.Pattern, "limit", "1")})
+	list, err := do(ctx, &c.remote, ops.ListConfigs, ops.ConfigListing{ConfigSelection: c.selection(c.Pattern), Limit: 1})
 	if err != nil {
 		return err
 	}
 	if list.Total == 0 {
 		return fmt.Errorf("no config matches in %s/%s; --group '*' looks in all groups", c.Namespace, c.Group)
 	}
-	body, err := c.open(ctx, request{route: "GET /configs/export", query: c.query("dataId", c.Pattern)})
+	body, err := open(ctx, &c.remote, ops.ExportConfigs, c.selection(c.Pattern))
 	if err != nil {
 		return err
 	}
@@ -214,9 +212,8 @@ func (c *configExportCmd) Run(ctx context.Context, t *terminal) error {
 }
 
 type configImportCmd struct {
-	File      string `arg:"" help:"Zip archive that Rollcall or Nacos exported, or - for standard input."`
-	Namespace string `short:"n" default:"public" help:"Namespace."`
-	Policy    string `default:"abort" enum:"abort,skip,overwrite" help:"If a config exists: abort and write nothing, skip it, or overwrite it."`
+	File string `arg:"" help:"Zip archive that Rollcall or Nacos exported, or - for standard input."`
+	editor.Transfer
 	remote
 }
 
@@ -225,8 +222,7 @@ func (c *configImportCmd) Run(ctx context.Context, t *terminal) error {
 	if err != nil {
 		return err
 	}
-	req := request{route: "POST /configs/import", query: query("namespace", c.Namespace, "policy", c.Policy), body: zipped}
-	done, err := show(ctx, t, &c.remote, req, func(done ops.ConfigTransfer) {
+	done, err := report(ctx, t, &c.remote, ops.ImportConfigs, ops.ConfigImport{Transfer: c.Transfer, RawBody: zipped}, func(done editor.Transferred) {
 		list := func(what string, keys []config.Key) {
 			for _, key := range keys {
 				t.printf("%-8s %s/%s", what, key.Group, key.DataID)

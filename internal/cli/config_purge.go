@@ -2,18 +2,15 @@ package cli
 
 import (
 	"context"
-	"strconv"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 type configPurgeCmd struct {
-	DataID  string `arg:"" optional:"" name:"dataId" help:"Name of the config."`
-	Deleted bool   `help:"In place of a name: all deleted configs of the namespace, in every group."`
-	DryRun  bool   `help:"Only count what would be erased."`
-	scope
+	ops.ConfigPurge
 	remote
 }
 
@@ -22,15 +19,11 @@ func (*configPurgeCmd) Help() string {
 }
 
 func (c *configPurgeCmd) Run(ctx context.Context, t *terminal) error {
-	req := request{
-		route: "DELETE /config/history",
-		query: c.query("dataId", c.DataID, "deleted", strconv.FormatBool(c.Deleted), "dryRun", strconv.FormatBool(c.DryRun)),
-	}
 	verb := "erased"
 	if c.DryRun {
 		verb = "would erase"
 	}
-	_, err := show(ctx, t, &c.remote, req, func(p config.Purged) {
+	_, err := report(ctx, t, &c.remote, ops.PurgeConfigs, c.ConfigPurge, func(p config.Purged) {
 		t.printf("%s %d versions of %d configs, %s", verb, p.Versions, p.Configs, humanize.IBytes(uint64(p.Bytes)))
 	})
 	return err

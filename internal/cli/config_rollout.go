@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/rollout"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -28,15 +29,14 @@ type rolloutShowCmd struct {
 }
 
 func (c *rolloutShowCmd) Run(ctx context.Context, t *terminal) error {
-	req := request{route: "GET /config/rollout", query: c.query()}
 	for deadline := time.Now().Add(c.Wait); time.Now().Before(deadline); {
-		r, err := call[ops.ConfigRollout](ctx, &c.remote, req)
+		r, err := do(ctx, &c.remote, ops.GetRollout, c.ConfigName)
 		// A rollout outlives the restart of a node, and so does the wait.
 		if fault.KindOf(err) != fault.Unavailable && !r.OutOfTouch && r.Phase != config.Running || !clock.Sleep(ctx, time.Second) {
 			break
 		}
 	}
-	r, err := show(ctx, t, &c.remote, req, func(r ops.ConfigRollout) { printRollout(t, r) })
+	r, err := report(ctx, t, &c.remote, ops.GetRollout, c.ConfigName, func(r rollout.Status) { printRollout(t, r) })
 	switch {
 	case err != nil:
 		return err
@@ -48,7 +48,7 @@ func (c *rolloutShowCmd) Run(ctx context.Context, t *terminal) error {
 	return nil
 }
 
-func printRollout(t *terminal, r ops.ConfigRollout) {
+func printRollout(t *terminal, r rollout.Status) {
 	t.printf("%s version %d: %s since %s", r.Subject.DataID, r.Number, r.Phase, r.Changed)
 	line := func(label, text string) {
 		if text != "" {
@@ -70,9 +70,9 @@ func printRollout(t *terminal, r ops.ConfigRollout) {
 	} else {
 		line("confirmed", fmt.Sprintf("%d of %d", r.Tally.Confirmed, r.Tally.Listeners()))
 	}
-	line("unknown", r.Tally.Doubt)
-	line("objection", r.Tally.Objection)
-	line("rejection", strings.TrimSuffix(r.Tally.Rejection+": "+r.Tally.Error, ": "))
+	line("unknown", r.Tally.Doubt.Text)
+	line("objection", r.Tally.Objection.Text)
+	line("rejection", strings.TrimSuffix(r.Tally.Rejection.Text+": "+r.Tally.Error, ": "))
 	for _, client := range r.Tally.Waiting {
 		line("waiting", client)
 	}
@@ -84,13 +84,9 @@ type rolloutMove struct {
 	Message string `short:"m" help:"Why, for the timeline."`
 }
 
-func (c *rolloutMove) move(ctx context.Context, t *terminal, to config.Phase, audience map[string]any) error {
-	body := map[string]any{"to": to, "reason": c.Message}
-	if audience != nil {
-		body["audience"] = audience
-	}
-	req := request{route: "POST /config/rollout", query: c.query(), body: body}
-	_, err := show(ctx, t, &c.remote, req, func(r ops.ConfigRollout) { printRollout(t, r) })
+func (c *rolloutMove) move(ctx context.Context, t *terminal, to config.Phase, audience *rollout.Audience) error {
+	req := ops.ConfigRequest[rollout.Move]{ConfigName: c.ConfigName, Body: rollout.Move{To: to, Audience: audience, Reason: c.Message}}
+	_, err := report(ctx, t, &c.remote, ops.MoveRollout, req, func(r rollout.Status) { printRollout(t, r) })
 	return err
 }
 
@@ -101,7 +97,7 @@ type (
 	rolloutResumeCmd  struct{ rolloutMove }
 	rolloutWidenCmd   struct {
 		rolloutMove
-		audienceFlags
+		rollout.Audience
 	}
 )
 
@@ -122,5 +118,5 @@ func (c *rolloutResumeCmd) Run(ctx context.Context, t *terminal) error {
 }
 
 func (c *rolloutWidenCmd) Run(ctx context.Context, t *terminal) error {
-	return c.move(ctx, t, config.Running, c.audience())
+	return c.move(ctx, t, config.Running, &c.Audience)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -20,23 +19,22 @@ type configStatusCmd struct {
 }
 
 func (c *configStatusCmd) Run(ctx context.Context, t *terminal) error {
-	req := request{route: "GET /config/status", wait: *cmp.Or(c.Wait, new(time.Duration))}
-	req.query = c.query("wait", req.wait.String(), "applied", strconv.FormatBool(c.Applied))
-	status, err := show(ctx, t, &c.remote, req, func(status ops.ConfigStatus) { c.print(t, status) })
+	req := ops.ConfigWait{ConfigName: c.ConfigName, Wait: ops.Duration{Duration: *cmp.Or(c.Wait, new(time.Duration))}, Applied: c.Applied}
+	status, err := report(ctx, t, &c.remote, ops.ConfigStatus, req, func(status listen.Progress) { c.print(t, status) })
 	switch {
 	case err != nil:
 		return err
 	case len(status.Silent) > 0 || status.OutOfTouch:
-		return errors.New(status.Doubt())
+		return errors.New(status.Doubt().Text)
 	case status.Done || c.Wait == nil:
 		return nil
 	case len(status.Behind(status.Need)) == 0:
-		return errors.New(cmp.Or(status.Doubt(), fmt.Sprintf("nobody listens to %s", status.Key)))
+		return errors.New(cmp.Or(status.Doubt().Text, fmt.Sprintf("nobody listens to %s", status.Key)))
 	}
 	return fmt.Errorf("%d of %d listeners are behind or have rejected their version", len(status.Behind(status.Need)), len(status.Listeners))
 }
 
-func (c *configStatusCmd) print(t *terminal, status ops.ConfigStatus) {
+func (c *configStatusCmd) print(t *terminal, status listen.Progress) {
 	counts := map[listen.State]int{}
 	for _, l := range status.Listeners {
 		counts[l.State]++
@@ -66,7 +64,7 @@ func (c *configStatusCmd) print(t *terminal, status ops.ConfigStatus) {
 		t.warnf("%s reported, but no listener goes by that name", client)
 	}
 	if c.Wait == nil && len(status.Restarted) > 0 && len(status.Silent) == 0 && !status.OutOfTouch {
-		t.warnf("%s", status.Doubt())
+		t.warnf("%s", status.Doubt().Text)
 	}
 	switch {
 	case !status.Done || status.Unreported == 0:

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
-	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 // putConfig runs config put with content on standard input.
@@ -92,7 +92,7 @@ func TestConfigPullThenApply(t *testing.T) {
 	mustPutConfig(t, n, "rules.json", "not json", "--no-check")
 	dir := filepath.Join(t.TempDir(), "shop")
 	changed := func(args ...string) (names []string) {
-		for _, c := range decode[ops.ConfigOutcome](t, n, append([]string{"config"}, args...)...).Changes {
+		for _, c := range decode[editor.Outcome](t, n, append([]string{"config"}, args...)...).Changes {
 			names = append(names, c.DataID+" "+string(c.Op))
 		}
 		return names

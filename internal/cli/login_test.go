@@ -73,8 +73,8 @@ func TestUsersRolesAndNamespacesAreManagedAndRecorded(t *testing.T) {
 	require.Regexp(t, `cart +carters\n`, succeed(t, n, "user", "list"))
 
 	t.Setenv("ROLLCALL_PASSWORD", "cart-secret")
-	require.Equal(t, []ops.NamespaceInfo{{Namespace: config.Namespace{ID: "shop", Name: "Shop", Description: "The shop"}}},
-		decode[[]ops.NamespaceInfo](t, n, "namespace", "list", "--username", "cart"))
+	require.Equal(t, []config.NamespaceInfo{{Namespace: config.Namespace{ID: "shop", Name: "Shop", Description: "The shop"}}},
+		decode[[]config.NamespaceInfo](t, n, "namespace", "list", "--username", "cart"))
 	require.Contains(t, rollcall(t, "mine", "user", "password", "nacos", "--username", "cart", "--server", n.URL()).err, "not an administrator")
 	typed(t, n, "newer-secret", "user", "password", "cart", "--username", "cart")
 
@@ -96,7 +96,7 @@ func TestReportAndEnforce(t *testing.T) {
 	n := nodetest.Start(t, withAuth("observe"))
 	read := func() error {
 		key := config.Key{Namespace: "shop", Group: "CART", DataID: "cart.yaml"}
-		_, err := n.Ops().Configs.Get(t.Context(), auth.Caller{Client: auth.Client{App: "legacy"}}, ops.GetConfig{Key: key})
+		_, err := ops.FetchConfig.Do(t.Context(), n.Ops(), auth.Caller{Client: auth.Client{App: "legacy"}}, ops.ConfigFetch{Key: key})
 		return err
 	}
 	require.ErrorIs(t, read(), config.ErrNotFound)

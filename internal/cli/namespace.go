@@ -3,8 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
-	"slices"
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
@@ -21,7 +19,7 @@ type namespaceCmd struct {
 type namespaceListCmd struct{ remote }
 
 func (c *namespaceListCmd) Run(ctx context.Context, t *terminal) error {
-	_, err := show(ctx, t, &c.remote, request{route: "GET /namespaces"}, func(all []ops.NamespaceInfo) {
+	_, err := report(ctx, t, &c.remote, ops.ListNamespaces, ops.None{}, func(all []config.NamespaceInfo) {
 		var rows [][]any
 		for _, ns := range all {
 			if ns.Implicit {
@@ -46,8 +44,8 @@ type namespaceCreateCmd struct {
 }
 
 func (c *namespaceCreateCmd) Run(ctx context.Context, t *terminal) error {
-	req := request{route: "POST /namespaces", body: config.Namespace{ID: c.ID, Name: cmp.Or(c.Name, c.ID), Description: c.Description}}
-	_, err := show(ctx, t, &c.remote, req, func(ns config.Namespace) { t.printf("added namespace %s", ns.ID) })
+	req := ops.NamespaceRequest{Body: config.Namespace{ID: c.ID, Name: cmp.Or(c.Name, c.ID), Description: c.Description}}
+	_, err := report(ctx, t, &c.remote, ops.CreateNamespace, req, func(ns config.Namespace) { t.printf("added namespace %s", ns.ID) })
 	return err
 }
 
@@ -58,26 +56,25 @@ type namespaceUpdateCmd struct {
 }
 
 func (c *namespaceUpdateCmd) Run(ctx context.Context, t *terminal) error {
-	all, err := call[[]ops.NamespaceInfo](ctx, &c.remote, request{route: "GET /namespaces"})
+	all, err := do(ctx, &c.remote, ops.ListNamespaces, ops.None{})
 	if err != nil {
 		return err
 	}
-	at := slices.IndexFunc(all, func(ns ops.NamespaceInfo) bool { return ns.ID == c.ID })
-	if at < 0 {
-		return errors.New(ops.UnknownNamespace(c.ID, all))
+	ns, err := config.FindNamespace(c.ID, all)
+	if err != nil {
+		return err
 	}
-	ns := all[at].Namespace
 	ns.Name, ns.Description = cmp.Or(c.Name, ns.Name), *cmp.Or(c.Description, &ns.Description)
-	return c.perform(ctx, t, request{route: "PUT /namespaces", body: ns}, "updated namespace %s", c.ID)
+	return change(ctx, t, &c.remote, ops.SaveNamespace, ops.NamespaceRequest{Body: ns.Namespace}, "updated namespace %s", c.ID)
 }
 
 type namespaceDeleteCmd struct {
-	Contents string `enum:",keep,delete" default:"" placeholder:"keep|delete" help:"What becomes of its configs and services: keep serves them on; delete removes them, if no service has an instance."`
+	Contents config.Contents `enum:",keep,delete" default:"" placeholder:"keep|delete" help:"What becomes of its configs and services: keep serves them on; delete removes them, if no service has an instance."`
 	namespaceArgs
 }
 
 func (c *namespaceDeleteCmd) Run(ctx context.Context, t *terminal) error {
-	return c.perform(ctx, t, request{route: "DELETE /namespaces", query: query("id", c.ID, "contents", c.Contents)}, "removed namespace %s", c.ID)
+	return change(ctx, t, &c.remote, ops.DeleteNamespace, ops.NamespaceDeletion{ID: c.ID, Contents: c.Contents}, "removed namespace %s", c.ID)
 }
 
 // warnOfUnknownNamespace is for commands on rights, which may rightly come before
@@ -86,8 +83,8 @@ func warnOfUnknownNamespace(ctx context.Context, t *terminal, r *remote, id stri
 	if id == "" || strings.Contains(id, "*") {
 		return
 	}
-	all, err := call[[]ops.NamespaceInfo](ctx, r, request{route: "GET /namespaces"})
-	if err == nil && !slices.ContainsFunc(all, func(ns ops.NamespaceInfo) bool { return ns.ID == id }) {
-		t.warnf("%s", ops.UnknownNamespace(id, all))
+	all, err := do(ctx, r, ops.ListNamespaces, ops.None{})
+	if _, unknown := config.FindNamespace(id, all); err == nil && unknown != nil {
+		t.warnf("%v", unknown)
 	}
 }

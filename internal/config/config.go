@@ -8,17 +8,18 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 )
 
 // The errors that callers tell apart.
 var (
-	ErrNotFound     = fault.Sentinel(fault.NotFound, "config-not-found", "the config does not exist")
-	ErrNoVersion    = fault.Sentinel(fault.NotFound, "config-version-not-found", "the history has no such version")
-	ErrOtherHistory = fault.Sentinel(fault.NotFound, "config-version-elsewhere", "that version is of another config")
-	ErrChanged      = fault.Sentinel(fault.Conflict, "config-changed", "the config was changed by someone else")
-	ErrBlank        = fault.Sentinel(fault.Invalid, "config-blank", "content is blank")
-	ErrOutOfTouch   = fault.Sentinel(fault.Unavailable, "out-of-touch",
-		"this node is out of touch with the leader and cannot tell whether the config exists")
+	ErrNotFound        = fault.Define(fault.NotFound, "config-not-found")
+	ErrNoVersion       = fault.Define(fault.NotFound, "config-version-not-found")
+	ErrOtherHistory    = fault.Define(fault.NotFound, "config-version-elsewhere")
+	ErrChanged         = fault.Define(fault.Conflict, "config-changed")
+	ErrBlank           = fault.Define(fault.Invalid, "config-blank")
+	ErrNothingSelected = fault.Define(fault.Invalid, "nothing-selected")
+	ErrOutOfTouch      = fault.Define(fault.Unavailable, "out-of-touch")
 )
 
 // Key names a config.
@@ -63,6 +64,14 @@ type Author struct {
 	User    string `json:"user,omitempty"`
 	IP      string `json:"ip,omitempty"`
 	Message string `json:"message,omitempty"`
+}
+
+// Name is the user, or else the address.
+func (a Author) Name() message.Message {
+	if a.User == "" && a.IP == "" {
+		return message.New("config.unknown-author")
+	}
+	return message.Verbatim(cmp.Or(a.User, a.IP))
 }
 
 // Op is what a version did to the one before it.

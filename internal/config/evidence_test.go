@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
+	"github.com/rollcall-registry/rollcall/internal/config/rollout"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -30,7 +31,7 @@ func TestARolloutPausesWhileANodesListenersAreUnknown(t *testing.T) {
 		require.Contains(w, r.Reason, "no answer from n2:8848")
 
 		w.network.SetLink("n1", "n2", true)
-		w.move(ops.MoveRollout{Key: cart, To: config.Running})
+		w.move(ops.ForConfig(cart, rollout.Move{To: config.Running}))
 		pass(time.Hour)
 		require.Equal(w, "new", w.content(cart))
 	})
@@ -119,7 +120,7 @@ func TestAListenerThatCameToRejectAbortsNothing(t *testing.T) {
 		require.Contains(w, r.Reason, viewer)
 		require.Len(w, holding(apps, cart, "new"), 2)
 
-		w.move(ops.MoveRollout{Key: cart, To: config.Running})
+		w.move(ops.ForConfig(cart, rollout.Move{To: config.Running}))
 		pass(time.Minute)
 		require.Equal(w, "new", w.content(cart))
 		require.NotContains(w, w.rollout(cart).Reason, "every step was confirmed")

@@ -19,8 +19,8 @@ const (
 	Withdrawn = "withdrawn"
 )
 
-// maxGrays is Nacos's limit on the gray versions of one config.
-const maxGrays = 10
+// MaxGrays is Nacos's limit on the gray versions of one config.
+const MaxGrays = 10
 
 // TagGray names the gray version for readers that carry tag.
 func TagGray(tag string) string { return "tag_" + tag }

@@ -21,7 +21,10 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer/peertest"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
+	"github.com/rollcall-registry/rollcall/internal/config/rollout"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/push"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -53,8 +56,17 @@ type world struct {
 }
 
 type member struct {
-	*ops.Configs
+	*ops.Ops
 	log *durabletest.Log
+}
+
+// noServices is a registry without services.
+type noServices struct{}
+
+func (noServices) Services(string) []catalog.Summary { return nil }
+
+func (noServices) DeleteService(context.Context, catalog.ServiceKey) error {
+	return catalog.ErrServiceNotFound
 }
 
 // electedLog leads when the test says so.
@@ -72,12 +84,15 @@ func simulate(t *testing.T, nodes int32, limits config.Limits, test func(*world)
 		for i := range nodes {
 			log := group.Add()
 			log.Events = w
-			configs := ops.NewConfigs(ops.ConfigOptions{
-				Log: electedLog{log, func() bool { return w.leader.Load() == i }}, Net: w.network.Join(peer.ID(fmt.Sprint("n", i+1))),
-				Gate: w, Limits: limits, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
-			})
-			w.nodes = append(w.nodes, &member{configs, log})
-			go configs.Run(t.Context())
+			store := config.NewStore(electedLog{log, func() bool { return w.leader.Load() == i }}, limits, nil)
+			hub, namespaces := listen.NewHub(store, w.network.Join(peer.ID(fmt.Sprint("n", i+1))), nil), config.NewNamespaces(store, noServices{})
+			rollouts := &rollout.Manager{Store: store, Hub: hub, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}
+			w.nodes = append(w.nodes, &member{log: log, Ops: ops.New(&ops.Domain{
+				Gate: w, Configs: store, Listeners: hub, Namespaces: namespaces, Rollouts: rollouts,
+				Editor: &editor.Editor{Store: store, Hub: hub, Namespaces: namespaces},
+			})})
+			go hub.Run(t.Context())
+			go rollouts.Run(t.Context())
 		}
 		test(w)
 	})
@@ -138,12 +153,12 @@ func pass(d time.Duration) {
 
 func (w *world) publish(k config.Key, content string) config.Version {
 	w.Helper()
-	return w.publishAs(ops.PublishConfig{Key: k, Content: content})
+	return w.publishAs(ops.Publication{Key: k, Content: content})
 }
 
-func (w *world) publishAs(req ops.PublishConfig) config.Version {
+func (w *world) publishAs(req ops.Publication) config.Version {
 	w.Helper()
-	v, err := w.nodes[0].Publish(w.Context(), operator, req)
+	v, err := ops.PublishConfig.Do(w.Context(), w.nodes[0].Ops, operator, req)
 	require.NoError(w, err)
 	synctest.Wait()
 	return v
@@ -151,7 +166,7 @@ func (w *world) publishAs(req ops.PublishConfig) config.Version {
 
 func (w *world) remove(k config.Key) {
 	w.Helper()
-	_, err := w.nodes[0].Delete(w.Context(), operator, ops.DeleteConfig{Key: k})
+	_, err := ops.RemoveConfig.Do(w.Context(), w.nodes[0].Ops, operator, ops.ConfigDeletion{ConfigName: ops.NameConfig(k)})
 	require.NoError(w, err)
 	synctest.Wait()
 }
@@ -159,7 +174,7 @@ func (w *world) remove(k config.Key) {
 // content is the main version, or "" if there is none.
 func (w *world) content(k config.Key) string {
 	w.Helper()
-	entry, err := w.nodes[0].Show(w.Context(), operator, ops.ShowConfig{Key: k})
+	entry, err := ops.ShowConfig.Do(w.Context(), w.nodes[0].Ops, operator, ops.ConfigGray{Key: k})
 	if !errors.Is(err, config.ErrNotFound) {
 		require.NoError(w, err)
 	}
@@ -168,17 +183,17 @@ func (w *world) content(k config.Key) string {
 
 func (w *world) numbers(k config.Key) (numbers []int) {
 	w.Helper()
-	page, err := w.nodes[len(w.nodes)-1].History(w.Context(), operator, ops.ConfigHistory{Key: k})
+	page, err := ops.ListConfigVersions.Do(w.Context(), w.nodes[len(w.nodes)-1].Ops, operator, k)
 	require.NoError(w, err)
-	for _, v := range page.Versions {
+	for _, v := range page {
 		numbers = append(numbers, v.Number)
 	}
 	return numbers
 }
 
-func (w *world) status(k config.Key) ops.ConfigStatus {
+func (w *world) status(k config.Key) listen.Progress {
 	w.Helper()
-	status, err := w.nodes[0].Status(w.Context(), operator, ops.ConfigStatusQuery{Key: k})
+	status, err := ops.ConfigStatus.Do(w.Context(), w.nodes[0].Ops, operator, ops.ConfigWait{ConfigName: ops.NameConfig(k)})
 	require.NoError(w, err)
 	return status
 }
@@ -210,7 +225,7 @@ func (w *world) connect(i int, h habits, keys ...config.Key) *app {
 	a := &app{habits: h, world: w, node: w.nodes[i%len(w.nodes)], held: map[config.Key]string{}}
 	a.caller.Client = auth.Client{ConnID: fmt.Sprintf("%p", a), IP: fmt.Sprint("127.0.1.", i), App: "shop", Agent: h.agent}
 	a.caller.Username = h.user
-	a.disconnect = a.node.Connect(a.caller.ConnID, push.Waiting(w.Context(), a.notify))
+	a.disconnect = a.node.ConnectConfigs(a.caller.ConnID, push.Waiting(w.Context(), a.notify))
 	w.Cleanup(a.disconnect)
 	for _, k := range keys {
 		a.sync(k)
@@ -242,7 +257,7 @@ func (a *app) listen(k config.Key) (changed bool) {
 	if content := a.held[k]; content != "" {
 		watch.MD5 = config.MD5([]byte(content))
 	}
-	stale, _ := a.node.Listen(context.Background(), a.caller, ops.ListenConfigs{Watches: []listen.Watch{watch}})
+	stale, _ := ops.ListenToConfigs.Do(context.Background(), a.node.Ops, a.caller, ops.ConfigWatches{Watches: []listen.Watch{watch}})
 	return len(stale) > 0
 }
 
@@ -250,7 +265,7 @@ func (a *app) sync(k config.Key) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for a.listen(k) {
-		doc, err := a.node.Get(context.Background(), a.caller, ops.GetConfig{Key: k})
+		doc, err := ops.FetchConfig.Do(context.Background(), a.node.Ops, a.caller, ops.ConfigFetch{Key: k})
 		if err != nil && !errors.Is(err, config.ErrNotFound) {
 			return
 		}
@@ -267,8 +282,8 @@ func (a *app) sync(k config.Key) {
 }
 
 func (a *app) report(k config.Key, outcome config.Outcome, content string) {
-	r := config.Report{Key: k, Client: config.Identity{App: "shop"}, Outcome: outcome, MD5: config.MD5([]byte(content)), Error: "got " + content}
-	if err := a.node.Report(context.Background(), a.caller, r); err != nil {
+	r := ops.ForConfig(k, ops.ConfigReport{App: "shop", Outcome: outcome, MD5: config.MD5([]byte(content)), Error: "got " + content})
+	if _, err := ops.ReportConfig.Do(context.Background(), a.node.Ops, a.caller, r); err != nil {
 		a.world.Error(err)
 	}
 }

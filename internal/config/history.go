@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,7 +11,7 @@ import (
 // alwaysKept is how many versions stay, however large they are.
 const alwaysKept = 10
 
-const graveyard queue = "config.deleted"
+const deletedQueue queue = "config.deleted"
 
 type retention struct {
 	Versions int `json:"versions"`
@@ -63,10 +64,10 @@ func (e *edit) erase(dropped []Version) {
 	}
 }
 
-// bury queues a deleted config, and forgets those deleted longest ago.
-func (e *edit) bury(h *head) (err error) {
+// queueDeleted queues a deleted config, and forgets those deleted longest ago.
+func (e *edit) queueDeleted(h *head) (err error) {
 	var evicted []string
-	if h.Grave, evicted, err = graveyard.push(e.tx, h.path(), e.keep.Deleted); err != nil {
+	if h.DeletedTicket, evicted, err = deletedQueue.push(e.tx, h.path(), e.keep.Deleted); err != nil {
 		return err
 	}
 	for _, path := range evicted {
@@ -112,18 +113,35 @@ func (s *Store) Find(key Key, match func(Version) bool) (doc Document, err error
 				return nil
 			}
 		}
-		return ErrNoVersion.Withf("the history of %s has no such version", key)
+		return ErrNoVersion.With("config.no-such-version", key)
 	})
 	return doc, err
 }
 
-// Elsewhere returns ErrOtherHistory if some config has content under a version
-// ID that another lacks, and otherwise lacking, the error that said so.
-func (s *Store) Elsewhere(id uint64, lacking error) error {
-	return s.log.View(func(r durable.Reader) error {
-		if r.Get(contents, ordinal(id)) != nil {
-			return ErrOtherHistory
-		}
-		return lacking
-	})
+// Revision is a version, and the one that it replaced.
+type Revision struct {
+	Document
+	// Before is nil if nothing was replaced, or the history no longer has it.
+	Before *Document
+}
+
+// Revision returns the version with an ID or a number, or ErrNoVersion, or
+// ErrOtherHistory for the ID of another config's.
+func (s *Store) Revision(key Key, id uint64, number int) (Revision, error) {
+	doc, err := s.Find(key, func(v Version) bool { return v.ID == id || v.Number == number })
+	if id != 0 && errors.Is(err, ErrNoVersion) {
+		return Revision{}, s.log.View(func(r durable.Reader) error {
+			if r.Get(contents, ordinal(id)) != nil {
+				return ErrOtherHistory
+			}
+			return err
+		})
+	} else if err != nil {
+		return Revision{}, err
+	}
+	before, err := s.Find(key, func(v Version) bool { return v.ID == doc.Replaced })
+	if errors.Is(err, ErrNoVersion) {
+		return Revision{Document: doc}, nil
+	}
+	return Revision{Document: doc, Before: &before}, err
 }

@@ -41,7 +41,7 @@ func (l Limits) ValidateStep(key Key, s Step) error {
 	beta := s.Gray == Beta && (s.Delete || len(s.Rule.IPs) > 0)
 	tagged := s.Rule.Tag != "" && s.Gray == TagGray(s.Rule.Tag)
 	if s.Gray != "" && !beta && !tagged {
-		return fault.Errorf(fault.Invalid, "the gray version %.64q is neither a beta with addresses nor one for a tag", s.Gray)
+		return fault.New(fault.Invalid, "config.bad-gray", s.Gray)
 	}
 	if err := s.By.validate(); err != nil {
 		return err
@@ -63,7 +63,7 @@ type importCommand struct {
 // ErrRolloutActive.
 func (s *Store) Import(ctx context.Context, in Import) (Result, error) {
 	if len(in.Steps) == 0 {
-		return Result{}, fault.Errorf(fault.Invalid, "an import needs at least one version")
+		return Result{}, fault.New(fault.Invalid, "config.import-empty")
 	}
 	limits, size := s.limits, 0
 	for _, step := range in.Steps {
@@ -77,7 +77,7 @@ func (s *Store) Import(ctx context.Context, in Import) (Result, error) {
 			return Result{}, err
 		}
 	}
-	return s.importing(ctx, importCommand{Import: in, Retention: limits.retention()})
+	return s.counted(s.importing(ctx, importCommand{Import: in, Retention: limits.retention()}))
 }
 
 // backdated is a transaction that happens at another time.
@@ -95,10 +95,11 @@ func (s *Store) applyImport(tx durable.Tx, in importCommand) (Result, error) {
 		return Result{}, err
 	}
 	if h.LastNumber != in.After {
-		return Result{}, ErrChanged.Withf("%s is at version %d, but this import started from version %d", in.Key, h.LastNumber, in.After)
+		return Result{}, ErrChanged.With("config.import-moved", in.Key, h.LastNumber, in.After)
 	}
 	for _, step := range in.Steps {
-		if e.tx, e.by = tx, step.By; !step.Time.IsZero() {
+		e.tx, e.by = tx, step.By
+		if !step.Time.IsZero() {
 			e.tx = backdated{tx, step.Time}
 		}
 		if err := e.clearWay(step.change(in.Key), false); err != nil {
@@ -108,8 +109,22 @@ func (s *Store) applyImport(tx durable.Tx, in importCommand) (Result, error) {
 			return Result{}, err
 		}
 	}
-	e.result.Served().record(tx)
-	return e.result, e.commit()
+	e.tx, e.result.Written = tx, lastOfEach(e.result.Written)
+	return e.commit()
+}
+
+// lastOfEach leaves of an import's versions those that are served now, and not the whole past.
+func lastOfEach(written []Version) (served []Version) {
+	last := map[string]int{}
+	for i, v := range written {
+		last[v.Gray] = i
+	}
+	for i, v := range written {
+		if last[v.Gray] == i {
+			served = append(served, v)
+		}
+	}
+	return served
 }
 
 // Standing is where a config stands, also one that was deleted.

@@ -12,7 +12,9 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
+	"github.com/rollcall-registry/rollcall/internal/config/rollout"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -20,7 +22,7 @@ import (
 func (w *world) poll(caller auth.Caller, md5 string, wait time.Duration) <-chan []listen.Watch {
 	answer := make(chan []listen.Watch, 1)
 	go func() {
-		changed, err := w.nodes[0].Poll(w.Context(), caller, ops.ListenConfigs{Watches: []listen.Watch{{Key: cart, MD5: md5, Spelling: "mine"}}}, wait)
+		changed, err := ops.PollConfigs.Do(w.Context(), w.nodes[0].Ops, caller, ops.ConfigWatches{Watches: []listen.Watch{{Key: cart, MD5: md5, Spelling: "mine"}}, Wait: wait})
 		assert.NoError(w, err)
 		answer <- changed
 	}()
@@ -48,7 +50,7 @@ func TestLongPoll(t *testing.T) {
 		require.Equal(w, 30*time.Second, time.Since(start))
 
 		require.Equal(w, []listen.State{listen.Notified}, w.states(), "between polls it still counts")
-		_, err := w.nodes[0].Get(w.Context(), operator, ops.GetConfig{Key: cart})
+		_, err := ops.FetchConfig.Do(w.Context(), w.nodes[0].Ops, operator, ops.ConfigFetch{Key: cart})
 		require.NoError(w, err)
 		require.Equal(w, []listen.State{listen.Fetched}, w.states())
 		waiting = w.poll(operator, v.MD5, time.Minute)
@@ -75,15 +77,15 @@ func TestEveryListenerEndsWithWhatItIsServed(t *testing.T) {
 				var err error
 				switch random.IntN(6) {
 				case 0:
-					_, err = n.Delete(ctx, operator, ops.DeleteConfig{Key: k, Beta: random.IntN(2) == 0})
+					_, err = ops.RemoveConfig.Do(ctx, n.Ops, operator, ops.ConfigDeletion{ConfigName: ops.NameConfig(k), Beta: random.IntN(2) == 0})
 				case 1:
-					_, err = n.Publish(ctx, operator, ops.PublishConfig{Key: k, Content: text, BetaIPs: []string{apps[random.IntN(6)].caller.IP}})
+					_, err = ops.PublishConfig.Do(ctx, n.Ops, operator, ops.Publication{Key: k, Content: text, BetaIPs: []string{apps[random.IntN(6)].caller.IP}})
 				case 2:
-					_, err = n.Put(ctx, operator, ops.PutConfig{Key: k, Content: text, ConfigEdit: staged(config.Plan{Rule: config.Rule{Percent: 50}})})
+					_, err = ops.PutConfig.Do(ctx, n.Ops, operator, ops.ForConfig(k, editor.Put{Content: text, Options: staged(config.Plan{Rule: config.Rule{Percent: 50}})}))
 				case 3:
-					_, err = n.MoveRollout(ctx, operator, ops.MoveRollout{Key: k, To: []config.Phase{config.Promoted, config.Aborted}[random.IntN(2)]})
+					_, err = ops.MoveRollout.Do(ctx, n.Ops, operator, ops.ForConfig(k, rollout.Move{To: []config.Phase{config.Promoted, config.Aborted}[random.IntN(2)]}))
 				default:
-					_, err = n.Publish(ctx, operator, ops.PublishConfig{Key: k, Content: text})
+					_, err = ops.PublishConfig.Do(ctx, n.Ops, operator, ops.Publication{Key: k, Content: text})
 				}
 				require.Contains(w, []fault.Kind{"", fault.Conflict, fault.NotFound}, fault.KindOf(err), "seed %d: %v", seed, err)
 				if random.IntN(3) > 0 {
@@ -92,7 +94,7 @@ func TestEveryListenerEndsWithWhatItIsServed(t *testing.T) {
 				pass(0)
 				require.NoError(w, n.log.Load()) // What is on disk equals what was in memory.
 				for _, a := range apps {
-					doc, _ := n.Get(ctx, a.caller, ops.GetConfig{Key: k})
+					doc, _ := ops.FetchConfig.Do(ctx, n.Ops, a.caller, ops.ConfigFetch{Key: k})
 					require.Equal(w, doc.Content, a.has(k), "seed %d", seed)
 				}
 			}
@@ -117,10 +119,10 @@ func TestAPushThatLedToNothingIsRepeatedAFewTimes(t *testing.T) {
 func TestListensAreBounded(t *testing.T) {
 	simulate(t, 1, config.Limits{Listens: 2}, func(w *world) {
 		a := w.connect(0, habits{}, cart, key("b"))
-		more := ops.ListenConfigs{Watches: []listen.Watch{{Key: key("c")}}}
-		require.Equal(w, fault.TooLarge, fault.KindOf(failure(a.node.Listen(w.Context(), a.caller, more))))
-		require.NoError(w, a.node.Unlisten(w.Context(), a.caller, ops.ListenConfigs{Watches: []listen.Watch{{Key: cart}}}))
-		require.NoError(w, failure(a.node.Listen(w.Context(), a.caller, more)))
+		more := ops.ConfigWatches{Watches: []listen.Watch{{Key: key("c")}}}
+		require.Equal(w, fault.TooLarge, fault.KindOf(failure(ops.ListenToConfigs.Do(w.Context(), a.node.Ops, a.caller, more))))
+		require.NoError(w, failure(ops.UnlistenToConfigs.Do(w.Context(), a.node.Ops, a.caller, ops.ConfigWatches{Watches: []listen.Watch{{Key: cart}}})))
+		require.NoError(w, failure(ops.ListenToConfigs.Do(w.Context(), a.node.Ops, a.caller, more)))
 		w.publish(cart, "1")
 		require.Zero(w, a.pushes.Load())
 	})
@@ -140,8 +142,8 @@ func TestANodeOutOfTouchRollsNobodyBack(t *testing.T) {
 		behind.sync(cart)
 		pass(time.Minute)
 		require.Equal(w, []string{"2", "unknown here", "1", "1"}, []string{ahead.has(cart), ahead.has(key("new")), behind.has(cart), fresh.has(cart)})
-		require.ErrorIs(w, failure(n.Get(w.Context(), operator, ops.GetConfig{Key: key("new")})), config.ErrOutOfTouch)
-		require.Equal(w, fault.Unavailable, fault.KindOf(failure(n.Export(w.Context(), operator, ops.ExportConfigs{}))))
+		require.ErrorIs(w, failure(ops.FetchConfig.Do(w.Context(), n.Ops, operator, ops.ConfigFetch{Key: key("new")})), config.ErrOutOfTouch)
+		require.Equal(w, fault.Unavailable, fault.KindOf(failure(ops.ArchiveConfigs.Do(w.Context(), n.Ops, operator, editor.Export{}))))
 
 		n.log.CutOff.Store(false) // It was right after all.
 		pass(2 * time.Second)
@@ -171,7 +173,7 @@ func TestStatusClaimsNoMoreThanTheEvidence(t *testing.T) {
 		pass(6 * time.Minute)
 		elsewhere := stuck.caller
 		elsewhere.ConnID = "its other connection, to another node"
-		require.NoError(w, failure(w.nodes[2].Get(w.Context(), elsewhere, ops.GetConfig{Key: cart})))
+		require.NoError(w, failure(ops.FetchConfig.Do(w.Context(), w.nodes[2].Ops, elsewhere, ops.ConfigFetch{Key: cart})))
 		require.True(w, w.status(cart).Done)
 
 		w.network.SetLink("n1", "n3", false)

@@ -24,10 +24,10 @@ func TestAListOfConfigsIsInOrderAndFollowsPublishesAndDeletions(t *testing.T) {
 			}
 		}
 		slices.SortFunc(want, config.Key.Compare)
-		page, err := w.nodes[0].Search(w.Context(), operator, ops.SearchConfigs{Filter: config.Filter{Namespace: "public"}})
+		page, err := ops.SearchConfigs.Do(w.Context(), w.nodes[0].Ops, operator, config.Query{Filter: config.Filter{Namespace: "public"}})
 		require.NoError(w, err)
-		require.Len(w, page.Entries, len(want))
-		for i, entry := range page.Entries {
+		require.Len(w, page.Items, len(want))
+		for i, entry := range page.Items {
 			require.Equal(w, []any{want[i], 2}, []any{entry.Key, entry.Number})
 		}
 	})

@@ -3,11 +3,16 @@ package config
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -19,8 +24,9 @@ const (
 
 // The errors about namespaces.
 var (
-	ErrNoNamespace     = fault.Sentinel(fault.NotFound, "namespace-not-found", "the namespace does not exist")
-	ErrNamespaceExists = fault.Sentinel(fault.Exists, "namespace-exists", "the namespace exists already")
+	ErrNoNamespace     = fault.Define(fault.NotFound, "namespace-not-found")
+	ErrNamespaceInUse  = fault.Define(fault.Conflict, "namespace-in-use")
+	ErrNamespaceExists = fault.Define(fault.Exists, "namespace-exists")
 )
 
 const namespaces durable.Bucket[Namespace] = "config.namespace"
@@ -36,27 +42,35 @@ type Namespace struct {
 func (n Namespace) validate() error {
 	switch {
 	case n.ID == DefaultNamespace:
-		return fault.Errorf(fault.Invalid, "the namespace %s cannot be changed", DefaultNamespace)
+		return fault.New(fault.Invalid, "namespace.unchangeable", DefaultNamespace)
 	case strings.TrimSpace(n.Name) == "" || strings.ContainsAny(n.Name, "@#$%^&*"):
-		return &fault.FieldError{Field: "namespace name", Err: fault.Errorf(fault.Invalid, "a namespace needs a name without any of @#$%%^&*")}
+		return &fault.FieldError{Field: "namespace name", Err: fault.New(fault.Invalid, "namespace.bad-name")}
 	}
 	return cmp.Or(ValidateName("namespace", n.ID), checkLength("name", n.Name, maxName), checkLength("description", n.Description, maxText))
 }
 
+// Services is the registry, whose services share the namespaces.
+type Services interface {
+	// Services lists those of a namespace, or for "" of all.
+	Services(namespace string) []catalog.Summary
+	DeleteService(ctx context.Context, key catalog.ServiceKey) error
+}
+
 // Namespaces is the list of namespaces.
 type Namespaces struct {
-	log    durable.Log
-	change func(context.Context, namespaceCommand) (bool, error)
+	store    *Store
+	services Services
+	change   func(context.Context, namespaceCommand) (bool, error)
+}
+
+// NewNamespaces registers its command on the store's log, which has not started yet.
+func NewNamespaces(store *Store, services Services) *Namespaces {
+	return &Namespaces{store: store, services: services, change: durable.Command(store.log, "config.namespace", applyNamespace)}
 }
 
 type namespaceCommand struct {
 	Op        Op        `json:"op"`
 	Namespace Namespace `json:"namespace"`
-}
-
-// NewNamespaces registers the commands on a log that has not started yet.
-func NewNamespaces(log durable.Log) *Namespaces {
-	return &Namespaces{log: log, change: durable.Command(log, "config.namespace", applyNamespace)}
 }
 
 func applyNamespace(tx durable.Tx, c namespaceCommand) (existed bool, err error) {
@@ -66,9 +80,9 @@ func applyNamespace(tx durable.Tx, c namespaceCommand) (existed bool, err error)
 	case err != nil:
 		return false, err
 	case c.Op == Created && existed:
-		return false, ErrNamespaceExists.Withf("the namespace %s exists already", id)
+		return false, ErrNamespaceExists.With("namespace.exists", id)
 	case c.Op == Updated && !existed:
-		return false, noNamespace(id)
+		return false, ErrNoNamespace.With("namespace.unknown", id)
 	case c.Op == Deleted && !existed:
 		return false, nil
 	}
@@ -80,20 +94,30 @@ func applyNamespace(tx durable.Tx, c namespaceCommand) (existed bool, err error)
 	return existed, namespaces.Put(tx, id, c.Namespace)
 }
 
-func noNamespace(id string) error {
-	return ErrNoNamespace.Withf("the namespace %q does not exist", id)
+// Create adds a namespace, under a new UUID if it has no ID.
+func (n *Namespaces) Create(ctx context.Context, ns Namespace) (Namespace, error) {
+	switch ns.ID {
+	case DefaultNamespace:
+		return ns, ErrNamespaceExists
+	case "":
+		ns.ID = uuid.NewString()
+	}
+	return ns, n.put(ctx, Created, ns)
 }
 
-// Create adds a namespace.
-func (n *Namespaces) Create(ctx context.Context, ns Namespace) error {
-	if ns.ID == DefaultNamespace {
-		return ErrNamespaceExists
+// Update replaces a namespace's name and description, or fails with ErrNoNamespace.
+func (n *Namespaces) Update(ctx context.Context, ns Namespace) error { return n.put(ctx, Updated, ns) }
+
+// Save is Update, but creates a namespace that is in use without having been created.
+func (n *Namespaces) Save(ctx context.Context, who auth.Principal, ns Namespace) error {
+	if err := n.Update(ctx, ns); !errors.Is(err, ErrNoNamespace) {
+		return err
+	}
+	if err := n.Require(ctx, who, ns.ID); err != nil {
+		return err
 	}
 	return n.put(ctx, Created, ns)
 }
-
-// Update replaces a namespace's name and description.
-func (n *Namespaces) Update(ctx context.Context, ns Namespace) error { return n.put(ctx, Updated, ns) }
 
 func (n *Namespaces) put(ctx context.Context, op Op, ns Namespace) error {
 	if err := ns.validate(); err != nil {
@@ -103,31 +127,23 @@ func (n *Namespaces) put(ctx context.Context, op Op, ns Namespace) error {
 	return err
 }
 
-// Delete takes a namespace off the list, and reports whether it was on it.
-func (n *Namespaces) Delete(ctx context.Context, id string) (bool, error) {
+// Unlist takes a namespace off the list as Nacos does. Its configs and services stay.
+func (n *Namespaces) Unlist(ctx context.Context, id string) error {
 	if id == DefaultNamespace {
-		return false, fault.Errorf(fault.Invalid, "the namespace %s cannot be deleted", id)
+		return fault.New(fault.Invalid, "namespace.undeletable", id)
 	}
 	if err := ValidateName("namespace", id); err != nil {
-		return false, err
+		return err
 	}
-	return n.change(ctx, namespaceCommand{Op: Deleted, Namespace: Namespace{ID: id}})
+	_, err := n.change(ctx, namespaceCommand{Op: Deleted, Namespace: Namespace{ID: id}})
+	return err
 }
 
-// List returns the default namespace, then the others by ID.
-func (n *Namespaces) List() (all []Namespace, err error) {
-	err = n.log.View(func(r durable.Reader) error {
+// created returns the default namespace, then the others by ID.
+func (n *Namespaces) created() (all []Namespace, err error) {
+	err = n.store.log.View(func(r durable.Reader) error {
 		all, err = namespaces.List(r, "")
 		return err
 	})
 	return slices.Insert(all, 0, Namespace{ID: DefaultNamespace, Name: DefaultNamespace}), err
-}
-
-// Get returns one namespace, or ErrNoNamespace.
-func (n *Namespaces) Get(id string) (Namespace, error) {
-	all, err := n.List()
-	if i := slices.IndexFunc(all, func(ns Namespace) bool { return ns.ID == id }); i >= 0 {
-		return all[i], err
-	}
-	return Namespace{}, cmp.Or(err, noNamespace(id))
 }

@@ -17,7 +17,9 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
+	"github.com/rollcall-registry/rollcall/internal/config/rollout"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/push"
@@ -43,10 +45,10 @@ func openPolls(t testing.TB, n *nodetest.Node) {
 	t.Cleanup(wg.Wait)
 	for i := range 500 {
 		caller := auth.Caller{Client: auth.Client{IP: fmt.Sprintf("127.0.%d.%d", i/250, 1+i%250)}}
-		req := ops.ListenConfigs{Watches: []listen.Watch{{Key: key(fmt.Sprint("other-", i))}}}
+		req := ops.ConfigWatches{Watches: []listen.Watch{{Key: key(fmt.Sprint("other-", i))}}, Wait: 30 * time.Second}
 		wg.Go(func() {
 			for err := error(nil); err == nil; {
-				_, err = n.Ops().Configs.Poll(t.Context(), caller, req, 30*time.Second)
+				_, err = ops.PollConfigs.Do(t.Context(), n.Ops(), caller, req)
 			}
 		})
 	}
@@ -59,7 +61,7 @@ func churn(t testing.TB, n *nodetest.Node, times, writers int) {
 		wg.Go(func() {
 			for i := range times / writers {
 				content := fmt.Sprint(writer, i) + strings.Repeat("x", 10<<10)
-				if _, err := n.Ops().Configs.Publish(t.Context(), operator, ops.PublishConfig{Key: cart, Content: content}); err != nil {
+				if _, err := ops.PublishConfig.Do(t.Context(), n.Ops(), operator, ops.Publication{Key: cart, Content: content}); err != nil {
 					t.Error(err)
 					return
 				}
@@ -94,48 +96,48 @@ func TestAFailingCheckRollsBackUnderANewLeader(t *testing.T) {
 	defer check.Close()
 	nodes := nodetest.Cluster(t, 3)
 	plan := config.Plan{Steps: []int{5}, Window: time.Hour, CheckURL: check.URL + "/?token=secret"}
-	rollout := func(n *nodetest.Node) ops.ConfigRollout {
-		r, _ := n.Ops().Configs.Rollout(context.Background(), operator, cart)
+	rolloutOn := func(n *nodetest.Node) rollout.Status {
+		r, _ := ops.GetRollout.Do(context.Background(), n.Ops(), operator, ops.NameConfig(cart))
 		return r
 	}
 	require.Eventually(t, func() bool { // An election may cost an attempt.
-		_, _ = nodes[0].Ops().Configs.Put(t.Context(), operator, ops.PutConfig{Key: cart, Content: "new", ConfigEdit: staged(plan)})
-		return rollout(nodes[0]).Active()
+		_, _ = ops.PutConfig.Do(t.Context(), nodes[0].Ops(), operator, ops.ForConfig(cart, editor.Put{Content: "new", Options: staged(plan)}))
+		return rolloutOn(nodes[0]).Active()
 	}, time.Minute, 50*time.Millisecond)
 	for _, n := range nodes { // One of them leads.
 		n.Restart()
 	}
-	require.Equal(t, config.Running, rollout(nodes[1]).Phase)
+	require.Equal(t, config.Running, rolloutOn(nodes[1]).Phase)
 	healthy.Store(false)
-	require.Eventually(t, func() bool { return rollout(nodes[1]).Phase == config.Aborted }, time.Minute, 50*time.Millisecond)
-	require.Contains(t, rollout(nodes[1]).Reason, "status 500")
-	require.NotContains(t, fmt.Sprint(rollout(nodes[1])), "secret")
+	require.Eventually(t, func() bool { return rolloutOn(nodes[1]).Phase == config.Aborted }, time.Minute, 50*time.Millisecond)
+	require.Contains(t, rolloutOn(nodes[1]).Reason, "status 500")
+	require.NotContains(t, fmt.Sprint(rolloutOn(nodes[1])), "secret")
 }
 
 func TestARejectionDuringTheCheckStopsTheStep(t *testing.T) {
 	t.Parallel()
-	configs, digest := nodetest.Start(t).Ops().Configs, "22af645d1859cb5ca6da0c484f1f37ea" // Of "new".
+	configs, digest := nodetest.Start(t).Ops(), "22af645d1859cb5ca6da0c484f1f37ea" // Of "new".
 	app := auth.Caller{Client: auth.Client{IP: "127.0.0.9", ConnID: "app"}}
 	var checks atomic.Int32
 	check := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		if checks.Add(1) == 2 { // The first is when the step begins, and this one before it ends.
-			if err := configs.Report(r.Context(), app, config.Report{Key: cart, Outcome: config.Rejected, MD5: digest}); err != nil {
+			if _, err := ops.ReportConfig.Do(r.Context(), configs, app, ops.ForConfig(cart, ops.ConfigReport{Outcome: config.Rejected, MD5: digest})); err != nil {
 				t.Error(err)
 			}
 		}
 	}))
 	defer check.Close()
-	defer configs.Connect(app.ConnID, push.Waiting(t.Context(), func(context.Context, listen.Watch) error { return nil }))()
+	defer configs.ConnectConfigs(app.ConnID, push.Waiting(t.Context(), func(context.Context, listen.Watch) error { return nil }))()
 	hold := func() {
-		require.NoError(t, failure(configs.Listen(t.Context(), app, ops.ListenConfigs{Watches: []listen.Watch{{Key: cart, MD5: digest}}})))
+		require.NoError(t, failure(ops.ListenToConfigs.Do(t.Context(), configs, app, ops.ConfigWatches{Watches: []listen.Watch{{Key: cart, MD5: digest}}})))
 	}
 	hold()
 	plan := config.Plan{Steps: []int{100}, Window: time.Hour, Soak: time.Millisecond, SettleForFetched: true, CheckURL: check.URL}
-	require.NoError(t, failure(configs.Put(t.Context(), operator, ops.PutConfig{Key: cart, Content: "new", ConfigEdit: staged(plan)})))
+	require.NoError(t, failure(ops.PutConfig.Do(t.Context(), configs, operator, ops.ForConfig(cart, editor.Put{Content: "new", Options: staged(plan)}))))
 	hold()
-	var r ops.ConfigRollout
+	var r rollout.Status
 	require.Eventually(t, func() bool {
-		r, _ = configs.Rollout(context.Background(), operator, cart)
+		r, _ = ops.GetRollout.Do(context.Background(), configs, operator, ops.NameConfig(cart))
 		return r.Phase == config.Aborted || r.Phase == config.Promoted
 	}, time.Minute, 50*time.Millisecond)
 	require.Equal(t, config.Aborted, r.Phase)

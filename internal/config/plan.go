@@ -40,12 +40,12 @@ func (p Plan) Automatic() bool { return len(p.Steps) > 0 }
 func (p Plan) Complete() (Plan, error) {
 	if !p.Automatic() {
 		if p.CheckURL != "" || p.SettleForFetched || p.Window != 0 || p.Soak != 0 {
-			return p, fault.Errorf(fault.Invalid, "a check URL, a window, a soak time and settling for fetched need steps")
+			return p, fault.New(fault.Invalid, "rollout.needs-steps")
 		}
 		return p, p.Rule.ValidateTarget()
 	}
 	if p.Rule.Percent != 0 {
-		return p, fault.Errorf(fault.Invalid, "give either a percentage or steps")
+		return p, fault.New(fault.Invalid, "rollout.percent-or-steps")
 	}
 	if p.Steps[len(p.Steps)-1] < 100 {
 		p.Steps = append(slices.Clone(p.Steps), 100)
@@ -53,18 +53,18 @@ func (p Plan) Complete() (Plan, error) {
 	previous := 0
 	for _, step := range p.Steps {
 		if step <= previous || step > 100 || len(p.Steps) > maxSteps {
-			return p, fault.Errorf(fault.Invalid, "steps are at most %d rising percentages from 1 to 100", maxSteps)
+			return p, fault.New(fault.Invalid, "rollout.bad-steps", maxSteps)
 		}
 		previous = step
 	}
 	if p.Window < 0 || p.Soak < 0 {
-		return p, fault.Errorf(fault.Invalid, "neither the window nor the soak time can be negative")
+		return p, fault.New(fault.Invalid, "rollout.negative-time")
 	}
 	p.Rule.Percent, p.Window, p.Soak = p.Steps[0], cmp.Or(p.Window, defaultWindow), cmp.Or(p.Soak, defaultSoak)
 	if p.CheckURL != "" {
 		u, err := url.Parse(p.CheckURL)
 		if err != nil || len(p.CheckURL) > maxURL || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-			return p, fault.Errorf(fault.Invalid, "the check URL must start with http:// or https:// and have at most %d bytes", maxURL)
+			return p, fault.New(fault.Invalid, "rollout.bad-url", maxURL)
 		}
 	}
 	return p, p.Rule.ValidateTarget()
@@ -74,12 +74,12 @@ func (p Plan) Complete() (Plan, error) {
 // would otherwise select everyone or no one.
 func (rule Rule) ValidateTarget() error {
 	if len(rule.IPs) == 0 && len(rule.Labels) == 0 && rule.Percent == 0 {
-		return fault.Errorf(fault.Invalid, "a rollout needs addresses, labels, a percentage or steps")
+		return fault.New(fault.Invalid, "rollout.no-audience")
 	}
 	for _, ip := range rule.IPs {
 		_, notAddress := netip.ParseAddr(ip)
 		if _, notRange := netip.ParsePrefix(ip); notAddress != nil && notRange != nil {
-			return fault.Errorf(fault.Invalid, "%.64q is neither an IP address nor a CIDR range", ip)
+			return fault.New(fault.Invalid, "rollout.bad-address", ip)
 		}
 	}
 	return rule.Validate()

@@ -2,41 +2,51 @@ package config
 
 import (
 	"context"
-	"fmt"
 
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-// A Purge erases history for good: the versions of one config that are not in
+// A purgeCommand erases history for good: the versions of one config that are not in
 // use, or without a DataID all that is left of the deleted configs of a namespace.
-type Purge struct {
+type purgeCommand struct {
 	Key Key `json:"key"`
 }
 
-// Purged is what a Purge erased.
+// Purged is what a purge erased.
 type Purged struct {
 	Configs  int `json:"configs"`
 	Versions int `json:"versions"`
 	Bytes    int `json:"bytes"`
 }
 
-// Purge works on a disk that refuses other writes.
-func (s *Store) Purge(ctx context.Context, p Purge) (Purged, error) {
-	return s.purge(durable.Freeing(ctx), p)
-}
-
-// RehearsePurge returns what Purge would do now, and erases nothing.
-func (s *Store) RehearsePurge(p Purge) (purged Purged, err error) {
+// Purge erases the history of a config or, with deleted, that of the deleted configs of
+// the key's namespace. It works on a disk that refuses other writes. A dry run only counts.
+func (s *Store) Purge(ctx context.Context, key Key, deleted, dry bool) (purged Purged, err error) {
+	if deleted == (key.DataID != "") {
+		return purged, fault.New(fault.Invalid, "config.purge-what")
+	}
+	command := purgeCommand{Key: key}
+	if deleted {
+		command.Key, key.DataID = Key{Namespace: key.Namespace}, "any"
+	}
+	if err := key.Validate(); err != nil {
+		return purged, err
+	}
+	if !dry {
+		return s.purge(durable.Freeing(ctx), command)
+	}
+	s.Sync(ctx)
 	err = s.log.View(func(r durable.Reader) error {
-		purged, err = s.applyPurge(rehearsal{r}, p)
+		purged, err = s.applyPurge(dryRun{r}, command)
 		return err
 	})
 	return purged, err
 }
 
-func (s *Store) applyPurge(tx durable.Tx, p Purge) (purged Purged, err error) {
+func (s *Store) applyPurge(tx durable.Tx, p purgeCommand) (purged Purged, err error) {
 	all, prefix := p.Key.DataID == "", p.Key.path()
 	if all {
 		prefix = p.Key.Namespace + "/"
@@ -54,7 +64,7 @@ func (s *Store) applyPurge(tx durable.Tx, p Purge) (purged Purged, err error) {
 		switch {
 		case !h.exists():
 			h.Versions, h.Bytes = 0, 0
-			if err = graveyard.remove(tx, h.Grave); err == nil {
+			if err = deletedQueue.remove(tx, h.DeletedTicket); err == nil {
 				err = e.forget(h.path())
 			}
 		case !all:
@@ -74,7 +84,7 @@ func (s *Store) applyPurge(tx durable.Tx, p Purge) (purged Purged, err error) {
 	if purged.Versions > 0 {
 		tx.Record(timeline.Event{
 			Kind: timeline.ConfigDeleted, Cause: "purged", Namespace: p.Key.Namespace, Group: p.Key.Group, DataID: p.Key.DataID,
-			Detail: message.Detail{Text: fmt.Sprintf("%d versions were erased from the history of %d configs", purged.Versions, purged.Configs)},
+			Detail: message.NewDetail("config.event-purged", purged.Versions, purged.Configs),
 		})
 	}
 	return purged, nil

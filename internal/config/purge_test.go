@@ -20,12 +20,13 @@ func TestAPurgeErasesOnlyWhatIsNotServed(t *testing.T) {
 		}
 		w.remove(gone)
 		w.remove(elsewhere)
-		purge := func(req ops.PurgeConfigs) config.Purged {
-			purged, err := w.nodes[0].Purge(w.Context(), operator, req)
+		purge := func(req ops.ConfigPurge) config.Purged {
+			purged, err := ops.PurgeConfigs.Do(w.Context(), w.nodes[0].Ops, operator, req)
 			require.NoError(w, err)
 			return purged
 		}
-		deleted := ops.PurgeConfigs{Key: config.Key{Namespace: cart.Namespace, Group: cart.Group}, Deleted: true}
+		scope := ops.NameConfig(cart).Scope
+		deleted := ops.ConfigPurge{Scope: scope, Deleted: true}
 		for _, dryRun := range []bool{true, false} {
 			deleted.DryRun = dryRun
 			require.Equal(w, config.Purged{Configs: 1, Versions: 3, Bytes: 8}, purge(deleted))
@@ -34,14 +35,14 @@ func TestAPurgeErasesOnlyWhatIsNotServed(t *testing.T) {
 		require.Len(w, w.numbers(elsewhere), 3)
 		require.Len(w, w.numbers(cart), 2)
 
-		require.Equal(w, config.Purged{Configs: 1, Versions: 1, Bytes: 3}, purge(ops.PurgeConfigs{Key: cart}))
+		require.Equal(w, config.Purged{Configs: 1, Versions: 1, Bytes: 3}, purge(ops.ConfigPurge{Scope: scope, DataID: cart.DataID}))
 		require.Equal(w, "three", w.content(cart))
 		require.Equal(w, 3, w.publish(cart, "more").Number)
 		require.Equal(w, []string{"deleted", "deleted", "purged", "purged"}, w.causes(timeline.ConfigDeleted))
 
-		_, err := w.nodes[0].Purge(w.Context(), operator, ops.PurgeConfigs{Key: gone})
+		_, err := ops.PurgeConfigs.Do(w.Context(), w.nodes[0].Ops, operator, ops.ConfigPurge{Scope: scope, DataID: gone.DataID})
 		require.ErrorIs(w, err, config.ErrNotFound)
-		_, err = w.nodes[0].Purge(w.Context(), operator, ops.PurgeConfigs{Key: deleted.Key})
+		_, err = ops.PurgeConfigs.Do(w.Context(), w.nodes[0].Ops, operator, ops.ConfigPurge{Scope: scope})
 		require.Equal(w, fault.Invalid, fault.KindOf(err), "a forgotten name purges nothing")
 	})
 }

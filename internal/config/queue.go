@@ -39,7 +39,8 @@ func (q queue) push(tx durable.Tx, key string, limit int) (ticket uint64, evicte
 	var places []string
 	for place, key := range tx.Scan(string(q), "") {
 		places, evicted = append(places, place), append(evicted, string(key))
-		if length--; length <= int64(limit) {
+		length--
+		if length <= int64(limit) {
 			break
 		}
 	}
@@ -51,7 +52,7 @@ func (q queue) push(tx durable.Tx, key string, limit int) (ticket uint64, evicte
 
 // remove gives a ticket back, if it is still in the queue.
 func (q queue) remove(tx durable.Tx, ticket uint64) error {
-	if tx.Get(string(q), ordinal(ticket)) == nil {
+	if ticket == 0 || tx.Get(string(q), ordinal(ticket)) == nil {
 		return nil
 	}
 	tx.Delete(string(q), ordinal(ticket))

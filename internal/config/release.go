@@ -43,6 +43,21 @@ func (s *Store) Manifests(ctx context.Context, configs []*Config, visit func(*Co
 	})
 }
 
+// Release is the manifest of a release, and how many configs it lists.
+type Release struct {
+	Version
+	Configs int
+}
+
+// Releases lists the releases whose manifest is visible, in key order.
+func (s *Store) Releases(ctx context.Context, visible func(Key) bool) (releases []Release, err error) {
+	candidates := s.current(ctx, visible, func(c *Config) bool { return c.Main != nil && c.Main.Type == "json" })
+	err = s.Manifests(ctx, candidates, func(c *Config, manifest Manifest) {
+		releases = append(releases, Release{Version: *c.Main, Configs: len(manifest.Configs)})
+	})
+	return releases, err
+}
+
 func renderManifest(version int, members []Change) []byte {
 	m := Manifest{Format: manifestFormat, Version: version, Configs: map[string]Digest{}}
 	for _, c := range members {

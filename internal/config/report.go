@@ -76,18 +76,21 @@ func (s *Store) Report(ctx context.Context, r Report) error {
 	switch r.Outcome {
 	case Applied, Rejected:
 		if len(r.MD5) != 32 || strings.Trim(r.MD5, "0123456789abcdef") != "" {
-			return fault.Errorf(fault.Invalid, "md5 must be the 32 hexadecimal digits of the content's MD5")
+			return fault.New(fault.Invalid, "config.bad-md5")
 		}
 	case Overridden, Cleared:
 		r.MD5 = ""
 	default:
-		return fault.Errorf(fault.Invalid, "the outcome is applied, rejected, overridden or cleared")
+		return fault.New(fault.Invalid, "config.bad-outcome")
 	}
 	if err := cmp.Or(r.Key.Validate(), r.Client.Validate()); err != nil {
 		return err
 	}
 	r.Error = clip.Start(r.Error, maxText)
 	_, err := s.report(ctx, reportCommand{Report: r, Limit: s.limits.Reports, KeepRival: r.Outcome == Applied})
+	if err == nil {
+		s.metrics.reports.WithLabelValues(string(r.Outcome)).Inc()
+	}
 	return err
 }
 
@@ -108,7 +111,8 @@ func applyReport(tx durable.Tx, c reportCommand) (none struct{}, err error) {
 		reports.Delete(tx, path)
 		return none, nil
 	}
-	if r.Time, r.Running = tx.Time(), last.Running; r.Outcome != Rejected {
+	r.Time, r.Running = tx.Time(), last.Running
+	if r.Outcome != Rejected {
 		r.Running = r.MD5
 	}
 	if c.KeepRival && last.MD5 == r.MD5 {

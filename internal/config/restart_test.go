@@ -17,15 +17,15 @@ import (
 func TestANodeThatRestartedDoesNotVouchForItsListeners(t *testing.T) {
 	t.Parallel()
 	n := nodetest.Start(t)
-	require.NoError(t, failure(n.Ops().Configs.Publish(t.Context(), operator, ops.PublishConfig{Key: cart, Content: "1"})))
+	require.NoError(t, failure(ops.PublishConfig.Do(t.Context(), n.Ops(), operator, ops.Publication{Key: cart, Content: "1"})))
 	n.Restart()
-	configs, first := n.Ops().Configs, auth.Caller{Client: auth.Client{IP: "127.0.0.9", ConnID: "the first to return"}}
-	defer configs.Connect(first.ConnID, push.Waiting(t.Context(), func(context.Context, listen.Watch) error { return nil }))()
-	require.NoError(t, failure(configs.Listen(t.Context(), first, ops.ListenConfigs{Watches: []listen.Watch{{Key: cart, MD5: config.MD5([]byte("1"))}}})))
-	status, err := configs.Status(t.Context(), operator, ops.ConfigStatusQuery{Key: cart})
+	configs, first := n.Ops(), auth.Caller{Client: auth.Client{IP: "127.0.0.9", ConnID: "the first to return"}}
+	defer configs.ConnectConfigs(first.ConnID, push.Waiting(t.Context(), func(context.Context, listen.Watch) error { return nil }))()
+	require.NoError(t, failure(ops.ListenToConfigs.Do(t.Context(), configs, first, ops.ConfigWatches{Watches: []listen.Watch{{Key: cart, MD5: config.MD5([]byte("1"))}}})))
+	status, err := ops.ConfigStatus.Do(t.Context(), configs, operator, ops.ConfigWait{ConfigName: ops.NameConfig(cart)})
 	require.NoError(t, err)
 	require.False(t, status.Done)
-	status, err = configs.Status(t.Context(), operator, ops.ConfigStatusQuery{Key: cart, Wait: 10 * reconnect})
+	status, err = ops.ConfigStatus.Do(t.Context(), configs, operator, ops.ConfigWait{ConfigName: ops.NameConfig(cart), Wait: ops.Duration{Duration: 10 * reconnect}})
 	require.NoError(t, err)
 	require.True(t, status.Done)
 }

@@ -8,7 +8,9 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
+	"github.com/rollcall-registry/rollcall/internal/config/rollout"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -20,52 +22,52 @@ func TestNothingOfAnotherTeamsConfigShows(t *testing.T) {
 		w.publish(cart, "ours")
 		id := w.publish(pay, "secret").ConfigID
 		manifest := key("cart-manifest")
-		_, err := n.Release(ctx, operator, ops.ReleaseConfigs{Manifest: manifest, Files: []ops.ConfigFile{{DataID: "pay", Content: "secret"}}})
+		_, err := ops.PutRelease.Do(ctx, n.Ops, operator, ops.ReleaseRequest{ConfigName: ops.NameConfig(manifest), Body: editor.Release{Files: []editor.File{{DataID: "pay", Content: "secret"}}}})
 		require.NoError(w, err)
 		w.connect(0, habits{}, pay)
 		a := w.connect(0, habits{user: "cart"})
 		team := a.caller
 
 		for i, err := range []error{
-			failure(n.Get(ctx, team, ops.GetConfig{Key: pay})),
-			failure(n.Show(ctx, team, ops.ShowConfig{Key: pay})),
-			failure(n.Publish(ctx, team, ops.PublishConfig{Key: pay, Content: "x"})),
-			failure(n.Put(ctx, team, ops.PutConfig{Key: pay, Content: "x"})),
-			failure(n.Delete(ctx, team, ops.DeleteConfig{Key: pay})),
-			failure(n.History(ctx, team, ops.ConfigHistory{Key: pay})),
-			failure(n.Version(ctx, team, ops.ConfigVersion{Key: pay, Number: 1})),
-			failure(n.Diff(ctx, team, ops.DiffConfig{Key: pay})),
-			failure(n.Restore(ctx, team, ops.RestoreConfig{Key: manifest, Number: 1})),
-			failure(n.Pull(ctx, team, manifest)),
-			failure(n.Release(ctx, team, ops.ReleaseConfigs{Manifest: manifest, Files: []ops.ConfigFile{{DataID: "cart", Content: "x"}}, Prune: true})),
-			failure(n.Status(ctx, team, ops.ConfigStatusQuery{Key: pay})),
-			failure(n.Rollout(ctx, team, pay)),
-			failure(n.MoveRollout(ctx, team, ops.MoveRollout{Key: pay, To: config.Aborted})),
-			failure(n.Listeners(ctx, team, ops.ConfigListeners{Key: pay})),
-			failure(n.Poll(ctx, team, ops.ListenConfigs{Watches: []listen.Watch{{Key: pay}}}, 0)),
-			n.Report(ctx, team, config.Report{Key: pay, Outcome: config.Overridden}),
+			failure(ops.FetchConfig.Do(ctx, n.Ops, team, ops.ConfigFetch{Key: pay})),
+			failure(ops.ShowConfig.Do(ctx, n.Ops, team, ops.ConfigGray{Key: pay})),
+			failure(ops.PublishConfig.Do(ctx, n.Ops, team, ops.Publication{Key: pay, Content: "x"})),
+			failure(ops.PutConfig.Do(ctx, n.Ops, team, ops.ForConfig(pay, editor.Put{Content: "x"}))),
+			failure(ops.RemoveConfig.Do(ctx, n.Ops, team, ops.ConfigDeletion{ConfigName: ops.NameConfig(pay)})),
+			failure(ops.ListConfigVersions.Do(ctx, n.Ops, team, pay)),
+			failure(ops.GetConfigVersion.Do(ctx, n.Ops, team, ops.ConfigVersion{Key: pay, Number: 1})),
+			failure(ops.DiffConfig.Do(ctx, n.Ops, team, ops.ConfigSpan{ConfigName: ops.NameConfig(pay)})),
+			failure(ops.RestoreConfig.Do(ctx, n.Ops, team, ops.ForConfig(manifest, editor.Restore{Version: 1}))),
+			failure(ops.PullRelease.Do(ctx, n.Ops, team, ops.NameConfig(manifest))),
+			failure(ops.PutRelease.Do(ctx, n.Ops, team, ops.ReleaseRequest{ConfigName: ops.NameConfig(manifest), Body: editor.Release{Files: []editor.File{{DataID: "cart", Content: "x"}}, Prune: true}})),
+			failure(ops.ConfigStatus.Do(ctx, n.Ops, team, ops.ConfigWait{ConfigName: ops.NameConfig(pay)})),
+			failure(ops.GetRollout.Do(ctx, n.Ops, team, ops.NameConfig(pay))),
+			failure(ops.MoveRollout.Do(ctx, n.Ops, team, ops.ForConfig(pay, rollout.Move{To: config.Aborted}))),
+			failure(ops.ListConfigListeners.Do(ctx, n.Ops, team, listen.Query{Keys: []config.Key{pay}})),
+			failure(ops.PollConfigs.Do(ctx, n.Ops, team, ops.ConfigWatches{Watches: []listen.Watch{{Key: pay}}})),
+			failure(ops.ReportConfig.Do(ctx, n.Ops, team, ops.ForConfig(pay, ops.ConfigReport{Outcome: config.Overridden}))),
 		} {
 			require.Equal(w, fault.Forbidden, fault.KindOf(err), "call %d: %v", i, err)
 		}
 
-		page, err := n.Search(ctx, team, ops.SearchConfigs{Filter: config.Filter{Namespace: "public", Content: "secret"}})
+		page, err := ops.SearchConfigs.Do(ctx, n.Ops, team, config.Query{Filter: config.Filter{Namespace: "public", Content: "secret"}})
 		require.NoError(w, err)
 		require.Zero(w, page.Total)
-		file, err := n.Export(ctx, team, ops.ExportConfigs{Filter: config.Filter{Namespace: "public"}})
+		file, err := ops.ArchiveConfigs.Do(ctx, n.Ops, team, editor.Export{Filter: config.Filter{Namespace: "public"}})
 		require.NoError(w, err)
 		require.NotContains(w, string(file), "SHOP/pay")
-		_, err = n.Clone(ctx, team, ops.CloneConfigs{Namespace: "public", Items: []ops.CloneItem{{ID: id, DataID: "cart-copy"}}})
-		require.ErrorIs(w, err, ops.ErrNothingSelected)
-		deleted, err := n.DeleteByID(ctx, team, []uint64{id})
+		_, err = ops.CloneConfigs.Do(ctx, n.Ops, team, ops.ConfigClone{Transfer: editor.Transfer{Namespace: "public"}, Items: []editor.CloneItem{{ID: id, DataID: "cart-copy"}}})
+		require.ErrorIs(w, err, config.ErrNothingSelected)
+		deleted, err := ops.DeleteConfigsByID.Do(ctx, n.Ops, team, []uint64{id})
 		require.NoError(w, err)
 		require.Zero(w, deleted)
 
-		changed, err := n.Listen(ctx, team, ops.ListenConfigs{Watches: []listen.Watch{{Key: cart}, {Key: pay}}})
+		changed, err := ops.ListenToConfigs.Do(ctx, n.Ops, team, ops.ConfigWatches{Watches: []listen.Watch{{Key: cart}, {Key: pay}}})
 		require.NoError(w, err)
 		require.Equal(w, []listen.Watch{{Key: cart}}, changed)
 		w.publish(pay, "new secret")
 		require.Zero(w, a.pushes.Load())
-		listeners, err := w.nodes[1].Listeners(ctx, team, ops.ConfigListeners{IP: team.IP})
+		listeners, err := ops.ListConfigListeners.Do(ctx, w.nodes[1].Ops, team, listen.Query{IP: team.IP})
 		require.NoError(w, err)
 		require.Len(w, listeners, 1)
 	})

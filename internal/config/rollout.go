@@ -10,14 +10,15 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/clip"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
 // The errors about rollouts.
 var (
-	ErrNoRollout     = fault.Sentinel(fault.NotFound, "rollout-not-found", "the config has no rollout")
-	ErrRolloutActive = fault.Sentinel(fault.Conflict, "rollout-active", "a rollout of the config is under way")
-	ErrRolloutMoved  = fault.Sentinel(fault.Conflict, "rollout-moved", "the rollout has moved on")
+	ErrNoRollout     = fault.Define(fault.NotFound, "rollout-not-found")
+	ErrRolloutActive = fault.Define(fault.Conflict, "rollout-active")
+	ErrRolloutMoved  = fault.Define(fault.Conflict, "rollout-moved")
 )
 
 // rollouts holds the last rollout of each subject.
@@ -34,6 +35,11 @@ const (
 	Aborted  Phase = "aborted"
 )
 
+// Worded implements message.Source.
+func (p Phase) Worded() message.Message {
+	return message.New("rolloutphase." + cmp.Or(string(p), "none"))
+}
+
 // Rollout is a change that is served to some clients before it is to all.
 type Rollout struct {
 	// Subject is the config that changes, or the manifest of a release.
@@ -48,9 +54,11 @@ type Rollout struct {
 	// not confirmed by fewer, since a bad change may have killed the rest.
 	Targets int `json:"targets"`
 	// Users are those whose clients listened when it began.
-	Users  []string `json:"users,omitempty"`
-	Phase  Phase    `json:"phase"`
-	Reason string   `json:"reason,omitempty"`
+	Users []string `json:"users,omitempty"`
+	Phase Phase    `json:"phase"`
+	// Reason is an operator's words, or the English of ReasonMessage. See Why.
+	Reason        string        `json:"reason,omitempty"`
+	ReasonMessage message.Coded `json:"reasonMessage,omitzero"`
 	// Error is the application's own text after a rejection. It may quote the
 	// config, so it stays out of logs and the timeline.
 	Error   string    `json:"error,omitempty"`
@@ -63,6 +71,23 @@ type Rollout struct {
 
 // Active reports whether staged versions are being served.
 func (r Rollout) Active() bool { return r.Phase == Running || r.Phase == Paused }
+
+// Why is the reason for the last move.
+func (r Rollout) Why() message.Message {
+	if r.ReasonMessage.Code != "" {
+		return r.ReasonMessage.Worded()
+	}
+	for _, key := range r.Keys {
+		if r.Reason == superseded(key) {
+			return message.New("rollout.superseded", key.DataID)
+		}
+	}
+	return message.Verbatim(r.Reason)
+}
+
+// superseded is the Reason of a rollout that a write aborted. Nodes of every version
+// store it as they apply that write, so its words never change and it has no code.
+func superseded(key Key) string { return key.DataID + " was changed by someone else" }
 
 // Trusts reports whether a rejection with that Report.User aborts the rollout.
 // Any reader can begin to listen, so that alone earns no say.
@@ -81,7 +106,9 @@ type Move struct {
 	Rule    Rule   `json:"rule,omitzero"`
 	Targets int    `json:"targets,omitempty"`
 	Reason  string `json:"reason,omitempty"`
-	Error   string `json:"error,omitempty"`
+	// ReasonMessage is set in place of Reason by a rollout that moves by itself.
+	ReasonMessage message.Coded `json:"reasonMessage,omitzero"`
+	Error         string        `json:"error,omitempty"`
 }
 
 type moveCommand struct {
@@ -89,13 +116,19 @@ type moveCommand struct {
 	Retention retention `json:"retention"`
 }
 
+// firstForm leaves out what the kind config.move lacks.
+func (c moveCommand) firstForm() (_ moveCommand, differs bool) {
+	differs, c.ReasonMessage = c.ReasonMessage.Code != "", message.Coded{}
+	return c, differs
+}
+
 // Move commits a move, or fails with ErrRolloutMoved.
 func (s *Store) Move(ctx context.Context, m Move) (Result, error) {
 	if err := cmp.Or(m.Subject.Validate(), m.Rule.Validate()); err != nil {
 		return Result{}, err
 	}
-	m.Reason = clip.Start(m.Reason, maxText)
-	return s.move(ctx, moveCommand{Move: m, Retention: s.limits.retention()})
+	m.Reason = clip.Start(cmp.Or(m.Reason, m.ReasonMessage.Text), maxText)
+	return s.counted(s.move(ctx, moveCommand{Move: m, Retention: s.limits.retention()}))
 }
 
 func (s *Store) applyMove(tx durable.Tx, c moveCommand) (Result, error) {
@@ -104,18 +137,18 @@ func (s *Store) applyMove(tx durable.Tx, c moveCommand) (Result, error) {
 		return Result{}, err
 	}
 	if !r.Active() || r.Revision != c.IfRevision {
-		return Result{}, ErrRolloutMoved.Withf("the rollout of %s has moved on: it is %s", c.Subject, r.Phase)
+		return Result{}, ErrRolloutMoved.With("rollout.moved", c.Subject, r.Phase)
 	}
 	e := s.edit(tx, r.By, c.Retention)
 	if err := e.move(r, c.Move); err != nil {
 		return Result{}, err
 	}
-	e.result.record(tx)
-	return e.result, e.commit()
+	return e.commit()
 }
 
 func (e *edit) move(r Rollout, m Move) error {
-	if r.Phase, r.Reason, r.Error = m.To, m.Reason, m.Error; m.To == Running {
+	r.Phase, r.Reason, r.ReasonMessage, r.Error = m.To, m.Reason, m.ReasonMessage, m.Error
+	if m.To == Running {
 		r.Plan.Rule, r.Targets = m.Rule, m.Targets
 	}
 	for _, key := range r.Keys {
@@ -170,13 +203,13 @@ func (e *edit) clearWay(c Change, supersede bool) error {
 		return nil
 	}
 	if !supersede {
-		return ErrRolloutActive.Withf("%s is in the rollout of %s: promote or abort that first", c.Key, staged.Rollout.DataID)
+		return ErrRolloutActive.With("rollout.in-the-way", c.Key, staged.Rollout.DataID)
 	}
 	r, _, err := rollouts.Get(e.tx, staged.Rollout.path())
 	if err != nil {
 		return err
 	}
-	return e.move(r, Move{To: Aborted, Reason: c.Key.DataID + " was changed by someone else"})
+	return e.move(r, Move{To: Aborted, Reason: superseded(c.Key)})
 }
 
 // stage writes changes as the staged versions of a new rollout, whose subject is the last.
@@ -202,8 +235,9 @@ func (s *Store) Rollout(key Key) (r Rollout, err error) {
 	}
 	err = s.log.View(func(reader durable.Reader) error {
 		var found bool
-		if r, found, err = rollouts.Get(reader, key.path()); err == nil && !found {
-			return ErrNoRollout.Withf("%s has no rollout", key)
+		r, found, err = rollouts.Get(reader, key.path())
+		if err == nil && !found {
+			return ErrNoRollout.With("rollout.absent", key)
 		}
 		return err
 	})

@@ -8,12 +8,20 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
+	"github.com/rollcall-registry/rollcall/internal/config/rollout"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-func staged(plan config.Plan) ops.ConfigEdit { return ops.ConfigEdit{Stage: &plan} }
+func staged(plan config.Plan) editor.Options {
+	return editor.Options{Stage: &rollout.Stage{
+		Audience: rollout.Audience{Percent: &plan.Rule.Percent}, Steps: plan.Steps, SettleForFetched: plan.SettleForFetched,
+		Window: ops.Duration{Duration: plan.Window}, Soak: ops.Duration{Duration: plan.Soak}, CheckURL: plan.CheckURL,
+	}}
+}
 
 func steps() config.Plan {
 	return config.Plan{Steps: []int{5, 25, 100}, Window: time.Minute, Soak: 10 * time.Second}
@@ -22,24 +30,24 @@ func steps() config.Plan {
 // step is how long one of steps takes when its listeners confirm at once.
 const step = 12 * time.Second
 
-func (w *world) stage(content string, plan config.Plan) ops.ConfigOutcome {
+func (w *world) stage(content string, plan config.Plan) editor.Outcome {
 	w.Helper()
-	outcome, err := w.nodes[0].Put(w.Context(), operator, ops.PutConfig{Key: cart, Content: content, ConfigEdit: staged(plan)})
+	outcome, err := ops.PutConfig.Do(w.Context(), w.nodes[0].Ops, operator, ops.ForConfig(cart, editor.Put{Content: content, Options: staged(plan)}))
 	require.NoError(w, err)
 	pass(0)
 	return outcome
 }
 
-func (w *world) rollout(k config.Key) ops.ConfigRollout {
+func (w *world) rollout(k config.Key) rollout.Status {
 	w.Helper()
-	r, err := w.nodes[len(w.nodes)-1].Rollout(w.Context(), operator, k)
+	r, err := ops.GetRollout.Do(w.Context(), w.nodes[len(w.nodes)-1].Ops, operator, ops.NameConfig(k))
 	require.NoError(w, err)
 	return r
 }
 
-func (w *world) move(req ops.MoveRollout) {
+func (w *world) move(req ops.ConfigRequest[rollout.Move]) {
 	w.Helper()
-	require.NoError(w, failure(w.nodes[0].MoveRollout(w.Context(), operator, req)))
+	require.NoError(w, failure(ops.MoveRollout.Do(w.Context(), w.nodes[0].Ops, operator, req)))
 	pass(0)
 }
 
@@ -54,7 +62,7 @@ func TestAPercentageIsExactAndStable(t *testing.T) {
 
 		first[0].disconnect()
 		require.Equal(w, "new", w.connect(slices.Index(apps, first[0]), habits{}, cart).has(cart), "a new connection is the same client")
-		w.move(ops.MoveRollout{Key: cart, To: config.Running, Rule: &config.Rule{Percent: 50}})
+		w.move(ops.ForConfig(cart, rollout.Move{To: config.Running, Audience: &rollout.Audience{Percent: new(50)}}))
 		require.Len(w, holding(apps, cart, "new"), 15)
 		require.Equal(w, []string{"old", "new"}, first[1].history())
 		pass(time.Hour)
@@ -106,13 +114,14 @@ func TestAStepThatIsNotConfirmedPauses(t *testing.T) {
 		w.stage("new", steps())
 		pass(2 * time.Minute)
 		require.Contains(w, w.rollout(cart).Reason, "selects no listener")
+		require.Equal(w, message.New("rollout.window-over", message.New("rollout.no-listener")), w.rollout(cart).Why())
 
 		apps := w.fleet(40, habits{}, cart)
-		w.move(ops.MoveRollout{Key: cart, To: config.Running})
+		w.move(ops.ForConfig(cart, rollout.Move{To: config.Running}))
 		pass(2 * time.Minute)
 		require.Contains(w, w.rollout(cart).Reason, "have not applied it")
 
-		w.move(ops.MoveRollout{Key: cart, To: config.Running})
+		w.move(ops.ForConfig(cart, rollout.Move{To: config.Running}))
 		canaries := holding(apps, cart, "new")
 		canaries[0].disconnect()
 		for _, a := range canaries[1:] {
@@ -142,17 +151,18 @@ func TestAnSDKsPublishEndsARollout(t *testing.T) {
 		w.publish(cart, "urgent")
 		require.Len(w, holding(apps, cart, "urgent"), 2)
 		require.Equal(w, config.Aborted, w.rollout(cart).Phase)
+		require.Equal(w, message.New("rollout.superseded", "cart"), w.rollout(cart).Why())
+		require.Zero(w, w.rollout(cart).ReasonMessage, "a node of the first release stores none")
 	})
 }
 
 func TestAReleaseIsStagedAndRestoredAsAWhole(t *testing.T) {
 	simulate(t, 2, config.Limits{}, func(w *world) {
 		manifest, rules := key("manifest.json"), key("rules")
-		release := func(edit ops.ConfigEdit, text string) error {
+		release := func(edit editor.Options, text string) error {
 			defer pass(0)
-			return failure(w.nodes[0].Release(w.Context(), operator, ops.ReleaseConfigs{
-				ConfigEdit: edit, Manifest: manifest,
-				Files: []ops.ConfigFile{{DataID: "cart", Content: "cart " + text}, {DataID: "rules", Content: "rules " + text}},
+			return failure(ops.PutRelease.Do(w.Context(), w.nodes[0].Ops, operator, ops.ReleaseRequest{
+				ConfigName: ops.NameConfig(manifest), Body: editor.Release{Options: edit, Files: []editor.File{{DataID: "cart", Content: "cart " + text}, {DataID: "rules", Content: "rules " + text}}},
 			}))
 		}
 		apps := w.fleet(20, habits{}, manifest, cart, rules)
@@ -169,30 +179,30 @@ func TestAReleaseIsStagedAndRestoredAsAWhole(t *testing.T) {
 				}, m.Configs)
 			}
 		}
-		require.NoError(w, release(ops.ConfigEdit{}, "1"))
-		require.ErrorIs(w, release(ops.ConfigEdit{Base: new(7)}, "2"), config.ErrChanged)
+		require.NoError(w, release(editor.Options{}, "1"))
+		require.ErrorIs(w, release(editor.Options{Base: new(7)}, "2"), config.ErrChanged)
 		requireWhole(1, "1", 20)
 
 		require.NoError(w, release(staged(steps()), "2"))
 		requireWhole(2, "2", 1)
-		require.ErrorIs(w, release(ops.ConfigEdit{}, "1"), config.ErrRolloutActive)
+		require.ErrorIs(w, release(editor.Options{}, "1"), config.ErrRolloutActive)
 		canary := holding(apps, cart, "cart 2")[0]
 		canary.report(manifest, config.Applied, canary.has(manifest))
 		pass(step)
 		requireWhole(2, "2", 5)
 		requireWhole(1, "1", 15)
-		w.move(ops.MoveRollout{Key: rules, To: config.Promoted})
+		w.move(ops.ForConfig(rules, rollout.Move{To: config.Promoted}))
 		requireWhole(2, "2", 20)
 
-		restore := ops.RestoreConfig{Key: manifest, Number: 1, ConfigEdit: staged(config.Plan{Rule: config.Rule{Percent: 50}})}
-		require.NoError(w, failure(w.nodes[0].Restore(w.Context(), operator, restore)))
+		restore := ops.ForConfig(manifest, editor.Restore{Version: 1, Options: staged(config.Plan{Rule: config.Rule{Percent: 50}})})
+		require.NoError(w, failure(ops.RestoreConfig.Do(w.Context(), w.nodes[0].Ops, operator, restore)))
 		pass(0)
 		requireWhole(3, "1", 10)
-		w.move(ops.MoveRollout{Key: manifest, To: config.Aborted})
+		w.move(ops.ForConfig(manifest, rollout.Move{To: config.Aborted}))
 		requireWhole(2, "2", 20)
 
 		w.publish(rules, "on its own")
-		pulled, err := w.nodes[1].Pull(w.Context(), operator, manifest)
+		pulled, err := ops.PullRelease.Do(w.Context(), w.nodes[1].Ops, operator, ops.NameConfig(manifest))
 		require.NoError(w, err)
 		require.Equal(w, []string{"rules"}, pulled.Drifted)
 	})

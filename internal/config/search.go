@@ -1,8 +1,15 @@
 package config
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"slices"
 	"strings"
+
+	"github.com/rollcall-registry/rollcall/internal/base/browse"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
 )
 
 // Filter selects configs of one namespace by their main version. An empty
@@ -47,7 +54,8 @@ func glob(pattern, text string) bool {
 		if !wild {
 			return strings.HasSuffix(text, part)
 		}
-		if _, text, ok = strings.Cut(text, part); !ok {
+		_, text, ok = strings.Cut(text, part)
+		if !ok {
 			return false
 		}
 		rest = more
@@ -70,11 +78,51 @@ func (s *Store) Search(f Filter, visible func(Key) bool) ([]*Config, error) {
 		return found, nil
 	}
 	var holding []*Config
-	err := s.Each(found, func(c *Config, doc Document) error {
-		if glob(f.Content, doc.Content) {
+	for c := range timeslice.Values(found, readWork) {
+		doc, err := s.Read(c.Key, Main)
+		if err != nil && !errors.Is(err, ErrNotFound) {
+			return nil, err
+		}
+		if err == nil && glob(f.Content, doc.Content) {
 			holding = append(holding, c)
 		}
-		return nil
+	}
+	return holding, nil
+}
+
+// OnlyGray returns the visible configs that Search passes over for want of a main
+// version, and whose first gray version matches.
+func (s *Store) OnlyGray(f Filter, visible func(Key) bool) []*Config {
+	return slices.DeleteFunc(s.All(), func(c *Config) bool {
+		return c.Main != nil || len(f.IDs) > 0 || !f.matches(&Config{Key: c.Key, Main: &c.Grays[0].Version}) || !visible(c.Key)
 	})
-	return holding, err
+}
+
+// Query asks for a page of configs. A Limit of 0 means all.
+type Query struct {
+	Filter
+	Offset, Limit int
+	WithContent   bool
+}
+
+// List returns a page of what Search finds.
+func (s *Store) List(ctx context.Context, q Query, visible func(Key) bool) (page browse.Page[Entry], err error) {
+	if q.Offset < 0 || q.Limit < 0 {
+		return page, fault.New(fault.Invalid, "config.bad-page")
+	}
+	s.Sync(ctx)
+	found, err := s.Search(q.Filter, visible)
+	if err != nil {
+		return page, err
+	}
+	page.Total, found = len(found), browse.PageOf(found, browse.Window{Offset: q.Offset, Limit: cmp.Or(q.Limit, len(found))}).Items
+	if q.WithContent {
+		page.Items, err = s.Entries(found)
+		return page, err
+	}
+	page.Items = slices.Grow(page.Items, len(found))
+	for c := range timeslice.Values(found, 1) {
+		page.Items = append(page.Items, Entry{Document: Document{Version: *c.Main}, Config: c})
+	}
+	return page, nil
 }

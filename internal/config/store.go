@@ -4,12 +4,12 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/hex"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
 
 	"github.com/google/btree"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/rollcall-registry/rollcall/internal/base/memo"
 	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
@@ -23,7 +23,7 @@ const (
 	contents string                  = "config.content"
 )
 
-// A head is a config and the books on its history. It outlives a deletion.
+// A head is a config and the totals of its history. It outlives a deletion.
 type head struct {
 	Config
 	LastNumber int `json:"lastNumber"`
@@ -32,8 +32,8 @@ type head struct {
 	LastMain uint64 `json:"lastMain"`
 	Versions int    `json:"versions"`
 	Bytes    int    `json:"bytes"`
-	// Grave is its ticket in the queue of deleted configs, or 0.
-	Grave uint64 `json:"grave,omitempty"`
+	// DeletedTicket is its ticket in the queue of deleted configs, or 0.
+	DeletedTicket uint64 `json:"grave,omitempty"`
 }
 
 // ordinal returns 16 hex digits.
@@ -48,11 +48,12 @@ func (v *Version) path() string { return v.Key.path() + ordinal(v.ID) }
 type Store struct {
 	log       durable.Log
 	limits    Limits
+	metrics   metrics
 	observers []func([]Key)
 	write     func(context.Context, writeCommand) (Result, error)
 	move      func(context.Context, moveCommand) (Result, error)
 	importing func(context.Context, importCommand) (Result, error)
-	purge     func(context.Context, Purge) (Purged, error)
+	purge     func(context.Context, purgeCommand) (Purged, error)
 	report    func(context.Context, reportCommand) (struct{}, error)
 
 	mu      sync.RWMutex
@@ -68,15 +69,16 @@ type installed struct {
 	memo memo.Table
 }
 
-// NewStore registers the commands on a log that has not started yet.
-func NewStore(log durable.Log, limits Limits) *Store {
+// NewStore registers the commands on a log that has not started yet. The registry may be nil.
+func NewStore(log durable.Log, limits Limits, registry prometheus.Registerer) *Store {
 	s := &Store{log: log, limits: limits.WithDefaults(), configs: map[Key]*installed{}, staging: map[Key]bool{}}
 	s.write = durable.Revised(log, "config.write", "config.write-2", s.applyWrite, writeCommand.firstForm)
-	s.move = durable.Command(log, "config.move", s.applyMove)
+	s.move = durable.Revised(log, "config.move", "config.move-2", s.applyMove, moveCommand.firstForm)
 	s.report = durable.Revised(log, "config.report", "config.report-2", applyReport, reportCommand.firstForm)
 	s.ordered = btree.NewG(16, func(a, b *Config) bool { return a.Compare(b.Key) < 0 })
 	s.purge = durable.Command(log, "config.purge", s.applyPurge)
 	s.importing = durable.Command(log, "config.import", s.applyImport)
+	s.registerMetrics(registry)
 	log.OnLoad(s.load)
 	return s
 }
@@ -91,6 +93,16 @@ func (s *Store) OnChange(f func([]Key)) { s.observers = append(s.observers, f) }
 // Sync makes the reads that follow linearizable, and reports false if it could
 // not because the node is out of touch.
 func (s *Store) Sync(ctx context.Context) bool { return s.log.Sync(ctx) }
+
+// RequireSync is Sync for a copy that will be relied on.
+func (s *Store) RequireSync(ctx context.Context) error {
+	if !s.Sync(ctx) {
+		return errStale
+	}
+	return nil
+}
+
+var errStale = ErrOutOfTouch.With("config.stale")
 
 // Leading reports whether this node does the upkeep.
 func (s *Store) Leading() bool { return s.log.Leading() }
@@ -109,12 +121,12 @@ func (s *Store) load(r durable.Reader) error {
 			changed[c.Key] = &c
 		}
 	}
-	s.install(changed)
+	s.install(changed, slices.SortedFunc(maps.Keys(changed), Key.Compare))
 	return nil
 }
 
-// install makes configs visible all at once, nil meaning absent.
-func (s *Store) install(changed map[Key]*Config) {
+// install makes configs visible all at once, nil meaning absent, and tells the observers their keys.
+func (s *Store) install(changed map[Key]*Config, keys []Key) {
 	s.mu.Lock()
 	for key, c := range changed {
 		if c == nil {
@@ -131,7 +143,6 @@ func (s *Store) install(changed map[Key]*Config) {
 		}
 	}
 	s.mu.Unlock()
-	keys := slices.SortedFunc(maps.Keys(changed), Key.Compare)
 	for _, observe := range s.observers {
 		observe(keys)
 	}
@@ -164,63 +175,4 @@ func (s *Store) All() []*Config {
 		return true
 	})
 	return all
-}
-
-// Len is the number of configs.
-func (s *Store) Len() int {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return len(s.configs)
-}
-
-// Read returns the version that pick chooses, or ErrNotFound if it chooses
-// none. pick may be given nil.
-func (s *Store) Read(key Key, pick func(*Config) *Version) (doc Document, err error) {
-	v := pick(s.Lookup(key))
-	if v == nil {
-		return doc, notFound(key)
-	}
-	err = s.log.View(func(r durable.Reader) error {
-		if doc = document(r, *v); doc.Content != "" {
-			return nil
-		}
-		// A burst of writes or a snapshot has taken that version off the disk.
-		h, _, err := heads.Get(r, key.path())
-		if err != nil {
-			return err
-		}
-		if v = pick(&h.Config); v == nil {
-			return notFound(key)
-		}
-		doc = document(r, *v)
-		return nil
-	})
-	return doc, err
-}
-
-// Main picks the main version, for Read.
-func Main(c *Config) *Version { return c.Current("") }
-
-func document(r durable.Reader, v Version) Document {
-	return Document{Version: v, Content: string(r.Get(contents, ordinal(v.ID)))}
-}
-
-func notFound(key Key) error { return ErrNotFound.Withf("config %s does not exist", key) }
-
-// readWork is about what it takes to read a config, in the units of timeslice.
-const readWork = 16
-
-// Each visits the main versions of configs, one at a time, leaving out those
-// that were deleted meanwhile.
-func (s *Store) Each(configs []*Config, visit func(*Config, Document) error) error {
-	for c := range timeslice.Values(configs, readWork) {
-		doc, err := s.Read(c.Key, Main)
-		if err == nil {
-			err = visit(c, doc)
-		}
-		if err != nil && !errors.Is(err, ErrNotFound) {
-			return err
-		}
-	}
-	return nil
 }

@@ -11,15 +11,16 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 func TestCompareAndSet(t *testing.T) {
 	simulate(t, 1, config.Limits{}, func(w *world) {
-		first := w.publishAs(ops.PublishConfig{Key: cart, Content: "1", IfMD5: "creates whatever it says"})
-		w.publishAs(ops.PublishConfig{Key: cart, Content: "2", IfMD5: first.MD5})
-		_, err := w.nodes[0].Publish(w.Context(), operator, ops.PublishConfig{Key: cart, Content: "3", IfMD5: first.MD5})
+		first := w.publishAs(ops.Publication{Key: cart, Content: "1", IfMD5: "creates whatever it says"})
+		w.publishAs(ops.Publication{Key: cart, Content: "2", IfMD5: first.MD5})
+		_, err := ops.PublishConfig.Do(w.Context(), w.nodes[0].Ops, operator, ops.Publication{Key: cart, Content: "3", IfMD5: first.MD5})
 		require.ErrorIs(w, err, config.ErrChanged)
 		require.Equal(w, "2", w.content(cart))
 		require.Equal(w, []string{"created", "updated"}, w.causes(timeline.ConfigPublished))
@@ -28,7 +29,7 @@ func TestCompareAndSet(t *testing.T) {
 
 func TestARepublishKeepsOnlyApplicationAndTags(t *testing.T) {
 	simulate(t, 1, config.Limits{}, func(w *world) {
-		w.publishAs(ops.PublishConfig{Key: cart, Content: "1", Meta: config.Meta{Type: "yaml", App: "shop", Tags: []string{"a"}, Description: "d"}})
+		w.publishAs(ops.Publication{Key: cart, Content: "1", Meta: config.Meta{Type: "yaml", App: "shop", Tags: []string{"a"}, Description: "d"}})
 		require.Equal(w, config.Meta{Type: "text", App: "shop", Tags: []string{"a"}}, w.publish(cart, "2").Meta)
 	})
 }
@@ -36,7 +37,7 @@ func TestARepublishKeepsOnlyApplicationAndTags(t *testing.T) {
 func TestBadInputNeverReachesTheLog(t *testing.T) {
 	simulate(t, 1, config.Limits{ContentBytes: 10}, func(w *world) {
 		w.nodes[0].log.CutOff.Store(true) // Whatever reached it would fail as unavailable.
-		for kind, requests := range map[fault.Kind][]ops.PublishConfig{
+		for kind, requests := range map[fault.Kind][]ops.Publication{
 			fault.TooLarge: {{Key: cart, Content: "12345678901"}},
 			fault.Invalid: {
 				{Key: key(""), Content: "x"},
@@ -49,7 +50,7 @@ func TestBadInputNeverReachesTheLog(t *testing.T) {
 			},
 		} {
 			for _, req := range requests {
-				_, err := w.nodes[0].Publish(w.Context(), operator, req)
+				_, err := ops.PublishConfig.Do(w.Context(), w.nodes[0].Ops, operator, req)
 				require.Equal(w, kind, fault.KindOf(err), "%v", err)
 			}
 		}
@@ -60,10 +61,10 @@ func TestRestoreIsANewVersionThatListenersHear(t *testing.T) {
 	simulate(t, 2, config.Limits{}, func(w *world) {
 		a := w.connect(1, habits{}, cart)
 		for _, content := range []string{"v: 1", "v: 2", "v: 3"} {
-			w.publishAs(ops.PublishConfig{Key: cart, Content: content, Meta: config.Meta{Type: "yaml"}})
+			w.publishAs(ops.Publication{Key: cart, Content: content, Meta: config.Meta{Type: "yaml"}})
 		}
 		restore := func(number int) {
-			_, err := w.nodes[0].Restore(w.Context(), operator, ops.RestoreConfig{Key: cart, Number: number})
+			_, err := ops.RestoreConfig.Do(w.Context(), w.nodes[0].Ops, operator, ops.ForConfig(cart, editor.Restore{Version: number}))
 			require.NoError(w, err)
 			pass(0)
 		}
@@ -72,10 +73,10 @@ func TestRestoreIsANewVersionThatListenersHear(t *testing.T) {
 		restore(2)
 		require.Equal(w, []string{"v: 1", "v: 2", "v: 3", "v: 1", "", "v: 2"}, a.history())
 		require.Equal(w, []int{6, 5, 4, 3, 2, 1}, w.numbers(cart))
-		doc, err := w.nodes[1].Get(w.Context(), operator, ops.GetConfig{Key: cart})
+		doc, err := ops.FetchConfig.Do(w.Context(), w.nodes[1].Ops, operator, ops.ConfigFetch{Key: cart})
 		require.NoError(w, err)
 		require.Equal(w, "yaml", doc.Type)
-		deletion, err := w.nodes[1].Version(w.Context(), operator, ops.ConfigVersion{Key: cart, Number: 5})
+		deletion, err := ops.GetConfigVersion.Do(w.Context(), w.nodes[1].Ops, operator, ops.ConfigVersion{Key: cart, Number: 5})
 		require.NoError(w, err)
 		require.Equal(w, "v: 1", deletion.Before.Content)
 	})
@@ -85,7 +86,7 @@ func TestHistoryIsBounded(t *testing.T) {
 	simulate(t, 2, config.Limits{HistoryVersions: 12, HistoryBytes: 100, DeletedConfigs: 2}, func(w *world) {
 		w.publish(cart, "main")
 		for i := range 30 {
-			w.publishAs(ops.PublishConfig{Key: cart, Content: fmt.Sprint(i), Tag: "t"})
+			w.publishAs(ops.Publication{Key: cart, Content: fmt.Sprint(i), Tag: "t"})
 			w.publish(key("large"), strings.Repeat("x", 200))
 		}
 		require.Equal(w, []int{31, 30, 29, 28, 27, 26, 25, 24, 23, 22, 21, 1}, w.numbers(cart), "what is served stays")
@@ -118,23 +119,23 @@ func TestBetaGoesBeforeTagBeforeMain(t *testing.T) {
 	simulate(t, 1, config.Limits{}, func(w *world) {
 		w.publish(cart, "main")
 		apps := w.fleet(2, habits{}, cart)
-		w.publishAs(ops.PublishConfig{Key: cart, Content: "tagged", Tag: "blue"})
-		w.publishAs(ops.PublishConfig{Key: cart, Content: "beta", BetaIPs: []string{"127.0.1.1"}})
+		w.publishAs(ops.Publication{Key: cart, Content: "tagged", Tag: "blue"})
+		w.publishAs(ops.Publication{Key: cart, Content: "beta", BetaIPs: []string{"127.0.1.1"}})
 		get := func(a *app, tag string, only bool) string {
-			doc, _ := w.nodes[0].Get(w.Context(), a.caller, ops.GetConfig{Key: cart, Tag: tag, OnlyTag: only})
+			doc, _ := ops.FetchConfig.Do(w.Context(), w.nodes[0].Ops, a.caller, ops.ConfigFetch{Key: cart, Tag: tag, OnlyTag: only})
 			return doc.Content
 		}
 		require.Equal(w, []string{"beta", "tagged", "main", ""},
 			[]string{get(apps[1], "blue", true), get(apps[0], "blue", true), get(apps[0], "red", false), get(apps[0], "red", true)})
 
-		_, err := w.nodes[0].Delete(w.Context(), operator, ops.DeleteConfig{Key: cart, Beta: true})
+		_, err := ops.RemoveConfig.Do(w.Context(), w.nodes[0].Ops, operator, ops.ConfigDeletion{ConfigName: ops.NameConfig(cart), Beta: true})
 		require.NoError(w, err)
 		pass(0)
 		require.Equal(w, []string{"main", "beta", "main"}, apps[1].history())
 		require.Zero(w, apps[0].pushes.Load(), "nothing changed for it")
 
 		for i := range 10 {
-			_, err = w.nodes[0].Publish(w.Context(), operator, ops.PublishConfig{Key: cart, Content: "x", Tag: fmt.Sprint(i)})
+			_, err = ops.PublishConfig.Do(w.Context(), w.nodes[0].Ops, operator, ops.Publication{Key: cart, Content: "x", Tag: fmt.Sprint(i)})
 		}
 		require.Equal(w, fault.TooLarge, fault.KindOf(err))
 	})
@@ -142,10 +143,10 @@ func TestBetaGoesBeforeTagBeforeMain(t *testing.T) {
 
 func TestSearch(t *testing.T) {
 	simulate(t, 1, config.Limits{}, func(w *world) {
-		w.publishAs(ops.PublishConfig{Key: key("a.yaml"), Content: "port: 1", Meta: config.Meta{Type: "yaml", App: "x", Tags: []string{"t"}}})
+		w.publishAs(ops.Publication{Key: key("a.yaml"), Content: "port: 1", Meta: config.Meta{Type: "yaml", App: "x", Tags: []string{"t"}}})
 		w.publish(key("aba"), "host: 2")
 		id := w.publish(config.Key{Namespace: "dev", Group: "SHOP", DataID: "other"}, "port: 3").ConfigID
-		for want, requests := range map[string][]ops.SearchConfigs{
+		for want, requests := range map[string][]config.Query{
 			"a.yaml aba ": {{}, {Filter: config.Filter{Group: "S*P", DataID: "a*", Wildcards: true}}},
 			"a.yaml ": {
 				{Limit: 1}, {Filter: config.Filter{App: "x"}}, {Filter: config.Filter{Tags: []string{"u", "t"}}},
@@ -157,10 +158,10 @@ func TestSearch(t *testing.T) {
 		} {
 			for _, req := range requests {
 				req.Namespace = "public"
-				page, err := w.nodes[0].Search(w.Context(), operator, req)
+				page, err := ops.SearchConfigs.Do(w.Context(), w.nodes[0].Ops, operator, req)
 				require.NoError(w, err)
 				var got strings.Builder
-				for _, entry := range page.Entries {
+				for _, entry := range page.Items {
 					got.WriteString(entry.DataID + " ")
 				}
 				require.Equal(w, want, got.String(), "%+v", req)
@@ -173,13 +174,13 @@ func TestImportAndCloneAreAllOrNothing(t *testing.T) {
 	simulate(t, 1, config.Limits{}, func(w *world) {
 		ctx, n := w.Context(), w.nodes[0]
 		w.publish(key("cart2"), "exported")
-		id := w.publishAs(ops.PublishConfig{Key: key("pay"), Content: "exported", Meta: config.Meta{Type: "yaml"}}).ConfigID
-		file, err := n.Export(ctx, operator, ops.ExportConfigs{Filter: config.Filter{Namespace: "public"}})
+		id := w.publishAs(ops.Publication{Key: key("pay"), Content: "exported", Meta: config.Meta{Type: "yaml"}}).ConfigID
+		file, err := ops.ArchiveConfigs.Do(ctx, n.Ops, operator, editor.Export{Filter: config.Filter{Namespace: "public"}})
 		require.NoError(w, err)
 		w.remove(key("cart2"))
 		w.publish(key("pay"), "changed")
-		run := func(caller auth.Caller, policy config.Policy) (ops.ConfigTransfer, error) {
-			return n.Import(ctx, caller, ops.ImportConfigs{Namespace: "public", Archive: file, Policy: policy})
+		run := func(caller auth.Caller, policy config.Policy) (editor.Transferred, error) {
+			return ops.ImportConfigs.Do(ctx, n.Ops, caller, ops.ConfigImport{Transfer: editor.Transfer{Namespace: "public", Policy: policy}, RawBody: file})
 		}
 		state := func() string { return w.content(key("cart2")) + "," + w.content(key("pay")) }
 
@@ -187,7 +188,7 @@ func TestImportAndCloneAreAllOrNothing(t *testing.T) {
 		require.Equal(w, fault.Forbidden, fault.KindOf(err))
 		done, err := run(operator, "")
 		require.NoError(w, err)
-		require.Equal(w, ops.ConfigTransfer{Skipped: []config.Key{key("cart2")}, Conflicts: []config.Key{key("pay")}}, done)
+		require.Equal(w, editor.Transferred{Skipped: []config.Key{key("cart2")}, Conflicts: []config.Key{key("pay")}}, done)
 		require.Equal(w, ",changed", state())
 		_, err = run(operator, config.Skip)
 		require.NoError(w, err)
@@ -196,12 +197,12 @@ func TestImportAndCloneAreAllOrNothing(t *testing.T) {
 		require.NoError(w, err)
 		require.Equal(w, "exported,exported", state())
 
-		clone := ops.CloneConfigs{Namespace: "dev", Items: []ops.CloneItem{{ID: id, DataID: "copy"}}}
-		_, err = n.Clone(ctx, operator, clone)
+		clone := ops.ConfigClone{Transfer: editor.Transfer{Namespace: "dev"}, Items: []editor.CloneItem{{ID: id, DataID: "copy"}}}
+		_, err = ops.CloneConfigs.Do(ctx, n.Ops, operator, clone)
 		require.ErrorIs(w, err, config.ErrNoNamespace)
-		_, err = ops.NewNamespaces(n.Configs).Create(ctx, operator, config.Namespace{ID: "dev", Name: "Development"})
+		_, err = ops.CreateNamespace.Do(ctx, n.Ops, operator, ops.NamespaceRequest{Body: config.Namespace{ID: "dev", Name: "Development"}})
 		require.NoError(w, err)
-		_, err = n.Clone(ctx, operator, clone)
+		_, err = ops.CloneConfigs.Do(ctx, n.Ops, operator, clone)
 		require.NoError(w, err)
 		require.Equal(w, "exported", w.content(config.Key{Namespace: "dev", Group: "SHOP", DataID: "copy"}))
 	})
@@ -209,22 +210,22 @@ func TestImportAndCloneAreAllOrNothing(t *testing.T) {
 
 func TestNamespaces(t *testing.T) {
 	simulate(t, 1, config.Limits{}, func(w *world) {
-		ctx, n := w.Context(), ops.NewNamespaces(w.nodes[0].Configs)
-		ns, err := n.Create(ctx, operator, config.Namespace{Name: "Development"})
+		ctx, n := w.Context(), w.nodes[0]
+		ns, err := ops.CreateNamespace.Do(ctx, n.Ops, operator, ops.NamespaceRequest{Body: config.Namespace{Name: "Development"}})
 		require.NoError(w, err)
-		_, err = n.Create(ctx, operator, ns)
+		_, err = ops.CreateNamespace.Do(ctx, n.Ops, operator, ops.NamespaceRequest{Body: ns})
 		require.ErrorIs(w, err, config.ErrNamespaceExists)
-		require.ErrorIs(w, n.Update(ctx, operator, config.Namespace{ID: "none", Name: "x"}), config.ErrNoNamespace)
+		require.ErrorIs(w, failure(ops.UpdateNamespace.Do(ctx, n.Ops, operator, config.Namespace{ID: "none", Name: "x"})), config.ErrNoNamespace)
 		inside := config.Key{Namespace: ns.ID, Group: "G", DataID: "cart"}
 		w.publish(inside, "x")
 
 		team := auth.Caller{Credentials: auth.Credentials{Username: "cart"}}
-		visible, err := n.List(ctx, team)
+		visible, err := ops.ListCreatedNamespaces.Do(ctx, n.Ops, team, ops.None{})
 		require.NoError(w, err)
-		require.Equal(w, []ops.NamespaceInfo{{Namespace: ns, Configs: 1}}, visible)
-		_, err = n.Delete(ctx, team, ns.ID)
+		require.Equal(w, []config.NamespaceInfo{{Namespace: ns, Configs: 1}}, visible)
+		_, err = ops.UnlistNamespace.Do(ctx, n.Ops, team, ns.ID)
 		require.Equal(w, fault.Forbidden, fault.KindOf(err))
-		_, err = n.Delete(ctx, operator, ns.ID)
+		_, err = ops.UnlistNamespace.Do(ctx, n.Ops, operator, ns.ID)
 		require.NoError(w, err)
 		require.Equal(w, "x", w.content(inside))
 		require.Equal(w, []string{"created", "deleted"}, w.causes(timeline.NamespaceChanged))

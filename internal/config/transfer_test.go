@@ -9,6 +9,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/archive"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -20,7 +21,7 @@ func awkward(random *rand.Rand, most int, pieces ...string) (text string) {
 	return text
 }
 
-func awkwardConfig(random *rand.Rand) ops.PublishConfig {
+func awkwardConfig(random *rand.Rand) ops.Publication {
 	name := func() string {
 		if random.IntN(8) == 0 {
 			odd := []string{".meta.yml", ".metadata.yml", "._a", "Thumbs.db", "__MACOSX", "null", "1e3", "no"}
@@ -31,7 +32,7 @@ func awkwardConfig(random *rand.Rand) ops.PublishConfig {
 	text := func() string {
 		return awkward(random, 3, "a", " ", "\n", "\r\n", "\t", "=", "|", "#", ": ", "- ", "~", "null", `"`, `\`, "\x00", "\u0085", "\u2028", "\ufeff", "车", "😀")
 	}
-	req := ops.PublishConfig{
+	req := ops.Publication{
 		Key: config.Key{Namespace: "public", Group: name(), DataID: name()}, Content: "x" + text(),
 		Meta: config.Meta{Type: config.Types()[random.IntN(len(config.Types()))], App: text(), Description: text()},
 	}
@@ -52,21 +53,21 @@ func TestEveryFieldComesBackFromAnArchive(t *testing.T) {
 			}
 			for i, layout := range []archive.Layout{archive.Typed, archive.Plain} {
 				target := fmt.Sprint("copy", i)
-				require.NoError(w, failure(ops.NewNamespaces(n.Configs).Create(ctx, operator, config.Namespace{ID: target, Name: target})))
+				require.NoError(w, failure(ops.CreateNamespace.Do(ctx, n.Ops, operator, ops.NamespaceRequest{Body: config.Namespace{ID: target, Name: target}})))
 				for key := range published { // What is in the way must leave no trace.
 					if other := awkwardConfig(random); seed%2 == 0 {
 						other.Key, other.Key.Namespace = key, target
 						w.publishAs(other)
 					}
 				}
-				file, err := n.Export(ctx, operator, ops.ExportConfigs{Filter: config.Filter{Namespace: "public"}, Layout: layout})
+				file, err := ops.ArchiveConfigs.Do(ctx, n.Ops, operator, editor.Export{Filter: config.Filter{Namespace: "public"}, Layout: layout})
 				require.NoError(w, err)
-				done, err := n.Import(ctx, operator, ops.ImportConfigs{Namespace: target, Archive: file, Policy: config.Overwrite})
+				done, err := ops.ImportConfigs.Do(ctx, n.Ops, operator, ops.ConfigImport{Transfer: editor.Transfer{Namespace: target, Policy: config.Overwrite}, RawBody: file})
 				require.NoError(w, err, "seed %d, %s", seed, layout)
 				require.Empty(w, done.Ignored, "seed %d, %s", seed, layout)
 				for key, want := range published {
 					key.Namespace = target
-					got, err := n.Show(ctx, operator, ops.ShowConfig{Key: key})
+					got, err := ops.ShowConfig.Do(ctx, n.Ops, operator, ops.ConfigGray{Key: key})
 					require.NoError(w, err, "seed %d, %s", seed, layout)
 					require.Equal(w, []any{want.Meta, want.SHA256}, []any{got.Meta, got.SHA256}, "seed %d, %s, %s", seed, layout, key)
 				}

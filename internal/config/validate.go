@@ -3,13 +3,15 @@ package config
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 )
 
 // Limits bound what is stored and listened to. A zero field means its default.
@@ -64,7 +66,8 @@ func Types() []string {
 
 // KnownType returns name as one of Types, or "text".
 func KnownType(name string) string {
-	if name = strings.ToLower(name); slices.Contains(Types(), name) {
+	name = strings.ToLower(name)
+	if slices.Contains(Types(), name) {
 		return name
 	}
 	return "text"
@@ -94,34 +97,31 @@ func (k Key) Validate() error {
 // ValidateName checks one part of a key, or a tag.
 func ValidateName(what, name string) error {
 	if name == "" {
-		return &fault.FieldError{Field: what, Blank: true, Err: fault.Errorf(fault.Invalid, "%s is required", what)}
+		return &fault.FieldError{Field: what, Blank: true, Err: fault.New(fault.Invalid, "config.required", field(what))}
 	}
 	if err := checkLength(what, name, maxName); err != nil {
 		return err
 	}
 	for _, r := range name {
-		if !InName(r) {
-			return &fault.FieldError{Field: what, Err: fault.Errorf(fault.Invalid, "invalid %s %q: only letters, digits and _ - . : are allowed", what, name)}
+		if !auth.InName(r) {
+			return &fault.FieldError{Field: what, Err: fault.New(fault.Invalid, "config.bad-name", field(what), name)}
 		}
 	}
 	return nil
 }
 
-// InName reports whether a character may occur in a namespace, a group or a data ID.
-func InName(r rune) bool {
-	return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_-.:", r)
-}
+func field(what string) message.Message { return message.New("configfield." + what) }
 
 func checkLength(what, text string, limit int) error {
 	if len(text) > limit && utf8.RuneCountInString(text) > limit {
-		return &fault.FieldError{Field: what, Longest: limit, Err: fault.Errorf(fault.Invalid, "%s is longer than %d characters", what, limit)}
+		return &fault.FieldError{Field: what, Longest: limit, Err: fault.New(fault.Invalid, "config.too-long", field(what), limit)}
 	}
 	return nil
 }
 
 func (m Meta) validate() error {
 	if len(m.Tags) > maxTags {
-		return fault.Errorf(fault.Invalid, "a config has at most %d tags", maxTags)
+		return fault.New(fault.Invalid, "config.too-many-tags", maxTags)
 	}
 	err := cmp.Or(
 		checkLength("type", m.Type, maxShortTag),
@@ -130,10 +130,10 @@ func (m Meta) validate() error {
 		checkLength("use", m.Use, maxName),
 		checkLength("effect", m.Effect, maxName),
 		checkLength("schema", m.Schema, maxSchema),
-		checkLength("encrypted data key", m.EncryptedDataKey, maxSchema),
+		checkLength("data-key", m.EncryptedDataKey, maxSchema),
 	)
 	for _, tag := range m.Tags {
-		err = cmp.Or(err, checkLength("a tag", tag, maxShortTag))
+		err = cmp.Or(err, checkLength("tag", tag, maxShortTag))
 	}
 	return err
 }
@@ -149,14 +149,14 @@ func (id Identity) Validate() error {
 
 func checkLabels(labels map[string]string) error {
 	if len(labels) > maxLabels {
-		return fault.Errorf(fault.Invalid, "there are more than %d labels", maxLabels)
+		return fault.New(fault.Invalid, "config.too-many-labels", maxLabels)
 	}
 	size := 0
 	for name, value := range labels {
 		size += len(name) + len(value)
 	}
 	if size > maxLabelBytes {
-		return fault.Errorf(fault.Invalid, "the labels are longer than %d bytes in all", maxLabelBytes)
+		return fault.New(fault.Invalid, "config.labels-too-long", maxLabelBytes)
 	}
 	return nil
 }
@@ -165,16 +165,16 @@ func checkLabels(labels map[string]string) error {
 func (rule Rule) Validate() error {
 	switch {
 	case len(rule.IPs) > maxRuleIPs:
-		return fault.Errorf(fault.Invalid, "a rule has at most %d addresses", maxRuleIPs)
+		return fault.New(fault.Invalid, "rollout.too-many-addresses", maxRuleIPs)
 	case rule.Percent < 0 || rule.Percent > 100:
-		return fault.Errorf(fault.Invalid, "a percentage lies between 1 and 100")
+		return fault.New(fault.Invalid, "rollout.bad-percent")
 	}
 	err := checkLabels(rule.Labels)
 	if rule.Tag != "" {
 		err = cmp.Or(err, ValidateName("tag", rule.Tag))
 	}
 	for _, ip := range rule.IPs {
-		err = cmp.Or(err, checkLength("an address", ip, maxName))
+		err = cmp.Or(err, checkLength("address", ip, maxName))
 	}
 	return err
 }
@@ -188,12 +188,12 @@ func (l Limits) Validate(c Change) error {
 	case c.Delete:
 		return nil
 	case len(c.Content) > l.ContentBytes:
-		return fault.Errorf(fault.TooLarge, "%s has %d bytes; the limit on a config's content is %d", c.Key.DataID, len(c.Content), l.ContentBytes)
+		return fault.New(fault.TooLarge, "config.too-large", c.Key.DataID, len(c.Content), l.ContentBytes)
 	case len(bytes.TrimSpace(c.Content)) == 0:
-		return ErrBlank.Withf("content is blank: %s", c.Key.DataID)
+		return ErrBlank.With("config.blank", c.Key.DataID)
 	case !utf8.Valid(c.Content):
 		// SDKs hash what they decoded, so they would never agree on the md5.
-		return fault.Errorf(fault.Invalid, "%s is not UTF-8 text, which SDKs cannot receive unchanged: convert it to UTF-8", c.Key.DataID)
+		return fault.New(fault.Invalid, "config.not-utf8", c.Key.DataID)
 	}
 	return nil
 }
@@ -212,13 +212,13 @@ func (l Limits) ValidateWrite(w Write) error {
 			return err
 		}
 		if seen[c.Key] {
-			return fault.Errorf(fault.Invalid, "%s is named twice", c.Key)
+			return fault.New(fault.Invalid, "config.named-twice", c.Key)
 		}
 		if c.Delete && w.Stage != nil {
-			return fault.Errorf(fault.Invalid, "the deletion of %s cannot be staged", c.Key)
+			return fault.New(fault.Invalid, "config.staged-deletion", c.Key)
 		}
 		seen[c.Key] = true
-		size += len(c.Content) + len(c.Meta.Schema) + len(c.Meta.Description) + len(c.Meta.EncryptedDataKey)
+		size += Step{Content: c.Content, Meta: c.Meta}.Size()
 	}
 	if len(w.Changes) > 1 {
 		return cmp.Or(w.By.validate(), l.CheckBatch(len(w.Changes), size))
@@ -230,9 +230,28 @@ func (l Limits) ValidateWrite(w Write) error {
 func (l Limits) CheckBatch(configs, size int) error {
 	switch {
 	case configs > l.BatchConfigs:
-		return fault.Errorf(fault.TooLarge, "the limit on configs in one batch is %d", l.BatchConfigs)
+		return fault.New(fault.TooLarge, "config.batch-too-many", l.BatchConfigs)
 	case size > l.BatchBytes:
-		return fault.Errorf(fault.TooLarge, "the limit on the content of one batch of configs is %d bytes", l.BatchBytes)
+		return fault.New(fault.TooLarge, "config.batch-too-large", l.BatchBytes)
 	}
 	return nil
+}
+
+// namedInRefusal is how many configs or services a refusal names.
+const namedInRefusal = 10
+
+// NameSome lists the first few of some names or messages, and counts the rest.
+func NameSome[T string | message.Message](all []T) message.Message {
+	var parts []message.Message
+	for _, name := range all[:min(len(all), namedInRefusal)] {
+		part, worded := any(name).(message.Message)
+		if !worded {
+			part = message.Verbatim(fmt.Sprint(name))
+		}
+		parts = append(parts, part)
+	}
+	if more := len(all) - len(parts); more > 0 {
+		return message.New("config.and-more", message.Join("join.comma", parts...), more)
+	}
+	return message.Join("join.comma", parts...)
 }

@@ -41,6 +41,16 @@ type Change struct {
 	Source Source `json:"source,omitempty"`
 }
 
+// ForGray returns the change for the beta version or else the version of a tag, if either is named.
+func (c Change) ForGray(beta bool, tag string) Change {
+	if beta {
+		c.Gray = Beta
+	} else if tag != "" {
+		c.Gray, c.Rule.Tag = TagGray(tag), tag
+	}
+	return c
+}
+
 // Policy says what a write does about configs that exist already.
 type Policy string
 
@@ -96,110 +106,56 @@ func (c writeCommand) firstForm() (_ writeCommand, differs bool) {
 	return c, differs
 }
 
-// Write validates and commits a write.
+// Write validates and commits a write. Every change of a config but a migration's
+// goes this way. Its author is whom durable.By has named, if that is a user.
 func (s *Store) Write(ctx context.Context, w Write) (Result, error) {
+	origin := durable.OriginOf(ctx)
+	w.By.User, w.By.IP = cmp.Or(origin.Actor, w.By.User), origin.Client
 	if err := s.limits.ValidateWrite(w); err != nil {
 		return Result{}, err
 	}
 	if !slices.ContainsFunc(w.Changes, func(c Change) bool { return !c.Delete }) {
 		ctx = durable.Freeing(ctx) // A purge can follow.
 	}
-	return s.write(ctx, writeCommand{Write: w, Retention: s.limits.retention()})
+	return s.counted(s.write(ctx, writeCommand{Write: w, Retention: s.limits.retention()}))
 }
 
-// Rehearse returns what Write would do now, and writes nothing.
-func (s *Store) Rehearse(w Write) (result Result, err error) {
+// DryRun returns what Write would do now, and writes nothing.
+func (s *Store) DryRun(w Write) (result Result, err error) {
 	if err := s.limits.ValidateWrite(w); err != nil {
 		return result, err
 	}
 	err = s.log.View(func(r durable.Reader) error {
-		result, err = s.applyWrite(rehearsal{r}, writeCommand{Write: w, Retention: s.limits.retention()})
+		result, err = s.applyWrite(dryRun{r}, writeCommand{Write: w, Retention: s.limits.retention()})
 		return err
 	})
 	return result, err
 }
 
-// A rehearsal is a transaction that drops its writes. An edit keeps the heads
+// A dryRun is a transaction that drops its writes. An edit keeps the heads
 // that it changes, so only the IDs that it gives out are wrong.
-type rehearsal struct{ durable.Reader }
+type dryRun struct{ durable.Reader }
 
-func (rehearsal) Put(string, string, []byte) {}
-func (rehearsal) Delete(string, string)      {}
-func (rehearsal) Index() uint64              { return 0 }
-func (rehearsal) Time() time.Time            { return time.Now() }
-func (rehearsal) AfterCommit(func())         {}
-func (rehearsal) Record(timeline.Event)      {}
-
-func (s *Store) applyWrite(tx durable.Tx, w writeCommand) (Result, error) {
-	e := s.edit(tx, w.By, w.Retention)
-	changes, err := e.admit(w.Changes, w.Policy)
-	if err == nil && w.Manifest != nil {
-		changes, err = e.release(*w.Manifest, changes)
-	}
-	if err == nil && len(changes) > 0 {
-		err = e.applyAll(changes, w.Write)
-	}
-	if err != nil {
-		return Result{}, err
-	}
-	e.result.record(tx)
-	return e.result, e.commit()
-}
-
-func (e *edit) applyAll(changes []Change, w Write) error {
-	for _, c := range changes {
-		if err := e.clearWay(c, w.Supersede); err != nil {
-			return err
-		}
-	}
-	if w.Stage != nil {
-		return e.stage(changes, w)
-	}
-	for _, c := range changes {
-		if err := e.apply(c); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// admit checks the changes' conditions and returns those that the policy lets through.
-func (e *edit) admit(changes []Change, policy Policy) ([]Change, error) {
-	var admitted []Change
-	for _, c := range changes {
-		h, err := e.head(c.Key)
-		if err != nil {
-			return nil, err
-		}
-		current := h.Current(c.Gray)
-		if err := c.Check(current); err != nil {
-			return nil, err
-		}
-		if current != nil && (policy == Skip || policy == Abort) {
-			e.result.Existing = append(e.result.Existing, c.Key)
-		} else {
-			admitted = append(admitted, c)
-		}
-	}
-	if policy == Abort && len(e.result.Existing) > 0 {
-		return nil, nil
-	}
-	return admitted, nil
-}
+func (dryRun) Put(string, string, []byte) {}
+func (dryRun) Delete(string, string)      {}
+func (dryRun) Index() uint64              { return 0 }
+func (dryRun) Time() time.Time            { return time.Now() }
+func (dryRun) AfterCommit(func())         {}
+func (dryRun) Record(timeline.Event)      {}
 
 // Check reports whether the change's conditions hold against the current
 // version, which may be nil.
 func (c Change) Check(current *Version) error {
 	switch {
 	case current == nil && c.IfNumber != nil && *c.IfNumber != 0:
-		return ErrChanged.Withf("%s does not exist, but this change started from version %d", c.Key, *c.IfNumber)
+		return ErrChanged.With("config.base-deleted", c.Key, *c.IfNumber)
 	case current == nil:
 		return nil
 	case c.IfMD5 != "" && c.IfMD5 != current.MD5:
-		return ErrChanged.Withf("%s was changed: its md5 is no longer %s", c.Key, c.IfMD5)
+		return ErrChanged.With("config.md5-moved", c.Key, c.IfMD5)
 	case c.IfNumber != nil && *c.IfNumber != current.Number:
-		return ErrChanged.Withf("%s is at version %d, by %s, but this change started from version %d",
-			c.Key, current.Number, cmp.Or(current.User, current.IP, "an unknown author"), *c.IfNumber)
+		return ErrChanged.With("config.base-moved",
+			c.Key, current.Number, current.Author.Name(), *c.IfNumber)
 	}
 	return nil
 }

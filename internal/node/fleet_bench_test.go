@@ -11,6 +11,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
@@ -59,11 +60,11 @@ func populate(b *testing.B, user visitor) {
 	}
 	configOf := func(name string) config.Key { return config.Key{Namespace: "public", Group: "PAY", DataID: name} }
 	for first := 0; first < fleetServices; first += 100 {
-		release := ops.ReleaseConfigs{Manifest: configOf(fmt.Sprint("release-", first)), NoCheck: true}
+		release := ops.ReleaseRequest{ConfigName: ops.NameConfig(configOf(fmt.Sprint("release-", first))), Body: editor.Release{NoCheck: true}}
 		for n := first; n < first+100; n++ {
-			release.Files = append(release.Files, ops.ConfigFile{DataID: serviceName(n), Content: strings.Repeat(fmt.Sprintf("key-%d: some value\n", n), 50)})
+			release.Body.Files = append(release.Body.Files, editor.File{DataID: serviceName(n), Content: strings.Repeat(fmt.Sprintf("key-%d: some value\n", n), 50)})
 		}
-		_, err := operations.Configs.Release(ctx, callerOf(0), release)
+		_, err := ops.PutRelease.Do(ctx, operations, callerOf(0), release)
 		require.NoError(b, err)
 	}
 
@@ -104,8 +105,8 @@ func populate(b *testing.B, user visitor) {
 			}
 			name = anyOther(n*subscriptionsEach + i)
 		}
-		operations.Configs.Connect(caller.ConnID, acking[listen.Watch]{})
-		_, err := operations.Configs.Listen(ctx, caller, ops.ListenConfigs{Watches: watches})
+		operations.ConnectConfigs(caller.ConnID, acking[listen.Watch]{})
+		_, err := ops.ListenToConfigs.Do(ctx, operations, caller, ops.ConfigWatches{Watches: watches})
 		require.NoError(b, err)
 	}
 	stats, err := ops.RegistryStats.Do(ctx, operations, callerOf(0), ops.None{})

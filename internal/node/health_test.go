@@ -62,7 +62,7 @@ func TestPersistentInstanceThroughSnapshotRestartAndAClosingPort(t *testing.T) {
 func trimLogAndRestart(t *testing.T, n *nodetest.Node) {
 	for range 10 {
 		for i := range 5 {
-			_, err := n.Ops().Configs.Publish(t.Context(), auth.Caller{}, ops.PublishConfig{
+			_, err := ops.PublishConfig.Do(t.Context(), n.Ops(), auth.Caller{}, ops.Publication{
 				Key: config.Key{Namespace: "public", Group: "G", DataID: "filler"}, Content: strings.Repeat("x", 4<<20+i),
 			})
 			require.NoError(t, err)

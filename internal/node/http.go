@@ -39,7 +39,7 @@ func headAsGet(next http.Handler) http.Handler {
 
 func (n *Node) wireHTTP() error {
 	// The API's schemas take megabytes, which a node that only SDKs talk to is spared.
-	ownAPI := sync.OnceValue(func() *api.Server { return api.New(n.ops, n.ops.Configs.Limits(), n.settings.TrustedProxies) })
+	ownAPI := sync.OnceValue(func() *api.Server { return api.New(n.ops, n.ops.ConfigLimits(), n.settings.TrustedProxies) })
 	n.mux.Handle(api.Prefix+"/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { ownAPI().ServeHTTP(w, r) }))
 	requests, cutShort := context.WithCancel(context.Background())
 	server := &http.Server{

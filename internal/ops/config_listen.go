@@ -2,143 +2,108 @@ package ops
 
 import (
 	"cmp"
-	"context"
-	"slices"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
 )
 
-const (
-	// longestPoll bounds how long a client may ask to be kept waiting.
-	longestPoll = 5 * time.Minute
-	// longestEcho bounds the md5, the spelling and the tag that a watch keeps.
-	longestEcho = 1024
-)
-
-// Connect lets the connection with that ID listen to configs, until the
-// function that it returns is called. Its pushes go to sink.
-func (c *Configs) Connect(connID string, sink listen.Sink) (disconnect func()) {
-	session := c.hub.Open(sink)
-	c.sessions.Store(connID, session)
-	return func() {
-		c.sessions.CompareAndDelete(connID, session)
-		session.Close()
-	}
+// ConnectConfigs lets the connection with that ID listen to configs, until the function
+// that it returns is called. Its pushes go to sink. Connecting grants nothing.
+func (o *Ops) ConnectConfigs(connID string, sink listen.Sink) (disconnect func()) {
+	return o.domain.Listeners.Connect(connID, sink)
 }
 
-// session returns the session of a connection, or nil.
-func (c *Configs) session(connID string) *listen.Session {
-	value, _ := c.sessions.Load(connID)
-	session, _ := value.(*listen.Session)
-	return session
-}
-
-// ListenConfigs is a batch of watches.
-type ListenConfigs struct {
+// ConfigWatches is a batch of watches. Those that are invalid or forbidden are left out.
+type ConfigWatches struct {
 	Watches []listen.Watch
 	// Tag is the tag that the caller carries, if any.
 	Tag string
+	// Wait is how long PollConfigs waits for a change. It may be 0.
+	Wait time.Duration
 }
 
-// Listen adds watches to the caller's connection, and returns those whose md5
-// is out of date. Watches that are invalid or forbidden are left out, so that
-// one of them does not silence the rest; if none is left, that is the error.
-func (c *Configs) Listen(ctx context.Context, caller auth.Caller, req ListenConfigs) ([]listen.Watch, error) {
-	client, watches, err := c.admitWatches(ctx, caller, req)
+func (c call) admitWatches(in ConfigWatches) (listen.Client, []listen.Watch, error) {
+	client := listen.Client{Reader: c.configReader(in.Tag), Agent: c.caller.Agent, User: c.who.Name(), Allowed: config.ReadableBy(c.who)}
+	watches, err := c.Listeners.Admit(client, in.Watches, func(key config.Key) error { return c.who.Require(auth.Read, key.Resource()) })
+	return client, watches, err
+}
+
+// ListenToConfigs adds watches to the caller's connection, and returns those whose md5 is out of date.
+var ListenToConfigs = declare(Spec{Access: Read, ForApplications: true}, func(c call, in ConfigWatches) ([]listen.Watch, error) {
+	client, watches, err := c.admitWatches(in)
 	if err != nil {
 		return nil, err
 	}
-	session := c.session(caller.ConnID)
-	if session == nil {
-		return nil, fault.Errorf(fault.Unavailable, "the connection is not open")
-	}
-	return session.Listen(ctx, client, watches)
-}
+	return c.Listeners.Listen(c.Context, c.caller.ConnID, client, watches)
+})
 
-// Unlisten drops watches from the caller's connection.
-func (c *Configs) Unlisten(ctx context.Context, caller auth.Caller, req ListenConfigs) error {
-	if _, err := c.gate.Identify(ctx, caller); err != nil {
-		return err
-	}
-	keys := make([]config.Key, len(req.Watches))
-	for i, w := range req.Watches {
-		keys[i] = w.Key
-	}
-	if session := c.session(caller.ConnID); session != nil {
-		session.Unlisten(keys)
-	}
+// UnlistenToConfigs drops watches from the caller's connection.
+var UnlistenToConfigs = declareChange(Spec{Access: Filtered, ForApplications: true}, func(c call, in ConfigWatches) error {
+	c.Listeners.Unlisten(c.caller.ConnID, in.Watches)
 	return nil
-}
+})
 
-// Poll is Listen without a connection: it waits until a watch is out of date,
-// or returns none after wait, which may be 0.
-func (c *Configs) Poll(ctx context.Context, caller auth.Caller, req ListenConfigs, wait time.Duration) ([]listen.Watch, error) {
-	client, watches, err := c.admitWatches(ctx, caller, req)
+// PollConfigs is ListenToConfigs without a connection: it waits until a watch is out of date.
+var PollConfigs = declare(Spec{Access: Read, ForApplications: true}, func(c call, in ConfigWatches) ([]listen.Watch, error) {
+	client, watches, err := c.admitWatches(in)
 	if err != nil {
 		return nil, err
 	}
-	return c.hub.Poll(ctx, client, watches, min(wait, longestPoll))
-}
+	return c.Listeners.Poll(c.Context, client, watches, in.Wait)
+})
 
-func (c *Configs) admitWatches(ctx context.Context, caller auth.Caller, req ListenConfigs) (listen.Client, []listen.Watch, error) {
-	who, err := c.gate.Identify(ctx, caller)
-	if err != nil {
-		return listen.Client{}, nil, err
-	}
-	client := listen.Client{
-		Reader: config.Reader{Identity: configIdentity(caller.Client), Tag: req.Tag}, Agent: caller.Agent,
-		User: who.Name(), Allowed: readableConfigs(who),
-	}
-	if err := client.Validate(); err != nil {
-		return client, nil, err
-	}
-	if limit := c.Limits().Listens; len(req.Watches) > limit {
-		return client, nil, fault.Errorf(fault.TooLarge, "the limit on configs that one connection listens to is %d", limit)
-	}
-	var refusal error
-	watches := slices.DeleteFunc(slices.Clone(req.Watches), func(w listen.Watch) bool {
-		err := checkConfigs(who, auth.Principal.Require, auth.Read, w.Key)
-		if err == nil && max(len(w.MD5), len(w.Spelling), len(req.Tag)) > longestEcho {
-			err = fault.Errorf(fault.Invalid, "the md5 or the tag for %s is too long", w.Key)
-		}
-		refusal = cmp.Or(refusal, err)
-		return err != nil
-	})
-	if len(watches) == 0 {
-		return client, nil, refusal
-	}
-	return client, watches, nil
-}
-
-// ConfigListeners asks who listens to Key or, if IP is set, what the clients
-// at that address listen to.
-type ConfigListeners struct {
-	Key config.Key
-	IP  string
-}
-
-// Listeners returns the listeners on all nodes that answer, by key and client.
-// Of each, Reader.IP is the address and Held the md5 that it last reported.
-func (c *Configs) Listeners(ctx context.Context, caller auth.Caller, req ConfigListeners) ([]listen.Evidence, error) {
-	query := listen.Query{IP: req.IP}
-	if req.IP == "" {
-		query.Keys = []config.Key{req.Key}
-	}
-	who, err := loggedIn(ctx, c.gate, caller)
-	if err != nil {
+// ListConfigListeners says who listens to some configs, or what the clients at an address listen to.
+var ListConfigListeners = declare(Spec{Access: Read}, func(c call, q listen.Query) ([]listen.Evidence, error) {
+	if err := config.Authorise(c.who, auth.Read, q.Keys...); err != nil {
 		return nil, err
 	}
-	if err := checkConfigs(who, auth.Principal.Operate, auth.Read, query.Keys...); err != nil {
-		return nil, err
-	}
-	found, _ := c.hub.Gather(ctx, query)
-	found = slices.DeleteFunc(found, func(e listen.Evidence) bool {
-		return e.Source != listen.Listening || !who.Can(auth.Read, configResource(e.Key))
-	})
-	slices.SortFunc(found, func(a, b listen.Evidence) int { return cmp.Or(a.Key.Compare(b.Key), cmp.Compare(a.Client, b.Client)) })
-	return found, nil
+	return c.Listeners.Listeners(c, q, config.ReadableBy(c.who)), nil
+})
+
+// ConfigWait asks how far a config has got.
+type ConfigWait struct {
+	ConfigName
+	Wait    Duration `query:"wait" doc:"Wait this long for the status to be done, or for a rejection."`
+	Applied bool     `query:"applied" doc:"Be done only when every application has reported applied."`
 }
+
+// Waits implements Waiter.
+func (w ConfigWait) Waits() time.Duration { return w.Wait.Duration }
+
+// ConfigStatus gathers the evidence on a config's listeners.
+var ConfigStatus = onConfig(Spec{
+	Access: Read, Route: "GET /config/status", ID: "config-status", Summary: "Show which listener has which version, on all nodes",
+}, func(c call, in ConfigWait) (listen.Progress, error) {
+	need := listen.Fetched
+	if in.Applied {
+		need = listen.Applied
+	}
+	return c.Listeners.Await(c, in.key(), need, in.Waits(), func() error { return c.who.Operate(auth.Read, in.Resource()) })
+})
+
+// ConfigReport is what an application did with a config.
+type ConfigReport struct {
+	IP      string            `json:"ip,omitempty" doc:"The address that the SDK declares. That of this call unless given."`
+	App     string            `json:"app,omitempty"`
+	Labels  map[string]string `json:"labels,omitempty"`
+	Outcome config.Outcome    `json:"outcome" enum:"applied,rejected,overridden,cleared"`
+	MD5     string            `json:"md5,omitempty" doc:"Of the content that was applied or rejected."`
+	Error   string            `json:"error,omitempty"`
+}
+
+// ReportConfig needs only the right to read, with which it speaks for the caller's own listeners.
+var ReportConfig = onConfig(Spec{
+	Access: Read, ForApplications: true, Route: "POST /config/report", ID: "report-config",
+	Summary: "Say that an application applied or rejected a config",
+	Description: "`ip`, `app` and `labels` must be those of the application's listener, as `config-status` shows them, " +
+		"and the caller must be the listener's user, or one who may write the config.",
+}, func(c call, in ConfigRequest[ConfigReport]) (None, error) {
+	client := config.Identity{IP: cmp.Or(in.Body.IP, c.caller.IP), App: in.Body.App, Labels: in.Body.Labels}
+	r := config.Report{Key: in.key(), Client: client, Outcome: in.Body.Outcome, MD5: in.Body.MD5, Error: in.Body.Error}
+	if !c.who.Can(auth.Write, in.Resource()) {
+		r.User = c.who.Name()
+	}
+	return None{}, c.Configs.Report(c, r)
+})

@@ -9,7 +9,9 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
+	"github.com/rollcall-registry/rollcall/internal/config/rollout"
 	"github.com/rollcall-registry/rollcall/internal/lock"
 	"github.com/rollcall-registry/rollcall/internal/migrate/ledger"
 	"github.com/rollcall-registry/rollcall/internal/naming"
@@ -35,6 +37,8 @@ type Domain struct {
 	Configs    *config.Store
 	Listeners  *listen.Hub
 	Namespaces *config.Namespaces
+	Editor     *editor.Editor
+	Rollouts   *rollout.Manager
 
 	Naming    *naming.Service
 	Inspector *inspect.Inspector
@@ -49,9 +53,6 @@ type Domain struct {
 // Ops gives a protocol the operations of one node, and none of its Domain.
 type Ops struct {
 	domain *Domain
-
-	Configs    *Configs
-	Namespaces *Namespaces
 
 	Naming *Naming
 }

@@ -3,6 +3,8 @@ package ops
 import (
 	"io"
 	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
 )
 
 // None is the request or the result of an operation that has none.
@@ -32,14 +34,5 @@ type Scope struct {
 	Group     string `query:"group" short:"g" default:"DEFAULT_GROUP" doc:"Group."`
 }
 
-// Duration is a length of time written as Go writes it, such as 90s or 1h30m.
-type Duration struct{ time.Duration }
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (d *Duration) UnmarshalText(text []byte) (err error) {
-	d.Duration, err = time.ParseDuration(string(text))
-	return err
-}
-
-// MarshalText implements encoding.TextMarshaler.
-func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+// Duration is a length of time in a request.
+type Duration = clock.Duration

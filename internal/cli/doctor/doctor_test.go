@@ -139,7 +139,7 @@ func TestFaultsOfTheClient(t *testing.T) {
 	options.ContextPath = "/"
 	requireFaults(t, options, "http: the context path is wrong")
 
-	_, err := n.Ops().Namespaces.Create(t.Context(), auth.Caller{Credentials: admin}, config.Namespace{ID: "7f3a", Name: "prod"})
+	_, err := ops.CreateNamespace.Do(t.Context(), n.Ops(), auth.Caller{Credentials: admin}, ops.NamespaceRequest{Body: config.Namespace{ID: "7f3a", Name: "prod"}})
 	require.NoError(t, err)
 	options.ContextPath, options.Namespace = "/nacos", "prod"
 	requireFaults(t, options, "namespace: SDKs need its ID: 7f3a")

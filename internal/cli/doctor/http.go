@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
@@ -138,10 +139,10 @@ func (v *visit) servesStrangers(ctx context.Context) bool {
 }
 
 func (v *visit) checkNamespace(ctx context.Context) {
-	visible, err := ask(ctx, v, ops.Operation[ops.None, []ops.NamespaceInfo]{Spec: ops.Spec{Route: "GET /namespaces"}}, ops.None{})
+	visible, err := ask(ctx, v, ops.Operation[ops.None, []config.NamespaceInfo]{Spec: ops.Spec{Route: "GET /namespaces"}}, ops.None{})
 	want := cmp.Or(v.options.Namespace, "public")
-	byID := slices.IndexFunc(visible, func(n ops.NamespaceInfo) bool { return n.ID == want })
-	byName := slices.IndexFunc(visible, func(n ops.NamespaceInfo) bool { return n.Name == want })
+	byID := slices.IndexFunc(visible, func(n config.NamespaceInfo) bool { return n.ID == want })
+	byName := slices.IndexFunc(visible, func(n config.NamespaceInfo) bool { return n.Name == want })
 	switch {
 	case err != nil:
 		v.note(Namespace, Fault, "cannot ask: %v", err)

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/config"
 )
 
@@ -138,8 +139,8 @@ func TestAnExportReadsBackAlsoWhenPackedAgain(t *testing.T) {
 			require.Equal(t, Contents{
 				Changes: []config.Change{{Key: key, Content: []byte(cart), Meta: meta, Keep: keep}},
 				Lost: []Ignored{
-					{"SHOP/..", "it was not exported, since no file can have that name"},
-					{"SHOP/购物车.v2.yaml", "its beta version was not exported"},
+					{"SHOP/..", message.Join("join.semicolon", message.New("archive.unnamed"))},
+					{"SHOP/购物车.v2.yaml", message.Join("join.semicolon", message.New("archive.gray-omitted", "beta"))},
 				},
 			}, got)
 		}
@@ -150,11 +151,11 @@ func TestWhatAListSaysIsTakenOrNamed(t *testing.T) {
 	got, err := read(pack(t, "SHOP/a", "1", ".metadata.yml", "metadata:\n- {group: SHOP, dataId: a, type: ini, configTags: 'x, y'}\n"))
 	require.NoError(t, err)
 	require.Equal(t, []string{"x", "y"}, got.Changes[0].Meta.Tags)
-	require.Equal(t, []Ignored{{"SHOP/a", `its type "ini" is unknown, and becomes text`}}, got.Lost)
+	require.Equal(t, []Ignored{{"SHOP/a", message.New("archive.type-unknown", "ini")}}, got.Lost)
 
 	got, err = read(pack(t, "SHOP/a.b", "1", ".meta.yml", "SHOP.a.b.app=shop\r\n"))
 	require.NoError(t, err)
-	require.Equal(t, []Ignored{{"SHOP.a.b.app", "this line of .meta.yml matches no config"}}, got.Lost)
+	require.Equal(t, []Ignored{{"SHOP.a.b.app", message.New("archive.line-unused", Plain)}}, got.Lost)
 }
 
 func TestADataKeyInAnEntrysCommentIsTaken(t *testing.T) {

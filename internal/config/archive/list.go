@@ -1,13 +1,13 @@
 package archive
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
 )
 
@@ -112,7 +112,7 @@ func parseList(text []byte, layout Layout) (l listing, err error) {
 		if ok {
 			l.apps[strings.TrimSpace(name)] = strings.TrimSpace(app)
 		} else if strings.TrimSpace(line) != "" {
-			return l, fmt.Errorf("%.80q is not a line of the form GROUP.DATAID.app=NAME in UTF-8", line)
+			return l, fault.New(fault.Invalid, "archive.bad-line", line)
 		}
 	}
 	return l, nil
@@ -126,7 +126,7 @@ func parseTyped(text []byte) (map[string]config.Meta, error) {
 	typed := map[string]config.Meta{}
 	for i, item := range parsed.Metadata {
 		if item.Group == "" || item.DataID == "" || item.Type == "" {
-			return nil, fmt.Errorf("entry %d lacks its group, dataId or type", i+1)
+			return nil, fault.New(fault.Invalid, "archive.item-incomplete", i+1)
 		}
 		meta := config.Meta{Type: item.Type, App: string(item.App), Description: string(item.Description)}
 		for tag := range strings.SplitSeq(item.Tags, ",") {
@@ -136,12 +136,12 @@ func parseTyped(text []byte) (map[string]config.Meta, error) {
 		}
 		name := entryName(config.Key{Group: string(item.Group), DataID: string(item.DataID)})
 		if first, twice := typed[name]; twice && !reflect.DeepEqual(first, meta) {
-			return nil, fmt.Errorf("%s is listed twice, with different attributes", name)
+			return nil, fault.New(fault.Invalid, "archive.listed-twice", name)
 		}
 		typed[name] = meta
 	}
 	if len(typed) == 0 {
-		return nil, errors.New("it lists no config under the key metadata")
+		return nil, fault.New(fault.Invalid, "archive.list-empty")
 	}
 	return typed, nil
 }

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"path"
@@ -13,14 +12,15 @@ import (
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/config"
 )
 
 // The reasons why an archive is refused, besides its size.
 var (
-	ErrUnreadable = fault.Sentinel(fault.Invalid, "archive-unreadable", "the file is not a readable zip archive")
-	ErrMetadata   = fault.Sentinel(fault.Invalid, "archive-metadata", "the archive's list of metadata is wrong")
-	ErrEmpty      = fault.Sentinel(fault.Invalid, "archive-empty", "the archive holds no config")
+	ErrUnreadable = fault.Define(fault.Invalid, "archive-unreadable")
+	ErrMetadata   = fault.Define(fault.Invalid, "archive-metadata")
+	ErrEmpty      = fault.Define(fault.Invalid, "archive-empty")
 )
 
 const (
@@ -37,16 +37,16 @@ const (
 // description, and a schema counts as content does.
 func listBytes(limits config.Limits) int { return limits.BatchConfigs<<10 + limits.BatchBytes/2 }
 
-// The reasons to ignore an entry on which the archive and its list disagree.
+// The codes of the reasons to ignore an entry on which the archive and its list disagree.
 const (
-	Missing  = "listed in " + string(Typed) + " but not in the archive"
-	Unlisted = "not listed in " + string(Typed)
+	Missing  = "archive.missing"
+	Unlisted = "archive.unlisted"
 )
 
 // Ignored is an entry, or a part of one, that was not imported.
 type Ignored struct {
-	Name   string `json:"name"`
-	Reason string `json:"reason"`
+	Name   string          `json:"name"`
+	Reason message.Message `json:"reason"`
 }
 
 // Contents is what an archive holds.
@@ -63,21 +63,24 @@ type Contents struct {
 func Read(file []byte, namespace string, limits config.Limits) (Contents, error) {
 	zipped, err := zip.NewReader(bytes.NewReader(file), int64(len(file)))
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // No entry is ever written to disk.
-		return Contents{}, ErrUnreadable.Withf("the file is not a readable zip archive: %v", err)
+		return Contents{}, ErrUnreadable.With("archive.unreadable", err)
 	}
 	if err := limits.CheckBatch(len(zipped.File)/entriesPerConfig, 0); err != nil {
 		return Contents{}, err
 	}
 	r := &reader{namespace: namespace, limits: limits, files: map[string]*zip.File{}, whole: zipped.Comment == wholeMark}
-	for _, step := range []func() error{func() error { return r.index(zipped.File) }, r.findRoot, r.readList, r.dropLitter, r.readConfigs, r.noteUnused} {
+	for _, step := range []func() error{func() error { return r.index(zipped.File) }, r.findRoot, r.readList, r.dropSystemFiles, r.readConfigs, r.noteUnused} {
 		if err := step(); err != nil {
 			return Contents{}, err
 		}
 	}
-	if len(r.Changes) == 0 {
-		return r.Contents, ErrEmpty.Withf("the archive holds no config: its entries must be named GROUP/DATAID%s", r.firstIgnored())
+	switch {
+	case len(r.Changes) > 0:
+		return r.Contents, nil
+	case len(r.Ignored) > 0:
+		return r.Contents, ErrEmpty.With("archive.all-ignored", r.Ignored[0].Name, r.Ignored[0].Reason)
 	}
-	return r.Contents, nil
+	return r.Contents, ErrEmpty.With("archive.no-entry")
 }
 
 type reader struct {
@@ -92,23 +95,16 @@ type reader struct {
 	size      int
 }
 
-func (r *reader) ignore(name, reason string) {
+func (r *reader) ignore(name string, reason message.Message) {
 	r.Ignored = append(r.Ignored, Ignored{Name: name, Reason: reason})
 }
 
-func (r *reader) lose(name, reason string) {
+func (r *reader) lose(name string, reason message.Message) {
 	r.Lost = append(r.Lost, Ignored{Name: name, Reason: reason})
 }
 
-func (r *reader) firstIgnored() string {
-	if len(r.Ignored) == 0 {
-		return ""
-	}
-	return " (" + r.Ignored[0].Name + ": " + r.Ignored[0].Reason + ")"
-}
-
-// IsLitter reports whether a file is one that macOS or Windows leaves in folders.
-func IsLitter(name string) bool {
+// IsSystemFile reports whether a file is one that macOS or Windows leaves in folders.
+func IsSystemFile(name string) bool {
 	base := strings.ToLower(path.Base(name))
 	return strings.Contains("/"+name, "/__MACOSX/") || strings.HasPrefix(base, "._") ||
 		slices.Contains([]string{".ds_store", "thumbs.db", "desktop.ini"}, base)
@@ -123,11 +119,11 @@ func (r *reader) index(files []*zip.File) error {
 		name = strings.TrimPrefix(path.Clean(name), "/")
 		switch {
 		case !f.Mode().IsRegular():
-			r.ignore(name, "not a regular file")
+			r.ignore(name, message.New("archive.irregular"))
 		case strings.HasPrefix(name, "../"):
-			r.ignore(name, "lies outside the archive")
+			r.ignore(name, message.New("archive.outside"))
 		case r.files[name] != nil:
-			return ErrUnreadable.Withf("the archive has two entries named %q", name)
+			return ErrUnreadable.With("archive.named-twice", name)
 		default:
 			r.files[name] = f
 		}
@@ -145,7 +141,7 @@ func layoutOf(name string) (Layout, bool) {
 
 // findRoot finds the folder that holds the groups.
 func (r *reader) findRoot() error {
-	names := slices.DeleteFunc(r.names(), IsLitter)
+	names := slices.DeleteFunc(r.names(), IsSystemFile)
 	lists := slices.DeleteFunc(slices.Clone(names), func(name string) bool { _, is := layoutOf(name); return !is })
 	if len(lists) == 0 {
 		return r.unwrap(names)
@@ -159,25 +155,25 @@ func (r *reader) findRoot() error {
 	return nil
 }
 
-// claimed reports whether the list names a file as a config.
-func (r *reader) claimed(name string) bool {
+// isListed reports whether the list names a file as a config.
+func (r *reader) isListed(name string) bool {
 	entry, inside := strings.CutPrefix(name, r.root)
 	_, typed := r.list.typed[entry]
 	_, supplemented := r.list.supplements[entry]
 	return inside && (typed || supplemented)
 }
 
-// dropLitter sets aside the files that are no configs by their names.
-func (r *reader) dropLitter() error {
+// dropSystemFiles sets aside the files that are no configs by their names.
+func (r *reader) dropSystemFiles() error {
 	for _, name := range r.names() {
 		folder, _ := path.Split(name)
 		switch _, isList := layoutOf(name); {
-		case r.claimed(name):
-		case IsLitter(name):
-			r.ignore(name, "left by the operating system")
+		case r.isListed(name):
+		case IsSystemFile(name):
+			r.ignore(name, message.New("archive.system-file"))
 			delete(r.files, name)
 		case isList && folder != r.root:
-			return ErrMetadata.Withf("the archive holds two exports, with %q and %q: import one at a time", r.listName, name)
+			return ErrMetadata.With("archive.two-exports", r.listName, name)
 		}
 	}
 	return nil
@@ -205,7 +201,7 @@ func (r *reader) unwrap(names []string) error {
 			return nil
 		}
 		if config != "" {
-			return ErrUnreadable.Withf("cannot tell whether %q or %q is a config: pack only the folders of the groups", config, deeper)
+			return ErrUnreadable.With("archive.ambiguous", config, deeper)
 		}
 		for folder := range folders {
 			r.root += folder + "/"
@@ -218,19 +214,19 @@ func (r *reader) unwrap(names []string) error {
 func (r *reader) expand(name string, limit int) ([]byte, error) {
 	f := r.files[name]
 	if f.Flags&1 != 0 {
-		return nil, ErrUnreadable.Withf("%q is protected by a password: pack it without one", name)
+		return nil, ErrUnreadable.With("archive.password", name)
 	}
 	if f.UncompressedSize64 > uint64(limit) {
-		return nil, fault.Errorf(fault.TooLarge, "%q expands to %d bytes; the limit is %d", name, f.UncompressedSize64, limit)
+		return nil, fault.New(fault.TooLarge, "archive.too-large", name, f.UncompressedSize64, limit)
 	}
 	entry, err := f.Open()
 	if err != nil {
-		return nil, ErrUnreadable.Withf("cannot read %q: %v", name, err)
+		return nil, ErrUnreadable.With("archive.entry-unreadable", name, err)
 	}
 	defer entry.Close()
 	content, err := io.ReadAll(entry)
 	if err != nil {
-		return nil, ErrUnreadable.Withf("cannot read %q: %v", name, err)
+		return nil, ErrUnreadable.With("archive.entry-unreadable", name, err)
 	}
 	return content, nil
 }
@@ -246,11 +242,11 @@ func (r *reader) readList() error {
 	}
 	delete(r.files, r.listName)
 	if r.list, err = parseList(text, layout); err != nil {
-		return ErrMetadata.Withf("%s: %.300s", r.listName, err)
+		return ErrMetadata.With("archive.bad-list", r.listName, fault.From(err))
 	}
 	for _, entry := range slices.Sorted(maps.Keys(r.list.typed)) {
 		if r.files[r.root+entry] == nil {
-			r.ignore(r.root+entry, Missing)
+			r.ignore(r.root+entry, message.New(Missing, Typed))
 		}
 	}
 	return nil
@@ -262,13 +258,13 @@ func (r *reader) noteUnused() error {
 		delete(r.list.apps, plainName(c.Key))
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.list.apps)) {
-		r.lose(name, "this line of "+string(Plain)+" matches no config")
+		r.lose(name, message.New("archive.line-unused", Plain))
 	}
 	for _, entry := range slices.Sorted(maps.Keys(r.list.supplements)) {
 		if s := r.list.supplements[entry]; s.Omitted != "" {
-			r.lose(entry, s.Omitted)
+			r.lose(entry, s.omission())
 		} else if r.files[r.root+entry] == nil {
-			r.lose(entry, "the archive has further attributes under this name, but no such config")
+			r.lose(entry, message.New("archive.attributes-unused"))
 		}
 	}
 	return nil
@@ -281,11 +277,11 @@ func (r *reader) readConfigs() error {
 		key := config.Key{Namespace: r.namespace, Group: group, DataID: dataID}
 		meta, listed := r.list.meta(key)
 		if !inside || strings.Count(below, "/") != 1 {
-			r.ignore(name, "not named GROUP/DATAID")
+			r.ignore(name, message.New("archive.misnamed"))
 		} else if err := key.Validate(); err != nil {
-			r.ignore(name, err.Error())
+			r.ignore(name, fault.From(err).Worded())
 		} else if !listed {
-			r.ignore(name, Unlisted)
+			r.ignore(name, message.New(Unlisted, Typed))
 		} else if err := r.readConfig(name, config.Change{Key: key, Meta: meta, Keep: config.KeepAll}); err != nil {
 			return err
 		}
@@ -302,7 +298,7 @@ func (r *reader) readConfig(name string, change config.Change) (err error) {
 		return err
 	}
 	if kind := change.Meta.Type; kind != "" && !strings.EqualFold(kind, config.KnownType(kind)) {
-		r.lose(name, fmt.Sprintf("its type %.64q is unknown, and becomes text", kind))
+		r.lose(name, message.New("archive.type-unknown", kind))
 	}
 	if r.whole {
 		change.Meta.Type, change.Keep = cmp.Or(change.Meta.Type, config.TypeOf(change.Key.DataID)), ""
@@ -312,7 +308,7 @@ func (r *reader) readConfig(name string, change config.Change) (err error) {
 	}
 	err = r.limits.Validate(change)
 	if errors.Is(err, config.ErrBlank) {
-		r.ignore(name, "empty")
+		r.ignore(name, message.New("archive.blank"))
 		return nil
 	}
 	r.Changes = append(r.Changes, change)

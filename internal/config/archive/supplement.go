@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"strings"
 
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/config"
 )
 
@@ -18,8 +19,25 @@ type supplement struct {
 	config.Meta
 	// NoApp says that the application which the Plain list gives is another config's.
 	NoApp bool `json:"noApp,omitempty"`
-	// Omitted says what of the config is not in the archive.
-	Omitted string `json:"omitted,omitempty"`
+	// Omitted says in English what of the config is not in the archive: Grays, or all of it if it is Unnamed.
+	Omitted string   `json:"omitted,omitempty"`
+	Grays   []string `json:"grays,omitempty"`
+	Unnamed bool     `json:"unnamed,omitempty"`
+}
+
+// omission is Omitted with its codes, if the supplement has what they need.
+func (s supplement) omission() message.Message {
+	var parts []message.Message
+	if s.Unnamed {
+		parts = append(parts, message.New("archive.unnamed"))
+	}
+	for _, gray := range s.Grays[:min(len(s.Grays), config.MaxGrays)] {
+		parts = append(parts, message.New("archive.gray-omitted", gray))
+	}
+	if len(parts) == 0 {
+		return message.Verbatim(s.Omitted)
+	}
+	return message.Join("join.semicolon", parts...)
 }
 
 // supplementPrefix starts a supplement's line, and gives its version. The rest is
@@ -77,7 +95,7 @@ func cutSupplements(lines []string, layout Layout) (found map[string]supplement,
 		var s supplement
 		text, err := base64.RawURLEncoding.DecodeString(encoded)
 		if err != nil || json.Unmarshal(text, &s) != nil {
-			return nil, nil, fmt.Errorf("the line %.40q is damaged: export again, or remove it and lose the attributes that it holds", line)
+			return nil, nil, fault.New(fault.Invalid, "archive.line-damaged", line)
 		}
 		found[s.Entry] = s
 	}

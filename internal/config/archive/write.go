@@ -9,7 +9,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
@@ -31,13 +30,13 @@ func Write(docs []config.Document, layout Layout) ([]byte, error) {
 	var file bytes.Buffer
 	w := zip.NewWriter(&file)
 	var held []config.Document
-	omitted := map[string][]string{}
+	omitted := map[string]supplement{}
 	for _, doc := range docs {
 		switch name := entryName(doc.Key); {
 		case doc.Gray != "":
-			omitted[name] = append(omitted[name], "its "+doc.Gray+" version was not exported")
+			omitted[name] = supplement{Grays: append(omitted[name].Grays, doc.Gray), Unnamed: omitted[name].Unnamed}
 		case !canName(doc.Key):
-			omitted[name] = append(omitted[name], "it was not exported, since no file can have that name")
+			omitted[name] = supplement{Grays: omitted[name].Grays, Unnamed: true}
 		default:
 			held = append(held, doc)
 			if err := add(w, &zip.FileHeader{Name: name, Modified: doc.Time}, []byte(doc.Content)); err != nil {
@@ -60,7 +59,7 @@ func Write(docs []config.Document, layout Layout) ([]byte, error) {
 }
 
 // withSupplements reads a list back, and adds whatever it does not give.
-func withSupplements(text []byte, layout Layout, docs []config.Document, omitted map[string][]string) ([]byte, error) {
+func withSupplements(text []byte, layout Layout, docs []config.Document, omitted map[string]supplement) ([]byte, error) {
 	l, err := parseList(text, layout)
 	if err != nil {
 		return nil, err
@@ -70,13 +69,13 @@ func withSupplements(text []byte, layout Layout, docs []config.Document, omitted
 		listed, _ := l.meta(doc.Key)
 		s, name := supplementFor(doc, listed), entryName(doc.Key)
 		// A name in the list shows that its entry is a config, whatever it looks like.
-		if _, likeAList := layoutOf(name); !reflect.ValueOf(s).IsZero() || likeAList || IsLitter(name) {
+		if _, likeAList := layoutOf(name); !reflect.ValueOf(s).IsZero() || likeAList || IsSystemFile(name) {
 			needed[name] = s
 		}
 	}
 	for name, what := range omitted {
 		s := needed[name]
-		s.Omitted = strings.Join(what, "; ")
+		s.Grays, s.Unnamed, s.Omitted = what.Grays, what.Unnamed, what.omission().Text
 		needed[name] = s
 	}
 	for _, name := range slices.Sorted(maps.Keys(needed)) {

@@ -1,7 +1,9 @@
 package listen
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -68,22 +70,26 @@ type Query struct {
 // A fetch is what was sent on a connection that does not listen, and to which user.
 type fetch struct{ md5, user string }
 
-// Fetched notes that content was sent to a client, on the connection of s if
-// that is not nil.
-func (h *Hub) Fetched(s *Session, id config.Identity, user string, key config.Key, md5 string) {
-	client := id.String()
+// Fetch is Store.Serve, and notes what was sent to the client on the connection with that ID, if any.
+func (h *Hub) Fetch(ctx context.Context, connID, user string, key config.Key, reader config.Reader, onlyTag bool) (*config.Served, error) {
+	doc, err := h.store.Serve(ctx, key, reader, onlyTag)
+	if err != nil && !errors.Is(err, config.ErrNotFound) || reader.Validate() != nil {
+		return doc, err
+	}
+	s, client := h.sessionOf(connID), reader.String()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if s == nil || s.watches[key] == nil {
-		h.fetches.put(key, client, fetch{md5, user})
-	} else if w := s.watches[key]; w.expected == md5 {
+		h.fetches.put(key, client, fetch{doc.MD5, user})
+	} else if w := s.watches[key]; w.expected == doc.MD5 {
 		w.state = max(w.state, Fetched)
 	}
+	return doc, err
 }
 
 // linger ends a long poll that is about to be answered. It keeps the evidence, so
 // that a client which never polls again shows as stuck and not as gone.
-func (s *Session) linger() {
+func (s *session) linger() {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
 	for key, w := range s.watches {
@@ -173,8 +179,16 @@ func (h *Hub) restarted() bool {
 	return !settled && slices.ContainsFunc(h.store.All(), func(c *config.Config) bool { return c.Created.Before(h.started) })
 }
 
-// Gather collects the evidence of all nodes, and names those that did not answer.
-func (h *Hub) Gather(ctx context.Context, q Query) (found []Evidence, silent []string) {
+// Listeners returns those that listen now to a visible config, on all nodes that answer, by key and client.
+func (h *Hub) Listeners(ctx context.Context, q Query, visible func(config.Key) bool) []Evidence {
+	found, _ := h.gather(ctx, q)
+	found = slices.DeleteFunc(found, func(e Evidence) bool { return e.Source != Listening || !visible(e.Key) })
+	slices.SortFunc(found, func(a, b Evidence) int { return cmp.Or(a.Key.Compare(b.Key), cmp.Compare(a.Client, b.Client)) })
+	return found
+}
+
+// gather collects the evidence of all nodes, and names those that did not answer.
+func (h *Hub) gather(ctx context.Context, q Query) (found []Evidence, silent []string) {
 	for _, reply := range h.ask.Gather(ctx, q) {
 		if reply.Err != nil {
 			silent = append(silent, reply.Member.Address)

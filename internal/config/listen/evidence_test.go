@@ -16,20 +16,21 @@ import (
 func TestPollsPassWhileListenersAreListedAndNoneIsMissed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const clients = 10_000
-		hub := NewHub(config.NewStore(durabletest.NewLog(), config.Limits{}), peertest.NewNetwork().Join("n1"), nil)
+		hub := NewHub(config.NewStore(durabletest.NewLog(), config.Limits{}, nil), peertest.NewNetwork().Join("n1"), nil)
 		watches := []Watch{{Key: config.Key{Namespace: "public", Group: "G", DataID: "common"}}}
 		// A long poll is open, or was answered and is about to be made again.
-		open := make([]*Session, clients)
+		open := make([]*session, clients)
 		toggle := func(n int) {
 			if s := open[n]; s != nil {
 				s.linger()
-				s.Close()
+				s.close()
 				open[n] = nil
 				return
 			}
-			open[n] = hub.Open(nil)
+			hub.Connect("", nil)
+			open[n] = hub.sessionOf("")
 			identity := config.Identity{IP: fmt.Sprintf("127.1.%d.%d", n/256, n%256)}
-			_, err := open[n].Listen(t.Context(), Client{Reader: config.Reader{Identity: identity}}, watches)
+			_, err := open[n].listen(t.Context(), Client{Reader: config.Reader{Identity: identity}}, watches)
 			require.NoError(t, err)
 		}
 		for n := range clients + clients/2 {
@@ -45,12 +46,12 @@ func TestPollsPassWhileListenersAreListedAndNoneIsMissed(t *testing.T) {
 
 		found := map[string]bool{}
 		timeslicetest.RequireTurns(t, clients, func() {
-			evidence, _ := hub.Gather(t.Context(), Query{Keys: []config.Key{watches[0].Key}})
+			evidence, _ := hub.gather(t.Context(), Query{Keys: []config.Key{watches[0].Key}})
 			for _, e := range evidence {
 				found[e.Client] = true
 			}
 		}, churn)
 		require.Equal(t, clients, len(found))
-		timeslicetest.RequireTurns(t, clients/2, func() { hub.Gather(t.Context(), Query{IP: "127.1.0.1"}) }, churn)
+		timeslicetest.RequireTurns(t, clients/2, func() { hub.gather(t.Context(), Query{IP: "127.1.0.1"}) }, churn)
 	})
 }

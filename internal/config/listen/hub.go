@@ -49,7 +49,7 @@ type Client struct {
 type watch struct {
 	Watch
 	client  *Client
-	session *Session
+	session *session
 
 	expected string    // The md5 of what the client would be served.
 	since    time.Time // When expected last changed.
@@ -66,6 +66,8 @@ type Hub struct {
 	pushes  *prometheus.CounterVec
 	senders push.Senders
 	started time.Time
+	// sessions holds the *session of each connection, by its ID.
+	sessions sync.Map
 
 	mu      sync.Mutex
 	watches map[config.Key]map[*watch]struct{}
@@ -122,7 +124,8 @@ func (h *Hub) Run(ctx context.Context) {
 			h.serving = time.Now()
 			h.mu.Unlock()
 		}
-		if h.repeat() && h.store.Sync(ctx) {
+		doubts := h.repeat()
+		if doubts && h.store.Sync(ctx) {
 			h.settleDoubts()
 		}
 	})
@@ -163,31 +166,6 @@ func (h *Hub) settleDoubts() {
 		delete(h.doubted, w)
 		pacer.Spend(1)
 	}
-}
-
-// changed wakes those who would now be served something else. It does not go
-// by the md5 they last reported, as they may have fetched another since.
-func (h *Hub) changed(keys []config.Key) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	now := time.Now()
-	for _, key := range keys {
-		c := h.store.Lookup(key)
-		for w := range h.watches[key] {
-			if w.expect(c.MD5(w.client.Reader), now) {
-				w.session.wake(key)
-			}
-		}
-	}
-}
-
-// expect notes what the client would be served, and reports whether that is news.
-func (w *watch) expect(md5 string, now time.Time) bool {
-	if md5 == w.expected {
-		return false
-	}
-	w.expected, w.since, w.state, w.repeated = md5, now, Pending, 0
-	return true
 }
 
 func (h *Hub) add(w *watch) {

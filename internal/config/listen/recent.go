@@ -42,7 +42,8 @@ func (r *recent[V]) put(key config.Key, client string, value V) {
 		r.young[key] = notes
 	}
 	before := len(notes)
-	if notes[client] = (note[V]{value: value, at: time.Now()}); len(notes) > before {
+	notes[client] = note[V]{value: value, at: time.Now()}
+	if len(notes) > before {
 		r.size += noteBytes + len(client) + len(key.DataID) + len(key.Group) + len(key.Namespace)
 	}
 }

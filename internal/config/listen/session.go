@@ -1,6 +1,7 @@
 package listen
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -10,35 +11,52 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/push"
 )
 
-// ackPatience is how long a client has to acknowledge a push.
-const ackPatience = 3 * time.Second
+const (
+	// ackTimeout is how long a client has to acknowledge a push.
+	ackTimeout = 3 * time.Second
+	// longestPoll bounds how long a client may ask to be kept waiting.
+	longestPoll = 5 * time.Minute
+	// longestEcho bounds the md5, the spelling and the tag that a watch keeps.
+	longestEcho = 1024
+)
 
 // Sink tells a client that the config of a watch changed.
 type Sink = push.Sink[Watch]
 
-// Session is the watches of one connection or one long poll.
-type Session struct {
+// A session is the watches of one connection or one long poll.
+type session struct {
 	hub  *Hub
 	wake func(config.Key) // Never blocks.
-	stop func()
 
 	watches map[config.Key]*watch // Guarded by the hub's lock; nil once closed.
 }
 
-// Open starts the session of a connection that can be pushed to.
-func (h *Hub) Open(sink Sink) *Session {
-	s := &Session{hub: h, watches: map[config.Key]*watch{}}
+// Connect lets the connection with that ID listen, until the function that it
+// returns is called. Its pushes go to sink.
+func (h *Hub) Connect(connID string, sink Sink) (disconnect func()) {
+	s := &session{hub: h, watches: map[config.Key]*watch{}}
 	// The attempts are bounded, and failing them costs nothing: the Go SDK does
 	// not acknowledge pushes for a listener that was cancelled.
 	outbox := push.NewOutbox(&h.senders, push.Policy{RetryAfter: time.Second, Attempts: 5}, route{sink, s})
-	s.wake, s.stop = outbox.MarkStale, outbox.Close
+	s.wake = outbox.MarkStale
+	h.sessions.Store(connID, s)
+	return func() {
+		h.sessions.CompareAndDelete(connID, s)
+		outbox.Close()
+		s.close()
+	}
+}
+
+// sessionOf returns the session of a connection, or nil.
+func (h *Hub) sessionOf(connID string) *session {
+	value, _ := h.sessions.Load(connID)
+	s, _ := value.(*session)
 	return s
 }
 
-// Close ends the session's watches. Their evidence stays for a while, since the
+// close ends the session's watches. Their evidence stays for a while, since the
 // client may only be between two connections.
-func (s *Session) Close() {
-	s.stop()
+func (s *session) close() {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
 	for key, w := range s.watches {
@@ -52,9 +70,44 @@ func (s *Session) Close() {
 	s.watches = nil
 }
 
-// Listen adds watches, or updates their md5, and returns those whose md5 is not
-// that of what the client would be served.
-func (s *Session) Listen(ctx context.Context, client Client, watches []Watch) ([]Watch, error) {
+// Admit returns the watches that are valid and that authorise lets pass, so that one bad
+// watch does not silence the rest. If none is left, the first refusal is the error.
+func (h *Hub) Admit(client Client, watches []Watch, authorise func(config.Key) error) ([]Watch, error) {
+	if err := client.Validate(); err != nil {
+		return nil, err
+	}
+	if limit := h.store.Limits().Listens; len(watches) > limit {
+		return nil, fault.New(fault.TooLarge, "listen.too-many", limit)
+	}
+	var refusal error
+	watches = slices.DeleteFunc(slices.Clone(watches), func(w Watch) bool {
+		err := w.Key.Validate()
+		if err == nil {
+			err = authorise(w.Key)
+		}
+		if err == nil && max(len(w.MD5), len(w.Spelling), len(client.Tag)) > longestEcho {
+			err = fault.New(fault.Invalid, "listen.too-long", w.Key)
+		}
+		refusal = cmp.Or(refusal, err)
+		return err != nil
+	})
+	if len(watches) == 0 {
+		return nil, refusal
+	}
+	return watches, nil
+}
+
+// Listen adds watches to a connection, or updates their md5, and returns those whose
+// md5 is not that of what the client would be served.
+func (h *Hub) Listen(ctx context.Context, connID string, client Client, watches []Watch) ([]Watch, error) {
+	s := h.sessionOf(connID)
+	if s == nil {
+		return nil, fault.New(fault.Unavailable, "listen.closed")
+	}
+	return s.listen(ctx, client, watches)
+}
+
+func (s *session) listen(ctx context.Context, client Client, watches []Watch) ([]Watch, error) {
 	inTouch := s.hub.store.Sync(ctx)
 	changed, err := s.register(&client, watches)
 	if !inTouch {
@@ -77,12 +130,12 @@ func (s *Session) Listen(ctx context.Context, client Client, watches []Watch) ([
 
 // register compares under the lock that Hub.changed takes, so that a change
 // is either seen here or wakes the session.
-func (s *Session) register(client *Client, watches []Watch) (changed []Watch, err error) {
+func (s *session) register(client *Client, watches []Watch) (changed []Watch, err error) {
 	h := s.hub
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if s.watches == nil {
-		return nil, fault.Errorf(fault.Unavailable, "the connection has closed")
+		return nil, fault.New(fault.Unavailable, "listen.closed")
 	}
 	total := len(s.watches)
 	for _, w := range watches {
@@ -91,7 +144,7 @@ func (s *Session) register(client *Client, watches []Watch) (changed []Watch, er
 		}
 	}
 	if limit := h.store.Limits().Listens; total > limit {
-		return nil, fault.Errorf(fault.TooLarge, "the limit on configs that one connection listens to is %d", limit)
+		return nil, fault.New(fault.TooLarge, "listen.too-many", limit)
 	}
 	now, name := time.Now(), client.String()
 	for _, update := range watches {
@@ -106,7 +159,8 @@ func (s *Session) register(client *Client, watches []Watch) (changed []Watch, er
 		}
 		w.Watch, w.client, w.unacked = update, client, false
 		w.expect(h.store.Lookup(w.Key).MD5(client.Reader), now)
-		if w.state = Holds; w.MD5 != w.expected {
+		w.state = Holds
+		if w.MD5 != w.expected {
 			w.state = Pending
 			changed = append(changed, update)
 		}
@@ -128,14 +182,18 @@ func (h *Hub) knowsNewer(w Watch, r config.Reader) bool {
 	return err == nil && slices.ContainsFunc(history, func(v config.Version) bool { return v.MD5 == w.MD5 })
 }
 
-// Unlisten drops watches.
-func (s *Session) Unlisten(keys []config.Key) {
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
-	for _, key := range keys {
-		if w := s.watches[key]; w != nil {
-			s.hub.remove(w)
-			delete(s.watches, key)
+// Unlisten drops watches from a connection.
+func (h *Hub) Unlisten(connID string, watches []Watch) {
+	s := h.sessionOf(connID)
+	if s == nil {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, dropped := range watches {
+		if w := s.watches[dropped.Key]; w != nil {
+			h.remove(w)
+			delete(s.watches, w.Key)
 		}
 	}
 }
@@ -144,17 +202,17 @@ func (s *Session) Unlisten(keys []config.Key) {
 // one for as long as wait. It returns none if the time runs out.
 func (h *Hub) Poll(ctx context.Context, client Client, watches []Watch, wait time.Duration) ([]Watch, error) {
 	woken := make(chan struct{}, 1)
-	s := &Session{hub: h, watches: map[config.Key]*watch{}, stop: func() {}, wake: func(config.Key) {
+	s := &session{hub: h, watches: map[config.Key]*watch{}, wake: func(config.Key) {
 		select {
 		case woken <- struct{}{}:
 		default:
 		}
 	}}
-	defer s.Close()
-	timeout := time.NewTimer(wait)
+	defer s.close()
+	timeout := time.NewTimer(min(wait, longestPoll))
 	defer timeout.Stop()
 	for {
-		changed, err := s.Listen(ctx, client, watches)
+		changed, err := s.listen(ctx, client, watches)
 		if err != nil {
 			return nil, err
 		}

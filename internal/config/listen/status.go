@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/config"
 )
 
@@ -62,25 +63,25 @@ func (s Status) Behind(need State) []Listener {
 // have got as far as need.
 func (s Status) Reached(need State) bool {
 	connected := slices.ContainsFunc(s.Listeners, func(l Listener) bool { return l.Connections > 0 })
-	return connected && len(s.Behind(need)) == 0 && s.Doubt() == ""
+	return connected && len(s.Behind(need)) == 0 && s.Doubt().IsZero()
 }
 
-// Doubt says why the status may lack listeners or a version, or returns "".
-func (s Status) Doubt() string {
+// Doubt says why the status may lack listeners or a version, if it may.
+func (s Status) Doubt() message.Message {
 	switch {
 	case len(s.Silent) > 0:
-		return "no answer from " + strings.Join(s.Silent, ", ") + ": its listeners are unknown"
+		return message.New("listen.no-answer", strings.Join(s.Silent, ", "))
 	case s.OutOfTouch:
-		return "the node is out of touch with the leader: there may be a newer version"
+		return message.New("listen.out-of-touch")
 	case len(s.Restarted) > 0:
-		return strings.Join(s.Restarted, ", ") + " has just started: its listeners may not all be back"
+		return message.New("listen.restarted", strings.Join(s.Restarted, ", "))
 	}
-	return ""
+	return message.Message{}
 }
 
 // Statuses asks all nodes about configs, and returns a status for each in order.
 func (h *Hub) Statuses(ctx context.Context, keys []config.Key) ([]Status, error) {
-	found, silent := h.Gather(ctx, Query{Keys: keys, Restarts: true})
+	found, silent := h.gather(ctx, Query{Keys: keys, Restarts: true})
 	inTouch := h.store.Sync(ctx)
 	byKey := map[config.Key][]Evidence{}
 	var restarted []string
@@ -116,7 +117,7 @@ type Audience struct {
 
 // Audience asks all nodes who listens to any of the configs.
 func (h *Hub) Audience(ctx context.Context, keys []config.Key) Audience {
-	found, silent := h.Gather(ctx, Query{Keys: keys})
+	found, silent := h.gather(ctx, Query{Keys: keys})
 	byClient, users := map[string]config.Reader{}, map[string]bool{}
 	for _, e := range found {
 		if e.Source != Read && e.User != "" {

@@ -4,12 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/dial"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 )
 
 const (
@@ -17,15 +17,15 @@ const (
 	checkBytes   = 1 << 20
 )
 
-// Check gets a URL, and fails unless the status is 2xx. An answer of
+// check gets a URL, and fails unless the status is 2xx. An answer of
 // Prometheus's query API is read as an alert is: it fails if it has any sample.
 // The error shows neither the URL's secrets nor the body.
-func Check(ctx context.Context, url string) error {
+func check(ctx context.Context, url string) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
-		return errors.New("its URL is malformed")
+		return fault.New(fault.Invalid, "rollout.check-url")
 	}
 	if user := request.URL.User; user != nil {
 		password, _ := user.Password()
@@ -38,14 +38,14 @@ func Check(ctx context.Context, url string) error {
 	}
 	defer response.Body.Close()
 	if response.StatusCode/100 != 2 {
-		return fmt.Errorf("it answered with status %d", response.StatusCode)
+		return fault.New(fault.Unavailable, "rollout.check-status", response.StatusCode)
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, checkBytes+1))
 	if err != nil {
 		return noAnswer(err)
 	}
 	if len(body) > checkBytes {
-		return fmt.Errorf("its answer is longer than %d bytes", checkBytes)
+		return fault.New(fault.TooLarge, "rollout.check-long", checkBytes)
 	}
 	var query struct {
 		Data struct {
@@ -54,7 +54,7 @@ func Check(ctx context.Context, url string) error {
 		} `json:"data"`
 	}
 	if json.Unmarshal(body, &query) == nil && query.Data.ResultType != "" && len(query.Data.Result) > 0 {
-		return errors.New("the query has samples")
+		return fault.New(fault.Unavailable, "rollout.check-samples")
 	}
 	return nil
 }
@@ -64,5 +64,5 @@ func noAnswer(err error) error {
 	if errors.Is(err, dial.ErrForbidden) {
 		return dial.ErrForbidden
 	}
-	return errors.New("it gave no answer in HTTP")
+	return fault.New(fault.Unavailable, "rollout.check-no-answer")
 }

@@ -26,10 +26,10 @@ func TestCheck(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	require.NoError(t, Check(t.Context(), server.URL+"/up"))
-	require.NoError(t, Check(t.Context(), server.URL+"/quiet"))
+	require.NoError(t, check(t.Context(), server.URL+"/up"))
+	require.NoError(t, check(t.Context(), server.URL+"/quiet"))
 	for path, cause := range map[string]string{"/down": "status 503", "/moved": "status 302", "/firing": "has samples", "/endless": "longer than"} {
-		err := Check(t.Context(), server.URL+path+"?token=secret")
+		err := check(t.Context(), server.URL+path+"?token=secret")
 		require.ErrorContains(t, err, cause)
 		require.NotContains(t, err.Error(), "secret")
 	}

@@ -1,42 +1,16 @@
 package rollout
 
 import (
-	"cmp"
-	"context"
-	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
 )
 
 // namedInReason is how many clients the reason for a pause names.
 const namedInReason = 5
-
-// Target is a rule, and whom it selects now.
-type Target struct {
-	Rule config.Rule `json:"rule"`
-	// Matching are the selected clients, out of Listeners.
-	Matching  []string `json:"matching"`
-	Listeners int      `json:"listeners"`
-	// Silent are the nodes whose listeners could not be counted.
-	Silent []string `json:"silent,omitempty"`
-	// Users are those as whom clients listen, selected or not.
-	Users []string `json:"-"`
-}
-
-// Aim fits a rule to a percentage of those who listen to the configs now.
-func Aim(ctx context.Context, hub *listen.Hub, keys []config.Key, rule config.Rule, percent int) Target {
-	a := hub.Audience(ctx, keys)
-	t := Target{Rule: rule.WithPercent(percent, a.Readers), Matching: []string{}, Listeners: len(a.Readers), Silent: a.Silent, Users: a.Users}
-	for _, r := range a.Readers {
-		if t.Rule.Matches(r) {
-			t.Matching = append(t.Matching, r.String())
-		}
-	}
-	return t
-}
 
 // Tally is how the clients that are served a rollout's versions stand.
 type Tally struct {
@@ -47,29 +21,33 @@ type Tally struct {
 	// Waiting are the rest.
 	Waiting []string `json:"waiting"`
 	// Doubt says why there may be further listeners.
-	Doubt string `json:"doubt,omitempty"`
+	Doubt message.Message `json:"doubt,omitzero"`
 	// Rejection says who rejected what, if anyone did, and Error why.
-	Rejection string `json:"rejection,omitempty"`
-	Error     string `json:"error,omitempty"`
+	Rejection message.Message `json:"rejection,omitzero"`
+	Error     string          `json:"error,omitempty"`
 	// Objection is a rejection by a user whom the rollout does not trust. It is
 	// for an operator to judge, and Overruled counts those that one has resumed past.
-	Objection string `json:"objection,omitempty"`
-	Overruled int    `json:"overruled,omitempty"`
+	Objection message.Message `json:"objection,omitzero"`
+	Overruled int             `json:"overruled,omitempty"`
 }
 
 // Listeners is how many take part in the step.
 func (t Tally) Listeners() int { return t.Confirmed + t.Fetched + len(t.Waiting) }
 
-// Count sums up the statuses of a rollout's keys.
-func Count(r config.Rollout, statuses []listen.Status) Tally {
+// count sums up the statuses of a rollout's keys.
+func count(r config.Rollout, statuses []listen.Status) Tally {
 	type member struct{ client, user string }
 	t, need := Tally{Waiting: []string{}}, needOf(r)
 	worst, appliedAll := map[member]listen.State{}, map[member]bool{}
 	// The subject comes last. Whoever applied a manifest applied its configs.
 	for _, s := range slices.Backward(statuses) {
-		t.Doubt = cmp.Or(t.Doubt, s.Doubt())
+		t.Doubt = s.Doubt() // It is the same for all.
 		for _, l := range s.Listeners {
-			if l.Gray != config.Staged || t.noteRejection(r, s.Key, l) {
+			if l.Gray != config.Staged {
+				continue
+			}
+			excluded := t.noteRejection(r, s.Key, l)
+			if excluded {
 				continue
 			}
 			m, state := member{l.Client, l.User}, l.State
@@ -108,17 +86,16 @@ func (t *Tally) noteRejection(r config.Rollout, key config.Key, l listen.Listene
 	if l.State != listen.Rejected || l.Report.ID < r.VersionID {
 		return false
 	}
-	what := l.Client + " rejected " + key.DataID
 	switch {
 	case r.Trusts(l.Report.User):
-		t.Rejection, t.Error = what, l.Error
+		t.Rejection, t.Error = message.New("rollout.rejection", l.Client, key.DataID), l.Error
 		if l.Report.User != "" {
-			t.Rejection += " as the user " + l.Report.User
+			t.Rejection = message.New("rollout.rejection-by", l.Client, key.DataID, l.Report.User)
 		}
 		return false
 	case l.Connections == 0: // Nothing shows that it ever listened.
 	case l.Report.Index > r.Revision || r.Phase == config.Paused:
-		t.Objection = fmt.Sprintf("%s as the user %s, who had no listener when the rollout began", what, l.Report.User)
+		t.Objection = message.New("rollout.objection", l.Client, key.DataID, l.Report.User)
 	default:
 		t.Overruled++
 	}
@@ -132,29 +109,31 @@ func needOf(r config.Rollout) listen.State {
 	return listen.Applied
 }
 
-// lacking says what keeps the step from passing, or returns "".
-func (t Tally) lacking(r config.Rollout) string {
+// lacking says what keeps the step from passing, if anything does.
+func (t Tally) lacking(r config.Rollout) message.Message {
+	some := strings.Join(t.Waiting[:min(len(t.Waiting), namedInReason)], "; ")
 	switch {
-	case t.Doubt != "":
+	case !t.Doubt.IsZero():
 		return t.Doubt
+	case len(t.Waiting) > 0 && r.Plan.SettleForFetched:
+		return message.New("rollout.not-fetched", len(t.Waiting), t.Listeners(), some)
 	case len(t.Waiting) > 0:
-		return fmt.Sprintf("%d of %d listeners have not %s it, such as %s", len(t.Waiting), t.Listeners(), needOf(r),
-			strings.Join(t.Waiting[:min(len(t.Waiting), namedInReason)], "; "))
+		return message.New("rollout.not-applied", len(t.Waiting), t.Listeners(), some)
 	case t.Listeners() == 0:
-		return "the step selects no listener"
+		return message.New("rollout.no-listener")
 	case t.Listeners() < r.Targets:
-		return fmt.Sprintf("only %d of the step's %d listeners are still there", t.Listeners(), r.Targets)
+		return message.New("rollout.listeners-gone", t.Listeners(), r.Targets)
 	}
-	return ""
+	return message.Message{}
 }
 
 // grounds says what a promotion after the last step rests on.
-func (t Tally) grounds(r config.Rollout) string {
+func (t Tally) grounds(r config.Rollout) message.Message {
 	switch {
 	case r.Plan.SettleForFetched:
-		return "every step was fetched, and no application had to say that it applied it"
+		return message.New("rollout.all-fetched")
 	case t.Overruled > 0:
-		return "every step was applied, except by listeners whose rejection an operator resumed past"
+		return message.New("rollout.all-but-overruled")
 	}
-	return "every step was confirmed"
+	return message.New("rollout.all-confirmed")
 }

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"regexp"
 	"strings"
-)
 
-const jsonSpace = " \t\r\n"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
+)
 
 // stringOrComment also matches one that never ends, or the rest would be searched again for each.
 var stringOrComment = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"?|//[^\r\n]*|/\*.*?(?:\*/|$)`)
@@ -18,8 +18,8 @@ var stringOrComment = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"?|//[^\r\n]*|/\*.
 func checkJSON(text string) *Problem {
 	strict := jsonMistake(text, json.Unmarshal([]byte(text), new(json.RawMessage)))
 	if strict == nil {
-		if value := strings.TrimLeft(text, jsonSpace); value[0] != '{' {
-			return at(text, len(text)-len(value), "this is valid JSON, but Spring loads only an object as properties").asWarning()
+		if value := strings.TrimLeft(text, whitespace); value[0] != '{' {
+			return at(text, len(text)-len(value), message.New("syntax.json-no-object")).asWarning()
 		}
 		return nil
 	}
@@ -32,16 +32,16 @@ func checkJSON(text string) *Problem {
 	if first[0] != '{' {
 		return strict
 	}
-	if rest := strings.TrimLeft(bare[decoder.InputOffset():], jsonSpace); rest != "" {
-		return at(text, len(text)-len(rest), "the object has ended before this: Spring ignores the rest, and most other readers refuse it").asWarning()
+	if rest := strings.TrimLeft(bare[decoder.InputOffset():], whitespace); rest != "" {
+		return at(text, len(text)-len(rest), message.New("syntax.json-rest")).asWarning()
 	}
-	strict.Message = "Spring takes comments in JSON, but most other readers refuse them"
+	strict.Message = message.New("syntax.json-comment")
 	return strict.asWarning()
 }
 
 func jsonMistake(text string, err error) *Problem {
 	if mistake, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return at(text, int(mistake.Offset)-1, mistake.Error())
+		return at(text, int(mistake.Offset)-1, parserSays(mistake.Error()))
 	}
 	return nil
 }

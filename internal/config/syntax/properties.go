@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 )
 
 // escapeEarlyInComment is as far as Spring reads a comment to see whether it is
@@ -29,13 +31,13 @@ func checkProperties(text string) *Problem {
 			i++
 			continued = i == len(line)
 			if !continued && line[i] == 'u' && !startsWithCode(line[i+1:]) {
-				return at(text, start+i-1, `\u needs four hexadecimal digits; write a backslash as \\`)
+				return at(text, start+i-1, message.New("syntax.bad-escape"))
 			}
 		}
 	}
 	for _, found := range escapeEarlyInComment.FindAllStringIndex(text, -1) {
 		if !startsWithCode(text[found[1]:]) {
-			return at(text, found[1]-2, `Spring reads \u as an escape even here, at the start of a comment; write a backslash as \\`).asWarning()
+			return at(text, found[1]-2, message.New("syntax.comment-escape")).asWarning()
 		}
 	}
 	return nil

@@ -7,19 +7,30 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 )
 
 // Problem is what is wrong with a config, and where. Lines and columns count from 1.
 type Problem struct {
 	Line, Column int
-	Message      string
+	Message      message.Message
 	// Warning says that some common readers load the config all the same.
 	Warning bool
 }
 
-func (p *Problem) String() string {
-	return fmt.Sprintf("line %d, column %d: %s", p.Line, p.Column, p.Message)
+// Worded implements message.Source.
+func (p *Problem) Worded() message.Message {
+	return message.New("syntax.at", p.Line, p.Column, p.Message)
 }
+
+func (p *Problem) String() string { return p.Worded().Text }
+
+// parserSays keeps the start of a parser's own message, which has no code.
+func parserSays(text string) message.Message { return message.Verbatim(fmt.Sprintf("%.200s", text)) }
+
+// whitespace is that of both JSON and XML.
+const whitespace = " \t\r\n"
 
 func (p *Problem) asWarning() *Problem {
 	p.Warning = true
@@ -27,10 +38,10 @@ func (p *Problem) asWarning() *Problem {
 }
 
 // at places a problem by its offset in bytes.
-func at(text string, offset int, message string) *Problem {
+func at(text string, offset int, what message.Message) *Problem {
 	before := text[:max(0, min(offset, len(text)))]
 	line := before[strings.LastIndexByte(before, '\n')+1:]
-	return &Problem{Line: strings.Count(before, "\n") + 1, Column: utf8.RuneCountInString(line) + 1, Message: message}
+	return &Problem{Line: strings.Count(before, "\n") + 1, Column: utf8.RuneCountInString(line) + 1, Message: what}
 }
 
 func checker(kind string) func(string) *Problem {
@@ -63,7 +74,7 @@ func Check(kind, content string) *Problem {
 	content, marked := strings.CutPrefix(content, "\ufeff")
 	problem := check(content)
 	if problem == nil && marked && kind == "properties" {
-		return at(content, 0, "Java reads the byte order mark as the start of a key: save the file without one").asWarning()
+		return at(content, 0, message.New("syntax.byte-order-mark")).asWarning()
 	}
 	if problem == nil {
 		return nil
@@ -72,11 +83,10 @@ func Check(kind, content string) *Problem {
 		if left := check(masked); left != nil && !left.Warning {
 			problem = left
 		} else {
-			problem.Message = "this is valid only once the ${placeholders} are filled in, and Spring parses before it fills them in: put quotes around the value"
+			problem.Message = message.New("syntax.placeholders")
 			problem.Warning = true
 		}
 	}
-	problem.Message = fmt.Sprintf("%.200s", problem.Message)
 	return problem
 }
 
@@ -114,7 +124,8 @@ func placeholderLength(text string) (length int, closed bool) {
 		case '{':
 			depth++
 		case '}':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1, true
 			}
 		case '\n', '\r', '"':

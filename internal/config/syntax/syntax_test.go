@@ -108,7 +108,7 @@ func TestRepeatsAreReadOnce(t *testing.T) {
 }
 
 func TestTOMLWithTooManyKeysIsRefused(t *testing.T) {
-	require.Contains(t, Check("toml", strings.Repeat("a.", mostTOMLKeys)+"b = 1").Message, "too many to check")
+	require.Contains(t, Check("toml", strings.Repeat("a.", mostTOMLKeys)+"b = 1").String(), "too many to check")
 }
 
 func FuzzCheck(f *testing.F) {

@@ -2,11 +2,12 @@ package syntax
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 )
 
 // mostTOMLKeys bounds the decoder, whose search for repeated keys is quadratic.
@@ -28,14 +29,14 @@ func checkTOML(text string) *Problem {
 	for keys := 0; parser.NextExpression(); {
 		keys += countKeys(parser.Expression())
 		if keys > mostTOMLKeys {
-			return at(text, 0, fmt.Sprintf("more than %d keys are too many to check; publish it without the check", mostTOMLKeys))
+			return at(text, 0, message.New("syntax.too-many-keys", mostTOMLKeys))
 		}
 	}
 	err := toml.Unmarshal([]byte(text), new(map[string]any))
 	if err == nil {
 		return nil
 	}
-	mistake := at(text, 0, strings.TrimPrefix(err.Error(), "toml: "))
+	mistake := at(text, 0, parserSays(strings.TrimPrefix(err.Error(), "toml: ")))
 	if placed, ok := errors.AsType[*toml.DecodeError](err); ok {
 		mistake.Line, mistake.Column = placed.Position()
 	}

@@ -4,18 +4,17 @@ import (
 	"bytes"
 	"encoding/xml"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/ianaindex"
+
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 )
 
 // deepestXML is far beyond any config, and bounds the decoder's stack.
 const deepestXML = 10_000
-
-const xmlSpace = " \t\r\n"
 
 var (
 	xmlDeclaration = regexp.MustCompile(`^<\?xml\s+version\s*=\s*("1\.[01]"|'1\.[01]')` +
@@ -49,7 +48,7 @@ func checkXML(text string) *Problem {
 		return mistake
 	}
 	if name := declaration[2] + declaration[3]; name != "" && !readsAsUTF8(name, text) {
-		return at(text, strings.Index(text, name), fmt.Sprintf("the config is UTF-8, and Spring reads it as %s, as declared here", name)).asWarning()
+		return at(text, strings.Index(text, name), message.New("syntax.xml-encoding", name)).asWarning()
 	}
 	return nil
 }
@@ -68,47 +67,48 @@ func (r *xmlReader) read() *Problem {
 		start := int(r.InputOffset())
 		token, err := r.Token()
 		if mistake, ok := errors.AsType[*xml.SyntaxError](err); ok {
-			return at(r.text, int(r.InputOffset())-1, mistake.Msg)
+			return at(r.text, int(r.InputOffset())-1, parserSays(mistake.Msg))
 		}
 		switch {
 		case errors.Is(err, io.EOF) && r.roots == 0:
-			return at(r.text, start, "there is no root element")
+			return at(r.text, start, message.New("syntax.xml-no-root"))
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
-			return at(r.text, start, err.Error())
+			return at(r.text, start, parserSays(err.Error()))
 		}
-		if mistake := r.take(token, r.text[start:r.InputOffset()]); mistake != "" {
+		mistake := r.take(token, r.text[start:r.InputOffset()])
+		if !mistake.IsZero() {
 			return at(r.text, start, mistake)
 		}
 	}
 }
 
 // take returns what is wrong with a token, which stands in the text as source.
-func (r *xmlReader) take(token xml.Token, source string) (mistake string) {
+func (r *xmlReader) take(token xml.Token, source string) (mistake message.Message) {
 	switch token := token.(type) {
 	case xml.StartElement:
 		return r.open(token, source)
 	case xml.EndElement:
 		r.depth--
 	case xml.CharData:
-		if r.depth == 0 && strings.Trim(string(token), xmlSpace) != "" {
-			return "there is text outside the root element"
+		if r.depth == 0 && strings.Trim(string(token), whitespace) != "" {
+			return message.New("syntax.xml-stray-text")
 		}
 	case xml.ProcInst:
 		if strings.EqualFold(token.Target, "xml") {
-			return `the declaration must be the very first thing, and read like <?xml version="1.0" encoding="UTF-8"?>`
+			return message.New("syntax.xml-declaration")
 		}
-		if after := source[len("<?")+len(token.Target):]; after != "?>" && strings.TrimLeft(after, xmlSpace) == after {
-			return "the name after <? must end with a space"
+		if after := source[len("<?")+len(token.Target):]; after != "?>" && strings.TrimLeft(after, whitespace) == after {
+			return message.New("syntax.xml-instruction")
 		}
 	case xml.Comment:
-		if bytes.ContainsFunc(token, func(r rune) bool { return r < ' ' && !strings.ContainsRune(xmlSpace, r) }) {
-			return "the comment has a control character"
+		if bytes.ContainsFunc(token, func(r rune) bool { return r < ' ' && !strings.ContainsRune(whitespace, r) }) {
+			return message.New("syntax.xml-comment")
 		}
 	case xml.Directive:
 		if r.roots > 0 || r.hasDoctype || !strings.HasPrefix(source, "<!DOCTYPE") {
-			return "<! begins only a comment, a CDATA section, or one DOCTYPE before the root element"
+			return message.New("syntax.xml-directive")
 		}
 		r.hasDoctype = true
 		entities := entityDeclaration.FindAllStringSubmatch(string(token), -1)
@@ -119,31 +119,31 @@ func (r *xmlReader) take(token xml.Token, source string) (mistake string) {
 			r.Entity[entity[1]] = ""
 		}
 	}
-	return ""
+	return mistake
 }
 
-func (r *xmlReader) open(element xml.StartElement, source string) (mistake string) {
+func (r *xmlReader) open(element xml.StartElement, source string) (mistake message.Message) {
 	r.depth++
 	if r.depth == 1 {
 		r.roots++
 	}
 	switch {
 	case r.roots > 1:
-		return "there is a second root element"
+		return message.New("syntax.xml-second-root")
 	case r.depth > deepestXML:
-		return fmt.Sprintf("elements are nested more than %d deep", deepestXML)
+		return message.New("syntax.xml-too-deep", deepestXML)
 	}
 	seen := make(map[xml.Name]bool, len(element.Attr))
 	for _, attribute := range element.Attr {
 		if seen[attribute.Name] {
-			return fmt.Sprintf("the attribute %q stands twice", attribute.Name.Local)
+			return message.New("syntax.xml-attribute-twice", attribute.Name.Local)
 		}
 		seen[attribute.Name] = true
 	}
 	for _, value := range attributeValue.FindAllStringIndex(source, -1) {
-		if strings.IndexByte(xmlSpace+"/>", source[value[1]]) < 0 {
-			return "attributes need a space between them"
+		if strings.IndexByte(whitespace+"/>", source[value[1]]) < 0 {
+			return message.New("syntax.xml-attribute-space")
 		}
 	}
-	return ""
+	return mistake
 }

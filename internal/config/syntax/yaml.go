@@ -3,13 +3,14 @@ package syntax
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 )
 
 // Spring reads YAML with SnakeYAML, which refuses some of what our parser takes.
@@ -41,7 +42,7 @@ func checkYAML(text string) *Problem {
 	}
 	var nodes yamlNodes
 	mistake := parseYAML(text, nodes.check)
-	if mistake != nil && strings.Contains(mistake.Message, "comment without preceding whitespace") { // SnakeYAML needs none.
+	if mistake != nil && strings.Contains(mistake.Message.Text, "comment without preceding whitespace") { // SnakeYAML needs none.
 		mistake = parseYAML(closeComments.ReplaceAllString(text, "$1 #"), nodes.check)
 	}
 	return cmp.Or(mistake, nodes.warning)
@@ -57,10 +58,10 @@ func parseYAML(text string, check func(*yaml.Node) *Problem) *Problem {
 			return nil
 		}
 		if mistake, ok := errors.AsType[*yaml.LoadError](err); ok {
-			return &Problem{Line: max(1, mistake.Mark.Line), Column: max(1, mistake.Mark.Column), Message: mistake.Message}
+			return &Problem{Line: max(1, mistake.Mark.Line), Column: max(1, mistake.Mark.Column), Message: parserSays(mistake.Message)}
 		}
 		if err != nil {
-			return at(text, 0, err.Error())
+			return at(text, 0, parserSays(err.Error()))
 		}
 		if mistake := check(&document); mistake != nil {
 			return mistake
@@ -103,7 +104,7 @@ func strayTab(text string) *Problem {
 			break
 		}
 		if end >= mistake.Column {
-			return &Problem{Line: mistake.Line, Column: i + 1, Message: "Spring takes a tab only inside a value or a comment: use spaces here"}
+			return &Problem{Line: mistake.Line, Column: i + 1, Message: message.New("syntax.yaml-tab")}
 		}
 	}
 	return nil
@@ -118,13 +119,13 @@ type yamlNodes struct {
 	merged map[*yaml.Node]bool
 }
 
-func atNode(n *yaml.Node, format string, args ...any) *Problem {
-	return &Problem{Line: n.Line, Column: n.Column, Message: fmt.Sprintf(format, args...)}
+func atNode(n *yaml.Node, what message.Message) *Problem {
+	return &Problem{Line: n.Line, Column: n.Column, Message: what}
 }
 
-func (y *yamlNodes) warn(n *yaml.Node, format string, args ...any) {
+func (y *yamlNodes) warn(n *yaml.Node, what message.Message) {
 	if y.warning == nil {
-		y.warning = atNode(n, format, args...).asWarning()
+		y.warning = atNode(n, what).asWarning()
 	}
 }
 
@@ -136,11 +137,11 @@ func (y *yamlNodes) check(document *yaml.Node) *Problem {
 func (y *yamlNodes) checkNode(n *yaml.Node, inList bool) *Problem {
 	switch {
 	case strings.ContainsAny(n.Anchor, ":/.*&"):
-		return atNode(n, "Spring takes none of : / . * & in the name of an anchor")
+		return atNode(n, message.New("syntax.yaml-anchor"))
 	case y.open[n.Alias]:
-		return atNode(n, "*%s stands inside what it refers to", n.Value)
+		return atNode(n, message.New("syntax.yaml-cycle", n.Value))
 	case n.Style&yaml.TaggedStyle != 0 && !loadsTag(n):
-		y.warn(n, "Spring cannot make a value with the tag %s of this; a reader that knows the tag may", n.Tag)
+		y.warn(n, message.New("syntax.yaml-tag", n.Tag))
 	}
 	if n.Kind == yaml.MappingNode {
 		if mistake := y.checkKeys(n, inList); mistake != nil {
@@ -155,9 +156,9 @@ func (y *yamlNodes) checkNode(n *yaml.Node, inList bool) *Problem {
 		isKey := n.Kind == yaml.MappingNode && i%2 == 0
 		switch {
 		case isPlain(child) && n.Style&yaml.FlowStyle != 0 && !fitsFlow(child.Value, isKey || n.Kind == yaml.SequenceNode):
-			return atNode(child, "inside [] or {}, a value with a ? or a leading : needs quotes")
+			return atNode(child, message.New("syntax.yaml-flow"))
 		case isPlain(child) && child.Value == "<<" && !isKey:
-			return atNode(child, "<< merges mappings; as a value it needs quotes")
+			return atNode(child, message.New("syntax.yaml-merge-value"))
 		}
 		if mistake := y.checkNode(child, inList || n.Kind == yaml.SequenceNode); mistake != nil {
 			return mistake
@@ -197,22 +198,22 @@ func (y *yamlNodes) checkKeys(mapping *yaml.Node, inList bool) *Problem {
 		key, value := mapping.Content[i], mapping.Content[i+1]
 		if isPlain(key) && key.Value == "<<" {
 			if !y.mergeable(value) {
-				return atNode(key, "<< needs a mapping, or a list of them")
+				return atNode(key, message.New("syntax.yaml-merge"))
 			}
 			continue
 		}
 		meaning := meaningOf(key)
 		switch {
 		case meaning[0] == "!!null":
-			y.warn(key, "Spring may fail on a key that is empty or null")
+			y.warn(key, message.New("syntax.yaml-null-key"))
 		case inList && meaning[0] != "!!str" && meaning[0] != "!!timestamp":
-			y.warn(key, "inside a list Spring fails on a key that is not text, such as 1 or on: put quotes around it")
+			y.warn(key, message.New("syntax.yaml-list-key"))
 		}
 		if key.Kind != yaml.ScalarNode {
 			continue
 		}
 		if first, seen := lines[meaning]; seen {
-			return atNode(key, "the key %q is in line %d already", meaning[1], first)
+			return atNode(key, message.New("syntax.yaml-key-twice", meaning[1], first))
 		}
 		lines[meaning] = key.Line
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
@@ -23,16 +24,16 @@ import (
 func BenchmarkPages(b *testing.B) {
 	s := start(b, "on")
 	params := s.furnish()
-	var files []ops.ConfigFile
+	var files []editor.File
 	for i := range 10_000 {
 		key := catalog.ServiceKey{Namespace: []string{"public", "staging"}[i%2], Group: "SHOP", Name: fmt.Sprintf("service-%05d", i)}
 		for replica := range 3 {
 			s.register(key, fmt.Sprintf("127.%d.%d.%d", 1+replica, i/250, 1+i%250))
 		}
-		files = append(files, ops.ConfigFile{DataID: key.Name + []string{".yaml", ".json"}[i/2%2], Content: strings.Repeat(fmt.Sprintf("Key-%05d: Some Value\n", i), 47)})
+		files = append(files, editor.File{DataID: key.Name + []string{".yaml", ".json"}[i/2%2], Content: strings.Repeat(fmt.Sprintf("Key-%05d: Some Value\n", i), 47)})
 		if len(files) == 100 {
-			_, err := s.Ops().Configs.Release(b.Context(), s.admin, ops.ReleaseConfigs{
-				Manifest: config.Key{Namespace: []string{"public", "staging"}[i/100%2], Group: "SHOP", DataID: fmt.Sprint("release-", i)}, Files: files, NoCheck: true,
+			_, err := ops.PutRelease.Do(b.Context(), s.Ops(), s.admin, ops.ReleaseRequest{
+				ConfigName: ops.NameConfig(config.Key{Namespace: []string{"public", "staging"}[i/100%2], Group: "SHOP", DataID: fmt.Sprint("release-", i)}), Body: editor.Release{Files: files, NoCheck: true},
 			})
 			require.NoError(b, err)
 			files = nil

@@ -75,7 +75,7 @@ func (c *call) admit(access ops.Access) error {
 		return c.errorf(fault.Forbidden, "error.admin-only")
 	}
 	// The editor shows a byte as three at most, and a zip may be larger than its files.
-	limits := c.ops.Configs.Limits()
+	limits := c.ops.ConfigLimits()
 	return c.readForm(int64(max(3*limits.ContentBytes, 2*limits.BatchBytes)) + smallForm)
 }
 

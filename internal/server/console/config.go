@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
 	"github.com/rollcall-registry/rollcall/internal/config/syntax"
 	"github.com/rollcall-registry/rollcall/internal/ops"
@@ -24,7 +25,7 @@ func (s *Server) configRoutes() {
 	s.handle("GET /config/version", ops.Read, (*call).configVersion)
 	s.handle("POST /config/restore", ops.Write, (*call).restore)
 	s.confirmed("/configs/delete", ops.Write, (*call).askDeleteConfigs, func(c *call) error {
-		_, err := c.ops.Configs.DeleteByID(c.ctx, c.caller, c.selectedIDs())
+		_, err := do(c, ops.DeleteConfigsByID, c.selectedIDs())
 		return c.done(err, "done.configs-deleted", c.link("/configs", "ns", c.param("ns")))
 	})
 	s.confirmed("/config/purge", ops.Admin, (*call).askPurge, (*call).purge)
@@ -32,7 +33,7 @@ func (s *Server) configRoutes() {
 }
 
 func (c *call) configs() error {
-	found, err := c.ops.Configs.Browse(c.ctx, c.caller, ops.BrowseConfigs{
+	found, err := do(c, ops.BrowseConfigs, config.Browsing{
 		Window: c.window("page"), Namespace: c.param("ns"), Text: c.param("q"), Content: c.param("content"),
 	})
 	if err != nil {
@@ -46,18 +47,22 @@ func (c *call) configs() error {
 }
 
 // current returns the main version of a config, whose Number is 0 if there is none.
-func (c *call) current(key config.Key) (ops.ConfigEntry, error) {
-	entry, err := c.ops.Configs.Show(c.ctx, c.caller, ops.ShowConfig{Key: key})
+func (c *call) current(key config.Key) (config.Entry, error) {
+	entry, err := do(c, ops.ShowConfig, ops.ConfigGray{Key: key})
 	if errors.Is(err, config.ErrNotFound) {
 		return entry, nil
 	}
 	return entry, err
 }
 
+func (c *call) status(key config.Key) (listen.Progress, error) {
+	return do(c, ops.ConfigStatus, ops.ConfigWait{ConfigName: ops.NameConfig(key)})
+}
+
 // configPage renders one of the tabs of a config.
-func (c *call) configPage(tab string, entry ops.ConfigEntry, v view) error {
+func (c *call) configPage(tab string, entry config.Entry, v view) error {
 	key := c.configKey()
-	v["Key"], v["Tab"], v["Entry"], v["MayChange"] = key, tab, entry, c.mayChange(configResource(key))
+	v["Key"], v["Tab"], v["Entry"], v["MayChange"] = key, tab, entry, c.mayChange(key.Resource())
 	v["Staged"] = entry.Config.Gray(config.Staged)
 	return c.page("config-"+tab, key.DataID, v)
 }
@@ -82,23 +87,23 @@ func (c *call) config() error {
 	if err != nil {
 		return err
 	}
-	status, err := c.ops.Configs.Status(c.ctx, c.caller, ops.ConfigStatusQuery{Key: key})
+	status, err := c.status(key)
 	if err != nil {
 		return err
 	}
-	history, err := c.ops.Configs.History(c.ctx, c.caller, ops.ConfigHistory{Key: key, Limit: 1})
+	history, err := do(c, ops.ListConfigVersions, key)
 	if err != nil {
 		return err
 	}
 	_, isManifest := config.ParseManifest(entry.Content)
 	return c.configPage("content", entry, view{
 		"Code": c.codeOf(entry.Document), "Status": status, "Bar": c.versionBar(status.Listeners),
-		"HasHistory": history.Total > 0, "IsManifest": isManifest,
+		"HasHistory": len(history) > 0, "IsManifest": isManifest,
 	})
 }
 
-func (c *call) revision(number int) (ops.ConfigRevision, error) {
-	return c.ops.Configs.Version(c.ctx, c.caller, ops.ConfigVersion{Key: c.configKey(), Number: number})
+func (c *call) revision(number int) (config.Revision, error) {
+	return do(c, ops.GetConfigVersion, ops.ConfigVersion{Key: c.configKey(), Number: number})
 }
 
 func (c *call) downloadConfig() error {
@@ -114,11 +119,11 @@ func (c *call) history() error {
 	if err != nil {
 		return err
 	}
-	history, err := c.ops.Configs.History(c.ctx, c.caller, ops.ConfigHistory{Key: c.configKey()})
+	history, err := do(c, ops.ListConfigVersions, c.configKey())
 	if err != nil {
 		return err
 	}
-	return c.configPage("history", entry, view{"Versions": pageOf(c, "page", history.Versions)})
+	return c.configPage("history", entry, view{"Versions": pageOf(c, "page", history)})
 }
 
 // configVersion shows a version, and how it differs from the one that it replaced or from another.
@@ -141,12 +146,12 @@ func (c *call) configVersion() error {
 	} else if revision.Before != nil {
 		before = *revision.Before
 	}
-	history, err := c.ops.Configs.History(c.ctx, c.caller, ops.ConfigHistory{Key: c.configKey()})
+	history, err := do(c, ops.ListConfigVersions, c.configKey())
 	if err != nil {
 		return err
 	}
 	return c.configPage("version", entry, view{
-		"Version": revision.Version, "From": before.Number, "Versions": history.Versions,
+		"Version": revision.Version, "From": before.Number, "Versions": history,
 		"Diff": diffOf(before.Content, revision.Content, maxDiffRows), "Code": c.codeOf(revision.Document),
 	})
 }
@@ -157,8 +162,8 @@ func (c *call) restore() error {
 	if err != nil {
 		return err
 	}
-	return c.publishReviewed(newReview(), key, entry.Number, func(edit ops.ConfigEdit) (ops.ConfigOutcome, error) {
-		return c.ops.Configs.Restore(c.ctx, c.caller, ops.RestoreConfig{ConfigEdit: edit, Key: key, Number: c.number("version")})
+	return c.publishReviewed(newReview(), key, entry.Number, func(edit editor.Options, overwrite bool) (editor.Outcome, error) {
+		return do(c, ops.RestoreConfig, ops.ForConfig(key, editor.Restore{Options: edit, Version: c.number("version"), Overwrite: overwrite}))
 	})
 }
 
@@ -172,12 +177,12 @@ func (c *call) selectedIDs() (ids []uint64) {
 	return ids
 }
 
-func (c *call) selected() ([]ops.ConfigEntry, error) {
-	page, err := c.ops.Configs.Search(c.ctx, c.caller, ops.SearchConfigs{Filter: config.Filter{IDs: c.selectedIDs()}})
-	if err == nil && len(page.Entries) == 0 {
-		err = ops.ErrNothingSelected
+func (c *call) selected() ([]config.Entry, error) {
+	page, err := do(c, ops.SearchConfigs, config.Query{Filter: config.Filter{IDs: c.selectedIDs()}})
+	if err == nil && len(page.Items) == 0 {
+		err = config.ErrNothingSelected
 	}
-	return page.Entries, err
+	return page.Items, err
 }
 
 func (c *call) askDeleteConfigs() (confirmation, error) {
@@ -195,9 +200,9 @@ func (c *call) askDeleteConfigs() (confirmation, error) {
 			q.Warning = c.t("config.ends-rollout")
 		}
 		counts = append(counts, func() error {
-			status, err := c.ops.Configs.Status(c.ctx, c.caller, ops.ConfigStatusQuery{Key: entry.Key})
+			status, err := c.status(entry.Key)
 			q.Items[i] = item{Name: entry.String(), Note: strings.TrimSpace(c.t("config.listeners", len(status.Listeners)) + " " + c.uncounted(status))}
-			return cmp.Or(c.needChange(configResource(entry.Key)), err)
+			return cmp.Or(c.needChange(entry.Key.Resource()), err)
 		})
 	}
 	return q, together(counts...)
@@ -205,25 +210,26 @@ func (c *call) askDeleteConfigs() (confirmation, error) {
 
 func (c *call) askDeleteGray() (confirmation, error) {
 	key, gray := c.configKey(), c.param("gray")
-	status, err := c.ops.Configs.Status(c.ctx, c.caller, ops.ConfigStatusQuery{Key: key})
+	status, err := c.status(key)
 	items := listenerItems(status.Listeners, func(l listen.Listener) bool { return l.Gray == gray })
 	return confirmation{
 		Title: c.t("gray.delete-ask", gray, key.DataID), Button: c.t("action.delete"), Back: c.link("/config", key),
 		Effects: []string{c.t("rollout.go-back", len(items))}, Items: items, Warning: c.uncounted(status),
-	}, cmp.Or(c.needChange(configResource(key)), err)
+	}, cmp.Or(c.needChange(key.Resource()), err)
 }
 
 func (c *call) deleteGray() error {
-	req := ops.DeleteConfig{Key: c.configKey(), Beta: c.param("gray") == config.Beta}
+	key := c.configKey()
+	req := ops.ConfigDeletion{ConfigName: ops.NameConfig(key), Beta: c.param("gray") == config.Beta}
 	if tag, ok := strings.CutPrefix(c.param("gray"), config.TagGray("")); ok {
 		req.Tag = tag
 	}
 	if !req.Beta && req.Tag == "" { // That would name the main version.
 		return config.ErrNoVersion
 	}
-	if err := c.needChange(configResource(req.Key)); err != nil { // Observe mode would pass it, as an application's call.
+	if err := c.needChange(key.Resource()); err != nil { // Observe mode would pass it, as an application's call.
 		return err
 	}
-	_, err := c.ops.Configs.Delete(c.ctx, c.caller, req)
-	return c.done(err, "done.deleted", c.link("/config", req.Key))
+	_, err := do(c, ops.RemoveConfig, req)
+	return c.done(err, "done.deleted", c.link("/config", key))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -160,7 +161,7 @@ func TestAttributesCanBeEmptied(t *testing.T) {
 	t.Parallel()
 	s := start(t, "off")
 	want := config.Meta{Type: "json", App: "shop", Description: "Orders", Tags: []string{"a", "b"}, Schema: "schema", EncryptedDataKey: "key"}
-	_, err := s.Ops().Configs.Put(t.Context(), s.admin, ops.PutConfig{Key: settings, Content: "1", Meta: want})
+	_, err := ops.PublishConfig.Do(t.Context(), s.Ops(), s.admin, ops.Publication{Key: settings, Content: "1", Meta: want})
 	require.NoError(t, err)
 	v, publish := s.stranger(), at("/config/publish", settings)
 	edit := func(opened, base string, pairs ...string) string {
@@ -187,7 +188,7 @@ func TestAttributesCanBeEmptied(t *testing.T) {
 	want.App, want.EncryptedDataKey = "", "" // The key was that of the old content.
 	assert.Equal(t, want, s.show(settings).Meta, "a field that was blank all along undoes nothing")
 
-	_, err = s.Ops().Configs.Put(t.Context(), s.admin, ops.PutConfig{Key: settings, Content: "2", Clear: ops.ClearMeta{Description: true}})
+	_, err = ops.PutConfig.Do(t.Context(), s.Ops(), s.admin, ops.ForConfig(settings, editor.Put{Content: "2", Clear: editor.Clear{Description: true}}))
 	require.NoError(t, err)
 	assert.Equal(t, config.Meta{Type: "json", Schema: "schema"}, s.show(settings).Meta)
 }

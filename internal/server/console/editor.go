@@ -10,6 +10,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/config/syntax"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
@@ -27,7 +28,7 @@ func (c *call) newConfig() error {
 		return err
 	}
 	return c.page("config-new", c.t("config.new"), view{
-		"Key": c.configKey(), "Entry": ops.ConfigEntry{}, "Code": code{ID: "text", Format: "LF"}, "Namespaces": namespaces, "Types": editorTypes(),
+		"Key": c.configKey(), "Entry": config.Entry{}, "Code": code{ID: "text", Format: "LF"}, "Namespaces": namespaces, "Types": editorTypes(),
 	})
 }
 
@@ -38,7 +39,7 @@ func editorTypes() []string {
 func (c *call) editConfig() error {
 	key := c.configKey()
 	entry, err := c.current(key)
-	if err := cmp.Or(err, c.needChange(configResource(key))); err != nil {
+	if err := cmp.Or(err, c.needChange(key.Resource())); err != nil {
 		return err
 	}
 	if entry.Number == 0 {
@@ -49,7 +50,7 @@ func (c *call) editConfig() error {
 
 // checkSyntax tells the editor which language to colour, and where the first mistake is.
 func (c *call) checkSyntax() error {
-	verdict, err := c.ops.Configs.CheckSyntax(c.ctx, c.caller, c.configKey(), c.param("type"), withLineFeeds(c.r.PostFormValue("content")))
+	verdict, err := do(c, ops.CheckSyntax, ops.ForConfig(c.configKey(), editor.Put{Type: c.param("type"), Content: withLineFeeds(c.r.PostFormValue("content"))}))
 	if err != nil {
 		return err
 	}
@@ -80,7 +81,7 @@ type conflict struct {
 func (c *call) publish() error {
 	key, base := c.configKey(), c.number("base")
 	current, err := c.current(key)
-	if err := cmp.Or(c.needChange(configResource(key)), err); err != nil {
+	if err := cmp.Or(c.needChange(key.Resource()), err); err != nil {
 		return err
 	}
 	r, opened, text := newReview(), current.Content, withLineFeeds(c.r.PostFormValue("content"))
@@ -99,22 +100,22 @@ func (c *call) publish() error {
 	if err != nil {
 		return err
 	}
-	put := ops.PutConfig{Key: key, Content: source(opened).edited(text), NoCheck: true}
-	put.Meta, put.Clear = c.changedMeta(r, shown, current.Meta)
-	verdict, err := c.ops.Configs.CheckSyntax(c.ctx, c.caller, key, put.Meta.Type, put.Content)
+	put := c.changedMeta(r, shown, current.Meta)
+	put.Content, put.NoCheck = source(opened).edited(text), true
+	verdict, err := do(c, ops.CheckSyntax, ops.ForConfig(key, put))
 	if err != nil {
 		return err
 	}
 	r.Problem = verdict.Problem
-	return c.publishReviewed(r, key, current.Number, func(edit ops.ConfigEdit) (ops.ConfigOutcome, error) {
-		put.ConfigEdit = edit
-		return c.ops.Configs.Put(c.ctx, c.caller, put)
+	return c.publishReviewed(r, key, current.Number, func(edit editor.Options, _ bool) (editor.Outcome, error) {
+		put.Options = edit
+		return do(c, ops.PutConfig, ops.ForConfig(key, put))
 	})
 }
 
 // shownMeta returns the attributes that the editor's fields began with. A merge
 // moves the base on, but not them.
-func (c *call) shownMeta(current ops.ConfigEntry) (config.Meta, error) {
+func (c *call) shownMeta(current config.Entry) (config.Meta, error) {
 	number := c.number("opened")
 	if number == 0 || current.Number == 0 {
 		return config.Meta{}, nil
@@ -131,7 +132,7 @@ func (c *call) shownMeta(current ops.ConfigEntry) (config.Meta, error) {
 
 // changedMeta returns the attributes that the user changed or emptied, and notes them
 // in the review. A field that was not touched does not undo another's change.
-func (c *call) changedMeta(r *review, shown, old config.Meta) (meta config.Meta, emptied ops.ClearMeta) {
+func (c *call) changedMeta(r *review, shown, old config.Meta) (put editor.Put) {
 	// A field of one line has lost the line ends of a value that was not touched.
 	inField := func(value string) string {
 		return strings.TrimSpace(strings.NewReplacer("\r", "", "\n", "").Replace(value))
@@ -145,13 +146,13 @@ func (c *call) changedMeta(r *review, shown, old config.Meta) (meta config.Meta,
 		r.dependsOn(name, after)
 		return after, after == ""
 	}
-	meta.Type, _ = changed("type", "col.type", "", old.Type)
-	meta.App, emptied.App = changed("app", "col.app", shown.App, old.App)
-	meta.Description, emptied.Description = changed("description", "col.description", shown.Description, old.Description)
+	put.Type, _ = changed("type", "col.type", "", old.Type)
+	put.App, put.Clear.App = changed("app", "col.app", shown.App, old.App)
+	put.Description, put.Clear.Description = changed("description", "col.description", shown.Description, old.Description)
 	tags, noTags := changed("tags", "col.tags", strings.Join(shown.Tags, ", "), strings.Join(old.Tags, ", "))
-	meta.Tags = splitList(tags)
-	emptied.Tags = noTags || tags != "" && len(meta.Tags) == 0 // Only commas are left.
-	return meta, emptied
+	put.Tags = splitList(tags)
+	put.Clear.Tags = noTags || tags != "" && len(put.Tags) == 0 // Only commas are left.
+	return put
 }
 
 // merge returns base with both changes, or "" if they touch the same lines.

@@ -19,6 +19,8 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
+	"github.com/rollcall-registry/rollcall/internal/config/rollout"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/node"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
@@ -59,18 +61,18 @@ func siteOf(t testing.TB, n *nodetest.Node) *site {
 }
 
 func (s *site) put(key config.Key, content string) {
-	_, err := s.Ops().Configs.Put(s.t.Context(), s.admin, ops.PutConfig{Key: key, Content: content, NoCheck: true})
+	_, err := ops.PutConfig.Do(s.t.Context(), s.Ops(), s.admin, ops.ForConfig(key, editor.Put{Content: content, NoCheck: true}))
 	require.NoError(s.t, err)
 }
 
 func (s *site) stage(key config.Key, content string) {
-	edit := ops.ConfigEdit{Stage: &config.Plan{Rule: config.Rule{Percent: 10}}}
-	_, err := s.Ops().Configs.Put(s.t.Context(), s.admin, ops.PutConfig{Key: key, Content: content, ConfigEdit: edit})
+	edit := editor.Options{Stage: &rollout.Stage{Audience: rollout.Audience{Percent: new(10)}}}
+	_, err := ops.PutConfig.Do(s.t.Context(), s.Ops(), s.admin, ops.ForConfig(key, editor.Put{Content: content, Options: edit}))
 	require.NoError(s.t, err)
 }
 
-func (s *site) show(key config.Key) ops.ConfigEntry {
-	entry, err := s.Ops().Configs.Show(s.t.Context(), s.admin, ops.ShowConfig{Key: key})
+func (s *site) show(key config.Key) config.Entry {
+	entry, err := ops.ShowConfig.Do(s.t.Context(), s.Ops(), s.admin, ops.ConfigGray{Key: key})
 	require.NoError(s.t, err)
 	return entry
 }
@@ -91,18 +93,17 @@ func (s *site) addUser(name, resource string, action auth.Action) {
 
 // furnish adds one of everything, and returns parameters that suit every route.
 func (s *site) furnish() url.Values {
-	ctx, configs := s.t.Context(), s.Ops().Configs
+	ctx, configs := s.t.Context(), s.Ops()
 	s.register(orders, "127.0.0.2")
 	s.register(orders, "127.0.0.3")
-	_, err := s.Ops().Namespaces.Create(ctx, s.admin, config.Namespace{ID: "staging", Name: "Staging", Description: markup})
+	_, err := ops.CreateNamespace.Do(ctx, s.Ops(), s.admin, ops.NamespaceRequest{Body: config.Namespace{ID: "staging", Name: "Staging", Description: markup}})
 	require.NoError(s.t, err)
-	_, err = configs.Release(ctx, s.admin, ops.ReleaseConfigs{Manifest: manifest, Files: []ops.ConfigFile{{DataID: "limits.yaml", Content: "a: 1"}}})
+	_, err = ops.PutRelease.Do(ctx, configs, s.admin, ops.ReleaseRequest{ConfigName: ops.NameConfig(manifest), Body: editor.Release{Files: []editor.File{{DataID: "limits.yaml", Content: "a: 1"}}}})
 	require.NoError(s.t, err)
 	s.put(settings, "key: "+secret+"\n# </textarea>"+markup+"\n")
-	_, err = configs.Put(ctx, s.admin, ops.PutConfig{
-		Key: settings, Content: "key: " + secret + "2\n", Meta: config.Meta{Description: markup},
-		ConfigEdit: ops.ConfigEdit{Message: markup, Stage: &config.Plan{Rule: config.Rule{Percent: 10}}},
-	})
+	_, err = ops.PutConfig.Do(ctx, configs, s.admin, ops.ForConfig(settings, editor.Put{
+		Content: "key: " + secret + "2\n", Description: markup, Options: editor.Options{Message: markup, Stage: &rollout.Stage{Audience: rollout.Audience{Percent: new(10)}}},
+	}))
 	require.NoError(s.t, err)
 	s.addUser(markup, "staging:*:*", auth.Read)
 	status, err := ops.ClusterStatus.Do(ctx, s.Ops(), s.admin, ops.Verification{})

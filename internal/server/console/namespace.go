@@ -12,22 +12,23 @@ import (
 func (s *Server) namespaceRoutes() {
 	s.handle("GET /namespaces", ops.Filtered, (*call).namespaces)
 	s.handle("POST /namespaces", ops.Admin, func(c *call) error {
-		_, err := c.ops.Namespaces.Create(c.ctx, c.caller, c.postedNamespace())
+		_, err := do(c, ops.CreateNamespace, ops.NamespaceRequest{Body: c.postedNamespace()})
 		return c.done(err, "done.created", c.link("/namespaces"))
 	})
 	s.handle("GET /namespace", ops.Admin, func(c *call) error {
-		info, err := c.ops.Namespaces.Describe(c.ctx, c.caller, c.param("ns"))
+		info, err := do(c, ops.GetNamespace, c.param("ns"))
 		if err != nil {
 			return err
 		}
 		return c.page("namespace", info.Name, view{"Namespace": info})
 	})
 	s.handle("POST /namespace", ops.Admin, func(c *call) error {
-		return c.done(c.ops.Namespaces.Save(c.ctx, c.caller, c.postedNamespace()), "done.saved", c.link("/namespaces"))
+		_, err := do(c, ops.SaveNamespace, ops.NamespaceRequest{Body: c.postedNamespace()})
+		return c.done(err, "done.saved", c.link("/namespaces"))
 	})
 	s.confirmed("/namespace/delete", ops.Admin, (*call).askDeleteNamespace, func(c *call) error {
-		err := c.ops.Namespaces.Remove(c.ctx, c.caller, c.param("ns"), ops.Contents(c.param("contents")))
-		if errors.Is(err, ops.ErrNamespaceInUse) && c.param("contents") == "" {
+		_, err := do(c, ops.DeleteNamespace, ops.NamespaceDeletion{ID: c.param("ns"), Contents: config.Contents(c.param("contents"))})
+		if errors.Is(err, config.ErrNamespaceInUse) && c.param("contents") == "" {
 			return c.errorf(fault.Conflict, "namespace.say-first")
 		}
 		return c.done(err, "done.deleted", c.link("/namespaces"))
@@ -41,7 +42,7 @@ func (c *call) postedNamespace() config.Namespace {
 // namespaceChoices offers the listed namespaces, those that are in use without
 // being listed, and those that the request names.
 func (c *call) namespaceChoices(inUse ...string) (choices []option, err error) {
-	listed, err := c.ops.Namespaces.ListAll(c.ctx, c.caller)
+	listed, err := do(c, ops.ListNamespaces, ops.None{})
 	offered := map[string]bool{"": true}
 	for _, ns := range listed {
 		label := ns.Name
@@ -59,7 +60,7 @@ func (c *call) namespaceChoices(inUse ...string) (choices []option, err error) {
 }
 
 func (c *call) namespaces() error {
-	listed, err := c.ops.Namespaces.ListAll(c.ctx, c.caller)
+	listed, err := do(c, ops.ListNamespaces, ops.None{})
 	if err != nil {
 		return err
 	}
@@ -67,7 +68,7 @@ func (c *call) namespaces() error {
 }
 
 func (c *call) askDeleteNamespace() (confirmation, error) {
-	info, err := c.ops.Namespaces.Describe(c.ctx, c.caller, c.param("ns"))
+	info, err := do(c, ops.GetNamespace, c.param("ns"))
 	q := confirmation{
 		Title: c.t("namespace.delete-ask", info.Name), Button: c.t("action.delete"), Back: c.link("/namespace", "ns", info.ID),
 		Effects: []string{c.t("namespace.empty")},
@@ -77,9 +78,9 @@ func (c *call) askDeleteNamespace() (confirmation, error) {
 	}
 	choices := []option{{Label: c.t("namespace.choose")}}
 	if !info.Implicit {
-		choices = append(choices, option{Value: string(ops.KeepContents), Label: c.t("namespace.keep-contents")})
+		choices = append(choices, option{Value: string(config.KeepContents), Label: c.t("namespace.keep-contents")})
 	}
-	choices = append(choices, option{Value: string(ops.DeleteContents), Label: c.t("namespace.delete-contents")})
+	choices = append(choices, option{Value: string(config.DeleteContents), Label: c.t("namespace.delete-contents")})
 	q.Warning = c.t("namespace.holds", info.Configs, info.Services)
 	q.Effects = []string{c.t("namespace.keep-effect"), c.t("namespace.contents-effect")}
 	q.Fields = []field{{Name: "contents", Label: c.t("namespace.contents"), Options: choices}}

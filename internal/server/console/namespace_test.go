@@ -30,7 +30,7 @@ func TestANamespaceIsNeitherHiddenNorMadeByMistake(t *testing.T) {
 	assert.Regexp(t, "prod</b> <span[^>]*>not created", v.get("/namespaces").body)
 	v.do("/namespace?ns=prod", form("name", "Production"))
 	v.do("/namespace/delete?ns=prod", form("contents", "delete"))
-	_, err := s.Ops().Configs.Show(t.Context(), s.admin, ops.ShowConfig{Key: inside})
+	_, err := ops.ShowConfig.Do(t.Context(), s.Ops(), s.admin, ops.ConfigGray{Key: inside})
 	require.ErrorIs(t, err, config.ErrNotFound)
 	assert.NotContains(t, v.get("/namespaces").body, "<code>prod</code>")
 }

@@ -72,7 +72,7 @@ func TestUsersGetRightsAndTheReportEmpties(t *testing.T) {
 	cart := auth.Caller{Client: auth.Client{App: "cart-app"}, Credentials: auth.Credentials{Username: "cart", Password: password}}
 	s.put(settings, "a: 1")
 	read := func() error {
-		_, err := s.Ops().Configs.Get(t.Context(), cart, ops.GetConfig{Key: settings})
+		_, err := ops.FetchConfig.Do(t.Context(), s.Ops(), cart, ops.ConfigFetch{Key: settings})
 		return err
 	}
 	require.NoError(t, read())

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/browse"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
@@ -30,7 +31,7 @@ func (s *Server) overviewRoutes() { s.handle("GET /", ops.Filtered, (*call).over
 // situation is what the overview asks the cluster.
 type situation struct {
 	Services inspect.ServiceList
-	Configs  ops.Page[ops.FoundConfig]
+	Configs  browse.Page[config.Found]
 	Eviction inspect.Eviction
 	Lags     []naming.Lag
 	Rollouts []rolloutRow
@@ -48,10 +49,7 @@ func (c *call) overview() error {
 	var s situation
 	err := together(
 		fetch(c, &s.Services, ops.BrowseServices, inspect.BrowseServices{Troubled: true, Window: browse.Window{Limit: shownProblems}}),
-		func() (err error) {
-			s.Configs, err = c.ops.Configs.Browse(c.ctx, c.caller, ops.BrowseConfigs{})
-			return err
-		},
+		fetch(c, &s.Configs, ops.BrowseConfigs, config.Browsing{}),
 		fetch(c, &s.Eviction, ops.ShowEviction, ops.None{}),
 		fetch(c, &s.Lags, ops.ListLags, ops.None{}),
 		fetch(c, &s.Trend, ops.Trend, ops.None{}),

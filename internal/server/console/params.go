@@ -13,9 +13,9 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
@@ -88,7 +88,7 @@ func (c *call) metadata() (metadata map[string]string, err error) {
 }
 
 // uploads returns the files of a field, byte for byte.
-func (c *call) uploads(name string) (uploaded []ops.ConfigFile, err error) {
+func (c *call) uploads(name string) (uploaded []editor.File, err error) {
 	if c.r.MultipartForm == nil {
 		return nil, nil
 	}
@@ -101,7 +101,7 @@ func (c *call) uploads(name string) (uploaded []ops.ConfigFile, err error) {
 		if err := errors.Join(err, file.Close()); err != nil {
 			return nil, err
 		}
-		uploaded = append(uploaded, ops.ConfigFile{DataID: header.Filename, Content: string(content)})
+		uploaded = append(uploaded, editor.File{DataID: header.Filename, Content: string(content)})
 	}
 	return uploaded, nil
 }
@@ -119,10 +119,6 @@ func (c *call) serviceKey() catalog.ServiceKey {
 	return catalog.ServiceKey{
 		Namespace: cmp.Or(c.exact("ns"), catalog.DefaultNamespace), Group: cmp.Or(c.exact("group"), catalog.DefaultGroup), Name: c.exact("service"),
 	}
-}
-
-func configResource(key config.Key) auth.Resource {
-	return auth.Resource{Area: auth.Config, Namespace: key.Namespace, Group: key.Group, Name: key.DataID}
 }
 
 // window is the page of a list that a parameter names, counting from 1.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -18,7 +19,7 @@ func (s *Server) releaseRoutes() {
 }
 
 func (c *call) releases() error {
-	releases, err := c.ops.Configs.Releases(c.ctx, c.caller)
+	releases, err := do(c, ops.ListReleases, ops.None{})
 	if err != nil {
 		return err
 	}
@@ -45,7 +46,7 @@ func (c *call) release() error {
 	if !ok {
 		return c.errorf(fault.NotFound, "error.no-release", key)
 	}
-	served, err := c.ops.Configs.Pull(c.ctx, c.caller, key)
+	served, err := do(c, ops.PullRelease, ops.NameConfig(key))
 	if err != nil {
 		return err
 	}
@@ -56,7 +57,7 @@ func (c *call) release() error {
 	}
 	return c.page("release", key.DataID, view{
 		"Key": key, "Entry": entry, "Members": pageOf(c, "page", members), "Drifted": len(served.Drifted),
-		"Staged": entry.Config.Gray(config.Staged), "MayChange": c.mayChange(configResource(key)),
+		"Staged": entry.Config.Gray(config.Staged), "MayChange": c.mayChange(key.Resource()),
 	})
 }
 
@@ -64,28 +65,28 @@ func (c *call) release() error {
 // served now unless the files are to replace them.
 func (c *call) publishRelease() error {
 	key := c.configKey()
-	if err := c.needChange(configResource(key)); err != nil {
+	if err := c.needChange(key.Resource()); err != nil {
 		return err
 	}
 	uploaded, err := c.uploads("files")
 	if err != nil {
 		return err
 	}
-	served, err := c.ops.Configs.Pull(c.ctx, c.caller, key)
+	served, err := do(c, ops.PullRelease, ops.NameConfig(key))
 	if err != nil {
 		return err
 	}
-	req := ops.ReleaseConfigs{Manifest: key, Files: uploaded, Prune: c.param("rest") == "delete"}
+	req := editor.Release{Files: uploaded, Prune: c.param("rest") == "delete"}
 	for _, file := range served.Files {
-		if c.param("rest") == "keep" && !slices.ContainsFunc(uploaded, func(f ops.ConfigFile) bool { return f.DataID == file.DataID }) {
+		if c.param("rest") == "keep" && !slices.ContainsFunc(uploaded, func(f editor.File) bool { return f.DataID == file.DataID }) {
 			req.Files = append(req.Files, file)
 		}
 	}
-	slices.SortFunc(req.Files, func(a, b ops.ConfigFile) int { return cmp.Compare(a.DataID, b.DataID) })
+	slices.SortFunc(req.Files, func(a, b editor.File) int { return cmp.Compare(a.DataID, b.DataID) })
 	r := newReview()
 	r.Notes = []string{c.t("release.holds", len(req.Files))}
-	return c.publishReviewed(r, key, served.Version, func(edit ops.ConfigEdit) (ops.ConfigOutcome, error) {
-		req.ConfigEdit, req.TakeOver = edit, edit.Overwrite
-		return c.ops.Configs.Release(c.ctx, c.caller, req)
+	return c.publishReviewed(r, key, served.Version, func(edit editor.Options, overwrite bool) (editor.Outcome, error) {
+		req.Options, req.Overwrite, req.TakeOver = edit, overwrite, overwrite
+		return do(c, ops.PutRelease, ops.ReleaseRequest{ConfigName: ops.NameConfig(key), Body: req})
 	})
 }

@@ -14,7 +14,10 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
+	"github.com/rollcall-registry/rollcall/internal/config/listen"
 	"github.com/rollcall-registry/rollcall/internal/config/rollout"
 	"github.com/rollcall-registry/rollcall/internal/config/syntax"
 	"github.com/rollcall-registry/rollcall/internal/ops"
@@ -34,7 +37,7 @@ type review struct {
 	Blocked, Stale bool
 	Conflict       *conflict
 	Problem        *syntax.Problem
-	Warnings       []string
+	Warnings       []message.Message
 	// Overwritten are the configs whose change outside a release would be undone.
 	Overwritten []string
 	Form        url.Values
@@ -85,25 +88,22 @@ func (c *call) showReview(r *review) error {
 	return c.write(http.StatusOK, "review", r)
 }
 
-// A configChange carries out, stages or rehearses an operator's change.
-type configChange func(ops.ConfigEdit) (ops.ConfigOutcome, error)
+// A configChange carries out, stages or tries out an operator's change.
+type configChange func(edit editor.Options, overwrite bool) (editor.Outcome, error)
 
-// rehearse fills in the review of a change that starts from the version base of subject.
-func (c *call) rehearse(r *review, subject config.Key, base int, change configChange) (edit ops.ConfigEdit, err error) {
-	edit = ops.ConfigEdit{Message: c.param("message"), Base: &base, DryRun: true, Overwrite: true}
+// preview fills in the review of a change that starts from the version base of subject.
+func (c *call) preview(r *review, subject config.Key, base int, change configChange) (edit editor.Options, err error) {
+	edit = editor.Options{Message: c.param("message"), Base: &base, DryRun: true}
 	if c.checked("step") { // Otherwise the plan's fields are out of sight, and could not be put right.
 		if edit.Stage, err = c.plan(); err != nil {
 			return edit, err
 		}
 	}
-	var outcome ops.ConfigOutcome
-	var status ops.ConfigStatus
+	var outcome editor.Outcome
+	var status listen.Progress
 	err = together(
-		func() (err error) { outcome, err = change(edit); return err },
-		func() (err error) {
-			status, err = c.ops.Configs.Status(c.ctx, c.caller, ops.ConfigStatusQuery{Key: subject})
-			return err
-		},
+		into(&outcome, func() (editor.Outcome, error) { return change(edit, true) }),
+		fetch(c, &status, ops.ConfigStatus, ops.ConfigWait{ConfigName: ops.NameConfig(subject)}),
 	)
 	for _, changed := range outcome.Changes {
 		if changed.Diff != "" || len(outcome.Changes) == 1 { // A release's manifest has no diff.
@@ -117,13 +117,13 @@ func (c *call) rehearse(r *review, subject config.Key, base int, change configCh
 	if doubt := c.uncounted(status); doubt != "" {
 		r.Notes = append(r.Notes, doubt)
 	}
-	edit.DryRun, edit.Overwrite = false, len(r.Overwritten) > 0
+	edit.DryRun = false
 	return edit, err
 }
 
 // publishReviewed shows the review of a change, or carries it out once that is approved.
 func (c *call) publishReviewed(r *review, subject config.Key, base int, change configChange) error {
-	edit, err := c.rehearse(r, subject, base, change)
+	edit, err := c.preview(r, subject, base, change)
 	switch {
 	case err != nil:
 		return err
@@ -136,36 +136,37 @@ func (c *call) publishReviewed(r *review, subject config.Key, base int, change c
 	case r.Problem != nil && !r.Problem.Warning && !c.checked("unchecked"):
 		return c.errorf(fault.Invalid, "error.unchecked")
 	}
-	if _, err = change(edit); edit.Stage != nil {
+	_, err = change(edit, len(r.Overwritten) > 0)
+	if edit.Stage != nil {
 		return c.done(err, "done.staged", c.link("/config/rollout", subject))
 	}
 	return c.done(err, "done.published", c.link("/config", subject))
 }
 
 // plan reads who is to get a change first. It is nil for everyone at once.
-func (c *call) plan() (*config.Plan, error) {
+func (c *call) plan() (*rollout.Stage, error) {
 	mode := c.param("mode")
 	if mode != "manual" && mode != "automatic" {
 		return nil, nil
 	}
-	rule, err := c.rule()
+	audience, err := c.audience()
 	if mode == "manual" {
-		return &config.Plan{Rule: rule}, err
+		return &rollout.Stage{Audience: audience}, err
 	}
-	rule.Percent = 0
+	audience.Percent = nil
 	steps, badSteps := typed(c, "steps", "plan.steps", parseSteps)
 	soak, badSoak := typed(c, "soak", "plan.soak", time.ParseDuration)
 	if len(steps) == 0 {
 		badSteps = c.errorf(fault.Invalid, "error.field", c.t("plan.steps"), c.param("steps"))
 	}
-	plan := config.Plan{Rule: rule, Steps: steps, Soak: soak, CheckURL: c.param("checkUrl"), SettleForFetched: !c.checked("applied")}
+	plan := rollout.Stage{Audience: audience, Steps: steps, Soak: ops.Duration{Duration: soak}, CheckURL: c.param("checkUrl"), SettleForFetched: !c.checked("applied")}
 	return &plan, cmp.Or(err, badSteps, badSoak)
 }
 
-func (c *call) rule() (config.Rule, error) {
+func (c *call) audience() (rollout.Audience, error) {
 	share, badShare := typed(c, "percent", "plan.percent", parsePercent)
 	labels, badLabels := typed(c, "labels", "plan.labels", parseLabels)
-	return config.Rule{IPs: splitList(c.param("ips")), Labels: labels, Percent: share}, cmp.Or(badShare, badLabels)
+	return rollout.Audience{IPs: splitList(c.param("ips")), Labels: labels, Percent: &share}, cmp.Or(badShare, badLabels)
 }
 
 func parsePercent(text string) (int, error) { return strconv.Atoi(strings.TrimSuffix(text, "%")) }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
+	"github.com/rollcall-registry/rollcall/internal/config/rollout"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -31,14 +32,14 @@ type rolloutRow struct {
 // activeRollouts has the stalled ones first. Only the first few are searched
 // for rejections, which takes a question to every node.
 func (c *call) activeRollouts() ([]rolloutRow, error) {
-	active, err := c.ops.Configs.Rollouts(c.ctx, c.caller)
+	active, err := do(c, ops.ListRollouts, ops.None{})
 	rows := make([]rolloutRow, len(active))
 	var looks []func() error
 	for i, r := range active {
 		rows[i] = rolloutRow{Rollout: r, Stalled: r.Phase == config.Paused || time.Since(r.Changed) > stalledAfter}
 		looks = append(looks, func() error {
-			now, err := c.ops.Configs.Rollout(c.ctx, c.caller, r.Subject)
-			rows[i].Stalled = rows[i].Stalled || now.Tally != nil && now.Tally.Rejection != ""
+			now, err := do(c, ops.GetRollout, ops.NameConfig(r.Subject))
+			rows[i].Stalled = rows[i].Stalled || now.Tally != nil && !now.Tally.Rejection.IsZero()
 			return err
 		})
 	}
@@ -79,15 +80,13 @@ func (c *call) rollout() error {
 	if err != nil {
 		return err
 	}
-	var status ops.ConfigStatus
-	var r ops.ConfigRollout
+	var status listen.Progress
+	var r rollout.Status
 	err = together(
+		fetch(c, &status, ops.ConfigStatus, ops.ConfigWait{ConfigName: ops.NameConfig(key)}),
 		func() (err error) {
-			status, err = c.ops.Configs.Status(c.ctx, c.caller, ops.ConfigStatusQuery{Key: key})
-			return err
-		},
-		func() (err error) {
-			if r, err = c.ops.Configs.Rollout(c.ctx, c.caller, key); errors.Is(err, config.ErrNoRollout) {
+			r, err = do(c, ops.GetRollout, ops.NameConfig(key))
+			if errors.Is(err, config.ErrNoRollout) {
 				return nil
 			}
 			return err
@@ -107,13 +106,13 @@ func (c *call) rollout() error {
 }
 
 // seenRollout returns the rollout that the page showed, and never a later one.
-func (c *call) seenRollout() (ops.ConfigRollout, error) {
+func (c *call) seenRollout() (rollout.Status, error) {
 	key := c.configKey()
-	r, err := c.ops.Configs.Rollout(c.ctx, c.caller, key)
+	r, err := do(c, ops.GetRollout, ops.NameConfig(key))
 	if err == nil && (!r.Active() || r.Number != c.number("version")) {
 		err = config.ErrRolloutMoved
 	}
-	return r, cmp.Or(c.needChange(configResource(key)), err)
+	return r, cmp.Or(c.needChange(key.Resource()), err)
 }
 
 func listenerItems(listeners []listen.Listener, affected func(listen.Listener) bool) (items []item) {
@@ -126,7 +125,7 @@ func listenerItems(listeners []listen.Listener, affected func(listen.Listener) b
 }
 
 // uncounted says that a count of listeners may be too low, or returns "".
-func (c *call) uncounted(status ops.ConfigStatus) string {
+func (c *call) uncounted(status listen.Progress) string {
 	switch {
 	case len(status.Silent) > 0:
 		return c.t("rollout.silent", strings.Join(status.Silent, ", "))
@@ -142,7 +141,7 @@ func askEnd(end config.Phase) func(*call) (confirmation, error) {
 		if err != nil {
 			return confirmation{}, err
 		}
-		status, err := c.ops.Configs.Status(c.ctx, c.caller, ops.ConfigStatusQuery{Key: c.configKey()})
+		status, err := c.status(c.configKey())
 		q := confirmation{Back: c.link("/config/rollout", c.configKey()), Fields: []field{{Name: "reason", Label: c.t("rollout.reason")}}}
 		if end == config.Promoted {
 			q.Items = listenerItems(status.Listeners, func(l listen.Listener) bool { return l.Gray == "" })
@@ -157,7 +156,7 @@ func askEnd(end config.Phase) func(*call) (confirmation, error) {
 			q.Effects = append([]string{c.t("rollout.of-release", len(r.Keys)-1)}, q.Effects...)
 		}
 		q.Warning = c.uncounted(status)
-		if rejection := cmp.Or(r.Tally.Rejection, r.Tally.Objection); end == config.Promoted && rejection != "" {
+		if rejection := cmp.Or(c.say(r.Tally.Rejection), c.say(r.Tally.Objection)); end == config.Promoted && rejection != "" {
 			q.Warning = strings.TrimSpace(c.t("rollout.rejected", rejection) + " " + q.Warning)
 		}
 		return q, err
@@ -169,15 +168,15 @@ func moveTo(phase config.Phase, message string) handler {
 		if _, err := c.seenRollout(); err != nil {
 			return err
 		}
-		move := ops.MoveRollout{Key: c.configKey(), To: phase, Reason: c.param("reason")}
+		move := ops.ForConfig(c.configKey(), rollout.Move{To: phase, Reason: c.param("reason")})
 		if c.checked("widen") {
-			rule, err := c.rule()
+			audience, err := c.audience()
 			if err != nil {
 				return err
 			}
-			move.Rule = &rule
+			move.Body.Audience = &audience
 		}
-		_, err := c.ops.Configs.MoveRollout(c.ctx, c.caller, move)
-		return c.done(err, message, c.link("/config/rollout", move.Key))
+		_, err := do(c, ops.MoveRollout, move)
+		return c.done(err, message, c.link("/config/rollout", c.configKey()))
 	}
 }

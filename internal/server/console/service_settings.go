@@ -38,7 +38,7 @@ func (c *call) createService() error {
 	if err := c.needChange(naming.ResourceOf(key)); err != nil {
 		return err
 	}
-	if err := c.ops.Namespaces.Require(c.ctx, c.caller, key.Namespace); err != nil {
+	if _, err := do(c, ops.RequireNamespace, key.Namespace); err != nil {
 		return err
 	}
 	err := change(c, ops.CreateService, ops.ServiceSettings{ServiceKey: key, Ephemeral: !c.checked("persistent")})

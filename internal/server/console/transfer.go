@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -26,7 +27,7 @@ func (s *Server) transferRoutes() {
 // export sends the ticked configs, or else a whole namespace.
 func (c *call) export() error {
 	filter := config.Filter{Namespace: c.configKey().Namespace, IDs: c.selectedIDs()}
-	file, err := c.ops.Configs.Export(c.ctx, c.caller, ops.ExportConfigs{Filter: filter})
+	file, err := do(c, ops.ArchiveConfigs, editor.Export{Filter: filter})
 	if err == nil {
 		c.download("configs-"+time.Now().UTC().Format("20060102-150405")+".zip", file)
 	}
@@ -45,10 +46,10 @@ func (c *call) importConfigs() error {
 	if len(uploaded) != 1 {
 		return c.errorf(fault.Invalid, "error.no-file")
 	}
-	req := ops.ImportConfigs{Namespace: c.param("to"), Archive: []byte(uploaded[0].Content), Policy: c.policy()}
-	return c.transfer("done.imported", func(dryRun bool, shown []ops.ConfigPreview) (ops.ConfigTransfer, error) {
+	req := ops.ConfigImport{Transfer: editor.Transfer{Namespace: c.param("to"), Policy: c.policy()}, RawBody: []byte(uploaded[0].Content)}
+	return c.transfer("done.imported", func(dryRun bool, shown []editor.Preview) (editor.Transferred, error) {
 		req.DryRun, req.Shown = dryRun, shown
-		return c.ops.Configs.Import(c.ctx, c.caller, req)
+		return do(c, ops.ImportConfigs, req)
 	})
 }
 
@@ -61,40 +62,40 @@ func (c *call) cloneForm() error {
 }
 
 func (c *call) clone() error {
-	req := ops.CloneConfigs{Namespace: c.param("to"), Policy: c.policy()}
+	req := ops.ConfigClone{Transfer: editor.Transfer{Namespace: c.param("to"), Policy: c.policy()}}
 	for _, id := range c.selectedIDs() {
-		req.Items = append(req.Items, ops.CloneItem{ID: id, Group: c.param(fmt.Sprint("group-", id)), DataID: c.param(fmt.Sprint("dataId-", id))})
+		req.Items = append(req.Items, editor.CloneItem{ID: id, Group: c.param(fmt.Sprint("group-", id)), DataID: c.param(fmt.Sprint("dataId-", id))})
 	}
-	return c.transfer("done.cloned", func(dryRun bool, shown []ops.ConfigPreview) (ops.ConfigTransfer, error) {
+	return c.transfer("done.cloned", func(dryRun bool, shown []editor.Preview) (editor.Transferred, error) {
 		req.DryRun, req.Shown = dryRun, shown
-		return c.ops.Configs.Clone(c.ctx, c.caller, req)
+		return do(c, ops.CloneConfigs, req)
 	})
 }
 
 // transfer shows what an import or a clone would write, and writes it once that is approved.
-func (c *call) transfer(message string, run func(dryRun bool, shown []ops.ConfigPreview) (ops.ConfigTransfer, error)) error {
-	rehearsed, err := run(true, nil)
+func (c *call) transfer(message string, run func(dryRun bool, shown []editor.Preview) (editor.Transferred, error)) error {
+	tried, err := run(true, nil)
 	if err != nil {
 		return err
 	}
-	r := c.reviewTransfer(rehearsed)
+	r := c.reviewTransfer(tried)
 	if !c.approved(r) {
 		return c.showReview(r)
 	}
-	_, err = run(false, rehearsed.Preview)
+	_, err = run(false, tried.Preview)
 	if !errors.Is(err, config.ErrChanged) && !errors.Is(err, config.ErrRolloutActive) {
 		return c.done(err, message, c.link("/configs", "ns", c.param("to")))
 	}
-	if rehearsed, err = run(true, nil); err != nil { // Someone got in between.
+	if tried, err = run(true, nil); err != nil { // Someone got in between.
 		return err
 	}
-	return c.showReview(c.reviewTransfer(rehearsed))
+	return c.showReview(c.reviewTransfer(tried))
 }
 
-func (c *call) reviewTransfer(rehearsed ops.ConfigTransfer) *review {
+func (c *call) reviewTransfer(tried editor.Transferred) *review {
 	r, existing, staged := newReview(), 0, false
 	r.dependsOn(c.param("to"), c.policy())
-	for _, p := range rehearsed.Preview {
+	for _, p := range tried.Preview {
 		op := config.Created
 		if p.Existing.Number != 0 {
 			op, existing = config.Updated, existing+1
@@ -107,34 +108,35 @@ func (c *call) reviewTransfer(rehearsed ops.ConfigTransfer) *review {
 		r.dependsOn(p.Existing.Number, p.Staged)
 		r.add(reviewedChange{Name: p.Key.String(), Op: op, Replaces: p.Existing.Version}, udiff.Unified("", "", p.Existing.Content, p.Content))
 	}
-	if r.Blocked = len(r.Changes) == 0; existing > 0 && c.policy() == config.Abort {
+	r.Blocked = len(r.Changes) == 0
+	if existing > 0 && c.policy() == config.Abort {
 		r.Blocked, r.Notes = true, append(r.Notes, c.t("transfer.blocked", existing))
 	}
 	if staged {
 		r.Notes = append(r.Notes, c.t("config.ends-rollout"))
 	}
-	for _, ignored := range head(rehearsed.Ignored, shownItems) {
+	for _, ignored := range head(tried.Ignored, shownItems) {
 		r.Notes = append(r.Notes, c.t("transfer.ignored", ignored.Name, ignored.Reason))
 	}
-	for _, lost := range head(rehearsed.Lost, shownItems) {
+	for _, lost := range head(tried.Lost, shownItems) {
 		r.Notes = append(r.Notes, c.t("transfer.lost", lost.Name, lost.Reason))
 	}
-	if more := max(0, len(rehearsed.Ignored)-shownItems) + max(0, len(rehearsed.Lost)-shownItems); more > 0 {
+	if more := max(0, len(tried.Ignored)-shownItems) + max(0, len(tried.Lost)-shownItems); more > 0 {
 		r.Notes = append(r.Notes, c.t("list.more", more))
 	}
 	return r
 }
 
 func (c *call) compare() error {
-	q := ops.CompareConfigs{Window: c.window("page"), Left: cmp.Or(c.param("ns"), config.DefaultNamespace), Right: c.param("to"), Text: c.param("q")}
-	var comparison ops.Comparison
+	q := config.Comparing{Window: c.window("page"), Left: cmp.Or(c.param("ns"), config.DefaultNamespace), Right: c.param("to"), Text: c.param("q")}
+	var comparison config.Comparison
 	if q.Right != "" {
 		var err error
-		if comparison, err = c.ops.Configs.Compare(c.ctx, c.caller, q); err != nil {
+		if comparison, err = do(c, ops.CompareConfigs, q); err != nil {
 			return err
 		}
 	}
-	return c.pageWithNamespaces("compare", c.t("compare.title"), view{"Sides": q, "List": comparison, "Pager": c.pager("page", comparison.Total)})
+	return c.pageWithNamespaces("compare", c.t("compare.title"), view{"Compared": q, "List": comparison, "Pager": c.pager("page", comparison.Total)})
 }
 
 func (c *call) compareOne() error {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -29,13 +30,13 @@ func TestATransferNeverReplacesAnEditThatRacesIt(t *testing.T) {
 		for round := range 25 {
 			_, approval := v.review(path, fields)
 			theirs := fmt.Sprint("theirs: ", round)
-			var editor sync.WaitGroup
-			editor.Go(func() {
-				_, err := s.Ops().Configs.Put(t.Context(), s.admin, ops.PutConfig{Key: copied, Content: theirs})
+			var rival sync.WaitGroup
+			rival.Go(func() {
+				_, err := ops.PutConfig.Do(t.Context(), s.Ops(), s.admin, ops.ForConfig(copied, editor.Put{Content: theirs}))
 				assert.NoError(t, err)
 			})
 			got := v.post(path, approval)
-			editor.Wait()
+			rival.Wait()
 			now := s.show(copied)
 			require.Equal(t, theirs, now.Content, path)
 			if got.status != http.StatusSeeOther {
@@ -66,14 +67,14 @@ func TestACloneIsBoundToWhatItsDryRunShowed(t *testing.T) {
 		if c.exists {
 			s.put(target, "from: target")
 		}
-		req := ops.CloneConfigs{
-			Namespace: target.Namespace, Items: []ops.CloneItem{{ID: s.show(settings).Config.ID, DataID: c.name}}, Policy: config.Overwrite, DryRun: true,
+		req := ops.ConfigClone{
+			Transfer: editor.Transfer{Namespace: target.Namespace, Policy: config.Overwrite, DryRun: true}, Items: []editor.CloneItem{{ID: s.show(settings).Config.ID, DataID: c.name}},
 		}
-		rehearsed, err := s.Ops().Configs.Clone(t.Context(), s.admin, req)
+		rehearsed, err := ops.CloneConfigs.Do(t.Context(), s.Ops(), s.admin, req)
 		require.NoError(t, err)
 		c.meanwhile(target)
 		req.DryRun, req.Shown = false, rehearsed.Preview
-		_, err = s.Ops().Configs.Clone(t.Context(), s.admin, req)
+		_, err = ops.CloneConfigs.Do(t.Context(), s.Ops(), s.admin, req)
 		assert.ErrorIs(t, err, c.want, c.name)
 		assert.Equal(t, c.want == nil, s.show(target).Message == "cloned", c.name)
 	}

@@ -134,8 +134,8 @@ func publishAll(b *testing.B, n *nodetest.Node, count, size, callers int) {
 	for first := range callers {
 		running.Go(func() {
 			for i := first; i < count; i += callers {
-				request := ops.PublishConfig{Key: configKey(scatter(i, size)), Content: strings.Repeat("x", 1000) + time.Now().String()}
-				if _, err := n.Ops().Configs.Publish(b.Context(), auth.Caller{}, request); err != nil {
+				request := ops.Publication{Key: configKey(scatter(i, size)), Content: strings.Repeat("x", 1000) + time.Now().String()}
+				if _, err := ops.PublishConfig.Do(b.Context(), n.Ops(), auth.Caller{}, request); err != nil {
 					b.Error(err)
 				}
 			}
@@ -152,7 +152,7 @@ func BenchmarkGrowthOfConfigs(b *testing.B) {
 			publishAll(b, n, size, size, 1024)
 			b.Run("read", func(b *testing.B) {
 				reportCPU(b, func(i int) {
-					if _, err := n.Ops().Configs.Get(b.Context(), auth.Caller{}, ops.GetConfig{Key: configKey(scatter(i, size))}); err != nil {
+					if _, err := ops.FetchConfig.Do(b.Context(), n.Ops(), auth.Caller{}, ops.ConfigFetch{Key: configKey(scatter(i, size))}); err != nil {
 						b.Fatal(err)
 					}
 				})

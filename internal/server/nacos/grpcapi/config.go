@@ -25,7 +25,7 @@ type responseKey struct{}
 
 func queryConfig(ctx context.Context, c call, req wire.ConfigRequest) (any, error) {
 	named := strings.TrimSpace(req.Tag)
-	doc, err := c.ops.Configs.Get(ctx, c.caller(), ops.GetConfig{Key: nacos.ConfigKey(req.Config), Tag: cmp.Or(named, c.tag()), OnlyTag: named != ""})
+	doc, err := ops.FetchConfig.Do(ctx, c.ops, c.caller(), ops.ConfigFetch{Key: nacos.ConfigKey(req.Config), Tag: cmp.Or(named, c.tag()), OnlyTag: named != ""})
 	if field, ok := errors.AsType[*fault.FieldError](err); ok && field.Blank {
 		err = config.ErrNotFound
 	}
@@ -36,7 +36,7 @@ func queryConfig(ctx context.Context, c call, req wire.ConfigRequest) (any, erro
 }
 
 func publishConfig(ctx context.Context, c call, req wire.ConfigPublishRequest) (any, error) {
-	_, err := c.ops.Configs.Publish(ctx, c.caller(), ops.PublishConfig{
+	_, err := ops.PublishConfig.Do(ctx, c.ops, c.caller(), ops.Publication{
 		Key: nacos.ConfigKey(req.Config), Content: req.Content, Meta: nacos.Meta(req.AdditionMap),
 		IfMD5: strings.TrimSpace(req.CasMD5), BetaIPs: nacos.SplitList(req.AdditionMap["betaIps"]),
 		Tag: strings.TrimSpace(req.AdditionMap["tag"]), User: req.AdditionMap["src_user"],
@@ -45,17 +45,18 @@ func publishConfig(ctx context.Context, c call, req wire.ConfigPublishRequest) (
 }
 
 func removeConfig(ctx context.Context, c call, req wire.ConfigRequest) (any, error) {
-	_, err := c.ops.Configs.Delete(ctx, c.caller(), ops.DeleteConfig{Key: nacos.ConfigKey(req.Config), Tag: strings.TrimSpace(req.Tag)})
+	_, err := ops.RemoveConfig.Do(ctx, c.ops, c.caller(), ops.ConfigDeletion{ConfigName: ops.NameConfig(nacos.ConfigKey(req.Config)), Tag: strings.TrimSpace(req.Tag)})
 	return wire.OK(), err
 }
 
 func listenToConfigs(ctx context.Context, c call, req wire.ConfigBatchListenRequest) (any, error) {
-	batch := ops.ListenConfigs{Watches: nacos.Each(req.Contexts, nacos.Watch), Tag: c.tag()}
+	batch := ops.ConfigWatches{Watches: nacos.Each(req.Contexts, nacos.Watch), Tag: c.tag()}
 	response := wire.ConfigChangeBatchListenResponse{Response: wire.OK()}
 	if req.Listen != nil && !*req.Listen {
-		return response, c.ops.Configs.Unlisten(ctx, c.caller(), batch)
+		_, err := ops.UnlistenToConfigs.Do(ctx, c.ops, c.caller(), batch)
+		return response, err
 	}
-	changed, err := c.ops.Configs.Listen(ctx, c.caller(), batch)
+	changed, err := ops.ListenToConfigs.Do(ctx, c.ops, c.caller(), batch)
 	response.ChangedConfigs = nacos.Each(changed, nacos.Watched)
 	return response, err
 }

@@ -125,7 +125,7 @@ func (c *conn) open(declaredIP string, setup wire.ConnectionSetupRequest) error 
 	c.session = s.opts.Ops.OpenSession(c.client, sink[naming.List]{c, always[naming.List](wire.TypeNotifySubscriber), listPush})
 	c.cleanups = []func(){
 		func() { c.session.Close(c.cause.Cause) },
-		s.opts.Ops.Configs.Connect(c.client.ConnID, sink[listen.Watch]{c, always[listen.Watch](wire.TypeConfigChangeNotify), configPush}),
+		s.opts.Ops.ConnectConfigs(c.client.ConnID, sink[listen.Watch]{c, always[listen.Watch](wire.TypeConfigChangeNotify), configPush}),
 	}
 	if setup.AbilityTable != nil { // No push may overtake the ack.
 		ack := wire.SetupAckRequest{Push: wire.Push{Module: "internal"}, AbilityTable: abilities()}

@@ -89,7 +89,7 @@ func New(opts Options) *Server {
 	s := &Server{opts: opts, conns: map[*conn]struct{}{}, metrics: newMetrics(opts.Metrics), refusals: nacos.NewRefusalLog(opts.Logger)}
 	s.sharedLog.Interval, s.strayLog.Interval = time.Minute, time.Minute
 	s.routes = s.metrics.instrument(Routes())
-	largest := escapedSize*opts.Ops.Configs.Limits().ContentBytes + envelopeSize
+	largest := escapedSize*opts.Ops.ConfigLimits().ContentBytes + envelopeSize
 	s.transport = h2.Options{
 		UnaryPath: wire.UnaryPath, StreamPath: wire.StreamPath,
 		MaxMessage: largest, Budget: h2.NewBudget(max(opts.UploadMemory/2, 2*largest), s.metrics.overBudget.Inc),

@@ -19,6 +19,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable/durabletest"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer/peertest"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/listen"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
@@ -67,10 +68,10 @@ func simulate(t *testing.T, maxConnections int, story func(*testing.T, *rig)) {
 			Probe: func(context.Context, catalog.Addr) eviction.Answer { return eviction.Accepted },
 		})
 		require.NoError(t, err)
-		configs := ops.NewConfigs(ops.ConfigOptions{Log: log, Net: peers, Gate: &r.gate, Logger: logger, Limits: config.Limits{ContentBytes: 1000}})
+		configs := config.NewStore(log, config.Limits{ContentBytes: 1000}, nil)
+		listeners := listen.NewHub(configs, peers, nil)
 		require.NoError(t, log.Load())
-		operations := ops.New(&ops.Domain{Gate: &r.gate, Events: events, Naming: r.naming})
-		operations.Configs = configs
+		operations := ops.New(&ops.Domain{Gate: &r.gate, Events: events, Naming: r.naming, Configs: configs, Listeners: listeners})
 		r.Server = grpcapi.New(grpcapi.Options{
 			Ops:  operations,
 			Gate: &r.gate, Clock: running, Ready: func() bool { return !r.starting.Load() }, MaxConnections: maxConnections, Logger: logger,
@@ -79,7 +80,7 @@ func simulate(t *testing.T, maxConnections int, story func(*testing.T, *rig)) {
 		t.Cleanup(parts.Wait)
 		parts.Go(func() { running.Run(t.Context()) })
 		parts.Go(func() { r.naming.Run(t.Context()) })
-		parts.Go(func() { configs.Run(t.Context()) })
+		parts.Go(func() { listeners.Run(t.Context()) })
 		parts.Go(func() { require.NoError(t, r.Serve(t.Context(), r.listener)) })
 		time.Sleep(time.Second)
 		story(t, r)

@@ -47,7 +47,7 @@ func serverState(r *request) (any, error) {
 	}
 	return object{
 		"version": apiVersion, "rollcall_version": version.String(), "startup_mode": mode, "standalone_mode": mode, "function_mode": nil,
-		"server_port": strconv.Itoa(int(r.server.opts.Address.Port())), "maxContent": strconv.Itoa(r.ops.Configs.Limits().ContentBytes),
+		"server_port": strconv.Itoa(int(r.server.opts.Address.Port())), "maxContent": strconv.Itoa(r.ops.ConfigLimits().ContentBytes),
 		"auth_enabled": logins, "login_page_enabled": logins, "auth_system_type": "nacos", "auth_admin_request": "false",
 	}, err
 }

@@ -65,11 +65,11 @@ func (r *request) ids(name string) []uint64 {
 // fetch reads a config as an application does.
 func (r *request) fetch() (config.Document, error) {
 	key, named := r.configKey(), r.text("tag")
-	if r.err != nil {
-		return config.Document{}, r.err
+	served, err := do(r, ops.FetchConfig, ops.ConfigFetch{Key: key, Tag: cmp.Or(named, r.Header.Get(nacos.TagHeader)), OnlyTag: named != ""})
+	if err != nil {
+		return config.Document{}, err
 	}
-	served, err := r.ops.Configs.Get(r.Context(), r.caller, ops.GetConfig{Key: key, Tag: cmp.Or(named, r.Header.Get(nacos.TagHeader)), OnlyTag: named != ""})
-	return served.Document, err
+	return served.Document, nil
 }
 
 func getConfig(r *request) (any, error) {
@@ -114,15 +114,12 @@ func getClientConfig(r *request) (any, error) {
 }
 
 func publishConfig(r *request) (any, error) {
-	publish := ops.PublishConfig{
+	publish := ops.Publication{
 		Key: r.configKey(), Content: r.present("content"), Meta: nacos.Meta(r.params),
 		IfMD5: r.Header.Get("casMd5"), BetaIPs: nacos.SplitList(r.Header.Get("betaIps")),
 		Tag: r.text("tag"), User: r.text("src_user", "srcUser"),
 	}
-	if r.err != nil {
-		return nil, r.err
-	}
-	_, err := r.ops.Configs.Publish(r.Context(), r.caller, publish)
+	_, err := do(r, ops.PublishConfig, publish)
 	if r.dialect.enveloped() && errors.Is(err, config.ErrBlank) {
 		return nil, missingError{"content"}
 	}
@@ -130,37 +127,21 @@ func publishConfig(r *request) (any, error) {
 }
 
 func deleteConfig(r *request) (any, error) {
-	return true, r.remove(ops.DeleteConfig{Key: r.configKey(), Tag: r.text("tag")})
+	return true, change(r, ops.RemoveConfig, ops.ConfigDeletion{ConfigName: ops.NameConfig(r.configKey()), Tag: r.text("tag")})
 }
 
 func stopBeta(r *request) (any, error) {
-	return r.rest("stop beta ok", true), r.remove(ops.DeleteConfig{Key: r.configKey(), Beta: true})
-}
-
-func (r *request) remove(what ops.DeleteConfig) error {
-	if r.err != nil {
-		return r.err
-	}
-	_, err := r.ops.Configs.Delete(r.Context(), r.caller, what)
-	return err
+	return r.rest("stop beta ok", true), change(r, ops.RemoveConfig, ops.ConfigDeletion{ConfigName: ops.NameConfig(r.configKey()), Beta: true})
 }
 
 func deleteConfigsByID(r *request) (any, error) {
 	r.required("ids")
 	ids := r.ids("ids")
-	if r.err != nil {
-		return nil, r.err
-	}
-	_, err := r.ops.Configs.DeleteByID(r.Context(), r.caller, ids)
-	return r.rest("", true), err
+	return r.rest("", true), change(r, ops.DeleteConfigsByID, ids)
 }
 
-func (r *request) show(gray string) (ops.ConfigEntry, error) {
-	key := r.configKey()
-	if r.err != nil {
-		return ops.ConfigEntry{}, r.err
-	}
-	return r.ops.Configs.Show(r.Context(), r.caller, ops.ShowConfig{Key: key, Gray: gray})
+func (r *request) show(gray string) (config.Entry, error) {
+	return do(r, ops.ShowConfig, ops.ConfigGray{Key: r.configKey(), Gray: gray})
 }
 
 func showConfig(r *request) (any, error) {
@@ -209,12 +190,8 @@ func searchConfigs(r *request) (any, error) {
 		Wildcards: r.text("search") != "accurate", App: r.text("appName"),
 		Types: r.list("types", "type"), Tags: r.list("config_tags", "configTags"), Content: r.text("config_detail", "configDetail"),
 	}
-	if r.err != nil {
-		return nil, r.err
-	}
-	found, err := r.ops.Configs.Search(r.Context(), r.caller,
-		ops.SearchConfigs{Filter: filter, Offset: p.offset(), Limit: p.size, WithContent: r.dialect != v3})
-	return newPage(p, found.Total, nacos.Each(found.Entries, r.configItem)), err
+	found, err := do(r, ops.SearchConfigs, config.Query{Filter: filter, Offset: p.offset(), Limit: p.size, WithContent: r.dialect != v3})
+	return newPage(p, found.Total, nacos.Each(found.Items, r.configItem)), err
 }
 
 // searchConfigDetails is the one v2 endpoint that speaks v1.
@@ -224,9 +201,9 @@ func searchConfigDetails(r *request) (any, error) {
 }
 
 func listNamespaceConfigs(r *request) (any, error) {
-	found, err := r.ops.Configs.Search(r.Context(), r.caller, ops.SearchConfigs{Filter: config.Filter{Namespace: nacos.Namespace(r.tenant())}})
+	found, err := do(r, ops.SearchConfigs, config.Query{Filter: config.Filter{Namespace: nacos.Namespace(r.tenant())}})
 	return streamedList(r.dialect, func(yield func(object) bool) {
-		for e := range timeslice.Values(found.Entries, timeslice.Size/8) {
+		for e := range timeslice.Values(found.Items, timeslice.Size/8) {
 			item := r.configItem(e)
 			if r.dialect != v3 {
 				item["lastModified"] = e.Time.UnixMilli()
@@ -247,7 +224,7 @@ func (r *request) versionFields(v config.Version) object {
 	return fields.with(object{"tenant": r.spell(v.Namespace), "group": v.Group})
 }
 
-func (r *request) configItem(e ops.ConfigEntry) object {
+func (r *request) configItem(e config.Entry) object {
 	item := r.versionFields(e.Version).with(object{"id": strconv.FormatUint(e.Config.ID, 10), "type": e.Type})
 	if r.dialect == v3 {
 		return item.with(configTimes(e))
@@ -255,12 +232,12 @@ func (r *request) configItem(e ops.ConfigEntry) object {
 	return item.with(object{"content": orNull(e.Content), "encryptedDataKey": e.EncryptedDataKey})
 }
 
-func configTimes(e ops.ConfigEntry) object {
+func configTimes(e config.Entry) object {
 	return object{"createTime": e.Config.Created.UnixMilli(), "modifyTime": e.Time.UnixMilli()}
 }
 
 // configDetail names the last writer as the creator, as Nacos does.
-func (r *request) configDetail(e ops.ConfigEntry) object {
+func (r *request) configDetail(e config.Entry) object {
 	detail := r.configItem(e).with(configTimes(e)).with(object{
 		"content": e.Content, "encryptedDataKey": e.EncryptedDataKey, "desc": orNull(e.Description),
 		"createUser": orNull(e.User), "createIp": e.IP, "configTags": orNull(strings.Join(e.Tags, ",")),

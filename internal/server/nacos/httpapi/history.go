@@ -15,15 +15,12 @@ import (
 
 func listHistory(r *request) (any, error) {
 	key, p := r.configKey(), r.paging(100)
-	if r.err != nil {
-		return nil, r.err
-	}
-	found, err := r.ops.Configs.History(r.Context(), r.caller, ops.ConfigHistory{Key: key})
-	return newPage(p, found.Total, nacos.Each(cut(p, found.Versions), func(v config.Version) object {
+	found, err := do(r, ops.ListConfigVersions, key)
+	return newPage(p, len(found), nacos.Each(cut(p, found), func(v config.Version) object {
 		row := r.historyRow(v)
-		shown := slices.IndexFunc(found.Versions, func(other config.Version) bool { return other.ID == shownID(v) })
+		shown := slices.IndexFunc(found, func(other config.Version) bool { return other.ID == shownID(v) })
 		if r.dialect != v3 && shown >= 0 {
-			row["extInfo"] = extInfo(found.Versions[shown])
+			row["extInfo"] = extInfo(found[shown])
 		}
 		return row
 	})), err
@@ -61,18 +58,15 @@ func getHistory(r *request) (any, error) {
 // getPreviousHistory answers with the newest row of the config that has an id.
 func getPreviousHistory(r *request) (any, error) {
 	key, id := r.configKey(), r.id("id")
-	if r.err != nil {
-		return nil, r.err
-	}
-	found, err := r.ops.Configs.History(r.Context(), r.caller, ops.ConfigHistory{Key: key})
+	found, err := do(r, ops.ListConfigVersions, key)
 	if err != nil {
 		return nil, err
 	}
-	n := slices.IndexFunc(found.Versions, func(v config.Version) bool { return v.ConfigID == id })
+	n := slices.IndexFunc(found, func(v config.Version) bool { return v.ConfigID == id })
 	if n < 0 {
 		return r.noHistory()
 	}
-	return r.historyDetail(key, found.Versions[n].ID)
+	return r.historyDetail(key, found[n].ID)
 }
 
 func (r *request) id(name string) uint64 {
@@ -116,7 +110,7 @@ func (r *request) historyRow(v config.Version) object {
 // historyDetail keeps Nacos's meaning, on which tools that roll back rely: the
 // row of an update or a deletion holds the content from before it.
 func (r *request) historyDetail(key config.Key, nid uint64) (any, error) {
-	revision, err := r.ops.Configs.Version(r.Context(), r.caller, ops.ConfigVersion{Key: key, ID: nid})
+	revision, err := do(r, ops.GetConfigVersion, ops.ConfigVersion{Key: key, ID: nid})
 	if errors.Is(err, config.ErrNoVersion) {
 		return r.noHistory()
 	} else if err != nil {

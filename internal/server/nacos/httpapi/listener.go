@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos"
@@ -82,13 +83,10 @@ func (r *request) holdTime() (hold time.Duration, long bool) {
 
 func pollConfigs(r *request) (any, error) {
 	// Nacos decodes the value a second time.
-	watches, err := parseListens(unescape(r.params["Listening-Configs"]), r.ops.Configs.Limits().Listens)
+	watches, err := parseListens(unescape(r.params["Listening-Configs"]), r.ops.ConfigLimits().Listens)
 	r.fail(err)
 	hold, long := r.holdTime()
-	if r.err != nil {
-		return nil, r.err
-	}
-	changed, err := r.ops.Configs.Poll(r.Context(), r.caller, ops.ListenConfigs{Watches: watches, Tag: r.Header.Get(nacos.TagHeader)}, hold)
+	changed, err := do(r, ops.PollConfigs, ops.ConfigWatches{Watches: watches, Tag: r.Header.Get(nacos.TagHeader), Wait: hold})
 	if err != nil && r.Context().Err() == nil { // A poll that a stopping node cuts short just ends.
 		return nil, err
 	}
@@ -106,13 +104,13 @@ func pollConfigs(r *request) (any, error) {
 
 // listenersOfConfig answers which md5 each listening address holds.
 func listenersOfConfig(r *request) (any, error) {
-	return r.listeners("config", ops.ConfigListeners{Key: r.configKey()}, func(e listen.Evidence) string { return e.Reader.IP })
+	return r.listeners("config", listen.Query{Keys: []config.Key{r.configKey()}}, func(e listen.Evidence) string { return e.Reader.IP })
 }
 
 // listensOfAddress answers which md5 an address holds of each config.
 func listensOfAddress(r *request) (any, error) {
 	all, namespace := r.flag(r.dialect == v1 && r.tenant() == "" && !r.has("all"), "all"), nacos.Namespace(r.tenant())
-	return r.listeners("ip", ops.ConfigListeners{IP: r.required("ip")}, func(e listen.Evidence) string {
+	return r.listeners("ip", listen.Query{IP: r.required("ip")}, func(e listen.Evidence) string {
 		if !all && e.Key.Namespace != namespace {
 			return ""
 		}
@@ -121,11 +119,8 @@ func listensOfAddress(r *request) (any, error) {
 }
 
 // listeners lists md5s under the names that name gives, leaving out those it calls "".
-func (r *request) listeners(queryType string, query ops.ConfigListeners, name func(listen.Evidence) string) (any, error) {
-	if r.err != nil {
-		return nil, r.err
-	}
-	found, err := r.ops.Configs.Listeners(r.Context(), r.caller, query)
+func (r *request) listeners(queryType string, query listen.Query, name func(listen.Evidence) string) (any, error) {
+	found, err := do(r, ops.ListConfigListeners, query)
 	held := map[string]string{}
 	for _, e := range found {
 		held[name(e)] = e.Held

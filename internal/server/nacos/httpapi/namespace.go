@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/server/nacos"
 )
 
-func (r *request) namespaceItem(ns ops.NamespaceInfo) object {
+func (r *request) namespaceItem(ns config.NamespaceInfo) object {
 	item := object{
 		"namespace": r.spell(ns.ID), "namespaceShowName": ns.Name, "namespaceDesc": orNull(ns.Description),
 		"quota": 200, "configCount": ns.Configs, "type": 2,
@@ -24,12 +24,12 @@ func (r *request) namespaceItem(ns ops.NamespaceInfo) object {
 }
 
 func listNamespaces(r *request) (any, error) {
-	all, err := r.ops.Namespaces.List(r.Context(), r.caller)
+	all, err := do(r, ops.ListCreatedNamespaces, ops.None{})
 	return r.rest("", nacos.Each(all, r.namespaceItem)), err
 }
 
 func getNamespace(r *request) (any, error) {
-	ns, err := r.ops.Namespaces.Get(r.Context(), r.caller, nacos.Namespace(r.text("namespaceId")))
+	ns, err := do(r, ops.GetCreatedNamespace, nacos.Namespace(r.text("namespaceId")))
 	err = saying(err, config.ErrNoNamespace, "namespaceId [ %.256s ] not exist", r.text("namespaceId"))
 	if ns.ID == config.DefaultNamespace {
 		ns.Description = "Public Namespace"
@@ -38,7 +38,7 @@ func getNamespace(r *request) (any, error) {
 }
 
 func checkNamespace(r *request) (any, error) {
-	_, err := r.ops.Namespaces.Get(r.Context(), r.caller, r.text("customNamespaceId", "namespaceId"))
+	_, err := do(r, ops.GetCreatedNamespace, r.text("customNamespaceId", "namespaceId"))
 	exists := err == nil
 	if errors.Is(err, config.ErrNoNamespace) {
 		err = nil
@@ -53,10 +53,7 @@ func checkNamespace(r *request) (any, error) {
 
 func createNamespace(r *request) (any, error) {
 	ns := config.Namespace{ID: r.text("customNamespaceId", "namespaceId"), Name: r.required("namespaceName"), Description: r.text("namespaceDesc")}
-	if r.err != nil {
-		return nil, r.err
-	}
-	_, err := r.ops.Namespaces.Create(r.Context(), r.caller, ns)
+	_, err := do(r, ops.CreateNamespace, ops.NamespaceRequest{Body: ns})
 	switch {
 	case !errors.Is(err, config.ErrNamespaceExists):
 		return true, r.illegalNamespace(ns, err)
@@ -92,17 +89,10 @@ func updateNamespace(r *request) (any, error) {
 		slices.Reverse(name)
 	}
 	ns := config.Namespace{ID: r.required(id...), Name: r.required(name...), Description: r.text("namespaceDesc")}
-	if r.err != nil {
-		return nil, r.err
-	}
-	return true, r.illegalNamespace(ns, unlessAbsent(r.ops.Namespaces.Update(r.Context(), r.caller, ns)))
+	return true, r.illegalNamespace(ns, unlessAbsent(change(r, ops.UpdateNamespace, ns)))
 }
 
 func deleteNamespace(r *request) (any, error) {
 	id := r.required("namespaceId")
-	if r.err != nil {
-		return nil, r.err
-	}
-	_, err := r.ops.Namespaces.Delete(r.Context(), r.caller, id)
-	return true, err
+	return true, change(r, ops.UnlistNamespace, id)
 }

@@ -111,7 +111,7 @@ func (s *Server) Close() error { return s.udp.close() }
 
 // maxBody is room for the largest config, however it is escaped, or for an import.
 func (s *Server) maxBody() int64 {
-	limits := s.opts.Ops.Configs.Limits()
+	limits := s.opts.Ops.ConfigLimits()
 	return int64(max(escapedSize*limits.ContentBytes, limits.BatchBytes) + envelopeSize)
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/archive"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
@@ -24,7 +25,7 @@ func exportConfigs(layout archive.Layout) handler {
 		if r.err != nil {
 			return nil, r.err
 		}
-		zip, err := r.ops.Configs.Export(r.Context(), r.caller, ops.ExportConfigs{Filter: filter, Layout: layout})
+		zip, err := do(r, ops.ArchiveConfigs, editor.Export{Filter: filter, Layout: layout})
 		if err != nil {
 			return nil, err
 		}
@@ -38,9 +39,8 @@ func (r *request) policy() config.Policy {
 }
 
 func importConfigs(r *request) (any, error) {
-	done, err := r.ops.Configs.Import(r.Context(), r.caller, ops.ImportConfigs{
-		Namespace: nacos.Namespace(cmp.Or(r.text("namespace"), r.tenant())), Archive: r.body,
-		Policy: r.policy(), User: r.text("src_user", "srcUser"),
+	done, err := do(r, ops.ImportConfigs, ops.ConfigImport{
+		Transfer: editor.Transfer{Namespace: nacos.Namespace(cmp.Or(r.text("namespace"), r.tenant())), Policy: r.policy(), User: r.text("src_user", "srcUser")}, RawBody: r.body,
 	})
 	return r.transferred("import success", done, err)
 }
@@ -59,13 +59,13 @@ func cloneConfigs(r *request) (any, error) {
 		r.fail(fault.Errorf(fault.Invalid, "the body must be a JSON list of the configs to clone: %.256s", err))
 		return nil, r.err
 	}
-	clone := ops.CloneConfigs{Namespace: nacos.Namespace(r.tenant()), Policy: r.policy(), User: r.text("src_user", "srcUser")}
+	clone := ops.ConfigClone{Transfer: editor.Transfer{Namespace: nacos.Namespace(r.tenant()), Policy: r.policy(), User: r.text("src_user", "srcUser")}}
 	for _, i := range items {
-		clone.Items = append(clone.Items, ops.CloneItem{
+		clone.Items = append(clone.Items, editor.CloneItem{
 			ID: uint64(cmp.Or(i.ID, i.ConfigID)), Group: cmp.Or(i.Group, i.TargetGroup), DataID: cmp.Or(i.DataID, i.TargetDataID),
 		})
 	}
-	done, err := r.ops.Configs.Clone(r.Context(), r.caller, clone)
+	done, err := do(r, ops.CloneConfigs, clone)
 	return r.transferred("Clone Completed Successfully", done, err)
 }
 
@@ -79,11 +79,11 @@ var transferFailures = []struct {
 	{archive.ErrMetadata, 100002, 0, "导入的元数据非法", "Imported metadata is invalid"},
 	{archive.ErrUnreadable, 100004, 0, "解析数据失败", "Failed to parse data"},
 	{archive.ErrEmpty, 100005, 0, "导入的文件数据为空", "Imported file data is empty"},
-	{ops.ErrNothingSelected, 100006, 0, "没有选择任何配置", "No configuration selected"},
+	{config.ErrNothingSelected, 100006, 0, "没有选择任何配置", "No configuration selected"},
 }
 
 // transferred words the outcome of an import or a clone.
-func (r *request) transferred(success string, done ops.ConfigTransfer, err error) (any, error) {
+func (r *request) transferred(success string, done editor.Transferred, err error) (any, error) {
 	for _, f := range transferFailures {
 		if !errors.Is(err, f.err) {
 			continue
@@ -111,7 +111,7 @@ func (r *request) transferred(success string, done ops.ConfigTransfer, err error
 		outcome["unrecognizedData"] = r.unrecognized(done.Ignored)
 	}
 	if len(done.Lost) > 0 {
-		outcome["lostData"] = nacos.Each(done.Lost, func(i archive.Ignored) object { return object{"itemName": i.Name, "reason": i.Reason} })
+		outcome["lostData"] = nacos.Each(done.Lost, func(i archive.Ignored) object { return object{"itemName": i.Name, "reason": i.Reason.Text} })
 	}
 	return r.rest(success, outcome), err
 }
@@ -125,8 +125,8 @@ func (r *request) unrecognized(ignored []archive.Ignored) []object {
 	}
 	var missing, others []object
 	for _, i := range ignored {
-		item := object{"itemName": prefixes[i.Reason] + i.Name, "reason": i.Reason}
-		if i.Reason == archive.Missing {
+		item := object{"itemName": prefixes[i.Reason.Code] + i.Name, "reason": i.Reason.Text}
+		if i.Reason.Code == archive.Missing {
 			missing = append(missing, item)
 		} else {
 			others = append(others, item)

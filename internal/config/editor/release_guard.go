@@ -1,34 +1,22 @@
-package ops
+package editor
 
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/config"
 )
 
 // The refusals of a release that would undo someone else's work.
 var (
-	ErrDrifted      = fault.Sentinel(fault.Conflict, "release-drifted", "a config was changed outside the release")
-	ErrOtherRelease = fault.Sentinel(fault.Conflict, "release-of-another", "the configs belong to another release")
+	ErrDrifted      = fault.Define(fault.Conflict, "release-drifted")
+	ErrOtherRelease = fault.Define(fault.Conflict, "release-of-another")
 )
-
-// namedInRefusal is how many configs or services a refusal names.
-const namedInRefusal = 10
-
-func someOf(names []string) string {
-	text := strings.Join(names[:min(len(names), namedInRefusal)], ", ")
-	if more := len(names) - namedInRefusal; more > 0 {
-		text += fmt.Sprintf(" and %d more", more)
-	}
-	return text
-}
 
 // A lastRelease is the manifest that is served. It is zero if there is none.
 type lastRelease struct {
@@ -49,7 +37,7 @@ func (r lastRelease) pin(next *config.Change) error {
 }
 
 // lackedBy returns the members for which there is no file, in order.
-func (r lastRelease) lackedBy(files []ConfigFile) []string {
+func (r lastRelease) lackedBy(files []File) []string {
 	lacked := maps.Clone(r.members)
 	for _, file := range files {
 		delete(lacked, file.DataID)
@@ -58,16 +46,16 @@ func (r lastRelease) lackedBy(files []ConfigFile) []string {
 }
 
 // nextSource keeps a repository's name when a release comes from a mere directory or the console.
-func (r lastRelease) nextSource(req ReleaseConfigs) config.Source {
-	if r.version.Source.SaysMore(req.Source) && !req.TakeOver {
+func (r lastRelease) nextSource(source config.Source, takeOver bool) config.Source {
+	if r.version.Source.SaysMore(source) && !takeOver {
 		return r.version.Source
 	}
-	return cmp.Or(req.Source, r.version.Source)
+	return cmp.Or(source, r.version.Source)
 }
 
 // checkSource refuses files that are not those from which the release was made.
 // Where the sources do not tell, a prune is judged by what it has in common with the release.
-func (r lastRelease) checkSource(req ReleaseConfigs) error {
+func (r lastRelease) checkSource(key config.Key, source config.Source, req Release) error {
 	before, lacked := r.version.Source, r.lackedBy(req.Files)
 	kept, unchanged := len(r.members)-len(lacked), 0
 	for _, f := range req.Files {
@@ -75,19 +63,19 @@ func (r lastRelease) checkSource(req ReleaseConfigs) error {
 			unchanged++
 		}
 	}
-	elsewhere := before != "" && req.Source != "" && before != req.Source
-	const ways = "give these files a manifest of their own with --manifest, or make the release theirs with --take-over"
+	elsewhere := before != "" && source != "" && before != source
+	ways := message.New("release.ways-out")
 	switch {
 	case req.TakeOver || len(lacked) == 0 && unchanged == len(req.Files):
-	case before.Comparable(req.Source):
+	case before.Comparable(source):
 		if elsewhere {
-			return ErrOtherRelease.Withf("the release %s is applied from %s, and these files are from %s: %s", req.Manifest, before, req.Source, ways)
+			return ErrOtherRelease.With("release.other-source", key, before, source, ways)
 		}
 	case !req.Prune || len(lacked) == 0 || req.Base != nil: // Whoever names a base has seen the release.
 	// One path proves little: every job in a container has the same. Nor does a name such as application.yaml.
 	case kept == 0 || elsewhere && (kept < len(req.Files) || unchanged == 0):
-		return ErrOtherRelease.Withf("the release %s seems to be made from other files, and pruning would delete %s: %s; --source tells them apart from then on",
-			req.Manifest, someOf(lacked), ways)
+		return ErrOtherRelease.With("release.other-files",
+			key, config.NameSome(lacked), ways)
 	}
 	return nil
 }
@@ -102,11 +90,11 @@ func alters(change config.Change, current *config.Version) bool {
 
 // takenFromOthers returns the configs of the group's other releases that a write
 // deletes, or replaces without having had them. Unless takeOver is set, that is an error.
-func (c *Configs) takenFromOthers(ctx context.Context, who auth.Principal, last lastRelease, w config.Write, takeOver bool) (taken []string, err error) {
+func (e *Editor) takenFromOthers(ctx context.Context, who auth.Principal, last lastRelease, w config.Write, takeOver bool) (taken []string, err error) {
 	var touched []string
 	for _, change := range w.Changes {
 		_, ours := last.members[change.Key.DataID]
-		if current := config.Main(c.store.Lookup(change.Key)); current != nil && (change.Delete || !ours) && alters(change, current) {
+		if current := config.Main(e.Store.Lookup(change.Key)); current != nil && (change.Delete || !ours) && alters(change, current) {
 			touched = append(touched, change.Key.DataID)
 		}
 	}
@@ -114,31 +102,32 @@ func (c *Configs) takenFromOthers(ctx context.Context, who auth.Principal, last 
 		return nil, nil
 	}
 	own := w.Manifest.Key
-	candidates, err := c.store.Search(config.Filter{Namespace: own.Namespace, Group: own.Group, Types: []string{"json"}}, func(k config.Key) bool { return k != own })
+	candidates, err := e.Store.Search(config.Filter{Namespace: own.Namespace, Group: own.Group, Types: []string{"json"}}, func(k config.Key) bool { return k != own })
 	if err != nil {
 		return nil, err
 	}
 	var refusal error
-	err = c.store.Manifests(ctx, candidates, func(other *config.Config, manifest config.Manifest) {
+	err = e.Store.Manifests(ctx, candidates, func(other *config.Config, manifest config.Manifest) {
 		theirs := slices.DeleteFunc(slices.Clone(touched), func(dataID string) bool { return manifest.Configs[dataID].SHA256 == "" })
 		taken = append(taken, theirs...)
-		name := "another release"
-		if who.Can(auth.Read, configResource(other.Key)) {
-			name = "the release " + other.DataID
+		name := message.New("release.unnamed")
+		if who.Can(auth.Read, other.Key.Resource()) {
+			name = message.New("release.named", other.DataID)
 		}
 		if len(theirs) > 0 && !takeOver {
-			refusal = ErrOtherRelease.Withf("%s has %s too, which this one would replace or delete: --take-over does so all the same", name, someOf(theirs))
+			refusal = ErrOtherRelease.With("release.shared", name, config.NameSome(theirs))
 		}
 	})
 	return taken, cmp.Or(err, refusal)
 }
 
-// editRelease is edit for a release. It refuses to undo what was done outside the
+// submitRelease is submit for a release. It refuses to undo what was done outside the
 // last one, and binds the write to the versions by which it judged that.
-func (c *Configs) editRelease(ctx context.Context, who auth.Principal, caller auth.Caller, last lastRelease, w config.Write, e ConfigEdit) (ConfigOutcome, error) {
-	var drifted, described []string
+func (e *Editor) submitRelease(ctx context.Context, who auth.Principal, last lastRelease, w config.Write, o Options, overwrite bool) (Outcome, error) {
+	var drifted []string
+	var described []message.Message
 	for i, change := range w.Changes {
-		current := config.Main(c.store.Lookup(change.Key))
+		current := config.Main(e.Store.Lookup(change.Key))
 		now := cmp.Or(current, &config.Version{})
 		w.Changes[i].IfNumber = &now.Number
 		digest, member := last.members[change.Key.DataID]
@@ -146,17 +135,17 @@ func (c *Configs) editRelease(ctx context.Context, who auth.Principal, caller au
 		if !changedSince || !alters(change, current) {
 			continue
 		}
-		how := "deleted"
+		how := message.New("release.was-deleted", change.Key.DataID)
 		if current != nil {
-			how = fmt.Sprintf("version %d, by %s", now.Number, cmp.Or(now.User, now.IP, "an unknown author"))
+			how = message.New("release.was-changed", change.Key.DataID, now.Number, now.Author.Name())
 		}
-		drifted, described = append(drifted, change.Key.DataID), append(described, change.Key.DataID+" ("+how+")")
+		drifted, described = append(drifted, change.Key.DataID), append(described, how)
 	}
-	if len(drifted) > 0 && !e.Overwrite {
-		return ConfigOutcome{}, ErrDrifted.Withf("this would undo what was changed outside release %d: %s. Replace it with --overwrite, or take it into the files, as config pull does, and apply them",
-			last.version.Number, someOf(described))
+	if len(drifted) > 0 && !overwrite {
+		return Outcome{}, ErrDrifted.With("release.would-undo",
+			last.version.Number, config.NameSome(described))
 	}
-	outcome, err := c.edit(ctx, who, caller, w, e)
+	outcome, err := e.submit(ctx, who, w, o)
 	outcome.Overwritten = drifted
 	return outcome, err
 }

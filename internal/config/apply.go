@@ -25,6 +25,63 @@ func (s *Store) edit(tx durable.Tx, by Author, keep retention) *edit {
 	return &edit{store: s, tx: tx, by: by, keep: keep, heads: map[Key]*head{}, dirty: map[Key]bool{}}
 }
 
+// applyWrite runs on every node, in the order of the log.
+func (s *Store) applyWrite(tx durable.Tx, w writeCommand) (Result, error) {
+	e := s.edit(tx, w.By, w.Retention)
+	changes, err := e.admit(w.Changes, w.Policy)
+	if err == nil && w.Manifest != nil {
+		changes, err = e.release(*w.Manifest, changes)
+	}
+	if err == nil && len(changes) > 0 {
+		err = e.applyAll(changes, w.Write)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	return e.commit()
+}
+
+func (e *edit) applyAll(changes []Change, w Write) error {
+	for _, c := range changes {
+		if err := e.clearWay(c, w.Supersede); err != nil {
+			return err
+		}
+	}
+	if w.Stage != nil {
+		return e.stage(changes, w)
+	}
+	for _, c := range changes {
+		if err := e.apply(c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// admit checks the changes' conditions and returns those that the policy lets through.
+func (e *edit) admit(changes []Change, policy Policy) ([]Change, error) {
+	var admitted []Change
+	for _, c := range changes {
+		h, err := e.head(c.Key)
+		if err != nil {
+			return nil, err
+		}
+		current := h.Current(c.Gray)
+		if err := c.Check(current); err != nil {
+			return nil, err
+		}
+		if current != nil && (policy == Skip || policy == Abort) {
+			e.result.Existing = append(e.result.Existing, c.Key)
+		} else {
+			admitted = append(admitted, c)
+		}
+	}
+	if policy == Abort && len(e.result.Existing) > 0 {
+		return nil, nil
+	}
+	return admitted, nil
+}
+
 func (e *edit) head(key Key) (*head, error) {
 	if h := e.heads[key]; h != nil {
 		return h, nil
@@ -45,8 +102,8 @@ func (e *edit) apply(c Change) error {
 	switch {
 	case before == nil && c.Delete:
 		return nil
-	case before == nil && c.Gray != "" && len(h.Grays) >= maxGrays:
-		return fault.Errorf(fault.TooLarge, "%s has %d gray versions, which is the limit", c.Key, maxGrays)
+	case before == nil && c.Gray != "" && len(h.Grays) >= MaxGrays:
+		return fault.New(fault.TooLarge, "config.too-many-grays", c.Key, MaxGrays)
 	}
 	id, err := nextID(e.tx)
 	if err != nil {
@@ -57,7 +114,8 @@ func (e *edit) apply(c Change) error {
 	}
 	h.LastNumber++
 	v := Version{Key: c.Key, Author: e.by, ID: id, Number: h.LastNumber, ConfigID: h.ID, Time: e.tx.Time(), Gray: c.Gray, Source: c.Source}
-	if v.follow(before); c.Gray == Staged {
+	v.follow(before)
+	if c.Gray == Staged {
 		v.follow(h.Main) // It is meant to replace the main version.
 	}
 	if c.Delete {
@@ -110,31 +168,33 @@ func (h *head) dropGray(name string) {
 	h.Grays = slices.DeleteFunc(h.Grays, func(g Gray) bool { return g.Version.Gray == name })
 }
 
-func (e *edit) commit() error {
+// commit stores the heads, records what was done, and has the store serve it.
+func (e *edit) commit() (Result, error) {
 	changed := make(map[Key]*Config, len(e.dirty))
 	keys := slices.SortedFunc(maps.Keys(e.dirty), Key.Compare)
 	// Those that return leave the queue of deleted configs first, so that none
 	// of them is evicted by another key of the same command.
 	for _, key := range keys {
-		if err := graveyard.remove(e.tx, e.heads[key].Grave); err != nil {
-			return err
+		if err := deletedQueue.remove(e.tx, e.heads[key].DeletedTicket); err != nil {
+			return Result{}, err
 		}
 	}
 	for _, key := range keys {
 		h := e.heads[key]
-		h.Grave, changed[key] = 0, nil
+		h.DeletedTicket, changed[key] = 0, nil
 		if err := e.trim(h); err != nil {
-			return err
+			return Result{}, err
 		}
 		if c := h.Config; c.exists() {
 			changed[key] = &c
-		} else if err := e.bury(h); err != nil {
-			return err
+		} else if err := e.queueDeleted(h); err != nil {
+			return Result{}, err
 		}
 		if err := heads.Put(e.tx, key.path(), *h); err != nil {
-			return err
+			return Result{}, err
 		}
 	}
-	e.tx.AfterCommit(func() { e.store.install(changed) })
-	return nil
+	e.result.record(e.tx)
+	e.tx.AfterCommit(func() { e.store.install(changed, keys) })
+	return e.result, nil
 }

@@ -1,18 +1,16 @@
-// Package rollout moves automatic rollouts on, and back. All that it needs is
-// in the replicated log, so whichever node leads carries on.
 package rollout
 
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/config"
-	"github.com/rollcall-registry/rollcall/internal/config/listen"
 )
 
 const (
@@ -20,34 +18,24 @@ const (
 	checkEvery = 5 * time.Second
 )
 
-// Driver watches the rollouts while its node leads.
-type Driver struct {
-	Store *config.Store
-	Hub   *listen.Hub
-	// Check asks a plan's check URL, and returns why it failed.
-	Check func(ctx context.Context, url string) error
-	// Moved is told of each move that the driver made.
-	Moved  func(config.Result)
-	Logger *slog.Logger
-}
-
-// Run drives until ctx ends. Each rollout has a goroutine, so that one slow
-// check URL delays no other rollout's way back.
-func (d *Driver) Run(ctx context.Context) {
+// Run moves automatic rollouts on, and back, while this node leads and until ctx ends. Each
+// has a goroutine, so that one slow check URL delays no other rollout's way back.
+func (m *Manager) Run(ctx context.Context) {
 	var (
 		wg      sync.WaitGroup
 		driving sync.Map
 	)
 	defer wg.Wait()
 	clock.Every(ctx, tick, func() {
-		if !d.Store.Leading() {
+		if !m.Store.Leading() {
 			return
 		}
-		for _, subject := range d.Store.Staging() {
-			if _, already := driving.LoadOrStore(subject, true); !already {
+		for _, subject := range m.Store.Staging() {
+			_, already := driving.LoadOrStore(subject, true)
+			if !already {
 				wg.Go(func() {
 					defer driving.Delete(subject)
-					d.drive(ctx, subject)
+					m.drive(ctx, subject)
 				})
 			}
 		}
@@ -63,18 +51,18 @@ type progress struct {
 	checked   time.Time
 }
 
-func (d *Driver) drive(ctx context.Context, subject config.Key) {
+func (m *Manager) drive(ctx context.Context, subject config.Key) {
 	var p progress
-	for d.Store.Leading() {
-		r, err := d.Store.Rollout(subject)
+	for m.Store.Leading() {
+		r, err := m.Store.Rollout(subject)
 		if err == nil && (!r.Active() || !r.Plan.Automatic()) {
 			return
 		}
 		if err == nil {
-			err = d.step(ctx, r, &p)
+			err = m.step(ctx, r, &p)
 		}
 		if err != nil && ctx.Err() == nil && !errors.Is(err, config.ErrRolloutMoved) {
-			d.Logger.Warn("cannot drive a rollout", "config", subject.String(), "error", err)
+			m.Logger.Warn("cannot drive a rollout", "config", subject.String(), "error", err)
 		}
 		if errors.Is(err, config.ErrNoRollout) || !clock.Sleep(ctx, tick) {
 			return
@@ -82,21 +70,21 @@ func (d *Driver) drive(ctx context.Context, subject config.Key) {
 	}
 }
 
-func (d *Driver) step(ctx context.Context, r config.Rollout, p *progress) error {
+func (m *Manager) step(ctx context.Context, r config.Rollout, p *progress) error {
 	if p.revision != r.Revision {
 		*p = progress{revision: r.Revision, began: time.Now()}
 	}
-	move, err := d.due(ctx, r, p)
+	move, err := m.due(ctx, r, p)
 	if err != nil {
 		return err
 	}
 	advancing := move.To == config.Running || move.To == config.Promoted
 	if r.Plan.CheckURL != "" && move.To != config.Aborted && (advancing || time.Since(p.checked) >= checkEvery) {
 		p.checked = time.Now()
-		if failure := d.Check(ctx, r.Plan.CheckURL); failure != nil {
-			move = config.Move{To: config.Aborted, Reason: "the check failed: " + failure.Error()}
+		if failure := check(ctx, r.Plan.CheckURL); failure != nil {
+			move = config.Move{To: config.Aborted, ReasonMessage: message.Coded(message.New("rollout.check-failed", fault.From(failure)))}
 		} else if advancing { // The check may have taken seconds, and a rejection come meanwhile.
-			if move, err = d.due(ctx, r, p); err != nil {
+			if move, err = m.due(ctx, r, p); err != nil {
 				return err
 			}
 		}
@@ -105,41 +93,38 @@ func (d *Driver) step(ctx context.Context, r config.Rollout, p *progress) error 
 		return ctx.Err()
 	}
 	if move.To == config.Running {
-		aim := Aim(ctx, d.Hub, r.Keys, r.Plan.Rule, move.Rule.Percent)
-		if len(aim.Silent) > 0 { // The step would be cut to fit only some of the listeners.
+		target := Select(ctx, m.Hub, r.Keys, r.Plan.Rule, move.Rule.Percent)
+		if len(target.Silent) > 0 { // The step would be cut to fit only some of the listeners.
 			return nil
 		}
-		move.Rule, move.Targets = aim.Rule, len(aim.Matching)
+		move.Rule, move.Targets = target.Rule, len(target.Matching)
 	}
 	move.Subject, move.IfRevision = r.Subject, r.Revision
-	result, err := d.Store.Move(ctx, move)
-	if err == nil {
-		d.Moved(result)
-	}
+	_, err = m.Store.Move(ctx, move)
 	return err
 }
 
-func (d *Driver) due(ctx context.Context, r config.Rollout, p *progress) (config.Move, error) {
-	statuses, err := d.Hub.Statuses(ctx, r.Keys)
+func (m *Manager) due(ctx context.Context, r config.Rollout, p *progress) (config.Move, error) {
+	statuses, err := m.Hub.Statuses(ctx, r.Keys)
 	if err != nil {
 		return config.Move{}, err
 	}
-	return decide(r, Count(r, statuses), p, time.Now()), nil
+	return decide(r, count(r, statuses), p, time.Now()), nil
 }
 
 // decide returns the move that is due, if any. One to Running has only the
 // percentage of its rule.
 func decide(r config.Rollout, t Tally, p *progress, now time.Time) config.Move {
-	if t.Rejection != "" {
-		return config.Move{To: config.Aborted, Reason: t.Rejection, Error: t.Error}
+	if !t.Rejection.IsZero() {
+		return config.Move{To: config.Aborted, ReasonMessage: message.Coded(t.Rejection), Error: t.Error}
 	}
 	if r.Phase == config.Paused {
 		return config.Move{}
 	}
-	if t.Objection != "" {
-		return config.Move{To: config.Paused, Reason: t.Objection}
+	if !t.Objection.IsZero() {
+		return config.Move{To: config.Paused, ReasonMessage: message.Coded(t.Objection)}
 	}
-	if lacking := t.lacking(r); lacking != "" {
+	if lacking := t.lacking(r); !lacking.IsZero() {
 		deadline := p.began.Add(r.Plan.Window)
 		if !p.confirmed.IsZero() { // Listeners that came or went during the soak get a window too.
 			deadline = p.confirmed.Add(r.Plan.Soak + r.Plan.Window)
@@ -147,7 +132,7 @@ func decide(r config.Rollout, t Tally, p *progress, now time.Time) config.Move {
 		if now.Before(deadline) {
 			return config.Move{}
 		}
-		return config.Move{To: config.Paused, Reason: "the window ran out: " + lacking}
+		return config.Move{To: config.Paused, ReasonMessage: message.Coded(message.New("rollout.window-over", lacking))}
 	}
 	if p.confirmed.IsZero() {
 		p.confirmed = now
@@ -157,7 +142,7 @@ func decide(r config.Rollout, t Tally, p *progress, now time.Time) config.Move {
 	}
 	next := slices.IndexFunc(r.Plan.Steps, func(step int) bool { return step > r.Plan.Rule.Percent })
 	if next < 0 {
-		return config.Move{To: config.Promoted, Reason: t.grounds(r)}
+		return config.Move{To: config.Promoted, ReasonMessage: message.Coded(t.grounds(r))}
 	}
 	return config.Move{To: config.Running, Rule: config.Rule{Percent: r.Plan.Steps[next]}}
 }

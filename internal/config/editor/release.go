@@ -1,0 +1,106 @@
+package editor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/config"
+)
+
+// File is one config of a release.
+type File struct {
+	DataID  string `json:"dataId"`
+	Content string `json:"content"`
+}
+
+// Release publishes configs of one group together. Its Base is a version of the manifest.
+type Release struct {
+	Files     []File `json:"files" kong:"-"`
+	NoCheck   bool   `json:"noCheck,omitempty" doc:"Do not check the syntax."`
+	Prune     bool   `json:"prune,omitempty" doc:"Delete the configs that the last release had and this one lacks."`
+	Overwrite bool   `json:"overwrite,omitempty" doc:"Replace configs that were changed outside the release."`
+	TakeOver  bool   `json:"takeOver,omitempty" doc:"Go ahead although the release, or one of its configs, is another's."`
+	Options
+}
+
+// Release writes the files that changed, and a manifest of them all under key, in one
+// entry of the log. The source is where the files are kept, if that is known.
+func (e *Editor) Release(ctx context.Context, who auth.Principal, key config.Key, source config.Source, req Release) (Outcome, error) {
+	if len(req.Files) == 0 {
+		return Outcome{}, fault.New(fault.Invalid, "release.no-file")
+	}
+	if err := e.Namespaces.Require(ctx, who, key.Namespace); err != nil {
+		return Outcome{}, err
+	}
+	last, err := e.manifest(ctx, key)
+	if err != nil {
+		return Outcome{}, err
+	}
+	w := config.Write{Manifest: &config.Change{Key: key, IfNumber: req.Base, Source: last.nextSource(source, req.TakeOver)}}
+	for _, file := range req.Files {
+		w.Changes = append(w.Changes, config.Change{Key: key.Sibling(file.DataID), Content: []byte(file.Content), Keep: config.KeepAll})
+	}
+	warnings, err := e.checkFiles(who, w, req.NoCheck)
+	if err != nil {
+		return Outcome{}, err
+	}
+	if req.Prune {
+		for _, dataID := range last.lackedBy(req.Files) {
+			w.Changes = append(w.Changes, config.Change{Key: key.Sibling(dataID), Delete: true})
+		}
+	}
+	moved := last.pin(w.Manifest)
+	if err := cmp.Or(config.Authorise(who, auth.Write, w.Keys()...), moved, last.checkSource(key, source, req)); err != nil {
+		return Outcome{}, err
+	}
+	taken, err := e.takenFromOthers(ctx, who, last, w, req.TakeOver)
+	if err != nil {
+		return Outcome{}, err
+	}
+	outcome, err := e.submitRelease(ctx, who, last, w, req.Options, req.Overwrite)
+	outcome.Warnings, outcome.Overwritten = warnings, slices.Compact(slices.Sorted(slices.Values(append(outcome.Overwritten, taken...))))
+	return outcome, err
+}
+
+// checkFiles checks the syntax only of what changes, so that a config which an
+// SDK published as it is does not block every release.
+func (e *Editor) checkFiles(who auth.Principal, w config.Write, noCheck bool) (warnings []message.Message, err error) {
+	if err := config.Authorise(who, auth.Write, w.Keys()...); err != nil {
+		return nil, err
+	}
+	if err := e.Store.Limits().ValidateWrite(w); err != nil {
+		return nil, err
+	}
+	for _, change := range w.Changes {
+		current := config.Main(e.Store.Lookup(change.Key))
+		found, err := e.check(change, noCheck || current != nil && current.SHA256 == config.SHA256(change.Content))
+		if err != nil {
+			return nil, err
+		}
+		warnings = append(warnings, found...)
+	}
+	return warnings, nil
+}
+
+var errNoManifest = fault.Define(fault.Conflict, "no-manifest")
+
+// manifest returns the release that is in place.
+func (e *Editor) manifest(ctx context.Context, key config.Key) (lastRelease, error) {
+	doc, err := e.Store.Show(ctx, key, "")
+	if errors.Is(err, config.ErrNotFound) {
+		return lastRelease{}, nil
+	}
+	if err != nil {
+		return lastRelease{}, err
+	}
+	manifest, ok := config.ParseManifest(doc.Content)
+	if !ok {
+		return lastRelease{version: doc.Version}, errNoManifest.With("release.name-taken", key)
+	}
+	return lastRelease{version: doc.Version, members: manifest.Configs}, nil
+}

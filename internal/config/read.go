@@ -1,0 +1,155 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/rollcall-registry/rollcall/internal/base/memo"
+	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+)
+
+// Served is a document that the applications which ask for it share. It never changes.
+type Served struct {
+	Document
+	// Memo is where protocols keep their encodings.
+	Memo memo.Table
+}
+
+type servedKey struct{ version uint64 }
+
+// Serve returns the version that is meant for an application, or ErrNotFound beside an
+// empty document. With onlyTag, the main version does not stand in for that of the reader's tag.
+func (s *Store) Serve(ctx context.Context, key Key, reader Reader, onlyTag bool) (*Served, error) {
+	s.metrics.reads.Inc()
+	inTouch := s.Sync(ctx)
+	pick := func(c *Config) *Version {
+		v := c.Serve(reader)
+		if v != nil && onlyTag && reader.Tag != "" && (v.Gray == "" || v.Gray == Staged) {
+			return nil
+		}
+		return v
+	}
+	if c := s.installed(key); c != nil {
+		if v := pick(c.Config); v != nil { // Applications ask for the same few versions again and again.
+			shared := memo.Get(&c.memo, servedKey{v.ID}, func() *Served {
+				doc, _ := s.Read(key, pick) // After a failure the ID differs, and the read below reports it.
+				return &Served{Document: doc}
+			})
+			if shared.ID == v.ID && shared.Content != "" {
+				return shared, nil
+			}
+		}
+	}
+	doc, err := s.Read(key, pick)
+	return &Served{Document: doc}, unlessOutOfTouch(inTouch, err)
+}
+
+// Entry is one version of a config, as operators see it.
+type Entry struct {
+	Document
+	// Config has the time of creation, the creator and the gray versions.
+	Config *Config
+}
+
+// Show returns the named gray version, or for "" the main one, or ErrNotFound.
+func (s *Store) Show(ctx context.Context, key Key, gray string) (entry Entry, err error) {
+	inTouch := s.Sync(ctx)
+	entry.Document, err = s.Read(key, func(c *Config) *Version {
+		entry.Config = c
+		return c.Current(gray)
+	})
+	return entry, unlessOutOfTouch(inTouch, err)
+}
+
+// unlessOutOfTouch keeps a node that is out of touch from saying "absent", on
+// which SDKs wipe their snapshots. It serves what it has.
+func unlessOutOfTouch(inTouch bool, err error) error {
+	if !inTouch && errors.Is(err, ErrNotFound) {
+		return ErrOutOfTouch
+	}
+	return err
+}
+
+// Read returns the version that pick chooses, or ErrNotFound if it chooses
+// none. pick may be given nil.
+func (s *Store) Read(key Key, pick func(*Config) *Version) (doc Document, err error) {
+	v := pick(s.Lookup(key))
+	if v == nil {
+		return doc, notFound(key)
+	}
+	err = s.log.View(func(r durable.Reader) error {
+		if doc = document(r, *v); doc.Content != "" {
+			return nil
+		}
+		// A burst of writes or a snapshot has taken that version off the disk.
+		h, _, err := heads.Get(r, key.path())
+		if err != nil {
+			return err
+		}
+		if v = pick(&h.Config); v == nil {
+			return notFound(key)
+		}
+		doc = document(r, *v)
+		return nil
+	})
+	return doc, err
+}
+
+// Main picks the main version, for Read.
+func Main(c *Config) *Version { return c.Current("") }
+
+func document(r durable.Reader, v Version) Document {
+	return Document{Version: v, Content: string(r.Get(contents, ordinal(v.ID)))}
+}
+
+func notFound(key Key) error { return ErrNotFound.With("config.absent", key) }
+
+// readWork is about what it takes to read a config, in the units of timeslice.
+const readWork = 16
+
+// Entries reads the main versions of configs, as many as one batch may hold,
+// leaving out those that were deleted meanwhile.
+func (s *Store) Entries(configs []*Config) (entries []Entry, err error) {
+	size := 0
+	for c := range timeslice.Values(configs, readWork) {
+		doc, err := s.Read(c.Key, Main)
+		if errors.Is(err, ErrNotFound) {
+			continue
+		}
+		entries, size = append(entries, Entry{Document: doc, Config: c}), size+doc.Size
+		if err == nil && len(entries) > 1 {
+			err = s.limits.CheckBatch(len(entries), size)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return entries, nil
+}
+
+// scanChunk is how many configs one transaction reads: a long one would hold up
+// a write that has to grow the file.
+const scanChunk = 256
+
+// Scan is a cheaper Entries for searching. The content is valid only during the
+// visit, and is empty for a version that has left the history meanwhile.
+func (s *Store) Scan(ctx context.Context, configs []*Config, visit func(c *Config, content []byte)) error {
+	var pacer timeslice.Pacer
+	for chunk := range slices.Chunk(configs, scanChunk) {
+		pacer.Spend(len(chunk))
+		err := s.log.View(func(r durable.Reader) error {
+			for _, c := range chunk {
+				if c.Main != nil {
+					visit(c, r.Get(contents, ordinal(c.Main.ID)))
+				}
+			}
+			return ctx.Err()
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
