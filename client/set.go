@@ -127,8 +127,8 @@ func (s *set[T]) assemble() (*Status[T], State, error) {
 	return &Status[T]{Value: value, Source: listing.Source, Release: m.Version, State: Applied}, Applied, nil
 }
 
-// compare checks every digest. A mismatch is a conflict only if both sides are
-// new: otherwise the other one is still to come.
+// compare checks every digest. A mismatch is a conflict only if both config and
+// manifest are new: otherwise the other one is still to come.
 func (s *set[T]) compare(m manifest) (state State, err error) {
 	isNew := func(dataID string) bool {
 		content := s.latest[dataID].Content

@@ -209,10 +209,10 @@ func (m *migration) copyNamespaces(ctx context.Context) error {
 		case !exists && m.staysRemoved(f):
 			f = f.removed()
 		case !exists:
-			f.Outcome, err = importer.Copied, write(ctx, m, ops.Operation[struct{ Body config.Namespace }, ops.None]{Spec: ops.Spec{Route: "POST /namespaces"}}, struct{ Body config.Namespace }{ns})
+			f.Outcome, err = importer.Copied, write(ctx, m, ops.CreateNamespace, ops.NamespaceRequest{Body: ns})
 		case has == ns:
 		case m.Overwrite:
-			f.Outcome, err = importer.Replaced, write(ctx, m, ops.Operation[struct{ Body config.Namespace }, ops.None]{Spec: ops.Spec{Route: "PUT /namespaces"}}, struct{ Body config.Namespace }{ns})
+			f.Outcome, err = importer.Replaced, write(ctx, m, ops.SaveNamespace, ops.NamespaceRequest{Body: ns})
 		default:
 			f.Outcome, f.Detail = importer.Different, "its name or description differs"
 		}

@@ -139,7 +139,7 @@ func (v *visit) servesStrangers(ctx context.Context) bool {
 }
 
 func (v *visit) checkNamespace(ctx context.Context) {
-	visible, err := ask(ctx, v, ops.Operation[ops.None, []config.NamespaceInfo]{Spec: ops.Spec{Route: "GET /namespaces"}}, ops.None{})
+	visible, err := ask(ctx, v, ops.ListNamespaces, ops.None{})
 	want := cmp.Or(v.options.Namespace, "public")
 	byID := slices.IndexFunc(visible, func(n config.NamespaceInfo) bool { return n.ID == want })
 	byName := slices.IndexFunc(visible, func(n config.NamespaceInfo) bool { return n.Name == want })

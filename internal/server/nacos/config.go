@@ -59,19 +59,7 @@ func Meta(fields map[string]string) config.Meta {
 	field := func(name string) string { return strings.TrimSpace(fields[name]) }
 	return config.Meta{
 		Type: field("type"), App: field("appName"), Description: fields["desc"],
-		Tags: append(SplitList(field("config_tags")), SplitList(field("configTags"))...),
+		Tags: append(wire.SplitList(field("config_tags")), wire.SplitList(field("configTags"))...),
 		Use:  field("use"), Effect: field("effect"), Schema: fields["schema"], EncryptedDataKey: fields["encryptedDataKey"],
 	}
-}
-
-// SplitList returns the items of a comma-separated list that are not blank.
-func SplitList(text string) []string {
-	var items []string
-	for item := range strings.SplitSeq(text, ",") {
-		item = strings.TrimSpace(item)
-		if item != "" {
-			items = append(items, item)
-		}
-	}
-	return items
 }

@@ -38,7 +38,7 @@ func queryConfig(ctx context.Context, c call, req wire.ConfigRequest) (any, erro
 func publishConfig(ctx context.Context, c call, req wire.ConfigPublishRequest) (any, error) {
 	_, err := ops.PublishConfig.Do(ctx, c.ops, c.caller(), ops.Publication{
 		Key: nacos.ConfigKey(req.Config), Content: req.Content, Meta: nacos.Meta(req.AdditionMap),
-		IfMD5: strings.TrimSpace(req.CasMD5), BetaIPs: nacos.SplitList(req.AdditionMap["betaIps"]),
+		IfMD5: strings.TrimSpace(req.CasMD5), BetaIPs: wire.SplitList(req.AdditionMap["betaIps"]),
 		Tag: strings.TrimSpace(req.AdditionMap["tag"]), User: req.AdditionMap["src_user"],
 	})
 	return wire.OK(), err

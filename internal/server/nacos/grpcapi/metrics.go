@@ -4,7 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/rollcall-registry/rollcall/internal/server/nacos/h2"
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
 )
 
 type metrics struct {
@@ -18,25 +18,17 @@ type metrics struct {
 }
 
 func newMetrics(r prometheus.Registerer) metrics {
-	factory := promauto.With(r)
-	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
-		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
-	}
 	return metrics{
-		connections: factory.NewGauge(prometheus.GaugeOpts{
-			Name: "rollcall_grpc_connections", Help: "SDK connections that are set up.",
-		}),
-		requests: factory.NewHistogramVec(prometheus.HistogramOpts{
+		connections: metric.Gauge(r, "rollcall_grpc_connections", "SDK connections that are set up."),
+		requests: promauto.With(r).NewHistogramVec(prometheus.HistogramOpts{
 			Name: "rollcall_grpc_request_seconds", Help: "Time taken by SDK calls, by request type.",
 			Buckets: prometheus.ExponentialBuckets(0.0001, 4, 9),
 		}, []string{"type"}),
-		overBudget: factory.NewCounter(prometheus.CounterOpts{
-			Name: "rollcall_grpc_upload_refusals_total", Help: "Messages refused, and strangers disconnected, for want of upload memory.",
-		}),
-		closed:   counter("rollcall_grpc_connections_closed_total", "SDK connections that ended, by cause.", "cause"),
-		refused:  counter("rollcall_grpc_connections_refused_total", "SDK connections that were refused, by reason.", "reason"),
-		failures: counter("rollcall_grpc_request_failures_total", "SDK calls that failed, by request type and kind of fault.", "type", "kind"),
-		pushes:   counter("rollcall_grpc_pushes_total", "Pushes to SDKs, by type and result.", "type", "result"),
+		overBudget: metric.Counter(r, "rollcall_grpc_upload_refusals_total", "Messages refused, and strangers disconnected, for want of upload memory."),
+		closed:     metric.CounterVec(r, "rollcall_grpc_connections_closed_total", "SDK connections that ended, by cause.", "cause"),
+		refused:    metric.CounterVec(r, "rollcall_grpc_connections_refused_total", "SDK connections that were refused, by reason.", "reason"),
+		failures:   metric.CounterVec(r, "rollcall_grpc_request_failures_total", "SDK calls that failed, by request type and kind of fault.", "type", "kind"),
+		pushes:     metric.CounterVec(r, "rollcall_grpc_pushes_total", "Pushes to SDKs, by type and result.", "type", "result"),
 	}
 }
 
@@ -46,12 +38,6 @@ func (m metrics) pushed(messageType string, acked bool) {
 		result = "acked"
 	}
 	m.pushes.WithLabelValues(messageType, result).Inc()
-}
-
-func watchBudget(r prometheus.Registerer, budget *h2.Budget) {
-	promauto.With(r).NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "rollcall_grpc_upload_bytes", Help: "Upload memory that the SDK calls under way hold.",
-	}, func() float64 { return float64(budget.Held()) })
 }
 
 // A route is a Route with its timer looked up beforehand.

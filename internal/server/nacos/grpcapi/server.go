@@ -20,6 +20,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/h2"
@@ -94,7 +95,7 @@ func New(opts Options) *Server {
 		UnaryPath: wire.UnaryPath, StreamPath: wire.StreamPath,
 		MaxMessage: largest, Budget: h2.NewBudget(max(opts.UploadMemory/2, 2*largest), s.metrics.overBudget.Inc),
 	}
-	watchBudget(opts.Metrics, s.transport.Budget)
+	metric.GaugeFunc(opts.Metrics, "rollcall_grpc_upload_bytes", "Upload memory that the SDK calls under way hold.", s.transport.Budget.Held)
 	return s
 }
 

@@ -116,7 +116,7 @@ func getClientConfig(r *request) (any, error) {
 func publishConfig(r *request) (any, error) {
 	publish := ops.Publication{
 		Key: r.configKey(), Content: r.present("content"), Meta: nacos.Meta(r.params),
-		IfMD5: r.Header.Get("casMd5"), BetaIPs: nacos.SplitList(r.Header.Get("betaIps")),
+		IfMD5: r.Header.Get("casMd5"), BetaIPs: wire.SplitList(r.Header.Get("betaIps")),
 		Tag: r.text("tag"), User: r.text("src_user", "srcUser"),
 	}
 	_, err := do(r, ops.PublishConfig, publish)

@@ -36,22 +36,13 @@ func shownID(v config.Version) uint64 {
 
 // extInfo holds what a tool needs, besides the content, to roll back to v.
 func extInfo(v config.Version) string {
-	return string(wire.MustMarshal(struct {
-		Type        string `json:"type,omitempty"`
-		User        string `json:"src_user,omitempty"`
-		Description string `json:"c_desc,omitempty"`
-		Use         string `json:"c_use,omitempty"`
-		Effect      string `json:"effect,omitempty"`
-		Schema      string `json:"c_schema,omitempty"`
-		Tags        string `json:"config_tags,omitempty"`
-	}{v.Type, v.User, v.Description, v.Use, v.Effect, v.Schema, strings.Join(v.Tags, ",")}))
+	return string(wire.MustMarshal(wire.ExtInfo{
+		Type: v.Type, User: v.User, Description: v.Description, Use: v.Use, Effect: v.Effect, Schema: v.Schema, Tags: strings.Join(v.Tags, ","),
+	}))
 }
 
 func getHistory(r *request) (any, error) {
 	key, nid := r.configKey(), r.id("nid")
-	if r.err != nil {
-		return nil, r.err
-	}
 	return r.historyDetail(key, nid)
 }
 

@@ -4,7 +4,7 @@ import (
 	"encoding/hex"
 	"strings"
 
-	"github.com/rollcall-registry/rollcall/internal/server/nacos"
+	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
 // maxParams bounds the parameters of a request, as Tomcat's default does.
@@ -37,10 +37,10 @@ func (f *form) add(name, value string) bool {
 // separated by commas, or each be given by itself.
 func (f *form) list(names ...string) []string {
 	for _, name := range names {
-		items := nacos.SplitList(f.params[name])
+		items := wire.SplitList(f.params[name])
 		for _, p := range f.repeats {
 			if p.name == name {
-				items = append(items, nacos.SplitList(p.value)...)
+				items = append(items, wire.SplitList(p.value)...)
 			}
 		}
 		if len(items) > 0 {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/httpcaller"
@@ -67,16 +68,14 @@ type Server struct {
 
 // New returns a Server, which must be closed.
 func New(opts Options) *Server {
-	factory := promauto.With(opts.Metrics)
 	s := &Server{
 		opts: opts, mux: http.NewServeMux(), udp: newPusher(opts.Address.Addr()), refusals: nacos.NewRefusalLog(opts.Logger),
-		requests: factory.NewHistogramVec(prometheus.HistogramOpts{
+		requests: promauto.With(opts.Metrics).NewHistogramVec(prometheus.HistogramOpts{
 			Name: "rollcall_http_request_seconds", Help: "Time taken by requests to the Nacos HTTP API, by route.",
 			Buckets: prometheus.ExponentialBuckets(0.0001, 4, 9),
 		}, []string{"route"}),
-		failures: factory.NewCounterVec(prometheus.CounterOpts{
-			Name: "rollcall_http_request_failures_total", Help: "Requests to the Nacos HTTP API that failed, by route and status.",
-		}, []string{"route", "status"}),
+		failures: metric.CounterVec(opts.Metrics, "rollcall_http_request_failures_total",
+			"Requests to the Nacos HTTP API that failed, by route and status.", "route", "status"),
 	}
 	endpoints := map[string]*endpoint{}
 	for _, route := range Routes() {

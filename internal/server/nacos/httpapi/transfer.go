@@ -22,9 +22,6 @@ func exportConfigs(layout archive.Layout) handler {
 			Namespace: nacos.Namespace(r.tenant()), Group: r.text(r.groupParam()), DataID: r.text("dataId"),
 			Wildcards: true, App: r.text("appName"), IDs: r.ids("ids"),
 		}
-		if r.err != nil {
-			return nil, r.err
-		}
 		zip, err := do(r, ops.ArchiveConfigs, editor.Export{Filter: filter, Layout: layout})
 		if err != nil {
 			return nil, err
