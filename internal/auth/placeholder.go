@@ -26,6 +26,8 @@ const (
 
 	// causeChecked marks on the timeline how far RemovePlaceholders has come.
 	causeChecked = "imports-checked"
+	// mostAccessEvents is room for the import of as many users as there can be, with their roles.
+	mostAccessEvents = 100_000
 )
 
 // FromLDAP reports whether Nacos gives such a name to a user of an LDAP server.
@@ -70,14 +72,19 @@ func (d *directory) userFor(c Credentials) *account {
 	return nil
 }
 
+// EventReader is the timeline of all nodes.
+type EventReader interface {
+	Read(ctx context.Context, filter timeline.Filter, limit int, visible func(timeline.Event) bool) timeline.Page
+}
+
 // RemovePlaceholders takes away the passwords that Import would not have stored,
 // from users that were imported before it checked. A hash does not tell whether
 // it was imported or chosen here, so that is read from the timeline's events about
 // access. It returns when it is done or ctx ends.
-func (s *Service) RemovePlaceholders(ctx context.Context, read func() timeline.Page) {
+func (s *Service) RemovePlaceholders(ctx context.Context, events EventReader) {
 	const pause = 5 * time.Second
 	for {
-		if err := s.removePlaceholders(ctx, read); err == nil {
+		if err := s.removePlaceholders(ctx, events); err == nil {
 			return
 		}
 		if !clock.Sleep(ctx, pause) {
@@ -115,12 +122,12 @@ func uncheckedImports(events []timeline.Event, accounts []*account) map[string]b
 	return imported
 }
 
-func (s *Service) removePlaceholders(ctx context.Context, read func() timeline.Page) error {
+func (s *Service) removePlaceholders(ctx context.Context, events EventReader) error {
 	if !s.log.Sync(ctx) {
 		return ErrNotReady
 	}
 	accounts, _ := s.dir.everyone()
-	page := read()
+	page := events.Read(ctx, timeline.Filter{Kinds: []timeline.Kind{timeline.AccessChanged}}, mostAccessEvents, func(timeline.Event) bool { return true })
 	imported := uncheckedImports(page.Events, accounts)
 	for _, a := range accounts {
 		remove, err := s.hasPlaceholder(ctx, a, imported[a.Name])

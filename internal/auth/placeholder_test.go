@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -44,6 +45,12 @@ func TestPlaceholdersThatAreStoredOpenNothing(t *testing.T) {
 	})
 }
 
+type storedEvents []timeline.Event
+
+func (s storedEvents) Read(context.Context, timeline.Filter, int, func(timeline.Event) bool) timeline.Page {
+	return timeline.Page{Events: s}
+}
+
 func TestOnlyImportedUsersLoseAWellKnownPassword(t *testing.T) {
 	withCartTeam(t, Options{Mode: On}, func(t *testing.T, _ *nodes, a, b *Service) {
 		lose := map[string]string{"shop": "123456", "LDAP_ann": "a placeholder of their own", "LDAP_forgotten": "nacos"}
@@ -55,21 +62,19 @@ func TestOnlyImportedUsersLoseAWellKnownPassword(t *testing.T) {
 		}
 		require.NoError(t, a.Bind(t.Context(), "carters", "LDAP_ann"))
 		session := logIn(t, b, "shop", "123456")
-		b.RemovePlaceholders(t.Context(), func() timeline.Page {
-			return timeline.Page{Events: []timeline.Event{
-				{Cause: "user-created", Detail: message.Detail{Text: `user "checked" was imported`}},
-				{Cause: causeChecked},
-				{Cause: "user-created", Detail: message.Detail{Text: `user "nacos"`}},
-				{Cause: "user-created", Detail: message.Detail{Text: `user "shop" was imported`}},
-				{Cause: "user-created", Detail: message.Detail{Text: `user "pay" was imported`}},
-				{Cause: "user-created", Detail: message.Detail{Text: `user "LDAP_ann" was imported`}},
-				{Cause: "user-created", Detail: message.Detail{Text: `user "changed" was imported`}},
-				{Cause: "user-created", Detail: message.Detail{Text: `user "reset" was imported`}},
-				{Cause: "user-created", Detail: message.Detail{Text: `user "later" was imported`}},
-				{Cause: "password-changed", Detail: message.NewDetail("access.user", "later")},
-				{Cause: "password-changed", Detail: message.Detail{Text: `user "changed"`}},
-				{Cause: "password-reset", Detail: message.Detail{Text: `the password of user "reset" was reset from a data directory`}},
-			}}
+		b.RemovePlaceholders(t.Context(), storedEvents{
+			{Cause: "user-created", Detail: message.Detail{Text: `user "checked" was imported`}},
+			{Cause: causeChecked},
+			{Cause: "user-created", Detail: message.Detail{Text: `user "nacos"`}},
+			{Cause: "user-created", Detail: message.Detail{Text: `user "shop" was imported`}},
+			{Cause: "user-created", Detail: message.Detail{Text: `user "pay" was imported`}},
+			{Cause: "user-created", Detail: message.Detail{Text: `user "LDAP_ann" was imported`}},
+			{Cause: "user-created", Detail: message.Detail{Text: `user "changed" was imported`}},
+			{Cause: "user-created", Detail: message.Detail{Text: `user "reset" was imported`}},
+			{Cause: "user-created", Detail: message.Detail{Text: `user "later" was imported`}},
+			{Cause: "password-changed", Detail: message.NewDetail("access.user", "later")},
+			{Cause: "password-changed", Detail: message.Detail{Text: `user "changed"`}},
+			{Cause: "password-reset", Detail: message.Detail{Text: `the password of user "reset" was reset from a data directory`}},
 		})
 		for user, password := range lose {
 			require.ErrorIs(t, refusal(t, a, as(user, password)), ErrWrongPassword, user)

@@ -57,7 +57,7 @@ func TestEveryRouteHasARuleAndRefusesStrangers(t *testing.T) {
 	}
 }
 
-// A door without a table of routes must at least keep its entrance shut.
+// A protocol without a table of routes must at least keep its entrance shut.
 func TestNothingElseIsMountedForStrangers(t *testing.T) {
 	t.Parallel()
 	n := nodetest.Start(t, withAuth("on"))

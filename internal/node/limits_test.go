@@ -99,7 +99,7 @@ func TestSizesAndCountsAreRefusedJustPastTheirLimits(t *testing.T) {
 	}
 }
 
-func TestRequestRateIsSharedByTheDoors(t *testing.T) {
+func TestRequestRateIsSharedByTheProtocols(t *testing.T) {
 	t.Parallel()
 	v := visitor{t: t, node: nodetest.Start(t, func(s *node.Settings) { s.MaxRequestRate = 1 })}
 	c := v.dial(nacostest.Options{})

@@ -1,11 +1,14 @@
 package node
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"strconv"
+
+	"github.com/rollcall-registry/rollcall/internal/base/certs"
 )
 
 // grpcOffset is what SDKs add to the HTTP port to find the gRPC port.
@@ -45,4 +48,24 @@ func closeListener(listener io.Closer) error {
 		return err
 	}
 	return nil // Its server closed it.
+}
+
+func (n *Node) loadTLS() (err error) {
+	s := n.settings.TLSSettings
+	if s == (TLSSettings{}) {
+		return nil
+	}
+	if n.certs, err = certs.NewServer(certs.Files{Cert: s.TLSCert, Key: s.TLSKey, CA: s.TLSClientCA}, n.log, n.metrics); err != nil {
+		return fmt.Errorf("--tls-cert, --tls-key, --tls-client-ca: %w", err)
+	}
+	n.background(n.certs.Run)
+	return nil
+}
+
+// tlsFor returns the TLS of a listener for an ALPN protocol, or nil if TLS is off.
+func (n *Node) tlsFor(protocol string) *tls.Config {
+	if n.certs == nil {
+		return nil
+	}
+	return n.certs.Config(protocol)
 }

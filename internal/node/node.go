@@ -1,6 +1,6 @@
-// Package node builds a Rollcall node from its parts. The serve command and
-// the tests start the same one. A feature is wired by one method in a file of
-// its own, and one line in Start.
+// Package node builds a Rollcall node from its parts. The serve command and the tests start
+// the same one. Start lists the steps: listen.go binds the ports, domain.go makes what operations
+// act on, servers.go and mesh.go the protocols, and cluster.go follows the node's membership.
 package node
 
 import (
@@ -11,12 +11,14 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/certs"
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/base/version"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/ops"
@@ -32,12 +34,9 @@ type Node struct {
 	metrics  *prometheus.Registry
 	clock    *clock.Running
 	events   *timeline.Store
-	merged   *timeline.Merged
 	cluster  *cluster.Cluster
 	naming   *naming.Service
 	sdks     *grpcapi.Server
-	users    *auth.Service
-	gate     auth.Gate
 	certs    *certs.Server
 	refusals limit.Refusals
 	domain   ops.Domain
@@ -64,35 +63,15 @@ func Start(settings Settings, log *slog.Logger) (*Node, error) {
 		settings: settings, log: log, metrics: prometheus.NewRegistry(), clock: clock.NewRunning(),
 		mux: new(mux), failed: make(chan error, 1),
 	}
-	n.ops = ops.New(&n.domain)
+	n.ops, n.refusals = ops.New(&n.domain), limit.NewRefusals(n.metrics)
 	n.stop = sync.OnceValue(n.unwind)
 	n.background(n.clock.Run)
+	// Parts start in this order, and stop in reverse. So the protocols shed their clients
+	// while the registry still runs, and its last journal has them all held.
 	err := inOrder(
-		n.checkLimits,
-		n.loadTLS,
-		n.listen,
-		n.listenMesh,
-		n.openTimeline,
-		n.openCluster,
-		n.wireAccess,
-		n.wireTimeline,
-		n.wireNaming,
-		n.wireConfigs,
-		n.wireHealthChecks,
-		n.wireMesh,
-		n.wireCluster,
-		n.wireFuzzyWatch,
-		n.wireLocks,
-		n.wireMigrations,
-		n.wireBackups,
-		n.wireRepair,
-		n.wireMetrics,
-		n.wireProfiles,
-		n.wireNacosHTTP,
-		n.wireHTTP,
-		n.wireNacosGRPC,
-		n.wireConsole,
-		n.wireAnnouncements,
+		n.settings.check, n.loadTLS, n.listen, n.listenMesh,
+		n.openStorage, n.wireAccess, n.wireTimeline, n.wireNaming, n.wireConfigs, n.wireBackups,
+		n.wireMesh, n.followCluster, n.wireHTTP, n.wireGRPC, n.announce,
 	)
 	if err == nil {
 		err = inOrder(n.starts...)
@@ -112,6 +91,25 @@ func inOrder(steps ...func() error) error {
 	return nil
 }
 
+// announce is the last step, so it is the first to be undone.
+func (n *Node) announce() error {
+	n.onStart(func() error {
+		addresses := []any{"http", n.HTTPAddress(), "grpc", n.GRPCAddress()}
+		if peer := n.cluster.PeerAddress(); peer != "" {
+			addresses = append(addresses, "peer", peer)
+		}
+		n.log.Info("listening", append(addresses, "data", n.settings.DataDir)...)
+		n.events.Record(timeline.Event{Kind: timeline.NodeStarted, Detail: message.NewDetail("cluster.node-started", version.String())})
+		return nil
+	})
+	n.whileStopping(func() {
+		n.events.Record(timeline.Event{Kind: timeline.NodeStopped, Detail: message.NewDetail("cluster.node-stopped")})
+		n.handOver()
+	})
+	n.whenReady(func(context.Context) { n.log.Info("ready") })
+	return nil
+}
+
 // HTTPAddress is where the Nacos HTTP API, /api/v1 and /metrics are served.
 func (n *Node) HTTPAddress() string { return n.httpListener.Addr().String() }
 
@@ -126,6 +124,16 @@ func (n *Node) Ready() bool { return !n.stopping.Load() && n.hasData() }
 
 func (n *Node) hasData() bool {
 	return !slices.ContainsFunc(n.readyWhen, func(ready func() bool) bool { return !ready() })
+}
+
+// AwaitReady returns once the node is ready, or with the error of ctx.
+func (n *Node) AwaitReady(ctx context.Context) error {
+	for !n.Ready() {
+		if !clock.Sleep(ctx, 10*time.Millisecond) {
+			return ctx.Err()
+		}
+	}
+	return nil
 }
 
 // Wait blocks until ctx ends or a part of the node fails, and then stops it.
@@ -157,6 +165,14 @@ func (n *Node) onStart(start func() error) { n.starts = append(n.starts, start) 
 // onStop names how to undo the step just taken. It also runs if a later step fails.
 func (n *Node) onStop(stop func() error) { n.stops = append(n.stops, stop) }
 
+// whileStopping names a step that a node which has started takes when its stop gets to this point.
+func (n *Node) whileStopping(step func()) {
+	n.onStart(func() error {
+		n.onStop(func() error { step(); return nil })
+		return nil
+	})
+}
+
 // background runs a loop from the node's start until its stop, which waits for it.
 func (n *Node) background(run func(context.Context)) {
 	n.onStart(func() error {
@@ -165,6 +181,15 @@ func (n *Node) background(run func(context.Context)) {
 		running.Go(func() { run(ctx) })
 		n.onStop(func() error { cancel(); running.Wait(); return nil })
 		return nil
+	})
+}
+
+// whenReady is background for what needs the node's data.
+func (n *Node) whenReady(run func(context.Context)) {
+	n.background(func(ctx context.Context) {
+		if err := n.AwaitReady(ctx); err == nil {
+			run(ctx)
+		}
 	})
 }
 

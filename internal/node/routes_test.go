@@ -51,7 +51,7 @@ func (p probe) send(v visitor, headers ...string) (int, string) {
 	return v.ask(p.line, p.body, append(headers, "Content-Type", "application/json")...)
 }
 
-// allProbes takes the routes from the doors' own tables.
+// allProbes takes the routes from the protocols' own tables.
 func allProbes(t testing.TB, n *nodetest.Node) []probe {
 	probes := append(apiProbes(t, n), probe{route: "GET /metrics", line: "GET /metrics", rule: ops.Filtered, refusal: 401})
 	for _, route := range httpapi.Routes() {

@@ -1,9 +1,22 @@
 package node
 
 import (
+	"errors"
+	"fmt"
+	"math"
 	"net/netip"
+	"regexp"
+	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/naming"
 )
+
+// maxWrite is the most content that one entry of the replicated log holds.
+const maxWrite = 32 << 20
 
 // Settings are the flags of the serve command, tagged for kong. A secret is a
 // field that kong ignores; the command reads it from the environment.
@@ -31,4 +44,104 @@ func (s *Settings) Secrets() map[string]*string {
 		"ROLLCALL_CLUSTER_SECRET":         &s.ClusterSecret,
 		"ROLLCALL_TIMELINE_WEBHOOK_TOKEN": &s.TimelineWebhookToken,
 	}
+}
+
+// check refuses flags that cannot work, before anything is bound or written.
+func (s *Settings) check() error {
+	switch {
+	case min(s.MaxConfigSize, s.MaxImportSize, s.MaxMetadataSize, s.MaxUploadMemory) < 1,
+		min(s.MaxImportConfigs, s.MaxListeners, s.MaxBatchInstances, s.MaxSubscriptions, s.MaxConnections, s.MaxRequestRate) < 1,
+		min(s.HeaderTimeout, s.BodyTimeout, s.IdleTimeout) <= 0:
+		return errors.New("every --max-* limit and --*-timeout must be above zero")
+	case s.MaxConfigSize > s.MaxImportSize || s.MaxImportSize > maxWrite:
+		return fmt.Errorf("--max-config-size cannot be above --max-import-size, nor that above %d MiB", maxWrite>>20)
+	case s.TokenTTL < time.Second:
+		return errors.New("--token-ttl must be 1s or more")
+	case s.BackupDir != "" && (s.BackupEvery < time.Second || s.BackupKeep < 1):
+		return errors.New("--backup-every must be 1s or more, and --backup-keep 1 or more")
+	case !regexp.MustCompile(`^(/[\w-][\w.-]*)*$`).MatchString(s.contextPath()) || s.contextPath() == "/api":
+		return fmt.Errorf("--context-path must be a plain path such as /nacos, and not /api; got %q", s.ContextPath)
+	}
+	return nil
+}
+
+// AccessSettings say who may call.
+type AccessSettings struct {
+	Auth          string        `default:"auto" enum:"auto,on,observe,off" help:"auto: open while every listener is on loopback, else on. on: every call needs a login. observe: report what on would refuse. off: open to everyone."`
+	TokenTTL      time.Duration `default:"5h" help:"Time for which a token works."`
+	PublicMetrics bool          `help:"Serve /metrics without a login."`
+	AdminPassword string        `kong:"-"`
+}
+
+// TLSSettings turn on TLS for clients. Nodes always use it among themselves.
+type TLSSettings struct {
+	TLSCert     string `placeholder:"FILE" help:"PEM certificate chain for HTTP and gRPC, which then accept only TLS. Reloaded when it changes."`
+	TLSKey      string `placeholder:"FILE" help:"PEM key of --tls-cert."`
+	TLSClientCA string `name:"tls-client-ca" placeholder:"FILE" help:"PEM authorities, one of which must have signed each client's certificate."`
+}
+
+// LimitSettings bound what clients can make a node spend. The defaults are far
+// above what a large fleet brings, also if all of it shares one address.
+type LimitSettings struct {
+	MaxConfigSize     Size          `default:"10MiB" help:"Largest content of a config. SDKs receive no more than the default."`
+	MaxImportSize     Size          `default:"32MiB" help:"Most content in one import (once unpacked), export, clone or release."`
+	MaxImportConfigs  int           `default:"10000" help:"Most configs in one of those."`
+	MaxListeners      int           `default:"10000" help:"Most configs that one connection or long poll listens to."`
+	MaxMetadataSize   Size          `default:"256KiB" help:"Largest metadata of an instance or a service."`
+	MaxBatchInstances int           `default:"20000" help:"Most instances in one request."`
+	MaxSubscriptions  int           `default:"100000" help:"Most subscriptions of one connection, and most services that it registers in."`
+	MaxConnections    int           `default:"100000" help:"Most gRPC connections to this node, and likewise HTTP connections."`
+	MaxRequestRate    int           `default:"500000" help:"Most requests a second from one address to this node."`
+	MaxUploadMemory   Size          `default:"256MiB" help:"Most bytes that all large HTTP requests under way may have brought, and likewise all gRPC messages."`
+	HeaderTimeout     time.Duration `default:"10s" help:"Time for an HTTP client to finish TLS, and to send a request's headers."`
+	BodyTimeout       time.Duration `default:"1m" help:"Time for it to send the whole request."`
+	IdleTimeout       time.Duration `default:"2m" help:"Time after which an unused HTTP connection is closed."`
+}
+
+func (s LimitSettings) configs() config.Limits {
+	return config.Limits{
+		ContentBytes: int(s.MaxConfigSize), BatchBytes: int(s.MaxImportSize), BatchConfigs: s.MaxImportConfigs, Listens: s.MaxListeners,
+	}
+}
+
+func (s LimitSettings) instances() naming.Limits {
+	return naming.Limits{MetadataBytes: int(s.MaxMetadataSize), Batch: s.MaxBatchInstances, PerConnection: s.MaxSubscriptions}
+}
+
+// Size is a number of bytes, written like 4096, 64KiB or 10MiB.
+type Size int
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *Size) UnmarshalText(text []byte) error {
+	bytes, err := humanize.ParseBytes(string(text))
+	if err != nil || bytes > math.MaxInt {
+		return fmt.Errorf("%q is not a size such as 4096, 64KiB or 10MiB", text)
+	}
+	*s = Size(bytes)
+	return nil
+}
+
+// NacosSettings adapt the Nacos API to the clients that a fleet already has.
+type NacosSettings struct {
+	ContextPath      string `default:"/nacos" placeholder:"PATH" help:"Prefix of the Nacos HTTP API (default: ${default}). Use / for none."`
+	PublicServerList bool   `help:"Give the nodes' addresses to anyone at /nacos/serverlist, for SDKs that are set up with an endpoint."`
+}
+
+// contextPath returns the prefix as "/nacos", or "" for none.
+func (s NacosSettings) contextPath() string {
+	return strings.TrimSuffix("/"+strings.Trim(s.ContextPath, "/"), "/")
+}
+
+// BackupSettings schedule backups.
+type BackupSettings struct {
+	BackupDir   string        `placeholder:"DIR" help:"Directory for scheduled backups, best on another disk. Off unless given."`
+	BackupEvery time.Duration `default:"1h" help:"Time between scheduled backups."`
+	BackupKeep  int           `default:"48" help:"Number of scheduled backups that are kept."`
+}
+
+// TimelineSettings say how much of the timeline is kept and where it is sent.
+type TimelineSettings struct {
+	TimelineSize         uint16 `default:"16" placeholder:"MIB" help:"MiB of events that this node keeps (default: ${default}). One MiB holds about 2,500."`
+	TimelineWebhook      string `placeholder:"URL" help:"URL to which this node posts its events, with ROLLCALL_TIMELINE_WEBHOOK_TOKEN as bearer token."`
+	TimelineWebhookToken string `kong:"-"`
 }

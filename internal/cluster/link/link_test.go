@@ -19,7 +19,7 @@ import (
 
 const secret = "a secret for tests only"
 
-var errRefused = fault.Sentinel(fault.Conflict, "refused", "refused")
+var errRefused = &fault.Error{Kind: fault.Conflict, Code: "refused", Message: "refused"}
 
 func trust(t *testing.T, secret string, id peer.ID) *Trust {
 	trust, err := NewTrust(secret, id)

@@ -41,7 +41,7 @@ func TestARestartServesAtOnceAndAppliesNothingTwice(t *testing.T) {
 }
 
 func TestARefusedCommandLeavesNoTrace(t *testing.T) {
-	refusal := fault.Sentinel(fault.Conflict, "refused", "refused")
+	refusal := &fault.Error{Kind: fault.Conflict, Code: "refused", Message: "refused"}
 	var called atomic.Bool
 	n := newGroup(t, 1, func(s *Store) {
 		s.Handle("spoil", func(tx durable.Tx, how []byte) ([]byte, error) {

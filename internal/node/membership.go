@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -9,6 +10,35 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/cluster/statefulset"
 )
+
+// repairPatience is how long a damaged node keeps its clients. Most repairs take less.
+const repairPatience = 2 * time.Second
+
+// ErrStartAgain is what Wait returns for damage that the next Start repairs.
+var ErrStartAgain = errors.New("the node has stopped to repair its data directory")
+
+// watchDamage has a node that is damaged, or stuck behind the leader, send its clients to the others, or stop if it must.
+func (n *Node) watchDamage() {
+	n.serve(func(ctx context.Context) error {
+		select {
+		case <-n.cluster.Failed():
+			clock.Sleep(ctx, repairPatience) // The check that found the damage gets its answer.
+			return ErrStartAgain
+		case <-ctx.Done():
+			return nil
+		}
+	})
+	n.background(func(ctx context.Context) {
+		was := false
+		clock.Every(ctx, repairPatience, func() {
+			unfit := n.cluster.Unready() != nil
+			if unfit && was && len(n.cluster.Net().Members()) > 1 {
+				n.sdks.Shed(n.sdks.Count())
+			}
+			was = unfit
+		})
+	})
+}
 
 // With the rest of a stop, these fit into the 45 s that the chart gives a pod.
 const (
@@ -27,14 +57,10 @@ func (n *Node) leaveOnScaleDown() error {
 	if err != nil {
 		return fmt.Errorf("--statefulset-pod: %w", err)
 	}
-	n.onStart(func() error {
-		n.onStop(func() error {
-			if err := n.leaveIfScaledAway(pod); err != nil {
-				n.log.Warn("this node stays a member: if it is not to return, run `rollcall cluster remove` for it", "error", err)
-			}
-			return nil
-		})
-		return nil
+	n.whileStopping(func() {
+		if err := n.leaveIfScaledAway(pod); err != nil {
+			n.log.Warn("this node stays a member: if it is not to return, run `rollcall cluster remove` for it", "error", err)
+		}
 	})
 	return nil
 }
@@ -57,4 +83,10 @@ func (n *Node) leaveIfScaledAway(pod statefulset.Pod) error {
 			return err
 		}
 	}
+}
+
+func (n *Node) followCluster() error {
+	err := n.wireCluster()
+	n.watchDamage()
+	return err
 }

@@ -1,0 +1,144 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/dial"
+	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
+	"github.com/rollcall-registry/rollcall/internal/config/listen"
+	"github.com/rollcall-registry/rollcall/internal/config/rollout"
+	"github.com/rollcall-registry/rollcall/internal/lock"
+	"github.com/rollcall-registry/rollcall/internal/migrate/ledger"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/drain"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
+	"github.com/rollcall-registry/rollcall/internal/naming/healthcheck"
+	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
+	"github.com/rollcall-registry/rollcall/internal/naming/journal"
+	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/push/fuzzy"
+	"github.com/rollcall-registry/rollcall/internal/server/limit"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
+)
+
+// openStorage opens the timeline before the cluster, which records events. The timeline
+// writes only once it runs, and by then the cluster has locked the directory.
+func (n *Node) openStorage() (err error) {
+	n.events, err = timeline.Open(timeline.Options{
+		Path: filepath.Join(n.settings.DataDir, "timeline.jsonl"), Budget: max(int(n.settings.TimelineSize), 1) << 20,
+		Log: n.log, Metrics: n.metrics,
+	})
+	if err != nil {
+		return err
+	}
+	if err := n.openCluster(); err != nil {
+		return err
+	}
+	n.domain.Events, n.domain.Cluster = n.events, n.cluster
+	n.domain.Locks = lock.New(n.cluster.Log(), lock.MaxHeld, n.metrics)
+	n.domain.Ledger = ledger.New(n.cluster.Log())
+	return nil
+}
+
+// wireAccess comes after every listener is bound, and before all that takes the gate.
+func (n *Node) wireAccess() error {
+	users, err := auth.New(auth.Options{
+		Mode: n.authMode(), TokenTTL: n.settings.TokenTTL, AdminPassword: n.settings.AdminPassword, DataDir: n.settings.DataDir,
+		Log: n.cluster.Log(), Net: n.cluster.Net(), Timeline: n.events, Logger: n.log, Metrics: n.metrics,
+	})
+	if err != nil {
+		return err
+	}
+	n.domain.Users, n.domain.Gate = users, limit.Rate(users, n.settings.MaxRequestRate, n.refusals)
+	n.readyWhen = append(n.readyWhen, users.Ready)
+	n.onStart(func() error {
+		if n.authMode() != users.Mode() {
+			return errors.New("a listener was bound after --auth auto had been decided")
+		}
+		n.announceAccess()
+		return nil
+	})
+	n.background(users.Run)
+	n.whenReady(func(ctx context.Context) { users.RemovePlaceholders(ctx, n.domain.Timeline) })
+	return nil
+}
+
+func (n *Node) wireTimeline() error {
+	n.events.SetNode(n.cluster.Net().Self().Address)
+	n.domain.Timeline = timeline.Merge(n.events, n.cluster.Net())
+	n.background(n.events.Run)
+	if n.settings.TimelineWebhook == "" {
+		return nil
+	}
+	webhook, err := timeline.NewWebhook(n.events, n.settings.TimelineWebhook, n.settings.TimelineWebhookToken, n.log, n.metrics)
+	if err == nil {
+		n.background(webhook.Run)
+	}
+	return err
+}
+
+func (n *Node) wireNaming() (err error) {
+	n.naming, err = naming.New(rand.Uint64(), naming.Options{
+		Log: n.cluster.Log(), Loaded: n.cluster.IsReady, Net: n.cluster.Net(), Journal: journal.In(n.settings.DataDir, n.log), Clock: n.clock,
+		Resumed: n.cluster.ID() != "",
+		Probe: func(ctx context.Context, addr catalog.Addr) eviction.Answer {
+			return eviction.Probe(ctx, dial.Probing, addr)
+		},
+		Events: n.events, Logger: n.log, Metrics: n.metrics, Limits: n.settings.instances(),
+	})
+	if err != nil {
+		return err
+	}
+	n.domain.Naming = n.naming
+	n.ops.Naming = ops.NewNaming(n.naming, n.domain.Gate, n.events, n.settings.instances())
+	n.domain.Inspector = &inspect.Inspector{Registry: n.naming, Timeline: n.domain.Timeline}
+	n.domain.Drainer = drain.New(n.naming, n.domain.Timeline)
+	n.readyWhen = append(n.readyWhen, n.naming.Ready)
+	n.background(n.naming.Run)
+
+	checker := healthcheck.New(healthcheck.Options{
+		Naming: n.naming, Log: n.cluster.Log(), Self: n.cluster.Net().Self().ID, Clock: n.clock,
+		Probe: func(ctx context.Context, addr catalog.Addr, check catalog.Check) healthcheck.Result {
+			return healthcheck.Probe(ctx, dial.Context, addr, check)
+		},
+		Logger: n.log, Metrics: n.metrics,
+	})
+	n.background(checker.Run)
+	return nil
+}
+
+func (n *Node) wireConfigs() error {
+	d := &n.domain
+	d.Configs = config.NewStore(n.cluster.Log(), n.settings.configs(), n.metrics)
+	d.Namespaces = config.NewNamespaces(d.Configs, n.naming)
+	d.Listeners = listen.NewHub(d.Configs, n.cluster.Net(), n.metrics)
+	d.Editor = &editor.Editor{Store: d.Configs, Hub: d.Listeners, Namespaces: d.Namespaces}
+	d.Rollouts = &rollout.Manager{Store: d.Configs, Hub: d.Listeners, Logger: n.log}
+	n.background(d.Listeners.Run)
+	n.background(d.Rollouts.Run)
+	d.Names = fuzzy.NewNames(n.naming, d.Configs, n.metrics)
+	n.background(d.Names.Run)
+	return nil
+}
+
+func (n *Node) wireBackups() error {
+	n.domain.Backups = backup.NewSource(n.cluster, n.metrics)
+	plan := backup.Plan{Dir: n.settings.BackupDir, Every: n.settings.BackupEvery, Keep: n.settings.BackupKeep}
+	if plan.Dir == "" {
+		return nil
+	}
+	schedule, err := backup.NewSchedule(n.domain.Backups, plan, n.log, n.metrics)
+	if err != nil {
+		return fmt.Errorf("--backup-dir: %w", err)
+	}
+	n.whenReady(schedule.Run)
+	return nil
+}
