@@ -7,9 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/base/wake"
-
 	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/timeline"

@@ -7,11 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/base/wake"
-
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )

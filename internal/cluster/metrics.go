@@ -1,8 +1,6 @@
 package cluster
 
-import (
-	"github.com/rollcall-registry/rollcall/internal/base/metric"
-)
+import "github.com/rollcall-registry/rollcall/internal/base/metric"
 
 func (c *Cluster) registerMetrics() {
 	r := c.options.Metrics

@@ -8,15 +8,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/base/metric"
-	"github.com/rollcall-registry/rollcall/internal/base/wake"
-
-	"github.com/rollcall-registry/rollcall/internal/base/message"
-
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clip"
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
 )
 
 const (

@@ -11,11 +11,10 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/base/metric"
-
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
 )
 
 const (

@@ -14,13 +14,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/base/metric"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
 )
 
 // reloadPeriod is how often the files are read. Reading, unlike watching, also

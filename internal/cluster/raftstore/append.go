@@ -5,9 +5,9 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/rollcall-registry/rollcall/internal/base/wake"
-
 	"github.com/hashicorp/raft"
+
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
 )
 
 // appends are the entries that wait to be handed to Raft. Its leader syncs the

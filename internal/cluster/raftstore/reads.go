@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/wake"
-
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 )
 

@@ -4,7 +4,6 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/rollcall-registry/rollcall/internal/base/wake"
-
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 )
 

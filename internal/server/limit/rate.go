@@ -7,14 +7,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/base/metric"
-
-	"github.com/rollcall-registry/rollcall/internal/base/cache"
-
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/cache"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
 )
 
 // trackedClients bounds the addresses whose rate is known. One that has not called
