@@ -109,15 +109,15 @@ func (o *Overrides) remainder(c change, l Location) (rest *change, overruled boo
 		if !edit.Edit.IsZero() {
 			return &c, true
 		}
-	case c.Keep != nil:
-		keep := *c.Keep
-		if keep.Undo {
-			keep.Undo, keep.Clear = false, everyField
-			keep.Clear.Metadata = o.edits.at(l).stored.sum().Metadata
+	case c.Save != nil:
+		save := *c.Save
+		if save.Undo {
+			save.Undo, save.Clear = false, everyField
+			save.Clear.Metadata = o.edits.at(l).stored.sum().Metadata
 		}
-		keep.Clear, keep.Set.Edit = undecided(keep.Clear), undecided(keep.Set.Edit)
-		c.Keep = &keep
-		if !keep.Clear.IsZero() || !keep.Set.Edit.IsZero() {
+		save.Clear, save.Set.Edit = undecided(save.Clear), undecided(save.Set.Edit)
+		c.Save = &save
+		if !save.Clear.IsZero() || !save.Set.Edit.IsZero() {
 			return &c, true
 		}
 	}

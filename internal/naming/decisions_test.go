@@ -21,7 +21,7 @@ func TestALaterEditOverrulesOnlyTheFieldsThatItNames(t *testing.T) {
 		f.keep(0, 1, disabled, 0)
 		f.serves("2*1", "3*1")
 		f.isolate(1, true)
-		require.NoError(t, f.nodes[1].Keep(t.Context(), []naming.Location{located(1)}, naming.Keep{Undo: true}))
+		require.NoError(t, f.nodes[1].Overrides.Save(t.Context(), []naming.Location{located(1)}, naming.EditChange{Undo: true}))
 		f.put(1, 2, enabled.Then(weight(5)))
 		f.keep(1, 3, disabled.Then(weight(5)), 0)
 		wait(time.Second)

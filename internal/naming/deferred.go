@@ -33,7 +33,7 @@ const (
 // A change is a command for one place. One of the first four fields is set.
 type change struct {
 	Edit    *editCommand `json:"edit,omitempty"`
-	Keep    *saveCommand `json:"keep,omitempty"`
+	Save    *saveCommand `json:"keep,omitempty"`
 	Drain   *Drained     `json:"drain,omitempty"`
 	Undrain *Drained     `json:"undrain,omitempty"`
 
@@ -52,8 +52,8 @@ func (c change) location() (Location, bool) {
 	switch {
 	case c.Edit != nil && len(c.Edit.Targets) == 1:
 		return Location{c.Edit.Service, c.Edit.Targets[0].Place}, true
-	case c.Keep != nil && len(c.Keep.Targets) == 1:
-		return c.Keep.Targets[0].Location, true
+	case c.Save != nil && len(c.Save.Targets) == 1:
+		return c.Save.Targets[0].Location, true
 	case c.Drain != nil || c.Undrain != nil:
 		return cmp.Or(c.Drain, c.Undrain).location(), true
 	}
@@ -65,8 +65,8 @@ func (c change) over(e edits) edits {
 	switch {
 	case c.Edit != nil:
 		e.temporary = c.Edit.result(e.temporary, c.Edit.Targets[0])
-	case c.Keep != nil:
-		e = c.Keep.result(e, c.Keep.Targets[0])
+	case c.Save != nil:
+		e = c.Save.result(e, c.Save.Targets[0])
 	}
 	return e
 }
@@ -287,8 +287,8 @@ func (o *Overrides) applyChange(tx durable.Tx, d ephemeral.Deferred) (err error)
 	case !ok:
 	case c.Edit != nil:
 		err = o.applyEdit(tx, *c.Edit)
-	case c.Keep != nil:
-		err = o.applySave(tx, *c.Keep)
+	case c.Save != nil:
+		err = o.applySave(tx, *c.Save)
 	case c.Drain != nil:
 		err = o.applyDrain(tx, []Drained{*c.Drain})
 	default:

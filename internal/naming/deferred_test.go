@@ -37,9 +37,9 @@ type door func(f *fleet, node, port int, out bool)
 var doors = map[string]door{
 	"drain": func(f *fleet, node, port int, out bool) {
 		if out {
-			require.NoError(f.t, f.nodes[node].Drain(f.t.Context(), []naming.Pair{at(port)}, "", 0))
+			require.NoError(f.t, f.nodes[node].Overrides.Drain(f.t.Context(), []naming.Pair{at(port)}, "", 0))
 		} else {
-			require.NoError(f.t, f.nodes[node].Undrain(f.t.Context(), []naming.Pair{at(port)}))
+			require.NoError(f.t, f.nodes[node].Overrides.Undrain(f.t.Context(), []naming.Pair{at(port)}))
 		}
 	},
 	"console": func(f *fleet, node, port int, out bool) { f.keep(node, port, catalog.Edit{Enabled: new(!out)}, 0) },
@@ -77,7 +77,7 @@ func TestInstancesAreTakenOutAndPutBackWithoutAQuorum(t *testing.T) {
 		require.Len(t, subscriber.pushes, pushes, "no list changed in between")
 		require.Len(t, f.events, records, "storing them is no second change")
 		require.Len(t, append(f.recorded(timeline.Edited), append(f.recorded(timeline.Drained), f.recorded(timeline.Undrained)...)...), 3)
-		require.False(t, slices.ContainsFunc(f.nodes[0].Edits(anyService), func(e naming.ListedEdit) bool { return e.Deferred }))
+		require.False(t, slices.ContainsFunc(f.nodes[0].Overrides.Edits(anyService), func(e naming.ListedEdit) bool { return e.Deferred }))
 		move(f, 0, 1, false)
 		wait(time.Minute)
 		f.serves("1*1", "2*1")
@@ -140,18 +140,18 @@ func TestWhatAStopHookDeferredEndsWithoutAQuorumToo(t *testing.T) {
 func TestAllElseStillNeedsAQuorum(t *testing.T) {
 	inFleet(t, 1, func(t *testing.T, f *fleet) {
 		ctx, node, persistent := t.Context(), f.nodes[0], naming.Pair{Service: numbered(1), Addr: at(1).Addr}
-		require.NoError(t, node.RegisterPersistent(ctx, persistent.Service, instance(1, false)))
+		require.NoError(t, node.Instances.RegisterPersistent(ctx, persistent.Service, instance(1, false)))
 		f.loseQuorum(true)
-		require.ErrorIs(t, node.Drain(ctx, []naming.Pair{persistent}, "", 0), durable.ErrNoQuorum)
-		require.ErrorIs(t, node.Keep(ctx, []naming.Location{located(1)}, naming.Keep{Set: naming.KeptEdit{Edit: weight(2)}}), durable.ErrNoQuorum)
+		require.ErrorIs(t, node.Overrides.Drain(ctx, []naming.Pair{persistent}, "", 0), durable.ErrNoQuorum)
+		require.ErrorIs(t, node.Overrides.Save(ctx, []naming.Location{located(1)}, naming.EditChange{Set: naming.SavedEdit{Edit: weight(2)}}), durable.ErrNoQuorum)
 
 		var many []naming.Pair
 		for port := range 5000 {
 			many = append(many, at(port))
 		}
-		require.ErrorIs(t, node.Drain(ctx, many, "", 0), durable.ErrNoQuorum, "what a node defers has a bound")
-		require.NoError(t, node.Drain(ctx, many[:1000], "", 0))
-		require.Len(t, node.Drains(), 1000)
+		require.ErrorIs(t, node.Overrides.Drain(ctx, many, "", 0), durable.ErrNoQuorum, "what a node defers has a bound")
+		require.NoError(t, node.Overrides.Drain(ctx, many[:1000], "", 0))
+		require.Len(t, node.Overrides.Drains(), 1000)
 	})
 }
 

@@ -14,8 +14,8 @@ const (
 	// ReturnTime is how long a subscriber may take to come back on a new
 	// connection. Python's SDK is the slowest: it replays every 30 s.
 	ReturnTime = 35 * time.Second
-	// DepartedMemory is how long a node remembers a subscriber that it has lost.
-	DepartedMemory = 15 * time.Minute
+	// DisconnectedMemory is how long a node remembers a subscriber that it has lost.
+	DisconnectedMemory = 15 * time.Minute
 	// maxDisconnected bounds those. Beyond it the memory is shorter.
 	maxDisconnected = 50_000
 )
@@ -106,7 +106,7 @@ func (s *Subscribers) dropOldestDisconnection() {
 // returned stays only to show that it had come back from an earlier loss.
 func (s *Subscribers) expireDisconnected() {
 	d := &s.disconnected
-	for len(d.all) > 0 && s.now.Elapsed-d.all[0].at > DepartedMemory {
+	for len(d.all) > 0 && s.now.Elapsed-d.all[0].at > DisconnectedMemory {
 		s.dropOldestDisconnection()
 		s.spend(1)
 	}
@@ -129,7 +129,7 @@ func (s *Subscribers) noteGap() {
 // reach is how far back no disconnection is missing.
 func (d *disconnections) reach(now time.Duration) time.Duration {
 	if d.gapUntil == 0 {
-		return DepartedMemory
+		return DisconnectedMemory
 	}
-	return min(now-d.gapUntil, DepartedMemory)
+	return min(now-d.gapUntil, DisconnectedMemory)
 }

@@ -62,7 +62,7 @@ func (o *Overrides) Edit(ctx context.Context, key catalog.ServiceKey, places []c
 		}
 	})
 	if len(toClear) > 0 { // Whoever removes a key means it, however it was set.
-		if err := o.Keep(ctx, toClear, Keep{Clear: edit}); err != nil {
+		if err := o.Save(ctx, toClear, EditChange{Clear: edit}); err != nil {
 			return err
 		}
 	}

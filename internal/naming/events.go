@@ -59,8 +59,8 @@ func (c change) events(l Location, old edits) []timeline.Event {
 	switch {
 	case c.Edit != nil:
 		return c.Edit.events(l, old.temporary)
-	case c.Keep != nil:
-		return c.Keep.events(l, old.sum())
+	case c.Save != nil:
+		return c.Save.events(l, old.sum())
 	case c.Drain != nil:
 		return []timeline.Event{l.Pair().changed(timeline.Drained, causeOperator, message.Detail{})}
 	}

@@ -172,7 +172,7 @@ func (s *Subscribers) Resolved(key catalog.ServiceKey) { s.resolved.Store(key, t
 // expireWithdrawn forgets what no drain needs any more.
 func (s *Subscribers) expireWithdrawn() {
 	for key, at := range s.resolved.Range {
-		if last, _ := at.(time.Time); time.Since(last) > DepartedMemory {
+		if last, _ := at.(time.Time); time.Since(last) > DisconnectedMemory {
 			s.resolved.CompareAndDelete(key, at)
 		}
 	}

@@ -34,7 +34,7 @@ func (o *Overrides) Import(ctx context.Context, at Location, edit catalog.Edit) 
 		}
 	})
 	if err == nil && len(before.saved) > 0 {
-		err = o.Keep(ctx, []Location{at}, Keep{Undo: true})
+		err = o.Save(ctx, []Location{at}, EditChange{Undo: true})
 	}
 	if err != nil {
 		return err

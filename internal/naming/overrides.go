@@ -60,7 +60,7 @@ func (p Pair) location() Location { return Location{p.Service, catalog.Place{Add
 // They are apart because they end apart: a stop hook that disables an instance
 // must not take an operator's weight with it, nor leave its own flag for good.
 type edits struct {
-	saved []KeptEdit
+	saved []SavedEdit
 	// temporary came through Nacos's API, and ends a minute after the instance left.
 	temporary catalog.Edit
 }
@@ -77,11 +77,11 @@ func (e edits) sumOfSaved() (sum catalog.Edit) {
 func (e edits) sum() catalog.Edit { return e.sumOfSaved().Then(e.temporary) }
 
 func (e edits) hasExpired(now time.Time) bool {
-	return slices.ContainsFunc(e.saved, func(k KeptEdit) bool { return k.expired(now) })
+	return slices.ContainsFunc(e.saved, func(k SavedEdit) bool { return k.expired(now) })
 }
 
 func (e edits) unexpired(now time.Time) edits {
-	e.saved = slices.DeleteFunc(slices.Clone(e.saved), func(k KeptEdit) bool { return k.expired(now) })
+	e.saved = slices.DeleteFunc(slices.Clone(e.saved), func(k SavedEdit) bool { return k.expired(now) })
 	return e
 }
 
@@ -158,7 +158,7 @@ const (
 // one hides the same fields of an earlier one.
 type ListedEdit struct {
 	Location
-	KeptEdit
+	SavedEdit
 	Ends EditEnd `json:"ends" enum:"never,at-time,with-instance"`
 	// Away is set while no instance is there, and Awaited until the first comes for an imported edit.
 	Away    bool `json:"away,omitempty"`
@@ -196,7 +196,7 @@ func (o *Overrides) appendEdits(listed []ListedEdit, l Location, p editedPlace) 
 	_, present := o.listingAt(l)
 	row := ListedEdit{Location: l, Away: !present, Deferred: len(o.deferred.at[l]) > 0}
 	for _, saved := range p.inForce.saved {
-		row.KeptEdit, row.Ends = saved, EndsAtTime
+		row.SavedEdit, row.Ends = saved, EndsAtTime
 		if saved.Until.IsZero() {
 			row.Ends = EndsNever
 		}
@@ -204,7 +204,7 @@ func (o *Overrides) appendEdits(listed []ListedEdit, l Location, p editedPlace) 
 		row.layer++
 	}
 	if !p.inForce.temporary.IsZero() {
-		row.KeptEdit, row.Ends, row.Awaited = KeptEdit{Edit: p.inForce.temporary}, EndsWithInstance, p.awaited
+		row.SavedEdit, row.Ends, row.Awaited = SavedEdit{Edit: p.inForce.temporary}, EndsWithInstance, p.awaited
 		listed = append(listed, row)
 	}
 	return listed

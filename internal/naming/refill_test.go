@@ -50,14 +50,14 @@ func TestNoListIsShortWhileClientsBringTheirInstancesBack(t *testing.T) {
 				wait(8 * time.Second)
 				f.connect(0).register(instance(2, true))
 				for _, node := range f.nodes {
-					_, err = node.Poll(naming.Poll{Service: orders})
+					_, err = node.Subscribers.Poll(naming.Poll{Service: orders})
 					require.ErrorIs(t, err, naming.ErrRefilling)
-					require.False(t, node.Listable())
+					require.False(t, node.Instances.Listable())
 				}
 
 				wait(4 * time.Second)
 				for _, node := range f.nodes {
-					list, err := node.Poll(naming.Poll{Service: orders})
+					list, err := node.Subscribers.Poll(naming.Poll{Service: orders})
 					require.NoError(t, err)
 					require.Len(t, list.Instances, 2)
 				}
@@ -94,7 +94,7 @@ func TestANodeThatLostItsJournalDoesNotKnowWhomItHad(t *testing.T) {
 
 func TestANodeThatHadNoInstancesListsAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		_, err := resume(t, oldJournal{}).nodes[0].Poll(naming.Poll{Service: orders})
+		_, err := resume(t, oldJournal{}).nodes[0].Subscribers.Poll(naming.Poll{Service: orders})
 		require.NoError(t, err)
 	})
 }

@@ -19,8 +19,8 @@ const (
 	maxSavedEdits = 16
 )
 
-// KeptEdit is an edit that outlasts its instance.
-type KeptEdit struct {
+// SavedEdit is an edit that outlasts its instance.
+type SavedEdit struct {
 	Edit  catalog.Edit `json:"edit"`
 	Actor string       `json:"actor,omitempty"`
 	Since time.Time    `json:"since,omitzero"`
@@ -28,29 +28,29 @@ type KeptEdit struct {
 	Until time.Time `json:"until,omitzero"`
 }
 
-func (k KeptEdit) expired(now time.Time) bool { return !k.Until.IsZero() && !now.Before(k.Until) }
+func (k SavedEdit) expired(now time.Time) bool { return !k.Until.IsZero() && !now.Before(k.Until) }
 
-func (k KeptEdit) outlasts(o KeptEdit) bool {
+func (k SavedEdit) outlasts(o SavedEdit) bool {
 	return !o.Until.IsZero() && (k.Until.IsZero() || k.Until.After(o.Until))
 }
 
 type storedSaved struct {
 	Location
-	Edits []KeptEdit `json:"edits"`
+	Edits []SavedEdit `json:"edits"`
 }
 
-// Keep is an operator's change to the edits of places, however they were made.
-type Keep struct {
+// EditChange is an operator's change to the edits of places, however they were made.
+type EditChange struct {
 	// Undo takes all of them away, and Clear the fields and metadata keys that it names.
 	Undo  bool         `json:"undo,omitempty"`
 	Clear catalog.Edit `json:"clear,omitzero"`
 	// Set is laid over the rest. Enabling for good only takes a disabling away,
 	// where that suffices: the application may yet have to disable itself.
-	Set KeptEdit `json:"set,omitzero"`
+	Set SavedEdit `json:"set,omitzero"`
 }
 
 type saveCommand struct {
-	Keep
+	EditChange
 	Targets []saveTarget `json:"targets"`
 	Stamp   clock.Stamp  `json:"stamp,omitempty"` // As in an editCommand.
 }
@@ -61,9 +61,9 @@ type saveTarget struct {
 	Disabled bool `json:"disabled,omitempty"`
 }
 
-// Keep changes the edits of places, in one write. They need not have instances.
+// Save changes the edits of places, in one write. They need not have instances.
 // Taking ephemeral instances out, or putting them back, needs no quorum.
-func (o *Overrides) Keep(ctx context.Context, at []Location, k Keep) (err error) {
+func (o *Overrides) Save(ctx context.Context, at []Location, k EditChange) (err error) {
 	var c saveCommand
 	var inOrOut bool
 	o.update(func() { c, inOrOut, err = o.saveCommand(at, k) })
@@ -82,14 +82,14 @@ func (o *Overrides) Keep(ctx context.Context, at []Location, k Keep) (err error)
 	}
 	changes := make([]change, len(c.Targets))
 	for i := range changes {
-		changes[i].Keep = &saveCommand{Keep: k, Targets: c.Targets[i : i+1]}
+		changes[i].Save = &saveCommand{EditChange: k, Targets: c.Targets[i : i+1]}
 	}
 	return o.writeOrDefer(ctx, write, changes)
 }
 
 // saveCommand also reports whether the command takes an instance out or puts one back.
-func (o *Overrides) saveCommand(at []Location, k Keep) (c saveCommand, inOrOut bool, err error) {
-	c.Keep, c.Stamp, inOrOut = k, o.ephemeral.Stamp(), k.Set.Edit.Enabled != nil
+func (o *Overrides) saveCommand(at []Location, k EditChange) (c saveCommand, inOrOut bool, err error) {
+	c.EditChange, c.Stamp, inOrOut = k, o.ephemeral.Stamp(), k.Set.Edit.Enabled != nil
 	added := 0
 	for _, l := range at {
 		listing, present := o.listingAt(l)
@@ -183,7 +183,7 @@ func (o *Overrides) applySave(tx durable.Tx, c saveCommand) error {
 }
 
 // fields names what the change decides.
-func (k Keep) fields() catalog.Edit {
+func (k EditChange) fields() catalog.Edit {
 	if k.Undo {
 		return everyField
 	}

@@ -26,17 +26,17 @@ func located(port int) naming.Location {
 // keep saves an edit as the console does, for good if lasts is 0.
 func (f *fleet) keep(node, port int, edit catalog.Edit, lasts time.Duration) {
 	f.t.Helper()
-	set := naming.KeptEdit{Edit: edit}
+	set := naming.SavedEdit{Edit: edit}
 	if lasts > 0 {
 		set.Until = time.Now().Add(lasts)
 	}
-	require.NoError(f.t, f.nodes[node].Keep(f.t.Context(), []naming.Location{located(port)}, naming.Keep{Set: set}))
+	require.NoError(f.t, f.nodes[node].Overrides.Save(f.t.Context(), []naming.Location{located(port)}, naming.EditChange{Set: set}))
 }
 
 // put edits as a PUT to Nacos's API does.
 func (f *fleet) put(node, port int, edit catalog.Edit) {
 	f.t.Helper()
-	require.NoError(f.t, f.nodes[node].Edit(f.t.Context(), orders, []catalog.Place{located(port).Place}, naming.Replace, edit))
+	require.NoError(f.t, f.nodes[node].Overrides.Edit(f.t.Context(), orders, []catalog.Place{located(port).Place}, naming.Replace, edit))
 }
 
 // serves requires every node to list these instances, each as port*weight.
@@ -51,7 +51,7 @@ func (f *fleet) serves(want ...string) {
 func (f *fleet) nodeServes(node int, want ...string) {
 	f.t.Helper()
 	var got []string
-	for _, i := range f.nodes[node].View(orders).Instances {
+	for _, i := range f.nodes[node].Instances.View(orders).Instances {
 		got = append(got, fmt.Sprintf("%d*%v", i.Port, i.Weight))
 	}
 	require.Equal(f.t, want, got, "node %d", node)
@@ -74,27 +74,27 @@ func TestSettingsStayUntilTheirServiceIsDeleted(t *testing.T) {
 	inFleet(t, 2, func(t *testing.T, f *fleet) {
 		ctx, node, used := t.Context(), f.nodes[1], numbered(1)
 		check := catalog.ClusterSettings{Check: catalog.Check{Type: catalog.CheckHTTP, UseInstancePort: true, Path: "/up"}}
-		require.NoError(t, node.CreateService(ctx, orders, false, naming.ServiceValues{ProtectThreshold: 0.5}))
-		require.NoError(t, node.RegisterPersistent(ctx, used, instance(1, false)))
+		require.NoError(t, node.Settings.CreateService(ctx, orders, false, naming.ServiceValues{ProtectThreshold: 0.5}))
+		require.NoError(t, node.Instances.RegisterPersistent(ctx, used, instance(1, false)))
 		for _, key := range []catalog.ServiceKey{orders, used} {
-			require.NoError(t, node.UpdateCluster(ctx, key, "DEFAULT", check))
+			require.NoError(t, node.Settings.UpdateCluster(ctx, key, "DEFAULT", check))
 		}
-		_, err := node.DeregisterPersistent(ctx, naming.Pair{Service: used, Addr: at(1).Addr})
+		_, err := node.Instances.DeregisterPersistent(ctx, naming.Pair{Service: used, Addr: at(1).Addr})
 		require.NoError(t, err)
 		wait(10 * time.Minute)
 
-		services := f.nodes[0].Services("")
+		services := f.nodes[0].Instances.Services("")
 		require.Len(t, services, 2)
 		require.InDelta(t, 0.5, services[0].Settings.ProtectThreshold, 0)
 		for _, service := range services {
 			require.Equal(t, check, service.Settings.Cluster("DEFAULT"))
-			require.NoError(t, node.DeleteService(ctx, service.Key))
+			require.NoError(t, node.Settings.DeleteService(ctx, service.Key))
 		}
-		require.Empty(t, f.nodes[0].Services(""))
+		require.Empty(t, f.nodes[0].Instances.Services(""))
 	})
 }
 
-func TestAKeptEditOutlastsItsInstanceAndIsUndoneWhileThatIsAway(t *testing.T) {
+func TestASavedEditOutlastsItsInstanceAndIsUndoneWhileThatIsAway(t *testing.T) {
 	inFleet(t, 2, func(t *testing.T, f *fleet) {
 		provider := f.connect(0)
 		provider.register(instance(1, true), instance(2, true))
@@ -105,10 +105,10 @@ func TestAKeptEditOutlastsItsInstanceAndIsUndoneWhileThatIsAway(t *testing.T) {
 		wait(10 * time.Minute)
 		f.reload()
 
-		edits := f.nodes[0].Edits(anyService)
+		edits := f.nodes[0].Overrides.Edits(anyService)
 		require.Len(t, edits, 2)
 		require.Equal(t, []any{"weight=5 enabled=false", naming.EndsNever, true}, []any{edits[0].Edit.String(), edits[0].Ends, edits[0].Away})
-		require.NoError(t, f.nodes[1].Keep(t.Context(), []naming.Location{located(2)}, naming.Keep{Undo: true}))
+		require.NoError(t, f.nodes[1].Overrides.Save(t.Context(), []naming.Location{located(2)}, naming.EditChange{Undo: true}))
 		provider.register(instance(1, true), instance(2, true))
 		f.serves("2*1")
 		f.keep(0, 1, enabled, 0)
@@ -138,7 +138,7 @@ func TestAnEditForATimeEndsThenAndUncoversTheOneBefore(t *testing.T) {
 		f.loseQuorum(false)
 		wait(5 * time.Second)
 		require.Equal(t, []string{"expired", "expired"}, f.causes(timeline.EditEnded))
-		require.Len(t, f.nodes[1].Edits(anyService), 1)
+		require.Len(t, f.nodes[1].Overrides.Edits(anyService), 1)
 	})
 }
 
@@ -167,8 +167,8 @@ func TestEachDoorOverridesWhatCameThroughTheOther(t *testing.T) {
 		f.keep(0, 1, catalog.Edit{Enabled: new(false), Metadata: map[string]string{"zone": "b"}}, 0)
 		f.put(0, 1, enabled)
 		f.serves("1*1")
-		require.NoError(t, f.nodes[0].Edit(t.Context(), orders, []catalog.Place{located(1).Place}, naming.Unset, catalog.Edit{Metadata: map[string]string{"zone": ""}}))
-		require.Empty(t, f.nodes[0].EditAt(located(1)).Metadata)
+		require.NoError(t, f.nodes[0].Overrides.Edit(t.Context(), orders, []catalog.Place{located(1).Place}, naming.Unset, catalog.Edit{Metadata: map[string]string{"zone": ""}}))
+		require.Empty(t, f.nodes[0].Overrides.EditAt(located(1)).Metadata)
 	})
 }
 
@@ -186,12 +186,12 @@ func TestAWeightEqualToTheRegisteredOneIsKept(t *testing.T) {
 func TestADeregisteredPersistentInstanceComesBackClean(t *testing.T) {
 	inFleet(t, 2, func(t *testing.T, f *fleet) {
 		ctx, node := t.Context(), f.nodes[1]
-		require.NoError(t, node.RegisterPersistent(ctx, orders, instance(1, false)))
+		require.NoError(t, node.Instances.RegisterPersistent(ctx, orders, instance(1, false)))
 		f.keep(0, 1, disabled, 0)
 		f.put(0, 1, weight(5))
-		_, err := node.DeregisterPersistent(ctx, at(1))
+		_, err := node.Instances.DeregisterPersistent(ctx, at(1))
 		require.NoError(t, err)
-		require.NoError(t, node.RegisterPersistent(ctx, orders, instance(1, false)))
+		require.NoError(t, node.Instances.RegisterPersistent(ctx, orders, instance(1, false)))
 		f.reload()
 		f.serves("1*1")
 		require.Equal(t, []string{"deregistered"}, f.causes(timeline.EditEnded))
@@ -202,14 +202,14 @@ func TestAnInstanceThatWasMarkedDownStaysSoWhenItRegistersAgain(t *testing.T) {
 	inFleet(t, 1, func(t *testing.T, f *fleet) {
 		ctx, node := t.Context(), f.nodes[0]
 		healthyOnRegistering := func() bool {
-			require.NoError(t, node.RegisterPersistent(ctx, orders, instance(1, false)))
-			return node.View(orders).Instances[0].Healthy
+			require.NoError(t, node.Instances.RegisterPersistent(ctx, orders, instance(1, false)))
+			return node.Instances.View(orders).Instances[0].Healthy
 		}
 		require.True(t, healthyOnRegistering())
-		_, err := node.MarkDown(ctx, at(1))
+		_, err := node.Instances.MarkDown(ctx, at(1))
 		require.NoError(t, err)
 		require.False(t, healthyOnRegistering())
-		_, err = node.SetHealth(ctx, []naming.Health{{Pair: at(1), Healthy: true}})
+		_, err = node.Instances.SetHealth(ctx, []naming.Health{{Pair: at(1), Healthy: true}})
 		require.NoError(t, err)
 		require.True(t, healthyOnRegistering())
 	})
@@ -217,7 +217,7 @@ func TestAnInstanceThatWasMarkedDownStaysSoWhenItRegistersAgain(t *testing.T) {
 
 func TestAnImportedEditWaitsForItsInstance(t *testing.T) {
 	inFleet(t, 1, func(t *testing.T, f *fleet) {
-		require.NoError(t, f.nodes[0].Import(t.Context(), located(1), weight(5)))
+		require.NoError(t, f.nodes[0].Overrides.Import(t.Context(), located(1), weight(5)))
 		// Earlier versions gave the wait an end, which has passed.
 		ranOut, err := json.Marshal([]any{map[string]any{"service": orders, "place": located(1).Place, "until": time.Now()}})
 		require.NoError(t, err)
@@ -225,7 +225,7 @@ func TestAnImportedEditWaitsForItsInstance(t *testing.T) {
 		require.NoError(t, err)
 		f.reload()
 		wait(10 * time.Minute)
-		require.True(t, f.nodes[0].Edits(anyService)[0].Awaited)
+		require.True(t, f.nodes[0].Overrides.Edits(anyService)[0].Awaited)
 		provider := f.connect(0)
 		provider.register(instance(1, true))
 		f.serves("1*5")
@@ -233,7 +233,7 @@ func TestAnImportedEditWaitsForItsInstance(t *testing.T) {
 		// From then on it is like any other edit that was made in Nacos.
 		require.NoError(t, provider.node.Instances.Deregister(provider.Session, nobody, at(1)))
 		wait(63 * time.Second)
-		require.Empty(t, f.nodes[0].Edits(anyService))
+		require.Empty(t, f.nodes[0].Overrides.Edits(anyService))
 	})
 }
 
@@ -249,16 +249,20 @@ func TestWhatIsKeptHasBounds(t *testing.T) {
 			return n
 		}
 		require.Equal(t, 16, refusedAfter(func(n int) error {
-			set := naming.KeptEdit{Edit: weight(2), Until: time.Now().Add(time.Hour - time.Duration(n)*time.Second)}
-			return node.Keep(ctx, []naming.Location{located(0)}, naming.Keep{Set: set})
+			set := naming.SavedEdit{Edit: weight(2), Until: time.Now().Add(time.Hour - time.Duration(n)*time.Second)}
+			return node.Overrides.Save(ctx, []naming.Location{located(0)}, naming.EditChange{Set: set})
 		}))
-		require.NoError(t, node.CreateService(ctx, orders, true, naming.ServiceValues{}))
-		require.Equal(t, 256, refusedAfter(func(n int) error { return node.UpdateCluster(ctx, orders, fmt.Sprint(n), catalog.ClusterSettings{}) }))
+		require.NoError(t, node.Settings.CreateService(ctx, orders, true, naming.ServiceValues{}))
+		require.Equal(t, 256, refusedAfter(func(n int) error {
+			return node.Settings.UpdateCluster(ctx, orders, fmt.Sprint(n), catalog.ClusterSettings{})
+		}))
 		var everywhere []naming.Location
 		for n := range 50_000 {
 			everywhere = append(everywhere, located(n+1))
 		}
-		require.Zero(t, refusedAfter(func(int) error { return node.Keep(ctx, everywhere, naming.Keep{Set: naming.KeptEdit{Edit: disabled}}) }))
+		require.Zero(t, refusedAfter(func(int) error {
+			return node.Overrides.Save(ctx, everywhere, naming.EditChange{Set: naming.SavedEdit{Edit: disabled}})
+		}))
 	})
 }
 
@@ -269,11 +273,11 @@ func TestBesideANodeThatIsNotUpgradedAnEditSaysHowLongItLasts(t *testing.T) {
 		f.keep(1, 1, weight(1), 0)
 		f.keep(1, 1, disabled, 0)
 		f.serves()
-		require.Equal(t, naming.EndsWithInstance, f.nodes[0].Edits(anyService)[0].Ends)
+		require.Equal(t, naming.EndsWithInstance, f.nodes[0].Overrides.Edits(anyService)[0].Ends)
 		f.keep(1, 1, enabled, 0)
 		f.serves("1*1")
-		require.Equal(t, weight(1), f.nodes[0].EditAt(located(1)))
-		timed := naming.Keep{Set: naming.KeptEdit{Edit: disabled, Until: time.Now().Add(time.Hour)}}
-		require.ErrorIs(t, f.nodes[1].Keep(t.Context(), []naming.Location{located(1)}, timed), durable.ErrNotUpgraded)
+		require.Equal(t, weight(1), f.nodes[0].Overrides.EditAt(located(1)))
+		timed := naming.EditChange{Set: naming.SavedEdit{Edit: disabled, Until: time.Now().Add(time.Hour)}}
+		require.ErrorIs(t, f.nodes[1].Overrides.Save(t.Context(), []naming.Location{located(1)}, timed), durable.ErrNotUpgraded)
 	})
 }

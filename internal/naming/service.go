@@ -65,10 +65,10 @@ func (l Limits) CheckBatch(size int) error {
 
 // Service is the registry of one node, in a part for each job. Its own methods need several of them.
 type Service struct {
-	*Instances
-	*Subscribers
-	*Overrides
-	*Settings
+	Instances   *Instances
+	Subscribers *Subscribers
+	Overrides   *Overrides
+	Settings    *Settings
 	// Limits are those of the Options, with the defaults.
 	Limits Limits
 

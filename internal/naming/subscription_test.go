@@ -94,7 +94,7 @@ func TestPushesFollowTheRight(t *testing.T) {
 func TestDatagramsStopWhenThePollingDoes(t *testing.T) {
 	inFleet(t, 1, func(t *testing.T, f *fleet) {
 		var sent atomic.Int32
-		_, err := f.nodes[0].Poll(naming.Poll{
+		_, err := f.nodes[0].Subscribers.Poll(naming.Poll{
 			Service: orders, Client: auth.Client{IP: "127.0.0.1"}, UDPPort: 9, Allowed: func(catalog.ServiceKey) bool { return true },
 			Sink: push.Waiting(t.Context(), func(ctx context.Context, _ naming.List) error { sent.Add(1); <-ctx.Done(); return ctx.Err() }),
 		})
@@ -133,7 +133,7 @@ func TestPollersThatDeclareOneAddressEachGetDatagrams(t *testing.T) {
 	inFleet(t, 1, func(t *testing.T, f *fleet) {
 		var sent [2]atomic.Int32
 		for i, from := range []string{"127.0.0.2:9", "127.0.0.3:9"} {
-			_, err := f.nodes[0].Poll(naming.Poll{
+			_, err := f.nodes[0].Subscribers.Poll(naming.Poll{
 				Service: orders, Client: auth.Client{IP: "127.0.0.1", Remote: netip.MustParseAddrPort(from)}, UDPPort: 9,
 				Allowed: func(catalog.ServiceKey) bool { return true },
 				Sink:    push.Waiting(t.Context(), func(context.Context, naming.List) error { sent[i].Add(1); return nil }),

@@ -63,7 +63,7 @@ func (t Target) ServicesIn(registry *Service) []catalog.ServiceKey {
 	if err != nil {
 		ip = strings.Trim(t.Address, "[]")
 	}
-	return slices.DeleteFunc(registry.ServicesAt(ip), func(key catalog.ServiceKey) bool { return !t.HasService(key) })
+	return slices.DeleteFunc(registry.Instances.ServicesAt(ip), func(key catalog.ServiceKey) bool { return !t.HasService(key) })
 }
 
 // Worded implements message.Source.

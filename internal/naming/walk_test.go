@@ -40,13 +40,13 @@ func (c *conn) registering() func() {
 
 func TestRegistersPassDuringEveryListing(t *testing.T) {
 	listings := map[string]func(context.Context, *naming.Service){
-		"services":        func(_ context.Context, s *naming.Service) { s.Services("other") },
-		"tallies":         func(_ context.Context, s *naming.Service) { s.Tallies() },
-		"claims":          func(_ context.Context, s *naming.Service) { s.Claims() },
-		"holds":           func(_ context.Context, s *naming.Service) { s.Holds() },
-		"published":       func(_ context.Context, s *naming.Service) { s.PublishedBy(nil) },
-		"subscribed":      func(_ context.Context, s *naming.Service) { s.SubscribedBy(nil) },
-		"lags":            func(_ context.Context, s *naming.Service) { s.Lags() },
+		"services":        func(_ context.Context, s *naming.Service) { s.Instances.Services("other") },
+		"tallies":         func(_ context.Context, s *naming.Service) { s.Instances.Tallies() },
+		"claims":          func(_ context.Context, s *naming.Service) { s.Instances.Claims() },
+		"holds":           func(_ context.Context, s *naming.Service) { s.Instances.Holds() },
+		"published":       func(_ context.Context, s *naming.Service) { s.Instances.PublishedBy(nil) },
+		"subscribed":      func(_ context.Context, s *naming.Service) { s.Subscribers.SubscribedBy(nil) },
+		"lags":            func(_ context.Context, s *naming.Service) { s.Subscribers.Lags() },
 		"statistics":      func(_ context.Context, s *naming.Service) { s.Stats() },
 		"all subscribers": func(ctx context.Context, s *naming.Service) { s.Inspect(ctx, naming.Question{}) },
 		"one's subscribers": func(ctx context.Context, s *naming.Service) {
@@ -58,7 +58,7 @@ func TestRegistersPassDuringEveryListing(t *testing.T) {
 		for n := range many {
 			require.NoError(t, c.node.Instances.Register(c.Session, nobody, numbered(n), []catalog.Instance{instance(1, true)}))
 			for _, key := range []catalog.ServiceKey{numbered(n), orders} {
-				defer f.nodes[0].Track(key, auth.Client{}).Close()
+				defer f.nodes[0].Subscribers.Track(key, auth.Client{}).Close()
 			}
 		}
 		for name, list := range listings {
@@ -78,7 +78,7 @@ func TestAListingHasEachInstanceThatStaysOnce(t *testing.T) {
 		passing, turn := f.connect(0), 0
 		var listed []catalog.Instance
 		timeslicetest.RequireTurns(t, many, func() {
-			for _, claim := range f.nodes[0].Claims() {
+			for _, claim := range f.nodes[0].Instances.Claims() {
 				if claim.Instance.Port%2 == 0 {
 					listed = append(listed, claim.Instance)
 				}
@@ -100,15 +100,15 @@ func TestStatisticsFollowSubscribersThatComeLagAndGo(t *testing.T) {
 			stats := node.Stats()
 			require.Equal(t, [2]int{subscriptions, slow}, [2]int{stats.Subscriptions, stats.Slow})
 		}
-		first, second, tracker := f.connect(0).subscribe(), f.connect(0).subscribe(), node.Track(orders, auth.Client{})
-		_, err := node.Poll(naming.Poll{Service: orders})
+		first, second, tracker := f.connect(0).subscribe(), f.connect(0).subscribe(), node.Subscribers.Track(orders, auth.Client{})
+		_, err := node.Subscribers.Poll(naming.Poll{Service: orders})
 		require.NoError(t, err)
 		expect(3, 1)
 		first.setDeaf(true)
 		second.setDeaf(true)
 		provider.register(instance(1, true))
 		expect(3, 3)
-		tracker.Has(node.View(orders))
+		tracker.Has(node.Instances.View(orders))
 		first.Close(eviction.Closed)
 		expect(2, 1)
 		second.setDeaf(false)
@@ -131,10 +131,10 @@ func TestClientsOfAllNodesAreKnownByVisibleServices(t *testing.T) {
 				require.NoError(t, err)
 			}
 		}
-		_, err := f.nodes[1].Poll(naming.Poll{Service: orders, Client: auth.Client{IP: "127.0.0.9"}})
+		_, err := f.nodes[1].Subscribers.Poll(naming.Poll{Service: orders, Client: auth.Client{IP: "127.0.0.9"}})
 		require.NoError(t, err)
-		require.NoError(t, f.nodes[1].RegisterBeating(t.Context(), nobody, orders, instance(1, true)))
-		require.NoError(t, f.nodes[1].RegisterPersistent(t.Context(), numbered(0), instance(2, false)))
+		require.NoError(t, f.nodes[1].Instances.RegisterBeating(t.Context(), nobody, orders, instance(1, true)))
+		require.NoError(t, f.nodes[1].Instances.RegisterPersistent(t.Context(), numbered(0), instance(2, false)))
 		wait(time.Second)
 
 		onlyOrders := func(key catalog.ServiceKey) bool { return key == orders }
@@ -178,7 +178,7 @@ func TestRegistersPassWhileALargeTableIsSentAndTakenIn(t *testing.T) {
 		}, c.registering())
 
 		f.network.SetLink(id(0), id(1), true)
-		passed := f.registersDuring(func() bool { return len(f.nodes[0].View(numbered(many-1)).Instances) == 0 })
+		passed := f.registersDuring(func() bool { return len(f.nodes[0].Instances.View(numbered(many-1)).Instances) == 0 })
 		require.Greater(t, passed, many/512, "registers between the first and the last service of the news")
 	})
 }
@@ -193,7 +193,7 @@ func TestRegistersPassWhileATickRemovesMany(t *testing.T) {
 		wait(time.Second)
 		// The address has a new process, so the guard gives up the old one's instances.
 		require.NoError(t, f.nodes[0].Instances.Register(f.connect(0).Session, ephemeral.Publisher{Session: "new"}, orders, []catalog.Instance{instance(9, true)}))
-		passed := f.registersDuring(func() bool { return len(node.ServicesAt("127.0.0.1")) > 2 })
+		passed := f.registersDuring(func() bool { return len(node.Instances.ServicesAt("127.0.0.1")) > 2 })
 		require.Greater(t, passed, many/512)
 	})
 }
@@ -202,7 +202,7 @@ func TestRegistersPassWhileATickRemovesMany(t *testing.T) {
 // that pass there, with one core, for as long as changes are under way.
 func (f *fleet) registersDuring(underWay func() bool) (passed int) {
 	changed, register := make(chan struct{}, 1), f.connect(0).registering()
-	defer f.nodes[0].Watch(func(catalog.ServiceKey) {
+	defer f.nodes[0].Instances.Watch(func(catalog.ServiceKey) {
 		select {
 		case changed <- struct{}{}:
 		default:

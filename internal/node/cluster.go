@@ -63,7 +63,7 @@ type workload struct{ *Node }
 
 func (w workload) Connections() int       { return w.sdks.Count() }
 func (w workload) Shed(n int) int         { return w.sdks.Shed(n) }
-func (w workload) InstanceDigest() uint64 { return w.naming.Digest() }
+func (w workload) InstanceDigest() uint64 { return w.naming.Instances.Digest() }
 
 func (n *Node) handOver() {
 	ctx, cancel := context.WithTimeout(context.Background(), handOverTimeout)

@@ -23,7 +23,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/naming/healthcheck"
 	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/naming/journal"
-	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/push/fuzzy"
 	"github.com/rollcall-registry/rollcall/internal/server/limit"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -98,7 +97,6 @@ func (n *Node) wireNaming() (err error) {
 		return err
 	}
 	n.domain.Naming = n.naming
-	n.ops.Naming = ops.NewNaming(n.naming, n.domain.Gate, n.events, n.settings.instances())
 	n.domain.Inspector = &inspect.Inspector{Registry: n.naming, Timeline: n.domain.Timeline}
 	n.domain.Drainer = drain.New(n.naming, n.domain.Timeline)
 	n.readyWhen = append(n.readyWhen, n.naming.Ready)
@@ -118,7 +116,10 @@ func (n *Node) wireNaming() (err error) {
 func (n *Node) wireConfigs() error {
 	d := &n.domain
 	d.Configs = config.NewStore(n.cluster.Log(), n.settings.configs(), n.metrics)
-	d.Namespaces = config.NewNamespaces(d.Configs, n.naming)
+	d.Namespaces = config.NewNamespaces(d.Configs, struct {
+		*naming.Instances
+		*naming.Settings
+	}{n.naming.Instances, n.naming.Settings})
 	d.Listeners = listen.NewHub(d.Configs, n.cluster.Net(), n.metrics)
 	d.Editor = &editor.Editor{Store: d.Configs, Hub: d.Listeners, Namespaces: d.Namespaces}
 	d.Rollouts = &rollout.Manager{Store: d.Configs, Hub: d.Listeners, Logger: n.log}

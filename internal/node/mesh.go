@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/server/mesh/dns"
 	"github.com/rollcall-registry/rollcall/internal/server/mesh/model"
 	"github.com/rollcall-registry/rollcall/internal/server/mesh/xds"
@@ -62,7 +63,10 @@ func (n *Node) wireMesh() error {
 	if err != nil {
 		return err
 	}
-	hosts := model.New(n.naming, opts)
+	hosts := model.New(struct {
+		*naming.Instances
+		*naming.Subscribers
+	}{n.naming.Instances, n.naming.Subscribers}, opts)
 	n.domain.Discovery = hosts.Discovery
 	if served {
 		n.domain.Inspector.Mesh = hosts.Report
@@ -109,4 +113,4 @@ func (s MeshSettings) modelOptions() (model.Options, error) {
 	}, nil
 }
 
-func (n *Node) hasLists() bool { return n.hasData() && n.naming.Listable() }
+func (n *Node) hasLists() bool { return n.hasData() && n.naming.Instances.Listable() }

@@ -284,7 +284,7 @@ func TestAPollersListAndItsFrameworksCopyAddUp(t *testing.T) {
 func TestDrainWaitsOutAnAnswerFromDNS(t *testing.T) {
 	onStage(t, 2, func(t *testing.T, s *stage) {
 		request := s.leaving()
-		s.nodes[1].service.Resolved(ordersKey)
+		s.nodes[1].service.Subscribers.Resolved(ordersKey)
 		result, took := s.drain(request)
 		require.True(t, result.Proven)
 		require.InDelta(t, 36, took.Seconds(), 0.5)

@@ -40,7 +40,7 @@ func freeze(c call, d time.Duration) (inspect.Eviction, error) {
 	if d < 0 || d > maxFreeze {
 		return inspect.Eviction{}, fault.New(fault.Invalid, "eviction.bad-freeze", maxFreeze)
 	}
-	c.Naming.Freeze(d)
+	c.Naming.Instances.Freeze(d)
 	if d == 0 {
 		c.recordEvent(timeline.Freeze, "unfrozen", message.NewDetail("eviction.on-again"))
 	} else {
@@ -70,7 +70,7 @@ var ReleaseHolds = declareOnRegistry(Spec{
 	if err := c.mayOperate(in.Target)(pairs); err != nil {
 		return nil, err
 	}
-	released := c.Naming.Release(c.publisher(), pairs)
+	released := c.Naming.Instances.Release(c.publisher(), pairs)
 	if len(released) == 0 {
 		return nil, fault.New(fault.NotFound, "eviction.no-hold")
 	}

@@ -16,7 +16,7 @@ var CountServices = declareOnRegistry(Spec{
 }, func(c call, in ServiceFilter) ([]inspect.ServiceOverview, error) {
 	services, err := listServices(c, in)
 	overview := []inspect.ServiceOverview{}
-	for detail := range c.Naming.Details(services) {
+	for detail := range c.Naming.Instances.Details(services) {
 		overview = append(overview, inspect.Overview(detail))
 	}
 	return overview, err
@@ -42,7 +42,7 @@ func (n ServiceName) Clean() (catalog.ServiceKey, error) {
 var ShowService = declareOnService(Spec{
 	Access: Read, Route: "GET /services/show", ID: "show-service", Summary: "Show a service's instances and its subscribers on all nodes",
 }, func(c call, key catalog.ServiceKey, _ ServiceName) (inspect.ServiceReport, error) {
-	if _, exists := c.Naming.Summary(key); !exists {
+	if _, exists := c.Naming.Instances.Summary(key); !exists {
 		return inspect.ServiceReport{}, catalog.ErrServiceNotFound.With("services.no-such", key)
 	}
 	return c.Inspector.Report(c, key), nil

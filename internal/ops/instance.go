@@ -22,9 +22,9 @@ var Register = declareServiceChange(registering, func(c call, key catalog.Servic
 	case err != nil:
 		return err
 	case instance.Ephemeral:
-		return c.Naming.RegisterBeating(c.Context, c.publisher(), key, instance)
+		return c.Naming.Instances.RegisterBeating(c.Context, c.publisher(), key, instance)
 	}
-	return c.Naming.RegisterPersistent(c.asSession(), key, instance)
+	return c.Naming.Instances.RegisterPersistent(c.asSession(), key, instance)
 })
 
 // ServiceAddress is the ephemeral or the persistent instance at an address.
@@ -41,9 +41,9 @@ var Deregister = declareServiceChange(registering, func(c call, key catalog.Serv
 	}
 	at := naming.Pair{Service: key, Addr: in.Addr}
 	if in.Ephemeral {
-		return c.Naming.DeregisterBeating(c.Context, c.publisher(), at)
+		return c.Naming.Instances.DeregisterBeating(c.Context, c.publisher(), at)
 	}
-	_, err := c.Naming.DeregisterPersistent(c.asSession(), at)
+	_, err := c.Naming.Instances.DeregisterPersistent(c.asSession(), at)
 	return err
 })
 
@@ -69,7 +69,7 @@ var Beat = declareOnService(registering, func(c call, key catalog.ServiceKey, in
 	if err != nil {
 		return naming.Beat{}, err
 	}
-	return c.Naming.Beat(c.Context, c.publisher(), naming.Pair{Service: key, Addr: in.Addr}, in.Full)
+	return c.Naming.Instances.Beat(c.Context, c.publisher(), naming.Pair{Service: key, Addr: in.Addr}, in.Full)
 })
 
 // Polling asks for a service's list. With a UDPPort, changes are pushed to Sink.
@@ -82,7 +82,7 @@ type Polling struct {
 
 // Poll returns a service's list to a client without a connection.
 var Poll = declareOnService(Spec{Access: Read, ForApplications: true}, func(c call, key catalog.ServiceKey, in Polling) (naming.List, error) {
-	return c.Naming.Poll(naming.Poll{
+	return c.Naming.Subscribers.Poll(naming.Poll{
 		Service: key, Clusters: in.Clusters, UDPPort: in.UDPPort, Sink: in.Sink, Client: c.caller.Client, Allowed: c.readableServices(),
 	})
 })
@@ -99,15 +99,15 @@ type HealthChange struct {
 // SetHealth is for a cluster that has no health check.
 var SetHealth = declareServiceChange(Spec{Access: Operate}, func(c call, key catalog.ServiceKey, in HealthChange) error {
 	place, err := in.Place.Clean()
-	summary, _ := c.Naming.Summary(key)
+	summary, _ := c.Naming.Instances.Summary(key)
 	switch at := (naming.Pair{Service: key, Addr: place.Addr}); {
 	case err != nil:
 	case summary.Settings.Cluster(place.Cluster).Check.Type != catalog.CheckNone:
 		err = catalog.ErrCheckRunning
 	case in.MarkDown:
-		_, err = c.Naming.MarkDown(c, at)
+		_, err = c.Naming.Instances.MarkDown(c, at)
 	default:
-		_, err = c.Naming.SetHealth(c, []naming.Health{{Pair: at, Healthy: in.Healthy}})
+		_, err = c.Naming.Instances.SetHealth(c, []naming.Health{{Pair: at, Healthy: in.Healthy}})
 	}
 	return err
 })

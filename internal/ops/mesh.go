@@ -69,7 +69,7 @@ var (
 func declareDiscovery[In, Out any](path, id, summary string, ask func(call, discovery.ServiceDiscovery, In) (Out, error)) Operation[In, Out] {
 	spec := Spec{Access: Filtered, ForApplications: true, Route: "GET /discovery/" + path, ID: id, Summary: summary}
 	return declareOnRegistry(spec, func(c call, in In) (out Out, _ error) {
-		if !c.Naming.Listable() {
+		if !c.Naming.Instances.Listable() {
 			return out, naming.ErrRefilling
 		}
 		return ask(c, c.Discovery(c.readableServices()), in)

@@ -12,7 +12,7 @@ func TestALongApplicationNameIsCutBetweenCharacters(t *testing.T) {
 		a := s.actor()
 		a.caller.App = strings.Repeat("订", 50)
 		s.register(s.connect(s.nodes[0], a), ordersKey)
-		detail, _ := s.nodes[0].service.Detail(ordersKey)
+		detail, _ := s.nodes[0].service.Instances.Detail(ordersKey)
 		require.Equal(t, strings.Repeat("订", 42), detail.Claims[0].Publisher.App)
 	})
 }

@@ -53,8 +53,6 @@ type Domain struct {
 // Ops gives a protocol the operations of one node, and none of its Domain.
 type Ops struct {
 	domain *Domain
-
-	Naming *Naming
 }
 
 // New returns the operations on a domain, which must be complete before the first is called.

@@ -25,7 +25,7 @@ func listServices(c call, in ServiceFilter) ([]catalog.Summary, error) {
 	if err := auth.RequireList(c.who, in.Namespace); err != nil {
 		return nil, err
 	}
-	services := slices.DeleteFunc(c.Naming.Services(in.Namespace), func(s catalog.Summary) bool {
+	services := slices.DeleteFunc(c.Naming.Instances.Services(in.Namespace), func(s catalog.Summary) bool {
 		return !browse.AnyOr(in.Group, s.Key.Group) || !c.who.Can(auth.Read, naming.ResourceOf(s.Key))
 	})
 	for i := range services {
@@ -38,7 +38,7 @@ func listServices(c call, in ServiceFilter) ([]catalog.Summary, error) {
 var ListInstances = declareOnRegistry(Spec{Access: Filtered, ForApplications: true}, func(c call, in ServiceFilter) (iter.Seq[naming.Detail], error) {
 	services, err := listServices(c, in)
 	return func(yield func(naming.Detail) bool) {
-		for detail := range c.Naming.Details(services) {
+		for detail := range c.Naming.Instances.Details(services) {
 			hidePasswords(&detail.Settings)
 			if !yield(detail) {
 				return
@@ -49,7 +49,7 @@ var ListInstances = declareOnRegistry(Spec{Access: Filtered, ForApplications: tr
 
 // GetService returns one service with all its instances and who claims them.
 var GetService = declareOnService(Spec{Access: Read, ForApplications: true}, func(c call, key, _ catalog.ServiceKey) (naming.Detail, error) {
-	detail, exists := c.Naming.Detail(key)
+	detail, exists := c.Naming.Instances.Detail(key)
 	if !exists {
 		return naming.Detail{}, catalog.ErrServiceNotFound.With("services.no-such", key)
 	}
@@ -78,7 +78,7 @@ var CreateService = declareServiceChange(Spec{Access: Operate}, func(c call, key
 	if err := c.Naming.Limits.CheckValues(in.Values); err != nil {
 		return err
 	}
-	return c.Naming.CreateService(c, key, in.Ephemeral, in.Values)
+	return c.Naming.Settings.CreateService(c, key, in.Ephemeral, in.Values)
 })
 
 // UpdateService replaces the settings of a service.
@@ -86,12 +86,12 @@ var UpdateService = declareServiceChange(Spec{Access: Operate}, func(c call, key
 	if err := c.Naming.Limits.CheckValues(in.Values); err != nil {
 		return err
 	}
-	return c.Naming.UpdateService(c, key, in.Values)
+	return c.Naming.Settings.UpdateService(c, key, in.Values)
 })
 
 // DeleteService removes a service that has no instances.
 var DeleteService = declareServiceChange(Spec{Access: Operate}, func(c call, key, _ catalog.ServiceKey) error {
-	return c.Naming.DeleteService(c, key)
+	return c.Naming.Settings.DeleteService(c, key)
 })
 
 // ClusterUpdate is the health check and metadata of one cluster of a service.
@@ -108,7 +108,7 @@ type ClusterUpdate struct {
 var UpdateCluster = declareServiceChange(Spec{Access: Operate}, func(c call, key catalog.ServiceKey, in ClusterUpdate) error {
 	s := in.Settings
 	if in.OnlyCheck {
-		summary, _ := c.Naming.Summary(key)
+		summary, _ := c.Naming.Instances.Summary(key)
 		old := summary.Settings.Cluster(in.Cluster)
 		s.Metadata = old.Metadata
 		if s.Check.Type == old.Check.Type && s.Check.User == old.Check.User {
@@ -118,5 +118,5 @@ var UpdateCluster = declareServiceChange(Spec{Access: Operate}, func(c call, key
 	if err := cmp.Or(catalog.CheckCluster(in.Cluster), s.Check.Check(), catalog.CheckMetadata(s.Metadata, c.Naming.Limits.MetadataBytes)); err != nil {
 		return err
 	}
-	return c.Naming.UpdateCluster(c, key, in.Cluster, s)
+	return c.Naming.Settings.UpdateCluster(c, key, in.Cluster, s)
 })

@@ -207,7 +207,7 @@ func (s *stage) explain(target naming.Target) inspect.Explanation {
 	return x
 }
 
-func (n *stageNode) listed() int { return len(n.service.View(ordersKey).Instances) }
+func (n *stageNode) listed() int { return len(n.service.Instances.View(ordersKey).Instances) }
 
 func cutOff(off bool, actors ...*actor) {
 	for _, a := range actors {

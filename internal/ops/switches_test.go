@@ -54,7 +54,7 @@ func TestMissedBeatsAreOverlookedForAWhileWithoutHealthChecks(t *testing.T) {
 		cutOff(true, s.beaters(n, 10)[0])
 		time.Sleep(170 * time.Second)
 		require.Equal(t, 10, n.listed())
-		for _, i := range n.service.View(ordersKey).Instances {
+		for _, i := range n.service.Instances.View(ordersKey).Instances {
 			require.True(t, i.Healthy)
 		}
 		time.Sleep(2 * time.Minute)

@@ -52,7 +52,7 @@ type RegisteredService struct {
 // has each claim, and not only the one that is listed.
 func Registrations(registry *naming.Service) []RegisteredService {
 	services := []RegisteredService{}
-	for d := range registry.Details(registry.Services("")) {
+	for d := range registry.Instances.Details(registry.Instances.Services("")) {
 		claims := map[catalog.Place][]ephemeral.Status{}
 		for _, claim := range d.Claims {
 			claims[claim.Instance.Place] = append(claims[claim.Instance.Place], claim)
@@ -120,7 +120,7 @@ type serviceImport struct {
 // Service adds what a service lacks here, part by part, and replaces what
 // differs only if asked to. An edit then waits for its instance.
 func Service(ctx context.Context, registry *naming.Service, limits Limits, service ImportedService) ([]ImportedPart, error) {
-	here, exists := registry.Detail(service.Key)
+	here, exists := registry.Instances.Detail(service.Key)
 	in := serviceImport{service, registry, limits, here}
 	if exists && here.Settings.Ephemeral && !in.Ephemeral {
 		return nil, catalog.ErrServiceEphemeral
@@ -160,10 +160,10 @@ func (p servicePart) run(in ImportedService) (ImportedPart, error) {
 
 // ensure makes the service, for whichever part of its settings comes first.
 func (in serviceImport) ensure(ctx context.Context) error {
-	if _, exists := in.registry.Summary(in.Key); exists {
+	if _, exists := in.registry.Instances.Summary(in.Key); exists {
 		return nil
 	}
-	return in.registry.CreateService(ctx, in.Key, in.Ephemeral, naming.ServiceValues{})
+	return in.registry.Settings.CreateService(ctx, in.Key, in.Ephemeral, naming.ServiceValues{})
 }
 
 func (in serviceImport) settingsParts(ctx context.Context) (parts []servicePart) {
@@ -176,7 +176,7 @@ func (in serviceImport) settingsParts(ctx context.Context) (parts []servicePart)
 				if err := in.ensure(ctx); err != nil {
 					return err
 				}
-				return in.registry.UpdateService(ctx, in.Key, *v)
+				return in.registry.Settings.UpdateService(ctx, in.Key, *v)
 			},
 		})
 	}
@@ -190,7 +190,7 @@ func (in serviceImport) settingsParts(ctx context.Context) (parts []servicePart)
 				if err := in.ensure(ctx); err != nil {
 					return err
 				}
-				return in.registry.UpdateCluster(ctx, in.Key, name, want)
+				return in.registry.Settings.UpdateCluster(ctx, in.Key, name, want)
 			},
 		})
 	}
@@ -211,19 +211,19 @@ func (in serviceImport) instanceParts(ctx context.Context) (parts []servicePart)
 			parts = append(parts, servicePart{
 				kind: "instance", name: r.String(), exists: exists, same: has.Alike(r), invalid: invalid,
 				write: func() error {
-					if err := in.registry.RegisterPersistent(ctx, in.Key, instance); err != nil || has.Edit.IsZero() {
+					if err := in.registry.Instances.RegisterPersistent(ctx, in.Key, instance); err != nil || has.Edit.IsZero() {
 						return err
 					}
-					return in.registry.Keep(ctx, []naming.Location{{Service: in.Key, Place: has.Place}}, naming.Keep{Undo: true})
+					return in.registry.Overrides.Save(ctx, []naming.Location{{Service: in.Key, Place: has.Place}}, naming.EditChange{Undo: true})
 				},
 			})
 		case !r.Edit.IsZero():
 			at := naming.Location{Service: in.Key, Place: instance.Place}
-			edit := in.registry.EditAt(at)
+			edit := in.registry.Overrides.EditAt(at)
 			parts = append(parts, servicePart{
 				kind: "edit", name: r.String(), exists: !edit.IsZero(), same: reflect.DeepEqual(edit, r.Edit),
 				invalid: cmp.Or(invalid, r.Edit.Check(in.limits.MetadataBytes)),
-				write:   func() error { return in.registry.Import(ctx, at, r.Edit) },
+				write:   func() error { return in.registry.Overrides.Import(ctx, at, r.Edit) },
 			})
 		}
 	}

@@ -96,13 +96,13 @@ func (d *Drainer) Begin(ctx context.Context, r Request, actor string, authorise 
 	if err := d.checkOthersServe(r.Target, inUse); err != nil {
 		return nil, err
 	}
-	if err := d.registry.Drain(durable.Because(ctx, "", r.term()), pairs, actor, r.Lasts); err != nil {
+	if err := d.registry.Overrides.Drain(durable.Because(ctx, "", r.term()), pairs, actor, r.Lasts); err != nil {
 		return nil, err
 	}
 	// This node now has every earlier drain, also one that another node took a
 	// moment ago for the instance that we counted on.
 	if refusal := d.checkOthersServe(r.Target, inUse); refusal != nil {
-		if err := d.registry.Undrain(context.WithoutCancel(ctx), inUse); err != nil {
+		if err := d.registry.Overrides.Undrain(context.WithoutCancel(ctx), inUse); err != nil {
 			return nil, fault.From(err).With("drain.not-put-back", fault.From(err))
 		}
 		return nil, refusal
@@ -113,7 +113,7 @@ func (d *Drainer) Begin(ctx context.Context, r Request, actor string, authorise 
 // selectedBy returns the instances of a request, and those of them that others must stand in for.
 func (d *Drainer) selectedBy(r Request) (pairs, inUse []naming.Pair) {
 	for _, key := range r.ServicesIn(d.registry) {
-		detail, _ := d.registry.Detail(key)
+		detail, _ := d.registry.Instances.Detail(key)
 		for _, l := range detail.Instances {
 			if !r.HasAddr(l.Addr) {
 				continue
@@ -131,7 +131,7 @@ func (d *Drainer) selectedBy(r Request) (pairs, inUse []naming.Pair) {
 func (d *Drainer) checkOthersServe(target naming.Target, pairs []naming.Pair) error {
 	for _, pair := range pairs {
 		other := func(i catalog.Instance) bool { return i.Healthy && i.Weight > 0 && !target.HasAddr(i.Addr) }
-		if !slices.ContainsFunc(d.registry.View(pair.Service).Instances, other) {
+		if !slices.ContainsFunc(d.registry.Instances.View(pair.Service).Instances, other) {
 			return ErrLastInstance.With("drain.last-instance", pair.Addr, pair.Service)
 		}
 	}
@@ -150,12 +150,12 @@ func (d *Drainer) Undo(ctx context.Context, target naming.Target, authorise func
 	if len(pairs) == 0 {
 		return nil, ErrNotDrained.With("drain.nothing-drained", target)
 	}
-	return pairs, d.registry.Undrain(ctx, pairs)
+	return pairs, d.registry.Overrides.Undrain(ctx, pairs)
 }
 
 // drained returns the drained instances that match, and the drain of the first.
 func (d *Drainer) drained(match func(naming.Pair) bool) (pairs []naming.Pair, first catalog.Drain) {
-	for _, drained := range d.registry.Drains() {
+	for _, drained := range d.registry.Overrides.Drains() {
 		if !match(drained.Pair) {
 			continue
 		}

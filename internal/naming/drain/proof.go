@@ -58,7 +58,7 @@ func (p *proof) wait(left time.Duration, node string, client auth.Client, why me
 func (p *proof) warn(caveat message.Message) { p.result.Caveats = append(p.result.Caveats, caveat) }
 
 func (p *proof) checkNodes(replies []peer.Reply[naming.Holdings]) (holders []*holder) {
-	p.unlisted, p.remembers = naming.Forever, naming.DepartedMemory
+	p.unlisted, p.remembers = naming.Forever, naming.DisconnectedMemory
 	var nobody auth.Client
 	for _, reply := range replies {
 		node, known := reply.Member.Address, reply.Answer

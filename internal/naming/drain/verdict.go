@@ -92,11 +92,11 @@ func (d *Drainer) verdict(ctx context.Context, pairs []naming.Pair, settle time.
 
 func (d *Drainer) weigh(ctx context.Context, p *proof) Verdict {
 	replies := d.registry.Holdings(ctx, p.key, p.addrs, p.settle)
-	p.now, p.view, p.switches = time.Now(), d.registry.View(p.key), d.registry.Switches()
+	p.now, p.view, p.switches = time.Now(), d.registry.Instances.View(p.key), d.registry.Settings.Switches()
 	holders := p.checkNodes(replies)
-	bridges, _ := d.registry.Summary(BridgeService())
+	bridges, _ := d.registry.Instances.Summary(BridgeService())
 	p.checkUnseen(replies, bridges.Addresses > 0)
-	if p.remembers < naming.DepartedMemory {
+	if p.remembers < naming.DisconnectedMemory {
 		holders = append(holders, d.lostEarlier(ctx, p, replies)...)
 	}
 	for _, h := range programsOf(holders) {
@@ -120,7 +120,7 @@ func BridgeService() catalog.ServiceKey {
 // their node's memory begins.
 func (d *Drainer) lostEarlier(ctx context.Context, p *proof, replies []peer.Reply[naming.Holdings]) (lost []*holder) {
 	filter := timeline.Filter{
-		Since: p.now.Add(-naming.DepartedMemory), Kinds: []timeline.Kind{timeline.SubscriberLost},
+		Since: p.now.Add(-naming.DisconnectedMemory), Kinds: []timeline.Kind{timeline.SubscriberLost},
 		Namespace: p.key.Namespace, Group: p.key.Group, Service: p.key.Name,
 	}
 	remembered := map[string]bool{}

@@ -26,7 +26,7 @@ func (t Target) selects(l naming.Location) bool {
 
 // List returns the edits that a target selects.
 func List(registry *naming.Service, target Target, allowed naming.Allowed) []naming.ListedEdit {
-	all := registry.Edits(func(key catalog.ServiceKey) bool { return target.HasService(key) && allowed(key) })
+	all := registry.Overrides.Edits(func(key catalog.ServiceKey) bool { return target.HasService(key) && allowed(key) })
 	return slices.DeleteFunc(append([]naming.ListedEdit{}, all...), func(e naming.ListedEdit) bool { return !target.selects(e.Location) })
 }
 
@@ -65,15 +65,15 @@ func Save(ctx context.Context, registry *naming.Service, r Request, maxMetadata 
 		return catalog.ErrInstanceNotFound.With("editing.nothing-there", r.Target)
 	}
 	for _, l := range at { // Many small edits must not add up to more than one may be.
-		if err := registry.EditAt(l).Without(r.Clear).Then(r.Set).Check(maxMetadata); err != nil {
+		if err := registry.Overrides.EditAt(l).Without(r.Clear).Then(r.Set).Check(maxMetadata); err != nil {
 			return err
 		}
 	}
-	set := naming.KeptEdit{Edit: r.Set, Actor: actor, Since: time.Now().UTC()}
+	set := naming.SavedEdit{Edit: r.Set, Actor: actor, Since: time.Now().UTC()}
 	if r.Lasts > 0 {
 		set.Until = set.Since.Add(r.Lasts)
 	}
-	return registry.Keep(ctx, at, naming.Keep{Set: set, Clear: r.Clear})
+	return registry.Overrides.Save(ctx, at, naming.EditChange{Set: set, Clear: r.Clear})
 }
 
 // Undo takes away the edits that a target selects, also those made through Nacos's
@@ -89,7 +89,7 @@ func Undo(ctx context.Context, registry *naming.Service, target Target, authoris
 	if len(at) == 0 {
 		return fault.New(fault.NotFound, "editing.nothing-edited", target)
 	}
-	return registry.Keep(ctx, at, naming.Keep{Undo: true})
+	return registry.Overrides.Save(ctx, at, naming.EditChange{Undo: true})
 }
 
 func edited(registry *naming.Service, target Target) (at []naming.Location) {
@@ -101,7 +101,7 @@ func edited(registry *naming.Service, target Target) (at []naming.Location) {
 
 func registered(registry *naming.Service, target Target) (at []naming.Location) {
 	for _, key := range target.ServicesIn(registry) {
-		detail, _ := registry.Detail(key)
+		detail, _ := registry.Instances.Detail(key)
 		for _, listing := range detail.Instances {
 			at = append(at, naming.Location{Service: key, Place: listing.Place})
 		}

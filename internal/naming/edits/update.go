@@ -22,13 +22,13 @@ type Update struct {
 
 // Apply edits instances of a service, and returns the places that it changed.
 func (u Update) Apply(ctx context.Context, registry *naming.Service, key catalog.ServiceKey) ([]catalog.Place, error) {
-	detail, exists := registry.Detail(key)
+	detail, exists := registry.Instances.Detail(key)
 	if !exists {
 		return nil, catalog.ErrServiceNotFound
 	}
 	places, err := u.placesIn(detail)
 	if err == nil && len(places) > 0 {
-		err = registry.Edit(ctx, key, places, u.Mode, u.Edit)
+		err = registry.Overrides.Edit(ctx, key, places, u.Mode, u.Edit)
 	}
 	if err != nil {
 		return nil, err

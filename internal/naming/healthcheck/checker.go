@@ -80,7 +80,7 @@ func New(opts Options) *Checker {
 // Run checks until ctx ends.
 func (c *Checker) Run(ctx context.Context) {
 	defer c.workers.Wait()
-	defer c.opts.Naming.Watch(c.note)()
+	defer c.opts.Naming.Instances.Watch(c.note)()
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for {
@@ -110,9 +110,9 @@ func (c *Checker) follow() {
 	if !c.opts.Naming.Ready() {
 		return
 	}
-	if nodes, enabled := c.opts.Naming.LiveNodes(), c.opts.Naming.Switches().Checks; !slices.Equal(nodes, c.nodes) || enabled != c.enabled {
+	if nodes, enabled := c.opts.Naming.Instances.LiveNodes(), c.opts.Naming.Settings.Switches().Checks; !slices.Equal(nodes, c.nodes) || enabled != c.enabled {
 		c.nodes, c.enabled = nodes, enabled
-		for _, service := range c.opts.Naming.Services("") {
+		for _, service := range c.opts.Naming.Instances.Services("") {
 			c.note(service.Key)
 		}
 	}
@@ -127,8 +127,8 @@ func (c *Checker) follow() {
 
 func (c *Checker) retarget(key catalog.ServiceKey) {
 	var detail naming.Detail
-	if summary, _ := c.opts.Naming.Summary(key); c.enabled && !summary.Settings.Ephemeral {
-		detail, _ = c.opts.Naming.Detail(key)
+	if summary, _ := c.opts.Naming.Instances.Summary(key); c.enabled && !summary.Settings.Ephemeral {
+		detail, _ = c.opts.Naming.Instances.Detail(key)
 	}
 	old, current := c.targets[key], map[catalog.Addr]*target{}
 	for _, i := range detail.Instances {
@@ -188,7 +188,7 @@ func (c *Checker) checked(t *target, result Result, took time.Duration) {
 	if t.dropped {
 		return
 	}
-	changed := t.judge(result.Outcome, took, c.opts.Naming.Switches())
+	changed := t.judge(result.Outcome, took, c.opts.Naming.Settings.Switches())
 	if changed {
 		c.verdicts[t] = result.Detail
 	} else if t.against == 0 {

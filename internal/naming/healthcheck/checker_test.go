@@ -78,7 +78,7 @@ func newWorld(t *testing.T, size, instances int) *world {
 	t.Cleanup(wg.Wait)
 	for i := range instances {
 		place := catalog.Place{Addr: catalog.Addr{IP: "127.0.0.1", Port: i}, Cluster: catalog.DefaultCluster}
-		require.NoError(t, w.nodes[0].RegisterPersistent(t.Context(), database, catalog.Instance{Place: place, Healthy: true, Enabled: true}))
+		require.NoError(t, w.nodes[0].Instances.RegisterPersistent(t.Context(), database, catalog.Instance{Place: place, Healthy: true, Enabled: true}))
 	}
 	return w
 }
@@ -118,7 +118,7 @@ func (w *world) always(outcome healthcheck.Outcome) {
 func (w *world) after(d time.Duration) (healthy int) {
 	time.Sleep(d)
 	synctest.Wait()
-	for _, i := range w.nodes[0].View(database).Instances {
+	for _, i := range w.nodes[0].Instances.View(database).Instances {
 		if i.Healthy {
 			healthy++
 		}
@@ -128,7 +128,7 @@ func (w *world) after(d time.Duration) (healthy int) {
 
 func (w *world) setCheck(kind catalog.CheckType) {
 	settings := catalog.ClusterSettings{Check: catalog.Check{Type: kind}}
-	require.NoError(w.t, w.nodes[0].UpdateCluster(w.t.Context(), database, catalog.DefaultCluster, settings))
+	require.NoError(w.t, w.nodes[0].Settings.UpdateCluster(w.t.Context(), database, catalog.DefaultCluster, settings))
 }
 
 func (w *world) link(m *member, up bool) {
@@ -249,13 +249,13 @@ func TestWithoutACheckHealthIsTheOperators(t *testing.T) {
 		require.Empty(t, w.checked)
 
 		at := naming.Pair{Service: database, Addr: catalog.Addr{IP: "127.0.0.1"}}
-		changed, err := w.nodes[0].SetHealth(t.Context(), []naming.Health{{Pair: at, Checked: true}})
+		changed, err := w.nodes[0].Instances.SetHealth(t.Context(), []naming.Health{{Pair: at, Checked: true}})
 		require.NoError(t, err)
 		require.Empty(t, changed, "a verdict that was on its way")
 
 		w.setCheck(catalog.CheckHTTP)
 		require.Zero(t, w.after(10*time.Second))
-		_, err = w.nodes[0].DeregisterPersistent(t.Context(), at)
+		_, err = w.nodes[0].Instances.DeregisterPersistent(t.Context(), at)
 		require.NoError(t, err)
 		w.after(time.Second)
 		w.always(healthcheck.Failed)

@@ -46,7 +46,7 @@ func (c *Checker) store(ctx context.Context, states []naming.Health) error {
 	if !c.opts.Log.Sync(ctx) {
 		return durable.ErrNoQuorum
 	}
-	changed, err := c.opts.Naming.SetHealth(ctx, states)
+	changed, err := c.opts.Naming.Instances.SetHealth(ctx, states)
 	for _, h := range changed {
 		c.metrics.changes.WithLabelValues(string(h.Kind())).Inc()
 	}

@@ -15,7 +15,7 @@ func TestChecksFollowTheSwitches(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, 3, 6)
 		set := func(name naming.Switch, value string) {
-			_, err := w.nodes[0].SetSwitch(t.Context(), naming.SwitchChange{Switch: name, Value: value})
+			_, err := w.nodes[0].Settings.SetSwitch(t.Context(), naming.SwitchChange{Switch: name, Value: value})
 			require.NoError(t, err)
 		}
 		require.Equal(t, 6, w.after(20*time.Second))
@@ -38,7 +38,7 @@ func TestChecksFollowTheSwitches(t *testing.T) {
 func TestChecksKeepThePaceThatIsSet(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, 3, 6)
-		_, err := w.nodes[0].SetSwitch(t.Context(), naming.SwitchChange{Switch: naming.SwitchTCPPace, Value: `{"min":60000,"max":60000}`})
+		_, err := w.nodes[0].Settings.SetSwitch(t.Context(), naming.SwitchChange{Switch: naming.SwitchTCPPace, Value: `{"min":60000,"max":60000}`})
 		require.NoError(t, err)
 		require.Equal(t, 6, w.after(10*time.Second), "the first check comes within 5 s")
 		w.always(healthcheck.Failed)

@@ -49,7 +49,7 @@ func (x *Inspector) Browse(q BrowseServices, allowed naming.Allowed) (list Servi
 	}
 	search := browse.NewSearch(q.Text)
 	var found []ServiceCount
-	for t := range timeslice.Values(x.Registry.Tallies(), 1) {
+	for t := range timeslice.Values(x.Registry.Instances.Tallies(), 1) {
 		if !allowed(t.Key) {
 			continue
 		}

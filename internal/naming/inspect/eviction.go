@@ -24,16 +24,16 @@ type Hold struct {
 // Eviction returns the freeze, and the holds and drains of the allowed services.
 func (x *Inspector) Eviction(allowed naming.Allowed) Eviction {
 	return Eviction{
-		FrozenUntil: x.Registry.FrozenUntil(),
+		FrozenUntil: x.Registry.Instances.FrozenUntil(),
 		Holds:       slices.DeleteFunc(x.Holds(), func(h Hold) bool { return !allowed(h.Service) }),
-		Drains:      slices.DeleteFunc(append([]naming.Drained{}, x.Registry.Drains()...), func(d naming.Drained) bool { return !allowed(d.Service) }),
+		Drains:      slices.DeleteFunc(append([]naming.Drained{}, x.Registry.Overrides.Drains()...), func(d naming.Drained) bool { return !allowed(d.Service) }),
 	}
 }
 
 // Holds lists each held instance once.
 func (x *Inspector) Holds() []Hold {
 	holds := []Hold{}
-	for _, status := range x.Registry.Holds() {
+	for _, status := range x.Registry.Instances.Holds() {
 		holds = append(holds, Hold{Pair: naming.Pair{Service: status.Service, Addr: status.Instance.Addr}, Cause: status.Hold})
 	}
 	return slices.CompactFunc(holds, func(a, b Hold) bool { return a.Pair == b.Pair })

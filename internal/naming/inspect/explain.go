@@ -58,7 +58,7 @@ func (x *Inspector) Explain(ctx context.Context, target naming.Target, period ti
 	}
 	since := time.Now().Add(-period)
 	about := timeline.Filter{Namespace: target.Namespace, Group: target.Group, Service: target.Service, Address: target.Address}
-	explanation := Explanation{FrozenUntil: x.Registry.FrozenUntil()}
+	explanation := Explanation{FrozenUntil: x.Registry.Instances.FrozenUntil()}
 	// A node that is down delays each question by seconds, so all are asked at once.
 	var facts diagnosis.Facts
 	var page timeline.Page
@@ -121,7 +121,7 @@ func (x *Inspector) probe(ctx context.Context, addresses []string) map[string]ev
 		if err != nil {
 			return eviction.Unknown
 		}
-		return x.Registry.Probe(ctx, catalog.Addr{IP: ip, Port: port})
+		return x.Registry.Instances.Probe(ctx, catalog.Addr{IP: ip, Port: port})
 	})
 	ports := map[string]eviction.Answer{}
 	for i, address := range addresses {
@@ -134,7 +134,7 @@ func (x *Inspector) probe(ctx context.Context, addresses []string) map[string]ev
 func (x *Inspector) nearMatches(allowed naming.Allowed, key catalog.ServiceKey) []catalog.ServiceKey {
 	wanted, distances := strings.ToLower(key.Name), map[catalog.ServiceKey]int{}
 	var matches []catalog.ServiceKey
-	for _, s := range x.Registry.Services("") {
+	for _, s := range x.Registry.Instances.Services("") {
 		if s.Key == key || !allowed(s.Key) {
 			continue
 		}

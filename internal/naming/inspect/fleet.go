@@ -40,8 +40,8 @@ type Fleet struct {
 func NewFleet(services *Inspector, sdks SDKs, net peer.Net) *Fleet {
 	f := &Fleet{services: services, sdks: sdks}
 	f.askTrend = localMethod(net, "fleet.trend", func(struct{}) []Sample { return f.samples() })
-	f.askLags = localMethod(net, "fleet.lags", func(struct{}) []naming.Lag { return services.Registry.Lags() })
-	f.askSubscribed = localMethod(net, "fleet.subscribed", services.Registry.SubscribedBy)
+	f.askLags = localMethod(net, "fleet.lags", func(struct{}) []naming.Lag { return services.Registry.Subscribers.Lags() })
+	f.askSubscribed = localMethod(net, "fleet.subscribed", services.Registry.Subscribers.SubscribedBy)
 	f.askClients = localMethod(net, "fleet.clients", f.ownClients)
 	return f
 }
@@ -87,7 +87,7 @@ func (f *Fleet) Calls(ctx context.Context, key catalog.ServiceKey, allowed namin
 	for _, s := range calls.Subscribers {
 		subscribing[naming.ProcessOf(s.Client)] = true
 	}
-	for _, claim := range f.services.Registry.PublishedBy(subscribing) {
+	for _, claim := range f.services.Registry.Instances.PublishedBy(subscribing) {
 		if neighbour(claim.Service) {
 			calls.Callers, named[naming.ProcessBehind(*claim.Publisher, claim.Beats)] = append(calls.Callers, claim.Service), true
 		}
@@ -111,7 +111,7 @@ func AppOrAddress(c auth.Client) string {
 }
 
 func (f *Fleet) subscribedByProviders(ctx context.Context, key catalog.ServiceKey) (keys []catalog.ServiceKey) {
-	detail, _ := f.services.Registry.Detail(key)
+	detail, _ := f.services.Registry.Instances.Detail(key)
 	providers := map[naming.Process]bool{}
 	for _, claim := range detail.Claims {
 		providers[naming.ProcessBehind(*claim.Publisher, claim.Beats)] = true

@@ -115,7 +115,7 @@ func serving(l catalog.Listing) bool { return l.Healthy && l.Enabled && !l.Drain
 // Report asks every node about a service, which may be gone.
 func (x *Inspector) Report(ctx context.Context, key catalog.ServiceKey) ServiceReport {
 	replies := x.Registry.Inspect(ctx, naming.Question{Service: key})
-	detail, exists := x.Registry.Detail(key)
+	detail, exists := x.Registry.Instances.Detail(key)
 	report := ServiceReport{Service: key, Exists: exists, Given: givenOf(detail), Instances: []InstanceReport{}, Subscribers: subscribersIn(replies)}
 	addresses, digests := map[peer.ID]string{}, map[uint64]bool{}
 	var judged []ephemeral.Status

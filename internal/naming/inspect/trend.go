@@ -53,7 +53,7 @@ func (f *Fleet) Run(ctx context.Context) {
 
 // sample needs the trend's lock.
 func (f *Fleet) sample(began time.Time) Sample {
-	pushes, seconds := f.services.Registry.PushDelays()
+	pushes, seconds := f.services.Registry.Subscribers.PushDelays()
 	return Sample{
 		Time: began, Instances: f.services.Registry.Stats().Instances, Connections: f.sdks.Count(),
 		Pushes: pushes - f.trend.pushes, PushSeconds: max(0, seconds-f.trend.pushSeconds),

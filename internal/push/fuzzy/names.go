@@ -24,7 +24,7 @@ type Names struct {
 func NewNames(services *naming.Service, configs *config.Store, metrics prometheus.Registerer) *Names {
 	n := &Names{services: services, configs: configs}
 	n.Hub = NewHub(n, metrics)
-	services.Watch(func(key catalog.ServiceKey) { n.Changed(naming.ResourceOf(key)) })
+	services.Instances.Watch(func(key catalog.ServiceKey) { n.Changed(naming.ResourceOf(key)) })
 	configs.OnChange(func(keys []config.Key) {
 		for _, key := range keys {
 			n.Changed(configKey(key))
@@ -52,7 +52,7 @@ func (n *Names) Watch(ctx context.Context, session *Session, request Request, al
 // Keys implements Source.
 func (n *Names) Keys(area auth.Area, namespace string) (keys []Key) {
 	if area == auth.Naming {
-		for _, service := range n.services.Services(namespace) {
+		for _, service := range n.services.Instances.Services(namespace) {
 			keys = append(keys, naming.ResourceOf(service.Key))
 		}
 		return keys
@@ -68,7 +68,7 @@ func (n *Names) Keys(area auth.Area, namespace string) (keys []Key) {
 // Exists implements Source.
 func (n *Names) Exists(key Key) bool {
 	if key.Area == auth.Naming {
-		_, exists := n.services.Summary(catalog.ServiceKey{Namespace: key.Namespace, Group: key.Group, Name: key.Name})
+		_, exists := n.services.Instances.Summary(catalog.ServiceKey{Namespace: key.Namespace, Group: key.Group, Name: key.Name})
 		return exists
 	}
 	return config.Main(n.configs.Lookup(config.Key{Namespace: key.Namespace, Group: key.Group, DataID: key.Name})) != nil

@@ -112,7 +112,7 @@ func (r *rig) provider(service string, opts nacostest.Options) *nacostest.Conn {
 func (r *rig) holds() map[string]eviction.Cause {
 	synctest.Wait()
 	causes := map[string]eviction.Cause{}
-	for _, claim := range r.naming.Claims() {
+	for _, claim := range r.naming.Instances.Claims() {
 		causes[claim.Service.Name] = claim.Hold
 	}
 	return causes
