@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/naming/drain"
 	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
@@ -77,5 +78,5 @@ func TestThePreStopHookOfTheOnlyInstanceGetsAWarning(t *testing.T) {
 	status, result := askDrain(t, n, http.MethodPost, "address=127.0.0.1")
 	require.Equal(t, http.StatusOK, status)
 	require.Equal(t, 1, result.Acknowledged)
-	require.Equal(t, []string{"public/DEFAULT_GROUP/orders has no healthy instance left for its callers"}, result.Caveats)
+	require.Equal(t, []message.Message{message.Verbatim("public/DEFAULT_GROUP/orders has no healthy instance left for its callers")}, result.Caveats)
 }

@@ -61,16 +61,6 @@ func Errorf(kind Kind, format string, args ...any) *Error {
 	return &Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
 
-// Sentinel is being replaced by Define.
-func Sentinel(kind Kind, code, message string) *Error {
-	return &Error{Kind: kind, Code: code, Message: message}
-}
-
-// Withf is being replaced by With.
-func (e *Error) Withf(format string, args ...any) *Error {
-	return &Error{Kind: e.Kind, Code: e.Code, Message: fmt.Sprintf(format, args...)}
-}
-
 func (e *Error) Error() string { return e.Message }
 
 // Worded implements message.Source.

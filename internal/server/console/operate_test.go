@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/browse"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
 	"github.com/rollcall-registry/rollcall/internal/ops"
@@ -163,5 +164,5 @@ func TestTheOverviewCountsServicesThatNobodyServes(t *testing.T) {
 
 func TestRepeatedWordsAreSearchedOnce(t *testing.T) {
 	t.Parallel()
-	assert.Equal(t, ops.Search{"a", "b"}, ops.NewSearch(strings.Repeat("b A*", 1000)))
+	assert.Equal(t, browse.Search{"a", "b"}, browse.NewSearch(strings.Repeat("b A*", 1000)))
 }

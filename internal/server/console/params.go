@@ -13,11 +13,11 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/rollcall-registry/rollcall/internal/base/browse"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
-	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 const pageSize = 50
@@ -122,8 +122,8 @@ func (c *call) serviceKey() catalog.ServiceKey {
 }
 
 // window is the page of a list that a parameter names, counting from 1.
-func (c *call) window(name string) ops.Window {
-	return ops.Window{Offset: (min(max(c.number(name), 1), 1<<24) - 1) * pageSize, Limit: pageSize}
+func (c *call) window(name string) browse.Window {
+	return browse.Window{Offset: (min(max(c.number(name), 1), 1<<24) - 1) * pageSize, Limit: pageSize}
 }
 
 // pager leads to the neighbours of a page.
@@ -152,7 +152,7 @@ type paged[T any] struct {
 }
 
 func pageOf[T any](c *call, name string, all []T) paged[T] {
-	return paged[T]{Items: ops.PageOf(all, c.window(name)).Items, Pager: c.pager(name, len(all))}
+	return paged[T]{Items: browse.PageOf(all, c.window(name)).Items, Pager: c.pager(name, len(all))}
 }
 
 // head returns the first n of all.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/browse"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -27,7 +28,7 @@ func (c *call) roles() error {
 	if err != nil {
 		return err
 	}
-	search := ops.NewSearch(c.param("q"))
+	search := browse.NewSearch(c.param("q"))
 	roles = slices.DeleteFunc(roles, func(r auth.Role) bool { return !search.Finds(r.Name) })
 	return c.pageWithNamespaces("roles", c.t("role.roles"), view{"Roles": pageOf(c, "page", roles)})
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/browse"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
@@ -44,7 +45,7 @@ func (c *call) users() error {
 	if err != nil {
 		return err
 	}
-	search := ops.NewSearch(c.param("q"))
+	search := browse.NewSearch(c.param("q"))
 	users = slices.DeleteFunc(users, func(u auth.User) bool { return !search.Finds(u.Name, strings.Join(u.Roles, " ")) })
 	return c.page("users", c.t("nav.access"), view{"Users": pageOf(c, "page", users)})
 }

@@ -23,7 +23,7 @@ func (s server) drainAndExpect(t *testing.T, why string) {
 		progress, err := ops.DrainProgress.Do(t.Context(), s.Ops(), s.caller, target)
 		require.NoError(c, err)
 		require.Len(c, progress.Behind, 1)
-		require.Contains(c, progress.Behind[0].Why, why)
+		require.Contains(c, progress.Behind[0].Why.Text, why)
 	}, 30*time.Second, 10*time.Millisecond)
 }
 

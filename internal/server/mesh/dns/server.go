@@ -8,10 +8,10 @@ import (
 
 	"github.com/miekg/dns"
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
 	"github.com/rollcall-registry/rollcall/internal/server/mesh/model"
 )
 
@@ -36,9 +36,8 @@ type Server struct {
 
 // New returns a server that does nothing until Serve.
 func New(opts Options) *Server {
-	return &Server{opts: opts, answers: promauto.With(opts.Metrics).NewCounterVec(prometheus.CounterOpts{
-		Name: "rollcall_dns_answers_total", Help: "Answers to DNS questions, by response code.",
-	}, []string{"code"})}
+	answers := metric.CounterVec(opts.Metrics, "rollcall_dns_answers_total", "Answers to DNS questions, by response code.", "code")
+	return &Server{opts: opts, answers: answers}
 }
 
 // Serve answers over UDP and TCP until ctx ends.

@@ -81,13 +81,8 @@ func (x Exposed) Observe(changed func(Change)) (stop func()) {
 
 // Follow takes in changes as they happen until ctx ends, for the observers.
 func (x Exposed) Follow(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-x.m.wake:
-			x.m.lock()
-			x.m.mu.Unlock()
-		}
+	for x.m.wake.Wait(ctx) {
+		x.m.lock()
+		x.m.mu.Unlock()
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
@@ -52,7 +53,7 @@ type Model struct {
 	dirty   map[catalog.ServiceKey]struct{}
 	// allDirty is set at first, and when dirty is full.
 	allDirty bool
-	wake     chan struct{}
+	wake     wake.Signal
 
 	mu      sync.Mutex
 	entries map[catalog.ServiceKey]*entry
@@ -72,7 +73,7 @@ type Change struct{ Old, New *Host }
 // New returns the model of source.
 func New(source Registry, opts Options) *Model {
 	return &Model{
-		source: source, opts: opts, dirty: map[catalog.ServiceKey]struct{}{}, allDirty: true, wake: make(chan struct{}, 1),
+		source: source, opts: opts, dirty: map[catalog.ServiceKey]struct{}{}, allDirty: true, wake: wake.NewSignal(),
 		entries: map[catalog.ServiceKey]*entry{}, candidates: map[string][]*Host{}, hosts: map[string]*Host{},
 		below: map[string]int{}, byAddress: map[string]map[*entry]struct{}{}, observers: map[*func(Change)]struct{}{},
 	}
@@ -86,10 +87,7 @@ func (m *Model) markDirty(key catalog.ServiceKey) {
 		m.allDirty = true
 	}
 	m.dirtyMu.Unlock()
-	select {
-	case m.wake <- struct{}{}:
-	default: // A wake-up is waiting already.
-	}
+	m.wake.Send()
 }
 
 // lock takes mu and brings the model up to date.

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
 
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
 	"github.com/rollcall-registry/rollcall/internal/server/mesh/model"
 )
 
@@ -59,14 +60,13 @@ type Server struct {
 
 // New returns a server that does nothing until Serve.
 func New(opts Options) *Server {
-	with := promauto.With(opts.Metrics)
-	with.NewCounterFunc(prometheus.CounterOpts{Name: "rollcall_mesh_rebuilds_total", Help: "Times that a service was mapped for the mesh."},
+	promauto.With(opts.Metrics).NewCounterFunc(prometheus.CounterOpts{Name: "rollcall_mesh_rebuilds_total", Help: "Times that a service was mapped for the mesh."},
 		func() float64 { return float64(opts.Model.Rebuilds()) })
 	return &Server{
 		opts:    opts,
-		streams: with.NewGauge(prometheus.GaugeOpts{Name: "rollcall_xds_streams", Help: "Open xDS streams."}),
-		sent:    with.NewCounter(prometheus.CounterOpts{Name: "rollcall_xds_responses_total", Help: "xDS responses sent."}),
-		nacks:   with.NewCounter(prometheus.CounterOpts{Name: "rollcall_xds_rejections_total", Help: "xDS responses that a client rejected."}),
+		streams: metric.Gauge(opts.Metrics, "rollcall_xds_streams", "Open xDS streams."),
+		sent:    metric.Counter(opts.Metrics, "rollcall_xds_responses_total", "xDS responses sent."),
+		nacks:   metric.Counter(opts.Metrics, "rollcall_xds_rejections_total", "xDS responses that a client rejected."),
 	}
 }
 

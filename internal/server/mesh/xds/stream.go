@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/server/mesh/model"
 )
@@ -56,7 +57,7 @@ type stream struct {
 
 	mu      sync.Mutex
 	backlog backlog
-	wake    chan struct{}
+	wake    wake.Signal
 }
 
 // A backlog says what changed since a stream last looked. It holds names, not
@@ -74,7 +75,7 @@ func (s *Server) serve(ctx context.Context, delta bool, receive func() (request,
 	if !s.opts.Ready() {
 		return errNoData
 	}
-	st := &stream{Server: s, delta: delta, send: send, watches: map[string]*watch{}, wake: make(chan struct{}, 1)}
+	st := &stream{Server: s, delta: delta, send: send, watches: map[string]*watch{}, wake: wake.NewSignal()}
 	if p, ok := peer.FromContext(ctx); ok {
 		st.client.Remote, _ = netip.ParseAddrPort(p.Addr.String())
 	}
@@ -147,10 +148,7 @@ func (st *stream) note(change model.Change) {
 	if old == nil || now == nil || old.ByDNS || now.ByDNS || old.Hostname != now.Hostname || !slices.Equal(old.Ports, now.Ports) {
 		st.backlog.reshaped = true
 	}
-	select {
-	case st.wake <- struct{}{}:
-	default: // A wake-up is waiting already.
-	}
+	st.wake.Send()
 }
 
 // wakeUnlessBehind lets changes collapse while the client owes many acks.
