@@ -13,7 +13,7 @@ import (
 // basicCommands are the kinds that the first release knows but does not name to its peers, so that
 // only this list tells that it can apply them. Never add to it: members name every other kind.
 var basicCommands = []string{
-	"auth.bind", "auth.create-user", "auth.delete-role", "auth.delete-user", "auth.enforce", "auth.joinAnswer",
+	"auth.bind", "auth.create-user", "auth.delete-role", "auth.delete-user", "auth.enforce", "auth.grant",
 	"auth.make-admin", "auth.revoke", "auth.rotate-key", "auth.set-password", "auth.unbind",
 	"cluster.roster", "config.move", "config.namespace", "config.report", "config.write", "lock.acquire", "lock.release",
 	"naming.configure", "naming.delete-instance", "naming.delete-service", "naming.drain", "naming.edit",

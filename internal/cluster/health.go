@@ -31,7 +31,7 @@ type Health struct {
 	ClockSkewMs int64 `json:"clockSkewMs" doc:"The largest difference between two members' clocks."`
 }
 
-// comparison is the outcome of the latest comparison, for the metrics.
+// comparison is what the latest Status found, for the metrics.
 type comparison struct {
 	asking                          singleflight.Group
 	durableDiffers, instancesDiffer atomic.Bool
