@@ -2,44 +2,21 @@ package node
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/cluster"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster/statefulset"
 )
 
 // handOverTimeout bounds a stopping leader's search for a successor.
 const handOverTimeout = 5 * time.Second
 
-// ClusterSettings say how a node finds the others.
-type ClusterSettings struct {
-	Peers          []string `placeholder:"HOST:PORT" help:"HTTP address of every founding node, this one included. Needs ROLLCALL_CLUSTER_SECRET."`
-	Advertise      string   `placeholder:"HOST:PORT" help:"This node's HTTP address as the others reach it (default: its entry in --peers)."`
-	PeerListen     string   `placeholder:"HOST:PORT" help:"Address for other nodes (default: the HTTP port plus 1001)."`
-	NonVoter       bool     `help:"Carry clients without voting."`
-	StatefulSetPod string   `name:"statefulset-pod" placeholder:"NAME" help:"This node's pod in a Kubernetes StatefulSet. The node leaves the cluster when it is stopped by a scale-down."`
-	ClusterSecret  string   `kong:"-"`
-}
-
-func (n *Node) openCluster() (err error) {
-	s := n.settings
-	n.cluster, err = cluster.Open(cluster.Options{
-		Dir: s.DataDir, Address: n.HTTPAddress(), Advertise: s.Advertise, PeerListen: s.PeerListen,
-		Peers: s.Peers, Secret: s.ClusterSecret, NonVoter: s.NonVoter,
-		Workload: workload{n}, Logger: n.log, Metrics: n.metrics, Events: n.events,
-	})
-	if err != nil {
-		return err
-	}
-	n.onStop(n.cluster.Close)
-	n.onStart(n.cluster.Start)
-	n.readyWhen = append(n.readyWhen, n.cluster.IsReady)
-	return nil
-}
-
-// wireCluster follows the node's standing in the cluster: it learns its own
+// followCluster follows the node's membership: it learns its own
 // address while it joins, and lets its clients go if it is removed or superseded.
-func (n *Node) wireCluster() error {
-	n.domain.Cluster = n.cluster
+func (n *Node) followCluster() error {
 	n.background(func(ctx context.Context) {
 		select {
 		case <-n.cluster.Ready():
@@ -55,6 +32,7 @@ func (n *Node) wireCluster() error {
 		case <-ctx.Done():
 		}
 	})
+	n.watchDamage()
 	return n.leaveOnScaleDown()
 }
 
@@ -69,4 +47,78 @@ func (n *Node) handOver() {
 	ctx, cancel := context.WithTimeout(context.Background(), handOverTimeout)
 	defer cancel()
 	n.cluster.HandOver(ctx)
+}
+
+// repairPatience is how long a damaged node keeps its clients. Most repairs take less.
+const repairPatience = 2 * time.Second
+
+// ErrStartAgain is what Wait returns for damage that the next Start repairs.
+var ErrStartAgain = errors.New("the node has stopped to repair its data directory")
+
+// watchDamage has a node that is damaged, or stuck behind the leader, send its clients to the others, or stop if it must.
+func (n *Node) watchDamage() {
+	n.serve(func(ctx context.Context) error {
+		select {
+		case <-n.cluster.Failed():
+			clock.Sleep(ctx, repairPatience) // The check that found the damage gets its answer.
+			return ErrStartAgain
+		case <-ctx.Done():
+			return nil
+		}
+	})
+	n.background(func(ctx context.Context) {
+		was := false
+		clock.Every(ctx, repairPatience, func() {
+			unfit := n.cluster.Unready() != nil
+			if unfit && was && len(n.cluster.Net().Members()) > 1 {
+				n.sdks.Shed(n.sdks.Count())
+			}
+			was = unfit
+		})
+	})
+}
+
+// With the rest of a stop, these fit into the 45 s that the chart gives a pod.
+const (
+	scaleTimeout = 5 * time.Second
+	leaveTimeout = 20 * time.Second
+)
+
+// leaveOnScaleDown has the node, once its clients are gone, leave a cluster that
+// is to go on without it. It still votes meanwhile, so the quorum holds however
+// many pods go at once.
+func (n *Node) leaveOnScaleDown() error {
+	if n.settings.StatefulSetPod == "" {
+		return nil
+	}
+	pod, err := statefulset.Inside(n.settings.StatefulSetPod)
+	if err != nil {
+		return fmt.Errorf("--statefulset-pod: %w", err)
+	}
+	n.whileStopping(func() {
+		if err := n.leaveIfScaledAway(pod); err != nil {
+			n.log.Warn("this node stays a member: if it is not to return, run `rollcall cluster remove` for it", "error", err)
+		}
+	})
+	return nil
+}
+
+func (n *Node) leaveIfScaledAway(pod statefulset.Pod) error {
+	asking, cancel := context.WithTimeout(context.Background(), scaleTimeout)
+	defer cancel()
+	if away, err := pod.ScaledAway(asking); !away {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
+	defer cancel()
+	for {
+		_, err := n.cluster.Remove(ctx, string(n.cluster.Net().Self().ID), "scale-down")
+		if err == nil || fault.KindOf(err) == fault.NotFound {
+			n.log.Info("left the cluster, since the StatefulSet was scaled down")
+			return nil
+		}
+		if !clock.Sleep(ctx, time.Second) { // A pod that stays may be restarting.
+			return err
+		}
+	}
 }

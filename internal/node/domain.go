@@ -9,6 +9,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/dial"
+	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/editor"
@@ -38,9 +39,18 @@ func (n *Node) openStorage() (err error) {
 	if err != nil {
 		return err
 	}
-	if err := n.openCluster(); err != nil {
+	s := n.settings
+	n.cluster, err = cluster.Open(cluster.Options{
+		Dir: s.DataDir, Address: n.HTTPAddress(), Advertise: s.Advertise, PeerListen: s.PeerListen,
+		Peers: s.Peers, Secret: s.ClusterSecret, NonVoter: s.NonVoter,
+		Workload: workload{n}, Logger: n.log, Metrics: n.metrics, Events: n.events,
+	})
+	if err != nil {
 		return err
 	}
+	n.onStop(n.cluster.Close)
+	n.onStart(n.cluster.Start)
+	n.readyWhen = append(n.readyWhen, n.cluster.IsReady)
 	n.domain.Events, n.domain.Cluster = n.events, n.cluster
 	n.domain.Locks = lock.New(n.cluster.Log(), lock.MaxHeld, n.metrics)
 	n.domain.Ledger = ledger.New(n.cluster.Log())

@@ -29,6 +29,30 @@ func (n *Node) listen() (err error) {
 	return err
 }
 
+type meshListeners struct {
+	xds, dnsTCP net.Listener
+	dnsUDP      net.PacketConn
+}
+
+func (n *Node) listenMesh() (err error) {
+	if address := n.settings.XDSListen; address != "" {
+		if n.mesh.xds, err = n.bind("--xds-listen", address); err != nil {
+			return err
+		}
+	}
+	if n.settings.DNSListen == "" {
+		return nil
+	}
+	if n.mesh.dnsTCP, err = n.bind("--dns-listen", n.settings.DNSListen); err != nil {
+		return err
+	}
+	if n.mesh.dnsUDP, err = net.ListenPacket("udp", n.mesh.dnsTCP.Addr().String()); err != nil {
+		return fmt.Errorf("--dns-listen: %w", err)
+	}
+	n.onStop(func() error { return closeListener(n.mesh.dnsUDP) })
+	return nil
+}
+
 // bind listens on the address that flag gave, until the node stops.
 func (n *Node) bind(flag, address string) (net.Listener, error) {
 	if _, _, err := net.SplitHostPort(address); err != nil {

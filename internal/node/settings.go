@@ -6,8 +6,11 @@ import (
 	"math"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/server/mesh/model"
 
 	"github.com/dustin/go-humanize"
 
@@ -130,6 +133,47 @@ type NacosSettings struct {
 // contextPath returns the prefix as "/nacos", or "" for none.
 func (s NacosSettings) contextPath() string {
 	return strings.TrimSuffix("/"+strings.Trim(s.ContextPath, "/"), "/")
+}
+
+// MeshSettings show the registry to workloads that have no Nacos SDK.
+type MeshSettings struct {
+	XDSListen          string         `name:"xds-listen" placeholder:"HOST:PORT" help:"Address for xDS: Envoy, proxyless gRPC and istiod. Off unless given."`
+	DNSListen          string         `name:"dns-listen" placeholder:"HOST:PORT" help:"Address for DNS, over UDP and TCP. Off unless given."`
+	MeshNamespaces     []string       `placeholder:"NAMESPACE" help:"Namespaces that xDS and DNS show, without any login, or * for all. Required when auth is on."`
+	MeshSuffix         string         `default:"nacos" help:"Domain of the services' host names."`
+	MeshAliasSuffixes  []string       `placeholder:"DOMAIN" help:"Domains in which a service may take further host names."`
+	MeshNacosHosts     bool           `help:"Also export the host names and ports that Nacos 2 does."`
+	MeshProxyListen    netip.AddrPort `default:"127.0.0.1:10000" placeholder:"IP:PORT" help:"Address on which each Envoy is told to listen (default: ${default})."`
+	MeshIstioNamespace string         `default:"rollcall" help:"Istio namespace of the ServiceEntries."`
+	XDSPlaintext       bool           `name:"xds-plaintext" help:"Serve xDS without TLS although --tls-cert is given."`
+}
+
+func (s MeshSettings) modelOptions() (model.Options, error) {
+	var zones []string
+	for _, zone := range append([]string{s.MeshSuffix}, s.MeshAliasSuffixes...) {
+		zones = append(zones, strings.ToLower(strings.Trim(zone, ".")))
+		if !model.ValidHost(zones[len(zones)-1]) {
+			return model.Options{}, fmt.Errorf("--mesh-suffix and --mesh-alias-suffixes take domain names, not %q", zone)
+		}
+	}
+	if name := s.MeshIstioNamespace; !model.ValidHost(name) || strings.Contains(name, ".") || name != strings.ToLower(name) {
+		return model.Options{}, fmt.Errorf("--mesh-istio-namespace must be one lower-case DNS label, not %q", name)
+	}
+	all := len(s.MeshNamespaces) == 0 || slices.Contains(s.MeshNamespaces, "*")
+	return model.Options{
+		Suffix: zones[0], AliasSuffixes: zones[1:], NacosHosts: s.MeshNacosHosts,
+		Exposes: func(namespace string) bool { return all || slices.Contains(s.MeshNamespaces, namespace) },
+	}, nil
+}
+
+// ClusterSettings say how a node finds the others.
+type ClusterSettings struct {
+	Peers          []string `placeholder:"HOST:PORT" help:"HTTP address of every founding node, this one included. Needs ROLLCALL_CLUSTER_SECRET."`
+	Advertise      string   `placeholder:"HOST:PORT" help:"This node's HTTP address as the others reach it (default: its entry in --peers)."`
+	PeerListen     string   `placeholder:"HOST:PORT" help:"Address for other nodes (default: the HTTP port plus 1001)."`
+	NonVoter       bool     `help:"Carry clients without voting."`
+	StatefulSetPod string   `name:"statefulset-pod" placeholder:"NAME" help:"This node's pod in a Kubernetes StatefulSet. The node leaves the cluster when it is stopped by a scale-down."`
+	ClusterSecret  string   `kong:"-"`
 }
 
 // BackupSettings schedule backups.
