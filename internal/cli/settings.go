@@ -78,7 +78,11 @@ func parseSettings(text []byte, known map[string]bool) (map[string]string, error
 			continue
 		}
 		items := make([]string, 1)
-		if node.Decode(&items[0]) != nil && node.Decode(&items) != nil {
+		err := node.Decode(&items[0])
+		if err != nil {
+			err = node.Decode(&items)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("line %d: %s must be a value or a list of values", node.Line, key)
 		}
 		values[name] = strings.Join(items, ",")

@@ -183,9 +183,6 @@ func (c *call) fail(err error) {
 		return
 	}
 	shown := failure{Title: c.texts[c.lang].word("fault", f.Kind), Detail: c.say(f)}
-	if said := c.texts[c.lang].Language["code."+f.Code]; said != "" {
-		shown = failure{Title: said}
-	}
 	status := httpcaller.StatusOf(f.Kind)
 	if c.byScript() {
 		err = c.write(status, "failure", shown)

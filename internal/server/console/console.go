@@ -1,4 +1,4 @@
-// Package console is the door for people: web pages, rendered on the server,
+// Package console serves web pages, rendered on the server,
 // that call the same operations as the API does. A feature is one file that
 // declares its routes, a template, a file of messages and a line in New.
 package console
@@ -40,20 +40,15 @@ type Server struct {
 	mux     *http.ServeMux
 	routes  []Route
 	origins http.CrossOriginProtection
-	// texts, phrases and pages are by language.
-	texts   map[string]texts
-	phrases map[string]phrasebook
-	pages   map[string]*template.Template
+	// texts and pages are by language.
+	texts map[string]texts
+	pages map[string]*template.Template
 }
 
 // New returns the console at a prefix such as "/nacos", or "" for the root.
 // X-Forwarded-For counts only from proxies.
 func New(operations *ops.Ops, prefix string, proxies []netip.Prefix) *Server {
 	s := &Server{ops: operations, prefix: prefix, proxies: proxies, mux: http.NewServeMux(), texts: loadTexts()}
-	s.phrases = map[string]phrasebook{}
-	for lang, t := range s.texts {
-		s.phrases[lang] = newPhrasebook(s.texts[english], t)
-	}
 	s.pages = s.parseTemplates()
 	s.sessionRoutes()
 	s.overviewRoutes()

@@ -13,7 +13,6 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/ops"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // A view is the data of a template. Every page also has Me, Query and Title.
@@ -33,18 +32,16 @@ func (s *Server) parseTemplates() map[string]*template.Template {
 	for lang, t := range s.texts {
 		funcs := template.FuncMap{
 			"t": t.Format, "say": t.Render, "word": t.word, "duration": t.duration, "link": s.link,
-			"detail":    func(e timeline.Event) string { return s.phrases[lang].detail(t, e) },
-			"translate": s.phrases[lang].translate,
-			"count":     func(n int) string { return humanize.Comma(int64(n)) },
-			"size":      func(n int) string { return humanize.IBytes(uint64(n)) },
-			"join":      strings.Join,
-			"list":      func(items ...string) []string { return items },
-			"view":      newView,
-			"json":      indentedJSON,
-			"tone":      tone,
-			"app":       inspect.AppOrAddress,
-			"service":   serviceOf,
-			"config":    configOf,
+			"count":   func(n int) string { return humanize.Comma(int64(n)) },
+			"size":    func(n int) string { return humanize.IBytes(uint64(n)) },
+			"join":    strings.Join,
+			"list":    func(items ...string) []string { return items },
+			"view":    newView,
+			"json":    indentedJSON,
+			"tone":    tone,
+			"app":     inspect.AppOrAddress,
+			"service": serviceOf,
+			"config":  configOf,
 		}
 		pages[lang] = template.Must(template.New("").Option("missingkey=error").Funcs(funcs).ParseFS(files, "templates/*.html"))
 	}
