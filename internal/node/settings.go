@@ -142,7 +142,7 @@ type MeshSettings struct {
 	MeshNamespaces     []string       `placeholder:"NAMESPACE" help:"Namespaces that xDS and DNS show, without any login, or * for all. Required when auth is on."`
 	MeshSuffix         string         `default:"nacos" help:"Domain of the services' host names."`
 	MeshAliasSuffixes  []string       `placeholder:"DOMAIN" help:"Domains in which a service may take further host names."`
-	MeshNacosHosts     bool           `help:"Also export the host names and ports that Nacos 2 does."`
+	MeshNacosHosts     bool           `help:"Also serve the host names and ports that Nacos 2 does."`
 	MeshProxyListen    netip.AddrPort `default:"127.0.0.1:10000" placeholder:"IP:PORT" help:"Address on which each Envoy is told to listen (default: ${default})."`
 	MeshIstioNamespace string         `default:"rollcall" help:"Istio namespace of the ServiceEntries."`
 	XDSPlaintext       bool           `name:"xds-plaintext" help:"Serve xDS without TLS although --tls-cert is given."`
