@@ -120,7 +120,8 @@ func (t *terminal) password(ctx context.Context, prompt string) (string, error) 
 	if err != nil && !errors.Is(err, io.EOF) {
 		return "", err
 	}
-	if line = strings.TrimPrefix(strings.TrimRight(line, "\r\n"), "\ufeff"); line == "" {
+	line = strings.TrimPrefix(strings.TrimRight(line, "\r\n"), "\ufeff")
+	if line == "" {
 		return "", errors.New("there is no password on standard input")
 	}
 	return line, nil

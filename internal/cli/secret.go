@@ -26,7 +26,8 @@ func secret(name string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%s_FILE: %w", name, err)
 	}
-	if value = strings.TrimSpace(string(text)); value == "" {
+	value = strings.TrimSpace(string(text))
+	if value == "" {
 		return "", fmt.Errorf("%s_FILE: %s is empty", name, path)
 	}
 	return value, nil

@@ -42,7 +42,7 @@ type addressBook struct {
 
 func newAddressBook(c *Cluster) *addressBook {
 	r := &addressBook{Cluster: c, stale: wake.NewSignal()}
-	r.change = durable.Command(c.log, "cluster.roster", r.apply)
+	r.change = durable.Command(c.store, "cluster.roster", r.apply)
 	c.store.OnLoad(func(state durable.Reader) error {
 		all, err := entries.List(state, "")
 		for _, e := range all {

@@ -104,7 +104,7 @@ func (c *Cluster) openNetwork() error {
 }
 
 // Log is the replicated log.
-func (c *Cluster) Log() durable.Log { return fencedLog{c.log, c.succession} }
+func (c *Cluster) Log() durable.Log { return c.log }
 
 // Net reaches the other nodes.
 func (c *Cluster) Net() peer.Net { return c.net }

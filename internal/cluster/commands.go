@@ -20,8 +20,8 @@ var basicCommands = []string{
 	"naming.put-instance", "naming.set-health", "naming.set-switch", "naming.undrain",
 }
 
-// commandLog is the log for the rest of the node. It refuses a command that a
-// reachable member does not know, for that member would stop applying the log.
+// commandLog is the log for the rest of the node. It takes no command in a superseded cluster, nor
+// one that a reachable member does not know, for that member would stop applying the log.
 type commandLog struct {
 	durable.Log
 	cluster *Cluster
@@ -37,6 +37,9 @@ func (l *commandLog) Handle(kind string, apply durable.Apply) {
 }
 
 func (l *commandLog) Propose(ctx context.Context, kind string, payload []byte) ([]byte, error) {
+	if err := l.cluster.succession.mayWrite(ctx); err != nil {
+		return nil, err
+	}
 	if slices.Contains(l.further, kind) {
 		if err := l.cluster.allKnow(ctx, kind); err != nil {
 			return nil, err

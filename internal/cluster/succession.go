@@ -215,20 +215,8 @@ func (s *succession) takeOver(began time.Time) error {
 	return s.save(lineage)
 }
 
-// fencedLog takes no write on a node that has a successor, or may be about to learn of one.
-type fencedLog struct {
-	durable.Log
-	succession *succession
-}
-
-func (l fencedLog) Propose(ctx context.Context, kind string, payload []byte) ([]byte, error) {
-	if err := l.succession.mayWrite(ctx); err != nil {
-		return nil, err
-	}
-	return l.Log.Propose(ctx, kind, payload)
-}
-
-// mayWrite waits until the node has greeted its peers.
+// mayWrite refuses a write on a node that has a successor. It waits until the node has greeted
+// its peers, since it may be about to learn of one.
 func (s *succession) mayWrite(ctx context.Context) error {
 	for s.seeds.unasked() {
 		if !clock.Sleep(ctx, pollPeriod) {

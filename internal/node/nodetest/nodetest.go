@@ -13,7 +13,9 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/node"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 // patience is how long a test waits for something that takes milliseconds on
@@ -95,4 +97,10 @@ func (n *Node) await() {
 	ctx, cancel := context.WithTimeout(n.t.Context(), patience)
 	defer cancel()
 	require.NoError(n.t, n.AwaitReady(ctx), "%s never became ready", n.Settings.Listen)
+}
+
+// Change carries out an operation without a result on the node.
+func Change[In any](t testing.TB, n *Node, op ops.Operation[In, ops.None], caller auth.Caller, in In) error {
+	_, err := op.Do(t.Context(), n.Ops(), caller, in)
+	return err
 }
