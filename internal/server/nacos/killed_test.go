@@ -3,13 +3,14 @@ package nacos_test
 import (
 	"crypto/rand"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"encoding/json"
 
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/nacostest"
@@ -22,11 +23,12 @@ func TestAThousandKilledClientsLeaveBecauseTheirPortsRefuse(t *testing.T) {
 	response, err := http.Get(s.URL() + "/api/v1/timeline?kind=removed&limit=1000")
 	require.NoError(t, err)
 	defer response.Body.Close()
-	removals, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
+	var page struct{ Events []struct{ Detail string } }
+	require.NoError(t, json.NewDecoder(response.Body).Decode(&page))
+	removals := fmt.Sprint(page.Events)
 	// On a starved machine even a refusal can take longer than a probe waits.
-	require.Equal(t, 1000, strings.Count(string(removals), "its port "), "removals on a probe's evidence")
-	require.Contains(t, string(removals), "its port refuses")
+	require.Equal(t, 1000, strings.Count(removals, "its port "), "removals on a probe's evidence")
+	require.Contains(t, removals, "its port refuses")
 }
 
 func TestABatchNamesAnAddressInFewClusters(t *testing.T) {
