@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
@@ -15,12 +17,12 @@ import (
 )
 
 type configRolloutCmd struct {
-	Show    rolloutShowCmd    `cmd:"" help:"Show where a rollout stands."`
-	Promote rolloutPromoteCmd `cmd:"" help:"Serve the staged version to everyone."`
-	Abort   rolloutAbortCmd   `cmd:"" help:"Serve the main version to everyone again."`
-	Widen   rolloutWidenCmd   `cmd:"" help:"Give a manual rollout another audience."`
-	Pause   rolloutPauseCmd   `cmd:"" help:"Keep an automatic rollout at its step."`
-	Resume  rolloutResumeCmd  `cmd:"" help:"Give a paused rollout's step a new window."`
+	Show    rolloutShowCmd  `cmd:"" help:"Show where a rollout stands."`
+	Promote rolloutMoveCmd  `cmd:"" help:"Serve the staged version to everyone."`
+	Abort   rolloutMoveCmd  `cmd:"" help:"Serve the main version to everyone again."`
+	Widen   rolloutWidenCmd `cmd:"" help:"Give a manual rollout another audience."`
+	Pause   rolloutMoveCmd  `cmd:"" help:"Keep an automatic rollout at its step."`
+	Resume  rolloutMoveCmd  `cmd:"" help:"Give a paused rollout's step a new window."`
 }
 
 type rolloutShowCmd struct {
@@ -78,45 +80,29 @@ func printRollout(t *terminal, r rollout.Status) {
 	}
 }
 
-// rolloutMove has the arguments of every command that moves a rollout.
-type rolloutMove struct {
+// rolloutMoveCmd is every command that moves a rollout. Its name says where to.
+type rolloutMoveCmd struct {
 	oneConfig
 	Message string `short:"m" help:"Why, for the timeline."`
+
+	audience *rollout.Audience
 }
 
-func (c *rolloutMove) move(ctx context.Context, t *terminal, to config.Phase, audience *rollout.Audience) error {
-	req := ops.ConfigRequest[rollout.Move]{ConfigName: c.ConfigName, Body: rollout.Move{To: to, Audience: audience, Reason: c.Message}}
+func (c *rolloutMoveCmd) Run(ctx context.Context, t *terminal, parsed *kong.Context) error {
+	to := map[string]config.Phase{
+		"promote": config.Promoted, "abort": config.Aborted, "pause": config.Paused, "resume": config.Running, "widen": config.Running,
+	}[parsed.Selected().Name]
+	req := ops.ConfigRequest[rollout.Move]{ConfigName: c.ConfigName, Body: rollout.Move{To: to, Audience: c.audience, Reason: c.Message}}
 	_, err := report(ctx, t, &c.remote, ops.MoveRollout, req, func(r rollout.Status) { printRollout(t, r) })
 	return err
 }
 
-type (
-	rolloutPromoteCmd struct{ rolloutMove }
-	rolloutAbortCmd   struct{ rolloutMove }
-	rolloutPauseCmd   struct{ rolloutMove }
-	rolloutResumeCmd  struct{ rolloutMove }
-	rolloutWidenCmd   struct {
-		rolloutMove
-		rollout.Audience
-	}
-)
-
-func (c *rolloutPromoteCmd) Run(ctx context.Context, t *terminal) error {
-	return c.move(ctx, t, config.Promoted, nil)
+type rolloutWidenCmd struct {
+	rolloutMoveCmd
+	rollout.Audience
 }
 
-func (c *rolloutAbortCmd) Run(ctx context.Context, t *terminal) error {
-	return c.move(ctx, t, config.Aborted, nil)
-}
-
-func (c *rolloutPauseCmd) Run(ctx context.Context, t *terminal) error {
-	return c.move(ctx, t, config.Paused, nil)
-}
-
-func (c *rolloutResumeCmd) Run(ctx context.Context, t *terminal) error {
-	return c.move(ctx, t, config.Running, nil)
-}
-
-func (c *rolloutWidenCmd) Run(ctx context.Context, t *terminal) error {
-	return c.move(ctx, t, config.Running, &c.Audience)
+func (c *rolloutWidenCmd) Run(ctx context.Context, t *terminal, parsed *kong.Context) error {
+	c.audience = &c.Audience
+	return c.rolloutMoveCmd.Run(ctx, t, parsed)
 }

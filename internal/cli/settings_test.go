@@ -64,7 +64,7 @@ func TestABadSettingsFileIsRefusedWithItsCause(t *testing.T) {
 		"data-dir: a\ndata_dir: b":        "data-dir is set twice",
 		"listen: a:1\n---\ndata-dir: b\n": "one YAML document",
 		"shed-time: soon":                 "--shed-time",
-		"listen: [":                       "line 1",
+		"listen: [":                       "line 2: did not find", // Where the file ends.
 	} {
 		_, err := parseServe("--settings", writeFile(t, text))
 		require.ErrorContains(t, err, want)

@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
@@ -47,7 +48,7 @@ func (s *Store) Browse(ctx context.Context, q Browsing, visible func(Key) bool) 
 		return browse.AnyOr(q.Namespace, c.Namespace) && search.Finds(c.DataID, c.Group, meta.App, strings.Join(meta.Tags, " "))
 	})
 	if phrase != "" {
-		if named, err = s.holding(ctx, named, phrase); err != nil {
+		if named, err = s.holding(ctx, named, holdsPhrase(phrase)); err != nil {
 			return page, err
 		}
 	}
@@ -62,38 +63,26 @@ func (s *Store) Browse(ctx context.Context, q Browsing, visible func(Key) bool) 
 	return page, err
 }
 
-// holding returns the configs whose content, in lower case, holds the phrase.
-func (s *Store) holding(ctx context.Context, configs []*Config, phrase string) (found []*Config, err error) {
-	lower, sought := asciiLowerer(), []byte(phrase)
+// holdsPhrase returns the test of whether content, in lower case, holds a phrase.
+// Lowering only A to Z, into one buffer, is several times as fast as bytes.ToLower.
+func holdsPhrase(phrase string) func(content []byte) bool {
+	sought := []byte(phrase)
 	if strings.ContainsFunc(phrase, func(r rune) bool { return r > unicode.MaxASCII && unicode.IsLower(r) }) {
-		lower = bytes.ToLower
+		return func(content []byte) bool { return bytes.Contains(bytes.ToLower(content), sought) }
 	}
-	err = s.Scan(ctx, configs, func(cfg *Config, content []byte) {
-		if bytes.Contains(lower(content), sought) {
-			found = append(found, cfg)
-		}
-	})
-	return found, err
-}
-
-// asciiLowerer returns a bytes.ToLower for A to Z that is several times as
-// fast. Each call overwrites the result of the last.
-func asciiLowerer() func([]byte) []byte {
 	var table [256]byte
 	for b := range table {
 		table[b] = byte(b)
-		if 'A' <= b && b <= 'Z' {
-			table[b] += 'a' - 'A'
-		}
 	}
+	copy(table['A':], table['a':'z'+1])
 	var buffer []byte
-	return func(text []byte) []byte {
-		buffer = append(buffer[:0], text...)
+	return func(content []byte) bool {
+		buffer = append(buffer[:0], content...)
 		lowered := buffer
 		for i, b := range lowered {
 			lowered[i] = table[b]
 		}
-		return lowered
+		return bytes.Contains(lowered, sought)
 	}
 }
 
@@ -106,4 +95,50 @@ func excerpt(content, phrase string) string {
 		}
 	}
 	return ""
+}
+
+// Comparing names two namespaces, and selects configs as Browsing does.
+type Comparing struct {
+	browse.Window
+	Left, Right, Text string
+}
+
+// Pair is the configs of one name in two namespaces. Either may be nil.
+type Pair struct {
+	Group, DataID string
+	Left, Right   *Version
+}
+
+// Comparison is a page of the pairs that differ, and the number that do not.
+type Comparison struct {
+	browse.Page[Pair]
+	Same int
+}
+
+// Compare finds the visible configs whose content differs between two namespaces.
+func (s *Store) Compare(ctx context.Context, q Comparing, visible func(Key) bool) Comparison {
+	search := browse.NewSearch(q.Text)
+	found := s.current(ctx, visible, func(c *Config) bool {
+		return c.Main != nil && (c.Namespace == q.Left || c.Namespace == q.Right) && search.Finds(c.DataID, c.Group)
+	})
+	pairs := map[Key]Pair{}
+	for _, c := range found {
+		name := Key{Group: c.Group, DataID: c.DataID}
+		pair := pairs[name]
+		pair.Group, pair.DataID = c.Group, c.DataID
+		if c.Namespace == q.Left {
+			pair.Left = c.Main
+		}
+		if c.Namespace == q.Right {
+			pair.Right = c.Main
+		}
+		pairs[name] = pair
+	}
+	var differing []Pair
+	for _, name := range slices.SortedFunc(maps.Keys(pairs), Key.Compare) {
+		if p := pairs[name]; p.Left == nil || p.Right == nil || p.Left.SHA256 != p.Right.SHA256 {
+			differing = append(differing, p)
+		}
+	}
+	return Comparison{Page: browse.PageOf(differing, q.Window), Same: len(pairs) - len(differing)}
 }

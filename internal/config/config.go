@@ -31,6 +31,9 @@ type Key struct {
 
 func (k Key) String() string { return k.Namespace + "/" + k.Group + "/" + k.DataID }
 
+// ConfigKey gives the key of whatever embeds it.
+func (k Key) ConfigKey() Key { return k }
+
 // Compare orders keys by namespace, group and dataId.
 func (k Key) Compare(o Key) int {
 	return cmp.Or(cmp.Compare(k.Namespace, o.Namespace), cmp.Compare(k.Group, o.Group), cmp.Compare(k.DataID, o.DataID))

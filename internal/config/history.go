@@ -91,11 +91,8 @@ func (e *edit) forget(path string) error {
 }
 
 // History returns the versions that are kept of a config, newest first.
-func (s *Store) History(key Key) (history []Version, err error) {
-	err = s.log.View(func(r durable.Reader) error {
-		history, err = versions.List(r, key.path())
-		return err
-	})
+func (s *Store) History(key Key) ([]Version, error) {
+	history, err := list(s, versions, key.path())
 	slices.Reverse(history)
 	return history, err
 }

@@ -2,7 +2,8 @@ package config
 
 import (
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
 )
 
 type metrics struct {
@@ -10,26 +11,17 @@ type metrics struct {
 	writes, reports, moves *prometheus.CounterVec
 }
 
-func (s *Store) registerMetrics(registry prometheus.Registerer) {
-	with := promauto.With(registry)
-	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "rollcall_configs", Help: "Configs that exist."}, func() float64 {
+func (s *Store) registerMetrics(r prometheus.Registerer) {
+	metric.GaugeFunc(r, "rollcall_configs", "Configs that exist.", func() int {
 		s.mu.RLock()
 		defer s.mu.RUnlock()
-		return float64(len(s.configs))
+		return len(s.configs)
 	})
 	s.metrics = metrics{
-		reads: with.NewCounter(prometheus.CounterOpts{
-			Name: "rollcall_config_reads_total", Help: "Reads of a config by applications on this node.",
-		}),
-		writes: with.NewCounterVec(prometheus.CounterOpts{
-			Name: "rollcall_config_writes_total", Help: "Versions of configs written through this node.",
-		}, []string{"op"}),
-		reports: with.NewCounterVec(prometheus.CounterOpts{
-			Name: "rollcall_config_reports_total", Help: "Applications' reports taken by this node.",
-		}, []string{"outcome"}),
-		moves: with.NewCounterVec(prometheus.CounterOpts{
-			Name: "rollcall_config_rollout_moves_total", Help: "Moves of rollouts made through this node, by the phase they led to.",
-		}, []string{"phase"}),
+		reads:   metric.Counter(r, "rollcall_config_reads_total", "Reads of a config by applications on this node."),
+		writes:  metric.CounterVec(r, "rollcall_config_writes_total", "Versions of configs written through this node.", "op"),
+		reports: metric.CounterVec(r, "rollcall_config_reports_total", "Applications' reports taken by this node.", "outcome"),
+		moves:   metric.CounterVec(r, "rollcall_config_rollout_moves_total", "Moves of rollouts made through this node, by the phase they led to.", "phase"),
 	}
 }
 

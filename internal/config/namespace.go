@@ -140,10 +140,7 @@ func (n *Namespaces) Unlist(ctx context.Context, id string) error {
 }
 
 // created returns the default namespace, then the others by ID.
-func (n *Namespaces) created() (all []Namespace, err error) {
-	err = n.store.log.View(func(r durable.Reader) error {
-		all, err = namespaces.List(r, "")
-		return err
-	})
+func (n *Namespaces) created() ([]Namespace, error) {
+	all, err := list(n.store, namespaces, "")
 	return slices.Insert(all, 0, Namespace{ID: DefaultNamespace, Name: DefaultNamespace}), err
 }

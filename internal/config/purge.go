@@ -39,11 +39,7 @@ func (s *Store) Purge(ctx context.Context, key Key, deleted, dry bool) (purged P
 		return s.purge(durable.Freeing(ctx), command)
 	}
 	s.Sync(ctx)
-	err = s.log.View(func(r durable.Reader) error {
-		purged, err = s.applyPurge(dryRun{r}, command)
-		return err
-	})
-	return purged, err
+	return try(s, s.applyPurge, command)
 }
 
 func (s *Store) applyPurge(tx durable.Tx, p purgeCommand) (purged Purged, err error) {

@@ -80,7 +80,8 @@ func (s *Store) Read(key Key, pick func(*Config) *Version) (doc Document, err er
 		return doc, notFound(key)
 	}
 	err = s.log.View(func(r durable.Reader) error {
-		if doc = document(r, *v); doc.Content != "" {
+		doc = document(r, *v)
+		if doc.Content != "" {
 			return nil
 		}
 		// A burst of writes or a snapshot has taken that version off the disk.
@@ -88,7 +89,8 @@ func (s *Store) Read(key Key, pick func(*Config) *Version) (doc Document, err er
 		if err != nil {
 			return err
 		}
-		if v = pick(&h.Config); v == nil {
+		v = pick(&h.Config)
+		if v == nil {
 			return notFound(key)
 		}
 		doc = document(r, *v)
@@ -104,7 +106,7 @@ func document(r durable.Reader, v Version) Document {
 	return Document{Version: v, Content: string(r.Get(contents, ordinal(v.ID)))}
 }
 
-func notFound(key Key) error { return ErrNotFound.With("config.absent", key) }
+func notFound(key Key) error { return ErrNotFound.With("config.missing", key) }
 
 // readWork is about what it takes to read a config, in the units of timeslice.
 const readWork = 16
@@ -152,4 +154,13 @@ func (s *Store) Scan(ctx context.Context, configs []*Config, visit func(c *Confi
 		}
 	}
 	return nil
+}
+
+// list returns the stored values whose keys start with prefix.
+func list[V any](s *Store, bucket durable.Bucket[V], prefix string) (all []V, err error) {
+	err = s.log.View(func(r durable.Reader) error {
+		all, err = bucket.List(r, prefix)
+		return err
+	})
+	return all, err
 }

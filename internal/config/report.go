@@ -132,10 +132,4 @@ func applyReport(tx durable.Tx, c reportCommand) (none struct{}, err error) {
 }
 
 // Reports returns every client's last report on a config.
-func (s *Store) Reports(key Key) (all []Report, err error) {
-	err = s.log.View(func(r durable.Reader) error {
-		all, err = reports.List(r, key.path())
-		return err
-	})
-	return all, err
-}
+func (s *Store) Reports(key Key) ([]Report, error) { return list(s, reports, key.path()) }

@@ -50,7 +50,7 @@ func TestNothingOfAnotherTeamsConfigShows(t *testing.T) {
 			require.Equal(w, fault.Forbidden, fault.KindOf(err), "call %d: %v", i, err)
 		}
 
-		page, err := ops.SearchConfigs.Do(ctx, n.Ops, team, config.Query{Filter: config.Filter{Namespace: "public", Content: "secret"}})
+		page, err := ops.SearchConfigs.Do(ctx, n.Ops, team, config.Query{Filter: config.Filter{Namespace: "public"}, Content: "secret"})
 		require.NoError(w, err)
 		require.Zero(w, page.Total)
 		file, err := ops.ArchiveConfigs.Do(ctx, n.Ops, team, editor.Export{Filter: config.Filter{Namespace: "public"}})

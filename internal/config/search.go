@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -24,8 +23,6 @@ type Filter struct {
 	// Of Types and of Tags, one must match.
 	Types []string
 	Tags  []string
-	// Content is a pattern for the whole content, in which * is any text.
-	Content string
 	// IDs, if there are any, replace every other field, Namespace too.
 	IDs []uint64
 }
@@ -63,31 +60,26 @@ func glob(pattern, text string) bool {
 }
 
 // Search returns the visible configs that match, in key order.
-func (s *Store) Search(f Filter, visible func(Key) bool) ([]*Config, error) {
+func (s *Store) Search(f Filter, visible func(Key) bool) []*Config {
 	matches := f.matches
 	if len(f.IDs) > 0 {
 		ids := slices.Sorted(slices.Values(f.IDs))
-		f.Content = ""
 		matches = func(c *Config) bool {
 			_, found := slices.BinarySearch(ids, c.ID)
 			return found
 		}
 	}
-	found := slices.DeleteFunc(s.All(), func(c *Config) bool { return c.Main == nil || !matches(c) || !visible(c.Key) })
-	if f.Content == "" {
-		return found, nil
-	}
-	var holding []*Config
-	for c := range timeslice.Values(found, readWork) {
-		doc, err := s.Read(c.Key, Main)
-		if err != nil && !errors.Is(err, ErrNotFound) {
-			return nil, err
+	return slices.DeleteFunc(s.All(), func(c *Config) bool { return c.Main == nil || !matches(c) || !visible(c.Key) })
+}
+
+// holding returns the configs whose content match accepts.
+func (s *Store) holding(ctx context.Context, configs []*Config, match func(content []byte) bool) (found []*Config, err error) {
+	err = s.Scan(ctx, configs, func(c *Config, content []byte) {
+		if match(content) {
+			found = append(found, c)
 		}
-		if err == nil && glob(f.Content, doc.Content) {
-			holding = append(holding, c)
-		}
-	}
-	return holding, nil
+	})
+	return found, err
 }
 
 // OnlyGray returns the visible configs that Search passes over for want of a main
@@ -101,6 +93,8 @@ func (s *Store) OnlyGray(f Filter, visible func(Key) bool) []*Config {
 // Query asks for a page of configs. A Limit of 0 means all.
 type Query struct {
 	Filter
+	// Content is a pattern for the whole content, in which * is any text.
+	Content       string
 	Offset, Limit int
 	WithContent   bool
 }
@@ -111,9 +105,11 @@ func (s *Store) List(ctx context.Context, q Query, visible func(Key) bool) (page
 		return page, fault.New(fault.Invalid, "config.bad-page")
 	}
 	s.Sync(ctx)
-	found, err := s.Search(q.Filter, visible)
-	if err != nil {
-		return page, err
+	found := s.Search(q.Filter, visible)
+	if q.Content != "" {
+		if found, err = s.holding(ctx, found, func(content []byte) bool { return glob(q.Content, string(content)) }); err != nil {
+			return page, err
+		}
 	}
 	page.Total, found = len(found), browse.PageOf(found, browse.Window{Offset: q.Offset, Limit: cmp.Or(q.Limit, len(found))}).Items
 	if q.WithContent {

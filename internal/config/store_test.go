@@ -150,7 +150,7 @@ func TestSearch(t *testing.T) {
 			"a.yaml aba ": {{}, {Filter: config.Filter{Group: "S*P", DataID: "a*", Wildcards: true}}},
 			"a.yaml ": {
 				{Limit: 1}, {Filter: config.Filter{App: "x"}}, {Filter: config.Filter{Tags: []string{"u", "t"}}},
-				{Filter: config.Filter{Types: []string{"yaml"}}}, {Filter: config.Filter{Content: "*or*"}},
+				{Filter: config.Filter{Types: []string{"yaml"}}}, {Content: "*or*"},
 			},
 			"aba ":   {{Offset: 1}, {Filter: config.Filter{DataID: "a*a", Wildcards: true}}},
 			"other ": {{Filter: config.Filter{IDs: []uint64{id}}}},

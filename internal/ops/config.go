@@ -9,10 +9,7 @@ import (
 func (o *Ops) ConfigLimits() config.Limits { return o.domain.Configs.Limits() }
 
 // A request about one config embeds a config.Key or a ConfigName.
-type aboutConfig interface {
-	Validate() error
-	Resource() auth.Resource
-}
+type aboutConfig interface{ ConfigKey() config.Key }
 
 // onConfig declares an operation on one config. As in Nacos, a bad name is refused before
 // a missing right. Only applications get the exceptions of observe mode.
@@ -25,10 +22,10 @@ func onConfig[In aboutConfig, Out any](spec Spec, run func(call, In) (Out, error
 		right = auth.Principal.Require
 	}
 	return declare(spec, func(c call, in In) (out Out, err error) {
-		if err := in.Validate(); err != nil {
+		if err := in.ConfigKey().Validate(); err != nil {
 			return out, err
 		}
-		if err := right(c.who, action, in.Resource()); err != nil {
+		if err := right(c.who, action, in.ConfigKey().Resource()); err != nil {
 			return out, err
 		}
 		return run(c, in)
@@ -46,15 +43,12 @@ func NameConfig(key config.Key) ConfigName {
 	return ConfigName{Scope{Namespace: key.Namespace, Group: key.Group}, key.DataID}
 }
 
-func (n ConfigName) key() config.Key {
+// ConfigKey returns the key of the config.
+func (n ConfigName) ConfigKey() config.Key {
 	return config.Key{Namespace: n.Namespace, Group: n.Group, DataID: n.DataID}
 }
 
-// Validate is that of the config's key.
-func (n ConfigName) Validate() error { return n.key().Validate() }
 
-// Resource is that of the config's key.
-func (n ConfigName) Resource() auth.Resource { return n.key().Resource() }
 
 // Publication is a config as an SDK writes it: its syntax is not checked.
 type Publication struct {
@@ -113,7 +107,7 @@ type ConfigDeletion struct {
 
 // RemoveConfig takes a version out of service, and reports whether there was one. The history stays.
 var RemoveConfig = onConfig(Spec{Access: Write, ForApplications: true}, func(c call, in ConfigDeletion) (bool, error) {
-	change := config.Change{Key: in.key(), Delete: true}.ForGray(in.Beta, in.Tag)
+	change := config.Change{Key: in.ConfigKey(), Delete: true}.ForGray(in.Beta, in.Tag)
 	result, err := c.Configs.Write(c.Context, config.Write{Changes: []config.Change{change}, Supersede: true, By: config.Author{Message: in.Message}})
 	return len(result.Written) > 0, err
 })
@@ -124,7 +118,7 @@ var DeleteConfig = declareChange(Spec{
 }, func(c call, in ConfigDeletion) error {
 	deleted, err := RemoveConfig.run(c, in)
 	if err == nil && !deleted {
-		return config.ErrNotFound.With("config.nothing-to-delete", in.key())
+		return config.ErrNotFound.With("config.nothing-to-delete", in.ConfigKey())
 	}
 	return err
 })

@@ -32,12 +32,12 @@ var PutConfig = onConfig(Spec{
 	Access: Operate, Route: "PUT /config", ID: "put-config", Summary: "Check the syntax of a config, and publish or stage it",
 	MaxBody: func(l config.Limits) int64 { return jsonBody(l.ContentBytes) },
 }, func(c call, in ConfigRequest[editor.Put]) (editor.Outcome, error) {
-	return c.Editor.Put(c, c.who, in.key(), in.Body)
+	return c.Editor.Put(c, c.who, in.ConfigKey(), in.Body)
 })
 
 // CheckSyntax checks the content of a put, whose name may be incomplete, and writes nothing.
 var CheckSyntax = declare(Spec{Access: Filtered}, func(c call, in ConfigRequest[editor.Put]) (editor.Verdict, error) {
-	return c.Editor.CheckSyntax(c.who, in.key(), in.Body.Type, in.Body.Content)
+	return c.Editor.CheckSyntax(c.who, in.ConfigKey(), in.Body.Type, in.Body.Content)
 })
 
 // RestoreConfig writes an earlier version again.
@@ -45,7 +45,7 @@ var RestoreConfig = onConfig(Spec{
 	Access: Operate, Route: "POST /config/restore", ID: "restore-config", Summary: "Publish an earlier version again",
 	Description: "Restoring a manifest restores its whole release.",
 }, func(c call, in ConfigRequest[editor.Restore]) (editor.Outcome, error) {
-	return c.Editor.Restore(c, c.who, in.key(), in.Body)
+	return c.Editor.Restore(c, c.who, in.ConfigKey(), in.Body)
 })
 
 // DeleteConfigsByID deletes configs, all or none, and counts them.
@@ -70,7 +70,7 @@ var PutRelease = onConfig(Spec{
 	Description: "`dataId` names the manifest. Files that equal what is served get no new version.",
 	MaxBody:     func(l config.Limits) int64 { return jsonBody(l.BatchBytes) },
 }, func(c call, in ReleaseRequest) (editor.Outcome, error) {
-	return c.Editor.Release(c, c.who, in.key(), in.Source, in.Body)
+	return c.Editor.Release(c, c.who, in.ConfigKey(), in.Source, in.Body)
 })
 
 // PullRelease returns the configs of a release, never a mix of two.
@@ -78,7 +78,7 @@ var PullRelease = onConfig(Spec{
 	Access: Read, Route: "GET /config/release", ID: "get-release", Summary: "Read the configs of a release",
 	Description: "`dataId` names the manifest. If it does not exist, the answer has all configs of the group.",
 }, func(c call, in ConfigName) (editor.Pulled, error) {
-	return c.Editor.Pull(c, c.who, in.key())
+	return c.Editor.Pull(c, c.who, in.ConfigKey())
 })
 
 // ArchiveConfigs returns a zip archive of the configs that the caller may read.

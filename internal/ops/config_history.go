@@ -15,9 +15,9 @@ var ListConfigVersions = onConfig(Spec{Access: Read}, func(c call, key config.Ke
 var ConfigHistory = declare(Spec{
 	Access: Read, Route: "GET /config/history", ID: "config-history", Summary: "List a config's versions, newest first",
 }, func(c call, in ConfigName) ([]config.Version, error) {
-	history, err := ListConfigVersions.run(c, in.key())
+	history, err := ListConfigVersions.run(c, in.ConfigKey())
 	if err == nil && len(history) == 0 {
-		return nil, config.ErrNotFound.With("config.no-history", in.key())
+		return nil, config.ErrNotFound.With("config.no-history", in.ConfigKey())
 	}
 	return history, err
 })
@@ -45,7 +45,7 @@ type ConfigSpan struct {
 var DiffConfig = onConfig(Spec{
 	Access: Read, Route: "GET /config/diff", ID: "diff-config", Summary: "Compare two versions",
 }, func(c call, in ConfigSpan) (editor.Diff, error) {
-	return c.Editor.Diff(c, in.key(), in.Span)
+	return c.Editor.Diff(c, in.ConfigKey(), in.Span)
 })
 
 // ConfigPurge names one config, or all deleted ones of a namespace.
@@ -64,5 +64,5 @@ var PurgeConfigs = declare(Spec{
 	Access: Admin, Route: "DELETE /config/history", ID: "purge-config", Summary: "Erase history for good, and free its space",
 	Description: "The versions that are served stay. It works on a disk that is too full for other writes.",
 }, func(c call, in ConfigPurge) (config.Purged, error) {
-	return c.Configs.Purge(c, ConfigName{in.Scope, in.DataID}.key(), in.Deleted, in.DryRun)
+	return c.Configs.Purge(c, ConfigName{in.Scope, in.DataID}.ConfigKey(), in.Deleted, in.DryRun)
 })

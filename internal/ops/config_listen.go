@@ -80,7 +80,7 @@ var ConfigStatus = onConfig(Spec{
 	if in.Applied {
 		need = listen.Applied
 	}
-	return c.Listeners.Await(c, in.key(), need, in.Waits(), func() error { return c.who.Operate(auth.Read, in.Resource()) })
+	return c.Listeners.Await(c, in.ConfigKey(), need, in.Waits(), func() error { return c.who.Operate(auth.Read, in.ConfigKey().Resource()) })
 })
 
 // ConfigReport is what an application did with a config.
@@ -101,8 +101,8 @@ var ReportConfig = onConfig(Spec{
 		"and the caller must be the listener's user, or one who may write the config.",
 }, func(c call, in ConfigRequest[ConfigReport]) (None, error) {
 	client := config.Identity{IP: cmp.Or(in.Body.IP, c.caller.IP), App: in.Body.App, Labels: in.Body.Labels}
-	r := config.Report{Key: in.key(), Client: client, Outcome: in.Body.Outcome, MD5: in.Body.MD5, Error: in.Body.Error}
-	if !c.who.Can(auth.Write, in.Resource()) {
+	r := config.Report{Key: in.ConfigKey(), Client: client, Outcome: in.Body.Outcome, MD5: in.Body.MD5, Error: in.Body.Error}
+	if !c.who.Can(auth.Write, in.ConfigKey().Resource()) {
 		r.User = c.who.Name()
 	}
 	return None{}, c.Configs.Report(c, r)

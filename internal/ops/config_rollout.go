@@ -9,7 +9,7 @@ import (
 var GetRollout = onConfig(Spec{
 	Access: Read, Route: "GET /config/rollout", ID: "get-rollout", Summary: "Show the rollout that a config is in, or its last one",
 }, func(c call, in ConfigName) (rollout.Status, error) {
-	return c.Rollouts.Show(c, c.who, in.key())
+	return c.Rollouts.Show(c, c.who, in.ConfigKey())
 })
 
 // ListRollouts lists the active rollouts whose configs the caller may read.
@@ -21,5 +21,5 @@ var ListRollouts = declare(Spec{Access: Filtered}, func(c call, _ None) ([]confi
 var MoveRollout = onConfig(Spec{
 	Access: Operate, Route: "POST /config/rollout", ID: "move-rollout", Summary: "Promote, abort, pause, resume or widen a rollout",
 }, func(c call, in ConfigRequest[rollout.Move]) (rollout.Status, error) {
-	return c.Rollouts.Move(c, c.who, in.key(), in.Body)
+	return c.Rollouts.Move(c, c.who, in.ConfigKey(), in.Body)
 })

@@ -31,10 +31,10 @@ var GetConfig = declare(Spec{
 	Description: "Answers with the main version whoever asks, and does not count as a listener's fetch.",
 }, func(c call, in ConfigAt) (config.Document, error) {
 	if in.Version != 0 {
-		revision, err := GetConfigVersion.run(c, ConfigVersion{Key: in.key(), Number: in.Version})
+		revision, err := GetConfigVersion.run(c, ConfigVersion{Key: in.ConfigKey(), Number: in.Version})
 		return revision.Document, err
 	}
-	entry, err := ShowConfig.run(c, ConfigGray{Key: in.key()})
+	entry, err := ShowConfig.run(c, ConfigGray{Key: in.ConfigKey()})
 	return entry.Document, err
 })
 

@@ -130,8 +130,8 @@ func parseTyped(text []byte) (map[string]config.Meta, error) {
 		}
 		meta := config.Meta{Type: item.Type, App: string(item.App), Description: string(item.Description)}
 		for tag := range strings.SplitSeq(item.Tags, ",") {
-			if tag = strings.TrimSpace(tag); tag != "" {
-				meta.Tags = append(meta.Tags, tag)
+			if trimmed := strings.TrimSpace(tag); trimmed != "" {
+				meta.Tags = append(meta.Tags, trimmed)
 			}
 		}
 		name := entryName(config.Key{Group: string(item.Group), DataID: string(item.DataID)})

@@ -16,15 +16,15 @@ func (e *Editor) DeleteByID(ctx context.Context, who auth.Principal, ids []uint6
 	if !e.Store.Sync(ctx) {
 		return 0, durable.ErrNoQuorum
 	}
-	found, err := e.Store.Search(config.Filter{IDs: ids}, func(key config.Key) bool {
+	found := e.Store.Search(config.Filter{IDs: ids}, func(key config.Key) bool {
 		return who.Can(auth.Read, key.Resource()) || who.Can(auth.Write, key.Resource())
 	})
-	if err != nil || len(found) == 0 {
-		return 0, err
+	if len(found) == 0 {
+		return 0, nil
 	}
 	w := config.Write{Supersede: true}
 	for _, cfg := range found {
-		if err := who.Operate(auth.Write, cfg.Key.Resource()); err != nil {
+		if err := who.Operate(auth.Write, cfg.Resource()); err != nil {
 			return 0, err
 		}
 		w.Changes = append(w.Changes, config.Change{Key: cfg.Key, Delete: true})

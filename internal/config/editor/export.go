@@ -58,9 +58,5 @@ func (e *Editor) snapshot(ctx context.Context, who auth.Principal, filter config
 	if err := e.Store.RequireSync(ctx); err != nil {
 		return nil, err
 	}
-	found, err := e.Store.Search(filter, config.ReadableBy(who))
-	if err != nil {
-		return nil, err
-	}
-	return e.Store.Entries(found)
+	return e.Store.Entries(e.Store.Search(filter, config.ReadableBy(who)))
 }

@@ -50,13 +50,10 @@ func (e *Editor) pull(ctx context.Context, who auth.Principal, key config.Key) (
 			return Pulled{}, err
 		}
 	}
-	found, err := e.Store.Search(config.Filter{Namespace: key.Namespace, Group: key.Group}, func(k config.Key) bool {
+	found := e.Store.Search(config.Filter{Namespace: key.Namespace, Group: key.Group}, func(k config.Key) bool {
 		_, listed := last.members[k.DataID]
 		return listed || last.version.Number == 0 && who.Can(auth.Read, k.Resource())
 	})
-	if err != nil {
-		return Pulled{}, err
-	}
 	entries, err := e.Store.Entries(found)
 	release := Pulled{Version: last.version.Number, Files: []File{}}
 	for _, entry := range entries {

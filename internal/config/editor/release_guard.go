@@ -102,10 +102,7 @@ func (e *Editor) takenFromOthers(ctx context.Context, who auth.Principal, last l
 		return nil, nil
 	}
 	own := w.Manifest.Key
-	candidates, err := e.Store.Search(config.Filter{Namespace: own.Namespace, Group: own.Group, Types: []string{"json"}}, func(k config.Key) bool { return k != own })
-	if err != nil {
-		return nil, err
-	}
+	candidates := e.Store.Search(config.Filter{Namespace: own.Namespace, Group: own.Group, Types: []string{"json"}}, func(k config.Key) bool { return k != own })
 	var refusal error
 	err = e.Store.Manifests(ctx, candidates, func(other *config.Config, manifest config.Manifest) {
 		theirs := slices.DeleteFunc(slices.Clone(touched), func(dataID string) bool { return manifest.Configs[dataID].SHA256 == "" })

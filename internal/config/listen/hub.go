@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
 	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/config"
@@ -100,15 +100,12 @@ func NewHub(store *config.Store, net peer.Net, metrics prometheus.Registerer) *H
 		lost:     recent[Evidence]{lifetime: lostLifetime},
 	}
 	h.ask = peer.NewMethod(net, "config.listeners", h.answer)
-	h.pushes = promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
-		Name: "rollcall_config_pushes_total", Help: "Notices of a config change sent to clients, by whether they were acknowledged.",
-	}, []string{"result"})
-	promauto.With(metrics).NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "rollcall_config_listeners", Help: "Pairs of a config and a connection or long poll that listens to it on this node.",
-	}, func() float64 {
+	h.pushes = metric.CounterVec(metrics, "rollcall_config_pushes_total",
+		"Notices of a config change sent to clients, by whether they were acknowledged.", "result")
+	metric.GaugeFunc(metrics, "rollcall_config_listeners", "Pairs of a config and a connection or long poll that listens to it on this node.", func() int {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		return float64(h.count)
+		return h.count
 	})
 	store.OnChange(h.changed)
 	return h

@@ -12,7 +12,7 @@ import (
 // stringOrComment also matches one that never ends, or the rest would be searched again for each.
 var stringOrComment = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"?|//[^\r\n]*|/\*.*?(?:\*/|$)`)
 
-// checkJSON lets pass with a warning what only one side loads: Spring Cloud
+// checkJSON lets pass with a warning what only some readers load: Spring Cloud
 // Alibaba takes comments and stops reading after the first object, while other
 // readers, such as Sentinel, take an array.
 func checkJSON(text string) *Problem {

@@ -44,30 +44,18 @@ func at(text string, offset int, what message.Message) *Problem {
 	return &Problem{Line: strings.Count(before, "\n") + 1, Column: utf8.RuneCountInString(line) + 1, Message: what}
 }
 
-func checker(kind string) func(string) *Problem {
-	switch kind {
-	case "json":
-		return checkJSON
-	case "yaml":
-		return checkYAML
-	case "toml":
-		return checkTOML
-	case "xml":
-		return checkXML
-	case "properties":
-		return checkProperties
-	}
-	return nil
+var checkers = map[string]func(string) *Problem{
+	"json": checkJSON, "yaml": checkYAML, "toml": checkTOML, "xml": checkXML, "properties": checkProperties,
 }
 
 // Knows reports whether Check can find mistakes in content of that type.
-func Knows(kind string) bool { return checker(kind) != nil }
+func Knows(kind string) bool { return checkers[kind] != nil }
 
 // Check returns the first mistake in content of a type, else the first warning,
 // else nil. It follows the parsers that Spring Cloud Alibaba uses, which in
 // places are stricter or laxer than the formats' standards.
 func Check(kind, content string) *Problem {
-	check := checker(kind)
+	check := checkers[kind]
 	if check == nil {
 		return nil
 	}

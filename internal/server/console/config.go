@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
@@ -19,10 +21,10 @@ const keptHeader = "Console-Kept"
 
 func (s *Server) configRoutes() {
 	s.handle("GET /configs", ops.Filtered, (*call).configs)
-	s.handle("GET /config", ops.Read, (*call).config)
+	s.handle("GET /config", ops.Read, configTab("content", (*call).config))
 	s.handle("GET /config/download", ops.Read, (*call).downloadConfig)
-	s.handle("GET /config/history", ops.Read, (*call).history)
-	s.handle("GET /config/version", ops.Read, (*call).configVersion)
+	s.handle("GET /config/history", ops.Read, configTab("history", (*call).history))
+	s.handle("GET /config/version", ops.Read, configTab("version", (*call).configVersion))
 	s.handle("POST /config/restore", ops.Write, (*call).restore)
 	s.confirmed("/configs/delete", ops.Write, (*call).askDeleteConfigs, func(c *call) error {
 		_, err := do(c, ops.DeleteConfigsByID, c.selectedIDs())
@@ -39,11 +41,7 @@ func (c *call) configs() error {
 	if err != nil {
 		return err
 	}
-	namespaces, err := c.namespaceChoices()
-	if err != nil {
-		return err
-	}
-	return c.page("configs", c.t("nav.configs"), view{"List": found, "Pager": c.pager("page", found.Total), "Namespaces": namespaces})
+	return c.pageWithNamespaces("configs", c.t("nav.configs"), view{"List": found, "Pager": c.pager("page", found.Total)})
 }
 
 // current returns the main version of a config, whose Number is 0 if there is none.
@@ -59,6 +57,21 @@ func (c *call) status(key config.Key) (listen.Progress, error) {
 	return do(c, ops.ConfigStatus, ops.ConfigWait{ConfigName: ops.NameConfig(key)})
 }
 
+// configTab handles one of the tabs of a config, given what that shows beside the main version.
+func configTab(tab string, shows func(*call, config.Entry) (view, error)) handler {
+	return func(c *call) error {
+		entry, err := c.current(c.configKey())
+		if err != nil {
+			return err
+		}
+		v, err := shows(c, entry)
+		if err != nil {
+			return err
+		}
+		return c.configPage(tab, entry, v)
+	}
+}
+
 // configPage renders one of the tabs of a config.
 func (c *call) configPage(tab string, entry config.Entry, v view) error {
 	key := c.configKey()
@@ -67,7 +80,7 @@ func (c *call) configPage(tab string, entry config.Entry, v view) error {
 	return c.page("config-"+tab, key.DataID, v)
 }
 
-// code is the text of a version for the editor or its read-only twin.
+// code is the text of a version for the editor or a read-only view.
 type code struct{ ID, Text, Language, Format string }
 
 func (c *call) codeOf(doc config.Document) code {
@@ -81,25 +94,14 @@ func (c *call) codeOf(doc config.Document) code {
 	return shown
 }
 
-func (c *call) config() error {
-	key := c.configKey()
-	entry, err := c.current(key)
-	if err != nil {
-		return err
-	}
-	status, err := c.status(key)
-	if err != nil {
-		return err
-	}
-	history, err := do(c, ops.ListConfigVersions, key)
-	if err != nil {
-		return err
-	}
+func (c *call) config(entry config.Entry) (view, error) {
+	status, err := c.status(c.configKey())
+	history, unread := do(c, ops.ListConfigVersions, c.configKey())
 	_, isManifest := config.ParseManifest(entry.Content)
-	return c.configPage("content", entry, view{
+	return view{
 		"Code": c.codeOf(entry.Document), "Status": status, "Bar": c.versionBar(status.Listeners),
 		"HasHistory": len(history) > 0, "IsManifest": isManifest,
-	})
+	}, cmp.Or(err, unread)
 }
 
 func (c *call) revision(number int) (config.Revision, error) {
@@ -114,46 +116,24 @@ func (c *call) downloadConfig() error {
 	return err
 }
 
-func (c *call) history() error {
-	entry, err := c.current(c.configKey())
-	if err != nil {
-		return err
-	}
+func (c *call) history(config.Entry) (view, error) {
 	history, err := do(c, ops.ListConfigVersions, c.configKey())
-	if err != nil {
-		return err
-	}
-	return c.configPage("history", entry, view{"Versions": pageOf(c, "page", history)})
+	return view{"Versions": pageOf(c, "page", history)}, err
 }
 
 // configVersion shows a version, and how it differs from the one that it replaced or from another.
-func (c *call) configVersion() error {
-	entry, err := c.current(c.configKey())
-	if err != nil {
-		return err
-	}
+func (c *call) configVersion(config.Entry) (view, error) {
 	revision, err := c.revision(c.number("version"))
-	if err != nil {
-		return err
-	}
-	var before config.Document
+	before := cmp.Or(revision.Before, &config.Document{})
 	if from := c.number("from"); from > 0 {
-		other, err := c.revision(from)
-		if err != nil {
-			return err
-		}
-		before = other.Document
-	} else if revision.Before != nil {
-		before = *revision.Before
+		other, missing := c.revision(from)
+		before, err = &other.Document, cmp.Or(err, missing)
 	}
-	history, err := do(c, ops.ListConfigVersions, c.configKey())
-	if err != nil {
-		return err
-	}
-	return c.configPage("version", entry, view{
+	history, unread := do(c, ops.ListConfigVersions, c.configKey())
+	return view{
 		"Version": revision.Version, "From": before.Number, "Versions": history,
 		"Diff": diffOf(before.Content, revision.Content, maxDiffRows), "Code": c.codeOf(revision.Document),
-	})
+	}, cmp.Or(err, unread)
 }
 
 func (c *call) restore() error {
@@ -202,7 +182,7 @@ func (c *call) askDeleteConfigs() (confirmation, error) {
 		counts = append(counts, func() error {
 			status, err := c.status(entry.Key)
 			q.Items[i] = item{Name: entry.String(), Note: strings.TrimSpace(c.t("config.listeners", len(status.Listeners)) + " " + c.uncounted(status))}
-			return cmp.Or(c.needChange(entry.Key.Resource()), err)
+			return cmp.Or(c.needChange(entry.Resource()), err)
 		})
 	}
 	return q, together(counts...)
@@ -232,4 +212,23 @@ func (c *call) deleteGray() error {
 	}
 	_, err := do(c, ops.RemoveConfig, req)
 	return c.done(err, "done.deleted", c.link("/config", key))
+}
+
+func (c *call) askPurge() (confirmation, error) {
+	key := c.configKey()
+	purged, err := c.purgeConfig(true)
+	return confirmation{
+		Title: c.t("purge.ask", key.DataID), Button: c.t("purge.button"), Back: c.link("/config/history", key),
+		Effects: []string{c.t("purge.effect", purged.Versions), c.t("purge.frees", humanize.IBytes(uint64(purged.Bytes)))},
+	}, err
+}
+
+func (c *call) purge() error {
+	_, err := c.purgeConfig(false)
+	return c.done(err, "done.deleted", c.link("/config/history", c.configKey()))
+}
+
+func (c *call) purgeConfig(dryRun bool) (config.Purged, error) {
+	name := ops.NameConfig(c.configKey())
+	return do(c, ops.PurgeConfigs, ops.ConfigPurge{Scope: name.Scope, DataID: name.DataID, DryRun: dryRun})
 }

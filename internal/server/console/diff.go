@@ -45,7 +45,8 @@ func parseDiff(unified string, budget int) (d diff) {
 		switch line[0] {
 		case '@':
 			oldLine, newLine = hunkStart(line, " -"), hunkStart(line, " +")
-			if row = (diffRow{Kind: "gap"}); oldLine <= 1 {
+			row = diffRow{Kind: "gap"}
+			if oldLine <= 1 {
 				continue
 			}
 		case '\\':
@@ -81,8 +82,11 @@ func hunkStart(header, side string) (line int) {
 
 // markChanges pairs the lines of a block that is replaced by one as long.
 func markChanges(rows []diffRow) {
-	run := func(from int, kind string) int {
-		return len(rows[from:]) - len(trimKind(rows[from:], kind))
+	run := func(from int, kind string) (length int) {
+		for from+length < len(rows) && rows[from+length].Kind == kind {
+			length++
+		}
+		return length
 	}
 	for i := 0; i < len(rows); {
 		removed := run(i, "removed")
@@ -92,13 +96,6 @@ func markChanges(rows []diffRow) {
 		}
 		i += max(1, removed+added)
 	}
-}
-
-func trimKind(rows []diffRow, kind string) []diffRow {
-	for len(rows) > 0 && rows[0].Kind == kind {
-		rows = rows[1:]
-	}
-	return rows
 }
 
 func markPair(a, b *diffRow) {

@@ -23,12 +23,8 @@ func (s *Server) editorRoutes() {
 }
 
 func (c *call) newConfig() error {
-	namespaces, err := c.namespaceChoices()
-	if err != nil {
-		return err
-	}
-	return c.page("config-new", c.t("config.new"), view{
-		"Key": c.configKey(), "Entry": config.Entry{}, "Code": code{ID: "text", Format: "LF"}, "Namespaces": namespaces, "Types": editorTypes(),
+	return c.pageWithNamespaces("config-new", c.t("config.new"), view{
+		"Key": c.configKey(), "Entry": config.Entry{}, "Code": code{ID: "text", Format: "LF"}, "Types": editorTypes(),
 	})
 }
 

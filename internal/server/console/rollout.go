@@ -15,7 +15,7 @@ import (
 )
 
 func (s *Server) rolloutRoutes() {
-	s.handle("GET /config/rollout", ops.Read, (*call).rollout)
+	s.handle("GET /config/rollout", ops.Read, configTab("rollout", (*call).rollout))
 	s.confirmed("/config/promote", ops.Write, askEnd(config.Promoted), moveTo(config.Promoted, "done.promoted"))
 	s.confirmed("/config/abort", ops.Write, askEnd(config.Aborted), moveTo(config.Aborted, "done.aborted"))
 	s.handle("POST /config/pause", ops.Write, moveTo(config.Paused, "done.paused"))
@@ -74,15 +74,11 @@ func (c *call) versionBar(listeners []listen.Listener) []segment {
 	return bar(append(parts, behind, refusing)...)
 }
 
-func (c *call) rollout() error {
+func (c *call) rollout(config.Entry) (view, error) {
 	key := c.configKey()
-	entry, err := c.current(key)
-	if err != nil {
-		return err
-	}
 	var status listen.Progress
 	var r rollout.Status
-	err = together(
+	err := together(
 		fetch(c, &status, ops.ConfigStatus, ops.ConfigWait{ConfigName: ops.NameConfig(key)}),
 		func() (err error) {
 			r, err = do(c, ops.GetRollout, ops.NameConfig(key))
@@ -92,17 +88,14 @@ func (c *call) rollout() error {
 			return err
 		},
 	)
-	if err != nil {
-		return err
-	}
 	var labels []string
 	for _, name := range slices.Sorted(maps.Keys(r.Plan.Rule.Labels)) {
 		labels = append(labels, name+"="+r.Plan.Rule.Labels[name])
 	}
-	return c.configPage("rollout", entry, view{
+	return view{
 		"Rollout": r, "Labels": strings.Join(labels, ", "), "Status": status,
 		"Bar": c.versionBar(status.Listeners), "Listeners": pageOf(c, "page", status.Listeners),
-	})
+	}, err
 }
 
 // seenRollout returns the rollout that the page showed, and never a later one.

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -8,6 +9,8 @@ import (
 )
 
 const byteOrderMark = "\ufeff"
+
+var lineEnd = regexp.MustCompile(`\r\n|\r|\n`)
 
 // A source is a config's content on its way through a textarea, which cannot
 // hold a CR or a NUL. It gives the editor a text without them, and puts the
@@ -37,19 +40,6 @@ func (s source) nul() string {
 		standIn = next
 	}
 	return string(standIn)
-}
-
-// lineEnds returns the end of each line that has one.
-func (s source) lineEnds() (ends []string) {
-	for i := 0; i < len(s); i++ {
-		if strings.HasPrefix(string(s[i:]), "\r\n") {
-			ends = append(ends, "\r\n")
-			i++
-		} else if s[i] == '\r' || s[i] == '\n' {
-			ends = append(ends, string(s[i:i+1]))
-		}
-	}
-	return ends
 }
 
 // usualEnd returns the commonest line end, and whether there are others.
@@ -98,7 +88,7 @@ func (s source) edited(text string) string {
 
 func (s source) restoreEnds(text, usual string) string {
 	before, after := slices.Collect(strings.Lines(s.text())), slices.Collect(strings.Lines(text))
-	oldEnds := append(s.lineEnds(), usual) // The last line may have none.
+	oldEnds := append(lineEnd.FindAllString(string(s), -1), usual) // The last line may have none.
 	var ends []string
 	kept := 0
 	for _, d := range lcs.DiffLines(before, after) {

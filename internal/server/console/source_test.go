@@ -40,7 +40,7 @@ func TestAnyContentSurvivesTheEditor(t *testing.T) {
 		require.NotRegexp(t, "[\r\x00]", s.text())
 		require.Equal(t, string(s), s.edited(strings.ReplaceAll(s.text(), "\n", "\r\n")), "as a browser sends it")
 		typed := "x" + source(draw()).text()
-		require.Equal(t, strings.Count(typed, "\n"), len(source(s.edited(typed)).lineEnds()), "%q edited to %q", s, typed)
+		require.Equal(t, strings.Count(typed, "\n"), len(lineEnd.FindAllString(s.edited(typed), -1)), "%q edited to %q", s, typed)
 	}
 }
 

@@ -188,9 +188,11 @@ func searchConfigs(r *request) (any, error) {
 	p, filter := r.paging(100), config.Filter{
 		Namespace: nacos.Namespace(r.tenant()), Group: r.text(r.groupParam()), DataID: r.text("dataId"),
 		Wildcards: r.text("search") != "accurate", App: r.text("appName"),
-		Types: r.list("types", "type"), Tags: r.list("config_tags", "configTags"), Content: r.text("config_detail", "configDetail"),
+		Types: r.list("types", "type"), Tags: r.list("config_tags", "configTags"),
 	}
-	found, err := do(r, ops.SearchConfigs, config.Query{Filter: filter, Offset: p.offset(), Limit: p.size, WithContent: r.dialect != v3})
+	found, err := do(r, ops.SearchConfigs, config.Query{
+		Filter: filter, Content: r.text("config_detail", "configDetail"), Offset: p.offset(), Limit: p.size, WithContent: r.dialect != v3,
+	})
 	return newPage(p, found.Total, nacos.Each(found.Items, r.configItem)), err
 }
 
