@@ -4,6 +4,7 @@ import "github.com/rollcall-registry/rollcall/internal/base/metric"
 
 func (c *Cluster) registerMetrics() {
 	r := c.options.Metrics
+	r.MustRegister(c.net.traffic)
 	c.store.RegisterMetrics(r)
 	metric.GaugeFunc(r, "rollcall_cluster_members", "Nodes in the cluster.", func() int { return len(c.net.Members()) })
 	metric.GaugeFunc(r, "rollcall_cluster_members_reachable", "Nodes that answer this one, itself included.",

@@ -62,7 +62,7 @@ type network struct {
 func newNetwork(log *raftstore.Store, options Options) *network {
 	n := &network{
 		store: log, id: log.ID(), dial: options.Dial, rank: -1,
-		traffic:  metric.CounterVec(options.Metrics, "rollcall_peer_bytes_total", "Bytes in this node's calls to other nodes and in their answers.", "method"),
+		traffic:  metric.CounterVec(nil, "rollcall_peer_bytes_total", "Bytes in this node's calls to other nodes and in their answers.", "method"),
 		handlers: map[string]peer.Handler{}, contacts: map[peer.ID]*contact{},
 	}
 	n.members.Store(new([]peer.Member))
