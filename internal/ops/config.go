@@ -48,8 +48,6 @@ func (n ConfigName) ConfigKey() config.Key {
 	return config.Key{Namespace: n.Namespace, Group: n.Group, DataID: n.DataID}
 }
 
-
-
 // Publication is a config as an SDK writes it: its syntax is not checked.
 type Publication struct {
 	config.Key
