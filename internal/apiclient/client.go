@@ -49,8 +49,9 @@ type Client struct {
 	// Server is the node's URL, without a path.
 	Server    string
 	Transport http.RoundTripper
-	// Authenticate adds the caller's credentials to a request. It may be nil.
-	Authenticate func(*http.Request) error
+	// Authorization is that header, unless it is empty. Authenticate, unless nil, picks credentials for each request instead.
+	Authorization string
+	Authenticate  func(*http.Request) error
 	// Patience replaces answerTimeout, unless it is zero.
 	Patience time.Duration
 }
@@ -88,6 +89,9 @@ func Open[In, Out any](ctx context.Context, c *Client, op ops.Operation[In, Out]
 	}
 	if err != nil {
 		return nil, err
+	}
+	if c.Authorization != "" {
+		request.Header.Set("Authorization", c.Authorization)
 	}
 	wait := cmp.Or(c.Patience, answerTimeout)
 	if waiter, ok := any(in).(ops.Waiter); ok {

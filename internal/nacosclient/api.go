@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 
 	"github.com/rollcall-registry/rollcall/internal/apiclient"
@@ -17,11 +16,7 @@ func API[In, Out any](ctx context.Context, c *Client, op ops.Operation[In, Out],
 		ctx, cancel := context.WithTimeout(ctx, c.http.Timeout)
 		defer cancel()
 		out, err = apiclient.Call(ctx, &apiclient.Client{
-			Server: node.Scheme + "://" + node.Host, Transport: c.http.Transport, Patience: c.http.Timeout,
-			Authenticate: func(r *http.Request) error {
-				authorize(r.Header, authorization)
-				return nil
-			},
+			Server: node.Scheme + "://" + node.Host, Transport: c.http.Transport, Patience: c.http.Timeout, Authorization: authorization,
 		}, op, in)
 		switch failure, failed := errors.AsType[*apiclient.Error](err); {
 		case !failed:

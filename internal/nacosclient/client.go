@@ -231,16 +231,10 @@ func (c *Client) sendAs(ctx context.Context, root, authorization string, req req
 	return got, err
 }
 
-// Try reports whether a stranger may GET a whole path, with parameters in pairs of name and value.
+// Try GETs a whole path without a login, with parameters in pairs of name and value.
 func (c *Client) Try(ctx context.Context, path string, query ...string) error {
 	_, err := c.sendAs(ctx, "", "", request{route: "GET " + path, params: params(query...)})
 	return err
-}
-
-func authorize(header http.Header, authorization string) {
-	if authorization != "" {
-		header.Set("Authorization", authorization)
-	}
 }
 
 func (c *Client) sendTo(ctx context.Context, target url.URL, root, authorization string, req request) (answer, error) {
@@ -254,7 +248,9 @@ func (c *Client) sendTo(ctx context.Context, target url.URL, root, authorization
 		target.RawQuery = req.params.Encode()
 	}
 	maps.Copy(header, req.header)
-	authorize(header, authorization)
+	if authorization != "" {
+		header.Set("Authorization", authorization)
+	}
 	out, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
 	if err != nil {
 		return answer{}, err

@@ -34,15 +34,11 @@ func (v *visit) transport() http.RoundTripper {
 func ask[In, Out any](ctx context.Context, v *visit, op ops.Operation[In, Out], in In) (Out, error) {
 	ctx, cancel := context.WithTimeout(ctx, v.options.Timeout)
 	defer cancel()
-	return apiclient.Call(ctx, &apiclient.Client{
-		Server: v.URL.String(), Transport: v.transport(), Patience: v.options.Timeout,
-		Authenticate: func(r *http.Request) error {
-			if v.token != "" {
-				r.Header.Set("Authorization", "Bearer "+v.token)
-			}
-			return nil
-		},
-	}, op, in)
+	client := &apiclient.Client{Server: v.URL.String(), Transport: v.transport(), Patience: v.options.Timeout}
+	if v.token != "" {
+		client.Authorization = "Bearer " + v.token
+	}
+	return apiclient.Call(ctx, client, op, in)
 }
 
 // try makes a call of Nacos's API without a login.
