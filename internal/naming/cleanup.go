@@ -77,7 +77,7 @@ func (s *Service) runCleanup(ctx context.Context) {
 // sweepServices forgets services that stayed empty, and returns those for which
 // that takes a write.
 func (c *cleaner) sweepServices(leading bool) (stored []catalog.ServiceKey) {
-	for summary := range spending(c, c.catalog.UnusedServices()) {
+	for summary := range spending(c, c.catalog.UnusedServices) {
 		switch since, known := c.emptySince[summary.Key]; {
 		case !known:
 			c.emptySince[summary.Key] = c.now.Ran

@@ -136,7 +136,7 @@ type Published struct {
 
 // Client describes a client by the visible services, and reports whether it has any.
 func (s *Service) Client(ctx context.Context, id string, visible func(catalog.ServiceKey) bool) (c Client, found bool) {
-	c.Claims = s.Instances.claims(func(c *ephemeral.Claim, _ bool) bool { return c.Publisher.Session == id })
+	c.Claims = s.Instances.Claims(func(c *ephemeral.Claim, _ bool) bool { return c.Publisher.Session == id })
 	c.Claims = slices.DeleteFunc(c.Claims, func(c ephemeral.Status) bool { return !visible(c.Service) })
 	if strings.HasSuffix(id, persistentSuffix) {
 		for p := range s.persistentPlaces(visible) {

@@ -66,7 +66,7 @@ func (j lastSave) Save(news ephemeral.News) error {
 }
 
 func TestALaterDecisionHoldsOnASlowClockAndAfterARestart(t *testing.T) {
-	for name, move := range doors {
+	for name, move := range methods {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				f, group := &fleet{t: t, network: peertest.NewNetwork()}, new(durabletest.Group)

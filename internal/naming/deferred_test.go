@@ -31,10 +31,10 @@ func (f *fleet) isolate(node int, isolated bool) {
 	}
 }
 
-// A door takes an instance out through a node, or puts it back.
-type door func(f *fleet, node, port int, out bool)
+// A method takes an instance out through a node, or puts it back.
+type method func(f *fleet, node, port int, out bool)
 
-var doors = map[string]door{
+var methods = map[string]method{
 	"drain": func(f *fleet, node, port int, out bool) {
 		if out {
 			require.NoError(f.t, f.nodes[node].Overrides.Drain(f.t.Context(), []naming.Pair{at(port)}, "", 0))
@@ -46,8 +46,8 @@ var doors = map[string]door{
 	"nacos":   func(f *fleet, node, port int, out bool) { f.put(node, port, catalog.Edit{Enabled: new(!out)}) },
 }
 
-func atEachDoor(t *testing.T, test func(t *testing.T, f *fleet, move door)) {
-	for name, move := range doors {
+func withEachMethod(t *testing.T, test func(t *testing.T, f *fleet, move method)) {
+	for name, move := range methods {
 		t.Run(name, func(t *testing.T) {
 			inFleet(t, 3, func(t *testing.T, f *fleet) {
 				f.connect(2).register(instance(1, true), instance(2, true))
@@ -59,7 +59,7 @@ func atEachDoor(t *testing.T, test func(t *testing.T, f *fleet, move door)) {
 }
 
 func TestInstancesAreTakenOutAndPutBackWithoutAQuorum(t *testing.T) {
-	atEachDoor(t, func(t *testing.T, f *fleet, move door) {
+	withEachMethod(t, func(t *testing.T, f *fleet, move method) {
 		subscriber := f.connect(0).subscribe()
 		move(f, 0, 2, true)
 		f.loseQuorum(true)
@@ -85,7 +85,7 @@ func TestInstancesAreTakenOutAndPutBackWithoutAQuorum(t *testing.T) {
 }
 
 func TestWhatANodeTookAloneReachesTheOthersUnlessTheyDecidedLater(t *testing.T) {
-	atEachDoor(t, func(_ *testing.T, f *fleet, move door) {
+	withEachMethod(t, func(_ *testing.T, f *fleet, move method) {
 		f.isolate(1, true)
 		move(f, 1, 1, true)
 		move(f, 1, 2, true)
@@ -101,7 +101,7 @@ func TestWhatANodeTookAloneReachesTheOthersUnlessTheyDecidedLater(t *testing.T) 
 }
 
 func TestDeferredChangesHoldBesideANodeThatIsNotUpgraded(t *testing.T) {
-	atEachDoor(t, func(_ *testing.T, f *fleet, move door) {
+	withEachMethod(t, func(_ *testing.T, f *fleet, move method) {
 		f.mixed.Store(true)
 		f.loseQuorum(true)
 		move(f, 1, 1, true)
@@ -123,7 +123,7 @@ func TestWhatAStopHookDeferredEndsWithoutAQuorumToo(t *testing.T) {
 		f.loseQuorum(true)
 		wait(time.Second)
 		for i, name := range []string{"nacos", "drain", "console"} {
-			doors[name](f, 1, i+1, true)
+			methods[name](f, 1, i+1, true)
 		}
 		require.NoError(t, provider.node.Instances.Deregister(provider.Session, nobody, at(1)))
 		wait(65 * time.Second)
@@ -158,7 +158,7 @@ func TestAllElseStillNeedsAQuorum(t *testing.T) {
 func TestTheLastWordHoldsWhileTheQuorumComesAndGoes(t *testing.T) {
 	for seed := range uint64(5) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			atEachDoor(t, func(_ *testing.T, f *fleet, move door) {
+			withEachMethod(t, func(_ *testing.T, f *fleet, move method) {
 				random, out := rand.New(rand.NewPCG(seed, 0)), map[int]bool{}
 				for range 40 {
 					f.logs[random.IntN(3)].CutOff.Store(random.IntN(2) == 0)

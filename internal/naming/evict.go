@@ -61,7 +61,7 @@ func (r *Instances) FrozenUntil() time.Time { return read(r.registry, r.ephemera
 
 // Holds returns the held instances of the whole cluster.
 func (r *Instances) Holds() []ephemeral.Status {
-	return r.claims(func(_ *ephemeral.Claim, held bool) bool { return held })
+	return r.Claims(func(_ *ephemeral.Claim, held bool) bool { return held })
 }
 
 // Release removes held instances and returns those that were held. The removals

@@ -133,9 +133,9 @@ type conn struct {
 	node *naming.Service
 	t    *testing.T
 
-	mu     sync.Mutex
-	pushes []naming.List
-	deaf   bool
+	mu      sync.Mutex
+	pushes  []naming.List
+	stalled bool
 }
 
 func (f *fleet) connect(node int) *conn {
@@ -148,21 +148,21 @@ func (f *fleet) connect(node int) *conn {
 
 func (c *conn) push(ctx context.Context, list naming.List) error {
 	c.mu.Lock()
-	deaf := c.deaf
-	if !deaf {
+	stalled := c.stalled
+	if !stalled {
 		c.pushes = append(c.pushes, list)
 	}
 	c.mu.Unlock()
-	if deaf {
+	if stalled {
 		<-ctx.Done()
 	}
 	return ctx.Err()
 }
 
-func (c *conn) setDeaf(deaf bool) {
+func (c *conn) setStalled(stalled bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.deaf = deaf
+	c.stalled = stalled
 }
 
 func (c *conn) register(instances ...catalog.Instance) {
@@ -182,3 +182,5 @@ func (c *conn) latest() naming.List {
 	defer c.mu.Unlock()
 	return c.pushes[len(c.pushes)-1]
 }
+
+func anyClaim(*ephemeral.Claim, bool) bool { return true }

@@ -66,7 +66,7 @@ func (r *replicator) keepJournal(ctx context.Context) {
 		if !failing && len(news.Deferred)+len(news.Decisions) > 0 {
 			r.update(func() {
 				o.deferred.journaled, o.decisions.journaled = news.Stamp, noted
-				r.wakeWaiters()
+				r.changed.Send()
 			})
 		}
 	}

@@ -29,7 +29,7 @@ func (r *Instances) Summary(key catalog.ServiceKey) (catalog.Summary, bool) { re
 // Services returns the services of a namespace, or of all for "", in order.
 func (r *Instances) Services(namespace string) []catalog.Summary {
 	services := collect(r, func(yield func(catalog.Summary) bool) {
-		for summary := range spending(r, r.catalog.Services()) {
+		for summary := range spending(r, r.catalog.Services) {
 			if (namespace == "" || summary.Key.Namespace == namespace) && !yield(summary) {
 				return
 			}
@@ -82,12 +82,8 @@ func (r *Instances) Details(services []catalog.Summary) iter.Seq[Detail] {
 	}
 }
 
-// Claims returns the claims of every node in every service.
-func (r *Instances) Claims() []ephemeral.Status {
-	return r.claims(func(*ephemeral.Claim, bool) bool { return true })
-}
-
-func (r *Instances) claims(keep func(c *ephemeral.Claim, held bool) bool) []ephemeral.Status {
+// Claims returns the claims of every node, in every service, that keep accepts.
+func (r *Instances) Claims(keep func(c *ephemeral.Claim, held bool) bool) []ephemeral.Status {
 	claims := collect(r, r.ephemeral.ClaimsWhere(keep))
 	timeslice.Sort(claims, ephemeral.Status.Compare)
 	return claims
@@ -107,7 +103,7 @@ func (r *Instances) Digest() (digest uint64) {
 func (r *Instances) Tallies() []catalog.Tally {
 	var tallies timeslice.List[catalog.Tally]
 	r.walk(func() {
-		for tally := range r.catalog.Tallies() {
+		for tally := range r.catalog.Tallies {
 			tallies.Add(tally)
 			r.spend(1 + tally.Instances)
 		}
@@ -117,7 +113,7 @@ func (r *Instances) Tallies() []catalog.Tally {
 
 // PublishedBy returns the claims of some processes, on any node.
 func (r *Instances) PublishedBy(processes map[Process]bool) []ephemeral.Status {
-	return r.claims(func(c *ephemeral.Claim, _ bool) bool { return processes[ProcessBehind(*c.Publisher, c.Beats)] })
+	return r.Claims(func(c *ephemeral.Claim, _ bool) bool { return processes[ProcessBehind(*c.Publisher, c.Beats)] })
 }
 
 // LiveNodes returns the nodes that run, this one included, in order. Two nodes

@@ -2,9 +2,9 @@ package naming
 
 import (
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
@@ -26,9 +26,8 @@ type Instances struct {
 }
 
 func newInstances(shared *registry, overrides *Overrides) *Instances {
-	r := &Instances{registry: shared, overrides: overrides, probes: promauto.With(shared.opts.Metrics).NewCounterVec(prometheus.CounterOpts{
-		Name: "rollcall_guard_probes_total", Help: "Probes of registered ports, by answer.",
-	}, []string{"answer"})}
+	r := &Instances{registry: shared, overrides: overrides}
+	r.probes = metric.CounterVec(r.opts.Metrics, "rollcall_guard_probes_total", "Probes of registered ports, by answer.", "answer")
 	r.forwardBeat = peer.NewMethod(r.opts.Net, "naming.beat", r.answerBeat)
 	return r
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/distro"
@@ -37,8 +38,8 @@ type registry struct {
 	catalog   *catalog.Catalog
 	ephemeral *ephemeral.Registry
 	watchers  []*func(catalog.ServiceKey)
-	// changed is closed when any table changes; written is our own at that time.
-	changed chan struct{}
+	// changed is sent when any table changes; written is our own at that time.
+	changed wake.Broadcast
 	written uint64
 }
 
@@ -54,8 +55,8 @@ func newRegistry(boot uint64, opts Options) *registry {
 func (r *registry) update(change func()) {
 	r.lock()
 	defer r.unlock()
+	defer r.publish() // Also after a panic, or readers would wait for the services that were touched.
 	change()
-	r.publish()
 }
 
 // publish lets readers see the new lists, and tells all who must hear of them.
@@ -68,7 +69,7 @@ func (r *registry) publish() {
 	})
 	if seq := r.ephemeral.Position().Seq; seq != r.written {
 		r.written = seq
-		r.wakeWaiters() // Among them the peers that pull our table.
+		r.changed.Send() // That wakes the peers that pull our table.
 	}
 }
 
@@ -111,29 +112,14 @@ func (r *registry) await(ctx context.Context, timeout time.Duration, done func()
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for ctx.Err() == nil {
-		changed := read(r, func() chan struct{} {
-			if done() {
-				return nil
-			}
-			if r.changed == nil {
-				r.changed = make(chan struct{})
-			}
-			return r.changed
-		})
-		if changed == nil {
+		changed := r.changed.Next()
+		if read(r, done) {
 			return
 		}
 		select {
 		case <-changed:
 		case <-ctx.Done():
 		}
-	}
-}
-
-func (r *registry) wakeWaiters() {
-	if r.changed != nil {
-		close(r.changed)
-		r.changed = nil
 	}
 }
 

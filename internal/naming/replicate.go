@@ -217,7 +217,7 @@ func (r *replicator) absorb(news ephemeral.News) {
 	r.walk(func() {
 		r.ephemeral.Absorb(news)
 		r.overrides.adoptDeferred(news.Deferred)
-		r.wakeWaiters()
+		r.changed.Send()
 	})
 }
 

@@ -281,3 +281,23 @@ func TestBesideANodeThatIsNotUpgradedAnEditSaysHowLongItLasts(t *testing.T) {
 		require.ErrorIs(t, f.nodes[1].Overrides.Save(t.Context(), []naming.Location{located(1)}, timed), durable.ErrNotUpgraded)
 	})
 }
+
+func TestAnEditsEventTellsTheEnabledFlagByItsCode(t *testing.T) {
+	inFleet(t, 1, func(t *testing.T, f *fleet) {
+		where := []naming.Location{{Service: orders, Place: instance(1, true).Place}}
+		for _, saved := range []naming.SavedEdit{
+			{Edit: catalog.Edit{Weight: new(2.0), Enabled: new(false)}, Until: time.Now().Add(time.Hour)},
+			{Edit: catalog.Edit{Metadata: map[string]string{"enabled=false": "x"}}},
+			{Edit: catalog.Edit{Enabled: new(true)}},
+		} {
+			require.NoError(t, f.nodes[0].Overrides.Save(t.Context(), where, naming.EditChange{Set: saved}))
+		}
+		var told [][2]bool
+		for _, e := range f.recorded(timeline.Edited) {
+			enabled, named := naming.EnabledBy(e)
+			told = append(told, [2]bool{enabled, named})
+		}
+		require.Equal(t, [][2]bool{{false, true}, {false, false}, {true, true}}, told)
+		require.Contains(t, f.recorded(timeline.Edited)[0].Text, "weight=2 enabled=false until ")
+	})
+}

@@ -133,7 +133,7 @@ func (s *Service) load(r durable.Reader) error {
 }
 
 func (o *Overrides) forgetStored() {
-	for summary := range o.catalog.Services() {
+	for summary := range o.catalog.Services {
 		if !summary.Stored {
 			continue
 		}

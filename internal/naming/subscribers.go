@@ -12,6 +12,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
 	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/push"
@@ -69,16 +70,13 @@ type Subscribers struct {
 }
 
 func newSubscribers(r *registry) *Subscribers {
-	with := promauto.With(r.opts.Metrics)
 	return &Subscribers{
 		registry: r, seed: maphash.MakeSeed(),
 		topics: map[catalog.ServiceKey]*topic{}, pollers: map[uint64]*subscription{}, denied: map[*subscription]struct{}{},
 		disconnected: disconnections{byService: map[catalog.ServiceKey][]*disconnection{}},
 		withdrawn:    map[catalog.ServiceKey]map[catalog.Addr]*withdrawal{},
-		pushes: with.NewCounterVec(prometheus.CounterOpts{
-			Name: "rollcall_naming_pushes_total", Help: "Lists pushed to subscribers, by outcome.",
-		}, []string{"outcome"}),
-		pushDelay: with.NewHistogram(prometheus.HistogramOpts{
+		pushes:       metric.CounterVec(r.opts.Metrics, "rollcall_naming_pushes_total", "Lists pushed to subscribers, by outcome.", "outcome"),
+		pushDelay: promauto.With(r.opts.Metrics).NewHistogram(prometheus.HistogramOpts{
 			Name: "rollcall_naming_push_delay_seconds", Help: "Time from a change to a subscriber's ack.",
 			Buckets: prometheus.ExponentialBuckets(0.0005, 4, 9),
 		}),
@@ -102,8 +100,10 @@ func (s *Subscribers) walk(work func()) {
 	})
 }
 
-// eachTopic and subsOf yield in a walk.
-func (s *Subscribers) eachTopic() iter.Seq[*topic]             { return spending(s, maps.Values(s.topics)) }
+// eachTopic yields the topics in a walk.
+func (s *Subscribers) eachTopic() iter.Seq[*topic] { return spending(s, maps.Values(s.topics)) }
+
+// subsOf yields the subscriptions of a topic in a walk.
 func (s *Subscribers) subsOf(t *topic) iter.Seq[*subscription] { return spending(s, maps.Keys(t.subs)) }
 
 // A topic is a service that somebody on this node subscribes to or polls.

@@ -15,6 +15,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer/peertest"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/push"
 )
 
@@ -36,10 +37,10 @@ func TestChangesReachEveryNodeWithoutDelayAndWithRisingTimes(t *testing.T) {
 
 func TestDeafSubscriberIsNamedAndCatchesUp(t *testing.T) {
 	inFleet(t, 2, func(t *testing.T, f *fleet) {
-		provider, deaf := f.connect(0), f.connect(1).subscribe()
+		provider, stalled := f.connect(0), f.connect(1).subscribe()
 		provider.register(instance(1, true))
 		wait(2 * time.Second)
-		deaf.setDeaf(true)
+		stalled.setStalled(true)
 		provider.register(instance(2, true))
 		wait(20 * time.Second)
 
@@ -50,9 +51,9 @@ func TestDeafSubscriberIsNamedAndCatchesUp(t *testing.T) {
 		require.Equal(t, 20*time.Second, report.Subscribers[0].Behind)
 		require.Equal(t, 1, f.nodes[1].Stats().Slow)
 
-		deaf.setDeaf(false)
+		stalled.setStalled(false)
 		wait(6 * time.Second)
-		require.True(t, deaf.latest().Lists(at(2).Addr))
+		require.True(t, stalled.latest().Lists(at(2).Addr))
 		require.True(t, f.nodes[0].Inspect(t.Context(), question)[1].Answer.Subscribers[0].Current)
 	})
 }
@@ -115,7 +116,7 @@ func TestASubscriberMayHaveAnyListThatItDidNotAcknowledge(t *testing.T) {
 		f.connect(0).register(instance(1, true))
 		subscriber, provider := f.connect(0).subscribe(), f.connect(0)
 		wait(5 * time.Second)
-		subscriber.setDeaf(true)
+		subscriber.setStalled(true)
 		provider.register(instance(2, true))
 		wait(time.Second)
 		require.NoError(t, provider.node.Instances.Deregister(provider.Session, nobody, at(2)))
@@ -123,7 +124,7 @@ func TestASubscriberMayHaveAnyListThatItDidNotAcknowledge(t *testing.T) {
 		wait(20 * time.Second)
 		require.Equal(t, question.Addrs, f.nodes[0].Inspect(t.Context(), question)[0].Answer.Subscribers[0].Has)
 
-		subscriber.setDeaf(false)
+		subscriber.setStalled(false)
 		wait(10 * time.Second)
 		require.Empty(t, f.nodes[0].Inspect(t.Context(), question)[0].Answer.Subscribers[0].Has)
 	})
@@ -143,5 +144,30 @@ func TestPollersThatDeclareOneAddressEachGetDatagrams(t *testing.T) {
 		f.connect(0).register(instance(1, true))
 		wait(time.Second)
 		require.Equal(t, []int32{1, 1}, []int32{sent[0].Load(), sent[1].Load()})
+	})
+}
+
+// A watcher runs under the registry's lock, so one that waits holds it.
+func TestQueriesAndPushesDoNotWaitForTheRegistry(t *testing.T) {
+	inFleet(t, 1, func(t *testing.T, f *fleet) {
+		node, pushed := f.nodes[0], make(chan naming.List, 8)
+		session := node.Open(auth.Client{ConnID: "reader"}, push.Waiting(t.Context(), func(_ context.Context, list naming.List) error {
+			pushed <- list
+			return nil
+		}))
+		defer session.Close(eviction.Closed)
+		_, err := node.Subscribers.Subscribe(session, orders, "", anyService)
+		require.NoError(t, err)
+		require.Empty(t, (<-pushed).Instances)
+
+		var sizes []int
+		stop := node.Instances.Watch(func(catalog.ServiceKey) {
+			queried, _ := node.Subscribers.Query(session, orders, "")
+			polled, _ := node.Subscribers.Poll(naming.Poll{Service: orders})
+			sizes = append(sizes, len(queried.Instances), len(polled.Instances), len((<-pushed).Instances))
+		})
+		f.connect(0).register(instance(1, true))
+		stop()
+		require.Equal(t, []int{1, 1, 1}, sizes)
 	})
 }

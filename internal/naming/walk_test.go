@@ -42,7 +42,7 @@ func TestRegistersPassDuringEveryListing(t *testing.T) {
 	listings := map[string]func(context.Context, *naming.Service){
 		"services":        func(_ context.Context, s *naming.Service) { s.Instances.Services("other") },
 		"tallies":         func(_ context.Context, s *naming.Service) { s.Instances.Tallies() },
-		"claims":          func(_ context.Context, s *naming.Service) { s.Instances.Claims() },
+		"claims":          func(_ context.Context, s *naming.Service) { s.Instances.Claims(anyClaim) },
 		"holds":           func(_ context.Context, s *naming.Service) { s.Instances.Holds() },
 		"published":       func(_ context.Context, s *naming.Service) { s.Instances.PublishedBy(nil) },
 		"subscribed":      func(_ context.Context, s *naming.Service) { s.Subscribers.SubscribedBy(nil) },
@@ -78,7 +78,7 @@ func TestAListingHasEachInstanceThatStaysOnce(t *testing.T) {
 		passing, turn := f.connect(0), 0
 		var listed []catalog.Instance
 		timeslicetest.RequireTurns(t, many, func() {
-			for _, claim := range f.nodes[0].Instances.Claims() {
+			for _, claim := range f.nodes[0].Instances.Claims(anyClaim) {
 				if claim.Instance.Port%2 == 0 {
 					listed = append(listed, claim.Instance)
 				}
@@ -104,18 +104,18 @@ func TestStatisticsFollowSubscribersThatComeLagAndGo(t *testing.T) {
 		_, err := node.Subscribers.Poll(naming.Poll{Service: orders})
 		require.NoError(t, err)
 		expect(3, 1)
-		first.setDeaf(true)
-		second.setDeaf(true)
+		first.setStalled(true)
+		second.setStalled(true)
 		provider.register(instance(1, true))
 		expect(3, 3)
 		tracker.Has(node.Instances.View(orders))
 		first.Close(eviction.Closed)
 		expect(2, 1)
-		second.setDeaf(false)
+		second.setStalled(false)
 		wait(10 * time.Second)
 		tracker.Close()
 		expect(1, 0)
-		second.setDeaf(true)
+		second.setStalled(true)
 		provider.register(instance(2, true))
 		expect(1, 1)
 	})

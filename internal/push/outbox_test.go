@@ -16,13 +16,13 @@ import (
 // through is a route whose messages are its keys.
 type through[K any] struct {
 	Sink[K]
-	patience time.Duration
+	timeout time.Duration
 }
 
-func (r through[K]) Deliver(key K, done func(error)) { r.Send(key, r.patience, done) }
+func (r through[K]) Deliver(key K, done func(error)) { r.Send(key, r.timeout, done) }
 
-func waitingOutbox[K comparable](t *testing.T, patience time.Duration, policy Policy, exchange func(context.Context, K) error) *Outbox[K] {
-	return NewOutbox(new(Senders), policy, through[K]{Waiting(t.Context(), exchange), patience})
+func waitingOutbox[K comparable](t *testing.T, timeout time.Duration, policy Policy, exchange func(context.Context, K) error) *Outbox[K] {
+	return NewOutbox(new(Senders), policy, through[K]{Waiting(t.Context(), exchange), timeout})
 }
 
 func TestFirstChangeGoesAtOnceAndABurstCollapses(t *testing.T) {

@@ -4,9 +4,13 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
@@ -69,7 +73,7 @@ func TestIndexesAndViewsMatchARecount(t *testing.T) {
 				view, before := indexed.View(k), views[k]
 				require.Equal(t, model.list(k), view.Instances, "seed %d", seed)
 				if before != nil && len(view.Instances) > 0 {
-					same := slices.EqualFunc(before.Instances, view.Instances, catalog.Instance.Equal)
+					same := slices.Equal(before.Instances, view.Instances)
 					require.Equal(t, same, before == view, "a view is new exactly when it differs")
 					require.True(t, same || slices.Contains(changed, k), "every change is announced")
 				}
@@ -77,7 +81,7 @@ func TestIndexesAndViewsMatchARecount(t *testing.T) {
 			}
 			require.Equal(t, model.servicesAt(place.IP), indexed.ServicesAt(place.IP), "seed %d", seed)
 			services, addresses := indexed.Size()
-			for summary := range indexed.Services() {
+			for summary := range indexed.Services {
 				services, addresses = services-1, addresses-summary.Addresses
 			}
 			require.True(t, services == 0 && addresses == 0, "the kept counts equal a recount, seed %d", seed)
@@ -143,4 +147,28 @@ func TestProtectThreshold(t *testing.T) {
 	expect(catalog.Filter{}, 4, true)
 	expect(catalog.Filter{HealthyOnly: true}, 2, false)
 	require.False(t, indexed.View(key).Instances[0].Healthy, "protection leaves the view alone")
+}
+
+func TestReadersSeeOnlyWhatIsPublished(t *testing.T) {
+	c, key := catalog.NewCatalog(), catalog.ServiceKey{Name: "orders"}
+	addr := func(port int) catalog.Addr { return catalog.Addr{IP: "127.0.0.1", Port: port} }
+	put := func(port int) {
+		c.SetEphemeral(key, addr(port), []*catalog.Instance{{Place: catalog.Place{Addr: addr(port)}, Enabled: true}})
+		c.Publish(func(catalog.ServiceKey) {})
+	}
+	put(0)
+	var stop atomic.Bool
+	var reader sync.WaitGroup
+	reader.Go(func() {
+		for !stop.Load() {
+			assert.Len(t, c.View(key).Instances, 1)
+		}
+	})
+	for port := range 200 {
+		c.SetEphemeral(key, addr(port), nil)
+		runtime.Gosched()
+		put(port + 1)
+	}
+	stop.Store(true)
+	reader.Wait()
 }

@@ -80,9 +80,6 @@ type Instance struct {
 	Metadata  Metadata `json:"metadata,omitzero"`
 }
 
-// Equal reports whether callers could tell the two apart.
-func (i Instance) Equal(o Instance) bool { return i == o }
-
 // BeatIntervalKey is the metadata by which an instance sets its own Interval.
 const BeatIntervalKey = "preserved.heart.beat.interval"
 
@@ -90,7 +87,7 @@ const BeatIntervalKey = "preserved.heart.beat.interval"
 type Timing struct {
 	// Interval is how often it should beat.
 	Interval time.Duration
-	// Unhealthy and Remove are the silences after which that happens to it.
+	// Unhealthy and Remove are the times without a heartbeat after which that happens to it.
 	Unhealthy, Remove time.Duration
 }
 

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"iter"
 	"slices"
 )
 
@@ -47,7 +46,7 @@ func (s *service) buildView() {
 	if s.settings != nil {
 		view.protects, view.threshold = s.settings.Configured, s.settings.ProtectThreshold
 	}
-	for l := range s.listings() {
+	for l := range s.listings {
 		if l.Enabled && !l.Drained {
 			view.Instances = append(view.Instances, l.Instance)
 		}
@@ -65,7 +64,7 @@ func (s *service) buildView() {
 // in the order of their places.
 func (c *Catalog) Listings(key ServiceKey) []Listing {
 	s := c.peek(key)
-	listings := slices.AppendSeq(slices.Grow([]Listing(nil), s.size()), s.listings())
+	listings := slices.AppendSeq(slices.Grow([]Listing(nil), s.size()), s.listings)
 	if len(s.persistent) > 0 { // The others come in order.
 		slices.SortFunc(listings, func(a, b Listing) int { return a.Compare(b.Place) })
 	}
@@ -99,12 +98,10 @@ func (c *Catalog) Summary(key ServiceKey) (Summary, bool) {
 func (c *Catalog) Size() (services, addresses int) { return c.existing, c.addresses }
 
 // Services yields every service that exists, in no order.
-func (c *Catalog) Services() iter.Seq[Summary] {
-	return func(yield func(Summary) bool) {
-		for _, s := range c.services {
-			if s.exists && !yield(s.summary()) {
-				return
-			}
+func (c *Catalog) Services(yield func(Summary) bool) {
+	for _, s := range c.services {
+		if s.exists && !yield(s.summary()) {
+			return
 		}
 	}
 }
@@ -123,12 +120,10 @@ func (c *Catalog) ServicesAt(ip string) []ServiceKey {
 func (c *Catalog) Configured() int { return c.configured }
 
 // UnusedServices yields those of Services that have neither instances nor such settings.
-func (c *Catalog) UnusedServices() iter.Seq[Summary] {
-	return func(yield func(Summary) bool) {
-		for s := range c.unused {
-			if !yield(s.summary()) {
-				return
-			}
+func (c *Catalog) UnusedServices(yield func(Summary) bool) {
+	for s := range c.unused {
+		if !yield(s.summary()) {
+			return
 		}
 	}
 }
@@ -147,17 +142,15 @@ func (s *service) listing(i Instance) Listing {
 
 // listings yields each place once. Both kinds claim one only if two nodes gave
 // a new service different kinds at the same moment; the stored kind then wins.
-func (s *service) listings() iter.Seq[Listing] {
-	return func(yield func(Listing) bool) {
-		for _, i := range s.ephemeral {
-			if s.persistent[i.Addr].Place != i.Place && !yield(s.listing(*i)) {
-				return
-			}
+func (s *service) listings(yield func(Listing) bool) {
+	for _, i := range s.ephemeral {
+		if s.persistent[i.Addr].Place != i.Place && !yield(s.listing(*i)) {
+			return
 		}
-		for _, i := range s.persistent {
-			if !yield(s.listing(i)) {
-				return
-			}
+	}
+	for _, i := range s.persistent {
+		if !yield(s.listing(i)) {
+			return
 		}
 	}
 }

@@ -35,6 +35,16 @@ func (s Settings) Aliases() []string {
 	return slices.Compact(aliases)
 }
 
+// Protects reports whether the protect threshold has callers given unhealthy
+// instances as healthy, when so many of those in a list are healthy.
+func (s Settings) Protects(healthy, listed int) bool {
+	return s.Configured && healthy < listed && atOrBelow(s.ProtectThreshold, healthy, listed)
+}
+
+func atOrBelow(threshold float64, healthy, listed int) bool {
+	return float64(healthy)/float64(listed) <= threshold
+}
+
 // Cluster returns the settings of a cluster, or the defaults.
 func (s Settings) Cluster(name string) ClusterSettings {
 	if c, ok := s.Clusters[name]; ok {

@@ -1,7 +1,5 @@
 package catalog
 
-import "iter"
-
 // Tally counts the instances of one service.
 type Tally struct {
 	Key       ServiceKey
@@ -13,19 +11,17 @@ type Tally struct {
 }
 
 // Tallies yields a count of every service that exists, in no order. It builds no lists.
-func (c *Catalog) Tallies() iter.Seq[Tally] {
-	return func(yield func(Tally) bool) {
-		for _, s := range c.services {
-			if s.exists && !yield(s.tally()) {
-				return
-			}
+func (c *Catalog) Tallies(yield func(Tally) bool) {
+	for _, s := range c.services {
+		if s.exists && !yield(s.tally()) {
+			return
 		}
 	}
 }
 
 func (s *service) tally() Tally {
 	t := Tally{Key: s.key, Ephemeral: s.settings == nil || s.settings.Ephemeral}
-	for l := range s.listings() {
+	for l := range s.listings {
 		t.Instances++
 		switch {
 		case l.Drained || !l.Enabled:

@@ -2,8 +2,6 @@ package catalog
 
 import (
 	"cmp"
-	"iter"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -86,7 +84,7 @@ func (i Instance) Clean(maxMetadata int) (Instance, error) {
 	if t := i.Timing(); t.Interval > min(t.Unhealthy, t.Remove) {
 		return i, ErrBadTiming
 	}
-	return i, checkMetadata(i.Metadata.All(), maxMetadata)
+	return i, i.Metadata.check(maxMetadata)
 }
 
 // Check refuses an edit that an operator may not make.
@@ -115,12 +113,12 @@ func (c Check) Check() error {
 // CheckMetadata refuses metadata that is not text, or whose keys and values
 // together have more than limit bytes.
 func CheckMetadata(metadata map[string]string, limit int) error {
-	return checkMetadata(maps.All(metadata), limit)
+	return NewMetadata(metadata).check(limit)
 }
 
-func checkMetadata(metadata iter.Seq2[string, string], limit int) error {
+func (m Metadata) check(limit int) error {
 	size := 0
-	for key, value := range metadata {
+	for key, value := range m.All() {
 		if !utf8.ValidString(key) || !utf8.ValidString(value) {
 			return fault.New(fault.Invalid, "naming.metadata-not-text")
 		}

@@ -44,18 +44,18 @@ func (r *Replica[V]) replace(origin Origin, t *table[V], u Update[V]) {
 	var news differences[V]
 	records, digest := map[string]row[V]{}, uint64(0)
 	for _, record := range u.Records {
-		kept := t.records[record.Key]
-		if kept.seq != record.Seq {
-			news.add(r.observer, difference[V]{record.Key, kept.value, record.Value})
-			kept = row[V]{record.Seq, record.Value}
+		current := t.records[record.Key]
+		if current.seq != record.Seq {
+			news.add(r.observer, difference[V]{record.Key, current.value, record.Value})
+			current = row[V]{record.Seq, record.Value}
 		}
-		if kept.value != nil {
-			records[record.Key], digest = kept, digest^record.hash()
+		if current.value != nil {
+			records[record.Key], digest = current, digest^hashRow(record.Key, record.Seq)
 		}
 		r.observer.Spend(1)
 	}
 	for key, old := range t.records {
-		if _, kept := records[key]; !kept {
+		if _, current := records[key]; !current {
 			news.add(r.observer, difference[V]{key: key, old: old.value})
 		}
 		r.observer.Spend(1)

@@ -15,7 +15,7 @@ const (
 	// directFor is how long an answer proves that a link works. After that we
 	// also take the origin's changes from third nodes.
 	directFor = 3 * Heartbeat
-	// LostAfter is the silence, on all paths, after which an origin is lost.
+	// LostAfter is the time without news, on any path, after which an origin is lost.
 	LostAfter = 4 * time.Second
 	// dropAfter is how long a table is kept once it is no longer passed on, so
 	// that no node gets back from another what it has just dropped.
@@ -45,7 +45,7 @@ type Replica[V any] struct {
 	// origins are the keys of tables, in order. It is replaced, never changed in place.
 	origins  []Origin
 	observer Observer[V]
-	// Retention is how long the table of a silent origin is passed on.
+	// Retention is how long the table of a lost origin is passed on.
 	Retention time.Duration
 }
 
@@ -66,7 +66,7 @@ func (r *Replica[V]) Put(key string, value *V) {
 	}
 }
 
-// Tick notices origins that fell silent, and drops those silent for too long.
+// Tick notices origins that are no longer heard, and drops those lost for too long.
 func (r *Replica[V]) Tick(now clock.Instant) {
 	for _, origin := range r.origins {
 		t := r.tables[origin]
@@ -89,7 +89,7 @@ func (r *Replica[V]) setLost(origin Origin, t *table[V], lost bool) {
 	}
 }
 
-// Lost reports whether an origin is silent or has ended, and when it was last
+// Lost reports whether an origin is not heard or has ended, and when it was last
 // heard of on this node's Ran clock.
 func (r *Replica[V]) Lost(origin Origin) (lost bool, heard time.Duration) {
 	t := r.tables[origin]

@@ -38,9 +38,10 @@ type Record[V any] struct {
 	Value *V `json:"value,omitempty"`
 }
 
-func (r Record[V]) hash() uint64 {
+// hashRow is a row's part in the digest. As a method of Record it would allocate.
+func hashRow(key string, seq uint64) uint64 {
 	h := fnv.New64a()
-	h.Write(binary.LittleEndian.AppendUint64([]byte(r.Key), r.Seq))
+	h.Write(binary.LittleEndian.AppendUint64(append(make([]byte, 0, 32), key...), seq))
 	return h.Sum64()
 }
 
@@ -86,10 +87,10 @@ type table[V any] struct {
 func (t *table[V]) write(seq uint64, r Record[V]) *V {
 	old, had := t.records[r.Key]
 	if had {
-		t.digest ^= old.record(r.Key).hash()
+		t.digest ^= hashRow(r.Key, old.seq)
 	}
 	if r.Value != nil {
-		t.digest ^= r.hash()
+		t.digest ^= hashRow(r.Key, r.Seq)
 		t.records[r.Key] = row[V]{r.Seq, r.Value}
 	} else {
 		delete(t.records, r.Key)

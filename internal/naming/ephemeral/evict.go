@@ -83,7 +83,7 @@ func (r *Registry) judge() {
 			}
 			r.note(e, facts, verdict)
 			if !e.conformsTo(verdict) {
-				decisions.Add(decision{e, e.Claim, e.loss, r.silentSince(e), facts, verdict})
+				decisions.Add(decision{e, e.Claim, e.loss, r.lostSince(e), facts, verdict})
 			}
 		}
 		r.Spend(2)
@@ -107,13 +107,13 @@ func (r *Registry) judge() {
 func (r *Registry) stillValid(d decision) bool {
 	e := d.entry
 	_, suspect := r.suspects[e]
-	return suspect && e.loss == d.loss && e.Claim == d.claim && !e.superseded && r.silentSince(e) == d.since
+	return suspect && e.loss == d.loss && e.Claim == d.claim && !e.superseded && r.lostSince(e) == d.since
 }
 
 // judgesOver reports whether this node is responsible for a suspect entry.
 func (r *Registry) judgesOver(e *entry) bool {
 	if e.loss == nil {
-		e.loss = &loss{noticed: r.now.Ran, stamp: r.Stamp().Add(r.silentSince(e) - r.now.Ran)}
+		e.loss = &loss{noticed: r.now.Ran, stamp: r.Stamp().Add(r.lostSince(e) - r.now.Ran)}
 	}
 	if e.loss.epoch != r.epoch {
 		e.loss.epoch = r.epoch
@@ -141,8 +141,8 @@ func (r *Registry) retire(e *entry) {
 	}
 }
 
-// silentSince is when the loss of an entry began.
-func (r *Registry) silentSince(e *entry) time.Duration {
+// lostSince is when the loss of an entry began.
+func (r *Registry) lostSince(e *entry) time.Duration {
 	switch {
 	case e.orphan:
 		_, heard := r.replica.Lost(e.origin)
@@ -158,10 +158,10 @@ func (r *Registry) facts(e *entry, frozen bool, surveys *surveys) eviction.Loss 
 	census := r.census(e.endpoint.service)
 	e.loss.wasCommon = e.loss.wasCommon || census.Common()
 	facts := eviction.Loss{
-		Cause: e.cause(), For: r.now.Ran - r.silentSince(e), Replay: eviction.ReplayTime(e.Publisher.Agent),
+		Cause: e.cause(), For: r.now.Ran - r.lostSince(e), Replay: eviction.ReplayTime(e.Publisher.Agent),
 		Overdue: e.Overdue, Census: census, WasCommon: e.loss.wasCommon, Extended: e.loss.extended,
 	}
-	if last := e.endpoint.removal; last != nil && last.at > r.silentSince(e) {
+	if last := e.endpoint.removal; last != nil && last.at > r.lostSince(e) {
 		facts.BeforeRemoval = last.before
 	}
 	surveys.weigh(e, &facts)
@@ -219,7 +219,7 @@ func (r *Registry) hold(e *entry, facts eviction.Loss, v eviction.Verdict) {
 		e.loss.announced = true
 		r.report(timeline.Held, e, facts.Cause, evidence(facts, v))
 	}
-	// Whoever fell silent first looked lone, until the others were overdue too.
+	// Whoever missed its heartbeats first looked like a single loss, until the others were overdue too.
 	cleared := e.Silent && !e.orphan && v.Extend && facts.Probe != eviction.Unknown && !facts.Probe.Dead()
 	if cleared {
 		r.report(timeline.Healthy, e, facts.Cause, evidence(facts, v))

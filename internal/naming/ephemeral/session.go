@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// connectionOverdue is half the 25 s after which a mute connection is closed.
+	// connectionOverdue is half the 25 s after which a connection that does not answer is closed.
 	connectionOverdue = 12500 * time.Millisecond
 	// backlog is how long after a pause the node may be reading what clients sent
 	// during it. That renews a lease, but proves nothing against a tombstone.
@@ -118,7 +118,7 @@ func (r *Registry) Register(s *Session, by Publisher, key catalog.ServiceKey, in
 			continue
 		}
 		e := old[instance.Place]
-		if e == nil || !e.Instance.Equal(instance) {
+		if e == nil || e.Instance != instance {
 			e = r.claim(s, e, key, Claim{Instance: instance, Publisher: s.by})
 		}
 		slot = append(slot, e)
@@ -232,7 +232,7 @@ func (r *Registry) Disconnect(s *Session, cause eviction.Cause) {
 }
 
 // checkSessions tells the cluster which of our claims are overdue, so that
-// every node can see when silence is common. It has the ports of overdue
+// every node can see when many miss their heartbeats at once. It has the ports of overdue
 // connections probed, so that the evidence is there when they are closed.
 func (r *Registry) checkSessions() {
 	if r.now.Ran < r.nextCheck {

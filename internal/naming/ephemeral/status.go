@@ -125,7 +125,7 @@ func (r *Registry) status(e *entry) Status {
 	}
 	s.Judged = e.origin == r.self || e.loss != nil && e.loss.ours
 	if s.Judged {
-		s.Quiet = r.now.Ran - r.silentSince(e)
+		s.Quiet = r.now.Ran - r.lostSince(e)
 	}
 	if s.Judged && e.loss != nil {
 		s.Probe, s.WhyCode = e.loss.probe, e.loss.why

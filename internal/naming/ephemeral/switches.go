@@ -8,7 +8,7 @@ import (
 )
 
 // uncheckedHold is how long missed beats are overlooked while health checks are
-// off. It is the silence after which Nacos drops a client in any case.
+// off. It is the time without a heartbeat after which Nacos drops a client in any case.
 const uncheckedHold = 3 * time.Minute
 
 // SetBeats sets the interval of instances that have none of their own, and

@@ -2,7 +2,8 @@ package healthcheck
 
 import (
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
 )
 
 type metrics struct {
@@ -10,20 +11,11 @@ type metrics struct {
 	targets, overdue prometheus.Gauge
 }
 
-func newMetrics(registerer prometheus.Registerer) metrics {
-	with := promauto.With(registerer)
+func newMetrics(r prometheus.Registerer) metrics {
 	return metrics{
-		checks: with.NewCounterVec(prometheus.CounterOpts{
-			Name: "rollcall_health_checks_total", Help: "Checks of persistent instances by this node, by type and outcome.",
-		}, []string{"type", "outcome"}),
-		changes: with.NewCounterVec(prometheus.CounterOpts{
-			Name: "rollcall_health_changes_total", Help: "Persistent instances that this node's checks made healthy or unhealthy.",
-		}, []string{"to"}),
-		targets: with.NewGauge(prometheus.GaugeOpts{
-			Name: "rollcall_health_checked_instances", Help: "Persistent instances that this node checks.",
-		}),
-		overdue: with.NewGauge(prometheus.GaugeOpts{
-			Name: "rollcall_health_overdue_checks", Help: "Checks that are due and wait for others to end.",
-		}),
+		checks:  metric.CounterVec(r, "rollcall_health_checks_total", "Checks of persistent instances by this node, by type and outcome.", "type", "outcome"),
+		changes: metric.CounterVec(r, "rollcall_health_changes_total", "Persistent instances that this node's checks made healthy or unhealthy.", "to"),
+		targets: metric.Gauge(r, "rollcall_health_checked_instances", "Persistent instances that this node checks."),
+		overdue: metric.Gauge(r, "rollcall_health_overdue_checks", "Checks that are due and wait for others to end."),
 	}
 }

@@ -4,13 +4,16 @@ package fuzzy
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
 	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
 	"github.com/rollcall-registry/rollcall/internal/push"
 )
 
@@ -25,7 +28,7 @@ type scope struct {
 	namespace string
 }
 
-// A topic is a watched namespace. Knowing its keys, the hub troubles the watches
+// A topic is a watched namespace. Knowing its keys, the hub visits the watches
 // only when one appears or goes, which few changes are.
 type topic struct {
 	keys    map[Key]struct{}
@@ -39,7 +42,7 @@ type Hub struct {
 
 	source  Source
 	watches prometheus.Gauge
-	wake    chan struct{}
+	wake    wake.Signal
 
 	// mu guards the topics and every session. Only Exists is called under it.
 	mu     sync.Mutex
@@ -55,10 +58,8 @@ type Hub struct {
 // for each key that may have appeared or gone.
 func NewHub(source Source, metrics prometheus.Registerer) *Hub {
 	return &Hub{
-		source: source, wake: make(chan struct{}, 1), topics: map[scope]*topic{}, changed: map[scope]map[Key]struct{}{},
-		watches: promauto.With(metrics).NewGauge(prometheus.GaugeOpts{
-			Name: "rollcall_fuzzy_watches", Help: "Patterns that this node's connections watch.",
-		}),
+		source: source, wake: wake.NewSignal(), topics: map[scope]*topic{}, changed: map[scope]map[Key]struct{}{},
+		watches: metric.Gauge(metrics, "rollcall_fuzzy_watches", "Patterns that this node's connections watch."),
 	}
 }
 
@@ -68,24 +69,16 @@ func (h *Hub) Changed(key Key) {
 	defer h.noteMu.Unlock()
 	if keys := h.changed[scope{key.Area, key.Namespace}]; keys != nil {
 		keys[key] = struct{}{}
-		select {
-		case h.wake <- struct{}{}:
-		default: // Run has a wake-up waiting.
-		}
+		h.wake.Send()
 	}
 }
 
 // Run passes changes on to the watches until ctx ends.
 func (h *Hub) Run(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-h.wake:
-			h.mu.Lock()
-			h.catchUp()
-			h.mu.Unlock()
-		}
+	for h.wake.Wait(ctx) {
+		h.mu.Lock()
+		h.catchUp()
+		h.mu.Unlock()
 	}
 }
 
@@ -117,10 +110,8 @@ func (h *Hub) takeChanged() (all []Key) {
 	h.noteMu.Lock()
 	defer h.noteMu.Unlock()
 	for at, keys := range h.changed {
-		for key := range keys {
-			all = append(all, key)
-		}
 		if len(keys) > 0 {
+			all = slices.AppendSeq(all, maps.Keys(keys))
 			h.changed[at] = map[Key]struct{}{}
 		}
 	}

@@ -28,7 +28,7 @@ type source struct {
 
 type reader struct{ *source }
 
-func (r reader) Services(string) []catalog.Summary { return slices.Collect(r.Catalog.Services()) }
+func (r reader) Services(string) []catalog.Summary { return slices.Collect(r.Catalog.Services) }
 
 func (r reader) Detail(key catalog.ServiceKey) (naming.Detail, bool) {
 	summary, exists := r.Summary(key)

@@ -69,8 +69,16 @@ func changed(req wire.InstanceRequest, err error) (any, error) {
 	if errors.Is(err, catalog.ErrServicePersistent) || errors.Is(err, catalog.ErrServiceEphemeral) || errors.Is(err, catalog.ErrBadTiming) {
 		return nil, protocolError{wire.CodeBadParameter, nacos.Reword(err, serviceKey(req.Service)).Error()}
 	}
-	// The type is one of three known words.
-	return parts{[]byte(success + `,"type":"` + req.Type + `"}`)}, err
+	return changedReplies[req.Type], err
+}
+
+// changedReplies are made once, for each type of request that is not malformed.
+var changedReplies = map[string]any{
+	wire.Register: changedReply(wire.Register), wire.Deregister: changedReply(wire.Deregister), wire.BatchRegister: changedReply(wire.BatchRegister),
+}
+
+func changedReply(requestType string) parts {
+	return parts{[]byte(success + `,"type":"` + requestType + `"}`)}
 }
 
 func subscribe(ctx context.Context, c call, req wire.SubscribeServiceRequest) (any, error) {

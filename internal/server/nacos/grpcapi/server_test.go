@@ -22,6 +22,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/grpcapi"
@@ -112,7 +113,7 @@ func (r *rig) provider(service string, opts nacostest.Options) *nacostest.Conn {
 func (r *rig) holds() map[string]eviction.Cause {
 	synctest.Wait()
 	causes := map[string]eviction.Cause{}
-	for _, claim := range r.naming.Instances.Claims() {
+	for _, claim := range r.naming.Instances.Claims(func(*ephemeral.Claim, bool) bool { return true }) {
 		causes[claim.Service.Name] = claim.Hold
 	}
 	return causes
