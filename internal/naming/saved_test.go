@@ -158,7 +158,7 @@ func TestAStopHooksEditEndsByItselfAndLeavesTheOperators(t *testing.T) {
 	})
 }
 
-func TestEachDoorOverridesWhatCameThroughTheOther(t *testing.T) {
+func TestSavedAndTemporaryEditsOverrideEachOther(t *testing.T) {
 	inFleet(t, 1, func(t *testing.T, f *fleet) {
 		f.connect(0).register(instance(1, true))
 		f.put(0, 1, disabled)

@@ -74,12 +74,12 @@ func (s *source) add(key catalog.ServiceKey, instances ...catalog.Instance) {
 	for _, i := range instances {
 		s.SetEphemeral(key, i.Addr, []*catalog.Instance{&i})
 	}
-	s.changed(key)
+	s.Publish(s.changed)
 }
 
 func (s *source) alias(key catalog.ServiceKey, host string, since uint64) {
 	s.SetSettings(key, catalog.Settings{Ephemeral: true, Metadata: map[string]string{"mesh.hosts": host}, AliasSince: map[string]uint64{host: since}})
-	s.changed(key)
+	s.Publish(s.changed)
 }
 
 func must[T any](value T, err error) T {
@@ -218,6 +218,7 @@ func TestWorkloadQueries(t *testing.T) {
 	stored.Ephemeral = false
 	s.PutPersistent(named("c"), stored)
 	s.SetSettings(named("c"), catalog.Settings{Clusters: map[string]catalog.ClusterSettings{"DEFAULT": {Check: catalog.Check{Type: catalog.CheckHTTP, Port: 83, Path: "up"}}}})
+	s.add(named("c"))
 
 	require.Equal(t, []discovery.Port{{Name: "management", Port: 9090, Protocol: discovery.HTTP}}, must(s.ManagementPorts(ctx, "127.0.0.1")))
 	require.Equal(t, []discovery.Probe{{Port: 80, Path: "/actuator/health"}, {Port: 83, Path: "/up"}, {Port: 9090, Path: "/m/actuator/health"}},
