@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/base/parallel"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
@@ -137,19 +139,14 @@ func (s *autopilot) relocate(ctx context.Context, e entry) error {
 
 // predecessors lists the members that do not answer and in whose place a new node stands.
 func (s *autopilot) predecessors(ctx context.Context, c joinRequest) (found []peer.ID) {
-	var others []peer.Member
-	for id := range s.store.Nodes() {
-		if id != c.ID && id != s.net.id {
-			others = append(others, peer.Member{ID: id})
-		}
-	}
-	replaced := func(id peer.ID) (bool, error) {
+	others := slices.DeleteFunc(slices.Collect(maps.Keys(s.store.Nodes())), func(id peer.ID) bool { return id == c.ID || id == s.net.id })
+	replaced := parallel.Map(others, func(id peer.ID) bool {
 		_, err := s.links.ping(ctx, id)
-		return err != nil && s.standsAt(ctx, c, s.net.locations(id)), nil
-	}
-	for _, r := range peer.AskEach(others, replaced) {
-		if r.Answer {
-			found = append(found, r.Member.ID)
+		return err != nil && s.standsAt(ctx, c, s.net.locations(id))
+	})
+	for i, id := range others {
+		if replaced[i] {
+			found = append(found, id)
 		}
 	}
 	return found
@@ -160,9 +157,7 @@ func (s *autopilot) standsAt(ctx context.Context, c joinRequest, locations []Loc
 	if len(locations) == 0 || slices.Contains(locations, c.Location) {
 		return len(locations) > 0
 	}
-	client := s.seeds.clientAt(locations[0].PeerAddress)
-	defer client.Close()
-	answer, err := s.seeds.greet(ctx, client, nil)
+	answer, err := s.seeds.greetAt(ctx, locations[0].PeerAddress)
 	return err == nil && answer.ID == c.ID
 }
 

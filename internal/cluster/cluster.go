@@ -11,14 +11,24 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/link"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
+
+// freshWait is how long a copy waits for a leader's word, an election included.
+const freshWait = 3 * time.Second
+
+// ErrStale means that a node cannot tell whether it has every acknowledged write.
+var ErrStale = fault.Define(fault.Unavailable, "stale")
 
 // Cluster is one node's part in a cluster, which may be a cluster of one.
 type Cluster struct {
@@ -32,11 +42,11 @@ type Cluster struct {
 	links      *links
 	autopilot  *autopilot
 	member     *membership
-	reporter   *reporter
 	balancer   *balancer
 	succession *succession
 	comparison comparison
 
+	reports       peer.Method[question, report]
 	verifications peer.Method[struct{}, struct{}]
 
 	listener net.Listener // Nil without a secret, as is server.
@@ -78,14 +88,19 @@ func Open(options Options) (*Cluster, error) {
 	c.links = newLinks(c)
 	c.autopilot = newAutopilot(c)
 	c.member = newMembership(c)
-	c.reporter = newReporter(c)
 	c.balancer = newBalancer(c)
-	c.watchDamage()
+	c.reports = peer.NewMethod(c.net, "cluster.report", c.serveReport)
+	c.verifications = peer.NewMethod(c.net, "cluster.verify", c.serveVerify)
 	return c, nil
 }
 
 func (c *Cluster) openNetwork() error {
-	c.net = newNetwork(c.store, c.options)
+	c.net = &network{
+		store: c.store, id: c.store.ID(), dial: c.options.Dial, rank: -1,
+		traffic:  metric.CounterVec(nil, "rollcall_peer_bytes_total", "Bytes in this node's calls to other nodes and in their answers.", "method"),
+		handlers: map[string]peer.Handler{}, contacts: map[peer.ID]*contact{},
+	}
+	c.net.members.Store(new([]peer.Member))
 	if c.options.Secret != "" {
 		address, err := c.options.peerListenAddress()
 		if err != nil {
@@ -139,7 +154,9 @@ func (c *Cluster) Start() error {
 				c.logger.Error("the peer port failed", "error", err)
 			}
 		})
-		c.seeds.start()
+		for i, seed := range c.seeds.snapshot() {
+			c.workers.Go(func() { c.seeds.keepGreeting(i, seed.Location) })
+		}
 		c.workers.Go(c.addresses.run)
 		c.workers.Go(c.autopilot.run)
 		c.workers.Go(c.balancer.takeShare)
@@ -205,4 +222,29 @@ func isClosed(ch <-chan struct{}) bool {
 	default:
 		return false
 	}
+}
+
+// ID names the cluster. It is empty until the node has founded one or chosen one to join.
+func (c *Cluster) ID() string { return c.store.ClusterID() }
+
+// Ancestors are the clusters whose place this one has taken.
+func (c *Cluster) Ancestors() []string { return c.succession.own().Ancestors }
+
+// Copy returns the durable data, and whether that has every write which was
+// acknowledged before the call. Unless allowStale is set, it has.
+func (c *Cluster) Copy(ctx context.Context, allowStale bool) (_ *raftstore.Copy, fresh bool, err error) {
+	if !c.store.Complete() {
+		return nil, false, fault.New(fault.Unavailable, "cluster.no-data")
+	}
+	patience, cancel := context.WithTimeout(ctx, freshWait)
+	defer cancel()
+	for fresh = c.store.Sync(ctx); !fresh && clock.Sleep(patience, pingPeriod/5); {
+		fresh = c.store.Sync(ctx)
+	}
+	fresh = fresh && c.succession.refusal() == nil // A lone node needs nobody's word.
+	if !fresh && !allowStale {
+		return nil, false, ErrStale
+	}
+	state, err := c.store.Copy()
+	return state, fresh, err
 }

@@ -55,7 +55,7 @@ func (c *Cluster) allKnow(ctx context.Context, kind string) error {
 	doubtful := slices.DeleteFunc(c.net.Members(), func(m peer.Member) bool { return m.ID == c.net.id || c.links.knows(m.ID, kind) })
 	var behind []message.Message
 	voters, downVoters, unsure := c.store.Voters(), 0, false
-	for _, r := range c.reporter.gather(ctx, doubtful, 0) {
+	for _, r := range c.gatherReports(ctx, doubtful, 0) {
 		switch {
 		case r.Err == nil:
 			if !slices.Contains(r.Answer.Commands, kind) {

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/message"
-	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 )
 
 const (
@@ -146,12 +146,11 @@ func (m *membership) ask(c joinRequest) (answer joinAnswer, err error) {
 		return m.autopilot.joins.Call(ctx, leader, c)
 	}
 	err = errNoLeader
-	asked := map[peer.ID]bool{}
-	for _, id := range append(m.links.reachable(), m.seeds.sameCluster()...) {
-		if asked[id] {
+	others := append(m.links.reachable(), m.seeds.sameCluster()...)
+	for i, id := range others {
+		if slices.Contains(others[:i], id) {
 			continue
 		}
-		asked[id] = true
 		if answer, err = m.autopilot.joins.Call(ctx, id, c); err == nil {
 			break
 		}

@@ -11,7 +11,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
-	"github.com/rollcall-registry/rollcall/internal/base/metric"
 	"github.com/rollcall-registry/rollcall/internal/cluster/link"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
@@ -57,16 +56,6 @@ type network struct {
 	location Location
 	rank     evidence
 	contacts map[peer.ID]*contact
-}
-
-func newNetwork(log *raftstore.Store, options Options) *network {
-	n := &network{
-		store: log, id: log.ID(), dial: options.Dial, rank: -1,
-		traffic:  metric.CounterVec(nil, "rollcall_peer_bytes_total", "Bytes in this node's calls to other nodes and in their answers.", "method"),
-		handlers: map[string]peer.Handler{}, contacts: map[peer.ID]*contact{},
-	}
-	n.members.Store(new([]peer.Member))
-	return n
 }
 
 // locate takes a location for this node, if the evidence is better than before.

@@ -15,19 +15,12 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/cluster/link"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 const (
 	minSecretLength = 16
 	secretAdvice    = "give every node the same ROLLCALL_CLUSTER_SECRET; make one with: openssl rand -hex 32"
 )
-
-// Timeline takes the events of the cluster, and the records of the log.
-type Timeline interface {
-	timeline.Recorder
-	raftstore.Timeline
-}
 
 // Options say who a node is and where the others are.
 type Options struct {
@@ -50,7 +43,7 @@ type Options struct {
 	Workload Workload
 	Logger   *slog.Logger
 	Metrics  prometheus.Registerer
-	Events   Timeline
+	Events   raftstore.Timeline
 	// Dial reaches other nodes. It defaults to plain TCP.
 	Dial link.Dialer
 	// Now is the clock that is compared with those of the others. It defaults to time.Now.

@@ -78,67 +78,55 @@ type report struct {
 	Commands []string `json:"commands"`
 }
 
-// reporter collects the reports of all nodes.
-type reporter struct {
-	*Cluster
-	reports peer.Method[question, report]
-}
-
-func newReporter(c *Cluster) *reporter {
-	r := &reporter{Cluster: c}
-	r.reports = peer.NewMethod(c.net, "cluster.report", r.serve)
-	return r
-}
-
-func (r *reporter) serve(ctx context.Context, _ peer.ID, q question) (report, error) {
-	if q.Of != r.net.id {
-		return r.direct(ctx, q)
+func (c *Cluster) serveReport(ctx context.Context, _ peer.ID, q question) (report, error) {
+	if q.Of != c.net.id {
+		return c.askDirectly(ctx, q)
 	}
-	if r.store.Leader() != "" { // Without one, nothing more is coming.
-		r.store.AwaitIndex(ctx, q.Index, indexWait)
+	if c.store.Leader() != "" { // Without one, nothing more is coming.
+		c.store.AwaitIndex(ctx, q.Index, indexWait)
 	}
 	own := report{
-		Version: version.String(), Ready: r.options.Workload.Ready(), Stopping: r.stopping.Load(),
-		Connections: r.options.Workload.Connections(), Instances: r.options.Workload.InstanceDigest(),
-		Log: r.store.Status(), Links: r.links.list(), Commands: r.log.further,
+		Version: version.String(), Ready: c.options.Workload.Ready(), Stopping: c.stopping.Load(),
+		Connections: c.options.Workload.Connections(), Instances: c.options.Workload.InstanceDigest(),
+		Log: c.store.Status(), Links: c.links.list(), Commands: c.log.further,
 	}
-	if err := r.Unready(); err != nil {
+	if err := c.Unready(); err != nil {
 		own.Unready = message.Coded(fault.From(err).Worded())
 	}
-	own.Damaged, own.LastDamage = r.Damage() != nil, r.store.LastIncident()
-	own.Foreign, _ = r.seeds.unusable()
-	if digest, known := r.store.DigestAt(q.Index); known && !own.Damaged {
+	own.Damaged, own.LastDamage = c.Damage() != nil, c.store.LastIncident()
+	own.Foreign, _ = c.seeds.unusable()
+	if digest, known := c.store.DigestAt(q.Index); known && !own.Damaged {
 		own.Durable = &digest
 	}
 	return own, nil
 }
 
-func (r *reporter) direct(ctx context.Context, q question) (report, error) {
-	if err := r.links.failure(q.Of); err != nil {
+func (c *Cluster) askDirectly(ctx context.Context, q question) (report, error) {
+	if err := c.links.failure(q.Of); err != nil {
 		return report{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
-	return r.reports.Call(ctx, q.Of, q)
+	return c.reports.Call(ctx, q.Of, q)
 }
 
-// ask goes through a third node if need be, or one bad link would look like a
+// askReport goes through a third node if need be, or one bad link would look like a
 // node that is down.
-func (r *reporter) ask(ctx context.Context, q question) (report, error) {
-	answer, err := r.direct(ctx, q)
+func (c *Cluster) askReport(ctx context.Context, q question) (report, error) {
+	answer, err := c.askDirectly(ctx, q)
 	if err == nil {
 		return answer, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
-	for _, relay := range r.links.relaysTo(q.Of) {
-		if answer, err := r.reports.Call(ctx, relay, q); err == nil {
+	for _, relay := range c.links.relaysTo(q.Of) {
+		if answer, err := c.reports.Call(ctx, relay, q); err == nil {
 			return answer, nil
 		}
 	}
 	return report{}, err
 }
 
-func (r *reporter) gather(ctx context.Context, members []peer.Member, index uint64) []peer.Reply[report] {
-	return peer.AskEach(members, func(id peer.ID) (report, error) { return r.ask(ctx, question{Of: id, Index: index}) })
+func (c *Cluster) gatherReports(ctx context.Context, members []peer.Member, index uint64) []peer.Reply[report] {
+	return peer.AskEach(members, func(id peer.ID) (report, error) { return c.askReport(ctx, question{Of: id, Index: index}) })
 }

@@ -75,12 +75,6 @@ func newSeeds(c *Cluster, locations []Location) *seeds {
 	return s
 }
 
-func (s *seeds) start() {
-	for i, seed := range s.snapshot() {
-		s.workers.Go(func() { s.keepGreeting(i, seed.Location) })
-	}
-}
-
 func (s *seeds) snapshot() []seed {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -116,6 +110,13 @@ func (s *seeds) keepGreeting(i int, location Location) {
 // clientAt returns a client for whoever is at a peer address.
 func (s *seeds) clientAt(address string) *link.Client {
 	return link.NewClient(s.net.trust, "", func() []string { return []string{address} }, s.net.dial)
+}
+
+// greetAt greets whoever is at a peer address, once.
+func (s *seeds) greetAt(ctx context.Context, address string) (hello, error) {
+	client := s.clientAt(address)
+	defer client.Close()
+	return s.greet(ctx, client, nil)
 }
 
 func (s *seeds) greet(ctx context.Context, client *link.Client, called *Location) (answer hello, err error) {
@@ -174,8 +175,7 @@ func answering(all []seed) (ids []peer.ID) {
 
 // locating reports whether a seed that has not answered yet may be this node.
 func (s *seeds) locating() bool {
-	all := s.snapshot()
-	return !slices.ContainsFunc(all, func(seed seed) bool { return seed.answer.Run == s.run }) && s.unasked()
+	return !slices.ContainsFunc(s.snapshot(), func(seed seed) bool { return seed.answer.Run == s.run }) && s.unasked()
 }
 
 // unasked reports whether the first greeting of some seed is still under way.

@@ -97,14 +97,14 @@ func (c *Cluster) Status(ctx context.Context) Status {
 	c.addresses.refresh()
 	members, index := c.net.Members(), c.store.Status().Committed
 	slices.SortStableFunc(members, func(a, b peer.Member) int { return cmp.Compare(a.Address, b.Address) })
-	replies := c.reporter.gather(ctx, members, index)
+	replies := c.gatherReports(ctx, members, index)
 
 	status := Status{Cluster: c.store.ClusterID(), Self: c.net.id, Problems: []message.Message{}}
 	status.describe(replies, c.store.Nodes(), index)
 	status.Durable = durableAgreement(replies)
 	status.Instances = instanceAgreement(replies, func() []peer.Reply[report] {
 		clock.Sleep(ctx, lookPause)
-		return c.reporter.gather(ctx, members, 0)
+		return c.gatherReports(ctx, members, 0)
 	})
 	if isClosed(c.Removed()) {
 		status.problem("cluster.left")

@@ -238,14 +238,9 @@ func (s *succession) searchLost() {
 		var greetings sync.WaitGroup
 		for _, member := range s.net.Members() {
 			addresses := s.net.peerAddresses(member.ID)
-			if len(addresses) == 0 || s.links.failure(member.ID) == nil || s.refusal() != nil {
-				continue
+			if len(addresses) > 0 && s.links.failure(member.ID) != nil && s.refusal() == nil {
+				greetings.Go(func() { _, _ = s.seeds.greetAt(s.ctx, addresses[0]) }) // It passes any answer to meet.
 			}
-			greetings.Go(func() {
-				client := s.seeds.clientAt(addresses[0])
-				defer client.Close()
-				_, _ = s.seeds.greet(s.ctx, client, nil) // It passes any answer to meet.
-			})
 		}
 		greetings.Wait()
 	})

@@ -10,24 +10,10 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // MaxVerifyWait bounds how long the nodes may take to read their files.
 const MaxVerifyWait = 10 * time.Minute
-
-func (c *Cluster) watchDamage() {
-	c.verifications = peer.NewMethod(c.net, "cluster.verify", func(ctx context.Context, _ peer.ID, _ struct{}) (struct{}, error) {
-		return struct{}{}, c.store.Verify(ctx)
-	})
-	c.store.OnIncident(func(i raftstore.Incident) {
-		cause := "found"
-		if i.Repaired {
-			cause = "repaired"
-		}
-		c.options.Events.Record(timeline.Event{Kind: timeline.Damage, Cause: cause, Detail: i.Detail})
-	})
-}
 
 // Damage says why this node's durable data cannot be used, until it is repaired.
 func (c *Cluster) Damage() error { return c.store.Damage() }
@@ -46,6 +32,10 @@ func (c *Cluster) Verify(ctx context.Context, wait time.Duration) Status {
 		status.noteVerified(r.Member, r.Err)
 	}
 	return status
+}
+
+func (c *Cluster) serveVerify(ctx context.Context, _ peer.ID, _ struct{}) (struct{}, error) {
+	return struct{}{}, c.store.Verify(ctx)
 }
 
 // verify gives up on a node as soon as its pings are missed.

@@ -122,7 +122,7 @@ func (c *Client) current(waited bool) (conn *http.ClientConn, dialling <-chan st
 	switch {
 	case c.ctx.Err() != nil:
 		return nil, nil, net.ErrClosed
-	case c.conn != nil && (waited || usable(c.conn)):
+	case c.conn != nil && (waited || c.conn.Err() == nil && c.conn.Available() > 0):
 		return c.conn, nil, nil
 	case c.failure != nil && (waited || time.Since(c.failedAt) < redialPause):
 		return nil, nil, c.failure
@@ -133,8 +133,6 @@ func (c *Client) current(waited bool) (conn *http.ClientConn, dialling <-chan st
 	}
 	return nil, c.dialling, nil
 }
-
-func usable(conn *http.ClientConn) bool { return conn.Err() == nil && conn.Available() > 0 }
 
 func (c *Client) redial(attempt int) {
 	ctx, cancel := context.WithTimeout(c.ctx, dialTimeout)

@@ -7,10 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/parallel"
 )
 
 // ErrUnreachable means that a call got no answer. It may have been executed.
@@ -108,14 +108,8 @@ func (m Method[Q, A]) Gather(ctx context.Context, question Q) []Reply[A] {
 
 // AskEach runs ask for all members at once, and returns the replies in their order.
 func AskEach[A any](members []Member, ask func(ID) (A, error)) []Reply[A] {
-	replies := make([]Reply[A], len(members))
-	var wg sync.WaitGroup
-	for i, member := range members {
-		wg.Go(func() {
-			answer, err := ask(member.ID)
-			replies[i] = Reply[A]{Member: member, Answer: answer, Err: err}
-		})
-	}
-	wg.Wait()
-	return replies
+	return parallel.Map(members, func(member Member) Reply[A] {
+		answer, err := ask(member.ID)
+		return Reply[A]{Member: member, Answer: answer, Err: err}
+	})
 }

@@ -39,7 +39,7 @@ func decodeCommand(raw []byte) (command, error) {
 	if len(raw) < commandHeader {
 		return command{}, errShortCommand
 	}
-	if err := knownFormat(uint64(raw[0])); err != nil {
+	if err := checkVersion(uint64(raw[0]), Format); err != nil {
 		return command{}, err
 	}
 	number := func(i int) uint64 { return binary.BigEndian.Uint64(raw[1+8*i:]) }

@@ -14,6 +14,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/base/wake"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore/boltfile"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // asideDir keeps the last damaged file of each kind, for as long as there is room.
@@ -98,19 +99,20 @@ func (s *damageState) report(repaired bool, detail message.Message) {
 	s.tell(incident)
 }
 
-// OnIncident names a function that is told of each. It must not block, and is named before Start.
-func (s *Store) OnIncident(tell func(Incident)) { s.onIncident = tell }
-
 func (s *Store) reportIncidents() {
 	s.damageState.mu.Lock()
 	defer s.damageState.mu.Unlock()
 	s.tell = func(i Incident) {
+		event := timeline.Event{Kind: timeline.Damage, Cause: "found", Detail: i.Detail}
 		if i.Repaired {
+			event.Cause = "repaired"
 			s.logger.Warn("repaired the data directory", "detail", i.Text)
 		} else {
 			s.logger.Error("this node is out of service until its data is repaired", "cause", i.Text)
 		}
-		s.onIncident(i)
+		if s.timeline != nil {
+			s.timeline.Record(event)
+		}
 	}
 	for _, incident := range s.unreported {
 		s.tell(incident)

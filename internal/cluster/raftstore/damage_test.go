@@ -403,7 +403,7 @@ func TestStartingOverKeepsTheDataWhereverItIsInterrupted(t *testing.T) {
 			n := treasureGroup(t, 1, true).nodes[0]
 			n.stop()
 			require.NoError(t, os.Truncate(n.path(logFile), 100))
-			_, err := openDataDirWith(n.dir, func(d *dataDir, _ error) error {
+			_, err := openDataDir(n.dir, func(d *dataDir, _ error) error {
 				require.NoError(t, steps(d))
 				return io.ErrUnexpectedEOF
 			})
@@ -425,7 +425,7 @@ func TestStartingOverKeepsTheDataWhereverItIsInterrupted(t *testing.T) {
 func TestRecoverDropsATailThatTheStateHasOvertaken(t *testing.T) {
 	n := treasureGroup(t, 1, false).nodes[0]
 	n.stop()
-	d, err := openDataDir(n.dir)
+	d, err := openDataDir(n.dir, refuseLostLog)
 	require.NoError(t, err)
 	at := d.state.position()
 	old := at.Term - 1

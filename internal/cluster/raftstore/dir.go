@@ -60,9 +60,7 @@ type dataDir struct {
 	identity identity
 }
 
-func openDataDir(path string) (*dataDir, error) { return openDataDirWith(path, refuseLostLog) }
-
-func openDataDirWith(path string, lost lostLogPolicy) (*dataDir, error) {
+func openDataDir(path string, lost lostLogPolicy) (*dataDir, error) {
 	d := &dataDir{path: path, disk: disk{dir: path}}
 	d.needsRepair = wake.NewSignal()
 	err := d.open(lost)
@@ -183,17 +181,12 @@ func (d *dataDir) loadIdentity() error {
 // reconcile notices a state that has gone back, and finishes the installation of a snapshot
 // that a crash interrupted before the old log was dropped.
 func (d *dataDir) reconcile() error {
-	var snapshot raft.SnapshotMeta
-	found, err := d.log.getJSON(snapshotKey, &snapshot)
+	snapshot, err := d.log.snapshot()
 	if at := d.state.position(); at.Index < snapshot.Index || at.Index == 0 && d.Complete() {
 		d.loseState(ErrDamaged.With("damage.state-lost", stateFile, logFile))
 		err = errors.Join(err, d.state.drop())
 	}
-	if !found || err != nil {
-		return err
-	}
-	first, err := d.log.FirstIndex()
-	if err != nil || first == 0 || first > snapshot.Index {
+	if first := d.log.bounds.Load().first; err != nil || first == 0 || first > snapshot.Index {
 		return err
 	}
 	var entry raft.Log

@@ -40,16 +40,12 @@ type ballot struct {
 	LastIndex uint64 `json:"lastIndex"`
 }
 
-func compareLogs(a, b ballot) int {
-	return cmp.Or(cmp.Compare(a.LastTerm, b.LastTerm), cmp.Compare(a.LastIndex, b.LastIndex))
-}
-
 // wins reports whether own would be elected, and is the one of the answering
 // voters that should stand. All pick the same, so votes are not split.
 func wins(own ballot, others []ballot, voters int) bool {
 	votes := 1
 	for _, other := range others {
-		order := compareLogs(other, own)
+		order := cmp.Or(cmp.Compare(other.LastTerm, own.LastTerm), cmp.Compare(other.LastIndex, own.LastIndex))
 		if other.Led || (other.CanStand && cmp.Or(order, cmp.Compare(own.Voter, other.Voter)) > 0) {
 			return false
 		}

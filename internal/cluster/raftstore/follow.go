@@ -17,7 +17,7 @@ import (
 // have taken its place. Either way a follower would refuse entries for ever. This
 // file keeps what Raft believes and what the disk holds from drifting apart.
 
-// retryingLog is the log as Raft sees it.
+// retryingLog is the log and the votes as Raft sees them.
 type retryingLog struct {
 	*raftLog
 	store *Store
@@ -61,14 +61,12 @@ func (p retryingLog) DeleteRange(first, last uint64) error {
 	return p.store.retryWrite("store.drop-entries", func() error { return p.raftLog.DeleteRange(first, last) })
 }
 
-// end is the last index that the log or the snapshot holds.
-func (l *raftLog) end() (uint64, error) {
-	var snapshot raft.SnapshotMeta
-	if _, err := l.getJSON(snapshotKey, &snapshot); err != nil {
-		return 0, err
-	}
-	last, err := l.LastIndex()
-	return max(last, snapshot.Index), err
+// SetUint64 waits for a disk that fails, where Raft would panic.
+func (p retryingLog) SetUint64(key []byte, value uint64) error {
+	// retryWrite gives up only when the store closes. From then on the transport
+	// sends and answers nothing, so no peer learns of a term that was not saved.
+	_ = p.store.retryWrite("store.save-term", func() error { return p.raftLog.SetUint64(key, value) })
+	return nil
 }
 
 // skipCommitted cuts off the part of an append that ends at the index committed. Every
@@ -122,11 +120,8 @@ func (t *transport) deliverSnapshot(ctx context.Context, request *raft.InstallSn
 		if err := t.decode(raw, &match); err != nil {
 			return nil, err
 		}
-		if match.Success {
-			return t.encode(raft.InstallSnapshotResponse{RPCHeader: match.RPCHeader, Term: match.Term, Success: true})
-		}
-		if match.Term > request.Term {
-			return t.encode(raft.InstallSnapshotResponse{RPCHeader: match.RPCHeader, Term: match.Term})
+		if match.Success || match.Term > request.Term {
+			return t.encode(raft.InstallSnapshotResponse{RPCHeader: match.RPCHeader, Term: match.Term, Success: match.Success})
 		}
 		t.store.receiving.Lock()
 		defer t.store.receiving.Unlock()

@@ -46,7 +46,7 @@ func (d *dataDir) checkFormat() error {
 	if err != nil {
 		return fmt.Errorf("%s does not hold a version number: delete that one file, and it is written anew", formatFile)
 	}
-	return formatUpTo(format, dirFormat)
+	return checkVersion(format, dirFormat)
 }
 
 // markFormat comes once the files have been migrated.
@@ -58,9 +58,7 @@ func (d *dataDir) markFormat() error {
 	})
 }
 
-func knownFormat(format uint64) error { return formatUpTo(format, Format) }
-
-func formatUpTo(format, known uint64) error {
+func checkVersion(format, known uint64) error {
 	if format > known {
 		return fmt.Errorf("a newer Rollcall wrote it in format %d, and this one reads format %d: upgrade Rollcall", format, known)
 	}

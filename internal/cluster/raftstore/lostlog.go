@@ -117,7 +117,7 @@ const recoverElsewhere = "recover from another node, or restore a backup"
 
 // openToRecover takes back the files of a node that started over and found no cluster to join.
 func openToRecover(path string) (*dataDir, error) {
-	d, err := openDataDirWith(path, rebuildLog)
+	d, err := openDataDir(path, rebuildLog)
 	if err != nil {
 		return nil, err
 	}
@@ -139,8 +139,8 @@ func openToRecover(path string) (*dataDir, error) {
 func (d *dataDir) dropCorrupt(found *logAudit) error {
 	corrupt, at := found.corrupt, d.state.position()
 	damage := errBadEntry(corrupt.Index)
-	var snapshot raft.SnapshotMeta
-	if _, err := d.log.getJSON(snapshotKey, &snapshot); err != nil {
+	snapshot, err := d.log.snapshot()
+	if err != nil {
 		return err
 	}
 	if corrupt.Index > snapshot.Index {
@@ -168,11 +168,4 @@ func (d *dataDir) dropCorrupt(found *logAudit) error {
 	}
 	d.report(true, message.New("damage.entries-dropped", damaged(logFile, damage)))
 	return d.log.DeleteRange(0, corrupt.Index)
-}
-
-// holds reports whether the log has the entry that took a state to a position.
-// All before it are then committed too.
-func (l *raftLog) holds(at Position) bool {
-	var entry raft.Log
-	return l.GetLog(at.Index, &entry) == nil && entry.Term == at.Term
 }

@@ -46,10 +46,6 @@ type batch struct {
 	records   []timeline.Change
 }
 
-func newMachine(store *Store) *machine {
-	return &machine{store: store, handlers: map[string]durable.Apply{}}
-}
-
 func (m *machine) load() error {
 	for _, load := range m.loaders {
 		if err := m.store.View(load); err != nil {

@@ -91,8 +91,7 @@ func (s *Store) Nodes() map[peer.ID]bool {
 }
 
 // Voters lists the members that vote.
-func (s *Store) Voters() []peer.ID {
-	var voters []peer.ID
+func (s *Store) Voters() (voters []peer.ID) {
 	for _, server := range s.servers() {
 		if server.Suffrage == raft.Voter {
 			voters = append(voters, peer.ID(server.ID))
@@ -212,12 +211,9 @@ func (d *dataDir) foundAlone(lineage Lineage) (Recovery, error) {
 // lastEntry returns the end of the log. A log that ends before the state does, or that a state
 // from a peer shows to end in entries never committed, is replaced by a snapshot with the given members.
 func (d *dataDir) lastEntry(members raft.Configuration) (last raft.Log, err error) {
-	at := d.state.position()
-	if last.Index, err = d.log.LastIndex(); err != nil {
-		return last, err
-	}
-	if overtaken := d.log.bounds.Load().has(at.Index) && !d.log.holds(at); last.Index > at.Index && !overtaken {
-		err = d.log.GetLog(last.Index, &last)
+	at, b := d.state.position(), d.log.bounds.Load()
+	if overtaken := b.has(at.Index) && !d.log.holds(at); b.last > at.Index && !overtaken {
+		err = d.log.GetLog(b.last, &last)
 		return last, err
 	}
 	snapshot := raft.SnapshotMeta{

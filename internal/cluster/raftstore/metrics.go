@@ -50,5 +50,5 @@ func (s *Store) RegisterMetrics(r prometheus.Registerer) {
 		func() float64 { return float64(s.scrubs.passed.Load().Unix()) })
 	promauto.With(r).NewCounterFunc(prometheus.CounterOpts{
 		Name: "rollcall_store_unverified_reads_total", Help: "Reads of this node's own copy while it was out of touch with the leader.",
-	}, func() float64 { return float64(s.UnverifiedReads()) })
+	}, func() float64 { return float64(s.reads.unverified.Load()) })
 }

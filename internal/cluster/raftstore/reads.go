@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,7 +29,7 @@ const (
 // its way may be older than the read.
 type readRounds struct {
 	wake       wake.Signal
-	unverified atomic.Uint64
+	unverified atomic.Uint64 // Counts the calls of Sync that returned false.
 
 	mu   sync.Mutex
 	next *readRound
@@ -49,9 +50,6 @@ func (s *Store) Sync(ctx context.Context) bool {
 	}
 	return inTouch
 }
-
-// UnverifiedReads counts the calls of Sync that returned false.
-func (s *Store) UnverifiedReads() uint64 { return s.reads.unverified.Load() }
 
 func (s *Store) awaitRound(ctx context.Context) bool {
 	round := s.reads.join(s.leadership())
@@ -152,20 +150,20 @@ func (s *Store) runReadRounds() {
 
 func (s *Store) catchUp() bool {
 	index, ok := s.readIndex()
-	return ok && s.waitUntil(s.ctx, applyTimeout, func() bool { return s.state.position().Index >= index })
+	return ok && s.waitUntil(s.ctx, applyTimeout, func(context.Context) bool { return s.state.position().Index >= index })
 }
 
 // AwaitIndex reports whether this node has replicated and applied index within the timeout.
 func (s *Store) AwaitIndex(ctx context.Context, index uint64, timeout time.Duration) bool {
-	return s.waitUntil(ctx, timeout, func() bool { return s.Replicated() >= index })
+	return s.waitUntil(ctx, timeout, func(context.Context) bool { return s.Replicated() >= index })
 }
 
-func (s *Store) waitUntil(ctx context.Context, timeout time.Duration, reached func() bool) bool {
+func (s *Store) waitUntil(ctx context.Context, timeout time.Duration, reached func(context.Context) bool) bool {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for {
 		changed := s.changed.Next()
-		if reached() {
+		if reached(ctx) {
 			return true
 		}
 		if !s.pause(ctx, changed) {
@@ -176,19 +174,16 @@ func (s *Store) waitUntil(ctx context.Context, timeout time.Duration, reached fu
 
 // readIndex learns from a verified leader how much has been committed.
 func (s *Store) readIndex() (index uint64, ok bool) {
-	ctx, cancel := context.WithTimeout(s.ctx, touchTimeout)
-	defer cancel()
-	for {
-		changed := s.changed.Next()
-		if lead := s.leadership(); lead.leader != "" {
-			if index, err := s.askNumber(ctx, lead.leader, methodReadIndex, encodeNumber(lead.term)); err == nil {
-				return index, true
-			}
+	ok = s.waitUntil(s.ctx, touchTimeout, func(ctx context.Context) bool {
+		lead := s.leadership()
+		if lead.leader == "" {
+			return false
 		}
-		if !s.pause(ctx, changed) {
-			return 0, false
-		}
-	}
+		var err error
+		index, err = s.askNumber(ctx, lead.leader, methodReadIndex, encodeNumber(lead.term))
+		return err == nil
+	})
+	return index, ok
 }
 
 // serveReadIndex answers once a majority of the voters is known to have been
@@ -211,13 +206,8 @@ func (s *Store) serveReadIndex(ctx context.Context, from peer.ID, request []byte
 }
 
 func (s *Store) stillLeads(ctx context.Context, term uint64, witness peer.ID) bool {
-	var others []peer.ID
 	voters := s.Voters()
-	for _, id := range voters {
-		if id != witness && id != s.ID() {
-			others = append(others, id)
-		}
-	}
+	others := slices.DeleteFunc(slices.Clone(voters), func(id peer.ID) bool { return id == witness || id == s.ID() })
 	missing := len(voters)/2 + 1 - (len(voters) - len(others))
 	if missing <= 0 {
 		return true

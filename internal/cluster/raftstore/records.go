@@ -15,8 +15,9 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-// Timeline takes the records of the changes that a node applies.
+// Timeline takes the records of the changes that a node applies, and its incidents.
 type Timeline interface {
+	timeline.Recorder
 	RecordChange(timeline.Change)
 	// Flush puts the records on disk. It comes before each save of the state, since
 	// only the entries that the state file lacks are applied again after a crash.

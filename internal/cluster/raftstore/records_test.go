@@ -21,7 +21,8 @@ type notebook struct {
 	changes []timeline.Change
 }
 
-func (b *notebook) Flush() {}
+func (b *notebook) Flush()                {}
+func (b *notebook) Record(timeline.Event) {}
 
 func (b *notebook) RecordChange(c timeline.Change) {
 	b.mu.Lock()

@@ -124,15 +124,7 @@ func (s *Store) rebuildChecksums() error {
 	if err := s.disk.roomFor(uint64(pin.Size()), "disk.a-copy"); err != nil {
 		return err
 	}
-	file, err := s.newTransfer()
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if _, err := pin.WriteTo(file); err != nil {
-		return err
-	}
-	return s.machine.receive(file, message.New("damage.from-records"))
+	return s.machine.receiveFrom(message.New("damage.from-records"), pin.WriteTo)
 }
 
 func (s *Store) fetchState(from peer.ID) error {
@@ -150,15 +142,9 @@ func (s *Store) fetchState(from peer.ID) error {
 	if err := s.makeRoom(offer.Size); err != nil {
 		return err
 	}
-	file, err := s.newTransfer()
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if _, err := io.CopyN(file, s.transport.fetch(s.ctx, from, offer.Offer), offer.Size); err != nil {
-		return err
-	}
-	return s.machine.receive(file, message.New("damage.from-node", from))
+	return s.machine.receiveFrom(message.New("damage.from-node", from), func(file io.Writer) (int64, error) {
+		return io.CopyN(file, s.transport.fetch(s.ctx, from, offer.Offer), offer.Size)
+	})
 }
 
 // leastIndex is how far a state must be for the log to take it to where this node was.
@@ -174,8 +160,7 @@ func (m *machine) leastIndex() uint64 {
 
 // target is the last entry that this node is known to have applied, or was to apply. It needs mu.
 func (m *machine) target() Position {
-	var snapshot raft.SnapshotMeta
-	_, _ = m.store.log.getJSON(snapshotKey, &snapshot) // Open has read it.
+	snapshot, _ := m.store.log.snapshot() // Open has read it.
 	return later(later(m.store.state.position(), m.skipped), Position{Index: snapshot.Index, Term: snapshot.Term})
 }
 
@@ -188,12 +173,20 @@ func later(a, b Position) Position {
 
 // rebuild makes the state anew from a log that has never been trimmed.
 func (m *machine) rebuild() error {
+	return m.receiveFrom(message.New("damage.from-log"), func(io.Writer) (int64, error) { return 0, nil })
+}
+
+// receiveFrom is receive for the file that write produces.
+func (m *machine) receiveFrom(source message.Message, write func(io.Writer) (int64, error)) error {
 	file, err := m.store.newTransfer()
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return m.receive(file, message.New("damage.from-log"))
+	if _, err := write(file); err != nil {
+		return err
+	}
+	return m.receive(file, source)
 }
 
 // receive takes a state file, unless the node's own is sound and further.

@@ -159,7 +159,7 @@ func TestACrashWithinAnInstallationIsMended(t *testing.T) {
 			}
 			at, count := leader.state.position(), leader.count("a")
 
-			d, err := openDataDir(late.dir)
+			d, err := openDataDir(late.dir, refuseLostLog)
 			require.NoError(t, err)
 			file, err := d.newTransfer()
 			require.NoError(t, err)

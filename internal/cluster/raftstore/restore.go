@@ -78,7 +78,7 @@ func missingDirs(dir string) (missing []string) {
 // stage leaves the node incomplete, so that it serves only once it has seen
 // that none of its peers holds the data of another cluster.
 func stage(dir string, at Position, ancestors []string, each func(func(Record) error) error) (_ Recovery, err error) {
-	d, err := openDataDir(dir)
+	d, err := openDataDir(dir, refuseLostLog)
 	if err != nil {
 		return Recovery{}, err
 	}

@@ -8,9 +8,11 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/raft"
 
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 )
 
@@ -24,6 +26,12 @@ import (
 type snapshots struct {
 	store *Store
 	mu    sync.Mutex // Orders a snapshot taken here with one received.
+}
+
+// snapshot returns the one that was last noted. Its index is 0 if there is none.
+func (l *raftLog) snapshot() (meta raft.SnapshotMeta, err error) {
+	_, err = l.getJSON(snapshotKey, &meta)
+	return meta, err
 }
 
 func (s *snapshots) Create(version raft.SnapshotVersion, index, term uint64, config raft.Configuration, configIndex uint64, _ raft.Transport) (raft.SnapshotSink, error) {
@@ -62,8 +70,7 @@ func (s *snapshots) note(meta raft.SnapshotMeta) error {
 	if err := s.store.checked(s.store.disk.withBallast(s.store.state.save)); err != nil {
 		return err
 	}
-	list, err := s.List()
-	if err != nil || (len(list) > 0 && list[0].Index > meta.Index) {
+	if noted, err := s.store.log.snapshot(); err != nil || noted.Index > meta.Index {
 		return err
 	}
 	return s.store.log.setJSON(snapshotKey, meta)
@@ -122,3 +129,53 @@ func (t *transfer) Close() error {
 
 // remove may fail, since the next start clears up too.
 func (t *transfer) remove() { _ = os.Remove(t.Name()) }
+
+// logLimit is how much of the log is kept for followers that lag. The log is
+// trimmed when as much again has been added.
+type logLimit struct{ entries, bytes int64 }
+
+var defaultLogLimit = logLimit{entries: 8192, bytes: 16 << 20}
+
+// newest counts the entries at the end of the log that fit within limit.
+func (l *raftLog) newest(last uint64, limit logLimit) uint64 {
+	var count, size int64
+	for index := last; count < limit.entries; index-- {
+		var entry raft.Log
+		if err := l.GetLog(index, &entry); err != nil {
+			break
+		}
+		size += int64(len(entry.Data))
+		if size > limit.bytes {
+			break
+		}
+		count++
+	}
+	return uint64(count)
+}
+
+// keepLogShort trims the log by count and by bytes.
+func (s *Store) keepLogShort() {
+	for s.log.grown.Wait(s.ctx) {
+		if err := s.trimLog(); err != nil && s.ctx.Err() == nil {
+			s.logger.Debug("log not trimmed", "error", err)
+		}
+		clock.Sleep(s.ctx, 100*time.Millisecond)
+	}
+}
+
+func (s *Store) trimLog() error {
+	first, last, added := s.log.bounds.Load().first, s.raft.LastIndex(), s.log.addedBytes.Load()
+	if first == 0 || (last < first+2*uint64(s.limit.entries) && added < s.limit.bytes) {
+		return nil
+	}
+	config := s.raft.ReloadableConfig()
+	config.TrailingLogs = s.log.newest(last, s.limit)
+	if err := s.raft.ReloadConfig(config); err != nil {
+		return err
+	}
+	if err := s.raft.Snapshot().Error(); err != nil {
+		return err
+	}
+	s.log.addedBytes.Add(-added)
+	return nil
+}

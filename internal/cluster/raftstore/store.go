@@ -11,10 +11,12 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
 	"github.com/rollcall-registry/rollcall/internal/base/message"
@@ -47,10 +49,9 @@ type Store struct {
 
 	scrubs scrubs
 	// receiving lets one state at a time come from a peer.
-	receiving  sync.Mutex
-	onIncident func(Incident)
-	failed     chan struct{}
-	failing    sync.Once
+	receiving sync.Mutex
+	failed    chan struct{}
+	failing   sync.Once
 	// mayStartOver says that there is a cluster to join anew, and startsOver that Close is to prepare for that.
 	mayStartOver bool
 	startsOver   atomic.Bool
@@ -84,7 +85,7 @@ func OpenOrStartOver(dir string, logger *slog.Logger) (*Store, error) {
 }
 
 func open(dir string, logger *slog.Logger, lost lostLogPolicy) (*Store, error) {
-	data, err := openDataDirWith(dir, lost)
+	data, err := openDataDir(dir, lost)
 	if err != nil {
 		return nil, err
 	}
@@ -95,8 +96,8 @@ func open(dir string, logger *slog.Logger, lost lostLogPolicy) (*Store, error) {
 	s.reads.wake = wake.NewSignal()
 	s.founded = wake.NewSignal()
 	s.stood.Store(new(time.Time))
-	s.machine = newMachine(s)
-	s.failed, s.onIncident = make(chan struct{}), func(Incident) {}
+	s.machine = &machine{store: s, handlers: map[string]durable.Apply{}}
+	s.failed = make(chan struct{})
 	s.scrubs.passed.Store(new(time.Now()))
 	s.log.onDamage = func(err error) { s.fail(damaged(logFile, err)) }
 	if cause := s.StartedOver(); cause != "" {
@@ -121,7 +122,7 @@ func (s *Store) Start(net peer.Net) error {
 	s.polls = peer.NewMethod(net, methodPoll, func(context.Context, peer.ID, struct{}) (ballot, error) { return s.ballot(), nil })
 	s.states = peer.NewMethod(net, methodState, s.serveState)
 
-	node, err := raft.NewRaft(s.raftConfig(), s.machine, retryingLog{s.log, s}, retryingStable{s.log, s}, &snapshots{store: s}, s.transport)
+	node, err := raft.NewRaft(s.raftConfig(), s.machine, retryingLog{s.log, s}, retryingLog{s.log, s}, &snapshots{store: s}, s.transport)
 	if err != nil {
 		return fmt.Errorf("start raft: %w", err)
 	}
@@ -150,7 +151,7 @@ func (s *Store) Start(net peer.Net) error {
 func (s *Store) raftConfig() *raft.Config {
 	config := raft.DefaultConfig()
 	config.LocalID = raft.ServerID(s.ID())
-	config.Logger = newRaftLogger(s.logger)
+	config.Logger = raftLogger{Logger: hclog.NewNullLogger(), out: s.logger.With("part", "raft")}
 	config.HeartbeatTimeout = raftTimeout // See watchLeader.
 	config.ElectionTimeout = raftTimeout
 	config.LeaderLeaseTimeout = raftTimeout
@@ -244,4 +245,28 @@ func (s *Store) Close() error {
 		s.logger.Warn("cannot save the state; the next start takes the last writes from the log", "error", err)
 	}
 	return errors.Join(err, s.close())
+}
+
+// routineErrors are what Raft says while a node is down, during an election, or
+// before it sends a snapshot. The cluster reports a lost link, once.
+var routineErrors = []string{
+	"failed to heartbeat to", "failed to appendEntries to", "failed to make requestVote RPC",
+	"peer has newer term, stopping replication", "failed to get log",
+}
+
+// raftLogger passes Raft's errors on, and the rest of its talk as debug lines.
+type raftLogger struct {
+	hclog.Logger
+	out *slog.Logger
+}
+
+func (l raftLogger) Info(message string, args ...any) { l.out.Debug(message, args...) }
+func (l raftLogger) Warn(message string, args ...any) { l.out.Debug(message, args...) }
+
+func (l raftLogger) Error(message string, args ...any) {
+	if slices.Contains(routineErrors, message) {
+		l.out.Debug(message, args...)
+		return
+	}
+	l.out.Warn(message, args...)
 }

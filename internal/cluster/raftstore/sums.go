@@ -159,7 +159,7 @@ func (a *audit) readHeader(raw []byte) error {
 	if err := json.Unmarshal(raw, &a.header); err != nil || a.Checksum != 0 && a.Checksum != a.sum() {
 		return boltfile.Damagef("its header fails its checksum")
 	}
-	return knownFormat(a.Format)
+	return checkVersion(a.Format, Format)
 }
 
 // strict is read for a file that is in use, where a flaw makes reads fail.
