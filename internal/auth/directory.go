@@ -109,11 +109,6 @@ func (d *directory) putUser(tx durable.Tx, a account) error {
 	return userBucket.Put(tx, a.Name, a)
 }
 
-func (d *directory) deleteUser(tx durable.Tx, name string) {
-	d.mirror(tx, func() { delete(d.users, name) })
-	userBucket.Delete(tx, name)
-}
-
 // putRole stores a role's permissions. A role without any has no record.
 func (d *directory) putRole(tx durable.Tx, r role) error {
 	if len(r.Permissions) == 0 {

@@ -163,3 +163,16 @@ func checkText(what, text string, maxLength int) error {
 func InName(r rune) bool {
 	return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_-.:", r)
 }
+
+// Check refuses a permission that cannot be granted.
+func (p Permission) Check() error {
+	g, err := parseGrant(p)
+	return cmp.Or(err, g.checkEffect())
+}
+
+// Same reports whether two permissions grant the same, however they are spelt.
+func (p Permission) Same(o Permission) bool {
+	mine, err := parseGrant(p)
+	theirs, errOther := parseGrant(o)
+	return err == nil && errOther == nil && mine == theirs
+}

@@ -167,7 +167,8 @@ func (d *directory) applyDeleteUser(tx durable.Tx, name string) error {
 	if a.admin() {
 		return fault.New(fault.Conflict, "auth.admin-stays", name, AdminRole)
 	}
-	d.deleteUser(tx, name)
+	d.mirror(tx, func() { delete(d.users, name) })
+	userBucket.Delete(tx, name)
 	return nil
 }
 

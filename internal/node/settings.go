@@ -10,12 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/server/mesh/model"
-
 	"github.com/dustin/go-humanize"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/server/mesh/model"
 )
 
 // maxWrite is the most content that one entry of the replicated log holds.

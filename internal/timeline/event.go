@@ -2,8 +2,12 @@
 package timeline
 
 import (
+	"net"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/browse"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 )
 
@@ -90,3 +94,28 @@ type RecorderFunc func(Event)
 
 // Record implements Recorder.
 func (f RecorderFunc) Record(e Event) { f(e) }
+
+// Filter selects events. A field that is not set selects all.
+type Filter struct {
+	Since     time.Time `json:"since,omitzero"`
+	Kinds     []Kind    `json:"kinds,omitempty"`
+	Namespace string    `json:"namespace,omitempty"`
+	Group     string    `json:"group,omitempty"`
+	Service   string    `json:"service,omitempty"`
+	DataID    string    `json:"dataId,omitempty"`
+	// Address is an instance's ip:port, or an ip for any port.
+	Address string `json:"address,omitempty"`
+}
+
+func (f *Filter) matches(e *Event) bool {
+	return browse.AnyOr(f.Service, e.Service) && browse.AnyOr(f.DataID, e.DataID) &&
+		browse.AnyOr(f.Namespace, e.Namespace) && browse.AnyOr(f.Group, e.Group) &&
+		(f.Address == "" || OnAddress(e.Instance, f.Address)) &&
+		(len(f.Kinds) == 0 || slices.Contains(f.Kinds, e.Kind)) && !e.Time.Before(f.Since)
+}
+
+// OnAddress reports whether an instance's ip:port is address, or has it as its ip.
+func OnAddress(instance, address string) bool {
+	ip, _, err := net.SplitHostPort(instance)
+	return instance == address || err == nil && ip == strings.Trim(address, "[]")
+}

@@ -36,10 +36,6 @@ type lines struct {
 	summarised time.Time
 }
 
-func newLines(log *slog.Logger, seq uint64) *lines {
-	return &lines{log: log, seq: seq, limits: map[string]*rate.Limiter{}, leftOut: map[string]uint64{}, summarised: time.Now()}
-}
-
 func (l *lines) write(entries []*entry) {
 	for _, e := range entries {
 		if missed := e.Seq - l.seq - 1; missed > 0 {

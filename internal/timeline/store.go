@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clip"
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
@@ -198,7 +199,7 @@ func (s *Store) await(ctx context.Context, seq uint64) []*entry {
 
 // Run writes events to the file and the log until ctx ends, and then the rest.
 func (s *Store) Run(ctx context.Context) {
-	lines := newLines(s.log, s.opened)
+	lines := &lines{log: s.log, seq: s.opened, limits: map[string]*rate.Limiter{}, leftOut: map[string]uint64{}, summarised: time.Now()}
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		clock.Every(ctx, flushPeriod, func() { lines.write(s.after(lines.seq)) })

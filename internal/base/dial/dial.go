@@ -54,3 +54,55 @@ func control(ctx context.Context, _, address string, socket syscall.RawConn) err
 	}
 	return nil
 }
+
+// ErrRejected means that a firewall, and not the host, turned a connection down.
+var ErrRejected = errors.New("a firewall rejected the connection")
+
+// Probing is Context for a caller to whom a refusal means that no process listens.
+// A host refuses with a reset, and most firewalls with an ICMP message. Linux
+// reports both alike, so there the second becomes ErrRejected.
+func Probing(ctx context.Context, network, address string) (net.Conn, error) {
+	if _, err := netip.ParseAddrPort(address); err != nil {
+		return Context(ctx, network, address) // A name may take several sockets at once.
+	}
+	var watch icmpWatch
+	defer watch.stop()
+	dialer := net.Dialer{ControlContext: func(ctx context.Context, network, address string, socket syscall.RawConn) error {
+		watch.start(socket)
+		return control(ctx, network, address, socket)
+	}}
+	conn, err := dialer.DialContext(ctx, network, address)
+	if Refused(err) && watch.saw() {
+		return nil, ErrRejected
+	}
+	return conn, err
+}
+
+// The errors of Windows's sockets, which do not match syscall's names there. No
+// other system has such numbers, so they need no build tag and are tested on all.
+const (
+	wsaEMFILE        = 10024
+	wsaEADDRNOTAVAIL = 10049
+	wsaENETUNREACH   = 10051
+	wsaENOBUFS       = 10055
+	wsaECONNREFUSED  = 10061
+	wsaEHOSTUNREACH  = 10065
+)
+
+// Refused reports whether err says that nothing listens on the port.
+func Refused(err error) bool { return isAny(err, syscall.ECONNREFUSED, wsaECONNREFUSED) }
+
+// NoRoute reports whether err says that there is no way to the host.
+func NoRoute(err error) bool {
+	return isAny(err, syscall.EHOSTUNREACH, syscall.ENETUNREACH, wsaEHOSTUNREACH, wsaENETUNREACH)
+}
+
+// Exhausted reports whether err says that this machine is out of sockets or ports.
+func Exhausted(err error) bool {
+	return isAny(err, syscall.EMFILE, syscall.ENFILE, syscall.EADDRNOTAVAIL, wsaEMFILE, wsaEADDRNOTAVAIL, wsaENOBUFS)
+}
+
+func isAny(err error, numbers ...syscall.Errno) bool {
+	number, ok := errors.AsType[syscall.Errno](err)
+	return ok && slices.Contains(numbers, number)
+}
