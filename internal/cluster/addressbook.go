@@ -81,15 +81,6 @@ func (r *addressBook) save(ctx context.Context, put *entry) error {
 	return err
 }
 
-func (r *addressBook) stored(id peer.ID) (location Location, err error) {
-	err = r.store.View(func(state durable.Reader) error {
-		e, _, err := entries.Get(state, string(id))
-		location = e.Location
-		return err
-	})
-	return location, err
-}
-
 func (r *addressBook) run() {
 	for r.ctx.Err() == nil {
 		select {

@@ -130,8 +130,8 @@ func (s *autopilot) settle(ctx context.Context, c joinRequest) error {
 }
 
 func (s *autopilot) relocate(ctx context.Context, e entry) error {
-	old, err := s.addresses.stored(e.ID)
-	if err != nil || old == e.Location {
+	old, err := entries.Read(s.store, string(e.ID))
+	if err != nil || old.Location == e.Location {
 		return err
 	}
 	return s.addresses.save(ctx, &e)

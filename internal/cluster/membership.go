@@ -108,8 +108,8 @@ func (m *membership) step() error {
 // inPlace reports whether this node's own copy shows it where it should be.
 func (m *membership) inPlace() bool {
 	votes, member := m.store.Nodes()[m.net.id]
-	stored, err := m.addresses.stored(m.net.id)
-	return member && votes != m.options.NonVoter && m.store.Leader() != "" && err == nil && stored == m.net.ownLocation()
+	stored, err := entries.Read(m.store, string(m.net.id))
+	return member && votes != m.options.NonVoter && m.store.Leader() != "" && err == nil && stored.Location == m.net.ownLocation()
 }
 
 // join asks to be a member, catches up, and only then asks for a vote.

@@ -87,11 +87,7 @@ func (t *Table) Acquire(ctx context.Context, name, user string, lasting time.Dur
 }
 
 func (t *Table) held(name string) bool {
-	var r record
-	err := t.log.View(func(state durable.Reader) (err error) {
-		r, _, err = records.Get(state, name)
-		return err
-	})
+	r, err := records.Read(t.log, name)
 	return err == nil && time.Now().Before(r.Until)
 }
 

@@ -21,6 +21,15 @@ func (b Bucket[V]) Get(r Reader, key string) (value V, found bool, err error) {
 	return value, err == nil, err
 }
 
+// Read is Get from this node's state. An absent key gives the zero value.
+func (b Bucket[V]) Read(log Log, key string) (value V, err error) {
+	err = log.View(func(r Reader) (err error) {
+		value, _, err = b.Get(r, key)
+		return err
+	})
+	return value, err
+}
+
 // List returns the values whose keys start with prefix, in key order.
 func (b Bucket[V]) List(r Reader, prefix string) ([]V, error) {
 	var values []V

@@ -34,7 +34,7 @@ func (d *DB) Pin() (*Pin, error) {
 		return nil, err
 	}
 	p := &Pin{db: d, tx: tx, allocated: Allocated(d.path)}
-	if p.Image, err = newImage(pinned{p}); err != nil {
+	if p.Image, err = newImage(p); err != nil {
 		d.end(tx)
 		return nil, err
 	}
@@ -44,9 +44,8 @@ func (d *DB) Pin() (*Pin, error) {
 	return p, nil
 }
 
-type pinned struct{ *Pin }
-
-func (p pinned) ReadAt(data []byte, offset int64) (int, error) {
+// ReadAt is how the image reads the file.
+func (p *Pin) ReadAt(data []byte, offset int64) (int, error) {
 	if p.Pace != nil {
 		if err := p.Pace(len(data)); err != nil {
 			return 0, err
