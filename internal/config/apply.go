@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
@@ -12,9 +13,10 @@ import (
 // An edit is the one way in which a command changes configs. It works on
 // copies of their heads, and commit stores and announces them.
 type edit struct {
+	txn
 	store  *Store
-	tx     durable.Tx
 	by     Author
+	now    time.Time // That of the command, unless an import gives an earlier one.
 	keep   retention
 	heads  map[Key]*head
 	dirty  map[Key]bool
@@ -22,98 +24,71 @@ type edit struct {
 }
 
 func (s *Store) edit(tx durable.Tx, by Author, keep retention) *edit {
-	return &edit{store: s, tx: tx, by: by, keep: keep, heads: map[Key]*head{}, dirty: map[Key]bool{}}
+	return &edit{txn: txn{Tx: tx}, store: s, by: by, now: tx.Time(), keep: keep, heads: map[Key]*head{}, dirty: map[Key]bool{}}
 }
 
 // applyWrite runs on every node, in the order of the log.
 func (s *Store) applyWrite(tx durable.Tx, w writeCommand) (Result, error) {
 	e := s.edit(tx, w.By, w.Retention)
-	changes, err := e.admit(w.Changes, w.Policy)
-	if err == nil && w.Manifest != nil {
-		changes, err = e.release(*w.Manifest, changes)
+	changes := e.admit(w.Changes, w.Policy)
+	if w.Manifest != nil {
+		changes = e.release(*w.Manifest, changes)
 	}
-	if err == nil && len(changes) > 0 {
-		err = e.applyAll(changes, w.Write)
+	for _, c := range changes {
+		e.clearWay(c, w.Supersede)
 	}
-	if err != nil {
-		return Result{}, err
+	if w.Stage != nil && len(changes) > 0 {
+		e.stage(changes, w.Write)
+	} else {
+		for _, c := range changes {
+			e.apply(c)
+		}
 	}
 	return e.commit()
 }
 
-func (e *edit) applyAll(changes []Change, w Write) error {
-	for _, c := range changes {
-		if err := e.clearWay(c, w.Supersede); err != nil {
-			return err
-		}
-	}
-	if w.Stage != nil {
-		return e.stage(changes, w)
-	}
-	for _, c := range changes {
-		if err := e.apply(c); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // admit checks the changes' conditions and returns those that the policy lets through.
-func (e *edit) admit(changes []Change, policy Policy) ([]Change, error) {
-	var admitted []Change
+func (e *edit) admit(changes []Change, policy Policy) (admitted []Change) {
 	for _, c := range changes {
-		h, err := e.head(c.Key)
-		if err != nil {
-			return nil, err
-		}
-		current := h.Current(c.Gray)
-		if err := c.Check(current); err != nil {
-			return nil, err
-		}
+		current := e.head(c.Key).Current(c.Gray)
+		e.fail(c.Check(current))
 		if current != nil && (policy == Skip || policy == Abort) {
 			e.result.Existing = append(e.result.Existing, c.Key)
 		} else {
 			admitted = append(admitted, c)
 		}
 	}
-	if policy == Abort && len(e.result.Existing) > 0 {
-		return nil, nil
+	if e.err != nil || policy == Abort && len(e.result.Existing) > 0 {
+		return nil
 	}
-	return admitted, nil
+	return admitted
 }
 
-func (e *edit) head(key Key) (*head, error) {
-	if h := e.heads[key]; h != nil {
-		return h, nil
+func (e *edit) head(key Key) *head {
+	if e.heads[key] == nil {
+		h := get(&e.txn, heads, key.path())
+		h.Key, e.heads[key] = key, &h
 	}
-	h, _, err := heads.Get(e.tx, key.path())
-	h.Key = key
-	e.heads[key] = &h
-	return &h, err
+	return e.heads[key]
 }
 
 // apply adds a change to the history and serves it.
-func (e *edit) apply(c Change) error {
-	h, err := e.head(c.Key)
-	if err != nil {
-		return err
-	}
+func (e *edit) apply(c Change) {
+	h := e.head(c.Key)
 	before := h.Current(c.Gray)
 	switch {
-	case before == nil && c.Delete:
-		return nil
+	case e.err != nil, before == nil && c.Delete:
+		return
 	case before == nil && c.Gray != "" && len(h.Grays) >= MaxGrays:
-		return fault.New(fault.TooLarge, "config.too-many-grays", c.Key, MaxGrays)
+		e.fail(fault.New(fault.TooLarge, "config.too-many-grays", c.Key, MaxGrays))
+		return
 	}
-	id, err := nextID(e.tx)
-	if err != nil {
-		return err
-	}
+	id := e.nextID()
 	if !h.exists() {
-		h.ID, h.Created, h.Creator = id, e.tx.Time(), e.by
+		h.ID, h.Created, h.Creator = id, e.now, e.by
 	}
 	h.LastNumber++
-	v := Version{Key: c.Key, Author: e.by, ID: id, Number: h.LastNumber, ConfigID: h.ID, Time: e.tx.Time(), Gray: c.Gray, Source: c.Source}
+	v := Version{Key: c.Key, Author: e.by, ID: id, Number: h.LastNumber, ConfigID: h.ID, Time: e.now, Gray: c.Gray, Source: c.Source}
 	v.follow(before)
 	if c.Gray == Staged {
 		v.follow(h.Main) // It is meant to replace the main version.
@@ -122,13 +97,11 @@ func (e *edit) apply(c Change) error {
 		v.Op, v.Meta = Deleted, before.Meta
 	} else {
 		v.Meta, v.MD5, v.SHA256, v.Size = c.meta(cmp.Or(before, h.Main)), MD5(c.Content), SHA256(c.Content), len(c.Content)
-		e.tx.Put(contents, ordinal(id), c.Content)
+		e.Put(contents, ordinal(id), c.Content)
 	}
 	h.Versions++
 	h.Bytes += v.Size
 	e.serve(h, v, c.Rule)
-	e.result.Written = append(e.result.Written, v)
-	return versions.Put(e.tx, v.path(), v)
 }
 
 // follow notes which version v replaces, if any.
@@ -139,15 +112,17 @@ func (v *Version) follow(before *Version) {
 	}
 }
 
-// serve puts v in the place of the main or gray version that it follows.
+// serve stores v, and puts it in the place of the main or gray version that it follows.
 func (e *edit) serve(h *head, v Version, rule Rule) {
+	e.fail(versions.Put(e.Tx, v.path(), v))
+	e.result.Written = append(e.result.Written, v)
 	e.dirty[h.Key] = true
 	switch {
 	case v.Gray == "" && v.Op == Deleted:
 		h.Main = nil
 		h.setDormant(true)
 	case v.Gray == "":
-		h.Main, h.LastMain, h.Modified = &v, v.ID, e.tx.Time()
+		h.Main, h.LastMain, h.Modified = &v, v.ID, e.now
 		h.setDormant(false)
 	case v.Op == Deleted:
 		h.dropGray(v.Gray)
@@ -175,26 +150,28 @@ func (e *edit) commit() (Result, error) {
 	// Those that return leave the queue of deleted configs first, so that none
 	// of them is evicted by another key of the same command.
 	for _, key := range keys {
-		if err := deletedQueue.remove(e.tx, e.heads[key].DeletedTicket); err != nil {
-			return Result{}, err
-		}
+		e.dequeue(deletedQueue, e.heads[key].DeletedTicket)
 	}
 	for _, key := range keys {
 		h := e.heads[key]
 		h.DeletedTicket, changed[key] = 0, nil
-		if err := e.trim(h); err != nil {
-			return Result{}, err
-		}
+		e.trim(h)
 		if c := h.Config; c.exists() {
 			changed[key] = &c
-		} else if err := e.queueDeleted(h); err != nil {
-			return Result{}, err
+		} else {
+			h.DeletedTicket = e.enqueue(deletedQueue, h.path(), e.keep.Deleted, e.forget)
 		}
-		if err := heads.Put(e.tx, key.path(), *h); err != nil {
-			return Result{}, err
-		}
+		e.fail(heads.Put(e.Tx, key.path(), *h))
 	}
-	e.result.record(e.tx)
-	e.tx.AfterCommit(func() { e.store.install(changed, keys) })
+	if e.err != nil {
+		return Result{}, e.err
+	}
+	for _, r := range e.result.Rollouts {
+		e.Record(r.event())
+	}
+	for _, v := range e.result.Written {
+		e.Record(v.event())
+	}
+	e.AfterCommit(func() { e.store.install(changed, keys) })
 	return e.result, nil
 }

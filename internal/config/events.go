@@ -4,19 +4,8 @@ import (
 	"cmp"
 
 	"github.com/rollcall-registry/rollcall/internal/base/message"
-	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
-
-// record puts what a command did on the timeline.
-func (r Result) record(tx durable.Tx) {
-	for _, rollout := range r.Rollouts {
-		tx.Record(rollout.event())
-	}
-	for _, v := range r.Written {
-		tx.Record(v.event())
-	}
-}
 
 func (v *Version) event() timeline.Event {
 	var detail message.Message

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,6 +12,7 @@ import (
 // alwaysKept is how many versions stay, however large they are.
 const alwaysKept = 10
 
+// deletedQueue has the deleted configs, of which those deleted longest ago are forgotten.
 const deletedQueue queue = "config.deleted"
 
 type retention struct {
@@ -34,15 +36,16 @@ func (h *head) needs(v Version) bool {
 }
 
 // trim drops the oldest versions that exceed the retention.
-func (e *edit) trim(h *head) error {
+func (e *edit) trim(h *head) {
 	if !e.keep.exceeded(h) {
-		return nil
+		return
 	}
 	var dropped []Version
-	for path, raw := range e.tx.Scan(string(versions), h.path()) {
+	for path, raw := range e.Scan(string(versions), h.path()) {
 		var v Version
 		if err := durable.Unmarshal(raw, &v); err != nil {
-			return fmt.Errorf("decode version %s: %w", path, err)
+			e.fail(fmt.Errorf("decode version %s: %w", path, err))
+			return
 		}
 		if !h.needs(v) {
 			dropped = append(dropped, v)
@@ -54,40 +57,22 @@ func (e *edit) trim(h *head) error {
 		}
 	}
 	e.erase(dropped)
-	return nil
 }
 
 func (e *edit) erase(dropped []Version) {
 	for _, v := range dropped {
-		versions.Delete(e.tx, v.path())
-		e.tx.Delete(contents, ordinal(v.ID))
+		versions.Delete(e.Tx, v.path())
+		e.Delete(contents, ordinal(v.ID))
 	}
-}
-
-// queueDeleted queues a deleted config, and forgets those deleted longest ago.
-func (e *edit) queueDeleted(h *head) (err error) {
-	var evicted []string
-	if h.DeletedTicket, evicted, err = deletedQueue.push(e.tx, h.path(), e.keep.Deleted); err != nil {
-		return err
-	}
-	for _, path := range evicted {
-		if err := e.forget(path); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // forget erases all that is left of a deleted config.
-func (e *edit) forget(path string) error {
-	history, err := versions.List(e.tx, path)
-	if err != nil {
-		return err
-	}
+func (e *edit) forget(path string) {
+	history, err := versions.List(e.Tx, path)
+	e.fail(err)
 	e.erase(history)
-	heads.Delete(e.tx, path)
-	rollouts.Delete(e.tx, path)
-	return nil
+	heads.Delete(e.Tx, path)
+	rollouts.Delete(e.Tx, path)
 }
 
 // History returns the versions that are kept of a config, newest first.
@@ -98,21 +83,16 @@ func (s *Store) History(key Key) ([]Version, error) {
 }
 
 // Find returns the newest version of a config that match accepts, or ErrNoVersion.
-func (s *Store) Find(key Key, match func(Version) bool) (doc Document, err error) {
-	err = s.log.View(func(r durable.Reader) error {
+func (s *Store) Find(key Key, match func(Version) bool) (Document, error) {
+	return view(s, func(r durable.Reader) (Document, error) {
 		history, err := versions.List(r, key.path())
-		if err != nil {
-			return err
-		}
 		for _, v := range slices.Backward(history) {
 			if match(v) {
-				doc = document(r, v)
-				return nil
+				return document(r, v), nil
 			}
 		}
-		return ErrNoVersion.With("config.no-such-version", key)
+		return Document{}, cmp.Or[error](err, ErrNoVersion.With("config.no-such-version", key))
 	})
-	return doc, err
 }
 
 // Revision is a version, and the one that it replaced.

@@ -2,6 +2,7 @@ package config
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
@@ -80,51 +81,26 @@ func (s *Store) Import(ctx context.Context, in Import) (Result, error) {
 	return s.counted(s.importing(ctx, importCommand{Import: in, Retention: limits.retention()}))
 }
 
-// backdated is a transaction that happens at another time.
-type backdated struct {
-	durable.Tx
-	at time.Time
-}
-
-func (b backdated) Time() time.Time { return b.at }
-
 func (s *Store) applyImport(tx durable.Tx, in importCommand) (Result, error) {
 	e := s.edit(tx, Author{}, in.Retention)
-	h, err := e.head(in.Key)
-	if err != nil {
-		return Result{}, err
-	}
-	if h.LastNumber != in.After {
-		return Result{}, ErrChanged.With("config.import-moved", in.Key, h.LastNumber, in.After)
+	if newest := e.head(in.Key).LastNumber; newest != in.After {
+		e.fail(ErrChanged.With("config.import-moved", in.Key, newest, in.After))
 	}
 	for _, step := range in.Steps {
-		e.tx, e.by = tx, step.By
-		if !step.Time.IsZero() {
-			e.tx = backdated{tx, step.Time}
+		e.by, e.now = step.By, step.Time
+		if step.Time.IsZero() {
+			e.now = tx.Time()
 		}
-		if err := e.clearWay(step.change(in.Key), false); err != nil {
-			return Result{}, err
-		}
-		if err := e.apply(step.change(in.Key)); err != nil {
-			return Result{}, err
-		}
+		e.clearWay(step.change(in.Key), false)
+		e.apply(step.change(in.Key))
 	}
-	e.tx, e.result.Written = tx, lastOfEach(e.result.Written)
+	// The result and the timeline get the versions that are served now, and not the whole past.
+	last := map[string]uint64{}
+	for _, v := range e.result.Written {
+		last[v.Gray] = v.ID
+	}
+	e.result.Written = slices.DeleteFunc(e.result.Written, func(v Version) bool { return v.ID != last[v.Gray] })
 	return e.commit()
-}
-
-// lastOfEach leaves of an import's versions those that are served now, and not the whole past.
-func lastOfEach(written []Version) (served []Version) {
-	last := map[string]int{}
-	for i, v := range written {
-		last[v.Gray] = i
-	}
-	for i, v := range written {
-		if last[v.Gray] == i {
-			served = append(served, v)
-		}
-	}
-	return served
 }
 
 // Standing is where a config stands, also one that was deleted.
@@ -137,8 +113,8 @@ type Standing struct {
 }
 
 // Standings returns every config that has a history, in key order.
-func (s *Store) Standings() (all []Standing, err error) {
-	err = s.log.View(func(r durable.Reader) error {
+func (s *Store) Standings() ([]Standing, error) {
+	return view(s, func(r durable.Reader) (all []Standing, _ error) {
 		stored, err := heads.List(r, "")
 		for _, h := range stored {
 			standing, last := Standing{Config: h.Config, Kept: h.Versions}, ""
@@ -146,11 +122,10 @@ func (s *Store) Standings() (all []Standing, err error) {
 				last = path
 			}
 			if standing.Newest, _, err = versions.Get(r, last); err != nil {
-				return err
+				return nil, err
 			}
 			all = append(all, standing)
 		}
-		return err
+		return all, err
 	})
-	return all, err
 }

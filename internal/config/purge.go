@@ -39,7 +39,7 @@ func (s *Store) Purge(ctx context.Context, key Key, deleted, dry bool) (purged P
 		return s.purge(durable.Freeing(ctx), command)
 	}
 	s.Sync(ctx)
-	return try(s, s.applyPurge, command)
+	return view(s, func(r durable.Reader) (Purged, error) { return s.applyPurge(dryRun{r}, command) })
 }
 
 func (s *Store) applyPurge(tx durable.Tx, p purgeCommand) (purged Purged, err error) {
@@ -60,16 +60,11 @@ func (s *Store) applyPurge(tx durable.Tx, p purgeCommand) (purged Purged, err er
 		switch {
 		case !h.exists():
 			h.Versions, h.Bytes = 0, 0
-			if err = deletedQueue.remove(tx, h.DeletedTicket); err == nil {
-				err = e.forget(h.path())
-			}
+			e.dequeue(deletedQueue, h.DeletedTicket)
+			e.forget(h.path())
 		case !all:
-			if err = e.trim(&h); err == nil {
-				err = heads.Put(tx, h.path(), h)
-			}
-		}
-		if err != nil {
-			return Purged{}, err
+			e.trim(&h)
+			e.fail(heads.Put(tx, h.path(), h))
 		}
 		if h.Versions < before.Versions {
 			purged.Configs++
@@ -78,10 +73,8 @@ func (s *Store) applyPurge(tx durable.Tx, p purgeCommand) (purged Purged, err er
 		}
 	}
 	if purged.Versions > 0 {
-		tx.Record(timeline.Event{
-			Kind: timeline.ConfigDeleted, Cause: "purged", Namespace: p.Key.Namespace, Group: p.Key.Group, DataID: p.Key.DataID,
-			Detail: message.NewDetail("config.event-purged", purged.Versions, purged.Configs),
-		})
+		detail := message.New("config.event-purged", purged.Versions, purged.Configs)
+		tx.Record(p.Key.event(timeline.ConfigDeleted, "purged", detail, message.Message{}))
 	}
-	return purged, nil
+	return purged, e.err
 }

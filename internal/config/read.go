@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -74,29 +75,23 @@ func unlessOutOfTouch(inTouch bool, err error) error {
 
 // Read returns the version that pick chooses, or ErrNotFound if it chooses
 // none. pick may be given nil.
-func (s *Store) Read(key Key, pick func(*Config) *Version) (doc Document, err error) {
+func (s *Store) Read(key Key, pick func(*Config) *Version) (Document, error) {
 	v := pick(s.Lookup(key))
 	if v == nil {
-		return doc, notFound(key)
+		return Document{}, notFound(key)
 	}
-	err = s.log.View(func(r durable.Reader) error {
-		doc = document(r, *v)
-		if doc.Content != "" {
-			return nil
+	return view(s, func(r durable.Reader) (Document, error) {
+		if doc := document(r, *v); doc.Content != "" {
+			return doc, nil
 		}
 		// A burst of writes or a snapshot has taken that version off the disk.
 		h, _, err := heads.Get(r, key.path())
-		if err != nil {
-			return err
+		stored := pick(&h.Config)
+		if err != nil || stored == nil {
+			return Document{}, cmp.Or(err, notFound(key))
 		}
-		v = pick(&h.Config)
-		if v == nil {
-			return notFound(key)
-		}
-		doc = document(r, *v)
-		return nil
+		return document(r, *stored), nil
 	})
-	return doc, err
 }
 
 // Main picks the main version, for Read.
@@ -156,11 +151,16 @@ func (s *Store) Scan(ctx context.Context, configs []*Config, visit func(c *Confi
 	return nil
 }
 
-// list returns the stored values whose keys start with prefix.
-func list[V any](s *Store, bucket durable.Bucket[V], prefix string) (all []V, err error) {
+// view returns what read makes of this node's state.
+func view[T any](s *Store, read func(durable.Reader) (T, error)) (result T, err error) {
 	err = s.log.View(func(r durable.Reader) error {
-		all, err = bucket.List(r, prefix)
+		result, err = read(r)
 		return err
 	})
-	return all, err
+	return result, err
+}
+
+// list returns the stored values whose keys start with prefix.
+func list[V any](s *Store, bucket durable.Bucket[V], prefix string) ([]V, error) {
+	return view(s, func(r durable.Reader) ([]V, error) { return bucket.List(r, prefix) })
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 )
 
 // manifestFormat marks a config as a manifest, and says how to read it.
@@ -71,25 +72,61 @@ func renderManifest(version int, members []Change) []byte {
 
 // release returns those members that differ from what is served, and then the
 // new manifest. It returns nothing if the release is in place already.
-func (e *edit) release(manifest Change, members []Change) ([]Change, error) {
-	h, err := e.head(manifest.Key)
-	if err != nil {
-		return nil, err
-	}
-	if err := manifest.Check(h.Main); err != nil {
-		return nil, err
-	}
-	// Applying what is served already must not pass for the end of a rollout.
-	if err := e.clearWay(manifest, false); err != nil {
-		return nil, err
-	}
+func (e *edit) release(manifest Change, members []Change) []Change {
+	h := e.head(manifest.Key)
+	e.fail(manifest.Check(h.Main))
+	e.clearWay(manifest, false) // Applying what is served already must not pass for the end of a rollout.
 	changes := slices.DeleteFunc(slices.Clone(members), func(c Change) bool {
 		current := e.heads[c.Key].Main
 		return !c.Delete && current != nil && current.SHA256 == SHA256(c.Content) && current.Type == c.meta(current).Type
 	})
 	if len(changes) == 0 && h.Main != nil && h.Main.SHA256 == SHA256(renderManifest(h.Main.Number, members)) {
-		return nil, nil
+		return nil
 	}
 	manifest.Content, manifest.Meta, manifest.Keep = renderManifest(h.LastNumber+1, members), Meta{Type: "json"}, KeepAll
-	return append(changes, manifest), nil
+	return append(changes, manifest)
 }
+
+// Source names where the files of a release are kept, such as a folder of a
+// repository. It is empty if that is not known.
+type Source string
+
+// These start the Source of files whose repository has no name.
+const (
+	directoryPrefix = "dir:"
+	commitPrefix    = "commit:"
+)
+
+// DirectorySource is the Source of files that are known only by their path.
+func DirectorySource(path string) Source { return Source(directoryPrefix + path) }
+
+// CommitSource is the Source of a folder in a repository that is known only by its first commit.
+func CommitSource(commitAndFolder string) Source { return Source(commitPrefix + commitAndFolder) }
+
+// The kinds of Source, from the one that says least.
+const (
+	unknownSource = iota
+	directorySource
+	commitSource
+	namedSource
+)
+
+func (s Source) kind() int {
+	switch {
+	case s == "":
+		return unknownSource
+	case strings.HasPrefix(string(s), directoryPrefix):
+		return directorySource
+	case strings.HasPrefix(string(s), commitPrefix):
+		return commitSource
+	}
+	return namedSource
+}
+
+// Comparable reports whether two sources are equal exactly if their files are of one origin.
+func (s Source) Comparable(other Source) bool {
+	return s.kind() == other.kind() && s.kind() > directorySource
+}
+
+// SaysMore reports whether s tells files apart better than other does.
+func (s Source) SaysMore(other Source) bool { return s.kind() > other.kind() }

@@ -95,21 +95,16 @@ func (s *Store) Report(ctx context.Context, r Report) error {
 }
 
 func applyReport(tx durable.Tx, c reportCommand) (none struct{}, err error) {
-	r := c.Report
+	t, r := &txn{Tx: tx}, c.Report
 	path := r.Key.path() + SHA256([]byte(r.Client.String()))
 	if r.User != "" {
 		path, r.Index = path+"/"+r.User, tx.Index()
 	}
-	last, _, err := reports.Get(tx, path)
-	if err != nil {
-		return none, err
-	}
-	if err := reportOrder.remove(tx, last.ID); err != nil {
-		return none, err
-	}
+	last := get(t, reports, path)
+	t.dequeue(reportOrder, last.ID)
 	if r.Outcome == Cleared {
 		reports.Delete(tx, path)
-		return none, nil
+		return none, t.err
 	}
 	r.Time, r.Running = tx.Time(), last.Running
 	if r.Outcome != Rejected {
@@ -121,14 +116,8 @@ func applyReport(tx durable.Tx, c reportCommand) (none struct{}, err error) {
 			r.Rival = &last
 		}
 	}
-	var evicted []string
-	if r.ID, evicted, err = reportOrder.push(tx, path, c.Limit); err != nil {
-		return none, err
-	}
-	for _, old := range evicted {
-		reports.Delete(tx, old)
-	}
-	return none, reports.Put(tx, path, r)
+	r.ID = t.enqueue(reportOrder, path, c.Limit, func(old string) { reports.Delete(tx, old) })
+	return none, cmp.Or(t.err, reports.Put(tx, path, r))
 }
 
 // Reports returns every client's last report on a config.

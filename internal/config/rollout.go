@@ -140,108 +140,91 @@ func (s *Store) applyMove(tx durable.Tx, c moveCommand) (Result, error) {
 		return Result{}, ErrRolloutMoved.With("rollout.moved", c.Subject, r.Phase)
 	}
 	e := s.edit(tx, r.By, c.Retention)
-	if err := e.move(r, c.Move); err != nil {
-		return Result{}, err
-	}
+	e.move(r, c.Move)
 	return e.commit()
 }
 
-func (e *edit) move(r Rollout, m Move) error {
+func (e *edit) move(r Rollout, m Move) {
 	r.Phase, r.Reason, r.ReasonMessage, r.Error = m.To, m.Reason, m.ReasonMessage, m.Error
 	if m.To == Running {
 		r.Plan.Rule, r.Targets = m.Rule, m.Targets
 	}
 	for _, key := range r.Keys {
-		h, err := e.head(key)
-		if err != nil {
-			return err
-		}
+		h := e.head(key)
 		e.dirty[key] = true
-		staged := h.Gray(Staged)
-		if staged == nil {
-			return fmt.Errorf("%s lacks the staged version of its rollout", key)
-		}
-		if r.Active() {
+		switch staged := h.Gray(Staged); {
+		case staged == nil:
+			e.fail(fmt.Errorf("%s lacks the staged version of its rollout", key))
+		case r.Active():
 			staged.Rule = r.Plan.Rule
-		} else if err := e.unstage(h, staged.Version, m.To == Promoted); err != nil {
-			return err
+		default:
+			e.unstage(h, staged.Version, m.To == Promoted)
 		}
 	}
-	return e.saveRollout(r)
+	e.saveRollout(r)
 }
 
 // unstage ends a staged version. A promoted one keeps its number, which a
 // manifest has in its text.
-func (e *edit) unstage(h *head, v Version, promote bool) error {
+func (e *edit) unstage(h *head, v Version, promote bool) {
 	h.dropGray(Staged)
-	if !promote {
+	if promote {
+		v.Gray = ""
+		v.follow(h.Main)
+		e.serve(h, v, Rule{})
+	} else {
 		v.Gray = Withdrawn
-		return versions.Put(e.tx, v.path(), v)
+		e.fail(versions.Put(e.Tx, v.path(), v))
 	}
-	v.Gray = ""
-	v.follow(h.Main)
-	e.serve(h, v, Rule{})
-	e.result.Written = append(e.result.Written, v)
-	return versions.Put(e.tx, v.path(), v)
 }
 
-func (e *edit) saveRollout(r Rollout) error {
-	r.Changed, r.Revision = e.tx.Time(), e.tx.Index()
+func (e *edit) saveRollout(r Rollout) {
+	r.Changed, r.Revision = e.now, e.Index()
 	e.result.Rollouts = append(e.result.Rollouts, r)
-	return rollouts.Put(e.tx, r.Subject.path(), r)
+	e.fail(rollouts.Put(e.Tx, r.Subject.path(), r))
 }
 
 // clearWay deals with a rollout that a change of the main version would cut
 // across: promoting it later would undo the change unseen.
-func (e *edit) clearWay(c Change, supersede bool) error {
-	h, err := e.head(c.Key)
-	if err != nil {
-		return err
+func (e *edit) clearWay(c Change, supersede bool) {
+	switch staged := e.head(c.Key).Gray(Staged); {
+	case staged == nil || c.Gray != "":
+	case supersede:
+		e.move(get(&e.txn, rollouts, staged.Rollout.path()), Move{To: Aborted, Reason: superseded(c.Key)})
+	default:
+		e.fail(ErrRolloutActive.With("rollout.in-the-way", c.Key, staged.Rollout.DataID))
 	}
-	staged := h.Gray(Staged)
-	if staged == nil || c.Gray != "" {
-		return nil
-	}
-	if !supersede {
-		return ErrRolloutActive.With("rollout.in-the-way", c.Key, staged.Rollout.DataID)
-	}
-	r, _, err := rollouts.Get(e.tx, staged.Rollout.path())
-	if err != nil {
-		return err
-	}
-	return e.move(r, Move{To: Aborted, Reason: superseded(c.Key)})
 }
 
 // stage writes changes as the staged versions of a new rollout, whose subject is the last.
-func (e *edit) stage(changes []Change, w Write) error {
-	r := Rollout{Subject: changes[len(changes)-1].Key, Plan: *w.Stage, Targets: w.Targets, Users: w.Users, Phase: Running, By: e.by, Started: e.tx.Time()}
+func (e *edit) stage(changes []Change, w Write) {
+	r := Rollout{Subject: changes[len(changes)-1].Key, Plan: *w.Stage, Targets: w.Targets, Users: w.Users, Phase: Running, By: e.by, Started: e.now}
 	for _, c := range changes {
 		c.Gray, c.Rule = Staged, r.Plan.Rule
-		if err := e.apply(c); err != nil {
-			return err
+		e.apply(c)
+		if e.err != nil {
+			return
 		}
-		staged := e.heads[c.Key].Gray(Staged)
+		staged := e.head(c.Key).Gray(Staged)
 		staged.Rollout = r.Subject
 		r.Keys, r.Number, r.VersionID = append(r.Keys, c.Key), staged.Version.Number, staged.Version.ID
 	}
-	return e.saveRollout(r)
+	e.saveRollout(r)
 }
 
 // Rollout returns the rollout that a config is in, or else the last one whose
 // subject it was, or ErrNoRollout.
-func (s *Store) Rollout(key Key) (r Rollout, err error) {
+func (s *Store) Rollout(key Key) (Rollout, error) {
 	if staged := s.Lookup(key).Gray(Staged); staged != nil {
 		key = staged.Rollout
 	}
-	err = s.log.View(func(reader durable.Reader) error {
-		var found bool
-		r, found, err = rollouts.Get(reader, key.path())
+	return view(s, func(reader durable.Reader) (Rollout, error) {
+		r, found, err := rollouts.Get(reader, key.path())
 		if err == nil && !found {
-			return ErrNoRollout.With("rollout.absent", key)
+			err = ErrNoRollout.With("rollout.absent", key)
 		}
-		return err
+		return r, err
 	})
-	return r, err
 }
 
 // Staging returns the subjects of the active rollouts.

@@ -125,16 +125,8 @@ func (s *Store) DryRun(w Write) (result Result, err error) {
 	if err := s.limits.ValidateWrite(w); err != nil {
 		return result, err
 	}
-	return try(s, s.applyWrite, writeCommand{Write: w, Retention: s.limits.retention()})
-}
-
-// try applies a command to this node's state in a dry run.
-func try[C, R any](s *Store, apply func(durable.Tx, C) (R, error), command C) (result R, err error) {
-	err = s.log.View(func(r durable.Reader) error {
-		result, err = apply(dryRun{r}, command)
-		return err
-	})
-	return result, err
+	command := writeCommand{Write: w, Retention: s.limits.retention()}
+	return view(s, func(r durable.Reader) (Result, error) { return s.applyWrite(dryRun{r}, command) })
 }
 
 // A dryRun is a transaction that drops its writes. An edit keeps the heads
