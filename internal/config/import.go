@@ -66,19 +66,19 @@ func (s *Store) Import(ctx context.Context, in Import) (Result, error) {
 	if len(in.Steps) == 0 {
 		return Result{}, fault.New(fault.Invalid, "config.import-empty")
 	}
-	limits, size := s.limits, 0
+	size := 0
 	for _, step := range in.Steps {
-		if err := limits.ValidateStep(in.Key, step); err != nil {
+		if err := s.limits.ValidateStep(in.Key, step); err != nil {
 			return Result{}, err
 		}
 		size += step.Size()
 	}
 	if len(in.Steps) > 1 {
-		if err := limits.CheckBatch(len(in.Steps), size); err != nil {
+		if err := s.limits.CheckBatch(len(in.Steps), size); err != nil {
 			return Result{}, err
 		}
 	}
-	return s.counted(s.importing(ctx, importCommand{Import: in, Retention: limits.retention()}))
+	return s.counted(s.importing(ctx, importCommand{Import: in, Retention: s.limits.retention()}))
 }
 
 func (s *Store) applyImport(tx durable.Tx, in importCommand) (Result, error) {

@@ -30,7 +30,7 @@ type Filter struct {
 func (f Filter) matches(c *Config) bool {
 	v := c.Main
 	return c.Namespace == f.Namespace && f.matchesName(f.Group, c.Group) && f.matchesName(f.DataID, c.DataID) &&
-		(f.App == "" || f.App == v.App) &&
+		browse.AnyOr(f.App, v.App) &&
 		(len(f.Types) == 0 || slices.Contains(f.Types, v.Type)) &&
 		(len(f.Tags) == 0 || slices.ContainsFunc(v.Tags, func(tag string) bool { return slices.Contains(f.Tags, tag) }))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
 	"github.com/rollcall-registry/rollcall/internal/config/rollout"
@@ -97,4 +98,29 @@ func (e *Editor) stage(ctx context.Context, w *config.Write, stage rollout.Stage
 	target := rollout.Select(ctx, e.Hub, keys, plan.Rule, plan.Rule.Percent)
 	plan.Rule, w.Targets, w.Users = target.Rule, len(target.Matching), target.Users
 	return &target, nil
+}
+
+// DeleteByID deletes the configs with those IDs, all or none, and counts them.
+func (e *Editor) DeleteByID(ctx context.Context, who auth.Principal, ids []uint64) (int, error) {
+	if len(ids) == 0 {
+		return 0, config.ErrNothingSelected
+	}
+	if !e.Store.Sync(ctx) {
+		return 0, durable.ErrNoQuorum
+	}
+	found := e.Store.Search(config.Filter{IDs: ids}, func(key config.Key) bool {
+		return who.Can(auth.Read, key.Resource()) || who.Can(auth.Write, key.Resource())
+	})
+	if len(found) == 0 {
+		return 0, nil
+	}
+	w := config.Write{Supersede: true}
+	for _, cfg := range found {
+		if err := who.Operate(auth.Write, cfg.Resource()); err != nil {
+			return 0, err
+		}
+		w.Changes = append(w.Changes, config.Change{Key: cfg.Key, Delete: true})
+	}
+	result, err := e.Store.Write(ctx, w)
+	return len(result.Written), err
 }

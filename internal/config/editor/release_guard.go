@@ -14,8 +14,8 @@ import (
 
 // The refusals of a release that would undo someone else's work.
 var (
-	ErrDrifted      = fault.Define(fault.Conflict, "release-drifted")
-	ErrOtherRelease = fault.Define(fault.Conflict, "release-of-another")
+	errDrifted      = fault.Define(fault.Conflict, "release-drifted")
+	errOtherRelease = fault.Define(fault.Conflict, "release-of-another")
 )
 
 // A lastRelease is the manifest that is served. It is zero if there is none.
@@ -69,12 +69,12 @@ func (r lastRelease) checkSource(key config.Key, source config.Source, req Relea
 	case req.TakeOver || len(lacked) == 0 && unchanged == len(req.Files):
 	case before.Comparable(source):
 		if elsewhere {
-			return ErrOtherRelease.With("release.other-source", key, before, source, ways)
+			return errOtherRelease.With("release.other-source", key, before, source, ways)
 		}
 	case !req.Prune || len(lacked) == 0 || req.Base != nil: // Whoever names a base has seen the release.
 	// One path proves little: every job in a container has the same. Nor does a name such as application.yaml.
 	case kept == 0 || elsewhere && (kept < len(req.Files) || unchanged == 0):
-		return ErrOtherRelease.With("release.other-files",
+		return errOtherRelease.With("release.other-files",
 			key, config.NameSome(lacked), ways)
 	}
 	return nil
@@ -112,7 +112,7 @@ func (e *Editor) takenFromOthers(ctx context.Context, who auth.Principal, last l
 			name = message.New("release.named", other.DataID)
 		}
 		if len(theirs) > 0 && !takeOver {
-			refusal = ErrOtherRelease.With("release.shared", name, config.NameSome(theirs))
+			refusal = errOtherRelease.With("release.shared", name, config.NameSome(theirs))
 		}
 	})
 	return taken, cmp.Or(err, refusal)
@@ -139,7 +139,7 @@ func (e *Editor) submitRelease(ctx context.Context, who auth.Principal, last las
 		drifted, described = append(drifted, change.Key.DataID), append(described, how)
 	}
 	if len(drifted) > 0 && !overwrite {
-		return Outcome{}, ErrDrifted.With("release.would-undo",
+		return Outcome{}, errDrifted.With("release.would-undo",
 			last.version.Number, config.NameSome(described))
 	}
 	outcome, err := e.submit(ctx, who, w, o)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -25,6 +26,37 @@ const (
 	// closed. SDKs pause for up to 5 s between tries, and as long before a listen.
 	reconnectTime = 15 * time.Second
 )
+
+// State is the best evidence that a listener has the version meant for it.
+type State int
+
+// The states, from the worst up.
+const (
+	Rejected   State = iota // The application said that it refuses the version.
+	Overridden              // The application said that it runs a local file.
+	Pending                 // Nothing shows that it knows of the version.
+	Notified                // It was told of a change.
+	Fetched                 // The content was sent to it.
+	Holds                   // Its SDK reported the md5.
+	Applied                 // The application said that it runs the version.
+)
+
+var stateNames = []string{"rejected", "overridden", "pending", "notified", "fetched", "holds", "applied"}
+
+func (s State) String() string { return stateNames[s] }
+
+// MarshalText implements encoding.TextMarshaler.
+func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *State) UnmarshalText(text []byte) error {
+	i := slices.Index(stateNames, string(text))
+	if i < 0 {
+		return fmt.Errorf("unknown state %q", text)
+	}
+	*s = State(i)
+	return nil
+}
 
 // Source is where a piece of evidence comes from.
 type Source string
@@ -85,19 +117,6 @@ func (h *Hub) Fetch(ctx context.Context, connID, user string, key config.Key, re
 		w.state = max(w.state, Fetched)
 	}
 	return doc, err
-}
-
-// linger ends a long poll that is about to be answered. It keeps the evidence, so
-// that a client which never polls again shows as stuck and not as gone.
-func (s *session) linger() {
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
-	for key, w := range s.watches {
-		e := w.evidence(Polled)
-		s.hub.polls.put(key, e.Client, e)
-		s.hub.remove(w)
-	}
-	s.watches = nil
 }
 
 func (w *watch) evidence(source Source) Evidence {

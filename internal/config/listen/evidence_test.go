@@ -22,8 +22,7 @@ func TestPollsPassWhileListenersAreListedAndNoneIsMissed(t *testing.T) {
 		open := make([]*session, clients)
 		toggle := func(n int) {
 			if s := open[n]; s != nil {
-				s.linger()
-				s.close()
+				s.close(Polled)
 				open[n] = nil
 				return
 			}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/push"
 )
@@ -43,7 +44,7 @@ func (h *Hub) Connect(connID string, sink Sink) (disconnect func()) {
 	return func() {
 		h.sessions.CompareAndDelete(connID, s)
 		outbox.Close()
-		s.close()
+		s.close(Lost)
 	}
 }
 
@@ -54,18 +55,22 @@ func (h *Hub) sessionOf(connID string) *session {
 	return s
 }
 
-// close ends the session's watches. Their evidence stays for a while, since the
-// client may only be between two connections.
-func (s *session) close() {
-	s.hub.mu.Lock()
-	defer s.hub.mu.Unlock()
+// close ends the session's watches, as Lost or Polled. Their evidence stays for a while: the client may
+// only be between two connections, and one that never polls again must show as stuck and not as gone.
+func (s *session) close(source Source) {
+	h := s.hub
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	for key, w := range s.watches {
-		if e := w.evidence(Lost); w.unacked && w.state < Fetched {
-			s.hub.lost.put(key, e.Client, e)
-		} else {
-			s.hub.closed.put(key, e.Client, e)
+		switch e := w.evidence(source); {
+		case source == Polled:
+			h.polls.put(key, e.Client, e)
+		case w.unacked && w.state < Fetched:
+			h.lost.put(key, e.Client, e)
+		default:
+			h.closed.put(key, e.Client, e)
 		}
-		s.hub.remove(w)
+		h.remove(w)
 	}
 	s.watches = nil
 }
@@ -201,14 +206,9 @@ func (h *Hub) Unlisten(connID string, watches []Watch) {
 // Poll returns the watches whose md5 is out of date, waiting for there to be
 // one for as long as wait. It returns none if the time runs out.
 func (h *Hub) Poll(ctx context.Context, client Client, watches []Watch, wait time.Duration) ([]Watch, error) {
-	woken := make(chan struct{}, 1)
-	s := &session{hub: h, watches: map[config.Key]*watch{}, wake: func(config.Key) {
-		select {
-		case woken <- struct{}{}:
-		default:
-		}
-	}}
-	defer s.close()
+	woken := wake.NewSignal()
+	s := &session{hub: h, watches: map[config.Key]*watch{}, wake: func(config.Key) { woken.Send() }}
+	defer s.close(Lost)
 	timeout := time.NewTimer(min(wait, longestPoll))
 	defer timeout.Stop()
 	for {
@@ -226,7 +226,7 @@ func (h *Hub) Poll(ctx context.Context, client Client, watches []Watch, wait tim
 				return nil, ctx.Err()
 			}
 		}
-		s.linger()
+		s.close(Polled)
 		return changed, nil
 	}
 }

@@ -63,13 +63,6 @@ func (s Status) Behind(need State) []Listener {
 	return slices.DeleteFunc(slices.Clone(s.Listeners), func(l Listener) bool { return l.State >= need })
 }
 
-// Reached reports whether it is certain that there are listeners, and that all
-// have got as far as need.
-func (s Status) Reached(need State) bool {
-	connected := slices.ContainsFunc(s.Listeners, func(l Listener) bool { return l.Connections > 0 })
-	return connected && len(s.Behind(need)) == 0 && s.Doubt().IsZero()
-}
-
 // Doubt says why the status may lack listeners or a version, if it may.
 func (s Status) Doubt() message.Message {
 	switch {
@@ -108,35 +101,25 @@ func (h *Hub) Statuses(ctx context.Context, keys []config.Key) ([]Status, error)
 	return statuses, nil
 }
 
-// Audience is who listens to some configs.
-type Audience struct {
-	// Readers has each client once, leaving out those that a beta or tagged
-	// version keeps from all of the configs.
-	Readers []config.Reader
-	// Users are those as whom any client listens, or did a moment ago.
-	Users []string
-	// Silent are the nodes that did not answer.
-	Silent []string
-}
-
-// Audience asks all nodes who listens to any of the configs.
-func (h *Hub) Audience(ctx context.Context, keys []config.Key) Audience {
+// Audience asks all nodes who listens to any of the configs. It returns each client once, but for
+// those that a beta or tagged version keeps from all of the configs; the users as whom any client
+// listens, or did a moment ago; and the nodes that did not answer.
+func (h *Hub) Audience(ctx context.Context, keys []config.Key) (readers []config.Reader, users, silent []string) {
 	found, silent := h.gather(ctx, Query{Keys: keys})
-	byClient, users := map[string]config.Reader{}, map[string]bool{}
+	byClient, byUser := map[string]config.Reader{}, map[string]bool{}
 	for _, e := range found {
 		if e.Source != Read && e.User != "" {
-			users[e.User] = true
+			byUser[e.User] = true
 		}
 		v := h.store.Lookup(e.Key).Serve(e.Reader)
 		if e.Source != Read && e.Source != Lost && (v == nil || v.Gray == "" || v.Gray == config.Staged) {
 			byClient[e.Client] = e.Reader
 		}
 	}
-	a := Audience{Users: slices.Sorted(maps.Keys(users)), Silent: silent}
 	for _, client := range slices.Sorted(maps.Keys(byClient)) {
-		a.Readers = append(a.Readers, byClient[client])
+		readers = append(readers, byClient[client])
 	}
-	return a
+	return readers, slices.Sorted(maps.Keys(byUser)), silent
 }
 
 const (
@@ -156,6 +139,17 @@ type Progress struct {
 	Unreported int `json:"unreported"`
 }
 
+func (s Status) progress(need State) Progress {
+	connected := slices.ContainsFunc(s.Listeners, func(l Listener) bool { return l.Connections > 0 })
+	p := Progress{Status: s, Need: need, Done: connected && len(s.Behind(need)) == 0 && s.Doubt().IsZero()}
+	for _, l := range s.Listeners {
+		if l.Version > 0 && (l.State == Fetched || l.State == Holds) {
+			p.Unreported++
+		}
+	}
+	return p
+}
+
 // Await gathers the status of a config until it is done, a listener rejects its version or
 // the wait is over. It asks authorise after each round, since a right may go meanwhile.
 func (h *Hub) Await(ctx context.Context, key config.Key, need State, wait time.Duration, authorise func() error) (Progress, error) {
@@ -167,7 +161,7 @@ func (h *Hub) Await(ctx context.Context, key config.Key, need State, wait time.D
 		if err := cmp.Or(err, authorise()); err != nil {
 			return Progress{}, err
 		}
-		p := Progress{Status: statuses[0], Done: statuses[0].Reached(need), Need: need, Unreported: unreported(statuses[0].Listeners)}
+		p := statuses[0].progress(need)
 		rejected := len(p.Listeners) > 0 && p.Listeners[0].State == Rejected
 		if p.Done || rejected || !time.Now().Before(deadline) {
 			return p, nil
@@ -176,13 +170,4 @@ func (h *Hub) Await(ctx context.Context, key config.Key, need State, wait time.D
 			return p, ctx.Err()
 		}
 	}
-}
-
-func unreported(listeners []Listener) (n int) {
-	for _, l := range listeners {
-		if l.Version > 0 && (l.State == Fetched || l.State == Holds) {
-			n++
-		}
-	}
-	return n
 }

@@ -51,9 +51,9 @@ type Target struct {
 
 // Select fits a rule to a percentage of those who listen to the configs now.
 func Select(ctx context.Context, hub *listen.Hub, keys []config.Key, rule config.Rule, percent int) Target {
-	a := hub.Audience(ctx, keys)
-	t := Target{Rule: rule.WithPercent(percent, a.Readers), Matching: []string{}, Listeners: len(a.Readers), Silent: a.Silent, Users: a.Users}
-	for _, r := range a.Readers {
+	readers, users, silent := hub.Audience(ctx, keys)
+	t := Target{Rule: rule.WithPercent(percent, readers), Matching: []string{}, Listeners: len(readers), Silent: silent, Users: users}
+	for _, r := range readers {
 		if t.Rule.Matches(r) {
 			t.Matching = append(t.Matching, r.String())
 		}
