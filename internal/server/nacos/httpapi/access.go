@@ -141,7 +141,7 @@ func deleteUser(r *request) (any, error) {
 	return r.rest("", "delete user ok!"), unlessAbsent(err)
 }
 
-// unlessAbsent lets a change to nothing succeed, as it does in Nacos.
+// unlessAbsent lets a call about nothing succeed, as it does in Nacos.
 func unlessAbsent(err error) error {
 	if fault.KindOf(err) == fault.NotFound {
 		return nil

@@ -8,32 +8,12 @@ import (
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos"
 )
-
-type publication struct {
-	clientID string
-	naming.Published
-}
-
-func publicationOf(c ephemeral.Status) publication {
-	return publication{c.Publisher.Session, naming.Published{Service: c.Service, Place: c.Instance.Place}}
-}
-
-func publicationsOf(d naming.Detail) []publication {
-	published := nacos.Each(d.Claims, publicationOf)
-	for _, l := range d.Instances {
-		if !l.Ephemeral {
-			published = append(published, publication{naming.PersistentClientID(l.Addr), naming.Published{Service: d.Key, Place: l.Place}})
-		}
-	}
-	return published
-}
 
 // subscriberPort is where datagrams go. Nacos gives 0 for a connection.
 func subscriberPort(s naming.Subscriber) int {
@@ -51,11 +31,6 @@ func subscriberAddress(s naming.Subscriber) string {
 }
 
 func appOf(s naming.Subscriber) string { return cmp.Or(s.Client.App, "unknown") }
-
-// pushedTo leaves out those who only poll, which Nacos does not call subscribers.
-func pushedTo(all []naming.Subscriber) []naming.Subscriber {
-	return slices.DeleteFunc(all, func(s naming.Subscriber) bool { return s.Via == naming.ViaPoll })
-}
 
 func listClients(r *request) (any, error) { return do(r, ops.ListClientIDs, ops.None{}) }
 
@@ -98,30 +73,23 @@ func describeClient(r *request, id string, c naming.Client) any {
 }
 
 func (r *request) serviceName(key catalog.ServiceKey) object {
-	if r.dialect == v3 {
-		return object{"namespaceId": key.Namespace, "groupName": key.Group, "serviceName": key.Name}
-	}
-	return object{"namespace": key.Namespace, "group": key.Group, "serviceName": key.Name}
+	return object{r.renamed("namespace", "namespaceId"): key.Namespace, r.renamed("group", "groupName"): key.Group, "serviceName": key.Name}
 }
 
-func (r *request) publisherFields(p naming.Published) object {
-	if r.dialect == v3 {
-		return object{"ip": p.IP, "port": p.Port, "clusterName": p.Cluster}
-	}
-	return object{"ip": p.IP, "port": p.Port, "cluster": p.Cluster}
+func (r *request) publisherFields(p catalog.Place) object {
+	return object{"ip": p.IP, "port": p.Port, r.renamed("cluster", "clusterName"): p.Cluster}
 }
 
 func (r *request) subscriberFields(s naming.Subscriber) object {
-	if r.dialect == v3 {
-		return object{"appName": appOf(s), "agent": s.Client.Agent, "address": subscriberAddress(s)}
-	}
-	return object{"app": appOf(s), "agent": s.Client.Agent, "addr": subscriberAddress(s)}
+	return object{r.renamed("app", "appName"): appOf(s), "agent": s.Client.Agent, r.renamed("addr", "address"): subscriberAddress(s)}
 }
 
 func describePublished(r *request, _ string, c naming.Client) any {
-	published := nacos.Each(c.Claims, func(c ephemeral.Status) naming.Published { return publicationOf(c).Published })
+	published := nacos.Each(c.Claims, func(c ephemeral.Status) naming.Published {
+		return naming.Published{Service: c.Service, Place: c.Instance.Place}
+	})
 	return nacos.Each(append(published, c.Persistent...), func(p naming.Published) object {
-		row, info := r.serviceName(p.Service), r.publisherFields(p)
+		row, info := r.serviceName(p.Service), r.publisherFields(p.Place)
 		if r.dialect == v3 {
 			return row.with(object{"publisherInfo": info.with(object{"clientId": nil}), "subscriberInfo": nil})
 		}
@@ -153,22 +121,28 @@ func (r *request) addressFilter() func(ip string, port int) bool {
 func listPublishers(r *request) (any, error) {
 	wanted := r.addressFilter()
 	d, err := r.detail()
-	if fault.KindOf(err) == fault.NotFound {
-		err = nil
-	}
 	var rows []object
-	for _, p := range publicationsOf(d) {
+	add := func(clientID string, p catalog.Place) {
 		if wanted(p.IP, p.Port) {
-			rows = append(rows, r.publisherFields(p.Published).with(object{"clientId": p.clientID}))
+			rows = append(rows, r.publisherFields(p).with(object{"clientId": clientID}))
 		}
 	}
-	return rows, err
+	for _, c := range d.Claims {
+		add(c.Publisher.Session, c.Instance.Place)
+	}
+	for _, l := range d.Instances {
+		if !l.Ephemeral {
+			add(naming.PersistentClientID(l.Addr), l.Place)
+		}
+	}
+	return rows, unlessAbsent(err)
 }
 
-// subscribers returns those of the service that the request names, from the nodes that answer.
+// subscribers returns those of the service that the request names, from the nodes that
+// answer. It leaves out those who only poll, which Nacos does not call subscribers.
 func (r *request) subscribers() ([]naming.Subscriber, error) {
 	all, err := do(r, ops.ListSubscribers, r.service())
-	return pushedTo(all), err
+	return slices.DeleteFunc(all, func(s naming.Subscriber) bool { return s.Via == naming.ViaPoll }), err
 }
 
 func listSubscriberClients(r *request) (any, error) {

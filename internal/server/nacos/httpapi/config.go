@@ -32,15 +32,8 @@ func (r *request) spell(namespace string) string {
 	return namespace
 }
 
-func (r *request) groupParam() string {
-	if r.dialect == v3 {
-		return "groupName"
-	}
-	return "group"
-}
-
 func (r *request) configKey() config.Key {
-	return nacos.ConfigKey(wire.Config{DataID: r.keyPart("dataId"), Group: r.keyPart(r.groupParam()), Tenant: r.tenant()})
+	return nacos.ConfigKey(wire.Config{DataID: r.keyPart("dataId"), Group: r.keyPart(r.renamed("group", "groupName")), Tenant: r.tenant()})
 }
 
 // keyPart is required, except that Nacos's older handlers tell a blank value from none.
@@ -186,7 +179,7 @@ func showBeta(r *request) (any, error) {
 
 func searchConfigs(r *request) (any, error) {
 	p, filter := r.paging(100), config.Filter{
-		Namespace: nacos.Namespace(r.tenant()), Group: r.text(r.groupParam()), DataID: r.text("dataId"),
+		Namespace: nacos.Namespace(r.tenant()), Group: r.text(r.renamed("group", "groupName")), DataID: r.text("dataId"),
 		Wildcards: r.text("search") != "accurate", App: r.text("appName"),
 		Types: r.list("types", "type"), Tags: r.list("config_tags", "configTags"),
 	}
@@ -219,11 +212,10 @@ func listNamespaceConfigs(r *request) (any, error) {
 
 // versionFields are what every description of a config or a version has.
 func (r *request) versionFields(v config.Version) object {
-	fields := object{"dataId": v.DataID, "md5": orNull(v.MD5), "appName": v.App}
-	if r.dialect == v3 {
-		return fields.with(object{"namespaceId": v.Namespace, "groupName": v.Group})
+	return object{
+		r.renamed("tenant", "namespaceId"): r.spell(v.Namespace), r.renamed("group", "groupName"): v.Group,
+		"dataId": v.DataID, "md5": orNull(v.MD5), "appName": v.App,
 	}
-	return fields.with(object{"tenant": r.spell(v.Namespace), "group": v.Group})
 }
 
 func (r *request) configItem(e config.Entry) object {

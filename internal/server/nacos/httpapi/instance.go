@@ -13,7 +13,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/ops"
@@ -192,37 +191,30 @@ func listClientInstances(r *request) (any, error) {
 	return jsontext.Value(hosts), nil
 }
 
-// listed returns the instance that the request names, disabled or not.
-func (r *request) listed() (nacos.Host, error) {
+// getInstance describes the instance that the request names, disabled or not.
+func getInstance(r *request) (any, error) {
 	place := r.place()
 	detail, err := r.detail()
-	if err != nil && !errors.Is(err, catalog.ErrServiceNotFound) {
-		return nacos.Host{}, err
-	}
 	hosts := hostsOf(detail, place.Cluster)
-	if len(detail.Instances) == 0 {
-		return nacos.Host{}, nacos.Errorf(catalog.ErrInstanceNotFound, "no ips found for cluster %.256s in service %s", place.Cluster, nacos.GroupedName(r.named))
-	}
 	n := slices.IndexFunc(hosts, func(h nacos.Host) bool { return h.IP == place.IP && h.Port == place.Port })
-	if n < 0 {
-		return nacos.Host{}, nacos.Errorf(catalog.ErrInstanceNotFound, "no matched ip found!")
+	switch {
+	case err != nil && !errors.Is(err, catalog.ErrServiceNotFound):
+		return nil, err
+	case len(detail.Instances) == 0:
+		return nil, nacos.Errorf(catalog.ErrInstanceNotFound, "no ips found for cluster %.256s in service %s", place.Cluster, nacos.GroupedName(r.named))
+	case n < 0:
+		return nil, nacos.Errorf(catalog.ErrInstanceNotFound, "no matched ip found!")
+	case r.dialect == v3:
+		return hosts[n], nil
 	}
-	return hosts[n], nil
-}
-
-func getInstance(r *request) (any, error) {
-	h, err := r.listed()
-	if r.dialect == v3 {
-		return h, err
-	}
-	service := "service"
+	h, service := hosts[n], "service"
 	if r.dialect == v2 {
 		service = "serviceName"
 	}
 	return object{
 		service: h.Service, "ip": h.IP, "port": h.Port, "clusterName": h.Cluster,
 		"weight": wire.Double(h.Weight), "healthy": h.Healthy, "instanceId": h.InstanceID(), "metadata": h.Metadata,
-	}, err
+	}, nil
 }
 
 func instanceStatuses(r *request) (any, error) {
@@ -231,10 +223,7 @@ func instanceStatuses(r *request) (any, error) {
 		namespace, name = "", namespace
 	}
 	detail, err := do(r, ops.GetService, nacos.ServiceKey(namespace, "", name))
-	if fault.KindOf(err) == fault.NotFound {
-		err = nil
-	}
 	return object{"ips": nacos.Each(detail.Instances, func(l catalog.Listing) string {
 		return fmt.Sprintf("%s:%d_%t", l.IP, l.Port, l.Healthy)
-	})}, err
+	})}, unlessAbsent(err)
 }

@@ -40,6 +40,14 @@ func dialectOf(path string) dialect {
 
 func (d dialect) enveloped() bool { return d == v2 || d == v3 }
 
+// renamed returns the name of a field or parameter that v3 calls otherwise than the versions before it.
+func (r *request) renamed(before, inV3 string) string {
+	if r.dialect == v3 {
+		return inV3
+	}
+	return before
+}
+
 // A handler returns a value to be sent as JSON, in the envelope of its dialect.
 // In v1 a string is sent as it is, and a reply is sent as it is in any dialect.
 type handler func(*request) (any, error)

@@ -112,10 +112,7 @@ func getService(r *request) (any, error) {
 
 // serviceDetail describes a service with a map of its clusters.
 func (r *request) serviceDetail(d naming.Detail, hosts func(cluster string) any) object {
-	namespace, clusters := "namespace", object{}
-	if r.dialect == v3 {
-		namespace = "namespaceId"
-	}
+	clusters := object{}
 	for _, name := range clustersOf(d) {
 		settings := d.Settings.Cluster(name)
 		cluster := clusterFields(settings).with(object{"clusterName": name, "hosts": hosts(name)})
@@ -125,7 +122,7 @@ func (r *request) serviceDetail(d naming.Detail, hosts func(cluster string) any)
 		clusters[name] = cluster
 	}
 	return serviceFields(d).with(object{
-		namespace: d.Key.Namespace, "serviceName": d.Key.Name, "ephemeral": d.Settings.Ephemeral, "clusterMap": clusters,
+		r.renamed("namespace", "namespaceId"): d.Key.Namespace, "serviceName": d.Key.Name, "ephemeral": d.Settings.Ephemeral, "clusterMap": clusters,
 	})
 }
 

@@ -19,7 +19,7 @@ import (
 func exportConfigs(layout archive.Layout) handler {
 	return func(r *request) (any, error) {
 		filter := config.Filter{
-			Namespace: nacos.Namespace(r.tenant()), Group: r.text(r.groupParam()), DataID: r.text("dataId"),
+			Namespace: nacos.Namespace(r.tenant()), Group: r.text(r.renamed("group", "groupName")), DataID: r.text("dataId"),
 			Wildcards: true, App: r.text("appName"), IDs: r.ids("ids"),
 		}
 		zip, err := do(r, ops.ArchiveConfigs, editor.Export{Filter: filter, Layout: layout})
@@ -31,14 +31,13 @@ func exportConfigs(layout archive.Layout) handler {
 	}
 }
 
-func (r *request) policy() config.Policy {
-	return config.Policy(strings.ToLower(cmp.Or(r.text("policy"), "ABORT")))
+func (r *request) transfer(namespace string) editor.Transfer {
+	policy := config.Policy(strings.ToLower(cmp.Or(r.text("policy"), "ABORT")))
+	return editor.Transfer{Namespace: nacos.Namespace(namespace), Policy: policy, User: r.text("src_user", "srcUser")}
 }
 
 func importConfigs(r *request) (any, error) {
-	done, err := do(r, ops.ImportConfigs, ops.ConfigImport{
-		Transfer: editor.Transfer{Namespace: nacos.Namespace(cmp.Or(r.text("namespace"), r.tenant())), Policy: r.policy(), User: r.text("src_user", "srcUser")}, RawBody: r.body,
-	})
+	done, err := do(r, ops.ImportConfigs, ops.ConfigImport{Transfer: r.transfer(cmp.Or(r.text("namespace"), r.tenant())), RawBody: r.body})
 	return r.transferred("import success", done, err)
 }
 
@@ -56,7 +55,7 @@ func cloneConfigs(r *request) (any, error) {
 		r.fail(fault.Errorf(fault.Invalid, "the body must be a JSON list of the configs to clone: %.256s", err))
 		return nil, r.err
 	}
-	clone := ops.ConfigClone{Transfer: editor.Transfer{Namespace: nacos.Namespace(r.tenant()), Policy: r.policy(), User: r.text("src_user", "srcUser")}}
+	clone := ops.ConfigClone{Transfer: r.transfer(r.tenant())}
 	for _, i := range items {
 		clone.Items = append(clone.Items, editor.CloneItem{
 			ID: uint64(cmp.Or(i.ID, i.ConfigID)), Group: cmp.Or(i.Group, i.TargetGroup), DataID: cmp.Or(i.DataID, i.TargetDataID),

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/rollcall-registry/rollcall/internal/base/dial"
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
@@ -33,7 +34,7 @@ type pusher struct {
 	mu     sync.Mutex
 	socket *net.UDPConn
 	lastID int64 // Below 2^53, since the Node SDK handles it as a float.
-	acks   map[expectedAck]chan struct{}
+	acks   map[expectedAck]wake.Signal
 }
 
 type expectedAck struct {
@@ -44,7 +45,7 @@ type expectedAck struct {
 func newPusher(host netip.Addr) *pusher {
 	life, end := context.WithCancel(context.Background())
 	return &pusher{
-		host: host, life: life, end: end, lastID: time.Now().UnixMicro(), acks: map[expectedAck]chan struct{}{},
+		host: host, life: life, end: end, lastID: time.Now().UnixMicro(), acks: map[expectedAck]wake.Signal{},
 		packers: sync.Pool{New: func() any { return gzip.NewWriter(nil) }},
 	}
 }
@@ -58,7 +59,7 @@ func (p *pusher) push(ctx context.Context, to netip.AddrPort, list []byte) error
 	if err != nil {
 		return err
 	}
-	key, acked := expectedAck{from: to.Addr(), id: strconv.FormatInt(id, 10)}, make(chan struct{}, 1)
+	key, acked := expectedAck{from: to.Addr(), id: strconv.FormatInt(id, 10)}, wake.NewSignal()
 	p.mu.Lock()
 	p.acks[key] = acked
 	p.mu.Unlock()
@@ -72,12 +73,10 @@ func (p *pusher) push(ctx context.Context, to netip.AddrPort, list []byte) error
 	if _, err := socket.WriteToUDPAddrPort(datagram, to); err != nil {
 		return err // Such as for a list too large for a datagram. The next poll fetches it.
 	}
-	select {
-	case <-acked:
-		return nil
-	case <-ctx.Done():
+	if !acked.Wait(ctx) {
 		return ctx.Err()
 	}
+	return nil
 }
 
 // next returns the socket and the id of a new packet.
@@ -128,10 +127,7 @@ func (p *pusher) readAcks(socket *net.UDPConn) {
 		p.mu.Lock()
 		acked := p.acks[expectedAck{from: from.Addr().Unmap(), id: strings.Trim(string(ack.ID), `"`)}]
 		p.mu.Unlock()
-		select {
-		case acked <- struct{}{}:
-		default: // It was not expected, or came twice.
-		}
+		acked.Send() // It does nothing for an ack that was not expected, or came twice.
 	}
 }
 
