@@ -106,7 +106,7 @@ func New(opts Options) (*Client, error) {
 	opts.Logger = cmp.Or(opts.Logger, slog.Default())
 	c := &Client{
 		opts: opts, servers: servers, files: newFiles(opts), followers: map[topic]map[*follower]struct{}{},
-		link:  link{changed: make(chan struct{}), ip: opts.IP},
+		link:  link{ip: opts.IP},
 		login: login{busy: semaphore.NewWeighted(1)},
 		slots: slots{busy: semaphore.NewWeighted(1), byService: map[Service]*slot{}},
 		http: &http.Client{

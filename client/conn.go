@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-
 	"google.golang.org/grpc/status"
 
 	"github.com/rollcall-registry/rollcall/internal/nacosclient/rpc"

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
@@ -27,23 +28,18 @@ type follower struct {
 	// look is called every second, and takes nothing from the server.
 	look func()
 
-	woken chan struct{}
+	woken wake.Signal
 	// confirmed is the md5 that the server last agreed with. Client.mu guards it.
 	confirmed string
 }
 
-func (f *follower) wake() {
-	select {
-	case f.woken <- struct{}{}:
-	default: // A wake-up is waiting already.
-	}
-}
+func (f *follower) wake() { f.woken.Send() }
 
 // attach has pushes delivered to f from now on.
 func (c *Client) attach(f *follower) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	f.woken = make(chan struct{}, 1)
+	f.woken = wake.NewSignal()
 	if c.followers[f.topic] == nil {
 		c.followers[f.topic] = map[*follower]struct{}{}
 	}

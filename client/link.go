@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/wake"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
@@ -26,7 +27,7 @@ type link struct {
 	conn *conn
 	// failure is why there is none, once every server has been tried.
 	failure error
-	changed chan struct{}
+	changed wake.Broadcast
 	ip      string
 }
 
@@ -34,8 +35,7 @@ func (l *link) set(conn *conn, failure error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.conn, l.failure = conn, failure
-	close(l.changed)
-	l.changed = make(chan struct{})
+	l.changed.Send()
 }
 
 // learnIP keeps the first address, so that the client's identity never changes.
@@ -58,7 +58,7 @@ func (l *link) localIP() string {
 func (c *Client) connection(ctx context.Context) (*conn, error) {
 	for {
 		c.link.mu.Lock()
-		conn, failure, changed := c.link.conn, c.link.failure, c.link.changed
+		conn, failure, changed := c.link.conn, c.link.failure, c.link.changed.Next()
 		c.link.mu.Unlock()
 		switch {
 		case c.life.Err() != nil:
@@ -123,15 +123,7 @@ func (c *Client) use(conn *conn) {
 	defer conn.close()
 	reading.Go(func() {
 		defer conn.end()
-		for {
-			push, err := conn.Receive()
-			if err == nil {
-				err = c.answer(conn, push)
-			}
-			if err != nil {
-				return
-			}
-		}
+		_ = conn.Serve(func(push *wire.Payload) error { return c.answer(conn, push) }) // Whatever ends it, the next server is tried.
 	})
 	c.link.set(conn, nil)
 	defer c.link.set(nil, nil)

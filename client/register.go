@@ -12,12 +12,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/parallel"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
@@ -188,14 +188,9 @@ func (c *Client) Shutdown(ctx context.Context) error {
 	if deadline, ok := ctx.Deadline(); ok {
 		patience = max(0, min(patience, time.Until(deadline)*3/4)) // The rest is for deregistering.
 	}
-	errs := make([]error, len(all))
-	var wg sync.WaitGroup
-	for n, r := range all {
-		wg.Go(func() {
-			errs[n] = errors.Join(c.drain(ctx, r.Service, r.Instance, patience), c.Deregister(ctx, r.Service, r.Instance))
-		})
-	}
-	wg.Wait()
+	errs := parallel.Map(all, func(r registration) error {
+		return errors.Join(c.drain(ctx, r.Service, r.Instance, patience), c.Deregister(ctx, r.Service, r.Instance))
+	})
 	return errors.Join(errs...)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/drain"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -107,8 +108,7 @@ func (s apiSource) copyRest(ctx context.Context, m *migration) error {
 	if !server.Rollcall && len(snapshot.Services) > 0 {
 		m.notef("Nacos does not tell an operator's edit from a registration: of an ephemeral instance, being disabled and a weight other than 1 are copied as edits, and metadata is not")
 	}
-	return m.stage(ctx, "services", len(snapshot.Services), func(ctx context.Context, i int) error {
-		service := snapshot.Services[i]
+	return stage(ctx, m, "services", snapshot.Services, func(ctx context.Context, service importer.RegisteredService) error {
 		if err := s.copyService(ctx, m, server, service); err != nil {
 			return m.settle(Finding{Kind: Settings, Name: service.Key.String()}, err)
 		}
@@ -117,7 +117,7 @@ func (s apiSource) copyRest(ctx context.Context, m *migration) error {
 }
 
 func (s apiSource) copyService(ctx context.Context, m *migration, server nacosclient.Server, service importer.RegisteredService) (err error) {
-	if service.Key == nacosclient.Canary() {
+	if service.Key == drain.BridgeService() {
 		return nil
 	}
 	in := importer.ImportedService{Overwrite: m.Overwrite, DryRun: m.DryRun}

@@ -63,8 +63,7 @@ func (m *migration) copyConfigs(ctx context.Context, here map[config.Key]config.
 	if err != nil {
 		return err
 	}
-	return m.stage(ctx, "configs", len(entries), func(ctx context.Context, i int) error {
-		e := entries[i]
+	return stage(ctx, m, "configs", entries, func(ctx context.Context, e nacosclient.Entry) error {
 		spellings := []nacosclient.Entry{e}
 		if twin, exists := twins[e.Key]; exists {
 			// Nacos 3 writes both, but keeps each change in the history of only one.

@@ -127,9 +127,9 @@ func (m *migration) run(ctx context.Context) (err error) {
 	return m.compare(ctx)
 }
 
-// stage does n items at once.
-func (m *migration) stage(ctx context.Context, name string, n int, do func(ctx context.Context, i int) error) error {
-	done := 0
+// stage does several items at once, and tells of the progress.
+func stage[T any](ctx context.Context, m *migration, name string, items []T, do func(context.Context, T) error) error {
+	done, n := 0, len(items)
 	advance := func(by int) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -141,7 +141,7 @@ func (m *migration) stage(ctx context.Context, name string, n int, do func(ctx c
 	advance(0)
 	return nacosclient.Each(ctx, n, func(ctx context.Context, i int) error {
 		defer advance(1)
-		return do(ctx, i)
+		return do(ctx, items[i])
 	})
 }
 
@@ -202,8 +202,7 @@ func (m *migration) copyNamespaces(ctx context.Context) error {
 	for _, ns := range existing {
 		here[ns.ID] = ns
 	}
-	return m.stage(ctx, "namespaces", len(there), func(ctx context.Context, i int) (err error) {
-		ns := there[i]
+	return stage(ctx, m, "namespaces", there, func(ctx context.Context, ns config.Namespace) (err error) {
 		f := Finding{Kind: Namespace, Name: ns.ID, Outcome: importer.Same}
 		switch has, exists := here[ns.ID]; {
 		case !exists && m.staysRemoved(f):

@@ -23,15 +23,12 @@ import (
 // A database is one of Nacos's. Its tables and columns differ between versions,
 // so it asks which there are.
 type database struct {
-	db     *sql.DB
-	host   string
-	zone   *time.Location
-	tables []string
-	// columns are named as TABLE.COLUMN.
-	columns []string
-	// historyColumns are those of the history but for its content.
-	historyColumns string
-	serving        serving
+	db   *sql.DB
+	host string
+	zone *time.Location
+	// has holds the name of each table, and of each column as TABLE.COLUMN.
+	has     map[string]bool
+	serving serving
 }
 
 // FromMySQL reads Nacos's database at mysql://USER@HOST:PORT/NAME. The parameter
@@ -51,7 +48,7 @@ func FromMySQL(address, username, password string, roots *tls.Config) (Source, e
 	c.User, c.Passwd, c.DBName = cmp.Or(u.User.Username(), username), password, strings.Trim(u.Path, "/")
 	c.Net, c.Addr = "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "3306"))
 	c.Timeout, c.ReadTimeout, c.Logger = 30*time.Second, 5*time.Minute, &mysql.NopLogger{}
-	d := &database{host: c.Addr, zone: time.UTC}
+	d := &database{host: c.Addr, zone: time.UTC, has: map[string]bool{}}
 	for name, values := range u.Query() {
 		switch value := values[0]; {
 		case name == "tls" && value == "true":
@@ -82,17 +79,10 @@ func (d *database) Host() string { return d.host }
 func (d *database) Close() { _ = d.db.Close() } // Nothing was written.
 
 func (d *database) describe(ctx context.Context) (name string, gaps []string, err error) {
-	d.historyColumns = "nid, data_id, group_id, tenant_id, op_type, src_user, src_ip, gmt_modified"
 	err = d.scan(ctx, "SELECT table_name AS t, column_name AS c FROM information_schema.columns WHERE table_schema = DATABASE()", nil, func(r record) {
-		if !slices.Contains(d.tables, r["t"]) {
-			d.tables = append(d.tables, r["t"])
-		}
-		d.columns = append(d.columns, r["t"]+"."+r["c"])
-		if r["t"] == historyTable && r["c"] == "publish_type" {
-			d.historyColumns += ", publish_type"
-		}
+		d.has[r["t"]], d.has[r["t"]+"."+r["c"]] = true, true
 	})
-	if err == nil && !slices.Contains(d.tables, mainTable) {
+	if err == nil && !d.has[mainTable] {
 		err = errors.New("the database has no table config_info that this user may read: it is not Nacos's")
 	}
 	if err == nil && !d.serving.given {
@@ -102,7 +92,7 @@ func (d *database) describe(ctx context.Context) (name string, gaps []string, er
 		gaps, err = d.leftOver(ctx)
 	}
 	for _, table := range []string{"tenant_info", "config_tags_relation", historyTable, "users", "roles", "permissions"} {
-		if !slices.Contains(d.tables, table) {
+		if !d.has[table] {
 			gaps = append(gaps, "there is no table "+table+" that this user may read")
 		}
 	}
@@ -145,7 +135,7 @@ func (d *database) failure(err error) error {
 
 // all returns the rows of a table, or none if there is no such table.
 func (d *database) all(ctx context.Context, table, columns, rest string, args ...any) (records []record, err error) {
-	if slices.Contains(d.tables, table) {
+	if d.has[table] {
 		err = d.scan(ctx, "SELECT "+columns+" FROM "+table+" "+rest, args, func(r record) { records = append(records, r) })
 	}
 	return records, err
@@ -260,7 +250,11 @@ func (d *database) grays(ctx context.Context, e nacosclient.Entry, _ map[string]
 }
 
 func (d *database) History(ctx context.Context, e nacosclient.Entry, limit int) (rows []nacosclient.Row, err error) {
-	records, err := d.of(ctx, e, historyTable, d.historyColumns, fmt.Sprintf("ORDER BY nid DESC LIMIT %d", limit))
+	columns := "nid, data_id, group_id, tenant_id, op_type, src_user, src_ip, gmt_modified" // Not the content.
+	if d.has[historyTable+".publish_type"] {
+		columns += ", publish_type"
+	}
+	records, err := d.of(ctx, e, historyTable, columns, fmt.Sprintf("ORDER BY nid DESC LIMIT %d", limit))
 	for _, r := range records {
 		step := d.step(r)
 		row := nacosclient.Row{Of: e, ID: r["nid"], Op: strings.TrimSpace(r["op_type"]), By: step.By, Time: step.Time}

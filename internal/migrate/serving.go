@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
@@ -47,7 +46,7 @@ type trace struct{ table, column, condition string }
 
 func (d *database) shows(ctx context.Context, traces ...trace) (bool, error) {
 	for _, t := range traces {
-		if !slices.Contains(d.columns, t.table+"."+t.column) {
+		if !d.has[t.table+"."+t.column] {
 			continue
 		}
 		if rows, err := d.all(ctx, t.table, "1", "WHERE "+t.column+" "+t.condition+" LIMIT 1"); len(rows) > 0 || err != nil {
@@ -118,7 +117,7 @@ func (d *database) leftOver(ctx context.Context) (notes []string, err error) {
 
 // mayBeNewer reports whether the database has the tables of a newer Nacos than its rows show.
 func (d *database) mayBeNewer() bool {
-	return !d.serving.given && !d.serving.onlyPublic && slices.Contains(d.tables, grayTable)
+	return !d.serving.given && !d.serving.onlyPublic && d.has[grayTable]
 }
 
 func undecided(doubt string) error {

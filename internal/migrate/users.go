@@ -46,9 +46,9 @@ func (m *migration) copyUsers(ctx context.Context, users []record, namesakes []a
 	if slices.ContainsFunc(users, func(r record) bool { return auth.FromLDAP(r["username"]) }) {
 		m.notef("users of an LDAP server (LDAP_NAME) keep their roles but have no password, so they cannot log in until they are given one")
 	}
-	return carried, m.stage(ctx, "users", len(users), func(ctx context.Context, i int) error {
-		name := users[i]["username"]
-		same, err := m.copyUser(ctx, users[i], slices.ContainsFunc(namesakes, func(u auth.User) bool { return u.Name == name }))
+	return carried, stage(ctx, m, "users", users, func(ctx context.Context, row record) error {
+		name := row["username"]
+		same, err := m.copyUser(ctx, row, slices.ContainsFunc(namesakes, func(u auth.User) bool { return u.Name == name }))
 		mu.Lock()
 		defer mu.Unlock()
 		carried[name] = same
@@ -95,8 +95,8 @@ func (m *migration) leaveOutPassword(user string) {
 }
 
 func (m *migration) copyMembers(ctx context.Context, members []record, carried map[string]bool, here map[string]auth.Role) error {
-	return m.stage(ctx, "roles", len(members), func(ctx context.Context, i int) (err error) {
-		role, user := members[i]["role"], members[i]["username"]
+	return stage(ctx, m, "roles", members, func(ctx context.Context, row record) (err error) {
+		role, user := row["role"], row["username"]
 		f := Finding{Kind: Member, Name: role + " " + user, Outcome: importer.Copied}
 		switch same, exists := carried[user]; {
 		case slices.Contains(here[role].Users, user):
@@ -116,8 +116,8 @@ func (m *migration) copyMembers(ctx context.Context, members []record, carried m
 }
 
 func (m *migration) copyPermissions(ctx context.Context, permissions []record, here map[string]auth.Role) error {
-	return m.stage(ctx, "permissions", len(permissions), func(ctx context.Context, i int) error {
-		role, p := permissions[i]["role"], auth.Permission{Resource: permissions[i]["resource"], Action: auth.Action(permissions[i]["action"])}
+	return stage(ctx, m, "permissions", permissions, func(ctx context.Context, row record) error {
+		role, p := row["role"], auth.Permission{Resource: row["resource"], Action: auth.Action(row["action"])}
 		f := Finding{Kind: Permission, Name: fmt.Sprintf("%s %s %s", role, p.Action, p.Resource), Outcome: importer.Same}
 		err := p.Check()
 		if err != nil || role == auth.AdminRole || slices.ContainsFunc(here[role].Permissions, p.Same) {

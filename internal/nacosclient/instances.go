@@ -11,7 +11,6 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
-	"github.com/rollcall-registry/rollcall/internal/naming/drain"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -194,7 +193,3 @@ func (c *Client) learnKind(ctx context.Context, key catalog.ServiceKey, r *impor
 	r.Ephemeral, known = kinds[at]
 	return known, nil
 }
-
-// Canary is the service in which bridges keep one disabled instance on each
-// server. When that is gone, the server has lost its ephemeral instances.
-func Canary() catalog.ServiceKey { return drain.BridgeService() }

@@ -18,11 +18,11 @@ type configSet struct {
 	*trial
 	protocol protocol
 	filler   string
-	configs  []config
+	configs  []published
 }
 
-// A config's lock is held by whoever publishes it, until the answer.
-type config struct {
+// published is the state of one config. Whoever publishes it holds its lock until the answer.
+type published struct {
 	sync.Mutex
 	rev int
 	// stored is set by any publish that was not forbidden, since one that fails may have happened.
@@ -35,7 +35,7 @@ func (t *trial) newConfigSet(ctx context.Context, p protocol) (*configSet, error
 	for n := 0; filler.Len() < configSize; n++ {
 		fmt.Fprintf(&filler, "feature.%d.endpoint=http://backend-%x.example:8080/v1\n", n, n*7919)
 	}
-	s := &configSet{trial: t, protocol: p, filler: filler.String(), configs: make([]config, t.Configs)}
+	s := &configSet{trial: t, protocol: p, filler: filler.String(), configs: make([]published, t.Configs)}
 	t.undo = append(t.undo, s.clear)
 	if err := t.each(ctx, "publishing", t.Configs, s.publish); err != nil {
 		return nil, err

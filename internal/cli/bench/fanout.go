@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/rollcall-registry/rollcall/internal/cli/bench/link"
 )
 
 // A fanOut follows changes on their way to subscribers. A topic is a service or a
@@ -45,10 +47,16 @@ func (t *trial) newFanOut(topics int) *fanOut {
 	return f
 }
 
-// subscribeAll calls subscribe for each subscriber of each topic. Subscriptions are dealt round the clients.
-func (f *fanOut) subscribeAll(ctx context.Context, subscribe func(client, topic int) error) error {
-	return f.each(ctx, "subscribing", len(f.topics)*f.Subscribers, func(n int) error {
-		return subscribe(n%f.Connections, n/f.Subscribers)
+// subscribe connects the subscribers, and sends for each one of each topic the request
+// that it is given. Subscriptions are dealt round the clients.
+func (f *fanOut) subscribe(ctx context.Context, module string, pushed func(client int) onPush, kind string, request func(topic int) []byte) ([]*link.Conn, error) {
+	conns, err := f.connect(ctx, f.Connections, module, pushed)
+	if err != nil {
+		return nil, err
+	}
+	return conns, f.each(ctx, "subscribing", len(f.topics)*f.Subscribers, func(n int) error {
+		_, err := conns[n%f.Connections].Call(kind, request(n/f.Subscribers))
+		return err
 	})
 }
 

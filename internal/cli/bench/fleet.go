@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/rollcall-registry/rollcall/internal/cli/bench/link"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
@@ -131,7 +130,7 @@ func (f *fleet) query(client, s int) (bytes int, err error) {
 // is another's or is there twice.
 func (f *fleet) count(list []byte, s int) (n int, err error) {
 	seen := make([]bool, f.ServiceSize)
-	for ip, rest := link.Member(list, `"ip":"`); ip != nil; ip, rest = link.Member(rest, `"ip":"`) {
+	for ip, rest := wire.Member(list, `"ip":"`); ip != nil; ip, rest = wire.Member(rest, `"ip":"`) {
 		number := numberOf(ip)
 		i := number % f.Instances
 		if number < 0 || i/f.ServiceSize != s || seen[i%f.ServiceSize] {

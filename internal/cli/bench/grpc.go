@@ -108,8 +108,8 @@ func (s *sdks) query(client int, service string) ([]byte, error) {
 	return s.conn(client).Call(wire.TypeServiceQuery, s.aboutService(service, `"cluster":"","healthyOnly":false,"udpPort":0`))
 }
 
-func (s *sdks) subscribe(client int, service string) ([]byte, error) {
-	return s.conn(client).Call(wire.TypeSubscribeService, s.aboutService(service, `"subscribe":true,"clusters":""`))
+func (s *sdks) subscribeRequest(service int) []byte {
+	return s.aboutService(serviceName(service), `"subscribe":true,"clusters":""`)
 }
 
 func (s *sdks) publish(client int, dataID, content string) error {

@@ -18,6 +18,26 @@ const (
 	timerSlack = 2 * time.Millisecond
 )
 
+// atOnce runs work in n goroutines, and waits for them.
+func atOnce(n int, work func(i int)) {
+	var workers sync.WaitGroup
+	for i := range n {
+		workers.Go(func() { work(i) })
+	}
+	workers.Wait()
+}
+
+// every calls f in the background until stop, which waits for a call under way.
+func every(period time.Duration, f func()) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { clock.Every(ctx, period, f) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
 // An operation is one call by one of the workers. It returns the size of the answer.
 type operation func(worker int) (bytes int, err error)
 
@@ -27,25 +47,21 @@ func (t *trial) flatOut(ctx context.Context, d time.Duration, op operation) (ans
 	ctx, cancel := context.WithTimeout(ctx, d)
 	defer cancel()
 	var mu sync.Mutex
-	var workers sync.WaitGroup
-	for worker := range t.Concurrency {
-		workers.Go(func() {
-			n, size := 0, 0
-			for ctx.Err() == nil {
-				got, err := op(worker)
-				if err != nil {
-					t.note(err)
-					clock.Sleep(ctx, 10*time.Millisecond) // A dead connection fails at once.
-					continue
-				}
-				n, size = n+1, size+got
+	atOnce(t.Concurrency, func(worker int) {
+		n, size := 0, 0
+		for ctx.Err() == nil {
+			got, err := op(worker)
+			if err != nil {
+				t.note(err)
+				clock.Sleep(ctx, 10*time.Millisecond) // A dead connection fails at once.
+				continue
 			}
-			mu.Lock()
-			defer mu.Unlock()
-			answers, bytes = answers+n, bytes+size
-		})
-	}
-	workers.Wait()
+			n, size = n+1, size+got
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		answers, bytes = answers+n, bytes+size
+	})
 	return answers, bytes
 }
 
@@ -55,28 +71,24 @@ func (t *trial) flatOut(ctx context.Context, d time.Duration, op operation) (ans
 func (t *trial) paced(ctx context.Context, d time.Duration, took *latencies, step func(worker, n int, due time.Time)) {
 	total, began := max(1, int(d.Seconds()*float64(t.Rate))), time.Now()
 	var next atomic.Int64
-	var workers sync.WaitGroup
-	for worker := range t.Concurrency {
-		workers.Go(func() {
-			for n := int(next.Add(1)) - 1; n < total; n = int(next.Add(1)) - 1 {
-				due := began.Add(time.Duration(n) * time.Second / time.Duration(t.Rate))
-				if early := time.Until(due); early > 0 {
-					clock.Sleep(ctx, early)
-					due = due.Add(min(time.Since(due), timerSlack))
-				}
-				if ctx.Err() != nil {
-					return
-				}
-				if time.Since(due) > t.opts.Patience {
-					t.note(errors.New("a call was not sent, because the server is too far behind the rate"))
-					took.since(due)
-					continue
-				}
-				step(worker, n, due)
+	atOnce(t.Concurrency, func(worker int) {
+		for n := int(next.Add(1)) - 1; n < total; n = int(next.Add(1)) - 1 {
+			due := began.Add(time.Duration(n) * time.Second / time.Duration(t.Rate))
+			if early := time.Until(due); early > 0 {
+				clock.Sleep(ctx, early)
+				due = due.Add(min(time.Since(due), timerSlack))
 			}
-		})
-	}
-	workers.Wait()
+			if ctx.Err() != nil {
+				return
+			}
+			if time.Since(due) > t.opts.Patience {
+				t.note(errors.New("a call was not sent, because the server is too far behind the rate"))
+				took.since(due)
+				continue
+			}
+			step(worker, n, due)
+		}
+	})
 }
 
 // latencies collects times from several goroutines.

@@ -3,8 +3,6 @@ package bench
 import (
 	"bytes"
 	"context"
-	"crypto/md5"
-	"encoding/hex"
 	"fmt"
 	"strconv"
 	"strings"
@@ -12,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/cli/bench/link"
+	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
@@ -34,16 +33,9 @@ func push(ctx context.Context, t *trial) error {
 	}
 	out := t.newFanOut(f.services())
 	lists := &versions{fleet: f, latest: make([]atomic.Pointer[readList], f.services())}
-	conns, err := t.connect(ctx, t.Connections, "naming", func(client int) onPush { return followLists(lists, out, client) })
-	if err != nil {
-		return err
-	}
-	subscribers := t.newSDKs(conns)
+	pushed := func(client int) onPush { return followLists(lists, out, client) }
+	conns, err := out.subscribe(ctx, "naming", pushed, wire.TypeSubscribeService, providers.subscribeRequest)
 	defer link.Close(conns...) // Else the clean-up would be pushed to them.
-	err = out.subscribeAll(ctx, func(client, s int) error {
-		_, err := subscribers.subscribe(client, serviceName(s))
-		return err
-	})
 	if err != nil {
 		return err
 	}
@@ -77,7 +69,7 @@ func numberIn(text []byte, prefix string) int {
 
 // serviceOf returns the number of the service whose list a message has, or -1.
 func serviceOf(list []byte) int {
-	name, _ := link.Member(list, `"name":"`)
+	name, _ := wire.Member(list, `"name":"`)
 	return numberIn(name, "service-")
 }
 
@@ -122,7 +114,7 @@ func (v *versions) of(push []byte, s int) (version int, err error) {
 	} else if n < v.ServiceSize-1 {
 		return 0, wrong("a push of %s has %d of its %d instances", serviceName(s), n, v.ServiceSize)
 	}
-	for rev, rest := link.Member(hosts, `"rev":"`); rev != nil; rev, rest = link.Member(rest, `"rev":"`) {
+	for rev, rest := wire.Member(hosts, `"rev":"`); rev != nil; rev, rest = wire.Member(rest, `"rev":"`) {
 		version = max(version, numberIn(rev, ""))
 	}
 	version += v.ServiceSize - n
@@ -141,17 +133,13 @@ func listen(ctx context.Context, t *trial) error {
 		return err
 	}
 	out := t.newFanOut(t.Configs)
-	conns, err := t.connect(ctx, t.Connections, "config", func(client int) onPush {
+	pushed := func(client int) onPush {
 		return (&listener{configSet: s, out: out, requests: publishers, client: client, holds: map[int]string{}}).pushed
-	})
-	if err != nil {
-		return err
 	}
-	defer link.Close(conns...)
-	err = out.subscribeAll(ctx, func(client, i int) error {
-		_, err := conns[client].Call(wire.TypeConfigBatchListen, publishers.listenRequest(dataID(i), digest(s.content(i, 0))))
-		return err
+	conns, err := out.subscribe(ctx, "config", pushed, wire.TypeConfigBatchListen, func(i int) []byte {
+		return publishers.listenRequest(dataID(i), config.MD5([]byte(s.content(i, 0))))
 	})
+	defer link.Close(conns...)
 	if err != nil {
 		return err
 	}
@@ -162,11 +150,6 @@ func listen(ctx context.Context, t *trial) error {
 		s.configs[i].rev++
 		return s.publish(i)
 	})
-}
-
-func digest(content string) string {
-	sum := md5.Sum([]byte(content))
-	return hex.EncodeToString(sum[:])
 }
 
 // A listener runs on its connection's goroutine. Its errors are not counted: the
@@ -180,7 +163,7 @@ type listener struct {
 }
 
 func (l *listener) pushed(c *link.Conn, p *wire.Payload) {
-	if name, _ := link.Member(p.Body, `"dataId":"`); p.Type == wire.TypeConfigChangeNotify {
+	if name, _ := wire.Member(p.Body, `"dataId":"`); p.Type == wire.TypeConfigChangeNotify {
 		l.listen(c, numberIn(name, "config-"))
 	}
 }
@@ -189,10 +172,10 @@ func (l *listener) pushed(c *link.Conn, p *wire.Payload) {
 func (l *listener) listen(c *link.Conn, i int) {
 	held, changed := l.holds[i]
 	if !changed {
-		held = digest(l.configSet.content(i, 0))
+		held = config.MD5([]byte(l.configSet.content(i, 0)))
 	}
 	c.Go(wire.TypeConfigBatchListen, l.requests.listenRequest(dataID(i), held), func(answer []byte, err error) {
-		if name, _ := link.Member(answer, `"dataId":"`); err == nil && name != nil {
+		if name, _ := wire.Member(answer, `"dataId":"`); err == nil && name != nil {
 			l.fetch(c, i)
 		}
 	})
@@ -207,7 +190,7 @@ func (l *listener) fetch(c *link.Conn, i int) {
 				l.out.note(wrong("a listener got content of %s that was never published", dataID(i)))
 				return
 			}
-			l.holds[i] = digest(content)
+			l.holds[i] = config.MD5([]byte(content))
 			l.out.note(l.out.arrived(l.client, i, rev))
 		}
 		if c.Err() == nil {

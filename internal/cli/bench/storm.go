@@ -79,16 +79,12 @@ func storm(ctx context.Context, t *trial) error {
 	var gaveUp atomic.Bool
 	spent := t.meter(func() {
 		link.Close(c.clients.conns...)
-		var clients sync.WaitGroup
-		for i := range t.Instances {
-			clients.Go(func() {
-				if err := c.rejoin(ctx, i); err != nil {
-					t.note(err)
-					gaveUp.Store(true)
-				}
-			})
-		}
-		clients.Wait()
+		atOnce(t.Instances, func(i int) {
+			if err := c.rejoin(ctx, i); err != nil {
+				t.note(err)
+				gaveUp.Store(true)
+			}
+		})
 	})
 	if !gaveUp.Load() {
 		t.report("all registered", "s", spent.seconds)
@@ -118,9 +114,8 @@ func (c *stormClients) gather(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	bystanders := c.newSDKs(conns)
 	err = c.each(ctx, "subscribing", c.services(), func(s int) error {
-		_, err := bystanders.subscribe(s, serviceName(s))
+		_, err := conns[s%len(conns)].Call(wire.TypeSubscribeService, c.clients.subscribeRequest(s))
 		return err
 	})
 	// Lists from before the services were whole must not arrive during the storm.
@@ -135,7 +130,7 @@ func (c *stormClients) join(ctx context.Context, i int) error {
 		return err
 	}
 	c.clients.conns[i] = conn
-	list, err := c.clients.subscribe(i, serviceName((i/c.ServiceSize+1)%c.services()))
+	list, err := conn.Call(wire.TypeSubscribeService, c.clients.subscribeRequest((i/c.ServiceSize+1)%c.services()))
 	if err == nil {
 		c.inspect(list)
 		err = c.register(i)

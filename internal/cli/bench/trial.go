@@ -65,16 +65,9 @@ func runTrial(ctx context.Context, opts *Options, target Target, w Workload, lab
 		group: "rollcall-bench-" + strings.ToLower(rand.Text()[:8]),
 	}
 	t.web = newWeb(t)
-	// The clean-up outlives an interrupt, and needs the connections tended.
-	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var tender sync.WaitGroup
-	tender.Go(func() { t.tend(lasting) })
+	stopTending := t.tend()
 
-	err := t.prepare()
-	if err == nil {
-		err = w.run(ctx, t)
-	}
-	switch {
+	switch err := t.run(ctx, w); {
 	case ctx.Err() != nil:
 	case errors.Is(err, errFixedReply):
 		result.Skipped = err.Error()
@@ -84,19 +77,20 @@ func runTrial(ctx context.Context, opts *Options, target Target, w Workload, lab
 			result.add(f.Name, f.Unit, f.Median)
 		}
 	}
-	t.cleanUp(lasting)
-	stop()
-	tender.Wait()
+	t.cleanUp(context.WithoutCancel(ctx)) // It outlives an interrupt, and needs the connections tended.
+	stopTending()
 	link.Close(t.conns...)
 	t.web.client.CloseIdleConnections()
 }
 
-func (t *trial) prepare() (err error) {
-	if _, err := usageOf(t.target.PIDs); err != nil && t.result.Workload != "restart" {
+func (t *trial) run(ctx context.Context, w Workload) (err error) {
+	if _, err := usageOf(t.target.PIDs); err != nil && w.Name != "restart" {
 		return err
 	}
-	t.token, err = t.web.login()
-	return err
+	if t.token, err = t.web.login(); err != nil {
+		return err
+	}
+	return w.run(ctx, t)
 }
 
 func (t *trial) cleanUp(ctx context.Context) {
@@ -136,10 +130,10 @@ func (t *trial) note(err error) {
 }
 
 // tend visits each connection once a second, spread evenly so that health checks come in no waves.
-func (t *trial) tend(ctx context.Context) {
+func (t *trial) tend() (stop func()) {
 	const parts = 50
 	part := 0
-	clock.Every(ctx, time.Second/parts, func() {
+	return every(time.Second/parts, func() {
 		t.mu.Lock()
 		conns := t.conns
 		t.mu.Unlock()
@@ -206,13 +200,8 @@ func (t *trial) each(ctx context.Context, doing string, n int, step func(i int) 
 			return ctx.Err()
 		})
 	}
-	var teller sync.WaitGroup
-	defer teller.Wait()
-	teller.Go(func() {
-		for clock.Sleep(running, 5*time.Second) {
-			t.say("%s (%d of %d)", doing, min(int(next.Load()), n), n)
-		}
-	})
+	stop := every(5*time.Second, func() { t.say("%s (%d of %d)", doing, min(int(next.Load()), n), n) })
+	defer stop()
 	return group.Wait()
 }
 

@@ -77,12 +77,9 @@ func (t *trial) meter(phase func()) (c cost) {
 	self := []int{os.Getpid()}
 	ownBefore, _ := usageOf(self) // Zero where there is no /proc, and then not reported.
 	before, began := sample(), time.Now()
-	ctx, stop := context.WithCancel(context.Background())
-	var sampler sync.WaitGroup
-	sampler.Go(func() { clock.Every(ctx, 100*time.Millisecond, func() { sample() }) })
+	stop := every(100*time.Millisecond, func() { sample() })
 	phase()
 	stop()
-	sampler.Wait()
 	ownAfter, _ := usageOf(self)
 	c.seconds, c.cpu, c.ownCPU = time.Since(began).Seconds(), sample().cpu-before.cpu, ownAfter.cpu-ownBefore.cpu
 	return c

@@ -54,13 +54,6 @@ type action struct {
 	done func(error)
 }
 
-func (a action) when(condition bool) action {
-	if !condition {
-		return action{}
-	}
-	return a
-}
-
 // fingerprint is equal for registrations that are Alike.
 func fingerprint(i importer.Registration) string {
 	return fmt.Sprintf("%016x", xxhash.Sum64String(fmt.Sprintf("%q %v %v %q", i.Cluster, i.Weight, i.Enabled, i.Metadata))) // fmt sorts a map.

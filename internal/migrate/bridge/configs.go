@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -19,10 +18,9 @@ const recent = 100
 
 // A follower makes the configs of one server follow those of the other.
 type follower struct {
-	old, fresh     *nacosclient.Client
+	Options
 	source, target *nacosclient.Client
 	state          *state
-	logger         *slog.Logger
 	// agreed is the md5 that both servers last had, by key.
 	agreed map[string]string
 	// stuck are the differences that the last look could not settle.
@@ -38,7 +36,7 @@ type difference struct {
 }
 
 func newFollower(o Options, s *state) *follower {
-	f := &follower{old: o.Old, fresh: o.New, source: o.Old, target: o.New, state: s, logger: o.Logger}
+	f := &follower{Options: o, source: o.Old, target: o.New, state: s}
 	f.agreed, _ = s.read()
 	if o.Configs == ToNacos {
 		f.source, f.target = o.New, o.Old
@@ -84,7 +82,7 @@ func (f *follower) round(ctx context.Context, found problems) {
 		namespace, _, _ := strings.Cut(key, "/")
 		namespaces = append(namespaces, namespace)
 	}
-	pairs, err := listBoth(ctx, f.old, f.fresh, namespaces)
+	pairs, err := listBoth(ctx, f.Old, f.New, namespaces)
 	if err == nil {
 		err = cmp.Or(f.followNamespaces(ctx, found), f.followConfigs(ctx, f.differences(pairs)))
 	}
@@ -102,7 +100,7 @@ func (f *follower) differences(pairs map[config.Key][2]nacosclient.Entry) (all [
 	agreed, stuck := make(map[string]string, len(pairs)), map[config.Key]difference{}
 	for key, pair := range pairs {
 		d, name := difference{source: pair[0], target: pair[1]}, key.String()
-		if f.source == f.fresh {
+		if f.Configs == ToNacos {
 			d.source, d.target = d.target, d.source
 		}
 		if d.source.MD5 == d.target.MD5 {
@@ -195,7 +193,7 @@ func (f *follower) follow(ctx context.Context, d difference, agreed string) (md5
 	if err := f.target.Write(ctx, d.target, *step); err != nil {
 		return "", err
 	}
-	f.logger.Info(what, "config", d.source.Key.String(), "to", f.target.Host(), "md5", md5)
+	f.Logger.Info(what, "config", d.source.Key.String(), "to", f.target.Host(), "md5", md5)
 	return md5, nil
 }
 

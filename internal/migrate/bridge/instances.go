@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/drain"
 )
 
 // instances runs the rounds for instances. Index 0 is Nacos, 1 Rollcall.
@@ -91,8 +92,9 @@ func (e *server) read(ctx context.Context, also []string, outlive time.Duration)
 	return v, nil
 }
 
-// tendCanary keeps the canary alive, and sets v.since if it had to plant a new
-// one. It renews by a beat, which brings back nothing after a restart.
+// tendCanary keeps alive the canary: a disabled instance, which is gone when the server has
+// lost its ephemeral ones. It sets v.since if it had to plant a new one. It renews by
+// a beat, which brings back nothing after a restart.
 func (e *server) tendCanary(ctx context.Context, v *view, outlive time.Duration) (err error) {
 	now := time.Now()
 	canary := func() importer.Registration {
@@ -109,11 +111,11 @@ func (e *server) tendCanary(ctx context.Context, v *view, outlive time.Duration)
 		v.since = e.planted.UnixMilli()
 	case v.since == 0:
 		v.since = now.UnixMilli()
-		if err = e.client.Register(ctx, nacosclient.Canary(), canary()); err == nil {
+		if err = e.client.Register(ctx, drain.BridgeService(), canary()); err == nil {
 			e.planted = now
 		}
 	case now.Sub(e.renewed) >= min(longestRenewal, outlive/4)/2:
-		if err = e.client.Beat(ctx, nacosclient.Canary(), canary()); err == nil {
+		if err = e.client.Beat(ctx, drain.BridgeService(), canary()); err == nil {
 			e.renewed = now
 		}
 	}

@@ -137,11 +137,14 @@ func (m *mirroring) decide(now time.Time, at spot, e *mirror, from, to *view) (a
 	if there, both := to.native(at); both && (alive(there) || !present || !alive(original)) {
 		// Only a mirror that is listed is removed: beats share its registration.
 		e.sent = nil
-		return action{verb: deregister, instance: listed}.when(mirrored), mirrored || present
+		if !mirrored {
+			return action{}, present
+		}
+		return action{verb: deregister, instance: listed}, true
 	}
 	// An absence counts if the source has lost nothing since it had the original,
 	// or if clients have had time to return to it.
-	absent := !present && from.covers(at) && (e.seenIn == from.since || from.age(now) >= m.settle)
+	absent := !present && from.covers(at) && (e.seenIn == from.since || now.Sub(time.UnixMilli(from.since)) >= m.settle)
 	doubted := absent && e.doubted && now.Before(m.doubtUntil)
 	switch {
 	case absent && !doubted:

@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
@@ -80,16 +81,11 @@ func (p *pairing) plan(now time.Time, views [2]*view, found problems) (actions [
 
 // forget drops what is known of instances that neither server has.
 func (p *pairing) forget(spots map[string]spot, views [2]*view) {
-	for name := range p.agreed {
-		if _, exists := spots[name]; !exists && len(views[0].Unread)+len(views[1].Unread) == 0 {
-			delete(p.agreed, name)
-		}
+	gone := func(name string) bool { return spots[name] == spot{} }
+	if len(views[0].Unread)+len(views[1].Unread) == 0 {
+		maps.DeleteFunc(p.agreed, func(name string, _ agreed) bool { return gone(name) })
 	}
-	for at := range p.tried {
-		if _, exists := spots[at.String()]; !exists {
-			delete(p.tried, at)
-		}
-	}
+	maps.DeleteFunc(p.tried, func(at spot, _ *copying) bool { return gone(at.String()) })
 }
 
 func (p *pairing) decide(at spot, has [2]string, views [2]*view) (to int, a action, problem string) {
@@ -112,9 +108,7 @@ func (p *pairing) decide(at spot, has [2]string, views [2]*view) (to int, a acti
 }
 
 func copyOf(at spot, want, current importer.Registration, exists bool) action {
-	if exists && current.Cluster != want.Cluster {
-		exists = false
-	}
+	exists = exists && current.Cluster == want.Cluster
 	if exists {
 		want.Healthy = current.Healthy // Each server checks that by itself.
 	}

@@ -144,7 +144,7 @@ func Inspect(ctx context.Context, old, fresh *nacosclient.Client) (s Status, err
 }
 
 func instanceGaps(snapshots [2]nacosclient.Snapshot) []Gap {
-	shown := map[spot][2]string{}
+	gaps, shown := []Gap{}, map[spot][2]string{}
 	for n, snapshot := range snapshots {
 		v := newView(snapshot)
 		for _, kind := range []map[spot]importer.Registration{v.mirrors, v.natives, v.persistent} {
@@ -154,9 +154,6 @@ func instanceGaps(snapshots [2]nacosclient.Snapshot) []Gap {
 				shown[at] = pair
 			}
 		}
-	}
-	gaps := []Gap{}
-	for n, snapshot := range snapshots {
 		on := [2]string{"on Nacos, ", "on Rollcall, "}[n]
 		if snapshot.Unlisted != nil {
 			gaps = append(gaps, Gap{Kind: "namespace", Name: "*", How: on + snapshot.Unlisted.Error()})

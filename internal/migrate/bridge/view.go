@@ -2,11 +2,11 @@ package bridge
 
 import (
 	"strconv"
-	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/drain"
 )
 
 // sinceKey, in the canary's metadata, is when it was registered, in milliseconds.
@@ -36,7 +36,7 @@ func newView(snapshot nacosclient.Snapshot) *view {
 	for _, service := range snapshot.Services {
 		for _, i := range service.Instances {
 			switch at := (spot{service.Key, i.Addr}); {
-			case service.Key == nacosclient.Canary():
+			case service.Key == drain.BridgeService():
 				v.since, _ = strconv.ParseInt(i.Metadata[sinceKey], 10, 64) // Anything else is no canary.
 			case !i.Ephemeral:
 				prefer(v.persistent, at, i)
@@ -70,6 +70,3 @@ func (v *view) native(at spot) (i importer.Registration, found bool) {
 	}
 	return i, found
 }
-
-// age is how long the server has had its memory.
-func (v *view) age(now time.Time) time.Duration { return now.Sub(time.UnixMilli(v.since)) }

@@ -96,6 +96,19 @@ func (c *Conn) Receive() (*wire.Payload, error) {
 	return push, c.stream.RecvMsg(push)
 }
 
+// Serve hands each push to handle, until that or the stream fails.
+func (c *Conn) Serve(handle func(*wire.Payload) error) error {
+	for {
+		push, err := c.Receive()
+		if err == nil {
+			err = handle(push)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
 // Ack answers a push of some type.
 func (c *Conn) Ack(pushType string, ack wire.Response) error {
 	return c.send(wire.ResponseType(pushType), ack)

@@ -363,7 +363,7 @@ func (c *Conn) deliver(stream uint32, encoded []byte) error {
 	if c.push.Type != string(kind) {
 		c.push.Type, c.ack.Type = string(kind), wire.ResponseType(string(kind))
 	}
-	id, _ := Member(body, `"requestId":"`)
+	id, _ := wire.Member(body, `"requestId":"`)
 	c.ack.Body = append(append(append(c.ack.Body[:0], `{"resultCode":200,"errorCode":0,"success":true,"requestId":"`...), id...), `"}`...)
 	c.mu.Lock()
 	c.queue(stream, &c.ack)

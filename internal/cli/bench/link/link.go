@@ -127,22 +127,3 @@ func outcome(answer []byte) error {
 	}
 	return wire.Outcome("", answer)
 }
-
-// Member finds opening, such as `"ip":"`, in compact JSON, and returns the string
-// that it opens and what follows. Both are nil if there is none. Decoding every
-// answer would cost more than making it costs the server.
-func Member(json []byte, opening string) (value, rest []byte) {
-	// The search is fastest for a first byte that is rare, which a quote is not.
-	for {
-		at := bytes.Index(json, []byte(opening[1:]))
-		if at < 0 {
-			return nil, nil
-		}
-		quoted := at > 0 && json[at-1] == '"'
-		json = json[at+len(opening)-1:]
-		if quoted {
-			value, rest, _ = bytes.Cut(json, []byte(`"`))
-			return value, rest
-		}
-	}
-}

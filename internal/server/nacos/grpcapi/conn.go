@@ -119,7 +119,6 @@ func (c *conn) open(declaredIP string, setup wire.ConnectionSetupRequest) error 
 		s.clients.Add(-1)
 		return s.refuseFull()
 	}
-	s.metrics.connections.Inc()
 	c.client.IP = cmp.Or(shorten(declaredIP), c.client.Remote.Addr().String())
 	c.client.App, c.client.Agent, c.client.Labels = shorten(setup.Labels["AppName"]), shorten(setup.ClientVersion), userLabels(setup.Labels)
 	c.session = s.opts.Ops.OpenSession(c.client, sink[naming.List]{c, always[naming.List](wire.TypeNotifySubscriber), listPush})
@@ -184,7 +183,6 @@ func (c *conn) end(why cause) {
 	}
 	s := c.server
 	s.clients.Add(-1)
-	s.metrics.connections.Dec()
 	s.metrics.closed.WithLabelValues(string(why.Cause)).Inc()
 	for _, cleanup := range cleanups {
 		cleanup()

@@ -56,29 +56,22 @@ func (s *Server) failure(c call, r Route, err error) *wire.Payload {
 	} else if errors.Is(err, fuzzy.ErrTooManyMatches) {
 		failure = wire.Failure(wire.CodeTooManyMatches, f.Message)
 	}
-	if r.unknown(f.Kind) {
+	// The Go SDK reads a typed failure of a naming query as an empty list, which
+	// "I cannot tell now" must never become; an ErrorResponse makes it try again.
+	lists := r.Type == wire.TypeSubscribeService || r.Type == wire.TypeServiceQuery || r.Type == wire.TypeServiceList
+	if lists && (f.Kind == fault.Unavailable || f.Kind == fault.Internal || f.Kind == fault.Throttled) {
 		return errorResponse(protocolError{wire.CodeFailed, f.Message})
 	}
-	if r.Type == wire.TypeServiceList { // Python cannot read even a failure without the list.
-		return &wire.Payload{Type: r.response, Body: wire.MustMarshal(wire.ServiceListResponse{Response: failure})}
-	}
-	if r.Type == wire.TypeConfigQuery {
-		return &wire.Payload{Type: r.response, Body: wire.MustMarshal(struct {
+	var body any = failure
+	switch r.Type {
+	case wire.TypeServiceList: // Python cannot read even a failure without the list.
+		body = wire.ServiceListResponse{Response: failure}
+	case wire.TypeConfigQuery:
+		body = struct {
 			wire.Response
 			LastModified int64 `json:"lastModified"`
 			Beta         bool  `json:"beta"`
-		}{Response: failure})}
+		}{Response: failure}
 	}
-	return &wire.Payload{Type: r.response, Body: wire.MustMarshal(failure)}
-}
-
-// unknown reports whether a fault of this kind must not be sent as a typed
-// failure. The Go SDK reads one from a naming query as an empty list, which
-// "I cannot tell now" must never become; an ErrorResponse makes it try again.
-func (r Route) unknown(kind fault.Kind) bool {
-	switch r.Type {
-	case wire.TypeSubscribeService, wire.TypeServiceQuery, wire.TypeServiceList:
-		return kind == fault.Unavailable || kind == fault.Internal || kind == fault.Throttled
-	}
-	return false
+	return &wire.Payload{Type: r.response, Body: wire.MustMarshal(body)}
 }

@@ -98,7 +98,11 @@ func (c *conn) resolve(id uint64, err error) {
 }
 
 func (c *conn) finish(a awaited, err error) {
-	c.server.metrics.pushed(a.messageType, err == nil)
+	result := "acked"
+	if err != nil {
+		result = "failed"
+	}
+	c.server.metrics.pushes.WithLabelValues(a.messageType, result).Inc()
 	a.done(err)
 }
 

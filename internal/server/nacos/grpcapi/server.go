@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/time/rate"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
@@ -27,10 +28,8 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
-// DefaultMaxConnections is the default of Options.MaxConnections.
-const DefaultMaxConnections = 100_000
-
 const (
+	defaultMaxConnections = 100_000
 	// escapedSize is the most bytes that JSON spends on one byte of content: \u0000.
 	escapedSize = 6
 	// envelopeSize is room for everything in a message but the content.
@@ -49,7 +48,7 @@ type Options struct {
 	Ready func() bool
 	// TLS, if set, is demanded of every client.
 	TLS *tls.Config
-	// MaxConnections bounds the open connections. Zero means DefaultMaxConnections.
+	// MaxConnections bounds the open connections. Zero means defaultMaxConnections.
 	MaxConnections int
 	// UploadMemory bounds what the calls under way hold, half of it for clients
 	// that have shown no right yet. Each half has room for the largest message
@@ -84,17 +83,26 @@ type Server struct {
 	lastMillis int64
 }
 
+// A route is a Route with its timer looked up beforehand.
+type route struct {
+	Route
+	timer prometheus.Observer
+}
+
 // New returns a Server that is not serving yet.
 func New(opts Options) *Server {
-	opts.MaxConnections = cmp.Or(opts.MaxConnections, DefaultMaxConnections)
-	s := &Server{opts: opts, conns: map[*conn]struct{}{}, metrics: newMetrics(opts.Metrics), refusals: nacos.NewRefusalLog(opts.Logger)}
+	opts.MaxConnections = cmp.Or(opts.MaxConnections, defaultMaxConnections)
+	s := &Server{opts: opts, routes: map[string]route{}, conns: map[*conn]struct{}{}, metrics: newMetrics(opts.Metrics), refusals: nacos.NewRefusalLog(opts.Logger)}
 	s.sharedLog.Interval, s.strayLog.Interval = time.Minute, time.Minute
-	s.routes = s.metrics.instrument(Routes())
+	for _, r := range Routes() {
+		s.routes[r.Type] = route{r, s.metrics.requests.WithLabelValues(r.Type)}
+	}
 	largest := escapedSize*opts.Ops.ConfigLimits().ContentBytes + envelopeSize
 	s.transport = h2.Options{
 		UnaryPath: wire.UnaryPath, StreamPath: wire.StreamPath,
 		MaxMessage: largest, Budget: h2.NewBudget(max(opts.UploadMemory/2, 2*largest), s.metrics.overBudget.Inc),
 	}
+	metric.GaugeFunc(opts.Metrics, "rollcall_grpc_connections", "SDK connections that are set up.", s.Count)
 	metric.GaugeFunc(opts.Metrics, "rollcall_grpc_upload_bytes", "Upload memory that the SDK calls under way hold.", s.transport.Budget.Held)
 	return s
 }
@@ -130,5 +138,28 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 			s.opts.Logger.Warn("cannot accept a gRPC connection", "error", err)
 			clock.Sleep(ctx, sweepPeriod)
 		}
+	}
+}
+
+type metrics struct {
+	closed     *prometheus.CounterVec
+	refused    *prometheus.CounterVec
+	requests   *prometheus.HistogramVec
+	failures   *prometheus.CounterVec
+	pushes     *prometheus.CounterVec
+	overBudget prometheus.Counter
+}
+
+func newMetrics(r prometheus.Registerer) metrics {
+	return metrics{
+		requests: promauto.With(r).NewHistogramVec(prometheus.HistogramOpts{
+			Name: "rollcall_grpc_request_seconds", Help: "Time taken by SDK calls, by request type.",
+			Buckets: prometheus.ExponentialBuckets(0.0001, 4, 9),
+		}, []string{"type"}),
+		overBudget: metric.Counter(r, "rollcall_grpc_upload_refusals_total", "Messages refused, and strangers disconnected, for want of upload memory."),
+		closed:     metric.CounterVec(r, "rollcall_grpc_connections_closed_total", "SDK connections that ended, by cause.", "cause"),
+		refused:    metric.CounterVec(r, "rollcall_grpc_connections_refused_total", "SDK connections that were refused, by reason.", "reason"),
+		failures:   metric.CounterVec(r, "rollcall_grpc_request_failures_total", "SDK calls that failed, by request type and kind of fault.", "type", "kind"),
+		pushes:     metric.CounterVec(r, "rollcall_grpc_pushes_total", "Pushes to SDKs, by type and result.", "type", "result"),
 	}
 }

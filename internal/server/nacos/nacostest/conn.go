@@ -4,7 +4,6 @@
 package nacostest
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -14,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/grpc"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
@@ -121,7 +119,7 @@ func (c *Conn) Setup(ctx context.Context) error {
 	if err := await(); err != nil {
 		return err
 	}
-	c.workers.Go(c.readPushes)
+	c.workers.Go(func() { c.end(c.Serve(c.handlePush)) })
 	if !c.opts.NoHealthChecks {
 		c.workers.Go(func() { clock.Every(c.life, healthPeriod, func() { _ = c.HealthCheck(c.life) }) })
 	}
@@ -137,19 +135,6 @@ func (c *Conn) readAbilities() error {
 	err = wire.Unmarshal(push.Body, &ack)
 	c.Abilities = ack.AbilityTable
 	return err
-}
-
-func (c *Conn) readPushes() {
-	for {
-		push, err := c.Receive()
-		if err == nil {
-			err = c.handlePush(push)
-		}
-		if err != nil {
-			c.end(err)
-			return
-		}
-	}
 }
 
 func (c *Conn) handlePush(p *wire.Payload) error {
@@ -170,26 +155,14 @@ func (c *Conn) handlePush(p *wire.Payload) error {
 		}
 		c.opts.OnConfig(push)
 	}
+	id, _ := wire.Member(p.Body, `"requestId":"`) // Decoding large lists would have a benchmark measure this client.
 	ack := wire.OK()
-	ack.RequestID = requestID(p.Body)
+	ack.RequestID = string(id)
 	if c.opts.SloppyAcks {
 		ack.Success = false
 		return c.Ack(wire.TypeConfigChangeNotify, ack)
 	}
 	return c.Ack(p.Type, ack)
-}
-
-// requestID reads a push no further than its id, so that a benchmark with large
-// lists measures the server and not this client.
-func requestID(body []byte) string {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(body))
-	for token, err := decoder.ReadToken(); err == nil; token, err = decoder.ReadToken() {
-		if decoder.StackDepth() == 1 && token.String() == "requestId" {
-			id, _ := decoder.ReadToken() // A push that ends here gets an ack that matches nothing.
-			return id.String()
-		}
-	}
-	return ""
 }
 
 // Done is closed when the stream has ended.

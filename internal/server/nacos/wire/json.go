@@ -1,7 +1,9 @@
 package wire
 
 import (
+	"bytes"
 	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -77,4 +79,39 @@ func SplitList(text string) []string {
 		}
 	}
 	return items
+}
+
+// Member finds opening, such as `"ip":"`, in compact JSON, and returns the string
+// that it opens and what follows. Both are nil if there is none. Decoding every
+// answer would cost a benchmark more than making it costs the server.
+func Member(text []byte, opening string) (value, rest []byte) {
+	// The search is fastest for a first byte that is rare, which a quote is not.
+	for {
+		at := bytes.Index(text, []byte(opening[1:]))
+		if at < 0 {
+			return nil, nil
+		}
+		quoted := at > 0 && text[at-1] == '"'
+		text = text[at+len(opening)-1:]
+		if quoted {
+			value, rest, _ = bytes.Cut(text, []byte(`"`))
+			return value, rest
+		}
+	}
+}
+
+// A Double is written as Java writes one, with a fraction even if it is whole.
+// A Java client that reads 8 into a map gets an Integer, and its cast fails.
+type Double float64
+
+// MarshalJSON implements json.Marshaler.
+func (d Double) MarshalJSON() ([]byte, error) { return d.Append(nil), nil }
+
+// Append appends the number to b.
+func (d Double) Append(b []byte) []byte {
+	text := strconv.AppendFloat(b, float64(d), 'g', -1, 64)
+	if !bytes.ContainsAny(text[len(b):], ".e") {
+		text = append(text, ".0"...)
+	}
+	return text
 }

@@ -148,12 +148,6 @@ type InstanceRequest struct {
 	Instances []Instance `json:"instances,omitzero"`
 }
 
-// InstanceResponse answers all three kinds of InstanceRequest.
-type InstanceResponse struct {
-	Response
-	Type string `json:"type"`
-}
-
 // SubscribeServiceRequest starts or ends a subscription.
 type SubscribeServiceRequest struct {
 	Service
