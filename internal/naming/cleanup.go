@@ -104,7 +104,7 @@ func (c *cleaner) vacantFor(l Location) time.Duration {
 }
 
 func (c *cleaner) sweepEdits(left *leftovers) {
-	for l, p := range c.edits.all {
+	for l, p := range c.edits {
 		if p.inForce.hasExpired(c.now.Wall) {
 			c.refreshEdits(l) // Its time holds without a quorum.
 		}

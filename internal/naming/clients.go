@@ -3,6 +3,7 @@ package naming
 import (
 	"context"
 	"iter"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -76,23 +77,17 @@ func (s *Subscribers) following(topics iter.Seq[*topic]) (f Following) {
 // ClientIDs returns, in order, the clients of the visible services. It leaves out
 // those that only subscribe, at a node that does not answer.
 func (s *Service) ClientIDs(ctx context.Context, visible func(catalog.ServiceKey) bool) []string {
-	var ids timeslice.List[string]
-	seen := map[string]bool{}
-	add := func(id string) {
-		if !seen[id] {
-			seen[id] = true
-			ids.Add(id)
-		}
-	}
+	ids := map[string]bool{}
 	s.registry.walk(func() {
-		for claim := range s.registry.ephemeral.ClaimsWhere(func(c *ephemeral.Claim, _ bool) bool { return !seen[c.Publisher.Session] }) {
+		unseen := func(c *ephemeral.Claim, _ bool) bool { return !ids[c.Publisher.Session] }
+		s.registry.ephemeral.EachClaim(unseen, func(claim ephemeral.Status) {
 			if visible(claim.Service) {
-				add(claim.Publisher.Session)
+				ids[claim.Publisher.Session] = true
 			}
-		}
+		})
 	})
 	for p := range s.persistentPlaces(visible) {
-		add(PersistentClientID(p.Addr))
+		ids[PersistentClientID(p.Place.Addr)] = true
 	}
 	for _, reply := range s.Inspect(ctx, Question{Brief: true}) {
 		following := reply.Answer.Following
@@ -106,16 +101,16 @@ func (s *Service) ClientIDs(ctx context.Context, visible func(catalog.ServiceKey
 		}
 		for index, id := range following.Clients {
 			if shown[index] {
-				add(id)
+				ids[id] = true
 			}
 		}
 		for sub := range timeslice.Values(reply.Answer.Subscribers, 1) {
 			if sub.Via != ViaPoll && visible(sub.Service) {
-				add(sub.ClientID())
+				ids[sub.ClientID()] = true
 			}
 		}
 	}
-	sorted := ids.Slice()
+	sorted := slices.Collect(maps.Keys(ids))
 	timeslice.Sort(sorted, strings.Compare)
 	return sorted
 }
@@ -124,14 +119,8 @@ func (s *Service) ClientIDs(ctx context.Context, visible func(catalog.ServiceKey
 type Client struct {
 	Claims []ephemeral.Status
 	// Persistent are the places of its persistent instances.
-	Persistent    []Published
+	Persistent    []Location
 	Subscriptions []Subscriber
-}
-
-// Published is a place in a service.
-type Published struct {
-	Service catalog.ServiceKey
-	catalog.Place
 }
 
 // Client describes a client by the visible services, and reports whether it has any.
@@ -140,7 +129,7 @@ func (s *Service) Client(ctx context.Context, id string, visible func(catalog.Se
 	c.Claims = slices.DeleteFunc(c.Claims, func(c ephemeral.Status) bool { return !visible(c.Service) })
 	if strings.HasSuffix(id, persistentSuffix) {
 		for p := range s.persistentPlaces(visible) {
-			if PersistentClientID(p.Addr) == id {
+			if PersistentClientID(p.Place.Addr) == id {
 				c.Persistent = append(c.Persistent, p)
 			}
 		}
@@ -156,15 +145,47 @@ func (s *Service) Client(ctx context.Context, id string, visible func(catalog.Se
 }
 
 // persistentPlaces yields those of the visible services, in order.
-func (s *Service) persistentPlaces(visible func(catalog.ServiceKey) bool) iter.Seq[Published] {
-	return func(yield func(Published) bool) {
+func (s *Service) persistentPlaces(visible func(catalog.ServiceKey) bool) iter.Seq[Location] {
+	return func(yield func(Location) bool) {
 		persistent := slices.DeleteFunc(s.Instances.Services(""), func(s catalog.Summary) bool { return s.Settings.Ephemeral || !visible(s.Key) })
 		for detail := range s.Instances.Details(persistent) {
 			for _, l := range detail.Instances {
-				if !l.Ephemeral && !yield(Published{detail.Key, l.Place}) {
+				if !l.Ephemeral && !yield(Location{detail.Key, l.Place}) {
 					return
 				}
 			}
 		}
 	}
+}
+
+// A Process is what registrations and subscriptions have in common when one
+// program made them: its connection or, over HTTP, only its address.
+type Process string
+
+// ProcessOf names the process behind a subscription.
+func ProcessOf(c auth.Client) Process {
+	if c.ConnID == "" {
+		return Process(c.IP)
+	}
+	return Process(c.ConnID)
+}
+
+// ProcessBehind names the process behind a registration.
+func ProcessBehind(by ephemeral.Publisher, beats bool) Process {
+	if beats {
+		return Process(by.IP)
+	}
+	return Process(by.Session)
+}
+
+// SubscribedBy returns the services that some processes follow on this node.
+func (s *Subscribers) SubscribedBy(processes map[Process]bool) []catalog.ServiceKey {
+	return collect(s, maps.Values(s.topics), func(t *topic) (catalog.ServiceKey, bool) {
+		for sub := range s.subsOf(t) {
+			if processes[ProcessOf(*sub.client)] {
+				return t.key, true
+			}
+		}
+		return t.key, false
+	})
 }

@@ -29,11 +29,6 @@ type decisions struct {
 	noted, journaled int
 }
 
-func newDecisions() decisions {
-	latest, _ := lru.New[Location, ephemeral.Decision](rememberedDecisions) // It fails only for a size below one.
-	return decisions{latest: latest}
-}
-
 func (ds *decisions) add(d ephemeral.Decision) {
 	l := Location{d.Service, d.Place}
 	old, _ := ds.latest.Peek(l)
@@ -72,7 +67,7 @@ func (o *Overrides) noteDecision(tx durable.Tx, l Location, fields catalog.Edit,
 		d.Metadata = stamp
 	}
 	o.onCommit(tx, func() {
-		o.ephemeral.Observe(stamp) // What this node defers from now on is later.
+		o.ephemeral.Stamper.Observe(stamp) // What this node defers from now on is later.
 		o.decisions.add(d)
 		if !wasDeferred && len(o.deferred.at[l]) > 0 {
 			o.setDeferred(o.deferred.all)
@@ -113,7 +108,7 @@ func (o *Overrides) remainder(c change, l Location) (rest *change, overruled boo
 		save := *c.Save
 		if save.Undo {
 			save.Undo, save.Clear = false, everyField
-			save.Clear.Metadata = o.edits.at(l).stored.sum().Metadata
+			save.Clear.Metadata = o.edits[l].stored.sum().Metadata
 		}
 		save.Clear, save.Set.Edit = undecided(save.Clear), undecided(save.Set.Edit)
 		c.Save = &save

@@ -13,7 +13,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
-	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -69,17 +68,6 @@ func (c change) over(e edits) edits {
 		e = c.Save.result(e, c.Save.Targets[0])
 	}
 	return e
-}
-
-// overDrain returns what the change makes of the drain of its address, which may be nil.
-func (c change) overDrain(d *catalog.Drain) *catalog.Drain {
-	switch {
-	case c.Drain != nil:
-		return &c.Drain.Drain
-	case c.Undrain != nil && d != nil && c.Undrain.ends(*d):
-		return nil
-	}
-	return d
 }
 
 // deferrals are the deferred changes of all nodes, as far as this one has heard.
@@ -153,7 +141,7 @@ func (o *Overrides) deferChanges(ctx context.Context, changes []change, maxBytes
 			last = o.ephemeral.Stamp()
 			added[i].Stamp = last
 			l, _ := c.location()
-			for _, event := range c.events(l, o.edits.at(l).inForce) {
+			for _, event := range c.events(l, o.edits[l].inForce) {
 				o.opts.Events.Record(durable.OriginOf(ctx).Sign(event))
 			}
 		}
@@ -258,7 +246,7 @@ type storedStamp struct {
 }
 
 func (o *Overrides) applyDeferred(tx durable.Tx, all []ephemeral.Deferred) error {
-	taken := map[peer.ID]clock.Stamp{}
+	var taken []storedStamp
 	for _, d := range all {
 		last, _, err := storedStamps.Get(tx, string(d.Node))
 		if err != nil {
@@ -267,17 +255,13 @@ func (o *Overrides) applyDeferred(tx durable.Tx, all []ephemeral.Deferred) error
 		if d.Stamp <= last.Stamp {
 			continue
 		}
-		taken[d.Node] = d.Stamp
-		if err := errors.Join(o.applyChange(tx, d), storedStamps.Put(tx, string(d.Node), storedStamp{d.Node, d.Stamp})); err != nil {
+		last = storedStamp{d.Node, d.Stamp}
+		taken = append(taken, last)
+		if err := errors.Join(o.applyChange(tx, d), storedStamps.Put(tx, string(d.Node), last)); err != nil {
 			return err
 		}
 	}
-	o.onCommit(tx, func() {
-		for node, stamp := range taken {
-			o.noteStored(storedStamp{node, stamp})
-		}
-		o.setDeferred(o.deferred.all)
-	})
+	o.onCommit(tx, func() { o.noteStored(taken) })
 	return nil
 }
 
@@ -297,7 +281,11 @@ func (o *Overrides) applyChange(tx durable.Tx, d ephemeral.Deferred) (err error)
 	return err
 }
 
-func (o *Overrides) noteStored(last storedStamp) {
-	o.deferred.stored[last.Node] = last.Stamp
-	o.ephemeral.Observe(last.Stamp) // A node that lost its journal must not stamp below it.
+// noteStored drops the deferred changes that the log has taken.
+func (o *Overrides) noteStored(stamps []storedStamp) {
+	for _, last := range stamps {
+		o.deferred.stored[last.Node] = last.Stamp
+		o.ephemeral.Stamper.Observe(last.Stamp) // A node that lost its journal must not stamp below it.
+	}
+	o.setDeferred(o.deferred.all)
 }

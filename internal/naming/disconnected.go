@@ -75,10 +75,9 @@ func (s *Subscribers) disconnect(sub *subscription, client *auth.Client, cause e
 	left := &disconnection{key: key, sub: last, cause: cause, heardAt: heardAt, at: s.now.Elapsed}
 	d.all, d.byService[key] = append(d.all, left), append(d.byService[key], left)
 	if cause == eviction.Mute {
-		s.registry.opts.Events.Record(timeline.Event{
-			Kind: timeline.SubscriberLost, Cause: string(cause), Client: client.ConnID, Detail: message.NewDetail("naming.subscriber-lost", client.IP),
-			Namespace: key.Namespace, Group: key.Group, Service: key.Name,
-		})
+		event := serviceEvent(timeline.SubscriberLost, key, string(cause), message.NewDetail("naming.subscriber-lost", client.IP))
+		event.Client = client.ConnID
+		s.registry.opts.Events.Record(event)
 	}
 }
 

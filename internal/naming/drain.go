@@ -65,12 +65,9 @@ func (d Drained) ends(drain catalog.Drain) bool {
 
 // Drains returns the drains in force, in order.
 func (o *Overrides) Drains() []Drained {
-	drains := collect(o, func(yield func(Drained) bool) {
-		for pair := range spending(o, maps.Keys(o.drains)) {
-			if drain, ok := o.ephemeral.Drain(pair.Service, pair.Addr); ok && !yield(Drained{pair, drain}) {
-				return
-			}
-		}
+	drains := collect(o, maps.Keys(o.drains), func(pair Pair) (Drained, bool) {
+		drain, inForce := o.ephemeral.Drain(pair.Service, pair.Addr)
+		return Drained{pair, drain}, inForce
 	})
 	timeslice.Sort(drains, func(a, b Drained) int { return cmp.Or(a.Service.Compare(b.Service), a.Addr.Compare(b.Addr)) })
 	return drains
@@ -124,7 +121,11 @@ func (o *Overrides) refreshDrain(at Pair) {
 		drain = &stored
 	}
 	for _, c := range o.deferred.at[at.location()] {
-		drain = c.overDrain(drain)
+		if c.Drain != nil {
+			drain = &c.Drain.Drain
+		} else if c.Undrain != nil && drain != nil && c.Undrain.ends(*drain) {
+			drain = nil
+		}
 	}
 	switch before, had := o.drains[at]; {
 	case drain == nil:

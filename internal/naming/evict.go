@@ -67,12 +67,5 @@ func (r *Instances) Holds() []ephemeral.Status {
 // Release removes held instances and returns those that were held. The removals
 // go on the timeline.
 func (r *Instances) Release(by ephemeral.Publisher, pairs []Pair) []Pair {
-	return collect(r, func(yield func(Pair) bool) {
-		for p := range spending(r, slices.Values(pairs)) {
-			released := r.ephemeral.Release(by, p.Service, p.Addr)
-			if released && !yield(p) {
-				return
-			}
-		}
-	})
+	return collect(r, slices.Values(pairs), func(p Pair) (Pair, bool) { return p, r.ephemeral.Release(by, p.Service, p.Addr) })
 }

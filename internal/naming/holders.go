@@ -176,7 +176,8 @@ func (s *Subscribers) expireWithdrawn() {
 			s.resolved.CompareAndDelete(key, at)
 		}
 	}
-	for key := range timeslice.Values(collect(s, spending(s, maps.Keys(s.withdrawn))), detailWork) {
+	keys := collect(s, maps.Keys(s.withdrawn), func(key catalog.ServiceKey) (catalog.ServiceKey, bool) { return key, true })
+	for key := range timeslice.Values(keys, detailWork) {
 		s.registry.update(func() {
 			s.lock()
 			defer s.unlock()

@@ -1,10 +1,13 @@
 package naming
 
 import (
+	"maps"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 )
 
@@ -28,13 +31,43 @@ func (s *Service) Stats() (stats Stats) {
 		stats = Stats{Counts: r.ephemeral.Counts(), Frozen: r.ephemeral.Frozen(), Paused: r.now.Paused()}
 		stats.Services, stats.Instances = r.catalog.Size()
 	})
-	subs.walk(func() {
-		stats.Subscriptions, stats.Pollers = subs.pushedTo, len(subs.pollers)
-		for lag := range subs.lags {
-			stats.Slow += lag.Subscribers
-		}
-	})
+	subs.walk(func() { stats.Subscriptions, stats.Pollers = subs.attached-len(subs.pollers), len(subs.pollers) })
+	for _, lag := range subs.Lags() {
+		stats.Slow += lag.Subscribers
+	}
 	return stats
+}
+
+// Lag is how many subscribers of a service leave a push unanswered, and the
+// longest time for which one has.
+type Lag struct {
+	Service     catalog.ServiceKey `json:"service"`
+	Subscribers int                `json:"subscribers"`
+	Longest     time.Duration      `json:"longest"`
+}
+
+// Lags returns the services that have slow subscribers on this node.
+func (s *Subscribers) Lags() []Lag {
+	return collect(s, maps.Values(s.topics), func(t *topic) (Lag, bool) {
+		lag := Lag{Service: t.key}
+		if t.behind == 0 {
+			return lag, false
+		}
+		for sub := range s.subsOf(t) {
+			if behind := s.now.Ran - sub.staleAt; sub.stale && behind > SlowAfter && sub.pushedTo() {
+				lag.Subscribers, lag.Longest = lag.Subscribers+1, max(lag.Longest, behind)
+			}
+		}
+		return lag, lag.Subscribers > 0
+	})
+}
+
+// PushDelays returns how many pushes of this node were acknowledged since it
+// started, and the seconds that they took in all.
+func (s *Subscribers) PushDelays() (pushes uint64, seconds float64) {
+	var metric dto.Metric
+	_ = s.pushDelay.Write(&metric) // A histogram's Write cannot fail.
+	return metric.GetHistogram().GetSampleCount(), metric.GetHistogram().GetSampleSum()
 }
 
 // collector takes all gauges from one walk over the state.

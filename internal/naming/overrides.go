@@ -6,17 +6,21 @@ import (
 	"slices"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 )
 
 // Overrides is what operators lay over the registrations: edits and drains.
 // Its state goes into the lists, so the registry's lock guards it.
 type Overrides struct {
 	*registry
-	edits editTable
+	// edits has every place that has some, or awaits an instance.
+	edits map[Location]editedPlace
 	// drains has the deferred changes too. Package ephemeral knows which are in force.
 	drains, storedDrains map[Pair]catalog.Drain
 	deferred             deferrals
@@ -24,10 +28,10 @@ type Overrides struct {
 }
 
 func newOverrides(r *registry) *Overrides {
+	latest, _ := lru.New[Location, ephemeral.Decision](rememberedDecisions) // It fails only for a size below one.
 	return &Overrides{
-		registry: r, drains: map[Pair]catalog.Drain{}, storedDrains: map[Pair]catalog.Drain{},
-		edits:    editTable{places: map[catalog.ServiceKey]map[catalog.Place]editedPlace{}},
-		deferred: deferrals{stored: map[peer.ID]clock.Stamp{}}, decisions: newDecisions(),
+		registry: r, edits: map[Location]editedPlace{}, drains: map[Pair]catalog.Drain{}, storedDrains: map[Pair]catalog.Drain{},
+		deferred: deferrals{stored: map[peer.ID]clock.Stamp{}}, decisions: decisions{latest: latest},
 	}
 }
 
@@ -93,52 +97,19 @@ type editedPlace struct {
 	awaited bool
 }
 
-// An editTable is the memory of every place that has edits or awaits an instance.
-type editTable struct {
-	places map[catalog.ServiceKey]map[catalog.Place]editedPlace
-	size   int
-}
-
-func (t *editTable) at(l Location) editedPlace { return t.places[l.Service][l.Place] }
-
-func (t *editTable) all(yield func(Location, editedPlace) bool) {
-	for key, places := range t.places {
-		for place, p := range places {
-			if !yield(Location{key, place}, p) {
-				return
-			}
-		}
-	}
-}
-
-func (t *editTable) set(l Location, p editedPlace) {
-	places := t.places[l.Service]
-	if places == nil {
-		places = map[catalog.Place]editedPlace{}
-		t.places[l.Service] = places
-	}
-	t.size -= len(places)
-	if p.stored.isZero() && p.inForce.isZero() && !p.awaited {
-		delete(places, l.Place)
-	} else {
-		places[l.Place] = p
-	}
-	t.size += len(places)
-	if len(places) == 0 {
-		delete(t.places, l.Service)
-	}
-}
-
 // changeEdits is the one way in which edits reach the catalog.
 func (o *Overrides) changeEdits(l Location, f func(*editedPlace)) {
-	p := o.edits.at(l)
+	p := o.edits[l]
 	f(&p)
 	p.inForce = p.stored
 	for _, c := range o.deferred.at[l] {
 		p.inForce = c.over(p.inForce)
 	}
 	p.inForce = p.inForce.unexpired(o.now.Wall)
-	o.edits.set(l, p)
+	o.edits[l] = p
+	if p.stored.isZero() && p.inForce.isZero() && !p.awaited {
+		delete(o.edits, l)
+	}
 	o.catalog.SetEdit(l.Service, l.Place, p.inForce.sum())
 }
 
@@ -165,28 +136,17 @@ type ListedEdit struct {
 	Awaited bool `json:"awaited,omitempty"`
 	// Deferred is set while a change to the place waits for a quorum to store it.
 	Deferred bool `json:"deferred,omitempty"`
-
-	layer int
 }
 
 // Edits returns the edits in the services that are wanted, in the order of their places.
-func (o *Overrides) Edits(wanted func(catalog.ServiceKey) bool) []ListedEdit {
-	keys := collect(o, spending(o, maps.Keys(o.edits.places)))
-	var listed []ListedEdit
-	for _, key := range keys {
-		if wanted(key) {
-			listed = append(listed, o.editsOf(key)...)
-		}
-	}
-	timeslice.Sort(listed, func(a, b ListedEdit) int { return cmp.Or(a.Compare(b.Location), cmp.Compare(a.layer, b.layer)) })
-	return listed
-}
-
-func (o *Overrides) editsOf(key catalog.ServiceKey) (listed []ListedEdit) {
+func (o *Overrides) Edits(wanted func(catalog.ServiceKey) bool) (listed []ListedEdit) {
+	places := collect(o, maps.Keys(o.edits), func(l Location) (Location, bool) { return l, wanted(l.Service) })
+	timeslice.Sort(places, Location.Compare)
+	places = slices.Compact(places)
+	listed = slices.Grow(listed, len(places))
 	o.walk(func() {
-		for place, p := range o.edits.places[key] {
-			listed = o.appendEdits(listed, Location{key, place}, p)
-			o.spend(1)
+		for l := range spending(o, slices.Values(places)) {
+			listed = o.appendEdits(listed, l, o.edits[l])
 		}
 	})
 	return listed
@@ -201,7 +161,6 @@ func (o *Overrides) appendEdits(listed []ListedEdit, l Location, p editedPlace) 
 			row.Ends = EndsNever
 		}
 		listed = append(listed, row)
-		row.layer++
 	}
 	if !p.inForce.temporary.IsZero() {
 		row.SavedEdit, row.Ends, row.Awaited = SavedEdit{Edit: p.inForce.temporary}, EndsWithInstance, p.awaited

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/push"
 )
 
 const (
@@ -60,7 +61,7 @@ func (s *Subscribers) poll(p Poll, client *auth.Client) List {
 		sub = &subscription{via: ViaPoll, clusters: p.Clusters, polledAt: s.now.Ran}
 		if key.datagramsTo.Port() != 0 {
 			sub.via = ViaUDP
-			sub.outbox = s.datagramOutbox(p.Sink)
+			sub.outbox = push.NewOutbox(&s.senders, push.Policy{Attempts: 2}, route{p.Sink, s, udpAckTimeout})
 		}
 		s.attach(p.Service, sub)
 		s.pollers[id] = sub

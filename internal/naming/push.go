@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
-	"github.com/rollcall-registry/rollcall/internal/push"
 )
 
 // markStale has the subscribers of a service pushed to. It runs under the registry's lock, from publish.
@@ -60,20 +59,14 @@ func (s *Subscribers) repeat(sub *subscription) {
 	s.wake(sub)
 }
 
+// ackTimeout and udpAckTimeout are how long a client has to acknowledge a list.
+const ackTimeout, udpAckTimeout = 5 * time.Second, 2 * time.Second
+
 // A route implements push.Route for one client.
 type route struct {
 	Sink
 	subscribers *Subscribers
-	// ackTimeout is how long the client has to acknowledge a list.
-	ackTimeout time.Duration
-}
-
-func (s *Subscribers) connectionOutbox(sink Sink) *push.Outbox[*subscription] {
-	return push.NewOutbox(&s.senders, push.Policy{RetryAfter: time.Second}, route{sink, s, 5 * time.Second})
-}
-
-func (s *Subscribers) datagramOutbox(sink Sink) *push.Outbox[*subscription] {
-	return push.NewOutbox(&s.senders, push.Policy{Attempts: 2}, route{sink, s, 2 * time.Second})
+	ackTimeout  time.Duration
 }
 
 // Deliver sends a push: the latest view, unless the client has it.

@@ -28,12 +28,8 @@ func (r *Instances) Summary(key catalog.ServiceKey) (catalog.Summary, bool) { re
 
 // Services returns the services of a namespace, or of all for "", in order.
 func (r *Instances) Services(namespace string) []catalog.Summary {
-	services := collect(r, func(yield func(catalog.Summary) bool) {
-		for summary := range spending(r, r.catalog.Services) {
-			if (namespace == "" || summary.Key.Namespace == namespace) && !yield(summary) {
-				return
-			}
-		}
+	services := collect(r, r.catalog.Services, func(s catalog.Summary) (catalog.Summary, bool) {
+		return s, namespace == "" || s.Key.Namespace == namespace
 	})
 	timeslice.Sort(services, func(a, b catalog.Summary) int { return a.Key.Compare(b.Key) })
 	return slices.CompactFunc(services, func(a, b catalog.Summary) bool { return a.Key == b.Key })
@@ -84,7 +80,9 @@ func (r *Instances) Details(services []catalog.Summary) iter.Seq[Detail] {
 
 // Claims returns the claims of every node, in every service, that keep accepts.
 func (r *Instances) Claims(keep func(c *ephemeral.Claim, held bool) bool) []ephemeral.Status {
-	claims := collect(r, r.ephemeral.ClaimsWhere(keep))
+	var found timeslice.List[ephemeral.Status]
+	r.walk(func() { r.ephemeral.EachClaim(keep, found.Add) })
+	claims := found.Slice()
 	timeslice.Sort(claims, ephemeral.Status.Compare)
 	return claims
 }
@@ -101,14 +99,10 @@ func (r *Instances) Digest() (digest uint64) {
 
 // Tallies counts the instances of every service, in no order.
 func (r *Instances) Tallies() []catalog.Tally {
-	var tallies timeslice.List[catalog.Tally]
-	r.walk(func() {
-		for tally := range r.catalog.Tallies {
-			tallies.Add(tally)
-			r.spend(1 + tally.Instances)
-		}
+	return collect(r, r.catalog.Tallies, func(tally catalog.Tally) (catalog.Tally, bool) {
+		r.spend(tally.Instances)
+		return tally, true
 	})
-	return tallies.Slice()
 }
 
 // PublishedBy returns the claims of some processes, on any node.

@@ -123,7 +123,7 @@ func (r *registry) await(ctx context.Context, timeout time.Duration, done func()
 	}
 }
 
-func (r *registry) stamp() clock.Stamp { return r.ephemeral.StampAt(r.opts.Clock.Now()) }
+func (r *registry) stamp() clock.Stamp { return r.ephemeral.Stamper.Next(r.opts.Clock.Now()) }
 
 func (r *registry) summary(key catalog.ServiceKey) (summary catalog.Summary, exists bool) {
 	r.update(func() { summary, exists = r.catalog.Summary(key) })

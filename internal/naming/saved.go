@@ -94,7 +94,7 @@ func (o *Overrides) saveCommand(at []Location, k EditChange) (c saveCommand, inO
 	for _, l := range at {
 		listing, present := o.listingAt(l)
 		target := saveTarget{Location: l, Disabled: present && !listing.Registered.Enabled}
-		before := o.edits.at(l).inForce
+		before := o.edits[l].inForce
 		after := c.result(before, target)
 		if len(after.saved) > max(len(before.saved), maxSavedEdits) {
 			return c, false, fault.New(fault.TooLarge, "naming.too-many-ends", l.Place, len(before.saved))
@@ -109,7 +109,7 @@ func (o *Overrides) saveCommand(at []Location, k EditChange) (c saveCommand, inO
 }
 
 func (o *Overrides) roomForEdits(added int) error {
-	if added > 0 && o.edits.size+added > maxEditedPlaces {
+	if added > 0 && len(o.edits)+added > maxEditedPlaces {
 		return fault.New(fault.TooLarge, "naming.too-many-edits", maxEditedPlaces)
 	}
 	return nil
@@ -222,5 +222,5 @@ func (o *Overrides) storeEdits(tx durable.Tx, l Location, e edits) error {
 	} else if err := storedSavedEdits.Put(tx, l.id(), storedSaved{l, e.saved}); err != nil {
 		return err
 	}
-	return storeTemporary(tx, PlacedEdit{l, e.temporary})
+	return storeTemporary(tx, storedEdit{l, e.temporary})
 }

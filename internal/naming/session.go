@@ -28,7 +28,8 @@ type Session struct {
 // Open starts the session of a connection, whose pushes go to sink.
 func (s *Service) Open(client auth.Client, sink Sink) *Session {
 	r := s.registry
-	c := &Session{registry: r, client: client, outbox: s.Subscribers.connectionOutbox(sink), subs: map[*topic]*subscription{}}
+	outbox := push.NewOutbox(&s.Subscribers.senders, push.Policy{RetryAfter: time.Second}, route{sink, s.Subscribers, ackTimeout})
+	c := &Session{registry: r, client: client, outbox: outbox, subs: map[*topic]*subscription{}}
 	r.update(func() { c.lease, c.openedAt, c.heardAt = r.ephemeral.Connect(), r.now.Elapsed, r.now.Elapsed })
 	return c
 }

@@ -41,37 +41,34 @@ type configure struct {
 
 // CreateService makes a service without instances.
 func (s *Settings) CreateService(ctx context.Context, key catalog.ServiceKey, ephemeral bool, values ServiceValues) error {
-	if _, exists := s.summary(key); exists {
-		return catalog.ErrServiceExists
-	}
-	return s.configure(ctx, catalog.Settings{}, configure{Service: key, Create: true, Ephemeral: ephemeral, Values: &values})
+	return s.configure(ctx, configure{Service: key, Create: true, Ephemeral: ephemeral, Values: &values})
 }
 
 // UpdateService replaces the values of a service.
 func (s *Settings) UpdateService(ctx context.Context, key catalog.ServiceKey, values ServiceValues) error {
-	return s.reconfigure(ctx, configure{Service: key, Values: &values})
+	return s.configure(ctx, configure{Service: key, Values: &values})
 }
 
 // UpdateCluster replaces the settings of one cluster of a service.
 func (s *Settings) UpdateCluster(ctx context.Context, key catalog.ServiceKey, cluster string, settings catalog.ClusterSettings) error {
-	return s.reconfigure(ctx, configure{Service: key, Cluster: cluster, Settings: &settings})
+	return s.configure(ctx, configure{Service: key, Cluster: cluster, Settings: &settings})
 }
 
-func (s *Settings) reconfigure(ctx context.Context, c configure) error {
+func (s *Settings) configure(ctx context.Context, c configure) error {
 	summary, exists := s.summary(c.Service)
-	if !exists {
+	before := summary.Settings
+	_, knownCluster := before.Clusters[c.Cluster]
+	switch {
+	case c.Create && exists:
+		return catalog.ErrServiceExists
+	case !c.Create && !exists:
 		return catalog.ErrServiceNotFound
-	}
-	c.Ephemeral = summary.Settings.Ephemeral
-	return s.configure(ctx, summary.Settings, c)
-}
-
-func (s *Settings) configure(ctx context.Context, before catalog.Settings, c configure) error {
-	if !before.Configured && read(s.registry, s.catalog.Configured) >= maxConfiguredServices {
+	case !before.Configured && read(s.registry, s.catalog.Configured) >= maxConfiguredServices:
 		return fault.New(fault.TooLarge, "naming.too-many-services", maxConfiguredServices)
-	}
-	if _, known := before.Clusters[c.Cluster]; c.Settings != nil && !known && len(before.Clusters) >= maxConfiguredClusters {
+	case c.Settings != nil && !knownCluster && len(before.Clusters) >= maxConfiguredClusters:
 		return fault.New(fault.TooLarge, "naming.too-many-clusters", maxConfiguredClusters)
+	case exists:
+		c.Ephemeral = before.Ephemeral
 	}
 	return s.stored.configure(ctx, c)
 }

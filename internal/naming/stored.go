@@ -14,7 +14,7 @@ import (
 const (
 	storedServices   durable.Bucket[storedService]  = "naming-services"
 	storedInstances  durable.Bucket[storedInstance] = "naming-instances"
-	storedEdits      durable.Bucket[PlacedEdit]     = "naming-edits"
+	storedEdits      durable.Bucket[storedEdit]     = "naming-edits"
 	storedDrains     durable.Bucket[Drained]        = "naming-drains"
 	storedSavedEdits durable.Bucket[storedSaved]    = "naming-kept-edits"
 	// storedStamps alone is by node.
@@ -123,10 +123,7 @@ func (s *Service) load(r durable.Reader) error {
 		for _, v := range drains {
 			o.setDrain(v.Pair, &v.Drain)
 		}
-		for _, v := range stamps {
-			o.noteStored(v)
-		}
-		o.setDeferred(o.deferred.all)
+		o.noteStored(stamps)
 	})
 	s.Subscribers.resumeDenied()
 	return nil
@@ -142,7 +139,7 @@ func (o *Overrides) forgetStored() {
 		}
 		o.catalog.Forget(summary.Key)
 	}
-	for l := range o.edits.all {
+	for l := range o.edits {
 		o.changeEdits(l, func(p *editedPlace) { *p = editedPlace{} })
 	}
 	for pair := range o.storedDrains {

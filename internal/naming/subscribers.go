@@ -61,7 +61,7 @@ type Subscribers struct {
 	walker
 	now          clock.Instant
 	topics       map[catalog.ServiceKey]*topic
-	pushedTo     int // The subscriptions of all topics, without the pollers.
+	attached     int // The subscriptions of all topics, with the pollers.
 	pollers      map[uint64]*subscription
 	seed         maphash.Seed
 	denied       map[*subscription]struct{}
@@ -178,17 +178,13 @@ func (s *Subscribers) attach(key catalog.ServiceKey, sub *subscription) {
 	}
 	sub.topic, sub.since = s.topics[key], s.now.Elapsed
 	sub.topic.subs[sub] = struct{}{}
-	if sub.pushedTo() {
-		s.pushedTo++
-	}
+	s.attached++
 }
 
 func (s *Subscribers) detach(sub *subscription) {
 	t := sub.topic
 	sub.setStale(false)
-	if sub.pushedTo() {
-		s.pushedTo--
-	}
+	s.attached--
 	delete(t.subs, sub)
 	if len(t.subs) == 0 {
 		s.keepAbove(t)
@@ -202,13 +198,13 @@ func (s *Subscribers) detach(sub *subscription) {
 // keepAbove moves the cluster's clock past a service's last stamp, so that its
 // subscribers accept the next list also from a new topic or another node.
 func (s *Subscribers) keepAbove(t *topic) {
-	s.registry.ephemeral.Observe(clock.StampOf(time.UnixMilli(t.millis + 1)))
+	s.registry.ephemeral.Stamper.Observe(clock.StampOf(time.UnixMilli(t.millis + 1)))
 }
 
 // list stamps the current view. It is called under the lock, so stamps are in
 // the order of the views.
 func (s *Subscribers) list(key catalog.ServiceKey, clusters string) List {
-	list := List{View: s.registry.catalog.View(key), Clusters: clusters, Millis: s.registry.ephemeral.StampAt(s.now).Time().UnixMilli(), CacheTime: s.registry.switches.Load().CacheTime}
+	list := List{View: s.registry.catalog.View(key), Clusters: clusters, Millis: s.registry.ephemeral.Stamper.Next(s.now).Time().UnixMilli(), CacheTime: s.registry.switches.Load().CacheTime}
 	t := s.topics[key]
 	if t == nil {
 		return list

@@ -19,24 +19,31 @@ func (w *walker) spend(items int) {
 	w.pacer = p
 }
 
+type walkable interface {
+	walk(func())
+	spend(items int)
+}
+
 type locker struct{ lock, unlock func() }
 
 func (l locker) Lock()   { l.lock() }
 func (l locker) Unlock() { l.unlock() }
 
-// collect gathers what items yields in a walk. It is items that spends.
-func collect[T any](w interface{ walk(func()) }, items iter.Seq[T]) []T {
-	var list timeslice.List[T]
+// collect walks over items, and gathers what pick makes of those that it keeps.
+func collect[T, R any](w walkable, items iter.Seq[T], pick func(T) (picked R, keep bool)) []R {
+	var list timeslice.List[R]
 	w.walk(func() {
-		for item := range items {
-			list.Add(item)
+		for item := range spending(w, items) {
+			if picked, keep := pick(item); keep {
+				list.Add(picked)
+			}
 		}
 	})
 	return list.Slice()
 }
 
 // spending spends one item on each that items yields.
-func spending[T any](w interface{ spend(int) }, items iter.Seq[T]) iter.Seq[T] {
+func spending[T any](w walkable, items iter.Seq[T]) iter.Seq[T] {
 	return func(yield func(T) bool) {
 		for item := range items {
 			if !yield(item) {

@@ -1,6 +1,9 @@
 package clock
 
-import "time"
+import (
+	"sync"
+	"time"
+)
 
 // offsetLife is how long a peer's lead counts after it was last learnt. It
 // spans a long partition, during which both sides go on stamping.
@@ -20,9 +23,9 @@ func (s Stamp) Add(d time.Duration) Stamp { return s + Stamp(d.Microseconds()) }
 func (s Stamp) Time() time.Time { return time.UnixMicro(int64(s)) }
 
 // Stamper issues stamps that never fall: not below any it has seen, nor below
-// the clock of any peer. The zero value is ready; it is not safe for
-// concurrent use.
+// the clock of any peer. The zero value is ready.
 type Stamper struct {
+	mu    sync.Mutex
 	floor Stamp
 	leads map[string]lead
 }
@@ -31,6 +34,8 @@ type lead struct{ by, learnt time.Duration }
 
 // Next returns a stamp above all that were issued or observed.
 func (s *Stamper) Next(now Instant) Stamp {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	var ahead time.Duration
 	for peer, l := range s.leads {
 		if now.Ran-l.learnt > offsetLife {
@@ -43,10 +48,16 @@ func (s *Stamper) Next(now Instant) Stamp {
 }
 
 // Observe keeps later stamps above one that was issued elsewhere.
-func (s *Stamper) Observe(stamp Stamp) { s.floor = max(s.floor, stamp) }
+func (s *Stamper) Observe(stamp Stamp) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.floor = max(s.floor, stamp)
+}
 
 // Learn notes what a peer's wall clock showed just now.
 func (s *Stamper) Learn(now Instant, peer string, wall time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.leads == nil {
 		s.leads = map[string]lead{}
 	}

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -133,14 +134,7 @@ func (e Edit) Apply(i Instance) Instance {
 
 // Then returns the edit that e followed by later amounts to.
 func (e Edit) Then(later Edit) Edit {
-	if later.Weight != nil {
-		e.Weight = later.Weight
-	}
-	if later.Enabled != nil {
-		e.Enabled = later.Enabled
-	}
-	e.Metadata = overlay(e.Metadata, later.Metadata)
-	return e
+	return Edit{Weight: cmp.Or(later.Weight, e.Weight), Enabled: cmp.Or(later.Enabled, e.Enabled), Metadata: overlay(e.Metadata, later.Metadata)}
 }
 
 // Without returns the edit less the fields and metadata keys that o names.

@@ -71,8 +71,9 @@ func CheckCluster(name string) error {
 
 // Clean fills in the defaults, and refuses an instance that could not be listed.
 func (i Instance) Clean(maxMetadata int) (Instance, error) {
-	var err error
-	if i.Place, err = i.Place.Clean(); err != nil {
+	place, err := i.Place.Clean()
+	i.Place = place
+	if err != nil {
 		return i, err
 	}
 	if math.IsNaN(i.Weight) || math.IsInf(i.Weight, 0) {

@@ -8,12 +8,18 @@ import (
 
 // AllClaims returns the claims that count in every service, in order.
 func (r *Registry) AllClaims() []Status {
-	return slices.SortedFunc(r.ClaimsWhere(func(*Claim, bool) bool { return true }), Status.Compare)
+	return r.sortedClaims(func(*Claim, bool) bool { return true })
 }
 
 // Holds returns those of AllClaims that are held.
 func (r *Registry) Holds() []Status {
-	return slices.SortedFunc(r.ClaimsWhere(func(_ *Claim, held bool) bool { return held }), Status.Compare)
+	return r.sortedClaims(func(_ *Claim, held bool) bool { return held })
+}
+
+func (r *Registry) sortedClaims(keep func(*Claim, bool) bool) (claims []Status) {
+	r.EachClaim(keep, func(s Status) { claims = append(claims, s) })
+	slices.SortFunc(claims, Status.Compare)
+	return claims
 }
 
 // Published publishes what has changed, and returns the list of a service.

@@ -1,10 +1,14 @@
 package ephemeral
 
 import (
+	"cmp"
+	"encoding/json"
 	"slices"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/distro"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 )
@@ -50,20 +54,18 @@ func (r *Registry) News(cursors []distro.Cursor) News {
 
 // Absorb merges a peer's answer. It spends, but neither Tick nor Absorb may run meanwhile.
 func (r *Registry) Absorb(news News) {
-	r.stampMu.Lock()
-	r.stamper.Learn(r.now, string(news.From.Node), news.Wall)
-	r.stampMu.Unlock()
-	r.Observe(news.Stamp)
+	r.Stamper.Learn(r.now, string(news.From.Node), news.Wall)
+	r.Stamper.Observe(news.Stamp)
 	r.adoptFreeze(news.Freeze)
 	r.replica.Absorb(r.now, news.From, news.Updates)
-	r.longPause.absorbed(news)
+	r.longPause.caughtUp = r.longPause.caughtUp || news.Stamp > r.longPause.began.Add(eviction.HoldLimit)
 }
 
 // Restore starts the node from its journal, with every instance in it held.
 // Tables that are too old to say anything about the present are left out, and
 // outdated reports whether they had any instance.
 func (r *Registry) Restore(journal News) (outdated bool) {
-	r.Observe(journal.Stamp.Add(journalLag))
+	r.Stamper.Observe(journal.Stamp.Add(journalLag))
 	down := max(0, r.now.Wall.Sub(journal.Wall))
 	journal.Freeze.Left -= down
 	r.adoptFreeze(journal.Freeze)
@@ -79,14 +81,27 @@ func (r *Registry) Restore(journal News) (outdated bool) {
 	return false
 }
 
-func (o observer) Spend(items int) { o.Registry.Spend(items) }
+// Deferred is an operator's change that a node took without a quorum. It travels
+// in News until the log has it. This package does not read it: package naming does.
+type Deferred struct {
+	Node  peer.ID     `json:"node"`
+	Stamp clock.Stamp `json:"stamp"`
+	// Change is empty once a later decision in the log has overruled it.
+	Change json.RawMessage `json:"change,omitempty"`
+}
 
-// Group makes a service's list go from before a peer's answer to after it in one step.
-func (observer) Group(r *Record) any { return *r.Service }
+// Compare orders changes as they were made.
+func (d Deferred) Compare(o Deferred) int {
+	return cmp.Or(cmp.Compare(d.Stamp, o.Stamp), cmp.Compare(d.Node, o.Node))
+}
 
-func (r *Registry) adoptFreeze(f Freeze) {
-	if f.Stamp > r.freeze.Stamp {
-		r.freeze, r.freezeEnds = f, r.now.Elapsed+f.Left
-		r.setRetention()
-	}
+// Size estimates the bytes that it takes in a message.
+func (d Deferred) Size() int { return 64 + len(d.Change) }
+
+// A Decision says when the log last changed each field of the edits of a place, which
+// overrules what was deferred before. With no cluster, Enabled is for the address's drain.
+type Decision struct {
+	Service                   catalog.ServiceKey
+	Place                     catalog.Place
+	Enabled, Weight, Metadata clock.Stamp
 }

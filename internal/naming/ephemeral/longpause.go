@@ -6,7 +6,6 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/naming/distro"
-	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
 )
 
 // longPauseMatters is how long after a pause the peers have surely asked for news.
@@ -22,10 +21,6 @@ type longPause struct {
 	// caughtUp is set once we have a peer's news from after it. Before that a tombstone
 	// would also hide the instances that have moved to other nodes.
 	caughtUp bool
-}
-
-func (p *longPause) absorbed(news News) {
-	p.caughtUp = p.caughtUp || news.Stamp > p.began.Add(eviction.HoldLimit)
 }
 
 // updatesFor returns the tables for a reader that has cursors.

@@ -1,6 +1,7 @@
 package ephemeral
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/base/message"
@@ -13,10 +14,7 @@ import (
 type observer struct{ *Registry }
 
 func (o observer) Changed(origin distro.Origin, key string, old, value *Record) {
-	either := value
-	if either == nil {
-		either = old
-	}
+	either := cmp.Or(value, old)
 	s := o.endpoint(*either.Service, either.addr())
 	if value != nil {
 		s.share(value)
@@ -42,6 +40,11 @@ func (o observer) Presence(origin distro.Origin, lost bool) {
 		o.Spend(distro.ChangeWork)
 	}
 }
+
+func (o observer) Spend(items int) { o.Registry.Spend(items) }
+
+// Group makes a service's list go from before a peer's answer to after it in one step.
+func (observer) Group(r *Record) any { return *r.Service }
 
 // share makes a record that nobody has seen yet use the endpoint's copies of what
 // repeats from one record to the next. Its value stays the same.

@@ -55,3 +55,10 @@ func (r *Registry) Release(by Publisher, key catalog.ServiceKey, addr catalog.Ad
 	r.record(timeline.Removed, key, addr, by, CauseReleased, message.NewDetail("naming.released"))
 	return true
 }
+
+func (r *Registry) adoptFreeze(f Freeze) {
+	if f.Stamp > r.freeze.Stamp {
+		r.freeze, r.freezeEnds = f, r.now.Elapsed+f.Left
+		r.setRetention()
+	}
+}

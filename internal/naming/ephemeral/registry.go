@@ -7,7 +7,6 @@ package ephemeral
 import (
 	"container/list"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
@@ -22,21 +21,20 @@ import (
 // TickEvery is how often Tick should be called.
 const TickEvery = 100 * time.Millisecond
 
-// Registry is the ephemeral instances as one node knows them. Only StampAt and
-// Observe are safe for concurrent use.
+// Registry is the ephemeral instances as one node knows them. Only its Stamper
+// is safe for concurrent use.
 type Registry struct {
 	// Spend is told of the work done in a loop over much of the state. It is called
 	// only where other methods may run before the loop goes on, and may let them.
 	Spend func(items int)
+	// Stamper is the cluster's clock. What it observes keeps later stamps higher on every node.
+	Stamper clock.Stamper
 
 	self    distro.Origin
 	replica *distro.Replica[Record]
 	catalog *catalog.Catalog
 	events  timeline.Recorder
 	lastKey uint64
-
-	stampMu sync.Mutex
-	stamper clock.Stamper
 
 	now clock.Instant
 	// pauseEnded is the Ran time at which the node's last pause ended, if it had one.
@@ -110,21 +108,7 @@ func (r *Registry) Warm() {
 }
 
 // Stamp returns a new stamp of the cluster's clock.
-func (r *Registry) Stamp() clock.Stamp { return r.StampAt(r.now) }
-
-// StampAt is Stamp for a caller with its own reading of the time.
-func (r *Registry) StampAt(now clock.Instant) clock.Stamp {
-	r.stampMu.Lock()
-	defer r.stampMu.Unlock()
-	return r.stamper.Next(now)
-}
-
-// Observe keeps later stamps, on every node, above stamp.
-func (r *Registry) Observe(stamp clock.Stamp) {
-	r.stampMu.Lock()
-	defer r.stampMu.Unlock()
-	r.stamper.Observe(stamp)
-}
+func (r *Registry) Stamp() clock.Stamp { return r.Stamper.Next(r.now) }
 
 // Tick does what time has made due, and returns the addresses to probe. Each
 // must be answered with Probed. It spends, but neither Tick nor Absorb may run meanwhile.

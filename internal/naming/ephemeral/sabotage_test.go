@@ -20,7 +20,7 @@ var sabotages = []sabotage{
 	{"a sign of life clears no doubt", "session.go", "if «s.doubted» {", "false", "converge"},
 	{"a takeover outdates a deregistration", "endpoint.go", "«e.Registered» <= e.endpoint.ended().Beats", "e.Vouched", "no-ghost"},
 	{"the journal is ignored", "exchange.go", "«down > eviction.HoldLimit»", "true", "no-false-empty"},
-	{"no loss is common", "../eviction/census.go", "return «many» &&", "false", "no-mass-eviction"},
+	{"no loss is common", "../eviction/weigh.go", "return «many» &&", "false", "no-mass-eviction"},
 	{"third nodes pass nothing on", "../distro/exchange.go", "«!cursors[i].Linked»", "false", "no-false-empty"},
 	{"silence is held for ever", "../eviction/guard.go", "case «l.Frozen»:", "l.Frozen || l.Cause == Mute", "no-dead-beside-live"},
 	{"a hold has no limit", "../eviction/guard.go", "«l.For >= max(HoldLimit, l.Remove)»", "false", "every hold ends"},

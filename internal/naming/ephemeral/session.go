@@ -48,9 +48,9 @@ type Session struct {
 func (s *Session) Services() int { return len(s.slots) }
 
 // Publishes reports whether the session has instances in a service.
-func (r *Registry) Publishes(s *Session, key catalog.ServiceKey) bool { return len(r.slot(s, key)) > 0 }
-
-func (r *Registry) slot(s *Session, key catalog.ServiceKey) []*entry { return s.slots[r.services[key]] }
+func (r *Registry) Publishes(s *Session, key catalog.ServiceKey) bool {
+	return len(s.slots[r.services[key]]) > 0
+}
 
 // Connect opens the session of a connection.
 func (r *Registry) Connect() *Session {

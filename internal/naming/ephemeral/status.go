@@ -2,7 +2,6 @@ package ephemeral
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 	"time"
 
@@ -81,14 +80,24 @@ func (r *Registry) Claims(key catalog.ServiceKey) []Status {
 	return claims
 }
 
-// ClaimsWhere yields the claims that count and that keep accepts, in no order. It spends.
-func (r *Registry) ClaimsWhere(keep func(c *Claim, held bool) bool) iter.Seq[Status] {
-	return func(yield func(Status) bool) {
-		for s := range r.allEndpoints {
+// EachClaim visits the claims that count and that keep accepts, in no order. It spends
+// after each endpoint, and finds its place again if that has moved.
+func (r *Registry) EachClaim(keep func(c *Claim, held bool) bool, visit func(Status)) {
+	for _, svc := range r.services {
+		for at := 0; at < len(svc.endpoints); {
+			s := svc.endpoints[at]
 			for _, e := range s.entries {
-				if e.visible() && keep(e.Claim, e.held()) && !yield(r.status(e)) {
-					return
+				if e.visible() && keep(e.Claim, e.held()) {
+					visit(r.status(e))
 				}
+			}
+			r.Spend(1)
+			found := at < len(svc.endpoints) && svc.endpoints[at] == s
+			if !found {
+				at, found = svc.find(s.addr)
+			}
+			if found {
+				at++
 			}
 		}
 	}
@@ -132,24 +141,4 @@ func (r *Registry) status(e *entry) Status {
 		s.Why = s.Reason().Text
 	}
 	return s
-}
-
-// allEndpoints spends after each endpoint, so it finds its place again if that has moved.
-func (r *Registry) allEndpoints(yield func(*endpoint) bool) {
-	for _, svc := range r.services {
-		for at := 0; at < len(svc.endpoints); {
-			s := svc.endpoints[at]
-			if !yield(s) {
-				return
-			}
-			r.Spend(1)
-			found := at < len(svc.endpoints) && svc.endpoints[at] == s
-			if !found {
-				at, found = svc.find(s.addr)
-			}
-			if found {
-				at++
-			}
-		}
-	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/base/metric"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming"
@@ -42,8 +43,9 @@ type Options struct {
 
 // Checker runs one node's share of the health checks.
 type Checker struct {
-	opts    Options
-	metrics metrics
+	opts              Options
+	checks, changes   *prometheus.CounterVec
+	checking, overdue prometheus.Gauge
 
 	// mu guards changed. It is taken under the registry's lock.
 	mu      sync.Mutex
@@ -69,7 +71,11 @@ type Checker struct {
 // New returns a Checker that is not running yet.
 func New(opts Options) *Checker {
 	return &Checker{
-		opts: opts, metrics: newMetrics(opts.Metrics),
+		opts:     opts,
+		checks:   metric.CounterVec(opts.Metrics, "rollcall_health_checks_total", "Checks of persistent instances by this node, by type and outcome.", "type", "outcome"),
+		changes:  metric.CounterVec(opts.Metrics, "rollcall_health_changes_total", "Persistent instances that this node's checks made healthy or unhealthy.", "to"),
+		checking: metric.Gauge(opts.Metrics, "rollcall_health_checked_instances", "Persistent instances that this node checks."),
+		overdue:  metric.Gauge(opts.Metrics, "rollcall_health_overdue_checks", "Checks that are due and wait for others to end."),
 		changed:  map[catalog.ServiceKey]struct{}{},
 		targets:  map[catalog.ServiceKey]map[catalog.Addr]*target{},
 		verdicts: map[*target]message.Message{},
@@ -92,7 +98,7 @@ func (c *Checker) Run(ctx context.Context) {
 		case <-ticker.C:
 			c.follow()
 			c.due = append(c.due, c.waiting.turn()...)
-			c.metrics.overdue.Set(float64(max(0, len(c.due)+c.running-maxRunning)))
+			c.overdue.Set(float64(max(0, len(c.due)+c.running-maxRunning)))
 			c.startStoring(ctx)
 		}
 		c.startChecks(ctx)
@@ -152,7 +158,7 @@ func (c *Checker) retarget(key catalog.ServiceKey) {
 			delete(c.verdicts, t)
 		}
 	}
-	c.metrics.targets.Add(float64(len(current) - len(old)))
+	c.checking.Add(float64(len(current) - len(old)))
 	c.targets[key] = current
 	if len(current) == 0 {
 		delete(c.targets, key)
@@ -179,7 +185,7 @@ func (c *Checker) check(ctx context.Context, t *target) (Result, time.Duration) 
 	if result.Outcome == Doubtful && end.Paused() != start.Paused() {
 		result.Outcome = Void
 	}
-	c.metrics.checks.WithLabelValues(string(t.check.Type), string(result.Outcome)).Inc()
+	c.checks.WithLabelValues(string(t.check.Type), string(result.Outcome)).Inc()
 	return result, end.Ran - start.Ran
 }
 

@@ -48,7 +48,7 @@ func (c *Checker) store(ctx context.Context, states []naming.Health) error {
 	}
 	changed, err := c.opts.Naming.Instances.SetHealth(ctx, states)
 	for _, h := range changed {
-		c.metrics.changes.WithLabelValues(string(h.Kind())).Inc()
+		c.changes.WithLabelValues(string(h.Kind())).Inc()
 	}
 	return err
 }

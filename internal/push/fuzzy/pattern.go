@@ -1,7 +1,6 @@
 package fuzzy
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
@@ -13,10 +12,6 @@ const maxKeyBytes = 4096
 
 // Key names a service or a config.
 type Key = auth.Resource
-
-func compareKeys(a, b Key) int {
-	return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Name, b.Name))
-}
 
 func size(k Key) int { return len(k.Namespace) + len(k.Group) + len(k.Name) }
 

@@ -42,7 +42,6 @@ type Request struct {
 // Session holds the watches of one connection.
 type Session struct {
 	hub    *Hub
-	sink   Sink
 	outbox *push.Outbox[Pattern]
 	// requesting lets one Watch run at a time.
 	requesting sync.Mutex
@@ -52,8 +51,8 @@ type Session struct {
 
 // Open starts a session.
 func (h *Hub) Open(sink Sink) *Session {
-	s := &Session{hub: h, sink: sink, watches: map[Pattern]*watch{}}
-	s.outbox = push.NewOutbox(&h.senders, push.Policy{RetryAfter: time.Second}, route{s})
+	s := &Session{hub: h, watches: map[Pattern]*watch{}}
+	s.outbox = push.NewOutbox(&h.senders, push.Policy{RetryAfter: time.Second}, route{sink, s})
 	return s
 }
 
@@ -121,9 +120,10 @@ func (s *Session) Close() {
 }
 
 // A route implements push.Route.
-type route struct{ *Session }
-
-func (s route) Flush() { s.sink.Flush() }
+type route struct {
+	Sink
+	*Session
+}
 
 // Deliver sends one notice, so that those of a watch arrive in order.
 func (s route) Deliver(pattern Pattern, done func(error)) {
@@ -132,7 +132,7 @@ func (s route) Deliver(pattern Pattern, done func(error)) {
 		done(nil)
 		return
 	}
-	s.sink.Send(notice, ackTimeout, func(err error) {
+	s.Send(notice, ackTimeout, func(err error) {
 		defer done(err)
 		if err == nil {
 			s.hub.mu.Lock()

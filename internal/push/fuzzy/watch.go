@@ -1,6 +1,7 @@
 package fuzzy
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
@@ -171,7 +172,7 @@ func (w *watch) nextBatch() Notice {
 			keys = append(keys, key)
 		}
 	}
-	slices.SortFunc(keys, compareKeys)
+	slices.SortFunc(keys, func(a, b Key) int { return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Name, b.Name)) })
 	notice := Notice{Kind: Missed, Batch: w.batch + 1, Batches: w.batch + (len(keys)+batchSize-1)/batchSize}
 	for _, key := range keys[:min(len(keys), batchSize)] {
 		if w.entries[key].wanted {

@@ -85,10 +85,10 @@ func (r *request) subscriberFields(s naming.Subscriber) object {
 }
 
 func describePublished(r *request, _ string, c naming.Client) any {
-	published := nacos.Each(c.Claims, func(c ephemeral.Status) naming.Published {
-		return naming.Published{Service: c.Service, Place: c.Instance.Place}
+	published := nacos.Each(c.Claims, func(c ephemeral.Status) naming.Location {
+		return naming.Location{Service: c.Service, Place: c.Instance.Place}
 	})
-	return nacos.Each(append(published, c.Persistent...), func(p naming.Published) object {
+	return nacos.Each(append(published, c.Persistent...), func(p naming.Location) object {
 		row, info := r.serviceName(p.Service), r.publisherFields(p.Place)
 		if r.dialect == v3 {
 			return row.with(object{"publisherInfo": info.with(object{"clientId": nil}), "subscriberInfo": nil})
