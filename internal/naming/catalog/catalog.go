@@ -121,7 +121,9 @@ func (c *Catalog) Forget(key ServiceKey) {
 // service that was touched. The next reader builds its view, so a burst of changes
 // to a service that nobody reads builds none.
 func (c *Catalog) Publish(changed func(ServiceKey)) {
-	for _, s := range c.changed {
+	touched := c.changed
+	c.changed = touched[:0] // First, so that no service is unlocked again after changed has panicked.
+	for _, s := range touched {
 		if !s.exists && len(s.edits)+len(s.drained) == 0 {
 			c.setIndex(s, false)
 		}
@@ -129,10 +131,10 @@ func (c *Catalog) Publish(changed func(ServiceKey)) {
 		s.changing = false
 		s.mu.Unlock()
 	}
-	for _, s := range c.changed {
+	for _, s := range touched {
 		changed(s.key)
 	}
-	c.changed = slices.Delete(c.changed, 0, len(c.changed))
+	clear(touched)
 }
 
 func (c *Catalog) setIndex(s *service, present bool) {

@@ -172,3 +172,17 @@ func TestReadersSeeOnlyWhatIsPublished(t *testing.T) {
 	stop.Store(true)
 	reader.Wait()
 }
+
+// The servers survive a panic in a request, but a second Unlock would end the process.
+func TestPublishGoesOnAfterAWatcherPanics(t *testing.T) {
+	c, orders, stock := catalog.NewCatalog(), catalog.ServiceKey{Name: "orders"}, catalog.ServiceKey{Name: "stock"}
+	instance := catalog.Instance{Place: catalog.Place{Addr: catalog.Addr{IP: "127.0.0.1", Port: 1}}, Enabled: true}
+	c.PutPersistent(orders, instance)
+	require.Panics(t, func() { c.Publish(func(catalog.ServiceKey) { panic("in a watcher") }) })
+
+	var changed []catalog.ServiceKey
+	c.PutPersistent(stock, instance)
+	c.Publish(func(key catalog.ServiceKey) { changed = append(changed, key) })
+	require.Equal(t, []catalog.ServiceKey{stock}, changed)
+	require.Len(t, c.View(orders).Instances, 1)
+}
