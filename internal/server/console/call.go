@@ -116,8 +116,8 @@ func do[In, Out any](c *call, op ops.Operation[In, Out], in In) (Out, error) {
 	return op.Do(c.ctx, c.ops, c.caller, in)
 }
 
-// change is do for an operation without a result.
-func change[In any](c *call, op ops.Operation[In, ops.None], in In) error {
+// change is do for a caller who needs no result.
+func change[In, Out any](c *call, op ops.Operation[In, Out], in In) error {
 	_, err := do(c, op, in)
 	return err
 }

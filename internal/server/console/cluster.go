@@ -13,20 +13,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
-func (s *Server) clusterRoutes() {
-	s.handle("GET /clients", ops.Admin, (*call).clients)
-	s.handle("GET /cluster", ops.Admin, (*call).cluster)
-	s.confirmed("/cluster/remove", ops.Admin, (*call).askRemoveNode, (*call).removeNode)
-	s.confirmed("/cluster/rebalance", ops.Admin, (*call).askRebalance, func(c *call) error {
-		balance, err := do(c, ops.Rebalance, ops.Rebalancing{})
-		if !balance.Even {
-			return c.done(err, "done.uneven", c.link("/cluster"))
-		}
-		return c.done(err, "done.rebalanced", c.link("/cluster"))
-	})
-	s.confirmed("/cluster/freeze", ops.Admin, (*call).askFreeze, (*call).freeze)
-}
-
 // agentRow is one version of an SDK, and its share of the connections.
 type agentRow struct {
 	Agent string
@@ -36,9 +22,6 @@ type agentRow struct {
 
 func (c *call) clients() error {
 	list, err := do(c, ops.BrowseClients, inspect.BrowseClients{Window: c.window("page"), Agent: c.query.Get("agent"), Text: c.param("q")})
-	if err != nil {
-		return err
-	}
 	total := 0
 	for _, count := range list.Agents {
 		total += count
@@ -48,7 +31,7 @@ func (c *call) clients() error {
 		agents = append(agents, agentRow{Agent: agent, Count: count, Share: percent(count, total)})
 	}
 	slices.SortFunc(agents, func(a, b agentRow) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Agent, b.Agent)) })
-	return c.page("clients", c.t("nav.clients"), view{"List": list, "Pager": c.pager("page", list.Total), "Agents": pageOf(c, "agents", agents)})
+	return c.page(err, "clients", c.t("nav.clients"), view{"List": list, "Pager": c.pager("page", list.Total), "Agents": pageOf(c, "agents", agents)})
 }
 
 func (c *call) cluster() error {
@@ -57,10 +40,10 @@ func (c *call) cluster() error {
 		return err
 	}
 	eviction, err := do(c, ops.ShowEviction, ops.None{})
-	if err != nil && !errors.Is(err, naming.ErrWarmingUp) { // This page is needed most when the node is not ready.
-		return err
+	if errors.Is(err, naming.ErrWarmingUp) { // This page is needed most when the node is not ready.
+		err = nil
 	}
-	return c.page("cluster", c.t("nav.cluster"), view{"Status": status, "Eviction": eviction, "Holds": pageOf(c, "page", eviction.Holds)})
+	return c.page(err, "cluster", c.t("nav.cluster"), view{"Status": status, "Eviction": eviction, "Holds": pageOf(c, "page", eviction.Holds)})
 }
 
 func (c *call) askRemoveNode() (confirmation, error) {
@@ -139,4 +122,12 @@ func (c *call) freeze() error {
 		_, err = do(c, ops.Freeze, ops.Freezing{For: ops.Duration{Duration: lasts}})
 	}
 	return c.done(err, "done.saved", c.link("/cluster"))
+}
+
+func (c *call) rebalance() error {
+	balance, err := do(c, ops.Rebalance, ops.Rebalancing{})
+	if !balance.Even {
+		return c.done(err, "done.uneven", c.link("/cluster"))
+	}
+	return c.done(err, "done.rebalanced", c.link("/cluster"))
 }

@@ -19,29 +19,11 @@ import (
 // keptHeader names the version of a text that a live page has, and need not be sent again.
 const keptHeader = "Console-Kept"
 
-func (s *Server) configRoutes() {
-	s.handle("GET /configs", ops.Filtered, (*call).configs)
-	s.handle("GET /config", ops.Read, configTab("content", (*call).config))
-	s.handle("GET /config/download", ops.Read, (*call).downloadConfig)
-	s.handle("GET /config/history", ops.Read, configTab("history", (*call).history))
-	s.handle("GET /config/version", ops.Read, configTab("version", (*call).configVersion))
-	s.handle("POST /config/restore", ops.Write, (*call).restore)
-	s.confirmed("/configs/delete", ops.Write, (*call).askDeleteConfigs, func(c *call) error {
-		_, err := do(c, ops.DeleteConfigsByID, c.selectedIDs())
-		return c.done(err, "done.configs-deleted", c.link("/configs", "ns", c.param("ns")))
-	})
-	s.confirmed("/config/purge", ops.Admin, (*call).askPurge, (*call).purge)
-	s.confirmed("/config/gray/delete", ops.Write, (*call).askDeleteGray, (*call).deleteGray)
-}
-
 func (c *call) configs() error {
 	found, err := do(c, ops.BrowseConfigs, config.Browsing{
 		Window: c.window("page"), Namespace: c.param("ns"), Text: c.param("q"), Content: c.param("content"),
 	})
-	if err != nil {
-		return err
-	}
-	return c.pageWithNamespaces("configs", c.t("nav.configs"), view{"List": found, "Pager": c.pager("page", found.Total)})
+	return c.pageWithNamespaces(err, "configs", c.t("nav.configs"), view{"List": found, "Pager": c.pager("page", found.Total)})
 }
 
 // current returns the main version of a config, whose Number is 0 if there is none.
@@ -77,7 +59,7 @@ func (c *call) configPage(tab string, entry config.Entry, v view) error {
 	key := c.configKey()
 	v["Key"], v["Tab"], v["Entry"], v["MayChange"] = key, tab, entry, c.mayChange(key.Resource())
 	v["Staged"] = entry.Config.Gray(config.Staged)
-	return c.page("config-"+tab, key.DataID, v)
+	return c.page(nil, "config-"+tab, key.DataID, v)
 }
 
 // code is the text of a version for the editor or a read-only view.
@@ -216,19 +198,14 @@ func (c *call) deleteGray() error {
 
 func (c *call) askPurge() (confirmation, error) {
 	key := c.configKey()
-	purged, err := c.purgeConfig(true)
+	purged, err := do(c, ops.PurgeConfigs, c.purging(true))
 	return confirmation{
 		Title: c.t("purge.ask", key.DataID), Button: c.t("purge.button"), Back: c.link("/config/history", key),
 		Effects: []string{c.t("purge.effect", purged.Versions), c.t("purge.frees", humanize.IBytes(uint64(purged.Bytes)))},
 	}, err
 }
 
-func (c *call) purge() error {
-	_, err := c.purgeConfig(false)
-	return c.done(err, "done.deleted", c.link("/config/history", c.configKey()))
-}
-
-func (c *call) purgeConfig(dryRun bool) (config.Purged, error) {
+func (c *call) purging(dryRun bool) ops.ConfigPurge {
 	name := ops.NameConfig(c.configKey())
-	return do(c, ops.PurgeConfigs, ops.ConfigPurge{Scope: name.Scope, DataID: name.DataID, DryRun: dryRun})
+	return ops.ConfigPurge{Scope: name.Scope, DataID: name.DataID, DryRun: dryRun}
 }

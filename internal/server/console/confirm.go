@@ -39,10 +39,7 @@ type option struct{ Value, Label string }
 func (s *Server) confirmed(path string, access ops.Access, ask func(*call) (confirmation, error), do handler) {
 	s.handle("GET "+path, access, func(c *call) error {
 		q, err := ask(c)
-		if err != nil {
-			return err
-		}
-		return c.page("confirm", q.Title, view{"Ask": q, "Items": head(q.Items, shownItems), "More": max(0, len(q.Items)-shownItems)})
+		return c.page(err, "confirm", q.Title, view{"Ask": q, "Items": head(q.Items, shownItems), "More": max(0, len(q.Items)-shownItems)})
 	})
 	s.handle("POST "+path, access, do)
 }

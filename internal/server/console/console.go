@@ -1,6 +1,6 @@
 // Package console serves web pages, rendered on the server,
-// that call the same operations as the API does. A feature is one file that
-// declares its routes, a template, a file of messages and a line in New.
+// that call the same operations as the API does. A feature is one file of handlers,
+// a template, a file of messages and its lines in routes.go.
 package console
 
 import (
@@ -50,21 +50,7 @@ type Server struct {
 func New(operations *ops.Ops, prefix string, proxies []netip.Prefix) *Server {
 	s := &Server{ops: operations, prefix: prefix, proxies: proxies, mux: http.NewServeMux(), texts: loadTexts()}
 	s.pages = s.parseTemplates()
-	s.sessionRoutes()
-	s.overviewRoutes()
-	s.serviceRoutes()
-	s.serviceSettingsRoutes()
-	s.instanceRoutes()
-	s.configRoutes()
-	s.editorRoutes()
-	s.rolloutRoutes()
-	s.transferRoutes()
-	s.releaseRoutes()
-	s.namespaceRoutes()
-	s.userRoutes()
-	s.roleRoutes()
-	s.clusterRoutes()
-	s.timelineRoutes()
+	s.addRoutes()
 	s.mountAssets()
 	s.mux.Handle("GET "+prefix+"/index.html", http.RedirectHandler(prefix+"/", http.StatusFound)) // Bookmarks of Nacos's console.
 	s.mux.Handle(prefix+"/", s.serve(ops.Public, func(c *call) error { return c.errorf(fault.NotFound, "error.no-page") }))

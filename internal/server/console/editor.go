@@ -15,15 +15,8 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
-func (s *Server) editorRoutes() {
-	s.handle("GET /configs/new", ops.Filtered, (*call).newConfig)
-	s.handle("GET /config/edit", ops.Write, (*call).editConfig)
-	s.handle("POST /config/check", ops.Filtered, (*call).checkSyntax)
-	s.handle("POST /config/publish", ops.Write, (*call).publish)
-}
-
 func (c *call) newConfig() error {
-	return c.pageWithNamespaces("config-new", c.t("config.new"), view{
+	return c.pageWithNamespaces(nil, "config-new", c.t("config.new"), view{
 		"Key": c.configKey(), "Entry": config.Entry{}, "Code": code{ID: "text", Format: "LF"}, "Types": editorTypes(),
 	})
 }

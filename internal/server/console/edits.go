@@ -11,19 +11,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
-func (s *Server) editRoutes() {
-	s.handle("GET /services/edits", ops.Filtered, (*call).edits)
-	s.handle("POST /instance", ops.Write, (*call).editInstance)
-	s.confirmed("/instance/disable", ops.Write, (*call).askDisable, func(c *call) error {
-		return c.saveEdit(catalog.Edit{Enabled: new(false)}, catalog.Edit{})
-	})
-	s.handle("POST /instance/enable", ops.Write, func(c *call) error { return c.saveEdit(catalog.Edit{Enabled: new(true)}, catalog.Edit{}) })
-	s.confirmed("/instance/undo", ops.Write, (*call).askUndo, func(c *call) error {
-		_, err := do(c, ops.UndoEdits, c.editTarget())
-		return c.backToInstance(err, "done.undone")
-	})
-}
-
 func (c *call) editTarget() edits.Target {
 	return edits.Target{Target: c.instanceTarget(), Cluster: c.place().Cluster}
 }
@@ -31,10 +18,7 @@ func (c *call) editTarget() edits.Target {
 // edits lists those of all services, since one whose instances are all away is in no other list.
 func (c *call) edits() error {
 	list, err := do(c, ops.ListEdits, edits.Target{Target: naming.Target{Namespace: c.param("ns")}})
-	if err != nil {
-		return err
-	}
-	return c.page("edits", c.t("edits.title"), view{"Edits": pageOf(c, "page", list)})
+	return c.page(err, "edits", c.t("edits.title"), view{"Edits": pageOf(c, "page", list)})
 }
 
 // editTerms are the choices of how long an edit lasts.

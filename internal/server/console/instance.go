@@ -4,39 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/naming/drain"
 	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
-
-func (s *Server) instanceRoutes() {
-	s.handle("GET /instance", ops.Read, (*call).instance)
-	s.editRoutes()
-	s.confirmed("/instance/drain", ops.Write, (*call).askDrain, (*call).drain)
-	s.handle("POST /instance/undrain", ops.Write, func(c *call) error {
-		_, err := do(c, ops.Undrain, c.instanceTarget())
-		return c.backToInstance(err, "done.undrained")
-	})
-	s.confirmed("/instance/down", ops.Write, askWithdrawal("down.ask", "down.effect", "instance.down"), func(c *call) error {
-		return c.backToInstance(change(c, ops.SetHealth, ops.HealthChange{ServiceKey: c.serviceKey(), Place: c.place(), MarkDown: true}), "done.saved")
-	})
-	s.handle("POST /instance/up", ops.Write, func(c *call) error {
-		return c.backToInstance(change(c, ops.SetHealth, ops.HealthChange{ServiceKey: c.serviceKey(), Place: c.place(), Healthy: true}), "done.saved")
-	})
-	s.confirmed("/instance/release", ops.Write, askWithdrawal("unhold.ask", "unhold.effect", "instance.release"), func(c *call) error {
-		_, err := do(c, ops.ReleaseHolds, ops.HoldRelease{Target: c.instanceTarget()})
-		return c.done(err, "done.removed", c.link("/service", c.serviceKey()))
-	})
-	s.confirmed("/instance/remove", ops.Write, askWithdrawal("remove.ask", "remove.effect", "instance.remove"), func(c *call) error {
-		err := c.needChange(naming.ResourceOf(c.serviceKey())) // Observe mode would pass it, as an application's call.
-		if err == nil {
-			err = change(c, ops.Deregister, ops.ServiceAddress{ServiceKey: c.serviceKey(), Addr: c.place().Addr})
-		}
-		return c.done(err, "done.removed", c.link("/service", c.serviceKey()))
-	})
-}
 
 func (c *call) place() catalog.Place {
 	return catalog.Place{Addr: catalog.Addr{IP: c.param("ip"), Port: c.number("port")}, Cluster: cmp.Or(c.param("cluster"), catalog.DefaultCluster)}
@@ -90,7 +65,7 @@ func (c *call) instance() error {
 	if i := slices.IndexFunc(report.Instances, func(i inspect.InstanceReport) bool { return i.Place == place }); i >= 0 {
 		row = instanceRow{InstanceReport: report.Instances[i], State: standingOf(report.Instances[i]).state()}
 	}
-	return c.page("instance", place.String(), view{
+	return c.page(nil, "instance", place.String(), view{
 		"Key": key, "Place": place, "Listing": listing, "Row": row, "Drain": drain, "Given": report.Given, "Seen": seen,
 		"Edits": edits, "Terms": c.editTerms(),
 		"Check": settings.Cluster(place.Cluster).Check.Type, "MayChange": c.mayChange(naming.ResourceOf(key)),
@@ -121,4 +96,58 @@ func askWithdrawal(title, effect, button string) func(*call) (confirmation, erro
 		}
 		return q, err
 	}
+}
+
+func (c *call) removeInstance() error {
+	err := c.needChange(naming.ResourceOf(c.serviceKey())) // Observe mode would pass it, as an application's call.
+	if err == nil {
+		err = change(c, ops.Deregister, ops.ServiceAddress{ServiceKey: c.serviceKey(), Addr: c.place().Addr})
+	}
+	return c.done(err, "done.removed", c.link("/service", c.serviceKey()))
+}
+
+// drainView is a drain's progress, with only the first of those who are behind.
+type drainView struct {
+	drain.Progress
+	Bar      []segment
+	Laggards []drain.Laggard
+	// Left is the time to wait, or 0 if that is unknown.
+	Left time.Duration
+}
+
+// drainProgress returns nil if the instance is not drained.
+func (c *call) drainProgress() (*drainView, error) {
+	p, err := do(c, ops.DrainProgress, c.instanceTarget())
+	if errors.Is(err, drain.ErrNotDrained) {
+		return nil, nil
+	}
+	p.Caveats = head(p.Caveats, shownProblems)
+	v := &drainView{Progress: p, Laggards: head(p.Behind, shownItems), Bar: bar(
+		segment{Label: c.t("drain.acknowledged"), Tone: "good", Count: p.Acknowledged},
+		segment{Label: c.t("drain.expired"), Tone: "info", Count: p.Polling},
+		segment{Label: c.t("drain.behind"), Tone: "warn", Count: len(p.Behind)},
+	)}
+	if !p.ExpectedAt.IsZero() {
+		v.Left = max(time.Second, time.Until(p.ExpectedAt))
+	}
+	return v, err
+}
+
+func (c *call) askDrain() (confirmation, error) {
+	q, err := askWithdrawal("drain.ask", "drain.effect", "instance.drain")(c)
+	lasting := append(c.durations(15*time.Minute, time.Hour, 8*time.Hour), option{Value: "0s", Label: c.t("drain.until-back")})
+	q.Fields = []field{{Name: "lasts", Label: c.t("drain.lasts"), Options: lasting}}
+	if q.Warning != "" {
+		q.Fields = append(q.Fields, field{Name: "force", Label: c.t("drain.force"), Checkbox: true})
+	}
+	return q, err
+}
+
+// drain does not wait for the proof: the instance's page shows it arrive.
+func (c *call) drain() error {
+	lasts, err := typed(c, "lasts", "drain.lasts", time.ParseDuration)
+	if err == nil {
+		_, err = do(c, ops.BeginDrain, drain.Request{Target: c.instanceTarget(), Lasts: lasts, Force: c.checked("force")})
+	}
+	return c.backToInstance(err, "")
 }

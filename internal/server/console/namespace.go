@@ -9,32 +9,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
-func (s *Server) namespaceRoutes() {
-	s.handle("GET /namespaces", ops.Filtered, (*call).namespaces)
-	s.handle("POST /namespaces", ops.Admin, func(c *call) error {
-		_, err := do(c, ops.CreateNamespace, ops.NamespaceRequest{Body: c.postedNamespace()})
-		return c.done(err, "done.created", c.link("/namespaces"))
-	})
-	s.handle("GET /namespace", ops.Admin, func(c *call) error {
-		info, err := do(c, ops.GetNamespace, c.param("ns"))
-		if err != nil {
-			return err
-		}
-		return c.page("namespace", info.Name, view{"Namespace": info})
-	})
-	s.handle("POST /namespace", ops.Admin, func(c *call) error {
-		_, err := do(c, ops.SaveNamespace, ops.NamespaceRequest{Body: c.postedNamespace()})
-		return c.done(err, "done.saved", c.link("/namespaces"))
-	})
-	s.confirmed("/namespace/delete", ops.Admin, (*call).askDeleteNamespace, func(c *call) error {
-		_, err := do(c, ops.DeleteNamespace, ops.NamespaceDeletion{ID: c.param("ns"), Contents: config.Contents(c.param("contents"))})
-		if errors.Is(err, config.ErrNamespaceInUse) && c.param("contents") == "" {
-			return c.errorf(fault.Conflict, "namespace.say-first")
-		}
-		return c.done(err, "done.deleted", c.link("/namespaces"))
-	})
-}
-
 func (c *call) postedNamespace() config.Namespace {
 	return config.Namespace{ID: c.param("ns"), Name: c.param("name"), Description: c.param("description")}
 }
@@ -61,10 +35,7 @@ func (c *call) namespaceChoices(inUse ...string) (choices []option, err error) {
 
 func (c *call) namespaces() error {
 	listed, err := do(c, ops.ListNamespaces, ops.None{})
-	if err != nil {
-		return err
-	}
-	return c.page("namespaces", c.t("nav.namespaces"), view{"Namespaces": pageOf(c, "page", listed)})
+	return c.page(err, "namespaces", c.t("nav.namespaces"), view{"Namespaces": pageOf(c, "page", listed)})
 }
 
 func (c *call) askDeleteNamespace() (confirmation, error) {
@@ -88,9 +59,22 @@ func (c *call) askDeleteNamespace() (confirmation, error) {
 }
 
 // pageWithNamespaces is page for a template that offers a choice of Namespaces.
-func (c *call) pageWithNamespaces(name, title string, v view) (err error) {
-	if v["Namespaces"], err = c.namespaceChoices(); err != nil {
-		return err
+func (c *call) pageWithNamespaces(err error, name, title string, v view) error {
+	if err == nil {
+		v["Namespaces"], err = c.namespaceChoices()
 	}
-	return c.page(name, title, v)
+	return c.page(err, name, title, v)
+}
+
+func (c *call) namespace() error {
+	info, err := do(c, ops.GetNamespace, c.param("ns"))
+	return c.page(err, "namespace", info.Name, view{"Namespace": info})
+}
+
+func (c *call) deleteNamespace() error {
+	_, err := do(c, ops.DeleteNamespace, ops.NamespaceDeletion{ID: c.param("ns"), Contents: config.Contents(c.param("contents"))})
+	if errors.Is(err, config.ErrNamespaceInUse) && c.param("contents") == "" {
+		return c.errorf(fault.Conflict, "namespace.say-first")
+	}
+	return c.done(err, "done.deleted", c.link("/namespaces"))
 }

@@ -26,8 +26,6 @@ const (
 	lossMemory = 15 * time.Minute
 )
 
-func (s *Server) overviewRoutes() { s.handle("GET /", ops.Filtered, (*call).overview) }
-
 // situation is what the overview asks the cluster.
 type situation struct {
 	Services inspect.ServiceList
@@ -74,7 +72,7 @@ func (c *call) overview() error {
 		return err
 	}
 	slices.SortFunc(s.Members, func(a, b cluster.Presence) int { return cmp.Compare(a.Address, b.Address) })
-	return c.page("overview", c.t("nav.overview"), view{
+	return c.page(nil, "overview", c.t("nav.overview"), view{
 		"Now": s, "Problems": c.problems(s), "Charts": c.charts(s.Trend), "Host": c.r.Host, "Origin": c.origin(), "Prefix": c.prefix,
 		"Empty": s.Services.Services == 0 && s.Configs.Total == 0, "Holds": head(s.Eviction.Holds, shownProblems),
 		"Lags": head(s.Lags, shownProblems), "Drains": head(s.Eviction.Drains, shownProblems), "Rollouts": head(s.Rollouts, shownProblems),

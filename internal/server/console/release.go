@@ -11,23 +11,10 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
-func (s *Server) releaseRoutes() {
-	s.handle("GET /releases", ops.Filtered, (*call).releases)
-	s.handle("GET /releases/new", ops.Filtered, func(c *call) error { return c.pageWithNamespaces("release-new", c.t("release.new"), view{}) })
-	s.handle("GET /release", ops.Read, (*call).release)
-	s.handle("POST /release", ops.Write, (*call).publishRelease)
-}
-
 func (c *call) releases() error {
 	releases, err := do(c, ops.ListReleases, ops.None{})
-	if err != nil {
-		return err
-	}
-	rollouts, err := c.activeRollouts()
-	if err != nil {
-		return err
-	}
-	return c.page("releases", c.t("nav.releases"), view{"Releases": pageOf(c, "page", releases), "Rollouts": pageOf(c, "rollouts", rollouts)})
+	rollouts, unread := c.activeRollouts()
+	return c.page(cmp.Or(err, unread), "releases", c.t("nav.releases"), view{"Releases": pageOf(c, "page", releases), "Rollouts": pageOf(c, "rollouts", rollouts)})
 }
 
 // A member is a config of a release. A drifted one was changed or deleted since.
@@ -55,7 +42,7 @@ func (c *call) release() error {
 		_, drifted := slices.BinarySearch(served.Drifted, dataID)
 		members = append(members, member{Key: key.Sibling(dataID), Drifted: drifted})
 	}
-	return c.page("release", key.DataID, view{
+	return c.page(nil, "release", key.DataID, view{
 		"Key": key, "Entry": entry, "Members": pageOf(c, "page", members), "Drifted": len(served.Drifted),
 		"Staged": entry.Config.Gray(config.Staged), "MayChange": c.mayChange(key.Resource()),
 	})

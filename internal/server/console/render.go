@@ -101,8 +101,11 @@ func sectionOf(path string) string {
 	}
 }
 
-// page answers with a template inside the frame.
-func (c *call) page(name, title string, v view) error {
+// page answers with a template inside the frame, unless reading its data ended in err.
+func (c *call) page(err error, name, title string, v view) error {
+	if err != nil {
+		return err
+	}
 	return c.pageWithStatus(http.StatusOK, name, title, v)
 }
 

@@ -11,26 +11,11 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
-func (s *Server) roleRoutes() {
-	s.handle("GET /roles", ops.Admin, (*call).roles)
-	s.handle("GET /role", ops.Admin, (*call).rolePage)
-	s.handle("POST /role/grant", ops.Admin, (*call).grant)
-	s.confirmed("/role/revoke", ops.Admin, (*call).askRevoke, func(c *call) error {
-		return c.done(change(c, ops.Revoke, c.permission()), "done.saved", c.link("/role", "role", c.exact("role")))
-	})
-	s.confirmed("/role/delete", ops.Admin, (*call).askDeleteRole, func(c *call) error {
-		return c.done(change(c, ops.DeleteRole, ops.RoleName{Role: c.exact("role")}), "done.deleted", c.link("/roles"))
-	})
-}
-
 func (c *call) roles() error {
 	roles, err := do(c, ops.ListRoles, ops.None{})
-	if err != nil {
-		return err
-	}
 	search := browse.NewSearch(c.param("q"))
 	roles = slices.DeleteFunc(roles, func(r auth.Role) bool { return !search.Finds(r.Name) })
-	return c.pageWithNamespaces("roles", c.t("role.roles"), view{"Roles": pageOf(c, "page", roles)})
+	return c.pageWithNamespaces(err, "roles", c.t("role.roles"), view{"Roles": pageOf(c, "page", roles)})
 }
 
 // role returns the role that the request names. One without users and rights is an empty one.
@@ -45,10 +30,7 @@ func (c *call) role() (auth.Role, error) {
 
 func (c *call) rolePage() error {
 	role, err := c.role()
-	if err != nil {
-		return err
-	}
-	return c.pageWithNamespaces("role", role.Name, view{
+	return c.pageWithNamespaces(err, "role", role.Name, view{
 		"Role": role, "Permissions": pageOf(c, "page", role.Permissions), "Users": pageOf(c, "users", role.Users), "Builtin": role.Name == auth.AdminRole,
 	})
 }

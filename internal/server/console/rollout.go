@@ -14,14 +14,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
-func (s *Server) rolloutRoutes() {
-	s.handle("GET /config/rollout", ops.Read, configTab("rollout", (*call).rollout))
-	s.confirmed("/config/promote", ops.Write, askEnd(config.Promoted), moveTo(config.Promoted, "done.promoted"))
-	s.confirmed("/config/abort", ops.Write, askEnd(config.Aborted), moveTo(config.Aborted, "done.aborted"))
-	s.handle("POST /config/pause", ops.Write, moveTo(config.Paused, "done.paused"))
-	s.handle("POST /config/resume", ops.Write, moveTo(config.Running, "done.saved"))
-}
-
 // A rolloutRow is an active rollout in a list.
 type rolloutRow struct {
 	config.Rollout

@@ -22,12 +22,6 @@ const (
 	shownNeighbours = 40
 )
 
-func (s *Server) serviceRoutes() {
-	s.handle("GET /services", ops.Filtered, (*call).services)
-	s.handle("GET /service", ops.Read, (*call).service)
-	s.handle("GET /explain", ops.Filtered, (*call).explain)
-}
-
 func (c *call) services() error {
 	list, err := do(c, ops.BrowseServices, inspect.BrowseServices{
 		Window: c.window("page"), Namespace: c.param("ns"), Text: c.param("q"), Troubled: c.checked("troubled"),
@@ -36,12 +30,9 @@ func (c *call) services() error {
 		return err
 	}
 	namespaces, err := c.namespaceChoices(slices.Sorted(maps.Keys(list.ByNamespace))...)
-	if err != nil {
-		return err
-	}
 	_, notIP := netip.ParseAddr(c.param("q"))
 	_, notAddress := netip.ParseAddrPort(c.param("q"))
-	return c.page("services", c.t("nav.services"), view{
+	return c.page(err, "services", c.t("nav.services"), view{
 		"List": list, "Pager": c.pager("page", list.Total), "Namespaces": namespaces, "ByAddress": notIP == nil || notAddress == nil,
 	})
 }
@@ -92,10 +83,7 @@ func (c *call) service() error {
 	err := together(
 		fetch(c, &calls, ops.ShowCalls, key),
 		fetch(c, &edited, ops.ListEdits, edits.Target{Target: naming.Target{Namespace: key.Namespace, Group: key.Group, Service: key.Name}}),
-		func() (err error) {
-			past, err = c.events(ops.TimelineQuery{Namespace: key.Namespace, Group: key.Group, Service: key.Name, Limit: laneEvents})
-			return err
-		},
+		fetch(c, &past, ops.ReadTimeline, ops.TimelineQuery{Namespace: key.Namespace, Group: key.Group, Service: key.Name, Limit: laneEvents}),
 	)
 	if err != nil {
 		return err
@@ -111,9 +99,8 @@ func (c *call) service() error {
 			return slices.Index(order, b.State) - slices.Index(order, a.State)
 		})
 	}
-	slices.Reverse(past.Events)
 	drawn := drawLanes(past.Events, calls.Instances, c.period(time.Hour), time.Now())
-	return c.page("service", key.Name, view{
+	return c.page(nil, "service", key.Name, view{
 		"Key": key, "Report": calls.ServiceReport, "Facts": figures, "MayChange": c.mayChange(naming.ResourceOf(key)),
 		"Instances": pageOf(c, "page", rows), "Edits": pageOf(c, "edits", edited), "Subscribers": pageOf(c, "subscribers", calls.Subscribers),
 		"Axis": drawn, "Lanes": pageOf(c, "lanes", drawn.Lanes), "Calls": calls,
@@ -135,9 +122,6 @@ func (c *call) explain() error {
 		target.Namespace, target.Group, target.Service = key.Namespace, key.Group, key.Name
 	}
 	explanation, err := do(c, ops.Explain, ops.Explaining{Target: target, Since: ops.Duration{Duration: c.period(time.Hour)}})
-	if err != nil {
-		return err
-	}
 	var findings []findingRow
 	for _, f := range explanation.Findings {
 		if f.Cause == diagnosis.Unknown && len(f.Evidence) == 0 {
@@ -151,7 +135,7 @@ func (c *call) explain() error {
 		findings = append(findings, row)
 	}
 	slices.Reverse(explanation.Timeline.Events)
-	return c.page("explain", c.t("explain.title", cmp.Or(target.Address, target.Service)), view{
+	return c.page(err, "explain", c.t("explain.title", cmp.Or(target.Address, target.Service)), view{
 		"Target": target, "Key": c.serviceKey(), "Findings": findings, "Explanation": explanation, "Period": c.period(time.Hour),
 	})
 }

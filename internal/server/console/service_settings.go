@@ -14,25 +14,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
-func (s *Server) serviceSettingsRoutes() {
-	s.handle("GET /services/new", ops.Filtered, (*call).newServiceForm)
-	s.handle("POST /services/new", ops.Write, (*call).createService)
-	s.handle("GET /service/settings", ops.Read, (*call).serviceSettings)
-	s.handle("POST /service/settings", ops.Write, (*call).updateService)
-	s.handle("POST /service/check", ops.Write, (*call).setCheck)
-	s.confirmed("/service/delete", ops.Write, (*call).askDeleteService, func(c *call) error {
-		return c.done(change(c, ops.DeleteService, c.serviceKey()), "done.deleted", c.link("/services"))
-	})
-}
-
-func (c *call) newServiceForm() error {
-	namespaces, err := c.namespaceChoices()
-	if err != nil {
-		return err
-	}
-	return c.page("service-new", c.t("service.new"), view{"Namespaces": namespaces})
-}
-
 func (c *call) createService() error {
 	key := c.serviceKey()
 	if err := c.needChange(naming.ResourceOf(key)); err != nil {
@@ -69,7 +50,7 @@ func (c *call) serviceSettings() error {
 		check := detail.Settings.Cluster(name).Check
 		checks = append(checks, clusterCheck{Cluster: name, Check: check, Seen: fingerprint(check)})
 	}
-	return c.page("service-settings", detail.Key.Name, view{
+	return c.page(nil, "service-settings", detail.Key.Name, view{
 		"Key": detail.Key, "Settings": detail.Settings, "Checks": pageOf(c, "page", checks), "Unused": len(detail.Instances) == 0,
 		"MayChange": c.mayChange(naming.ResourceOf(detail.Key)), "Seen": seenSettings(detail.Settings),
 	})

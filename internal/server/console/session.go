@@ -23,15 +23,6 @@ const (
 	preferenceLife = 365 * 24 * time.Hour
 )
 
-func (s *Server) sessionRoutes() {
-	s.handle("GET /login", ops.Public, (*call).loginPage)
-	s.handle("POST /login", ops.Public, (*call).login)
-	s.handle("POST /logout", ops.Public, (*call).logout)
-	s.handle("POST /preferences", ops.Public, (*call).setPreferences)
-	s.handle("GET /account", ops.Filtered, func(c *call) error { return c.page("account", c.t("account.title"), view{}) })
-	s.handle("POST /account", ops.Filtered, (*call).changeOwnPassword)
-}
-
 func (c *call) cookie(name string) string {
 	if cookie, err := c.r.Cookie(name); err == nil {
 		return cookie.Value
@@ -63,7 +54,7 @@ func (c *call) loginPage() error {
 	if c.ops.AuthMode() == auth.Off {
 		return c.done(nil, "", c.next())
 	}
-	return c.page("login", c.t("login.title"), view{})
+	return c.page(nil, "login", c.t("login.title"), view{})
 }
 
 func (c *call) login() error {

@@ -9,8 +9,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-func (s *Server) timelineRoutes() { s.handle("GET /timeline", ops.Filtered, (*call).timeline) }
-
 // kindsOf returns the kinds of event in one of the filter's groups, or nil for all.
 func kindsOf(group string) []timeline.Kind {
 	switch group {
@@ -43,17 +41,10 @@ func (c *call) timeline() error {
 		// One event beyond the page shows that there is a next one. Nobody counts them all.
 		Limit: min(w.Offset+w.Limit+1, ops.MaxEvents),
 	})
-	if err != nil {
-		return err
-	}
-	namespaces, err := c.namespaceChoices()
-	if err != nil {
-		return err
-	}
 	events := pageOf(c, "page", page.Events)
 	events.Pager.Total = 0
-	return c.page("timeline", c.t("nav.timeline"), view{
-		"Events": events, "Unreachable": page.Unreachable, "Namespaces": namespaces, "Kinds": c.texts[c.lang].Family("kind"),
+	return c.pageWithNamespaces(err, "timeline", c.t("nav.timeline"), view{
+		"Events": events, "Unreachable": page.Unreachable, "Kinds": c.texts[c.lang].Family("kind"),
 	})
 }
 

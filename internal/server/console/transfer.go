@@ -14,16 +14,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
-func (s *Server) transferRoutes() {
-	s.handle("GET /configs/export", ops.Filtered, (*call).export)
-	s.handle("GET /configs/import", ops.Filtered, func(c *call) error { return c.pageWithNamespaces("import", c.t("transfer.import"), view{}) })
-	s.handle("POST /configs/import", ops.Write, (*call).importConfigs)
-	s.handle("GET /configs/clone", ops.Filtered, (*call).cloneForm)
-	s.handle("POST /configs/clone", ops.Write, (*call).clone)
-	s.handle("GET /configs/compare", ops.Filtered, (*call).compare)
-	s.handle("GET /config/compare", ops.Read, (*call).compareOne)
-}
-
 // export sends the ticked configs, or else a whole namespace.
 func (c *call) export() error {
 	filter := config.Filter{Namespace: c.configKey().Namespace, IDs: c.selectedIDs()}
@@ -55,10 +45,7 @@ func (c *call) importConfigs() error {
 
 func (c *call) cloneForm() error {
 	entries, err := c.selected()
-	if err != nil {
-		return err
-	}
-	return c.pageWithNamespaces("clone", c.t("transfer.clone-title", len(entries)), view{"Entries": entries})
+	return c.pageWithNamespaces(err, "clone", c.t("transfer.clone-title", len(entries)), view{"Entries": entries})
 }
 
 func (c *call) clone() error {
@@ -130,27 +117,19 @@ func (c *call) reviewTransfer(tried editor.Transferred) *review {
 func (c *call) compare() error {
 	q := config.Comparing{Window: c.window("page"), Left: cmp.Or(c.param("ns"), config.DefaultNamespace), Right: c.param("to"), Text: c.param("q")}
 	var comparison config.Comparison
+	var err error
 	if q.Right != "" {
-		var err error
-		if comparison, err = do(c, ops.CompareConfigs, q); err != nil {
-			return err
-		}
+		comparison, err = do(c, ops.CompareConfigs, q)
 	}
-	return c.pageWithNamespaces("compare", c.t("compare.title"), view{"Compared": q, "List": comparison, "Pager": c.pager("page", comparison.Total)})
+	return c.pageWithNamespaces(err, "compare", c.t("compare.title"), view{"Compared": q, "List": comparison, "Pager": c.pager("page", comparison.Total)})
 }
 
 func (c *call) compareOne() error {
 	left, right := c.configKey(), c.configKey()
 	right.Namespace = c.param("to")
-	from, err := c.current(left)
-	if err != nil {
-		return err
-	}
-	to, err := c.current(right)
-	if err != nil {
-		return err
-	}
-	return c.page("compare-one", left.DataID, view{
+	from, noLeft := c.current(left)
+	to, noRight := c.current(right)
+	return c.page(cmp.Or(noLeft, noRight), "compare-one", left.DataID, view{
 		"Left": left, "Right": right, "From": from, "To": to, "Diff": diffOf(from.Content, to.Content, maxDiffRows),
 	})
 }

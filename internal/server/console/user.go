@@ -12,42 +12,15 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
-func (s *Server) userRoutes() {
-	s.handle("GET /users", ops.Admin, (*call).users)
-	s.handle("POST /users", ops.Admin, (*call).createUser)
-	s.handle("GET /user", ops.Admin, (*call).userPage)
-	s.handle("POST /user/password", ops.Admin, func(c *call) error { return c.backToUser(c.setPassword(c.exact("user")), "done.password") })
-	s.handle("POST /user/bind", ops.Admin, func(c *call) error {
-		return c.backToUser(change(c, ops.GiveRole, ops.RoleMember{Role: c.exact("role"), User: c.exact("user")}), "done.saved")
-	})
-	s.confirmed("/user/unbind", ops.Admin, (*call).askUnbind, func(c *call) error {
-		return c.backToUser(change(c, ops.TakeRole, ops.RoleMember{Role: c.exact("role"), User: c.exact("user")}), "done.saved")
-	})
-	s.confirmed("/user/delete", ops.Admin, (*call).askDeleteUser, func(c *call) error {
-		return c.done(change(c, ops.DeleteUser, ops.UserName{User: c.exact("user")}), "done.deleted", c.link("/users"))
-	})
-	s.handle("GET /observed", ops.Admin, (*call).observed)
-	s.confirmed("/observed/enforce", ops.Admin, (*call).askEnforce, func(c *call) error {
-		op := ops.Enforce
-		if c.checked("off") {
-			op = ops.Observe
-		}
-		return c.done(change(c, op, ops.Enforcement{Namespace: c.param("ns")}), "done.saved", c.link("/observed"))
-	})
-}
-
 func (c *call) backToUser(err error, message string) error {
 	return c.done(err, message, c.link("/user", "user", c.exact("user")))
 }
 
 func (c *call) users() error {
 	users, err := do(c, ops.ListUsers, ops.None{})
-	if err != nil {
-		return err
-	}
 	search := browse.NewSearch(c.param("q"))
 	users = slices.DeleteFunc(users, func(u auth.User) bool { return !search.Finds(u.Name, strings.Join(u.Roles, " ")) })
-	return c.page("users", c.t("nav.access"), view{"Users": pageOf(c, "page", users)})
+	return c.page(err, "users", c.t("nav.access"), view{"Users": pageOf(c, "page", users)})
 }
 
 func (c *call) createUser() error {
@@ -73,9 +46,6 @@ func (c *call) userPage() error {
 		return err
 	}
 	roles, err := do(c, ops.ListRoles, ops.None{})
-	if err != nil {
-		return err
-	}
 	var own []auth.Role
 	var offered []string
 	for _, role := range roles {
@@ -85,7 +55,7 @@ func (c *call) userPage() error {
 			offered = append(offered, role.Name)
 		}
 	}
-	return c.page("user", user.Name, view{"User": user, "Roles": own, "Offered": head(offered, 4*shownItems)})
+	return c.page(err, "user", user.Name, view{"User": user, "Roles": own, "Offered": head(offered, 4*shownItems)})
 }
 
 func (c *call) askUnbind() (confirmation, error) {
@@ -121,15 +91,12 @@ func (c *call) observed() error {
 		violations[o.Namespace]++
 	}
 	choices, err := c.namespaceChoices(slices.Concat(report.Enforced, slices.Sorted(maps.Keys(violations)))...)
-	if err != nil {
-		return err
-	}
 	var namespaces []enforcement
 	for _, ns := range choices {
 		namespaces = append(namespaces, enforcement{Namespace: ns.Value, Enforced: slices.Contains(report.Enforced, ns.Value), Violations: violations[ns.Value]})
 	}
 	lines := slices.DeleteFunc(report.Observations, func(o auth.Observation) bool { return c.checked("ns") && o.Namespace != c.param("ns") })
-	return c.page("observed", c.t("observed.title"), view{
+	return c.page(err, "observed", c.t("observed.title"), view{
 		"Report": report, "Lines": pageOf(c, "page", lines), "Enforcement": pageOf(c, "namespaces", namespaces), "Namespaces": choices,
 	})
 }
@@ -150,4 +117,12 @@ func (c *call) askEnforce() (confirmation, error) {
 	}
 	q.Effects = []string{c.t("observed.enforce-effect", len(q.Items))}
 	return q, err
+}
+
+func (c *call) enforce() error {
+	op := ops.Enforce
+	if c.checked("off") {
+		op = ops.Observe
+	}
+	return c.done(change(c, op, ops.Enforcement{Namespace: c.param("ns")}), "done.saved", c.link("/observed"))
 }
