@@ -19,19 +19,15 @@ type authCmd struct {
 type authStatusCmd struct{ remote }
 
 func (c *authStatusCmd) Run(ctx context.Context, t *terminal) error {
-	_, err := report(ctx, t, &c.remote, ops.WhoAmI, ops.None{}, func(me ops.Identity) {
+	return show(ctx, t, &c.remote, ops.WhoAmI, ops.None{}, func(me ops.Identity) {
 		t.table("MODE\tUSER\tROLES", [][]any{{me.Mode, me.Name, strings.Join(me.Roles, ",")}})
 	})
-	return err
 }
 
-type authReportCmd struct {
-	ops.ReportQuery
-	remote
-}
+type authReportCmd struct{ request[ops.ReportQuery] }
 
 func (c *authReportCmd) Run(ctx context.Context, t *terminal) error {
-	report, err := report(ctx, t, &c.remote, ops.ReportAccess, c.ReportQuery, func(report ops.AccessReport) {
+	report, err := report(ctx, t, &c.remote, ops.ReportAccess, c.In, func(report ops.AccessReport) {
 		var rows [][]any
 		for _, o := range report.Observations {
 			rows = append(rows, []any{o.App, o.User, o.Reason, o.Action, o.Resource().Pattern(), o.Calls, o.Last, strings.Join(o.Addresses, ",")})
@@ -57,29 +53,21 @@ func (c *authReportCmd) Run(ctx context.Context, t *terminal) error {
 	return nil
 }
 
-type enforcedArgs struct {
-	ops.Enforcement
-	remote
-}
-
-type authEnforceCmd struct{ enforcedArgs }
+type authEnforceCmd struct{ request[ops.Enforcement] }
 
 func (c *authEnforceCmd) Run(ctx context.Context, t *terminal) error {
-	warnOfUnknownNamespace(ctx, t, &c.remote, c.Namespace)
-	return change(ctx, t, &c.remote, ops.Enforce, c.Enforcement, "nodes in observe mode now enforce rights in %s", c.Namespace)
+	warnOfUnknownNamespace(ctx, t, &c.remote, c.In.Namespace)
+	return change(ctx, t, &c.remote, ops.Enforce, c.In, "nodes in observe mode now enforce rights in %s", c.In.Namespace)
 }
 
-type authObserveCmd struct{ enforcedArgs }
+type authObserveCmd struct{ request[ops.Enforcement] }
 
 func (c *authObserveCmd) Run(ctx context.Context, t *terminal) error {
-	return change(ctx, t, &c.remote, ops.Observe, c.Enforcement, "nodes in observe mode now only observe %s", c.Namespace)
+	return change(ctx, t, &c.remote, ops.Observe, c.In, "nodes in observe mode now only observe %s", c.In.Namespace)
 }
 
-type authRotateKeyCmd struct {
-	ops.KeyRotation
-	remote
-}
+type authRotateKeyCmd struct{ request[ops.KeyRotation] }
 
 func (c *authRotateKeyCmd) Run(ctx context.Context, t *terminal) error {
-	return change(ctx, t, &c.remote, ops.RotateKey, c.KeyRotation, "new tokens are signed with a new key")
+	return change(ctx, t, &c.remote, ops.RotateKey, c.In, "new tokens are signed with a new key")
 }

@@ -8,8 +8,6 @@ import (
 	"os"
 	"time"
 
-	"golang.org/x/term"
-
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
@@ -71,7 +69,7 @@ func (c *backupCmd) Run(ctx context.Context, t *terminal) error {
 
 func (c *backupCmd) checkTarget(t *terminal) error {
 	if c.File == "-" {
-		if file, ok := t.out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		if _, screen := terminalOf(t.out); screen {
 			return errors.New("a backup is not text: name a file, or redirect the output")
 		}
 		return nil
@@ -119,16 +117,12 @@ func (c *restoreCmd) Validate() error {
 	return nil
 }
 
-func (c *restoreCmd) Run(ctx context.Context, t *terminal) (err error) {
-	in := t.in
-	if c.File != "-" {
-		file, err := os.Open(c.File)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		in = file
+func (c *restoreCmd) Run(ctx context.Context, t *terminal) error {
+	in, err := t.open(c.File)
+	if err != nil {
+		return err
 	}
+	defer in.Close()
 	var result struct {
 		Backup   backup.Manifest    `json:"backup"`
 		Restored raftstore.Recovery `json:"restored,omitzero"`

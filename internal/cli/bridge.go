@@ -62,14 +62,9 @@ func (c *bridgeRunCmd) Validate() error {
 }
 
 func (c *bridgeRunCmd) Run(ctx context.Context, t *terminal) error {
-	options := &slog.HandlerOptions{Level: c.LogLevel}
-	var handler slog.Handler = slog.NewTextHandler(t.err, options)
-	if c.JSON {
-		handler = slog.NewJSONHandler(t.err, options)
-	}
 	return c.withBoth(bridgeTimeout, func(old, fresh *nacosclient.Client) error {
 		return bridge.Run(ctx, bridge.Options{
-			Old: old, New: fresh, Configs: bridge.Direction(c.Configs), StateFile: c.StateFile, Logger: slog.New(handler),
+			Old: old, New: fresh, Configs: bridge.Direction(c.Configs), StateFile: c.StateFile, Logger: t.logger(c.LogLevel, c.JSON),
 			Interval: c.Interval, ConfigInterval: c.ConfigInterval, Outlive: c.Outlive, Settle: c.Settle,
 		})
 	})

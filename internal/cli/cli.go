@@ -7,8 +7,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"runtime"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/rollcall-registry/rollcall/internal/base/version"
 )
 
 // The exit codes.
@@ -91,4 +94,18 @@ func helpFromDoc(k *kong.Kong) error {
 		}
 		return next(nil)
 	})
+}
+
+type versionCmd struct {
+	JSON bool `help:"Print JSON."`
+}
+
+func (c *versionCmd) Run(t *terminal) error {
+	platform := runtime.GOOS + "/" + runtime.GOARCH
+	if c.JSON {
+		t.json(map[string]string{"version": version.String(), "go": runtime.Version(), "platform": platform})
+	} else {
+		t.printf("rollcall %s %s %s", version.String(), runtime.Version(), platform)
+	}
+	return nil
 }

@@ -32,14 +32,14 @@ func (c *clusterStatusCmd) Run(ctx context.Context, t *terminal) error {
 	if c.Check {
 		in.Verify.Duration = cluster.MaxVerifyWait
 	}
-	status, err := report(ctx, t, &c.remote, ops.ClusterStatus, in, func(s cluster.Status) { printClusterStatus(t, s) })
+	status, err := report(ctx, t, &c.remote, ops.ClusterStatus, in, t.printClusterStatus)
 	if err == nil && c.Check && len(status.Problems) > 0 {
 		return errors.New(status.Problems[0].Text)
 	}
 	return err
 }
 
-func printClusterStatus(t *terminal, s cluster.Status) {
+func (t *terminal) printClusterStatus(s cluster.Status) {
 	t.printf("cluster:  %s", cmp.Or(s.Cluster, "not founded yet"))
 	if s.Leader == "" {
 		t.printf("leader:   none")
@@ -68,10 +68,7 @@ func printClusterStatus(t *terminal, s cluster.Status) {
 		}
 	}
 	t.table("NODE\tID\tROLE\tSTATE\tLAG\tCONNECTIONS\tVERSION\tSAFE TO STOP", nodes)
-	if len(links) > 0 {
-		t.printf("")
-		t.table("FROM\tTO\tLINK", links)
-	}
+	t.section("FROM\tTO\tLINK", links)
 	for _, n := range s.Nodes {
 		if last := n.LastDamage; last != nil && last.Repaired {
 			t.printf("\nrepaired: on %s at %s, %s", n.Address, last.Time.Local().Format(time.DateTime), last.Text)
@@ -131,18 +128,14 @@ func (c *clusterRebalanceCmd) Run(ctx context.Context, t *terminal) error {
 	return err
 }
 
-type clusterRemoveCmd struct {
-	ops.MemberName
-	remote
-}
+type clusterRemoveCmd struct{ request[ops.MemberName] }
 
 func (*clusterRemoveCmd) Help() string {
 	return "A removed node joins again when it is next started, so take it out of service for good as well."
 }
 
 func (c *clusterRemoveCmd) Run(ctx context.Context, t *terminal) error {
-	_, err := report(ctx, t, &c.remote, ops.RemoveMember, c.MemberName, func(m peer.Member) { t.printf("removed %s (node %s)", m.Address, m.ID) })
-	return err
+	return show(ctx, t, &c.remote, ops.RemoveMember, c.In, func(m peer.Member) { t.printf("removed %s (node %s)", m.Address, m.ID) })
 }
 
 type clusterRecoverCmd struct {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
+	"reflect"
 	"strings"
 	"unicode/utf8"
 
@@ -12,6 +12,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/editor"
+	"github.com/rollcall-registry/rollcall/internal/config/rollout"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -32,21 +33,12 @@ type configCmd struct {
 	Import  configImportCmd  `cmd:"" help:"Import a zip archive of configs, all or nothing."`
 }
 
-// oneConfig has the arguments of a command on one config.
-type oneConfig struct {
-	ops.ConfigName
-	remote
-}
-
-type configGetCmd struct {
-	ops.ConfigAt
-	remote
-}
+type configGetCmd struct{ request[ops.ConfigAt] }
 
 func (c *configGetCmd) Run(ctx context.Context, t *terminal) error {
-	doc, err := report(ctx, t, &c.remote, ops.GetConfig, c.ConfigAt, func(doc config.Document) { t.content([]byte(doc.Content)) })
+	doc, err := report(ctx, t, &c.remote, ops.GetConfig, c.In, func(doc config.Document) { t.content([]byte(doc.Content)) })
 	if err == nil && doc.Op == config.Deleted {
-		return fmt.Errorf("version %d of %s is its deletion, and has no content", doc.Number, c.DataID)
+		return fmt.Errorf("version %d of %s is its deletion, and has no content", doc.Number, c.In.DataID)
 	}
 	return err
 }
@@ -64,23 +56,18 @@ func (c *configPutCmd) Run(ctx context.Context, t *terminal) error {
 		return err
 	}
 	c.Body.Content, c.Body.Stage = content, c.stage()
-	return submit(ctx, t, &c.remote, ops.PutConfig, c.ConfigRequest)
+	return show(ctx, t, &c.remote, ops.PutConfig, c.ConfigRequest, t.printOutcome)
 }
 
 // longestInput is above what a node takes in one request.
 const longestInput = 256 << 20
 
-// readInput reads a file, or for "-" standard input.
 func readInput(t *terminal, name string) ([]byte, error) {
-	input := t.in
-	if name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		input = file
+	input, err := t.open(name)
+	if err != nil {
+		return nil, err
 	}
+	defer input.Close()
 	content, err := io.ReadAll(io.LimitReader(input, longestInput+1))
 	if len(content) > longestInput {
 		return nil, fmt.Errorf("%s is longer than %d bytes", name, longestInput)
@@ -116,7 +103,7 @@ type configListCmd struct {
 }
 
 func (c *configListCmd) Run(ctx context.Context, t *terminal) error {
-	_, err := report(ctx, t, &c.remote, ops.ListConfigs, ops.ConfigListing{ConfigSelection: c.selection(c.Pattern), Contains: c.Contains}, func(list ops.ConfigList) {
+	return show(ctx, t, &c.remote, ops.ListConfigs, ops.ConfigListing{ConfigSelection: c.selection(c.Pattern), Contains: c.Contains}, func(list ops.ConfigList) {
 		var rows [][]any
 		for _, v := range list.Configs {
 			rows = append(rows, []any{v.Group, v.DataID, v.Type, v.Number, v.Size, v.Time, strings.Join(v.Grays, ",")})
@@ -126,39 +113,30 @@ func (c *configListCmd) Run(ctx context.Context, t *terminal) error {
 			t.warnf("no config matches in %s/%s; --group '*' looks in all groups", c.Namespace, c.Group)
 		}
 	})
-	return err
 }
 
-type configDeleteCmd struct {
-	ops.ConfigDeletion
-	remote
-}
+type configDeleteCmd struct{ request[ops.ConfigDeletion] }
 
 func (c *configDeleteCmd) Run(ctx context.Context, t *terminal) error {
-	return change(ctx, t, &c.remote, ops.DeleteConfig, c.ConfigDeletion, "deleted %s", c.DataID)
+	return change(ctx, t, &c.remote, ops.DeleteConfig, c.In, "deleted %s", c.In.DataID)
 }
 
-type configHistoryCmd struct{ oneConfig }
+type configHistoryCmd struct{ request[ops.ConfigName] }
 
 func (c *configHistoryCmd) Run(ctx context.Context, t *terminal) error {
-	_, err := report(ctx, t, &c.remote, ops.ConfigHistory, c.ConfigName, func(history []config.Version) {
+	return show(ctx, t, &c.remote, ops.ConfigHistory, c.In, func(history []config.Version) {
 		var rows [][]any
 		for _, v := range history {
 			rows = append(rows, []any{v.Number, v.Time, v.Op, v.Gray, v.Size, v.User, v.IP, v.Message})
 		}
 		t.table("VERSION\tTIME\tCHANGE\tGRAY\tBYTES\tUSER\tFROM\tMESSAGE", rows)
 	})
-	return err
 }
 
-type configDiffCmd struct {
-	ops.ConfigSpan
-	remote
-}
+type configDiffCmd struct{ request[ops.ConfigSpan] }
 
 func (c *configDiffCmd) Run(ctx context.Context, t *terminal) error {
-	_, err := report(ctx, t, &c.remote, ops.DiffConfig, c.ConfigSpan, func(diff editor.Diff) { t.content([]byte(diff.Diff)) })
-	return err
+	return show(ctx, t, &c.remote, ops.DiffConfig, c.In, func(diff editor.Diff) { t.content([]byte(diff.Diff)) })
 }
 
 type configRestoreCmd struct {
@@ -169,13 +147,10 @@ type configRestoreCmd struct {
 
 func (c *configRestoreCmd) Run(ctx context.Context, t *terminal) error {
 	c.Body.Stage = c.stage()
-	return submit(ctx, t, &c.remote, ops.RestoreConfig, c.ConfigRequest)
+	return show(ctx, t, &c.remote, ops.RestoreConfig, c.ConfigRequest, t.printOutcome)
 }
 
-type configPurgeCmd struct {
-	ops.ConfigPurge
-	remote
-}
+type configPurgeCmd struct{ request[ops.ConfigPurge] }
 
 func (*configPurgeCmd) Help() string {
 	return "The versions that are served stay. The others can no longer be compared or restored, and each node gives their space back to its disk."
@@ -183,11 +158,56 @@ func (*configPurgeCmd) Help() string {
 
 func (c *configPurgeCmd) Run(ctx context.Context, t *terminal) error {
 	verb := "erased"
-	if c.DryRun {
+	if c.In.DryRun {
 		verb = "would erase"
 	}
-	_, err := report(ctx, t, &c.remote, ops.PurgeConfigs, c.ConfigPurge, func(p config.Purged) {
+	return show(ctx, t, &c.remote, ops.PurgeConfigs, c.In, func(p config.Purged) {
 		t.printf("%s %d versions of %d configs, %s", verb, p.Versions, p.Configs, humanize.IBytes(uint64(p.Bytes)))
 	})
-	return err
+}
+
+// stageFlags are those of every command that can begin a rollout.
+type stageFlags struct{ rollout.Stage }
+
+// stage returns nil unless a staging flag was given. The node refuses flags
+// that select nobody, so that a mistake never publishes to everyone.
+func (f stageFlags) stage() *rollout.Stage {
+	if reflect.ValueOf(f.Stage).IsZero() {
+		return nil
+	}
+	return &f.Stage
+}
+
+func (t *terminal) printOutcome(outcome editor.Outcome) {
+	for _, warning := range outcome.Warnings {
+		t.warnf("warning: %s", warning)
+	}
+	if len(outcome.Changes) == 0 {
+		t.printf("nothing has changed")
+		return
+	}
+	for _, change := range outcome.Changes {
+		t.content([]byte(change.Diff))
+	}
+	would := ""
+	if outcome.DryRun {
+		would = "would be "
+	}
+	for _, dataID := range outcome.Overwritten {
+		t.warnf("%s was changed outside the release, which takes its place; the history keeps that change", dataID)
+	}
+	for _, change := range outcome.Changes {
+		what := string(change.Op)
+		if outcome.Target != nil {
+			what = "staged"
+		}
+		t.printf("%s %s%s as version %d", change.DataID, would, what, change.Version)
+	}
+	if target := outcome.Target; target != nil {
+		warnUnreachable(t, target.Silent)
+		t.printf("%d of %d listeners match", len(target.Matching), target.Listeners)
+		for _, client := range target.Matching {
+			t.printf("  %s", client)
+		}
+	}
 }

@@ -26,19 +26,19 @@ type configRolloutCmd struct {
 }
 
 type rolloutShowCmd struct {
-	oneConfig
+	request[ops.ConfigName]
 	Wait time.Duration `placeholder:"DURATION" help:"Wait until the rollout is promoted; fail if it is not."`
 }
 
 func (c *rolloutShowCmd) Run(ctx context.Context, t *terminal) error {
 	for deadline := time.Now().Add(c.Wait); time.Now().Before(deadline); {
-		r, err := do(ctx, &c.remote, ops.GetRollout, c.ConfigName)
+		r, err := do(ctx, &c.remote, ops.GetRollout, c.In)
 		// A rollout outlives the restart of a node, and so does the wait.
 		if fault.KindOf(err) != fault.Unavailable && !r.OutOfTouch && r.Phase != config.Running || !clock.Sleep(ctx, time.Second) {
 			break
 		}
 	}
-	r, err := report(ctx, t, &c.remote, ops.GetRollout, c.ConfigName, func(r rollout.Status) { printRollout(t, r) })
+	r, err := report(ctx, t, &c.remote, ops.GetRollout, c.In, t.printRollout)
 	switch {
 	case err != nil:
 		return err
@@ -50,7 +50,7 @@ func (c *rolloutShowCmd) Run(ctx context.Context, t *terminal) error {
 	return nil
 }
 
-func printRollout(t *terminal, r rollout.Status) {
+func (t *terminal) printRollout(r rollout.Status) {
 	t.printf("%s version %d: %s since %s", r.Subject.DataID, r.Number, r.Phase, r.Changed)
 	line := func(label, text string) {
 		if text != "" {
@@ -82,7 +82,7 @@ func printRollout(t *terminal, r rollout.Status) {
 
 // rolloutMoveCmd is every command that moves a rollout. Its name says where to.
 type rolloutMoveCmd struct {
-	oneConfig
+	request[ops.ConfigName]
 	Message string `short:"m" help:"Why, for the timeline."`
 
 	audience *rollout.Audience
@@ -92,9 +92,8 @@ func (c *rolloutMoveCmd) Run(ctx context.Context, t *terminal, parsed *kong.Cont
 	to := map[string]config.Phase{
 		"promote": config.Promoted, "abort": config.Aborted, "pause": config.Paused, "resume": config.Running, "widen": config.Running,
 	}[parsed.Selected().Name]
-	req := ops.ConfigRequest[rollout.Move]{ConfigName: c.ConfigName, Body: rollout.Move{To: to, Audience: c.audience, Reason: c.Message}}
-	_, err := report(ctx, t, &c.remote, ops.MoveRollout, req, func(r rollout.Status) { printRollout(t, r) })
-	return err
+	req := ops.ConfigRequest[rollout.Move]{ConfigName: c.In, Body: rollout.Move{To: to, Audience: c.audience, Reason: c.Message}}
+	return show(ctx, t, &c.remote, ops.MoveRollout, req, t.printRollout)
 }
 
 type rolloutWidenCmd struct {

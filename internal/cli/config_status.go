@@ -13,13 +13,13 @@ import (
 )
 
 type configStatusCmd struct {
-	oneConfig
+	request[ops.ConfigName]
 	Wait    *time.Duration `placeholder:"DURATION" help:"Wait until every listener has fetched its version; else name the rest and fail."`
 	Applied bool           `help:"With --wait: until every application has reported that it applied its version."`
 }
 
 func (c *configStatusCmd) Run(ctx context.Context, t *terminal) error {
-	req := ops.ConfigWait{ConfigName: c.ConfigName, Wait: ops.Duration{Duration: *cmp.Or(c.Wait, new(time.Duration))}, Applied: c.Applied}
+	req := ops.ConfigWait{ConfigName: c.In, Wait: ops.Duration{Duration: *cmp.Or(c.Wait, new(time.Duration))}, Applied: c.Applied}
 	status, err := report(ctx, t, &c.remote, ops.ConfigStatus, req, func(status listen.Progress) { c.print(t, status) })
 	switch {
 	case err != nil:
@@ -47,9 +47,9 @@ func (c *configStatusCmd) print(t *terminal, status listen.Progress) {
 	}
 	summary := strings.Join(parts, ", ")
 	if status.Version == 0 {
-		t.printf("%s has no main version: %s", c.DataID, summary)
+		t.printf("%s has no main version: %s", c.In.DataID, summary)
 	} else {
-		t.printf("%s is at version %d: %s", c.DataID, status.Version, summary)
+		t.printf("%s is at version %d: %s", c.In.DataID, status.Version, summary)
 	}
 	listeners := status.Listeners
 	if c.Wait != nil {

@@ -13,7 +13,10 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2/maybe"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/certs"
 )
 
@@ -102,4 +105,55 @@ func (l logins) write() error {
 		return err
 	}
 	return maybe.WriteFile(path, text, 0o600)
+}
+
+// secret returns the value of an environment variable, or the line in the file
+// that the variable name_FILE points to. It is empty if neither is set.
+func secret(name string) (string, error) {
+	value, path := os.Getenv(name), os.Getenv(name+"_FILE")
+	if path == "" {
+		return value, nil
+	}
+	if value != "" {
+		return "", fmt.Errorf("both %s and %[1]s_FILE are set: keep one", name)
+	}
+	text, err := os.ReadFile(path)
+	if err == nil {
+		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s_FILE: %w", name, err)
+	}
+	value = strings.TrimSpace(string(text))
+	if value == "" {
+		return "", fmt.Errorf("%s_FILE: %s is empty", name, path)
+	}
+	return value, nil
+}
+
+// An endpoint is a server and the way in, for a command with a client of its own.
+type endpoint struct {
+	url           *url.URL
+	tls           *tls.Config
+	authorization string
+	login         auth.Credentials // The same as authorization.
+}
+
+// resolve reads an address, and picks its credentials, as all other commands do.
+func (c *credentials) resolve(address string) (e endpoint, err error) {
+	address = withScheme(address)
+	if e.url, err = url.Parse(address); err != nil {
+		return e, fmt.Errorf("--server: %w", err)
+	}
+	if e.tls, err = c.tlsConfig(address); err != nil {
+		return e, err
+	}
+	sample := &http.Request{URL: e.url, Header: http.Header{}}
+	err = c.authenticate(sample)
+	e.authorization = sample.Header.Get("Authorization")
+	e.login.Username, e.login.Password, _ = sample.BasicAuth()
+	if e.login.Username == "" {
+		e.login.Token = strings.TrimPrefix(e.authorization, "Bearer ")
+	}
+	return e, err
 }

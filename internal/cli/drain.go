@@ -125,6 +125,5 @@ type undrainCmd struct {
 }
 
 func (c *undrainCmd) Run(ctx context.Context, t *terminal) error {
-	_, err := report(ctx, t, &c.remote, ops.Undrain, c.target(c.split()), func(pairs []naming.Pair) { printPairs(t, "Put back", pairs) })
-	return err
+	return show(ctx, t, &c.remote, ops.Undrain, c.target(c.split()), func(pairs []naming.Pair) { printPairs(t, "Put back", pairs) })
 }

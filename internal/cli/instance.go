@@ -44,11 +44,10 @@ type lasting struct {
 
 func (c *editing) save(ctx context.Context, t *terminal, body ops.InstanceEdit, lasts ops.Duration) error {
 	in := ops.Editing{Target: c.selected(c.split()), Lasts: lasts, Body: body}
-	_, err := report(ctx, t, &c.remote, ops.EditInstances, in, func(list []naming.ListedEdit) {
+	return show(ctx, t, &c.remote, ops.EditInstances, in, func(list []naming.ListedEdit) {
 		t.printf("Saved.")
 		printEdits(t, list)
 	})
-	return err
 }
 
 type instanceEditCmd struct {
@@ -95,24 +94,22 @@ type editSelection struct {
 type instanceEditsCmd struct{ editSelection }
 
 func (c *instanceEditsCmd) Run(ctx context.Context, t *terminal) error {
-	_, err := report(ctx, t, &c.remote, ops.ListEdits, c.selected(c.split()), func(list []naming.ListedEdit) {
+	return show(ctx, t, &c.remote, ops.ListEdits, c.selected(c.split()), func(list []naming.ListedEdit) {
 		printEdits(t, list)
 		if len(list) == 0 {
 			t.warnf("no edits")
 		}
 	})
-	return err
 }
 
 type instanceUndoCmd struct{ editSelection }
 
 func (c *instanceUndoCmd) Run(ctx context.Context, t *terminal) error {
-	_, err := report(ctx, t, &c.remote, ops.UndoEdits, c.selected(c.split()), func(list []naming.ListedEdit) {
+	return show(ctx, t, &c.remote, ops.UndoEdits, c.selected(c.split()), func(list []naming.ListedEdit) {
 		for _, e := range list {
 			t.printf("Undid %s at %s of %s.", editedValues(e.Edit), e.Place.Addr, serviceName(e.Service))
 		}
 	})
-	return err
 }
 
 func printEdits(t *terminal, list []naming.ListedEdit) {

@@ -100,18 +100,9 @@ func (c *resetPasswordCmd) Run(t *terminal) error {
 	return nil
 }
 
-// keyboard returns the descriptor of standard input, if a person types there.
-func (t *terminal) keyboard() (fd int, ok bool) {
-	if file, ok := t.in.(*os.File); ok {
-		fd = int(file.Fd())
-		return fd, term.IsTerminal(fd)
-	}
-	return 0, false
-}
-
 // password asks for one without echo, or reads the first line of a pipe.
 func (t *terminal) password(ctx context.Context, prompt string) (string, error) {
-	if fd, typed := t.keyboard(); typed {
+	if fd, typed := terminalOf(t.in); typed {
 		fmt.Fprint(t.err, prompt+": ")
 		defer fmt.Fprintln(t.err)
 		return readHidden(ctx, fd)
@@ -151,7 +142,7 @@ func readHidden(ctx context.Context, fd int) (string, error) {
 // newPassword has a person type it twice.
 func (t *terminal) newPassword(ctx context.Context) (string, error) {
 	password, err := t.password(ctx, "New password")
-	if _, typed := t.keyboard(); err != nil || !typed {
+	if _, typed := terminalOf(t.in); err != nil || !typed {
 		return password, err
 	}
 	again, err := t.password(ctx, "Again")

@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
-
-	"golang.org/x/term"
 
 	"github.com/rollcall-registry/rollcall/internal/migrate"
 	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
@@ -50,7 +47,8 @@ func (c *migrateCmd) Run(ctx context.Context, t *terminal) error {
 		return err
 	}
 	defer to.Close()
-	bar := newProgressBar(t)
+	_, screen := terminalOf(t.err)
+	bar := &progressBar{t: t, screen: screen, drawn: time.Now()}
 	report, err := migrate.Run(ctx, migrate.Options{
 		From: from, To: to, DryRun: c.DryRun, Overwrite: c.Overwrite, History: int(c.History), Twins: migrate.Twins(c.Twins), Progress: bar.show,
 	})
@@ -102,25 +100,12 @@ func printMigration(t *terminal, r migrate.Report) {
 	}
 }
 
-// section is a table after an empty line.
-func (t *terminal) section(header string, rows [][]any) {
-	if len(rows) > 0 {
-		t.printf("")
-		t.table(header, rows)
-	}
-}
-
 // A progressBar redraws one line of a screen. Into a log it writes a line now and then.
 type progressBar struct {
 	t          *terminal
 	screen     bool
 	drawn      time.Time
 	unfinished bool
-}
-
-func newProgressBar(t *terminal) *progressBar {
-	file, ok := t.err.(*os.File)
-	return &progressBar{t: t, screen: ok && term.IsTerminal(int(file.Fd())), drawn: time.Now()}
 }
 
 func (b *progressBar) show(stage string, done, total int) {

@@ -19,7 +19,7 @@ type namespaceCmd struct {
 type namespaceListCmd struct{ remote }
 
 func (c *namespaceListCmd) Run(ctx context.Context, t *terminal) error {
-	_, err := report(ctx, t, &c.remote, ops.ListNamespaces, ops.None{}, func(all []config.NamespaceInfo) {
+	return show(ctx, t, &c.remote, ops.ListNamespaces, ops.None{}, func(all []config.NamespaceInfo) {
 		var rows [][]any
 		for _, ns := range all {
 			if ns.Implicit {
@@ -29,7 +29,6 @@ func (c *namespaceListCmd) Run(ctx context.Context, t *terminal) error {
 		}
 		t.table("ID\tNAME\tCONFIGS\tSERVICES\tDESCRIPTION", rows)
 	})
-	return err
 }
 
 type namespaceArgs struct {
@@ -45,8 +44,7 @@ type namespaceCreateCmd struct {
 
 func (c *namespaceCreateCmd) Run(ctx context.Context, t *terminal) error {
 	req := ops.NamespaceRequest{Body: config.Namespace{ID: c.ID, Name: cmp.Or(c.Name, c.ID), Description: c.Description}}
-	_, err := report(ctx, t, &c.remote, ops.CreateNamespace, req, func(ns config.Namespace) { t.printf("added namespace %s", ns.ID) })
-	return err
+	return show(ctx, t, &c.remote, ops.CreateNamespace, req, func(ns config.Namespace) { t.printf("added namespace %s", ns.ID) })
 }
 
 type namespaceUpdateCmd struct {

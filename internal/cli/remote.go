@@ -20,13 +20,22 @@ type remote struct {
 	credentials
 }
 
+// request has the arguments of a command that are just those of an operation's request.
+type request[In any] struct {
+	In In `embed:""`
+	remote
+}
+
 // serverURL is --server with a scheme and without a path.
 func (r *remote) serverURL() string {
-	server := strings.TrimSuffix(strings.TrimRight(r.Server, "/"), "/nacos")
-	if !strings.Contains(server, "://") {
-		server = "http://" + server
+	return withScheme(strings.TrimSuffix(strings.TrimRight(r.Server, "/"), "/nacos"))
+}
+
+func withScheme(address string) string {
+	if strings.Contains(address, "://") {
+		return address
 	}
-	return server
+	return "http://" + address
 }
 
 // client returns the client of the node that the flags name.
@@ -67,10 +76,15 @@ func report[In, Out any](ctx context.Context, t *terminal, r *remote, op ops.Ope
 	return out, err
 }
 
-// change is report for an operation without a result. done says what happened.
-func change[In any](ctx context.Context, t *terminal, r *remote, op ops.Operation[In, ops.None], in In, done string, args ...any) error {
-	_, err := report(ctx, t, r, op, in, func(ops.None) { t.printf(done, args...) })
+// show is report for a command that succeeds whatever the result is.
+func show[In, Out any](ctx context.Context, t *terminal, r *remote, op ops.Operation[In, Out], in In, text func(Out)) error {
+	_, err := report(ctx, t, r, op, in, text)
 	return err
+}
+
+// change is show for an operation without a result. done says what happened.
+func change[In any](ctx context.Context, t *terminal, r *remote, op ops.Operation[In, ops.None], in In, done string, args ...any) error {
+	return show(ctx, t, r, op, in, func(ops.None) { t.printf(done, args...) })
 }
 
 func withAdvice(err error) error {

@@ -27,7 +27,7 @@ func (c *serviceListCmd) Run(ctx context.Context, t *terminal) error {
 		c.Namespace = ""
 	}
 	in := ops.ServiceFilter{Namespace: c.Namespace, Group: c.Group}
-	_, err := report(ctx, t, &c.remote, ops.CountServices, in, func(services []inspect.ServiceOverview) {
+	return show(ctx, t, &c.remote, ops.CountServices, in, func(services []inspect.ServiceOverview) {
 		var rows [][]any
 		for _, s := range services {
 			kind := "persistent"
@@ -45,22 +45,17 @@ func (c *serviceListCmd) Run(ctx context.Context, t *terminal) error {
 			t.warnf("no services in %s", cmp.Or(c.Namespace, "any namespace"))
 		}
 	})
-	return err
 }
 
-type serviceShowCmd struct {
-	ops.ServiceName
-	remote
-}
+type serviceShowCmd struct{ request[ops.ServiceName] }
 
 func (c *serviceShowCmd) Run(ctx context.Context, t *terminal) error {
-	target := anywhere(c.Scope).target(c.Service, "")
-	c.Group, c.Service = target.Group, target.Service
-	_, err := report(ctx, t, &c.remote, ops.ShowService, c.ServiceName, func(r inspect.ServiceReport) {
+	target := anywhere(c.In.Scope).target(c.In.Service, "")
+	c.In.Group, c.In.Service = target.Group, target.Service
+	return show(ctx, t, &c.remote, ops.ShowService, c.In, func(r inspect.ServiceReport) {
 		warnUnreachable(t, r.Unreachable)
 		printService(t, r, true)
 	})
-	return err
 }
 
 // printService prints the three facts. Unless all is set it names only the

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"strconv"
 	"strings"
@@ -25,6 +26,31 @@ type terminal struct {
 	out, err io.Writer
 	// failed is the first error of a write to out. It fails the command.
 	failed error
+}
+
+// terminalOf returns the descriptor of a stream, and whether a person is at its other end.
+func terminalOf(stream any) (fd int, ok bool) {
+	if file, ok := stream.(*os.File); ok {
+		return int(file.Fd()), term.IsTerminal(int(file.Fd()))
+	}
+	return 0, false
+}
+
+// open opens a file, or for "-" standard input.
+func (t *terminal) open(name string) (io.ReadCloser, error) {
+	if name == "-" {
+		return io.NopCloser(t.in), nil
+	}
+	return os.Open(name)
+}
+
+// logger writes to standard error.
+func (t *terminal) logger(level slog.Level, asJSON bool) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level}
+	if asJSON {
+		return slog.New(slog.NewJSONHandler(t.err, options))
+	}
+	return slog.New(slog.NewTextHandler(t.err, options))
 }
 
 func (t *terminal) write(text []byte) {
@@ -62,6 +88,14 @@ func (t *terminal) table(header string, rows [][]any) {
 	t.write(text.Bytes())
 }
 
+// section is a table after an empty line.
+func (t *terminal) section(header string, rows [][]any) {
+	if len(rows) > 0 {
+		t.printf("")
+		t.table(header, rows)
+	}
+}
+
 // json prints value as one line of JSON.
 func (t *terminal) json(value any) {
 	text, err := json.Marshal(value)
@@ -82,7 +116,7 @@ func (t *terminal) json(value any) {
 // content prints a document: byte for byte into a file or a pipe, and on a
 // screen with all control characters escaped but tabs and line ends.
 func (t *terminal) content(document []byte) {
-	if file, ok := t.out.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+	if _, screen := terminalOf(t.out); !screen {
 		t.write(document)
 		return
 	}

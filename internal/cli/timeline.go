@@ -23,8 +23,7 @@ type timelineCmd struct {
 
 func (c *timelineCmd) Run(ctx context.Context, t *terminal) error {
 	if !c.Follow {
-		_, err := report(ctx, t, &c.remote, ops.ReadTimeline, c.TimelineQuery, func(page timeline.Page) { c.printPage(t, page) })
-		return err
+		return show(ctx, t, &c.remote, ops.ReadTimeline, c.TimelineQuery, func(page timeline.Page) { c.printPage(t, page) })
 	}
 	stream, err := open(ctx, &c.remote, ops.FollowTimeline, c.TimelineQuery)
 	if err != nil {

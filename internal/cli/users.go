@@ -27,7 +27,7 @@ type roleCmd struct {
 type userListCmd struct{ remote }
 
 func (c *userListCmd) Run(ctx context.Context, t *terminal) error {
-	_, err := report(ctx, t, &c.remote, ops.ListUsers, ops.None{}, func(users []auth.User) {
+	return show(ctx, t, &c.remote, ops.ListUsers, ops.None{}, func(users []auth.User) {
 		var rows [][]any
 		var lacking []string
 		for _, u := range users {
@@ -41,45 +41,39 @@ func (c *userListCmd) Run(ctx context.Context, t *terminal) error {
 			t.warnf("these users have no password, and cannot log in until `rollcall user password` gives them one: %s", strings.Join(lacking, ", "))
 		}
 	})
-	return err
 }
 
-type userArgs struct {
-	ops.UserName
-	remote
-}
-
-type userCreateCmd struct{ userArgs }
+type userCreateCmd struct{ request[ops.UserName] }
 
 func (c *userCreateCmd) Run(ctx context.Context, t *terminal) error {
 	password, err := t.newPassword(ctx)
 	if err != nil {
 		return err
 	}
-	return change(ctx, t, &c.remote, ops.CreateUser, ops.UserCreation{Body: ops.NewUser{Name: c.User, Password: password}}, "added user %s", c.User)
+	return change(ctx, t, &c.remote, ops.CreateUser, ops.UserCreation{Body: ops.NewUser{Name: c.In.User, Password: password}}, "added user %s", c.In.User)
 }
 
-type userPasswordCmd struct{ userArgs }
+type userPasswordCmd struct{ request[ops.UserName] }
 
 func (c *userPasswordCmd) Run(ctx context.Context, t *terminal) error {
 	password, err := t.newPassword(ctx)
 	if err != nil {
 		return err
 	}
-	in := ops.PasswordChange{User: c.User, Body: ops.NewPassword{Password: password}}
-	return change(ctx, t, &c.remote, ops.SetPassword, in, "set the password of %s", c.User)
+	in := ops.PasswordChange{User: c.In.User, Body: ops.NewPassword{Password: password}}
+	return change(ctx, t, &c.remote, ops.SetPassword, in, "set the password of %s", c.In.User)
 }
 
-type userDeleteCmd struct{ userArgs }
+type userDeleteCmd struct{ request[ops.UserName] }
 
 func (c *userDeleteCmd) Run(ctx context.Context, t *terminal) error {
-	return change(ctx, t, &c.remote, ops.DeleteUser, c.UserName, "removed user %s", c.User)
+	return change(ctx, t, &c.remote, ops.DeleteUser, c.In, "removed user %s", c.In.User)
 }
 
 type roleListCmd struct{ remote }
 
 func (c *roleListCmd) Run(ctx context.Context, t *terminal) error {
-	_, err := report(ctx, t, &c.remote, ops.ListRoles, ops.None{}, func(roles []auth.Role) {
+	return show(ctx, t, &c.remote, ops.ListRoles, ops.None{}, func(roles []auth.Role) {
 		var rows [][]any
 		for _, role := range roles {
 			if role.Name == auth.AdminRole {
@@ -93,50 +87,36 @@ func (c *roleListCmd) Run(ctx context.Context, t *terminal) error {
 		}
 		t.table("ROLE\tRESOURCE\tACTION\tUSERS", rows)
 	})
-	return err
 }
 
-type memberArgs struct {
-	ops.RoleMember
-	remote
-}
-
-type roleGiveCmd struct{ memberArgs }
+type roleGiveCmd struct{ request[ops.RoleMember] }
 
 func (c *roleGiveCmd) Run(ctx context.Context, t *terminal) error {
-	return change(ctx, t, &c.remote, ops.GiveRole, c.RoleMember, "gave role %s to %s", c.Role, c.User)
+	return change(ctx, t, &c.remote, ops.GiveRole, c.In, "gave role %s to %s", c.In.Role, c.In.User)
 }
 
-type roleTakeCmd struct{ memberArgs }
+type roleTakeCmd struct{ request[ops.RoleMember] }
 
 func (c *roleTakeCmd) Run(ctx context.Context, t *terminal) error {
-	return change(ctx, t, &c.remote, ops.TakeRole, c.RoleMember, "took role %s from %s", c.Role, c.User)
+	return change(ctx, t, &c.remote, ops.TakeRole, c.In, "took role %s from %s", c.In.Role, c.In.User)
 }
 
-type permissionArgs struct {
-	ops.RolePermission
-	remote
-}
-
-type roleGrantCmd struct{ permissionArgs }
+type roleGrantCmd struct{ request[ops.RolePermission] }
 
 func (c *roleGrantCmd) Run(ctx context.Context, t *terminal) error {
-	namespace, _, _ := strings.Cut(c.Resource, ":")
+	namespace, _, _ := strings.Cut(c.In.Resource, ":")
 	warnOfUnknownNamespace(ctx, t, &c.remote, namespace)
-	return change(ctx, t, &c.remote, ops.Grant, c.RolePermission, "granted %s on %s to %s", c.Action, c.Resource, c.Role)
+	return change(ctx, t, &c.remote, ops.Grant, c.In, "granted %s on %s to %s", c.In.Action, c.In.Resource, c.In.Role)
 }
 
-type roleRevokeCmd struct{ permissionArgs }
+type roleRevokeCmd struct{ request[ops.RolePermission] }
 
 func (c *roleRevokeCmd) Run(ctx context.Context, t *terminal) error {
-	return change(ctx, t, &c.remote, ops.Revoke, c.RolePermission, "revoked %s on %s from %s", c.Action, c.Resource, c.Role)
+	return change(ctx, t, &c.remote, ops.Revoke, c.In, "revoked %s on %s from %s", c.In.Action, c.In.Resource, c.In.Role)
 }
 
-type roleDeleteCmd struct {
-	ops.RoleName
-	remote
-}
+type roleDeleteCmd struct{ request[ops.RoleName] }
 
 func (c *roleDeleteCmd) Run(ctx context.Context, t *terminal) error {
-	return change(ctx, t, &c.remote, ops.DeleteRole, c.RoleName, "removed role %s", c.Role)
+	return change(ctx, t, &c.remote, ops.DeleteRole, c.In, "removed role %s", c.In.Role)
 }
