@@ -33,7 +33,7 @@ var Drain = declareOnRegistry(Spec{
 		"If it is still unknown after `timeout`, it answers 504 with the same body, which names who is behind; the instances stay drained.",
 }, func(c call, in Draining) (drain.Verdict, error) {
 	start, request := time.Now(), in.request()
-	pairs, err := beginDrain(c, request)
+	pairs, err := BeginDrain.run(c, request)
 	if err != nil {
 		return drain.Verdict{}, err
 	}
@@ -45,11 +45,9 @@ var Drain = declareOnRegistry(Spec{
 })
 
 // BeginDrain takes instances out of the lists, and returns them.
-var BeginDrain = declareOnRegistry(Spec{Access: Operate}, beginDrain)
-
-func beginDrain(c call, in drain.Request) ([]naming.Pair, error) {
+var BeginDrain = declareOnRegistry(Spec{Access: Operate}, func(c call, in drain.Request) ([]naming.Pair, error) {
 	return c.Drainer.Begin(c, in, c.who.Name(), c.mayOperate(in.Target))
-}
+})
 
 // DrainProgress gives the verdict on the drained instances that the caller may read.
 var DrainProgress = declareOnRegistry(Spec{

@@ -52,18 +52,16 @@ var EditInstances = declareOnRegistry(Spec{
 	for _, key := range in.Body.Unset {
 		r.Clear.Metadata[key] = ""
 	}
-	return saveEdit(c, r)
+	return SaveEdit.run(c, r)
 })
 
 // SaveEdit is EditInstances for the console, whose form can also take back a weight.
-var SaveEdit = declareOnRegistry(Spec{Access: Operate}, saveEdit)
-
-func saveEdit(c call, in edits.Request) ([]naming.ListedEdit, error) {
+var SaveEdit = declareOnRegistry(Spec{Access: Operate}, func(c call, in edits.Request) ([]naming.ListedEdit, error) {
 	err := edits.Save(c, c.Naming, in, c.Naming.Limits.MetadataBytes, c.who.Name(), func(pairs []naming.Pair) error {
 		return cmp.Or(c.mayOperate(in.Target.Target)(pairs), c.Naming.Limits.CheckBatch(len(pairs)))
 	})
 	return edits.List(c.Naming, in.Target, c.readableServices()), err
-}
+})
 
 // UndoEdits returns the undone edits that the caller may read.
 var UndoEdits = declareOnRegistry(Spec{

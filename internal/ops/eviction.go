@@ -29,14 +29,8 @@ type Freezing struct {
 // still applies. It needs no quorum.
 var Freeze = declareOnRegistry(Spec{
 	Access: Admin, Route: "PUT /eviction/freeze", ID: "freeze-eviction", Summary: "Stop all eviction for a time",
-}, func(c call, in Freezing) (inspect.Eviction, error) { return freeze(c, in.For.Duration) })
-
-// Unfreeze ends a freeze.
-var Unfreeze = declareOnRegistry(Spec{
-	Access: Admin, Route: "DELETE /eviction/freeze", ID: "unfreeze-eviction", Summary: "End a freeze",
-}, func(c call, _ None) (inspect.Eviction, error) { return freeze(c, 0) })
-
-func freeze(c call, d time.Duration) (inspect.Eviction, error) {
+}, func(c call, in Freezing) (inspect.Eviction, error) {
+	d := in.For.Duration
 	if d < 0 || d > maxFreeze {
 		return inspect.Eviction{}, fault.New(fault.Invalid, "eviction.bad-freeze", maxFreeze)
 	}
@@ -47,7 +41,12 @@ func freeze(c call, d time.Duration) (inspect.Eviction, error) {
 		c.recordEvent(timeline.Freeze, "frozen", message.NewDetail("eviction.frozen-for", d))
 	}
 	return c.Inspector.Eviction(c.readableServices()), nil
-}
+})
+
+// Unfreeze ends a freeze.
+var Unfreeze = declareOnRegistry(Spec{
+	Access: Admin, Route: "DELETE /eviction/freeze", ID: "unfreeze-eviction", Summary: "End a freeze",
+}, func(c call, _ None) (inspect.Eviction, error) { return Freeze.run(c, Freezing{}) })
 
 // HoldRelease is the request of ReleaseHolds.
 type HoldRelease struct {

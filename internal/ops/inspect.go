@@ -14,7 +14,7 @@ import (
 var CountServices = declareOnRegistry(Spec{
 	Access: Filtered, Route: "GET /services", ID: "list-services", Summary: "List services, with counts of their instances",
 }, func(c call, in ServiceFilter) ([]inspect.ServiceOverview, error) {
-	services, err := listServices(c, in)
+	services, err := ListServices.run(c, in)
 	overview := []inspect.ServiceOverview{}
 	for detail := range c.Naming.Instances.Details(services) {
 		overview = append(overview, inspect.Overview(detail))

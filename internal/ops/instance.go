@@ -81,7 +81,7 @@ type Polling struct {
 }
 
 // Poll returns a service's list to a client without a connection.
-var Poll = declareOnService(Spec{Access: Read, ForApplications: true}, func(c call, key catalog.ServiceKey, in Polling) (naming.List, error) {
+var Poll = declareOnService(readList, func(c call, key catalog.ServiceKey, in Polling) (naming.List, error) {
 	return c.Naming.Subscribers.Poll(naming.Poll{
 		Service: key, Clusters: in.Clusters, UDPPort: in.UDPPort, Sink: in.Sink, Client: c.caller.Client, Allowed: c.readableServices(),
 	})

@@ -79,3 +79,16 @@ func (c call) publisher() ephemeral.Publisher {
 func (c call) asSession() context.Context {
 	return durable.By(c.Context, c.who.Name(), c.publisher().Session)
 }
+
+func authorise(who auth.Principal, access Access, resource auth.Resource) error {
+	switch access {
+	case Read:
+		return who.Require(auth.Read, resource)
+	case Write:
+		return who.Require(auth.Write, resource)
+	case Operate:
+		return who.Operate(auth.Write, resource)
+	default:
+		return nil
+	}
+}

@@ -60,10 +60,6 @@ type call struct {
 	who auth.Principal
 }
 
-// A request that is about one config, service or lock names it, and Do checks the
-// right to it. Any other operation that reads or writes asks call.who about each resource.
-type aboutOne interface{ resource() auth.Resource }
-
 func declare[In, Out any](spec Spec, run func(call, In) (Out, error)) Operation[In, Out] {
 	return Operation[In, Out]{spec, run}
 }
@@ -73,17 +69,13 @@ func declareChange[In any](spec Spec, run func(call, In) error) Operation[In, No
 	return declare(spec, func(c call, in In) (None, error) { return None{}, run(c, in) })
 }
 
-// Do checks the caller's right, and carries the operation out. Every protocol, page and command
-// passes here. Who the caller is, and which roles allow what, is decided in auth/check.go.
+// Do admits the caller, and runs the operation, which checks the right to what it names.
+// Every protocol, page and command passes here. Who the caller is, and which roles allow what, is decided in auth/check.go.
 func (op Operation[In, Out]) Do(ctx context.Context, o *Ops, caller auth.Caller, in In) (out Out, err error) {
 	if op.needsRegistry && !o.domain.Naming.Ready() {
 		return out, naming.ErrWarmingUp
 	}
 	who, err := o.admit(ctx, caller, op.Spec)
-	if _, ok := any((*In)(nil)).(aboutOne); ok && err == nil { // Asking the type spares other requests an allocation.
-		one, _ := any(in).(aboutOne)
-		err = authorise(who, op.Access, one.resource())
-	}
 	if err != nil {
 		return out, err
 	}
@@ -114,18 +106,5 @@ func (o *Ops) admit(ctx context.Context, caller auth.Caller, spec Spec) (auth.Pr
 		return who, nil
 	default:
 		return who, auth.RequireLogin(who)
-	}
-}
-
-func authorise(who auth.Principal, access Access, resource auth.Resource) error {
-	switch access {
-	case Read:
-		return who.Require(auth.Read, resource)
-	case Write:
-		return who.Require(auth.Write, resource)
-	case Operate:
-		return who.Operate(auth.Write, resource)
-	default:
-		return nil
 	}
 }

@@ -8,8 +8,10 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/browse"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // ServiceFilter selects services by namespace and group.
@@ -19,9 +21,7 @@ type ServiceFilter struct {
 }
 
 // ListServices returns, in order, the services that the caller may read.
-var ListServices = declareOnRegistry(Spec{Access: Filtered, ForApplications: true}, listServices)
-
-func listServices(c call, in ServiceFilter) ([]catalog.Summary, error) {
+var ListServices = declareOnRegistry(Spec{Access: Filtered, ForApplications: true}, func(c call, in ServiceFilter) ([]catalog.Summary, error) {
 	if err := auth.RequireList(c.who, in.Namespace); err != nil {
 		return nil, err
 	}
@@ -32,11 +32,11 @@ func listServices(c call, in ServiceFilter) ([]catalog.Summary, error) {
 		hidePasswords(&services[i].Settings)
 	}
 	return services, nil
-}
+})
 
 // ListInstances is ListServices with the instances of each, which it reads as they are asked for.
 var ListInstances = declareOnRegistry(Spec{Access: Filtered, ForApplications: true}, func(c call, in ServiceFilter) (iter.Seq[naming.Detail], error) {
-	services, err := listServices(c, in)
+	services, err := ListServices.run(c, in)
 	return func(yield func(naming.Detail) bool) {
 		for detail := range c.Naming.Instances.Details(services) {
 			hidePasswords(&detail.Settings)
@@ -119,4 +119,22 @@ var UpdateCluster = declareServiceChange(Spec{Access: Operate}, func(c call, key
 		return err
 	}
 	return c.Naming.Settings.UpdateCluster(c, key, in.Cluster, s)
+})
+
+// Switches returns the registry's switches, which name nothing and are no secret.
+func (o *Ops) Switches() naming.Switches { return o.domain.Naming.Settings.Switches() }
+
+// SetSwitch changes a switch for the whole cluster.
+var SetSwitch = declareChange(Spec{Access: Admin}, func(c call, in naming.SwitchChange) error {
+	_, err := c.Naming.Settings.SetSwitch(c, in)
+	return err
+})
+
+// TrySwitch is SetSwitch for this node alone.
+var TrySwitch = declareChange(Spec{Access: Admin}, func(c call, in naming.SwitchChange) error {
+	changed, err := c.Naming.Settings.TrySwitch(in)
+	if changed {
+		c.recordEvent(timeline.SwitchChanged, "", message.NewDetail("services.on-this-node", in.Event().Detail))
+	}
+	return err
 })

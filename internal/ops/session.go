@@ -4,6 +4,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
+	"github.com/rollcall-registry/rollcall/internal/push/fuzzy"
 )
 
 // OpenSession starts the session of a gRPC connection, whose pushes go to sink.
@@ -20,9 +21,7 @@ type SessionRegistration struct {
 }
 
 // RegisterInSession replaces the ephemeral instances that a connection has in a service.
-var RegisterInSession = declareServiceChange(Spec{
-	Access: Write, ForApplications: true, ephemeral: true,
-}, func(c call, key catalog.ServiceKey, in SessionRegistration) error {
+var RegisterInSession = declareServiceChange(registering, func(c call, key catalog.ServiceKey, in SessionRegistration) error {
 	return c.Naming.Instances.Register(in.Session, c.publisher(), key, in.Instances)
 })
 
@@ -34,9 +33,7 @@ type SessionDeregistration struct {
 }
 
 // DeregisterInSession removes all that a connection has in a service, whatever Addr is.
-var DeregisterInSession = declareServiceChange(Spec{
-	Access: Write, ForApplications: true, ephemeral: true,
-}, func(c call, key catalog.ServiceKey, in SessionDeregistration) error {
+var DeregisterInSession = declareServiceChange(registering, func(c call, key catalog.ServiceKey, in SessionDeregistration) error {
 	return c.Naming.Instances.Deregister(in.Session, c.publisher(), naming.Pair{Service: key, Addr: in.Addr})
 })
 
@@ -67,4 +64,31 @@ var Query = declareOnService(readList, func(c call, key catalog.ServiceKey, in S
 // QueryNameless is Query for a blank name. No service can have that, so its list is certainly empty.
 var QueryNameless = declare(readList, func(c call, in SessionQuery) (naming.List, error) {
 	return naming.List{View: &catalog.View{Key: in.ServiceKey}, Clusters: in.Clusters, CacheTime: c.Naming.Settings.Switches().CacheTime}, nil
+})
+
+// OpenWatches starts the fuzzy watches of a connection, whose pushes go to sink. It grants nothing.
+func (o *Ops) OpenWatches(sink fuzzy.Sink) *fuzzy.Session { return o.domain.Names.Open(sink) }
+
+// NameWatch starts or renews a fuzzy watch of a connection, or cancels it.
+type NameWatch struct {
+	fuzzy.Request
+	Session *fuzzy.Session
+	Cancel  bool
+}
+
+// WatchNames tells a connection of the services or configs that its user may read.
+var WatchNames = declareChange(Spec{Access: Filtered, ForApplications: true}, func(c call, in NameWatch) error {
+	err := in.Pattern.Check()
+	if err == nil && c.who.Name() == "" { // Where refusals are only observed, a caller without a login goes on the report.
+		err = c.who.Require(auth.Read, auth.Resource(in.Pattern))
+	}
+	switch {
+	case err != nil:
+		return err
+	case in.Cancel:
+		in.Session.Cancel(in.Pattern)
+		return nil
+	}
+	who := c.who // The watch outlives the call.
+	return c.Names.Watch(c, in.Session, in.Request, func(key fuzzy.Key) bool { return who.Can(auth.Read, key) })
 })

@@ -2,7 +2,11 @@ package ops
 
 import (
 	"io"
+	"reflect"
+	"strconv"
 	"time"
+
+	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 )
@@ -36,3 +40,17 @@ type Scope struct {
 
 // Duration is a length of time in a request.
 type Duration = clock.Duration
+
+// OptionalBool is a parameter that may be true, false or absent.
+type OptionalBool struct{ Value, Given bool }
+
+// Schema implements huma.SchemaProvider.
+func (OptionalBool) Schema(huma.Registry) *huma.Schema { return &huma.Schema{Type: huma.TypeBoolean} }
+
+// Receiver implements huma.ParamWrapper.
+func (b *OptionalBool) Receiver() reflect.Value { return reflect.ValueOf(&b.Value).Elem() }
+
+// OnParamSet implements huma.ParamReactor.
+func (b *OptionalBool) OnParamSet(given bool, _ any) { b.Given = given }
+
+func (b OptionalBool) String() string { return strconv.FormatBool(b.Value) }

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"math"
 	"math/rand/v2"
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -26,7 +27,7 @@ func (s *Server) resolve(reply *dns.Msg, q dns.Question, w dns.ResponseWriter) {
 	}
 	reply.Authoritative = true
 	zone, addrZone := zones[inZone], "addr."+zones[0]
-	self := nameServer(addrZone)
+	self := "ns." + addrZone // This server's name in the NS and SOA of all its zones.
 	soa := &dns.SOA{
 		Hdr: header(zone+".", dns.TypeSOA), Ns: self + ".", Mbox: "hostmaster." + zone + ".",
 		Serial: 1, Refresh: 3600, Retry: 600, Expire: 86400, Minttl: ttl,
@@ -136,4 +137,20 @@ func decodeAddress(label string) (netip.Addr, bool) {
 
 func header(name string, kind uint16) dns.RR_Header {
 	return dns.RR_Header{Name: name, Rrtype: kind, Class: dns.ClassINET, Ttl: ttl}
+}
+
+// ownAddress returns the address at which the sender of a question reaches this server.
+func ownAddress(w dns.ResponseWriter) netip.Addr {
+	local, _ := netip.ParseAddrPort(w.LocalAddr().String()) // Without one, the name has no address.
+	remote, ok := w.RemoteAddr().(*net.UDPAddr)
+	if ok && local.Addr().IsUnspecified() {
+		// Connecting a UDP socket sends nothing, and picks the address of the route.
+		route, err := net.DialUDP("udp", nil, remote)
+		if err != nil {
+			return netip.Addr{}
+		}
+		defer route.Close()
+		local, _ = netip.ParseAddrPort(route.LocalAddr().String())
+	}
+	return local.Addr().Unmap()
 }

@@ -78,14 +78,6 @@ func (h *Host) Endpoints(port discovery.Port) []discovery.Endpoint {
 	return h.entry.endpoints[port.Protocol]
 }
 
-// Port finds a port of the host by its number.
-func (h *Host) Port(number int) (discovery.Port, bool) {
-	if i := slices.IndexFunc(h.Ports, func(p discovery.Port) bool { return p.Port == number }); i >= 0 {
-		return h.Ports[i], true
-	}
-	return discovery.Port{}, false
-}
-
 func newEntry(detail naming.Detail, view *catalog.View, before *entry, opts Options) *entry {
 	e := &entry{key: detail.Key, view: view, settings: detail.Settings, workloads: map[string][]catalog.Instance{}}
 	lowest := map[discovery.Protocol]int{}

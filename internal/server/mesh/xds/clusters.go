@@ -2,7 +2,6 @@ package xds
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -34,11 +33,8 @@ func clusterName(host *model.Host, port discovery.Port) string {
 // target is the inverse of clusterName. It returns nil for an unknown cluster.
 func (st *stream) target(name string) (*model.Host, discovery.Port) {
 	number, hostname, _ := strings.Cut(strings.TrimPrefix(name, "outbound|"), "||")
-	if host := st.opts.Model.Host(hostname); host != nil {
-		n, _ := strconv.Atoi(number)
-		if port, ok := host.Port(n); ok && clusterName(host, port) == name {
-			return host, port
-		}
+	if host, port := st.authority(hostname + ":" + number); host != nil && clusterName(host, port) == name {
+		return host, port
 	}
 	return nil, discovery.Port{}
 }

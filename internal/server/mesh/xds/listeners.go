@@ -61,8 +61,8 @@ func (st *stream) authority(name string) (*model.Host, discovery.Port) {
 		return host, host.Ports[max(0, slices.IndexFunc(host.Ports, func(p discovery.Port) bool { return p.Protocol == discovery.GRPC }))]
 	}
 	n, _ := strconv.Atoi(number)
-	if port, ok := host.Port(n); ok {
-		return host, port
+	if i := slices.IndexFunc(host.Ports, func(p discovery.Port) bool { return p.Port == n }); i >= 0 {
+		return host, host.Ports[i]
 	}
 	return nil, discovery.Port{}
 }
