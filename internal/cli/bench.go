@@ -17,17 +17,11 @@ import (
 )
 
 type benchCmd struct {
-	Workloads []string `arg:"" optional:"" help:"What to measure (default: those marked * above)."`
-
-	Server     []string      `short:"s" sep:"none" default:"http://127.0.0.1:8848" help:"URL of a server, or of a cluster's nodes with commas between. Repeat it to compare servers."`
-	PID        []string      `name:"pid" sep:"none" placeholder:"PID" help:"Process id of each --server, or its nodes' with commas between, for CPU and memory. - stands for none."`
-	GRPCOffset int           `name:"grpc-offset" default:"1000" help:"How far the gRPC port is above the HTTP port."`
-	Namespace  string        `short:"n" default:"public" help:"Namespace to work in."`
-	Rounds     int           `default:"3" help:"How often each workload is measured on each server."`
-	WarmUp     time.Duration `default:"2s" help:"Load before each measurement."`
-	Patience   time.Duration `default:"30s" help:"How long an answer, a push or a right list may take before it counts as failed."`
-	Keep       bool          `help:"Skip the clean-up, for a server that will be thrown away."`
-	JSON       bool          `help:"Print JSON: a line for each workload and server."`
+	Server     []string `short:"s" sep:"none" default:"http://127.0.0.1:8848" help:"URL of a server, or of a cluster's nodes with commas between. Repeat it to compare servers."`
+	PID        []string `name:"pid" sep:"none" placeholder:"PID" help:"Process id of each --server, or its nodes' with commas between, for CPU and memory. - stands for none."`
+	GRPCOffset int      `name:"grpc-offset" default:"1000" help:"How far the gRPC port is above the HTTP port."`
+	bench.Options
+	JSON bool `help:"Print JSON: a line for each workload and server."`
 
 	Duration    time.Duration `group:"Load (each workload has its own defaults)" placeholder:"DURATION" help:"Length of each measured phase."`
 	Concurrency int           `group:"Load (each workload has its own defaults)" placeholder:"N" help:"Calls under way at once."`
@@ -72,20 +66,17 @@ func (c *benchCmd) load() bench.Load {
 }
 
 func (c *benchCmd) Run(ctx context.Context, t *terminal) error {
-	opts := bench.Options{
-		Workloads: c.Workloads, Load: c.load(), Rounds: c.Rounds, WarmUp: c.WarmUp,
-		Namespace: c.Namespace, Patience: c.Patience, Keep: c.Keep,
-		Progress: func(line string) { t.warnf("%s", line) },
-		Done:     func(results []bench.Result) { c.print(t, results) },
-	}
+	c.Load = c.load()
+	c.Progress = func(line string) { t.warnf("%s", line) }
+	c.Done = func(results []bench.Result) { c.print(t, results) }
 	for i := range c.Server {
 		target, err := c.target(i)
 		if err != nil {
 			return err
 		}
-		opts.Targets = append(opts.Targets, target)
+		c.Targets = append(c.Targets, target)
 	}
-	return bench.Run(ctx, opts)
+	return bench.Run(ctx, c.Options)
 }
 
 func (c *benchCmd) target(i int) (target bench.Target, err error) {

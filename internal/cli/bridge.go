@@ -45,13 +45,8 @@ func (s *betweenServers) withBoth(timeout time.Duration, do func(old, fresh *nac
 
 type bridgeRunCmd struct {
 	betweenServers
-	Configs        string        `default:"to-rollcall" enum:"to-rollcall,to-nacos,off" help:"Which way configs follow: to-rollcall, to-nacos or off."`
-	StateFile      string        `default:"rollcall-bridge.json" placeholder:"FILE" help:"Where the bridge remembers what the servers last agreed on (default: ${default})."`
-	Interval       time.Duration `default:"1s" help:"Pause between two readings of the instances."`
-	ConfigInterval time.Duration `default:"3s" help:"Pause between two readings of the configs."`
-	Outlive        time.Duration `default:"1h" help:"How long mirrors stay when no bridge runs. Nacos 2 and 3 cut that to 3 minutes."`
-	Settle         time.Duration `default:"1m" help:"How long clients get to return to a server that restarted, before their mirrors go."`
-	LogLevel       slog.Level    `default:"info" help:"Least level that is logged: debug, info, warn or error."`
+	bridge.Options
+	LogLevel slog.Level `default:"info" help:"Least level that is logged: debug, info, warn or error."`
 }
 
 func (c *bridgeRunCmd) Validate() error {
@@ -63,10 +58,8 @@ func (c *bridgeRunCmd) Validate() error {
 
 func (c *bridgeRunCmd) Run(ctx context.Context, t *terminal) error {
 	return c.withBoth(bridgeTimeout, func(old, fresh *nacosclient.Client) error {
-		return bridge.Run(ctx, bridge.Options{
-			Old: old, New: fresh, Configs: bridge.Direction(c.Configs), StateFile: c.StateFile, Logger: t.logger(c.LogLevel, c.JSON),
-			Interval: c.Interval, ConfigInterval: c.ConfigInterval, Outlive: c.Outlive, Settle: c.Settle,
-		})
+		c.Old, c.New, c.Logger = old, fresh, t.logger(c.LogLevel, c.JSON)
+		return bridge.Run(ctx, c.Options)
 	})
 }
 

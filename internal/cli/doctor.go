@@ -13,11 +13,7 @@ import (
 )
 
 type doctorCmd struct {
-	Namespace   string        `short:"n" default:"public" help:"Namespace that the application is given."`
-	ContextPath string        `default:"/nacos" placeholder:"PATH" help:"Prefix of the Nacos HTTP API (default: ${default})."`
-	GRPCOffset  int           `default:"1000" help:"What the SDK adds to the HTTP port to find the gRPC port."`
-	Timeout     time.Duration `default:"10s" help:"Time for each step."`
-	OnlyReady   bool          `help:"Check only that the node is ready, which needs no login: a container's health check."`
+	doctor.Options
 	remote
 }
 
@@ -26,18 +22,16 @@ func (*doctorCmd) Help() string {
 }
 
 func (c *doctorCmd) Run(ctx context.Context, t *terminal) error {
-	options := doctor.Options{
-		ContextPath: c.ContextPath, Namespace: c.Namespace, GRPCOffset: c.GRPCOffset, Timeout: c.Timeout, OnlyReady: c.OnlyReady, Now: time.Now,
-	}
+	c.Now = time.Now
 	for address := range strings.SplitSeq(strings.TrimRight(c.Server, ", "), ",") {
 		to, err := c.resolve(strings.TrimSpace(address))
 		if err != nil {
 			return err
 		}
 		host := net.JoinHostPort(to.url.Hostname(), cmp.Or(to.url.Port(), "8848")) // As SDKs do.
-		options.Servers = append(options.Servers, doctor.Server{URL: &url.URL{Scheme: to.url.Scheme, Host: host}, TLS: to.tls, Credentials: to.login})
+		c.Servers = append(c.Servers, doctor.Server{URL: &url.URL{Scheme: to.url.Scheme, Host: host}, TLS: to.tls, Credentials: to.login})
 	}
-	findings := doctor.Examine(ctx, options)
+	findings := doctor.Examine(ctx, c.Options)
 	var rows [][]any
 	faults := 0
 	for _, f := range findings {

@@ -179,7 +179,7 @@ func apiProbes(t testing.TB, n *nodetest.Node) (probes []probe) {
 			})
 		}
 	}
-	require.Len(t, probes, len(api.New(n.Ops(), config.Limits{}, nil).Routes()))
+	require.Len(t, probes, len(api.New(n.Ops(), nil).Routes()))
 	return probes
 }
 

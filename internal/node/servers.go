@@ -43,7 +43,7 @@ const (
 func (n *Node) wireHTTP() error {
 	prefix, proxies := n.settings.contextPath(), n.settings.TrustedProxies
 	n.mountNacos()
-	n.mux.Handle(api.Prefix+"/", onDemand(func() http.Handler { return api.New(n.ops, n.ops.ConfigLimits(), proxies) }))
+	n.mux.Handle(api.Prefix+"/", onDemand(func() http.Handler { return api.New(n.ops, proxies) }))
 	n.mux.Handle(prefix+"/", onDemand(func() http.Handler { return console.New(n.ops, prefix, proxies) }))
 	if prefix != "" {
 		n.mux.Handle("GET /{$}", http.RedirectHandler(prefix+"/", http.StatusFound))

@@ -69,8 +69,8 @@ func declareChange[In any](spec Spec, run func(call, In) error) Operation[In, No
 	return declare(spec, func(c call, in In) (None, error) { return None{}, run(c, in) })
 }
 
-// Do admits the caller, and runs the operation, which checks the right to what it names.
-// Every protocol, page and command passes here. Who the caller is, and which roles allow what, is decided in auth/check.go.
+// Do admits the caller and runs the operation, which checks the right to what it names. Every protocol,
+// page and command passes here. Who the caller is, and which roles allow what, is decided in auth/check.go.
 func (op Operation[In, Out]) Do(ctx context.Context, o *Ops, caller auth.Caller, in In) (out Out, err error) {
 	if op.needsRegistry && !o.domain.Naming.Ready() {
 		return out, naming.ErrWarmingUp

@@ -46,21 +46,20 @@ type Load struct {
 	Duration    time.Duration `json:"durationNanos"`        // Of each measured phase.
 }
 
-// Options say what to measure.
+// Options say what to measure. Their tags make them flags of the command.
 type Options struct {
-	Targets   []Target
-	Workloads []string
-	Load      Load
-	Rounds    int
-	WarmUp    time.Duration
-	Namespace string
-	// Patience is how long an answer, a push or a right list may take before it is a failure.
-	Patience time.Duration
-	// Keep skips the clean-up, for a server that will be thrown away.
-	Keep bool
+	Workloads []string      `arg:"" optional:"" help:"What to measure (default: those marked * above)."`
+	Namespace string        `short:"n" default:"public" help:"Namespace to work in."`
+	Rounds    int           `default:"3" help:"How often each workload is measured on each server."`
+	WarmUp    time.Duration `default:"2s" help:"Load before each measurement."`
+	Patience  time.Duration `default:"30s" help:"How long an answer, a push or a right list may take before it counts as failed."`
+	Keep      bool          `help:"Skip the clean-up, for a server that will be thrown away."`
+
+	Targets []Target `kong:"-"`
+	Load    Load     `kong:"-"`
 	// Progress gets a line for each step, and Done each workload's results as it ends.
-	Progress func(line string)
-	Done     func([]Result)
+	Progress func(line string) `kong:"-"`
+	Done     func([]Result)    `kong:"-"`
 }
 
 // Run measures each workload on each target. The targets take turns within a

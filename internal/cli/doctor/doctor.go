@@ -59,19 +59,16 @@ type Server struct {
 	Credentials auth.Credentials
 }
 
-// Options describe the client that is imitated.
+// Options describe the client that is imitated. Their tags make them the flags of the command.
 type Options struct {
-	Servers     []Server
-	ContextPath string
-	Namespace   string
-	// GRPCOffset leads from the HTTP port to the gRPC port.
-	GRPCOffset int
-	// Timeout bounds each step.
-	Timeout time.Duration
-	// OnlyReady stops before the checks that may need a login.
-	OnlyReady bool
+	Servers     []Server      `kong:"-"`
+	Namespace   string        `short:"n" default:"public" help:"Namespace that the application is given."`
+	ContextPath string        `default:"/nacos" placeholder:"PATH" help:"Prefix of the Nacos HTTP API (default: ${default})."`
+	GRPCOffset  int           `default:"1000" help:"What the SDK adds to the HTTP port to find the gRPC port."`
+	Timeout     time.Duration `default:"10s" help:"Time for each step."`
+	OnlyReady   bool          `help:"Check only that the node is ready, which needs no login: a container's health check."`
 	// Now is this machine's clock.
-	Now func() time.Time
+	Now func() time.Time `kong:"-"`
 }
 
 // Examine makes every check of every server.

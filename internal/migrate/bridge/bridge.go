@@ -25,20 +25,18 @@ const (
 	Off        Direction = "off"
 )
 
-// Options say what a bridge joins. All are required.
+// Options say what a bridge joins. All are required. Their tags make them the flags of the command.
 type Options struct {
 	// Old is the Nacos and New the Rollcall, each with an administrator's credentials.
-	Old, New *nacosclient.Client
-	Configs  Direction
-	// StateFile remembers what the two servers last agreed on.
-	StateFile string
-	// Interval and ConfigInterval are the pauses between rounds.
-	Interval, ConfigInterval time.Duration
-	// Outlive is how long a mirror stays when no bridge renews it.
-	Outlive time.Duration
-	// Settle is the time that clients get to return to a server that lost them.
-	Settle time.Duration
-	Logger *slog.Logger
+	Old, New *nacosclient.Client `kong:"-"`
+	Logger   *slog.Logger        `kong:"-"`
+
+	Configs        Direction     `default:"to-rollcall" enum:"to-rollcall,to-nacos,off" help:"Which way configs follow: to-rollcall, to-nacos or off."`
+	StateFile      string        `default:"rollcall-bridge.json" placeholder:"FILE" help:"Where the bridge remembers what the servers last agreed on (default: ${default})."`
+	Interval       time.Duration `default:"1s" help:"Pause between two readings of the instances."`
+	ConfigInterval time.Duration `default:"3s" help:"Pause between two readings of the configs."`
+	Outlive        time.Duration `default:"1h" help:"How long mirrors stay when no bridge runs. Nacos 2 and 3 cut that to 3 minutes."`
+	Settle         time.Duration `default:"1m" help:"How long clients get to return to a server that restarted, before their mirrors go."`
 }
 
 // censusPause is the least time between two reports of who is on Nacos.

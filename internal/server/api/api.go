@@ -14,7 +14,6 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/version"
-	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/httpcaller"
@@ -29,13 +28,12 @@ type Server struct {
 	mux     *http.ServeMux
 	api     huma.API
 	routes  []ops.Spec
-	limits  config.Limits
 	proxies []netip.Prefix
 }
 
 // New returns the API on top of operations. X-Forwarded-For counts only from proxies.
-func New(operations *ops.Ops, limits config.Limits, proxies []netip.Prefix) *Server {
-	s := &Server{ops: operations, limits: limits.WithDefaults(), proxies: proxies, mux: http.NewServeMux()}
+func New(operations *ops.Ops, proxies []netip.Prefix) *Server {
+	s := &Server{ops: operations, proxies: proxies, mux: http.NewServeMux()}
 	s.api = humago.New(s.mux, document())
 
 	s.addRoutes()

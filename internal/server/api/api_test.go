@@ -9,7 +9,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/api"
@@ -40,7 +39,7 @@ func TestTheDocumentHasEveryRouteWithItsRule(t *testing.T) {
 		}
 	}
 	require.NoError(t, json.Unmarshal([]byte(text), &document))
-	routes := api.New(n.Ops(), config.Limits{}, nil).Routes()
+	routes := api.New(n.Ops(), nil).Routes()
 	require.NotEmpty(t, routes)
 	for _, route := range routes {
 		method, path, _ := strings.Cut(route.Route, " ")

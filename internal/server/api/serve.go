@@ -43,7 +43,7 @@ func register[In, Out, Response any](s *Server, op ops.Operation[In, Out], respo
 		Middlewares: huma.Middlewares{keepServerDeadline, s.refuseStrangers(op.Spec)},
 	}
 	if op.MaxBody != nil {
-		operation.MaxBodyBytes = op.MaxBody(s.limits)
+		operation.MaxBodyBytes = op.MaxBody(s.ops.ConfigLimits())
 	}
 	if op.Access != ops.Public {
 		operation.Security = []map[string][]string{{"token": {}}, {"password": {}}}
