@@ -63,10 +63,10 @@ func LockResource(key string) Resource {
 
 // Resource is one config, service or lock. An empty Group or Name stands for all.
 type Resource struct {
-	Area      Area
-	Namespace string
-	Group     string
-	Name      string
+	Area      Area   `json:"area"`
+	Namespace string `json:"namespace"`
+	Group     string `json:"group"`
+	Name      string `json:"name"`
 }
 
 // Gate is the check at the start of every operation.

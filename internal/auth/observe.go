@@ -24,19 +24,11 @@ const (
 
 // Violation is a kind of call that mode On would refuse.
 type Violation struct {
-	User      string `json:"user" doc:"Empty without a valid login."`
-	App       string `json:"app" doc:"The name that the client gives itself."`
-	Reason    string `json:"reason" doc:"no-credentials, wrong-password, no-right, token-expired and so on."`
-	Action    Action `json:"action"`
-	Area      Area   `json:"area"`
-	Namespace string `json:"namespace"`
-	Group     string `json:"group"`
-	Name      string `json:"name"`
-}
-
-// Resource is what the call was about.
-func (o Violation) Resource() Resource {
-	return Resource{Area: o.Area, Namespace: o.Namespace, Group: o.Group, Name: o.Name}
+	User   string `json:"user" doc:"Empty without a valid login."`
+	App    string `json:"app" doc:"The name that the client gives itself."`
+	Reason string `json:"reason" doc:"no-credentials, wrong-password, no-right, token-expired and so on."`
+	Action Action `json:"action"`
+	Resource
 }
 
 // Observation is one line of the report.
@@ -77,10 +69,8 @@ func newObserver(net peer.Net, observed prometheus.Counter) *observer {
 
 func (o *observer) note(p *principal, action Action, r Resource, verdict error) {
 	o.observed.Inc()
-	violation := Violation{
-		User: p.login.name, App: keep(p.app, maxNameLength), Reason: fault.From(verdict).Code, Action: action, Area: r.Area,
-		Namespace: keep(r.Namespace, maxNameLength), Group: keep(r.Group, maxNameLength), Name: keep(r.Name, maxPartShown),
-	}
+	r.Namespace, r.Group, r.Name = keep(r.Namespace, maxNameLength), keep(r.Group, maxNameLength), keep(r.Name, maxPartShown)
+	violation := Violation{User: p.login.name, App: keep(p.app, maxNameLength), Reason: fault.From(verdict).Code, Action: action, Resource: r}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	line, ok := o.lines.Get(violation)
@@ -142,7 +132,7 @@ func (s *Service) Report(ctx context.Context, since time.Time) Report {
 
 func (s *Service) nowAllowed(o Violation) bool {
 	a := s.dir.user(o.User)
-	return o.Reason == ErrNoRight.Code && a != nil && s.dir.allows(a, o.Action, o.Resource())
+	return o.Reason == ErrNoRight.Code && a != nil && s.dir.allows(a, o.Action, o.Resource)
 }
 
 func (o *Observation) merge(other Observation) {

@@ -21,8 +21,8 @@ func TestObserveReportsWhatOnWouldRefuse(t *testing.T) {
 
 		lines := a.Report(t.Context(), time.Time{}).Observations
 		require.Len(t, lines, 2)
-		require.Equal(t, Violation{"cart", "", "no-right", Write, Config, "shop", "PAY", "payment.yaml"}, lines[0].Violation)
-		require.Equal(t, Violation{"", "legacy", "no-credentials", Read, Config, "shop", "CART", "cart.yaml"}, lines[1].Violation)
+		require.Equal(t, Violation{"cart", "", "no-right", Write, Resource{Config, "shop", "PAY", "payment.yaml"}}, lines[0].Violation)
+		require.Equal(t, Violation{"", "legacy", "no-credentials", Read, Resource{Config, "shop", "CART", "cart.yaml"}}, lines[1].Violation)
 		require.Equal(t, []string{"127.0.0.5", "127.0.0.6"}, lines[1].Addresses)
 		require.EqualValues(t, 2, lines[1].Calls)
 
@@ -60,7 +60,7 @@ func TestAStrangersListIsOneLine(t *testing.T) {
 	require.True(t, stranger.Can(Read, cartConfig) && stranger.Can(Read, paymentConfig))
 	lines := s.Report(t.Context(), time.Time{}).Observations
 	require.Len(t, lines, 1)
-	require.Equal(t, "shop:*:config/*", lines[0].Resource().Pattern())
+	require.Equal(t, "shop:*:config/*", lines[0].Resource.Pattern())
 }
 
 func TestReportIsBounded(t *testing.T) {

@@ -56,14 +56,6 @@ func (n *Node) guardOpenMode(next http.Handler) http.Handler {
 	return httpcaller.LocalOnly(next, host)
 }
 
-// guardMetrics shows metrics to any user. They name no service or config.
-func (n *Node) guardMetrics(next http.Handler) http.Handler {
-	if n.settings.PublicMetrics {
-		return next
-	}
-	return n.guard(ops.Filtered, " (or start the node with --public-metrics)", next)
-}
-
 // guard serves next to the callers whom access lets in. A stranger is also given the advice.
 func (n *Node) guard(access ops.Access, advice string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

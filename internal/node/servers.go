@@ -88,7 +88,10 @@ func (n *Node) mountMetrics() {
 		ConstLabels: prometheus.Labels{"version": version.String()},
 	}).Set(1)
 	metric.Flag(n.metrics, "rollcall_ready", "1 while the node has its data and is not stopping.", n.Ready)
-	handler := n.guardMetrics(promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{}))
+	handler := promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{})
+	if !n.settings.PublicMetrics { // Any user may see them, since they name no service or config.
+		handler = n.guard(ops.Filtered, " (or start the node with --public-metrics)", handler)
+	}
 	n.mux.Handle("GET /metrics", handler)
 	n.mux.Handle("GET "+n.settings.contextPath()+"/actuator/prometheus", handler) // Where scrape configs for Nacos look.
 }
@@ -159,16 +162,14 @@ func (n *Node) wireGRPC() error {
 // A mux remembers what is mounted on it, so that a test can hold every protocol,
 // also a later one, to the rule that nothing answers a stranger.
 type mux struct {
-	routes   http.ServeMux
+	http.ServeMux
 	patterns []string
 }
 
 func (m *mux) Handle(pattern string, handler http.Handler) {
 	m.patterns = append(m.patterns, pattern)
-	m.routes.Handle(pattern, handler)
+	m.ServeMux.Handle(pattern, handler)
 }
-
-func (m *mux) ServeHTTP(w http.ResponseWriter, r *http.Request) { m.routes.ServeHTTP(w, r) }
 
 // Mounts lists the patterns, as for http.ServeMux, that the HTTP port serves.
 func (n *Node) Mounts() []string { return slices.Clone(n.mux.patterns) }

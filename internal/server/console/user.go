@@ -112,7 +112,7 @@ func (c *call) askEnforce() (confirmation, error) {
 	q := confirmation{Title: c.t("observed.enforce-ask", ns), Button: c.t("observed.enforce"), Back: c.link("/observed")}
 	for _, o := range report.Observations {
 		if o.Namespace == ns {
-			q.Items = append(q.Items, item{Name: cmp.Or(o.App, o.User, strings.Join(o.Addresses, ", ")), Note: o.Resource().Pattern()})
+			q.Items = append(q.Items, item{Name: cmp.Or(o.App, o.User, strings.Join(o.Addresses, ", ")), Note: o.Resource.Pattern()})
 		}
 	}
 	q.Effects = []string{c.t("observed.enforce-effect", len(q.Items))}
