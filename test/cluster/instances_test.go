@@ -220,11 +220,11 @@ func TestAClientKeepsItsConfigOnACutOffNode(t *testing.T) {
 	l.isolate(behind, c)
 	publish(t, c[0], "limit", "version 2")
 
-	l.on(behind, "nft add table ip door ; add chain ip door in { type filter hook input priority 0 ; } ; "+
-		"add rule ip door in tcp dport %d reject with tcp reset", harness.GRPCPort)
+	l.on(behind, "nft add table ip refuse ; add chain ip refuse in { type filter hook input priority 0 ; } ; "+
+		"add rule ip refuse in tcp dport %d reject with tcp reset", harness.GRPCPort)
 	watch := gosdk.Listen(t, gosdk.Config(t, []string{c[0].Addr(), behind.Addr()}), "limit")
 	watch.Wait("version 2")
-	l.on(behind, "nft delete table ip door")
+	l.on(behind, "nft delete table ip refuse")
 	c[0].Kill()
 	harness.Eventually(t, "the client to listen on the cut-off node", func() error {
 		listeners, err := call(behind, http.MethodGet, "/nacos/v1/cs/configs/listener", url.Values{"dataId": {"limit"}, "group": {harness.Group}})

@@ -10,7 +10,7 @@ import (
 // The moves of random cases. Each <a|b> is replaced by one of its choices; a
 // choice is listed twice to make it likelier, and some are invalid.
 //
-// Every address belongs to one door and one cluster, because Rollcall lists an
+// Every address belongs to one protocol and one cluster, because Rollcall lists an
 // address once where Nacos shows each claim, and the lists would never agree again.
 var themes = []struct {
 	name          string
