@@ -29,8 +29,14 @@ func declareOnRegistry[In, Out any](spec Spec, run func(call, In) (Out, error)) 
 func declareOnService[In aboutService, Out any](spec Spec, run func(call, catalog.ServiceKey, In) (Out, error)) Operation[In, Out] {
 	return declareOnRegistry(spec, func(c call, in In) (out Out, err error) {
 		key, err := in.Clean()
-		if err == nil {
-			err = authorise(c.who, spec.Access, naming.ResourceOf(key))
+		switch {
+		case err != nil:
+		case spec.Access == Read:
+			err = c.who.Require(auth.Read, naming.ResourceOf(key))
+		case spec.Access == Write:
+			err = c.who.Require(auth.Write, naming.ResourceOf(key))
+		case spec.Access == Operate:
+			err = c.who.Operate(auth.Write, naming.ResourceOf(key))
 		}
 		if err != nil {
 			return out, err
@@ -78,17 +84,4 @@ func (c call) publisher() ephemeral.Publisher {
 // asSession names the caller's connection, if it has one, in the record of a durable change.
 func (c call) asSession() context.Context {
 	return durable.By(c.Context, c.who.Name(), c.publisher().Session)
-}
-
-func authorise(who auth.Principal, access Access, resource auth.Resource) error {
-	switch access {
-	case Read:
-		return who.Require(auth.Read, resource)
-	case Write:
-		return who.Require(auth.Write, resource)
-	case Operate:
-		return who.Operate(auth.Write, resource)
-	default:
-		return nil
-	}
 }

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -122,6 +121,14 @@ func change[In, Out any](c *call, op ops.Operation[In, Out], in In) error {
 	return err
 }
 
+// unless returns err, or nil if that is the expected one.
+func unless(expected, err error) error {
+	if errors.Is(err, expected) {
+		return nil
+	}
+	return err
+}
+
 // say words one of the server's messages in the caller's language.
 func (c *call) say(m message.Source) string { return c.texts[c.lang].Render(m) }
 
@@ -173,21 +180,18 @@ func (c *call) download(name string, content []byte) {
 	_, _ = c.w.Write(content) // Nobody is left to tell of an error.
 }
 
-// failure is an error as a person is told of it.
-type failure struct{ Title, Detail string }
-
 func (c *call) fail(err error) {
 	f := fault.From(err)
 	if f.Kind == fault.Unauthenticated && c.r.Method == http.MethodGet && !c.byScript() {
-		_ = c.done(nil, "", c.link("/login", "next", strings.TrimPrefix(c.r.URL.RequestURI(), c.prefix)))
+		_ = c.done(nil, "", c.link("/login", "next", c.here()))
 		return
 	}
-	shown := failure{Title: c.texts[c.lang].word("fault", f.Kind), Detail: c.say(f)}
+	title := c.texts[c.lang].word("fault", f.Kind)
 	status := httpcaller.StatusOf(f.Kind)
 	if c.byScript() {
-		err = c.write(status, "failure", shown)
+		err = c.write(status, "failure", view{"Title": title, "Detail": c.say(f)})
 	} else {
-		err = c.pageWithStatus(status, "error", shown.Title, view{"Failure": shown})
+		err = c.pageWithStatus(status, "error", title, view{"Detail": c.say(f)})
 	}
 	if err != nil {
 		http.Error(c.w, f.Message, status)

@@ -2,7 +2,7 @@ package console
 
 import (
 	"cmp"
-	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,25 +13,15 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
-// agentRow is one version of an SDK, and its share of the connections.
-type agentRow struct {
-	Agent string
-	Count int
-	Share float64
-}
-
 func (c *call) clients() error {
 	list, err := do(c, ops.BrowseClients, inspect.BrowseClients{Window: c.window("page"), Agent: c.query.Get("agent"), Text: c.param("q")})
 	total := 0
 	for _, count := range list.Agents {
 		total += count
 	}
-	var agents []agentRow
-	for agent, count := range list.Agents {
-		agents = append(agents, agentRow{Agent: agent, Count: count, Share: percent(count, total)})
-	}
-	slices.SortFunc(agents, func(a, b agentRow) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Agent, b.Agent)) })
-	return c.page(err, "clients", c.t("nav.clients"), view{"List": list, "Pager": c.pager("page", list.Total), "Agents": pageOf(c, "agents", agents)})
+	commonestFirst := func(a, b string) int { return cmp.Or(list.Agents[b]-list.Agents[a], cmp.Compare(a, b)) }
+	agents := pageOf(c, "agents", slices.SortedFunc(maps.Keys(list.Agents), commonestFirst))
+	return c.page(err, "clients", c.t("nav.clients"), view{"List": list, "Pager": c.pager("page", list.Total), "Agents": agents, "Connections": total})
 }
 
 func (c *call) cluster() error {
@@ -40,9 +30,7 @@ func (c *call) cluster() error {
 		return err
 	}
 	eviction, err := do(c, ops.ShowEviction, ops.None{})
-	if errors.Is(err, naming.ErrWarmingUp) { // This page is needed most when the node is not ready.
-		err = nil
-	}
+	err = unless(naming.ErrWarmingUp, err) // This page is needed most when the node is not ready.
 	return c.page(err, "cluster", c.t("nav.cluster"), view{"Status": status, "Eviction": eviction, "Holds": pageOf(c, "page", eviction.Holds)})
 }
 

@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -29,10 +28,7 @@ func (c *call) configs() error {
 // current returns the main version of a config, whose Number is 0 if there is none.
 func (c *call) current(key config.Key) (config.Entry, error) {
 	entry, err := do(c, ops.ShowConfig, ops.ConfigGray{Key: key})
-	if errors.Is(err, config.ErrNotFound) {
-		return entry, nil
-	}
-	return entry, err
+	return entry, unless(config.ErrNotFound, err)
 }
 
 func (c *call) status(key config.Key) (listen.Progress, error) {

@@ -84,7 +84,10 @@ func (s *Server) handle(pattern string, access ops.Access, h handler) {
 // that an upgrade takes effect at once, and mostly get a 304.
 func (s *Server) mountAssets() {
 	types := map[string]string{".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8", ".svg": "image/svg+xml"}
-	for name, content := range embedded("assets") {
+	entries, _ := files.ReadDir("assets") // What is compiled in can be read.
+	for _, entry := range entries {
+		name := entry.Name()
+		content, _ := files.ReadFile("assets/" + name)
 		tag := `"` + config.SHA256(content)[:16] + `"`
 		s.mux.HandleFunc("GET "+s.prefix+"/assets/"+name, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Type", types[path.Ext(name)]) // Not the system's table, which may be wrong about scripts.
@@ -93,14 +96,4 @@ func (s *Server) mountAssets() {
 			http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
 		})
 	}
-}
-
-// embedded returns the files of a directory by name.
-func embedded(dir string) map[string][]byte {
-	contents := map[string][]byte{}
-	entries, _ := files.ReadDir(dir) // What is compiled in can be read.
-	for _, entry := range entries {
-		contents[entry.Name()], _ = files.ReadFile(dir + "/" + entry.Name())
-	}
-	return contents
 }

@@ -76,7 +76,7 @@ func (c *call) publish() error {
 	r, opened, text := newReview(), current.Content, withLineFeeds(c.r.PostFormValue("content"))
 	if base != current.Number {
 		started, err := c.revision(base)
-		if err != nil && !errors.Is(err, config.ErrNoVersion) {
+		if unless(config.ErrNoVersion, err) != nil {
 			return err
 		}
 		r.Conflict = &conflict{Theirs: current.Version, Diff: diffOf(started.Content, current.Content, maxDiffRows)}

@@ -33,9 +33,7 @@ func (c *call) report(key catalog.ServiceKey) (inspect.ServiceReport, error) {
 // listing returns the instance that the request names, or nil if it has left.
 func (c *call) listing() (*catalog.Listing, catalog.Settings, error) {
 	detail, err := do(c, ops.GetService, c.serviceKey())
-	if errors.Is(err, catalog.ErrServiceNotFound) {
-		err = nil
-	}
+	err = unless(catalog.ErrServiceNotFound, err)
 	place := c.place()
 	if i := slices.IndexFunc(detail.Instances, func(l catalog.Listing) bool { return l.Place == place }); i >= 0 {
 		return &detail.Instances[i], detail.Settings, err
@@ -61,13 +59,13 @@ func (c *call) instance() error {
 	if err := together(steps...); err != nil {
 		return err
 	}
-	row := instanceRow{State: gone}
+	row, state := inspect.InstanceReport{}, gone
 	if i := slices.IndexFunc(report.Instances, func(i inspect.InstanceReport) bool { return i.Place == place }); i >= 0 {
-		row = instanceRow{InstanceReport: report.Instances[i], State: standingOf(report.Instances[i]).state()}
+		row, state = report.Instances[i], stateOf(report.Instances[i])
 	}
 	return c.page(nil, "instance", place.String(), view{
 		"Key": key, "Place": place, "Listing": listing, "Row": row, "Drain": drain, "Given": report.Given, "Seen": seen,
-		"Edits": edits, "Terms": c.editTerms(),
+		"State": state, "Edits": edits, "Terms": c.editTerms(),
 		"Check": settings.Cluster(place.Cluster).Check.Type, "MayChange": c.mayChange(naming.ResourceOf(key)),
 	})
 }

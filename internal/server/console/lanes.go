@@ -29,6 +29,8 @@ func standingOf(i inspect.InstanceReport) standing {
 	return standing{unhealthy: !i.Healthy, held: i.Held, drained: i.Drained, disabled: !i.Enabled}
 }
 
+func stateOf(i inspect.InstanceReport) string { return standingOf(i).state() }
+
 func (s standing) state() string {
 	switch {
 	case s.absent:
@@ -127,7 +129,7 @@ func drawLanes(events []timeline.Event, instances []inspect.InstanceReport, peri
 			drawn.Lanes = append(drawn.Lanes, l)
 		}
 	}
-	slices.SortFunc(drawn.Lanes, func(a, b lane) int { return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.Address, b.Address)) })
+	slices.SortFunc(drawn.Lanes, func(a, b lane) int { return cmp.Or(rank(a.State)-rank(b.State), cmp.Compare(a.Address, b.Address)) })
 	return drawn
 }
 
@@ -154,13 +156,5 @@ func drawLane(events []timeline.Event, last standing, from time.Time, period tim
 	return l
 }
 
-func (l lane) rank() int {
-	switch {
-	case l.State != serving && l.State != gone:
-		return 0
-	case l.State == gone:
-		return 2
-	default:
-		return 1
-	}
-}
+// rank orders states: any trouble is -1, and so comes first.
+func rank(state string) int { return slices.Index([]string{serving, gone}, state) }

@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"time"
 
@@ -141,7 +140,7 @@ func (c *call) emptiedBy(losses []timeline.Event) (emptied int, err error) {
 	}
 	for key := range services {
 		detail, err := do(c, ops.GetService, key)
-		if err != nil && !errors.Is(err, catalog.ErrServiceNotFound) {
+		if unless(catalog.ErrServiceNotFound, err) != nil {
 			return 0, err
 		}
 		if len(detail.Instances) == 0 {

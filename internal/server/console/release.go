@@ -17,12 +17,6 @@ func (c *call) releases() error {
 	return c.page(cmp.Or(err, unread), "releases", c.t("nav.releases"), view{"Releases": pageOf(c, "page", releases), "Rollouts": pageOf(c, "rollouts", rollouts)})
 }
 
-// A member is a config of a release. A drifted one was changed or deleted since.
-type member struct {
-	config.Key
-	Drifted bool
-}
-
 func (c *call) release() error {
 	key := c.configKey()
 	entry, err := c.current(key)
@@ -34,16 +28,8 @@ func (c *call) release() error {
 		return c.errorf(fault.NotFound, "error.no-release", key)
 	}
 	served, err := do(c, ops.PullRelease, ops.NameConfig(key))
-	if err != nil {
-		return err
-	}
-	var members []member
-	for _, dataID := range slices.Sorted(maps.Keys(manifest.Configs)) {
-		_, drifted := slices.BinarySearch(served.Drifted, dataID)
-		members = append(members, member{Key: key.Sibling(dataID), Drifted: drifted})
-	}
-	return c.page(nil, "release", key.DataID, view{
-		"Key": key, "Entry": entry, "Members": pageOf(c, "page", members), "Drifted": len(served.Drifted),
+	return c.page(err, "release", key.DataID, view{
+		"Key": key, "Entry": entry, "Members": pageOf(c, "page", slices.Sorted(maps.Keys(manifest.Configs))), "Drifted": served.Drifted,
 		"Staged": entry.Config.Gray(config.Staged), "MayChange": c.mayChange(key.Resource()),
 	})
 }

@@ -12,36 +12,30 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
-	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
 // A view is the data of a template. Every page also has Me, Query and Title.
 type view map[string]any
-
-// frame is the data of what surrounds a page.
-type frame struct {
-	Title, Lang, Theme, Section, Flash string
-	// Here is the page's own URL, without the prefix.
-	Here string
-	Me   *ops.Identity
-	Body template.HTML
-}
 
 func (s *Server) parseTemplates() map[string]*template.Template {
 	pages := map[string]*template.Template{}
 	for lang, t := range s.texts {
 		funcs := template.FuncMap{
 			"t": t.Format, "say": t.Render, "word": t.word, "duration": t.duration, "link": s.link,
-			"count":   func(n int) string { return humanize.Comma(int64(n)) },
-			"size":    func(n int) string { return humanize.IBytes(uint64(n)) },
-			"join":    strings.Join,
-			"list":    func(items ...string) []string { return items },
-			"view":    newView,
-			"json":    indentedJSON,
-			"tone":    tone,
-			"app":     inspect.AppOrAddress,
-			"service": serviceOf,
-			"config":  configOf,
+			"count":       func(n int) string { return humanize.Comma(int64(n)) },
+			"size":        func(n int) string { return humanize.IBytes(uint64(n)) },
+			"join":        strings.Join,
+			"list":        func(items ...string) []string { return items },
+			"view":        newView,
+			"json":        indentedJSON,
+			"tone":        tone,
+			"app":         inspect.AppOrAddress,
+			"service":     serviceOf,
+			"config":      configOf,
+			"has":         slices.Contains[[]string],
+			"percent":     percent[int],
+			"stateOf":     stateOf,
+			"fingerprint": fingerprint,
 		}
 		pages[lang] = template.Must(template.New("").Option("missingkey=error").Funcs(funcs).ParseFS(files, "templates/*.html"))
 	}
@@ -118,17 +112,20 @@ func (c *call) pageWithStatus(status int, name, title string, v view) error {
 	if err := c.pages[c.lang].ExecuteTemplate(&body, name, v); err != nil {
 		return err
 	}
-	f := frame{
-		Title: title, Lang: c.lang, Theme: c.cookie(themeCookie), Me: c.me,
-		Section: sectionOf(strings.TrimPrefix(c.r.URL.Path, c.prefix)), Here: strings.TrimPrefix(c.r.URL.RequestURI(), c.prefix),
-		Body: template.HTML(body.String()), // It was escaped as it was rendered.
-	}
-	if flash := c.cookie(flashCookie); strings.HasPrefix(flash, "done.") {
-		f.Flash = c.texts[c.lang].Language[flash]
+	var flash string
+	if key := c.cookie(flashCookie); strings.HasPrefix(key, "done.") {
+		flash = c.texts[c.lang].Language[key]
 		c.setCookie(flashCookie, "", 0)
 	}
-	return c.write(status, "frame", f)
+	return c.write(status, "frame", view{
+		"Title": title, "Lang": c.lang, "Theme": c.cookie(themeCookie), "Me": c.me, "Flash": flash,
+		"Section": sectionOf(strings.TrimPrefix(c.r.URL.Path, c.prefix)), "Here": c.here(),
+		"Body": template.HTML(body.String()), // It was escaped as it was rendered.
+	})
 }
+
+// here is the page's own URL, without the prefix.
+func (c *call) here() string { return strings.TrimPrefix(c.r.URL.RequestURI(), c.prefix) }
 
 // write sends nothing unless the whole template could be rendered.
 func (c *call) write(status int, name string, data any) error {

@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -74,10 +73,7 @@ func (c *call) rollout(config.Entry) (view, error) {
 		fetch(c, &status, ops.ConfigStatus, ops.ConfigWait{ConfigName: ops.NameConfig(key)}),
 		func() (err error) {
 			r, err = do(c, ops.GetRollout, ops.NameConfig(key))
-			if errors.Is(err, config.ErrNoRollout) {
-				return nil
-			}
-			return err
+			return unless(config.ErrNoRollout, err)
 		},
 	)
 	var labels []string

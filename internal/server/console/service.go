@@ -37,29 +37,21 @@ func (c *call) services() error {
 	})
 }
 
-// instanceRow is an instance with the state that follows from its report.
-type instanceRow struct {
-	inspect.InstanceReport
-	State string
-}
-
 // facts are the three facts about a service, in figures.
 type facts struct {
 	Registered, Serving, Subscribers, Current int
 	Health, Knowledge                         []segment
 }
 
-func (c *call) factsOf(report inspect.ServiceReport) (facts, []instanceRow) {
+func (c *call) factsOf(report inspect.ServiceReport) facts {
 	states, knows := map[string]int{}, map[inspect.SubscriberState]int{}
-	rows := make([]instanceRow, len(report.Instances))
-	for i, instance := range report.Instances {
-		rows[i] = instanceRow{InstanceReport: instance, State: standingOf(instance).state()}
-		states[rows[i].State]++
+	for _, instance := range report.Instances {
+		states[stateOf(instance)]++
 	}
 	for _, s := range report.Subscribers {
 		knows[s.State]++
 	}
-	f := facts{Registered: len(rows), Serving: states[serving] + states[held], Subscribers: len(report.Subscribers), Current: knows[inspect.SubscriberCurrent]}
+	f := facts{Registered: len(report.Instances), Serving: states[serving] + states[held], Subscribers: len(report.Subscribers), Current: knows[inspect.SubscriberCurrent]}
 	for _, state := range []string{serving, held, unhealthy, drained, disabled} {
 		f.Health = append(f.Health, segment{Label: c.texts[c.lang].word("state", state), Tone: tone(state), Count: states[state]})
 	}
@@ -67,7 +59,7 @@ func (c *call) factsOf(report inspect.ServiceReport) (facts, []instanceRow) {
 		f.Knowledge = append(f.Knowledge, segment{Label: c.texts[c.lang].word("knows", state), Tone: tone(state), Count: knows[state]})
 	}
 	f.Health, f.Knowledge = bar(f.Health...), bar(f.Knowledge...)
-	return f, rows
+	return f
 }
 
 // subscriberStates has the worst last.
@@ -88,11 +80,9 @@ func (c *call) service() error {
 	if err != nil {
 		return err
 	}
-	figures, rows := c.factsOf(calls.ServiceReport)
+	rows := slices.Clone(calls.Instances)
 	if len(rows) > pageSize { // Trouble must not hide on a later page. In a short list, rows stay where they are.
-		slices.SortStableFunc(rows, func(a, b instanceRow) int {
-			return cmp.Compare(lane{State: a.State}.rank(), lane{State: b.State}.rank())
-		})
+		slices.SortStableFunc(rows, func(a, b inspect.InstanceReport) int { return rank(stateOf(a)) - rank(stateOf(b)) })
 	}
 	if order := subscriberStates(); len(calls.Subscribers) > pageSize {
 		slices.SortStableFunc(calls.Subscribers, func(a, b inspect.SubscriberReport) int {
@@ -101,17 +91,11 @@ func (c *call) service() error {
 	}
 	drawn := drawLanes(past.Events, calls.Instances, c.period(time.Hour), time.Now())
 	return c.page(nil, "service", key.Name, view{
-		"Key": key, "Report": calls.ServiceReport, "Facts": figures, "MayChange": c.mayChange(naming.ResourceOf(key)),
+		"Key": key, "Report": calls.ServiceReport, "Facts": c.factsOf(calls.ServiceReport), "MayChange": c.mayChange(naming.ResourceOf(key)),
 		"Instances": pageOf(c, "page", rows), "Edits": pageOf(c, "edits", edited), "Subscribers": pageOf(c, "subscribers", calls.Subscribers),
 		"Axis": drawn, "Lanes": pageOf(c, "lanes", drawn.Lanes), "Calls": calls,
 		"Callers": head(calls.Callers, shownNeighbours), "Callees": head(calls.Callees, shownNeighbours), "Apps": head(calls.Apps, shownNeighbours),
 	})
-}
-
-// findingRow is a finding in the caller's language.
-type findingRow struct {
-	diagnosis.Finding
-	Tone string
 }
 
 // explain is a page by itself, and a part that other pages load: it probes lost
@@ -122,18 +106,9 @@ func (c *call) explain() error {
 		target.Namespace, target.Group, target.Service = key.Namespace, key.Group, key.Name
 	}
 	explanation, err := do(c, ops.Explain, ops.Explaining{Target: target, Since: ops.Duration{Duration: c.period(time.Hour)}})
-	var findings []findingRow
-	for _, f := range explanation.Findings {
-		if f.Cause == diagnosis.Unknown && len(f.Evidence) == 0 {
-			continue // It says that nothing is wrong.
-		}
-		row := findingRow{Finding: f, Tone: "warn"}
-		if f.Cause == diagnosis.Deployment || f.Cause == diagnosis.Operator {
-			row.Tone = "info"
-		}
-		row.Subjects = head(f.Subjects, shownNeighbours)
-		findings = append(findings, row)
-	}
+	findings := slices.DeleteFunc(explanation.Findings, func(f diagnosis.Finding) bool {
+		return f.Cause == diagnosis.Unknown && len(f.Evidence) == 0 // It says that nothing is wrong.
+	})
 	slices.Reverse(explanation.Timeline.Events)
 	return c.page(err, "explain", c.t("explain.title", cmp.Or(target.Address, target.Service)), view{
 		"Target": target, "Key": c.serviceKey(), "Findings": findings, "Explanation": explanation, "Period": c.period(time.Hour),

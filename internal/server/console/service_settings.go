@@ -26,17 +26,8 @@ func (c *call) createService() error {
 	return c.done(err, "done.created", c.link("/service/settings", key))
 }
 
-// clusterCheck is the health check of one cluster.
-type clusterCheck struct {
-	catalog.Check
-	Cluster, Seen string
-}
-
 func (c *call) serviceSettings() error {
 	detail, err := do(c, ops.GetService, c.serviceKey())
-	if err != nil {
-		return err
-	}
 	clusters := slices.Collect(maps.Keys(detail.Settings.Clusters))
 	for _, i := range detail.Instances {
 		clusters = append(clusters, i.Cluster)
@@ -45,13 +36,8 @@ func (c *call) serviceSettings() error {
 		clusters = []string{catalog.DefaultCluster}
 	}
 	slices.Sort(clusters)
-	var checks []clusterCheck
-	for _, name := range slices.Compact(clusters) {
-		check := detail.Settings.Cluster(name).Check
-		checks = append(checks, clusterCheck{Cluster: name, Check: check, Seen: fingerprint(check)})
-	}
-	return c.page(nil, "service-settings", detail.Key.Name, view{
-		"Key": detail.Key, "Settings": detail.Settings, "Checks": pageOf(c, "page", checks), "Unused": len(detail.Instances) == 0,
+	return c.page(err, "service-settings", detail.Key.Name, view{
+		"Key": detail.Key, "Settings": detail.Settings, "Clusters": pageOf(c, "page", slices.Compact(clusters)), "Unused": len(detail.Instances) == 0,
 		"MayChange": c.mayChange(naming.ResourceOf(detail.Key)), "Seen": seenSettings(detail.Settings),
 	})
 }

@@ -74,13 +74,6 @@ func (c *call) askDeleteUser() (confirmation, error) {
 	}, err
 }
 
-// enforcement is how a namespace stands in observe mode.
-type enforcement struct {
-	Namespace  string
-	Enforced   bool
-	Violations int
-}
-
 func (c *call) observed() error {
 	report, err := do(c, ops.ReportAccess, ops.ReportQuery{Since: ops.Duration{Duration: c.period(0)}})
 	if err != nil {
@@ -91,13 +84,9 @@ func (c *call) observed() error {
 		violations[o.Namespace]++
 	}
 	choices, err := c.namespaceChoices(slices.Concat(report.Enforced, slices.Sorted(maps.Keys(violations)))...)
-	var namespaces []enforcement
-	for _, ns := range choices {
-		namespaces = append(namespaces, enforcement{Namespace: ns.Value, Enforced: slices.Contains(report.Enforced, ns.Value), Violations: violations[ns.Value]})
-	}
 	lines := slices.DeleteFunc(report.Observations, func(o auth.Observation) bool { return c.checked("ns") && o.Namespace != c.param("ns") })
 	return c.page(err, "observed", c.t("observed.title"), view{
-		"Report": report, "Lines": pageOf(c, "page", lines), "Enforcement": pageOf(c, "namespaces", namespaces), "Namespaces": choices,
+		"Report": report, "Lines": pageOf(c, "page", lines), "Enforcement": pageOf(c, "namespaces", choices), "Namespaces": choices, "Violations": violations,
 	})
 }
 
