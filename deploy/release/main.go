@@ -6,6 +6,7 @@ import (
 	"archive/tar"
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"crypto/sha256"
 	"debug/buildinfo"
@@ -68,16 +69,10 @@ func build(target string) (name string, archive []byte, err error) {
 	if err != nil {
 		return "", nil, err
 	}
-	version, committed, err := describe(binary)
-	if err != nil {
-		return "", nil, err
-	}
-	notices, err := licences(env)
-	if err != nil {
-		return "", nil, err
-	}
-	files, err := manual()
-	if err != nil {
+	version, committed, errVersion := describe(binary)
+	notices, errNotices := licences(env)
+	files, errManual := manual()
+	if err := cmp.Or(errVersion, errNotices, errManual); err != nil {
 		return "", nil, err
 	}
 	files = append(files, file{program, 0o755, binary}, file{"THIRD-PARTY-LICENSES", 0o644, notices})

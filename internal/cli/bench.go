@@ -55,7 +55,8 @@ func (c *benchCmd) Validate() error {
 	if c.Rounds < 1 || c.WarmUp < 0 || c.Patience <= 0 {
 		return errors.New("--rounds and --patience must be positive, and --warm-up not negative")
 	}
-	return bench.Check(c.Workloads, c.load())
+	_, err := bench.Choose(c.Workloads, c.load())
+	return err
 }
 
 func (c *benchCmd) load() bench.Load {
@@ -99,10 +100,7 @@ func (c *benchCmd) target(i int) (target bench.Target, err error) {
 			GRPC: net.JoinHostPort(u.Hostname(), strconv.Itoa(port+c.GRPCOffset)),
 		})
 	}
-	target.Name = first.Host
-	if len(target.Nodes) > 1 {
-		target.Name += fmt.Sprintf(" and %d more", len(target.Nodes)-1)
-	}
+	target.Name = first.Host + andMore(len(target.Nodes)-1)
 	if len(c.PID) > 0 && c.PID[i] != "-" {
 		for text := range strings.SplitSeq(c.PID[i], ",") {
 			pid, err := strconv.Atoi(text)

@@ -67,7 +67,7 @@ type Options struct {
 // error if anything failed or was wrong. When ctx ends it cleans up, hands over
 // the rounds that were complete, and returns.
 func Run(ctx context.Context, opts Options) error {
-	chosen, err := choose(opts.Workloads, opts.Load)
+	chosen, err := Choose(opts.Workloads, opts.Load)
 	if err != nil {
 		return err
 	}

@@ -52,14 +52,8 @@ func Workloads() []Workload {
 	}
 }
 
-// Check returns an error unless the workloads exist and can run with the load.
-func Check(names []string, load Load) error {
-	_, err := choose(names, load)
-	return err
-}
-
-// choose returns the named workloads, each with its load settled.
-func choose(names []string, asked Load) ([]Workload, error) {
+// Choose returns the named workloads, each with its load settled, or an error if one cannot run with that.
+func Choose(names []string, asked Load) ([]Workload, error) {
 	all := Workloads()
 	var chosen []Workload
 	for _, name := range names {
