@@ -20,6 +20,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/rollcall-registry/rollcall/internal/base/version"
 )
 
@@ -111,19 +113,9 @@ type request struct {
 	// params are the form of a POST, and otherwise the query.
 	params url.Values
 	header http.Header
-	// v3, if set, is the form that Nacos 3 understands.
-	v3 *request
-}
-
-// or gives a request another form for Nacos 3.
-func (r request) or(v3 request) request {
-	r.v3 = &v3
-	return r
-}
-
-// ask returns a request whose two forms differ only in their route.
-func ask(older, v3 string, params url.Values) request {
-	return request{route: older, params: params}.or(request{route: v3, params: params})
+	// v3 and v3Params, where set, replace route and params for Nacos 3.
+	v3       string
+	v3Params url.Values
 }
 
 // params makes parameters from pairs of name and value.
@@ -177,27 +169,6 @@ func lacksRoute(err error) bool {
 	return status == http.StatusNotFound || status == http.StatusGone || status == http.StatusNotImplemented
 }
 
-// withLogin makes one call with the client's credentials. It logs in again once if a
-// token is refused, as after a restart with a new key.
-func (c *Client) withLogin(ctx context.Context, try func(server Server, node url.URL, authorization string) error) error {
-	server, err := c.Server(ctx)
-	if err != nil {
-		return err
-	}
-	refused := ""
-	for {
-		authorization, errLogin := c.authorization(ctx, server.root, refused)
-		if errLogin != nil || err != nil && authorization == refused {
-			return cmp.Or(errLogin, err)
-		}
-		err = c.withFailover(ctx, func(node url.URL) error { return try(server, node, authorization) })
-		if !errors.Is(err, ErrDenied) || refused != "" || authorization == "" {
-			return err
-		}
-		refused = authorization
-	}
-}
-
 // withFailover stays with one node, so that answers come from one view, until that fails.
 func (c *Client) withFailover(ctx context.Context, try func(node url.URL) error) (err error) {
 	for range c.nodes {
@@ -213,8 +184,11 @@ func (c *Client) withFailover(ctx context.Context, try func(node url.URL) error)
 
 func (c *Client) send(ctx context.Context, req request) (got answer, err error) {
 	err = c.withLogin(ctx, func(server Server, node url.URL, authorization string) error {
-		if server.v3() && req.v3 != nil {
-			req = *req.v3
+		if server.v3() && req.v3 != "" {
+			req.route = req.v3
+			if req.v3Params != nil {
+				req.params = req.v3Params
+			}
 		}
 		got, err = c.sendTo(ctx, node, server.root, authorization, req)
 		return err
@@ -326,4 +300,17 @@ func (c *Client) confirm(ctx context.Context, req request) error {
 		return err
 	}
 	return &RefusalError{Host: c.Host(), Route: got.route, Status: http.StatusOK, Text: "false"}
+}
+
+// Each calls do for 0 to n-1, Parallel at a time, and stops at the first error.
+func Each(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
+	group, running := errgroup.WithContext(ctx)
+	group.SetLimit(Parallel)
+	for i := 0; i < n && running.Err() == nil; i++ {
+		group.Go(func() error { return do(running, i) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return ctx.Err()
 }

@@ -89,8 +89,10 @@ func (c *Client) Configs(ctx context.Context, also ...string) (all []Entry, err 
 // pages have no order and shift under writes.
 func (c *Client) configsOf(ctx context.Context, server Server, tenant string) ([]Entry, error) {
 	const attempts = 3
-	req := request{route: "GET /v1/cs/configs", params: params("search", "accurate", "dataId", "", "group", "", "tenant", tenant)}.or(
-		request{route: "GET /v3/admin/cs/config/list", params: params("search", "accurate", "namespaceId", tenant)})
+	req := request{
+		route: "GET /v1/cs/configs", params: params("search", "accurate", "dataId", "", "group", "", "tenant", tenant),
+		v3: "GET /v3/admin/cs/config/list", v3Params: params("search", "accurate", "namespaceId", tenant),
+	}
 	found := map[config.Key]Entry{}
 	for range attempts {
 		rows, total, err := pages[configRow](ctx, c, req, configPage, 0)
@@ -114,7 +116,7 @@ func (c *Client) configsOf(ctx context.Context, server Server, tenant string) ([
 // pages reads a paged list to its end, or until it has limit rows unless that is 0.
 func pages[T any](ctx context.Context, c *Client, req request, size, limit int) (rows []T, total int, err error) {
 	for number := 1; ; number++ {
-		for _, form := range []url.Values{req.params, req.v3.params} {
+		for _, form := range []url.Values{req.params, req.v3Params} {
 			maps.Copy(form, params("pageNo", strconv.Itoa(number), "pageSize", strconv.Itoa(size)))
 		}
 		page, err := call[struct {
@@ -131,14 +133,14 @@ func pages[T any](ctx context.Context, c *Client, req request, size, limit int) 
 	}
 }
 
-// configRow is a config in any of Nacos's descriptions of one.
+// configRow is a config, or a past version, in any of Nacos's descriptions of one.
 type configRow struct {
 	DataID, Group, GroupName                             string
 	Content, MD5, EncryptedDataKey                       string
 	Type, AppName, Desc, Use, Effect, Schema, ConfigTags string
 	CreateUser, CreateIP                                 string
 	ModifyTime                                           moment
-	BetaIPs, GrayRule                                    string
+	BetaIPs, GrayRule, GrayName, ExtInfo                 string
 }
 
 func (r configRow) step() (config.Step, error) {
@@ -156,7 +158,7 @@ func (r configRow) step() (config.Step, error) {
 
 // Main returns the main version of a config, or nil.
 func (c *Client) Main(ctx context.Context, e Entry) (*config.Step, error) {
-	row, err := lookUp[configRow](ctx, c, request{route: "GET /v1/cs/configs", params: e.params("show", "all")}.or(request{route: "GET /v3/admin/cs/config", params: e.params()}))
+	row, err := lookUp[configRow](ctx, c, request{route: "GET /v1/cs/configs", params: e.params("show", "all"), v3: "GET /v3/admin/cs/config", v3Params: e.params()})
 	if row == nil || err != nil {
 		return nil, err
 	}
@@ -166,7 +168,7 @@ func (c *Client) Main(ctx context.Context, e Entry) (*config.Step, error) {
 
 // Beta returns the beta version of a config, or nil.
 func (c *Client) Beta(ctx context.Context, e Entry) (*config.Step, error) {
-	row, err := lookUp[configRow](ctx, c, request{route: "GET /v1/cs/configs", params: e.params("beta", "true")}.or(request{route: "GET /v3/admin/cs/config/beta", params: e.params()}))
+	row, err := lookUp[configRow](ctx, c, request{route: "GET /v1/cs/configs", params: e.params("beta", "true"), v3: "GET /v3/admin/cs/config/beta", v3Params: e.params()})
 	if row == nil || err != nil {
 		return nil, err
 	}
@@ -217,19 +219,16 @@ func (c *Client) Write(ctx context.Context, e Entry, step config.Step) error {
 	if (current == nil) != (e.MD5 == "") || current != nil && config.MD5(current.Content) != e.MD5 {
 		return config.ErrChanged
 	}
-	path, m := "/v1/cs/configs", step.Meta
-	if server.v3() {
-		path = "/v3/admin/cs/config"
-	}
 	if step.Delete {
-		return c.confirm(ctx, request{route: "DELETE " + path, params: e.params()})
+		return c.confirm(ctx, request{route: "DELETE /v1/cs/configs", v3: "DELETE /v3/admin/cs/config", params: e.params()})
 	}
-	tags := strings.Join(m.Tags, ",")
+	m, tags := step.Meta, strings.Join(step.Meta.Tags, ",")
 	form := e.params("content", string(step.Content), "type", m.Type, "appName", m.App, "desc", m.Description, "config_tags", tags, "configTags", tags,
 		"use", m.Use, "effect", m.Effect, "schema", m.Schema, "encryptedDataKey", m.EncryptedDataKey)
 	maps.DeleteFunc(form, func(_ string, v []string) bool { return v[0] == "" })
 	// With an md5 that nothing has, Nacos creates a config but replaces none.
-	return c.confirm(ctx, request{route: "POST " + path, params: form, header: http.Header{"Casmd5": {cmp.Or(e.MD5, strings.Repeat("0", 32))}}})
+	header := http.Header{"Casmd5": {cmp.Or(e.MD5, strings.Repeat("0", 32))}}
+	return c.confirm(ctx, request{route: "POST /v1/cs/configs", v3: "POST /v3/admin/cs/config", params: form, header: header})
 }
 
 // Import adds versions to a config of a Rollcall.

@@ -59,7 +59,7 @@ type historyRow struct {
 // History lists the changes of a config, newest first and without content. It
 // reads all, or at least limit of them unless that is 0.
 func (c *Client) History(ctx context.Context, e Entry, limit int) ([]Row, error) {
-	req := request{route: "GET /v1/cs/history", params: e.params("search", "accurate")}.or(request{route: "GET /v3/admin/cs/history/list", params: e.params()})
+	req := request{route: "GET /v1/cs/history", params: e.params("search", "accurate"), v3: "GET /v3/admin/cs/history/list", v3Params: e.params()}
 	const longestPage = 500
 	listed, _, err := pages[historyRow](ctx, c, req, min(cmp.Or(limit, longestPage), longestPage), limit)
 	rows := make([]Row, len(listed))
@@ -73,20 +73,16 @@ func (c *Client) History(ctx context.Context, e Entry, limit int) ([]Row, error)
 		}
 		rows[i].Gray = r.GrayName
 		if r.GrayName == "" { // Nacos 3 names it only in the detail.
-			var detail *historyDetail
+			var detail *configRow
 			detail, err = c.detail(ctx, rows[i])
-			rows[i].Gray = cmp.Or(cmp.Or(detail, &historyDetail{}).GrayName, "unknown")
+			rows[i].Gray = cmp.Or(cmp.Or(detail, &configRow{}).GrayName, "unknown")
 		}
 	}
 	return rows, err
 }
 
-type historyDetail struct {
-	Content, MD5, AppName, EncryptedDataKey, GrayName, ExtInfo string
-}
-
-func (c *Client) detail(ctx context.Context, row Row) (*historyDetail, error) {
-	return lookUp[historyDetail](ctx, c, ask("GET /v1/cs/history", "GET /v3/admin/cs/history", row.Of.params("nid", row.ID)))
+func (c *Client) detail(ctx context.Context, row Row) (*configRow, error) {
+	return lookUp[configRow](ctx, c, request{route: "GET /v1/cs/history", v3: "GET /v3/admin/cs/history", params: row.Of.params("nid", row.ID)})
 }
 
 // Past returns the version that a row holds, without author and time, or nil if

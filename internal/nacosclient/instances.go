@@ -110,10 +110,10 @@ func (c *Client) Snapshot(ctx context.Context, also ...string) (Snapshot, error)
 // relistNamespaces asks only now and then, since each answer costs Nacos a query
 // per namespace. While its database is down the last list stands: services are not in there.
 func (c *Client) relistNamespaces(ctx context.Context) error {
-	const pause, patience = 5 * time.Second, 5 * time.Second
+	const patience = 5 * time.Second
 	k := &c.catalog
 	if k.namespaces != nil {
-		if time.Since(k.listed) < pause {
+		if time.Since(k.listed) < listPause {
 			return nil
 		}
 		var cancel context.CancelFunc

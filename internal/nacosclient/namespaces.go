@@ -16,7 +16,7 @@ import (
 
 // Namespaces lists those that were created, but not the default one.
 func (c *Client) Namespaces(ctx context.Context) ([]config.Namespace, error) {
-	req := ask("GET /v1/console/namespaces", "GET /v3/admin/core/namespace/list", nil)
+	req := request{route: "GET /v1/console/namespaces", v3: "GET /v3/admin/core/namespace/list"}
 	rows, err := call[[]struct{ Namespace, NamespaceShowName, NamespaceDesc string }](ctx, c, req)
 	var all []config.Namespace
 	for _, row := range rows {
@@ -41,7 +41,7 @@ func (c *Client) Described(ctx context.Context, ns config.Namespace) (config.Nam
 // CreateNamespace adds a namespace.
 func (c *Client) CreateNamespace(ctx context.Context, ns config.Namespace) error {
 	form := params("customNamespaceId", ns.ID, "namespaceId", ns.ID, "namespaceName", ns.Name, "namespaceDesc", ns.Description)
-	return c.confirm(ctx, ask("POST /v1/console/namespaces", "POST /v3/admin/core/namespace", form))
+	return c.confirm(ctx, request{route: "POST /v1/console/namespaces", v3: "POST /v3/admin/core/namespace", params: form})
 }
 
 // namespaceIDs returns, in order, those that were created or named, and also.
@@ -105,7 +105,7 @@ func (e *explorer) namespaces(ctx context.Context, c *Client, server Server) ([]
 	}
 	if server.v3() || server.Major == 2 && err != nil { // Clients are listed from Nacos 2.2 on.
 		pause = clientPause
-		used, err = e.askClients(ctx, c, server)
+		used, err = e.askClients(ctx, c)
 	}
 	if err != nil {
 		pause, used = listPause, slices.Concat(used, e.used)
@@ -130,12 +130,8 @@ func searchServices(ctx context.Context, c *Client) ([]string, error) {
 	return slices.AppendSeq(slices.Collect(maps.Keys(found.Services)), maps.Keys(found.Misnamed)), err
 }
 
-func (e *explorer) askClients(ctx context.Context, c *Client, server Server) (used []string, err error) {
-	base := "GET /v2/ns/client"
-	if server.v3() {
-		base = "GET /v3/admin/ns/client"
-	}
-	ids, err := call[[]string](ctx, c, request{route: base + "/list"})
+func (e *explorer) askClients(ctx context.Context, c *Client) (used []string, err error) {
+	ids, err := call[[]string](ctx, c, request{route: "GET /v2/ns/client/list", v3: "GET /v3/admin/ns/client/list"})
 	if err != nil {
 		return nil, err
 	}
@@ -144,7 +140,7 @@ func (e *explorer) askClients(ctx context.Context, c *Client, server Server) (us
 		found[i] = e.clients[id]
 	}
 	err = Each(ctx, len(ids), func(ctx context.Context, i int) error {
-		refusals[i] = found[i].ask(ctx, c, base, ids[i])
+		refusals[i] = found[i].ask(ctx, c, ids[i])
 		if errors.Is(refusals[i], ErrUnreachable) {
 			return refusals[i]
 		}
@@ -157,12 +153,13 @@ func (e *explorer) askClients(ctx context.Context, c *Client, server Server) (us
 	return used, cmp.Or(err, cmp.Or(refusals...))
 }
 
-func (x *explored) ask(ctx context.Context, c *Client, base, id string) error {
+func (x *explored) ask(ctx context.Context, c *Client, id string) error {
 	if len(x.namespaces) > 0 || x.rounds >= eagerRounds && x.rounds%eagerRounds != 0 {
 		x.rounds++
 		return nil
 	}
-	rows, err := call[[]struct{ Namespace, NamespaceID string }](ctx, c, request{route: base + "/publish/list", params: params("clientId", id)})
+	req := request{route: "GET /v2/ns/client/publish/list", v3: "GET /v3/admin/ns/client/publish/list", params: params("clientId", id)}
+	rows, err := call[[]struct{ Namespace, NamespaceID string }](ctx, c, req)
 	if err != nil && Status(err) != http.StatusNotFound { // A client may have left since the list.
 		return err
 	}

@@ -1,14 +1,18 @@
 package nacosclient
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/apiclient"
+	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
@@ -123,4 +127,45 @@ func (c *Client) logIn(ctx context.Context, root string) error {
 		c.login.err = fmt.Errorf("%w: the login as %q failed: %w", ErrDenied, c.opts.Username, err)
 	}
 	return c.login.err
+}
+
+// withLogin makes one call with the client's credentials. It logs in again once if a
+// token is refused, as after a restart with a new key.
+func (c *Client) withLogin(ctx context.Context, try func(server Server, node url.URL, authorization string) error) error {
+	server, err := c.Server(ctx)
+	if err != nil {
+		return err
+	}
+	refused := ""
+	for {
+		authorization, errLogin := c.authorization(ctx, server.root, refused)
+		if errLogin != nil || err != nil && authorization == refused {
+			return cmp.Or(errLogin, err)
+		}
+		err = c.withFailover(ctx, func(node url.URL) error { return try(server, node, authorization) })
+		if !errors.Is(err, ErrDenied) || refused != "" || authorization == "" {
+			return err
+		}
+		refused = authorization
+	}
+}
+
+// API carries out an operation on a Rollcall, with the client's nodes, login and errors.
+func API[In, Out any](ctx context.Context, c *Client, op ops.Operation[In, Out], in In) (out Out, err error) {
+	err = c.withLogin(ctx, func(_ Server, node url.URL, authorization string) error {
+		ctx, cancel := context.WithTimeout(ctx, c.http.Timeout)
+		defer cancel()
+		out, err = apiclient.Call(ctx, &apiclient.Client{
+			Server: node.Scheme + "://" + node.Host, Transport: c.http.Transport, Patience: c.http.Timeout, Authorization: authorization,
+		}, op, in)
+		switch failure, failed := errors.AsType[*apiclient.Error](err); {
+		case !failed:
+			return err
+		case failure.Status == 0:
+			return fmt.Errorf("%w from %s: %w", ErrUnreachable, node.Host, failure.Cause)
+		default:
+			return &RefusalError{Host: node.Host, Route: op.Route, Status: failure.Status, Text: fmt.Sprintf("%.300s", failure.Cause)}
+		}
+	})
+	return out, err
 }

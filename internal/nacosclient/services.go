@@ -91,8 +91,10 @@ func (c *Client) Subscribers(ctx context.Context, key catalog.ServiceKey) ([]Sub
 
 // Listeners lists the addresses that listen to a config, on all nodes.
 func (c *Client) Listeners(ctx context.Context, e Entry) ([]string, error) {
-	req := request{route: "GET /v1/cs/configs/listener", params: e.params()}.or(
-		request{route: "GET /v3/admin/cs/config/listener", params: e.params("aggregation", "true")})
+	req := request{
+		route: "GET /v1/cs/configs/listener", params: e.params(),
+		v3: "GET /v3/admin/cs/config/listener", v3Params: e.params("aggregation", "true"),
+	}
 	found, err := call[struct {
 		Older           map[string]string `json:"lisentersGroupkeyStatus"` // Nacos spells it so.
 		ListenersStatus map[string]string
@@ -109,7 +111,7 @@ func serviceParams(key catalog.ServiceKey, more ...string) url.Values {
 func aboutService(older, v3 string, key catalog.ServiceKey, more ...string) request {
 	bare := serviceParams(key, more...)
 	bare.Set("serviceName", key.Name)
-	return request{route: older, params: serviceParams(key, more...)}.or(request{route: v3, params: bare})
+	return request{route: older, params: serviceParams(key, more...), v3: v3, v3Params: bare}
 }
 
 func (c *Client) changeInstance(ctx context.Context, older, v3 string, key catalog.ServiceKey, i importer.Registration, more ...string) error {
