@@ -152,12 +152,6 @@ func (d *database) of(ctx context.Context, e nacosclient.Entry, table, columns, 
 	}), err
 }
 
-func (r record) entry() nacosclient.Entry {
-	return nacosclient.Entry{
-		Key: config.Key{Namespace: cmp.Or(r["tenant_id"], config.DefaultNamespace), Group: r["group_id"], DataID: r["data_id"]}, Blank: r["tenant_id"] == "",
-	}
-}
-
 func (d *database) step(r record) config.Step {
 	at, _ := time.ParseInLocation(time.DateTime, r["gmt_modified"], d.zone) // A zero date stays unknown.
 	return config.Step{

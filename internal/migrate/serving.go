@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -86,12 +87,12 @@ func (d *database) grayTables() []string {
 // owner returns the config that a row belongs to, and false if Nacos does not
 // serve it. What happened under "" before Nacos 3 is the past of "public".
 func (d *database) owner(r record, table string) (e nacosclient.Entry, served bool) {
-	e = r.entry()
-	if !e.Blank || !d.serving.onlyPublic {
-		return e, true
+	e.Key = config.Key{Namespace: cmp.Or(r["tenant_id"], config.DefaultNamespace), Group: r["group_id"], DataID: r["data_id"]}
+	if r["tenant_id"] == "" && d.serving.onlyPublic {
+		return e, table == historyTable
 	}
-	e.Blank = false
-	return e, table == historyTable
+	e.Blank = r["tenant_id"] == ""
+	return e, true
 }
 
 // formerTenant is the other spelling of a namespace under which a table may have rows of e.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"sync"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
@@ -41,7 +40,6 @@ func (d *database) copyRest(ctx context.Context, m *migration) error {
 
 // copyUsers returns, for each name, whether Rollcall's user is the source's.
 func (m *migration) copyUsers(ctx context.Context, users []record, namesakes []auth.User) (map[string]bool, error) {
-	var mu sync.Mutex
 	carried := map[string]bool{}
 	if slices.ContainsFunc(users, func(r record) bool { return auth.FromLDAP(r["username"]) }) {
 		m.notef("users of an LDAP server (LDAP_NAME) keep their roles but have no password, so they cannot log in until they are given one")
@@ -49,8 +47,8 @@ func (m *migration) copyUsers(ctx context.Context, users []record, namesakes []a
 	return carried, stage(ctx, m, "users", users, func(ctx context.Context, row record) error {
 		name := row["username"]
 		same, err := m.copyUser(ctx, row, slices.ContainsFunc(namesakes, func(u auth.User) bool { return u.Name == name }))
-		mu.Lock()
-		defer mu.Unlock()
+		m.mu.Lock()
+		defer m.mu.Unlock()
 		carried[name] = same
 		return err
 	})

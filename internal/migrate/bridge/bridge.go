@@ -63,7 +63,7 @@ func Run(ctx context.Context, o Options) error {
 	if o.Configs != Off {
 		wg.Go(func() { repeat(ctx, o.Logger, o.ConfigInterval, 3, newFollower(o, state).round) })
 	}
-	wg.Go(func() { repeat(ctx, o.Logger, censusPause, 10, (&census{old: o.Old, logger: o.Logger}).round) })
+	wg.Go(func() { repeat(ctx, o.Logger, censusPause, 10, census(o)) })
 	wg.Wait()
 	return nil
 }

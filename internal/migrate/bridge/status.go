@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -73,27 +72,24 @@ func Clients(ctx context.Context, on *nacosclient.Client, also ...string) ([]Cli
 	return clients, cmp.Or(errServices, errConfigs)
 }
 
-// A census logs who is still on Nacos, whenever that has changed.
-type census struct {
-	old    *nacosclient.Client
-	logger *slog.Logger
-	last   *string
-}
-
-func (c *census) round(ctx context.Context, found problems) {
+// census returns a round that logs who is still on Nacos, whenever that has changed.
+func census(o Options) func(context.Context, problems) {
 	const named = 20
-	clients, err := Clients(ctx, c.old)
-	if err != nil {
-		found["clients"] = "Nacos's clients cannot be listed: " + describe(err)
-		return
-	}
-	var ips []string
-	for _, client := range clients {
-		ips = append(ips, client.IP)
-	}
-	if all := strings.Join(ips, " "); c.last == nil || *c.last != all {
-		c.last = &all
-		c.logger.Info("clients still on Nacos", "count", len(ips), "first", strings.Join(ips[:min(named, len(ips))], " "))
+	var last *string
+	return func(ctx context.Context, found problems) {
+		clients, err := Clients(ctx, o.Old)
+		if err != nil {
+			found["clients"] = "Nacos's clients cannot be listed: " + describe(err)
+			return
+		}
+		var ips []string
+		for _, client := range clients {
+			ips = append(ips, client.IP)
+		}
+		if all := strings.Join(ips, " "); last == nil || *last != all {
+			last = &all
+			o.Logger.Info("clients still on Nacos", "count", len(ips), "first", strings.Join(ips[:min(named, len(ips))], " "))
+		}
 	}
 }
 
