@@ -31,11 +31,6 @@ func Watch(c wire.ConfigListenContext) listen.Watch {
 	return listen.Watch{Key: ConfigKey(c.Config), MD5: c.MD5, Spelling: c.Tenant}
 }
 
-// Watched names a watch's config as its client does.
-func Watched(w listen.Watch) wire.Config {
-	return wire.Config{DataID: w.Key.DataID, Group: w.Key.Group, Tenant: w.Spelling}
-}
-
 // QueryResponse returns how a config is handed to an application.
 func QueryResponse(doc config.Document) wire.ConfigQueryResponse {
 	return wire.ConfigQueryResponse{

@@ -57,7 +57,9 @@ func listenToConfigs(ctx context.Context, c call, req wire.ConfigBatchListenRequ
 		return response, err
 	}
 	changed, err := ops.ListenToConfigs.Do(ctx, c.ops, c.caller(), batch)
-	response.ChangedConfigs = nacos.Each(changed, nacos.Watched)
+	response.ChangedConfigs = nacos.Each(changed, func(w listen.Watch) wire.Config {
+		return wire.Config{DataID: w.Key.DataID, Group: w.Key.Group, Tenant: w.Spelling}
+	})
 	return response, err
 }
 

@@ -53,7 +53,11 @@ type conn struct {
 	heard   atomic.Bool // There was a sign of life since the last sweep.
 	probing atomic.Bool
 	judged  verdict // Only the sweep uses it.
-	sharing sharing
+
+	// Only the goroutine that reads uses these. declared is the first address that a
+	// message gave as its sender's: an SDK finds its own once.
+	declared string
+	shared   bool // There were signs of more than one client.
 
 	// open writes these, but for client.ConnID and client.Remote, and then closes ready.
 	ready   chan struct{}
@@ -127,7 +131,7 @@ func (c *conn) open(declaredIP string, setup wire.ConnectionSetupRequest) error 
 		s.opts.Ops.ConnectConfigs(c.client.ConnID, sink[listen.Watch]{c, always[listen.Watch](wire.TypeConfigChangeNotify), configPush}),
 	}
 	if setup.AbilityTable != nil { // No push may overtake the ack.
-		ack := wire.SetupAckRequest{Push: wire.Push{Module: "internal"}, AbilityTable: abilities()}
+		ack := wire.SetupAckRequest{Push: wire.Push{Module: "internal"}, AbilityTable: abilities}
 		c.stream.Post((&wire.Payload{Type: wire.TypeSetupAck, Body: wire.MustMarshal(ack)}).Encode())
 	}
 	c.phase.Store(int32(live))

@@ -73,7 +73,7 @@ func (c *conn) readSetup(message []byte) error {
 		return fmt.Errorf("unreadable connection setup: %w", err)
 	}
 	c.noteSender(p.ClientIP)
-	if c.sharing.shared {
+	if c.shared {
 		return errShared
 	}
 	return c.open(p.ClientIP, setup)
@@ -87,19 +87,11 @@ const proxyAdvice = "forward the gRPC port as plain TCP"
 
 var errShared = protocolError{wire.CodeFailed, "several clients share this connection, so a proxy mixes them: " + proxyAdvice}
 
-// A sharing is what a connection has shown of having more than one client. Only
-// the goroutine that reads uses it.
-type sharing struct {
-	// declared is the first address that a message gave as its sender's. An SDK finds its own once.
-	declared string
-	shared   bool
-}
-
 // noteSender takes the address that a message gives as its sender's.
 func (c *conn) noteSender(declaredIP string) {
 	declaredIP = shorten(declaredIP)
-	c.sharing.declared = cmp.Or(c.sharing.declared, declaredIP)
-	if declaredIP != "" && declaredIP != c.sharing.declared {
+	c.declared = cmp.Or(c.declared, declaredIP)
+	if declaredIP != "" && declaredIP != c.declared {
 		c.markShared()
 	}
 }
@@ -108,8 +100,8 @@ func (c *conn) noteSender(declaredIP string) {
 // client's. Its stream goes on, so what it was told is registered stays so. Were
 // the socket closed, each client in turn would be served and drop the one before.
 func (c *conn) markShared() {
-	if !c.sharing.shared {
-		c.sharing.shared = true
+	if !c.shared {
+		c.shared = true
 		c.server.sharedLog.Do(func() { c.server.opts.Logger.Warn(errShared.message, "from", c.client.Remote) })
 	}
 }

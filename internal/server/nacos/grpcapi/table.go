@@ -117,26 +117,21 @@ func (s *Server) Clients() []auth.Client {
 
 // Shed makes up to n clients, picked at random, move to another node, and
 // returns how many it told. Their instances are held while they move.
-func (s *Server) Shed(n int) int {
-	told := 0
+func (s *Server) Shed(n int) int { return s.shedWhere(n, func(*conn) bool { return true }) }
+
+// ShedClient is Shed for the client with that connection id, if it is connected.
+func (s *Server) ShedClient(connID string) int {
+	return s.shedWhere(1, func(c *conn) bool { return c.client.ConnID == connID })
+}
+
+func (s *Server) shedWhere(n int, wanted func(*conn) bool) (told int) {
 	for _, c := range s.snapshot() {
-		if told < n && c.state() == live {
+		if told < n && c.state() == live && wanted(c) {
 			c.end(shed)
 			told++
 		}
 	}
 	return told
-}
-
-// ShedClient is Shed for the client with that connection id, if it is connected.
-func (s *Server) ShedClient(connID string) int {
-	for _, c := range s.snapshot() {
-		if c.state() == live && c.client.ConnID == connID {
-			c.end(shed)
-			return 1
-		}
-	}
-	return 0
 }
 
 // Drain refuses new connections from now on and sheds all clients, spread over

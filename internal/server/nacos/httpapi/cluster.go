@@ -182,9 +182,7 @@ func shedSurplus(r *request) (any, error) {
 // the one way that all SDKs follow, and that names none.
 func shed[In, Out any](r *request, op ops.Operation[In, Out], in In) (any, error) {
 	switch {
-	case r.err != nil:
-		return nil, r.err
-	case r.text("redirectAddress") != "":
+	case r.err == nil && r.text("redirectAddress") != "":
 		return nil, cmp.Or(r.identifyAdmin(), notSupported("a client picks its next node itself, so leave redirectAddress out"))
 	case r.dialect == v2:
 		return textReply(http.StatusOK, "success"), change(r, op, in)

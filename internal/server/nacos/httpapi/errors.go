@@ -57,24 +57,20 @@ func wordingOf(err error) wording {
 			return known.wording
 		}
 	}
-	switch fault.KindOf(err) {
-	case fault.Invalid, fault.TooLarge:
-		return wording{http.StatusBadRequest, 20002, "parameter validate error"}
-	case fault.NotFound:
-		return wording{http.StatusNotFound, 20004, "resource not found"}
-	case fault.Exists, fault.Conflict:
-		return wording{http.StatusBadRequest, 20005, "resource conflict"}
-	case fault.Unauthenticated, fault.Forbidden:
-		return wording{http.StatusForbidden, 10001, "access denied"}
-	case fault.Throttled:
-		return wording{http.StatusTooManyRequests, 30000, "server error"}
-	case fault.Unavailable:
-		return wording{http.StatusServiceUnavailable, 30000, "server error"}
-	case fault.Unsupported:
-		return wording{http.StatusNotImplemented, 30000, "server error"}
-	default:
-		return wording{http.StatusInternalServerError, 30000, "server error"}
-	}
+	return cmp.Or(kindWordings[fault.KindOf(err)], wording{http.StatusInternalServerError, 30000, "server error"})
+}
+
+var kindWordings = map[fault.Kind]wording{
+	fault.Invalid:         {http.StatusBadRequest, 20002, "parameter validate error"},
+	fault.TooLarge:        {http.StatusBadRequest, 20002, "parameter validate error"},
+	fault.NotFound:        {http.StatusNotFound, 20004, "resource not found"},
+	fault.Exists:          {http.StatusBadRequest, 20005, "resource conflict"},
+	fault.Conflict:        {http.StatusBadRequest, 20005, "resource conflict"},
+	fault.Unauthenticated: {http.StatusForbidden, 10001, "access denied"},
+	fault.Forbidden:       {http.StatusForbidden, 10001, "access denied"},
+	fault.Throttled:       {http.StatusTooManyRequests, 30000, "server error"},
+	fault.Unavailable:     {http.StatusServiceUnavailable, 30000, "server error"},
+	fault.Unsupported:     {http.StatusNotImplemented, 30000, "server error"},
 }
 
 func (w wording) envelope(message string) reply {

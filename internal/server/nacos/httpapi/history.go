@@ -42,8 +42,7 @@ func extInfo(v config.Version) string {
 }
 
 func getHistory(r *request) (any, error) {
-	key, nid := r.configKey(), r.id("nid")
-	return r.historyDetail(key, nid)
+	return r.historyDetail(r.configKey(), r.id("nid"))
 }
 
 // getPreviousHistory answers with the newest row of the config that has an id.

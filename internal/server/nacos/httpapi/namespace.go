@@ -93,6 +93,5 @@ func updateNamespace(r *request) (any, error) {
 }
 
 func deleteNamespace(r *request) (any, error) {
-	id := r.required("namespaceId")
-	return true, change(r, ops.UnlistNamespace, id)
+	return true, change(r, ops.UnlistNamespace, r.required("namespaceId"))
 }
