@@ -98,7 +98,7 @@ func TestLoginOverTLSAndRefusal(t *testing.T) {
 	require.NoError(t, err, "the token is renewed")
 
 	caller := auth.Caller{Credentials: auth.Credentials{Username: "nacos", Password: n.Settings.AdminPassword}}
-	require.NoError(t, nodetest.Change(t, n, ops.CreateUser, caller, ops.UserCreation{Body: ops.NewUser{Name: "ann", Password: "one without rights"}}))
+	require.NoError(t, nodetest.Change(t, n, ops.CreateUser, caller, ops.Body(ops.NewUser{Name: "ann", Password: "one without rights"})))
 	for _, refused := range []*client.Client{as("ann", "one without rights"), as("ann", "a wrong one"), as("", "")} {
 		_, err = admin.Get(ctx, key) // It leaves a snapshot.
 		require.NoError(t, err)

@@ -37,7 +37,7 @@ func (c *loginCmd) Run(ctx context.Context, t *terminal) error {
 		return err
 	}
 	login := ops.LoginRequest{Username: cmp.Or(c.User, c.Username, auth.FirstAdmin), Password: password}
-	session, err := do(ctx, &c.remote, ops.Login, ops.Credentials{Body: login})
+	session, err := do(ctx, &c.remote, ops.Login, ops.Body(login))
 	if err != nil {
 		return err
 	}

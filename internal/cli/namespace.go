@@ -43,7 +43,7 @@ type namespaceCreateCmd struct {
 }
 
 func (c *namespaceCreateCmd) Run(ctx context.Context, t *terminal) error {
-	req := ops.NamespaceRequest{Body: config.Namespace{ID: c.ID, Name: cmp.Or(c.Name, c.ID), Description: c.Description}}
+	req := ops.Body(config.Namespace{ID: c.ID, Name: cmp.Or(c.Name, c.ID), Description: c.Description})
 	return show(ctx, t, &c.remote, ops.CreateNamespace, req, func(ns config.Namespace) { t.printf("added namespace %s", ns.ID) })
 }
 
@@ -63,7 +63,7 @@ func (c *namespaceUpdateCmd) Run(ctx context.Context, t *terminal) error {
 		return err
 	}
 	ns.Name, ns.Description = cmp.Or(c.Name, ns.Name), *cmp.Or(c.Description, &ns.Description)
-	return change(ctx, t, &c.remote, ops.SaveNamespace, ops.NamespaceRequest{Body: ns.Namespace}, "updated namespace %s", c.ID)
+	return change(ctx, t, &c.remote, ops.SaveNamespace, ops.Body(ns.Namespace), "updated namespace %s", c.ID)
 }
 
 type namespaceDeleteCmd struct {

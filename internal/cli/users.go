@@ -50,7 +50,7 @@ func (c *userCreateCmd) Run(ctx context.Context, t *terminal) error {
 	if err != nil {
 		return err
 	}
-	return change(ctx, t, &c.remote, ops.CreateUser, ops.UserCreation{Body: ops.NewUser{Name: c.In.User, Password: password}}, "added user %s", c.In.User)
+	return change(ctx, t, &c.remote, ops.CreateUser, ops.Body(ops.NewUser{Name: c.In.User, Password: password}), "added user %s", c.In.User)
 }
 
 type userPasswordCmd struct{ request[ops.UserName] }

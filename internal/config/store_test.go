@@ -200,7 +200,7 @@ func TestImportAndCloneAreAllOrNothing(t *testing.T) {
 		clone := ops.ConfigClone{Transfer: editor.Transfer{Namespace: "dev"}, Items: []editor.CloneItem{{ID: id, DataID: "copy"}}}
 		_, err = ops.CloneConfigs.Do(ctx, n.Ops, operator, clone)
 		require.ErrorIs(w, err, config.ErrNoNamespace)
-		_, err = ops.CreateNamespace.Do(ctx, n.Ops, operator, ops.NamespaceRequest{Body: config.Namespace{ID: "dev", Name: "Development"}})
+		_, err = ops.CreateNamespace.Do(ctx, n.Ops, operator, ops.Body(config.Namespace{ID: "dev", Name: "Development"}))
 		require.NoError(w, err)
 		_, err = ops.CloneConfigs.Do(ctx, n.Ops, operator, clone)
 		require.NoError(w, err)
@@ -211,9 +211,9 @@ func TestImportAndCloneAreAllOrNothing(t *testing.T) {
 func TestNamespaces(t *testing.T) {
 	simulate(t, 1, config.Limits{}, func(w *world) {
 		ctx, n := w.Context(), w.nodes[0]
-		ns, err := ops.CreateNamespace.Do(ctx, n.Ops, operator, ops.NamespaceRequest{Body: config.Namespace{Name: "Development"}})
+		ns, err := ops.CreateNamespace.Do(ctx, n.Ops, operator, ops.Body(config.Namespace{Name: "Development"}))
 		require.NoError(w, err)
-		_, err = ops.CreateNamespace.Do(ctx, n.Ops, operator, ops.NamespaceRequest{Body: ns})
+		_, err = ops.CreateNamespace.Do(ctx, n.Ops, operator, ops.Body(ns))
 		require.ErrorIs(w, err, config.ErrNamespaceExists)
 		require.ErrorIs(w, failure(ops.UpdateNamespace.Do(ctx, n.Ops, operator, config.Namespace{ID: "none", Name: "x"})), config.ErrNoNamespace)
 		inside := config.Key{Namespace: ns.ID, Group: "G", DataID: "cart"}

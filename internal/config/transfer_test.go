@@ -53,7 +53,7 @@ func TestEveryFieldComesBackFromAnArchive(t *testing.T) {
 			}
 			for i, layout := range []archive.Layout{archive.Typed, archive.Plain} {
 				target := fmt.Sprint("copy", i)
-				require.NoError(w, failure(ops.CreateNamespace.Do(ctx, n.Ops, operator, ops.NamespaceRequest{Body: config.Namespace{ID: target, Name: target}})))
+				require.NoError(w, failure(ops.CreateNamespace.Do(ctx, n.Ops, operator, ops.Body(config.Namespace{ID: target, Name: target}))))
 				for key := range published { // What is in the way must leave no trace.
 					if other := awkwardConfig(random); seed%2 == 0 {
 						other.Key, other.Key.Namespace = key, target

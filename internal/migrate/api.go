@@ -144,7 +144,7 @@ func (s apiSource) copyService(ctx context.Context, m *migration, server nacoscl
 	if err := m.dropRemoved(ctx, &in); err != nil {
 		return err
 	}
-	parts, err := nacosclient.API(ctx, m.To, ops.ImportService, ops.ServiceImport{Body: in})
+	parts, err := nacosclient.API(ctx, m.To, ops.ImportService, ops.Body(in))
 	for _, part := range parts {
 		m.record(partFinding(in.Key, part))
 	}

@@ -33,7 +33,7 @@ func (m *migration) readLedger(ctx context.Context) error {
 // writeLedger also runs after an interruption, since what was copied stays.
 func (m *migration) writeLedger(ctx context.Context) error {
 	for batch := range slices.Chunk(m.brought, ledger.MaxBatch) {
-		if err := write(context.WithoutCancel(ctx), m, ops.MarkMigrated, ops.Marking{Body: batch}); err != nil {
+		if err := write(context.WithoutCancel(ctx), m, ops.MarkMigrated, ops.Body(batch)); err != nil {
 			return fmt.Errorf("note what was copied: %w", err)
 		}
 	}
@@ -57,7 +57,7 @@ func (m *migration) dropRemoved(ctx context.Context, in *importer.ImportedServic
 	}
 	trial := *in
 	trial.DryRun = true
-	parts, err := nacosclient.API(ctx, m.To, ops.ImportService, ops.ServiceImport{Body: trial})
+	parts, err := nacosclient.API(ctx, m.To, ops.ImportService, ops.Body(trial))
 	for _, part := range parts {
 		f := partFinding(in.Key, part)
 		if part.Outcome != importer.Copied || !m.staysRemoved(f) {

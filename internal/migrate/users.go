@@ -63,7 +63,7 @@ func (m *migration) copyUser(ctx context.Context, row record, exists bool) (carr
 	if enabled := row["enabled"]; enabled == "0" || enabled == "\x00" {
 		return false, m.settle(f, errors.New("it is marked as disabled, which Rollcall's users cannot be"))
 	}
-	f.Outcome, err = nacosclient.API(ctx, m.To, ops.ImportUser, ops.UserImport{Body: user})
+	f.Outcome, err = nacosclient.API(ctx, m.To, ops.ImportUser, ops.Body(user))
 	switch {
 	case f.Outcome == importer.Different && user.Name == auth.FirstAdmin: // Every Rollcall has one.
 		m.notef("the administrator %s keeps the password that it has in Rollcall", user.Name)

@@ -233,7 +233,7 @@ func (c *Client) Write(ctx context.Context, e Entry, step config.Step) error {
 
 // Import adds versions to a config of a Rollcall.
 func (c *Client) Import(ctx context.Context, in config.Import) error {
-	_, err := API(ctx, c, ops.ImportVersions, ops.VersionsImport{Body: in})
+	_, err := API(ctx, c, ops.ImportVersions, ops.Body(in))
 	return err
 }
 

@@ -41,7 +41,7 @@ type visitor struct {
 
 func logIn(t testing.TB, n *nodetest.Node, caller auth.Caller) visitor {
 	t.Helper()
-	session, err := ops.Login.Do(t.Context(), n.Ops(), auth.Caller{}, ops.Credentials{Body: ops.LoginRequest{Username: caller.Username, Password: caller.Password}})
+	session, err := ops.Login.Do(t.Context(), n.Ops(), auth.Caller{}, ops.Body(ops.LoginRequest{Username: caller.Username, Password: caller.Password}))
 	require.NoError(t, err)
 	return visitor{t, n, session.Token}
 }
@@ -66,7 +66,7 @@ func addUser(t testing.TB, n *nodetest.Node, name, resource string, action auth.
 	t.Helper()
 	password := name + "-hush"
 	write(t, func() error {
-		return nodetest.Change(t, n, ops.CreateUser, admin, ops.UserCreation{Body: ops.NewUser{Name: name, Password: password}})
+		return nodetest.Change(t, n, ops.CreateUser, admin, ops.Body(ops.NewUser{Name: name, Password: password}))
 	})
 	write(t, func() error {
 		return nodetest.Change(t, n, ops.GiveRole, admin, ops.RoleMember{Role: name, User: name})

@@ -14,14 +14,11 @@ type LoginRequest struct {
 	Password string `json:"password"`
 }
 
-// Credentials is the request of Login.
-type Credentials struct{ Body LoginRequest }
-
 // Login exchanges a name and a password for a token.
 var Login = declare(Spec{
 	Access: Public, Route: "POST /auth/login", ID: "log-in", Summary: "Exchange a name and a password for a token",
 	MaxBody: func(config.Limits) int64 { return 4 << 10 },
-}, func(c call, in Credentials) (auth.Session, error) {
+}, func(c call, in WithBody[LoginRequest]) (auth.Session, error) {
 	c.caller.Credentials = auth.Credentials{Username: in.Body.Username, Password: in.Body.Password}
 	return c.Users.Login(c, c.caller)
 })

@@ -28,16 +28,13 @@ var ListStandings = declare(Spec{
 	return ConfigStandings{Configs: all, Limits: c.Configs.Limits()}, err
 })
 
-// VersionsImport is the request of ImportVersions.
-type VersionsImport struct{ Body config.Import }
-
 // ImportVersions takes an administrator, since the history will name other authors and times.
 var ImportVersions = declareChange(Spec{
 	Access: Admin, Route: "POST /migration/configs", ID: "import-versions",
 	Summary:     "Add versions from another server to a config, with their authors and times",
 	Description: "`after` is the number of the config's newest version, or 0. If that has changed, the answer is 409.",
 	MaxBody:     func(l config.Limits) int64 { return 2 * int64(max(l.BatchBytes, l.ContentBytes)) },
-}, func(c call, in VersionsImport) error {
+}, func(c call, in WithBody[config.Import]) error {
 	_, err := c.Configs.Import(c, in.Body)
 	return err
 })
@@ -49,15 +46,12 @@ var ListRegistrations = declare(Spec{
 	return importer.Registrations(c.Naming), nil
 })
 
-// ServiceImport is the request of ImportService.
-type ServiceImport struct{ Body importer.ImportedService }
-
 // ImportService adds what a service lacks here.
 var ImportService = declare(Spec{
 	Access: Admin, needsRegistry: true, Route: "POST /migration/services", ID: "import-service",
 	Summary: "Add a service's settings, persistent instances and edits from another server",
 	MaxBody: func(config.Limits) int64 { return 32 << 20 },
-}, func(c call, in ServiceImport) (_ []importer.ImportedPart, err error) {
+}, func(c call, in WithBody[importer.ImportedService]) (_ []importer.ImportedPart, err error) {
 	service, limits := in.Body, c.Naming.Limits
 	service.Key, err = service.Key.Clean()
 	if err := cmp.Or(err, limits.CheckBatch(len(service.Instances)+len(service.Clusters))); err != nil {
@@ -66,14 +60,11 @@ var ImportService = declare(Spec{
 	return importer.Service(c, c.Naming, importer.Limits{MetadataBytes: limits.MetadataBytes, CheckValues: limits.CheckValues}, service)
 })
 
-// UserImport is the request of ImportUser.
-type UserImport struct{ Body importer.ImportedUser }
-
 // ImportUser adds a user of another server.
 var ImportUser = declare(Spec{
 	Access: Admin, Route: "POST /migration/users", ID: "import-user", Summary: "Add a user by password hash, unless there is one of that name",
 	Description: "A user of Nacos's LDAP login, or one with a well-known password, is added without a password. The answer is then no-password.",
-}, func(c call, in UserImport) (importer.Outcome, error) {
+}, func(c call, in WithBody[importer.ImportedUser]) (importer.Outcome, error) {
 	return importer.User(c.accessChange(), c.Users, in.Body)
 })
 
@@ -82,10 +73,7 @@ var ListMigrated = declare(Spec{
 	Access: Admin, Route: "GET /migration/ledger", ID: "list-migrated", Summary: "List the marks of what migrations have brought",
 }, func(c call, _ None) ([]ledger.Mark, error) { return c.Ledger.Marks(c) })
 
-// Marking is the request of MarkMigrated.
-type Marking struct{ Body []ledger.Mark }
-
 // MarkMigrated adds to what was brought. Each of those things has its own record on the timeline.
 var MarkMigrated = declareChange(Spec{
 	Access: Admin, Route: "POST /migration/ledger", ID: "mark-migrated", Summary: "Add marks of what a migration has brought",
-}, func(c call, in Marking) error { return c.Ledger.Add(c, in.Body) })
+}, func(c call, in WithBody[[]ledger.Mark]) error { return c.Ledger.Add(c, in.Body) })

@@ -35,13 +35,10 @@ var RequireNamespace = declareChange(Spec{Access: Filtered}, func(c call, id str
 	return c.Namespaces.Require(c, c.who, id)
 })
 
-// NamespaceRequest is a namespace to write.
-type NamespaceRequest struct{ Body config.Namespace }
-
 // CreateNamespace fails with config.ErrNamespaceExists if there is one with the ID.
 var CreateNamespace = declare(Spec{
 	Access: Admin, Route: "POST /namespaces", ID: "create-namespace", Summary: "Add a namespace", Description: "An empty id gets a UUID.",
-}, func(c call, in NamespaceRequest) (config.Namespace, error) {
+}, func(c call, in WithBody[config.Namespace]) (config.Namespace, error) {
 	return c.Namespaces.Create(c, in.Body)
 })
 
@@ -51,7 +48,7 @@ var UpdateNamespace = declareChange(Spec{Access: Admin}, func(c call, ns config.
 // SaveNamespace is UpdateNamespace, but creates one that is in use.
 var SaveNamespace = declareChange(Spec{
 	Access: Admin, Route: "PUT /namespaces", ID: "update-namespace", Summary: "Replace a namespace's name and description",
-}, func(c call, in NamespaceRequest) error {
+}, func(c call, in WithBody[config.Namespace]) error {
 	return c.Namespaces.Save(c, c.who, in.Body)
 })
 

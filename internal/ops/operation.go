@@ -119,6 +119,12 @@ func (o *Ops) admit(ctx context.Context, caller auth.Caller, spec Spec) (auth.Pr
 // None is the request or the result of an operation that has none.
 type None struct{}
 
+// WithBody is a request that has a body and no parameters.
+type WithBody[T any] struct{ Body T }
+
+// Body returns the request with that body.
+func Body[T any](body T) WithBody[T] { return WithBody[T]{body} }
+
 // A File is a result to download.
 type File struct {
 	Name, Type string

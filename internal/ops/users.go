@@ -31,13 +31,10 @@ type NewUser struct {
 	PasswordHash string `json:"passwordHash,omitempty" doc:"A bcrypt hash, as Nacos stores it, in place of the password."`
 }
 
-// UserCreation is the request of CreateUser.
-type UserCreation struct{ Body NewUser }
-
 // CreateUser adds a user without roles.
 var CreateUser = declareChange(Spec{
 	Access: Admin, Route: "POST /users", ID: "create-user", Summary: "Add a user",
-}, func(c call, in UserCreation) error {
+}, func(c call, in WithBody[NewUser]) error {
 	switch u := in.Body; {
 	case u.PasswordHash == "":
 		return c.Users.CreateUser(c.accessChange(), u.Name, u.Password)

@@ -98,7 +98,7 @@ func TestASoundClusterPassesEveryCheckForAnyUser(t *testing.T) {
 	t.Parallel()
 	nodes := nodetest.Cluster(t, 3, closed)
 	require.Eventually(t, func() bool {
-		_ = nodetest.Change(t, nodes[0], ops.CreateUser, auth.Caller{Credentials: admin}, ops.UserCreation{Body: ops.NewUser{Name: "cart", Password: "x"}})
+		_ = nodetest.Change(t, nodes[0], ops.CreateUser, auth.Caller{Credentials: admin}, ops.Body(ops.NewUser{Name: "cart", Password: "x"}))
 		findings := doctor.Examine(t.Context(), client(auth.Credentials{Username: "cart", Password: "x"}, nodes[0].HTTPAddress(), nodes[1].HTTPAddress()))
 		t.Log(findings)
 		return len(findings) == 16 && !slices.ContainsFunc(findings, func(f doctor.Finding) bool {
@@ -139,7 +139,7 @@ func TestFaultsOfTheClient(t *testing.T) {
 	options.ContextPath = "/"
 	requireFaults(t, options, "http: the context path is wrong")
 
-	_, err := ops.CreateNamespace.Do(t.Context(), n.Ops(), auth.Caller{Credentials: admin}, ops.NamespaceRequest{Body: config.Namespace{ID: "7f3a", Name: "prod"}})
+	_, err := ops.CreateNamespace.Do(t.Context(), n.Ops(), auth.Caller{Credentials: admin}, ops.Body(config.Namespace{ID: "7f3a", Name: "prod"}))
 	require.NoError(t, err)
 	options.ContextPath, options.Namespace = "/nacos", "prod"
 	requireFaults(t, options, "namespace: SDKs need its ID: 7f3a")

@@ -103,7 +103,7 @@ func adviceFor(err error) string {
 func (v *visit) checkLogin(ctx context.Context) bool {
 	v.token = v.Credentials.Token
 	if name := v.Credentials.Username; name != "" {
-		session, err := ask(ctx, v, ops.Login, ops.Credentials{Body: ops.LoginRequest{Username: name, Password: v.Credentials.Password}})
+		session, err := ask(ctx, v, ops.Login, ops.Body(ops.LoginRequest{Username: name, Password: v.Credentials.Password}))
 		if status := statusOf(err); status == http.StatusUnauthorized || status == http.StatusTooManyRequests {
 			if _, err := ask(ctx, v, ops.WhoAmI, ops.None{}); err == nil {
 				return v.note(Login, OK, "the server needs no login; once it does, it will refuse the password of %q", name)

@@ -26,7 +26,7 @@ type protocol struct {
 
 func protocolsOf(t *testing.T, s *site) []protocol {
 	const doubt, refusal = "may still take effect", "othing was changed"
-	session, err := ops.Login.Do(t.Context(), s.Ops(), auth.Caller{}, ops.Credentials{Body: ops.LoginRequest{Username: s.admin.Username, Password: s.admin.Password}})
+	session, err := ops.Login.Do(t.Context(), s.Ops(), auth.Caller{}, ops.Body(ops.LoginRequest{Username: s.admin.Username, Password: s.admin.Password}))
 	require.NoError(t, err)
 	sdk, err := nacostest.Dial(t.Context(), s.GRPCAddress(), nacostest.Options{Headers: map[string]string{"accessToken": session.Token}})
 	require.NoError(t, err)

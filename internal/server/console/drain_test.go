@@ -97,3 +97,14 @@ func TestEveryPageOfAServiceSaysWhatItsProtectThresholdDoes(t *testing.T) {
 		assert.Contains(t, v.get(page).body, "Protected: all given as healthy", page)
 	}
 }
+
+func TestExplainShowsAFindingWithItsSubjects(t *testing.T) {
+	t.Parallel()
+	s := start(t, "off")
+	s.register(cart, "127.0.0.2")
+	v := s.stranger()
+	v.do("/instance/disable?service=cart&ip=127.0.0.2&port=1", nil)
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
+		assert.Regexp(t, `(?s)<article class="note info" data-key="operator">.*<p class="pairs"><code>[^<]*127\.0\.0\.2`, v.get("/explain?service=cart").body)
+	}, 10*time.Second, 10*time.Millisecond)
+}

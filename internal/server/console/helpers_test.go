@@ -86,7 +86,7 @@ func (s *site) register(key catalog.ServiceKey, ip string) {
 }
 
 func (s *site) addUser(name, resource string, action auth.Action) {
-	require.NoError(s.t, nodetest.Change(s.t, s.Node, ops.CreateUser, s.admin, ops.UserCreation{Body: ops.NewUser{Name: name, Password: password}}))
+	require.NoError(s.t, nodetest.Change(s.t, s.Node, ops.CreateUser, s.admin, ops.Body(ops.NewUser{Name: name, Password: password})))
 	require.NoError(s.t, nodetest.Change(s.t, s.Node, ops.Grant, s.admin, ops.RolePermission{Role: name, Resource: resource, Action: action}))
 	require.NoError(s.t, nodetest.Change(s.t, s.Node, ops.GiveRole, s.admin, ops.RoleMember{Role: name, User: name}))
 }
@@ -96,7 +96,7 @@ func (s *site) furnish() url.Values {
 	ctx, configs := s.t.Context(), s.Ops()
 	s.register(orders, "127.0.0.2")
 	s.register(orders, "127.0.0.3")
-	_, err := ops.CreateNamespace.Do(ctx, s.Ops(), s.admin, ops.NamespaceRequest{Body: config.Namespace{ID: "staging", Name: "Staging", Description: markup}})
+	_, err := ops.CreateNamespace.Do(ctx, s.Ops(), s.admin, ops.Body(config.Namespace{ID: "staging", Name: "Staging", Description: markup}))
 	require.NoError(s.t, err)
 	_, err = ops.PutRelease.Do(ctx, configs, s.admin, ops.ReleaseRequest{ConfigName: ops.NameConfig(manifest), Body: editor.Release{Files: []editor.File{{DataID: "limits.yaml", Content: "a: 1"}}}})
 	require.NoError(s.t, err)

@@ -94,11 +94,11 @@ func (s *Server) addRoutes() {
 
 	s.handle("GET /namespaces", ops.Filtered, (*call).namespaces)
 	s.handle("POST /namespaces", ops.Admin, func(c *call) error {
-		return c.done(change(c, ops.CreateNamespace, ops.NamespaceRequest{Body: c.postedNamespace()}), "done.created", c.link("/namespaces"))
+		return c.done(change(c, ops.CreateNamespace, ops.Body(c.postedNamespace())), "done.created", c.link("/namespaces"))
 	})
 	s.handle("GET /namespace", ops.Admin, (*call).namespace)
 	s.handle("POST /namespace", ops.Admin, func(c *call) error {
-		return c.done(change(c, ops.SaveNamespace, ops.NamespaceRequest{Body: c.postedNamespace()}), "done.saved", c.link("/namespaces"))
+		return c.done(change(c, ops.SaveNamespace, ops.Body(c.postedNamespace())), "done.saved", c.link("/namespaces"))
 	})
 	s.confirmed("/namespace/delete", ops.Admin, (*call).askDeleteNamespace, (*call).deleteNamespace)
 

@@ -91,7 +91,7 @@ func (c *call) setPreferences() error {
 
 // changeOwnPassword asks for the present one, which an unattended browser does not know.
 func (c *call) changeOwnPassword() error {
-	_, err := do(c, ops.Login, ops.Credentials{Body: ops.LoginRequest{Username: c.me.Name, Password: c.r.PostFormValue("current")}})
+	_, err := do(c, ops.Login, ops.Body(ops.LoginRequest{Username: c.me.Name, Password: c.r.PostFormValue("current")}))
 	if fault.KindOf(err) == fault.Unauthenticated {
 		return c.errorf(fault.Invalid, "error.current-password")
 	}

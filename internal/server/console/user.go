@@ -26,7 +26,7 @@ func (c *call) users() error {
 func (c *call) createUser() error {
 	password, err := c.newPassword()
 	if err == nil {
-		err = change(c, ops.CreateUser, ops.UserCreation{Body: ops.NewUser{Name: c.exact("user"), Password: password}})
+		err = change(c, ops.CreateUser, ops.Body(ops.NewUser{Name: c.exact("user"), Password: password}))
 	}
 	return c.backToUser(err, "done.created")
 }

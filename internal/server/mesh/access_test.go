@@ -104,7 +104,7 @@ func TestRemoteAnswersAsTheModelDoes(t *testing.T) {
 	add(ops.MeshHealthChecks.Do(ctx, s.Ops(), admin, address))
 	require.Equal(t, local, answers(discovery.Remote{Server: s.URL(), Username: "nacos", Password: password}))
 
-	require.NoError(t, nodetest.Change(t, s.Node, ops.CreateUser, admin, ops.UserCreation{Body: ops.NewUser{Name: "ann", Password: "one without rights"}}))
+	require.NoError(t, nodetest.Change(t, s.Node, ops.CreateUser, admin, ops.Body(ops.NewUser{Name: "ann", Password: "one without rights"})))
 	for i, hidden := range answers(discovery.Remote{Server: s.URL(), Username: "ann", Password: "one without rights"}) {
 		require.Empty(t, hidden)
 		require.NotEmpty(t, local[i])

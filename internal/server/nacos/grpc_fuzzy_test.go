@@ -74,7 +74,7 @@ func TestFuzzyWatchOfServicesOnTheWire(t *testing.T) {
 
 func TestFuzzyWatchShowsOnlyWhatTheUserMayRead(t *testing.T) {
 	s, ctx := start(t, authOn), t.Context()
-	require.NoError(t, nodetest.Change(t, s.Node, ops.CreateUser, administrator, ops.UserCreation{Body: ops.NewUser{Name: "cart", Password: "cart-secret"}}))
+	require.NoError(t, nodetest.Change(t, s.Node, ops.CreateUser, administrator, ops.Body(ops.NewUser{Name: "cart", Password: "cart-secret"})))
 	require.NoError(t, nodetest.Change(t, s.Node, ops.GiveRole, administrator, ops.RoleMember{Role: "carters", User: "cart"}))
 	require.NoError(t, nodetest.Change(t, s.Node, ops.Grant, administrator, ops.RolePermission{Role: "carters", Resource: "public:*:config/cart*", Action: "r"}))
 	admin := s.dial(nacostest.Options{Headers: loginAs("nacos", "admin-secret")})

@@ -115,7 +115,7 @@ func searchUsers(r *request) (any, error) {
 func createUser(r *request) (any, error) {
 	u := ops.NewUser{Name: r.required("username"), Password: r.params["password"]}
 	r.required("password")
-	err := change(r, ops.CreateUser, ops.UserCreation{Body: u})
+	err := change(r, ops.CreateUser, ops.Body(u))
 	if fault.KindOf(err) == fault.Exists {
 		err = fault.Errorf(fault.Invalid, "user '%s' already exist!", u.Name)
 	}
