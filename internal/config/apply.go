@@ -26,7 +26,7 @@ type edit struct {
 }
 
 func (s *Store) edit(tx durable.Tx, by Author, keep retention) *edit {
-	return &edit{txn: txn{Tx: tx}, store: s, by: by, now: tx.Time(), keep: keep, heads: map[Key]*head{}, dirty: map[Key]bool{}}
+	return &edit{txn: txn{durable.Steps{Tx: tx}}, store: s, by: by, now: tx.Time(), keep: keep, heads: map[Key]*head{}, dirty: map[Key]bool{}}
 }
 
 // applyWrite runs on every node, in the order of the log.
@@ -53,14 +53,14 @@ func (s *Store) applyWrite(tx durable.Tx, w writeCommand) (Result, error) {
 func (e *edit) admit(changes []Change, policy Policy) (admitted []Change) {
 	for _, c := range changes {
 		current := e.head(c.Key).Current(c.Gray)
-		e.fail(c.Check(current))
+		e.Fail(c.Check(current))
 		if current != nil && (policy == Skip || policy == Abort) {
 			e.result.Existing = append(e.result.Existing, c.Key)
 		} else {
 			admitted = append(admitted, c)
 		}
 	}
-	if e.err != nil || policy == Abort && len(e.result.Existing) > 0 {
+	if e.Err != nil || policy == Abort && len(e.result.Existing) > 0 {
 		return nil
 	}
 	return admitted
@@ -68,7 +68,7 @@ func (e *edit) admit(changes []Change, policy Policy) (admitted []Change) {
 
 func (e *edit) head(key Key) *head {
 	if e.heads[key] == nil {
-		h := get(&e.txn, heads, key.path())
+		h, _ := heads.Load(&e.Steps, key.path())
 		h.Key, e.heads[key] = key, &h
 	}
 	return e.heads[key]
@@ -79,10 +79,10 @@ func (e *edit) apply(c Change) {
 	h := e.head(c.Key)
 	before := h.Current(c.Gray)
 	switch {
-	case e.err != nil, before == nil && c.Delete:
+	case e.Err != nil, before == nil && c.Delete:
 		return
 	case before == nil && c.Gray != "" && len(h.Grays) >= MaxGrays:
-		e.fail(fault.New(fault.TooLarge, "config.too-many-grays", c.Key, MaxGrays))
+		e.Fail(fault.New(fault.TooLarge, "config.too-many-grays", c.Key, MaxGrays))
 		return
 	}
 	id := e.nextID()
@@ -116,7 +116,7 @@ func (v *Version) follow(before *Version) {
 
 // serve stores v, and puts it in the place of the main or gray version that it follows.
 func (e *edit) serve(h *head, v Version, rule Rule) {
-	e.fail(versions.Put(e.Tx, v.path(), v))
+	versions.Store(&e.Steps, v.path(), v)
 	e.result.Written = append(e.result.Written, v)
 	e.dirty[h.Key] = true
 	switch {
@@ -163,10 +163,10 @@ func (e *edit) commit() (Result, error) {
 		} else {
 			h.DeletedTicket = e.enqueue(deletedQueue, h.path(), e.keep.Deleted, e.forget)
 		}
-		e.fail(heads.Put(e.Tx, key.path(), *h))
+		heads.Store(&e.Steps, key.path(), *h)
 	}
-	if e.err != nil {
-		return Result{}, e.err
+	if e.Err != nil {
+		return Result{}, e.Err
 	}
 	for _, r := range e.result.Rollouts {
 		e.Record(r.event())

@@ -44,7 +44,7 @@ func (e *edit) trim(h *head) {
 	for path, raw := range e.Scan(string(versions), h.path()) {
 		var v Version
 		if err := durable.Unmarshal(raw, &v); err != nil {
-			e.fail(fmt.Errorf("decode version %s: %w", path, err))
+			e.Fail(fmt.Errorf("decode version %s: %w", path, err))
 			return
 		}
 		if !h.needs(v) {
@@ -69,7 +69,7 @@ func (e *edit) erase(dropped []Version) {
 // forget erases all that is left of a deleted config.
 func (e *edit) forget(path string) {
 	history, err := versions.List(e.Tx, path)
-	e.fail(err)
+	e.Fail(err)
 	e.erase(history)
 	heads.Delete(e.Tx, path)
 	rollouts.Delete(e.Tx, path)

@@ -84,7 +84,7 @@ func (s *Store) Import(ctx context.Context, in Import) (Result, error) {
 func (s *Store) applyImport(tx durable.Tx, in importCommand) (Result, error) {
 	e := s.edit(tx, Author{}, in.Retention)
 	if newest := e.head(in.Key).LastNumber; newest != in.After {
-		e.fail(ErrChanged.With("config.import-moved", in.Key, newest, in.After))
+		e.Fail(ErrChanged.With("config.import-moved", in.Key, newest, in.After))
 	}
 	for _, step := range in.Steps {
 		e.by, e.now = step.By, step.Time

@@ -64,7 +64,7 @@ func (s *Store) applyPurge(tx durable.Tx, p purgeCommand) (purged Purged, err er
 			e.forget(h.path())
 		case !all:
 			e.trim(&h)
-			e.fail(heads.Put(tx, h.path(), h))
+			heads.Store(&e.Steps, h.path(), h)
 		}
 		if h.Versions < before.Versions {
 			purged.Configs++
@@ -76,5 +76,5 @@ func (s *Store) applyPurge(tx durable.Tx, p purgeCommand) (purged Purged, err er
 		detail := message.New("config.event-purged", purged.Versions, purged.Configs)
 		tx.Record(p.Key.event(timeline.ConfigDeleted, "purged", detail, message.Message{}))
 	}
-	return purged, e.err
+	return purged, e.Err
 }

@@ -74,7 +74,7 @@ func renderManifest(version int, members []Change) []byte {
 // new manifest. It returns nothing if the release is in place already.
 func (e *edit) release(manifest Change, members []Change) []Change {
 	h := e.head(manifest.Key)
-	e.fail(manifest.Check(h.Main))
+	e.Fail(manifest.Check(h.Main))
 	e.clearWay(manifest, false) // Applying what is served already must not pass for the end of a rollout.
 	changes := slices.DeleteFunc(slices.Clone(members), func(c Change) bool {
 		current := e.heads[c.Key].Main

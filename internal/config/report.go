@@ -95,16 +95,16 @@ func (s *Store) Report(ctx context.Context, r Report) error {
 }
 
 func applyReport(tx durable.Tx, c reportCommand) (none struct{}, err error) {
-	t, r := &txn{Tx: tx}, c.Report
+	t, r := &txn{durable.Steps{Tx: tx}}, c.Report
 	path := r.Key.path() + SHA256([]byte(r.Client.String()))
 	if r.User != "" {
 		path, r.Index = path+"/"+r.User, tx.Index()
 	}
-	last := get(t, reports, path)
+	last, _ := reports.Load(&t.Steps, path)
 	t.dequeue(reportOrder, last.ID)
 	if r.Outcome == Cleared {
 		reports.Delete(tx, path)
-		return none, t.err
+		return none, t.Err
 	}
 	r.Time, r.Running = tx.Time(), last.Running
 	if r.Outcome != Rejected {
@@ -117,7 +117,7 @@ func applyReport(tx durable.Tx, c reportCommand) (none struct{}, err error) {
 		}
 	}
 	r.ID = t.enqueue(reportOrder, path, c.Limit, func(old string) { reports.Delete(tx, old) })
-	return none, cmp.Or(t.err, reports.Put(tx, path, r))
+	return none, cmp.Or(t.Err, reports.Put(tx, path, r))
 }
 
 // Reports returns every client's last report on a config.

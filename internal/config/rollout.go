@@ -154,7 +154,7 @@ func (e *edit) move(r Rollout, m Move) {
 		e.dirty[key] = true
 		switch staged := h.Gray(Staged); {
 		case staged == nil:
-			e.fail(fmt.Errorf("%s lacks the staged version of its rollout", key))
+			e.Fail(fmt.Errorf("%s lacks the staged version of its rollout", key))
 		case r.Active():
 			staged.Rule = r.Plan.Rule
 		default:
@@ -174,14 +174,14 @@ func (e *edit) unstage(h *head, v Version, promote bool) {
 		e.serve(h, v, Rule{})
 	} else {
 		v.Gray = Withdrawn
-		e.fail(versions.Put(e.Tx, v.path(), v))
+		versions.Store(&e.Steps, v.path(), v)
 	}
 }
 
 func (e *edit) saveRollout(r Rollout) {
 	r.Changed, r.Revision = e.now, e.Index()
 	e.result.Rollouts = append(e.result.Rollouts, r)
-	e.fail(rollouts.Put(e.Tx, r.Subject.path(), r))
+	rollouts.Store(&e.Steps, r.Subject.path(), r)
 }
 
 // clearWay deals with a rollout that a change of the main version would cut
@@ -190,9 +190,10 @@ func (e *edit) clearWay(c Change, supersede bool) {
 	switch staged := e.head(c.Key).Gray(Staged); {
 	case staged == nil || c.Gray != "":
 	case supersede:
-		e.move(get(&e.txn, rollouts, staged.Rollout.path()), Move{To: Aborted, Reason: superseded(c.Key)})
+		r, _ := rollouts.Load(&e.Steps, staged.Rollout.path())
+		e.move(r, Move{To: Aborted, Reason: superseded(c.Key)})
 	default:
-		e.fail(ErrRolloutActive.With("rollout.in-the-way", c.Key, staged.Rollout.DataID))
+		e.Fail(ErrRolloutActive.With("rollout.in-the-way", c.Key, staged.Rollout.DataID))
 	}
 }
 
@@ -202,7 +203,7 @@ func (e *edit) stage(changes []Change, w Write) {
 	for _, c := range changes {
 		c.Gray, c.Rule = Staged, r.Plan.Rule
 		e.apply(c)
-		if e.err != nil {
+		if e.Err != nil {
 			return
 		}
 		staged := e.head(c.Key).Gray(Staged)

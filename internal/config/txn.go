@@ -1,34 +1,19 @@
 package config
 
 import (
-	"cmp"
-
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
-// A txn is the transaction of one command. Its steps note a refusal or a failure and
-// go on: the command ends with the first, and the log then drops all that it wrote.
-type txn struct {
-	durable.Tx
-	err error
-}
-
-func (t *txn) fail(err error) { t.err = cmp.Or(t.err, err) }
-
-// get returns the value under a key, or the zero value.
-func get[V any](t *txn, bucket durable.Bucket[V], key string) V {
-	value, _, err := bucket.Get(t.Tx, key)
-	t.fail(err)
-	return value
-}
+// A txn is the transaction of one command, with counters and queues.
+type txn struct{ durable.Steps }
 
 const counters durable.Bucket[int64] = "config.counter"
 
 // count adds delta to a named counter and returns its new value.
 func (t *txn) count(name string, delta int64) int64 {
-	n := get(t, counters, name) + delta
-	t.fail(counters.Put(t.Tx, name, n))
-	return n
+	n, _ := counters.Load(&t.Steps, name)
+	counters.Store(&t.Steps, name, n+delta)
+	return n + delta
 }
 
 // nextID returns a number that was never given out before.

@@ -51,11 +51,11 @@ func (ds *decisions) forJournal(whole bool) []ephemeral.Decision {
 
 // noteDecision is called by each command that changes fields of a place. Its stamp is
 // on the clock that deferred changes have theirs on, or 0 from a node of the first version.
-func (o *Overrides) noteDecision(tx durable.Tx, l Location, fields catalog.Edit, stamp clock.Stamp) {
+func (o *Overrides) noteDecision(tx *durable.Steps, l Location, fields catalog.Edit, stamp clock.Stamp) {
 	if fields.IsZero() {
 		return
 	}
-	_, wasDeferred := tx.(backdated)
+	_, wasDeferred := tx.Tx.(backdated)
 	d, stamp := ephemeral.Decision{Service: l.Service, Place: l.Place}, cmp.Or(stamp, clock.StampOf(tx.Time()))
 	if fields.Enabled != nil {
 		d.Enabled = stamp

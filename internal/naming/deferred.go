@@ -245,40 +245,32 @@ type storedStamp struct {
 	Stamp clock.Stamp `json:"stamp"`
 }
 
-func (o *Overrides) applyDeferred(tx durable.Tx, all []ephemeral.Deferred) error {
+func (o *Overrides) applyDeferred(tx *durable.Steps, all []ephemeral.Deferred) {
 	var taken []storedStamp
 	for _, d := range all {
-		last, _, err := storedStamps.Get(tx, string(d.Node))
-		if err != nil {
-			return err
-		}
-		if d.Stamp <= last.Stamp {
-			continue
-		}
-		last = storedStamp{d.Node, d.Stamp}
-		taken = append(taken, last)
-		if err := errors.Join(o.applyChange(tx, d), storedStamps.Put(tx, string(d.Node), last)); err != nil {
-			return err
+		if last, _ := storedStamps.Load(tx, string(d.Node)); d.Stamp > last.Stamp {
+			taken = append(taken, storedStamp{d.Node, d.Stamp})
+			tx.Fail(o.applyChange(tx.Tx, d))
+			storedStamps.Store(tx, string(d.Node), storedStamp{d.Node, d.Stamp})
 		}
 	}
 	o.onCommit(tx, func() { o.noteStored(taken) })
-	return nil
 }
 
-func (o *Overrides) applyChange(tx durable.Tx, d ephemeral.Deferred) (err error) {
-	tx = backdated{tx, d.Stamp.Time()}
+func (o *Overrides) applyChange(now durable.Tx, d ephemeral.Deferred) error {
+	tx := &durable.Steps{Tx: backdated{now, d.Stamp.Time()}}
 	switch c, _, ok := decodeChange(d); {
 	case !ok:
 	case c.Edit != nil:
-		err = o.applyEdit(tx, *c.Edit)
+		o.applyEdit(tx, *c.Edit)
 	case c.Save != nil:
-		err = o.applySave(tx, *c.Save)
+		o.applySave(tx, *c.Save)
 	case c.Drain != nil:
-		err = o.applyDrain(tx, []Drained{*c.Drain})
+		o.applyDrain(tx, []Drained{*c.Drain})
 	default:
-		_, err = o.applyUndrain(tx, []undraining{{Drained: *c.Undrain}})
+		o.applyUndrain(tx, []undraining{{Drained: *c.Undrain}})
 	}
-	return err
+	return tx.Err
 }
 
 // noteStored drops the deferred changes that the log has taken.

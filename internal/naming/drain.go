@@ -73,24 +73,18 @@ func (o *Overrides) Drains() []Drained {
 	return drains
 }
 
-func (o *Overrides) applyDrain(tx durable.Tx, drains []Drained) error {
+func (o *Overrides) applyDrain(tx *durable.Steps, drains []Drained) {
 	for _, d := range drains {
 		o.onCommit(tx, func() { o.setDrain(d.Pair, &d.Drain) })
 		o.noteDecision(tx, d.location(), enabledField, d.Drain.Stamp)
 		tx.Record(d.changed(timeline.Drained, causeOperator, message.Detail{}))
-		if err := storedDrains.Put(tx, d.id(), d); err != nil {
-			return err
-		}
+		storedDrains.Store(tx, d.id(), d)
 	}
-	return nil
 }
 
-func (o *Overrides) applyUndrain(tx durable.Tx, drains []undraining) (ended []Pair, err error) {
+func (o *Overrides) applyUndrain(tx *durable.Steps, drains []undraining) (ended []Pair) {
 	for _, d := range drains {
-		stored, found, err := storedDrains.Get(tx, d.id())
-		if err != nil {
-			return nil, err
-		}
+		stored, found := storedDrains.Load(tx, d.id())
 		if found && d.ends(stored.Drain) {
 			storedDrains.Delete(tx, d.id())
 			o.onCommit(tx, func() { o.setDrain(d.Pair, nil) })
@@ -101,7 +95,7 @@ func (o *Overrides) applyUndrain(tx durable.Tx, drains []undraining) (ended []Pa
 			o.noteDecision(tx, d.location(), enabledField, d.Stamp)
 		}
 	}
-	return ended, nil
+	return ended
 }
 
 // setDrain mirrors a stored drain, or its end.

@@ -101,32 +101,18 @@ func replacing(l Location, edit catalog.Edit) editCommand {
 	return editCommand{Service: l.Service, Mode: Replace, Edit: edit, Targets: []editTarget{{Place: l.Place}}}
 }
 
-func (o *Overrides) applyEdit(tx durable.Tx, c editCommand) error {
+func (o *Overrides) applyEdit(tx *durable.Steps, c editCommand) {
 	for _, target := range c.Targets {
 		l := Location{c.Service, target.Place}
-		old, _, err := storedEdits.Get(tx, l.id())
-		if err != nil {
-			return err
-		}
-		v := storedEdit{l, c.result(old.Edit, target)}
-		o.onCommit(tx, func() { o.changeEdits(l, func(p *editedPlace) { p.stored.temporary = v.Edit }) })
+		old, _ := storedEdits.Load(tx, l.id())
+		edit := c.result(old.Edit, target)
+		o.onCommit(tx, func() { o.changeEdits(l, func(p *editedPlace) { p.stored.temporary = edit }) })
 		for _, event := range c.events(l, old.Edit) {
 			tx.Record(event)
 		}
 		o.noteDecision(tx, l, c.Edit, c.Stamp)
-		if err := storeTemporary(tx, v); err != nil {
-			return err
-		}
+		storeUnless(tx, edit.IsZero(), storedEdits, l.id(), storedEdit{l, edit})
 	}
-	return nil
-}
-
-func storeTemporary(tx durable.Tx, v storedEdit) error {
-	if v.Edit.IsZero() {
-		storedEdits.Delete(tx, v.id())
-		return nil
-	}
-	return storedEdits.Put(tx, v.id(), v)
 }
 
 func (c editCommand) result(old catalog.Edit, target editTarget) catalog.Edit {
@@ -181,17 +167,11 @@ func (o *Overrides) Import(ctx context.Context, at Location, edit catalog.Edit) 
 	return o.stored.await(ctx, []importWait{{Service: at.Service, Place: at.Place, Until: time.Now().AddDate(1, 0, 0)}})
 }
 
-func (o *Overrides) applyAwait(tx durable.Tx, all []importWait) error {
+func (o *Overrides) applyAwait(tx *durable.Steps, all []importWait) {
 	for _, a := range all {
 		o.onCommit(tx, func() { o.setAwaited(a) })
-		id := Location{a.Service, a.Place}.id()
-		if a.Until.IsZero() {
-			storedImportWaits.Delete(tx, id)
-		} else if err := storedImportWaits.Put(tx, id, a); err != nil {
-			return err
-		}
+		storeUnless(tx, a.Until.IsZero(), storedImportWaits, Location{a.Service, a.Place}.id(), a)
 	}
-	return nil
 }
 
 func (o *Overrides) setAwaited(a importWait) {

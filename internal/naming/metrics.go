@@ -54,7 +54,7 @@ func (s *Subscribers) Lags() []Lag {
 			return lag, false
 		}
 		for sub := range s.subsOf(t) {
-			if behind := s.now.Ran - sub.staleAt; sub.stale && behind > SlowAfter && sub.pushedTo() {
+			if behind := s.now.Ran - sub.staleAt; sub.stale && behind > SlowAfter && !sub.via.Polls() {
 				lag.Subscribers, lag.Longest = lag.Subscribers+1, max(lag.Longest, behind)
 			}
 		}

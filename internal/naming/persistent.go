@@ -52,33 +52,24 @@ func (r *Instances) RegisterPersistent(ctx context.Context, key catalog.ServiceK
 	return r.stored.putInstance(ctx, storedInstance{Service: key, Instance: instance})
 }
 
-func (r *Instances) applyPutInstance(tx durable.Tx, v storedInstance) error {
-	service, found, err := storedServices.Get(tx, v.Service.ID())
-	switch {
-	case err != nil:
-		return err
-	case service.Settings.Ephemeral:
-		return catalog.ErrServiceEphemeral
-	case !found:
-		if err := r.storeService(tx, storedService{Service: v.Service}); err != nil {
-			return err
-		}
+func (r *Instances) applyPutInstance(tx *durable.Steps, v storedInstance) {
+	if service, found := storedServices.Load(tx, v.Service.ID()); !found {
+		r.storeService(tx, storedService{Service: v.Service})
+	} else if service.Settings.Ephemeral {
+		tx.Fail(catalog.ErrServiceEphemeral)
 	}
 	at := Pair{v.Service, v.Instance.Addr}
 	tx.Record(at.changed(timeline.Registered, ephemeral.CauseRegistered, message.NewDetail("naming.persistent")))
-	old, _, err := storedInstances.Get(tx, at.id())
-	if err != nil {
-		return err
-	}
+	old, _ := storedInstances.Load(tx, at.id())
 	if old.MarkedDown { // No log that a node without this rule applies has such a mark.
 		v.MarkedDown, v.Instance.Healthy = true, false
 	}
-	return r.storeInstance(tx, v)
+	r.storeInstance(tx, v)
 }
 
-func (r *Instances) storeInstance(tx durable.Tx, v storedInstance) error {
+func (r *Instances) storeInstance(tx *durable.Steps, v storedInstance) {
 	r.onCommit(tx, func() { r.catalog.PutPersistent(v.Service, v.Instance) })
-	return storedInstances.Put(tx, Pair{v.Service, v.Instance.Addr}.id(), v)
+	storedInstances.Store(tx, Pair{v.Service, v.Instance.Addr}.id(), v)
 }
 
 // DeregisterPersistent removes a persistent instance with its edits and its drain,
@@ -91,25 +82,22 @@ func (r *Instances) DeregisterPersistent(ctx context.Context, at Pair) (bool, er
 	return found, err
 }
 
-func (r *Instances) applyRemoveInstance(tx durable.Tx, at Pair) (bool, error) {
-	v, found, err := storedInstances.Get(tx, at.id())
+func (r *Instances) applyRemoveInstance(tx *durable.Steps, at Pair) bool {
+	v, found := storedInstances.Load(tx, at.id())
 	if !found {
-		return false, err
+		return false
 	}
-	if _, err := r.applyDeleteInstance(tx, at); err != nil {
-		return false, err
-	}
+	r.applyDeleteInstance(tx, at)
 	l := Location{at.Service, v.Instance.Place}
-	old, err := readEdits(tx, l)
-	if err != nil || old.isZero() {
-		return true, err
+	if old := loadEdits(tx, l); !old.isZero() {
+		tx.Record(l.editEnded(ephemeral.CauseDeregistered, old.sum()))
+		r.overrides.storeEdits(tx, l, edits{})
 	}
-	tx.Record(l.editEnded(ephemeral.CauseDeregistered, old.sum()))
-	return true, r.overrides.storeEdits(tx, l, edits{})
+	return true
 }
 
-func (r *Instances) applyDeleteInstance(tx durable.Tx, at Pair) (bool, error) {
-	_, found, err := storedInstances.Get(tx, at.id())
+func (r *Instances) applyDeleteInstance(tx *durable.Steps, at Pair) bool {
+	_, found := storedInstances.Load(tx, at.id())
 	if found {
 		storedInstances.Delete(tx, at.id())
 		storedDrains.Delete(tx, at.id())
@@ -119,7 +107,7 @@ func (r *Instances) applyDeleteInstance(tx durable.Tx, at Pair) (bool, error) {
 			r.overrides.setDrain(at, nil)
 		})
 	}
-	return found, err
+	return found
 }
 
 // SetHealth stores the health of persistent instances, and returns those for
@@ -138,29 +126,21 @@ func (r *Instances) MarkDown(ctx context.Context, at Pair) ([]Health, error) {
 	return changed, err
 }
 
-func (r *Instances) applySetHealth(tx durable.Tx, states []Health) (changed []Health, err error) {
+func (r *Instances) applySetHealth(tx *durable.Steps, states []Health) (changed []Health) {
 	for _, h := range states {
-		v, found, err := storedInstances.Get(tx, h.id())
-		if err != nil {
-			return nil, err
-		}
-		service, _, err := storedServices.Get(tx, h.Service.ID())
-		if err != nil {
-			return nil, err
-		}
+		v, found := storedInstances.Load(tx, h.id())
+		service, _ := storedServices.Load(tx, h.Service.ID())
 		unchecked := service.Settings.Cluster(v.Instance.Cluster).Check.Type == catalog.CheckNone
 		differs := v.Instance.Healthy != h.Healthy
 		if !found || h.Checked && unchecked || !differs && (v.MarkedDown || !h.MarkedDown) {
 			continue
 		}
 		v.Instance.Healthy, v.MarkedDown = h.Healthy, h.MarkedDown
-		if err := r.storeInstance(tx, v); err != nil {
-			return nil, err
-		}
+		r.storeInstance(tx, v)
 		if differs {
 			changed = append(changed, h)
 			tx.Record(h.event())
 		}
 	}
-	return changed, nil
+	return changed
 }

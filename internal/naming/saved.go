@@ -165,21 +165,15 @@ func (c saveCommand) result(old edits, target saveTarget) edits {
 	return after
 }
 
-func (o *Overrides) applySave(tx durable.Tx, c saveCommand) error {
+func (o *Overrides) applySave(tx *durable.Steps, c saveCommand) {
 	for _, target := range c.Targets {
-		old, err := readEdits(tx, target.Location)
-		if err != nil {
-			return err
-		}
-		if err := o.storeEdits(tx, target.Location, c.result(old, target)); err != nil {
-			return err
-		}
+		old := loadEdits(tx, target.Location)
+		o.storeEdits(tx, target.Location, c.result(old, target))
 		for _, event := range c.events(target.Location, old.sum()) {
 			tx.Record(event)
 		}
 		o.noteDecision(tx, target.Location, c.fields(), c.Stamp)
 	}
-	return nil
 }
 
 // fields names what the change decides.
@@ -191,36 +185,26 @@ func (k EditChange) fields() catalog.Edit {
 }
 
 // applyExpire removes the saved edits whose time has run out.
-func (o *Overrides) applyExpire(tx durable.Tx, at []Location) error {
+func (o *Overrides) applyExpire(tx *durable.Steps, at []Location) {
 	for _, l := range at {
-		old, err := readEdits(tx, l)
-		if err != nil {
-			return err
-		}
+		old := loadEdits(tx, l)
 		for _, k := range old.saved {
 			if k.expired(tx.Time()) {
 				tx.Record(l.editEnded("expired", k.Edit))
 			}
 		}
-		if err := o.storeEdits(tx, l, old.unexpired(tx.Time())); err != nil {
-			return err
-		}
+		o.storeEdits(tx, l, old.unexpired(tx.Time()))
 	}
-	return nil
 }
 
-func readEdits(r durable.Reader, l Location) (edits, error) {
-	saved, _, errSaved := storedSavedEdits.Get(r, l.id())
-	temporary, _, errTemporary := storedEdits.Get(r, l.id())
-	return edits{saved: saved.Edits, temporary: temporary.Edit}, errors.Join(errSaved, errTemporary)
+func loadEdits(tx *durable.Steps, l Location) edits {
+	saved, _ := storedSavedEdits.Load(tx, l.id())
+	temporary, _ := storedEdits.Load(tx, l.id())
+	return edits{saved: saved.Edits, temporary: temporary.Edit}
 }
 
-func (o *Overrides) storeEdits(tx durable.Tx, l Location, e edits) error {
+func (o *Overrides) storeEdits(tx *durable.Steps, l Location, e edits) {
 	o.onCommit(tx, func() { o.changeEdits(l, func(p *editedPlace) { p.stored = e }) })
-	if len(e.saved) == 0 {
-		storedSavedEdits.Delete(tx, l.id())
-	} else if err := storedSavedEdits.Put(tx, l.id(), storedSaved{l, e.saved}); err != nil {
-		return err
-	}
-	return storeTemporary(tx, storedEdit{l, e.temporary})
+	storeUnless(tx, len(e.saved) == 0, storedSavedEdits, l.id(), storedSaved{l, e.saved})
+	storeUnless(tx, e.temporary.IsZero(), storedEdits, l.id(), storedEdit{l, e.temporary})
 }

@@ -73,13 +73,11 @@ func (s *Settings) configure(ctx context.Context, c configure) error {
 	return s.stored.configure(ctx, c)
 }
 
-func (s *Settings) applyConfigure(tx durable.Tx, c configure) error {
-	v, found, err := storedServices.Get(tx, c.Service.ID())
+func (s *Settings) applyConfigure(tx *durable.Steps, c configure) {
+	v, found := storedServices.Load(tx, c.Service.ID())
 	switch {
-	case err != nil:
-		return err
 	case found && c.Create:
-		return catalog.ErrServiceExists
+		tx.Fail(catalog.ErrServiceExists)
 	case !found:
 		v = storedService{Service: c.Service, Settings: catalog.Settings{Ephemeral: c.Ephemeral}}
 	}
@@ -99,7 +97,7 @@ func (s *Settings) applyConfigure(tx durable.Tx, c configure) error {
 		v.Settings.Clusters[c.Cluster] = *c.Settings
 	}
 	tx.Record(serviceEvent(timeline.ServiceChanged, c.Service, causeOperator, c.detail()))
-	return s.storeService(tx, v)
+	s.storeService(tx, v)
 }
 
 func (c configure) detail() message.Detail {
@@ -113,9 +111,9 @@ func (c configure) detail() message.Detail {
 	}
 }
 
-func (r *registry) storeService(tx durable.Tx, v storedService) error {
+func (r *registry) storeService(tx *durable.Steps, v storedService) {
 	r.onCommit(tx, func() { r.catalog.SetSettings(v.Service, v.Settings) })
-	return storedServices.Put(tx, v.Service.ID(), v)
+	storedServices.Store(tx, v.Service.ID(), v)
 }
 
 // DeleteService removes a service that has no instances.
@@ -130,24 +128,20 @@ func (s *Settings) DeleteService(ctx context.Context, key catalog.ServiceKey) er
 	return s.stored.deleteService(ctx, key)
 }
 
-func (s *Settings) applyDeleteService(tx durable.Tx, key catalog.ServiceKey) error {
+func (s *Settings) applyDeleteService(tx *durable.Steps, key catalog.ServiceKey) {
 	if hasStoredInstances(tx, key) {
-		return catalog.ErrServiceNotEmpty
+		tx.Fail(catalog.ErrServiceNotEmpty)
 	}
 	s.dropService(tx, key)
 	tx.Record(serviceEvent(timeline.ServiceRemoved, key, causeOperator, message.Detail{}))
-	return nil
 }
 
 // applyCleanService removes an empty service, unless somebody has set it up since the leader looked.
-func (s *Settings) applyCleanService(tx durable.Tx, key catalog.ServiceKey) error {
-	v, found, err := storedServices.Get(tx, key.ID())
-	if !found || v.Settings.Configured || hasStoredInstances(tx, key) {
-		return err
+func (s *Settings) applyCleanService(tx *durable.Steps, key catalog.ServiceKey) {
+	if v, found := storedServices.Load(tx, key.ID()); found && !v.Settings.Configured && !hasStoredInstances(tx, key) {
+		s.dropService(tx, key)
+		tx.Record(cleaned(key))
 	}
-	s.dropService(tx, key)
-	tx.Record(cleaned(key))
-	return nil
 }
 
 func hasStoredInstances(r durable.Reader, key catalog.ServiceKey) bool {
@@ -157,7 +151,7 @@ func hasStoredInstances(r durable.Reader, key catalog.ServiceKey) bool {
 	return false
 }
 
-func (s *Settings) dropService(tx durable.Tx, key catalog.ServiceKey) {
+func (s *Settings) dropService(tx *durable.Steps, key catalog.ServiceKey) {
 	storedServices.Delete(tx, key.ID())
 	s.onCommit(tx, func() { s.catalog.Forget(key) })
 }

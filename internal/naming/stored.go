@@ -59,10 +59,10 @@ func (s *Service) registerCommands(log durable.Log) {
 	log.OnLoad(s.load)
 	s.registry.stored = commands{
 		putInstance:    command(log, "naming.put-instance", s.Instances.applyPutInstance),
-		deleteInstance: durable.Command(log, "naming.delete-instance", s.Instances.applyDeleteInstance),
-		removeInstance: durable.Command(log, "naming.remove-instance", s.Instances.applyRemoveInstance),
-		setHealth:      durable.Command(log, "naming.set-health", s.Instances.applySetHealth),
-		markDown:       durable.Command(log, "naming.mark-down", s.Instances.applySetHealth),
+		deleteInstance: answered(log, "naming.delete-instance", s.Instances.applyDeleteInstance),
+		removeInstance: answered(log, "naming.remove-instance", s.Instances.applyRemoveInstance),
+		setHealth:      answered(log, "naming.set-health", s.Instances.applySetHealth),
+		markDown:       answered(log, "naming.mark-down", s.Instances.applySetHealth),
 		configure:      command(log, "naming.configure", s.Settings.applyConfigure),
 		deleteService:  command(log, "naming.delete-service", s.Settings.applyDeleteService),
 		cleanService:   command(log, "naming.tidy-service", s.Settings.applyCleanService),
@@ -72,18 +72,39 @@ func (s *Service) registerCommands(log durable.Log) {
 		expireEdits:    command(log, "naming.expire-edits", s.Overrides.applyExpire),
 		await:          command(log, "naming.await", s.Overrides.applyAwait),
 		drain:          command(log, "naming.drain", s.Overrides.applyDrain),
-		undrain:        durable.Command(log, "naming.undrain", s.Overrides.applyUndrain),
+		undrain:        answered(log, "naming.undrain", s.Overrides.applyUndrain),
 		storeDeferred:  command(log, "naming.store-deferred", s.Overrides.applyDeferred),
 	}
 	durable.Command(log, "naming.set-pace", s.Settings.applySetSwitch) // Only nodes of the first release propose it.
 }
 
-// command is durable.Command for one without a result.
-func command[C any](log durable.Log, kind string, apply func(durable.Tx, C) error) func(context.Context, C) error {
-	propose := durable.Command(log, kind, func(tx durable.Tx, c C) (struct{}, error) { return struct{}{}, apply(tx, c) })
+// answered is durable.Command for a command that is applied in steps.
+func answered[C, R any](log durable.Log, kind string, apply func(*durable.Steps, C) R) func(context.Context, C) (R, error) {
+	return durable.Command(log, kind, func(tx durable.Tx, c C) (R, error) {
+		steps := &durable.Steps{Tx: tx}
+		result := apply(steps, c)
+		return result, steps.Err
+	})
+}
+
+// command is answered for one without a result.
+func command[C any](log durable.Log, kind string, apply func(*durable.Steps, C)) func(context.Context, C) error {
+	propose := answered(log, kind, func(tx *durable.Steps, c C) struct{} {
+		apply(tx, c)
+		return struct{}{}
+	})
 	return func(ctx context.Context, c C) error {
 		_, err := propose(ctx, c)
 		return err
+	}
+}
+
+// storeUnless stores a value, or deletes its key if the value is empty.
+func storeUnless[V any](tx *durable.Steps, empty bool, bucket durable.Bucket[V], key string, value V) {
+	if empty {
+		bucket.Delete(tx, key)
+	} else {
+		bucket.Store(tx, key, value)
 	}
 }
 

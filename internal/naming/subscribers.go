@@ -29,6 +29,9 @@ const (
 	ViaXDS  Via = "xds"
 )
 
+// Polls reports whether such a subscriber asks for its lists, and so acknowledges none.
+func (v Via) Polls() bool { return v == ViaPoll || v == ViaUDP }
+
 // List is a view on its way to one client.
 type List struct {
 	*catalog.View
@@ -158,12 +161,9 @@ type subscription struct {
 	since time.Duration
 }
 
-// pushedTo reports whether the client acknowledges lists, and does not poll.
-func (sub *subscription) pushedTo() bool { return sub.via != ViaPoll && sub.via != ViaUDP }
-
 func (sub *subscription) setStale(stale bool) {
 	switch {
-	case stale == sub.stale || sub.topic == nil || !sub.pushedTo():
+	case stale == sub.stale || sub.topic == nil || sub.via.Polls():
 	case stale:
 		sub.topic.behind++
 	default:

@@ -1,6 +1,7 @@
 package durable
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 
@@ -55,6 +56,26 @@ func (b Bucket[V]) Put(tx Tx, key string, value V) error {
 
 // Delete removes key, if it is there.
 func (b Bucket[V]) Delete(tx Tx, key string) { tx.Delete(string(b), key) }
+
+// Steps is a transaction whose steps note a refusal or a failure and go on. The
+// command ends with the first, Err, and the log then drops all that it wrote.
+type Steps struct {
+	Tx
+	Err error
+}
+
+// Fail notes an error, which may be nil.
+func (s *Steps) Fail(err error) { s.Err = cmp.Or(s.Err, err) }
+
+// Load is Get as a step.
+func (b Bucket[V]) Load(s *Steps, key string) (value V, found bool) {
+	value, found, err := b.Get(s.Tx, key)
+	s.Fail(err)
+	return value, found
+}
+
+// Store is Put as a step.
+func (b Bucket[V]) Store(s *Steps, key string, value V) { s.Fail(b.Put(s.Tx, key, value)) }
 
 func (b Bucket[V]) decode(key string, raw []byte) (value V, err error) {
 	if err := Unmarshal(raw, &value); err != nil {

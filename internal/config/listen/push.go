@@ -36,20 +36,14 @@ func (w *watch) expect(md5 string, now time.Time) bool {
 	return true
 }
 
-// A route implements push.Route for the session of a connection.
-type route struct {
-	Sink
-	session *session
-}
-
-func (r route) Deliver(key config.Key, done func(error)) {
-	s := r.session
+// Deliver implements push.Route.
+func (s *session) Deliver(key config.Key, done func(error)) {
 	w, sent := s.due(key)
 	if w == nil || !sent.client.Allowed(key) {
 		done(nil)
 		return
 	}
-	r.Send(sent.Watch, ackTimeout, func(err error) {
+	s.Send(sent.Watch, ackTimeout, func(err error) {
 		s.pushed(w, sent.expected, err)
 		done(err)
 	})

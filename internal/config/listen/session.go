@@ -26,6 +26,7 @@ type Sink = push.Sink[Watch]
 
 // A session is the watches of one connection or one long poll.
 type session struct {
+	Sink // Nil for a long poll.
 	hub  *Hub
 	wake func(config.Key) // Never blocks.
 
@@ -35,10 +36,10 @@ type session struct {
 // Connect lets the connection with that ID listen, until the function that it
 // returns is called. Its pushes go to sink.
 func (h *Hub) Connect(connID string, sink Sink) (disconnect func()) {
-	s := &session{hub: h, watches: map[config.Key]*watch{}}
+	s := &session{Sink: sink, hub: h, watches: map[config.Key]*watch{}}
 	// The attempts are bounded, and failing them costs nothing: the Go SDK does
 	// not acknowledge pushes for a listener that was cancelled.
-	outbox := push.NewOutbox(&h.senders, push.Policy{RetryAfter: time.Second, Attempts: 5}, route{sink, s})
+	outbox := push.NewOutbox(&h.senders, push.Policy{RetryAfter: time.Second, Attempts: 5}, s)
 	s.wake = outbox.MarkStale
 	h.sessions.Store(connID, s)
 	return func() {

@@ -15,8 +15,6 @@ type absence struct {
 	// port is the latest answer to a probe during the absence.
 	port                    eviction.Answer
 	held, removed, returned bool
-	// left is true if it ended with a deregistration or a release.
-	left bool
 }
 
 // instance is an address of one service.
@@ -57,8 +55,7 @@ func absencesIn(events []timeline.Event) []*absence {
 		case e.Kind == timeline.Registered || e.Kind == timeline.Healthy || e.Kind == timeline.HoldEnded:
 			a.returned = true
 			delete(open, id)
-		case e.Kind == timeline.Removed:
-			a.left = true
+		case e.Kind == timeline.Removed: // It was deregistered or released.
 			delete(open, id)
 		default:
 			continue

@@ -41,7 +41,7 @@ func programsOf(all []*holder) (programs []*holder) {
 	})
 	for _, h := range all {
 		ip := h.Client.IP
-		if polls(h.Subscriber) {
+		if h.Via.Polls() {
 			id := poller{ip, h.Client.App, h.Client.ConnID, h.Clusters}
 			if first := pollers[id]; first != nil {
 				first.merge(h)
@@ -87,5 +87,3 @@ func (h *holder) replaces(old *holder) bool {
 	// One that stayed away for longer has ended, and this is a new process.
 	return (afterLastWord || h.Since <= old.Gone+handover) && old.Gone-h.Since < naming.ReturnTime
 }
-
-func polls(s naming.Subscriber) bool { return s.Via == naming.ViaPoll || s.Via == naming.ViaUDP }

@@ -120,7 +120,7 @@ func (p *proof) checkHolder(h *holder) {
 		p.wait(naming.ReturnTime-h.Gone, h.node, h.Client, message.New("drain.between"))
 	case has && naming.IgnoresEmptyList(h.Client.Agent) && p.view.IsEmpty(h.Clusters):
 		p.unknown(h.node, h.Client, message.New("drain.ignores"))
-	case polls(h.Subscriber):
+	case h.Via.Polls():
 		p.checkPoller(h)
 	case has && !p.switches.Pushes && h.Via != naming.ViaXDS:
 		p.unknown(h.node, h.Client, message.New("drain.no-pushes"))

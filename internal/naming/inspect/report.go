@@ -194,7 +194,7 @@ func subscribersIn(replies []peer.Reply[naming.Report]) []SubscriberReport {
 			report, id := reportSubscriber(s, reply.Member.Address), poller{s.Client.IP, s.Client.App, s.Client.ConnID, s.Clusters}
 			last, seen := latest[id]
 			switch {
-			case !polls(s):
+			case !s.Via.Polls():
 				all = append(all, report)
 			case !seen || all[last.index].Node == report.Node:
 				latest[id], all = poll{len(all), s.Age}, append(all, report)
@@ -209,9 +209,9 @@ func subscribersIn(replies []peer.Reply[naming.Report]) []SubscriberReport {
 func reportSubscriber(s naming.Subscriber, node string) SubscriberReport {
 	r := SubscriberReport{Client: s.Client, Via: s.Via, Node: node}
 	switch {
-	case polls(s) && s.Current:
+	case s.Via.Polls() && s.Current:
 		r.State, r.Detail = SubscriberPolls, message.New("report.given-current", rounded(s.Age))
-	case polls(s):
+	case s.Via.Polls():
 		r.State, r.Detail = SubscriberPolls, message.New("report.given-older", rounded(s.Age))
 	case s.Current:
 		r.State, r.Detail = SubscriberCurrent, message.New("report.acknowledged", rounded(s.Age))
@@ -222,8 +222,6 @@ func reportSubscriber(s naming.Subscriber, node string) SubscriberReport {
 	}
 	return r
 }
-
-func polls(s naming.Subscriber) bool { return s.Via == naming.ViaPoll || s.Via == naming.ViaUDP }
 
 func rounded(d time.Duration) time.Duration { return d.Round(100 * time.Millisecond) }
 

@@ -27,14 +27,10 @@ func NewNames(services *naming.Service, configs *config.Store, metrics prometheu
 	services.Instances.Watch(func(key catalog.ServiceKey) { n.Changed(naming.ResourceOf(key)) })
 	configs.OnChange(func(keys []config.Key) {
 		for _, key := range keys {
-			n.Changed(configKey(key))
+			n.Changed(key.Resource())
 		}
 	})
 	return n
-}
-
-func configKey(key config.Key) Key {
-	return Key{Area: auth.Config, Namespace: key.Namespace, Group: key.Group, Name: key.DataID}
 }
 
 // Watch is Session.Watch, which never calls a name gone because this node is behind.
@@ -59,7 +55,7 @@ func (n *Names) Keys(area auth.Area, namespace string) (keys []Key) {
 	}
 	for _, c := range n.configs.All() {
 		if c.Namespace == namespace && c.Main != nil {
-			keys = append(keys, configKey(c.Key))
+			keys = append(keys, c.Resource())
 		}
 	}
 	return keys
