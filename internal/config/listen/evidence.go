@@ -192,9 +192,8 @@ func (h *Hub) findByKey(key config.Key, found *timeslice.List[Evidence], p *time
 // restarted reports whether clients of the node's last run may still be on their
 // way back. A node that is older than every config had no such run to speak of.
 func (h *Hub) restarted() bool {
-	h.mu.Lock()
-	settled := !h.serving.IsZero() && time.Since(h.serving) >= reconnectTime
-	h.mu.Unlock()
+	serving := h.serving.Load()
+	settled := serving != nil && time.Since(*serving) >= reconnectTime
 	return !settled && slices.ContainsFunc(h.store.All(), func(c *config.Config) bool { return c.Created.Before(h.started) })
 }
 

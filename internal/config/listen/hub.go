@@ -5,6 +5,7 @@ package listen
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -68,6 +69,8 @@ type Hub struct {
 	started time.Time
 	// sessions holds the *session of each connection, by its ID.
 	sessions sync.Map
+	// serving is when the node was first in touch with a leader, or nil.
+	serving atomic.Pointer[time.Time]
 
 	mu      sync.Mutex
 	watches map[config.Key]map[*watch]struct{}
@@ -82,8 +85,6 @@ type Hub struct {
 	polls    recent[Evidence]
 	// closed and lost are the watches of closed connections; lost ones ignored a push.
 	closed, lost recent[Evidence]
-	// serving is when the node was first in touch with a leader, or zero.
-	serving time.Time
 }
 
 // NewHub returns a hub without listeners. Its Run method must be running.
@@ -113,13 +114,9 @@ func NewHub(store *config.Store, net peer.Net, metrics prometheus.Registerer) *H
 
 // Run repeats pushes and settles doubts until ctx ends.
 func (h *Hub) Run(ctx context.Context) {
-	serving := false
 	clock.Every(ctx, time.Second, func() {
-		if !serving && h.store.Sync(ctx) {
-			serving = true
-			h.mu.Lock()
-			h.serving = time.Now()
-			h.mu.Unlock()
+		if h.serving.Load() == nil && h.store.Sync(ctx) {
+			h.serving.Store(new(time.Now()))
 		}
 		doubts := h.repeat()
 		if doubts && h.store.Sync(ctx) {

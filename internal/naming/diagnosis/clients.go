@@ -127,24 +127,14 @@ func onOneHost(addresses []string) bool {
 
 // plainFindings are those that the events state outright.
 func (f *Facts) plainFindings() []Finding {
-	var findings []Finding
-	add := func(cause Cause, match func(timeline.Event) bool) {
-		if events := where(f.Events, match); len(events) > 0 {
-			findings = append(findings, finding(cause, events, addressOf))
-		}
-	}
-	left := func(e timeline.Event) bool {
-		return e.Kind == timeline.Drained || e.Kind == timeline.Removed && (e.Cause == ephemeral.CauseDeregistered || e.Cause == ephemeral.CauseReplaced)
-	}
-	add(Deployment, left)
-	add(Operator, func(e timeline.Event) bool {
-		return e.Instance != "" && (e.Kind == timeline.Edited || e.Kind == timeline.Removed && e.Cause == ephemeral.CauseReleased)
-	})
-	add(CheckFailed, func(e timeline.Event) bool {
-		return e.Kind == timeline.Unhealthy && !isLoss(e)
-	})
-	add(SubscriberLost, func(e timeline.Event) bool {
-		return e.Kind == timeline.SubscriberLost
-	})
-	return findings
+	return slices.Concat(
+		findingIfAny(Deployment, f.Events, addressOf, func(e timeline.Event) bool {
+			return e.Kind == timeline.Drained || e.Kind == timeline.Removed && (e.Cause == ephemeral.CauseDeregistered || e.Cause == ephemeral.CauseReplaced)
+		}),
+		findingIfAny(Operator, f.Events, addressOf, func(e timeline.Event) bool {
+			return e.Instance != "" && (e.Kind == timeline.Edited || e.Kind == timeline.Removed && e.Cause == ephemeral.CauseReleased)
+		}),
+		findingIfAny(CheckFailed, f.Events, addressOf, func(e timeline.Event) bool { return e.Kind == timeline.Unhealthy && !isLoss(e) }),
+		findingIfAny(SubscriberLost, f.Events, addressOf, func(e timeline.Event) bool { return e.Kind == timeline.SubscriberLost }),
+	)
 }

@@ -123,6 +123,14 @@ func finding(cause Cause, evidence []timeline.Event, subjectOf func(timeline.Eve
 	return found
 }
 
+// findingIfAny is the finding that rests on the events that match, or none.
+func findingIfAny(cause Cause, events []timeline.Event, subjectOf func(timeline.Event) string, match func(timeline.Event) bool) []Finding {
+	if evidence := where(events, match); len(evidence) > 0 {
+		return []Finding{finding(cause, evidence, subjectOf)}
+	}
+	return nil
+}
+
 // findingAbout names the subjects in the message of the code summary.
 func findingAbout(cause Cause, summary string, subjects []message.Message) Finding {
 	slices.SortFunc(subjects, func(a, b message.Message) int { return strings.Compare(a.Text, b.Text) })

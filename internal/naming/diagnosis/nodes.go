@@ -31,17 +31,12 @@ func (f *Facts) blamesNode(a *absence) bool {
 // instance, since callers may have felt them. Restarts are routine, and are
 // named only if they displaced an instance.
 func (f *Facts) nodeFindings(absences []*absence) []Finding {
-	var findings []Finding
-	if pauses := where(f.NodeEvents, func(e timeline.Event) bool { return e.Kind == timeline.NodePaused }); len(pauses) > 0 {
-		findings = append(findings, finding(NodePaused, pauses, nodeOf))
-	}
-	if cuts := where(f.NodeEvents, f.wasPartition); len(cuts) > 0 {
-		findings = append(findings, finding(Partition, cuts, nodeOf))
-	}
-	if restarts := where(f.NodeEvents, func(e timeline.Event) bool { return displacedAny(e, absences) }); len(restarts) > 0 {
-		findings = append(findings, finding(NodeRestarted, restarts, nodeOf))
-	}
-	return append(findings, f.linkFindings()...)
+	return slices.Concat(
+		findingIfAny(NodePaused, f.NodeEvents, nodeOf, func(e timeline.Event) bool { return e.Kind == timeline.NodePaused }),
+		findingIfAny(Partition, f.NodeEvents, nodeOf, f.wasPartition),
+		findingIfAny(NodeRestarted, f.NodeEvents, nodeOf, func(e timeline.Event) bool { return displacedAny(e, absences) }),
+		f.linkFindings(),
+	)
 }
 
 // wasPartition reports whether lost is the loss of a peer that came back and
