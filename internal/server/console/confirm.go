@@ -1,9 +1,11 @@
 package console
 
 import (
+	"errors"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
 // shownItems is how many of the things that an action affects are named.
@@ -15,8 +17,10 @@ type confirmation struct {
 	// Effects are sentences, and Warning one that stands out.
 	Effects []string
 	Warning string
-	Items   []item
-	Fields  []field
+	// Plan is the result of the operation with c.dryRun(). The action passes c.asPlanned().
+	Plan   *plan.Plan
+	Items  []item
+	Fields []field
 	// Harmless is set for an action that takes nothing away.
 	Harmless bool
 	Back     string
@@ -35,13 +39,26 @@ type field struct {
 type option struct{ Value, Label string }
 
 // confirmed adds an action whose GET shows a confirmation, and whose POST to
-// the same URL takes it.
+// the same URL takes it. A stale plan leads to the confirmation again.
 func (s *Server) confirmed(path string, access ops.Access, ask func(*call) (confirmation, error), do handler) {
-	s.handle("GET "+path, access, func(c *call) error {
+	show := func(c *call, stale bool) error {
 		q, err := ask(c)
-		return c.page(err, "confirm", q.Title, view{"Ask": q, "Items": head(q.Items, shownItems), "More": max(0, len(q.Items)-shownItems)})
+		return c.page(err, "confirm", q.Title, view{
+			"Ask": q, "Items": head(q.Items, shownItems), "More": max(0, len(q.Items)-shownItems),
+			"Plan": c.layOut(q.Plan), "Stale": stale, "Form": c.r.PostForm,
+		})
+	}
+	s.handle("GET "+path, access, func(c *call) error { return show(c, false) })
+	s.handle("POST "+path, access, func(c *call) error {
+		if c.r.PostForm.Has("showSecrets") {
+			return show(c, false)
+		}
+		err := do(c)
+		if errors.Is(err, plan.ErrStale) {
+			return show(c, true)
+		}
+		return err
 	})
-	s.handle("POST "+path, access, do)
 }
 
 func itemsOf(names []string) (items []item) {

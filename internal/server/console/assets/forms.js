@@ -94,8 +94,14 @@ function succeed(form, next) {
  * @param {HTMLElement} review
  */
 function showReview(form, review) {
-  const dialog = find(form, 'dialog', HTMLDialogElement);
   localiseTimes(review);
+  const confirmation = review.querySelector('form.confirm');
+  if (confirmation) {
+    form.replaceWith(confirmation);
+    find(confirmation, 'h1', HTMLElement).focus();
+    return;
+  }
+  const dialog = find(form, 'dialog', HTMLDialogElement);
   dialog.replaceChildren(...review.childNodes);
   if (!dialog.open) dialog.showModal();
   const first = dialog.querySelector('[data-focus]') ?? dialog.querySelector('h2');
