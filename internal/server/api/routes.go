@@ -32,6 +32,7 @@ func (s *Server) addRoutes() {
 	serve(s, ops.Revoke)
 
 	serve(s, ops.ListConfigs)
+	serve(s, ops.ListDeletedConfigs)
 	serve(s, ops.GetConfig)
 	serve(s, ops.PutConfig)
 	serve(s, ops.DeleteConfig)
