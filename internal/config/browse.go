@@ -18,7 +18,7 @@ const excerptLength = 160
 type Browsing struct {
 	browse.Window
 	Namespace string
-	// Text is looked for in the dataId, the group, the application and the tags.
+	// Text is looked for in the dataId, the group, the description, the application and the tags.
 	Text string
 	// Content is a phrase that the content holds, in any letter case.
 	Content string
@@ -45,7 +45,7 @@ func (s *Store) Browse(ctx context.Context, q Browsing, visible func(Key) bool) 
 		if c.Main != nil {
 			meta = c.Main.Meta
 		}
-		return browse.AnyOr(q.Namespace, c.Namespace) && search.Finds(c.DataID, c.Group, meta.App, strings.Join(meta.Tags, " "))
+		return browse.AnyOr(q.Namespace, c.Namespace) && search.Finds(c.DataID, c.Group, meta.Description, meta.App, strings.Join(meta.Tags, " "))
 	})
 	if phrase != "" {
 		if named, err = s.holding(ctx, named, holdsPhrase(phrase)); err != nil {

@@ -59,6 +59,17 @@ func (s *Store) Releases(ctx context.Context, visible func(Key) bool) (releases 
 	return releases, err
 }
 
+// ReleasesOf returns the visible manifests that list a config.
+func (s *Store) ReleasesOf(ctx context.Context, key Key, visible func(Key) bool) (manifests []Key, err error) {
+	candidates := s.Search(Filter{Namespace: key.Namespace, Group: key.Group, Types: []string{"json"}}, visible)
+	err = s.Manifests(ctx, candidates, func(c *Config, manifest Manifest) {
+		if _, listed := manifest.Configs[key.DataID]; listed {
+			manifests = append(manifests, c.Key)
+		}
+	})
+	return manifests, err
+}
+
 func renderManifest(version int, members []Change) []byte {
 	m := Manifest{Format: manifestFormat, Version: version, Configs: map[string]Digest{}}
 	for _, c := range members {

@@ -108,3 +108,8 @@ var CompareConfigs = declare(Spec{Access: Filtered}, func(c call, q config.Compa
 var ListReleases = declare(Spec{Access: Filtered}, func(c call, _ None) ([]config.Release, error) {
 	return c.Configs.Releases(c, config.ReadableBy(c.who))
 })
+
+// ListReleasesOf lists the readable manifests of the releases that a config belongs to.
+var ListReleasesOf = onConfig(Spec{Access: Read}, func(c call, in ConfigName) ([]config.Key, error) {
+	return c.Configs.ReleasesOf(c, in.ConfigKey(), config.ReadableBy(c.who))
+})

@@ -3,7 +3,6 @@ package syntax
 
 import (
 	"cmp"
-	"fmt"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -25,9 +24,6 @@ func (p *Problem) Worded() message.Message {
 }
 
 func (p *Problem) String() string { return p.Worded().Text }
-
-// parserSays keeps the start of a parser's own message, which has no code.
-func parserSays(text string) message.Message { return message.Verbatim(fmt.Sprintf("%.200s", text)) }
 
 // whitespace is that of both JSON and XML.
 const whitespace = " \t\r\n"
