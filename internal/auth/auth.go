@@ -34,6 +34,8 @@ type Credentials struct {
 type Caller struct {
 	Client
 	Credentials
+	// Operator is set for administration, to which observe mode makes no exception.
+	Operator bool `json:"-"`
 }
 
 // Action is what a caller wants to do with a resource.

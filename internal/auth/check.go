@@ -13,10 +13,10 @@ func (s *Service) Identify(ctx context.Context, caller Caller) (Principal, error
 		return anyone{}, nil
 	}
 	l, err := s.authenticate(ctx, caller)
-	if err != nil && s.options.Mode != Observe {
+	if err != nil && (s.options.Mode != Observe || caller.Operator) {
 		return nil, s.refuse(err)
 	}
-	return &principal{service: s, login: l, unknown: err, app: caller.App, addr: caller.Remote.Addr()}, nil
+	return &principal{service: s, login: l, unknown: err, operator: caller.Operator, app: caller.App, addr: caller.Remote.Addr()}, nil
 }
 
 func (s *Service) authenticate(ctx context.Context, caller Caller) (login, error) {
@@ -38,9 +38,10 @@ type principal struct {
 	service *Service
 	login   login
 	// unknown is why there is no login. Only observe mode has such principals.
-	unknown error
-	app     string
-	addr    netip.Addr
+	unknown  error
+	operator bool
+	app      string
+	addr     netip.Addr
 	// reported is set once the observe report has a line for this call.
 	reported atomic.Bool
 }
@@ -87,8 +88,7 @@ func (p *principal) RequireAdmin() error {
 	return nil
 }
 
-// RequireLogin refuses a principal that only observe mode let in. It is for
-// what any user may see, but no application needs.
+// RequireLogin refuses a principal that only observe mode let in.
 func RequireLogin(who Principal) error {
 	if p, ok := who.(*principal); ok {
 		_, err := p.account()
@@ -101,17 +101,10 @@ func RequireLogin(who Principal) error {
 // caller without a login. Filtered with Can, that list would pass for empty.
 func RequireList(who Principal, namespace string) error {
 	if p, ok := who.(*principal); ok && !p.lenient(Resource{Namespace: namespace}) {
-		return RequireLogin(who)
+		_, err := p.account()
+		return p.service.refuse(err)
 	}
 	return nil
-}
-
-// MayOperate is the silent form of Principal.Operate.
-func MayOperate(who Principal, action Action, resource Resource) bool {
-	if p, ok := who.(*principal); ok {
-		return p.check(action, resource) == nil
-	}
-	return who.Can(action, resource)
 }
 
 func (p *principal) account() (*account, error) {
@@ -154,7 +147,7 @@ func (d *directory) allows(a *account, action Action, resource Resource) bool {
 
 // lenient reports whether observe mode lets a refused call through.
 func (p *principal) lenient(resource Resource) bool {
-	return p.service.options.Mode == Observe && !p.service.dir.enforces(resource.Namespace)
+	return p.service.options.Mode == Observe && !p.operator && !p.service.dir.enforces(resource.Namespace)
 }
 
 func (p *principal) refuse(err error, action Action, resource Resource) error {

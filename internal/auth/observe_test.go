@@ -39,7 +39,7 @@ func TestObserveStillGuardsAdministrationAndEnforcedNamespaces(t *testing.T) {
 		stranger := identify(t, b, Caller{})
 		require.ErrorIs(t, stranger.RequireAdmin(), ErrNoCredentials)
 		require.ErrorIs(t, stranger.Operate(Write, cartConfig), ErrNoCredentials)
-		require.ErrorIs(t, RequireLogin(stranger), ErrNoCredentials)
+		require.ErrorIs(t, refusal(t, b, Caller{Operator: true}), ErrNoCredentials)
 		require.True(t, stranger.Can(Read, cartConfig))
 
 		require.NoError(t, a.Enforce(t.Context(), "shop", true))

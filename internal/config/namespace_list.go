@@ -32,8 +32,8 @@ func (h holdings) of(id string) *NamespaceInfo {
 	return h[id]
 }
 
-// List returns the namespaces in which someone may read all services, all configs or any
-// one of either: the default one, the others that were created, and then the implicit ones.
+// List returns the namespaces in which someone has a right, also to what does
+// not exist yet: the default one, the others that were created, and then the implicit ones.
 // With likeNacos it has only created ones, and counts only main versions and no services.
 func (n *Namespaces) List(ctx context.Context, who auth.Principal, likeNacos bool) ([]NamespaceInfo, error) {
 	n.store.Sync(ctx)
@@ -63,8 +63,7 @@ func (n *Namespaces) visible(who auth.Principal, held holdings) ([]NamespaceInfo
 	created, err := n.created()
 	visible := []NamespaceInfo{}
 	for _, ns := range created {
-		if held[ns.ID] != nil || who.Can(auth.Read, auth.Resource{Area: auth.Config, Namespace: ns.ID}) ||
-			who.Can(auth.Read, auth.Resource{Area: auth.Naming, Namespace: ns.ID}) {
+		if held[ns.ID] != nil || auth.RightsOf(who).Concern(ns.ID) || who.Can(auth.Read, auth.Resource{Area: auth.Config, Namespace: ns.ID}) {
 			counted := held.of(ns.ID)
 			visible = append(visible, NamespaceInfo{Namespace: ns, Configs: counted.Configs, Services: counted.Services})
 		}

@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"cmp"
+
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/browse"
 	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
@@ -99,9 +101,18 @@ var BrowseConfigs = declare(Spec{Access: Filtered}, func(c call, q config.Browsi
 	return c.Configs.Browse(c, q, config.ReadableBy(c.who))
 })
 
-// CompareConfigs finds the readable configs whose content differs between two namespaces.
+// CompareConfigs finds the configs whose content differs between two namespaces, of those
+// that the caller may read in both: any other would pass for missing on one side.
 var CompareConfigs = declare(Spec{Access: Filtered}, func(c call, q config.Comparing) (config.Comparison, error) {
-	return c.Configs.Compare(c, q, config.ReadableBy(c.who)), nil
+	rights, readable := auth.RightsOf(c.who), config.ReadableBy(c.who)
+	if err := cmp.Or(rights.RequireSome(auth.Config, q.Left, auth.Read), rights.RequireSome(auth.Config, q.Right, auth.Read)); err != nil {
+		return config.Comparison{}, err
+	}
+	return c.Configs.Compare(c, q, func(key config.Key) bool {
+		left, right := key, key
+		left.Namespace, right.Namespace = q.Left, q.Right
+		return readable(left) && readable(right)
+	}), nil
 })
 
 // ListReleases lists the releases whose manifest the caller may read.

@@ -55,11 +55,8 @@ var WhoAmI = declare(Spec{
 	return Identity{User: user, Mode: c.Users.Mode()}, nil
 })
 
-// MayChange reports whether the caller has the right to change a resource, so
-// that a page offers only what will work. Asking counts as no refusal.
-var MayChange = declare(Spec{Access: Filtered}, func(c call, resource auth.Resource) (bool, error) {
-	return auth.MayOperate(c.who, auth.Write, resource), nil
-})
+// MyRights returns what the caller may do, so that a page offers only what will work.
+var MyRights = declare(Spec{Access: Filtered}, func(c call, _ None) (auth.Rights, error) { return auth.RightsOf(c.who), nil })
 
 // KeyRotation is the request of RotateKey.
 type KeyRotation struct {

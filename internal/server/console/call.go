@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,8 +39,9 @@ type call struct {
 	query  url.Values
 	lang   string
 	caller auth.Caller
-	// me is nil on a public route.
-	me *ops.Identity
+	// me is nil on a public route, where may must not be asked.
+	me  *ops.Identity
+	may offers
 }
 
 type handler func(*call) error
@@ -47,7 +49,7 @@ type handler func(*call) error
 func (s *Server) serve(access ops.Access, h handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		c := &call{Server: s, w: w, r: r, ctx: r.Context(), query: r.URL.Query(), lang: languageOf(r)}
-		c.caller = auth.Caller{Client: httpcaller.Of(r, nil, s.proxies).Client, Credentials: auth.Credentials{Token: c.cookie(sessionCookie)}}
+		c.caller = auth.Caller{Client: httpcaller.Of(r, nil, s.proxies).Client, Credentials: auth.Credentials{Token: c.cookie(sessionCookie)}, Operator: true}
 		err := c.admit(access)
 		if err == nil {
 			err = h(c)
@@ -66,16 +68,23 @@ func (c *call) admit(access ops.Access) error {
 		return c.readForm(smallForm)
 	}
 	me, err := do(c, ops.WhoAmI, ops.None{})
-	if err != nil {
+	rights, unknown := do(c, ops.MyRights, ops.None{})
+	if err := cmp.Or(err, unknown); err != nil {
 		return err
 	}
-	c.me = &me
+	c.me, c.may = &me, offers{rights}
+	if err := c.checkOpener(c.r.Header.Values(openerHeader)); err != nil {
+		return err
+	}
 	if access == ops.Admin && !me.Admin {
 		return c.errorf(fault.Forbidden, "error.admin-only")
 	}
 	// The editor shows a byte as three at most, and a zip may be larger than its files.
 	limits := c.ops.ConfigLimits()
-	return c.readForm(int64(max(3*limits.ContentBytes, 2*limits.BatchBytes)) + smallForm)
+	if err := c.readForm(int64(max(3*limits.ContentBytes, 2*limits.BatchBytes)) + smallForm); err != nil {
+		return err
+	}
+	return c.checkOpener(c.r.PostForm[openerField])
 }
 
 // crossSite reports whether another site made the browser ask for a change.
@@ -141,18 +150,7 @@ func (c *call) errorf(kind fault.Kind, key string, args ...any) error {
 }
 
 // mayChange reports whether the user may change a config or a service.
-func (c *call) mayChange(resource auth.Resource) bool {
-	may, err := do(c, ops.MayChange, resource)
-	return err == nil && may
-}
-
-// needChange refuses a form that the user could not submit.
-func (c *call) needChange(resource auth.Resource) error {
-	if !c.mayChange(resource) {
-		return c.errorf(fault.Forbidden, "error.read-only", c.me.Name, resource.Pattern())
-	}
-	return nil
-}
+func (c *call) mayChange(resource auth.Resource) bool { return c.may.Change(resource) }
 
 // done ends a change by leading to a page, which shows the message once.
 func (c *call) done(err error, message, location string) error {
@@ -189,7 +187,7 @@ func (c *call) fail(err error) {
 	title := c.texts[c.lang].word("fault", f.Kind)
 	status := httpcaller.StatusOf(f.Kind)
 	if c.byScript() {
-		err = c.write(status, "failure", view{"Title": title, "Detail": c.say(f)})
+		err = c.write(status, "failure", view{"Title": title, "Detail": c.say(f), "OtherUser": errors.Is(f, errOtherUser)})
 	} else {
 		err = c.pageWithStatus(status, "error", title, view{"Detail": c.say(f)})
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/config/syntax"
@@ -16,7 +17,7 @@ import (
 )
 
 func (c *call) newConfig() error {
-	return c.pageWithNamespaces(nil, "config-new", c.t("config.new"), view{
+	return c.pageToCreate(nil, auth.Config, "config-new", c.t("config.new"), view{
 		"Key": c.configKey(), "Entry": config.Entry{}, "Code": code{ID: "text", Format: "LF"}, "Types": editorTypes(),
 	})
 }

@@ -14,7 +14,7 @@ func (c *call) postedNamespace() config.Namespace {
 }
 
 // namespaceChoices offers the listed namespaces, those that are in use without
-// being listed, and those that the request names.
+// being listed, and those that the request names, if the user has a right there.
 func (c *call) namespaceChoices(inUse ...string) (choices []option, err error) {
 	listed, err := do(c, ops.ListNamespaces, ops.None{})
 	offered := map[string]bool{"": true}
@@ -26,7 +26,7 @@ func (c *call) namespaceChoices(inUse ...string) (choices []option, err error) {
 		choices, offered[ns.ID] = append(choices, option{Value: ns.ID, Label: label}), true
 	}
 	for _, id := range append(inUse, c.param("ns"), c.param("to")) {
-		if !offered[id] {
+		if !offered[id] && (c.me.Admin || c.may.rights.Concern(id)) {
 			choices, offered[id] = append(choices, option{Value: id, Label: id}), true
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 )
 
-// A view is the data of a template. Every page also has Me, Query and Title.
+// A view is the data of a template. Every page also has Me, May, Query and Title.
 type view map[string]any
 
 func (s *Server) parseTemplates() map[string]*template.Template {
@@ -104,7 +104,7 @@ func (c *call) page(err error, name, title string, v view) error {
 }
 
 func (c *call) pageWithStatus(status int, name, title string, v view) error {
-	v["Me"], v["Query"], v["Title"] = c.me, c.query, title
+	v["Me"], v["May"], v["Query"], v["Title"] = c.me, c.may, c.query, title
 	if c.byScript() { // A live update needs no frame.
 		return c.write(status, name, v)
 	}
@@ -135,6 +135,6 @@ func (c *call) write(status int, name string, data any) error {
 	}
 	c.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	c.w.WriteHeader(status)
-	_, _ = page.WriteTo(c.w) // Nobody is left to tell of an error.
+	_, _ = c.w.Write(c.signForms(page.Bytes())) // Nobody is left to tell of an error.
 	return nil
 }

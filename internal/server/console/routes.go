@@ -1,6 +1,7 @@
 package console
 
 import (
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/ops"
@@ -21,7 +22,9 @@ func (s *Server) addRoutes() {
 	s.handle("GET /services", ops.Filtered, (*call).services)
 	s.handle("GET /service", ops.Read, (*call).service)
 	s.handle("GET /explain", ops.Filtered, (*call).explain)
-	s.handle("GET /services/new", ops.Filtered, func(c *call) error { return c.pageWithNamespaces(nil, "service-new", c.t("service.new"), view{}) })
+	s.handle("GET /services/new", ops.Filtered, func(c *call) error {
+		return c.pageToCreate(nil, auth.Naming, "service-new", c.t("service.new"), view{})
+	})
 	s.handle("POST /services/new", ops.Write, (*call).createService)
 	s.handle("GET /service/settings", ops.Read, (*call).serviceSettings)
 	s.handle("POST /service/settings", ops.Write, (*call).updateService)
@@ -80,7 +83,7 @@ func (s *Server) addRoutes() {
 	s.handle("POST /config/resume", ops.Write, moveTo(config.Running, "done.saved"))
 
 	s.handle("GET /configs/export", ops.Filtered, (*call).export)
-	s.handle("GET /configs/import", ops.Filtered, func(c *call) error { return c.pageWithNamespaces(nil, "import", c.t("transfer.import"), view{}) })
+	s.handle("GET /configs/import", ops.Filtered, func(c *call) error { return c.pageToCreate(nil, auth.Config, "import", c.t("transfer.import"), view{}) })
 	s.handle("POST /configs/import", ops.Write, (*call).importConfigs)
 	s.handle("GET /configs/clone", ops.Filtered, (*call).cloneForm)
 	s.handle("POST /configs/clone", ops.Write, (*call).clone)
@@ -88,7 +91,9 @@ func (s *Server) addRoutes() {
 	s.handle("GET /config/compare", ops.Read, (*call).compareOne)
 
 	s.handle("GET /releases", ops.Filtered, (*call).releases)
-	s.handle("GET /releases/new", ops.Filtered, func(c *call) error { return c.pageWithNamespaces(nil, "release-new", c.t("release.new"), view{}) })
+	s.handle("GET /releases/new", ops.Filtered, func(c *call) error {
+		return c.pageToCreate(nil, auth.Config, "release-new", c.t("release.new"), view{})
+	})
 	s.handle("GET /release", ops.Read, (*call).release)
 	s.handle("POST /release", ops.Write, (*call).publishRelease)
 

@@ -8,6 +8,11 @@ import { localiseTimes } from './times.js';
 const usualPause = 2000;
 const slowPause = 10000;
 const patience = 20000;
+/** The statuses with which a server that works says that the page is no longer there for this user. */
+const refusals = [403, 404, 409];
+
+/** @type {Element[]} What the page showed before a right was withdrawn. */
+let withdrawn = [];
 
 /** @param {() => void} updated Is called after each update. */
 export function keepLive(updated) {
@@ -34,9 +39,9 @@ async function follow(url, regions, updated) {
       await new Promise((resolve) => document.addEventListener('visibilitychange', resolve, { once: true }));
     }
     const began = performance.now();
-    const status = await refresh(url || location.href, regions).catch(() => 0);
+    const status = await refresh(url, regions).catch(() => 0);
     find(document, '#expired', HTMLElement).hidden = status !== 401;
-    find(document, '#stale', HTMLElement).hidden = status === 200 || status === 401;
+    find(document, '#stale', HTMLElement).hidden = status === 200 || status === 401 || refusals.includes(status);
     updated();
     // A server that is slow to answer is asked less often.
     wait = Math.max(pause, Math.min(3 * (performance.now() - began), slowPause));
@@ -50,7 +55,8 @@ async function follow(url, regions, updated) {
  */
 async function refresh(url, regions) {
   const headers = { 'Console-Kept': document.querySelector('[data-keep]')?.id ?? '' };
-  const response = await ask(url, { headers, signal: AbortSignal.timeout(patience) });
+  const response = await ask(url || location.href, { headers, signal: AbortSignal.timeout(patience) });
+  if (!url && (response.ok || refusals.includes(response.status))) await showRefusal(response);
   if (response.ok) {
     const page = await markup(response);
     localiseTimes(page);
@@ -60,6 +66,27 @@ async function refresh(url, regions) {
     }
   }
   return response.status;
+}
+
+/**
+ * Says why the page is refused, or stops saying so. Without the right, its content leaves the screen.
+ * @param {Response} response
+ */
+async function showRefusal(response) {
+  const main = find(document, 'main', HTMLElement);
+  const refusal = response.ok ? null : (await markup(response)).querySelector('.failure');
+  const shown = main.querySelector('#refusal');
+  if (refusal?.textContent !== shown?.textContent) {
+    shown?.remove();
+    if (refusal) main.prepend(Object.assign(refusal, { id: 'refusal' }));
+  }
+  if (response.status === 403) {
+    withdrawn.push(...main.querySelectorAll(':scope > :not(#refusal, .toasts)'));
+    for (const part of withdrawn) part.remove();
+  } else if (response.ok) {
+    main.append(...withdrawn);
+    withdrawn = [];
+  }
 }
 
 /**

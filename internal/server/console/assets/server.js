@@ -1,13 +1,14 @@
 // Requests to the console's own server.
 
 /**
- * Asks as the script, which gets parts of pages and no redirects.
+ * Asks as the script, which gets parts of pages and no redirects, for the user who opened this page.
  * @param {string} url
  * @param {{body?: FormData, headers?: Record<string, string>, signal?: AbortSignal}} [options] A body makes it a POST.
  * @returns {Promise<Response>}
  */
 export function ask(url, { body, headers, signal } = {}) {
-  return fetch(url, { method: body ? 'POST' : 'GET', body, signal, headers: { ...headers, 'Console-Script': '1' } });
+  const own = { 'Console-Script': '1', 'Console-User': encodeURIComponent(document.body.dataset.user ?? '') };
+  return fetch(url, { method: body ? 'POST' : 'GET', body, signal, headers: { ...headers, ...own } });
 }
 
 /**
