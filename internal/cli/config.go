@@ -115,10 +115,16 @@ func (c *configListCmd) Run(ctx context.Context, t *terminal) error {
 	})
 }
 
-type configDeleteCmd struct{ request[ops.ConfigDeletion] }
+type configDeleteCmd struct{ request[ops.ConfigRemoval] }
 
 func (c *configDeleteCmd) Run(ctx context.Context, t *terminal) error {
-	return change(ctx, t, &c.remote, ops.DeleteConfig, c.In, "deleted %s", c.In.DataID)
+	return show(ctx, t, &c.remote, ops.DeleteConfig, c.In, func(done ops.Planned) {
+		if c.In.DryRun {
+			t.printDryRun(done.Plan)
+		} else {
+			t.printf("deleted %s", c.In.DataID)
+		}
+	})
 }
 
 type configHistoryCmd struct{ request[ops.ConfigName] }
@@ -179,22 +185,18 @@ func (f stageFlags) stage() *rollout.Stage {
 }
 
 func (t *terminal) printOutcome(outcome editor.Outcome) {
-	for _, warning := range outcome.Warnings {
-		t.warnf("warning: %s", warning)
+	if outcome.DryRun {
+		t.printDryRun(outcome.Plan)
+	} else {
+		t.printWarnings(outcome.Plan)
 	}
 	if len(outcome.Changes) == 0 {
 		t.printf("nothing has changed")
 		return
 	}
-	for _, change := range outcome.Changes {
-		t.content([]byte(change.Diff))
-	}
 	would := ""
 	if outcome.DryRun {
 		would = "would be "
-	}
-	for _, dataID := range outcome.Overwritten {
-		t.warnf("%s was changed outside the release, which takes its place; the history keeps that change", dataID)
 	}
 	for _, change := range outcome.Changes {
 		what := string(change.Op)
@@ -204,7 +206,6 @@ func (t *terminal) printOutcome(outcome editor.Outcome) {
 		t.printf("%s %s%s as version %d", change.DataID, would, what, change.Version)
 	}
 	if target := outcome.Target; target != nil {
-		warnUnreachable(t, target.Silent)
 		t.printf("%d of %d listeners match", len(target.Matching), target.Listeners)
 		for _, client := range target.Matching {
 			t.printf("  %s", client)

@@ -226,12 +226,17 @@ func (c *configImportCmd) Run(ctx context.Context, t *terminal) error {
 		return err
 	}
 	done, err := report(ctx, t, &c.remote, ops.ImportConfigs, ops.ConfigImport{Transfer: c.Transfer, RawBody: zipped}, func(done editor.Transferred) {
+		if c.DryRun {
+			t.printDryRun(done.Plan)
+			return
+		}
 		list := func(what string, keys []config.Key) {
 			for _, key := range keys {
 				t.printf("%-8s %s/%s", what, key.Group, key.DataID)
 			}
 		}
 		list("imported", done.Written)
+		list("same", done.Unchanged)
 		list("skipped", done.Skipped)
 		list("exists", done.Conflicts)
 		for _, entry := range done.Ignored {
@@ -242,7 +247,7 @@ func (c *configImportCmd) Run(ctx context.Context, t *terminal) error {
 		}
 	})
 	if err == nil && len(done.Conflicts) > 0 {
-		return fmt.Errorf("nothing was imported, since %d of the configs exist; see --policy", len(done.Conflicts))
+		return fmt.Errorf("nothing was imported, since %d of the configs exist and differ; see --policy", len(done.Conflicts))
 	}
 	return err
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/plan"
+
 	"github.com/alecthomas/kong"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
@@ -84,6 +86,7 @@ func (t *terminal) printRollout(r rollout.Status) {
 type rolloutMoveCmd struct {
 	request[ops.ConfigName]
 	Message string `short:"m" help:"Why, for the timeline."`
+	plan.Review
 
 	audience *rollout.Audience
 }
@@ -92,8 +95,15 @@ func (c *rolloutMoveCmd) Run(ctx context.Context, t *terminal, parsed *kong.Cont
 	to := map[string]config.Phase{
 		"promote": config.Promoted, "abort": config.Aborted, "pause": config.Paused, "resume": config.Running, "widen": config.Running,
 	}[parsed.Selected().Name]
-	req := ops.ConfigRequest[rollout.Move]{ConfigName: c.In, Body: rollout.Move{To: to, Audience: c.audience, Reason: c.Message}}
-	return show(ctx, t, &c.remote, ops.MoveRollout, req, t.printRollout)
+	req := ops.ConfigRequest[rollout.Move]{ConfigName: c.In, Body: rollout.Move{To: to, Audience: c.audience, Reason: c.Message, Review: c.Review}}
+	return show(ctx, t, &c.remote, ops.MoveRollout, req, func(r rollout.Status) {
+		if c.DryRun {
+			t.printDryRun(r.MovePlan)
+			return
+		}
+		t.printWarnings(r.MovePlan)
+		t.printRollout(r)
+	})
 }
 
 type rolloutWidenCmd struct {

@@ -23,6 +23,8 @@ type edit struct {
 	heads  map[Key]*head
 	dirty  map[Key]bool
 	result Result
+	// before has the configs as they were loaded. Only a trial keeps it.
+	before map[Key]*Config
 }
 
 func (s *Store) edit(tx durable.Tx, by Author, keep retention) *edit {
@@ -32,6 +34,12 @@ func (s *Store) edit(tx durable.Tx, by Author, keep retention) *edit {
 // applyWrite runs on every node, in the order of the log.
 func (s *Store) applyWrite(tx durable.Tx, w writeCommand) (Result, error) {
 	e := s.edit(tx, w.By, w.Retention)
+	e.write(w.Write)
+	return e.commit()
+}
+
+func (e *edit) write(w Write) {
+	e.require(w.If)
 	changes := e.admit(w.Changes, w.Policy)
 	if w.Manifest != nil {
 		changes = e.release(*w.Manifest, changes)
@@ -40,13 +48,12 @@ func (s *Store) applyWrite(tx durable.Tx, w writeCommand) (Result, error) {
 		e.clearWay(c, w.Supersede)
 	}
 	if w.Stage != nil && len(changes) > 0 {
-		e.stage(changes, w.Write)
+		e.stage(changes, w)
 	} else {
 		for _, c := range changes {
 			e.apply(c)
 		}
 	}
-	return e.commit()
 }
 
 // admit checks the changes' conditions and returns those that the policy lets through.
@@ -70,6 +77,10 @@ func (e *edit) head(key Key) *head {
 	if e.heads[key] == nil {
 		h, _ := heads.Load(&e.Steps, key.path())
 		h.Key, e.heads[key] = key, &h
+		if e.before != nil {
+			c := h.Config
+			c.Grays, e.before[key] = slices.Clone(c.Grays), &c
+		}
 	}
 	return e.heads[key]
 }

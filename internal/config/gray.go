@@ -166,6 +166,9 @@ func (rule Rule) WithPercent(percent int, listeners []Reader) Rule {
 	return rule
 }
 
+// LabelWords returns the labels as name=value, in order.
+func (rule Rule) LabelWords() []string { return appendLabels(nil, rule.Labels) }
+
 // String describes whom the rule selects, such as "25% of zone=a".
 func (rule Rule) String() string {
 	conditions := appendLabels(slices.Clone(rule.IPs), rule.Labels)

@@ -39,7 +39,7 @@ func (s *Store) Purge(ctx context.Context, key Key, deleted, dry bool) (purged P
 		return s.purge(durable.Freeing(ctx), command)
 	}
 	s.Sync(ctx)
-	return view(s, func(r durable.Reader) (Purged, error) { return s.applyPurge(dryRun{r}, command) })
+	return view(s, func(r durable.Reader) (Purged, error) { return s.applyPurge(dryRun{Reader: r}, command) })
 }
 
 func (s *Store) applyPurge(tx durable.Tx, p purgeCommand) (purged Purged, err error) {

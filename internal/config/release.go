@@ -28,6 +28,9 @@ type Digest struct {
 
 // ParseManifest reports whether content is a manifest, and returns it.
 func ParseManifest(content string) (m Manifest, ok bool) {
+	if !strings.Contains(content, "rollcall-release") { // Far cheaper than parsing.
+		return m, false
+	}
 	err := json.Unmarshal([]byte(content), &m)
 	return m, err == nil && m.Format == manifestFormat
 }

@@ -109,6 +109,8 @@ type Move struct {
 	// ReasonMessage is set in place of Reason by a rollout that moves by itself.
 	ReasonMessage message.Coded `json:"reasonMessage,omitzero"`
 	Error         string        `json:"error,omitempty"`
+	// If is filled in by TryMove.
+	If Premise `json:"if,omitzero"`
 }
 
 type moveCommand struct {
@@ -118,7 +120,7 @@ type moveCommand struct {
 
 // firstForm leaves out what the kind config.move lacks.
 func (c moveCommand) firstForm() (_ moveCommand, differs bool) {
-	differs, c.ReasonMessage = c.ReasonMessage.Code != "", message.Coded{}
+	differs, c.ReasonMessage, c.If = c.ReasonMessage.Code != "" || c.If.Digest != "", message.Coded{}, Premise{}
 	return c, differs
 }
 
@@ -132,16 +134,20 @@ func (s *Store) Move(ctx context.Context, m Move) (Result, error) {
 }
 
 func (s *Store) applyMove(tx durable.Tx, c moveCommand) (Result, error) {
-	r, _, err := rollouts.Get(tx, c.Subject.path())
-	if err != nil {
-		return Result{}, err
-	}
-	if !r.Active() || r.Revision != c.IfRevision {
-		return Result{}, ErrRolloutMoved.With("rollout.moved", c.Subject, r.Phase)
-	}
-	e := s.edit(tx, r.By, c.Retention)
-	e.move(r, c.Move)
+	e := s.edit(tx, Author{}, c.Retention)
+	e.moveIfCurrent(c.Move)
 	return e.commit()
+}
+
+func (e *edit) moveIfCurrent(m Move) {
+	r, _ := rollouts.Load(&e.Steps, m.Subject.path())
+	if !r.Active() || r.Revision != m.IfRevision {
+		e.Fail(ErrRolloutMoved.With("rollout.moved", m.Subject, r.Phase))
+		return
+	}
+	e.require(m.If)
+	e.by = r.By
+	e.move(r, m)
 }
 
 func (e *edit) move(r Rollout, m Move) {

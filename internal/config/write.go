@@ -7,10 +7,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
-	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
-	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 // Keep says which empty fields of a change's Meta take the values that the
@@ -37,7 +35,7 @@ type Change struct {
 	IfMD5 string `json:"ifMd5,omitempty"`
 	// IfNumber must be the current version's number, or 0 if there is none.
 	IfNumber *int `json:"ifNumber,omitempty"`
-	// Source is set only on a Write's Manifest.
+	// Source is set only on the manifest of a release.
 	Source Source `json:"source,omitempty"`
 }
 
@@ -78,6 +76,8 @@ type Write struct {
 	Targets int   `json:"targets,omitempty"`
 	// Users become the rollout's.
 	Users []string `json:"users,omitempty"`
+	// If is filled in by Try.
+	If Premise `json:"if,omitzero"`
 }
 
 // Result is what a write did.
@@ -98,7 +98,13 @@ type writeCommand struct {
 
 // firstForm leaves out what the kind config.write lacks.
 func (c writeCommand) firstForm() (_ writeCommand, differs bool) {
-	differs, c.Users = len(c.Users) > 0, nil
+	differs, c.Users, c.If = len(c.Users) > 0 || c.If.Digest != "", nil, Premise{}
+	if slices.ContainsFunc(c.Changes, func(c Change) bool { return c.Source != "" }) {
+		differs, c.Changes = true, slices.Clone(c.Changes)
+		for i := range c.Changes {
+			c.Changes[i].Source = ""
+		}
+	}
 	if c.Manifest != nil && c.Manifest.Source != "" {
 		differs, c.Manifest = true, new(*c.Manifest)
 		c.Manifest.Source = ""
@@ -120,26 +126,6 @@ func (s *Store) Write(ctx context.Context, w Write) (Result, error) {
 	return s.counted(s.write(ctx, writeCommand{Write: w, Retention: s.limits.retention()}))
 }
 
-// DryRun returns what Write would do now, and writes nothing.
-func (s *Store) DryRun(w Write) (result Result, err error) {
-	if err := s.limits.ValidateWrite(w); err != nil {
-		return result, err
-	}
-	command := writeCommand{Write: w, Retention: s.limits.retention()}
-	return view(s, func(r durable.Reader) (Result, error) { return s.applyWrite(dryRun{r}, command) })
-}
-
-// A dryRun is a transaction that drops its writes. An edit keeps the heads
-// that it changes, so only the IDs that it gives out are wrong.
-type dryRun struct{ durable.Reader }
-
-func (dryRun) Put(string, string, []byte) {}
-func (dryRun) Delete(string, string)      {}
-func (dryRun) Index() uint64              { return 0 }
-func (dryRun) Time() time.Time            { return time.Now() }
-func (dryRun) AfterCommit(func())         {}
-func (dryRun) Record(timeline.Event)      {}
-
 // Check reports whether the change's conditions hold against the current
 // version, which may be nil.
 func (c Change) Check(current *Version) error {
@@ -150,6 +136,8 @@ func (c Change) Check(current *Version) error {
 		return nil
 	case c.IfMD5 != "" && c.IfMD5 != current.MD5:
 		return ErrChanged.With("config.md5-moved", c.Key, c.IfMD5)
+	case c.IfNumber != nil && *c.IfNumber == 0:
+		return ErrChanged.With("plan.exists", c.Key, current.Number, current.Author.Name())
 	case c.IfNumber != nil && *c.IfNumber != current.Number:
 		return ErrChanged.With("config.base-moved",
 			c.Key, current.Number, current.Author.Name(), *c.IfNumber)

@@ -4,6 +4,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/editor"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
 // ConfigLimits returns the limits in force, for protocols that bound what they read.
@@ -104,22 +105,29 @@ type ConfigDeletion struct {
 	Tag     string `query:"tag" xor:"gray" doc:"Delete only the version for this tag."`
 }
 
+func (d ConfigDeletion) write() config.Write {
+	change := config.Change{Key: d.ConfigKey(), Delete: true}.ForGray(d.Beta, d.Tag)
+	return config.Write{Changes: []config.Change{change}, Supersede: true, By: config.Author{Message: d.Message}}
+}
+
 // RemoveConfig takes a version out of service, and reports whether there was one. The history stays.
 var RemoveConfig = onConfig(Spec{Access: Write, ForApplications: true}, func(c call, in ConfigDeletion) (bool, error) {
-	change := config.Change{Key: in.ConfigKey(), Delete: true}.ForGray(in.Beta, in.Tag)
-	result, err := c.Configs.Write(c.Context, config.Write{Changes: []config.Change{change}, Supersede: true, By: config.Author{Message: in.Message}})
+	result, err := c.Configs.Write(c.Context, in.write())
 	return len(result.Written) > 0, err
 })
 
-// DeleteConfig is RemoveConfig for operators, who are told if there was nothing.
-var DeleteConfig = declareChange(Spec{
-	Access: Write, Route: "DELETE /config", ID: "delete-config", Summary: "Delete a config; its history stays",
-}, func(c call, in ConfigDeletion) error {
-	deleted, err := RemoveConfig.run(c, in)
-	if err == nil && !deleted {
-		return config.ErrNotFound.With("config.nothing-to-delete", in.ConfigKey())
-	}
-	return err
+// ConfigRemoval is a deletion by an operator.
+type ConfigRemoval struct {
+	ConfigDeletion
+	plan.Review
+}
+
+// DeleteConfig is RemoveConfig for operators, who get its plan, and are told if there was nothing.
+var DeleteConfig = onConfig(Spec{
+	Access: Operate, Route: "DELETE /config", ID: "delete-config", Summary: "Delete a config; its history stays",
+}, func(c call, in ConfigRemoval) (Planned, error) {
+	p, err := c.Editor.Delete(c, c.who, in.write(), in.Review)
+	return planned(in.Review, p), err
 })
 
 // ListConfigVersions lists the versions that are kept, newest first, also of a deleted config.
@@ -161,8 +169,9 @@ type ConfigSpan struct {
 // DiffConfig compares two versions.
 var DiffConfig = onConfig(Spec{
 	Access: Read, Route: "GET /config/diff", ID: "diff-config", Summary: "Compare two versions",
+	Description: "Values that look like credentials are masked unless `showSecrets` is set. For a manifest, the configs of the two releases are compared.",
 }, func(c call, in ConfigSpan) (editor.Diff, error) {
-	return c.Editor.Diff(c, in.ConfigKey(), in.Span)
+	return c.Editor.Diff(c, c.who, in.ConfigKey(), in.Span)
 })
 
 // ConfigPurge names one config, or all deleted ones of a namespace.

@@ -3,6 +3,8 @@ package ops
 import (
 	"io"
 
+	"github.com/rollcall-registry/rollcall/internal/plan"
+
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/config/rollout"
@@ -49,9 +51,30 @@ var RestoreConfig = onConfig(Spec{
 	return c.Editor.Restore(c, c.who, in.ConfigKey(), in.Body)
 })
 
-// DeleteConfigsByID deletes configs, all or none, and counts them.
+// DeleteConfigsByID deletes configs as Nacos's API does, all or none, and counts them.
 var DeleteConfigsByID = declare(Spec{Access: Operate}, func(c call, ids []uint64) (int, error) {
-	return c.Editor.DeleteByID(c, c.who, ids)
+	w, err := c.Editor.Deletion(c, c.who, ids)
+	if err != nil || len(w.Changes) == 0 {
+		return 0, err
+	}
+	result, err := c.Configs.Write(c, w)
+	return len(result.Written), err
+})
+
+// ConfigsRemoval names configs to delete by their IDs.
+type ConfigsRemoval struct {
+	IDs []uint64
+	plan.Review
+}
+
+// DeleteConfigs is DeleteConfig for several, all or none.
+var DeleteConfigs = declare(Spec{Access: Operate}, func(c call, in ConfigsRemoval) (Planned, error) {
+	w, err := c.Editor.Deletion(c, c.who, in.IDs)
+	if err != nil {
+		return Planned{}, err
+	}
+	p, err := c.Editor.Delete(c, c.who, w, in.Review)
+	return planned(in.Review, p), err
 })
 
 // ReleaseRequest names the manifest of a release.

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/plan"
+
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
@@ -142,6 +144,19 @@ type Partial interface{ TimedOut() bool }
 
 // A Preview is a request that may ask only what it would change.
 type Preview interface{ ChangesNothing() bool }
+
+// Planned is the result of a change that has no other. Without a plan, the API answers 204.
+type Planned struct {
+	Plan *plan.Plan `json:"plan"`
+}
+
+// planned leaves the plan out unless the review asked for it or named it.
+func planned(review plan.Review, p *plan.Plan) Planned {
+	if !review.DryRun && review.Plan == "" {
+		return Planned{}
+	}
+	return Planned{p}
+}
 
 // Scope is the namespace and the group of a request, which embeds it.
 type Scope struct {

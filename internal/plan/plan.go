@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
@@ -52,6 +53,9 @@ type Plan struct {
 	Totals   Totals            `json:"totals"`
 	Items    []Item            `json:"items" doc:"The most destructive first."`
 	Warnings []message.Message `json:"warnings,omitempty"`
+	// Listeners counts each client once, however many of its configs change.
+	Listeners int      `json:"listeners,omitempty" doc:"The clients that will get another version of any config."`
+	Clients   []string `json:"clients,omitempty" doc:"The first 200 of the listeners."`
 }
 
 // Totals counts the items by action.
@@ -59,13 +63,15 @@ type Totals map[Action]int
 
 // An Item is one thing that a change concerns.
 type Item struct {
-	Action    Action `json:"action" enum:"delete,replace,conflict,create,skip,unchanged"`
-	Kind      Kind   `json:"kind"`
-	Namespace string `json:"namespace,omitempty"`
-	Group     string `json:"group,omitempty"`
-	Name      string `json:"name"`
-	Gray      string `json:"gray,omitempty" doc:"The gray version of a config that is meant, in place of its main one."`
-	Version   int    `json:"version,omitempty" doc:"The version of a config that the plan rests on."`
+	Action    Action    `json:"action" enum:"delete,replace,conflict,create,skip,unchanged"`
+	Kind      Kind      `json:"kind"`
+	Namespace string    `json:"namespace,omitempty"`
+	Group     string    `json:"group,omitempty"`
+	Name      string    `json:"name"`
+	Gray      string    `json:"gray,omitempty" doc:"The gray version of a config that is meant, in place of its main one."`
+	Version   int       `json:"version,omitempty" doc:"The version of a config that the plan rests on."`
+	Author    string    `json:"author,omitempty" doc:"Who wrote that version."`
+	Written   time.Time `json:"written,omitzero"`
 	// Basis is whatever else must stay the same for the plan to hold, such as the digest of new content.
 	Basis string `json:"-"`
 

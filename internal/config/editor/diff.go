@@ -1,42 +1,19 @@
 package editor
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
+	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/config/planner"
+	"github.com/rollcall-registry/rollcall/internal/config/syntax"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
 )
-
-// fillDiffs compares a write with the main versions. A manifest gets no diff,
-// which would only repeat the others.
-func (e *Editor) fillDiffs(changes []Change, w config.Write) error {
-	written := map[string]config.Change{}
-	for _, change := range w.Changes {
-		written[change.Key.DataID] = change
-	}
-	for i := range changes {
-		change, ok := written[changes[i].DataID]
-		if !ok {
-			continue
-		}
-		current, err := e.Store.Read(change.Key, config.Main)
-		if err != nil && !errors.Is(err, config.ErrNotFound) {
-			return err
-		}
-		changes[i].Diff = udiff.Unified(versionLabel(change.Key, current.Number), change.Key.DataID+" (new)", current.Content, string(change.Content))
-	}
-	return nil
-}
-
-func versionLabel(key config.Key, number int) string {
-	if number == 0 {
-		return key.DataID + " (none)"
-	}
-	return fmt.Sprintf("%s (version %d)", key.DataID, number)
-}
 
 // Diff is the difference between two versions, in the unified format.
 type Diff struct {
@@ -47,12 +24,13 @@ type Diff struct {
 
 // Span names two versions by number.
 type Span struct {
-	From int `query:"from" minimum:"0" arg:"" optional:"" doc:"Older version. Unless given, the one that the newer replaced."`
-	To   int `query:"to" minimum:"0" arg:"" optional:"" doc:"Newer version. Unless given, the staged one or else the current one."`
+	From        int  `query:"from" minimum:"0" arg:"" optional:"" doc:"Older version. Unless given, the one that the newer replaced."`
+	To          int  `query:"to" minimum:"0" arg:"" optional:"" doc:"Newer version. Unless given, the staged one or else the current one."`
+	ShowSecrets bool `query:"showSecrets" doc:"Do not mask passwords, secrets and tokens."`
 }
 
-// Diff compares two versions from a config's history.
-func (e *Editor) Diff(ctx context.Context, key config.Key, req Span) (Diff, error) {
+// Diff compares two versions from a config's history. For a manifest it compares the configs of the two releases.
+func (e *Editor) Diff(ctx context.Context, who auth.Principal, key config.Key, req Span) (Diff, error) {
 	e.Store.Sync(ctx)
 	to, err := e.Store.Find(key, func(v config.Version) bool {
 		return v.Number == req.To || req.To == 0 && (v.Gray == "" || v.Gray == config.Staged)
@@ -66,6 +44,53 @@ func (e *Editor) Diff(ctx context.Context, key config.Key, req Span) (Diff, erro
 	if first := req.From == 0 && to.Op == config.Created && errors.Is(err, config.ErrNoVersion); err != nil && !first {
 		return Diff{}, err
 	}
-	text := udiff.Unified(versionLabel(key, from.Number), versionLabel(key, to.Number), from.Content, to.Content)
-	return Diff{From: from.Number, To: to.Number, Diff: text}, nil
+	diff := Diff{From: from.Number, To: to.Number}
+	last, was := config.ParseManifest(from.Content)
+	if next, is := config.ParseManifest(to.Content); is && (was || from.Content == "") {
+		diff.Diff, err = e.diffReleases(who, key, last, next, req.ShowSecrets)
+	} else {
+		diff.Diff = unified(key, from, to, req.ShowSecrets)
+	}
+	return diff, err
+}
+
+func unified(key config.Key, from, to config.Document, showSecrets bool) string {
+	text := func(doc config.Document) syntax.Text {
+		return syntax.Text{Label: planner.Label(key.DataID, doc.Number), Content: doc.Content}
+	}
+	return syntax.Diff(planner.KindOf(&from.Version, &to.Version), text(from), text(to), showSecrets)
+}
+
+// diffReleases compares each member that differs. Of one that the caller may not read,
+// or that the history has lost, it compares the digests, which the manifests show anyway.
+func (e *Editor) diffReleases(who auth.Principal, key config.Key, last, next config.Manifest, showSecrets bool) (string, error) {
+	members := map[string]config.Digest{}
+	maps.Copy(members, last.Configs)
+	maps.Copy(members, next.Configs)
+	var text strings.Builder
+	read := 0
+	for _, dataID := range slices.Sorted(maps.Keys(members)) {
+		if last.Configs[dataID] == next.Configs[dataID] {
+			continue
+		}
+		member := key.Sibling(dataID)
+		from, noFrom := e.asListed(member, last)
+		to, noTo := e.asListed(member, next)
+		err := cmp.Or(noFrom, noTo)
+		if err != nil && !errors.Is(err, config.ErrNoVersion) {
+			return "", err
+		}
+		if read += from.Size + to.Size; read > 2*e.Store.Limits().BatchBytes {
+			return "", e.Store.Limits().CheckBatch(1, read)
+		}
+		if err != nil || !who.Can(auth.Read, member.Resource()) {
+			digest := func(m config.Manifest) syntax.Text {
+				return syntax.Text{Label: dataID + " (digest)", Content: "sha256 " + m.Configs[dataID].SHA256 + "\n"}
+			}
+			text.WriteString(syntax.Diff("", digest(last), digest(next), true))
+		} else {
+			text.WriteString(unified(member, from, to, showSecrets))
+		}
+	}
+	return text.String(), nil
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/rollcall-registry/rollcall/internal/config/planner"
+
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
@@ -42,9 +44,9 @@ func (e *Editor) Put(ctx context.Context, who auth.Principal, key config.Key, re
 		change, err = e.clearing(change, req.Clear)
 	}
 	if err != nil {
-		return Outcome{}, err
+		return Outcome{}, planner.Stale(req.Review, err)
 	}
-	outcome, err := e.submit(ctx, who, config.Write{Changes: []config.Change{change}}, req.Options)
+	outcome, err := e.submit(ctx, who, config.Write{Changes: []config.Change{change}}, req.Options, warnings...)
 	outcome.Warnings = warnings
 	return outcome, err
 }
@@ -58,11 +60,11 @@ func (e *Editor) clearing(change config.Change, fields Clear) (config.Change, er
 			*change.IfNumber = current.Number
 		}
 	}
-	tried, err := e.Store.DryRun(config.Write{Changes: []config.Change{change}})
+	tried, _, err := e.Store.Try(config.Write{Changes: []config.Change{change}})
 	if err != nil {
 		return change, err
 	}
-	change.Meta, change.Keep = tried.Written[0].Meta, ""
+	change.Meta, change.Keep = tried.Configs[0].After.Main.Meta, ""
 	if fields.App {
 		change.Meta.App = ""
 	}

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rollcall-registry/rollcall/internal/config/planner"
+
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
@@ -32,15 +34,47 @@ type Release struct {
 // Release writes the files that changed, and a manifest of them all under key, in one
 // entry of the log. The source is where the files are kept, if that is known.
 func (e *Editor) Release(ctx context.Context, who auth.Principal, key config.Key, source config.Source, req Release) (Outcome, error) {
+	draft, err := e.Draft(ctx, who, key, source, req)
+	if err != nil {
+		return Outcome{}, err
+	}
+	return e.submitRelease(ctx, who, draft, req.Options)
+}
+
+// A Draft is the write of a release that has passed its guards.
+type Draft struct {
+	config.Write
+	// Syntax is about content that passed the check, and that some readers refuse.
+	Syntax []message.Message
+	// Overwritten are the configs whose change outside the release gives way to it.
+	Overwritten []string
+}
+
+// Warnings are those of the draft's plan.
+func (d Draft) Warnings() []message.Message {
+	if len(d.Overwritten) == 0 {
+		return d.Syntax
+	}
+	return append(slices.Clone(d.Syntax), message.New("plan.overwritten", d.Manifest.Key.DataID, config.NameSome(d.Overwritten)))
+}
+
+func (e *Editor) submitRelease(ctx context.Context, who auth.Principal, d Draft, o Options) (Outcome, error) {
+	outcome, err := e.submit(ctx, who, d.Write, o, d.Warnings()...)
+	outcome.Warnings, outcome.Overwritten = d.Syntax, d.Overwritten
+	return outcome, err
+}
+
+// Draft is Release up to the point at which it is planned.
+func (e *Editor) Draft(ctx context.Context, who auth.Principal, key config.Key, source config.Source, req Release) (Draft, error) {
 	if len(req.Files) == 0 {
-		return Outcome{}, fault.New(fault.Invalid, "release.no-file")
+		return Draft{}, fault.New(fault.Invalid, "release.no-file")
 	}
 	if err := e.Namespaces.Require(ctx, who, key.Namespace); err != nil {
-		return Outcome{}, err
+		return Draft{}, err
 	}
 	last, err := e.manifest(ctx, key)
 	if err != nil {
-		return Outcome{}, err
+		return Draft{}, err
 	}
 	w := config.Write{Manifest: &config.Change{Key: key, IfNumber: req.Base, Source: last.nextSource(source, req.TakeOver)}}
 	for _, file := range req.Files {
@@ -48,7 +82,7 @@ func (e *Editor) Release(ctx context.Context, who auth.Principal, key config.Key
 	}
 	warnings, err := e.checkFiles(who, w, req.NoCheck)
 	if err != nil {
-		return Outcome{}, err
+		return Draft{}, err
 	}
 	if req.Prune {
 		for _, dataID := range last.lackedBy(req.Files) {
@@ -57,15 +91,15 @@ func (e *Editor) Release(ctx context.Context, who auth.Principal, key config.Key
 	}
 	moved := last.pin(w.Manifest)
 	if err := cmp.Or(config.Authorise(who, auth.Write, w.Keys()...), moved, last.checkSource(key, source, req)); err != nil {
-		return Outcome{}, err
+		return Draft{}, planner.Stale(req.Review, err)
 	}
 	taken, err := e.takenFromOthers(ctx, who, last, w, req.TakeOver)
 	if err != nil {
-		return Outcome{}, err
+		return Draft{}, err
 	}
-	outcome, err := e.submitRelease(ctx, who, last, w, req.Options, req.Overwrite)
-	outcome.Warnings, outcome.Overwritten = warnings, slices.Compact(slices.Sorted(slices.Values(append(outcome.Overwritten, taken...))))
-	return outcome, err
+	draft := Draft{Write: w, Syntax: warnings, Overwritten: taken}
+	err = e.checkDrift(last, &draft, req.Overwrite)
+	return draft, planner.Stale(req.Review, err)
 }
 
 // checkFiles checks the syntax only of what changes, so that a config which an

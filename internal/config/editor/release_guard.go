@@ -118,9 +118,9 @@ func (e *Editor) takenFromOthers(ctx context.Context, who auth.Principal, last l
 	return taken, cmp.Or(err, refusal)
 }
 
-// submitRelease is submit for a release. It refuses to undo what was done outside the
-// last one, and binds the write to the versions by which it judged that.
-func (e *Editor) submitRelease(ctx context.Context, who auth.Principal, last lastRelease, w config.Write, o Options, overwrite bool) (Outcome, error) {
+// checkDrift refuses to undo what was done outside the last release, and
+// binds the write to the versions by which it judged that.
+func (e *Editor) checkDrift(last lastRelease, w *Draft, overwrite bool) error {
 	var drifted []string
 	var described []message.Message
 	for i, change := range w.Changes {
@@ -139,10 +139,8 @@ func (e *Editor) submitRelease(ctx context.Context, who auth.Principal, last las
 		drifted, described = append(drifted, change.Key.DataID), append(described, how)
 	}
 	if len(drifted) > 0 && !overwrite {
-		return Outcome{}, errDrifted.With("release.would-undo",
-			last.version.Number, config.NameSome(described))
+		return errDrifted.With("release.would-undo", last.version.Number, config.NameSome(described))
 	}
-	outcome, err := e.submit(ctx, who, w, o)
-	outcome.Overwritten = drifted
-	return outcome, err
+	w.Overwritten = slices.Compact(slices.Sorted(slices.Values(append(w.Overwritten, drifted...))))
+	return nil
 }

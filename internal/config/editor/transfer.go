@@ -3,8 +3,10 @@ package editor
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
+
+	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
@@ -16,19 +18,20 @@ import (
 type Transfer struct {
 	Namespace string `query:"namespace" short:"n" default:"public" doc:"Namespace."`
 	// Policy is config.Abort unless set.
-	Policy config.Policy `query:"policy" default:"abort" enum:"abort,skip,overwrite" doc:"If a config exists: abort and write nothing, skip it, or overwrite it."`
+	Policy          config.Policy `query:"policy" default:"abort" enum:"abort,skip,overwrite" doc:"If a config exists and differs: abort and write nothing, skip it, or overwrite it."`
+	ClearAttributes bool          `query:"clearAttributes" doc:"Empty the attributes that a config has here and lacks in the source."`
+	plan.Review
 	// User is the name that the caller gives. A login's name goes before it.
 	User string `kong:"-"`
-	// DryRun writes nothing, and fills in the Preview.
-	DryRun bool `kong:"-"`
-	// Shown is the Preview that someone approved, if any. If it no longer holds,
-	// nothing is written, and the error is config.ErrChanged or config.ErrRolloutActive.
-	Shown []Preview `kong:"-"`
+	// AsNacos writes without a plan, as Nacos's API does: an equal config counts as one that exists, and is written again.
+	AsNacos bool `kong:"-"`
 }
 
 // Transferred is what an import or a clone did.
 type Transferred struct {
-	Written []config.Key `json:"written"`
+	Plan      *plan.Plan   `json:"plan"`
+	Written   []config.Key `json:"written"`
+	Unchanged []config.Key `json:"unchanged,omitempty" doc:"The configs that are there already, with the same content and attributes."`
 	// Skipped were not written: under config.Skip because they exist, under
 	// config.Abort because others do.
 	Skipped []config.Key `json:"skipped"`
@@ -36,18 +39,6 @@ type Transferred struct {
 	Conflicts []config.Key      `json:"conflicts"`
 	Ignored   []archive.Ignored `json:"ignored"`
 	Lost      []archive.Ignored `json:"lost,omitempty" doc:"What an imported config lacks, and what the export left out."`
-	// Preview has each config of a dry run, whatever the policy.
-	Preview []Preview `json:"-"`
-}
-
-// Preview is a config that a transfer brings, and the one in its way.
-type Preview struct {
-	Key     config.Key
-	Content string
-	// Existing has the Number 0 if there is none.
-	Existing config.Document
-	// Staged is the number of the version whose rollout a write would abort, or 0.
-	Staged int
 }
 
 // Import writes the configs of a zip archive, all or none. Its errors include
@@ -61,8 +52,23 @@ func (e *Editor) Import(ctx context.Context, who auth.Principal, file []byte, t 
 		return Transferred{}, err
 	}
 	done, err := e.transfer(ctx, who, contents.Changes, "imported", t)
+	if done.Plan != nil {
+		done.Plan.Warnings = slices.Concat(done.Plan.Warnings, remarks("plan.ignored", contents.Ignored), remarks("plan.lost", contents.Lost))
+	}
 	done.Ignored, done.Lost = contents.Ignored, contents.Lost
 	return done, err
+}
+
+// remarks words what an archive says of some entries, if of any.
+func remarks(code string, entries []archive.Ignored) []message.Message {
+	var parts []message.Message
+	for _, entry := range entries {
+		parts = append(parts, message.New("plan.entry", entry.Name, entry.Reason))
+	}
+	if len(parts) == 0 {
+		return nil
+	}
+	return []message.Message{message.New(code, config.NameSome(parts))}
 }
 
 // CloneItem is the ID of a config, and the copy's names where they differ.
@@ -119,22 +125,33 @@ func (e *Editor) transfer(ctx context.Context, who auth.Principal, changes []con
 	if err := e.Namespaces.Require(ctx, who, t.Namespace); err != nil {
 		return done, err
 	}
-	if t.DryRun {
-		done.Preview, err = e.preview(who, w)
-		return done, err
+	var result config.Result
+	if t.AsNacos {
+		result, err = e.Store.Write(ctx, w)
+	} else {
+		keepAttributes(w.Changes, !t.ClearAttributes)
+		result, done.Plan, err = e.Commit(ctx, who, w, t.Review)
 	}
-	if t.Shown != nil {
-		if err := bindToPreview(&w, t.Shown); err != nil {
-			return done, err
-		}
-	}
-	result, err := e.Store.Write(ctx, w)
 	if err != nil {
 		return done, err
 	}
+	if w.Policy == config.Abort && len(result.Existing) > 0 { // A dry run has tried the rest.
+		result.Written = nil
+	}
+	done.sort(w, result)
+	return done, nil
+}
+
+// sort puts each config of a write in one of the lists.
+func (done *Transferred) sort(w config.Write, result config.Result) {
 	settled := map[config.Key]bool{}
 	for _, v := range result.Written {
 		done.Written, settled[v.Key] = append(done.Written, v.Key), true
+	}
+	for _, item := range cmp.Or(done.Plan, &plan.Plan{}).Items {
+		if key := (config.Key{Namespace: item.Namespace, Group: item.Group, DataID: item.Name}); item.Action == plan.Unchanged {
+			done.Unchanged, settled[key] = append(done.Unchanged, key), true
+		}
 	}
 	if w.Policy == config.Abort {
 		for _, key := range result.Existing {
@@ -146,42 +163,17 @@ func (e *Editor) transfer(ctx context.Context, who auth.Principal, changes []con
 			done.Skipped = append(done.Skipped, key)
 		}
 	}
-	return done, nil
 }
 
-func (e *Editor) preview(who auth.Principal, w config.Write) (previews []Preview, err error) {
-	if err := cmp.Or(config.Authorise(who, auth.Read, w.Keys()...), e.Store.Limits().ValidateWrite(w)); err != nil {
-		return nil, err
-	}
-	size := 0
-	for _, change := range w.Changes {
-		existing, err := e.Store.Read(change.Key, config.Main)
-		if err != nil && !errors.Is(err, config.ErrNotFound) {
-			return nil, err
+// keepAttributes says of each change whether an attribute that it lacks stays as the target has it.
+func keepAttributes(changes []config.Change, keep bool) {
+	for i := range changes {
+		c := &changes[i]
+		c.Keep = config.KeepAll
+		if !keep {
+			c.Keep, c.Meta.Type = "", cmp.Or(c.Meta.Type, config.TypeOf(c.Key.DataID))
 		}
-		size += existing.Size
-		if err := e.Store.Limits().CheckBatch(1, size); err != nil {
-			return nil, err
-		}
-		p := Preview{Key: change.Key, Content: string(change.Content), Existing: existing}
-		if staged := e.Store.Lookup(change.Key).Current(config.Staged); staged != nil {
-			p.Staged = staged.Number
-		}
-		previews = append(previews, p)
 	}
-	return previews, nil
-}
-
-// bindToPreview makes a write fail, as it is applied, unless it replaces the very versions that were shown.
-func bindToPreview(w *config.Write, shown []Preview) error {
-	if !slices.EqualFunc(w.Changes, shown, func(c config.Change, p Preview) bool { return c.Key == p.Key && string(c.Content) == p.Content }) {
-		return config.ErrChanged.With("config.preview-moved")
-	}
-	for i := range w.Changes {
-		w.Changes[i].IfNumber = &shown[i].Existing.Number
-	}
-	w.Supersede = slices.ContainsFunc(shown, func(p Preview) bool { return p.Staged != 0 })
-	return nil
 }
 
 // Export selects configs for an archive.

@@ -122,6 +122,25 @@ func (h *Hub) Audience(ctx context.Context, keys []config.Key) (readers []config
 	return readers, slices.Sorted(maps.Keys(byUser)), silent
 }
 
+// Readers asks all nodes who listens to each of the configs now, by client. doubt says why there may be more.
+func (h *Hub) Readers(ctx context.Context, keys []config.Key) (readers map[config.Key]map[string]config.Reader, doubt message.Message) {
+	found, silent := h.gather(ctx, Query{Keys: keys, Restarts: true})
+	readers, status := map[config.Key]map[string]config.Reader{}, Status{Silent: silent}
+	for _, e := range found {
+		switch e.Source {
+		case Restarted:
+			status.Restarted = append(status.Restarted, e.Node)
+		case Listening, Polled:
+			if readers[e.Key] == nil {
+				readers[e.Key] = map[string]config.Reader{}
+			}
+			readers[e.Key][e.Client] = e.Reader
+		case Lost, Read:
+		}
+	}
+	return readers, status.Doubt()
+}
+
 const (
 	statusEvery = 250 * time.Millisecond
 	longestWait = time.Hour

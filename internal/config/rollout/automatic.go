@@ -53,6 +53,7 @@ type progress struct {
 	began     time.Time
 	confirmed time.Time
 	checked   time.Time
+	broken    message.Message // See brokenKeys.
 }
 
 func (m *Manager) drive(ctx context.Context, subject config.Key) {
@@ -76,7 +77,11 @@ func (m *Manager) drive(ctx context.Context, subject config.Key) {
 
 func (m *Manager) step(ctx context.Context, r config.Rollout, p *progress) error {
 	if p.revision != r.Revision {
-		*p = progress{revision: r.Revision, began: time.Now()}
+		broken, err := m.brokenKeys(r)
+		if err != nil {
+			return err
+		}
+		*p = progress{revision: r.Revision, began: time.Now(), broken: broken}
 	}
 	move, err := m.due(ctx, r, p)
 	if err != nil {
@@ -124,6 +129,9 @@ func decide(r config.Rollout, t Tally, p *progress, now time.Time) config.Move {
 	}
 	if r.Phase == config.Paused {
 		return config.Move{}
+	}
+	if !p.broken.IsZero() {
+		return config.Move{To: config.Paused, ReasonMessage: message.Coded(p.broken)}
 	}
 	if !t.Objection.IsZero() {
 		return config.Move{To: config.Paused, ReasonMessage: message.Coded(t.Objection)}

@@ -9,6 +9,9 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/rollcall-registry/rollcall/internal/config/planner"
+	"github.com/rollcall-registry/rollcall/internal/plan"
+
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
@@ -28,6 +31,8 @@ type Status struct {
 	Tally *Tally `json:"tally,omitempty"`
 	// OutOfTouch means that the node cannot tell whether this is still so.
 	OutOfTouch bool `json:"outOfTouch,omitempty"`
+	// MovePlan is set by a move. Plan, the rollout's own, is its audience and its steps.
+	MovePlan *plan.Plan `json:"movePlan,omitempty" doc:"What the move did, or in a dry run would do."`
 }
 
 // find returns the rollout that a config is in, or else its last one, and checks the right to all its configs.
@@ -72,53 +77,74 @@ type Move struct {
 	To       config.Phase `json:"to" enum:"promoted,aborted,paused,running"`
 	Audience *Audience    `json:"audience,omitempty" doc:"With running: whom a manual rollout serves from now on."`
 	Reason   string       `json:"reason,omitempty"`
+	Revision uint64       `json:"revision,omitempty" doc:"Refuse unless the rollout is still at this revision."`
+	plan.Review
 }
 
-// Move promotes, aborts, pauses, resumes or widens the rollout that a config is in.
+// Move promotes, aborts, pauses, resumes or widens the rollout that a config is in. A dry run returns it as it stands.
 func (m *Manager) Move(ctx context.Context, who auth.Principal, key config.Key, req Move) (Status, error) {
-	for {
-		r, err := m.find(ctx, who, auth.Write, key)
+	status, err := m.find(ctx, who, auth.Write, key)
+	if err := cmp.Or(err, planner.Authorise(who, req.Review, status.Keys)); err != nil {
+		return Status{}, err
+	}
+	result, p, err := planner.Planner{Store: m.Store, Hub: m.Hub}.Carry(ctx, who, req.Review, func() (planner.Proposal, error) {
+		// An automatic step that came between must not defeat the operator, but a later rollout is not the one that was meant.
+		r, err := m.Store.Rollout(status.Subject)
 		if err != nil {
-			return Status{}, err
+			return planner.Proposal{}, err
 		}
-		move, err := m.planMove(ctx, r.Rollout, req)
-		if err != nil {
-			return Status{}, err
+		if r.VersionID != status.VersionID || req.Revision != 0 && req.Revision != r.Revision {
+			return planner.Proposal{}, config.ErrRolloutMoved.With("rollout.moved", r.Subject, r.Phase)
 		}
-		result, err := m.Store.Move(ctx, move)
-		if err == nil {
-			moved := result.Rollouts[0]
-			moved.Plan = moved.Plan.Redacted()
-			return Status{Rollout: moved}, nil
-		}
-		// An automatic step that came between must not defeat the operator.
-		if now, _ := m.Store.Rollout(r.Subject); now.VersionID != r.VersionID || now.Revision == r.Revision {
-			return Status{}, err
+		return m.propose(ctx, r, req)
+	})
+	if err != nil {
+		return Status{}, err
+	}
+	if !req.DryRun {
+		status = Status{Rollout: result.Rollouts[0]}
+	}
+	status.Plan, status.MovePlan = status.Plan.Redacted(), p
+	return status, nil
+}
+
+func (m *Manager) propose(ctx context.Context, r config.Rollout, req Move) (planner.Proposal, error) {
+	move, target, err := m.fit(ctx, r, req)
+	if err != nil {
+		return planner.Proposal{}, err
+	}
+	trial, exact, err := m.Store.TryMove(move)
+	if errors.Is(err, config.ErrRolloutMoved) { // It took a step while the listeners were counted.
+		if now, _ := m.Store.Rollout(r.Subject); req.Revision == 0 && now.VersionID == r.VersionID && now.Revision != r.Revision {
+			return m.propose(ctx, now, req)
 		}
 	}
+	commit := func() (config.Result, error) { return m.Store.Move(ctx, exact) }
+	return planner.Proposal{Trial: trial, Keys: r.Keys, Warnings: target.Warnings(), Commit: commit}, err
 }
 
-func (m *Manager) planMove(ctx context.Context, r config.Rollout, req Move) (config.Move, error) {
+// fit returns the move that a request asks for, and whom the rollout serves if it runs on.
+func (m *Manager) fit(ctx context.Context, r config.Rollout, req Move) (config.Move, *Target, error) {
 	move := config.Move{Subject: r.Subject, IfRevision: r.Revision, To: req.To, Reason: req.Reason}
 	switch {
 	case !r.Active():
-		return move, config.ErrRolloutMoved.With("rollout.ended", r.Subject, r.Phase)
+		return move, nil, config.ErrRolloutMoved.With("rollout.ended", r.Subject, r.Phase)
 	case req.Audience != nil && (r.Plan.Automatic() || req.To != config.Running):
-		return move, fault.New(fault.Invalid, "rollout.not-manual")
+		return move, nil, fault.New(fault.Invalid, "rollout.not-manual")
 	case req.To == config.Promoted || req.To == config.Aborted || req.To == config.Paused && r.Plan.Automatic():
-		return move, nil
+		return move, nil, nil
 	case req.To != config.Running:
-		return move, fault.New(fault.Invalid, "rollout.bad-move")
+		return move, nil, fault.New(fault.Invalid, "rollout.bad-move")
 	}
 	rule, percent := r.Plan.Rule, r.Plan.Rule.Percent
 	if req.Audience != nil {
 		asked := req.Audience.rule()
 		if err := asked.ValidateTarget(); err != nil {
-			return move, err
+			return move, nil, err
 		}
 		rule.IPs, rule.Labels, percent = asked.IPs, asked.Labels, asked.Percent
 	}
 	target := Select(ctx, m.Hub, r.Keys, rule, percent)
 	move.Rule, move.Targets = target.Rule, len(target.Matching)
-	return move, nil
+	return move, &target, nil
 }

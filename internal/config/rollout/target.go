@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
+
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
@@ -47,6 +49,17 @@ type Target struct {
 	Silent []string `json:"silent,omitempty"`
 	// Users are those as whom clients listen, selected or not.
 	Users []string `json:"-"`
+}
+
+// Warnings says that the rule selects nobody, if so. t may be nil.
+func (t *Target) Warnings() []message.Message {
+	switch {
+	case t == nil || len(t.Matching) > 0:
+		return nil
+	case t.Listeners == 0:
+		return []message.Message{message.New("plan.no-listener")}
+	}
+	return []message.Message{message.New("plan.matches-nobody", t.Listeners)}
 }
 
 // Select fits a rule to a percentage of those who listen to the configs now.

@@ -70,6 +70,9 @@ func asJSON[Out any](_ context.Context, out Out) *jsonResponse[Out] {
 	if partial, ok := any(out).(ops.Partial); ok && partial.TimedOut() {
 		return &jsonResponse[Out]{http.StatusGatewayTimeout, out}
 	}
+	if planned, ok := any(out).(ops.Planned); ok && planned.Plan == nil {
+		return &jsonResponse[Out]{http.StatusNoContent, out}
+	}
 	return &jsonResponse[Out]{http.StatusOK, out}
 }
 

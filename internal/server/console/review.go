@@ -93,7 +93,8 @@ type configChange func(edit editor.Options, overwrite bool) (editor.Outcome, err
 
 // preview fills in the review of a change that starts from the version base of subject.
 func (c *call) preview(r *review, subject config.Key, base int, change configChange) (edit editor.Options, err error) {
-	edit = editor.Options{Message: c.param("message"), Base: &base, DryRun: true}
+	edit = editor.Options{Message: c.param("message"), Base: &base}
+	edit.DryRun = true
 	if c.checked("step") { // Otherwise the plan's fields are out of sight, and could not be put right.
 		if edit.Stage, err = c.plan(); err != nil {
 			return edit, err

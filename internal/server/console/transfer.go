@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/aymanbagabas/go-udiff"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
@@ -37,8 +37,8 @@ func (c *call) importConfigs() error {
 		return c.errorf(fault.Invalid, "error.no-file")
 	}
 	req := ops.ConfigImport{Transfer: editor.Transfer{Namespace: c.param("to"), Policy: c.policy()}, RawBody: []byte(uploaded[0].Content)}
-	return c.transfer("done.imported", func(dryRun bool, shown []editor.Preview) (editor.Transferred, error) {
-		req.DryRun, req.Shown = dryRun, shown
+	return c.transfer("done.imported", func(review plan.Review) (editor.Transferred, error) {
+		req.Review = review
 		return do(c, ops.ImportConfigs, req)
 	})
 }
@@ -53,15 +53,15 @@ func (c *call) clone() error {
 	for _, id := range c.selectedIDs() {
 		req.Items = append(req.Items, editor.CloneItem{ID: id, Group: c.param(fmt.Sprint("group-", id)), DataID: c.param(fmt.Sprint("dataId-", id))})
 	}
-	return c.transfer("done.cloned", func(dryRun bool, shown []editor.Preview) (editor.Transferred, error) {
-		req.DryRun, req.Shown = dryRun, shown
+	return c.transfer("done.cloned", func(review plan.Review) (editor.Transferred, error) {
+		req.Review = review
 		return do(c, ops.CloneConfigs, req)
 	})
 }
 
 // transfer shows what an import or a clone would write, and writes it once that is approved.
-func (c *call) transfer(message string, run func(dryRun bool, shown []editor.Preview) (editor.Transferred, error)) error {
-	tried, err := run(true, nil)
+func (c *call) transfer(message string, run func(review plan.Review) (editor.Transferred, error)) error {
+	tried, err := run(plan.Review{DryRun: true})
 	if err != nil {
 		return err
 	}
@@ -69,39 +69,23 @@ func (c *call) transfer(message string, run func(dryRun bool, shown []editor.Pre
 	if !c.approved(r) {
 		return c.showReview(r)
 	}
-	_, err = run(false, tried.Preview)
-	if !errors.Is(err, config.ErrChanged) && !errors.Is(err, config.ErrRolloutActive) {
+	_, err = run(plan.Review{Plan: tried.Plan.ID})
+	if !errors.Is(err, plan.ErrStale) {
 		return c.done(err, message, c.link("/configs", "ns", c.param("to")))
 	}
-	if tried, err = run(true, nil); err != nil { // Someone got in between.
+	if tried, err = run(plan.Review{DryRun: true}); err != nil { // Someone got in between.
 		return err
 	}
 	return c.showReview(c.reviewTransfer(tried))
 }
 
 func (c *call) reviewTransfer(tried editor.Transferred) *review {
-	r, existing, staged := newReview(), 0, false
-	r.dependsOn(c.param("to"), c.policy())
-	for _, p := range tried.Preview {
-		op := config.Created
-		if p.Existing.Number != 0 {
-			op, existing = config.Updated, existing+1
-		}
-		if op == config.Updated && c.policy() == config.Skip {
-			r.Unchanged++
-			continue
-		}
-		staged = staged || p.Staged != 0
-		r.dependsOn(p.Existing.Number, p.Staged)
-		r.add(reviewedChange{Name: p.Key.String(), Op: op, Replaces: p.Existing.Version}, udiff.Unified("", "", p.Existing.Content, p.Content))
+	r := newReview()
+	r.dependsOn(tried.Plan.ID)
+	for _, item := range tried.Plan.Items {
+		r.add(reviewedChange{Name: item.Name, Op: config.Updated}, item.Diff)
 	}
-	r.Blocked = len(r.Changes) == 0
-	if existing > 0 && c.policy() == config.Abort {
-		r.Blocked, r.Notes = true, append(r.Notes, c.t("transfer.blocked", existing))
-	}
-	if staged {
-		r.Notes = append(r.Notes, c.t("config.ends-rollout"))
-	}
+	r.Blocked = !tried.Plan.Changes() || len(tried.Conflicts) > 0
 	for _, ignored := range head(tried.Ignored, shownItems) {
 		r.Notes = append(r.Notes, c.t("transfer.ignored", ignored.Name, ignored.Reason))
 	}

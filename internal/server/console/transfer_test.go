@@ -7,6 +7,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/rollcall-registry/rollcall/internal/plan"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -68,12 +70,12 @@ func TestACloneIsBoundToWhatItsDryRunShowed(t *testing.T) {
 			s.put(target, "from: target")
 		}
 		req := ops.ConfigClone{
-			Transfer: editor.Transfer{Namespace: target.Namespace, Policy: config.Overwrite, DryRun: true}, Items: []editor.CloneItem{{ID: s.show(settings).Config.ID, DataID: c.name}},
+			Transfer: editor.Transfer{Namespace: target.Namespace, Policy: config.Overwrite, Review: plan.Review{DryRun: true}}, Items: []editor.CloneItem{{ID: s.show(settings).Config.ID, DataID: c.name}},
 		}
 		rehearsed, err := ops.CloneConfigs.Do(t.Context(), s.Ops(), s.admin, req)
 		require.NoError(t, err)
 		c.meanwhile(target)
-		req.DryRun, req.Shown = false, rehearsed.Preview
+		req.Review = plan.Review{Plan: rehearsed.Plan.ID}
 		_, err = ops.CloneConfigs.Do(t.Context(), s.Ops(), s.admin, req)
 		assert.ErrorIs(t, err, c.want, c.name)
 		assert.Equal(t, c.want == nil, s.show(target).Message == "cloned", c.name)

@@ -33,7 +33,7 @@ func exportConfigs(layout archive.Layout) handler {
 
 func (r *request) transfer(namespace string) editor.Transfer {
 	policy := config.Policy(strings.ToLower(cmp.Or(r.text("policy"), "ABORT")))
-	return editor.Transfer{Namespace: nacos.Namespace(namespace), Policy: policy, User: r.text("src_user", "srcUser")}
+	return editor.Transfer{Namespace: nacos.Namespace(namespace), Policy: policy, User: r.text("src_user", "srcUser"), AsNacos: true}
 }
 
 func importConfigs(r *request) (any, error) {

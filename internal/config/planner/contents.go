@@ -1,0 +1,160 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+
+	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/base/parallel"
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/syntax"
+	"github.com/rollcall-registry/rollcall/internal/plan"
+)
+
+const (
+	// diffBytes bounds the diffs of a plan. The first is given whatever its size.
+	diffBytes = 4 << 20
+	// comparedBytes bounds the content that is read for one plan: a whole batch, and several times that in its way.
+	comparedBytes = 256 << 20
+)
+
+// compareContents adds keys and diffs. The items come in the order of their harm, so the harmless go without.
+func (d *description) compareContents(showSecrets bool) {
+	var todo []*plan.Item
+	read := 0
+	for i := range d.plan.Items {
+		item := &d.plan.Items[i]
+		s, shown := d.subjectOf(item)
+		if !shown || orNone(s.from).SHA256 == orNone(s.to).SHA256 {
+			continue
+		}
+		if read += orNone(s.from).Size + orNone(s.to).Size; read > comparedBytes {
+			item.Notes = append(item.Notes, message.New("plan.not-compared"))
+			continue
+		}
+		todo = append(todo, item)
+	}
+	left, omitted := diffBytes, 0
+	for batch := range slices.Chunk(todo, 16*runtime.GOMAXPROCS(0)) {
+		found := d.compareAll(batch, left > 0, showSecrets)
+		for i, item := range batch {
+			d.plan.Warnings = append(d.plan.Warnings, found[i].warnings...)
+			switch {
+			case found[i].manifest:
+			case left == diffBytes || left > 0 && len(found[i].diff) <= left:
+				item.Diff, left = found[i].diff, left-len(found[i].diff)
+			default: // Nor does a later item get what is left, though it may be smaller.
+				item.Notes, left, omitted = append(item.Notes, message.New("plan.diff-left-out")), 0, omitted+1
+			}
+		}
+	}
+	if omitted > 0 {
+		d.warn("plan.diffs-left-out", omitted)
+	}
+	d.warnOfFetched()
+}
+
+// A comparison is what compare finds besides an item's keys and notes.
+type comparison struct {
+	diff     string
+	manifest bool
+	warnings []message.Message
+}
+
+// compareAll shares the items out among the cores, since parsing is most of what a large plan costs.
+func (d *description) compareAll(items []*plan.Item, withDiff, showSecrets bool) []comparison {
+	shares := slices.Collect(slices.Chunk(items, 16))
+	return slices.Concat(parallel.Map(shares, func(share []*plan.Item) (found []comparison) {
+		for _, item := range share {
+			found = append(found, d.compare(item, withDiff, showSecrets))
+		}
+		return found
+	})...)
+}
+
+func (d *description) compare(item *plan.Item, withDiff, showSecrets bool) (found comparison) {
+	s, _ := d.subjectOf(item)
+	if !withDiff && (s.from == nil || s.to == nil) && orNone(s.to).Type != "json" {
+		return found
+	}
+	before, after := d.text(s.from, item.Name), d.text(s.to, item.Name)
+	if s.to != nil && item.Action != plan.Delete {
+		after.Label = item.Name + " (new)"
+	}
+	if next, ok := config.ParseManifest(after.Content); ok {
+		if last, was := config.ParseManifest(before.Content); was || s.from == nil {
+			return d.compareManifests(item, s, last, next)
+		}
+	}
+	kind := KindOf(s.from, s.to)
+	if s.from != nil && s.to != nil {
+		item.Keys = syntax.ChangedKeys(kind, before.Content, after.Content)
+	}
+	if withDiff {
+		found.diff = syntax.Diff(kind, before, after, showSecrets)
+	}
+	return found
+}
+
+func (d *description) text(v *config.Version, dataID string) syntax.Text {
+	if v == nil {
+		return syntax.Text{Label: Label(dataID, 0)}
+	}
+	return syntax.Text{Label: Label(dataID, v.Number), Content: d.Content(v)}
+}
+
+// Label names one side of a diff. The number is 0 for a version that does not exist.
+func Label(dataID string, number int) string {
+	if number == 0 {
+		return dataID + " (none)"
+	}
+	return fmt.Sprintf("%s (version %d)", dataID, number)
+}
+
+// KindOf returns the type by which two versions are compared, of which one may be nil.
+// SDKs store most configs as "text", so that type says less than the name does.
+func KindOf(from, to *config.Version) string {
+	from, to = orNone(from), orNone(to)
+	for _, kind := range []string{to.Type, from.Type} {
+		if syntax.Knows(kind) {
+			return kind
+		}
+	}
+	return config.TypeOf(cmp.Or(to.DataID, from.DataID))
+}
+
+// compareManifests names the members that come and go, in place of a diff of their digests.
+func (d *description) compareManifests(item *plan.Item, s subject, last, next config.Manifest) comparison {
+	found := comparison{manifest: true}
+	if added := lacking(next, last); len(added) > 0 {
+		item.Notes = append(item.Notes, message.New("plan.members-added", config.NameSome(added)))
+	}
+	dropped := lacking(last, next)
+	if len(dropped) > 0 {
+		item.Notes = append(item.Notes, message.New("plan.members-dropped", config.NameSome(dropped)))
+	}
+	staying := slices.DeleteFunc(dropped, func(dataID string) bool { return !d.ServedAfter(s.Before.Sibling(dataID)) })
+	if len(staying) > 0 && s.Withheld == nil && item.Action != plan.Delete {
+		found.warnings = append(found.warnings, message.New("plan.members-stay", item.Name, config.NameSome(staying)))
+	}
+	return found
+}
+
+// lacking returns the members of one manifest that another has not.
+func lacking(one, other config.Manifest) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(one.Configs)), func(dataID string) bool {
+		_, listed := other.Configs[dataID]
+		return listed
+	})
+}
+
+// warnOfFetched says that a rollout will stop by itself for a key that vanishes or changes its type.
+func (d *description) warnOfFetched() {
+	begins := slices.ContainsFunc(d.Rollouts, func(r config.Rollout) bool { return r.Plan.SettleForFetched && d.Before[r.Subject].Phase == "" })
+	if begins && slices.ContainsFunc(d.plan.Items, func(item plan.Item) bool { return len(item.Keys) > 0 }) {
+		d.warn("plan.will-pause")
+	}
+}
