@@ -3,6 +3,7 @@ package ops
 import (
 	"io"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/plan"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
@@ -114,6 +115,9 @@ var ArchiveConfigs = declare(Spec{Access: Filtered}, func(c call, in editor.Expo
 var ExportConfigs = declare(Spec{
 	Access: Filtered, Route: "GET /configs/export", ID: "export-configs", Summary: "Export configs as a zip archive that Nacos can import",
 }, func(c call, in ConfigSelection) (File, error) {
+	if err := auth.RightsOf(c.who).RequireSome(auth.Config, in.Namespace, auth.Read); err != nil {
+		return File{}, err
+	}
 	zipped, err := c.Editor.Export(c, c.who, editor.Export{Filter: in.filter()})
 	return File{Name: "configs.zip", Type: "application/zip", Write: func(w io.Writer) error {
 		_, err := w.Write(zipped)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/plan"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
@@ -17,6 +18,9 @@ import (
 // export sends the ticked configs, or else a whole namespace.
 func (c *call) export() error {
 	filter := config.Filter{Namespace: c.configKey().Namespace, IDs: c.selectedIDs()}
+	if len(filter.IDs) == 0 && !c.may.ReadIn(auth.Config, filter.Namespace) {
+		return c.may.rights.RequireSome(auth.Config, filter.Namespace, auth.Read)
+	}
 	file, err := do(c, ops.ArchiveConfigs, editor.Export{Filter: filter})
 	if err == nil {
 		c.download("configs-"+time.Now().UTC().Format("20060102-150405")+".zip", file)
@@ -45,7 +49,7 @@ func (c *call) importConfigs() error {
 
 func (c *call) cloneForm() error {
 	entries, err := c.selected()
-	return c.pageWithNamespaces(err, "clone", c.t("transfer.clone-title", len(entries)), view{"Entries": entries})
+	return c.pageToCreate(err, auth.Config, "clone", c.t("transfer.clone-title", len(entries)), view{"Entries": entries})
 }
 
 func (c *call) clone() error {
