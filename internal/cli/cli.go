@@ -11,6 +11,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/version"
 )
 
@@ -83,7 +84,19 @@ func newParser(options ...kong.Option) *kong.Kong {
 	return kong.Must(new(commands), append(options,
 		kong.Name("rollcall"), kong.Description(description), kong.DefaultEnvars("ROLLCALL"),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}), kong.PostBuild(helpFromDoc),
+		kong.TypeMapper(reflect.TypeFor[time.Duration](), kong.MapperFunc(decodeDuration)),
 	)...)
+}
+
+// decodeDuration gives every flag days, which kong's own decoder lacks.
+func decodeDuration(ctx *kong.DecodeContext, target reflect.Value) error {
+	var text string
+	if err := ctx.Scan.PopValueInto("duration", &text); err != nil {
+		return err
+	}
+	d, err := clock.ParseDuration(text)
+	target.SetInt(int64(d))
+	return err
 }
 
 // helpFromDoc gives the arguments that come from an operation's request their help.

@@ -59,7 +59,7 @@ func ChangedKeys(kind, before, after string) []plan.Change {
 	found := slices.Concat(c.retyped, c.vanished)
 	var changes []plan.Change
 	for _, change := range found[:min(len(found), mostChangedKeys)] {
-		changes = append(changes, plan.Change{Name: change.key.name(), From: change.from.String(), To: change.to.String()})
+		changes = append(changes, plan.Change{Name: change.key.first.String(), From: change.from.String(), To: change.to.String()})
 	}
 	if rest := len(found) - len(changes); rest > 0 {
 		changes = append(changes, plan.Change{Name: fmt.Sprintf("… +%d", rest)})
@@ -70,13 +70,18 @@ func ChangedKeys(kind, before, after string) []plan.Change {
 // A key is one step of a dotted name. The elements of a list share one key, so that
 // adding, removing or moving one changes nothing. So do a file's documents.
 type key struct {
-	parent *key
-	// step is as first seen: limit or [2].
-	step     string
+	// first and latest are the names by which it was reached.
+	first, latest *keyName
 	children []*key
 	byStep   map[string]*key
 	// types are those of all the values that were given, the one that wins last.
 	types []valueType
+}
+
+// A keyName is a step, such as limit or [2], after those that lead to it.
+type keyName struct {
+	parent *keyName
+	step   string
 }
 
 const anyIndex = "[]"
@@ -106,10 +111,12 @@ func (k *key) child(step string) *key {
 	if k.byStep == nil {
 		k.byStep = map[string]*key{}
 	}
+	name := &keyName{k.latest, step}
 	if k.byStep[id] == nil {
-		k.byStep[id] = &key{parent: k, step: step}
+		k.byStep[id] = &key{first: name}
 		k.children = append(k.children, k.byStep[id])
 	}
+	k.byStep[id].latest = name
 	return k.byStep[id]
 }
 
@@ -130,9 +137,9 @@ func (k *key) valueType() valueType {
 	}
 }
 
-func (k *key) name() string {
+func (k *keyName) String() string {
 	name := ""
-	for ; k.parent != nil && len(name) <= longestKeyName; k = k.parent {
+	for ; k != nil && len(name) <= longestKeyName; k = k.parent {
 		if name != "" && name[0] != '[' {
 			name = "." + name
 		}
@@ -153,7 +160,7 @@ type keyComparison struct{ retyped, vanished []keyChange }
 
 func (c *keyComparison) compare(old, now *key, inList bool) {
 	for _, was := range old.children {
-		id := identity(was.step)
+		id := identity(was.first.step)
 		is := now.byStep[id]
 		from, to := was.valueType(), newType(was, is, inList || id == anyIndex)
 		switch {

@@ -110,11 +110,17 @@ func (s *secretScanner) elementEnd(i int) int {
 // indentedEnd is the end of the line at i and of those below it that are indented by more
 // than indent. A YAML list may stand at its key's own column.
 func (s *secretScanner) indentedEnd(i, indent int, list bool) int {
-	end := s.until(i, "\n")
+	end, margin := s.until(i, "\n"), " \t"
+	commented := s.at(s.skip(strings.LastIndexByte(s.text[:i], '\n')+1, margin), "#")
+	if commented {
+		margin += "#"
+	}
 	for line := end + 1; line < len(s.text); {
-		first := s.skip(line, " \t")
+		first := s.skip(line, margin)
 		next := s.until(first, "\n")
 		switch {
+		case commented && !strings.Contains(s.text[line:first], "#"):
+			return end
 		case first-line > indent || list && first-line == indent && strings.HasPrefix(s.text[first:], "- "):
 			end = next
 		case !s.at(first, "\r\n#"):

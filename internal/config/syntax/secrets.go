@@ -72,6 +72,8 @@ type secretScanner struct {
 	named string
 	// value is the last pair, if that was a "value" whose name may yet follow.
 	value *pair
+	// taken is the end of the values that the last word announced.
+	taken int
 }
 
 // A pair is a name and the start of its value.
@@ -102,18 +104,32 @@ func (s *secretScanner) scan() {
 			leads = leads && strings.IndexByte(" \t\f-#!\"'", c) >= 0
 			i++
 		default:
-			i = s.word(pair{start: i, leads: leads, indent: i - line})
-			leads = false
+			end := s.word(pair{start: i, leads: leads, indent: i - line})
+			// A value that was not closed as meant may have taken the start of the next one, so its last line is read again.
+			last := i + strings.LastIndexByte(s.text[i:max(end, s.taken)], '\n')
+			if last > i {
+				i = last
+			} else {
+				i = max(end, s.taken)
+			}
+			leads, s.taken = false, 0
 		}
 	}
 }
 
-// word reads the word that p starts with, and returns where to go on.
-func (s *secretScanner) word(p pair) int {
-	end := p.start
-	for end < len(s.text) && inName(s.text[end]) {
+const chineseColon = "："
+
+func (s *secretScanner) nameEnd(start int) int {
+	end := start
+	for end < len(s.text) && inName(s.text[end]) && (end == start || !strings.HasPrefix(s.text[end:], chineseColon)) {
 		end++
 	}
+	return end
+}
+
+// word reads the word that p starts with, and returns where to go on.
+func (s *secretScanner) word(p pair) int {
+	end := s.nameEnd(p.start)
 	p.name = s.text[p.start:end]
 	switch {
 	case s.before(p.start) == '&' && s.aliases[p.name]:
@@ -140,11 +156,17 @@ func (s *secretScanner) separate(p *pair, end int) bool {
 	closed := s.skip(end, `\"'`)
 	p.quoted = closed > end
 	next := s.skip(closed, " \t\f")
+	if s.before(closed) == '\\' { // The line is continued.
+		next = s.skip(closed, whitespace)
+	}
 	if p.quoted && s.kind == "json" {
 		next = s.skip(next, whitespace)
 	}
 	switch {
 	case s.inTag(p.start):
+		if s.at(end, whitespace) && isCredential(p.name) { // As in <password value="…"/>.
+			s.named = p.name
+		}
 		p.separator, p.value = '>', s.until(end, "<>")+1
 		return s.at(p.value-1, ">") && s.before(p.value-1) != '/'
 	case next < len(s.text) && s.at(next, ":="):
@@ -155,6 +177,12 @@ func (s *secretScanner) separate(p *pair, end int) bool {
 		if p.quoted && s.kind == "json" {
 			p.value = s.skip(p.value, whitespace)
 		}
+		return true
+	case strings.HasPrefix(s.text[next:], chineseColon):
+		p.separator, p.value = ':', next+len(chineseColon)
+		return true
+	case next > end && strings.HasSuffix(s.text[:p.start], "--"):
+		p.separator, p.value = ' ', next
 		return true
 	default:
 		p.separator, p.value = ' ', next
@@ -178,7 +206,7 @@ func (s *secretScanner) inTag(start int) bool {
 func (s *secretScanner) holdsSecret(p *pair) bool {
 	previous, section := s.value, s.section
 	s.value = nil
-	if s.at(p.value, "\r\n{") {
+	if s.at(p.value, "\r\n{") && !isCredential(p.name) {
 		s.section = p.name
 	}
 	switch strings.ToLower(p.name) {
@@ -203,20 +231,17 @@ func (s *secretScanner) holdsSecret(p *pair) bool {
 // announce handles a pair whose value is the name of a credential.
 func (s *secretScanner) announce(p pair, previous *pair) {
 	start := s.skip(p.value, `\"'`)
-	end := start
-	for end < len(s.text) && inName(s.text[end]) {
-		end++
-	}
+	end := s.nameEnd(start)
 	s.named = ""
 	if !isCredential(s.text[start:end]) {
 		return
 	}
 	s.named = s.text[start:end]
 	if previous != nil && !strings.ContainsAny(s.text[previous.value:p.start], "<{") && !strings.Contains(s.text[previous.value:p.start], "- ") {
-		s.take(*previous)
+		s.taken = s.take(*previous)
 	}
 	if text := s.skip(end, `"' `); s.at(text, ">") && text < len(s.text) { // As in <entry key="password">…</entry>.
-		s.take(pair{name: s.named, separator: '>', value: text + 1})
+		s.taken = max(s.taken, s.take(pair{name: s.named, separator: '>', value: text + 1}))
 	}
 }
 

@@ -105,7 +105,7 @@ func (c *call) askFreeze() (confirmation, error) {
 
 // freeze ends the freeze if the form names no duration.
 func (c *call) freeze() error {
-	lasts, err := typed(c, "lasts", "drain.lasts", time.ParseDuration)
+	lasts, err := typed(c, "lasts", "drain.lasts", clock.ParseDuration)
 	if err == nil {
 		_, err = do(c, ops.Freeze, ops.Freezing{For: ops.Duration{Duration: lasts}})
 	}

@@ -28,7 +28,7 @@ func (c *call) editTerms() []option {
 
 // saveEdit leads to the instance's page, which shows when the edit ends.
 func (c *call) saveEdit(set, cleared catalog.Edit) error {
-	lasts, err := typed(c, "lasts", "edits.lasts", time.ParseDuration)
+	lasts, err := typed(c, "lasts", "edits.lasts", clock.ParseDuration)
 	if set.IsZero() {
 		lasts = 0
 	}

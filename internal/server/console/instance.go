@@ -143,7 +143,7 @@ func (c *call) askDrain() (confirmation, error) {
 
 // drain does not wait for the proof: the instance's page shows it arrive.
 func (c *call) drain() error {
-	lasts, err := typed(c, "lasts", "drain.lasts", time.ParseDuration)
+	lasts, err := typed(c, "lasts", "drain.lasts", clock.ParseDuration)
 	if err == nil {
 		_, err = do(c, ops.BeginDrain, drain.Request{Target: c.instanceTarget(), Lasts: lasts, Force: c.checked("force")})
 	}

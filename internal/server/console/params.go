@@ -160,7 +160,7 @@ func head[T any](all []T, n int) []T { return all[:min(len(all), n)] }
 
 // period is how far back a page looks.
 func (c *call) period(usual time.Duration) time.Duration {
-	if d, err := time.ParseDuration(c.param("since")); err == nil && d > 0 {
+	if d, err := clock.ParseDuration(c.param("since")); err == nil && d > 0 {
 		return d
 	}
 	return usual
