@@ -7,7 +7,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"reflect"
 	"runtime"
+	"time"
 
 	"github.com/alecthomas/kong"
 

@@ -10,8 +10,8 @@ var (
 	// credentialParts may stand anywhere in a name, once it is in lower case and without punctuation.
 	credentialParts = strings.Fields(`password passwd passphrase passcode pwd pswd secret token credential authorization
 		storepass keypass requirepass masterauth 密码 密钥 秘钥 私钥 口令 令牌`)
-	// credentialEnds count only as a name's last word.
-	credentialEnds = strings.Fields(`pass pw psw ak sk auth salt cookie`)
+	// credentialWords count only as the last word of a name, or of one of its dotted parts.
+	credentialWords = strings.Fields(`pass pw psw ak sk salt`)
 	// keyKinds make a credential of the word "key" that follows.
 	keyKinds = strings.Fields(`access private priv pri api apiv3 app sign signing signature encrypt encryption decrypt crypto cipher
 		master license licence account client shared auth security session subscription mch jwt hmac aes des rsa sm2 sm4 ssh ssl tls`)
@@ -51,6 +51,9 @@ func isCredential(name string) bool {
 	}, name)
 	found := slices.ContainsFunc(credentialParts, func(part string) bool { return strings.Contains(plain, part) }) ||
 		strings.Contains(plain, "key") && slices.ContainsFunc(keyKinds, func(kind string) bool { return strings.Contains(plain, kind+"key") }) ||
-		slices.Contains(credentialEnds, lastWord(name)) && !strings.EqualFold(name, "auth") && !strings.EqualFold(name, "cookie")
+		plain != "auth" && lastWord(name) == "auth"
+	for part := range strings.SplitSeq(name, ".") {
+		found = found || part != "proxy_pass" && slices.Contains(credentialWords, lastWord(part))
+	}
 	return found && !isSetting(name)
 }

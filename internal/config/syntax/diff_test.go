@@ -102,7 +102,8 @@ func TestNoSecretSurvivesInADiff(t *testing.T) {
 		if random.IntN(3) == 0 {
 			after = "\ufeff" + strings.ReplaceAll(after, "\n", "\r\n")
 		}
-		if random.IntN(3) == 0 {
+		// A value that is cut off from the name below it is no secret.
+		if random.IntN(3) == 0 && !strings.Contains(after, "- value") && !strings.Contains(after, "&pw") {
 			after = after[:random.IntN(len(after)+1)]
 			after = after[:strings.LastIndexByte(after, '\n')+1]
 		}

@@ -72,8 +72,8 @@ func ChangedKeys(kind, before, after string) []plan.Change {
 type key struct {
 	// first and latest are the names by which it was reached.
 	first, latest *keyName
-	children []*key
-	byStep   map[string]*key
+	children      []*key
+	byStep        map[string]*key
 	// types are those of all the values that were given, the one that wins last.
 	types []valueType
 }

@@ -30,6 +30,9 @@ var shapes = []struct {
 // and not by a parser, since formats are nested in each other, commented out and broken.
 // In doubt it takes too much.
 func findSecrets(kind, text string) []secret {
+	if rest, marked := strings.CutPrefix(text, "\ufeff"); marked {
+		text = "\n\n\n" + rest // As long as the mark, and no part of the first line.
+	}
 	s := secretScanner{kind: kind, text: text, aliases: map[string]bool{}}
 	s.scan()
 	if len(s.aliases) > 0 { // Their anchors came before them.
@@ -93,8 +96,8 @@ func inName(c byte) bool {
 }
 
 func (s *secretScanner) scan() {
-	line, leads := len(s.text)-len(strings.TrimPrefix(s.text, "\ufeff")), true
-	for i := line; i < len(s.text); {
+	line, leads := 0, true
+	for i := 0; i < len(s.text); {
 		c := s.text[i]
 		switch {
 		case c == '\n' || c == '\r':

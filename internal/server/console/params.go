@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/rollcall-registry/rollcall/internal/base/browse"
+	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/editor"
