@@ -57,12 +57,18 @@ func (c *explainCmd) print(t *terminal, x inspect.Explanation) {
 	}
 	for _, finding := range x.Findings {
 		t.printf("\nDiagnosis: %s\n%s", finding.Cause, finding.Summary)
+		if finding.Earlier > 0 {
+			t.printf("After %d earlier events of the kind:", finding.Earlier)
+		}
 		for _, e := range finding.Evidence {
 			printEvent(t, e)
 		}
 		for _, port := range finding.Now {
 			t.printf("At present, which may differ from then: a probe of %s gives %s.", port.Address, port.Probe)
 		}
+	}
+	if x.Unprobed > 0 {
+		t.printf("Further lost addresses that were not probed: %d.", x.Unprobed)
 	}
 	if !x.FrozenUntil.IsZero() {
 		t.printf("\nEviction is frozen until %s.", x.FrozenUntil)

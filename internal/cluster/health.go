@@ -26,8 +26,8 @@ type Health struct {
 	Damaged   int       `json:"damaged" doc:"Members whose files are damaged."`
 	Repaired  int       `json:"repaired" doc:"Members that have repaired damage to their files since their start."`
 	HasLeader bool      `json:"hasLeader"`
-	Durable   Agreement `json:"durable" enum:"yes,no,unsettled"`
-	Instances Agreement `json:"instances" enum:"yes,no,unsettled"`
+	Durable   Agreement `json:"durable" enum:"yes,no,unsettled,unknown"`
+	Instances Agreement `json:"instances" enum:"yes,no,unsettled,unknown"`
 	// ClockSkewMs is the largest difference between two members' clocks.
 	ClockSkewMs int64 `json:"clockSkewMs" doc:"The largest difference between two members' clocks."`
 }
@@ -40,7 +40,7 @@ type comparison struct {
 
 func (v *comparison) note(s Status) {
 	// Durable data that differs does not heal, so a node that lags must not hide it.
-	if s.Durable != Unsettled {
+	if s.Durable != Unsettled && s.Durable != Unknown {
 		v.durableDiffers.Store(s.Durable == Disagree)
 	}
 	v.instancesDiffer.Store(s.Instances == Disagree)
@@ -55,6 +55,9 @@ func (c *Cluster) Health(ctx context.Context) (Health, error) {
 		return Health{}, ctx.Err()
 	}
 }
+
+// HasLeader reports whether this node knows of a leader, without which it can take no durable write.
+func (c *Cluster) HasLeader() bool { return c.store.Leader() != "" && !isClosed(c.Removed()) }
 
 // Health leaves out the details.
 func (s Status) Health() Health {

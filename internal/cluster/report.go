@@ -63,6 +63,7 @@ type report struct {
 	Version     string           `json:"version"`
 	Ready       bool             `json:"ready"`
 	Stopping    bool             `json:"stopping"`
+	WantsVote   bool             `json:"wantsVote,omitempty"`
 	Connections int              `json:"connections"`
 	Log         raftstore.Status `json:"log"`
 	// Unready is what Cluster.Unready says.
@@ -86,7 +87,7 @@ func (c *Cluster) serveReport(ctx context.Context, _ peer.ID, q question) (repor
 		c.store.AwaitIndex(ctx, q.Index, indexWait)
 	}
 	own := report{
-		Version: version.String(), Ready: c.options.Workload.Ready(), Stopping: c.stopping.Load(),
+		Version: version.String(), Ready: c.options.Workload.Ready(), Stopping: c.stopping.Load(), WantsVote: !c.options.NonVoter,
 		Connections: c.options.Workload.Connections(), Instances: c.options.Workload.InstanceDigest(),
 		Log: c.store.Status(), Links: c.links.list(), Commands: c.log.further,
 	}

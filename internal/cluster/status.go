@@ -30,6 +30,8 @@ const (
 	Disagree Agreement = "no"
 	// Unsettled means that the data was changing, or that a node lags.
 	Unsettled Agreement = "unsettled"
+	// Unknown means that too few voters answer to speak for the cluster.
+	Unknown Agreement = "unknown"
 )
 
 // Role is a member's part in Raft.
@@ -64,8 +66,8 @@ type Status struct {
 	Term   uint64       `json:"term"`
 	Nodes  []NodeStatus `json:"nodes"`
 	// Durable and Instances say whether the nodes agree on each kind of data.
-	Durable   Agreement `json:"durable" enum:"yes,no,unsettled"`
-	Instances Agreement `json:"instances" enum:"yes,no,unsettled"`
+	Durable   Agreement `json:"durable" enum:"yes,no,unsettled,unknown"`
+	Instances Agreement `json:"instances" enum:"yes,no,unsettled,unknown"`
 	// Problems is empty when all is well.
 	Problems []message.Message `json:"problems"`
 }
@@ -74,6 +76,7 @@ type Status struct {
 type NodeStatus struct {
 	peer.Member
 	Role    Role   `json:"role" enum:"leader,voter,non-voter"`
+	Joining bool   `json:"joining,omitempty" doc:"It is a non-voter only until it has caught up."`
 	State   State  `json:"state" enum:"starting,ready,stopping,damaged,down"`
 	Version string `json:"version,omitempty"`
 	Applied uint64 `json:"applied"`
@@ -136,6 +139,7 @@ func (s *Status) describe(replies []peer.Reply[report], votes map[peer.ID]bool, 
 		}
 		if a := r.Answer; r.Err == nil {
 			node.Version, node.Connections, node.Links, node.LastDamage = a.Version, a.Connections, a.Links, a.LastDamage
+			node.Joining = node.Role == NonVoter && a.WantsVote
 			node.Applied, node.Lag = a.Log.Applied.Index, index-min(index, replicated(r, leaderLog))
 			node.dependable = node.State == Serving && node.Lag == 0 && a.Log.Refusal == "" && a.Log.Leader != ""
 		}
@@ -216,10 +220,20 @@ func (s *Status) judge() {
 	}
 	if s.Durable == Disagree {
 		s.problem("cluster.data-differs")
+	} else if !s.quorumAnswers() {
+		s.Durable = Unknown
 	}
 	if s.Instances == Disagree {
 		s.problem("cluster.instances-differ")
+	} else if !s.quorumAnswers() {
+		s.Instances = Unknown
 	}
+}
+
+func (s *Status) quorumAnswers() bool {
+	voters := slices.DeleteFunc(slices.Clone(s.Nodes), func(n NodeStatus) bool { return n.Role == NonVoter })
+	needed := quorum(len(voters))
+	return len(slices.DeleteFunc(voters, func(n NodeStatus) bool { return n.State == Down })) >= needed
 }
 
 func (s *Status) answers(id peer.ID) bool {

@@ -68,16 +68,30 @@ func (c change) events(l Location, old edits) []timeline.Event {
 }
 
 // EnabledBy returns the enabled flag that the event of an edit names, if it names one.
-func EnabledBy(e timeline.Event) (enabled, named bool) { return enabledIn(e.Args) }
+func EnabledBy(e timeline.Event) (enabled, named bool) {
+	value := valueIn(e.Args, "naming.edit-enabled")
+	return value == strconv.FormatBool(true), value != ""
+}
 
-func enabledIn(args []message.Coded) (enabled, named bool) {
+// WeightBy returns the weight that the event of an edit names, if it names one.
+func WeightBy(e timeline.Event) (weight float64, named bool) {
+	weight, err := strconv.ParseFloat(valueIn(e.Args, "naming.edit-weight"), 64)
+	return weight, err == nil
+}
+
+func valueIn(args []message.Coded, code string) string {
 	for _, arg := range args {
-		if arg.Code == "naming.edit-enabled" && len(arg.Args) > 0 {
-			return arg.Args[0].Text == strconv.FormatBool(true), true
+		if arg.Code == code && len(arg.Args) > 0 {
+			return arg.Args[0].Text
 		}
-		if enabled, named := enabledIn(arg.Args); named {
-			return enabled, true
+		if value := valueIn(arg.Args, code); value != "" {
+			return value
 		}
 	}
-	return false, false
+	return ""
+}
+
+// AskedFor returns the causes for which an instance is removed without having been lost.
+func AskedFor() []string {
+	return []string{ephemeral.CauseDeregistered, ephemeral.CauseReplaced, ephemeral.CauseReleased}
 }

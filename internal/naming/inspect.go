@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
@@ -43,7 +44,19 @@ type Report struct {
 	// Linked are the nodes that answer this one directly.
 	Linked   []peer.ID `json:"linked"`
 	Holdings *Holdings `json:"holdings,omitempty"`
+	// Checks are the latest health checks that the node ran in the service.
+	Checks []Checked `json:"checks,omitempty"`
 }
+
+// Checked is what the latest health check of an address saw, and how long ago.
+type Checked struct {
+	Addr   catalog.Addr  `json:"addr"`
+	Result message.Coded `json:"result"`
+	Age    time.Duration `json:"age"`
+}
+
+// ReportChecks names the function that gives a Report its Checks.
+func (s *Service) ReportChecks(of func(catalog.ServiceKey) []Checked) { s.checks.Store(&of) }
 
 // Subscriber is one client's subscription to one service, or its polling.
 type Subscriber struct {
@@ -79,6 +92,9 @@ func (s *Service) answerInspect(_ context.Context, _ peer.ID, q Question) (repor
 		report.Claims, report.Linked, report.Counts = r.ephemeral.Claims(q.Service), r.ephemeral.Linked(), r.ephemeral.Counts()
 	})
 	s.Subscribers.report(q, &report)
+	if checks := s.checks.Load(); checks != nil {
+		report.Checks = (*checks)(q.Service)
+	}
 	view := s.Instances.View(q.Service)
 	report.Digest, report.Size, report.Lists = view.Digest(), len(view.Instances), listedIn(view.Outline, q.Addrs)
 	report.Claims = slices.DeleteFunc(report.Claims, func(c ephemeral.Status) bool { return !c.Judged })

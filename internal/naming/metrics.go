@@ -62,6 +62,31 @@ func (s *Subscribers) Lags() []Lag {
 	})
 }
 
+// Want is how many subscribers of a service are given no instance.
+type Want struct {
+	Service     catalog.ServiceKey `json:"service"`
+	Subscribers int                `json:"subscribers"`
+	// Served is true if they once were given one.
+	Served bool `json:"served,omitempty"`
+}
+
+// Wants returns the services whose subscribers on this node have nothing to call.
+// Whoever has asked only once is no subscriber.
+func (s *Subscribers) Wants() []Want {
+	return collect(s, maps.Values(s.topics), func(t *topic) (Want, bool) {
+		want := Want{Service: t.key, Served: t.served}
+		if len(s.registry.catalog.View(t.key).Instances) > 0 {
+			return want, false
+		}
+		for sub := range s.subsOf(t) {
+			if sub.via != ViaPoll || sub.pollEvery > 0 {
+				want.Subscribers++
+			}
+		}
+		return want, want.Subscribers > 0
+	})
+}
+
 // PushDelays returns how many pushes of this node were acknowledged since it
 // started, and the seconds that they took in all.
 func (s *Subscribers) PushDelays() (pushes uint64, seconds float64) {

@@ -40,6 +40,19 @@ func (r *Instances) ServicesAt(ip string) []catalog.ServiceKey {
 	return read(r.registry, func() []catalog.ServiceKey { return r.catalog.ServicesAt(ip) })
 }
 
+// ServicesNear returns the services that have an instance whose ip:port contains part, in no order.
+func (r *Instances) ServicesNear(part string) []catalog.ServiceKey {
+	return collect(r, r.catalog.Services, func(s catalog.Summary) (catalog.ServiceKey, bool) {
+		r.spend(s.Addresses)
+		return s.Key, r.catalog.HasAddress(s.Key, part)
+	})
+}
+
+// Summaries returns every service, in no order.
+func (r *Instances) Summaries() []catalog.Summary {
+	return collect(r, r.catalog.Services, func(s catalog.Summary) (catalog.Summary, bool) { return s, true })
+}
+
 // View returns the list of a service, without the registry's lock and without counting the caller as a poller.
 func (r *Instances) View(key catalog.ServiceKey) *catalog.View { return r.catalog.View(key) }
 

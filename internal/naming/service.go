@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -75,6 +76,7 @@ type Service struct {
 	registry   *registry
 	replicator *replicator
 	inspect    peer.Method[Question, Report]
+	checks     atomic.Pointer[func(catalog.ServiceKey) []Checked]
 }
 
 // New builds the service from its journal, and registers its commands and peer

@@ -37,6 +37,23 @@ type configure struct {
 	Values    *ServiceValues           `json:"values,omitempty"`
 	Cluster   string                   `json:"cluster,omitempty"`
 	Settings  *catalog.ClusterSettings `json:"settings,omitempty"`
+	// Seen, if given, is the Version that the values or the cluster's check must still have.
+	Seen string `json:"seen,omitempty"`
+}
+
+var errSettingsChanged = fault.New(fault.Conflict, "naming.settings-changed")
+
+func (c configure) outdatedBy(now catalog.Settings) bool {
+	if c.Settings != nil {
+		return c.Seen != "" && c.Seen != now.Cluster(c.Cluster).Check.Version()
+	}
+	return c.Seen != "" && c.Seen != now.Version()
+}
+
+func (c configure) unconditional() (configure, bool) {
+	conditional := c.Seen != ""
+	c.Seen = ""
+	return c, conditional
 }
 
 // CreateService makes a service without instances.
@@ -46,12 +63,22 @@ func (s *Settings) CreateService(ctx context.Context, key catalog.ServiceKey, ep
 
 // UpdateService replaces the values of a service.
 func (s *Settings) UpdateService(ctx context.Context, key catalog.ServiceKey, values ServiceValues) error {
-	return s.configure(ctx, configure{Service: key, Values: &values})
+	return s.UpdateSeenService(ctx, key, values, "")
+}
+
+// UpdateSeenService is UpdateService, unless seen is given and no longer the Version of the values.
+func (s *Settings) UpdateSeenService(ctx context.Context, key catalog.ServiceKey, values ServiceValues, seen string) error {
+	return s.configure(ctx, configure{Service: key, Values: &values, Seen: seen})
+}
+
+// UpdateSeenCluster is UpdateCluster, unless seen is given and no longer the Version of the check.
+func (s *Settings) UpdateSeenCluster(ctx context.Context, key catalog.ServiceKey, cluster string, settings catalog.ClusterSettings, seen string) error {
+	return s.configure(ctx, configure{Service: key, Cluster: cluster, Settings: &settings, Seen: seen})
 }
 
 // UpdateCluster replaces the settings of one cluster of a service.
 func (s *Settings) UpdateCluster(ctx context.Context, key catalog.ServiceKey, cluster string, settings catalog.ClusterSettings) error {
-	return s.configure(ctx, configure{Service: key, Cluster: cluster, Settings: &settings})
+	return s.UpdateSeenCluster(ctx, key, cluster, settings, "")
 }
 
 func (s *Settings) configure(ctx context.Context, c configure) error {
@@ -63,6 +90,8 @@ func (s *Settings) configure(ctx context.Context, c configure) error {
 		return catalog.ErrServiceExists
 	case !c.Create && !exists:
 		return catalog.ErrServiceNotFound
+	case c.outdatedBy(before): // During an upgrade the log does not ask again.
+		return errSettingsChanged
 	case !before.Configured && read(s.registry, s.catalog.Configured) >= maxConfiguredServices:
 		return fault.New(fault.TooLarge, "naming.too-many-services", maxConfiguredServices)
 	case c.Settings != nil && !knownCluster && len(before.Clusters) >= maxConfiguredClusters:
@@ -78,6 +107,8 @@ func (s *Settings) applyConfigure(tx *durable.Steps, c configure) {
 	switch {
 	case found && c.Create:
 		tx.Fail(catalog.ErrServiceExists)
+	case c.outdatedBy(v.Settings):
+		tx.Fail(errSettingsChanged)
 	case !found:
 		v = storedService{Service: c.Service, Settings: catalog.Settings{Ephemeral: c.Ephemeral}}
 	}

@@ -63,7 +63,7 @@ func (s *Service) registerCommands(log durable.Log) {
 		removeInstance: answered(log, "naming.remove-instance", s.Instances.applyRemoveInstance),
 		setHealth:      answered(log, "naming.set-health", s.Instances.applySetHealth),
 		markDown:       answered(log, "naming.mark-down", s.Instances.applySetHealth),
-		configure:      command(log, "naming.configure", s.Settings.applyConfigure),
+		configure:      withoutResult(durable.Revised(log, "naming.configure", "naming.configure-seen", inSteps(s.Settings.applyConfigure), configure.unconditional)),
 		deleteService:  command(log, "naming.delete-service", s.Settings.applyDeleteService),
 		cleanService:   command(log, "naming.tidy-service", s.Settings.applyCleanService),
 		setSwitch:      durable.Command(log, "naming.set-switch", s.Settings.applySetSwitch),
@@ -89,10 +89,18 @@ func answered[C, R any](log durable.Log, kind string, apply func(*durable.Steps,
 
 // command is answered for one without a result.
 func command[C any](log durable.Log, kind string, apply func(*durable.Steps, C)) func(context.Context, C) error {
-	propose := answered(log, kind, func(tx *durable.Steps, c C) struct{} {
-		apply(tx, c)
-		return struct{}{}
-	})
+	return withoutResult(durable.Command(log, kind, inSteps(apply)))
+}
+
+func inSteps[C any](apply func(*durable.Steps, C)) func(durable.Tx, C) (struct{}, error) {
+	return func(tx durable.Tx, c C) (struct{}, error) {
+		steps := &durable.Steps{Tx: tx}
+		apply(steps, c)
+		return struct{}{}, steps.Err
+	}
+}
+
+func withoutResult[C any](propose func(context.Context, C) (struct{}, error)) func(context.Context, C) error {
 	return func(ctx context.Context, c C) error {
 		_, err := propose(ctx, c)
 		return err

@@ -115,6 +115,8 @@ type topic struct {
 	subs map[*subscription]struct{}
 	// behind counts those of subs that are pushed to and stale.
 	behind int
+	// served is set once it has handed out an instance.
+	served bool
 	// view is the last one handed out, and millis its latest stamp.
 	view   *catalog.View
 	millis int64
@@ -213,7 +215,7 @@ func (s *Subscribers) list(key catalog.ServiceKey, clusters string) List {
 		t.view, t.reuseUntil = list.View, s.now.Ran+reuseTime(list.View)
 		t.millis++
 	}
-	t.millis = max(t.millis, list.Millis)
+	t.millis, t.served = max(t.millis, list.Millis), t.served || len(list.Instances) > 0
 	list.View, list.Millis = t.view, t.millis
 	return list
 }

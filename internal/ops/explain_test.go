@@ -153,6 +153,24 @@ func TestExplainBlamesTheWayToTheRegistryForAFirewall(t *testing.T) {
 	}
 }
 
+func TestExplainBlamesTheSameForAnInstanceAsForItsService(t *testing.T) {
+	onStage(t, 1, func(t *testing.T, s *stage) {
+		n := s.nodes[0]
+		for range 200 { // The loss is no crowd in the registry, but is one in its service.
+			s.register(s.connect(n, s.actor()), catalog.ServiceKey{Name: "cart"})
+		}
+		lost := s.responding(s.beaters(n, 8))
+		cutOff(true, lost...)
+		time.Sleep(time.Minute)
+		s.blames(diagnosis.Network)
+		for _, target := range []naming.Target{{Address: lost[0].addr.IP}, {Service: ordersKey.Name, Address: lost[0].addr.String()}} {
+			findings := s.explain(target).Findings
+			require.Len(t, findings, 1)
+			require.Equal(t, diagnosis.Network, findings[0].Cause)
+		}
+	})
+}
+
 func TestExplainBlamesALoadBalancerResetAlsoForAServiceOfOne(t *testing.T) {
 	onStage(t, 1, func(_ *testing.T, s *stage) {
 		n, providers := s.nodes[0], map[*actor]catalog.ServiceKey{}

@@ -24,7 +24,7 @@ var CountServices = declareOnRegistry(Spec{
 
 // BrowseServices searches the services that the caller may read.
 var BrowseServices = declareOnRegistry(Spec{Access: Filtered}, func(c call, in inspect.BrowseServices) (inspect.ServiceList, error) {
-	return c.Inspector.Browse(in, c.readableServices()), nil
+	return c.Fleet.Browse(c, in, c.readableServices()), nil
 })
 
 // ServiceName names a service in the API.
@@ -92,8 +92,16 @@ var ListLags = declareOnRegistry(Spec{Access: Filtered}, func(c call, _ None) ([
 	return c.Fleet.Lags(c, c.readableServices()), nil
 })
 
-// Trend returns the cluster's last hour. Like the metrics it names nothing, and any user may see it.
-var Trend = declareOnRegistry(Spec{Access: Filtered}, func(c call, _ None) ([]inspect.Sample, error) { return c.Fleet.Trend(c), nil })
+// Trend returns the cluster's last hour.
+var Trend = declareOnRegistry(Spec{Access: Admin}, func(c call, _ None) ([]inspect.Sample, error) { return c.Fleet.Trend(c), nil })
+
+// InstanceTrend returns the last hour of the instances that the caller may read.
+var InstanceTrend = declareOnRegistry(Spec{Access: Filtered}, func(c call, _ None) ([]inspect.Sample, error) {
+	return c.Fleet.InstanceTrend(c.readableServices()), nil
+})
+
+// HasLeader reports whether this node can take durable writes. It is no secret.
+func (o *Ops) HasLeader() bool { return o.domain.Cluster.HasLeader() }
 
 // RegistryStats returns this node's figures, which name nothing.
 var RegistryStats = declareOnRegistry(Spec{Access: Filtered, ForApplications: true}, func(c call, _ None) (naming.Stats, error) {

@@ -44,7 +44,7 @@ var (
 		func(c call, d discovery.ServiceDiscovery, in MeshPort) ([]discovery.ServiceInstance, error) {
 			var labels discovery.LabelSets
 			if err := json.Unmarshal([]byte(in.Labels), &labels); err != nil {
-				return nil, fault.New(fault.Invalid, "mesh.bad-labels", err)
+				return nil, fault.New(fault.Invalid, "mesh.bad-labels")
 			}
 			return d.InstancesByPort(c, in.Hostname, in.Port, labels)
 		})

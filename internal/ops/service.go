@@ -71,6 +71,8 @@ type ServiceSettings struct {
 	Values naming.ServiceValues
 	// Ephemeral is decided when the service is created.
 	Ephemeral bool
+	// Seen, if given, is the Version that the settings must still have.
+	Seen string
 }
 
 // CreateService makes a service without instances.
@@ -86,7 +88,7 @@ var UpdateService = declareServiceChange(Spec{Access: Operate}, func(c call, key
 	if err := c.Naming.Limits.CheckValues(in.Values); err != nil {
 		return err
 	}
-	return c.Naming.Settings.UpdateService(c, key, in.Values)
+	return c.Naming.Settings.UpdateSeenService(c, key, in.Values, in.Seen)
 })
 
 // DeleteService removes a service that has no instances.
@@ -100,14 +102,19 @@ type ClusterUpdate struct {
 	Cluster  string
 	Settings catalog.ClusterSettings
 	// OnlyCheck keeps the cluster's metadata. Nobody can read a check's password, so
-	// a blank one then keeps that of the same user.
+	// a blank one then keeps that of the same user. It also refuses a request that only Nacos would take.
 	OnlyCheck bool
+	// Seen, if given, is the Version that the check must still have.
+	Seen string
 }
 
 // UpdateCluster replaces the settings of a cluster.
 var UpdateCluster = declareServiceChange(Spec{Access: Operate}, func(c call, key catalog.ServiceKey, in ClusterUpdate) error {
 	s := in.Settings
 	if in.OnlyCheck {
+		if err := s.Check.CheckRequest(); err != nil {
+			return err
+		}
 		summary, _ := c.Naming.Instances.Summary(key)
 		old := summary.Settings.Cluster(in.Cluster)
 		s.Metadata = old.Metadata
@@ -118,7 +125,7 @@ var UpdateCluster = declareServiceChange(Spec{Access: Operate}, func(c call, key
 	if err := cmp.Or(catalog.CheckCluster(in.Cluster), s.Check.Check(), catalog.CheckMetadata(s.Metadata, c.Naming.Limits.MetadataBytes)); err != nil {
 		return err
 	}
-	return c.Naming.Settings.UpdateCluster(c, key, in.Cluster, s)
+	return c.Naming.Settings.UpdateSeenCluster(c, key, in.Cluster, s, in.Seen)
 })
 
 // Switches returns the registry's switches, which name nothing and are no secret.

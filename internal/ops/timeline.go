@@ -19,13 +19,14 @@ type TimelineQuery struct {
 	Namespace string          `query:"namespace" short:"n" placeholder:"NAME" doc:"Only events in this namespace."`
 	Group     string          `query:"group" short:"g" placeholder:"NAME" doc:"Only events in this group."`
 	Kinds     []timeline.Kind `query:"kind" name:"kind" doc:"Only events of these kinds, such as removed,held."`
+	Except    []string        `query:"except" placeholder:"CAUSE" doc:"Leave out events with these causes, such as deregistered."`
 	Since     Duration        `query:"since" placeholder:"DURATION" doc:"Only events younger than this, such as 15m."`
 	Limit     int             `query:"limit" default:"100" doc:"How many of the newest events to show."`
 }
 
 func (q TimelineQuery) filter() timeline.Filter {
 	return timeline.Filter{
-		Since: ago(q.Since), Kinds: q.Kinds, Namespace: q.Namespace, Group: q.Group, Service: q.Service, DataID: q.DataID, Address: q.Address,
+		Since: ago(q.Since), Kinds: q.Kinds, Except: q.Except, Namespace: q.Namespace, Group: q.Group, Service: q.Service, DataID: q.DataID, Address: q.Address,
 	}
 }
 
@@ -46,6 +47,11 @@ var ReadTimeline = declare(Spec{
 		return timeline.Page{}, fault.New(fault.Invalid, "timeline.bad-limit", MaxEvents)
 	}
 	return c.Timeline.Read(c, in.filter(), in.Limit, func(e timeline.Event) bool { return maySee(c.who, e) }), nil
+})
+
+// TimelineNamespaces returns the namespaces of the events that the caller may see.
+var TimelineNamespaces = declare(Spec{Access: Filtered}, func(c call, _ None) ([]string, error) {
+	return c.Timeline.Namespaces(c, func(e timeline.Event) bool { return maySee(c.who, e) }), nil
 })
 
 // FollowTimeline is ReadTimeline, and then sends later events. Rights are checked for each.

@@ -97,20 +97,23 @@ func (f RecorderFunc) Record(e Event) { f(e) }
 
 // Filter selects events. A field that is not set selects all.
 type Filter struct {
-	Since     time.Time `json:"since,omitzero"`
-	Kinds     []Kind    `json:"kinds,omitempty"`
-	Namespace string    `json:"namespace,omitempty"`
-	Group     string    `json:"group,omitempty"`
-	Service   string    `json:"service,omitempty"`
-	DataID    string    `json:"dataId,omitempty"`
-	// Address is an instance's ip:port, or an ip for any port.
+	Since time.Time `json:"since,omitzero"`
+	Kinds []Kind    `json:"kinds,omitempty"`
+	// Except names causes to leave out.
+	Except    []string `json:"except,omitempty"`
+	Namespace string   `json:"namespace,omitempty"`
+	Group     string   `json:"group,omitempty"`
+	Service   string   `json:"service,omitempty"`
+	DataID    string   `json:"dataId,omitempty"`
+	// Address is an instance's ip:port, an ip for any port, or the start of an ip up to a dot.
 	Address string `json:"address,omitempty"`
 }
 
 func (f *Filter) matches(e *Event) bool {
 	return browse.AnyOr(f.Service, e.Service) && browse.AnyOr(f.DataID, e.DataID) &&
 		browse.AnyOr(f.Namespace, e.Namespace) && browse.AnyOr(f.Group, e.Group) &&
-		(f.Address == "" || OnAddress(e.Instance, f.Address)) &&
+		(f.Address == "" || OnAddress(e.Instance, f.Address) || strings.HasSuffix(f.Address, ".") && strings.HasPrefix(e.Instance, f.Address)) &&
+		!slices.Contains(f.Except, e.Cause) &&
 		(len(f.Kinds) == 0 || slices.Contains(f.Kinds, e.Kind)) && !e.Time.Before(f.Since)
 }
 

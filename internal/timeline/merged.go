@@ -39,6 +39,7 @@ type Page struct {
 type Merged struct {
 	net          peer.Net
 	older, newer peer.Method[question, answer]
+	subjects     peer.Method[struct{}, []subject]
 }
 
 type question struct {
@@ -63,9 +64,10 @@ type answer struct {
 // Merge offers store to the other nodes, and returns the view of them all.
 func Merge(store *Store, net peer.Net) *Merged {
 	return &Merged{
-		net:   net,
-		older: peer.NewMethod(net, "timeline.older", store.older),
-		newer: peer.NewMethod(net, "timeline.newer", store.newer),
+		net:      net,
+		older:    peer.NewMethod(net, "timeline.older", store.older),
+		newer:    peer.NewMethod(net, "timeline.newer", store.newer),
+		subjects: peer.NewMethod(net, "timeline.subjects", store.subjects),
 	}
 }
 
@@ -131,7 +133,7 @@ func (m *Merged) Read(ctx context.Context, filter Filter, limit int, visible fun
 }
 
 // readNode pages backwards until it has enough visible events, since only the
-// asking node knows what its caller may see.
+// asking node knows what its caller may see. A node of the first release overlooks Except.
 func (m *Merged) readNode(ctx context.Context, id peer.ID, filter Filter, enough int, visible func(Event) bool) (answer, error) {
 	all := answer{Seq: maxSeq}
 	for all.Seq != 0 && len(all.Events) < enough {
@@ -143,7 +145,7 @@ func (m *Merged) readNode(ctx context.Context, id peer.ID, filter Filter, enough
 			all.Head, all.Changed = a.Head, a.Changed
 		}
 		all.Seq = a.Seq
-		all.Events = append(all.Events, slices.DeleteFunc(a.Events, func(e Event) bool { return !visible(e) })...)
+		all.Events = append(all.Events, slices.DeleteFunc(a.Events, func(e Event) bool { return !filter.matches(&e) || !visible(e) })...)
 	}
 	slices.Reverse(all.Events)
 	return all, nil
@@ -162,7 +164,7 @@ func (m *Merged) Follow(ctx context.Context, filter Filter, page Page, send func
 		sending.Lock()
 		defer sending.Unlock()
 		repeated := changes.repeats(e)
-		if repeated || ctx.Err() != nil {
+		if repeated || ctx.Err() != nil || !filter.matches(&e) {
 			return
 		}
 		if err := send(e); err != nil {

@@ -5,6 +5,7 @@ import (
 	"embed"
 	"io/fs"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +18,8 @@ import (
 const (
 	// joined is the code of Join's messages, whose first argument stands between the others.
 	joined = "joined"
+	// duration is the code of a length of time, whose Text reads like 1m30s.
+	duration = "duration"
 	// maxQuoted is the number of bytes that {1:q} shows.
 	maxQuoted = 256
 )
@@ -56,17 +59,42 @@ func (l Language) Format(code string, args ...any) string { return l.Render(New(
 // Render words a message. One whose code is unknown, as a later version's may be, stays English.
 func (l Language) Render(source Source) string {
 	m := source.Worded()
+	if m.Code == duration {
+		return l.spell(m.Text)
+	}
+	words, known := l[m.Code]
 	args := make([]string, len(m.Args))
 	for i, arg := range m.Args {
 		args[i] = l.Render(arg)
+		if arg.Code == duration && args[i] != arg.Text { // No space follows a Chinese unit.
+			place := "{" + strconv.Itoa(i+1) + "}"
+			words = strings.ReplaceAll(words, place+" ", place)
+		}
 	}
 	if m.Code == joined && len(args) > 0 {
 		return strings.Join(args[1:], args[0])
 	}
-	if words, known := l[m.Code]; known {
+	if known {
 		return fill(words, args)
 	}
 	return cmp.Or(m.Text, m.Code)
+}
+
+var durationPart = regexp.MustCompile(`(-?[\d.]+)(ns|µs|ms|s|m|h|d)`)
+
+// spell words the units of a duration. English keeps the form that people type.
+func (l Language) spell(text string) string {
+	found := durationPart.FindAllStringSubmatch(text, -1)
+	if len(found) == 0 || l["time.s"] == english["time.s"] {
+		return text
+	}
+	var parts []string
+	for _, part := range found {
+		if part[1] != "0" || len(found) == 1 {
+			parts = append(parts, fill(l["time."+part[2]], part[1:2]))
+		}
+	}
+	return strings.Join(parts, " ")
 }
 
 // Family returns what follows "name." in the codes that begin so, in order.

@@ -44,14 +44,19 @@ func (c Coded) Worded() Message { return Message(c) }
 // Worded implements Source.
 func (d Detail) Worded() Message { return Message(d) }
 
-// New returns the message of a code. An argument that is a Source is translated
-// with it. Any other is kept as fmt.Sprint writes it.
+// New returns the message of a code. An argument that is a Source, a duration or a
+// bool is translated with it. Any other is kept as fmt.Sprint writes it.
 func New(code string, args ...any) Message {
 	m := Message{Code: code}
 	for _, arg := range args {
-		if source, ok := arg.(Source); ok {
-			m.Args = append(m.Args, Coded(source.Worded()))
-		} else {
+		switch arg := arg.(type) {
+		case Source:
+			m.Args = append(m.Args, Coded(arg.Worded()))
+		case interface{ Nanoseconds() int64 }:
+			m.Args = append(m.Args, Coded{Text: fmt.Sprint(arg), Code: duration})
+		case bool:
+			m.Args = append(m.Args, Coded{Text: fmt.Sprint(arg), Code: "flag." + fmt.Sprint(arg)})
+		default:
 			m.Args = append(m.Args, Coded{Text: clip.Marked(fmt.Sprint(arg), maxArgument)})
 		}
 	}

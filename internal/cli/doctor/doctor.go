@@ -155,6 +155,8 @@ func (v *visit) checkCluster(ctx context.Context) {
 		v.note(Agreement, Fault, "the nodes disagree: they hold different durable data; %s", more)
 	case health.Instances == cluster.Disagree:
 		v.note(Agreement, Fault, "the nodes disagree: they list different instances; %s", more)
+	case health.Durable == cluster.Unknown:
+		v.note(Agreement, Skipped, "too few nodes answer to tell whether they agree")
 	case health.Durable == cluster.Unsettled || health.Instances == cluster.Unsettled:
 		v.note(Agreement, Skipped, "the data was changing, or a node lags or has not verified its files: ask again, with a longer --timeout")
 	case health.Repaired > 0:

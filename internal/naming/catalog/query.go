@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"slices"
+	"strings"
 )
 
 // Listing is an instance as an operator sees it.
@@ -12,6 +13,9 @@ type Listing struct {
 	Edit       Edit
 	Drained    bool
 }
+
+// Serves reports whether callers choose the instance.
+func (l Listing) Serves() bool { return l.Healthy && l.Enabled && !l.Drained && l.Weight > 0 }
 
 // Summary is what the catalog knows of a service beside its instances.
 type Summary struct {
@@ -116,6 +120,17 @@ func (c *Catalog) ServicesAt(ip string) []ServiceKey {
 	return slices.Compact(keys)
 }
 
+// HasAddress reports whether a service has an instance whose ip:port contains part.
+func (c *Catalog) HasAddress(key ServiceKey, part string) bool {
+	s := c.peek(key)
+	for addr := range s.persistent {
+		if strings.Contains(addr.String(), part) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(s.ephemeral, func(i *Instance) bool { return strings.Contains(i.String(), part) })
+}
+
 // Configured returns the number of services that have an operator's settings.
 func (c *Catalog) Configured() int { return c.configured }
 
@@ -159,8 +174,9 @@ func (s *service) listings(yield func(Listing) bool) {
 type Tally struct {
 	Key       ServiceKey
 	Ephemeral bool
-	// Of the Instances, Withdrawn are drained or disabled. The rest are Serving or Unhealthy.
-	Instances, Serving, Unhealthy, Withdrawn int
+	// Of the Instances, Withdrawn are drained or disabled. The rest are Serving,
+	// Unhealthy, or Weightless: healthy, but with the weight 0.
+	Instances, Serving, Unhealthy, Weightless, Withdrawn int
 	// Protected is true if callers are given the Unhealthy as healthy.
 	Protected bool
 }
@@ -181,12 +197,14 @@ func (s *service) tally() Tally {
 		switch {
 		case l.Drained || !l.Enabled:
 			t.Withdrawn++
-		case l.Healthy:
+		case l.Serves():
 			t.Serving++
+		case l.Healthy:
+			t.Weightless++
 		default:
 			t.Unhealthy++
 		}
 	}
-	t.Protected = s.settings != nil && s.settings.Protects(t.Serving, t.Serving+t.Unhealthy)
+	t.Protected = s.settings != nil && s.settings.Protects(t.Serving+t.Weightless, t.Instances-t.Withdrawn)
 	return t
 }

@@ -2,6 +2,8 @@ package catalog
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -34,6 +36,20 @@ func (s Settings) Aliases() []string {
 	aliases := strings.FieldsFunc(strings.ToLower(s.Metadata["mesh.hosts"]), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	slices.Sort(aliases)
 	return slices.Compact(aliases)
+}
+
+// Version changes with the protect threshold, the metadata and the selector.
+func (s Settings) Version() string {
+	return digest("%v %q %q", s.ProtectThreshold, s.Metadata, s.Selector)
+}
+
+// Version changes with anything of the check that an operator can see, and so not with its password.
+func (c Check) Version() string {
+	return digest("%q %d %t %q %q %d %q %q", c.Type, c.Port, c.UseInstancePort, c.Path, c.Headers, c.ExpectedStatus, c.User, c.Query)
+}
+
+func digest(format string, values ...any) string {
+	return fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, format, values...)))
 }
 
 // Protects reports whether the protect threshold has callers given unhealthy

@@ -3,10 +3,14 @@ package catalog
 import (
 	"cmp"
 	"math"
+	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
@@ -107,6 +111,26 @@ func (c Check) Check() error {
 		return fault.New(fault.TooLarge, "naming.check-too-long", maxCheckText)
 	case strings.ContainsFunc(c.Path+c.Headers, unicode.IsControl):
 		return fault.New(fault.Invalid, "naming.check-has-control")
+	}
+	return nil
+}
+
+// CheckRequest refuses an HTTP check that would not send or expect what it says. Nacos's API takes those.
+func (c Check) CheckRequest() error {
+	if c.Type != CheckHTTP {
+		return nil
+	}
+	if c.ExpectedStatus < http.StatusOK || c.ExpectedStatus > 599 {
+		return fault.New(fault.Invalid, "naming.bad-check-status", c.ExpectedStatus)
+	}
+	for field := range strings.SplitSeq(c.Headers, "|") {
+		name, _, named := strings.Cut(field, ":")
+		if strings.TrimSpace(field) != "" && (!named || !httpguts.ValidHeaderFieldName(strings.TrimSpace(name))) {
+			return fault.New(fault.Invalid, "naming.bad-check-header", field)
+		}
+	}
+	if path, err := url.Parse(c.Path); err != nil || path.Scheme+path.Host+path.Fragment != "" || strings.ContainsFunc(c.Path, unicode.IsSpace) {
+		return fault.New(fault.Invalid, "naming.bad-check-path", c.Path)
 	}
 	return nil
 }

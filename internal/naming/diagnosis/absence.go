@@ -24,6 +24,10 @@ func instanceOf(e timeline.Event) instance {
 	return instance{e.Namespace, e.Group, e.Service, e.Instance}
 }
 
+func serviceOf(e timeline.Event) instance {
+	return instance{namespace: e.Namespace, group: e.Group, service: e.Service}
+}
+
 func isLoss(e timeline.Event) bool {
 	switch eviction.Cause(e.Cause) {
 	case eviction.Closed, eviction.Shed, eviction.NodeLost, eviction.Mute, eviction.Silence:

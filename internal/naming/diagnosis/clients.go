@@ -25,13 +25,17 @@ func (f *Facts) clientFindings(absences []*absence) []Finding {
 	undecided := func(e timeline.Event) bool {
 		return isLoss(e) && e.Probe != string(eviction.Refused) && e.Probe != string(eviction.Frozen)
 	}
-	own, elsewhere := where(f.Events, undecided), where(f.Losses, undecided)
+	// An absence is judged beside all of its service, so that it has one cause whatever was asked about.
+	own, elsewhere := map[instance][]timeline.Event{}, where(f.Losses, undecided)
+	for _, e := range byTime(where(slices.Concat(f.Events, f.Siblings, elsewhere), undecided)) {
+		own[serviceOf(e)] = append(own[serviceOf(e)], e)
+	}
 	causes, lone := make([]Cause, len(absences)), map[instance]int{}
 	recurs := func(i int) bool {
 		return causes[i] == ClientPaused || causes[i] == BeatsStopped || causes[i] == ProcessFrozen || causes[i] == HostLost && absences[i].returned
 	}
 	for i, a := range absences {
-		others := lostNear(own, a.Time, crowd)
+		others := lostNear(own[serviceOf(a.Event)], a.Time, crowd)
 		if others == nil {
 			others = lostNear(elsewhere, a.Time, max(crowd, f.Addresses/10))
 		}
@@ -127,14 +131,44 @@ func onOneHost(addresses []string) bool {
 
 // plainFindings are those that the events state outright.
 func (f *Facts) plainFindings() []Finding {
+	lasting, undone := drainsIn(f.Events)
 	return slices.Concat(
 		findingIfAny(Deployment, f.Events, addressOf, func(e timeline.Event) bool {
-			return e.Kind == timeline.Drained || e.Kind == timeline.Removed && (e.Cause == ephemeral.CauseDeregistered || e.Cause == ephemeral.CauseReplaced)
+			return lasting[momentOf(e)] || e.Kind == timeline.Removed && (e.Cause == ephemeral.CauseDeregistered || e.Cause == ephemeral.CauseReplaced)
 		}),
 		findingIfAny(Operator, f.Events, addressOf, func(e timeline.Event) bool {
-			return e.Instance != "" && (e.Kind == timeline.Edited || e.Kind == timeline.Removed && e.Cause == ephemeral.CauseReleased)
+			return e.Instance != "" && (e.Kind == timeline.Edited || undone[momentOf(e)] || e.Kind == timeline.Removed && e.Cause == ephemeral.CauseReleased)
 		}),
 		findingIfAny(CheckFailed, f.Events, addressOf, func(e timeline.Event) bool { return e.Kind == timeline.Unhealthy && !isLoss(e) }),
 		findingIfAny(SubscriberLost, f.Events, addressOf, func(e timeline.Event) bool { return e.Kind == timeline.SubscriberLost }),
 	)
+}
+
+// A moment tells one event from the others.
+type moment struct {
+	instance
+	kind timeline.Kind
+	at   int64
+}
+
+func momentOf(e timeline.Event) moment { return moment{instanceOf(e), e.Kind, e.Time.UnixNano()} }
+
+// drainsIn finds the drains that last or whose instance left, and both ends of those after which it was put back.
+func drainsIn(events []timeline.Event) (lasting, undone map[moment]bool) {
+	lasting, undone = map[moment]bool{}, map[moment]bool{}
+	open := map[instance][]moment{}
+	for _, e := range events {
+		switch id := instanceOf(e); e.Kind {
+		case timeline.Drained:
+			lasting[momentOf(e)], open[id] = true, append(open[id], momentOf(e))
+		case timeline.Removed:
+			delete(open, id)
+		case timeline.Undrained:
+			for _, drain := range open[id] {
+				lasting[drain], undone[drain], undone[momentOf(e)] = false, true, true
+			}
+			delete(open, id)
+		}
+	}
+	return lasting, undone
 }

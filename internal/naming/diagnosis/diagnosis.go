@@ -49,6 +49,8 @@ type Finding struct {
 	Summary  message.Message   `json:"summary"`
 	// Evidence is the latest of the events that it rests on.
 	Evidence []timeline.Event `json:"evidence,omitempty"`
+	// Earlier counts the events that Evidence leaves out.
+	Earlier int `json:"earlier,omitempty"`
 	// Now is what the ports of subjects that are still missing answer at present.
 	// The cause does not rest on it.
 	Now []Port `json:"now,omitempty"`
@@ -75,7 +77,9 @@ type Facts struct {
 	Events []timeline.Event
 	// NodeEvents are those of NodeKinds, and Losses those of LossKinds in any service.
 	NodeEvents, Losses []timeline.Event
-	Nodes              []Node
+	// Siblings are the losses in the one service of an address, should Losses not reach back to them.
+	Siblings []timeline.Event
+	Nodes    []Node
 	// Addresses is how many have ephemeral instances in the whole cluster.
 	Addresses int
 	// Ports holds what the addresses that Missing named answer now.
@@ -96,7 +100,7 @@ func Diagnose(f Facts) []Finding {
 		return []Finding{{Cause: Unknown, Summary: message.New("diagnosis.nothing")}}
 	}
 	if len(findings) == 0 {
-		return []Finding{{Cause: Unknown, Summary: message.New("diagnosis.unexplained"), Evidence: latestOf(f.Events)}}
+		return []Finding{{Cause: Unknown, Summary: message.New("diagnosis.unexplained"), Evidence: latestOf(f.Events), Earlier: max(0, len(f.Events)-maxEvidence)}}
 	}
 	slices.SortStableFunc(findings, func(a, b Finding) int { return b.latest().Compare(a.latest()) })
 	return findings
@@ -119,7 +123,7 @@ func finding(cause Cause, evidence []timeline.Event, subjectOf func(timeline.Eve
 		}
 	}
 	found := findingAbout(cause, "diagnosis."+string(cause), subjects)
-	found.Evidence = latestOf(evidence)
+	found.Evidence, found.Earlier = latestOf(evidence), max(0, len(evidence)-maxEvidence)
 	return found
 }
 
@@ -143,8 +147,11 @@ func findingAbout(cause Cause, summary string, subjects []message.Message) Findi
 }
 
 func latestOf(evidence []timeline.Event) []timeline.Event {
-	evidence = slices.SortedStableFunc(slices.Values(evidence), func(a, b timeline.Event) int { return a.Time.Compare(b.Time) })
-	return evidence[max(0, len(evidence)-maxEvidence):]
+	return byTime(evidence)[max(0, len(evidence)-maxEvidence):]
+}
+
+func byTime(events []timeline.Event) []timeline.Event {
+	return slices.SortedStableFunc(slices.Values(events), func(a, b timeline.Event) int { return a.Time.Compare(b.Time) })
 }
 
 func where(events []timeline.Event, match func(timeline.Event) bool) []timeline.Event {

@@ -47,7 +47,7 @@ type Checker struct {
 	checks, changes   *prometheus.CounterVec
 	checking, overdue prometheus.Gauge
 
-	// mu guards changed. It is taken under the registry's lock.
+	// mu guards changed, and the writing of targets, which latest reads. It is taken under the registry's lock.
 	mu      sync.Mutex
 	changed map[catalog.ServiceKey]struct{}
 
@@ -87,6 +87,7 @@ func New(opts Options) *Checker {
 func (c *Checker) Run(ctx context.Context) {
 	defer c.workers.Wait()
 	defer c.opts.Naming.Instances.Watch(c.note)()
+	c.opts.Naming.ReportChecks(c.latest)
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for {
@@ -109,6 +110,20 @@ func (c *Checker) note(key catalog.ServiceKey) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.changed[key] = struct{}{}
+}
+
+// latest returns the last result of each target in a service that has one.
+func (c *Checker) latest(key catalog.ServiceKey) (all []naming.Checked) {
+	now := c.opts.Clock.Now()
+	c.mu.Lock()
+	targets := c.targets[key] // The map of one service is replaced, and never changed.
+	c.mu.Unlock()
+	for addr, t := range targets {
+		if last := t.last.Load(); last != nil {
+			all = append(all, naming.Checked{Addr: addr, Result: message.Coded(last.detail), Age: now.Elapsed - last.at})
+		}
+	}
+	return all
 }
 
 // follow brings the targets in line with the registry, the live nodes and the switch.
@@ -159,6 +174,8 @@ func (c *Checker) retarget(key catalog.ServiceKey) {
 		}
 	}
 	c.checking.Add(float64(len(current) - len(old)))
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.targets[key] = current
 	if len(current) == 0 {
 		delete(c.targets, key)
@@ -184,6 +201,9 @@ func (c *Checker) check(ctx context.Context, t *target) (Result, time.Duration) 
 	end := c.opts.Clock.Now()
 	if result.Outcome == Doubtful && end.Paused() != start.Paused() {
 		result.Outcome = Void
+	}
+	if result.Outcome != Void {
+		t.last.Store(&sighting{result.Detail, end.Elapsed})
 	}
 	c.checks.WithLabelValues(string(t.check.Type), string(result.Outcome)).Inc()
 	return result, end.Ran - start.Ran

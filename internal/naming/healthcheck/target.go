@@ -2,8 +2,10 @@ package healthcheck
 
 import (
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
@@ -20,6 +22,13 @@ type target struct {
 	against int
 	pause   time.Duration
 	dropped bool
+	last    atomic.Pointer[sighting]
+}
+
+// A sighting is what a check saw, at a time on the Elapsed clock.
+type sighting struct {
+	detail message.Message
+	at     time.Duration
 }
 
 // newTarget gives an instance time to open its port, and spreads the checks of

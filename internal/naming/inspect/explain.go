@@ -42,7 +42,9 @@ type Explanation struct {
 	Findings []diagnosis.Finding `json:"findings"`
 	// NearMatches are offered for a service without instances.
 	NearMatches []catalog.ServiceKey `json:"nearMatches,omitempty"`
-	FrozenUntil time.Time            `json:"frozenUntil,omitzero"`
+	// Unprobed counts the missing addresses that were too many to ask what they answer now.
+	Unprobed    int       `json:"unprobed,omitempty"`
+	FrozenUntil time.Time `json:"frozenUntil,omitzero"`
 }
 
 // Explain looks back over period, and names only the services and the events that
@@ -65,14 +67,20 @@ func (x *Inspector) Explain(ctx context.Context, target naming.Target, period ti
 	var wg sync.WaitGroup
 	wg.Go(func() { explanation.Services = x.reports(ctx, allowed, target) })
 	wg.Go(func() { page = x.Timeline.Read(ctx, about, maxEvents, visible) })
-	wg.Go(func() { facts.NodeEvents = x.recent(ctx, since, diagnosis.NodeKinds) })
-	wg.Go(func() { facts.Losses = x.recent(ctx, since, diagnosis.LossKinds) })
+	wg.Go(func() { facts.NodeEvents = x.recent(ctx, timeline.Filter{Since: since, Kinds: diagnosis.NodeKinds}) })
+	losses := timeline.Filter{Since: since, Kinds: diagnosis.LossKinds, Except: naming.AskedFor()}
+	wg.Go(func() { facts.Losses = x.recent(ctx, losses) })
+	if beside := losses; target.Service != "" && target.Address != "" {
+		beside.Namespace, beside.Group, beside.Service = target.Namespace, target.Group, target.Service
+		wg.Go(func() { facts.Siblings = x.recent(ctx, beside) })
+	}
 	wg.Go(func() { facts.Nodes, facts.Addresses = x.nodes(ctx, target) })
 	wg.Wait()
 
 	explanation.Known = len(page.Events) > 0 || slices.ContainsFunc(explanation.Services, func(s ServiceReport) bool { return s.Exists })
 	facts.Events = slices.DeleteFunc(page.Events, func(e timeline.Event) bool { return e.Time.Before(since) })
-	facts.Ports = x.probe(ctx, diagnosis.Missing(facts.Events))
+	missing := diagnosis.Missing(facts.Events)
+	facts.Ports, explanation.Unprobed = x.probe(ctx, missing), max(0, len(missing)-maxProbes)
 	explanation.Findings = diagnosis.Diagnose(facts)
 	for i, finding := range explanation.Findings {
 		explanation.Findings[i].Evidence = slices.DeleteFunc(finding.Evidence, func(e timeline.Event) bool { return !visible(e) })
@@ -100,8 +108,8 @@ func (x *Inspector) reports(ctx context.Context, allowed naming.Allowed, target 
 
 // recent ignores the caller's rights: a diagnosis counts others' losses, but
 // never names them.
-func (x *Inspector) recent(ctx context.Context, since time.Time, kinds []timeline.Kind) []timeline.Event {
-	return x.Timeline.Read(ctx, timeline.Filter{Since: since, Kinds: kinds}, maxEvents, func(timeline.Event) bool { return true }).Events
+func (x *Inspector) recent(ctx context.Context, filter timeline.Filter) []timeline.Event {
+	return x.Timeline.Read(ctx, filter, maxEvents, func(timeline.Event) bool { return true }).Events
 }
 
 func (x *Inspector) nodes(ctx context.Context, target naming.Target) (nodes []diagnosis.Node, addresses int) {

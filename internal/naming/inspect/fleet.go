@@ -32,6 +32,7 @@ type Fleet struct {
 
 	askTrend      peer.Method[struct{}, []Sample]
 	askLags       peer.Method[struct{}, []naming.Lag]
+	askWants      peer.Method[struct{}, []naming.Want]
 	askSubscribed peer.Method[map[naming.Process]bool, []catalog.ServiceKey]
 	askClients    peer.Method[BrowseClients, ClientList]
 }
@@ -41,6 +42,7 @@ func NewFleet(services *Inspector, sdks SDKs, net peer.Net) *Fleet {
 	f := &Fleet{services: services, sdks: sdks}
 	f.askTrend = localMethod(net, "fleet.trend", func(struct{}) []Sample { return f.samples() })
 	f.askLags = localMethod(net, "fleet.lags", func(struct{}) []naming.Lag { return services.Registry.Subscribers.Lags() })
+	f.askWants = localMethod(net, "fleet.wants", func(struct{}) []naming.Want { return services.Registry.Subscribers.Wants() })
 	f.askSubscribed = localMethod(net, "fleet.subscribed", services.Registry.Subscribers.SubscribedBy)
 	f.askClients = localMethod(net, "fleet.clients", f.ownClients)
 	return f

@@ -38,7 +38,7 @@ type ServiceOverview struct {
 	Service   catalog.ServiceKey `json:"service"`
 	Ephemeral bool               `json:"ephemeral"`
 	Instances int                `json:"instances"`
-	// Serving are healthy, enabled and not drained. Held ones count too.
+	// Serving are healthy, enabled, not drained and of a weight above 0. Held ones count too.
 	Serving int   `json:"serving"`
 	Held    int   `json:"held"`
 	Drained int   `json:"drained"`
@@ -98,7 +98,7 @@ func Overview(detail naming.Detail) ServiceOverview {
 	o := ServiceOverview{Service: detail.Key, Ephemeral: detail.Settings.Ephemeral, Instances: len(detail.Instances), Given: givenOf(detail)}
 	claims := bestClaims(detail.Claims)
 	for _, listing := range detail.Instances {
-		if serving(listing) {
+		if listing.Serves() {
 			o.Serving++
 		}
 		if claims[listing.Place].Hold != "" {
@@ -111,8 +111,6 @@ func Overview(detail naming.Detail) ServiceOverview {
 	return o
 }
 
-func serving(l catalog.Listing) bool { return l.Healthy && l.Enabled && !l.Drained }
-
 // Report asks every node about a service, which may be gone.
 func (x *Inspector) Report(ctx context.Context, key catalog.ServiceKey) ServiceReport {
 	replies := x.Registry.Inspect(ctx, naming.Question{Service: key})
@@ -120,6 +118,7 @@ func (x *Inspector) Report(ctx context.Context, key catalog.ServiceKey) ServiceR
 	report := ServiceReport{Service: key, Exists: exists, Given: givenOf(detail), Instances: []InstanceReport{}, Subscribers: subscribersIn(replies)}
 	addresses, digests := map[peer.ID]string{}, map[uint64]bool{}
 	var judged []ephemeral.Status
+	checks := map[catalog.Addr]naming.Checked{}
 	for _, reply := range replies {
 		addresses[reply.Member.ID] = reply.Member.Address
 		if reply.Err != nil {
@@ -128,6 +127,9 @@ func (x *Inspector) Report(ctx context.Context, key catalog.ServiceKey) ServiceR
 		}
 		digests[reply.Answer.Digest] = true
 		judged = append(judged, reply.Answer.Claims...)
+		for _, checked := range reply.Answer.Checks {
+			checks[checked.Addr] = checked
+		}
 	}
 	report.Agree = len(digests) <= 1
 	if x.Mesh != nil {
@@ -141,6 +143,8 @@ func (x *Inspector) Report(ctx context.Context, key catalog.ServiceKey) ServiceR
 			i.Since, i.Node = claim.Registered.Time(), cmp.Or(addresses[claim.Node], string(claim.Node))
 		} else if check := detail.Settings.Cluster(listing.Cluster).Check.Type; check == catalog.CheckNone {
 			i.Evidence = message.New("report.not-checked")
+		} else if last, ran := checks[listing.Addr]; ran {
+			i.Evidence = message.New("report.check-result", message.New("report.checked", check), rounded(last.Age), last.Result)
 		} else {
 			i.Evidence = message.New("report.checked", check)
 		}
@@ -249,7 +253,7 @@ func givenOf(detail naming.Detail) Given {
 			g.Listed++
 			listed[l.Cluster]++
 		}
-		if serving(l) {
+		if l.Healthy && l.Enabled && !l.Drained {
 			g.AsHealthy++
 			healthy[l.Cluster]++
 		}

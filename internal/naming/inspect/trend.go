@@ -8,6 +8,9 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
+	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 )
 
 // Each node keeps an hour of samples, in memory.
@@ -25,6 +28,9 @@ type Sample struct {
 	// Pushes of instance lists were acknowledged in that time, after PushSeconds in all.
 	Pushes      uint64  `json:"pushes"`
 	PushSeconds float64 `json:"pushSeconds"`
+
+	// byNamespace divides Instances. It stays on this node.
+	byNamespace map[string]int
 }
 
 type trend struct {
@@ -42,9 +48,13 @@ func (f *Fleet) Run(ctx context.Context) {
 		if !clock.Sleep(ctx, time.Until(began.Add(sampleEvery))) {
 			return
 		}
-		t := &f.trend
+		t, byNamespace := &f.trend, sizes(f.services.Registry.Instances.Summaries())
 		t.mu.Lock()
 		s := f.sample(began)
+		s.byNamespace = byNamespace
+		if n := len(t.past); n > 0 && maps.Equal(t.past[n-1].byNamespace, byNamespace) {
+			s.byNamespace = t.past[n-1].byNamespace
+		}
 		t.past = append(t.past[max(0, len(t.past)+1-keptSamples):], s)
 		t.pushes, t.pushSeconds = t.pushes+s.Pushes, t.pushSeconds+s.PushSeconds
 		t.mu.Unlock()
@@ -64,6 +74,44 @@ func (f *Fleet) samples() []Sample {
 	f.trend.mu.Lock()
 	defer f.trend.mu.Unlock()
 	return append(slices.Clone(f.trend.past), f.sample(time.Now().Truncate(sampleEvery)))
+}
+
+func sizes(services []catalog.Summary) map[string]int {
+	byNamespace := map[string]int{}
+	for s := range timeslice.Values(services, 1) {
+		byNamespace[s.Key.Namespace] += s.Addresses
+	}
+	return byNamespace
+}
+
+// InstanceTrend is Trend with only the Instances, of the namespaces that are allowed as a whole.
+// It is empty for whoever may read a part of a namespace, of which no figures are kept.
+func (f *Fleet) InstanceTrend(allowed naming.Allowed) (all []Sample) {
+	verdicts := map[string]bool{}
+	whole := func(namespace string) bool {
+		if _, known := verdicts[namespace]; !known {
+			verdicts[namespace] = allowed(catalog.ServiceKey{Namespace: namespace})
+		}
+		return verdicts[namespace]
+	}
+	services := f.services.Registry.Instances.Summaries()
+	for s := range timeslice.Values(services, 1) {
+		if !whole(s.Key.Namespace) && allowed(s.Key) {
+			return nil
+		}
+	}
+	samples := f.samples()
+	samples[len(samples)-1].byNamespace = sizes(services)
+	for _, s := range samples {
+		own := Sample{Time: s.Time}
+		for namespace, size := range s.byNamespace {
+			if whole(namespace) {
+				own.Instances += size
+			}
+		}
+		all = append(all, own)
+	}
+	return all
 }
 
 // Trend returns the cluster's last hour, oldest first.

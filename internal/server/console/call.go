@@ -115,7 +115,7 @@ func (c *call) readForm(limit int64) error {
 	case fault.KindOf(err) == fault.Throttled:
 		return err
 	default:
-		return fault.Errorf(fault.Invalid, "the form cannot be read: %v", err)
+		return c.errorf(fault.Invalid, "error.form")
 	}
 }
 

@@ -35,6 +35,9 @@ func (c *call) charts(trend []inspect.Sample) []chart {
 	}
 	last := trend[len(trend)-1]
 	charts[0].Now, charts[1].Now = whole(float64(last.Instances)), whole(float64(last.Connections))
+	if !c.me.Admin { // Connections and pushes belong to no namespace.
+		return charts[:1]
+	}
 	return charts
 }
 

@@ -81,7 +81,7 @@ func (c *call) askUndo() (confirmation, error) {
 		Title: c.t("undo.ask", place.Addr, key.Name), Button: c.t("edits.undo"), Back: c.link("/instance", key, place), Effects: []string{c.t("undo.effect")},
 	}
 	for _, e := range list {
-		q.Items = append(q.Items, item{Name: e.Edit.String(), Note: e.Actor})
+		q.Items = append(q.Items, item{Name: c.say(e.Edit), Note: e.Actor})
 	}
 	return q, err
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/drain"
@@ -109,7 +110,8 @@ func (c *call) removeInstance() error {
 type drainView struct {
 	drain.Progress
 	Bar      []segment
-	Laggards []drain.Laggard
+	Laggards shortened[drain.Laggard]
+	Doubts   shortened[message.Message]
 	// Left is the time to wait, or 0 if that is unknown.
 	Left time.Duration
 }
@@ -120,8 +122,7 @@ func (c *call) drainProgress() (*drainView, error) {
 	if errors.Is(err, drain.ErrNotDrained) {
 		return nil, nil
 	}
-	p.Caveats = head(p.Caveats, shownProblems)
-	v := &drainView{Progress: p, Laggards: head(p.Behind, shownItems), Bar: bar(
+	v := &drainView{Progress: p, Laggards: shorten(c, "behind", p.Behind, shownItems), Doubts: shorten(c, "caveats", p.Caveats, shownProblems), Bar: bar(
 		segment{Label: c.t("drain.acknowledged"), Tone: "good", Count: p.Acknowledged},
 		segment{Label: c.t("drain.expired"), Tone: "info", Count: p.Polling},
 		segment{Label: c.t("drain.behind"), Tone: "warn", Count: len(p.Behind)},
@@ -149,4 +150,24 @@ func (c *call) drain() error {
 		_, err = do(c, ops.BeginDrain, drain.Request{Target: c.instanceTarget(), Lasts: lasts, Force: c.checked("force")})
 	}
 	return c.backToInstance(err, "")
+}
+
+// undrain says that the instance takes traffic only if nothing else keeps callers from it.
+func (c *call) undrain() error {
+	if err := change(c, ops.Undrain, c.instanceTarget()); err != nil {
+		return err
+	}
+	listing, _, err := c.listing()
+	outcome := "done.undrained"
+	switch {
+	case listing == nil:
+		outcome = "done.undrained-gone"
+	case !listing.Enabled:
+		outcome = "done.undrained-disabled"
+	case !listing.Healthy:
+		outcome = "done.undrained-unhealthy"
+	case listing.Weight <= 0:
+		outcome = "done.undrained-weightless"
+	}
+	return c.backToInstance(err, outcome)
 }

@@ -14,19 +14,20 @@ import (
 
 // The states of an instance, as the console shows them.
 const (
-	serving   = "serving"
-	unhealthy = "unhealthy"
-	held      = "held"
-	drained   = "drained"
-	disabled  = "disabled"
-	gone      = "gone"
+	serving    = "serving"
+	unhealthy  = "unhealthy"
+	held       = "held"
+	drained    = "drained"
+	disabled   = "disabled"
+	weightless = "weightless"
+	gone       = "gone"
 )
 
 // standing is the facts from which an instance's state follows.
-type standing struct{ absent, unhealthy, held, drained, disabled bool }
+type standing struct{ absent, unhealthy, held, drained, disabled, weightless bool }
 
 func standingOf(i inspect.InstanceReport) standing {
-	return standing{unhealthy: !i.Healthy, held: i.Held, drained: i.Drained, disabled: !i.Enabled}
+	return standing{unhealthy: !i.Healthy, held: i.Held, drained: i.Drained, disabled: !i.Enabled, weightless: i.Weight <= 0}
 }
 
 func stateOf(i inspect.InstanceReport) string { return standingOf(i).state() }
@@ -41,6 +42,8 @@ func (s standing) state() string {
 		return disabled
 	case s.unhealthy:
 		return unhealthy
+	case s.weightless:
+		return weightless
 	case s.held:
 		return held
 	default:
@@ -72,9 +75,15 @@ func (s standing) after(e timeline.Event) standing {
 		if enabled, named := naming.EnabledBy(e); named {
 			s.disabled = !enabled
 		}
+		if weight, named := naming.WeightBy(e); named {
+			s.weightless = weight <= 0
+		}
 	case timeline.EditEnded:
 		if enabled, named := naming.EnabledBy(e); named && !enabled {
 			s.disabled = false
+		}
+		if _, named := naming.WeightBy(e); named {
+			s.weightless = false
 		}
 	}
 	return s

@@ -158,7 +158,7 @@ func TestTheOverviewCountsServicesThatNobodyServes(t *testing.T) {
 	require.NoError(t, c.Register(t.Context(), "cart", wire.Instance{IP: "127.0.0.3", Port: 1, Weight: 1, Healthy: true, Enabled: true, Ephemeral: true}))
 	c.Close()
 	require.EventuallyWithT(t, func(t *assert.CollectT) {
-		assert.Contains(t, v.get("/").body, "1 service lost its last instance")
+		assert.Contains(t, v.get("/").body, "Lost its last instance")
 	}, time.Minute, 20*time.Millisecond)
 }
 

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"net"
 	"slices"
 	"time"
 
@@ -9,8 +10,6 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/naming"
-	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
-	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -21,8 +20,6 @@ const (
 	shownProblems = 6
 	// stalledAfter is how long a rollout may rest before it looks forgotten.
 	stalledAfter = 30 * time.Minute
-	// lossMemory is how long the overview mentions an eviction.
-	lossMemory = 15 * time.Minute
 )
 
 // situation is what the overview asks the cluster.
@@ -37,45 +34,52 @@ type situation struct {
 	Cluster cluster.Status
 	Trend   []inspect.Sample
 	// Losses and Changes are newest first.
-	Losses, Changes []timeline.Event
-	// Emptied counts the services that losses have left without an instance.
-	Emptied int
+	Losses, Changes timeline.Page
 }
 
 func (c *call) overview() error {
 	var s situation
-	err := together(
-		fetch(c, &s.Services, ops.BrowseServices, inspect.BrowseServices{Troubled: true, Window: browse.Window{Limit: shownProblems}}),
+	troubled := inspect.BrowseServices{Troubled: true, Window: browse.Window{Limit: c.shown("troubled", shownProblems)}}
+	losses := ops.TimelineQuery{Since: ops.Duration{Duration: inspect.LossMemory}, Kinds: kindsOf("evicted"), Except: naming.AskedFor(), Limit: ops.MaxEvents}
+	steps := []func() error{
+		fetch(c, &s.Services, ops.BrowseServices, troubled),
 		fetch(c, &s.Configs, ops.BrowseConfigs, config.Browsing{}),
 		fetch(c, &s.Eviction, ops.ShowEviction, ops.None{}),
 		fetch(c, &s.Lags, ops.ListLags, ops.None{}),
-		fetch(c, &s.Trend, ops.Trend, ops.None{}),
 		into(&s.Rollouts, c.activeRollouts),
 		fetch(c, &s.Members, ops.ListMembers, ops.None{}),
-		func() (err error) {
-			if s.Losses, err = c.recentLosses(); err == nil {
-				s.Emptied, err = c.emptiedBy(s.Losses)
-			}
-			s.Losses = head(s.Losses, shownProblems)
-			return err
-		},
-		into(&s.Changes, c.recentChanges),
-		func() (err error) {
-			if c.me.Admin {
-				s.Cluster, err = do(c, ops.ClusterStatus, ops.Verification{})
-			}
-			return err
-		},
-	)
-	if err != nil {
+		into(&s.Losses, func() (timeline.Page, error) { return c.events(losses) }),
+		into(&s.Changes, func() (timeline.Page, error) {
+			return c.events(ops.TimelineQuery{Kinds: kindsOf("changes"), Limit: shownProblems})
+		}),
+	}
+	if c.me.Admin {
+		steps = append(steps, fetch(c, &s.Trend, ops.Trend, ops.None{}), fetch(c, &s.Cluster, ops.ClusterStatus, ops.Verification{}))
+	} else {
+		steps = append(steps, fetch(c, &s.Trend, ops.InstanceTrend, ops.None{}))
+	}
+	if err := together(steps...); err != nil {
 		return err
 	}
 	slices.SortFunc(s.Members, func(a, b cluster.Presence) int { return cmp.Compare(a.Address, b.Address) })
 	return c.page(nil, "overview", c.t("nav.overview"), view{
 		"Now": s, "Problems": c.problems(s), "Charts": c.charts(s.Trend), "Host": c.r.Host, "Origin": c.origin(), "Prefix": c.prefix,
-		"Empty": s.Services.Services == 0 && s.Configs.Total == 0, "Holds": head(s.Eviction.Holds, shownProblems),
-		"Lags": head(s.Lags, shownProblems), "Drains": head(s.Eviction.Drains, shownProblems), "Rollouts": head(s.Rollouts, shownProblems),
+		"Empty": s.Services.Services == 0 && s.Configs.Total == 0, "Example": exampleInstance(s.Members),
+		"Troubled": startOf(c, "troubled", s.Services.Page), "Losses": shorten(c, "losses", s.Losses.Events, shownProblems),
+		"Holds": shorten(c, "holds", s.Eviction.Holds, shownProblems), "Drains": shorten(c, "drains", s.Eviction.Drains, shownProblems),
+		"Lags": shorten(c, "lags", s.Lags, shownProblems), "Rollouts": shorten(c, "rollouts", s.Rollouts, shownProblems),
 	})
+}
+
+// exampleInstance is a registration that stays healthy with nothing behind it: a
+// persistent one, which needs no heartbeats, of this node's own port.
+func exampleInstance(members []cluster.Presence) (form string) {
+	for _, member := range members {
+		if host, port, err := net.SplitHostPort(member.Address); err == nil && member.Self {
+			form = "serviceName=hello&ip=" + host + "&port=" + port + "&ephemeral=false"
+		}
+	}
+	return form
 }
 
 func (c *call) origin() string {
@@ -113,7 +117,6 @@ func (c *call) problems(s situation) (found []string) {
 		add(len(s.Cluster.Problems), "problem.cluster")
 	}
 	add(s.Services.Total, "problem.services")
-	add(s.Emptied, "problem.emptied")
 	add(len(s.Eviction.Holds), "problem.holds")
 	add(lagging, "problem.lagging")
 	add(stalled, "problem.rollouts")
@@ -121,36 +124,4 @@ func (c *call) problems(s situation) (found []string) {
 		found = append(found, c.t("problem.frozen"))
 	}
 	return found
-}
-
-// recentLosses returns the instances that were removed without having asked for it.
-func (c *call) recentLosses() ([]timeline.Event, error) {
-	page, err := c.events(ops.TimelineQuery{Since: ops.Duration{Duration: lossMemory}, Kinds: []timeline.Kind{timeline.Removed}, Limit: 500})
-	return slices.DeleteFunc(page.Events, func(e timeline.Event) bool {
-		return e.Cause == ephemeral.CauseDeregistered || e.Cause == ephemeral.CauseReplaced || e.Cause == ephemeral.CauseReleased
-	}), err
-}
-
-// emptiedBy counts the services of the losses that have no instance now. Nothing
-// of them is unhealthy, so no other figure shows them.
-func (c *call) emptiedBy(losses []timeline.Event) (emptied int, err error) {
-	services := map[catalog.ServiceKey]bool{}
-	for _, loss := range losses {
-		services[serviceOf(loss)] = true
-	}
-	for key := range services {
-		detail, err := do(c, ops.GetService, key)
-		if unless(catalog.ErrServiceNotFound, err) != nil {
-			return 0, err
-		}
-		if len(detail.Instances) == 0 {
-			emptied++
-		}
-	}
-	return emptied, nil
-}
-
-func (c *call) recentChanges() ([]timeline.Event, error) {
-	page, err := c.events(ops.TimelineQuery{Kinds: kindsOf("changes"), Limit: shownProblems})
-	return page.Events, err
 }

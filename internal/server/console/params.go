@@ -83,7 +83,7 @@ func splitList(text string) []string {
 // metadata reads a JSON object of strings.
 func (c *call) metadata() (metadata map[string]string, err error) {
 	if err := json.Unmarshal([]byte(cmp.Or(c.param("metadata"), "{}")), &metadata); err != nil {
-		return nil, c.errorf(fault.Invalid, "error.metadata", err)
+		return nil, c.errorf(fault.Invalid, "error.metadata")
 	}
 	return metadata, nil
 }
@@ -183,8 +183,4 @@ func fingerprint(values ...any) string {
 
 func seenEdit(edit catalog.Edit) string {
 	return fingerprint(catalog.Edit{Weight: edit.Weight, Metadata: edit.Metadata})
-}
-
-func seenSettings(settings catalog.Settings) string {
-	return fingerprint(settings.ProtectThreshold, fmt.Sprintf("%q", settings.Metadata)) // Nodes may differ in whether an empty map is nil.
 }

@@ -22,20 +22,19 @@ func (s *Server) parseTemplates() map[string]*template.Template {
 	for lang, t := range s.texts {
 		funcs := template.FuncMap{
 			"t": t.Format, "say": t.Render, "word": t.word, "duration": t.duration, "link": s.link,
-			"count":       func(n int) string { return humanize.Comma(int64(n)) },
-			"size":        func(n int) string { return humanize.IBytes(uint64(n)) },
-			"join":        strings.Join,
-			"list":        func(items ...string) []string { return items },
-			"view":        newView,
-			"json":        indentedJSON,
-			"tone":        tone,
-			"app":         inspect.AppOrAddress,
-			"service":     serviceOf,
-			"config":      configOf,
-			"has":         slices.Contains[[]string],
-			"percent":     percent[int],
-			"stateOf":     stateOf,
-			"fingerprint": fingerprint,
+			"count":   func(n int) string { return humanize.Comma(int64(n)) },
+			"size":    func(n int) string { return humanize.IBytes(uint64(n)) },
+			"join":    strings.Join,
+			"list":    func(items ...string) []string { return items },
+			"view":    newView,
+			"json":    indentedJSON,
+			"tone":    tone,
+			"app":     inspect.AppOrAddress,
+			"service": serviceOf,
+			"config":  configOf,
+			"has":     slices.Contains[[]string],
+			"percent": percent[int],
+			"stateOf": stateOf,
 		}
 		pages[lang] = template.Must(template.New("").Option("missingkey=error").Funcs(funcs).ParseFS(files, "templates/*.html"))
 	}
@@ -69,11 +68,11 @@ func tone(word any) string {
 	case "serving", "healthy", "registered", "hold-ended", "undrained", "peer-back", "current", "applied", "holds", "fetched",
 		"promoted", "ready", "yes", "created":
 		return "good"
-	case "held", "pending", "notified", "paused", "overridden", "starting", "stopping", "unsettled", "freeze", "node-paused", "subscriber-lost":
+	case "held", "pending", "notified", "paused", "overridden", "starting", "stopping", "unsettled", "freeze", "node-paused", "subscriber-lost", "unknown":
 		return "warn"
 	case "unhealthy", "lagging", "rejected", "down", "damaged", "damage", "no", "peer-lost", "deleted", "config-deleted":
 		return "bad"
-	case "drained", "running", "rollout", "config-published", "updated", "staged", "leader":
+	case "drained", "weightless", "running", "rollout", "config-published", "updated", "staged", "leader":
 		return "info"
 	default:
 		return "plain"
@@ -118,7 +117,7 @@ func (c *call) pageWithStatus(status int, name, title string, v view) error {
 		c.setCookie(flashCookie, "", 0)
 	}
 	return c.write(status, "frame", view{
-		"Title": title, "Lang": c.lang, "Theme": c.cookie(themeCookie), "Me": c.me, "Flash": flash,
+		"Title": title, "Lang": c.lang, "Theme": c.cookie(themeCookie), "Me": c.me, "Flash": flash, "NoQuorum": !c.ops.HasLeader(),
 		"Section": sectionOf(strings.TrimPrefix(c.r.URL.Path, c.prefix)), "Here": c.here(),
 		"Body": template.HTML(body.String()), // It was escaped as it was rendered.
 	})

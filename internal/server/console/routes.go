@@ -17,6 +17,9 @@ func (s *Server) addRoutes() {
 	s.handle("POST /account", ops.Filtered, (*call).changeOwnPassword)
 
 	s.handle("GET /", ops.Filtered, (*call).overview)
+	s.handle("GET /quorum", ops.Filtered, func(c *call) error {
+		return c.page(nil, "quorum", c.t("quorum.title"), view{"NoQuorum": !c.ops.HasLeader()})
+	})
 	s.handle("GET /timeline", ops.Filtered, (*call).timeline)
 
 	s.handle("GET /services", ops.Filtered, (*call).services)
@@ -44,9 +47,7 @@ func (s *Server) addRoutes() {
 		return c.backToInstance(change(c, ops.UndoEdits, c.editTarget()), "done.undone")
 	})
 	s.confirmed("/instance/drain", ops.Write, (*call).askDrain, (*call).drain)
-	s.handle("POST /instance/undrain", ops.Write, func(c *call) error {
-		return c.backToInstance(change(c, ops.Undrain, c.instanceTarget()), "done.undrained")
-	})
+	s.handle("POST /instance/undrain", ops.Write, (*call).undrain)
 	s.confirmed("/instance/down", ops.Write, askWithdrawal("down.ask", "down.effect", "instance.down"), func(c *call) error {
 		return c.backToInstance(change(c, ops.SetHealth, ops.HealthChange{ServiceKey: c.serviceKey(), Place: c.place(), MarkDown: true}), "done.saved")
 	})

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/diagnosis"
 	"github.com/rollcall-registry/rollcall/internal/naming/edits"
@@ -18,7 +19,7 @@ import (
 const (
 	// laneEvents is how far back, in events, a service's lanes reach.
 	laneEvents = 2000
-	// shownNeighbours is how many callers and callees are named.
+	// shownNeighbours is how many callers, callees and subjects of a finding are named.
 	shownNeighbours = 40
 )
 
@@ -52,7 +53,7 @@ func (c *call) factsOf(report inspect.ServiceReport) facts {
 		knows[s.State]++
 	}
 	f := facts{Registered: len(report.Instances), Serving: states[serving] + states[held], Subscribers: len(report.Subscribers), Current: knows[inspect.SubscriberCurrent]}
-	for _, state := range []string{serving, held, unhealthy, drained, disabled} {
+	for _, state := range []string{serving, held, unhealthy, weightless, drained, disabled} {
 		f.Health = append(f.Health, segment{Label: c.texts[c.lang].word("state", state), Tone: tone(state), Count: states[state]})
 	}
 	for _, state := range subscriberStates() {
@@ -94,7 +95,8 @@ func (c *call) service() error {
 		"Key": key, "Report": calls.ServiceReport, "Facts": c.factsOf(calls.ServiceReport), "MayChange": c.mayChange(naming.ResourceOf(key)),
 		"Instances": pageOf(c, "page", rows), "Edits": pageOf(c, "edits", edited), "Subscribers": pageOf(c, "subscribers", calls.Subscribers),
 		"Axis": drawn, "Lanes": pageOf(c, "lanes", drawn.Lanes), "Calls": calls,
-		"Callers": head(calls.Callers, shownNeighbours), "Callees": head(calls.Callees, shownNeighbours), "Apps": head(calls.Apps, shownNeighbours),
+		"Callers": shorten(c, "callers", calls.Callers, shownNeighbours), "Callees": shorten(c, "callees", calls.Callees, shownNeighbours),
+		"Apps": shorten(c, "apps", calls.Apps, shownNeighbours), "Past": past,
 	})
 }
 
@@ -110,7 +112,14 @@ func (c *call) explain() error {
 		return f.Cause == diagnosis.Unknown && len(f.Evidence) == 0 // It says that nothing is wrong.
 	})
 	slices.Reverse(explanation.Timeline.Events)
+	subjects := make([]shortened[message.Message], len(findings))
+	for i, finding := range findings {
+		subjects[i] = shorten(c, "subjects", finding.Subjects, shownNeighbours)
+		if c.checked("brief") { // The rest is with the evidence.
+			subjects[i].Link = c.link("/explain", c.query, "brief", "", "more", "subjects")
+		}
+	}
 	return c.page(err, "explain", c.t("explain.title", cmp.Or(target.Address, target.Service)), view{
-		"Target": target, "Key": c.serviceKey(), "Findings": findings, "Explanation": explanation, "Period": c.period(time.Hour),
+		"Target": target, "Key": c.serviceKey(), "Findings": findings, "Subjects": subjects, "Explanation": explanation, "Period": c.period(time.Hour),
 	})
 }

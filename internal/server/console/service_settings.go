@@ -38,7 +38,7 @@ func (c *call) serviceSettings() error {
 	slices.Sort(clusters)
 	return c.page(err, "service-settings", detail.Key.Name, view{
 		"Key": detail.Key, "Settings": detail.Settings, "Clusters": pageOf(c, "page", slices.Compact(clusters)), "Unused": len(detail.Instances) == 0,
-		"MayChange": c.mayChange(naming.ResourceOf(detail.Key)), "Seen": seenSettings(detail.Settings),
+		"MayChange": c.mayChange(naming.ResourceOf(detail.Key)),
 	})
 }
 
@@ -46,13 +46,13 @@ func (c *call) updateService() error {
 	detail, err := do(c, ops.GetService, c.serviceKey())
 	threshold, badThreshold := typed(c, "threshold", "service.threshold", parseFloat)
 	metadata, badMetadata := c.metadata()
-	if err := cmp.Or(err, badThreshold, badMetadata, c.stillAsSeen(seenSettings(detail.Settings))); err != nil {
+	if err := cmp.Or(err, badThreshold, badMetadata); err != nil {
 		return err
 	}
 	if threshold < 0 || threshold > 1 {
 		return c.errorf(fault.Invalid, "error.threshold")
 	}
-	err = change(c, ops.UpdateService, ops.ServiceSettings{ServiceKey: detail.Key, Values: naming.ServiceValues{
+	err = change(c, ops.UpdateService, ops.ServiceSettings{ServiceKey: detail.Key, Seen: c.param("seen"), Values: naming.ServiceValues{
 		ProtectThreshold: threshold, Metadata: metadata, Selector: detail.Settings.Selector,
 	}})
 	return c.done(err, "done.saved", c.link("/service/settings", detail.Key))
@@ -61,19 +61,21 @@ func (c *call) updateService() error {
 func (c *call) setCheck() error {
 	port, badPort := typed(c, "port", "check.port", strconv.Atoi)
 	status, badStatus := typed(c, "status", "check.status", strconv.Atoi)
-	detail, err := do(c, ops.GetService, c.serviceKey())
-	if err := cmp.Or(err, badPort, badStatus, c.stillAsSeen(fingerprint(detail.Settings.Cluster(c.param("cluster")).Check))); err != nil {
+	if err := cmp.Or(badPort, badStatus); err != nil {
 		return err
+	}
+	if !c.checked("status") {
+		status = http.StatusOK
 	}
 	check := catalog.Check{Type: catalog.CheckType(c.param("type")), Port: cmp.Or(port, 80), UseInstancePort: port == 0}
 	switch check.Type {
 	case catalog.CheckHTTP:
-		check.Path, check.Headers, check.ExpectedStatus = c.param("path"), c.param("headers"), cmp.Or(status, http.StatusOK)
+		check.Path, check.Headers, check.ExpectedStatus = c.param("path"), c.param("headers"), status
 	case catalog.CheckMySQL:
 		check.User, check.Password, check.Query = c.param("user"), c.r.PostFormValue("password"), c.param("query")
 	}
-	err = change(c, ops.UpdateCluster, ops.ClusterUpdate{
-		ServiceKey: detail.Key, Cluster: c.param("cluster"), Settings: catalog.ClusterSettings{Check: check}, OnlyCheck: true,
+	err := change(c, ops.UpdateCluster, ops.ClusterUpdate{
+		ServiceKey: c.serviceKey(), Cluster: c.param("cluster"), Settings: catalog.ClusterSettings{Check: check}, OnlyCheck: true, Seen: c.param("seen"),
 	})
 	return c.done(err, "done.saved", c.link("/service/settings", c.serviceKey()))
 }

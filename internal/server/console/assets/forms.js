@@ -4,6 +4,7 @@
 
 import { forgetDrafts } from './draft.js';
 import { ask, find, markup } from './server.js';
+import { othersAreEdited, stay } from './stay.js';
 import { localiseTimes } from './times.js';
 
 /** @type {(() => void) | undefined} What a login in the dialog continues with. */
@@ -53,7 +54,9 @@ async function send(form, submitter) {
   form.querySelector('.failure')?.remove();
   try {
     const response = await ask(form.action, { body: new FormData(form, submitter) });
-    if (response.status === 204) {
+    if (response.status === 204 && 'stays' in form.dataset && othersAreEdited(form)) {
+      await stay(form);
+    } else if (response.status === 204) {
       succeed(form, response.headers.get('Location') ?? location.href);
     } else if (response.status === 401 && !form.querySelector('[name=username]')) {
       logInAgain(() => void send(form, submitter));

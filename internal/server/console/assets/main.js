@@ -5,6 +5,7 @@ import { paintCode } from './code.js';
 import { startEditor } from './editor.js';
 import { handleForms } from './forms.js';
 import { keepLive } from './live.js';
+import { watchQuorum } from './quorum.js';
 import { localiseTimes } from './times.js';
 
 localiseTimes(document);
@@ -12,6 +13,7 @@ handleForms();
 paintCode();
 startEditor();
 keepLive(paintCode);
+void watchQuorum();
 setTimeout(() => document.getElementById('flash')?.remove(), 8000);
 
 document.addEventListener('keydown', (event) => {
