@@ -88,15 +88,6 @@ func (p *principal) RequireAdmin() error {
 	return nil
 }
 
-// RequireLogin refuses a principal that only observe mode let in.
-func RequireLogin(who Principal) error {
-	if p, ok := who.(*principal); ok {
-		_, err := p.account()
-		return p.service.refuse(err)
-	}
-	return nil
-}
-
 // RequireList refuses, as mode on does, a list of an enforced namespace to a
 // caller without a login. Filtered with Can, that list would pass for empty.
 func RequireList(who Principal, namespace string) error {

@@ -45,8 +45,9 @@ func (o *Observation) addAddress(addr string) {
 	}
 }
 
-// Report says who would be refused what, since each node last started.
+// Report says who would be refused what.
 type Report struct {
+	Since        time.Time     `json:"since,omitzero" doc:"Every node has observed since then. Absent if a node did not answer, does not observe, or cannot tell."`
 	Observations []Observation `json:"observations"`
 	Dropped      int64         `json:"dropped" doc:"Lines that were forgotten to make room for newer ones."`
 	Unreachable  []string      `json:"unreachable" doc:"Nodes whose observations are missing."`
@@ -59,11 +60,14 @@ type observer struct {
 	mu      sync.Mutex
 	lines   *lru.Cache[Violation, *Observation]
 	dropped int64
+	// since is when this node began to observe, or zero if it does not.
+	since   time.Time
+	unsaved bool
 }
 
 func newObserver(net peer.Net, observed prometheus.Counter) *observer {
 	o := &observer{observed: observed, lines: newCache[Violation, *Observation](maxObservations)}
-	o.ask = peer.NewMethod(net, "auth.observations", o.answer)
+	o.ask = peer.NewMethod(net, "auth.observations", func(context.Context, peer.ID, struct{}) (Report, error) { return o.own(), nil })
 	return o
 }
 
@@ -81,6 +85,7 @@ func (o *observer) note(p *principal, action Action, r Resource, verdict error) 
 			o.dropped++
 		}
 	}
+	o.unsaved = true
 	line.Calls++
 	line.Last = time.Now()
 	if p.addr != (netip.Addr{}) {
@@ -88,16 +93,17 @@ func (o *observer) note(p *principal, action Action, r Resource, verdict error) 
 	}
 }
 
-func (o *observer) answer(context.Context, peer.ID, struct{}) (Report, error) {
+// own returns this node's lines, the least recent first.
+func (o *observer) own() Report {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	report := Report{Dropped: o.dropped}
+	report := Report{Since: o.since, Dropped: o.dropped}
 	for _, line := range o.lines.Values() {
 		copied := *line
 		copied.Addresses = slices.Clone(line.Addresses)
 		report.Observations = append(report.Observations, copied)
 	}
-	return report, nil
+	return report
 }
 
 // Report gathers from all nodes the lines last seen at or after since. It leaves
@@ -105,7 +111,9 @@ func (o *observer) answer(context.Context, peer.ID, struct{}) (Report, error) {
 func (s *Service) Report(ctx context.Context, since time.Time) Report {
 	report := Report{Observations: []Observation{}, Unreachable: []string{}}
 	index := map[Violation]int{}
+	var began []time.Time
 	for _, reply := range s.observer.ask.Gather(ctx, struct{}{}) {
+		began = append(began, reply.Answer.Since)
 		if reply.Err != nil {
 			report.Unreachable = append(report.Unreachable, reply.Member.Address)
 		}
@@ -121,6 +129,9 @@ func (s *Service) Report(ctx context.Context, since time.Time) Report {
 				report.Observations = append(report.Observations, line)
 			}
 		}
+	}
+	if len(began) > 0 && !slices.ContainsFunc(began, time.Time.IsZero) {
+		report.Since = slices.MaxFunc(append(began, since), time.Time.Compare)
 	}
 	slices.SortFunc(report.Observations, func(a, b Observation) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.App, b.App), cmp.Compare(a.User, b.User),

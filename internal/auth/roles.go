@@ -60,11 +60,11 @@ func (s *Service) Roles() []Role {
 }
 
 // Bind gives a user a role.
-func (s *Service) Bind(ctx context.Context, role, user string) error {
+func (s *Service) Bind(ctx context.Context, role, user string, conditions ...Condition) error {
 	if err := checkText("auth.role-name", role, maxNameLength); err != nil {
 		return err
 	}
-	return s.bind(because(ctx, "role-given", "access.role-given", role, user), binding{Role: role, User: user})
+	return s.bind(because(ctx, "role-given", "access.role-given", role, user), binding{Role: role, User: user}, conditions...)
 }
 
 // Unbind takes a role from a user. The last administrator keeps the role.
@@ -72,17 +72,8 @@ func (s *Service) Unbind(ctx context.Context, role, user string) error {
 	return s.unbind(because(ctx, "role-taken", "access.role-taken", role, user), binding{Role: role, User: user})
 }
 
-// DeleteRole takes a role from everyone, and drops its permissions so that a
-// later role of that name does not inherit them.
-func (s *Service) DeleteRole(ctx context.Context, role string) error {
-	if role == AdminRole {
-		return fault.New(fault.Invalid, "auth.admin-role-stays", AdminRole)
-	}
-	return s.deleteRole(because(ctx, "role-deleted", "access.role", role), role)
-}
-
 // Grant adds a permission to a role.
-func (s *Service) Grant(ctx context.Context, role string, permission Permission) error {
+func (s *Service) Grant(ctx context.Context, role string, permission Permission, conditions ...Condition) error {
 	if role == AdminRole {
 		return fault.New(fault.Invalid, "auth.admin-role-has-all", AdminRole)
 	}
@@ -92,9 +83,9 @@ func (s *Service) Grant(ctx context.Context, role string, permission Permission)
 	}
 	ctx = because(ctx, "granted", "access.granted", permission.Action, permission.Resource, role)
 	if g.in(Lock) {
-		return s.grantLock(ctx, rolePermission{Role: role, Permission: permission})
+		return s.grantLock(ctx, rolePermission{Role: role, Permission: permission}, conditions...)
 	}
-	return s.grant(ctx, rolePermission{Role: role, Permission: permission})
+	return s.grant(ctx, rolePermission{Role: role, Permission: permission}, conditions...)
 }
 
 // Revoke removes a permission, in any spelling of its resource, from a role.

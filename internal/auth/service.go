@@ -46,7 +46,7 @@ type Options struct {
 	TokenTTL time.Duration
 	// AdminPassword is for the first administrator. Without it one is generated.
 	AdminPassword string
-	// DataDir holds the generated password and requests to reset one.
+	// DataDir holds the generated password, requests to reset one, and the observe report.
 	DataDir string
 	// HashCost is bcrypt's default if zero.
 	HashCost int
@@ -72,11 +72,13 @@ type Service struct {
 	checked atomic.Bool
 
 	createUser, makeAdmin  func(context.Context, account) error
-	setPassword            func(context.Context, passwordChange) error
-	deleteUser, deleteRole func(context.Context, string) error
-	bind, unbind           func(context.Context, binding) error
-	grant, revoke          func(context.Context, rolePermission) error
-	grantLock              func(context.Context, rolePermission) error // Apart, so that it reaches no node that knows no rights to locks.
+	setPassword            guarded[passwordChange]
+	deleteUser, deleteRole guarded[string]
+	bind                   guarded[binding]
+	unbind                 func(context.Context, binding) error
+	grant                  guarded[rolePermission]
+	grantLock              guarded[rolePermission] // Apart, so that it reaches no node that knows no rights to locks.
+	revoke                 func(context.Context, rolePermission) error
 	enforce                func(context.Context, enforcement) error
 	rotate                 func(context.Context, rotation) error
 	endSession             func(context.Context, logout) error
@@ -91,7 +93,7 @@ func New(o Options) (*Service, error) {
 	d := &directory{users: map[string]*account{}, roles: map[string]*role{}}
 	o.Log.OnLoad(d.load)
 	command(o.Log, "auth.set-password-if", d.applySetPassword) // The first release proposes this kind for a change with IfStamp.
-	return &Service{
+	s := &Service{
 		options:   o,
 		log:       o.Log,
 		dir:       d,
@@ -101,19 +103,21 @@ func New(o Options) (*Service, error) {
 		refusals:  metric.CounterVec(o.Metrics, "rollcall_auth_refusals_total", "Calls and logins that were refused.", "reason"),
 
 		createUser:  command(o.Log, "auth.create-user", d.applyCreateUser),
-		setPassword: command(o.Log, "auth.set-password", d.applySetPassword),
+		setPassword: guardedCommand(o.Log, "auth.set-password", d.applySetPassword),
 		makeAdmin:   command(o.Log, "auth.make-admin", d.applyMakeAdmin),
-		deleteUser:  command(o.Log, "auth.delete-user", d.applyDeleteUser),
-		deleteRole:  command(o.Log, "auth.delete-role", d.applyDeleteRole),
-		bind:        command(o.Log, "auth.bind", d.applyBind),
+		deleteUser:  guardedCommand(o.Log, "auth.delete-user", d.applyDeleteUser),
+		deleteRole:  guardedCommand(o.Log, "auth.delete-role", d.applyDeleteRole),
+		bind:        guardedCommand(o.Log, "auth.bind", d.applyBind),
 		unbind:      command(o.Log, "auth.unbind", d.applyUnbind),
-		grant:       command(o.Log, "auth.grant", d.applyGrant),
-		grantLock:   command(o.Log, "auth.grant-lock", d.applyGrant),
+		grant:       guardedCommand(o.Log, "auth.grant", d.applyGrant),
+		grantLock:   guardedCommand(o.Log, "auth.grant-lock", d.applyGrant),
 		revoke:      command(o.Log, "auth.revoke", d.applyRevoke),
 		enforce:     command(o.Log, "auth.enforce", d.applyEnforce),
 		rotate:      command(o.Log, "auth.rotate-key", d.applyRotate),
 		endSession:  command(o.Log, "auth.end-session", d.applyEndSession),
-	}, nil
+	}
+	s.loadReport()
+	return s, nil
 }
 
 // Mode is the mode that this node runs in.

@@ -6,6 +6,8 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
 func TestTokenWorksOnEveryNodeAndAfterARestart(t *testing.T) {
@@ -67,8 +69,11 @@ func TestRevocationReachesTokensPasswordsAndSubscriptions(t *testing.T) {
 	for name, revoke := range map[string]func(*testing.T, *Service) error{
 		"permission": func(t *testing.T, s *Service) error { return s.Revoke(t.Context(), "carters", cartRight) },
 		"binding":    func(t *testing.T, s *Service) error { return s.Unbind(t.Context(), "carters", "cart") },
-		"role":       func(t *testing.T, s *Service) error { return s.DeleteRole(t.Context(), "carters") },
-		"user":       func(t *testing.T, s *Service) error { return s.DeleteUser(t.Context(), "cart") },
+		"role": func(t *testing.T, s *Service) error {
+			_, err := s.DeleteRole(t.Context(), "carters", plan.Review{})
+			return err
+		},
+		"user": func(t *testing.T, s *Service) error { return s.DeleteUser(t.Context(), "cart") },
 		"password": func(t *testing.T, s *Service) error {
 			err := s.SetPassword(t.Context(), "cart", "another")
 			return err

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/google/renameio/v2/maybe"
@@ -33,10 +34,16 @@ func (s *Service) Ready() bool {
 	return s.checked.Load() && len(s.dir.current().Keys) > 0 && !s.lacksAdmin()
 }
 
-// Run makes and rotates the signing key, makes the first administrator and
-// carries out password resets, until ctx ends. The log must have started.
+// Run makes and rotates the signing key, makes the first administrator, carries out
+// password resets and saves the observe report, until ctx ends. The log must have started.
 func (s *Service) Run(ctx context.Context) {
 	u := upkeep{Service: s, path: filepath.Join(s.options.DataDir, PasswordFile)}
+	var saving sync.WaitGroup
+	saving.Go(func() {
+		clock.Every(ctx, savePeriod, s.saveReport)
+		s.saveReport()
+	})
+	defer saving.Wait()
 	var reported string
 	for {
 		err := u.round(ctx)

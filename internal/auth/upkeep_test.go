@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
 func passwordFile(s *Service) string { return filepath.Join(s.options.DataDir, PasswordFile) }
@@ -106,7 +107,8 @@ func TestTheLastAdministratorStays(t *testing.T) {
 		ctx := t.Context()
 		require.Equal(t, fault.Conflict, fault.KindOf(a.DeleteUser(ctx, FirstAdmin)))
 		require.Equal(t, fault.Conflict, fault.KindOf(a.Unbind(ctx, AdminRole, FirstAdmin)))
-		require.Equal(t, fault.Invalid, fault.KindOf(a.DeleteRole(ctx, AdminRole)))
+		_, refused := a.DeleteRole(ctx, AdminRole, plan.Review{})
+		require.Equal(t, fault.Invalid, fault.KindOf(refused))
 		require.NoError(t, a.Bind(ctx, AdminRole, "cart"))
 		require.NoError(t, a.Unbind(ctx, AdminRole, FirstAdmin))
 		require.NoError(t, a.DeleteUser(ctx, FirstAdmin))

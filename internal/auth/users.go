@@ -27,6 +27,8 @@ type User struct {
 	Admin bool     `json:"admin"`
 	// NoPassword is set for an imported user who cannot log in until given one.
 	NoPassword bool `json:"noPassword,omitempty"`
+	// Version is for a Condition. Only Users sets it.
+	Version string `json:"version,omitempty" doc:"Changes with the user's password and roles."`
 }
 
 func (a *account) public() User {
@@ -39,6 +41,7 @@ func (s *Service) Users() []User {
 	users := make([]User, len(accounts))
 	for i, a := range accounts {
 		users[i] = a.public()
+		users[i].Version = a.version()
 	}
 	slices.SortFunc(users, func(a, b User) int { return cmp.Compare(a.Name, b.Name) })
 	return users
@@ -92,8 +95,8 @@ func (s *Service) ImportUser(ctx context.Context, name, hash string) error {
 // SetPassword gives a user a new password, which ends all of the user's logins.
 // Setting the same password again changes nothing, so that a provisioning
 // script can run twice without cutting off a fleet.
-func (s *Service) SetPassword(ctx context.Context, name, password string) error {
-	return s.changePassword(ctx, name, password, "")
+func (s *Service) SetPassword(ctx context.Context, name, password string, conditions ...Condition) error {
+	return s.changePassword(ctx, name, password, "", conditions...)
 }
 
 // SetOwnPassword is SetPassword for the user behind who, and fails if the
@@ -113,7 +116,7 @@ type passwordChange struct {
 	IfStamp string `json:"ifStamp,omitempty"`
 }
 
-func (s *Service) changePassword(ctx context.Context, name, password, ifStamp string) error {
+func (s *Service) changePassword(ctx context.Context, name, password, ifStamp string, conditions ...Condition) error {
 	hash, err := s.hashFor(ctx, name, password)
 	if err != nil {
 		return err
@@ -125,12 +128,12 @@ func (s *Service) changePassword(ctx context.Context, name, password, ifStamp st
 			return err
 		}
 	}
-	return s.setPassword(because(ctx, "password-changed", "access.user", name), passwordChange{newAccount(name, hash), ifStamp})
+	return s.setPassword(because(ctx, "password-changed", "access.user", name), passwordChange{newAccount(name, hash), ifStamp}, conditions...)
 }
 
 // DeleteUser removes a user who is not an administrator.
-func (s *Service) DeleteUser(ctx context.Context, name string) error {
-	return s.deleteUser(because(ctx, "user-deleted", "access.user", name), name)
+func (s *Service) DeleteUser(ctx context.Context, name string, conditions ...Condition) error {
+	return s.deleteUser(because(ctx, "user-deleted", "access.user", name), name, conditions...)
 }
 
 func newAccount(name, hash string) account {

@@ -33,8 +33,11 @@ func (c *authReportCmd) Run(ctx context.Context, t *terminal) error {
 			rows = append(rows, []any{o.App, o.User, o.Reason, o.Action, o.Resource.Pattern(), o.Calls, o.Last, strings.Join(o.Addresses, ",")})
 		}
 		t.table("APP\tUSER\tREASON\tACTION\tRESOURCE\tCALLS\tLAST\tFROM", rows)
-		if len(rows) == 0 {
-			t.printf("no call was seen that would be refused")
+		switch {
+		case report.Since.IsZero():
+			t.printf("not every node could say since when it observes, so calls that would be refused may be missing")
+		case len(rows) == 0:
+			t.printf("no call was seen that would be refused since %s", report.Since)
 		}
 		if len(report.Enforced) > 0 {
 			t.printf("enforced already: %s", strings.Join(report.Enforced, ", "))

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/cluster"
-	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
@@ -135,7 +134,9 @@ func (*clusterRemoveCmd) Help() string {
 }
 
 func (c *clusterRemoveCmd) Run(ctx context.Context, t *terminal) error {
-	return show(ctx, t, &c.remote, ops.RemoveMember, c.In, func(m peer.Member) { t.printf("removed %s (node %s)", m.Address, m.ID) })
+	return show(ctx, t, &c.remote, ops.RemoveMember, c.In, func(r cluster.Removed) {
+		t.printRemoval(c.In.Review, r.Plan, "removed %s (node %s)", r.Address, r.ID)
+	})
 }
 
 type clusterRecoverCmd struct {

@@ -7,13 +7,14 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
 type namespaceCmd struct {
 	List   namespaceListCmd   `cmd:"" help:"List the namespaces that were created or hold something."`
 	Create namespaceCreateCmd `cmd:"" aliases:"add" help:"Add a namespace."`
 	Update namespaceUpdateCmd `cmd:"" help:"Change a namespace's name or description."`
-	Delete namespaceDeleteCmd `cmd:"" help:"Delete a namespace that is empty, or as --contents says."`
+	Delete namespaceDeleteCmd `cmd:"" help:"Delete a namespace that is empty, or as --contents says, and the permissions that name it."`
 }
 
 type namespaceListCmd struct{ remote }
@@ -63,16 +64,28 @@ func (c *namespaceUpdateCmd) Run(ctx context.Context, t *terminal) error {
 		return err
 	}
 	ns.Name, ns.Description = cmp.Or(c.Name, ns.Name), *cmp.Or(c.Description, &ns.Description)
-	return change(ctx, t, &c.remote, ops.SaveNamespace, ops.Body(ns.Namespace), "updated namespace %s", c.ID)
+	return change(ctx, t, &c.remote, ops.SaveNamespace, ops.NamespaceEdit{IfVersion: ns.Version, Body: ns.Namespace}, "updated namespace %s", c.ID)
 }
 
 type namespaceDeleteCmd struct {
 	Contents config.Contents `enum:",keep,delete" default:"" placeholder:"keep|delete" help:"What becomes of its configs and services: keep serves them on; delete removes them, if no service has an instance."`
+	plan.Review
 	namespaceArgs
 }
 
 func (c *namespaceDeleteCmd) Run(ctx context.Context, t *terminal) error {
-	return change(ctx, t, &c.remote, ops.DeleteNamespace, ops.NamespaceDeletion{ID: c.ID, Contents: c.Contents}, "removed namespace %s", c.ID)
+	in := ops.NamespaceDeletion{ID: c.ID, Contents: c.Contents, Review: c.Review}
+	return show(ctx, t, &c.remote, ops.DeleteNamespace, in, func(r ops.Planned) { t.printRemoval(c.Review, r.Plan, "removed namespace %s", c.ID) })
+}
+
+// printRemoval prints the plan of a dry run, or else that it is done, with the plan's warnings.
+func (t *terminal) printRemoval(review plan.Review, p *plan.Plan, done string, args ...any) {
+	if review.DryRun {
+		t.printDryRun(p)
+		return
+	}
+	t.printf(done, args...)
+	t.printWarnings(p)
 }
 
 // warnOfUnknownNamespace is for commands on rights, which may rightly come before

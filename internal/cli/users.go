@@ -64,7 +64,7 @@ func (c *userPasswordCmd) Run(ctx context.Context, t *terminal) error {
 	return change(ctx, t, &c.remote, ops.SetPassword, in, "set the password of %s", c.In.User)
 }
 
-type userDeleteCmd struct{ request[ops.UserName] }
+type userDeleteCmd struct{ request[ops.UserRemoval] }
 
 func (c *userDeleteCmd) Run(ctx context.Context, t *terminal) error {
 	return change(ctx, t, &c.remote, ops.DeleteUser, c.In, "removed user %s", c.In.User)
@@ -115,8 +115,8 @@ func (c *roleRevokeCmd) Run(ctx context.Context, t *terminal) error {
 	return change(ctx, t, &c.remote, ops.Revoke, c.In, "revoked %s on %s from %s", c.In.Action, c.In.Resource, c.In.Role)
 }
 
-type roleDeleteCmd struct{ request[ops.RoleName] }
+type roleDeleteCmd struct{ request[ops.RoleRemoval] }
 
 func (c *roleDeleteCmd) Run(ctx context.Context, t *terminal) error {
-	return change(ctx, t, &c.remote, ops.DeleteRole, c.In, "removed role %s", c.In.Role)
+	return show(ctx, t, &c.remote, ops.DeleteRole, c.In, func(r ops.Planned) { t.printRemoval(c.In.Review, r.Plan, "removed role %s", c.In.Role) })
 }

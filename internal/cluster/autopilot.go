@@ -15,6 +15,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
 const (
@@ -45,6 +46,8 @@ type joinAnswer struct {
 type removal struct {
 	ID    peer.ID `json:"id"`
 	Actor string  `json:"actor,omitempty"`
+	// Members is the membership that the plan rests on. A node of the first release sends none.
+	Members string `json:"members,omitempty"`
 }
 
 // autopilot makes the changes of membership while this node leads.
@@ -178,6 +181,9 @@ func (s *autopilot) serveRemoval(ctx context.Context, _ peer.ID, r removal) (str
 	if _, member := s.store.Nodes()[r.ID]; !member {
 		return struct{}{}, nil // An earlier attempt got through.
 	}
+	if r.Members != "" && r.Members != namesAndVotes(s.store.Nodes()) {
+		return struct{}{}, plan.ErrStale
+	}
 	if err := s.checkQuorumWithout(r.ID); err != nil {
 		return struct{}{}, err
 	}
@@ -246,29 +252,23 @@ func (s *autopilot) run() {
 	})
 }
 
-// Remove takes the member with the given ID or address out of the cluster.
-func (c *Cluster) Remove(ctx context.Context, node, actor string) (peer.Member, error) {
-	c.store.Sync(ctx) // Without a leader the removal itself fails, below.
-	member, err := c.find(node)
-	if err != nil {
-		return peer.Member{}, err
-	}
+func (c *Cluster) askLeaderToRemove(ctx context.Context, r removal) error {
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 	failure := durable.ErrNoQuorum.With("cluster.remove-needs-quorum")
 	for {
 		if leader := c.store.Leader(); leader != "" {
-			_, err := c.autopilot.removals.Call(ctx, leader, removal{ID: member.ID, Actor: actor})
+			_, err := c.autopilot.removals.Call(ctx, leader, r)
 			switch {
 			case errors.Is(err, raftstore.ErrNotLeader), errors.Is(err, peer.ErrNotSent):
 			case errors.Is(err, durable.ErrInDoubt), errors.Is(err, peer.ErrUnreachable):
 				failure = durable.ErrInDoubt
 			default:
-				return member, err
+				return err
 			}
 		}
 		if !clock.Sleep(ctx, pollPeriod) {
-			return member, failure
+			return failure
 		}
 	}
 }

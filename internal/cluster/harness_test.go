@@ -20,6 +20,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -313,7 +314,7 @@ func (n *node) settles(voters, nonVoters int) cluster.Status {
 func (n *node) remove(address string) {
 	n.world.t.Helper()
 	n.world.eventually("the removal of "+address, func() bool {
-		_, err := n.Remove(n.world.t.Context(), address, "alice")
+		_, err := n.Remove(n.world.t.Context(), address, "alice", plan.Review{})
 		return err == nil || fault.KindOf(err) == fault.NotFound
 	})
 }

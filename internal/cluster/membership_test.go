@@ -11,6 +11,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
 // aWhile is time enough for a wrong founding or joining to have happened.
@@ -128,10 +129,10 @@ func TestStopRemoveAndAddAgain(t *testing.T) {
 	leaving.set("limit", "10")
 	leaving.stop()
 
-	_, err := rest[0].Remove(t.Context(), "n9:8848", "")
+	_, err := rest[0].Remove(t.Context(), "n9:8848", "", plan.Review{})
 	require.Equal(t, fault.NotFound, fault.KindOf(err))
 	w.eventually("a refusal to break the quorum", func() bool {
-		_, err = rest[0].Remove(t.Context(), rest[1].name+":8848", "")
+		_, err = rest[0].Remove(t.Context(), rest[1].name+":8848", "", plan.Review{})
 		require.Error(t, err)
 		return fault.KindOf(err) == fault.Conflict
 	})
@@ -161,7 +162,7 @@ func TestARunningLeaderThatIsRemovedStaysOut(t *testing.T) {
 func TestTheLastVoterCannotBeRemoved(t *testing.T) {
 	n := newWorld(t).node("n1").start()
 	ready(n)
-	_, err := n.Remove(t.Context(), string(n.Net().Self().ID), "")
+	_, err := n.Remove(t.Context(), string(n.Net().Self().ID), "", plan.Review{})
 	require.ErrorContains(t, err, "the only voter")
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -24,9 +25,11 @@ const (
 
 // The errors about namespaces.
 var (
-	ErrNoNamespace     = fault.Define(fault.NotFound, "namespace-not-found")
-	ErrNamespaceInUse  = fault.Define(fault.Conflict, "namespace-in-use")
-	ErrNamespaceExists = fault.Define(fault.Exists, "namespace-exists")
+	ErrNoNamespace        = fault.Define(fault.NotFound, "namespace-not-found")
+	ErrNamespaceInUse     = fault.Define(fault.Conflict, "namespace-in-use")
+	ErrNamespaceExists    = fault.Define(fault.Exists, "namespace-exists")
+	ErrNamespaceChanged   = fault.Define(fault.Conflict, "namespace-changed")
+	ErrNamespaceNameTaken = fault.Define(fault.Exists, "namespace-name-taken")
 )
 
 const namespaces durable.Bucket[Namespace] = "config.namespace"
@@ -37,6 +40,11 @@ type Namespace struct {
 	ID          string `json:"id"`
 	Name        string `json:"name"`
 	Description string `json:"description,omitempty"`
+}
+
+// version is a digest, so that the stored bytes are those of every release.
+func (n Namespace) version() string {
+	return SHA256(fmt.Appendf(nil, "%q %q", n.Name, n.Description))[:16]
 }
 
 func (n Namespace) validate() error {
@@ -65,12 +73,46 @@ type Namespaces struct {
 
 // NewNamespaces registers its command on the store's log, which has not started yet.
 func NewNamespaces(store *Store, services Services) *Namespaces {
-	return &Namespaces{store: store, services: services, change: durable.Command(store.log, "config.namespace", applyNamespace)}
+	change := durable.Revised(store.log, "config.namespace", "config.namespace-guarded", applyNamespace, func(c namespaceCommand) (namespaceCommand, bool) {
+		return namespaceCommand{Op: c.Op, Namespace: c.Namespace}, c.NamespaceGuard != NamespaceGuard{}
+	})
+	return &Namespaces{store: store, services: services, change: change}
 }
 
 type namespaceCommand struct {
 	Op        Op        `json:"op"`
 	Namespace Namespace `json:"namespace"`
+	NamespaceGuard
+}
+
+// A NamespaceGuard has the conditions of an operator's change. Nacos's API and a migration have none.
+type NamespaceGuard struct {
+	// OwnName refuses a new name that another namespace has, in any letter case.
+	OwnName bool `json:"ownName,omitempty"`
+	// IfVersion, unless empty, is the NamespaceInfo.Version that the change began with.
+	IfVersion string `json:"ifVersion,omitempty"`
+}
+
+func (g NamespaceGuard) check(r durable.Reader, ns Namespace) error {
+	if g == (NamespaceGuard{}) {
+		return nil
+	}
+	old, existed, err := namespaces.Get(r, ns.ID)
+	switch {
+	case err != nil:
+		return err
+	case g.IfVersion != "" && g.IfVersion != old.version():
+		return ErrNamespaceChanged.With("namespace.changed", ns.ID)
+	case !g.OwnName || existed && old.Name == ns.Name:
+		return nil
+	}
+	all, err := namespaces.List(r, "")
+	for _, other := range append(all, Namespace{ID: DefaultNamespace, Name: DefaultNamespace}) {
+		if other.ID != ns.ID && strings.EqualFold(strings.TrimSpace(other.Name), strings.TrimSpace(ns.Name)) {
+			return ErrNamespaceNameTaken.With("namespace.name-taken", other.ID, other.Name)
+		}
+	}
+	return err
 }
 
 func applyNamespace(tx durable.Tx, c namespaceCommand) (existed bool, err error) {
@@ -86,6 +128,9 @@ func applyNamespace(tx durable.Tx, c namespaceCommand) (existed bool, err error)
 	case c.Op == Deleted && !existed:
 		return false, nil
 	}
+	if err := c.check(tx, c.Namespace); err != nil {
+		return false, err
+	}
 	tx.Record(timeline.Event{Kind: timeline.NamespaceChanged, Cause: string(c.Op), Namespace: id})
 	if c.Op == Deleted {
 		namespaces.Delete(tx, id)
@@ -95,35 +140,49 @@ func applyNamespace(tx durable.Tx, c namespaceCommand) (existed bool, err error)
 }
 
 // Create adds a namespace, under a new UUID if it has no ID.
-func (n *Namespaces) Create(ctx context.Context, ns Namespace) (Namespace, error) {
+func (n *Namespaces) Create(ctx context.Context, ns Namespace, guard NamespaceGuard) (Namespace, error) {
 	switch ns.ID {
 	case DefaultNamespace:
 		return ns, ErrNamespaceExists
 	case "":
 		ns.ID = uuid.NewString()
 	}
-	return ns, n.put(ctx, Created, ns)
+	return ns, n.put(ctx, Created, ns, guard)
 }
 
 // Update replaces a namespace's name and description, or fails with ErrNoNamespace.
-func (n *Namespaces) Update(ctx context.Context, ns Namespace) error { return n.put(ctx, Updated, ns) }
+func (n *Namespaces) Update(ctx context.Context, ns Namespace) error {
+	return n.put(ctx, Updated, ns, NamespaceGuard{})
+}
 
 // Save is Update, but creates a namespace that is in use without having been created.
-func (n *Namespaces) Save(ctx context.Context, who auth.Principal, ns Namespace) error {
-	if err := n.Update(ctx, ns); !errors.Is(err, ErrNoNamespace) {
+func (n *Namespaces) Save(ctx context.Context, who auth.Principal, ns Namespace, guard NamespaceGuard) error {
+	if err := n.put(ctx, Updated, ns, guard); !errors.Is(err, ErrNoNamespace) {
 		return err
 	}
 	if err := n.Require(ctx, who, ns.ID); err != nil {
 		return err
 	}
-	return n.put(ctx, Created, ns)
+	return n.put(ctx, Created, ns, guard)
 }
 
-func (n *Namespaces) put(ctx context.Context, op Op, ns Namespace) error {
+func (n *Namespaces) put(ctx context.Context, op Op, ns Namespace, guard NamespaceGuard) error {
 	if err := ns.validate(); err != nil {
 		return err
 	}
-	_, err := n.change(ctx, namespaceCommand{Op: op, Namespace: ns})
+	if guard != (NamespaceGuard{}) { // While a member lacks the guarded kind, this is the only check.
+		n.store.Sync(ctx)
+		err := n.store.log.View(func(r durable.Reader) error {
+			if op == Created && r.Get(string(namespaces), ns.ID) != nil {
+				return ErrNamespaceExists.With("namespace.exists", ns.ID)
+			}
+			return guard.check(r, ns)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	_, err := n.change(ctx, namespaceCommand{op, ns, guard})
 	return err
 }
 

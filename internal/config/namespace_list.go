@@ -17,9 +17,10 @@ import (
 // NamespaceInfo is a namespace, and how much of what it holds the caller may read.
 type NamespaceInfo struct {
 	Namespace
-	Configs  int  `json:"configs"`
-	Services int  `json:"services"`
-	Implicit bool `json:"implicit,omitempty" doc:"It is in use, but was never created or has been deleted."`
+	Version  string `json:"version" doc:"Changes with the name and the description."`
+	Configs  int    `json:"configs"`
+	Services int    `json:"services"`
+	Implicit bool   `json:"implicit,omitempty" doc:"It is in use, but was never created or has been deleted."`
 }
 
 // holdings counts what each namespace holds, by ID.
@@ -27,7 +28,7 @@ type holdings map[string]*NamespaceInfo
 
 func (h holdings) of(id string) *NamespaceInfo {
 	if h[id] == nil {
-		h[id] = &NamespaceInfo{Namespace: Namespace{ID: id, Name: id}, Implicit: true}
+		h[id] = &NamespaceInfo{Namespace: Namespace{ID: id, Name: id}, Version: Namespace{}.version(), Implicit: true}
 	}
 	return h[id]
 }
@@ -65,7 +66,7 @@ func (n *Namespaces) visible(who auth.Principal, held holdings) ([]NamespaceInfo
 	for _, ns := range created {
 		if held[ns.ID] != nil || auth.RightsOf(who).Concern(ns.ID) || who.Can(auth.Read, auth.Resource{Area: auth.Config, Namespace: ns.ID}) {
 			counted := held.of(ns.ID)
-			visible = append(visible, NamespaceInfo{Namespace: ns, Configs: counted.Configs, Services: counted.Services})
+			visible = append(visible, NamespaceInfo{Namespace: ns, Version: ns.version(), Configs: counted.Configs, Services: counted.Services})
 		}
 		delete(held, ns.ID)
 	}

@@ -208,10 +208,10 @@ func (m *migration) copyNamespaces(ctx context.Context) error {
 		case !exists && m.staysRemoved(f):
 			f = f.removed()
 		case !exists:
-			f.Outcome, err = importer.Copied, write(ctx, m, ops.CreateNamespace, ops.Body(ns))
+			f.Outcome, err = importer.Copied, write(ctx, m, ops.ImportNamespace, ops.NamespaceImport{Body: ns})
 		case has == ns:
 		case m.Overwrite:
-			f.Outcome, err = importer.Replaced, write(ctx, m, ops.SaveNamespace, ops.Body(ns))
+			f.Outcome, err = importer.Replaced, write(ctx, m, ops.ImportNamespace, ops.NamespaceImport{Body: ns, Replace: true})
 		default:
 			f.Outcome, f.Detail = importer.Different, "its name or description differs"
 		}

@@ -107,7 +107,7 @@ func (m *migration) copyMembers(ctx context.Context, members []record, carried m
 		case !same && user != auth.FirstAdmin: // A namesake must not gain rights.
 			err = errors.New("its user was not copied")
 		default:
-			err = write(ctx, m, ops.GiveRole, ops.RoleMember{Role: role, User: user})
+			err = write(ctx, m, ops.GiveAnyRole, ops.RoleMember{Role: role, User: user})
 		}
 		return m.settle(f, err)
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/cluster/statefulset"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
 // handOverTimeout bounds a stopping leader's search for a successor.
@@ -112,7 +113,7 @@ func (n *Node) leaveIfScaledAway(pod statefulset.Pod) error {
 	ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
 	defer cancel()
 	for {
-		_, err := n.cluster.Remove(ctx, string(n.cluster.Net().Self().ID), "scale-down")
+		_, err := n.cluster.Remove(ctx, string(n.cluster.Net().Self().ID), "scale-down", plan.Review{})
 		if err == nil || fault.KindOf(err) == fault.NotFound {
 			n.log.Info("left the cluster, since the StatefulSet was scaled down")
 			return nil

@@ -134,7 +134,7 @@ func TestRevocationOnOneNodeStopsPushesOnAnother(t *testing.T) {
 			return nodetest.Change(t, nodes[0], ops.Revoke, admin, ops.RolePermission{Role: "revoked", Resource: "*", Action: auth.Read})
 		},
 		"deleted": func() error {
-			return nodetest.Change(t, nodes[0], ops.DeleteUser, admin, ops.UserName{User: "deleted"})
+			return nodetest.Change(t, nodes[0], ops.DeleteUser, admin, ops.UserRemoval{UserName: ops.UserName{User: "deleted"}})
 		},
 		"forgetful": func() error {
 			return nodetest.Change(t, nodes[0], ops.SetPassword, admin, ops.PasswordChange{User: "forgetful", Body: ops.NewPassword{Password: "another"}})

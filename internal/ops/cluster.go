@@ -6,6 +6,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/version"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
 // ListMembers lists the nodes, and asks none of them.
@@ -58,17 +59,18 @@ var DescribeNode = declare(Spec{
 	return Node{Member: c.Cluster.Net().Self(), Cluster: c.Cluster.ID(), Version: version.String(), Time: time.Now()}, nil
 })
 
-// MemberName names a node.
+// MemberName names a node to remove.
 type MemberName struct {
 	Node string `query:"node" required:"true" arg:"" doc:"ID or address of the node, as in cluster status."`
+	plan.Review
 }
 
 // RemoveMember takes a node out of the cluster.
 var RemoveMember = declare(Spec{
 	Access: Admin, Route: "DELETE /cluster/member", ID: "remove-member", Summary: "Take a node out of the cluster",
 	Description: "Refused if the voters that are left would have no quorum.",
-}, func(c call, in MemberName) (peer.Member, error) {
-	return c.Cluster.Remove(c, in.Node, c.who.Name())
+}, func(c call, in MemberName) (cluster.Removed, error) {
+	return c.Cluster.Remove(c, in.Node, c.who.Name(), in.Review)
 })
 
 // Rebalancing is the request of Rebalance.

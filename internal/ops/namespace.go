@@ -3,6 +3,7 @@ package ops
 import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
 // ListNamespaces lists the namespaces in which the caller may read something.
@@ -37,19 +38,48 @@ var RequireNamespace = declareChange(Spec{Access: Filtered}, func(c call, id str
 
 // CreateNamespace fails with config.ErrNamespaceExists if there is one with the ID.
 var CreateNamespace = declare(Spec{
-	Access: Admin, Route: "POST /namespaces", ID: "create-namespace", Summary: "Add a namespace", Description: "An empty id gets a UUID.",
+	Access: Admin, Route: "POST /namespaces", ID: "create-namespace", Summary: "Add a namespace",
+	Description: "An empty id gets a UUID. A name that another namespace has is refused.",
 }, func(c call, in WithBody[config.Namespace]) (config.Namespace, error) {
-	return c.Namespaces.Create(c, in.Body)
+	return c.Namespaces.Create(c, in.Body, config.NamespaceGuard{OwnName: true})
+})
+
+// CreateAnyNamespace is CreateNamespace as Nacos does it, where several may have one name.
+var CreateAnyNamespace = declare(Spec{Access: Admin}, func(c call, ns config.Namespace) (config.Namespace, error) {
+	return c.Namespaces.Create(c, ns, config.NamespaceGuard{})
+})
+
+// NamespaceImport is a namespace of another server.
+type NamespaceImport struct {
+	Replace bool `query:"replace" doc:"Replace the name and description of the one with that id, in place of adding one."`
+	Body    config.Namespace
+}
+
+// ImportNamespace takes a name that another namespace has, too.
+var ImportNamespace = declareChange(Spec{
+	Access: Admin, Route: "POST /migration/namespaces", ID: "import-namespace", Summary: "Add a namespace of another server, whatever its name",
+}, func(c call, in NamespaceImport) error {
+	if in.Replace {
+		return c.Namespaces.Save(c, c.who, in.Body, config.NamespaceGuard{})
+	}
+	_, err := CreateAnyNamespace.run(c, in.Body)
+	return err
 })
 
 // UpdateNamespace changes only a namespace that was created, as Nacos does.
 var UpdateNamespace = declareChange(Spec{Access: Admin}, func(c call, ns config.Namespace) error { return c.Namespaces.Update(c, ns) })
 
+// NamespaceEdit is the request of SaveNamespace.
+type NamespaceEdit struct {
+	IfVersion string `query:"ifVersion" doc:"Refuse if the namespace's version, as the list gave it, has changed."`
+	Body      config.Namespace
+}
+
 // SaveNamespace is UpdateNamespace, but creates one that is in use.
 var SaveNamespace = declareChange(Spec{
 	Access: Admin, Route: "PUT /namespaces", ID: "update-namespace", Summary: "Replace a namespace's name and description",
-}, func(c call, in WithBody[config.Namespace]) error {
-	return c.Namespaces.Save(c, c.who, in.Body)
+}, func(c call, in NamespaceEdit) error {
+	return c.Namespaces.Save(c, c.who, in.Body, config.NamespaceGuard{OwnName: true, IfVersion: in.IfVersion})
 })
 
 // UnlistNamespace deletes a namespace as Nacos does, and leaves what it holds.
@@ -59,11 +89,16 @@ var UnlistNamespace = declareChange(Spec{Access: Admin}, func(c call, id string)
 type NamespaceDeletion struct {
 	ID       string          `query:"id" required:"true"`
 	Contents config.Contents `query:"contents" enum:"keep,delete" doc:"What becomes of its configs and services. Without it, a namespace that holds any is refused with 409."`
+	plan.Review
 }
 
 // DeleteNamespace deletes a namespace as an operator does.
-var DeleteNamespace = declareChange(Spec{
+var DeleteNamespace = declare(Spec{
 	Access: Admin, Route: "DELETE /namespaces", ID: "delete-namespace", Summary: "Delete a namespace",
-}, func(c call, in NamespaceDeletion) error {
-	return c.Namespaces.Delete(c, c.who, in.ID, in.Contents)
+	Description: "The permissions that name it go with it, unless its contents are kept.",
+}, func(c call, in NamespaceDeletion) (Planned, error) {
+	p, err := c.Namespaces.Delete(c, c.who, config.NamespaceRemoval{
+		Review: in.Review, ID: in.ID, Contents: in.Contents, Users: c.Users, Readers: c.Listeners.Readers,
+	})
+	return planned(in.Review, p), err
 })

@@ -105,17 +105,12 @@ func (o *Ops) admit(ctx context.Context, caller auth.Caller, spec Spec) (auth.Pr
 	if spec.Access == Public {
 		return nil, nil
 	}
+	caller.Operator = caller.Operator || !spec.ForApplications
 	who, err := o.domain.Gate.Identify(ctx, caller)
-	switch {
-	case err != nil:
-		return nil, err
-	case spec.Access == Admin:
-		return who, who.RequireAdmin()
-	case spec.ForApplications:
-		return who, nil
-	default:
-		return who, auth.RequireLogin(who)
+	if err == nil && spec.Access == Admin {
+		err = who.RequireAdmin()
 	}
+	return who, err
 }
 
 // None is the request or the result of an operation that has none.

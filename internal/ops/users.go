@@ -6,6 +6,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
 // accessChange is the context for a change of users or rights. Its record names the
@@ -50,9 +51,22 @@ type NewPassword struct {
 	Password string `json:"password"`
 }
 
+// UserVersion makes a change to a user conditional.
+type UserVersion struct {
+	IfVersion string `query:"ifVersion" placeholder:"VERSION" doc:"Refuse if the user's version, as the list of users gave it, has changed."`
+}
+
+func (v UserVersion) of(user string) []auth.Condition {
+	if v.IfVersion == "" {
+		return nil
+	}
+	return []auth.Condition{{User: user, Version: v.IfVersion}}
+}
+
 // PasswordChange is the request of SetPassword.
 type PasswordChange struct {
 	User string `query:"user" required:"true"`
+	UserVersion
 	Body NewPassword
 }
 
@@ -67,17 +81,26 @@ var SetPassword = declareChange(Spec{
 	if err := c.who.RequireAdmin(); err != nil {
 		return err
 	}
-	return c.Users.SetPassword(c.accessChange(), in.User, in.Body.Password)
+	return c.Users.SetPassword(c.accessChange(), in.User, in.Body.Password, in.of(in.User)...)
 })
+
+// UserRemoval is the request of DeleteUser.
+type UserRemoval struct {
+	UserName
+	UserVersion
+}
 
 // DeleteUser removes a user who is not an administrator.
 var DeleteUser = declareChange(Spec{
 	Access: Admin, Route: "DELETE /users", ID: "delete-user", Summary: "Remove a user",
-}, func(c call, in UserName) error { return c.Users.DeleteUser(c.accessChange(), in.User) })
+}, func(c call, in UserRemoval) error {
+	return c.Users.DeleteUser(c.accessChange(), in.User, in.of(in.User)...)
+})
 
-// RoleName names a role.
-type RoleName struct {
+// RoleRemoval is the request of DeleteRole.
+type RoleRemoval struct {
 	Role string `query:"role" required:"true" arg:"" doc:"Role name."`
+	plan.Review
 }
 
 // ListRoles lists all roles.
@@ -86,9 +109,12 @@ var ListRoles = declare(Spec{
 }, func(c call, _ None) ([]auth.Role, error) { return c.Users.Roles(), nil })
 
 // DeleteRole takes a role from everyone and drops its permissions.
-var DeleteRole = declareChange(Spec{
+var DeleteRole = declare(Spec{
 	Access: Admin, Route: "DELETE /roles", ID: "delete-role", Summary: "Take a role from everyone and drop its permissions",
-}, func(c call, in RoleName) error { return c.Users.DeleteRole(c.accessChange(), in.Role) })
+}, func(c call, in RoleRemoval) (Planned, error) {
+	p, err := c.Users.DeleteRole(c.accessChange(), in.Role, in.Review)
+	return planned(in.Review, p), err
+})
 
 // RoleMember is a user in a role.
 type RoleMember struct {
@@ -99,7 +125,26 @@ type RoleMember struct {
 // GiveRole gives a user a role.
 var GiveRole = declareChange(Spec{
 	Access: Admin, Route: "POST /roles/members", ID: "give-role", Summary: "Give a user a role",
+	Description: "A role that does not exist is made, unless its name looks like a slip for one that does.",
+}, func(c call, in RoleMember) error {
+	if err := c.Users.CheckSpelling(c, in.Role); err != nil {
+		return err
+	}
+	return c.Users.Bind(c.accessChange(), in.Role, in.User)
+})
+
+// GiveAnyRole is GiveRole for Nacos's API and a migration, which take a role's name as it is.
+var GiveAnyRole = declareChange(Spec{
+	Access: Admin, Route: "POST /migration/members", ID: "import-member", Summary: "Give a user a role of another server, whatever its name",
 }, func(c call, in RoleMember) error { return c.Users.Bind(c.accessChange(), in.Role, in.User) })
+
+// GiveExistingRole is GiveRole for a form, which has offered the roles that there are.
+var GiveExistingRole = declareChange(Spec{Access: Admin}, func(c call, in RoleMember) error {
+	if err := c.Users.CheckSpelling(c, in.Role); err != nil {
+		return err
+	}
+	return c.Users.Bind(c.accessChange(), in.Role, in.User, auth.Condition{Role: in.Role, Version: auth.Present})
+})
 
 // TakeRole takes a role from a user.
 var TakeRole = declareChange(Spec{
@@ -119,6 +164,18 @@ var Grant = declareChange(Spec{
 }, func(c call, in RolePermission) error {
 	return c.Users.Grant(c.accessChange(), in.Role, auth.Permission{Resource: in.Resource, Action: in.Action})
 })
+
+// CreateRole is Grant for a role that must not exist yet.
+var CreateRole = grantIf(auth.Absent)
+
+// ExtendRole is Grant for a role that must still exist.
+var ExtendRole = grantIf(auth.Present)
+
+func grantIf(version string) Operation[RolePermission, None] {
+	return declareChange(Spec{Access: Admin}, func(c call, in RolePermission) error {
+		return c.Users.Grant(c.accessChange(), in.Role, auth.Permission{Resource: in.Resource, Action: in.Action}, auth.Condition{Role: in.Role, Version: version})
+	})
+}
 
 // Revoke removes a permission from a role.
 var Revoke = declareChange(Spec{

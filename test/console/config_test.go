@@ -187,6 +187,8 @@ func TestADraftComesBackOnlyForItsUser(t *testing.T) {
 	t.Parallel()
 	n := harness.StartNode(t, harness.WithAuth())
 	call(t, n, http.MethodPost, "/v1/auth/users", url.Values{"username": {"li.wei"}, "password": {harness.AdminPassword}})
+	n.Run("role", "grant", "developers", "public:*:*", "rw")
+	n.Run("role", "give", "developers", "li.wei")
 	const typed = `[...document.querySelectorAll('#editor :is(textarea, [name=description])')].map(e => e.value)`
 	b := openAs(t, n, harness.AdminUser)
 	b.visit("/configs/new?dataId=db.yaml")
@@ -211,6 +213,9 @@ func TestADraftComesBackOnlyForItsUser(t *testing.T) {
 	b.visit("/configs/new")
 	b.see("#draft", "restored")
 	assert.Equal(t, "password: secret,private", b.eval(typed))
+	b.click("#logout")
+	b.see("#flash", "logged out")
+	assert.Equal(t, "0", b.eval(`sessionStorage.length`), "a draft outlived the logout")
 }
 
 func TestAReadOnlyUserIsRefused(t *testing.T) {
@@ -223,11 +228,15 @@ func TestAReadOnlyUserIsRefused(t *testing.T) {
 	admin.fill("#create [name=password]", harness.AdminPassword)
 	admin.fill("#create [name=again]", harness.AdminPassword)
 	admin.press(input.Enter)
+	admin.see("h1", "viewer")
+	admin.visit("/roles")
+	admin.fill("#grant [name=role]", "viewers")
+	admin.press(input.Enter)
+	admin.see("#role", "public:*:*")
+	admin.visit("/user?user=viewer")
 	admin.fill("#bind [name=role]", "viewers")
 	admin.press(input.Enter)
-	admin.click(`#roles a[href*="/role?"]`)
-	admin.click("#grant button")
-	admin.see("#role", "public:*:*")
+	admin.see("#roles", "viewers")
 
 	b := openAs(t, n, "viewer")
 	b.visit("/config?dataId=orders.yaml")
@@ -239,14 +248,9 @@ func TestAReadOnlyUserIsRefused(t *testing.T) {
 	b.visit("/users")
 	b.see(".failure", "Only administrators")
 
-	b.visit("/configs/new?dataId=orders.yaml")
-	b.fill(editor, "a: 2\n")
-	b.click("#review")
-	b.see(".failure", "viewer may not change public:DEFAULT_GROUP:config/orders.yaml")
-	b.see(editor, "a: 2")
-	assert.Equal(t, "a: 1\n", stored(t, n, "orders.yaml"))
+	b.visit("/configs/new")
+	b.see(".failure", "viewer may not change")
 
 	b.click("#logout")
 	b.see("#flash", "logged out")
-	assert.Equal(t, "0", b.eval(`sessionStorage.length`), "a draft outlived the logout")
 }

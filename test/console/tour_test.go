@@ -102,7 +102,7 @@ func TestEveryPageFits(t *testing.T) {
 		{"config-delete", "/config" + config, func(b *tab) { b.click(`a[href*="/configs/delete"]`); b.see(".confirm", "") }},
 		{"gray-delete", "/config/gray/delete?dataId=payments.yaml&gray=tag_canary", nil}, {"abort", "/config/abort" + config + "&version=3", nil},
 		{"clone-review", "/config/compare" + config + "&to=staging", func(b *tab) { b.click(`a[href*="/clone"]`); b.click("#review"); b.see(".change", "") }},
-		{"namespace-delete", "/namespace/delete?ns=staging", nil}, {"enforce", "/observed/enforce?ns=public", nil}, {"freeze", "/cluster/freeze", nil},
+		{"namespace-delete", "/namespace/delete?ns=staging&contents=keep", nil}, {"enforce", "/observed/enforce?ns=public", nil}, {"freeze", "/cluster/freeze", nil},
 		{"user-delete", "/user/delete?user=li.wei", nil}, {"unbind", "/user/unbind?user=li.wei&role=developers", nil},
 		{"role-delete", "/role/delete?role=developers", nil}, {"revoke", "/role/revoke?role=developers&resource=staging:*:*&right=rw", nil},
 		{"relogin", "/account", func(b *tab) { b.eval(`document.querySelector('[data-login]').click()`) }},

@@ -59,6 +59,8 @@ func (s *Server) addRoutes() {
 	serve(s, ops.ListRegistrations)
 	serve(s, ops.ImportService)
 	serve(s, ops.ImportUser)
+	serve(s, ops.GiveAnyRole)
+	serve(s, ops.ImportNamespace)
 	serve(s, ops.ListMigrated)
 	serve(s, ops.MarkMigrated)
 

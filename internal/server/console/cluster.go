@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
-	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
@@ -36,26 +35,13 @@ func (c *call) cluster() error {
 }
 
 func (c *call) askRemoveNode() (confirmation, error) {
-	status, err := do(c, ops.ClusterStatus, ops.Verification{})
-	i := slices.IndexFunc(status.Nodes, func(node cluster.NodeStatus) bool { return string(node.ID) == c.param("node") })
-	if i < 0 {
-		return confirmation{}, cmp.Or(err, c.errorf(fault.NotFound, "error.no-node"))
+	self, err := do(c, ops.DescribeNode, ops.None{})
+	node, refused := do(c, ops.RemoveMember, ops.MemberName{Node: c.param("node"), Review: c.dryRun()})
+	q := confirmation{Title: c.t("cluster.remove-ask", node.Address), Button: c.t("cluster.remove"), Back: c.link("/cluster"), Plan: node.Plan}
+	if node.ID == self.ID {
+		q.Effects = []string{c.t("cluster.remove-self")}
 	}
-	node := status.Nodes[i]
-	q := confirmation{
-		Title: c.t("cluster.remove-ask", node.Address), Button: c.t("cluster.remove"), Back: c.link("/cluster"),
-		Effects: []string{c.t("cluster.remove-effect", len(status.Nodes)-1)},
-	}
-	if !node.SafeToStop {
-		q.Warning = c.t("cluster.remove-risk", node.Risk)
-	}
-	if node.Connections > 0 {
-		q.Effects = append(q.Effects, c.t("cluster.remove-clients", node.Connections))
-	}
-	if node.ID == status.Self {
-		q.Effects = append(q.Effects, c.t("cluster.remove-self"))
-	}
-	return q, nil
+	return q, cmp.Or(err, refused)
 }
 
 func (c *call) removeNode() error {
@@ -63,7 +49,7 @@ func (c *call) removeNode() error {
 	if err != nil {
 		return err
 	}
-	removed, err := do(c, ops.RemoveMember, ops.MemberName{Node: c.param("node")})
+	removed, err := do(c, ops.RemoveMember, ops.MemberName{Node: c.param("node"), Review: c.asPlanned()})
 	if removed.ID == self.ID {
 		return c.done(err, "done.removed-self", c.link("/cluster"))
 	}

@@ -18,9 +18,11 @@ type confirmation struct {
 	Effects []string
 	Warning string
 	// Plan is the result of the operation with c.dryRun(). The action passes c.asPlanned().
-	Plan   *plan.Plan
-	Items  []item
-	Fields []field
+	Plan *plan.Plan
+	// Version is that of the thing that is shown, which the form sends back.
+	Version string
+	Items   []item
+	Fields  []field
 	// Harmless is set for an action that takes nothing away.
 	Harmless bool
 	Back     string

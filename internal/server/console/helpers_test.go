@@ -121,6 +121,8 @@ func target(route console.Route, params url.Values) string {
 	switch route.Path {
 	case "/release":
 		params.Set("dataId", manifest.DataID)
+	case "/namespace/delete":
+		params.Set("ns", "staging")
 	case "/timeline":
 		params.Del("service")
 	}

@@ -1,12 +1,14 @@
 package console
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
 func (c *call) postedNamespace() config.Namespace {
@@ -38,24 +40,27 @@ func (c *call) namespaces() error {
 	return c.page(err, "namespaces", c.t("nav.namespaces"), view{"Namespaces": pageOf(c, "page", listed)})
 }
 
+func (c *call) saveNamespace() error {
+	edit := ops.NamespaceEdit{IfVersion: c.r.PostFormValue("version"), Body: c.postedNamespace()}
+	return c.done(change(c, ops.SaveNamespace, edit), "done.saved", c.link("/namespaces"))
+}
+
+// removeNamespace does with the contents what the link to the confirmation said.
+func (c *call) removeNamespace(review plan.Review) (*plan.Plan, error) {
+	removal, err := do(c, ops.DeleteNamespace, ops.NamespaceDeletion{ID: c.param("ns"), Contents: config.Contents(c.param("contents")), Review: review})
+	if errors.Is(err, config.ErrNamespaceInUse) && c.param("contents") == "" {
+		return nil, c.errorf(fault.Conflict, "namespace.say-first")
+	}
+	return removal.Plan, err
+}
+
 func (c *call) askDeleteNamespace() (confirmation, error) {
 	info, err := do(c, ops.GetNamespace, c.param("ns"))
-	q := confirmation{
-		Title: c.t("namespace.delete-ask", info.Name), Button: c.t("action.delete"), Back: c.link("/namespace", "ns", info.ID),
-		Effects: []string{c.t("namespace.empty")},
-	}
-	if info.Configs+info.Services == 0 {
-		return q, err
-	}
-	choices := []option{{Label: c.t("namespace.choose")}}
-	if !info.Implicit {
-		choices = append(choices, option{Value: string(config.KeepContents), Label: c.t("namespace.keep-contents")})
-	}
-	choices = append(choices, option{Value: string(config.DeleteContents), Label: c.t("namespace.delete-contents")})
-	q.Warning = c.t("namespace.holds", info.Configs, info.Services)
-	q.Effects = []string{c.t("namespace.keep-effect"), c.t("namespace.contents-effect")}
-	q.Fields = []field{{Name: "contents", Label: c.t("namespace.contents"), Options: choices}}
-	return q, err
+	p, refused := c.removeNamespace(c.dryRun())
+	return confirmation{
+		Title: c.t("namespace.delete-ask", info.Name), Button: c.t("action.delete"), Back: c.link("/namespace", "ns", info.ID), Plan: p,
+		Effects: []string{c.texts[c.lang].word("contents", cmp.Or(c.param("contents"), "none"))},
+	}, cmp.Or(err, refused)
 }
 
 // pageWithNamespaces is page for a template that offers a choice of Namespaces.
@@ -72,9 +77,6 @@ func (c *call) namespace() error {
 }
 
 func (c *call) deleteNamespace() error {
-	_, err := do(c, ops.DeleteNamespace, ops.NamespaceDeletion{ID: c.param("ns"), Contents: config.Contents(c.param("contents"))})
-	if errors.Is(err, config.ErrNamespaceInUse) && c.param("contents") == "" {
-		return c.errorf(fault.Conflict, "namespace.say-first")
-	}
+	_, err := c.removeNamespace(c.asPlanned())
 	return c.done(err, "done.deleted", c.link("/namespaces"))
 }

@@ -24,7 +24,7 @@ func TestANamespaceIsNeitherHiddenNorMadeByMistake(t *testing.T) {
 		assert.Contains(t, v.post(path+"&ns=prdo&group=SHOP", form("content", "1")).body, "did you mean &#34;prod&#34;", path)
 	}
 
-	assert.Contains(t, v.get("/namespace/delete?ns=prod").body, "Configs: 1. Services: 0.")
+	assert.Contains(t, v.get("/namespace/delete?ns=prod&contents=delete").body, "<b>cart</b>")
 	assert.Equal(t, http.StatusConflict, v.post("/namespace/delete?ns=prod", nil).status)
 	v.do("/namespace/delete?ns=prod", form("contents", "keep"))
 	assert.Regexp(t, "prod</b> <span[^>]*>not created", v.get("/namespaces").body)

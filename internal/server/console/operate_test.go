@@ -79,14 +79,15 @@ func TestUsersGetRightsAndTheReportEmpties(t *testing.T) {
 	require.NoError(t, read())
 	assert.Contains(t, v.get("/observed").body, "public:SHOP:config/orders.yaml")
 	assert.Contains(t, v.get("/observed/enforce?ns=public").body, "cart-app")
+	assert.Contains(t, v.get("/observed/enforce?ns=public").body, "read public:SHOP:config/orders.yaml · ")
 	v.do("/observed/enforce?ns=public", nil)
 	require.ErrorIs(t, read(), auth.ErrNoRight)
 
-	v.do("/role/grant", form("role", "shop", "ns", "public", "group", "SHOP", "right", "r"))
+	v.do("/roles", form("role", "shop", "ns", "public", "group", "SHOP", "right", "r"))
 	v.do("/user/bind?user=cart", form("role", "shop"))
 	require.NoError(t, read())
-	assert.Contains(t, v.get("/observed").body, "No call would have been refused")
-	assert.Contains(t, v.get("/role/delete?role=shop").body, "This affects 1 user.")
+	assert.Contains(t, v.get("/observed").body, "No call in that time would have been refused")
+	assert.Contains(t, v.get("/role/delete?role=shop").body, "<b>cart</b>")
 	v.do("/role/revoke?role=shop&resource=public:SHOP:*&right=r", nil)
 	require.ErrorIs(t, read(), auth.ErrNoRight)
 }

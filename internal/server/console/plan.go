@@ -68,6 +68,9 @@ func (c *call) layOut(p *plan.Plan) *shownPlan {
 	return shown
 }
 
+// Refused reports whether the change cannot be applied as it is.
+func (p *shownPlan) Refused() bool { return p.Totals[plan.Conflict] > 0 }
+
 // Tone is the colour of the section's action.
 func (s planSection) Tone() string {
 	return map[plan.Action]string{

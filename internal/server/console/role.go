@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/browse"
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -18,14 +19,17 @@ func (c *call) roles() error {
 	return c.pageWithNamespaces(err, "roles", c.t("role.roles"), view{"Roles": pageOf(c, "page", roles)})
 }
 
-// role returns the role that the request names. One without users and rights is an empty one.
+// role returns the role that the request names.
 func (c *call) role() (auth.Role, error) {
 	roles, err := do(c, ops.ListRoles, ops.None{})
 	name := c.exact("role")
 	if i := slices.IndexFunc(roles, func(r auth.Role) bool { return r.Name == name }); i >= 0 {
 		return roles[i], nil
 	}
-	return auth.Role{Name: name}, err
+	if name == auth.AdminRole {
+		return auth.Role{Name: name}, err
+	}
+	return auth.Role{}, cmp.Or[error](err, fault.New(fault.NotFound, "auth.no-role", name))
 }
 
 func (c *call) rolePage() error {
@@ -40,14 +44,25 @@ func (c *call) permission() ops.RolePermission {
 }
 
 // grant puts a resource together from its parts, of which a blank one stands for all.
-func (c *call) grant() error {
-	part := func(name string) string { return cmp.Or(c.param(name), "*") }
-	p := c.permission()
-	p.Resource = strings.TrimSuffix(fmt.Sprintf("%s:%s:%s/%s", part("ns"), part("group"), part("area"), part("name")), "*/*")
-	if strings.HasSuffix(p.Resource, ":") {
-		p.Resource += "*"
+func grant(op ops.Operation[ops.RolePermission, ops.None]) handler {
+	return func(c *call) error {
+		part := func(name string) string { return cmp.Or(c.param(name), "*") }
+		p := c.permission()
+		p.Resource = strings.TrimSuffix(fmt.Sprintf("%s:%s:%s/%s", part("ns"), part("group"), part("area"), part("name")), "*/*")
+		if strings.HasSuffix(p.Resource, ":") {
+			p.Resource += "*"
+		}
+		return c.done(change(c, op, p), "done.saved", c.link("/role", "role", p.Role))
 	}
-	return c.done(change(c, ops.Grant, p), "done.saved", c.link("/role", "role", c.exact("role")))
+}
+
+// revoke leads to the list if that was the last that the role had.
+func (c *call) revoke() error {
+	err := change(c, ops.Revoke, c.permission())
+	if _, gone := c.role(); gone != nil {
+		return c.done(err, "done.saved", c.link("/roles"))
+	}
+	return c.done(err, "done.saved", c.link("/role", "role", c.exact("role")))
 }
 
 func (c *call) permissionItems(role auth.Role) (items []item) {
@@ -70,9 +85,10 @@ func (c *call) askRevoke() (confirmation, error) {
 }
 
 func (c *call) askDeleteRole() (confirmation, error) {
-	role, err := c.role()
+	name := c.exact("role")
+	removal, err := do(c, ops.DeleteRole, ops.RoleRemoval{Role: name, Review: c.dryRun()})
 	return confirmation{
-		Title: c.t("role.delete-ask", role.Name), Button: c.t("action.delete"), Back: c.link("/role", "role", role.Name), Items: itemsOf(role.Users),
-		Effects: []string{c.t("role.delete-effect", len(role.Permissions)), c.t("role.affects", len(role.Users))},
+		Title: c.t("role.delete-ask", name), Button: c.t("action.delete"), Back: c.link("/role", "role", name),
+		Effects: []string{c.t("role.delete-effect")}, Plan: removal.Plan,
 	}, err
 }

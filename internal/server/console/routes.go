@@ -103,9 +103,7 @@ func (s *Server) addRoutes() {
 		return c.done(change(c, ops.CreateNamespace, ops.Body(c.postedNamespace())), "done.created", c.link("/namespaces"))
 	})
 	s.handle("GET /namespace", ops.Admin, (*call).namespace)
-	s.handle("POST /namespace", ops.Admin, func(c *call) error {
-		return c.done(change(c, ops.SaveNamespace, ops.Body(c.postedNamespace())), "done.saved", c.link("/namespaces"))
-	})
+	s.handle("POST /namespace", ops.Admin, (*call).saveNamespace)
 	s.confirmed("/namespace/delete", ops.Admin, (*call).askDeleteNamespace, (*call).deleteNamespace)
 
 	s.handle("GET /users", ops.Admin, (*call).users)
@@ -113,24 +111,21 @@ func (s *Server) addRoutes() {
 	s.handle("GET /user", ops.Admin, (*call).userPage)
 	s.handle("POST /user/password", ops.Admin, func(c *call) error { return c.backToUser(c.setPassword(c.exact("user")), "done.password") })
 	s.handle("POST /user/bind", ops.Admin, func(c *call) error {
-		return c.backToUser(change(c, ops.GiveRole, ops.RoleMember{Role: c.exact("role"), User: c.exact("user")}), "done.saved")
+		return c.backToUser(change(c, ops.GiveExistingRole, ops.RoleMember{Role: c.exact("role"), User: c.exact("user")}), "done.saved")
 	})
 	s.confirmed("/user/unbind", ops.Admin, (*call).askUnbind, func(c *call) error {
 		return c.backToUser(change(c, ops.TakeRole, ops.RoleMember{Role: c.exact("role"), User: c.exact("user")}), "done.saved")
 	})
-	s.confirmed("/user/delete", ops.Admin, (*call).askDeleteUser, func(c *call) error {
-		return c.done(change(c, ops.DeleteUser, ops.UserName{User: c.exact("user")}), "done.deleted", c.link("/users"))
-	})
+	s.confirmed("/user/delete", ops.Admin, (*call).askDeleteUser, (*call).deleteUser)
 	s.handle("GET /observed", ops.Admin, (*call).observed)
 	s.confirmed("/observed/enforce", ops.Admin, (*call).askEnforce, (*call).enforce)
 	s.handle("GET /roles", ops.Admin, (*call).roles)
 	s.handle("GET /role", ops.Admin, (*call).rolePage)
-	s.handle("POST /role/grant", ops.Admin, (*call).grant)
-	s.confirmed("/role/revoke", ops.Admin, (*call).askRevoke, func(c *call) error {
-		return c.done(change(c, ops.Revoke, c.permission()), "done.saved", c.link("/role", "role", c.exact("role")))
-	})
+	s.handle("POST /roles", ops.Admin, grant(ops.CreateRole))
+	s.handle("POST /role/grant", ops.Admin, grant(ops.ExtendRole))
+	s.confirmed("/role/revoke", ops.Admin, (*call).askRevoke, (*call).revoke)
 	s.confirmed("/role/delete", ops.Admin, (*call).askDeleteRole, func(c *call) error {
-		return c.done(change(c, ops.DeleteRole, ops.RoleName{Role: c.exact("role")}), "done.deleted", c.link("/roles"))
+		return c.done(change(c, ops.DeleteRole, ops.RoleRemoval{Role: c.exact("role"), Review: c.asPlanned()}), "done.deleted", c.link("/roles"))
 	})
 
 	s.handle("GET /clients", ops.Admin, (*call).clients)

@@ -89,25 +89,29 @@ func (c *call) setPreferences() error {
 	return c.done(nil, "", c.next())
 }
 
-// changeOwnPassword asks for the present one, which an unattended browser does not know.
 func (c *call) changeOwnPassword() error {
+	return c.done(c.setPassword(c.me.Name), "done.password", c.link("/account"))
+}
+
+// checkPassword asks for the user's present one, which an unattended browser does not know.
+func (c *call) checkPassword() error {
 	_, err := do(c, ops.Login, ops.Body(ops.LoginRequest{Username: c.me.Name, Password: c.r.PostFormValue("current")}))
 	if fault.KindOf(err) == fault.Unauthenticated {
 		return c.errorf(fault.Invalid, "error.current-password")
 	}
-	if err != nil {
-		return err
-	}
-	return c.done(c.setPassword(c.me.Name), "done.password", c.link("/account"))
+	return err
 }
 
 // setPassword ends all of the user's sessions, so it opens a new one for a user's own.
 func (c *call) setPassword(user string) error {
 	password, err := c.newPassword()
+	if err == nil && user == c.me.Name {
+		err = c.checkPassword()
+	}
 	if err != nil {
 		return err
 	}
-	err = change(c, ops.SetPassword, ops.PasswordChange{User: user, Body: ops.NewPassword{Password: password}})
+	err = change(c, ops.SetPassword, ops.PasswordChange{User: user, UserVersion: c.userVersion(), Body: ops.NewPassword{Password: password}})
 	if err != nil || user != c.me.Name {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/browse"
@@ -55,7 +56,10 @@ func (c *call) userPage() error {
 			offered = append(offered, role.Name)
 		}
 	}
-	return c.page(err, "user", user.Name, view{"User": user, "Roles": own, "Offered": head(offered, 4*shownItems)})
+	return c.page(err, "user", user.Name, view{
+		"User": user, "Roles": own, "LastAdmin": user.Admin && slices.ContainsFunc(own, func(r auth.Role) bool { return r.Name == auth.AdminRole && len(r.Users) == 1 }),
+		"Offered": head(offered, 4*shownItems),
+	})
 }
 
 func (c *call) askUnbind() (confirmation, error) {
@@ -70,8 +74,17 @@ func (c *call) askDeleteUser() (confirmation, error) {
 	user, err := c.user()
 	return confirmation{
 		Title: c.t("user.delete-ask", user.Name), Button: c.t("action.delete"), Back: c.link("/user", "user", user.Name),
-		Effects: []string{c.t("user.delete-effect"), c.t("user.has-roles", len(user.Roles))}, Items: itemsOf(user.Roles),
+		Effects: []string{c.t("user.delete-effect"), c.t("user.has-roles", len(user.Roles))}, Items: itemsOf(user.Roles), Version: user.Version,
 	}, err
+}
+
+func (c *call) deleteUser() error {
+	in := ops.UserRemoval{UserName: ops.UserName{User: c.exact("user")}, UserVersion: c.userVersion()}
+	return c.done(change(c, ops.DeleteUser, in), "done.deleted", c.link("/users"))
+}
+
+func (c *call) userVersion() ops.UserVersion {
+	return ops.UserVersion{IfVersion: c.r.PostFormValue("version")}
 }
 
 func (c *call) observed() error {
@@ -84,28 +97,48 @@ func (c *call) observed() error {
 		violations[o.Namespace]++
 	}
 	choices, err := c.namespaceChoices(slices.Concat(report.Enforced, slices.Sorted(maps.Keys(violations)))...)
+	names := map[string]string{}
+	for _, choice := range choices {
+		names[choice.Value] = choice.Label
+	}
 	lines := slices.DeleteFunc(report.Observations, func(o auth.Observation) bool { return c.checked("ns") && o.Namespace != c.param("ns") })
 	return c.page(err, "observed", c.t("observed.title"), view{
-		"Report": report, "Lines": pageOf(c, "page", lines), "Enforcement": pageOf(c, "namespaces", choices), "Namespaces": choices, "Violations": violations,
+		"Report": report, "Lines": pageOf(c, "page", lines), "Enforcement": pageOf(c, "namespaces", choices), "Namespaces": choices,
+		"Violations": violations, "Names": names,
 	})
 }
 
 func (c *call) askEnforce() (confirmation, error) {
 	ns := c.param("ns")
+	choices, err := c.namespaceChoices()
+	name := ns
+	if i := slices.IndexFunc(choices, func(o option) bool { return o.Value == ns }); i >= 0 {
+		name = choices[i].Label
+	}
 	if c.checked("off") {
 		return confirmation{
-			Title: c.t("observed.relax-ask", ns), Button: c.t("observed.relax"), Back: c.link("/observed"), Warning: c.t("observed.relax-effect"),
-		}, nil
+			Title: c.t("observed.relax-ask", name), Button: c.t("observed.relax"), Back: c.link("/observed"), Warning: c.t("observed.relax-effect"),
+		}, err
 	}
-	report, err := do(c, ops.ReportAccess, ops.ReportQuery{})
-	q := confirmation{Title: c.t("observed.enforce-ask", ns), Button: c.t("observed.enforce"), Back: c.link("/observed")}
+	report, unread := do(c, ops.ReportAccess, ops.ReportQuery{})
+	q, words := confirmation{Title: c.t("observed.enforce-ask", name), Button: c.t("observed.enforce"), Back: c.link("/observed")}, c.texts[c.lang]
 	for _, o := range report.Observations {
 		if o.Namespace == ns {
-			q.Items = append(q.Items, item{Name: cmp.Or(o.App, o.User, strings.Join(o.Addresses, ", ")), Note: o.Resource.Pattern()})
+			q.Items = append(q.Items, item{
+				Name: cmp.Or(o.App, strings.Join(o.Addresses, ", ")),
+				Note: strings.Join([]string{
+					cmp.Or(o.User, c.t("observed.nobody")), words.word("right", o.Action) + " " + o.Resource.Pattern(), words.word("reason", o.Reason),
+				}, " · "),
+			})
 		}
 	}
 	q.Effects = []string{c.t("observed.enforce-effect", len(q.Items))}
-	return q, err
+	if report.Since.IsZero() {
+		q.Warning = c.t("observed.incomplete")
+	} else {
+		q.Effects = append(q.Effects, c.t("observed.covers", words.duration(time.Since(report.Since))))
+	}
+	return q, cmp.Or(err, unread)
 }
 
 func (c *call) enforce() error {

@@ -134,7 +134,7 @@ func updateUser(r *request) (any, error) {
 
 func deleteUser(r *request) (any, error) {
 	name := r.required("username")
-	err := change(r, ops.DeleteUser, ops.UserName{User: name})
+	err := change(r, ops.DeleteUser, ops.UserRemoval{UserName: ops.UserName{User: name}})
 	if fault.KindOf(err) == fault.Conflict {
 		return nil, worded{badArgument(err), "cannot delete admin: " + name}
 	}
@@ -186,7 +186,7 @@ func addRole(r *request) (any, error) {
 	if role == auth.AdminRole {
 		r.fail(worded{fault.Errorf(fault.Invalid, "only `rollcall role give` makes an administrator"), "role '" + role + "' is not permitted to create!"})
 	}
-	err := change(r, ops.GiveRole, ops.RoleMember{Role: role, User: user})
+	err := change(r, ops.GiveAnyRole, ops.RoleMember{Role: role, User: user})
 	if fault.KindOf(err) == fault.NotFound {
 		err = fault.Errorf(fault.Invalid, "user '%.256s' not found!", user)
 	}
@@ -196,7 +196,7 @@ func addRole(r *request) (any, error) {
 func deleteRole(r *request) (_ any, err error) {
 	role, user := r.required("role"), r.text("username")
 	if user == "" {
-		err = change(r, ops.DeleteRole, ops.RoleName{Role: role})
+		err = change(r, ops.DeleteRole, ops.RoleRemoval{Role: role})
 	} else {
 		err = change(r, ops.TakeRole, ops.RoleMember{Role: role, User: user})
 	}

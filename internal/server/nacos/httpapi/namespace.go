@@ -53,7 +53,7 @@ func checkNamespace(r *request) (any, error) {
 
 func createNamespace(r *request) (any, error) {
 	ns := config.Namespace{ID: r.text("customNamespaceId", "namespaceId"), Name: r.required("namespaceName"), Description: r.text("namespaceDesc")}
-	_, err := do(r, ops.CreateNamespace, ops.Body(ns))
+	_, err := do(r, ops.CreateAnyNamespace, ns)
 	switch {
 	case !errors.Is(err, config.ErrNamespaceExists):
 		return true, r.illegalNamespace(ns, err)
