@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"runtime"
 	"runtime/debug"
 	"sync"
 	"syscall"
@@ -64,10 +63,7 @@ func (c *Conn) read(ctx context.Context) error {
 			streak = 0
 		}
 		lingers := streak >= busyAfter
-		go func() {
-			growStack()
-			ended <- c.readBurst(ctx, first[:n], lingers)
-		}()
+		go func() { ended <- c.readBurst(ctx, first[:n], lingers) }()
 		if err := <-ended; !errors.Is(err, errQuiet) {
 			return err
 		} else if lingers {
@@ -159,14 +155,4 @@ func (b *burst) Read(p []byte) (int, error) {
 			return 0, err
 		}
 	}
-}
-
-// growStack gives a new goroutine the stack that a call needs, while there is
-// nothing on it. Growing it in steps, with the call under way, costs an eighth of
-// what a listener's fetch does.
-//
-//go:noinline
-func growStack() {
-	var room [10 << 10]byte
-	runtime.KeepAlive(&room)
 }

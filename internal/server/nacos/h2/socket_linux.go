@@ -12,7 +12,8 @@ import (
 
 // Direct returns socket with reads and writes that do not tell Go's scheduler of
 // their system calls, which never block. Told of each, it keeps a monitor awake and
-// hands processors from thread to thread. One goroutine may read at a time, and one write.
+// hands processors from thread to thread: without this, `rollcall bench query` costs the
+// server 16% more CPU (the median of 17 rounds in turns). One goroutine may read at a time, and one write.
 func Direct(socket net.Conn) net.Conn {
 	tcp, ok := socket.(*net.TCPConn)
 	if !ok {

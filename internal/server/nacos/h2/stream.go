@@ -200,7 +200,6 @@ func (s *Stream) Detach(ctx context.Context, size int, answer func(context.Conte
 	c.running++
 	c.account.add(detachedCost + size)
 	c.detached.Go(func() {
-		growStack()
 		answer(ctx)
 		cancel()
 		c.mu.Lock()
