@@ -19,7 +19,7 @@ import (
 type configCmd struct {
 	Get     configGetCmd     `cmd:"" help:"Print a config, byte for byte."`
 	Put     configPutCmd     `cmd:"" help:"Check a config's syntax, and publish or stage it."`
-	List    configListCmd    `cmd:"" help:"List configs."`
+	List    configListCmd    `cmd:"" help:"List configs, or the deleted ones."`
 	Delete  configDeleteCmd  `cmd:"" help:"Delete a config. Its history stays."`
 	History configHistoryCmd `cmd:"" help:"List the versions of a config."`
 	Purge   configPurgeCmd   `cmd:"" help:"Erase history for good, and free its space."`
@@ -27,8 +27,9 @@ type configCmd struct {
 	Restore configRestoreCmd `cmd:"" help:"Publish an earlier version, a deleted config or a whole release again."`
 	Status  configStatusCmd  `cmd:"" help:"Show which listener has which version, and how that is known."`
 	Rollout configRolloutCmd `cmd:"" help:"Show, promote or abort a staged change."`
-	Apply   configApplyCmd   `cmd:"" help:"Publish the files of a directory as one release."`
-	Pull    configPullCmd    `cmd:"" help:"Write the configs of a release into a directory."`
+	Apply   configApplyCmd   `cmd:"" help:"Publish the files of a directory or a tree in one step, or check them."`
+	Pull    configPullCmd    `cmd:"" help:"Write the configs of a release, or a tree of all, into a directory."`
+	Copy    configCopyCmd    `cmd:"" help:"Copy configs to another namespace, keeping what that has."`
 	Export  configExportCmd  `cmd:"" help:"Write configs into a zip archive, as Nacos does."`
 	Import  configImportCmd  `cmd:"" help:"Import a zip archive of configs, all or nothing."`
 }
@@ -98,11 +99,15 @@ func (c *someConfigs) selection(pattern string) ops.ConfigSelection {
 
 type configListCmd struct {
 	Pattern  string `arg:"" optional:"" help:"Only dataIds like this, in which * is any text."`
-	Contains string `placeholder:"TEXT" help:"Only configs whose content holds this."`
+	Contains string `placeholder:"TEXT" xor:"content" help:"Only configs whose content holds this."`
+	Deleted  bool   `xor:"content" help:"List the deleted configs, which config restore brings back."`
 	someConfigs
 }
 
 func (c *configListCmd) Run(ctx context.Context, t *terminal) error {
+	if c.Deleted {
+		return c.listDeleted(ctx, t)
+	}
 	return show(ctx, t, &c.remote, ops.ListConfigs, ops.ConfigListing{ConfigSelection: c.selection(c.Pattern), Contains: c.Contains}, func(list ops.ConfigList) {
 		var rows [][]any
 		for _, v := range list.Configs {
@@ -111,6 +116,19 @@ func (c *configListCmd) Run(ctx context.Context, t *terminal) error {
 		t.table("GROUP\tDATAID\tTYPE\tVERSION\tBYTES\tWRITTEN\tGRAY", rows)
 		if list.Total == 0 {
 			t.warnf("no config matches in %s/%s; --group '*' looks in all groups", c.Namespace, c.Group)
+		}
+	})
+}
+
+func (c *configListCmd) listDeleted(ctx context.Context, t *terminal) error {
+	return show(ctx, t, &c.remote, ops.ListDeletedConfigs, ops.DeletedListing{ConfigSelection: c.selection(c.Pattern)}, func(list ops.DeletedList) {
+		var rows [][]any
+		for _, v := range list.Configs {
+			rows = append(rows, []any{v.Group, v.DataID, v.Type, v.Time, v.User, v.IP, v.Message})
+		}
+		t.table("GROUP\tDATAID\tTYPE\tDELETED\tUSER\tFROM\tMESSAGE", rows)
+		if list.Total == 0 {
+			t.warnf("no deleted config matches in %s/%s; --group '*' looks in all groups", c.Namespace, c.Group)
 		}
 	})
 }

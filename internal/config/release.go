@@ -101,6 +101,26 @@ func (e *edit) release(manifest Change, members []Change) []Change {
 	return append(changes, manifest)
 }
 
+// Flatten returns the write of a release as plain changes, with the manifest spelt out, so that one
+// write can hold several releases. The manifest of a release that has no config left is deleted.
+func (s *Store) Flatten(w Write) ([]Change, error) {
+	changes := slices.Clone(w.Changes)
+	_, err := s.try(w.By, func(e *edit) map[Key]*Version {
+		written := e.release(*w.Manifest, e.admit(w.Changes, Overwrite))
+		if len(written) == 0 {
+			return nil
+		}
+		manifest := written[len(written)-1]
+		if !slices.ContainsFunc(w.Changes, func(c Change) bool { return !c.Delete }) {
+			manifest = Change{Key: manifest.Key, Delete: true, IfNumber: manifest.IfNumber}
+		}
+		manifest.uncounted = true
+		changes = append(changes, manifest)
+		return nil
+	})
+	return changes, err
+}
+
 // Source names where the files of a release are kept, such as a folder of a
 // repository. It is empty if that is not known.
 type Source string
@@ -116,6 +136,14 @@ func DirectorySource(path string) Source { return Source(directoryPrefix + path)
 
 // CommitSource is the Source of a folder in a repository that is known only by its first commit.
 func CommitSource(commitAndFolder string) Source { return Source(commitPrefix + commitAndFolder) }
+
+// Below is the Source of a group's folder in the tree that s names.
+func (s Source) Below(key Key) Source {
+	if s == "" {
+		return ""
+	}
+	return Source(strings.TrimSuffix(string(s), "/") + "/" + key.Namespace + "/" + key.Group)
+}
 
 // The kinds of Source, from the one that says least.
 const (

@@ -61,7 +61,10 @@ func glob(pattern, text string) bool {
 
 // Search returns the visible configs that match, in key order.
 func (s *Store) Search(f Filter, visible func(Key) bool) []*Config {
-	matches := f.matches
+	matches, group := f.matches, Key{}
+	if !f.Wildcards && len(f.IDs) == 0 {
+		group = Key{Namespace: f.Namespace, Group: f.Group}
+	}
 	if len(f.IDs) > 0 {
 		ids := slices.Sorted(slices.Values(f.IDs))
 		matches = func(c *Config) bool {
@@ -69,7 +72,7 @@ func (s *Store) Search(f Filter, visible func(Key) bool) []*Config {
 			return found
 		}
 	}
-	return slices.DeleteFunc(s.All(), func(c *Config) bool { return c.Main == nil || !matches(c) || !visible(c.Key) })
+	return slices.DeleteFunc(s.allOf(group), func(c *Config) bool { return c.Main == nil || !matches(c) || !visible(c.Key) })
 }
 
 // holding returns the configs whose content match accepts.

@@ -164,17 +164,26 @@ func (s *Store) installed(key Key) *installed {
 }
 
 // All returns every config as of one moment, in key order.
-func (s *Store) All() []*Config {
+func (s *Store) All() []*Config { return s.allOf(Key{}) }
+
+// allOf is All for the group of a key, unless that is blank.
+func (s *Store) allOf(group Key) []*Config {
 	s.mu.Lock()
 	snapshot := s.ordered.Clone()
 	s.mu.Unlock()
 	var pacer timeslice.Pacer
-	all := make([]*Config, 0, snapshot.Len())
-	snapshot.Ascend(func(c *Config) bool {
+	all := []*Config{}
+	add := func(c *Config) bool {
 		all = append(all, c)
 		pacer.Spend(1)
 		return true
-	})
+	}
+	if group.Group == "" {
+		all = slices.Grow(all, snapshot.Len())
+		snapshot.Ascend(add)
+	} else {
+		snapshot.AscendRange(&Config{Key: group.Sibling("")}, &Config{Key: Key{Namespace: group.Namespace, Group: group.Group + "\x00"}}, add)
+	}
 	return all
 }
 

@@ -101,7 +101,7 @@ func (s *Store) try(by Author, command func(*edit) map[Key]*Version) (Trial, err
 // Try returns what a write would do, and the write that does exactly that or fails with
 // plan.ErrStale. That one lacks the changes that change nothing, and those that the policy withholds.
 func (s *Store) Try(w Write) (Trial, Write, error) {
-	if _, err := s.limits.validateChanges(w); err != nil {
+	if err := s.limits.validateChanges(w); err != nil {
 		return Trial{}, w, err
 	}
 	t, err := s.try(w.By, func(e *edit) (withheld map[Key]*Version) {

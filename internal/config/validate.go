@@ -200,36 +200,40 @@ func (l Limits) Validate(c Change) error {
 
 // ValidateWrite refuses a write that must not reach the log.
 func (l Limits) ValidateWrite(w Write) error {
-	size, err := l.validateChanges(w)
-	if err != nil || len(w.Changes) <= 1 {
+	configs, size := 0, 0
+	for _, c := range w.Changes {
+		if !c.uncounted {
+			configs, size = configs+1, size+Step{Content: c.Content, Meta: c.Meta}.Size()
+		}
+	}
+	if err := l.validateChanges(w); err != nil || configs <= 1 {
 		return err
 	}
-	return l.CheckBatch(len(w.Changes), size)
+	return l.CheckBatch(configs, size)
 }
 
-// validateChanges is ValidateWrite without the limits on a batch, against which size counts.
-func (l Limits) validateChanges(w Write) (size int, err error) {
+// validateChanges is ValidateWrite without the limits on a batch.
+func (l Limits) validateChanges(w Write) error {
 	seen := make(map[Key]bool, len(w.Changes))
 	if w.Manifest != nil {
 		if err := cmp.Or(w.Manifest.Key.Validate(), checkLength("source", string(w.Manifest.Source), maxText)); err != nil {
-			return 0, err
+			return err
 		}
 		seen[w.Manifest.Key] = true
 	}
 	for _, c := range w.Changes {
 		if err := l.Validate(c); err != nil {
-			return 0, err
+			return err
 		}
 		if seen[c.Key] {
-			return 0, fault.New(fault.Invalid, "config.named-twice", c.Key)
+			return fault.New(fault.Invalid, "config.named-twice", c.Key)
 		}
 		if c.Delete && w.Stage != nil {
-			return 0, fault.New(fault.Invalid, "config.staged-deletion", c.Key)
+			return fault.New(fault.Invalid, "config.staged-deletion", c.Key)
 		}
 		seen[c.Key] = true
-		size += Step{Content: c.Content, Meta: c.Meta}.Size()
 	}
-	return size, w.By.validate()
+	return w.By.validate()
 }
 
 // CheckBatch refuses a set of configs that is too large to move at once.

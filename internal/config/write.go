@@ -37,6 +37,9 @@ type Change struct {
 	IfNumber *int `json:"ifNumber,omitempty"`
 	// Source is set only on the manifest of a release.
 	Source Source `json:"source,omitempty"`
+
+	// uncounted keeps a manifest among the changes from counting against the limits on a batch.
+	uncounted bool
 }
 
 // ForGray returns the change for the beta version or else the version of a tag, if either is named.

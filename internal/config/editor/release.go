@@ -23,18 +23,21 @@ type File struct {
 
 // Release publishes configs of one group together. Its Base is a version of the manifest.
 type Release struct {
-	Files     []File `json:"files" kong:"-"`
-	NoCheck   bool   `json:"noCheck,omitempty" doc:"Do not check the syntax."`
-	Prune     bool   `json:"prune,omitempty" doc:"Delete the configs that the last release had and this one lacks."`
-	Overwrite bool   `json:"overwrite,omitempty" doc:"Replace configs that were changed outside the release."`
-	TakeOver  bool   `json:"takeOver,omitempty" doc:"Go ahead although the release, or one of its configs, is another's."`
+	Files []File `json:"files" kong:"-"`
+	NoCheck   bool `json:"noCheck,omitempty" doc:"Do not check the syntax."`
+	Prune     bool `json:"prune,omitempty" doc:"Delete the configs that the last release had and this one lacks."`
+	Overwrite bool `json:"overwrite,omitempty" doc:"Replace configs that were changed outside the release."`
+	TakeOver  bool `json:"takeOver,omitempty" doc:"Go ahead although the release, or one of its configs, is another's."`
 	Options
 }
 
 // Release writes the files that changed, and a manifest of them all under key, in one
 // entry of the log. The source is where the files are kept, if that is known.
 func (e *Editor) Release(ctx context.Context, who auth.Principal, key config.Key, source config.Source, req Release) (Outcome, error) {
-	draft, err := e.Draft(ctx, who, key, source, req)
+	if err := e.admitRelease(ctx, who, key, req); err != nil {
+		return Outcome{}, err
+	}
+	draft, err := e.draft(ctx, who, key, source, req)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -44,34 +47,37 @@ func (e *Editor) Release(ctx context.Context, who auth.Principal, key config.Key
 // A Draft is the write of a release that has passed its guards.
 type Draft struct {
 	config.Write
-	// Syntax is about content that passed the check, and that some readers refuse.
-	Syntax []message.Message
+	// Remarks are warnings, such as of content that passed the syntax check and that some readers refuse.
+	Remarks []message.Message
 	// Overwritten are the configs whose change outside the release gives way to it.
 	Overwritten []string
+	// leavesBehind is set if a config of the last release has no file, and stays in service.
+	leavesBehind bool
 }
 
 // Warnings are those of the draft's plan.
 func (d Draft) Warnings() []message.Message {
 	if len(d.Overwritten) == 0 {
-		return d.Syntax
+		return d.Remarks
 	}
-	return append(slices.Clone(d.Syntax), message.New("plan.overwritten", d.Manifest.Key.DataID, config.NameSome(d.Overwritten)))
+	return append(slices.Clone(d.Remarks), message.New("plan.overwritten", d.Manifest.Key.DataID, config.NameSome(d.Overwritten)))
 }
 
 func (e *Editor) submitRelease(ctx context.Context, who auth.Principal, d Draft, o Options) (Outcome, error) {
 	outcome, err := e.submit(ctx, who, d.Write, o, d.Warnings()...)
-	outcome.Warnings, outcome.Overwritten = d.Syntax, d.Overwritten
+	outcome.Warnings, outcome.Overwritten = d.Remarks, d.Overwritten
 	return outcome, err
 }
 
-// Draft is Release up to the point at which it is planned.
-func (e *Editor) Draft(ctx context.Context, who auth.Principal, key config.Key, source config.Source, req Release) (Draft, error) {
+func (e *Editor) admitRelease(ctx context.Context, who auth.Principal, key config.Key, req Release) error {
 	if len(req.Files) == 0 {
-		return Draft{}, fault.New(fault.Invalid, "release.no-file")
+		return fault.New(fault.Invalid, "release.no-file")
 	}
-	if err := e.Namespaces.Require(ctx, who, key.Namespace); err != nil {
-		return Draft{}, err
-	}
+	return e.Namespaces.Require(ctx, who, key.Namespace)
+}
+
+// draft is Release up to the point at which it is planned.
+func (e *Editor) draft(ctx context.Context, who auth.Principal, key config.Key, source config.Source, req Release) (Draft, error) {
 	last, err := e.manifest(ctx, key)
 	if err != nil {
 		return Draft{}, err
@@ -84,9 +90,12 @@ func (e *Editor) Draft(ctx context.Context, who auth.Principal, key config.Key, 
 	if err != nil {
 		return Draft{}, err
 	}
-	if req.Prune {
-		for _, dataID := range last.lackedBy(req.Files) {
+	leavesBehind := false
+	for _, dataID := range last.lackedBy(req.Files) {
+		if req.Prune {
 			w.Changes = append(w.Changes, config.Change{Key: key.Sibling(dataID), Delete: true})
+		} else if config.Main(e.Store.Lookup(key.Sibling(dataID))) != nil {
+			leavesBehind = true
 		}
 	}
 	moved := last.pin(w.Manifest)
@@ -97,7 +106,7 @@ func (e *Editor) Draft(ctx context.Context, who auth.Principal, key config.Key, 
 	if err != nil {
 		return Draft{}, err
 	}
-	draft := Draft{Write: w, Syntax: warnings, Overwritten: taken}
+	draft := Draft{Write: w, Remarks: warnings, Overwritten: taken, leavesBehind: leavesBehind}
 	err = e.checkDrift(last, &draft, req.Overwrite)
 	return draft, planner.Stale(req.Review, err)
 }

@@ -1,0 +1,3 @@
+cart:
+  limit: 50
+  database: prod-db:3306

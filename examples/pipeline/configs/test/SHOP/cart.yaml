@@ -1,0 +1,3 @@
+cart:
+  limit: 100
+  database: test-db:3306
