@@ -49,8 +49,8 @@ func (c *configApplyCmd) Run(ctx context.Context, t *terminal) error {
 
 func (c *configApplyCmd) applyTree(ctx context.Context, t *terminal, source config.Source, files []editor.File) error {
 	req := ops.TreeRequest{TreeScope: c.scope(), Source: source, Body: editor.Tree{
-NoCheck: c.NoCheck, Prune: c.Prune, Overwrite: c.Overwrite, TakeOver: c.TakeOver, Message: c.Message, Review: c.Review,
-}}
+		NoCheck: c.NoCheck, Prune: c.Prune, Overwrite: c.Overwrite, TakeOver: c.TakeOver, Message: c.Message, Review: c.Review,
+	}}
 	for _, file := range files {
 		names := strings.Split(file.DataID, "/")
 		key := config.Key{Namespace: names[0], Group: names[1], DataID: names[2]}

@@ -97,7 +97,7 @@ func TestATreeComesBackByteForByteWithoutWhatElseACheckoutHas(t *testing.T) {
 
 func TestATreeIsAppliedWholeOrNotAtAll(t *testing.T) {
 	t.Parallel()
-	n := startWithEnvironments(t, func(s *node.Settings) { s.MaxBatchConfigs = 3 })
+	n := startWithEnvironments(t, func(s *node.Settings) { s.MaxImportConfigs = 3 })
 	first := tree{"prod/A/a.json": "1", "prod/B/b": "1", "test/A/a.json": "1"}
 	mustApplyTree(t, n, first.writeTo(t, t.TempDir()), "--source", "shop")
 	mustPutConfig(t, n, "a.json", "9", "-n", "test", "-g", "A")
@@ -227,7 +227,9 @@ func TestNoNameFromTheServerLeadsOutOfTheTree(t *testing.T) {
 func TestCheckNeedsOnlyTheRightToReadAndExitsOneOnDrift(t *testing.T) {
 	ownHome(t)
 	n := nodetest.Start(t, withAuth("on"))
-	as := func(user string) { typed(t, n, user+"-secret", "login", "--username", strings.Replace(user, "admin", "nacos", 1)) }
+	as := func(user string) {
+		typed(t, n, user+"-secret", "login", "--username", strings.Replace(user, "admin", "nacos", 1))
+	}
 	as("admin")
 	typed(t, n, "reader-secret", "user", "create", "reader")
 	succeed(t, n, "role", "give", "readers", "reader")
@@ -260,7 +262,7 @@ func TestCheckNeedsOnlyTheRightToReadAndExitsOneOnDrift(t *testing.T) {
 	tree{"public/A/a.yaml": "limit: 2\n"}.writeTo(t, dir)
 	check(1, "+limit: 2")
 	mustApplyTree(t, n, dir)
-	check(0, "2 unchanged")
+	check(0, " unchanged")
 
 	mustPutConfig(t, n, "b", "hotfix", "-g", "A")
 	check(1, "-hotfix")

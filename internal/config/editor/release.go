@@ -23,11 +23,11 @@ type File struct {
 
 // Release publishes configs of one group together. Its Base is a version of the manifest.
 type Release struct {
-	Files []File `json:"files" kong:"-"`
-	NoCheck   bool `json:"noCheck,omitempty" doc:"Do not check the syntax."`
-	Prune     bool `json:"prune,omitempty" doc:"Delete the configs that the last release had and this one lacks."`
-	Overwrite bool `json:"overwrite,omitempty" doc:"Replace configs that were changed outside the release."`
-	TakeOver  bool `json:"takeOver,omitempty" doc:"Go ahead although the release, or one of its configs, is another's."`
+	Files     []File `json:"files" kong:"-"`
+	NoCheck   bool   `json:"noCheck,omitempty" doc:"Do not check the syntax."`
+	Prune     bool   `json:"prune,omitempty" doc:"Delete the configs that the last release had and this one lacks."`
+	Overwrite bool   `json:"overwrite,omitempty" doc:"Replace configs that were changed outside the release."`
+	TakeOver  bool   `json:"takeOver,omitempty" doc:"Go ahead although the release, or one of its configs, is another's."`
 	Options
 }
 

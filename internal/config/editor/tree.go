@@ -35,12 +35,12 @@ type TreeFile struct {
 
 // Tree publishes configs of several namespaces and groups together, each group as a release.
 type Tree struct {
-	Files []TreeFile `json:"files"`
-	NoCheck bool `json:"noCheck,omitempty" doc:"Do not check the syntax."`
-	Prune bool `json:"prune,omitempty" doc:"Delete the configs that this tree's releases had, and that have no file now."`
-	Overwrite bool `json:"overwrite,omitempty" doc:"Replace configs that were changed outside their release."`
-	TakeOver bool `json:"takeOver,omitempty" doc:"Go ahead although a release, or one of its configs, is another's."`
-	Message string `json:"message,omitempty" doc:"Why, for the history."`
+	Files     []TreeFile `json:"files"`
+	NoCheck   bool       `json:"noCheck,omitempty" doc:"Do not check the syntax."`
+	Prune     bool       `json:"prune,omitempty" doc:"Delete the configs that this tree's releases had, and that have no file now."`
+	Overwrite bool       `json:"overwrite,omitempty" doc:"Replace configs that were changed outside their release."`
+	TakeOver  bool       `json:"takeOver,omitempty" doc:"Go ahead although a release, or one of its configs, is another's."`
+	Message   string     `json:"message,omitempty" doc:"Why, for the history."`
 	plan.Review
 }
 
@@ -78,8 +78,8 @@ func (e *Editor) draftTree(ctx context.Context, who auth.Principal, scope TreeSc
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(groups), config.Key.Compare) {
 		d, err := draft(ctx, who, key, source.Below(key), Release{
-Files: groups[key], NoCheck: req.NoCheck, Prune: req.Prune, Overwrite: req.Overwrite, TakeOver: req.TakeOver, Options: Options{Review: req.Review},
-})
+			Files: groups[key], NoCheck: req.NoCheck, Prune: req.Prune, Overwrite: req.Overwrite, TakeOver: req.TakeOver, Options: Options{Review: req.Review},
+		})
 		if err != nil {
 			return whole, inGroup(key, err)
 		}
