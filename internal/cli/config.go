@@ -24,14 +24,14 @@ type configCmd struct {
 	History configHistoryCmd `cmd:"" help:"List the versions of a config."`
 	Purge   configPurgeCmd   `cmd:"" help:"Erase history for good, and free its space."`
 	Diff    configDiffCmd    `cmd:"" help:"Compare two versions of a config."`
-	Restore configRestoreCmd `cmd:"" help:"Publish an earlier version, a deleted config or a whole release again."`
+	Restore configRestoreCmd `cmd:"" help:"Publish an earlier version, a deleted config, a whole release or what a backup has again."`
 	Status  configStatusCmd  `cmd:"" help:"Show which listener has which version, and how that is known."`
 	Rollout configRolloutCmd `cmd:"" help:"Show, promote or abort a staged change."`
 	Apply   configApplyCmd   `cmd:"" help:"Publish the files of a directory or a tree in one step, or check them."`
 	Pull    configPullCmd    `cmd:"" help:"Write the configs of a release, or a tree of all, into a directory."`
 	Copy    configCopyCmd    `cmd:"" help:"Copy configs to another namespace, keeping what that has."`
 	Export  configExportCmd  `cmd:"" help:"Write configs into a zip archive, as Nacos does."`
-	Import  configImportCmd  `cmd:"" help:"Import a zip archive of configs, all or nothing."`
+	Import  configImportCmd  `cmd:"" help:"Import a zip archive of configs."`
 }
 
 type configGetCmd struct{ request[ops.ConfigAt] }
@@ -161,17 +161,6 @@ type configDiffCmd struct{ request[ops.ConfigSpan] }
 
 func (c *configDiffCmd) Run(ctx context.Context, t *terminal) error {
 	return show(ctx, t, &c.remote, ops.DiffConfig, c.In, func(diff editor.Diff) { t.content([]byte(diff.Diff)) })
-}
-
-type configRestoreCmd struct {
-	ops.ConfigRequest[editor.Restore]
-	stageFlags
-	remote
-}
-
-func (c *configRestoreCmd) Run(ctx context.Context, t *terminal) error {
-	c.Body.Stage = c.stage()
-	return show(ctx, t, &c.remote, ops.RestoreConfig, c.ConfigRequest, t.printOutcome)
 }
 
 type configPurgeCmd struct{ request[ops.ConfigPurge] }

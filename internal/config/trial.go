@@ -104,10 +104,14 @@ func (s *Store) Try(w Write) (Trial, Write, error) {
 	if err := s.limits.validateChanges(w); err != nil {
 		return Trial{}, w, err
 	}
+	limits := s.limits
+	if w.InParts {
+		limits = limits.ForArchive()
+	}
 	t, err := s.try(w.By, func(e *edit) (withheld map[Key]*Version) {
 		w.Changes, withheld = e.sift(w)
 		w.Policy = ""
-		e.Fail(s.limits.ValidateWrite(w))
+		e.Fail(limits.ValidateWrite(w))
 		if e.Err == nil {
 			e.write(w)
 		}

@@ -18,10 +18,12 @@ import (
 type Limits struct {
 	// ContentBytes bounds one config: 10 MiB, the most that SDKs can receive.
 	ContentBytes int
-	// BatchBytes (32 MiB) and BatchConfigs (10,000) bound one import, export,
-	// clone or release, which is one entry of the log.
+	// BatchBytes (32 MiB) and BatchConfigs (10,000) bound one write, such as a
+	// clone or a release, which is one entry of the log.
 	BatchBytes   int
 	BatchConfigs int
+	// ArchiveBytes (256 MiB) and ArchiveConfigs (200,000) bound an export, and an import that is written in parts.
+	ArchiveBytes, ArchiveConfigs int
 	// Listens bounds the keys of one connection or long poll: 10,000.
 	Listens int
 	// HistoryVersions (100) and HistoryBytes (64 MiB) bound one config's history.
@@ -39,6 +41,8 @@ func (l Limits) WithDefaults() Limits {
 		ContentBytes:    cmp.Or(l.ContentBytes, 10<<20),
 		BatchBytes:      cmp.Or(l.BatchBytes, 32<<20),
 		BatchConfigs:    cmp.Or(l.BatchConfigs, 10_000),
+		ArchiveBytes:    cmp.Or(l.ArchiveBytes, 256<<20),
+		ArchiveConfigs:  cmp.Or(l.ArchiveConfigs, 200_000),
 		Listens:         cmp.Or(l.Listens, 10_000),
 		HistoryVersions: cmp.Or(l.HistoryVersions, 100),
 		HistoryBytes:    cmp.Or(l.HistoryBytes, 64<<20),

@@ -79,6 +79,8 @@ type Write struct {
 	Targets int   `json:"targets,omitempty"`
 	// Users become the rollout's.
 	Users []string `json:"users,omitempty"`
+	// InParts lets Try take as much as an archive holds. Trial.Parts then cuts it into batches.
+	InParts bool `json:"-"`
 	// If is filled in by Try.
 	If Premise `json:"if,omitzero"`
 }

@@ -38,6 +38,7 @@ func TestSizesAndCountsAreRefusedJustPastTheirLimits(t *testing.T) {
 	t.Parallel()
 	n := nodetest.Start(t, func(s *node.Settings) {
 		s.MaxConfigSize, s.MaxImportSize, s.MaxImportConfigs, s.MaxListeners = 1000, 2500, 4, 2
+		s.MaxArchiveSize, s.MaxArchiveConfigs = 2500, 4
 		s.MaxMetadataSize, s.MaxBatchInstances, s.MaxSubscriptions = 100, 3, 2
 	})
 	ctx, v := t.Context(), visitor{t: t, node: n}

@@ -3,6 +3,7 @@ package node_test
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/url"
 	"path"
@@ -74,7 +75,7 @@ func allProbes(t testing.TB, n *nodetest.Node) []probe {
 	}
 	for i, p := range probes {
 		switch {
-		case strings.Contains(p.route, "import"):
+		case strings.Contains(p.route, "import"), strings.Contains(p.route, "configs/recover"):
 			probes[i].body = paymentArchive(t)
 		case strings.Contains(p.route, "clone"):
 			probes[i].body = `[{"cfgId":1},{"cfgId":2},{"cfgId":3}]`
@@ -87,9 +88,10 @@ func paymentArchive(t testing.TB) string {
 	doc := config.Document{Content: "overwritten"}
 	doc.Key = config.Key{Namespace: "public", Group: "PAY", DataID: "payment"}
 	doc.Type = "text"
-	file, err := archive.Write([]config.Document{doc}, archive.Typed)
-	require.NoError(t, err)
-	return string(file)
+	var file strings.Builder
+	w := archive.NewWriter(&file, archive.Typed)
+	require.NoError(t, errors.Join(w.Add(&config.Config{Key: doc.Key}, doc), w.Close()))
+	return file.String()
 }
 
 var administrative = regexp.MustCompile(`/auth/|history$|export|import|clone|/ns/client/list|^(POST|PUT|DELETE) .*(namespace|/service$|/cluster$)`)

@@ -51,8 +51,8 @@ func (s *Settings) Secrets() map[string]*string {
 // check refuses flags that cannot work, before anything is bound or written.
 func (s *Settings) check() error {
 	switch {
-	case min(s.MaxConfigSize, s.MaxImportSize, s.MaxMetadataSize, s.MaxUploadMemory) < 1,
-		min(s.MaxImportConfigs, s.MaxListeners, s.MaxBatchInstances, s.MaxSubscriptions, s.MaxConnections, s.MaxRequestRate) < 1,
+	case min(s.MaxConfigSize, s.MaxImportSize, s.MaxArchiveSize, s.MaxMetadataSize, s.MaxUploadMemory) < 1,
+		min(s.MaxImportConfigs, s.MaxArchiveConfigs, s.MaxListeners, s.MaxBatchInstances, s.MaxSubscriptions, s.MaxConnections, s.MaxRequestRate) < 1,
 		min(s.HeaderTimeout, s.BodyTimeout, s.IdleTimeout) <= 0:
 		return errors.New("every --max-* limit and --*-timeout must be above zero")
 	case s.MaxConfigSize > s.MaxImportSize || s.MaxImportSize > maxWrite:
@@ -86,8 +86,10 @@ type TLSSettings struct {
 // above what a large fleet brings, also if all of it shares one address.
 type LimitSettings struct {
 	MaxConfigSize     Size          `default:"10MiB" help:"Largest content of a config. SDKs receive no more than the default."`
-	MaxImportSize     Size          `default:"32MiB" help:"Most content in one import (once unpacked), export, clone or release."`
+	MaxImportSize     Size          `default:"32MiB" help:"Most content that is written in one step: a clone, a release, or an import that is all or nothing."`
 	MaxImportConfigs  int           `default:"10000" help:"Most configs in one of those."`
+	MaxArchiveSize    Size          `default:"256MiB" help:"Most content in an export, an import (once unpacked) or a restore from a backup, which may take several steps."`
+	MaxArchiveConfigs int           `default:"200000" help:"Most configs in one of those."`
 	MaxListeners      int           `default:"10000" help:"Most configs that one connection or long poll listens to."`
 	MaxMetadataSize   Size          `default:"256KiB" help:"Largest metadata of an instance or a service."`
 	MaxBatchInstances int           `default:"20000" help:"Most instances in one request."`
@@ -103,6 +105,7 @@ type LimitSettings struct {
 func (s LimitSettings) configs() config.Limits {
 	return config.Limits{
 		ContentBytes: int(s.MaxConfigSize), BatchBytes: int(s.MaxImportSize), BatchConfigs: s.MaxImportConfigs, Listens: s.MaxListeners,
+		ArchiveBytes: int(s.MaxArchiveSize), ArchiveConfigs: s.MaxArchiveConfigs,
 	}
 }
 

@@ -1,9 +1,6 @@
 package ops
 
 import (
-	"io"
-
-	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/plan"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
@@ -104,39 +101,6 @@ var PullRelease = onConfig(Spec{
 	Description: "`dataId` names the manifest. If it does not exist, the answer has all configs of the group.",
 }, func(c call, in ConfigName) (editor.Pulled, error) {
 	return c.Editor.Pull(c, c.who, in.ConfigKey())
-})
-
-// ArchiveConfigs returns a zip archive of the configs that the caller may read.
-var ArchiveConfigs = declare(Spec{Access: Filtered}, func(c call, in editor.Export) ([]byte, error) {
-	return c.Editor.Export(c, c.who, in)
-})
-
-// ExportConfigs is ArchiveConfigs as a download.
-var ExportConfigs = declare(Spec{
-	Access: Filtered, Route: "GET /configs/export", ID: "export-configs", Summary: "Export configs as a zip archive that Nacos can import",
-}, func(c call, in ConfigSelection) (File, error) {
-	if err := auth.RightsOf(c.who).RequireSome(auth.Config, in.Namespace, auth.Read); err != nil {
-		return File{}, err
-	}
-	zipped, err := c.Editor.Export(c, c.who, editor.Export{Filter: in.filter()})
-	return File{Name: "configs.zip", Type: "application/zip", Write: func(w io.Writer) error {
-		_, err := w.Write(zipped)
-		return err
-	}}, err
-})
-
-// ConfigImport is a zip archive to import.
-type ConfigImport struct {
-	editor.Transfer
-	RawBody []byte
-}
-
-// ImportConfigs writes the configs of an archive.
-var ImportConfigs = declare(Spec{
-	Access: Operate, Route: "POST /configs/import", ID: "import-configs", Summary: "Import a zip archive of configs, all or nothing",
-	MaxBody: func(l config.Limits) int64 { return 2 * int64(l.BatchBytes) }, // An archive of files that do not shrink is larger than they are.
-}, func(c call, in ConfigImport) (editor.Transferred, error) {
-	return c.Editor.Import(c, c.who, in.RawBody, in.Transfer)
 })
 
 // ConfigClone names configs to copy.

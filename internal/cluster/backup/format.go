@@ -9,6 +9,7 @@ package backup
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
@@ -184,11 +185,24 @@ func (d *decoder) finish(mark byte) error {
 
 // Verify reads a whole backup, and fails unless it is sound.
 func Verify(ctx context.Context, r io.Reader) (Manifest, error) {
+	return Read(ctx, r, func(string, string, []byte) error { return nil })
+}
+
+// Read is Verify, and shows each record on the way. A value is valid only during its
+// visit. If the backup is damaged, that is the error, whatever visit made of it.
+func Read(ctx context.Context, r io.Reader, visit func(bucket, key string, value []byte) error) (Manifest, error) {
 	d, err := newDecoder(r)
 	if err != nil {
 		return Manifest{}, err
 	}
-	return d.Manifest, d.each(ctx, func(raftstore.Record) error { return nil })
+	var refused error
+	err = d.each(ctx, func(record raftstore.Record) error {
+		if refused == nil {
+			refused = visit(record.Bucket, record.Key, record.Value)
+		}
+		return nil
+	})
+	return d.Manifest, cmp.Or(err, refused)
 }
 
 // Restore makes dir the data directory of a new cluster of one, with the data

@@ -127,12 +127,13 @@ func TestAnExportReadsBackAlsoWhenPackedAgain(t *testing.T) {
 	key := config.Key{Namespace: "dev", Group: "SHOP", DataID: "购物车.v2.yaml"}
 	meta := config.Meta{Type: "json", App: "yes", Description: "\n one\n- two: 2", Tags: []string{"a"}, EncryptedDataKey: "a2V5"}
 	for _, layout := range []Layout{Typed, Plain} {
-		file, err := Write([]config.Document{
-			{Version: config.Version{Key: key, Meta: meta}, Content: cart},
-			{Version: config.Version{Key: key, Gray: config.Beta}},
-			{Version: config.Version{Key: key.Sibling("..")}, Content: cart},
-		}, layout)
-		require.NoError(t, err)
+		var zipped bytes.Buffer
+		w, dots := NewWriter(&zipped, layout), key.Sibling("..")
+		beta := []config.Gray{{Version: config.Version{Gray: config.Beta}}}
+		require.NoError(t, w.Add(&config.Config{Key: key, Grays: beta}, config.Document{Version: config.Version{Key: key, Meta: meta}, Content: cart}))
+		require.NoError(t, w.Add(&config.Config{Key: dots}, config.Document{Version: config.Version{Key: dots}, Content: cart}))
+		require.NoError(t, w.Close())
+		file := zipped.Bytes()
 		for keep, file := range map[config.Keep][]byte{"": file, config.KeepAll: repack(t, file)} {
 			got, err := read(file)
 			require.NoError(t, err)
@@ -145,6 +146,27 @@ func TestAnExportReadsBackAlsoWhenPackedAgain(t *testing.T) {
 			}, got)
 		}
 	}
+}
+
+func TestAListOfManyPiecesReadsBack(t *testing.T) {
+	var zipped bytes.Buffer
+	var want []config.Change
+	w := NewWriter(&zipped, Typed)
+	for i := range 2 * listedAtOnce {
+		key := config.Key{Namespace: "dev", Group: "SHOP", DataID: fmt.Sprintf("%04d", i)}
+		meta := config.Meta{Type: "yaml", Description: strings.Repeat("\n    - dataId: x", 60), Tags: []string{key.DataID}}
+		require.NoError(t, w.Add(&config.Config{Key: key}, config.Document{Version: config.Version{Key: key, Meta: meta}, Content: cart}))
+		want = append(want, config.Change{Key: key, Content: []byte(cart), Meta: meta})
+	}
+	onlyGray := config.Config{Key: config.Key{Group: "SHOP", DataID: "new"}, Grays: []config.Gray{{Version: config.Version{Gray: config.Beta}}}}
+	require.NoError(t, w.Add(&onlyGray, config.Document{}))
+	require.NoError(t, w.Close())
+	require.Greater(t, len(w.list), usualPiece)
+	require.Regexp(t, firstItem, string(w.list[:100]))
+	got, err := read(zipped.Bytes())
+	require.NoError(t, err)
+	require.Equal(t, want, got.Changes)
+	require.Len(t, got.Lost, 1)
 }
 
 func TestWhatAListSaysIsTakenOrNamed(t *testing.T) {

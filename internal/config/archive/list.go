@@ -1,8 +1,11 @@
 package archive
 
 import (
+	"bytes"
 	"fmt"
 	"reflect"
+	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -97,13 +100,14 @@ func writeList(docs []config.Document, layout Layout) (text []byte, err error) {
 }
 
 // parseList reads a list. Its errors say what is wrong, but not in which file.
-func parseList(text []byte, layout Layout) (l listing, err error) {
-	lines := strings.FieldsFunc(strings.TrimPrefix(string(text), "\ufeff"), func(c rune) bool { return c == '\r' || c == '\n' })
-	if l.supplements, lines, err = cutSupplements(lines, layout); err != nil {
+func parseList(text []byte, layout Layout, mostConfigs int) (l listing, err error) {
+	all := strings.FieldsFuncSeq(strings.TrimPrefix(string(text), "\ufeff"), func(c rune) bool { return c == '\r' || c == '\n' })
+	var lines []string
+	if l.supplements, lines, err = cutSupplements(all, layout); err != nil {
 		return l, err
 	}
 	if layout == Typed {
-		l.typed, err = parseTyped(text)
+		l.typed, err = parseTyped(text, mostConfigs)
 		return l, err
 	}
 	l.apps = map[string]string{}
@@ -118,13 +122,43 @@ func parseList(text []byte, layout Layout) (l listing, err error) {
 	return l, nil
 }
 
-func parseTyped(text []byte) (map[string]config.Meta, error) {
-	var parsed typedList
-	if err := yaml.Unmarshal(text, &parsed); err != nil {
+// usualPiece is how much of a Typed list is parsed at once, if it can be cut there.
+const usualPiece = 1 << 20
+
+var firstItem = regexp.MustCompile(`^(?:\x{feff})?metadata: *\r?(\n *- )`)
+
+// typedItems parses a long list in pieces, which it cuts between two items.
+func typedItems(text []byte, most int) (items []typedItem, err error) {
+	var key []byte
+	first := firstItem.FindSubmatch(text)
+	for len(text) > 0 {
+		end := len(text)
+		if first != nil && end > usualPiece {
+			before, _, _ := bytes.Cut(text[usualPiece:], first[1])
+			end = usualPiece + len(before)
+		}
+		if end > longestPiece {
+			return nil, fault.New(fault.TooLarge, "archive.list-too-large", longestPiece)
+		}
+		var parsed typedList
+		if err := yaml.Unmarshal(slices.Concat(key, text[:end]), &parsed); err != nil {
+			return nil, err
+		}
+		items, text, key = append(items, parsed.Metadata...), text[end:], []byte("metadata:")
+		if len(items) > most*entriesPerConfig {
+			return nil, fault.New(fault.TooLarge, "config.batch-too-many", most)
+		}
+	}
+	return items, nil
+}
+
+func parseTyped(text []byte, most int) (map[string]config.Meta, error) {
+	items, err := typedItems(text, most)
+	if err != nil {
 		return nil, err
 	}
 	typed := map[string]config.Meta{}
-	for i, item := range parsed.Metadata {
+	for i, item := range items {
 		if item.Group == "" || item.DataID == "" || item.Type == "" {
 			return nil, fault.New(fault.Invalid, "archive.item-incomplete", i+1)
 		}

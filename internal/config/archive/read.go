@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -31,11 +32,19 @@ const (
 	dataKeyComment = "encryptedDataKey="
 	// deepestWrapper bounds the folders that an export may be wrapped in.
 	deepestWrapper = 16
+	// longestPiece bounds what is parsed of a list at once, and longestList all of a Typed one.
+	longestPiece, longestList = 32 << 20, 128 << 20
 )
 
 // listBytes bounds the list: 1 KiB a config is generous for names, type and
 // description, and a schema counts as content does.
-func listBytes(limits config.Limits) int { return limits.BatchConfigs<<10 + limits.BatchBytes/2 }
+func listBytes(limits config.Limits, layout Layout) int {
+	longest := longestList
+	if layout == Plain {
+		longest = longestPiece
+	}
+	return min(longest, limits.BatchConfigs<<10+limits.BatchBytes/2)
+}
 
 // The codes of the reasons to ignore an entry on which the archive and its list disagree.
 const (
@@ -61,14 +70,24 @@ type Contents struct {
 // export that was unpacked and packed again, with a folder around it or
 // without, and expands no more than the limits allow.
 func Read(file []byte, namespace string, limits config.Limits) (Contents, error) {
-	zipped, err := zip.NewReader(bytes.NewReader(file), int64(len(file)))
+	return (&reader{namespace: namespace, limits: limits}).read(bytes.NewReader(file), int64(len(file)))
+}
+
+// Inspect is Read for an archive of any size. It checks the content, and keeps none.
+func Inspect(file io.ReaderAt, size int64, namespace string) (Contents, error) {
+	limits := config.Limits{ContentBytes: 1 << 30, BatchBytes: math.MaxInt / 2, BatchConfigs: 1 << 20}
+	return (&reader{namespace: namespace, limits: limits, inspecting: true}).read(file, size)
+}
+
+func (r *reader) read(file io.ReaderAt, size int64) (Contents, error) {
+	zipped, err := zip.NewReader(file, size)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // No entry is ever written to disk.
-		return Contents{}, ErrUnreadable.With("archive.unreadable", err)
+		return Contents{}, ErrUnreadable.With("archive.unreadable")
 	}
-	if err := limits.CheckBatch(len(zipped.File)/entriesPerConfig, 0); err != nil {
+	if err := r.limits.CheckBatch(len(zipped.File)/entriesPerConfig, 0); err != nil {
 		return Contents{}, err
 	}
-	r := &reader{namespace: namespace, limits: limits, files: map[string]*zip.File{}, whole: zipped.Comment == wholeMark}
+	r.files, r.whole = map[string]*zip.File{}, zipped.Comment == wholeMark
 	for _, step := range []func() error{func() error { return r.index(zipped.File) }, r.findRoot, r.readList, r.dropSystemFiles, r.readConfigs, r.noteUnused} {
 		if err := step(); err != nil {
 			return Contents{}, err
@@ -85,14 +104,15 @@ func Read(file []byte, namespace string, limits config.Limits) (Contents, error)
 
 type reader struct {
 	Contents
-	namespace string
-	limits    config.Limits
-	files     map[string]*zip.File // By clean name.
-	root      string               // "" or ends in a slash.
-	listName  string               // Of the list of metadata, if any.
-	list      listing
-	whole     bool // The archive has the wholeMark.
-	size      int
+	namespace  string
+	limits     config.Limits
+	files      map[string]*zip.File // By clean name.
+	root       string               // "" or ends in a slash.
+	listName   string               // Of the list of metadata, if any.
+	list       listing
+	whole      bool // The archive has the wholeMark.
+	size       int
+	inspecting bool
 }
 
 func (r *reader) ignore(name string, reason message.Message) {
@@ -221,12 +241,16 @@ func (r *reader) expand(name string, limit int) ([]byte, error) {
 	}
 	entry, err := f.Open()
 	if err != nil {
-		return nil, ErrUnreadable.With("archive.entry-unreadable", name, err)
+		return nil, ErrUnreadable.With("archive.entry-unreadable", name)
 	}
 	defer entry.Close()
-	content, err := io.ReadAll(entry)
+	content := make([]byte, f.UncompressedSize64)
+	_, err = io.ReadFull(entry, content)
+	if err == nil {
+		_, err = io.Copy(io.Discard, entry) // The checksum is checked at the end.
+	}
 	if err != nil {
-		return nil, ErrUnreadable.With("archive.entry-unreadable", name, err)
+		return nil, ErrUnreadable.With("archive.entry-unreadable", name)
 	}
 	return content, nil
 }
@@ -236,12 +260,12 @@ func (r *reader) readList() error {
 	if !found {
 		return nil
 	}
-	text, err := r.expand(r.listName, listBytes(r.limits))
+	text, err := r.expand(r.listName, listBytes(r.limits, layout))
 	if err != nil {
 		return err
 	}
 	delete(r.files, r.listName)
-	if r.list, err = parseList(text, layout); err != nil {
+	if r.list, err = parseList(text, layout, r.limits.BatchConfigs); err != nil {
 		return ErrMetadata.With("archive.bad-list", r.listName, fault.From(err))
 	}
 	for _, entry := range slices.Sorted(maps.Keys(r.list.typed)) {
@@ -310,6 +334,9 @@ func (r *reader) readConfig(name string, change config.Change) (err error) {
 	if errors.Is(err, config.ErrBlank) {
 		r.ignore(name, message.New("archive.blank"))
 		return nil
+	}
+	if r.inspecting {
+		change.Content = nil
 	}
 	r.Changes = append(r.Changes, change)
 	return err

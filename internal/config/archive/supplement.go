@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"iter"
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
@@ -83,13 +84,15 @@ func (s supplement) line(layout Layout) string {
 	return supplementPrefix(layout) + base64.RawURLEncoding.EncodeToString(text) + "\r\n"
 }
 
-// cutSupplements takes the supplements out of the lines of a list.
-func cutSupplements(lines []string, layout Layout) (found map[string]supplement, rest []string, err error) {
+// cutSupplements takes the supplements out of the lines of a list. The rest is that of a Plain one.
+func cutSupplements(lines iter.Seq[string], layout Layout) (found map[string]supplement, rest []string, err error) {
 	found = map[string]supplement{}
-	for _, line := range lines {
+	for line := range lines {
 		encoded, ok := strings.CutPrefix(strings.TrimSpace(line), supplementPrefix(layout))
 		if !ok {
-			rest = append(rest, line)
+			if layout == Plain {
+				rest = append(rest, line)
+			}
 			continue
 		}
 		var s supplement

@@ -5,12 +5,16 @@ package archive
 import (
 	"archive/zip"
 	"bytes"
+	"encoding/json"
 	"errors"
+	"io"
 	"maps"
 	"reflect"
 	"slices"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
 	"github.com/rollcall-registry/rollcall/internal/config"
 )
 
@@ -24,44 +28,91 @@ func canName(key config.Key) bool {
 	return !slices.Contains(dots, key.Group) && !slices.Contains(dots, key.DataID)
 }
 
-// Write returns an archive of configs that belong to one namespace. It has no
-// place for a gray version among docs, and only notes its name.
-func Write(docs []config.Document, layout Layout) ([]byte, error) {
-	var file bytes.Buffer
-	w := zip.NewWriter(&file)
-	var held []config.Document
-	omitted := map[string]supplement{}
-	for _, doc := range docs {
-		switch name := entryName(doc.Key); {
-		case doc.Gray != "":
-			omitted[name] = supplement{Grays: append(omitted[name].Grays, doc.Gray), Unnamed: omitted[name].Unnamed}
-		case !canName(doc.Key):
-			omitted[name] = supplement{Grays: omitted[name].Grays, Unnamed: true}
-		default:
-			held = append(held, doc)
-			if err := add(w, &zip.FileHeader{Name: name, Modified: doc.Time}, []byte(doc.Content)); err != nil {
-				return nil, err
-			}
-		}
+// listedAtOnce is how many configs go into the Typed list in one piece: YAML's nodes take many times the room of their text.
+const listedAtOnce = 1000
+
+// A Writer packs configs that belong to one namespace, and keeps the content of none.
+type Writer struct {
+	zip    *zip.Writer
+	layout Layout
+	list   []byte
+	// held and omitted are not in the list yet.
+	held    []config.Document
+	omitted map[string]supplement
+}
+
+// NewWriter returns a Writer whose archive is whole once it has been closed.
+func NewWriter(out io.Writer, layout Layout) *Writer {
+	return &Writer{zip: zip.NewWriter(out), layout: layout, omitted: map[string]supplement{}}
+}
+
+// Add packs the main version of a config, unless that is empty. An archive has no
+// place for gray versions, and only notes their names.
+func (w *Writer) Add(c *config.Config, main config.Document) error {
+	name, content := entryName(c.Key), main.Content
+	if unnamed := content != "" && !canName(c.Key); unnamed || len(c.Grays) > 0 {
+		w.omitted[name] = supplement{Grays: c.GrayNames(), Unnamed: unnamed}
 	}
-	text, err := writeList(held, layout)
-	if err == nil && len(held) > 0 {
-		text, err = withSupplements(text, layout, held, omitted)
+	if content == "" || !canName(c.Key) {
+		return nil
 	}
-	if err == nil && len(text) > 0 {
-		err = add(w, &zip.FileHeader{Name: string(layout), Modified: time.Now()}, text)
+	main.Content = ""
+	w.held = append(w.held, main)
+	err := add(w.zip, &zip.FileHeader{Name: name, Modified: main.Time}, []byte(content))
+	if err == nil && w.layout == Typed && len(w.held) == listedAtOnce {
+		err = w.extendList()
+	}
+	return err
+}
+
+func (w *Writer) extendList() error {
+	text, err := writeList(w.held, w.layout)
+	if err == nil && len(w.held)+len(w.list) > 0 {
+		text, err = withSupplements(text, w.layout, w.held, w.omitted)
+	}
+	if len(w.list) > 0 {
+		_, text, _ = bytes.Cut(text, []byte("\n")) // The list has its key already.
+	}
+	w.list, w.held = append(w.list, text...), w.held[:0]
+	clear(w.omitted)
+	return err
+}
+
+// Close adds the list and ends the archive.
+func (w *Writer) Close() error {
+	err := w.extendList()
+	if err == nil && len(w.list) > 0 {
+		err = add(w.zip, &zip.FileHeader{Name: string(w.layout), Modified: time.Now()}, w.list)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	err = errors.Join(w.SetComment(wholeMark), w.Close())
-	return file.Bytes(), err
+	return errors.Join(w.zip.SetComment(wholeMark), w.zip.Close())
+}
+
+// CheckReadable refuses configs whose archive an import would refuse for its size.
+func CheckReadable(configs []*config.Config, limits config.Limits) error {
+	const perItem = 100 // The list's own words.
+	size, listed := 0, 0
+	for c := range timeslice.Values(configs, 1) {
+		v := c.Main
+		if v.Size > limits.ContentBytes {
+			return fault.New(fault.TooLarge, "config.too-large", v.DataID, v.Size, limits.ContentBytes)
+		}
+		size += v.Size + config.Step{Meta: v.Meta}.Size()
+		attributes, _ := json.Marshal(v.Meta) // Nothing in it can fail to encode.
+		listed += perItem + (2*len(entryName(c.Key))+len(attributes))*4/3
+	}
+	if listed > listBytes(limits, Typed) {
+		return fault.New(fault.TooLarge, "archive.list-too-large", listBytes(limits, Typed))
+	}
+	return limits.CheckBatch(len(configs), size)
 }
 
 // withSupplements reads a list back, and adds whatever it does not give.
 func withSupplements(text []byte, layout Layout, docs []config.Document, omitted map[string]supplement) ([]byte, error) {
-	l, err := parseList(text, layout)
-	if err != nil {
+	l, err := parseList(text, layout, len(docs))
+	if err != nil && len(docs) > 0 {
 		return nil, err
 	}
 	needed := map[string]supplement{}

@@ -5,6 +5,7 @@ package editor
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/config/planner"
 	"github.com/rollcall-registry/rollcall/internal/plan"
@@ -56,17 +57,29 @@ type Change struct {
 // Commit plans any write, and carries it out as the review allows. A dry run takes only the right to read.
 // A config that the write would not alter gets no new version, and under config.Abort a conflict keeps all from being written.
 func (e *Editor) Commit(ctx context.Context, who auth.Principal, w config.Write, review plan.Review, warnings ...message.Message) (config.Result, *plan.Plan, error) {
-	keys, withheld := w.Keys(), plan.Skip
+	return e.commit(ctx, who, w, review, planner.Proposal{Warnings: warnings})
+}
+
+// commit is Commit for a plan that starts with the warnings and items of about.
+func (e *Editor) commit(ctx context.Context, who auth.Principal, w config.Write, review plan.Review, about planner.Proposal) (config.Result, *plan.Plan, error) {
+	about.Keys, about.Withheld = w.Keys(), plan.Skip
 	if w.Policy == config.Abort {
-		withheld = plan.Conflict
+		about.Withheld = plan.Conflict
 	}
-	if err := planner.Authorise(who, review, keys); err != nil {
+	if err := planner.Authorise(who, review, about.Keys); err != nil {
 		return config.Result{}, nil, err
 	}
 	return planner.Planner{Store: e.Store, Hub: e.Hub}.Carry(ctx, who, review, func() (planner.Proposal, error) {
 		trial, exact, err := e.Store.Try(w)
-		commit := func() (config.Result, error) { return e.Store.Write(ctx, exact) }
-		return planner.Proposal{Trial: trial, Keys: keys, Withheld: withheld, Warnings: warnings, Commit: commit}, err
+		if err != nil {
+			return about, err
+		}
+		p, parts := about, trial.Parts(exact)
+		p.Trial, p.Commit = trial, func() (config.Result, error) { return e.Store.WriteParts(ctx, parts) }
+		if len(parts) > 1 {
+			p.Warnings = append(slices.Clip(p.Warnings), message.New("archive.in-parts", len(parts)))
+		}
+		return p, nil
 	})
 }
 

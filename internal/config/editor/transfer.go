@@ -25,6 +25,7 @@ type Transfer struct {
 	User string `kong:"-"`
 	// AsNacos writes without a plan, as Nacos's API does: an equal config counts as one that exists, and is written again.
 	AsNacos bool `kong:"-"`
+	inParts bool
 }
 
 // Transferred is what an import or a clone did.
@@ -41,22 +42,30 @@ type Transferred struct {
 	Lost      []archive.Ignored `json:"lost,omitempty" doc:"What an imported config lacks, and what the export left out."`
 }
 
-// Import writes the configs of a zip archive, all or none. Its errors include
+// Import writes the configs of a zip archive, all or none if they fit one batch. Its errors include
 // config.ErrNoNamespace and those of package archive.
 func (e *Editor) Import(ctx context.Context, who auth.Principal, file []byte, t Transfer) (Transferred, error) {
 	if err := config.ValidateName("namespace", t.Namespace); err != nil {
 		return Transferred{}, err
 	}
-	contents, err := archive.Read(file, t.Namespace, e.Store.Limits())
+	limits := e.Store.Limits()
+	if !t.AsNacos {
+		limits, t.inParts = limits.ForArchive(), true
+	}
+	contents, err := archive.Read(file, t.Namespace, limits)
 	if err != nil {
 		return Transferred{}, err
 	}
 	done, err := e.transfer(ctx, who, contents.Changes, "imported", t)
 	if done.Plan != nil {
-		done.Plan.Warnings = slices.Concat(done.Plan.Warnings, remarks("plan.ignored", contents.Ignored), remarks("plan.lost", contents.Lost))
+		done.Plan.Warnings = slices.Concat(done.Plan.Warnings, contentWarnings(contents))
 	}
 	done.Ignored, done.Lost = contents.Ignored, contents.Lost
 	return done, err
+}
+
+func contentWarnings(contents archive.Contents) []message.Message {
+	return slices.Concat(remarks("plan.ignored", contents.Ignored), remarks("plan.lost", contents.Lost))
 }
 
 // remarks words what an archive says of some entries, if of any.
@@ -115,7 +124,7 @@ func (e *Editor) Clone(ctx context.Context, who auth.Principal, items []CloneIte
 
 // transfer commits at least one change, all to one namespace.
 func (e *Editor) transfer(ctx context.Context, who auth.Principal, changes []config.Change, why string, t Transfer) (done Transferred, err error) {
-	w := config.Write{Changes: changes, Policy: cmp.Or(t.Policy, config.Abort), Supersede: true, By: config.Author{User: t.User, Message: why}}
+	w := config.Write{Changes: changes, Policy: cmp.Or(t.Policy, config.Abort), Supersede: true, InParts: t.inParts, By: config.Author{User: t.User, Message: why}}
 	if w.Policy != config.Abort && w.Policy != config.Skip && w.Policy != config.Overwrite {
 		return done, fault.New(fault.Invalid, "config.bad-policy", w.Policy)
 	}
@@ -174,49 +183,6 @@ func keepAttributes(changes []config.Change, keep bool) {
 			c.Keep, c.Meta.Type = "", cmp.Or(c.Meta.Type, config.TypeOf(c.Key.DataID))
 		}
 	}
-}
-
-// Export selects configs for an archive.
-type Export struct {
-	config.Filter
-	// Layout is archive.Typed unless set.
-	Layout archive.Layout
-}
-
-// Export returns a zip archive of the configs that match and that the caller may read.
-func (e *Editor) Export(ctx context.Context, who auth.Principal, req Export) ([]byte, error) {
-	entries, err := e.snapshot(ctx, who, req.Filter)
-	if err != nil {
-		return nil, err
-	}
-	var docs []config.Document
-	for _, entry := range entries {
-		if entry.Namespace != entries[0].Namespace {
-			return nil, fault.New(fault.Invalid, "archive.one-namespace")
-		}
-		docs = append(append(docs, entry.Document), graysOf(entry.Config)...)
-	}
-	for _, cfg := range e.Store.OnlyGray(req.Filter, config.ReadableBy(who)) {
-		docs = append(docs, graysOf(cfg)...)
-	}
-	file, err := archive.Write(docs, cmp.Or(req.Layout, archive.Typed))
-	if err != nil || len(entries) == 0 {
-		return file, err
-	}
-	// Attributes count against the limits of an import too.
-	contents, err := archive.Read(file, entries[0].Namespace, e.Store.Limits())
-	if err := cmp.Or(err, e.Store.Limits().ValidateWrite(config.Write{Changes: contents.Changes})); err != nil {
-		return nil, fault.From(err).With("archive.not-importable", fault.From(err))
-	}
-	return file, nil
-}
-
-// graysOf returns the gray versions of a config, without their content.
-func graysOf(cfg *config.Config) (docs []config.Document) {
-	for _, gray := range cfg.Grays {
-		docs = append(docs, config.Document{Version: gray.Version})
-	}
-	return docs
 }
 
 // snapshot is Search for a copy that will be relied on, so it is never stale.

@@ -25,6 +25,8 @@ type Proposal struct {
 	// Withheld is the action for what the policy kept from being written.
 	Withheld plan.Action
 	Warnings []message.Message
+	// Items are what the operation does besides the command.
+	Items []plan.Item
 	// Commit proposes the command, and fails with plan.ErrStale unless it still does what was tried.
 	Commit func() (config.Result, error)
 }
@@ -130,7 +132,7 @@ func (d *description) subjectOf(item *plan.Item) (s subject, shown bool) {
 func describe(p Proposal, who auth.Principal) *description {
 	d := &description{Proposal: p, subjects: make(map[slot]subject, len(p.Configs))}
 	named, inRollout := setOf(p.Keys), map[config.Key]bool{}
-	var items []plan.Item
+	items := slices.Clone(p.Items)
 	for _, r := range p.Rollouts {
 		items = append(items, rolloutItem(p.Before[r.Subject], r))
 		for _, key := range r.Keys {

@@ -47,7 +47,7 @@ var hidingPlaces = map[string][]string{
 		"a: |\n  -----BEGIN RSA PRIVATE KEY-----\n  $1\n  -----END RSA PRIVATE KEY-----",
 	},
 	"properties": {
-		"K=$1 $2", "K = $1", "K:$1", "K $1 $2", "a.K=$1\\\n   $2", "K=\\\n$1", `K="$1"$2`, "K[0]=$1", "K.prod=$1", "#K=$1", "! K $1", "K\\\n  =$1", "a\\ K=$1\\\n$2",
+		"K=$1 $2", "K = $1", "K:$1", "K: |\n  $1", "K $1 $2", "a.K=$1\\\n   $2", "K=\\\n$1", `K="$1"$2`, "K[0]=$1", "K.prod=$1", "#K=$1", "! K $1", "K\\\n  =$1", "a\\ K=$1\\\n$2",
 		"a=jdbc:sqlserver://h;user=u;K=$1 $2;b=1", "a=jdbc:sqlserver://h;K={$1;$2}", "a=jdbc:oracle:thin:u/$1@h:1521", "a=u:$1@tcp(h)/db", `a=redis\://u\:$1@h`,
 		`a=Login required username="u" K="$1 $2";`, "a=Bearer $1", "a=jdbc:mysql://h/db?K=$1\\\n  $2",
 	},

@@ -134,7 +134,8 @@ func (s *secretScanner) indentedEnd(i, indent int, list bool) int {
 // block adds the value of a name that leads its line, and returns its end.
 func (s *secretScanner) block(p pair) int {
 	end, value := s.unescaped(p.value, "\n"), p.value
-	if s.kind == "properties" || value == len(s.text) {
+	// Content may be YAML whatever its type says.
+	if s.kind == "properties" && (p.separator != ':' || !s.at(value, "|>\r\n")) || value == len(s.text) {
 		s.add(p.name, value, end)
 		return end
 	}

@@ -79,9 +79,9 @@ func (c *call) admit(access ops.Access) error {
 	if access == ops.Admin && !me.Admin {
 		return c.errorf(fault.Forbidden, "error.admin-only")
 	}
-	// The editor shows a byte as three at most, and a zip may be larger than its files.
+	// The editor shows a byte as three at most.
 	limits := c.ops.ConfigLimits()
-	if err := c.readForm(int64(max(3*limits.ContentBytes, 2*limits.BatchBytes)) + smallForm); err != nil {
+	if err := c.readForm(max(3*int64(limits.ContentBytes), limits.ArchiveFileBytes()) + smallForm); err != nil {
 		return err
 	}
 	return c.checkOpener(c.r.PostForm[openerField])
