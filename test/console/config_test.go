@@ -65,11 +65,9 @@ func TestAConfigIsEditedStagedPromotedAndRestoredWhileSDKsListen(t *testing.T) {
 	b.click("#edit")
 	b.retype("2", "3")
 	b.click("#review")
-	b.click("[name=mode][value=manual]")
-	b.fill("[name=percent]", "50")
-	b.click("#aim")
+	b.aim("percent", "50")
 	b.see("#target", "1 of 2 listeners")
-	if strings.Contains(b.eval(`document.querySelector('#target .pairs').innerText`), "second") {
+	if strings.Contains(b.eval(`document.querySelector('#clients').textContent`), "second") {
 		first, second = second, first
 	}
 	b.publish()
@@ -79,7 +77,7 @@ func TestAConfigIsEditedStagedPromotedAndRestoredWhileSDKsListen(t *testing.T) {
 	assert.Equal(t, []string{"timeout: 2\n"}, second.Latest())
 
 	b.click("#promote")
-	b.see(".effects", "1 more listener gets it")
+	b.see("#clients", "1 listener gets another version")
 	b.click("#confirm")
 	second.Wait("timeout: 3\n")
 	b.see("#bar", "Version 3 2")
@@ -109,11 +107,9 @@ func TestBytesSurviveTheBrowser(t *testing.T) {
 		require.NoError(t, n.Publish(dataID, content))
 		b.visit("/config/edit?dataId=" + dataID)
 		b.click("#review")
-		b.see("dialog", "The content is the same")
-		b.publish()
-		require.Equal(t, content, stored(t, n, dataID))
+		b.see("dialog", "Nothing would change")
+		b.click(".review [data-close]")
 
-		b.click("#edit")
 		b.retype("value", "新值")
 		b.click("#review")
 		b.publish()

@@ -88,6 +88,8 @@ func TestEveryPageFits(t *testing.T) {
 			b.fill(editor, strings.NewReplacer("20\n", "50\n", "false", "true").Replace(ordersYAML))
 			b.click("#review")
 			b.click("[name=mode][value=automatic]")
+			b.click("#aim")
+			b.see("#target", "")
 		}},
 		{"rollout", "/config/rollout" + config, nil}, {"promote", "/config/promote" + config + "&version=3", nil},
 		{"clone", "/config" + limits, func(b *tab) { b.click(`a[href*="/clone"]`); b.see(".choices", "") }},
@@ -206,8 +208,7 @@ func furnishConfigs(t *testing.T, nodes harness.Cluster, b *tab) {
 		b.click("#review")
 		b.fill("[name=message]", edit[2])
 		if edit[1] == "true" {
-			b.click("[name=mode][value=manual]")
-			b.fill("[name=percent]", "25")
+			b.aim("percent", "25")
 		}
 		b.publish()
 	}

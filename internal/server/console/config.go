@@ -8,11 +8,13 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/rollcall-registry/rollcall/internal/base/browse"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
 	"github.com/rollcall-registry/rollcall/internal/config/syntax"
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
 // keptHeader names the version of a text that a live page has, and need not be sent again.
@@ -22,7 +24,20 @@ func (c *call) configs() error {
 	found, err := do(c, ops.BrowseConfigs, config.Browsing{
 		Window: c.window("page"), Namespace: c.param("ns"), Text: c.param("q"), Content: c.param("content"),
 	})
-	return c.pageWithNamespaces(err, "configs", c.t("nav.configs"), view{"List": found, "Pager": c.pager("page", found.Total)})
+	var deleted browse.Page[config.Version]
+	if err == nil && c.checked("q") {
+		deleted, err = c.deleted()
+	}
+	return c.pageWithNamespaces(err, "configs", c.t("nav.configs"), view{"List": found, "Pager": c.pager("page", found.Total), "Deleted": deleted.Total})
+}
+
+func (c *call) deleted() (browse.Page[config.Version], error) {
+	return do(c, ops.BrowseDeletedConfigs, config.Browsing{Window: c.window("page"), Namespace: c.param("ns"), Text: c.param("q")})
+}
+
+func (c *call) deletedConfigs() error {
+	found, err := c.deleted()
+	return c.pageWithNamespaces(err, "configs-deleted", c.t("config.deleted-title"), view{"List": found, "Pager": c.pager("page", found.Total)})
 }
 
 // current returns the main version of a config, whose Number is 0 if there is none.
@@ -55,6 +70,8 @@ func (c *call) configPage(tab string, entry config.Entry, v view) error {
 	key := c.configKey()
 	v["Key"], v["Tab"], v["Entry"], v["MayChange"] = key, tab, entry, c.mayChange(key.Resource())
 	v["Staged"] = entry.Config.Gray(config.Staged)
+	// A page that cannot name the releases is still of use.
+	v["Releases"], _ = do(c, ops.ListReleasesOf, ops.NameConfig(key))
 	return c.page(nil, "config-"+tab, key.DataID, v)
 }
 
@@ -76,8 +93,13 @@ func (c *call) config(entry config.Entry) (view, error) {
 	status, err := c.status(c.configKey())
 	history, unread := do(c, ops.ListConfigVersions, c.configKey())
 	_, isManifest := config.ParseManifest(entry.Content)
+	deletion := 0
+	if len(history) > 0 && history[0].Op == config.Deleted && history[0].Gray == "" {
+		deletion = history[0].Number
+	}
 	return view{
-		"Code": c.codeOf(entry.Document), "Status": status, "Bar": c.versionBar(status.Listeners),
+		"Deletion": deletion,
+		"Code":     c.codeOf(entry.Document), "Status": status, "Bar": c.versionBar(status.Listeners),
 		"HasHistory": len(history) > 0, "IsManifest": isManifest,
 	}, cmp.Or(err, unread)
 }
@@ -107,21 +129,39 @@ func (c *call) configVersion(config.Entry) (view, error) {
 		other, missing := c.revision(from)
 		before, err = &other.Document, cmp.Or(err, missing)
 	}
+	if err != nil {
+		return nil, err
+	}
 	history, unread := do(c, ops.ListConfigVersions, c.configKey())
+	members, err := c.memberDiffs(*before, revision.Document)
 	return view{
-		"Version": revision.Version, "From": before.Number, "Versions": history,
-		"Diff": diffOf(before.Content, revision.Content, maxDiffRows), "Code": c.codeOf(revision.Document),
+		"Version": revision.Version, "From": before.Number, "Versions": history, "Members": members,
+		"Diff": c.diffOf(*before, revision.Document), "Code": c.codeOf(revision.Document),
 	}, cmp.Or(err, unread)
+}
+
+// memberDiffs compares the configs of two releases. It is empty unless the versions are manifests.
+func (c *call) memberDiffs(from, to config.Document) ([]namedDiff, error) {
+	_, was := config.ParseManifest(from.Content)
+	if _, is := config.ParseManifest(to.Content); !is || !was && from.Number != 0 {
+		return nil, nil
+	}
+	span := editor.Span{From: from.Number, To: to.Number, ShowSecrets: c.checked("showSecrets")}
+	changes, err := do(c, ops.DiffConfig, ops.ConfigSpan{ConfigName: ops.NameConfig(to.Key), Span: span})
+	return parseDiffs(changes.Diff), unless(config.ErrNoVersion, err)
 }
 
 func (c *call) restore() error {
 	key := c.configKey()
 	entry, err := c.current(key)
-	if err != nil {
+	if err := cmp.Or(c.needChange(key.Resource()), err); err != nil {
 		return err
 	}
-	return c.publishReviewed(newReview(), key, entry.Number, func(edit editor.Options, overwrite bool) (editor.Outcome, error) {
-		return do(c, ops.RestoreConfig, ops.ForConfig(key, editor.Restore{Options: edit, Version: c.number("version"), Overwrite: overwrite}))
+	r := &review{Conflict: c.conflictWith(entry.Version), Back: c.link("/config/history", key)}
+	_, r.Prune = config.ParseManifest(entry.Content)
+	return c.publishReviewed(r, key, entry.Number, func(edit editor.Options) (editor.Outcome, error) {
+		// What is overwritten is in the plan, and the review asks about it.
+		return do(c, ops.RestoreConfig, ops.ForConfig(key, editor.Restore{Options: edit, Version: c.number("version"), Overwrite: true, Prune: c.checked("prune")}))
 	})
 }
 
@@ -145,51 +185,46 @@ func (c *call) selected() ([]config.Entry, error) {
 
 func (c *call) askDeleteConfigs() (confirmation, error) {
 	entries, err := c.selected()
+	for _, entry := range entries {
+		err = cmp.Or(err, c.needChange(entry.Resource()))
+	}
 	if err != nil {
 		return confirmation{}, err
 	}
-	q := confirmation{
+	deletion, err := do(c, ops.DeleteConfigs, ops.ConfigsRemoval{IDs: c.selectedIDs(), Review: c.dryRun()})
+	return confirmation{
 		Title: c.t("config.delete-ask", len(entries)), Button: c.t("action.delete"), Back: c.link("/configs", "ns", c.param("ns")),
-		Effects: []string{c.t("config.delete-effect"), c.t("config.delete-history")}, Items: make([]item, len(entries)),
-	}
-	var counts []func() error
-	for i, entry := range entries {
-		if entry.Config.Gray(config.Staged) != nil {
-			q.Warning = c.t("config.ends-rollout")
-		}
-		counts = append(counts, func() error {
-			status, err := c.status(entry.Key)
-			q.Items[i] = item{Name: entry.String(), Note: strings.TrimSpace(c.t("config.listeners", len(status.Listeners)) + " " + c.uncounted(status))}
-			return cmp.Or(c.needChange(entry.Resource()), err)
-		})
-	}
-	return q, together(counts...)
+		Effects: []string{c.t("config.delete-effect"), c.t("config.delete-history")}, Plan: deletion.Plan,
+	}, err
+}
+
+func (c *call) deleteConfigs() error {
+	err := change(c, ops.DeleteConfigs, ops.ConfigsRemoval{IDs: c.selectedIDs(), Review: c.asPlanned()})
+	return c.done(err, "done.configs-deleted", c.link("/configs", "ns", c.param("ns")))
 }
 
 func (c *call) askDeleteGray() (confirmation, error) {
-	key, gray := c.configKey(), c.param("gray")
-	status, err := c.status(key)
-	items := listenerItems(status.Listeners, func(l listen.Listener) bool { return l.Gray == gray })
+	key := c.configKey()
+	deletion, err := c.removeGray(c.dryRun())
 	return confirmation{
-		Title: c.t("gray.delete-ask", gray, key.DataID), Button: c.t("action.delete"), Back: c.link("/config", key),
-		Effects: []string{c.t("rollout.go-back", len(items))}, Items: items, Warning: c.uncounted(status),
+		Title: c.t("gray.delete-ask", c.param("gray"), key.DataID), Button: c.t("action.delete"), Back: c.link("/config", key), Plan: deletion.Plan,
 	}, cmp.Or(c.needChange(key.Resource()), err)
 }
 
 func (c *call) deleteGray() error {
-	key := c.configKey()
-	req := ops.ConfigDeletion{ConfigName: ops.NameConfig(key), Beta: c.param("gray") == config.Beta}
+	_, err := c.removeGray(c.asPlanned())
+	return c.done(err, "done.deleted", c.link("/config", c.configKey()))
+}
+
+func (c *call) removeGray(review plan.Review) (ops.Planned, error) {
+	req := ops.ConfigDeletion{ConfigName: ops.NameConfig(c.configKey()), Beta: c.param("gray") == config.Beta}
 	if tag, ok := strings.CutPrefix(c.param("gray"), config.TagGray("")); ok {
 		req.Tag = tag
 	}
 	if !req.Beta && req.Tag == "" { // That would name the main version.
-		return config.ErrNoVersion
+		return ops.Planned{}, config.ErrNoVersion
 	}
-	if err := c.needChange(key.Resource()); err != nil { // Observe mode would pass it, as an application's call.
-		return err
-	}
-	_, err := do(c, ops.RemoveConfig, req)
-	return c.done(err, "done.deleted", c.link("/config", key))
+	return do(c, ops.DeleteConfig, ops.ConfigRemoval{ConfigDeletion: req, Review: review})
 }
 
 func (c *call) askPurge() (confirmation, error) {

@@ -24,7 +24,7 @@ func TestNothingIsPublishedButWhatWasReviewed(t *testing.T) {
 
 	approval.Set("content", "a: 3\n")
 	shown, approval = v.review(publish, approval)
-	assert.Contains(t, shown, "nothing was published")
+	assert.Contains(t, shown, "nothing was done")
 	assert.Equal(t, 1, s.show(settings).Number)
 
 	v.do(publish, approval)
@@ -55,7 +55,8 @@ func TestAnothersEditIsNeverOverwrittenSilently(t *testing.T) {
 	v.do(publish, approval)
 	assert.Equal(t, "a: mine\n", s.show(settings).Content)
 
-	_, approval = v.review(publish, form("base", "0", "content", "a: new\n"))
+	shown, approval = v.review(publish, form("base", "0", "content", "a: new\n"))
+	assert.Contains(t, shown, "The name orders.yaml is taken")
 	assert.Equal(t, http.StatusConflict, v.post(publish, approval).status, "a new config under a name that is taken")
 }
 
@@ -65,7 +66,7 @@ func TestAStalePageCannotPromoteALaterRollout(t *testing.T) {
 	s.furnish()
 	v, publish := s.stranger(), at("/config/publish", settings)
 	v.do(at("/config/abort", settings, "version", "2"), nil)
-	_, approval := v.review(publish, form("base", "1", "content", "a: 3\n", "mode", "automatic", "steps", "10%，50", "soak", "1h"))
+	_, approval := v.review(publish, form("base", "1", "content", "a: 3\n", "step", "aim", "mode", "automatic", "steps", "10%，50", "soak", "1h"))
 	v.do(publish, approval)
 	assert.Equal(t, http.StatusConflict, v.post(at("/config/promote", settings, "version", "2"), nil).status)
 
@@ -95,6 +96,7 @@ func TestConfigsMoveBetweenNamespaces(t *testing.T) {
 	assert.Equal(t, "\ufeffHost: DB-1\r\n", v.get(at("/config/download", copied, "version", "1")).body)
 	assert.Contains(t, v.get("/configs/compare?to=staging").body, "Different: 0 · The same: 1")
 	shown, _ := v.review("/configs/import", upload)
+	assert.Contains(t, shown, "1 unchanged")
 	assert.NotContains(t, shown, `id="publish"`)
 
 	s.put(settings, "Host: DB-2\n")
@@ -119,7 +121,7 @@ func TestAReleaseIsMadeOfFiles(t *testing.T) {
 	_, approval := v.review(release, form("rest", "leave", "files:a.yaml", "a: 1\r\n", "files:b.yaml", "b: 1"))
 	v.do(release, approval)
 	shown, approval := v.review(release, form("rest", "keep", "files:b.yaml", "b: 2"))
-	assert.Contains(t, shown, "will hold 2 configs")
+	assert.Contains(t, shown, "1 unchanged")
 	v.do(release, approval)
 	assert.Equal(t, []string{"a: 1\r\n", "b: 2"}, []string{s.show(manifest.Sibling("a.yaml")).Content, s.show(manifest.Sibling("b.yaml")).Content})
 	assert.Contains(t, v.get("/releases").body, "manifest.json")
@@ -127,7 +129,7 @@ func TestAReleaseIsMadeOfFiles(t *testing.T) {
 	s.put(manifest.Sibling("a.yaml"), "a: 2")
 	assert.Contains(t, v.get(release).body, "1 config was changed")
 	shown, _ = v.review(release, form("rest", "delete", "files:b.yaml", "b: 2"))
-	assert.Contains(t, shown, `a.yaml <span class="badge bad">deleted`)
+	assert.Regexp(t, `(?s)id="plan-delete".*a\.yaml.*id="plan-replace"`, shown)
 }
 
 func TestAConfigIsNeverServedAsAPage(t *testing.T) {
@@ -172,7 +174,7 @@ func TestAttributesCanBeEmptied(t *testing.T) {
 		return shown
 	}
 
-	edit("0", "0")
+	edit("0", "0", "content", "0")
 	assert.Equal(t, want, s.show(settings).Meta, "the blank fields of a new config under a name that is taken")
 
 	assert.Contains(t, edit("2", "2", "app", "shop", "tags", "a, b"), "Description: Orders → —")
@@ -183,7 +185,7 @@ func TestAttributesCanBeEmptied(t *testing.T) {
 	want.Description, want.Tags = "theirs", nil
 	assert.Equal(t, want, s.show(settings).Meta)
 
-	edit("3", "4", "tags", "a, b", "content", "2", "mode", "manual", "percent", "10")
+	edit("3", "4", "tags", "a, b", "content", "2", "step", "aim", "mode", "manual", "percent", "10")
 	v.do(at("/config/promote", settings, "version", "5"), nil)
 	want.App, want.EncryptedDataKey = "", "" // The key was that of the old content.
 	assert.Equal(t, want, s.show(settings).Meta, "a field that was blank all along undoes nothing")

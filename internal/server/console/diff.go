@@ -2,12 +2,14 @@ package console
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 
-	"github.com/aymanbagabas/go-udiff"
-
 	"github.com/rollcall-registry/rollcall/internal/base/clip"
+	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/planner"
+	"github.com/rollcall-registry/rollcall/internal/config/syntax"
 )
 
 // A browser chokes on more than this, and nobody reads it.
@@ -32,8 +34,34 @@ type diffRow struct {
 	Unended bool
 }
 
-func diffOf(before, after string, budget int) diff {
-	return parseDiff(udiff.Unified("", "", before, after), budget)
+// diffOf compares two versions, with their secrets masked unless the page asks for them.
+func (c *call) diffOf(before, after config.Document) diff {
+	kind := planner.KindOf(&before.Version, &after.Version)
+	return parseDiff(syntax.Diff(kind, syntax.Text{Content: before.Content}, syntax.Text{Content: after.Content}, c.checked("showSecrets")), maxDiffRows)
+}
+
+// A namedDiff is that of one config among several.
+type namedDiff struct {
+	Name string
+	Diff diff
+}
+
+// fileHeader cannot occur inside a hunk, which ends with a line that stays or with its file.
+var fileHeader = regexp.MustCompile(`(?m)^--- (\S+).*\n\+\+\+ .*\n@@`)
+
+// parseDiffs reads the unified diffs of several configs, and shares the rows out among them.
+func parseDiffs(unified string) (diffs []namedDiff) {
+	headers, rows := fileHeader.FindAllStringSubmatchIndex(unified, -1), maxDiffRows
+	for i, header := range headers {
+		end := len(unified)
+		if i+1 < len(headers) {
+			end = headers[i+1][0]
+		}
+		d := parseDiff(unified[header[0]:end], rows/(len(headers)-i))
+		rows -= len(d.Rows)
+		diffs = append(diffs, namedDiff{Name: unified[header[2]:header[3]], Diff: d})
+	}
+	return diffs
 }
 
 // parseDiff reads the unified format, and keeps up to budget rows.

@@ -123,6 +123,9 @@ func target(route console.Route, params url.Values) string {
 		params.Set("dataId", manifest.DataID)
 	case "/namespace/delete":
 		params.Set("ns", "staging")
+	case "/config/restore":
+		params.Set("dataId", manifest.DataID)
+		params.Set("version", "1")
 	case "/timeline":
 		params.Del("service")
 	}
@@ -211,7 +214,7 @@ func (v *visitor) review(path string, form url.Values) (string, url.Values) {
 	require.Equal(v.t, http.StatusOK, got.status, got.body)
 	approval := maps.Clone(form)
 	approval.Set("step", "publish")
-	approval.Set("reviewed", regexp.MustCompile(`name="reviewed" value="(\w+)"`).FindStringSubmatch(got.body)[1])
+	approval.Set("plan", regexp.MustCompile(`name="plan" value="(\w+)"`).FindStringSubmatch(got.body)[1])
 	return got.body, approval
 }
 

@@ -1,7 +1,12 @@
 package console
 
 import (
+	"fmt"
 	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/rollcall-registry/rollcall/internal/plan"
 )
@@ -17,8 +22,9 @@ const (
 type shownPlan struct {
 	*plan.Plan
 	Sections []planSection
-	// HasDiffs offers to show or to mask secrets. Unmasked says that they are shown.
-	HasDiffs, Unmasked bool
+	// HasSecrets offers to show or to mask them. Unmasked says that they are shown.
+	HasSecrets, Unmasked bool
+	MoreClients          int
 }
 
 // A planSection has the items of one action: the first with their diffs, and the rest as rows.
@@ -42,8 +48,14 @@ func (c *call) layOut(p *plan.Plan) *shownPlan {
 		return nil
 	}
 	shown := &shownPlan{Plan: p, Unmasked: c.checked("showSecrets")}
-	shown.HasDiffs = slices.ContainsFunc(p.Items, func(i plan.Item) bool { return i.Diff != "" })
-	cards, rows := min(shownDiffs, len(p.Items)-p.Totals[plan.Unchanged]), maxDiffRows
+	shown.HasSecrets = shown.Unmasked || slices.ContainsFunc(p.Items, func(i plan.Item) bool { return strings.Contains(i.Diff, "******") })
+	shown.MoreClients = p.Listeners - len(p.Clients)
+	cards, rows := 0, maxDiffRows
+	for _, item := range p.Items {
+		if item.Diff != "" {
+			cards = min(cards+1, shownDiffs)
+		}
+	}
 	for rest := p.Items; len(rest) > 0; {
 		action := rest[0].Action
 		section := planSection{Action: action, Total: p.Totals[action]}
@@ -71,11 +83,36 @@ func (c *call) layOut(p *plan.Plan) *shownPlan {
 // Refused reports whether the change cannot be applied as it is.
 func (p *shownPlan) Refused() bool { return p.Totals[plan.Conflict] > 0 }
 
+// Conflicts counts the items that keep the change from being applied.
+func (p *shownPlan) Conflicts() int { return p.Totals[plan.Conflict] }
+
 // Tone is the colour of the section's action.
 func (s planSection) Tone() string {
 	return map[plan.Action]string{
 		plan.Delete: "bad", plan.Conflict: "bad", plan.Replace: "warn", plan.Create: "good", plan.Skip: "info", plan.Unchanged: "plain",
 	}[s.Action]
+}
+
+// withTotals adds the totals of a plan to the key of a message, as flash reads them.
+func withTotals(key string, p *plan.Plan) string {
+	for i := 0; i < len(p.Items); i += p.Totals[p.Items[i].Action] {
+		key += fmt.Sprintf("&%s=%d", p.Items[i].Action, p.Totals[p.Items[i].Action])
+	}
+	return key
+}
+
+// flash words the message with which a change ended.
+func (c *call) flash(cookie string) string {
+	key, totals, _ := strings.Cut(cookie, "&")
+	words := c.texts[c.lang].Language
+	var counts []string
+	for total := range strings.SplitSeq(totals, "&") {
+		action, number, _ := strings.Cut(total, "=")
+		if n, err := strconv.ParseInt(number, 10, 64); err == nil && words["total."+action] != "" {
+			counts = append(counts, c.t("total."+action, humanize.Comma(n)))
+		}
+	}
+	return strings.TrimSpace(words[key] + " " + strings.Join(counts, " · "))
 }
 
 // dryRun asks an operation for its plan.

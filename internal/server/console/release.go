@@ -49,17 +49,21 @@ func (c *call) publishRelease() error {
 	if err != nil {
 		return err
 	}
-	req := editor.Release{Files: uploaded, Prune: c.param("rest") == "delete"}
+	current, err := c.current(key)
+	if err != nil {
+		return err
+	}
+	// What is overwritten or taken over is in the plan, and the review asks about it.
+	req := editor.Release{Files: uploaded, Prune: c.param("rest") == "delete", Overwrite: true, TakeOver: true}
 	for _, file := range served.Files {
 		if c.param("rest") == "keep" && !slices.ContainsFunc(uploaded, func(f editor.File) bool { return f.DataID == file.DataID }) {
 			req.Files = append(req.Files, file)
 		}
 	}
 	slices.SortFunc(req.Files, func(a, b editor.File) int { return cmp.Compare(a.DataID, b.DataID) })
-	r := newReview()
-	r.Notes = []string{c.t("release.holds", len(req.Files))}
-	return c.publishReviewed(r, key, served.Version, func(edit editor.Options, overwrite bool) (editor.Outcome, error) {
-		req.Options, req.Overwrite, req.TakeOver = edit, overwrite, overwrite
+	r := &review{Conflict: c.conflictWith(current.Version), Back: c.link("/releases")}
+	return c.publishReviewed(r, key, served.Version, func(edit editor.Options) (editor.Outcome, error) {
+		req.Options = edit
 		return do(c, ops.PutRelease, ops.ReleaseRequest{ConfigName: ops.NameConfig(key), Body: req})
 	})
 }

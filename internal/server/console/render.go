@@ -113,7 +113,7 @@ func (c *call) pageWithStatus(status int, name, title string, v view) error {
 	}
 	var flash string
 	if key := c.cookie(flashCookie); strings.HasPrefix(key, "done.") {
-		flash = c.texts[c.lang].Language[key]
+		flash = c.flash(key)
 		c.setCookie(flashCookie, "", 0)
 	}
 	return c.write(status, "frame", view{

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
 	"github.com/rollcall-registry/rollcall/internal/config/rollout"
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
 // A rolloutRow is an active rollout in a list.
@@ -76,12 +78,8 @@ func (c *call) rollout(config.Entry) (view, error) {
 			return unless(config.ErrNoRollout, err)
 		},
 	)
-	var labels []string
-	for _, name := range slices.Sorted(maps.Keys(r.Plan.Rule.Labels)) {
-		labels = append(labels, name+"="+r.Plan.Rule.Labels[name])
-	}
 	return view{
-		"Rollout": r, "Labels": strings.Join(labels, ", "), "Status": status,
+		"Rollout": r, "Labels": strings.Join(r.Plan.Rule.LabelWords(), ", "), "Status": status,
 		"Bar": c.versionBar(status.Listeners), "Listeners": pageOf(c, "page", status.Listeners),
 	}, err
 }
@@ -96,68 +94,52 @@ func (c *call) seenRollout() (rollout.Status, error) {
 	return r, cmp.Or(c.needChange(key.Resource()), err)
 }
 
-func listenerItems(listeners []listen.Listener, affected func(listen.Listener) bool) (items []item) {
-	for _, l := range listeners {
-		if affected(l) {
-			items = append(items, item{Name: l.Client, Note: l.Agent})
-		}
-	}
-	return items
+func (c *call) move(move rollout.Move, review plan.Review) (*plan.Plan, error) {
+	move.Review = review
+	moved, err := do(c, ops.MoveRollout, ops.ForConfig(c.configKey(), move))
+	return moved.MovePlan, err
 }
 
-// uncounted says that a count of listeners may be too low, or returns "".
-func (c *call) uncounted(status listen.Progress) string {
-	switch {
-	case len(status.Silent) > 0:
-		return c.t("rollout.silent", strings.Join(status.Silent, ", "))
-	case len(status.Restarted) > 0:
-		return c.t("rollout.restarted", strings.Join(status.Restarted, ", "))
-	}
-	return ""
-}
-
-func askEnd(end config.Phase) func(*call) (confirmation, error) {
+func askMove(to config.Phase, title, button string) func(*call) (confirmation, error) {
 	return func(c *call) (confirmation, error) {
 		r, err := c.seenRollout()
 		if err != nil {
 			return confirmation{}, err
 		}
-		status, err := c.status(c.configKey())
-		q := confirmation{Back: c.link("/config/rollout", c.configKey()), Fields: []field{{Name: "reason", Label: c.t("rollout.reason")}}}
-		if end == config.Promoted {
-			q.Items = listenerItems(status.Listeners, func(l listen.Listener) bool { return l.Gray == "" })
-			q.Title, q.Button, q.Harmless = c.t("rollout.promote-ask", r.Number, r.Subject.DataID), c.t("rollout.promote"), true
-			q.Effects = []string{c.t("rollout.promote-effect", len(q.Items))}
-		} else {
-			q.Items = listenerItems(status.Listeners, func(l listen.Listener) bool { return l.Gray == config.Staged })
-			q.Title, q.Button = c.t("rollout.abort-ask", r.Number, r.Subject.DataID), c.t("rollout.abort")
-			q.Effects = []string{c.t("rollout.go-back", len(q.Items))}
+		q := confirmation{
+			Title: c.t(title, r.Number, r.Subject.DataID), Button: c.t(button), Harmless: to != config.Aborted,
+			Back: c.link("/config/rollout", c.configKey()), Fields: []field{{Name: "reason", Label: c.t("rollout.reason")}},
 		}
-		if len(r.Keys) > 1 {
-			q.Effects = append([]string{c.t("rollout.of-release", len(r.Keys)-1)}, q.Effects...)
+		if rejection := cmp.Or(c.say(r.Tally.Rejection), c.say(r.Tally.Objection)); to != config.Aborted && rejection != "" {
+			q.Warning = c.t("rollout.rejected", rejection)
 		}
-		q.Warning = c.uncounted(status)
-		if rejection := cmp.Or(c.say(r.Tally.Rejection), c.say(r.Tally.Objection)); end == config.Promoted && rejection != "" {
-			q.Warning = strings.TrimSpace(c.t("rollout.rejected", rejection) + " " + q.Warning)
-		}
+		q.Plan, err = c.move(rollout.Move{To: to}, c.dryRun())
 		return q, err
 	}
 }
 
 func moveTo(phase config.Phase, message string) handler {
 	return func(c *call) error {
-		if _, err := c.seenRollout(); err != nil {
-			return err
+		_, err := c.seenRollout()
+		if err == nil {
+			_, err = c.move(rollout.Move{To: phase, Reason: c.param("reason")}, c.asPlanned())
 		}
-		move := ops.ForConfig(c.configKey(), rollout.Move{To: phase, Reason: c.param("reason")})
-		if c.checked("widen") {
-			audience, err := c.audience()
-			if err != nil {
-				return err
-			}
-			move.Body.Audience = &audience
-		}
-		_, err := do(c, ops.MoveRollout, move)
 		return c.done(err, message, c.link("/config/rollout", c.configKey()))
 	}
+}
+
+// widen gives a manual rollout another audience.
+func (c *call) widen() error {
+	now, err := c.seenRollout()
+	audience, mistyped := c.audience()
+	if err := cmp.Or(err, mistyped); err != nil {
+		return err
+	}
+	r := &review{Back: c.link("/config/rollout", c.configKey())}
+	if c.param("revision") != strconv.FormatUint(now.Revision, 10) {
+		r.Conflict = &conflict{Text: c.t("conflict.audience"), Confirm: c.t("conflict.overwrite-audience")}
+	}
+	return c.reviewed(r, func(review plan.Review) (*plan.Plan, error) {
+		return c.move(rollout.Move{To: config.Running, Audience: &audience, Revision: now.Revision}, review)
+	}, func(*plan.Plan) error { return c.done(nil, "done.saved", r.Back) })
 }

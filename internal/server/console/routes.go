@@ -60,14 +60,14 @@ func (s *Server) addRoutes() {
 	s.confirmed("/instance/remove", ops.Write, askWithdrawal("remove.ask", "remove.effect", "instance.remove"), (*call).removeInstance)
 
 	s.handle("GET /configs", ops.Filtered, (*call).configs)
+	s.handle("GET /configs/deleted", ops.Filtered, (*call).deletedConfigs)
 	s.handle("GET /config", ops.Read, configTab("content", (*call).config))
 	s.handle("GET /config/download", ops.Read, (*call).downloadConfig)
 	s.handle("GET /config/history", ops.Read, configTab("history", (*call).history))
 	s.handle("GET /config/version", ops.Read, configTab("version", (*call).configVersion))
+	s.handle("GET /config/restore", ops.Write, (*call).restore)
 	s.handle("POST /config/restore", ops.Write, (*call).restore)
-	s.confirmed("/configs/delete", ops.Write, (*call).askDeleteConfigs, func(c *call) error {
-		return c.done(change(c, ops.DeleteConfigsByID, c.selectedIDs()), "done.configs-deleted", c.link("/configs", "ns", c.param("ns")))
-	})
+	s.confirmed("/configs/delete", ops.Write, (*call).askDeleteConfigs, (*call).deleteConfigs)
 	s.confirmed("/config/purge", ops.Admin, (*call).askPurge, func(c *call) error {
 		return c.done(change(c, ops.PurgeConfigs, c.purging(false)), "done.deleted", c.link("/config/history", c.configKey()))
 	})
@@ -78,10 +78,11 @@ func (s *Server) addRoutes() {
 	s.handle("POST /config/check", ops.Filtered, (*call).checkSyntax)
 	s.handle("POST /config/publish", ops.Write, (*call).publish)
 	s.handle("GET /config/rollout", ops.Read, configTab("rollout", (*call).rollout))
-	s.confirmed("/config/promote", ops.Write, askEnd(config.Promoted), moveTo(config.Promoted, "done.promoted"))
-	s.confirmed("/config/abort", ops.Write, askEnd(config.Aborted), moveTo(config.Aborted, "done.aborted"))
+	s.confirmed("/config/promote", ops.Write, askMove(config.Promoted, "rollout.promote-ask", "rollout.promote"), moveTo(config.Promoted, "done.promoted"))
+	s.confirmed("/config/abort", ops.Write, askMove(config.Aborted, "rollout.abort-ask", "rollout.abort"), moveTo(config.Aborted, "done.aborted"))
 	s.handle("POST /config/pause", ops.Write, moveTo(config.Paused, "done.paused"))
-	s.handle("POST /config/resume", ops.Write, moveTo(config.Running, "done.saved"))
+	s.confirmed("/config/resume", ops.Write, askMove(config.Running, "rollout.resume-ask", "rollout.resume"), moveTo(config.Running, "done.saved"))
+	s.handle("POST /config/widen", ops.Write, (*call).widen)
 
 	s.handle("GET /configs/export", ops.Filtered, (*call).export)
 	s.handle("GET /configs/import", ops.Filtered, func(c *call) error { return c.pageToCreate(nil, auth.Config, "import", c.t("transfer.import"), view{}) })

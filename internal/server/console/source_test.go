@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aymanbagabas/go-udiff"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -57,6 +58,9 @@ func TestALargeEditKeepsTheEndsOfUntouchedLines(t *testing.T) {
 }
 
 func TestADiffShowsWhatIsInvisible(t *testing.T) {
+	diffOf := func(before, after string, rows int) diff {
+		return parseDiff(udiff.Unified("", "", before, after), rows)
+	}
 	d := diffOf("same\r\nend\r\n--x", "same\r\nend\n--y\n", maxDiffRows)
 	assert.Equal(t, []diffRow{
 		{Kind: "same", Old: 1, New: 1, Before: "same"},

@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"time"
 
@@ -28,8 +27,8 @@ func (c *call) export() error {
 	return err
 }
 
-func (c *call) policy() config.Policy {
-	return config.Policy(cmp.Or(c.param("policy"), string(config.Abort)))
+func (c *call) destination() editor.Transfer {
+	return editor.Transfer{Namespace: c.param("to"), Policy: config.Policy(c.param("policy")), ClearAttributes: c.checked("clear")}
 }
 
 func (c *call) importConfigs() error {
@@ -40,7 +39,7 @@ func (c *call) importConfigs() error {
 	if len(uploaded) != 1 {
 		return c.errorf(fault.Invalid, "error.no-file")
 	}
-	req := ops.ConfigImport{Transfer: editor.Transfer{Namespace: c.param("to"), Policy: c.policy()}, RawBody: []byte(uploaded[0].Content)}
+	req := ops.ConfigImport{Transfer: c.destination(), RawBody: []byte(uploaded[0].Content)}
 	return c.transfer("done.imported", func(review plan.Review) (editor.Transferred, error) {
 		req.Review = review
 		return do(c, ops.ImportConfigs, req)
@@ -53,7 +52,7 @@ func (c *call) cloneForm() error {
 }
 
 func (c *call) clone() error {
-	req := ops.ConfigClone{Transfer: editor.Transfer{Namespace: c.param("to"), Policy: c.policy()}}
+	req := ops.ConfigClone{Transfer: c.destination()}
 	for _, id := range c.selectedIDs() {
 		req.Items = append(req.Items, editor.CloneItem{ID: id, Group: c.param(fmt.Sprint("group-", id)), DataID: c.param(fmt.Sprint("dataId-", id))})
 	}
@@ -63,43 +62,13 @@ func (c *call) clone() error {
 	})
 }
 
-// transfer shows what an import or a clone would write, and writes it once that is approved.
-func (c *call) transfer(message string, run func(review plan.Review) (editor.Transferred, error)) error {
-	tried, err := run(plan.Review{DryRun: true})
-	if err != nil {
-		return err
-	}
-	r := c.reviewTransfer(tried)
-	if !c.approved(r) {
-		return c.showReview(r)
-	}
-	_, err = run(plan.Review{Plan: tried.Plan.ID})
-	if !errors.Is(err, plan.ErrStale) {
-		return c.done(err, message, c.link("/configs", "ns", c.param("to")))
-	}
-	if tried, err = run(plan.Review{DryRun: true}); err != nil { // Someone got in between.
-		return err
-	}
-	return c.showReview(c.reviewTransfer(tried))
-}
-
-func (c *call) reviewTransfer(tried editor.Transferred) *review {
-	r := newReview()
-	r.dependsOn(tried.Plan.ID)
-	for _, item := range tried.Plan.Items {
-		r.add(reviewedChange{Name: item.Name, Op: config.Updated}, item.Diff)
-	}
-	r.Blocked = !tried.Plan.Changes() || len(tried.Conflicts) > 0
-	for _, ignored := range head(tried.Ignored, shownItems) {
-		r.Notes = append(r.Notes, c.t("transfer.ignored", ignored.Name, ignored.Reason))
-	}
-	for _, lost := range head(tried.Lost, shownItems) {
-		r.Notes = append(r.Notes, c.t("transfer.lost", lost.Name, lost.Reason))
-	}
-	if more := max(0, len(tried.Ignored)-shownItems) + max(0, len(tried.Lost)-shownItems); more > 0 {
-		r.Notes = append(r.Notes, c.t("list.more", more))
-	}
-	return r
+// transfer reviews an import or a clone, and ends with the totals of what it did.
+func (c *call) transfer(message string, run func(plan.Review) (editor.Transferred, error)) error {
+	r := &review{Back: c.link("/configs", "ns", c.param("to"))}
+	return c.reviewed(r, func(review plan.Review) (*plan.Plan, error) {
+		done, err := run(review)
+		return done.Plan, err
+	}, func(p *plan.Plan) error { return c.done(nil, withTotals(message, p), r.Back) })
 }
 
 func (c *call) compare() error {
@@ -118,6 +87,6 @@ func (c *call) compareOne() error {
 	from, noLeft := c.current(left)
 	to, noRight := c.current(right)
 	return c.page(cmp.Or(noLeft, noRight), "compare-one", left.DataID, view{
-		"Left": left, "Right": right, "From": from, "To": to, "Diff": diffOf(from.Content, to.Content, maxDiffRows),
+		"Left": left, "Right": right, "From": from, "To": to, "Diff": c.diffOf(from.Document, to.Document),
 	})
 }

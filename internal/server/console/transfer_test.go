@@ -42,8 +42,8 @@ func TestATransferNeverReplacesAnEditThatRacesIt(t *testing.T) {
 			now := s.show(copied)
 			require.Equal(t, theirs, now.Content, path)
 			if got.status != http.StatusSeeOther {
-				require.Contains(t, got.body, "nothing was published")
-				require.Contains(t, got.body, fmt.Sprint("Replaces version ", now.Number))
+				require.Contains(t, got.body, "nothing was done")
+				require.Contains(t, got.body, fmt.Sprint("Version ", now.Number))
 			}
 		}
 	}
@@ -60,10 +60,10 @@ func TestACloneIsBoundToWhatItsDryRunShowed(t *testing.T) {
 		want      error
 	}{
 		{"untouched", true, func(config.Key) {}, nil},
-		{"edited", true, func(target config.Key) { s.put(target, "theirs: 1") }, config.ErrChanged},
-		{"created", false, func(target config.Key) { s.put(target, "theirs: 1") }, config.ErrChanged},
-		{"staged", true, func(target config.Key) { s.stage(target, "theirs: 1") }, config.ErrRolloutActive},
-		{"source-edited", true, func(config.Key) { s.put(settings, "from: unseen") }, config.ErrChanged},
+		{"edited", true, func(target config.Key) { s.put(target, "theirs: 1") }, plan.ErrStale},
+		{"created", false, func(target config.Key) { s.put(target, "theirs: 1") }, plan.ErrStale},
+		{"staged", true, func(target config.Key) { s.stage(target, "theirs: 1") }, plan.ErrStale},
+		{"source-edited", true, func(config.Key) { s.put(settings, "from: unseen") }, plan.ErrStale},
 	} {
 		target := settings.Sibling(c.name)
 		if c.exists {
@@ -94,7 +94,7 @@ func TestACloneEndsOnlyARolloutThatItsReviewNamed(t *testing.T) {
 	s.stage(copied, "theirs: 1")
 
 	shown, approval := v.review(clone, approval)
-	assert.Regexp(t, "(?s)nothing was published.*rollout", shown)
+	assert.Regexp(t, "(?s)nothing was done.*Rollout", shown)
 	assert.NotNil(t, s.show(copied).Config.Gray(config.Staged))
 	v.do(clone, approval)
 	assert.Equal(t, "from: source", s.show(copied).Content)

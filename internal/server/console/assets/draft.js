@@ -13,6 +13,12 @@ export function forgetDrafts() {
   }
 }
 
+/** @param {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} field */
+function initialValue(field) {
+  if (field instanceof HTMLSelectElement) return ([...field.options].find((option) => option.defaultSelected) ?? field.options[0])?.value ?? '';
+  return field instanceof HTMLInputElement ? field.defaultValue.replace(/[\r\n]/g, '') : field.defaultValue;
+}
+
 /**
  * Restores a form's draft, if there is one, and saves it from then on.
  * @param {HTMLFormElement} form
@@ -22,12 +28,13 @@ export function keepDraft(form) {
   const fields = [...form.querySelectorAll('input'), ...form.querySelectorAll('select'), ...form.querySelectorAll('textarea')]
     .filter((field) => names.includes(field.name));
   const values = () => JSON.stringify(Object.fromEntries(fields.map((field) => [field.name, field.value])));
-  const opened = values();
+  // The user may have typed before the script came, or even have posted the form. That is newer than any draft.
+  const opened = 'posted' in form.dataset ? '' : JSON.stringify(Object.fromEntries(fields.map((field) => [field.name, initialValue(field)])));
   let settled = false;
 
   /** @type {Record<string, string> | null} */
   const draft = JSON.parse(sessionStorage.getItem(key) ?? 'null');
-  if (draft) {
+  if (draft && values() === opened) {
     for (const field of fields) field.value = draft[field.name] ?? field.value;
     find(form, '#draft', HTMLElement).hidden = false;
   }

@@ -18,6 +18,11 @@ export function startEditor() {
   const review = () => form.requestSubmit(find(form, '#review', HTMLButtonElement));
   handleKeys(code.area, () => code.box.dataset.language ?? '');
   checkWhileTyping(form, code);
+  const dialog = find(form, 'dialog', HTMLDialogElement);
+  if (dialog.open) {
+    dialog.close(); // The form was posted before the script had loaded.
+    dialog.showModal();
+  }
 
   form.addEventListener('keydown', (event) => {
     if ((event.ctrlKey || event.metaKey) && (event.key === 's' || event.key === 'Enter')) {
@@ -27,7 +32,7 @@ export function startEditor() {
   });
   form.addEventListener('click', ({ target }) => {
     if (!(target instanceof HTMLElement) || target.id !== 'merge') return;
-    find(form, 'dialog', HTMLDialogElement).close();
+    dialog.close();
     find(form, '[name=base]', HTMLInputElement).value = target.dataset.base ?? '';
     code.area.value = find(form, '#merged', HTMLTextAreaElement).value;
     code.area.dispatchEvent(new Event('input', { bubbles: true }));

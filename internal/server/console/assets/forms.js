@@ -126,7 +126,7 @@ function showFailure(form, shown) {
   const buttons = form.querySelector('dialog[open] > footer') ?? form.querySelector(':scope > .actions');
   if (buttons) {
     buttons.before(shown);
-  } else if (form.matches('.stack, .filters, .unseen-form')) {
+  } else if (form.matches('.stack, .filters')) {
     form.prepend(shown);
   } else {
     document.querySelector('main > .failure')?.remove();

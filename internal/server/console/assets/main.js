@@ -6,10 +6,12 @@ import { startEditor } from './editor.js';
 import { handleForms } from './forms.js';
 import { keepLive } from './live.js';
 import { watchQuorum } from './quorum.js';
+import { watchReviews } from './review.js';
 import { localiseTimes } from './times.js';
 
 localiseTimes(document);
 handleForms();
+watchReviews();
 paintCode();
 startEditor();
 keepLive(paintCode);
