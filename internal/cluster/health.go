@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"math"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/metric"
+	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 )
 
 const (
@@ -57,7 +59,14 @@ func (c *Cluster) Health(ctx context.Context) (Health, error) {
 }
 
 // HasLeader reports whether this node knows of a leader, without which it can take no durable write.
-func (c *Cluster) HasLeader() bool { return c.store.Leader() != "" && !isClosed(c.Removed()) }
+func (c *Cluster) HasLeader() bool {
+	if leader := c.store.Leader(); leader != c.net.id {
+		return leader != "" && !isClosed(c.Removed())
+	}
+	voters := c.store.Voters() // A leader takes a while to notice that it has lost them.
+	needed := quorum(len(voters))
+	return len(slices.DeleteFunc(slices.Clone(voters), func(id peer.ID) bool { return id != c.net.id && c.links.failure(id) != nil })) >= needed
+}
 
 // Health leaves out the details.
 func (s Status) Health() Health {

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/dial"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 )
@@ -194,10 +195,23 @@ func (c *Client) Close() {
 }
 
 func unreachable(cause error) *fault.Error {
-	if errors.Is(cause, context.DeadlineExceeded) {
+	_, unresolved := errors.AsType[*net.DNSError](cause)
+	said, code := fault.From(cause).Worded(), "peer.broken"
+	switch {
+	case errors.Is(cause, context.DeadlineExceeded):
 		return peer.ErrUnreachable.With("peer.timeout")
+	case said.Code != "":
+		return peer.ErrUnreachable.Saying(said)
+	case unresolved:
+		code = "peer.no-such-host"
+	case dial.Refused(cause):
+		code = "peer.refused"
+	case dial.NoRoute(cause):
+		code = "peer.no-route"
 	}
-	return peer.ErrUnreachable.Saying(fault.From(cause).Worded())
+	// The English keeps the system's own words, which name the port, for the log.
+	said.Code = code
+	return peer.ErrUnreachable.Saying(said)
 }
 
 // notSentError is an ErrUnreachable that is also ErrNotSent.

@@ -3,6 +3,7 @@ package editor
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/config/planner"
 
@@ -81,7 +82,7 @@ func (e *Editor) clearing(change config.Change, fields Clear) (config.Change, er
 func (e *Editor) check(change config.Change, noCheck bool) (warnings []message.Message, err error) {
 	kind := change.Meta.Type
 	if kind != "" && kind != config.KnownType(kind) {
-		return nil, fault.New(fault.Invalid, "config.bad-type", config.Types(), kind)
+		return nil, fault.New(fault.Invalid, "config.bad-type", strings.Join(config.Types(), ", "), kind)
 	}
 	if err := e.Store.Limits().Validate(change); err != nil || noCheck {
 		return nil, err

@@ -3,12 +3,14 @@ package console_test
 import (
 	"maps"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -27,7 +29,7 @@ import (
 // typedByUsers has the names and values in these tests, and the names of products, formats and units.
 const typedByUsers = markup + " " + secret + ` orders SHOP manifest json limits yaml staging Staging public DEFAULT GROUP nacos beta reader db cart
 	preserved heart beat timeout ip delete zone qq textarea naming config grpc poll rw
-	Rollcall English Spring Cloud Alibaba Dubbo UTC KiB MiB text xml html properties toml TCP HTTP MYSQL Go http client Nacos Java Client`
+	ROLE ADMIN LF CRLF unset Rollcall English Spring Cloud Alibaba Dubbo UTC KiB MiB text xml html properties toml TCP HTTP MYSQL Go http client Nacos Java Client`
 
 var (
 	anyWord    = regexp.MustCompile(`[0-9A-Za-z]+`)
@@ -56,7 +58,7 @@ func newProofreader(t *testing.T, more ...string) *proofreader {
 
 // english returns the texts of a page that have any. Content and commands are exempt.
 func (p *proofreader) english(body string) (found []string) {
-	page, err := html.Parse(strings.NewReader(body))
+	page, err := html.ParseWithOptions(strings.NewReader(body), html.ParseOptionEnableScripting(false))
 	require.NoError(p.t, err)
 	for node := range page.Descendants() {
 		var texts []string
@@ -117,6 +119,7 @@ func TestTheProofreaderFindsEnglish(t *testing.T) {
 func TestNoChinesePageHasAnEnglishMessage(t *testing.T) {
 	t.Parallel()
 	s := start(t, "on")
+	s.admin.Remote = netip.MustParseAddrPort("127.0.0.1:1") // The timeline shows it.
 	params, admin := s.furnish(), s.login(auth.FirstAdmin)
 	s.addUser("reader", "*", auth.Read)
 	query := "?" + params.Encode()
@@ -178,9 +181,11 @@ func TestWithoutAQuorumEveryPageSaysSoAndNoneInEnglish(t *testing.T) {
 	require.NoError(t, nodes[2].Stop())
 	s.await(admin, "/cluster", "Those that answer agree")
 	require.NoError(t, nodes[1].Stop())
-	s.await(admin, "/quorum", "reaches no quorum")
-
-	page := admin.get("/cluster").body
+	var page string
+	require.Eventually(t, func() bool { // A node that stops may still vote in one last election.
+		page = admin.get("/cluster").body
+		return strings.Count(page, "Link down") == 2 && strings.Contains(page, "there is no leader")
+	}, time.Minute, 50*time.Millisecond)
 	assert.Equal(t, 2, strings.Count(page, "Too few answer to tell"))
 	assert.NotRegexp(t, `agree<|/cluster/remove|Term<dd>0`, page)
 

@@ -18,7 +18,7 @@ func TestALaneFollowsTheEventsAndEndsInThePresent(t *testing.T) {
 	}
 	instance := func(port int, drained bool) inspect.InstanceReport {
 		return inspect.InstanceReport{Drained: drained, Instance: catalog.Instance{
-			Place: catalog.Place{Addr: catalog.Addr{IP: "127.0.0.2", Port: port}}, Healthy: true, Enabled: true,
+			Place: catalog.Place{Addr: catalog.Addr{IP: "127.0.0.2", Port: port}}, Weight: 1, Healthy: true, Enabled: true,
 		}}
 	}
 	drawn := drawLanes([]timeline.Event{
