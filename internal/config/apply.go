@@ -203,7 +203,7 @@ func (v *Version) event() timeline.Event {
 	if v.Op == Deleted {
 		kind = timeline.ConfigDeleted
 	}
-	return v.Key.event(kind, string(v.Op), detail, message.Verbatim(v.Message))
+	return v.Key.event(kind, string(v.Op), detail, v.Why())
 }
 
 func (r Rollout) event() timeline.Event {

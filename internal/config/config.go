@@ -4,6 +4,7 @@ package config
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"time"
 
@@ -76,6 +77,27 @@ func (a Author) Name() message.Message {
 		return message.New("config.unknown-author")
 	}
 	return message.Verbatim(cmp.Or(a.User, a.IP))
+}
+
+// ownMessages are those that Rollcall writes in place of a user's. Nodes of every
+// version store them as text, so their words never change.
+var ownMessages = map[string]*regexp.Regexp{
+	"config.why-imported":  regexp.MustCompile(`^imported()$`),
+	"config.why-cloned":    regexp.MustCompile(`^cloned()$`),
+	"config.why-namespace": regexp.MustCompile(`^its namespace was deleted()$`),
+	"config.why-restored":  regexp.MustCompile(`^restore version (\d+)$`),
+	"config.why-copied":    regexp.MustCompile(`^copied from (\S+)$`),
+	"config.why-backup":    regexp.MustCompile(`^restore from the backup of (\S+)$`),
+}
+
+// Why is the message, with a code if it is one of Rollcall's own.
+func (a Author) Why() message.Message {
+	for code, words := range ownMessages {
+		if found := words.FindStringSubmatch(a.Message); found != nil {
+			return message.New(code, found[1])
+		}
+	}
+	return message.Verbatim(a.Message)
 }
 
 // Op is what a version did to the one before it.

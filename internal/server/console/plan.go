@@ -80,9 +80,6 @@ func (c *call) layOut(p *plan.Plan) *shownPlan {
 	return shown
 }
 
-// Refused reports whether the change cannot be applied as it is.
-func (p *shownPlan) Refused() bool { return p.Totals[plan.Conflict] > 0 }
-
 // Conflicts counts the items that keep the change from being applied.
 func (p *shownPlan) Conflicts() int { return p.Totals[plan.Conflict] }
 

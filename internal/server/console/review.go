@@ -147,5 +147,5 @@ func (c *call) conflictWith(current config.Version) *conflict {
 	case base == 0:
 		return &conflict{Text: c.t("conflict.taken", current.DataID, current.Number, author), Confirm: c.t("conflict.replace"), Link: c.link("/config", current.Key)}
 	}
-	return &conflict{Text: c.t("conflict.changed", author, current.Number), Message: current.Message, Confirm: c.t("conflict.overwrite"), Base: current.Number}
+	return &conflict{Text: c.t("conflict.changed", author, current.Number), Message: c.say(current.Why()), Confirm: c.t("conflict.overwrite"), Base: current.Number}
 }

@@ -108,6 +108,9 @@ func TestRestoringAReleaseNamesWhatWasAddedSinceAndCanDeleteIt(t *testing.T) {
 	_, approval := v.review(restore, form("prune", "on"))
 	v.do(restore, approval)
 	assert.Contains(t, v.get("/configs/deleted").body, "later.yaml")
+	for _, path := range []string{at("/config/history", manifest), at("/timeline", manifest), "/releases"} {
+		assert.Contains(t, v.with("Accept-Language", "zh-CN").get(path).body, "恢复版本 1", path)
+	}
 }
 
 func TestAFailureBeforeTheScriptHasLoadedKeepsTheText(t *testing.T) {

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
@@ -17,14 +18,15 @@ import (
 // export sends the ticked configs, or else a whole namespace.
 func (c *call) export() error {
 	filter := config.Filter{Namespace: c.configKey().Namespace, IDs: c.selectedIDs()}
-	if len(filter.IDs) == 0 && !c.may.ReadIn(auth.Config, filter.Namespace) {
-		return c.may.rights.RequireSome(auth.Config, filter.Namespace, auth.Read)
+	file, err := do(c, ops.PackConfigs, editor.Export{Filter: filter})
+	if err != nil {
+		return err
 	}
-	file, err := do(c, ops.ArchiveConfigs, editor.Export{Filter: filter})
-	if err == nil {
-		c.download("configs-"+time.Now().UTC().Format("20060102-150405")+".zip", file)
+	c.download("configs-"+time.Now().UTC().Format("20060102-150405")+".zip", nil)
+	if err := file.Write(c.w); err != nil {
+		panic(http.ErrAbortHandler) // The browser must not take half an archive for a whole one.
 	}
-	return err
+	return nil
 }
 
 func (c *call) destination() editor.Transfer {
