@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/plan"
-
 	"github.com/alecthomas/kong"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
@@ -16,6 +14,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/rollout"
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
 type configRolloutCmd struct {

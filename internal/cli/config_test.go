@@ -61,8 +61,8 @@ func TestConfigPutChecksSyntaxAndBase(t *testing.T) {
 
 	mustPutConfig(t, n, "a.json", "1\n", "--base", "1", "-m", "mend it")
 	requireRefusal(t, putConfig(t, n, "a.json", "2\n", "--base", "1"), "is at version 2")
-	requireRefusal(t, putConfig(t, n, "a.json", "2\n", "--base", "0"), "is at version 2")
-	require.Contains(t, mustPutConfig(t, n, "a.json", "2\n", "--dry-run"), "-1\n+2\na.json would be updated as version 3")
+	requireRefusal(t, putConfig(t, n, "a.json", "2\n", "--base", "0"), "exists already")
+	require.Regexp(t, `-1\n\+2\n.*\na.json would be updated as version 3`, mustPutConfig(t, n, "a.json", "2\n", "--dry-run"))
 	require.Equal(t, "1\n", succeed(t, n, "config", "get", "a.json"))
 	require.Regexp(t, `2 .* updated .* mend it\n1 .* created`, succeed(t, n, "config", "history", "a.json"))
 }
@@ -79,7 +79,7 @@ func TestConfigDiffAndRestore(t *testing.T) {
 
 	succeed(t, n, "config", "restore", "cart", "1")
 	succeed(t, n, "config", "delete", "cart")
-	requireRefusal(t, against(t, n, "config", "restore", "cart", "5"), "is its deletion")
+	require.Contains(t, succeed(t, n, "config", "restore", "cart", "5", "--dry-run"), "+limit: 1\n")
 	succeed(t, n, "config", "restore", "cart")
 	doc := decode[config.Document](t, n, "config", "get", "cart")
 	require.Equal(t, []any{6, "limit: 1\n", "yaml"}, []any{doc.Number, doc.Content, doc.Type})
@@ -129,6 +129,8 @@ func TestConfigExportThenImport(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "export.zip")
 	requireRefusal(t, against(t, n, "config", "export", file), "no config matches")
 	succeed(t, n, "config", "export", file, "-g", "*")
+	require.Equal(t, "same     SHOP/cart\n", succeed(t, n, "config", "import", file))
+	mustPutConfig(t, n, "cart", "limit: 2\n", "-g", "SHOP")
 	requireRefusal(t, against(t, n, "config", "import", file), "nothing was imported")
 	requireRefusal(t, against(t, n, "config", "import", file, "-n", "typo"), "does not exist")
 

@@ -50,6 +50,8 @@ type world struct {
 	network *peertest.Network
 	leader  atomic.Int32
 	revoked atomic.Bool
+	// proposing, unless nil, sees each command before the log does, and may refuse it.
+	proposing func(kind string) error
 
 	mu     sync.Mutex
 	events []timeline.Event
@@ -57,7 +59,8 @@ type world struct {
 
 type member struct {
 	*ops.Ops
-	log *durabletest.Log
+	log   *durabletest.Log
+	store *config.Store
 }
 
 // noServices is a registry without services.
@@ -72,10 +75,20 @@ func (noServices) DeleteService(context.Context, catalog.ServiceKey) error {
 // electedLog leads when the test says so.
 type electedLog struct {
 	*durabletest.Log
+	world *world
 	leads func() bool
 }
 
 func (l electedLog) Leading() bool { return l.leads() }
+
+func (l electedLog) Propose(ctx context.Context, kind string, payload []byte) ([]byte, error) {
+	if hook := l.world.proposing; hook != nil {
+		if err := hook(kind); err != nil {
+			return nil, err
+		}
+	}
+	return l.Log.Propose(ctx, kind, payload)
+}
 
 func simulate(t *testing.T, nodes int32, limits config.Limits, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
@@ -84,10 +97,10 @@ func simulate(t *testing.T, nodes int32, limits config.Limits, test func(*world)
 		for i := range nodes {
 			log := group.Add()
 			log.Events = w
-			store := config.NewStore(electedLog{log, func() bool { return w.leader.Load() == i }}, limits, nil)
+			store := config.NewStore(electedLog{log, w, func() bool { return w.leader.Load() == i }}, limits, nil)
 			hub, namespaces := listen.NewHub(store, w.network.Join(peer.ID(fmt.Sprint("n", i+1))), nil), config.NewNamespaces(store, noServices{})
 			rollouts := &rollout.Manager{Store: store, Hub: hub, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}
-			w.nodes = append(w.nodes, &member{log: log, Ops: ops.New(&ops.Domain{
+			w.nodes = append(w.nodes, &member{log: log, store: store, Ops: ops.New(&ops.Domain{
 				Gate: w, Configs: store, Listeners: hub, Namespaces: namespaces, Rollouts: rollouts,
 				Editor: &editor.Editor{Store: store, Hub: hub, Namespaces: namespaces},
 			})})

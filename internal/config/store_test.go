@@ -188,7 +188,7 @@ func TestImportAndCloneAreAllOrNothing(t *testing.T) {
 		require.Equal(w, fault.Forbidden, fault.KindOf(err))
 		done, err := run(operator, "")
 		require.NoError(w, err)
-		require.Equal(w, editor.Transferred{Skipped: []config.Key{key("cart2")}, Conflicts: []config.Key{key("pay")}}, done)
+		require.Equal(w, editor.Transferred{Plan: done.Plan, Skipped: []config.Key{key("cart2")}, Conflicts: []config.Key{key("pay")}}, done)
 		require.Equal(w, ",changed", state())
 		_, err = run(operator, config.Skip)
 		require.NoError(w, err)

@@ -62,7 +62,7 @@ func TestEveryFieldComesBackFromAnArchive(t *testing.T) {
 				}
 				file, err := ops.ArchiveConfigs.Do(ctx, n.Ops, operator, editor.Export{Filter: config.Filter{Namespace: "public"}, Layout: layout})
 				require.NoError(w, err)
-				done, err := ops.ImportConfigs.Do(ctx, n.Ops, operator, ops.ConfigImport{Transfer: editor.Transfer{Namespace: target, Policy: config.Overwrite}, RawBody: file})
+				done, err := ops.ImportConfigs.Do(ctx, n.Ops, operator, ops.ConfigImport{Transfer: editor.Transfer{Namespace: target, Policy: config.Overwrite, ClearAttributes: true}, RawBody: file})
 				require.NoError(w, err, "seed %d, %s", seed, layout)
 				require.Empty(w, done.Ignored, "seed %d, %s", seed, layout)
 				for key, want := range published {

@@ -132,7 +132,7 @@ func (e *edit) sift(w Write) (changes []Change, withheld map[Key]*Version) {
 		e.Fail(c.Check(current))
 		c.IfNumber = new(0)
 		if current != nil {
-			c.IfNumber = &current.Number
+			c.IfNumber = new(current.Number)
 		}
 		inTheWay := cmp.Or(current, h.Current(cmp.Or(c.Gray, Staged)))
 		switch {

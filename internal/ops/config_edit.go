@@ -1,11 +1,10 @@
 package ops
 
 import (
-	"github.com/rollcall-registry/rollcall/internal/plan"
-
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/config/rollout"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
 // ConfigRequest is a request with a body about one config.

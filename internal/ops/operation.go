@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/rollcall-registry/rollcall/internal/plan"
-
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
@@ -16,6 +14,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
 // Access says who may call an operation, a route or a page.

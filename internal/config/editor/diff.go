@@ -9,10 +9,9 @@ import (
 	"strings"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/planner"
 	"github.com/rollcall-registry/rollcall/internal/config/syntax"
-
-	"github.com/rollcall-registry/rollcall/internal/config"
 )
 
 // Diff is the difference between two versions, in the unified format.
@@ -80,7 +79,8 @@ func (e *Editor) diffReleases(who auth.Principal, key config.Key, last, next con
 		if err != nil && !errors.Is(err, config.ErrNoVersion) {
 			return "", err
 		}
-		if read += from.Size + to.Size; read > 2*e.Store.Limits().BatchBytes {
+		read += from.Size + to.Size
+		if read > 2*e.Store.Limits().BatchBytes {
 			return "", e.Store.Limits().CheckBatch(1, read)
 		}
 		if err != nil || !who.Can(auth.Read, member.Resource()) {

@@ -7,14 +7,13 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rollcall-registry/rollcall/internal/config/planner"
-	"github.com/rollcall-registry/rollcall/internal/plan"
-
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
+	"github.com/rollcall-registry/rollcall/internal/config/planner"
 	"github.com/rollcall-registry/rollcall/internal/config/rollout"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
 // Editor changes the configs of one node. Its caller has checked the right to the config

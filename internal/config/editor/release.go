@@ -7,12 +7,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rollcall-registry/rollcall/internal/config/planner"
-
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/planner"
 )
 
 // File is one config of a release.

@@ -8,12 +8,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rollcall-registry/rollcall/internal/config/planner"
-	"github.com/rollcall-registry/rollcall/internal/plan"
-
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/planner"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
 // Restore asks for an earlier version to be written again as a new one.

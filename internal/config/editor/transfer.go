@@ -5,13 +5,12 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rollcall-registry/rollcall/internal/base/message"
-	"github.com/rollcall-registry/rollcall/internal/plan"
-
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/archive"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
 // Transfer is how an import or a clone writes, into a namespace that exists or holds something.

@@ -19,6 +19,8 @@ const (
 	diffBytes = 4 << 20
 	// comparedBytes bounds the content that is read for one plan: a whole batch, and several times that in its way.
 	comparedBytes = 256 << 20
+	// share is how many items one core compares at a time.
+	share = 32
 )
 
 // compareContents adds keys and diffs. The items come in the order of their harm, so the harmless go without.
@@ -31,44 +33,60 @@ func (d *description) compareContents(showSecrets bool) {
 		if !shown || orNone(s.from).SHA256 == orNone(s.to).SHA256 {
 			continue
 		}
-		if read += orNone(s.from).Size + orNone(s.to).Size; read > comparedBytes {
+		read += orNone(s.from).Size + orNone(s.to).Size
+		if read > comparedBytes {
 			item.Notes = append(item.Notes, message.New("plan.not-compared"))
 			continue
 		}
 		todo = append(todo, item)
 	}
-	left, omitted := diffBytes, 0
-	for batch := range slices.Chunk(todo, 16*runtime.GOMAXPROCS(0)) {
-		found := d.compareAll(batch, left > 0, showSecrets)
-		for i, item := range batch {
-			d.plan.Warnings = append(d.plan.Warnings, found[i].warnings...)
-			switch {
-			case found[i].manifest:
-			case left == diffBytes || left > 0 && len(found[i].diff) <= left:
-				item.Diff, left = found[i].diff, left-len(found[i].diff)
-			default: // Nor does a later item get what is left, though it may be smaller.
-				item.Notes, left, omitted = append(item.Notes, message.New("plan.diff-left-out")), 0, omitted+1
+	room := diffRoom{left: diffBytes}
+	for batch := range slices.Chunk(todo, share*runtime.GOMAXPROCS(0)) {
+		for i, found := range d.compareAll(batch, room.openTo(batch[0]), showSecrets) {
+			d.plan.Warnings = append(d.plan.Warnings, found.warnings...)
+			if !found.noDiff {
+				room.give(batch[i], found.diff)
 			}
 		}
 	}
-	if omitted > 0 {
-		d.warn("plan.diffs-left-out", omitted)
+	if room.omitted > 0 {
+		d.warn("plan.diffs-left-out", room.omitted)
 	}
 	d.warnOfFetched()
+}
+
+// diffRoom is what a plan has left for diffs.
+type diffRoom struct {
+	left, omitted int
+	// starved is the action of the first item that went without. No item with a milder one gets a diff.
+	starved plan.Action
+}
+
+func (r *diffRoom) openTo(item *plan.Item) bool {
+	return r.left >= 1<<10 && (r.starved == "" || r.starved == item.Action)
+}
+
+func (r *diffRoom) give(item *plan.Item, diff string) {
+	if r.openTo(item) && (len(diff) <= r.left || r.left == diffBytes) {
+		item.Diff, r.left = diff, r.left-len(diff)
+		return
+	}
+	item.Notes, r.starved = append(item.Notes, message.New("plan.diff-left-out")), cmp.Or(r.starved, item.Action)
+	r.omitted++
 }
 
 // A comparison is what compare finds besides an item's keys and notes.
 type comparison struct {
 	diff     string
-	manifest bool
+	noDiff   bool
 	warnings []message.Message
 }
 
 // compareAll shares the items out among the cores, since parsing is most of what a large plan costs.
 func (d *description) compareAll(items []*plan.Item, withDiff, showSecrets bool) []comparison {
-	shares := slices.Collect(slices.Chunk(items, 16))
-	return slices.Concat(parallel.Map(shares, func(share []*plan.Item) (found []comparison) {
-		for _, item := range share {
+	shares := slices.Collect(slices.Chunk(items, share))
+	return slices.Concat(parallel.Map(shares, func(some []*plan.Item) (found []comparison) {
+		for _, item := range some {
 			found = append(found, d.compare(item, withDiff, showSecrets))
 		}
 		return found
@@ -77,17 +95,20 @@ func (d *description) compareAll(items []*plan.Item, withDiff, showSecrets bool)
 
 func (d *description) compare(item *plan.Item, withDiff, showSecrets bool) (found comparison) {
 	s, _ := d.subjectOf(item)
-	if !withDiff && (s.from == nil || s.to == nil) && orNone(s.to).Type != "json" {
+	if !withDiff && (s.from == nil || s.to == nil) && cmp.Or(s.to, s.from).Type != "json" {
 		return found
 	}
 	before, after := d.text(s.from, item.Name), d.text(s.to, item.Name)
 	if s.to != nil && item.Action != plan.Delete {
 		after.Label = item.Name + " (new)"
 	}
-	if next, ok := config.ParseManifest(after.Content); ok {
-		if last, was := config.ParseManifest(before.Content); was || s.from == nil {
-			return d.compareManifests(item, s, last, next)
-		}
+	if s.from != nil && before.Content == "" || s.to != nil && after.Content == "" { // The history has dropped it since.
+		item.Notes = append(item.Notes, message.New("plan.diff-left-out"))
+		return comparison{noDiff: true}
+	}
+	last, was := config.ParseManifest(before.Content)
+	if next, is := config.ParseManifest(after.Content); (was || s.from == nil) && (is || s.to == nil) {
+		return d.compareManifests(item, s, last, next)
 	}
 	kind := KindOf(s.from, s.to)
 	if s.from != nil && s.to != nil {
@@ -128,7 +149,7 @@ func KindOf(from, to *config.Version) string {
 
 // compareManifests names the members that come and go, in place of a diff of their digests.
 func (d *description) compareManifests(item *plan.Item, s subject, last, next config.Manifest) comparison {
-	found := comparison{manifest: true}
+	found := comparison{noDiff: true}
 	if added := lacking(next, last); len(added) > 0 {
 		item.Notes = append(item.Notes, message.New("plan.members-added", config.NameSome(added)))
 	}
@@ -137,7 +158,7 @@ func (d *description) compareManifests(item *plan.Item, s subject, last, next co
 		item.Notes = append(item.Notes, message.New("plan.members-dropped", config.NameSome(dropped)))
 	}
 	staying := slices.DeleteFunc(dropped, func(dataID string) bool { return !d.ServedAfter(s.Before.Sibling(dataID)) })
-	if len(staying) > 0 && s.Withheld == nil && item.Action != plan.Delete {
+	if len(staying) > 0 && s.Withheld == nil && (item.Action != plan.Delete || item.Gray == "") {
 		found.warnings = append(found.warnings, message.New("plan.members-stay", item.Name, config.NameSome(staying)))
 	}
 	return found

@@ -8,10 +8,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
-
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
 	"github.com/rollcall-registry/rollcall/internal/plan"

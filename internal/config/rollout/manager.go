@@ -9,13 +9,12 @@ import (
 	"log/slog"
 	"slices"
 
-	"github.com/rollcall-registry/rollcall/internal/config/planner"
-	"github.com/rollcall-registry/rollcall/internal/plan"
-
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
+	"github.com/rollcall-registry/rollcall/internal/config/planner"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
 // Manager shows and moves rollouts. Its Run method must be running.

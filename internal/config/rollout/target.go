@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/rollcall-registry/rollcall/internal/base/message"
-
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
 )
