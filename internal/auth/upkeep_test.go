@@ -113,6 +113,6 @@ func TestTheLastAdministratorStays(t *testing.T) {
 		require.NoError(t, a.Unbind(ctx, AdminRole, FirstAdmin))
 		require.NoError(t, a.DeleteUser(ctx, FirstAdmin))
 		n.run(t, 3*time.Second)
-		require.Equal(t, []User{{Name: "cart", Roles: []string{AdminRole, "carters"}, Admin: true}}, a.Users())
+		require.Equal(t, []User{{Name: "cart", Roles: []string{AdminRole, "carters"}, Admin: true, Version: a.dir.user("cart").version()}}, a.Users())
 	})
 }
