@@ -73,8 +73,8 @@ func TestUsersRolesAndNamespacesAreManagedAndRecorded(t *testing.T) {
 	require.Regexp(t, `cart +carters\n`, succeed(t, n, "user", "list"))
 
 	t.Setenv("ROLLCALL_PASSWORD", "cart-secret")
-	require.Equal(t, []config.NamespaceInfo{{Namespace: config.Namespace{ID: "shop", Name: "Shop", Description: "The shop"}}},
-		decode[[]config.NamespaceInfo](t, n, "namespace", "list", "--username", "cart"))
+	listed := decode[[]config.NamespaceInfo](t, n, "namespace", "list", "--username", "cart")
+	require.Equal(t, []config.NamespaceInfo{{Namespace: config.Namespace{ID: "shop", Name: "Shop", Description: "The shop"}, Version: listed[0].Version}}, listed)
 	require.Contains(t, rollcall(t, "mine", "user", "password", "nacos", "--username", "cart", "--server", n.URL()).err, "not an administrator")
 	typed(t, n, "newer-secret", "user", "password", "cart", "--username", "cart")
 

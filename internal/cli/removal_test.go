@@ -28,7 +28,7 @@ func TestRemovalsShowTheirPlanAndRefuseAStaleOne(t *testing.T) {
 		succeed(t, n, append(command, "--plan", decode[ops.Planned](t, n, append(command, "--dry-run")...).Plan.ID)...)
 		require.NotContains(t, succeed(t, n, "role", "list"), "shop:")
 	}
-	require.Contains(t, succeed(t, n, "cluster", "remove", n.HTTPAddress(), "--dry-run"), "the only voter")
+	require.Contains(t, succeed(t, n, "cluster", "remove", n.HTTPAddress(), "--dry-run"), "1 in conflict")
 }
 
 func TestOnlyNacosTakesASharedNameOrAMisspeltRole(t *testing.T) {

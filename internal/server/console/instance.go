@@ -99,10 +99,7 @@ func askWithdrawal(title, effect, button string) func(*call) (confirmation, erro
 }
 
 func (c *call) removeInstance() error {
-	err := c.needChange(naming.ResourceOf(c.serviceKey())) // Observe mode would pass it, as an application's call.
-	if err == nil {
-		err = change(c, ops.Deregister, ops.ServiceAddress{ServiceKey: c.serviceKey(), Addr: c.place().Addr})
-	}
+	err := change(c, ops.Deregister, ops.ServiceAddress{ServiceKey: c.serviceKey(), Addr: c.place().Addr})
 	return c.done(err, "done.removed", c.link("/service", c.serviceKey()))
 }
 

@@ -104,16 +104,27 @@ func (w *walk) follow(from, target string) {
 		w.follow(target, valueOf(link, "href"))
 	}
 	for _, f := range elements(page, "form") {
-		w.submit(target, f)
+		w.submit(target, f, buttonsOf(page, f))
 	}
 }
 
-func (w *walk) submit(page string, f *html.Node) {
-	post, action := valueOf(f, "method") == "post", cmp.Or(valueOf(f, "action"), page)
-	buttons := append(elements(f, "button"), &html.Node{})
-	if strings.Contains(valueOf(f, "class"), "picker") { // It is sent only by its buttons.
-		buttons = buttons[:len(buttons)-1]
+// buttonsOf returns what sends a form. A filter is also sent by a change of its fields.
+func buttonsOf(page, f *html.Node) (buttons []*html.Node) {
+	if strings.Contains(valueOf(f, "class"), "filters") {
+		buttons = append(buttons, &html.Node{})
 	}
+	for _, button := range elements(page, "button") {
+		above := slices.Collect(button.Ancestors())
+		disabled := slices.ContainsFunc(above, func(n *html.Node) bool { _, is := attribute(n, "disabled"); return is })
+		if owner, named := attribute(button, "form"); !disabled && (slices.Contains(above, f) || named && owner == valueOf(f, "id")) {
+			buttons = append(buttons, button)
+		}
+	}
+	return buttons
+}
+
+func (w *walk) submit(page string, f *html.Node, buttons []*html.Node) {
+	post, action := valueOf(f, "method") == "post", cmp.Or(valueOf(f, "action"), page)
 	for _, values := range w.fillings(f) {
 		for _, button := range buttons {
 			target := cmp.Or(valueOf(button, "formaction"), action)
@@ -180,9 +191,9 @@ func choose(list *html.Node, shown url.Values) (choices []url.Values) {
 func TestNoPageOffersWhatWouldBeRefused(t *testing.T) {
 	t.Parallel()
 	reaches := map[string][]string{
-		"mixed":    {"/config/publish", "/configs/import", "/configs/clone", "/configs/delete", "/release", "/services/new", "/instance/drain", "/config/promote"},
+		"mixed":    {"/config/publish", "/configs/import", "/configs/clone", "/configs/delete", "/release", "/services/new", "/config/restore", "/config/promote"},
 		"newcomer": {"/config/publish", "/configs/import", "/release", "/services/new"},
-		"narrow":   {"/services/new", "/service/settings"},
+		"narrow":   {"/services/new", "/service/settings", "/instance/drain"},
 		"nobody":   {"/account"},
 	}
 	for _, mode := range []string{"on", "observe"} {
