@@ -25,7 +25,7 @@ func (c *configCopyCmd) Run(ctx context.Context, t *terminal) error {
 			}
 		}
 		if n := done.Plan.Totals[plan.Skip]; n > 0 {
-			t.printf("skipped: %d that %s has with other content or attributes. To replace one, name it as the pattern and give --policy overwrite", n, c.In.Namespace)
+			t.printf("skipped: %d that %s has with other content or attributes. To replace some, select them with a pattern and -g, and give --policy overwrite", n, c.In.Namespace)
 		}
 	})
 	if err == nil && len(done.Conflicts) > 0 {
