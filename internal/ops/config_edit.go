@@ -89,7 +89,7 @@ var PutRelease = onConfig(Spec{
 	Access: Operate, Route: "PUT /config/release", ID: "put-release",
 	Summary:     "Publish or stage several configs of a group, and their manifest, in one step",
 	Description: "`dataId` names the manifest. Files that equal what is served get no new version.",
-	MaxBody:     func(l config.Limits) int64 { return jsonBody(l.BatchBytes) },
+	MaxBody:     batchBody,
 }, func(c call, in ReleaseRequest) (editor.Outcome, error) {
 	return c.Editor.Release(c, c.who, in.ConfigKey(), in.Source, in.Body)
 })
