@@ -42,7 +42,7 @@ func TestEveryChangeDoesWhatItsPlanShowed(t *testing.T) {
 		})
 	}
 	for _, name := range []string{
-		"put", "staged put", "restore", "delete", "delete several", "clone", "import", "release", "restore release",
+		"put", "staged put", "restore", "delete", "delete several", "clone", "import", "release", "restore release", "tree", "copy",
 		"widen", "pause", "resume", "promote", "abort",
 	} {
 		require.Positive(t, applied[name], "%s was never applied", name)
@@ -58,6 +58,9 @@ type game struct {
 }
 
 type change func(plan.Review) (*plan.Plan, error)
+
+// copySource is a namespace that is only read, and no part of the state.
+const copySource = "test"
 
 func gameKeys() []config.Key {
 	return []config.Key{key("a.yaml"), key("b.yaml"), key("c.yaml"), key("d.yaml"), key("manifest.json")}
@@ -101,7 +104,7 @@ func (g *game) operation() (name string, run change) {
 	ctx, o, k := g.Context(), g.nodes[1].Ops, pick(g, gameKeys()[:4]...)
 	manifest, options := gameKeys()[4], editor.Options{Stage: pick(g, nil, nil, g.stage())}
 	outcome := func(o editor.Outcome, err error) (*plan.Plan, error) { return o.Plan, err }
-	switch name = pick(g, "put", "staged put", "restore", "delete", "several", "release", "restore release", "move", "move"); name {
+	switch name = pick(g, "put", "staged put", "restore", "delete", "several", "release", "restore release", "move", "move", "tree", "copy"); name {
 	case "put", "staged put":
 		m := g.meta()
 		put := editor.Put{Content: g.text(), Description: m.Description, Tags: m.Tags, Clear: editor.Clear{App: pick(g, false, true)}}
@@ -135,6 +138,25 @@ func (g *game) operation() (name string, run change) {
 		return name, func(r plan.Review) (*plan.Plan, error) {
 			release.Review = r
 			return outcome(ops.PutRelease.Do(ctx, o, operator, ops.ReleaseRequest{ConfigName: ops.NameConfig(manifest), Body: release}))
+		}
+	case "tree":
+		tree := ops.TreeRequest{TreeScope: editor.TreeScope{Manifest: manifest.DataID}, Body: editor.Tree{Overwrite: true, TakeOver: true, Prune: pick(g, false, true)}}
+		for _, i := range g.random.Perm(4)[:1+g.random.IntN(3)] {
+			tree.Body.Files = append(tree.Body.Files, editor.TreeFile{Key: gameKeys()[i], Content: g.text()})
+		}
+		return name, func(r plan.Review) (*plan.Plan, error) {
+			tree.Body.Review = r
+			done, err := ops.PutTree.Do(ctx, o, operator, tree)
+			return done.Plan, err
+		}
+	case "copy":
+		req := editor.Copy{FromNamespace: copySource, Namespace: k.Namespace, Policy: pick(g, "", config.Abort, config.Overwrite), ClearAttributes: pick(g, false, true)}
+		k.Namespace = copySource
+		g.publishAs(ops.Publication{Key: k, Content: g.text(), Meta: g.meta()})
+		return name, func(r plan.Review) (*plan.Plan, error) {
+			req.Review = r
+			done, err := ops.CopyConfigs.Do(ctx, o, operator, req)
+			return done.Plan, err
 		}
 	case "several":
 		return g.transfer()
@@ -277,7 +299,7 @@ func (g *game) state() state {
 	for _, c := range store.All() {
 		for _, gray := range append(c.GrayNames(), "") {
 			doc, err := store.Show(g.Context(), c.Key, gray)
-			if err != nil {
+			if err != nil || c.Namespace == copySource {
 				continue
 			}
 			if _, manifest := config.ParseManifest(doc.Content); manifest {
