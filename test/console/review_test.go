@@ -191,7 +191,10 @@ func TestAStaleConfigFormDoesNotWin(t *testing.T) {
 	mine.click("#confirm")
 	mine.see("#moved", "nothing was done")
 	mine.see("#plan-delete", "Rollout orders.yaml")
-	assert.Equal(t, "a: 1\n", stored(t, n, "orders.yaml"))
+	mine.inspect(
+		stop{"delete-staged", "/config?dataId=orders.yaml", func(b *tab) { b.click(`a[href*="/configs/delete"]`); b.see("#plan", "") }},
+		stop{"widen", "/config/rollout?dataId=orders.yaml", func(b *tab) { b.click("#widen summary"); b.fill("#widen [name=percent]", "30"); b.click("#review"); b.see("#plan", "") }},
+	)
 
 	widen := func(percent string) {
 		theirs.click("#widen summary")
@@ -204,6 +207,7 @@ func TestAStaleConfigFormDoesNotWin(t *testing.T) {
 	const percent = `document.querySelector('#widen [name=percent]').value`
 	mine.visit("/config/rollout?dataId=orders.yaml")
 	mine.see("#rollout dd", "20%")
+	mine.see("#promote", "Promote")
 	widen("40")
 	mine.see("#rollout dd", "40%")
 	assert.Equal(t, "40", mine.eval(percent), "a form that is closed follows the rollout")
