@@ -2,9 +2,11 @@ package console
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/editor"
@@ -28,9 +30,10 @@ func (c *call) release() error {
 		return c.errorf(fault.NotFound, "error.no-release", key)
 	}
 	served, err := do(c, ops.PullRelease, ops.NameConfig(key))
-	return c.page(err, "release", key.DataID, view{
+	whole := !errors.Is(err, auth.ErrNoRight) // Who may not read every member sees only what the manifest says.
+	return c.page(unless(auth.ErrNoRight, err), "release", key.DataID, view{
 		"Key": key, "Entry": entry, "Members": pageOf(c, "page", slices.Sorted(maps.Keys(manifest.Configs))), "Drifted": served.Drifted,
-		"Staged": entry.Config.Gray(config.Staged), "MayChange": c.mayChange(key.Resource()),
+		"Staged": entry.Config.Gray(config.Staged), "Whole": whole, "MayChange": whole && c.mayChange(key.Resource()),
 	})
 }
 
