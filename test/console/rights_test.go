@@ -128,9 +128,11 @@ func TestANamespaceGoesAsItsPlanShowed(t *testing.T) {
 	inProd := func(c *constant.ClientConfig) { c.NamespaceId, c.AppName = "prod", "orders" }
 	gosdk.Listen(t, gosdk.Config(t, []string{nodes[1].Addr()}, inProd), "orders.yaml") // Without a login, for the observe report.
 	b := openAs(t, n, harness.AdminUser)
+	b.visit("/config?ns=prod&dataId=orders.yaml")
+	b.see(".legend", "Version 1 1")
 	b.tour(chosenLooks(),
 		stop{"namespaces-edit", "/namespaces", func(b *tab) {
-			assert.Equal(t, "true", b.eval(`document.querySelector('.ends a').getBoundingClientRect().right <= innerWidth`), "Edit is off the screen")
+			assert.Equal(t, "true", b.eval(`[...document.querySelectorAll('a.edit')].find(a => a.checkVisibility()).getBoundingClientRect().right <= innerWidth`), "Edit is off the screen")
 		}},
 		stop{"namespace-full", "/namespace?ns=prod", nil}, stop{"namespace-plan", "/namespace/delete?ns=prod&contents=delete", nil},
 		stop{"role-plan", "/role/delete?role=developers", nil}, stop{"node-plan", "/cluster/remove?node=" + nodes[2].Addr(), nil},
