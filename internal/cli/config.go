@@ -192,8 +192,9 @@ func (f stageFlags) stage() *rollout.Stage {
 }
 
 func (t *terminal) printOutcome(outcome editor.Outcome) {
-	if outcome.DryRun {
-		t.printDryRun(outcome.Plan)
+	if outcome.DryRun && outcome.Plan != nil {
+		t.printPlan(outcome.Plan)
+		defer t.printHowToApply(outcome.Plan)
 	} else {
 		t.printWarnings(outcome.Plan)
 	}

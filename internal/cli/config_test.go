@@ -62,7 +62,7 @@ func TestConfigPutChecksSyntaxAndBase(t *testing.T) {
 	mustPutConfig(t, n, "a.json", "1\n", "--base", "1", "-m", "mend it")
 	requireRefusal(t, putConfig(t, n, "a.json", "2\n", "--base", "1"), "is at version 2")
 	requireRefusal(t, putConfig(t, n, "a.json", "2\n", "--base", "0"), "exists already")
-	require.Regexp(t, `-1\n\+2\n.*\na.json would be updated as version 3`, mustPutConfig(t, n, "a.json", "2\n", "--dry-run"))
+	require.Contains(t, mustPutConfig(t, n, "a.json", "2\n", "--dry-run"), "-1\n+2\na.json would be updated as version 3")
 	require.Equal(t, "1\n", succeed(t, n, "config", "get", "a.json"))
 	require.Regexp(t, `2 .* updated .* mend it\n1 .* created`, succeed(t, n, "config", "history", "a.json"))
 }

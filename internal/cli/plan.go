@@ -24,6 +24,10 @@ func (t *terminal) printDryRun(p *plan.Plan) {
 		return
 	}
 	t.printPlan(p)
+	t.printHowToApply(p)
+}
+
+func (t *terminal) printHowToApply(p *plan.Plan) {
 	if p.Changes() && p.Totals[plan.Conflict] == 0 {
 		t.printf("to do exactly this, give --plan %s in place of --dry-run", p.ID)
 	}

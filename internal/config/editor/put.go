@@ -5,12 +5,11 @@ import (
 	"context"
 	"strings"
 
-	"github.com/rollcall-registry/rollcall/internal/config/planner"
-
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/planner"
 	"github.com/rollcall-registry/rollcall/internal/config/syntax"
 )
 

@@ -56,10 +56,15 @@ type Draft struct {
 
 // Warnings are those of the draft's plan.
 func (d Draft) Warnings() []message.Message {
-	if len(d.Overwritten) == 0 {
-		return d.Remarks
+	const oneByOne = 10
+	warnings, named := slices.Clone(d.Remarks), min(len(d.Overwritten), oneByOne)
+	for _, dataID := range d.Overwritten[:named] {
+		warnings = append(warnings, message.New("plan.overwritten", d.Manifest.Key.DataID, dataID))
 	}
-	return append(slices.Clone(d.Remarks), message.New("plan.overwritten", d.Manifest.Key.DataID, config.NameSome(d.Overwritten)))
+	if more := len(d.Overwritten) - named; more > 0 {
+		warnings = append(warnings, message.New("plan.overwritten-more", d.Manifest.Key.DataID, more))
+	}
+	return warnings
 }
 
 func (e *Editor) submitRelease(ctx context.Context, who auth.Principal, d Draft, o Options) (Outcome, error) {
