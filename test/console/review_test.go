@@ -193,7 +193,12 @@ func TestAStaleConfigFormDoesNotWin(t *testing.T) {
 	mine.see("#plan-delete", "Rollout orders.yaml")
 	mine.inspect(
 		stop{"delete-staged", "/config?dataId=orders.yaml", func(b *tab) { b.click(`a[href*="/configs/delete"]`); b.see("#plan", "") }},
-		stop{"widen", "/config/rollout?dataId=orders.yaml", func(b *tab) { b.click("#widen summary"); b.fill("#widen [name=percent]", "30"); b.click("#review"); b.see("#plan", "") }},
+		stop{"widen", "/config/rollout?dataId=orders.yaml", func(b *tab) {
+			b.click("#widen summary")
+			b.fill("#widen [name=percent]", "30")
+			b.click("#review")
+			b.see("#plan", "")
+		}},
 	)
 
 	widen := func(percent string) {

@@ -174,7 +174,8 @@ func TestAttributesCanBeEmptied(t *testing.T) {
 		return shown
 	}
 
-	edit("0", "0", "content", "0")
+	edit("0", "0", "type", "yaml")
+	want.Type = "yaml"
 	assert.Equal(t, want, s.show(settings).Meta, "the blank fields of a new config under a name that is taken")
 
 	assert.Contains(t, edit("2", "2", "app", "shop", "tags", "a, b"), "Description: Orders → —")
@@ -192,5 +193,5 @@ func TestAttributesCanBeEmptied(t *testing.T) {
 
 	_, err = ops.PutConfig.Do(t.Context(), s.Ops(), s.admin, ops.ForConfig(settings, editor.Put{Content: "2", Clear: editor.Clear{Description: true}}))
 	require.NoError(t, err)
-	assert.Equal(t, config.Meta{Type: "json", Schema: "schema"}, s.show(settings).Meta)
+	assert.Equal(t, config.Meta{Type: "yaml", Schema: "schema"}, s.show(settings).Meta)
 }

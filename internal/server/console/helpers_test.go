@@ -100,6 +100,8 @@ func (s *site) furnish() url.Values {
 	require.NoError(s.t, err)
 	_, err = ops.PutRelease.Do(ctx, configs, s.admin, ops.ReleaseRequest{ConfigName: ops.NameConfig(manifest), Body: editor.Release{Files: []editor.File{{DataID: "limits.yaml", Content: "a: 1"}}}})
 	require.NoError(s.t, err)
+	_, err = ops.PublishConfig.Do(ctx, configs, s.admin, ops.Publication{Key: settings.Sibling("limits.yaml"), Content: "a: 2", BetaIPs: []string{"127.0.0.9"}})
+	require.NoError(s.t, err)
 	s.put(settings, "key: "+secret+"\n# </textarea>"+markup+"\n")
 	_, err = ops.PutConfig.Do(ctx, configs, s.admin, ops.ForConfig(settings, editor.Put{
 		Content: "key: " + secret + "2\n", Description: markup, Options: editor.Options{Message: markup, Stage: &rollout.Stage{Audience: rollout.Audience{Percent: new(10)}}},
@@ -123,6 +125,8 @@ func target(route console.Route, params url.Values) string {
 		params.Set("dataId", manifest.DataID)
 	case "/namespace/delete":
 		params.Set("ns", "staging")
+	case "/config/gray/delete":
+		params.Set("dataId", "limits.yaml")
 	case "/config/restore":
 		params.Set("dataId", manifest.DataID)
 		params.Set("version", "1")
