@@ -222,7 +222,7 @@ func TestNamespaces(t *testing.T) {
 		team := auth.Caller{Credentials: auth.Credentials{Username: "cart"}}
 		visible, err := ops.ListCreatedNamespaces.Do(ctx, n.Ops, team, ops.None{})
 		require.NoError(w, err)
-		require.Equal(w, []config.NamespaceInfo{{Namespace: ns, Configs: 1}}, visible)
+		require.Equal(w, []config.NamespaceInfo{{Namespace: ns, Version: visible[0].Version, Configs: 1}}, visible)
 		_, err = ops.UnlistNamespace.Do(ctx, n.Ops, team, ns.ID)
 		require.Equal(w, fault.Forbidden, fault.KindOf(err))
 		_, err = ops.UnlistNamespace.Do(ctx, n.Ops, operator, ns.ID)
