@@ -36,7 +36,7 @@ func TestNoPageGivesAnAllClearWithoutAQuorum(t *testing.T) {
 	b.see(editor, "a: 1")
 
 	banner := says("#quorum", "reaches no quorum", "无法联系到多数派")
-	b.inspect(stop{"no-quorum-overview", "/", banner}, stop{"no-quorum-editor", "/configs/new", banner}, stop{"no-quorum-cluster", "/cluster", func(b *tab) {
+	b.inspect(stop{"no-quorum-overview", "/", banner}, stop{"no-quorum-import", "/configs/import", banner}, stop{"no-quorum-cluster", "/cluster", func(b *tab) {
 		banner(b)
 		assert.Equal(t, "null", b.eval(`document.querySelector('#agreement .good, #nodes .ends a')`))
 	}})
