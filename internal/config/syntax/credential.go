@@ -50,10 +50,19 @@ func isCredential(name string) bool {
 		return -1
 	}, name)
 	found := slices.ContainsFunc(credentialParts, func(part string) bool { return strings.Contains(plain, part) }) ||
-		strings.Contains(plain, "key") && slices.ContainsFunc(keyKinds, func(kind string) bool { return strings.Contains(plain, kind+"key") }) ||
-		plain != "auth" && lastWord(name) == "auth"
+		namesSecretKey(plain) || plain != "auth" && lastWord(name) == "auth"
 	for part := range strings.SplitSeq(name, ".") {
 		found = found || part != "proxy_pass" && slices.Contains(credentialWords, lastWord(part))
 	}
 	return found && !isSetting(name)
+}
+
+// namesSecretKey reports whether the word "key" follows one of keyKinds.
+func namesSecretKey(plain string) bool {
+	for end := strings.LastIndex(plain, "key"); end > 0; end = strings.LastIndex(plain[:end], "key") {
+		if slices.ContainsFunc(keyKinds, func(kind string) bool { return strings.HasSuffix(plain[:end], kind) }) {
+			return true
+		}
+	}
+	return false
 }
