@@ -149,9 +149,6 @@ func (c *call) errorf(kind fault.Kind, key string, args ...any) error {
 	return fault.Errorf(kind, "%s", c.t(key, args...))
 }
 
-// mayChange reports whether the user may change a config or a service.
-func (c *call) mayChange(resource auth.Resource) bool { return c.may.Change(resource) }
-
 // done ends a change by leading to a page, which shows the message once.
 func (c *call) done(err error, message, location string) error {
 	if err != nil {

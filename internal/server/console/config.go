@@ -46,8 +46,8 @@ func (c *call) current(key config.Key) (config.Entry, error) {
 	return entry, unless(config.ErrNotFound, err)
 }
 
-func (c *call) status(key config.Key) (listen.Progress, error) {
-	return do(c, ops.ConfigStatus, ops.ConfigWait{ConfigName: ops.NameConfig(key)})
+func (c *call) status() (listen.Progress, error) {
+	return do(c, ops.ConfigStatus, ops.ConfigWait{ConfigName: ops.NameConfig(c.configKey())})
 }
 
 // configTab handles one of the tabs of a config, given what that shows beside the main version.
@@ -68,7 +68,7 @@ func configTab(tab string, shows func(*call, config.Entry) (view, error)) handle
 // configPage renders one of the tabs of a config.
 func (c *call) configPage(tab string, entry config.Entry, v view) error {
 	key := c.configKey()
-	v["Key"], v["Tab"], v["Entry"], v["MayChange"] = key, tab, entry, c.mayChange(key.Resource())
+	v["Key"], v["Tab"], v["Entry"], v["MayChange"] = key, tab, entry, c.may.Change(key)
 	v["Staged"] = entry.Config.Gray(config.Staged)
 	// A page that cannot name the releases is still of use.
 	v["Releases"], _ = do(c, ops.ListReleasesOf, ops.NameConfig(key))
@@ -90,7 +90,7 @@ func (c *call) codeOf(doc config.Document) code {
 }
 
 func (c *call) config(entry config.Entry) (view, error) {
-	status, err := c.status(c.configKey())
+	status, err := c.status()
 	history, unread := do(c, ops.ListConfigVersions, c.configKey())
 	_, isManifest := config.ParseManifest(entry.Content)
 	deletion := 0

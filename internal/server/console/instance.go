@@ -68,7 +68,7 @@ func (c *call) instance() error {
 	return c.page(nil, "instance", place.String(), view{
 		"Key": key, "Place": place, "Listing": listing, "Row": row, "Drain": drain, "Given": report.Given, "Seen": seen,
 		"State": state, "Edits": edits, "Terms": c.editTerms(),
-		"Check": settings.Cluster(place.Cluster).Check.Type, "MayChange": c.mayChange(naming.ResourceOf(key)),
+		"Check": settings.Cluster(place.Cluster).Check.Type, "MayChange": c.may.Change(key),
 	})
 }
 
@@ -83,7 +83,7 @@ func askWithdrawal(title, effect, button string) func(*call) (confirmation, erro
 		report, err := c.report(key)
 		others := 0
 		for _, i := range report.Instances {
-			if i.Addr != place.Addr && i.Healthy && i.Enabled && !i.Drained && i.Weight > 0 {
+			if state := stateOf(i); i.Addr != place.Addr && (state == serving || state == held) {
 				others++
 			}
 		}

@@ -33,7 +33,7 @@ func (c *call) release() error {
 	whole := !errors.Is(err, auth.ErrNoRight) // Who may not read every member sees only what the manifest says.
 	return c.page(unless(auth.ErrNoRight, err), "release", key.DataID, view{
 		"Key": key, "Entry": entry, "Members": pageOf(c, "page", slices.Sorted(maps.Keys(manifest.Configs))), "Drifted": served.Drifted,
-		"Staged": entry.Config.Gray(config.Staged), "Whole": whole, "MayChange": whole && c.mayChange(key.Resource()),
+		"Staged": entry.Config.Gray(config.Staged), "Whole": whole, "MayChange": whole && c.may.Change(key),
 	})
 }
 

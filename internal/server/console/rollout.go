@@ -72,7 +72,7 @@ func (c *call) rollout(config.Entry) (view, error) {
 	var status listen.Progress
 	var r rollout.Status
 	err := together(
-		fetch(c, &status, ops.ConfigStatus, ops.ConfigWait{ConfigName: ops.NameConfig(key)}),
+		into(&status, c.status),
 		func() (err error) {
 			r, err = do(c, ops.GetRollout, ops.NameConfig(key))
 			return unless(config.ErrNoRollout, err)

@@ -92,7 +92,7 @@ func (c *call) service() error {
 	}
 	drawn := drawLanes(past.Events, calls.Instances, c.period(time.Hour), time.Now())
 	return c.page(nil, "service", key.Name, view{
-		"Key": key, "Report": calls.ServiceReport, "Facts": c.factsOf(calls.ServiceReport), "MayChange": c.mayChange(naming.ResourceOf(key)),
+		"Key": key, "Report": calls.ServiceReport, "Facts": c.factsOf(calls.ServiceReport), "MayChange": c.may.Change(key),
 		"Instances": pageOf(c, "page", rows), "Edits": pageOf(c, "edits", edited), "Subscribers": pageOf(c, "subscribers", calls.Subscribers),
 		"Axis": drawn, "Lanes": pageOf(c, "lanes", drawn.Lanes), "Calls": calls,
 		"Callers": shorten(c, "callers", calls.Callers, shownNeighbours), "Callees": shorten(c, "callees", calls.Callees, shownNeighbours),

@@ -38,7 +38,7 @@ func (c *call) serviceSettings() error {
 	slices.Sort(clusters)
 	return c.page(err, "service-settings", detail.Key.Name, view{
 		"Key": detail.Key, "Settings": detail.Settings, "Clusters": pageOf(c, "page", slices.Compact(clusters)), "Unused": len(detail.Instances) == 0,
-		"MayChange": c.mayChange(naming.ResourceOf(detail.Key)),
+		"MayChange": c.may.Change(detail.Key),
 	})
 }
 

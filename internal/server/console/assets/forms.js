@@ -107,8 +107,7 @@ function showReview(form, review) {
   const dialog = find(form, 'dialog', HTMLDialogElement);
   dialog.replaceChildren(...review.childNodes);
   if (!dialog.open) dialog.showModal();
-  const first = dialog.querySelector('[data-focus]') ?? dialog.querySelector('h2');
-  if (first instanceof HTMLElement) first.focus();
+  find(dialog, 'h2', HTMLElement).focus();
 }
 
 /** @param {string} text */
