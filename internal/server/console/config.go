@@ -230,10 +230,12 @@ func (c *call) removeGray(review plan.Review) (ops.Planned, error) {
 func (c *call) askPurge() (confirmation, error) {
 	key := c.configKey()
 	purged, err := do(c, ops.PurgeConfigs, c.purging(true))
+	history, unread := do(c, ops.ListConfigVersions, key)
 	return confirmation{
 		Title: c.t("purge.ask", key.DataID), Button: c.t("purge.button"), Back: c.link("/config/history", key),
 		Effects: []string{c.t("purge.effect", purged.Versions), c.t("purge.frees", humanize.IBytes(uint64(purged.Bytes)))},
-	}, err
+		Basis:   fingerprint(purged.Versions, head(history, 1)),
+	}, cmp.Or(err, unread)
 }
 
 func (c *call) purging(dryRun bool) ops.ConfigPurge {

@@ -21,8 +21,10 @@ type confirmation struct {
 	Plan *plan.Plan
 	// Version is that of the thing that is shown, which the form sends back.
 	Version string
-	Items   []item
-	Fields  []field
+	// Basis is the fingerprint of what an action without a plan or a version rests on.
+	Basis  string
+	Items  []item
+	Fields []field
 	// Harmless is set for an action that takes nothing away.
 	Harmless bool
 	Back     string
@@ -41,7 +43,7 @@ type field struct {
 type option struct{ Value, Label string }
 
 // confirmed adds an action whose GET shows a confirmation, and whose POST to
-// the same URL takes it. A stale plan leads to the confirmation again.
+// the same URL takes it. A stale plan or basis leads to the confirmation again.
 func (s *Server) confirmed(path string, access ops.Access, ask func(*call) (confirmation, error), do handler) {
 	show := func(c *call, stale bool) error {
 		q, err := ask(c)
@@ -55,12 +57,28 @@ func (s *Server) confirmed(path string, access ops.Access, ask func(*call) (conf
 		if c.r.PostForm.Has("showSecrets") {
 			return show(c, false)
 		}
-		err := do(c)
+		err := c.stillOnBasis(ask)
+		if err == nil {
+			err = do(c)
+		}
 		if errors.Is(err, plan.ErrStale) {
 			return show(c, true)
 		}
 		return err
 	})
+}
+
+// stillOnBasis returns plan.ErrStale if the confirmation now rests on something else than when it was shown.
+func (c *call) stillOnBasis(ask func(*call) (confirmation, error)) error {
+	shown := c.r.PostFormValue("basis")
+	if shown == "" {
+		return nil
+	}
+	q, err := ask(c)
+	if err == nil && q.Basis != shown {
+		return plan.ErrStale
+	}
+	return err
 }
 
 func itemsOf(names []string) (items []item) {

@@ -80,8 +80,10 @@ func (c *call) askUndo() (confirmation, error) {
 	q := confirmation{
 		Title: c.t("undo.ask", place.Addr, key.Name), Button: c.t("edits.undo"), Back: c.link("/instance", key, place), Effects: []string{c.t("undo.effect")},
 	}
+	var undone []catalog.Edit
 	for _, e := range list {
-		q.Items = append(q.Items, item{Name: c.say(e.Edit), Note: e.Actor})
+		q.Items, undone = append(q.Items, item{Name: c.say(e.Edit), Note: e.Actor}), append(undone, e.Edit)
 	}
+	q.Basis = fingerprint(undone)
 	return q, err
 }

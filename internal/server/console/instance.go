@@ -89,7 +89,7 @@ func askWithdrawal(title, effect, button string) func(*call) (confirmation, erro
 		}
 		q := confirmation{
 			Title: c.t(title, place.Addr, key.Name), Button: c.t(button), Back: c.link("/instance", key, place), Items: subscriberItems(report),
-			Effects: []string{c.t(effect), c.t("instance.others", others), c.t("service.followed", len(report.Subscribers))},
+			Effects: []string{c.t(effect), c.t("instance.others", others), c.t("service.followed", len(report.Subscribers))}, Basis: fingerprint(others == 0),
 		}
 		if others == 0 {
 			q.Warning = c.t("instance.last")

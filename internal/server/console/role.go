@@ -81,6 +81,7 @@ func (c *call) askRevoke() (confirmation, error) {
 	return confirmation{
 		Title: c.t("role.revoke-ask", role.Name), Button: c.t("role.revoke"), Back: c.link("/role", "role", role.Name), Items: itemsOf(role.Users),
 		Effects: []string{c.t("role.revoke-effect", c.texts[c.lang].word("right", p.Action), p.Resource), c.t("role.affects", len(role.Users))},
+		Basis:   fingerprint(role.Users),
 	}, err
 }
 

@@ -86,10 +86,12 @@ func (c *call) askDeleteService() (confirmation, error) {
 		return confirmation{}, err
 	}
 	report, err := c.report(key)
+	detail, missing := do(c, ops.GetService, key)
 	return confirmation{
 		Title: c.t("service.delete-ask", key.Name), Button: c.t("action.delete"), Back: c.link("/service/settings", key),
 		Effects: []string{c.t("service.delete-effect"), c.t("service.followed", len(report.Subscribers))}, Items: subscriberItems(report),
-	}, err
+		Basis: fingerprint(detail.Settings, len(report.Subscribers) == 0),
+	}, cmp.Or(err, missing)
 }
 
 func subscriberItems(report inspect.ServiceReport) (items []item) {

@@ -66,7 +66,7 @@ func (c *call) askUnbind() (confirmation, error) {
 	role, err := c.role()
 	return confirmation{
 		Title: c.t("user.unbind-ask", role.Name, c.exact("user")), Button: c.t("user.unbind"), Back: c.link("/user", "user", c.exact("user")),
-		Effects: []string{c.t("user.unbind-effect")}, Items: c.permissionItems(role),
+		Effects: []string{c.t("user.unbind-effect")}, Items: c.permissionItems(role), Basis: fingerprint(role.Permissions),
 	}, err
 }
 
@@ -132,7 +132,7 @@ func (c *call) askEnforce() (confirmation, error) {
 			})
 		}
 	}
-	q.Effects = []string{c.t("observed.enforce-effect", len(q.Items))}
+	q.Effects, q.Basis = []string{c.t("observed.enforce-effect", len(q.Items))}, fingerprint(len(q.Items))
 	if report.Since.IsZero() {
 		q.Warning = c.t("observed.incomplete")
 	} else {
