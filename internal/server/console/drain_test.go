@@ -50,7 +50,7 @@ func TestADrainIsNotGreenWhileAFrameworkMayKeepTheInstance(t *testing.T) {
 		page := v.get("/instance" + cartInstance).body
 		assert.Contains(t, page, "Do not stop it yet")
 		assert.Contains(t, page, "Spring Cloud may keep the old one for 35s")
-		assert.Contains(t, v.with("Accept-Language", "zh").get("/instance"+cartInstance).body, "将旧列表缓存 35s")
+		assert.Contains(t, v.with("Accept-Language", "zh").get("/instance"+cartInstance).body, "将旧列表缓存 35 秒")
 	}, 30*time.Second, 10*time.Millisecond)
 }
 
