@@ -55,6 +55,7 @@ func TestWhatIsOfferedIsWhatIsAllowed(t *testing.T) {
 	b.see("#refusal", "Not allowed")
 	assert.Empty(t, b.shown("#stale, .code"))
 	assert.NotContains(t, b.eval(`document.body.innerHTML`), "stage: prod")
+	assert.Equal(t, "true", b.eval(`document.querySelector('#quorum') !== null`), "the page can still warn of a lost quorum")
 	n.Run("role", "grant", "developers", "prod:*:*", "r")
 	b.see(".paint", "stage: prod")
 	assert.Empty(t, b.shown("#refusal"))

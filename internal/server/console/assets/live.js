@@ -81,7 +81,7 @@ async function showRefusal(response) {
     if (refusal) main.prepend(Object.assign(refusal, { id: 'refusal' }));
   }
   if (response.status === 403) {
-    withdrawn.push(...main.querySelectorAll(':scope > :not(#refusal, .toasts)'));
+    withdrawn.push(...main.querySelectorAll(':scope > :not(#refusal, #quorum, .toasts)'));
     for (const part of withdrawn) part.remove();
   } else if (response.ok) {
     main.append(...withdrawn);
