@@ -45,3 +45,12 @@ func TestOnlyNacosTakesASharedNameOrAMisspeltRole(t *testing.T) {
 	callNacos(t, n, http.MethodPost, "/auth/roles", url.Values{"username": {"cart"}, "role": {"cartres"}})
 	require.Equal(t, 2, strings.Count(succeed(t, n, "role", "list"), " cart\n"))
 }
+
+func TestKeepingTheContentsKeepsTheRightsOfANamespaceThatIsEmptyJustNow(t *testing.T) {
+	n := nodetest.Start(t)
+	succeed(t, n, "namespace", "create", "jobs")
+	succeed(t, n, "role", "grant", "workers", "jobs:*:*", "rw")
+	succeed(t, n, "namespace", "delete", "jobs", "--contents", "keep")
+	require.NotContains(t, succeed(t, n, "namespace", "list"), "jobs")
+	require.Contains(t, succeed(t, n, "role", "list"), "jobs:*:*")
+}

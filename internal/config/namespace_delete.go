@@ -58,7 +58,7 @@ func (n *Namespaces) Delete(ctx context.Context, who auth.Principal, r Namespace
 		return nil, err
 	}
 	d := demolition{Namespaces: n, action: plan.Delete, clients: map[string]Reader{}}
-	if r.Contents != DeleteContents && ns.Configs+ns.Services > 0 {
+	if r.Contents == KeepContents {
 		d.action = plan.Unchanged
 	}
 	d.addConfigs(ctx, r)
