@@ -253,3 +253,22 @@ func TestAStalePlanIsRefusedWhileANodeIsNotUpgraded(t *testing.T) {
 		})
 	}
 }
+
+// treeOf has one config in each group.
+func treeOf(groups ...string) (req ops.TreeRequest) {
+	req.Manifest = "m"
+	for _, group := range groups {
+		req.Body.Files = append(req.Body.Files, editor.TreeFile{Key: config.Key{Namespace: "public", Group: group, DataID: "cart"}, Content: "1"})
+	}
+	return req
+}
+
+func TestANodeThatIsCutOffPassesNoCheck(t *testing.T) {
+	simulate(t, 1, config.Limits{}, func(w *world) {
+		w.release(editor.Options{}, "cart", "1")
+		n, release := w.nodes[0], editor.Release{Files: []editor.File{{DataID: "cart", Content: "1"}}}
+		n.log.CutOff.Store(true)
+		require.ErrorIs(w, failure(ops.CheckTree.Do(w.Context(), n.Ops, operator, treeOf("SHOP"))), config.ErrOutOfTouch)
+		require.ErrorIs(w, failure(ops.CheckRelease.Do(w.Context(), n.Ops, operator, ops.ReleaseRequest{ConfigName: ops.NameConfig(key("m")), Body: release})), config.ErrOutOfTouch)
+	})
+}

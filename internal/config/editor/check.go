@@ -1,6 +1,7 @@
 package editor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -26,9 +27,10 @@ func (r asReader) Operate(_ auth.Action, resource auth.Resource) error {
 }
 
 // CheckRelease plans a release for someone who may only read, and never carries it out.
+// A node that is out of touch refuses, since its copy may lack the very difference.
 func (e *Editor) CheckRelease(ctx context.Context, who auth.Principal, key config.Key, source config.Source, req Release) (Checked, error) {
 	req.DryRun, who = true, asReader{who}
-	if err := e.admitRelease(ctx, who, key, req); err != nil {
+	if err := cmp.Or(e.Store.RequireSync(ctx), e.admitRelease(ctx, who, key, req)); err != nil {
 		return Checked{}, err
 	}
 	d, err := e.draftAnyway(ctx, who, key, source, req)
@@ -45,6 +47,9 @@ func (e *Editor) CheckRelease(ctx context.Context, who auth.Principal, key confi
 // CheckTree is CheckRelease for a tree.
 func (e *Editor) CheckTree(ctx context.Context, who auth.Principal, scope TreeScope, source config.Source, req Tree) (Checked, error) {
 	req.DryRun, who = true, asReader{who}
+	if err := e.Store.RequireSync(ctx); err != nil {
+		return Checked{}, err
+	}
 	whole, err := e.draftTree(ctx, who, scope, source, req, e.draftAnyway)
 	if err != nil {
 		return Checked{}, err
