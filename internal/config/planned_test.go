@@ -272,3 +272,14 @@ func TestANodeThatIsCutOffPassesNoCheck(t *testing.T) {
 		require.ErrorIs(w, failure(ops.CheckRelease.Do(w.Context(), n.Ops, operator, ops.ReleaseRequest{ConfigName: ops.NameConfig(key("m")), Body: release})), config.ErrOutOfTouch)
 	})
 }
+
+func TestATreeChangesNothingOutsideItsScope(t *testing.T) {
+	simulate(t, 1, config.Limits{}, func(w *world) {
+		req := treeOf("SHOP", "PAY")
+		req.Group = "PAY"
+		done, err := ops.PutTree.Do(w.Context(), w.nodes[0].Ops, operator, req)
+		require.NoError(w, err)
+		require.Equal(w, plan.Totals{plan.Create: 2}, done.Plan.Totals)
+		require.Empty(w, w.content(cart))
+	})
+}

@@ -59,7 +59,7 @@ func (e *Editor) ApplyTree(ctx context.Context, who auth.Principal, scope TreeSc
 
 // draftTree joins the drafts of all groups. The result has its manifests among its changes.
 func (e *Editor) draftTree(ctx context.Context, who auth.Principal, scope TreeScope, source config.Source, req Tree, draft drafter) (whole Draft, err error) {
-	groups, err := e.groupsOf(ctx, who, scope, req.Files)
+	groups, err := e.groupsOf(ctx, who, scope, slices.DeleteFunc(slices.Clone(req.Files), func(f TreeFile) bool { return !scope.has(f.Key) }))
 	if err != nil {
 		return whole, err
 	}
