@@ -50,6 +50,7 @@ type world struct {
 	network *peertest.Network
 	leader  atomic.Int32
 	revoked atomic.Bool
+	syncs   atomic.Int32
 	// proposing, unless nil, sees each command before the log does, and may refuse it.
 	proposing func(kind string) error
 
@@ -80,6 +81,11 @@ type electedLog struct {
 }
 
 func (l electedLog) Leading() bool { return l.leads() }
+
+func (l electedLog) Sync(ctx context.Context) bool {
+	l.world.syncs.Add(1)
+	return l.Log.Sync(ctx)
+}
 
 func (l electedLog) Propose(ctx context.Context, kind string, payload []byte) ([]byte, error) {
 	if hook := l.world.proposing; hook != nil {

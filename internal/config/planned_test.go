@@ -283,3 +283,15 @@ func TestATreeChangesNothingOutsideItsScope(t *testing.T) {
 		require.Empty(w, w.content(cart))
 	})
 }
+
+func TestATreeAsksTheQuorumNoMoreOftenForMoreGroups(t *testing.T) {
+	simulate(t, 1, config.Limits{}, func(w *world) {
+		rounds := func(groups ...string) int32 {
+			pass(0)
+			before := w.syncs.Load()
+			require.NoError(w, failure(ops.CheckTree.Do(w.Context(), w.nodes[0].Ops, operator, treeOf(groups...))))
+			return w.syncs.Load() - before
+		}
+		require.Equal(w, rounds("A"), rounds("A", "B", "C"))
+	})
+}

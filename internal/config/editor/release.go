@@ -82,7 +82,7 @@ func (e *Editor) admitRelease(ctx context.Context, who auth.Principal, key confi
 
 // draft is Release up to the point at which it is planned.
 func (e *Editor) draft(ctx context.Context, who auth.Principal, key config.Key, source config.Source, req Release) (Draft, error) {
-	last, err := e.manifest(ctx, key)
+	last, err := e.manifest(key)
 	if err != nil {
 		return Draft{}, err
 	}
@@ -137,9 +137,9 @@ func (e *Editor) checkFiles(who auth.Principal, w config.Write, noCheck bool) (w
 
 var errNoManifest = fault.Define(fault.Conflict, "no-manifest")
 
-// manifest returns the release that is in place.
-func (e *Editor) manifest(ctx context.Context, key config.Key) (lastRelease, error) {
-	doc, err := e.Store.Show(ctx, key, "")
+// manifest returns the release that is in place. Its caller has synced, once for all groups of a tree.
+func (e *Editor) manifest(key config.Key) (lastRelease, error) {
+	doc, err := e.Store.Read(key, config.Main)
 	if errors.Is(err, config.ErrNotFound) {
 		return lastRelease{}, nil
 	}
@@ -172,19 +172,19 @@ func (e *Editor) Pull(ctx context.Context, who auth.Principal, key config.Key) (
 		if err := e.Store.RequireSync(ctx); err != nil {
 			return Pulled{}, err
 		}
-		release, err := e.pull(ctx, who, key)
+		release, err := e.pull(who, key)
 		if err != nil {
 			return release, err
 		}
-		if last, err := e.manifest(ctx, key); err != nil || last.version.Number == release.Version {
+		if last, err := e.manifest(key); err != nil || last.version.Number == release.Version {
 			return release, err
 		}
 	}
 	return Pulled{}, fault.New(fault.Conflict, "release.keeps-changing", key)
 }
 
-func (e *Editor) pull(ctx context.Context, who auth.Principal, key config.Key) (Pulled, error) {
-	last, err := e.manifest(ctx, key)
+func (e *Editor) pull(who auth.Principal, key config.Key) (Pulled, error) {
+	last, err := e.manifest(key)
 	if err != nil {
 		return Pulled{}, err
 	}

@@ -55,7 +55,7 @@ func (e *Editor) Restore(ctx context.Context, who auth.Principal, key config.Key
 
 // restoreRelease writes the configs of an earlier manifest again.
 func (e *Editor) restoreRelease(ctx context.Context, who auth.Principal, key config.Key, req Restore, old config.Manifest) (Outcome, error) {
-	last, err := e.manifest(ctx, key)
+	last, err := e.manifest(key)
 	if err != nil && !errors.Is(err, errNoManifest) { // A manifest that someone overwrote can be restored too.
 		return Outcome{}, err
 	}
