@@ -175,6 +175,9 @@ var (
 )
 
 func readPropertyKeys(root *key, text string) bool {
+	if strings.Contains(text, "PRIVATE KEY") { // Each line of one that was pasted in would be shown as a key.
+		text = privateKey.ReplaceAllString(text, "-----END")
+	}
 	for _, line := range propertyLine.FindAllStringSubmatch(text, -1) {
 		if strings.Count(line[1], ".")+strings.Count(line[1], "[") > deepestKey {
 			return false

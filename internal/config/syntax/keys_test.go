@@ -41,6 +41,7 @@ func TestChangedKeys(t *testing.T) {
 		{"properties", "a=1\\\n  0\nb\\u0063=1\nl[0]=1\nl[1]=2\n", "a=10\nbc=2\nl[0]=1\n", ""},
 		{"properties", "log=1\nlog.level=x\n", "log=1\n", "log.level text>"},
 		{"properties", "a=1\n", "a=\n", "a number>empty"},
+		{"properties", "pem=-----BEGIN PRIVATE KEY-----\nMIIEsecret\n-----END PRIVATE KEY-----\na=1\n", "pem=file\n", "a number>"},
 		{"text", "a=1\n", "b=1\n", ""},
 	} {
 		assert.Equal(t, c[3], changedKeys(c[0], c[1], c[2]), "%q", c)

@@ -23,8 +23,10 @@ var shapes = []struct {
 	{"@", regexp.MustCompile(`jdbc:oracle:\w+:[^\s/@]+/(\S+)@`)},
 	{"@tcp(", regexp.MustCompile(`\w:([^\s"]+)@tcp\(`)},
 	{"Bearer ", regexp.MustCompile(`Bearer ([\w.~+/=-]{8,})`)},
-	{"PRIVATE KEY", regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.*?)(?:-----END|$)`)},
+	{"PRIVATE KEY", privateKey},
 }
+
+var privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.*?)(?:-----END|$)`)
 
 // findSecrets returns the secrets of a config in order. It goes by the look of the text
 // and not by a parser, since formats are nested in each other, commented out and broken.
