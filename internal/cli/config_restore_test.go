@@ -148,3 +148,17 @@ func TestARestoreFromABackupKeepsToTheCallersRights(t *testing.T) {
 	requireRefusal(t, against(t, n, fromBackup(firstBackup, "-n", "shop")...), "administrator")
 	requireRefusal(t, against(t, n, "config", "get", "tagged.properties", "-n", "shop", "-g", "CART"), "does not exist")
 }
+
+func TestARestoreNamesTheNamespaceInItsWayOnlyToAnAdministrator(t *testing.T) {
+	ownHome(t)
+	n := nodetest.Start(t, withAuth("on"))
+	typed(t, n, "admin-secret", "login")
+	typed(t, n, "cart-secret", "user", "create", "cart")
+	succeed(t, n, "namespace", "create", "merger", "--name", "商店")
+	restore := fromBackup(firstBackup, "-n", "shop", "--dry-run")
+	requireRefusal(t, against(t, n, restore...), "merger")
+	typed(t, n, "cart-secret", "login", "--username", "cart")
+	refused := against(t, n, restore...)
+	requireRefusal(t, refused, "administrator")
+	require.NotContains(t, refused.err, "merger")
+}

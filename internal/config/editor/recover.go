@@ -85,8 +85,11 @@ func (e *Editor) planNamespace(who auth.Principal, ns config.Namespace, review p
 	if ns.Name == "" {
 		return nil, nil
 	}
-	if absent, err := e.Namespaces.Creatable(ns); err != nil || !absent {
+	switch absent, err := e.Namespaces.Creatable(ns); {
+	case !absent:
 		return nil, err
+	case err != nil: // It may name another namespace.
+		return nil, cmp.Or(who.RequireAdmin(), err)
 	}
 	item := plan.Item{Action: plan.Create, Kind: plan.Namespace, Name: ns.ID, Attributes: []plan.Change{{Name: "name", To: ns.Name}}}
 	if ns.Description != "" {
