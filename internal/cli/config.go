@@ -192,7 +192,7 @@ func (f stageFlags) stage() *rollout.Stage {
 }
 
 func (t *terminal) printOutcome(outcome editor.Outcome) {
-	if outcome.DryRun && outcome.Plan != nil {
+	if outcome.DryRun {
 		t.printPlan(outcome.Plan)
 		defer t.printHowToApply(outcome.Plan)
 	} else {

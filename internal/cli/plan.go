@@ -19,22 +19,22 @@ var actionWords = []struct {
 
 // printDryRun prints a plan, and how to apply it.
 func (t *terminal) printDryRun(p *plan.Plan) {
-	if p == nil {
-		t.warnf("the node is of an earlier version, which makes no plans")
-		return
-	}
 	t.printPlan(p)
 	t.printHowToApply(p)
 }
 
 func (t *terminal) printHowToApply(p *plan.Plan) {
-	if p.Changes() && p.Totals[plan.Conflict] == 0 {
+	if p != nil && p.Changes() && p.Totals[plan.Conflict] == 0 {
 		t.printf("to do exactly this, give --plan %s in place of --dry-run", p.ID)
 	}
 }
 
 // printPlan prints the totals, and then the items. Of the unchanged it lists only those with something to say.
 func (t *terminal) printPlan(p *plan.Plan) {
+	if p == nil {
+		t.warnf("the node is of an earlier version, which makes no plans: ask an upgraded one to see the differences")
+		return
+	}
 	var totals []string
 	for _, a := range actionWords {
 		if n := p.Totals[a.action]; n > 0 {

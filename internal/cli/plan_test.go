@@ -1,7 +1,9 @@
 package cli_test
 
 import (
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -70,4 +72,15 @@ func TestADeletionAnswers204UnlessItsPlanIsAskedFor(t *testing.T) {
 		statuses = append(statuses, response.StatusCode)
 	}
 	require.Equal(t, []int{http.StatusOK, http.StatusConflict, http.StatusNoContent, http.StatusNotFound}, statuses)
+}
+
+func TestADryRunSaysThatAnOldNodeHasNoPlan(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `{"dryRun": true, "changes": [{"dataId": "cart", "op": "updated", "version": 2, "diff": "+password: hunter2"}]}`)
+	}))
+	defer server.Close()
+	r := rollcall(t, "password: hunter2", "config", "put", "cart", "--dry-run", "--server", server.URL)
+	require.Equal(t, "cart would be updated as version 2\n", r.out)
+	require.Contains(t, r.err, "earlier version")
 }
