@@ -139,15 +139,14 @@ func TestATreePrunesOnlyWhatItApplied(t *testing.T) {
 	mustApplyTree(t, n, tree{"prod/A/a": "1", "prod/A/b": "1", "prod/B/b": "1", "test/B/b": "1"}.writeTo(t, t.TempDir()), "--source", "shop")
 
 	dir := tree{"prod/A/a": "1"}.writeTo(t, t.TempDir())
-	requireRefusal(t, applyTree(t, n, dir, "--source", "shop", "--check"), "test/B was applied from this tree")
-	mustApplyTree(t, n, dir, "--source", "shop", "--prune", "-n", "prod")
-	require.Equal(t, tree{"prod/A/a": "1", "prod/A/by-hand": "1", "prod/PAY/pay": "1", "test/B/b": "1"}, served(t, n))
-
-	mustPutConfig(t, n, "b", "hotfix", "-n", "test", "-g", "B")
+	requireRefusal(t, applyTree(t, n, dir, "--source", "shop", "--check"), "prod/B was applied from this tree")
+	mustPutConfig(t, n, "b", "hotfix", "-n", "prod", "-g", "B")
 	requireRefusal(t, applyTree(t, n, dir, "--source", "shop", "--prune"), "b (version 2")
-	require.Contains(t, mustApplyTree(t, n, dir, "--source", "shop", "--prune", "--overwrite"), "test/B/b deleted")
+	require.Contains(t, mustApplyTree(t, n, dir, "--source", "shop", "--prune", "--overwrite"), "prod/B/b deleted")
+
+	// A namespace that the tree lacks may be on another branch.
+	require.Equal(t, tree{"prod/A/a": "1", "prod/A/by-hand": "1", "prod/PAY/pay": "1", "test/B/b": "1"}, served(t, n))
 	mustApplyTree(t, n, dir, "--source", "shop", "--check")
-	succeed(t, n, "namespace", "delete", "test")
 }
 
 func TestTwoTreesWithOnePathDoNotPruneEachOther(t *testing.T) {

@@ -40,14 +40,15 @@ func (c *Cluster) Remove(ctx context.Context, node, actor string, review plan.Re
 		}
 	}
 	if review.DryRun { // These ask the other nodes. For a real removal the leader does.
-		warnings = append(warnings, c.foresee(ctx, r.ID, &item)...)
+		warnings = c.foresee(ctx, r.ID, &item, warnings)
 	}
 	p := plan.New([]plan.Item{item}, warnings...)
 	return Removed{member, p}, review.Apply(p, func() error { return c.askLeaderToRemove(ctx, r) })
 }
 
-// foresee adds to a member's item what its removal would cost now, or that the leader would refuse it.
-func (c *Cluster) foresee(ctx context.Context, id peer.ID, item *plan.Item) (warnings []message.Message) {
+// foresee adds to a member's item and the warnings what its removal would cost now.
+// If the leader would refuse it, that is the only warning.
+func (c *Cluster) foresee(ctx context.Context, id peer.ID, item *plan.Item, warnings []message.Message) []message.Message {
 	if err := c.autopilot.checkQuorumWithout(id); err != nil {
 		item.Action = plan.Conflict
 		return []message.Message{fault.From(err).Worded()}

@@ -81,7 +81,7 @@ func TestDrainNamesWhoIsBehind(t *testing.T) {
 		require.Equal(t, time.Minute, took)
 		require.Equal(t, []drain.Laggard{
 			{Service: ordersKey, Node: "n3:8848", Why: message.New("drain.node-down")},
-			{Service: ordersKey, Node: "n2:8848", Client: stuck.caller.Client, Why: message.New("drain.no-ack", "1m0s")},
+			{Service: ordersKey, Node: "n2:8848", Client: stuck.caller.Client, Why: message.New("drain.no-ack", time.Minute)},
 		}, result.Behind)
 		require.Equal(t, 1, s.nodes[0].listed(), "it stays drained")
 	})

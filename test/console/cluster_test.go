@@ -89,15 +89,15 @@ func TestConnectionsAreRebalancedAndNodesRemoved(t *testing.T) {
 	b := open(t, nodes[0])
 	b.inspect(
 		stop{"down-overview", "/", says("#state", "Link down", "链路中断")}, stop{"down-cluster", "/cluster", says(".note", "does not answer", "无响应")},
-		stop{"remove-risky", "/cluster", func(b *tab) { remove(nodes[1])(b); says(".note", "1 would be left", "届时只剩 1 个")(b) }},
+		stop{"remove-risky", "/cluster", func(b *tab) { remove(nodes[1])(b); says(".note", "only 1 of 2 voters would be up", "只有 1 个在线")(b) }},
 	)
 	b.visit("/cluster/rebalance")
 	b.see(".items", "Down")
 	b.visit("/cluster")
 	b.see("#nodes td.number", "—")
 	remove(nodes[1])(b)
-	b.click("#confirm")
-	b.see(".failure", "no quorum")
+	b.see(".note", "no quorum")
+	assert.Equal(t, "null", b.eval(`document.querySelector('#confirm')`), "a removal that would be refused is offered")
 
 	nodes[2].Start()
 	b.inspect(stop{"rebalance", "/cluster/rebalance", nil}, stop{"remove-self", "/cluster", remove(nodes[0])})
@@ -111,7 +111,7 @@ func TestConnectionsAreRebalancedAndNodesRemoved(t *testing.T) {
 
 	b.visit("/cluster")
 	remove(nodes[2])(b)
-	b.see(".effects", "joins again if it is started again")
+	b.see(".confirm", "joins again if it is started again")
 	b.click("#confirm")
 	b.see("#flash", "Removed")
 	b.eval(`document.querySelector('#nodes').innerText.includes(args[0]) && stillThere`, nodes[2].Addr())

@@ -30,6 +30,10 @@ func (e *Editor) Copy(ctx context.Context, who auth.Principal, req Copy) (Transf
 	if req.FromNamespace == req.Namespace {
 		return Transferred{}, fault.New(fault.Invalid, "copy.onto-itself", req.Namespace)
 	}
+	rights := auth.RightsOf(who)
+	if err := cmp.Or(rights.RequireSome(auth.Config, req.FromNamespace, auth.Read), rights.RequireSome(auth.Config, req.Namespace, auth.Write)); err != nil {
+		return Transferred{}, err
+	}
 	entries, err := e.snapshot(ctx, who, config.Filter{Namespace: req.FromNamespace, Group: req.Group, DataID: req.DataID, Wildcards: true})
 	if err != nil {
 		return Transferred{}, err

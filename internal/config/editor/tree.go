@@ -64,9 +64,14 @@ func (e *Editor) draftTree(ctx context.Context, who auth.Principal, scope TreeSc
 		return whole, err
 	}
 	whole.By.Message = req.Message
+	namespaces := map[string]bool{}
+	for key := range groups {
+		namespaces[key.Namespace] = true
+	}
 	// Git keeps no empty folder, so a group whose last file was removed is known only by its source.
+	// All branches share that, so a namespace without any file may well be another branch's.
 	for _, c := range e.Store.All() {
-		if c.DataID != scope.Manifest || !scope.has(c.Key) || groups[c.Key] != nil || c.Main == nil ||
+		if c.DataID != scope.Manifest || !scope.has(c.Key) || !namespaces[c.Namespace] || groups[c.Key] != nil || c.Main == nil ||
 			source == "" || c.Main.Source != source.Below(c.Key) || !who.Can(auth.Read, c.Resource()) {
 			continue
 		}
