@@ -60,7 +60,7 @@ func TestAStrangersListIsOneLine(t *testing.T) {
 	require.True(t, stranger.Can(Read, cartConfig) && stranger.Can(Read, paymentConfig))
 	lines := s.Report(t.Context(), time.Time{}).Observations
 	require.Len(t, lines, 1)
-	require.Equal(t, "shop:*:config/*", lines[0].Resource.Pattern())
+	require.Equal(t, "shop:*:config/*", lines[0].Pattern())
 }
 
 func TestReportIsBounded(t *testing.T) {

@@ -30,7 +30,7 @@ func (c *authReportCmd) Run(ctx context.Context, t *terminal) error {
 	report, err := report(ctx, t, &c.remote, ops.ReportAccess, c.In, func(report ops.AccessReport) {
 		var rows [][]any
 		for _, o := range report.Observations {
-			rows = append(rows, []any{o.App, o.User, o.Reason, o.Action, o.Resource.Pattern(), o.Calls, o.Last, strings.Join(o.Addresses, ",")})
+			rows = append(rows, []any{o.App, o.User, o.Reason, o.Action, o.Pattern(), o.Calls, o.Last, strings.Join(o.Addresses, ",")})
 		}
 		t.table("APP\tUSER\tREASON\tACTION\tRESOURCE\tCALLS\tLAST\tFROM", rows)
 		switch {

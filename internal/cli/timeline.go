@@ -96,7 +96,7 @@ func printEvent(t *terminal, e timeline.Event) {
 	if e.Cause != string(e.Kind) {
 		add("[%s]", e.Cause)
 	}
-	add("%s", e.Detail.Text)
+	add("%s", e.Text)
 	add("by=%s", e.Actor)
 	add("client=%s", e.Client)
 	add("node=%s", e.Node)

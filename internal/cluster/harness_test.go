@@ -122,7 +122,7 @@ func (w *world) Record(e timeline.Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.events = append(w.events, e)
-	w.t.Log(e.Cause, e.Detail.Text)
+	w.t.Log(e.Cause, e.Text)
 }
 
 func (w *world) Flush() {}

@@ -71,8 +71,8 @@ type Author struct {
 	Message string `json:"message,omitempty"`
 }
 
-// Name is the user, or else the address.
-func (a Author) Name() message.Message {
+// AuthorName is the user, or else the address.
+func (a Author) AuthorName() message.Message {
 	if a.User == "" && a.IP == "" {
 		return message.New("config.unknown-author")
 	}

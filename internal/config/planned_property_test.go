@@ -323,12 +323,12 @@ func (g *game) state() state {
 		}
 	}
 	for _, a := range g.apps {
-		ids := ""
+		var ids []uint64
 		for _, k := range gameKeys()[:3] {
 			doc, _ := ops.FetchConfig.Do(g.Context(), a.node.Ops, a.caller, ops.ConfigFetch{Key: k})
-			ids += fmt.Sprint(doc.ID, " ")
+			ids = append(ids, doc.ID)
 		}
-		s.served = append(s.served, ids)
+		s.served = append(s.served, fmt.Sprint(ids))
 	}
 	return s
 }

@@ -56,7 +56,7 @@ func TestEveryFieldComesBackFromAnArchive(t *testing.T) {
 				require.NoError(w, failure(ops.CreateNamespace.Do(ctx, n.Ops, operator, ops.Body(config.Namespace{ID: target, Name: target}))))
 				for key := range published { // What is in the way must leave no trace.
 					if other := awkwardConfig(random); seed%2 == 0 {
-						other.Key, other.Key.Namespace = key, target
+						other.Key, other.Namespace = key, target
 						w.publishAs(other)
 					}
 				}

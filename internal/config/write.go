@@ -142,10 +142,10 @@ func (c Change) Check(current *Version) error {
 	case c.IfMD5 != "" && c.IfMD5 != current.MD5:
 		return ErrChanged.With("config.md5-moved", c.Key, c.IfMD5)
 	case c.IfNumber != nil && *c.IfNumber == 0:
-		return ErrChanged.With("plan.exists", c.Key, current.Number, current.Author.Name())
+		return ErrChanged.With("plan.exists", c.Key, current.Number, current.AuthorName())
 	case c.IfNumber != nil && *c.IfNumber != current.Number:
 		return ErrChanged.With("config.base-moved",
-			c.Key, current.Number, current.Author.Name(), *c.IfNumber)
+			c.Key, current.Number, current.AuthorName(), *c.IfNumber)
 	}
 	return nil
 }

@@ -154,7 +154,7 @@ func TestAStopHooksEditEndsByItselfAndLeavesTheOperators(t *testing.T) {
 		provider.register(instance(1, true))
 		f.serves("1*5")
 		require.Equal(t, []string{"instance-left"}, f.causes(timeline.EditEnded))
-		require.Equal(t, "enabled=false", f.recorded(timeline.EditEnded)[0].Detail.Text)
+		require.Equal(t, "enabled=false", f.recorded(timeline.EditEnded)[0].Text)
 	})
 }
 

@@ -43,7 +43,7 @@ func TestPersistentInstanceOutlivesAnEphemeralDeregistration(t *testing.T) {
 		wait(5 * time.Minute)
 		require.Len(t, f.nodes[0].Instances.View(orders).Instances, 1)
 		require.Len(t, f.recorded(timeline.Ignored), 2)
-		require.Contains(t, f.recorded(timeline.Ignored)[0].Detail.Text, "ephemeral=false")
+		require.Contains(t, f.recorded(timeline.Ignored)[0].Text, "ephemeral=false")
 	})
 }
 

@@ -51,7 +51,7 @@ func TestPersistentInstanceThroughSnapshotRestartAndAClosingPort(t *testing.T) {
 		page, err := ops.ReadTimeline.Do(ctx, n.Ops(), anyone, ops.TimelineQuery{Kinds: []timeline.Kind{timeline.Unhealthy}, Limit: 10})
 		require.NoError(t, err)
 		require.Len(t, page.Events, 1)
-		require.Equal(t, "TCP check: the port refuses connections", page.Events[0].Detail.Text)
+		require.Equal(t, "TCP check: the port refuses connections", page.Events[0].Text)
 	}, time.Minute, 50*time.Millisecond)
 
 	n.Restart()

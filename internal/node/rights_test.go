@@ -182,7 +182,7 @@ func TestObserveModeBreaksNothingAndReportsEverything(t *testing.T) {
 	report, err := ops.ReportAccess.Do(t.Context(), n.Ops(), admin, ops.ReportQuery{})
 	require.NoError(t, err)
 	require.Subset(t, nacos.Each(report.Observations, func(o auth.Observation) string {
-		return fmt.Sprint(o.App, " ", o.Action, " ", o.Resource.Pattern())
+		return fmt.Sprint(o.App, " ", o.Action, " ", o.Pattern())
 	}), []string{"legacy r public:PAY:config/payment", "legacy w public:PAY:naming/payment", "ancient w public:DEFAULT_GROUP:naming/old"})
 }
 

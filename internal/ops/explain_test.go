@@ -223,7 +223,7 @@ func TestExplainBlamesAPausedNode(t *testing.T) {
 		require.Equal(t, 21, n.listed())
 		finding := s.blames(diagnosis.NodePaused)
 		require.Equal(t, []message.Message{{Text: "n1:8848"}}, finding.Subjects)
-		require.Contains(t, finding.Evidence[0].Detail.Text, "did not run for 45")
+		require.Contains(t, finding.Evidence[0].Text, "did not run for 45")
 	})
 }
 
@@ -268,7 +268,7 @@ func TestExplainShowsACutOffConsumerLaggingThenGone(t *testing.T) {
 
 		consumer.session.Close(eviction.Mute)
 		require.Empty(t, s.explain(ordersTarget).Services[0].Subscribers)
-		require.Contains(t, s.blames(diagnosis.SubscriberLost).Evidence[0].Detail.Text, consumer.addr.IP)
+		require.Contains(t, s.blames(diagnosis.SubscriberLost).Evidence[0].Text, consumer.addr.IP)
 		require.EqualValues(t, 1, consumer.listed.Load())
 
 		cutOff(false, consumer)

@@ -113,6 +113,6 @@ func attributes(e *Event) []slog.Attr {
 	return slices.DeleteFunc([]slog.Attr{
 		slog.String("namespace", e.Namespace), slog.String("group", e.Group), slog.String("service", e.Service),
 		slog.String("dataId", e.DataID), slog.String("instance", e.Instance), slog.String("cause", e.Cause),
-		slog.String("detail", e.Detail.Text), slog.String("actor", e.Actor), slog.String("client", e.Client),
+		slog.String("detail", e.Text), slog.String("actor", e.Actor), slog.String("client", e.Client),
 	}, func(a slog.Attr) bool { return a.Value.String() == "" })
 }

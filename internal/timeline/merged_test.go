@@ -49,7 +49,7 @@ func TestHiddenEventsDoNotUseUpTheLimit(t *testing.T) {
 	for i := range 2500 {
 		n2.Record(registered(i))
 	}
-	page := merged.Read(t.Context(), timeline.Filter{}, 2, func(e timeline.Event) bool { return len(e.Detail.Text) == 1 })
+	page := merged.Read(t.Context(), timeline.Filter{}, 2, func(e timeline.Event) bool { return len(e.Text) == 1 })
 	require.Equal(t, []string{"8", "9"}, details(page.Events))
 }
 

@@ -128,7 +128,7 @@ func (s *Store) record(e *entry) {
 		s.recorded.WithLabelValues(string(e.Kind)).Inc()
 	}
 	e.Seq = s.seq + 1
-	e.Detail.Text, e.Client = clip.Marked(e.Detail.Text, maxText), clip.Marked(e.Client, maxText)
+	e.Text, e.Client = clip.Marked(e.Text, maxText), clip.Marked(e.Client, maxText)
 	if sizeOf(e.Args) > maxArguments {
 		e.Code, e.Args = "", nil // Its English is then shown in every language.
 	}

@@ -57,7 +57,7 @@ func anything(timeline.Event) bool { return true }
 
 func details(events []timeline.Event) (all []string) {
 	for _, e := range events {
-		all = append(all, e.Detail.Text)
+		all = append(all, e.Text)
 	}
 	return all
 }

@@ -95,7 +95,7 @@ func TestMistakesAboutAccessAreRefusedWithTheTextKept(t *testing.T) {
 	furnishStages(t, n)
 	b := openAs(t, n, harness.AdminUser)
 	for _, mistake := range [][4]string{
-		{"/user?user=nacos", "#bind [name=role]", "developres", `did you mean "developers"`},
+		{"/user?user=nacos", "#bind [name=role]", "devlopers", `did you mean "developers"`},
 		{"/roles", "#grant [name=role]", "developers", "exists already"},
 		{"/namespaces", "#create [name=name]", "production", "choose another name"},
 	} {

@@ -47,7 +47,7 @@ func (b *notebook) of(detail string) (counts [2]int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, c := range b.changes {
-		if c.Detail.Text == detail && c.Actor == "alice" {
+		if c.Text == detail && c.Actor == "alice" {
 			counts[0]++
 			if !c.Copy {
 				counts[1]++

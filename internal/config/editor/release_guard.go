@@ -108,7 +108,7 @@ func (e *Editor) takenFromOthers(ctx context.Context, who auth.Principal, last l
 		theirs := slices.DeleteFunc(slices.Clone(touched), func(dataID string) bool { return manifest.Configs[dataID].SHA256 == "" })
 		taken = append(taken, theirs...)
 		name := message.New("release.unnamed")
-		if who.Can(auth.Read, other.Key.Resource()) {
+		if who.Can(auth.Read, other.Resource()) {
 			name = message.New("release.named", other.DataID)
 		}
 		if len(theirs) > 0 && !takeOver {
@@ -134,7 +134,7 @@ func (e *Editor) checkDrift(last lastRelease, w *Draft, overwrite bool) error {
 		}
 		how := message.New("release.was-deleted", change.Key.DataID)
 		if current != nil {
-			how = message.New("release.was-changed", change.Key.DataID, now.Number, now.Author.Name())
+			how = message.New("release.was-changed", change.Key.DataID, now.Number, now.AuthorName())
 		}
 		drifted, described = append(drifted, change.Key.DataID), append(described, how)
 	}

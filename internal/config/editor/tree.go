@@ -196,7 +196,7 @@ func (e *Editor) inTree(ctx context.Context, who auth.Principal, scope TreeScope
 	})
 	configs = slices.DeleteFunc(configs, func(c *config.Config) bool {
 		if theirs[c.Key] && !ours[c.Key] {
-			foreign = append(foreign, c.Key.String())
+			foreign = append(foreign, c.String())
 			return true
 		}
 		return manifests[c.Key]

@@ -68,11 +68,11 @@ func TestChangedKeysAreBounded(t *testing.T) {
 	require.Len(t, changes, 1)
 	assert.Less(t, len(changes[0].Name), 2*longestKeyName)
 
-	laughs := "a0: &a0 {x: 1, y: 1}\n"
+	laughs := []byte("a0: &a0 {x: 1, y: 1}\n")
 	for i := range 60 {
-		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+		laughs = fmt.Appendf(laughs, "a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
-	for _, endless := range []string{laughs, "a: &a [*a]\n", "a: &a {<<: *a}\n"} {
+	for _, endless := range []string{string(laughs), "a: &a [*a]\n", "a: &a {<<: *a}\n"} {
 		assert.Empty(t, ChangedKeys("yaml", endless, "b: 1\n"))
 	}
 }

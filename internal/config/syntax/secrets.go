@@ -262,7 +262,8 @@ func (s *secretScanner) add(name string, start, end int) {
 
 // take adds the value of a pair, and returns its end.
 func (s *secretScanner) take(p pair) int {
-	start, end := p.value, 0
+	var end int
+	start := p.value
 	opener := s.skip(start, `\`)
 	switch {
 	case start >= len(s.text):

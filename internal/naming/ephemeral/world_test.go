@@ -124,7 +124,7 @@ func (w *world) until(limit time.Duration, what string, done func() bool) time.D
 func (w *world) fail(format string, args ...any) {
 	w.t.Helper()
 	for _, e := range w.events[max(0, len(w.events)-60):] {
-		w.t.Logf("%v %s %s %s %s %s %s", e.Time.Sub(epoch), e.Node, e.Kind, e.Service, e.Instance, e.Cause, e.Detail.Text)
+		w.t.Logf("%v %s %s %s %s %s %s", e.Time.Sub(epoch), e.Node, e.Kind, e.Service, e.Instance, e.Cause, e.Text)
 	}
 	w.t.Fatalf("at %v: %s", w.now, fmt.Sprintf(format, args...))
 }

@@ -160,7 +160,7 @@ func TestHealthChangesAtOnceOnlyOnACertainFailure(t *testing.T) {
 		}
 		var story []string
 		for _, e := range w.events {
-			story = append(story, fmt.Sprint(e.Service, " ", e.Instance, " ", e.Kind, ": ", e.Detail.Text))
+			story = append(story, fmt.Sprint(e.Service, " ", e.Instance, " ", e.Kind, ": ", e.Text))
 		}
 		require.Equal(t, []string{
 			"database 127.0.0.1:0 unhealthy: TCP check: doubtful",

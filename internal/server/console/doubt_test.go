@@ -96,7 +96,7 @@ func TestEveryProtocolSaysWhetherAChangeMayStillTakeEffect(t *testing.T) {
 		require.NoError(t, err)
 		records := func(name string) int {
 			return len(slices.DeleteFunc(slices.Clone(page.Events), func(e timeline.Event) bool {
-				return e.Actor != auth.FirstAdmin || !strings.Contains(e.DataID+e.Namespace+e.Detail.Text, name)
+				return e.Actor != auth.FirstAdmin || !strings.Contains(e.DataID+e.Namespace+e.Text, name)
 			}))
 		}
 		for _, name := range refused {

@@ -127,7 +127,7 @@ func (c *call) askEnforce() (confirmation, error) {
 			q.Items = append(q.Items, item{
 				Name: cmp.Or(o.App, strings.Join(o.Addresses, ", ")),
 				Note: strings.Join([]string{
-					cmp.Or(o.User, c.t("observed.nobody")), words.word("right", o.Action) + " " + o.Resource.Pattern(), words.word("reason", o.Reason),
+					cmp.Or(o.User, c.t("observed.nobody")), words.word("right", o.Action) + " " + o.Pattern(), words.word("reason", o.Reason),
 				}, " · "),
 			})
 		}
