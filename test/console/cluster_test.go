@@ -88,7 +88,7 @@ func TestConnectionsAreRebalancedAndNodesRemoved(t *testing.T) {
 	}
 	b := open(t, nodes[0])
 	b.inspect(
-		stop{"down-overview", "/", says("#state", "Link down", "链路中断")}, stop{"down-cluster", "/cluster", says(".note", "does not answer", "无响应")},
+		stop{"down-overview", "/", says("#state", "Link down", "链路中断")}, stop{"down-cluster", "/cluster", says(".note", "does not answer", "没有响应")},
 		stop{"remove-risky", "/cluster", func(b *tab) {
 			remove(nodes[1])(b)
 			says(".note", "only 1 of 2 voters would be up", "只有 1 个在线")(b)
