@@ -148,7 +148,7 @@ func (m mariaDB) testWellKnownPasswords(t *testing.T) {
 		require.Equal(t, []string{"refused password ci", "refused password pay", "refused password shop"}, got.findings())
 	}
 	require.Regexp(t, `LDAP_ann +ROLE_ADMIN`, fresh.node.Run("user", "list"))
-	require.Contains(t, fresh.node.Run("user", "list", "--json"), `{"name":"shop","roles":["shoppers"],"admin":false,"noPassword":true}`)
+	require.Contains(t, fresh.node.Run("user", "list", "--json"), `{"name":"shop","roles":["shoppers"],"admin":false,"noPassword":true,`)
 
 	// The passwords are changed in Nacos.
 	address, err := url.Parse(from)
