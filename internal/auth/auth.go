@@ -45,6 +45,8 @@ type Action string
 const (
 	Read  Action = "r"
 	Write Action = "w"
+	// Approve is deciding another's change in a protected namespace. ReadWrite does not include it.
+	Approve Action = "approve"
 )
 
 // Area is the part of the product that a resource belongs to.

@@ -17,7 +17,7 @@ const (
 	maxPatternLength = 1024
 )
 
-// ReadWrite is both actions. It occurs only in permissions.
+// ReadWrite is both Read and Write. It occurs only in permissions.
 const ReadWrite Action = "rw"
 
 // Permission lets the members of a role act on the resources that match a pattern.
@@ -36,7 +36,7 @@ type grant struct {
 }
 
 func parseGrant(p Permission) (grant, error) {
-	if p.Action != Read && p.Action != Write && p.Action != ReadWrite {
+	if !slices.Contains([]Action{Read, Write, ReadWrite, Approve}, p.Action) {
 		return grant{}, fault.New(fault.Invalid, "auth.bad-action", p.Action)
 	}
 	if err := checkText("auth.resource", p.Resource, maxPatternLength); err != nil {
@@ -101,7 +101,7 @@ func (g *grant) in(area Area) bool { return g.area.String() == string(area) }
 // allows reports whether the grant covers all that r stands for. An empty part
 // of r means every value, and only a bare wildcard matches the empty string.
 func (g *grant) allows(action Action, r Resource) bool {
-	return (g.action == action || g.action == ReadWrite) &&
+	return (g.action == action || g.action == ReadWrite && (action == Read || action == Write)) &&
 		g.namespace.covers(r.Namespace) && g.area.covers(string(r.Area)) && g.group.covers(r.Group) && g.name.covers(r.Name)
 }
 

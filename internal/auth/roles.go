@@ -82,6 +82,9 @@ func (s *Service) Grant(ctx context.Context, role string, permission Permission,
 		return err
 	}
 	ctx = because(ctx, "granted", "access.granted", permission.Action, permission.Resource, role)
+	if permission.Action == Approve {
+		return s.grantApprove(ctx, rolePermission{Role: role, Permission: permission}, conditions...)
+	}
 	if g.in(Lock) {
 		return s.grantLock(ctx, rolePermission{Role: role, Permission: permission}, conditions...)
 	}

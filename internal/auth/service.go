@@ -78,6 +78,7 @@ type Service struct {
 	unbind                 func(context.Context, binding) error
 	grant                  guarded[rolePermission]
 	grantLock              guarded[rolePermission] // Apart, so that it reaches no node that knows no rights to locks.
+	grantApprove           guarded[rolePermission] // Likewise.
 	revoke                 func(context.Context, rolePermission) error
 	enforce                func(context.Context, enforcement) error
 	rotate                 func(context.Context, rotation) error
@@ -102,19 +103,20 @@ func New(o Options) (*Service, error) {
 		observer:  newObserver(o.Net, metric.Counter(o.Metrics, "rollcall_auth_observed_total", "Calls that observe mode let through and mode on would refuse.")),
 		refusals:  metric.CounterVec(o.Metrics, "rollcall_auth_refusals_total", "Calls and logins that were refused.", "reason"),
 
-		createUser:  command(o.Log, "auth.create-user", d.applyCreateUser),
-		setPassword: guardedCommand(o.Log, "auth.set-password", d.applySetPassword),
-		makeAdmin:   command(o.Log, "auth.make-admin", d.applyMakeAdmin),
-		deleteUser:  guardedCommand(o.Log, "auth.delete-user", d.applyDeleteUser),
-		deleteRole:  guardedCommand(o.Log, "auth.delete-role", d.applyDeleteRole),
-		bind:        guardedCommand(o.Log, "auth.bind", d.applyBind),
-		unbind:      command(o.Log, "auth.unbind", d.applyUnbind),
-		grant:       guardedCommand(o.Log, "auth.grant", d.applyGrant),
-		grantLock:   guardedCommand(o.Log, "auth.grant-lock", d.applyGrant),
-		revoke:      command(o.Log, "auth.revoke", d.applyRevoke),
-		enforce:     command(o.Log, "auth.enforce", d.applyEnforce),
-		rotate:      command(o.Log, "auth.rotate-key", d.applyRotate),
-		endSession:  command(o.Log, "auth.end-session", d.applyEndSession),
+		createUser:   command(o.Log, "auth.create-user", d.applyCreateUser),
+		setPassword:  guardedCommand(o.Log, "auth.set-password", d.applySetPassword),
+		makeAdmin:    command(o.Log, "auth.make-admin", d.applyMakeAdmin),
+		deleteUser:   guardedCommand(o.Log, "auth.delete-user", d.applyDeleteUser),
+		deleteRole:   guardedCommand(o.Log, "auth.delete-role", d.applyDeleteRole),
+		bind:         guardedCommand(o.Log, "auth.bind", d.applyBind),
+		unbind:       command(o.Log, "auth.unbind", d.applyUnbind),
+		grant:        guardedCommand(o.Log, "auth.grant", d.applyGrant),
+		grantLock:    guardedCommand(o.Log, "auth.grant-lock", d.applyGrant),
+		grantApprove: guardedCommand(o.Log, "auth.grant-approve", d.applyGrant),
+		revoke:       command(o.Log, "auth.revoke", d.applyRevoke),
+		enforce:      command(o.Log, "auth.enforce", d.applyEnforce),
+		rotate:       command(o.Log, "auth.rotate-key", d.applyRotate),
+		endSession:   command(o.Log, "auth.end-session", d.applyEndSession),
 	}
 	s.loadReport()
 	return s, nil

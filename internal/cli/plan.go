@@ -24,7 +24,7 @@ func (t *terminal) printDryRun(p *plan.Plan) {
 }
 
 func (t *terminal) printHowToApply(p *plan.Plan) {
-	if p != nil && p.Changes() && p.Totals[plan.Conflict] == 0 {
+	if p != nil && p.Appliable() {
 		t.printf("to do exactly this, give --plan %s in place of --dry-run", p.ID)
 	}
 }

@@ -56,6 +56,7 @@ type Plan struct {
 	// Listeners counts each client once, however many of its configs change.
 	Listeners int      `json:"listeners,omitempty" doc:"The clients that will get another version of any config."`
 	Clients   []string `json:"clients,omitempty" doc:"The first 200 of the listeners."`
+	Protected []string `json:"protected,omitempty" doc:"The protected namespaces because of which another user must approve the change."`
 }
 
 // Totals counts the items by action.
@@ -108,6 +109,9 @@ func New(items []Item, warnings ...message.Message) *Plan {
 
 // Changes reports whether anything is deleted, replaced or created.
 func (p *Plan) Changes() bool { return p.Totals[Delete]+p.Totals[Replace]+p.Totals[Create] > 0 }
+
+// Appliable reports whether the plan changes something, and no conflict forbids that.
+func (p *Plan) Appliable() bool { return p.Changes() && p.Totals[Conflict] == 0 }
 
 // Review is the part of a request that asks for its plan, or refers to one. It is
 // embedded among the parameters or in the body.

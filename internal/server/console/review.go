@@ -53,7 +53,7 @@ func (c *call) reviewed(r *review, run func(plan.Review) (*plan.Plan, error), fi
 		return err
 	}
 	r.Stale = c.r.PostFormValue("step") == "publish"
-	if r.Stale && p.ID == c.asPlanned().Plan && appliable(p) {
+	if r.Stale && p.ID == c.asPlanned().Plan && p.Appliable() {
 		if err := c.unconfirmed(r); err != nil {
 			return err
 		}
@@ -68,7 +68,7 @@ func (c *call) reviewed(r *review, run func(plan.Review) (*plan.Plan, error), fi
 			return err
 		}
 	}
-	r.Plan, r.Blocked, r.Form = c.layOut(p), !appliable(p), c.r.PostForm
+	r.Plan, r.Blocked, r.Form = c.layOut(p), !p.Appliable(), c.r.PostForm
 	switch {
 	case c.byScript():
 		return c.write(http.StatusOK, "review", r)
@@ -81,8 +81,6 @@ func (c *call) reviewed(r *review, run func(plan.Review) (*plan.Plan, error), fi
 	})
 	return c.page(nil, "review-page", c.t("review.title"), view{"Review": r, "Carried": carried})
 }
-
-func appliable(p *plan.Plan) bool { return p.Changes() && p.Totals[plan.Conflict] == 0 }
 
 // unconfirmed refuses to go on unless each question of the review has been ticked.
 func (c *call) unconfirmed(r *review) error {
