@@ -47,6 +47,8 @@ const (
 	Write Action = "w"
 	// Approve is deciding another's change in a protected namespace. ReadWrite does not include it.
 	Approve Action = "approve"
+	// Secret, together with Read, is reading a secret config. ReadWrite does not include it, and observe mode makes no exception.
+	Secret Action = "secret"
 )
 
 // Area is the part of the product that a resource belongs to.

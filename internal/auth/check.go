@@ -50,7 +50,7 @@ func (p *principal) Name() string { return p.login.name }
 
 func (p *principal) Require(action Action, resource Resource) error {
 	err := p.check(action, resource)
-	if err != nil && p.lenient(resource) {
+	if err != nil && action != Secret && p.lenient(resource) {
 		p.reported.Store(true)
 		p.service.observer.note(p, action, resource, err)
 		return nil
@@ -66,7 +66,7 @@ func (p *principal) Can(action Action, resource Resource) bool {
 	if p.check(action, resource) == nil {
 		return true
 	}
-	if !p.lenient(resource) {
+	if action == Secret || !p.lenient(resource) {
 		return false
 	}
 	// Mode On would refuse a stranger's list as a whole, so it gets one line.

@@ -36,7 +36,7 @@ type grant struct {
 }
 
 func parseGrant(p Permission) (grant, error) {
-	if !slices.Contains([]Action{Read, Write, ReadWrite, Approve}, p.Action) {
+	if !slices.Contains([]Action{Read, Write, ReadWrite, Approve, Secret}, p.Action) {
 		return grant{}, fault.New(fault.Invalid, "auth.bad-action", p.Action)
 	}
 	if err := checkText("auth.resource", p.Resource, maxPatternLength); err != nil {

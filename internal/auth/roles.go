@@ -85,6 +85,9 @@ func (s *Service) Grant(ctx context.Context, role string, permission Permission,
 	if permission.Action == Approve {
 		return s.grantApprove(ctx, rolePermission{Role: role, Permission: permission}, conditions...)
 	}
+	if permission.Action == Secret {
+		return s.grantSecret(ctx, rolePermission{Role: role, Permission: permission}, conditions...)
+	}
 	if g.in(Lock) {
 		return s.grantLock(ctx, rolePermission{Role: role, Permission: permission}, conditions...)
 	}

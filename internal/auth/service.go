@@ -79,6 +79,7 @@ type Service struct {
 	grant                  guarded[rolePermission]
 	grantLock              guarded[rolePermission] // Apart, so that it reaches no node that knows no rights to locks.
 	grantApprove           guarded[rolePermission] // Likewise.
+	grantSecret            guarded[rolePermission] // Likewise.
 	revoke                 func(context.Context, rolePermission) error
 	enforce                func(context.Context, enforcement) error
 	rotate                 func(context.Context, rotation) error
@@ -113,6 +114,7 @@ func New(o Options) (*Service, error) {
 		grant:        guardedCommand(o.Log, "auth.grant", d.applyGrant),
 		grantLock:    guardedCommand(o.Log, "auth.grant-lock", d.applyGrant),
 		grantApprove: guardedCommand(o.Log, "auth.grant-approve", d.applyGrant),
+		grantSecret:  guardedCommand(o.Log, "auth.grant-secret", d.applyGrant),
 		revoke:       command(o.Log, "auth.revoke", d.applyRevoke),
 		enforce:      command(o.Log, "auth.enforce", d.applyEnforce),
 		rotate:       command(o.Log, "auth.rotate-key", d.applyRotate),

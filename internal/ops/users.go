@@ -155,7 +155,7 @@ var TakeRole = declareChange(Spec{
 type RolePermission struct {
 	Role     string      `query:"role" required:"true" arg:"" doc:"Role name."`
 	Resource string      `query:"resource" required:"true" arg:"" example:"shop:CART:config/*" doc:"NAMESPACE:GROUP:*, NAMESPACE:GROUP:config/NAME or NAMESPACE:GROUP:naming/NAME, with * for any text."`
-	Action   auth.Action `query:"action" required:"true" arg:"" enum:"r,w,rw,approve" doc:"r, w, rw, or approve for changes in a protected namespace."`
+	Action   auth.Action `query:"action" required:"true" arg:"" enum:"r,w,rw,secret,approve" doc:"r, w, rw, secret for secret configs beside r, or approve for changes in a protected namespace."`
 }
 
 // Grant adds a permission to a role.
