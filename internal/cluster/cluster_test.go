@@ -23,13 +23,13 @@ func TestLoneNodeKeepsItsDataAndIDAtANewAddress(t *testing.T) {
 	require.Equal(t, id, n.Net().Self().ID)
 	require.Equal(t, []string{"127.0.0.3:9000"}, n.addresses())
 	n.set("limit", "20")
-	w.eventually("the move is on the timeline", func() bool { return w.count("moved") == 1 })
+	w.recorded("moved", 1)
 }
 
 func TestAWriteThroughOneNodeIsReadAtOnceOnAnother(t *testing.T) {
 	w := newWorld(t)
 	nodes := w.found("n1", "n2", "n3")
-	require.Equal(t, 1, w.count("founded"))
+	w.recorded("founded", 1)
 	for i := range 200 {
 		writer, reader := nodes[i%3], nodes[(i+1)%3]
 		writer.set("limit", strconv.Itoa(i))

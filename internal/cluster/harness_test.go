@@ -136,6 +136,13 @@ func (w *world) RecordChange(c timeline.Change) {
 	}
 }
 
+// recorded waits for n events with that cause, since an event may follow the change that it tells of.
+func (w *world) recorded(cause string, n int) {
+	w.t.Helper()
+	w.eventually(cause+" is on the timeline", func() bool { return w.count(cause) >= n })
+	require.Equal(w.t, n, w.count(cause), cause)
+}
+
 func (w *world) count(cause string) int {
 	w.mu.Lock()
 	defer w.mu.Unlock()

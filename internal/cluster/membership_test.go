@@ -39,7 +39,8 @@ func TestNamesThatResolveLateMoveAndLoseADisk(t *testing.T) {
 	require.NotEqual(t, old, n1.Net().Self().ID)
 	require.Equal(t, id, n1.settles(3, 0).Cluster)
 	n2.sees(names...)
-	require.Equal(t, []int{1, 1}, []int{w.count("founded"), w.count("replaced")})
+	w.recorded("founded", 1)
+	w.recorded("replaced", 1)
 }
 
 func TestAWipedNodeWaitsWhileTheOthersAreDown(t *testing.T) {
@@ -58,7 +59,7 @@ func TestAWipedNodeWaitsWhileTheOthersAreDown(t *testing.T) {
 
 	ready(nodes[2].start(), wiped)
 	require.Equal(t, "10", wiped.get("limit"))
-	require.Equal(t, 1, w.count("founded"))
+	w.recorded("founded", 1)
 }
 
 func TestAllNodesMoveToNewNames(t *testing.T) {

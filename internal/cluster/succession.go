@@ -159,8 +159,8 @@ func (s *succession) yield(successor raftstore.Successor) {
 	lineage := s.own()
 	lineage.Successor = &successor
 	s.lineage.Store(&lineage) // It holds for this run even if the disk fails.
-	s.stepDown()
 	s.record("superseded", "", message.New("cluster.stepped-down", successor.Cluster, successor.Address))
+	s.stepDown()
 	if err := s.store.SetLineage(lineage); err != nil {
 		s.logger.Error("cannot note the successor on disk: do not restart this node on its data", "error", err)
 	}
