@@ -1,4 +1,4 @@
-// Package spring_test runs the applications of examples/spring-cloud.
+// Package spring_test runs Spring Cloud applications, with the starter and without.
 package spring_test
 
 import (
@@ -20,32 +20,41 @@ import (
 // service is the name that the provider registers.
 const service = "greeter"
 
-// An app is a running provider or consumer.
+// An app is a running Spring Boot application.
 type app struct {
 	*harness.Process
 
-	addr string
-	log  *harness.Log
+	ip, addr string
+	log      *harness.Log
 }
 
-// launch starts the provider or the consumer on an address of its own.
+// launch starts an application of the example on an address of its own.
 func launch(t *testing.T, name, registry string) *app {
 	t.Helper()
 	example := harness.Path("examples", "spring-cloud")
-	unlock := harness.Lock(t, "maven")
-	harness.Build(t, "spring-cloud", example, harness.Maven("package"))
-	unlock()
+	mavenBuild(t, "spring-cloud", example, "package")
+	return startApp(t, name, harness.IP(), registry, harness.Java("-Duser.home="+t.TempDir(), "-jar", fmt.Sprintf("%s/%s/target/%[2]s.jar", example, name)))
+}
 
+// mavenBuild runs Maven in dir, once for each name. Runs take turns, since they share its repository.
+func mavenBuild(t *testing.T, name, dir string, args ...string) {
+	t.Helper()
+	defer harness.Lock(t, "maven")()
+	harness.Build(t, name, dir, harness.Maven(args...))
+}
+
+// startApp runs a command line that starts Spring Boot, and has it listen on ip and register that.
+func startApp(t *testing.T, name, ip, registry string, line []string) *app {
+	t.Helper()
 	const port = "18080"
-	ip := harness.IP()
-	line := harness.Java("-Duser.home="+t.TempDir(), "-jar", fmt.Sprintf("%s/%s/target/%[2]s.jar", example, name),
-		"--server.address="+ip, "--server.port="+port, "--spring.cloud.nacos.server-addr="+registry)
-	a := &app{addr: net.JoinHostPort(ip, port), log: harness.NewLog(t, name+" "+ip)}
+	line = append(line, "--server.address="+ip, "--server.port="+port, "--spring.cloud.nacos.server-addr="+registry,
+		"--spring.cloud.nacos.discovery.ip="+ip)
+	a := &app{ip: ip, addr: net.JoinHostPort(ip, port), log: harness.NewLog(t, name+" "+ip)}
 	a.Process = harness.StartProcess(t, exec.CommandContext(t.Context(), line[0], line[1:]...), a.log)
 	return a
 }
 
-// waitStarted waits until Spring has started, which includes registering.
+// waitStarted waits until Spring has started.
 func (a *app) waitStarted(t *testing.T) {
 	t.Helper()
 	deadline := time.Now().Add(harness.StartPatience)
@@ -57,10 +66,13 @@ func (a *app) waitStarted(t *testing.T) {
 }
 
 // call has the consumer make one call, and returns the provider's answer.
-func (a *app) call(ctx context.Context) (string, error) {
+func (a *app) call(ctx context.Context) (string, error) { return a.get(ctx, "/call") }
+
+// get returns the body of the answer to a GET, and an error unless its status is 200.
+func (a *app) get(ctx context.Context, path string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, harness.Patience)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+a.addr+"/call", nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+a.addr+path, nil)
 	if err != nil {
 		return "", err
 	}

@@ -73,7 +73,8 @@ public class Maintainer {
         expect("updateNamespace", true, () -> core.updateNamespace(NS, "Shop", "second"));
         expect("getNamespace", "second", () -> core.getNamespace(NS).getNamespaceDesc());
         expect("getNamespaceList", "[public, shop]", () -> core.getNamespaceList().stream().map(n -> n.getNamespace()).toList());
-        expect("checkNamespaceIdExist", "[true, false]", () -> List.of(core.checkNamespaceIdExist(NS), core.checkNamespaceIdExist("other")));
+        expect("checkNamespaceIdExist", "[true, false]", () -> List.of(core.checkNamespaceIdExist(NS),
+                core.checkNamespaceIdExist("other")));
     }
 
     private static void configs(ConfigMaintainerService c) {
@@ -88,11 +89,13 @@ public class Maintainer {
         expect("searchConfigs", 1, () -> c.searchConfigs("art", "", NS, "second", "yaml").getTotalCount());
         expect("getConfigListByNamespace", 1, () -> c.getConfigListByNamespace(NS).size());
         expect("getConfigHistoryInfo", "name: 车 & co", () ->
-                c.getConfigHistoryInfo(id, GROUP, NS, c.listConfigHistory(id, GROUP, NS, 1, 10).getPageItems().get(0).getId()).getContent());
+                c.getConfigHistoryInfo(id, GROUP, NS, c.listConfigHistory(id, GROUP, NS, 1,
+                        10).getPageItems().get(0).getId()).getContent());
         expect("getPreviousConfigHistoryInfo", "name: 车 & co", () ->
                 c.getPreviousConfigHistoryInfo(id, GROUP, NS, c.getConfig(id, GROUP, NS).getId()).getContent());
 
-        expect("publishBetaConfig", true, () -> c.publishBetaConfig(id, GROUP, NS, "name: beta", "", "", "", "", "yaml", "127.0.0.9"));
+        expect("publishBetaConfig", true, () -> c.publishBetaConfig(id, GROUP, NS, "name: beta", "", "", "", "", "yaml",
+                "127.0.0.9"));
         expect("queryBeta", "name: beta", () -> c.queryBeta(id, GROUP, NS).getContent());
         expect("stopBeta", true, () -> c.stopBeta(id, GROUP, NS));
 
@@ -111,7 +114,8 @@ public class Maintainer {
 
     private static void services(NamingMaintainerService n) {
         expect("createService", "ok", () -> n.createService(NS, GROUP, "ledger", false, 0.5f));
-        expect("updateService", "ok", () -> n.updateService(NS, GROUP, "ledger", false, Map.of("team", "books"), 0.25f, new NoneSelector()));
+        expect("updateService", "ok", () -> n.updateService(NS, GROUP, "ledger", false, Map.of("team", "books"), 0.25f,
+                new NoneSelector()));
         expect("getServiceDetail", "[0.25, {team=books}, false]", () -> {
             var detail = n.getServiceDetail(NS, GROUP, "ledger");
             return List.of(detail.getProtectThreshold(), detail.getMetadata(), detail.isEphemeral());
@@ -143,8 +147,10 @@ public class Maintainer {
         expect("listInstances", 3.0, () -> n.listInstances(service, "east", true).get(0).getWeight());
         instance.setWeight(4);
         expect("partialUpdateInstance", "ok", () -> n.partialUpdateInstance(service, instance));
-        expect("batchUpdateInstanceMetadata", 1, () -> n.batchUpdateInstanceMetadata(service, List.of(instance), Map.of("a", "1", "b", "2")).getUpdated().size());
-        expect("batchDeleteInstanceMetadata", 1, () -> n.batchDeleteInstanceMetadata(service, List.of(instance), Map.of("a", "1")).getUpdated().size());
+        expect("batchUpdateInstanceMetadata", 1, () -> n.batchUpdateInstanceMetadata(service, List.of(instance),
+                Map.of("a", "1", "b", "2")).getUpdated().size());
+        expect("batchDeleteInstanceMetadata", 1, () -> n.batchDeleteInstanceMetadata(service, List.of(instance),
+                Map.of("a", "1")).getUpdated().size());
         instance.setHealthy(false);
         expect("updateInstanceHealthStatus", "ok", () -> n.updateInstanceHealthStatus(service, instance));
         expect("getInstanceDetail", "[4.0, {b=2}, false]", () -> {
@@ -163,6 +169,7 @@ public class Maintainer {
         expect("getClientDetail", client, () -> n.getClientDetail(client).getClientId());
         expect("getPublishedServiceList", "live", () -> n.getPublishedServiceList(client).get(0).getServiceName());
         expect("getSubscribeServiceList", "live", () -> n.getSubscribeServiceList(client).get(0).getServiceName());
-        expect("getSubscribeClientList", client, () -> n.getSubscribeClientList("public", GROUP, "live", null, null).get(0).getClientId());
+        expect("getSubscribeClientList", client, () -> n.getSubscribeClientList("public", GROUP, "live", null,
+                null).get(0).getClientId());
     }
 }
