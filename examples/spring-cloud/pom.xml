@@ -17,6 +17,7 @@
   <modules>
     <module>provider</module>
     <module>consumer</module>
+    <module>gateway</module>
   </modules>
 
   <dependencyManagement>
@@ -40,10 +41,6 @@
 
   <dependencies>
     <dependency>
-      <groupId>org.springframework.boot</groupId>
-      <artifactId>spring-boot-starter-web</artifactId>
-    </dependency>
-    <dependency>
       <groupId>com.alibaba.cloud</groupId>
       <artifactId>spring-cloud-starter-alibaba-nacos-discovery</artifactId>
     </dependency>
@@ -52,4 +49,20 @@
   <build>
     <finalName>${project.artifactId}</finalName>
   </build>
+
+  <profiles>
+    <profile>
+      <id>starter</id>
+      <dependencies>
+        <dependency>
+          <groupId>io.github.rollcall-registry</groupId>
+          <artifactId>rollcall-spring-boot-starter</artifactId>
+          <version>1.0.0</version>
+        </dependency>
+      </dependencies>
+      <build>
+        <finalName>${project.artifactId}-starter</finalName>
+      </build>
+    </profile>
+  </profiles>
 </project>

@@ -28,12 +28,21 @@ type app struct {
 	log      *harness.Log
 }
 
-// launch starts an application of the example on an address of its own.
-func launch(t *testing.T, name, registry string) *app {
+// An example is a build of examples/spring-cloud.
+type example struct{ starter bool }
+
+// launch starts one of its applications on ip.
+func (e example) launch(t *testing.T, name, ip, registry string) *app {
 	t.Helper()
-	example := harness.Path("examples", "spring-cloud")
-	mavenBuild(t, "spring-cloud", example, "package")
-	return startApp(t, name, harness.IP(), registry, harness.Java("-Duser.home="+t.TempDir(), "-jar", fmt.Sprintf("%s/%s/target/%[2]s.jar", example, name)))
+	dir, jar := harness.Path("examples", "spring-cloud"), name
+	if e.starter {
+		jar += "-starter"
+		mavenBuild(t, "installed-starter", harness.Path("java"), "install", "-Dmaven.test.skip")
+		mavenBuild(t, "spring-cloud-starter", dir, "package", "-Pstarter")
+	} else {
+		mavenBuild(t, "spring-cloud", dir, "package")
+	}
+	return startApp(t, name, ip, registry, harness.Java("-Duser.home="+t.TempDir(), "-jar", fmt.Sprintf("%s/%s/target/%s.jar", dir, name, jar)))
 }
 
 // mavenBuild runs Maven in dir, once for each name. Runs take turns, since they share its repository.
@@ -64,9 +73,6 @@ func (a *app) waitStarted(t *testing.T) {
 		time.Sleep(50 * time.Millisecond)
 	}
 }
-
-// call has the consumer make one call, and returns the provider's answer.
-func (a *app) call(ctx context.Context) (string, error) { return a.get(ctx, "/call") }
 
 // get returns the body of the answer to a GET, and an error unless its status is 200.
 func (a *app) get(ctx context.Context, path string) (string, error) {

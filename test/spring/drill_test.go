@@ -3,6 +3,7 @@
 package spring_test
 
 import (
+	"flag"
 	"fmt"
 	"regexp"
 	"testing"
@@ -25,7 +26,11 @@ const (
 	longestHold = 50 * time.Second
 	// In the lastCalls of a stage every provider must get one.
 	lastCalls = 3 * time.Second
+	// A deployment is repeated until it has met leastCalls.
+	leastCalls = 5000
 )
+
+var starterFlag = flag.Bool("starter", false, "give the drill's applications the starter")
 
 // TestDrill calls providers without pause while faults are done to the
 // registry. docs/performance.md gives the method and the results.
@@ -34,9 +39,14 @@ func TestDrill(t *testing.T) {
 	failed := d.stage("each node frozen in turn", d.freezeEachNode) +
 		d.stage("load balancer resets", d.resetBalancer) +
 		d.stage("full cluster restart", d.restartCluster) +
-		d.stage("rolling deployment with drain", d.deploy)
+		d.stage("rolling deployment with drain", d.deployWithDrain)
+	undrained := d.stage("SIGTERM, new addresses", func() { d.deploy(d.surge) }) +
+		d.stage("SIGTERM, same addresses", func() { d.deploy(d.restart) })
+	if *starterFlag {
+		failed += undrained
+	}
 	// No registry can spare the calls that are sent before it learns of a death.
-	d.stage("a provider killed", d.killProvider)
+	d.stage("each provider killed in turn", d.killEachProvider)
 
 	if *serversFlag == "" {
 		require.Zero(t, failed, "calls failed although every provider was running")
@@ -58,17 +68,18 @@ func newDrill(t *testing.T) *drill {
 	d := &drill{t: t, registry: chooseRegistry(t)}
 	d.balancer = harness.StartProxy(t, d.registry.addrs()...)
 	for range providerCount {
-		d.providers = append(d.providers, d.start("provider"))
+		d.providers = append(d.providers, d.start("provider", harness.IP()))
 	}
-	d.traffic = startTraffic(t, d.start("consumer"), callInterval)
+	d.start("consumer", harness.IP())
+	d.traffic = startTraffic(t, d.start("gateway", harness.IP()), callInterval, "/greeting", "/call")
 	for _, provider := range d.providers {
 		d.traffic.awaitAnswer(t, provider)
 	}
 	return d
 }
 
-func (d *drill) start(name string) *app {
-	a := launch(d.t, name, d.balancer.Addr())
+func (d *drill) start(name, ip string) *app {
+	a := example{starter: *starterFlag}.launch(d.t, name, ip, d.balancer.Addr())
 	a.waitStarted(d.t)
 	return a
 }
@@ -121,16 +132,45 @@ func (d *drill) restartCluster() {
 	time.Sleep(longestHold)
 }
 
-func (d *drill) deploy() {
+func (d *drill) deployWithDrain() {
 	for i, old := range d.providers {
-		d.providers[i] = d.start("provider")
+		d.providers[i] = d.start("provider", harness.IP())
+		start := time.Now()
 		d.registry.drain(old.addr)
+		fmt.Printf("    a drain took %v\n", time.Since(start).Round(time.Millisecond))
 		old.Terminate()
 	}
 }
 
-func (d *drill) killProvider() {
-	d.providers[0].Kill()
-	d.providers = d.providers[1:]
-	time.Sleep(5 * time.Second) // For the registry to tell the consumer.
+// deploy replaces one provider after another, and tells the registry nothing.
+func (d *drill) deploy(replace func(old *app) *app) {
+	for start := time.Now(); len(d.traffic.since(start)) < leastCalls; {
+		for i, old := range d.providers {
+			d.providers[i] = replace(old)
+		}
+	}
+}
+
+func (d *drill) surge(old *app) *app {
+	defer old.Terminate()
+	return d.start("provider", harness.IP())
+}
+
+func (d *drill) restart(old *app) *app {
+	old.Terminate()
+	return d.start("provider", old.ip)
+}
+
+func (d *drill) killEachProvider() {
+	for i, old := range d.providers {
+		killed := time.Now()
+		old.Kill()
+		time.Sleep(frameworkCache + lastCalls)
+		var last time.Duration
+		for _, c := range failuresOf(d.traffic.since(killed)) {
+			last = max(last, c.sent.Sub(killed))
+		}
+		fmt.Printf("    the last failed call was sent %v after a kill\n", last.Round(time.Millisecond))
+		d.providers[i] = d.start("provider", harness.IP())
+	}
 }

@@ -14,6 +14,7 @@ import (
 // at its default, and replaces the provider under 20 calls a second.
 func TestExample(t *testing.T) {
 	node := harness.StartNode(t)
+	launch := func(name string) *app { return example{}.launch(t, name, harness.IP(), node.Addr()) }
 	put := func(content string) {
 		cmd := node.Command("config", "put", "greeter.yaml")
 		cmd.Stdin = strings.NewReader(content)
@@ -21,11 +22,11 @@ func TestExample(t *testing.T) {
 		require.NoError(t, err, "%s", out)
 	}
 	put("greeting: Good morning\n")
-	first, consumer := launch(t, "provider", node.Addr()), launch(t, "consumer", node.Addr())
+	first, consumer := launch("provider"), launch("consumer")
 	first.waitStarted(t)
 	consumer.waitStarted(t)
 	call := func() string {
-		answer, err := consumer.call(t.Context())
+		answer, err := consumer.get(t.Context(), "/call")
 		require.NoError(t, err)
 		return answer
 	}
@@ -37,8 +38,8 @@ func TestExample(t *testing.T) {
 	put("greeting: Good evening\n")
 	awaitAnswer("Good evening from " + first.addr)
 
-	calls := startTraffic(t, consumer, time.Second/20)
-	second := launch(t, "provider", node.Addr())
+	calls := startTraffic(t, consumer, time.Second/20, "/call")
+	second := launch("provider")
 	second.waitStarted(t)
 	// Spring has just read the list, so this is the moment at which it keeps it longest.
 	calls.awaitAnswer(t, second)

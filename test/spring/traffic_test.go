@@ -29,36 +29,38 @@ func failuresOf(calls []call) []call {
 	return slices.DeleteFunc(slices.Clone(calls), func(c call) bool { return c.err == nil })
 }
 
-// traffic is the record of the calls, oldest first. They are made one at a time.
+// traffic is the record of the calls that have ended.
 type traffic struct {
 	mu    sync.Mutex
 	calls []call
 }
 
-// startTraffic has the consumer call, at most once in each interval, until the test ends.
-func startTraffic(t *testing.T, consumer *app, interval time.Duration) *traffic {
+// startTraffic gets each path, one call at a time and at most once in each interval, until the test ends.
+func startTraffic(t *testing.T, from *app, interval time.Duration, paths ...string) *traffic {
 	r := &traffic{}
 	var calling sync.WaitGroup
-	calling.Go(func() { r.run(t.Context(), consumer, interval) })
+	for _, path := range paths {
+		calling.Go(func() { r.run(t.Context(), from, interval, path) })
+	}
 	t.Cleanup(calling.Wait)
 	return r
 }
 
-func (r *traffic) run(ctx context.Context, consumer *app, interval time.Duration) {
+func (r *traffic) run(ctx context.Context, from *app, interval time.Duration, path string) {
 	for tick := time.Tick(interval); ctx.Err() == nil; <-tick {
 		c := call{sent: time.Now()}
-		c.answer, c.err = consumer.call(ctx)
+		c.answer, c.err = from.get(ctx, path)
 		r.mu.Lock()
 		r.calls = append(r.calls, c)
 		r.mu.Unlock()
 	}
 }
 
+// since returns the calls that were sent from start on, in the order in which they ended.
 func (r *traffic) since(start time.Time) []call {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	from, _ := slices.BinarySearchFunc(r.calls, start, func(c call, t time.Time) int { return c.sent.Compare(t) })
-	return slices.Clone(r.calls[from:])
+	return slices.DeleteFunc(slices.Clone(r.calls), func(c call) bool { return c.sent.Before(start) })
 }
 
 // awaitAnswer waits until provider has answered a call.
