@@ -49,11 +49,20 @@ type Client struct {
 	// Server is the node's URL, without a path.
 	Server    string
 	Transport http.RoundTripper
-	// Authorization is that header, unless it is empty. Authenticate, unless nil, picks credentials for each request instead.
-	Authorization string
-	Authenticate  func(*http.Request) error
+	// Authenticate, unless nil, adds the credentials to each request.
+	Authenticate func(*http.Request) error
 	// Patience replaces answerTimeout, unless it is zero.
 	Patience time.Duration
+}
+
+// Authorization returns an Authenticate that sends that header, unless it is empty.
+func Authorization(header string) func(*http.Request) error {
+	return func(r *http.Request) error {
+		if header != "" {
+			r.Header.Set("Authorization", header)
+		}
+		return nil
+	}
 }
 
 // NewTransport returns a Transport for a few calls. Each has its own connection,
@@ -89,9 +98,6 @@ func Open[In, Out any](ctx context.Context, c *Client, op ops.Operation[In, Out]
 	}
 	if err != nil {
 		return nil, err
-	}
-	if c.Authorization != "" {
-		request.Header.Set("Authorization", c.Authorization)
 	}
 	wait := cmp.Or(c.Patience, answerTimeout)
 	if waiter, ok := any(in).(ops.Waiter); ok {

@@ -156,7 +156,7 @@ func API[In, Out any](ctx context.Context, c *Client, op ops.Operation[In, Out],
 		ctx, cancel := context.WithTimeout(ctx, c.http.Timeout)
 		defer cancel()
 		out, err = apiclient.Call(ctx, &apiclient.Client{
-			Server: node.Scheme + "://" + node.Host, Transport: c.http.Transport, Patience: c.http.Timeout, Authorization: authorization,
+			Server: node.Scheme + "://" + node.Host, Transport: c.http.Transport, Patience: c.http.Timeout, Authenticate: apiclient.Authorization(authorization),
 		}, op, in)
 		switch failure, failed := errors.AsType[*apiclient.Error](err); {
 		case !failed:

@@ -36,7 +36,7 @@ func ask[In, Out any](ctx context.Context, v *visit, op ops.Operation[In, Out], 
 	defer cancel()
 	client := &apiclient.Client{Server: v.URL.String(), Transport: v.transport(), Patience: v.options.Timeout}
 	if v.token != "" {
-		client.Authorization = "Bearer " + v.token
+		client.Authenticate = apiclient.Authorization("Bearer " + v.token)
 	}
 	return apiclient.Call(ctx, client, op, in)
 }
