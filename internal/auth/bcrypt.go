@@ -68,9 +68,6 @@ func (h *hasher) compare(ctx context.Context, hash, password string) (same bool,
 }
 
 func hashPassword(password string, cost int) (string, error) {
-	if password == "" || len(password) > maxPasswordLength {
-		return "", fault.New(fault.Invalid, "auth.password-length", maxPasswordLength)
-	}
 	hash, err := bcrypt.GenerateFromPassword([]byte(password), cost)
 	if err != nil {
 		return "", fmt.Errorf("hash a password: %w", err)

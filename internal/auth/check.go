@@ -103,6 +103,7 @@ func (p *principal) account() (*account, error) {
 		return nil, p.unknown
 	}
 	if a := p.service.dir.holder(p.login); a != nil {
+		p.service.uses.note(a, p.login)
 		return a, nil
 	}
 	return nil, ErrRevoked

@@ -30,7 +30,7 @@ func (l interceptedLog) Propose(ctx context.Context, kind string, payload []byte
 
 func TestAMemberWhoJoinsAtTheLastMomentStopsARolesRemoval(t *testing.T) {
 	withCartTeam(t, Options{Mode: On}, func(t *testing.T, n *nodes, _, b *Service) {
-		require.NoError(t, b.CreateUser(t.Context(), "late", "secret"))
+		require.NoError(t, b.CreateUser(t.Context(), "late", "late-secret"))
 		a := n.restart(t, 0, func(o *Options) {
 			o.Log = interceptedLog{o.Log, func(string) error { return b.Bind(t.Context(), "carters", "late") }}
 		})

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
@@ -27,9 +28,30 @@ type account struct {
 	Generated bool `json:"generated,omitempty"`
 	// Ended are the latest sessions that logged out, in order.
 	Ended []string `json:"ended,omitempty"`
+	// Keys, oldest first, stand in for Hash and Stamp in the account of a program.
+	Keys []apiKey `json:"keys,omitempty"`
+}
+
+// kind is "" for a user whose password is kept here.
+func (a *account) kind() string {
+	if len(a.Keys) > 0 {
+		return KindKey
+	}
+	return ""
+}
+
+// accepts reports whether logins with the stamp belong to the account, and when they end, if they do.
+func (a *account) accepts(stamp string) (end time.Time, ok bool) {
+	if k := a.key(stamp); k != nil {
+		return k.Expires, true
+	}
+	return time.Time{}, a.Stamp == stamp && len(a.Keys) == 0
 }
 
 func (a *account) admin() bool { return slices.Contains(a.Roles, AdminRole) }
+
+// localAdmin is one who gets in whatever becomes of keys and providers.
+func (a *account) localAdmin() bool { return a.admin() && a.kind() == "" }
 
 func (a *account) adminWithPassword() bool { return a.admin() && a.Hash != noPassword }
 
@@ -141,12 +163,16 @@ func (d *directory) user(name string) *account {
 	return d.users[name]
 }
 
-// holder returns the user behind a login, or nil if the login was revoked.
+// holder returns the user behind a login, or nil if the login was revoked or has ended.
 func (d *directory) holder(l login) *account {
-	if a := d.user(l.name); a != nil && a.Stamp == l.stamp && !a.hasEnded(l.session) {
-		return a
+	a := d.user(l.name)
+	if a == nil || a.hasEnded(l.session) {
+		return nil
 	}
-	return nil
+	if end, ok := a.accepts(l.stamp); !ok || !end.IsZero() && !time.Now().Before(end) {
+		return nil
+	}
+	return a
 }
 
 func (d *directory) everyone() ([]*account, []*role) {

@@ -47,6 +47,8 @@ func (s *Service) PlanImport(ctx context.Context, name, hash string) (Import, er
 		plan.Write = func(ctx context.Context) error {
 			return s.createUser(because(ctx, "user-created", detail, name), newAccount(name, kept))
 		}
+	case old.kind() != "":
+		plan.Differs = true
 	case old.hasHash(kept):
 	case old.hasHash(hash) || old.hasHash(noPassword):
 		plan.Write = func(ctx context.Context) error {

@@ -64,7 +64,17 @@ func (s *Service) login(ctx context.Context, caller Caller, session string) (Ses
 	l.session = session
 	token, err := s.sign(l)
 	user, _ := s.User(l.name)
-	return Session{Token: token, TTLSeconds: int(s.options.TokenTTL.Seconds()), User: user}, err
+	return Session{Token: token, TTLSeconds: int(s.lifetime(l).Seconds()), User: user}, err
+}
+
+// lifetime is how long a new token for the login works. It is a second at least, since SDKs log in again when it is over.
+func (s *Service) lifetime(l login) time.Duration {
+	if a := s.dir.user(l.name); a != nil {
+		if end, _ := a.accepts(l.stamp); !end.IsZero() {
+			return min(s.options.TokenTTL, max(time.Until(end), time.Second))
+		}
+	}
+	return s.options.TokenTTL
 }
 
 // maxEnded bounds the logouts that are kept for one user.

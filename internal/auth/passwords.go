@@ -200,14 +200,27 @@ func (s *Service) checkPassword(ctx context.Context, caller Caller) (login, erro
 		return login{}, ErrNotReady
 	}
 	a := s.dir.userFor(caller.Credentials)
-	err := s.passwords.check(ctx, caller.Remote.Addr(), a, caller.Credentials)
+	l, err := s.tryPassword(ctx, caller, a)
 	// The user or the password may be too new to be here.
 	if errors.Is(err, ErrWrongPassword) && s.log.Sync(ctx) {
 		if newer := s.dir.userFor(caller.Credentials); newer != a {
-			a, err = newer, s.passwords.check(ctx, caller.Remote.Addr(), newer, caller.Credentials)
+			return s.tryPassword(ctx, caller, newer)
 		}
 	}
-	if err != nil {
+	return l, err
+}
+
+// tryPassword lets a key in without bcrypt, and whatever its address has guessed: nobody guesses a key.
+func (s *Service) tryPassword(ctx context.Context, caller Caller, a *account) (login, error) {
+	if k := a.keyFor(caller.Password); k != nil {
+		if k.expired(time.Now()) {
+			return login{}, ErrWrongPassword.With("key.expired", k.Expires.Format(time.RFC3339))
+		}
+		l := login{name: a.Name, stamp: k.ID}
+		s.uses.note(a, l)
+		return l, nil
+	}
+	if err := s.passwords.check(ctx, caller.Remote.Addr(), a, caller.Credentials); err != nil {
 		return login{}, err
 	}
 	return login{name: a.Name, stamp: a.Stamp}, nil

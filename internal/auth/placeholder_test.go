@@ -37,7 +37,7 @@ func TestPlaceholdersThatAreStoredOpenNothing(t *testing.T) {
 		require.Equal(t, fault.Invalid, fault.KindOf(a.ImportUser(ctx, "another", nacosHash)))
 
 		// What a person chooses works.
-		for user, password := range map[string]string{"LDAP_ann": "her own", "seeded": "nacos"} {
+		for user, password := range map[string]string{"LDAP_ann": "one of her own", "seeded": "not-the-seed"} {
 			err := a.SetPassword(ctx, user, password)
 			require.NoError(t, err)
 			require.NoError(t, refusal(t, b, as(user, password)), user)

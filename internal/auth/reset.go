@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,7 +30,7 @@ type resetRequest struct {
 // node puts it through the log when it next runs with a quorum: changing one
 // node's copy of the state directly would set it apart from the others.
 func RequestReset(dataDir, user, password string) error {
-	if err := checkName(user); err != nil {
+	if err := cmp.Or(checkName(user), CheckNewPassword(user, password)); err != nil {
 		return err
 	}
 	hash, err := hashPassword(password, bcrypt.DefaultCost)
@@ -61,7 +62,7 @@ func (s *Service) carryOutReset(ctx context.Context) error {
 	switch {
 	case err == nil:
 		s.options.Logger.Info("reset a password as the data directory asked", "user", request.Account.Name)
-	case fault.KindOf(err) == fault.NotFound:
+	case fault.KindOf(err) == fault.NotFound || fault.KindOf(err) == fault.Conflict:
 		err = fmt.Errorf("reset a password: %w", err)
 	default:
 		return err

@@ -143,7 +143,7 @@ func (d *directory) applyUnbind(tx durable.Tx, b binding) error {
 	if !bound {
 		return fault.New(fault.NotFound, "auth.lacks-role", b.User, b.Role)
 	}
-	if b.Role == AdminRole {
+	if b.Role == AdminRole && a.localAdmin() {
 		admins, err := storedAdmins(tx)
 		if err != nil {
 			return err

@@ -46,6 +46,9 @@ type Options struct {
 	TokenTTL time.Duration
 	// AdminPassword is for the first administrator. Without it one is generated.
 	AdminPassword string
+	// Founding says that the node begins alone and without data, so that a weak AdminPassword is an error.
+	// Any other node may belong to a cluster that has long had that password, and must start.
+	Founding bool
 	// DataDir holds the generated password, requests to reset one, and the observe report.
 	DataDir string
 	// HashCost is bcrypt's default if zero.
@@ -67,7 +70,10 @@ type Service struct {
 	passwords *passwords
 	verified  *cache.Cache[string, verifiedToken]
 	observer  *observer
+	uses      keyUses
 	refusals  *prometheus.CounterVec
+	// weakAdminPassword is why options.AdminPassword is not stored, if there is a reason.
+	weakAdminPassword error
 	// checked is set once Run has made its first round.
 	checked atomic.Bool
 
@@ -84,12 +90,22 @@ type Service struct {
 	enforce                func(context.Context, enforcement) error
 	rotate                 func(context.Context, rotation) error
 	endSession             func(context.Context, logout) error
+	createKey              func(context.Context, keyCreation) error
+	revokeKey              func(context.Context, keyRevocation) error
+	noteKeyUses            func(context.Context, lastUses) (struct{}, error)
 }
 
 // New registers the service with the log, which must not have started.
 func New(o Options) (*Service, error) {
 	if len(o.AdminPassword) > maxPasswordLength {
 		return nil, fmt.Errorf("the administrator's password is longer than %d bytes", maxPasswordLength)
+	}
+	var weak error
+	if o.AdminPassword != "" {
+		weak = CheckNewPassword(FirstAdmin, o.AdminPassword)
+	}
+	if weak != nil && o.Founding {
+		return nil, fmt.Errorf("ROLLCALL_ADMIN_PASSWORD: %w", weak)
 	}
 	o.TokenTTL = cmp.Or(o.TokenTTL, DefaultTokenTTL)
 	d := &directory{users: map[string]*account{}, roles: map[string]*role{}}
@@ -103,6 +119,8 @@ func New(o Options) (*Service, error) {
 		verified:  cache.New[string, verifiedToken](cachedTokens),
 		observer:  newObserver(o.Net, metric.Counter(o.Metrics, "rollcall_auth_observed_total", "Calls that observe mode let through and mode on would refuse.")),
 		refusals:  metric.CounterVec(o.Metrics, "rollcall_auth_refusals_total", "Calls and logins that were refused.", "reason"),
+
+		weakAdminPassword: weak,
 
 		createUser:   command(o.Log, "auth.create-user", d.applyCreateUser),
 		setPassword:  guardedCommand(o.Log, "auth.set-password", d.applySetPassword),
@@ -119,6 +137,9 @@ func New(o Options) (*Service, error) {
 		enforce:      command(o.Log, "auth.enforce", d.applyEnforce),
 		rotate:       command(o.Log, "auth.rotate-key", d.applyRotate),
 		endSession:   command(o.Log, "auth.end-session", d.applyEndSession),
+		createKey:    command(o.Log, "auth.create-api-key", d.applyCreateKey),
+		revokeKey:    command(o.Log, "auth.revoke-api-key", d.applyRevokeKey),
+		noteKeyUses:  durable.Command(o.Log, "auth.note-api-key-uses", d.applyKeyUses),
 	}
 	s.loadReport()
 	return s, nil

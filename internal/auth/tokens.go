@@ -106,7 +106,7 @@ func (s *Service) sign(l login) (string, error) {
 	}
 	key := keys[len(keys)-1]
 	// The claim is in whole seconds: round up, since SDKs count on the full TTL.
-	expires := jwt.NewNumericDate(time.Now().Add(s.options.TokenTTL + time.Second - 1))
+	expires := jwt.NewNumericDate(time.Now().Add(s.lifetime(l) + time.Second - 1))
 	token := jwt.NewWithClaims(jwt.SigningMethodHS256, claims{
 		RegisteredClaims: jwt.RegisteredClaims{Subject: l.name, ExpiresAt: expires, ID: l.session},
 		Stamp:            l.stamp,
@@ -142,9 +142,11 @@ func (s *Service) loginOf(t verifiedToken) (login, error) {
 	if _, ok := s.dir.verifyingKey(t.keyID, now); !ok {
 		return login{}, ErrTokenInvalid
 	}
-	if s.dir.holder(t.login) == nil {
+	a := s.dir.holder(t.login)
+	if a == nil {
 		return login{}, ErrRevoked
 	}
+	s.uses.note(a, t.login)
 	return t.login, nil
 }
 

@@ -75,7 +75,7 @@ func TestRevocationReachesTokensPasswordsAndSubscriptions(t *testing.T) {
 		},
 		"user": func(t *testing.T, s *Service) error { return s.DeleteUser(t.Context(), "cart") },
 		"password": func(t *testing.T, s *Service) error {
-			err := s.SetPassword(t.Context(), "cart", "another")
+			err := s.SetPassword(t.Context(), "cart", "another-secret")
 			return err
 		},
 	} {
@@ -119,18 +119,18 @@ func TestSettingTheSamePasswordEndsNoLogin(t *testing.T) {
 func TestAChangeUnderWayCannotUndoTheReplacementOfALeakedPassword(t *testing.T) {
 	withCartTeam(t, Options{Mode: On}, func(t *testing.T, _ *nodes, a, b *Service) {
 		admitted := identify(t, b, as("cart", "cart-secret"))
-		err := a.SetPassword(t.Context(), "cart", "replaced")
+		err := a.SetPassword(t.Context(), "cart", "replaced-secret")
 		require.NoError(t, err)
-		for _, password := range []string{"cart-secret", "replaced"} {
+		for _, password := range []string{"cart-secret", "replaced-secret"} {
 			err = b.SetOwnPassword(t.Context(), admitted, password)
 			require.ErrorIs(t, err, ErrRevoked)
 		}
 
 		before := b.dir.user("cart").Stamp
-		err = b.SetOwnPassword(t.Context(), identify(t, b, as("cart", "replaced")), "chosen")
+		err = b.SetOwnPassword(t.Context(), identify(t, b, as("cart", "replaced-secret")), "chosen-secret")
 		require.NoError(t, err)
 		require.NotEqual(t, before, b.dir.user("cart").Stamp)
-		require.True(t, identify(t, a, as("cart", "chosen")).Can(Read, cartConfig))
+		require.True(t, identify(t, a, as("cart", "chosen-secret")).Can(Read, cartConfig))
 	})
 }
 

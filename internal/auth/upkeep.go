@@ -35,7 +35,8 @@ func (s *Service) Ready() bool {
 }
 
 // Run makes and rotates the signing key, makes the first administrator, carries out
-// password resets and saves the observe report, until ctx ends. The log must have started.
+// password resets and saves the observe report and the uses of API keys, until ctx ends.
+// The log must have started.
 func (s *Service) Run(ctx context.Context) {
 	u := upkeep{Service: s, path: filepath.Join(s.options.DataDir, PasswordFile)}
 	var saving sync.WaitGroup
@@ -43,6 +44,7 @@ func (s *Service) Run(ctx context.Context) {
 		clock.Every(ctx, savePeriod, s.saveReport)
 		s.saveReport()
 	})
+	saving.Go(func() { clock.Every(ctx, upkeepPeriod, func() { s.saveKeyUses(ctx) }) })
 	defer saving.Wait()
 	var reported string
 	for {
@@ -104,11 +106,11 @@ func (s *Service) lacksAdmin() bool {
 // replaces a generated one, which another node or an earlier start may have made.
 func (u *upkeep) ensureAdmin(ctx context.Context) error {
 	password, first := u.options.AdminPassword, u.dir.user(FirstAdmin)
-	generate := password == ""
+	generate := password == "" || u.weakAdminPassword != nil
 	switch {
 	case !generate && (u.lacksAdmin() || first != nil && first.Generated):
 	// Imported administrators without a password are enough for a leader of an older version.
-	case u.lacksAdmin() && (u.log.Leading() || u.dir.hasUser((*account).admin)) && u.log.Sync(ctx) && u.lacksAdmin():
+	case u.lacksAdmin() && (u.log.Leading() || u.dir.hasUser((*account).localAdmin)) && u.log.Sync(ctx) && u.lacksAdmin():
 		generated, err := u.generatedPassword()
 		if err != nil {
 			return err
@@ -192,12 +194,24 @@ func (u *upkeep) reviewPassword(ctx context.Context) error {
 		u.options.Logger.Info("the administrator's generated password is in a file", "user", FirstAdmin, "file", u.path)
 	}
 	u.reviewed = first.Stamp
-	if given := u.options.AdminPassword; given != "" && !first.Generated {
-		if same, err := u.passwords.compare(ctx, first.Hash, given); err == nil && !same {
-			u.options.Logger.Warn("ROLLCALL_ADMIN_PASSWORD is not used: the administrator has another password, which `rollcall reset-password` can replace")
-		}
-	}
+	u.reviewGivenPassword(ctx, first)
 	return nil
+}
+
+func (u *upkeep) reviewGivenPassword(ctx context.Context, first *account) {
+	if first.Generated && u.weakAdminPassword != nil {
+		u.options.Logger.Error("ROLLCALL_ADMIN_PASSWORD is refused, so the administrator has a generated password", "reason", u.weakAdminPassword)
+	}
+	if first.Generated || u.options.AdminPassword == "" {
+		return
+	}
+	switch same, err := u.passwords.compare(ctx, first.Hash, u.options.AdminPassword); {
+	case err != nil:
+	case !same:
+		u.options.Logger.Warn("ROLLCALL_ADMIN_PASSWORD is not used: the administrator has another password, which `rollcall reset-password` can replace")
+	case u.weakAdminPassword != nil:
+		u.options.Logger.Warn("the administrator's password is weak: change it with `rollcall user password`", "user", FirstAdmin)
+	}
 }
 
 func (d *directory) applyMakeAdmin(tx durable.Tx, a account) error {

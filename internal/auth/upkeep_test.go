@@ -35,7 +35,7 @@ func TestFirstAdministratorIsGeneratedOncePerCluster(t *testing.T) {
 		require.NoError(t, identify(t, s, admin).RequireAdmin())
 		require.FileExists(t, passwordFile(s))
 
-		err = s.SetPassword(t.Context(), FirstAdmin, "chosen")
+		err = s.SetPassword(t.Context(), FirstAdmin, "chosen-secret")
 		require.NoError(t, err)
 		n.run(t, 3*time.Second)
 		require.NoFileExists(t, passwordFile(s))
@@ -46,10 +46,10 @@ func TestOperatorsPasswordReplacesOnlyAGeneratedOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newNodes(t, Options{Mode: On}, Options{Mode: On})
 		n.run(t, 3*time.Second)
-		for _, password := range []string{"first", "second"} {
+		for _, password := range []string{"first-secret", "second-secret"} {
 			s := n.restart(t, 1, func(o *Options) { o.AdminPassword = password })
 			n.run(t, 3*time.Second)
-			require.NoError(t, identify(t, s, as(FirstAdmin, "first")).RequireAdmin())
+			require.NoError(t, identify(t, s, as(FirstAdmin, "first-secret")).RequireAdmin())
 		}
 		require.NoFileExists(t, passwordFile(n.all[0]))
 	})
@@ -75,18 +75,18 @@ func TestOpenServerNeedsNoAdministrator(t *testing.T) {
 
 func TestResetWaitsForAQuorumAndReachesEveryNode(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		n := newNodes(t, Options{Mode: On, AdminPassword: "lost"}, Options{Mode: On})
+		n := newNodes(t, Options{Mode: On, AdminPassword: "lost-secret"}, Options{Mode: On})
 		n.run(t, 3*time.Second)
 		dir := n.all[1].options.DataDir
-		require.NoError(t, RequestReset(dir, FirstAdmin, "found"))
+		require.NoError(t, RequestReset(dir, FirstAdmin, "found-secret"))
 		n.logs[1].CutOff.Store(true)
 		n.run(t, 3*time.Second)
 		require.FileExists(t, filepath.Join(dir, resetFile))
 		n.logs[1].CutOff.Store(false)
 		n.run(t, 3*time.Second)
 		require.NoFileExists(t, filepath.Join(dir, resetFile))
-		require.NoError(t, identify(t, n.all[0], as(FirstAdmin, "found")).RequireAdmin())
-		require.ErrorIs(t, refusal(t, n.all[0], as(FirstAdmin, "lost")), ErrWrongPassword)
+		require.NoError(t, identify(t, n.all[0], as(FirstAdmin, "found-secret")).RequireAdmin())
+		require.ErrorIs(t, refusal(t, n.all[0], as(FirstAdmin, "lost-secret")), ErrWrongPassword)
 	})
 }
 

@@ -16,6 +16,9 @@ const (
 	// AdminRole is the role whose members may do everything.
 	AdminRole = "ROLE_ADMIN"
 
+	// KindKey is the kind of the user that API keys log in as.
+	KindKey = "key"
+
 	maxNameLength = 128
 	maxUsers      = 10_000
 )
@@ -25,6 +28,7 @@ type User struct {
 	Name  string   `json:"name"`
 	Roles []string `json:"roles"`
 	Admin bool     `json:"admin"`
+	Kind  string   `json:"kind,omitempty" doc:"How the user logs in, unless with a password that is kept here. For an API key it is key."`
 	// NoPassword is set for an imported user who cannot log in until given one.
 	NoPassword bool `json:"noPassword,omitempty"`
 	// Version is for a Condition. Only Users sets it.
@@ -32,7 +36,7 @@ type User struct {
 }
 
 func (a *account) public() User {
-	return User{Name: a.Name, Roles: append([]string{}, a.Roles...), Admin: a.admin(), NoPassword: a.Hash == noPassword}
+	return User{Name: a.Name, Roles: append([]string{}, a.Roles...), Admin: a.admin(), Kind: a.kind(), NoPassword: a.Hash == noPassword && a.kind() == ""}
 }
 
 // Users lists the users by name.
@@ -62,6 +66,10 @@ func (s *Service) CreateUser(ctx context.Context, name, password string) error {
 	if err := checkName(name); err != nil {
 		return err
 	}
+	// A script that made the user long ago counts on this answer, whatever the password.
+	if s.log.Sync(ctx) && s.dir.user(name) != nil {
+		return fault.New(fault.Exists, "auth.user-exists", name)
+	}
 	hash, err := s.hashFor(ctx, name, password)
 	if err != nil {
 		return err
@@ -71,8 +79,8 @@ func (s *Service) CreateUser(ctx context.Context, name, password string) error {
 
 // hashFor hashes a password that someone has chosen for a user.
 func (s *Service) hashFor(ctx context.Context, name, password string) (string, error) {
-	if (&account{Name: name}).placeholder(password) {
-		return "", fault.New(fault.Invalid, "auth.ldap-placeholder")
+	if err := CheckNewPassword(name, password); err != nil {
+		return "", err
 	}
 	return s.passwords.hash(ctx, password)
 }
@@ -117,16 +125,16 @@ type passwordChange struct {
 }
 
 func (s *Service) changePassword(ctx context.Context, name, password, ifStamp string, conditions ...Condition) error {
-	hash, err := s.hashFor(ctx, name, password)
-	if err != nil {
-		return err
-	}
+	synced := s.log.Sync(ctx)
 	a := s.dir.user(name)
-	current := s.log.Sync(ctx) && a != nil && a == s.dir.user(name)
-	if current && !a.Generated && !a.placeholder(password) && cmp.Or(ifStamp, a.Stamp) == a.Stamp {
+	if synced && a != nil && !a.Generated && !a.placeholder(password) && cmp.Or(ifStamp, a.Stamp) == a.Stamp && len(password) <= maxPasswordLength {
 		if same, err := s.passwords.compare(ctx, a.Hash, password); same || err != nil {
 			return err
 		}
+	}
+	hash, err := s.hashFor(ctx, name, password)
+	if err != nil {
+		return err
 	}
 	return s.setPassword(because(ctx, "password-changed", "access.user", name), passwordChange{newAccount(name, hash), ifStamp}, conditions...)
 }
@@ -155,6 +163,9 @@ func (d *directory) applySetPassword(tx durable.Tx, c passwordChange) error {
 	if err != nil {
 		return err
 	}
+	if old.kind() != "" {
+		return fault.New(fault.Conflict, "auth.not-local", c.Name)
+	}
 	if c.IfStamp != "" && c.IfStamp != old.Stamp {
 		return ErrRevoked
 	}
@@ -167,7 +178,7 @@ func (d *directory) applyDeleteUser(tx durable.Tx, name string) error {
 	if err != nil {
 		return err
 	}
-	if a.admin() {
+	if a.localAdmin() {
 		return fault.New(fault.Conflict, "auth.admin-stays", name, AdminRole)
 	}
 	d.mirror(tx, func() { delete(d.users, name) })
@@ -185,7 +196,7 @@ func storedUser(r durable.Reader, name string) (account, error) {
 
 func storedAdmins(r durable.Reader) (int, error) {
 	accounts, err := userBucket.List(r, "")
-	return len(slices.DeleteFunc(accounts, func(a account) bool { return !a.admin() })), err
+	return len(slices.DeleteFunc(accounts, func(a account) bool { return !a.localAdmin() })), err
 }
 
 func count(r durable.Reader, bucket string) (n int) {

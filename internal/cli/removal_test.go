@@ -39,7 +39,7 @@ func TestOnlyNacosTakesASharedNameOrAMisspeltRole(t *testing.T) {
 	succeed(t, n, "namespace", "update", "b", "--description", "keeps its name")
 	require.Len(t, decode[[]config.NamespaceInfo](t, n, "namespace", "list"), 3)
 
-	callNacos(t, n, http.MethodPost, "/auth/users", url.Values{"username": {"cart"}, "password": {"secret"}})
+	callNacos(t, n, http.MethodPost, "/auth/users", url.Values{"username": {"cart"}, "password": {"cart-secret"}})
 	succeed(t, n, "role", "give", "carters", "cart")
 	requireRefusal(t, against(t, n, "role", "give", "cartres", "cart"), `did you mean "carters"`)
 	callNacos(t, n, http.MethodPost, "/auth/roles", url.Values{"username": {"cart"}, "role": {"cartres"}})

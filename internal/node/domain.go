@@ -61,7 +61,8 @@ func (n *Node) openStorage() (err error) {
 func (n *Node) wireAccess() error {
 	users, err := auth.New(auth.Options{
 		Mode: n.authMode(), TokenTTL: n.settings.TokenTTL, AdminPassword: n.settings.AdminPassword, DataDir: n.settings.DataDir,
-		Log: n.cluster.Log(), Net: n.cluster.Net(), Timeline: n.events, Logger: n.log, Metrics: n.metrics,
+		Founding: n.cluster.ID() == "" && len(n.settings.Peers) == 0,
+		Log:      n.cluster.Log(), Net: n.cluster.Net(), Timeline: n.events, Logger: n.log, Metrics: n.metrics,
 	})
 	if err != nil {
 		return err

@@ -121,7 +121,7 @@ func TestARemovalChangesExactlyWhatItsPlanShowed(t *testing.T) {
 	t.Parallel()
 	e := estate{nodetest.Start(t), t, rand.New(rand.NewPCG(17, 2))}
 	for _, user := range []string{"ann", "bob"} {
-		ask(e, ops.CreateUser, ops.Body(ops.NewUser{Name: user, Password: "secret"}))
+		ask(e, ops.CreateUser, ops.Body(ops.NewUser{Name: user, Password: "their-secret"}))
 	}
 	deleted, stale := map[plan.Kind]int{}, 0
 	for range 80 {

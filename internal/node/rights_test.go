@@ -137,7 +137,7 @@ func TestRevocationOnOneNodeStopsPushesOnAnother(t *testing.T) {
 			return nodetest.Change(t, nodes[0], ops.DeleteUser, admin, ops.UserRemoval{UserName: ops.UserName{User: "deleted"}})
 		},
 		"forgetful": func() error {
-			return nodetest.Change(t, nodes[0], ops.SetPassword, admin, ops.PasswordChange{User: "forgetful", Body: ops.NewPassword{Password: "another"}})
+			return nodetest.Change(t, nodes[0], ops.SetPassword, admin, ops.PasswordChange{User: "forgetful", Body: ops.NewPassword{Password: "another-hush"}})
 		},
 	}
 	sent := map[string]*pushes{}
@@ -195,7 +195,7 @@ func TestAUserChangesOnlyTheirOwnPassword(t *testing.T) {
 		Credentials: auth.Credentials{Token: addUser(t, n, "cart", "*", auth.ReadWrite).token},
 	}
 	change := func(caller auth.Caller, user string) fault.Kind {
-		return fault.KindOf(nodetest.Change(t, n, ops.SetPassword, caller, ops.PasswordChange{User: user, Body: ops.NewPassword{Password: "another"}}))
+		return fault.KindOf(nodetest.Change(t, n, ops.SetPassword, caller, ops.PasswordChange{User: user, Body: ops.NewPassword{Password: "another-hush"}}))
 	}
 	for _, user := range []string{"pay", auth.FirstAdmin, ""} {
 		require.Equal(t, fault.Forbidden, change(cart, user), user)

@@ -3,6 +3,7 @@ package ops
 import (
 	"cmp"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/migrate/ledger"
@@ -65,6 +66,9 @@ var ImportUser = declare(Spec{
 	Access: Admin, Route: "POST /migration/users", ID: "import-user", Summary: "Add a user by password hash, unless there is one of that name",
 	Description: "A user of Nacos's LDAP login, or one with a well-known password, is added without a password. The answer is then no-password.",
 }, func(c call, in WithBody[importer.ImportedUser]) (importer.Outcome, error) {
+	if err := auth.RequirePerson(c.who); err != nil {
+		return "", err
+	}
 	return importer.User(c.accessChange(), c.Users, in.Body)
 })
 

@@ -36,6 +36,9 @@ type NewUser struct {
 var CreateUser = declareChange(Spec{
 	Access: Admin, Route: "POST /users", ID: "create-user", Summary: "Add a user",
 }, func(c call, in WithBody[NewUser]) error {
+	if err := auth.RequirePerson(c.who); err != nil {
+		return err
+	}
 	switch u := in.Body; {
 	case u.PasswordHash == "":
 		return c.Users.CreateUser(c.accessChange(), u.Name, u.Password)
@@ -75,6 +78,9 @@ var SetPassword = declareChange(Spec{
 	Access: Filtered, Route: "PUT /users/password", ID: "set-password", Summary: "Change a password",
 	Description: "Users may also change their own. The user's tokens and subscriptions end.",
 }, func(c call, in PasswordChange) error {
+	if err := auth.RequirePerson(c.who); err != nil {
+		return err
+	}
 	if in.User != "" && in.User == c.who.Name() {
 		return c.Users.SetOwnPassword(c.accessChange(), c.who, in.Body.Password)
 	}

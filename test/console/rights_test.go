@@ -108,7 +108,7 @@ func TestMistakesAboutAccessAreRefusedWithTheTextKept(t *testing.T) {
 
 	b.visit("/user?user=nacos")
 	for _, field := range []string{"current", "password", "again"} {
-		b.fill("main [name="+field+"]", "a guess")
+		b.fill("main [name="+field+"]", "only a guess")
 	}
 	b.press(input.Enter)
 	b.see(".failure", "The current password is wrong")

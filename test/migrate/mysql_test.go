@@ -74,7 +74,7 @@ func (m mariaDB) testEverything(t *testing.T) {
 				"common", version)
 			fresh := startTarget(t)
 			n := fresh.node
-			fresh.must("POST /v1/auth/users", "username", "taken", "password", "another")
+			fresh.must("POST /v1/auth/users", "username", "taken", "password", "another-secret")
 
 			left := []string{
 				"refused config public/DEFAULT_GROUP/empty", "refused config public/DEFAULT_GROUP/no/slash", "refused config public/DEFAULT_GROUP/twin",

@@ -98,8 +98,8 @@ func TestASoundClusterPassesEveryCheckForAnyUser(t *testing.T) {
 	t.Parallel()
 	nodes := nodetest.Cluster(t, 3, closed)
 	require.Eventually(t, func() bool {
-		_ = nodetest.Change(t, nodes[0], ops.CreateUser, auth.Caller{Credentials: admin}, ops.Body(ops.NewUser{Name: "cart", Password: "x"}))
-		findings := doctor.Examine(t.Context(), client(auth.Credentials{Username: "cart", Password: "x"}, nodes[0].HTTPAddress(), nodes[1].HTTPAddress()))
+		_ = nodetest.Change(t, nodes[0], ops.CreateUser, auth.Caller{Credentials: admin}, ops.Body(ops.NewUser{Name: "cart", Password: "cart-secret"}))
+		findings := doctor.Examine(t.Context(), client(auth.Credentials{Username: "cart", Password: "cart-secret"}, nodes[0].HTTPAddress(), nodes[1].HTTPAddress()))
 		t.Log(findings)
 		return len(findings) == 16 && !slices.ContainsFunc(findings, func(f doctor.Finding) bool {
 			return f.Verdict != doctor.OK && f.Check != doctor.Namespace

@@ -49,8 +49,8 @@ func TestMistakesAboutRolesAndNamespacesAreNotSaved(t *testing.T) {
 	v.refused("/namespaces", form("name", "public"), "choose another name")
 	v.refused("/namespace?ns=b", form("name", "Shop"), "choose another name")
 
-	v.refused("/user/password?user=nacos", form("password", "new", "again", "new"), "The current password is wrong")
-	v.do("/user/password?user=nacos", form("current", password, "password", "new", "again", "new"))
+	v.refused("/user/password?user=nacos", form("password", "the new one", "again", "the new one"), "The current password is wrong")
+	v.do("/user/password?user=nacos", form("current", password, "password", "the new one", "again", "the new one"))
 }
 
 func TestAStaleFormAboutAccessChangesNothing(t *testing.T) {
@@ -66,8 +66,8 @@ func TestAStaleFormAboutAccessChangesNothing(t *testing.T) {
 	assert.Contains(t, v.get("/namespaces").body, "theirs")
 
 	opened, deleting := v.hidden("/user?user=cart", "version"), v.hidden("/user/delete?user=cart", "version")
-	v.do("/user/password?user=cart", form("version", opened, "password", "theirs", "again", "theirs"))
-	v.refused("/user/password?user=cart", form("version", opened, "password", "mine", "again", "mine"), "someone has changed")
+	v.do("/user/password?user=cart", form("version", opened, "password", "their choice", "again", "their choice"))
+	v.refused("/user/password?user=cart", form("version", opened, "password", "my own choice", "again", "my own choice"), "someone has changed")
 	v.refused("/user/delete?user=cart", form("version", deleting), "someone has changed")
 
 	for _, path := range []string{"/role/delete?role=cart", "/namespace/delete?ns=shop"} {

@@ -35,9 +35,9 @@ func TestANewPasswordEndsTheOtherSessions(t *testing.T) {
 	t.Parallel()
 	s := start(t, "on")
 	changer, other := s.login(auth.FirstAdmin), s.login(auth.FirstAdmin)
-	assert.Equal(t, http.StatusBadRequest, changer.post("/account", form("current", "wrong", "password", "new", "again", "new")).status)
+	assert.Equal(t, http.StatusBadRequest, changer.post("/account", form("current", "wrong", "password", "the new one", "again", "the new one")).status)
 	assert.Equal(t, http.StatusBadRequest, changer.post("/account", form("current", password, "password", "new", "again", "nwe")).status)
-	changer.do("/account", form("current", password, "password", "new", "again", "new"))
+	changer.do("/account", form("current", password, "password", "the new one", "again", "the new one"))
 	assert.Equal(t, http.StatusOK, changer.get("/").status)
 	assert.Equal(t, http.StatusUnauthorized, other.with("Console-Script", "1").get("/").status)
 }

@@ -67,12 +67,12 @@ func TestUsersRolesAndPermissionsAsInNacos(t *testing.T) {
 			const read = "GET /v1/ns/instance/list?serviceName=a&username=cart&password="
 			require.Contains(t, s.ok("POST "+p.users+"/admin", "password", "mine"), `"code":409`)
 
-			created := s.send("POST "+p.users, "username=cart&password=first", "username", "nacos", "password", "admin-secret")
+			created := s.send("POST "+p.users, "username=cart&password=first-secret", "username", "nacos", "password", "admin-secret")
 			require.Contains(t, created.body, `"data":"create user ok!"`)
 			s.fails(http.StatusBadRequest, "user 'cart' already exist!", "POST "+p.users+admin, "username", "cart", "password", "x")
 			require.Contains(t, s.ok("GET "+p.users+p.list+admin+page+"blur&username=*ar*"), `"pageItems":[{"username":"cart","password":""}]`)
 			require.Contains(t, s.ok("GET "+p.users+"/search"+admin+"&username=aco"), `["nacos"]`)
-			s.fails(http.StatusForbidden, "authorization failed!", read+"first")
+			s.fails(http.StatusForbidden, "authorization failed!", read+"first-secret")
 
 			s.ok("POST " + p.roles + admin + "&role=carters&username=cart")
 			s.fails(http.StatusBadRequest, "not permitted", "POST "+p.roles+admin+"&role=ROLE_ADMIN&username=cart")
@@ -80,13 +80,13 @@ func TestUsersRolesAndPermissionsAsInNacos(t *testing.T) {
 			require.Contains(t, s.ok("GET "+p.roles+p.list+admin+page+"accurate&username=cart"), `[{"role":"carters","username":"cart"}]`)
 			require.Contains(t, s.ok("GET "+p.permissions+p.list+admin+page+"accurate"), `[{"role":"carters","resource":":*:*","action":"r"}]`)
 			require.Contains(t, s.ok("GET "+p.permissions+admin+grant), `"data":true`)
-			s.ok(read + "first")
+			s.ok(read + "first-secret")
 
-			s.ok("PUT "+p.users, "username", "cart", "password", "first", "newPassword", "second")
-			s.fails(http.StatusForbidden, "user not found!", read+"first")
-			s.ok(read + "second")
+			s.ok("PUT "+p.users, "username", "cart", "password", "first-secret", "newPassword", "second-secret")
+			s.fails(http.StatusForbidden, "user not found!", read+"first-secret")
+			s.ok(read + "second-secret")
 			s.ok("DELETE " + p.permissions + admin + grant)
-			s.fails(http.StatusForbidden, "authorization failed!", read+"second")
+			s.fails(http.StatusForbidden, "authorization failed!", read+"second-secret")
 			s.ok("DELETE " + p.roles + admin + "&role=carters")
 			s.ok("DELETE " + p.users + admin + "&username=cart")
 			s.fails(http.StatusBadRequest, "cannot delete admin", "DELETE "+p.users+admin+"&username=nacos")
