@@ -68,7 +68,7 @@ func TestBadPermissionsAreRefused(t *testing.T) {
 		require.Equal(t, fault.Invalid, fault.KindOf(err), "%q", pattern)
 	}
 	_, err := parseGrant(Permission{Resource: "*", Action: "x"})
-	require.ErrorContains(t, err, "r, w or rw")
+	require.ErrorContains(t, err, "it must be r, w, rw")
 }
 
 func FuzzMatch(f *testing.F) {

@@ -25,6 +25,9 @@ type edit struct {
 	result Result
 	// before has the configs as they were loaded. Only a trial keeps it.
 	before map[Key]*Config
+	// pass is judged by guard, and approval goes with the versions that are written.
+	pass     pass
+	approval Approval
 }
 
 func (s *Store) edit(tx durable.Tx, by Author, keep retention) *edit {
@@ -34,6 +37,7 @@ func (s *Store) edit(tx durable.Tx, by Author, keep retention) *edit {
 // applyWrite runs on every node, in the order of the log.
 func (s *Store) applyWrite(tx durable.Tx, w writeCommand) (Result, error) {
 	e := s.edit(tx, w.By, w.Retention)
+	e.pass.apiKey = w.APIKey
 	e.write(w.Write)
 	return e.commit()
 }
@@ -101,7 +105,7 @@ func (e *edit) apply(c Change) {
 		h.ID, h.Created, h.Creator = id, e.now, e.by
 	}
 	h.LastNumber++
-	v := Version{Key: c.Key, Author: e.by, ID: id, Number: h.LastNumber, ConfigID: h.ID, Time: e.now, Gray: c.Gray, Source: c.Source}
+	v := Version{Key: c.Key, Author: e.by, ID: id, Number: h.LastNumber, ConfigID: h.ID, Time: e.now, Gray: c.Gray, Source: c.Source, Approval: e.approval}
 	v.follow(before)
 	if c.Gray == Staged {
 		v.follow(h.Main) // It is meant to replace the main version.
@@ -160,6 +164,7 @@ func (h *head) dropGray(name string) {
 func (e *edit) commit() (Result, error) {
 	changed := make(map[Key]*Config, len(e.dirty))
 	keys := slices.SortedFunc(maps.Keys(e.dirty), Key.Compare)
+	e.guard(keys)
 	// Those that return leave the queue of deleted configs first, so that none
 	// of them is evicted by another key of the same command.
 	for _, key := range keys {
@@ -185,8 +190,9 @@ func (e *edit) commit() (Result, error) {
 	for _, v := range e.result.Written {
 		e.Record(v.event())
 	}
+	e.voidChangesOn(keys)
 	e.AfterCommit(func() { e.store.install(changed, keys) })
-	return e.result, nil
+	return e.result, e.Err
 }
 
 func (v *Version) event() timeline.Event {

@@ -131,7 +131,8 @@ type Version struct {
 	SHA256 string `json:"sha256,omitempty"`
 	Size   int    `json:"size"`
 	// Source, on the manifest of a release, says where its files are kept.
-	Source Source `json:"source,omitempty"`
+	Source   Source   `json:"source,omitempty"`
+	Approval Approval `json:"approval,omitzero"`
 }
 
 // Document is a version with its content.

@@ -58,6 +58,7 @@ func (s Step) Size() int {
 type importCommand struct {
 	Import
 	Retention retention `json:"retention"`
+	APIKey    string    `json:"apiKey,omitempty"`
 }
 
 // Import validates and commits an import. Its errors include ErrChanged and
@@ -78,11 +79,12 @@ func (s *Store) Import(ctx context.Context, in Import) (Result, error) {
 			return Result{}, err
 		}
 	}
-	return s.counted(s.importing(ctx, importCommand{Import: in, Retention: s.limits.retention()}))
+	return s.counted(s.importing(ctx, importCommand{Import: in, Retention: s.limits.retention(), APIKey: apiKeyOf(ctx).name}))
 }
 
 func (s *Store) applyImport(tx durable.Tx, in importCommand) (Result, error) {
 	e := s.edit(tx, Author{}, in.Retention)
+	e.pass.apiKey = in.APIKey
 	if newest := e.head(in.Key).LastNumber; newest != in.After {
 		e.Fail(ErrChanged.With("config.import-moved", in.Key, newest, in.After))
 	}

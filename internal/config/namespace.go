@@ -117,6 +117,11 @@ func (g NamespaceGuard) check(r durable.Reader, ns Namespace) error {
 
 func applyNamespace(tx durable.Tx, c namespaceCommand) (existed bool, err error) {
 	id := c.Namespace.ID
+	if c.Op == Deleted {
+		if err := requireUnprotected(tx, id); err != nil {
+			return false, err
+		}
+	}
 	_, existed, err = namespaces.Get(tx, id)
 	switch {
 	case err != nil:

@@ -83,6 +83,8 @@ func (r NamespaceRemoval) check(ns NamespaceInfo) error {
 	switch {
 	case r.ID == DefaultNamespace:
 		return fault.New(fault.Invalid, "namespace.undeletable", r.ID)
+	case ns.Protection != nil:
+		return ErrProtected.With("approval.undeletable", r.ID)
 	case r.Contents == DeleteContents:
 		return nil
 	case r.Contents != KeepContents && ns.Configs+ns.Services > 0 && r.Plan != "":

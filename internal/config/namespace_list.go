@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,10 +18,11 @@ import (
 // NamespaceInfo is a namespace, and how much of what it holds the caller may read.
 type NamespaceInfo struct {
 	Namespace
-	Version  string `json:"version" doc:"Changes with the name and the description."`
-	Configs  int    `json:"configs"`
-	Services int    `json:"services"`
-	Implicit bool   `json:"implicit,omitempty" doc:"It is in use, but was never created or has been deleted."`
+	Version    string      `json:"version" doc:"Changes with the name and the description."`
+	Configs    int         `json:"configs"`
+	Services   int         `json:"services"`
+	Implicit   bool        `json:"implicit,omitempty" doc:"It is in use, but was never created or has been deleted."`
+	Protection *Protection `json:"protection,omitempty" doc:"Set if changes of its configs need approval."`
 }
 
 // holdings counts what each namespace holds, by ID.
@@ -52,11 +54,22 @@ func (n *Namespaces) List(ctx context.Context, who auth.Principal, likeNacos boo
 			held.of(s.Key.Namespace).Services++
 		}
 	}
+	protected, unread := n.store.Protections()
+	for id := range protected {
+		if auth.RightsOf(who).Concern(id) {
+			held.of(id)
+		}
+	}
 	visible, err := n.visible(who, held)
 	for _, id := range slices.Sorted(maps.Keys(held)) {
 		visible = append(visible, *held[id])
 	}
-	return visible, err
+	for i, ns := range visible {
+		if p, is := protected[ns.ID]; is {
+			visible[i].Protection = &p
+		}
+	}
+	return visible, cmp.Or(err, unread)
 }
 
 // visible returns the created namespaces that someone may see, and leaves only the implicit ones in held.

@@ -116,6 +116,7 @@ type Move struct {
 type moveCommand struct {
 	Move
 	Retention retention `json:"retention"`
+	APIKey    string    `json:"apiKey,omitempty"`
 }
 
 // firstForm leaves out what the kind config.move lacks.
@@ -130,11 +131,12 @@ func (s *Store) Move(ctx context.Context, m Move) (Result, error) {
 		return Result{}, err
 	}
 	m.Reason = clip.Start(cmp.Or(m.Reason, m.ReasonMessage.Text), maxText)
-	return s.counted(s.move(ctx, moveCommand{Move: m, Retention: s.limits.retention()}))
+	return s.counted(s.move(ctx, moveCommand{Move: m, Retention: s.limits.retention(), APIKey: apiKeyOf(ctx).name}))
 }
 
 func (s *Store) applyMove(tx durable.Tx, c moveCommand) (Result, error) {
 	e := s.edit(tx, Author{}, c.Retention)
+	e.pass.apiKey = c.APIKey
 	e.moveIfCurrent(c.Move)
 	return e.commit()
 }
@@ -146,7 +148,7 @@ func (e *edit) moveIfCurrent(m Move) {
 		return
 	}
 	e.require(m.If)
-	e.by = r.By
+	e.by, e.pass.needless = r.By, r.covers(m)
 	e.move(r, m)
 }
 

@@ -56,6 +56,10 @@ type Store struct {
 	importing func(context.Context, importCommand) (Result, error)
 	purge     func(context.Context, purgeCommand) (Purged, error)
 	report    func(context.Context, reportCommand) (struct{}, error)
+	protect   func(context.Context, ProtectionChange) (Protection, error)
+	file      func(context.Context, Filing) (ChangeRequest, error)
+	decide    func(context.Context, decideCommand) (decided, error)
+	expire    func(context.Context, struct{}) (struct{}, error)
 
 	mu      sync.RWMutex
 	configs map[Key]*installed // Only those that exist.
@@ -80,6 +84,7 @@ func NewStore(log durable.Log, limits Limits, registry prometheus.Registerer) *S
 	s.purge = durable.Command(log, "config.purge", s.applyPurge)
 	s.importing = durable.Command(log, "config.import", s.applyImport)
 	s.registerMetrics(registry)
+	s.registerApproval(registry)
 	log.OnLoad(s.load)
 	return s
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -21,7 +22,10 @@ type Trial struct {
 	Configs []Transition
 	// Before has the rollouts of the Result as they stand, by subject. One that begins is not among them.
 	Before map[Key]Rollout
+	// Changed are the configs that it changes, in order.
+	Changed []Key
 
+	pass    pass
 	store   *Store
 	written map[string][]byte
 }
@@ -93,7 +97,7 @@ func (s *Store) try(by Author, command func(*edit) map[Key]*Version) (Trial, err
 				t.Before[moved.Subject] = before
 			}
 		}
-		t.Result = e.result
+		t.Result, t.Changed, t.pass = e.result, slices.SortedFunc(maps.Keys(e.dirty), Key.Compare), e.pass
 		return t, e.Err
 	})
 }

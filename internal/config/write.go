@@ -99,6 +99,7 @@ type Result struct {
 type writeCommand struct {
 	Write
 	Retention retention `json:"retention"`
+	APIKey    string    `json:"apiKey,omitempty"`
 }
 
 // firstForm leaves out what the kind config.write lacks.
@@ -128,7 +129,7 @@ func (s *Store) Write(ctx context.Context, w Write) (Result, error) {
 	if !slices.ContainsFunc(w.Changes, func(c Change) bool { return !c.Delete }) {
 		ctx = durable.Freeing(ctx) // A purge can follow.
 	}
-	return s.counted(s.write(ctx, writeCommand{Write: w, Retention: s.limits.retention()}))
+	return s.counted(s.write(ctx, writeCommand{Write: w, Retention: s.limits.retention(), APIKey: apiKeyOf(ctx).name}))
 }
 
 // Check reports whether the change's conditions hold against the current

@@ -37,6 +37,8 @@ const (
 	ConfigPublished Kind = "config-published"
 	ConfigDeleted   Kind = "config-deleted"
 	Rollout         Kind = "rollout"
+	ChangeRequest   Kind = "change-request"
+	GlassBroken     Kind = "glass-broken" // Someone went around a namespace's protection, weakened it or lifted it.
 )
 
 // Events about the cluster.

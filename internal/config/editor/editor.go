@@ -77,6 +77,8 @@ func (e *Editor) commit(ctx context.Context, who auth.Principal, w config.Write,
 		p.Trial, p.Commit = trial, func() (config.Result, error) { return e.Store.WriteParts(ctx, parts) }
 		if len(parts) > 1 {
 			p.Warnings = append(slices.Clip(p.Warnings), message.New("archive.in-parts", len(parts)))
+		} else {
+			p.Command.Write = &parts[0]
 		}
 		return p, nil
 	})

@@ -28,6 +28,8 @@ type Proposal struct {
 	Items []plan.Item
 	// Commit proposes the command, and fails with plan.ErrStale unless it still does what was tried.
 	Commit func() (config.Result, error)
+	// Command is what Commit proposes, to be stored in its place where it needs approval. It is zero for several commands.
+	Command config.Command
 }
 
 // Authorise checks the right to change configs, or for a dry run only that to read them.
@@ -49,7 +51,8 @@ type Planner struct {
 }
 
 // Carry plans what propose has tried, and commits it unless the review or a conflict forbids that. It returns
-// what was done, or in a dry run would be. If another change gets in between and the review names no plan, it starts again.
+// what was done, or in a dry run would be. What needs approval is stored, and the error is a config.Awaiting.
+// If another change gets in between and the review names no plan, it starts again.
 func (p Planner) Carry(ctx context.Context, who auth.Principal, review plan.Review, propose func() (Proposal, error)) (config.Result, *plan.Plan, error) {
 	for last := ""; ; {
 		inTouch := p.Store.Sync(ctx)
@@ -58,11 +61,17 @@ func (p Planner) Carry(ctx context.Context, who auth.Principal, review plan.Revi
 			return config.Result{}, nil, Stale(review, err)
 		}
 		d, result := describe(proposal, who), proposal.Result
+		if d.plan.Protected, err = proposal.Protected(ctx); err != nil {
+			return config.Result{}, nil, err
+		}
 		err = review.Apply(d.plan, func() (err error) {
+			if len(d.plan.Protected) > 0 && d.plan.Totals[plan.Conflict] == 0 {
+				return d.file(ctx, p.Store)
+			}
 			result, err = d.commit(inTouch)
 			return err
 		})
-		if err != nil && review.Plan == "" && overtaken(err) && d.plan.ID != last {
+		if err != nil && (review.Plan == "" && overtaken(err) || errors.Is(err, config.ErrProtected)) && d.plan.ID != last {
 			last = d.plan.ID
 			continue
 		}

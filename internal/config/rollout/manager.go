@@ -119,7 +119,7 @@ func (m *Manager) propose(ctx context.Context, r config.Rollout, req Move) (plan
 		}
 	}
 	commit := func() (config.Result, error) { return m.Store.Move(ctx, exact) }
-	return planner.Proposal{Trial: trial, Keys: r.Keys, Warnings: target.Warnings(), Commit: commit}, err
+	return planner.Proposal{Trial: trial, Keys: r.Keys, Warnings: target.Warnings(), Commit: commit, Command: config.Command{Move: &exact}}, err
 }
 
 // fit returns the move that a request asks for, and whom the rollout serves if it runs on.
