@@ -14,7 +14,7 @@ import (
 
 type configStatusCmd struct {
 	request[ops.ConfigName]
-	Wait    *time.Duration `placeholder:"DURATION" help:"Wait until every listener has fetched its version; else name the rest and fail."`
+	Wait    *time.Duration `placeholder:"DURATION" help:"Wait until every listener has fetched its version, and those that report have applied it; else name the rest and fail."`
 	Applied bool           `help:"With --wait: until every application has reported that it applied its version."`
 }
 
@@ -99,6 +99,7 @@ func listenerNotes(l listen.Listener) string {
 	}
 	note(l.Gray != "", l.Gray)
 	note(l.Held > 0 && (l.State == listen.Pending || l.State == listen.Notified), fmt.Sprintf("last held %d", l.Held))
+	note(l.OwesVerdict(), "its verdict is awaited")
 	note(l.MaybeCancelled, "may have been cancelled")
 	note(l.Connections == 0, "not listening now")
 	note(l.Connections > 1, fmt.Sprintf("the slowest of %d with this identity", l.Connections))

@@ -89,7 +89,7 @@ type ConfigReport struct {
 	App     string            `json:"app,omitempty"`
 	Labels  map[string]string `json:"labels,omitempty"`
 	Outcome config.Outcome    `json:"outcome" enum:"applied,rejected,overridden,cleared"`
-	MD5     string            `json:"md5,omitempty" doc:"Of the content that was applied or rejected."`
+	MD5     string            `json:"md5,omitempty" doc:"Of the content that was applied or rejected. That of empty content stands for a deletion."`
 	Error   string            `json:"error,omitempty"`
 }
 
@@ -106,4 +106,18 @@ var ReportConfig = onConfig(Spec{
 		r.User = c.who.Name()
 	}
 	return None{}, c.Configs.Report(c, r)
+})
+
+// ReleasedWith names the configs that an application must take or refuse together with one.
+type ReleasedWith struct {
+	Configs []config.Key `json:"configs"`
+}
+
+// ListReleasedWith needs no right to a manifest, which an application may well lack.
+var ListReleasedWith = onConfig(Spec{
+	Access: Read, ForApplications: true, Route: "GET /config/released-with", ID: "list-released-with",
+	Summary: "List the readable configs that share a release or a rollout with a config",
+}, func(c call, in ConfigName) (ReleasedWith, error) {
+	keys, err := c.Configs.ReleasedWith(c, in.ConfigKey(), config.ReadableBy(c.who))
+	return ReleasedWith{Configs: keys}, err
 })

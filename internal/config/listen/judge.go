@@ -17,13 +17,21 @@ const (
 	// rejectionLifetime is how long a rejection counts after its client has
 	// stopped listening, as one does that the change made exit.
 	rejectionLifetime = 10 * time.Minute
+	// verdictTime is how long a version must have been served for a client's silence
+	// on it to show that the client no longer reports, as after a change of its code.
+	verdictTime = 10 * time.Minute
 )
+
+// emptyMD5 is what a report names to speak of a config that does not exist.
+var emptyMD5 = config.MD5(nil)
 
 // A judge weighs the evidence on one config.
 type judge struct {
 	config  *config.Config
 	numbers map[string]int             // The newest version with each md5.
 	reports map[string][]config.Report // By client, the newest first.
+	// settled is the last main version that was replaced after verdictTime or more, if any.
+	settled config.Version
 }
 
 func (h *Hub) newJudge(key config.Key) (judge, error) {
@@ -32,8 +40,16 @@ func (h *Hub) newJudge(key config.Key) (judge, error) {
 	if err != nil {
 		return j, err
 	}
+	var main config.Version
 	for _, v := range slices.Backward(history) {
 		j.numbers[v.MD5] = v.Number
+		if v.Gray != "" {
+			continue
+		}
+		if main.MD5 != "" && v.Time.Sub(main.Time) >= verdictTime {
+			j.settled = main
+		}
+		main = v
 	}
 	delete(j.numbers, "")
 	reports, err := h.store.Reports(key)
@@ -53,6 +69,11 @@ func (j judge) report(client, user string) config.Report {
 		}
 	}
 	return config.Report{}
+}
+
+// givesVerdicts reports whether a client with that last report will say what it makes of a new version.
+func (j judge) givesVerdicts(r config.Report) bool {
+	return (r.Outcome == config.Applied || r.Outcome == config.Rejected) && (r.ID > j.settled.ID || r.MD5 == j.settled.MD5)
 }
 
 func (j judge) status(found []Evidence) Status {
@@ -161,10 +182,11 @@ func (j judge) weigh(e Evidence, reads []Evidence, r config.Report) Listener {
 		return j.numbers[md5]
 	}
 	l.Held, l.Running, l.Report = number(e.Held), number(r.Running), r
+	l.GivesVerdicts = due != "" && j.givesVerdicts(r)
 	switch {
 	case r.Outcome == config.Overridden && time.Since(r.Time) <= overrideLifetime:
 		l.State, l.Error = Overridden, r.Error
-	case r.Outcome == config.Rejected && r.MD5 == due:
+	case r.Outcome == config.Rejected && r.MD5 == cmp.Or(due, emptyMD5):
 		l.State, l.Error = Rejected, r.Error
 	case r.Running == due && due != "" && l.State >= Fetched:
 		// Without a fetch, the report is that of an earlier or another process.

@@ -38,9 +38,23 @@ type Listener struct {
 	// MaybeCancelled marks a Go SDK that ignores pushes, which is also what it
 	// does after the application cancelled the listener.
 	MaybeCancelled bool `json:"maybeCancelled,omitempty"`
+	// GivesVerdicts marks an application that has reported on this config before,
+	// so that to have fetched its version is not enough.
+	GivesVerdicts bool `json:"givesVerdicts,omitempty"`
 	// Report is the last one that speaks for it, if any.
 	Report config.Report `json:"-"`
 }
+
+// Needs returns the state that the listener must reach where others must reach need.
+func (l Listener) Needs(need State) State {
+	if l.GivesVerdicts && l.Connections > 0 {
+		return Applied
+	}
+	return need
+}
+
+// OwesVerdict reports whether the application has its version and is yet to say what it makes of it.
+func (l Listener) OwesVerdict() bool { return l.State >= Fetched && l.State < l.Needs(Fetched) }
 
 // Status is how far a config has got.
 type Status struct {
@@ -58,9 +72,9 @@ type Status struct {
 	OutOfTouch bool     `json:"outOfTouch,omitempty"`
 }
 
-// Behind returns the listeners whose state is below need.
+// Behind returns the listeners that are not as far as they need to be.
 func (s Status) Behind(need State) []Listener {
-	return slices.DeleteFunc(slices.Clone(s.Listeners), func(l Listener) bool { return l.State >= need })
+	return slices.DeleteFunc(slices.Clone(s.Listeners), func(l Listener) bool { return l.State >= l.Needs(need) })
 }
 
 // Doubt says why the status may lack listeners or a version, if it may.
@@ -150,7 +164,8 @@ const (
 type Progress struct {
 	Status
 	// Done means that there are listeners, that every node answered, and that
-	// each listener has got as far as Need with the version meant for it.
+	// each listener has got as far as Need with the version meant for it,
+	// or has applied it if it gives verdicts.
 	Done bool  `json:"done"`
 	Need State `json:"need"`
 	// Unreported counts the listeners that have their version, but whose

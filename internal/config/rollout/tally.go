@@ -29,6 +29,8 @@ type Tally struct {
 	// for an operator to judge, and Overruled counts those that one has resumed past.
 	Objection message.Message `json:"objection,omitzero"`
 	Overruled int             `json:"overruled,omitempty"`
+
+	owed bool // One of Waiting has fetched it, but is known to give a verdict.
 }
 
 // Listeners is how many take part in the step.
@@ -59,6 +61,9 @@ func count(r config.Rollout, statuses []listen.Status) Tally {
 			// One that has gone vouches for nothing, but is waited for while it may return.
 			if l.Connections == 0 && (state < listen.Pending || state >= need) {
 				continue
+			}
+			if state >= need && state < l.Needs(need) {
+				state, t.owed = listen.Notified, true
 			}
 			if before, seen := worst[m]; !seen || state < before {
 				worst[m] = state
@@ -115,7 +120,7 @@ func (t Tally) lacking(r config.Rollout) message.Message {
 	switch {
 	case !t.Doubt.IsZero():
 		return t.Doubt
-	case len(t.Waiting) > 0 && r.Plan.SettleForFetched:
+	case len(t.Waiting) > 0 && r.Plan.SettleForFetched && !t.owed:
 		return message.New("rollout.not-fetched", len(t.Waiting), t.Listeners(), some)
 	case len(t.Waiting) > 0:
 		return message.New("rollout.not-applied", len(t.Waiting), t.Listeners(), some)

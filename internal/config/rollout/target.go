@@ -25,7 +25,7 @@ func (a Audience) rule() config.Rule {
 type Stage struct {
 	Audience
 	Steps            []int          `json:"steps,omitempty" group:"Staging" placeholder:"5,25,100" doc:"Roll out by itself through these percentages, and back on a rejection."`
-	SettleForFetched bool           `json:"settleForFetched,omitempty" group:"Staging" doc:"Pass a step without reports from the applications."`
+	SettleForFetched bool           `json:"settleForFetched,omitempty" group:"Staging" doc:"Pass a step without a verdict from applications that give none."`
 	Window           clock.Duration `json:"window,omitzero" group:"Staging" placeholder:"2m" doc:"Pause if a step is not confirmed in this time (default: 2m)."`
 	Soak             clock.Duration `json:"soak,omitzero" group:"Staging" placeholder:"30s" doc:"Watch a confirmed step for this long (default: 30s)."`
 	CheckURL         string         `json:"checkUrl,omitempty" name:"check-url" group:"Staging" placeholder:"URL" doc:"Roll back unless this answers 2xx, or if it is a Prometheus query with samples."`

@@ -52,6 +52,7 @@ func (s *Server) addRoutes() {
 	serve(s, ops.RecoverConfigs)
 	serve(s, ops.ConfigStatus)
 	serve(s, ops.ReportConfig)
+	serve(s, ops.ListReleasedWith)
 	serve(s, ops.GetRollout)
 	serve(s, ops.MoveRollout)
 
