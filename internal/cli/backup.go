@@ -25,7 +25,8 @@ type backupCmd struct {
 }
 
 func (*backupCmd) Help() string {
-	return "The file holds all configs, password hashes and signing keys, and is not encrypted. It takes an administrator."
+	return "The file holds all configs, password hashes and signing keys. It is encrypted only if the node has a data key, " +
+		"which restoring it then needs. It takes an administrator."
 }
 
 func (c *backupCmd) Run(ctx context.Context, t *terminal) error {
@@ -47,10 +48,10 @@ func (c *backupCmd) Run(ctx context.Context, t *terminal) error {
 
 	var m backup.Manifest
 	if c.File == "-" {
-		m, err = backup.Verify(ctx, io.TeeReader(download, t.out))
+		m, err = backup.Verify(ctx, io.TeeReader(download, t.out), backup.Keys{})
 		t = &terminal{out: t.err, err: t.err}
 	} else {
-		m, err = backup.Save(ctx, c.File, func(w io.Writer) error {
+		m, err = backup.Save(ctx, c.File, backup.Keys{}, func(w io.Writer) error {
 			defer stalled.Stop()
 			_, err := io.Copy(w, download)
 			return err
@@ -93,6 +94,9 @@ func (h timerReset) Write(p []byte) (int, error) {
 
 func printManifest(t *terminal, verb string, m backup.Manifest) {
 	t.printf("%s the backup of cluster %s, taken on %s at %s, up to log entry %d", verb, m.Cluster, m.Node, m.Time, m.Index)
+	if m.DataKey != "" {
+		t.printf("it is sealed with the data key %s", m.DataKey)
+	}
 	if !m.Fresh {
 		t.warnf("that node was out of touch with the leader, so the backup may lack the latest writes")
 	}
@@ -101,12 +105,14 @@ func printManifest(t *terminal, verb string, m backup.Manifest) {
 type restoreCmd struct {
 	File    string `arg:"" help:"Backup to read, or - for standard input."`
 	DataDir string `placeholder:"DIR" help:"Data directory to make. It must be absent or empty."`
-	DryRun  bool   `help:"Only check that the file is whole."`
-	JSON    bool   `help:"Print JSON."`
+	DryRun  bool   `help:"Only check that the file is whole, and that it opens."`
+	identityFlag
+	JSON bool `help:"Print JSON."`
 }
 
 func (*restoreCmd) Help() string {
-	return "Restore onto one node only. It founds a new cluster, which other nodes join with empty data directories."
+	return "Restore onto one node only. It founds a new cluster, which other nodes join with empty data directories. " +
+		"ROLLCALL_DATA_KEY opens a sealed backup, and seals the new directory."
 }
 
 // Validate is called by kong.
@@ -118,6 +124,10 @@ func (c *restoreCmd) Validate() error {
 }
 
 func (c *restoreCmd) Run(ctx context.Context, t *terminal) error {
+	keys, err := c.backupKeys()
+	if err != nil {
+		return err
+	}
 	in, err := t.open(c.File)
 	if err != nil {
 		return err
@@ -128,9 +138,9 @@ func (c *restoreCmd) Run(ctx context.Context, t *terminal) error {
 		Restored raftstore.Recovery `json:"restored,omitzero"`
 	}
 	if c.DryRun {
-		result.Backup, err = backup.Verify(ctx, in)
+		result.Backup, err = backup.Read(ctx, in, keys, func(string, string, []byte) error { return nil })
 	} else {
-		result.Backup, result.Restored, err = backup.Restore(ctx, in, c.DataDir)
+		result.Backup, result.Restored, err = backup.Restore(ctx, in, keys, c.DataDir)
 	}
 	switch {
 	case err != nil:

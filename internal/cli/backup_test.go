@@ -127,7 +127,7 @@ func TestAReaderThatStallsHoldsUpNoWrite(t *testing.T) {
 	require.NoError(t, err)
 	mustPut(t, n, "during", noise(8<<20)) // The state's file has to grow, which waits for its readers.
 	dir := t.TempDir()
-	_, _, err = backup.Restore(t.Context(), io.MultiReader(strings.NewReader(string(start)), download), dir)
+	_, _, err = backup.Restore(t.Context(), io.MultiReader(strings.NewReader(string(start)), download), backup.Keys{}, dir)
 	require.NoError(t, err)
 	listed := succeed(t, nodetest.Start(t, func(s *node.Settings) { s.DataDir = dir }), "config", "list")
 	require.Contains(t, listed, "before")

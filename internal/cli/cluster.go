@@ -45,6 +45,9 @@ func (t *terminal) printClusterStatus(s cluster.Status) {
 	} else {
 		t.printf("leader:   %s (term %d)", s.Leader, s.Term)
 	}
+	if i := slices.IndexFunc(s.Nodes, func(n cluster.NodeStatus) bool { return n.DataKey != "" }); i >= 0 && s.Sealing == cluster.Sealed {
+		t.printf("sealed:   with the data key %s", s.Nodes[i].DataKey)
+	}
 	t.printf("agree:    durable data %s, instances %s\n", s.Durable, s.Instances)
 
 	var nodes, links [][]any
@@ -73,8 +76,11 @@ func (t *terminal) printClusterStatus(s cluster.Status) {
 			t.printf("\nrepaired: on %s at %s, %s", n.Address, last.Time.Local().Format(time.DateTime), last.Text)
 		}
 	}
-	if len(s.Problems) > 0 {
+	if len(s.Problems)+len(s.Warnings) > 0 {
 		t.printf("")
+	}
+	for _, warning := range s.Warnings {
+		t.printf("warning: %s", warning)
 	}
 	for _, problem := range s.Problems {
 		t.printf("problem: %s", problem)
@@ -149,7 +155,11 @@ func (*clusterRecoverCmd) Help() string {
 }
 
 func (c *clusterRecoverCmd) Run(t *terminal) error {
-	recovery, err := raftstore.Recover(c.DataDir)
+	keys, err := dataKeys()
+	if err != nil {
+		return err
+	}
+	recovery, err := raftstore.Recover(c.DataDir, keys)
 	switch {
 	case errors.Is(err, raftstore.ErrLocked):
 		return fmt.Errorf("%w: stop the node first", err)

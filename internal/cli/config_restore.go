@@ -25,6 +25,7 @@ type configRestoreCmd struct {
 	Namespace  string         `short:"n" help:"Namespace (default: public, but a whole namespace must be named)."`
 	Group      string         `short:"g" help:"Group (default: DEFAULT_GROUP, or for a whole namespace all)."`
 	FromBackup string         `placeholder:"FILE" help:"Take the configs from this backup, or from standard input for -."`
+	identityFlag
 	stageFlags
 	remote
 }
@@ -72,6 +73,10 @@ func (c *configRestoreCmd) Run(ctx context.Context, t *terminal) error {
 
 // readBackup verifies the backup and packs the configs that were asked for, so nothing else of it is sent.
 func (c *configRestoreCmd) readBackup(ctx context.Context, t *terminal) (req ops.ConfigRecovery, m backup.Manifest, err error) {
+	keys, err := c.backupKeys()
+	if err != nil {
+		return req, m, err
+	}
 	in, err := t.open(c.FromBackup)
 	if err != nil {
 		return req, m, err
@@ -82,7 +87,7 @@ func (c *configRestoreCmd) readBackup(ctx context.Context, t *terminal) (req ops
 		return req, m, err
 	}
 	records := func(visit func(bucket, key string, value []byte) error) (err error) {
-		m, err = backup.Read(ctx, io.NewSectionReader(file, 0, 1<<62), visit)
+		m, err = backup.Read(ctx, io.NewSectionReader(file, 0, 1<<62), keys, visit)
 		return err
 	}
 	saved, err := config.ReadSaved(records, c.key().Namespace)

@@ -48,6 +48,7 @@ type Cluster struct {
 
 	reports       peer.Method[question, report]
 	verifications peer.Method[struct{}, struct{}]
+	wipes         peer.Method[uint64, bool]
 
 	listener net.Listener // Nil without a secret, as is server.
 	server   *link.Server
@@ -69,7 +70,7 @@ func Open(options Options) (*Cluster, error) {
 	if len(locations) > 1 {
 		open = raftstore.OpenOrStartOver
 	}
-	log, err := open(options.Dir, options.Logger)
+	log, err := open(options.Dir, options.Keys, options.Logger)
 	if err != nil {
 		return nil, err
 	}
@@ -91,6 +92,7 @@ func Open(options Options) (*Cluster, error) {
 	c.balancer = newBalancer(c)
 	c.reports = peer.NewMethod(c.net, "cluster.report", c.serveReport)
 	c.verifications = peer.NewMethod(c.net, "cluster.verify", c.serveVerify)
+	c.wipes = peer.NewMethod(c.net, "cluster.wiped", c.serveWipe)
 	return c, nil
 }
 
@@ -106,7 +108,7 @@ func (c *Cluster) openNetwork() error {
 		if err != nil {
 			return err
 		}
-		if c.net.trust, err = link.NewTrust(c.options.Secret, c.store.ID()); err != nil {
+		if c.net.trust, err = link.NewTrust(c.options.Secret, c.options.OldSecret, c.store.ID()); err != nil {
 			return err
 		}
 		if c.listener, err = new(net.ListenConfig).Listen(c.ctx, "tcp", address); err != nil {

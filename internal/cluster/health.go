@@ -31,7 +31,8 @@ type Health struct {
 	Durable   Agreement `json:"durable" enum:"yes,no,unsettled,unknown"`
 	Instances Agreement `json:"instances" enum:"yes,no,unsettled,unknown"`
 	// ClockSkewMs is the largest difference between two members' clocks.
-	ClockSkewMs int64 `json:"clockSkewMs" doc:"The largest difference between two members' clocks."`
+	ClockSkewMs int64   `json:"clockSkewMs" doc:"The largest difference between two members' clocks."`
+	Sealing     Sealing `json:"sealing" enum:"sealed,keys-differ,unsealed,local" doc:"local: no data key, and nothing listens beyond loopback."`
 }
 
 // comparison is what the latest Status found, for the metrics.
@@ -70,7 +71,7 @@ func (c *Cluster) HasLeader() bool {
 
 // Health leaves out the details.
 func (s Status) Health() Health {
-	h := Health{Members: len(s.Nodes), HasLeader: s.Leader != "", Durable: s.Durable, Instances: s.Instances}
+	h := Health{Members: len(s.Nodes), HasLeader: s.Leader != "", Durable: s.Durable, Instances: s.Instances, Sealing: s.Sealing}
 	for _, node := range s.Nodes {
 		if node.State == Down {
 			h.Down++

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
@@ -175,7 +176,7 @@ func TestRecoverFromOneSurvivor(t *testing.T) {
 	for _, n := range nodes {
 		n.stop()
 	}
-	_, err := raftstore.Recover(survivor.options.Dir)
+	_, err := raftstore.Recover(survivor.options.Dir, seal.Keys{})
 	require.NoError(t, err)
 	ready(survivor.start())
 	survivor.set("other", "1")

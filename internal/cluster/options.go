@@ -13,6 +13,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/cluster/link"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 )
@@ -37,6 +38,12 @@ type Options struct {
 	Peers []string
 	// Secret is shared by all nodes. Without it there is no peer port.
 	Secret string
+	// OldSecret is the one before, while that is being changed.
+	OldSecret string
+	// Keys seal the data directory.
+	Keys seal.Keys
+	// Exposed, if set, reports whether other machines can reach the node.
+	Exposed func() bool
 	// NonVoter makes a node that carries clients and counts in no quorum.
 	NonVoter bool
 
@@ -74,7 +81,7 @@ func (o *Options) check() ([]Location, error) {
 		o.Now = time.Now
 	}
 	o.CatchUpWait = cmp.Or(o.CatchUpWait, catchUpWait)
-	o.Secret = strings.TrimSpace(o.Secret)
+	o.Secret, o.OldSecret = strings.TrimSpace(o.Secret), strings.TrimSpace(o.OldSecret)
 	switch {
 	case len(seeds) > maxMembers:
 		return nil, fmt.Errorf("--peers: a cluster has at most %d nodes", maxMembers)
@@ -82,6 +89,8 @@ func (o *Options) check() ([]Location, error) {
 		return nil, errors.New("a cluster needs a secret: " + secretAdvice)
 	case o.Secret != "" && len(o.Secret) < minSecretLength:
 		return nil, fmt.Errorf("the cluster secret is shorter than %d characters: %s", minSecretLength, secretAdvice)
+	case o.OldSecret != "" && (o.Secret == "" || len(o.OldSecret) < minSecretLength):
+		return nil, fmt.Errorf("ROLLCALL_OLD_CLUSTER_SECRET needs at least %d characters, and the new secret in ROLLCALL_CLUSTER_SECRET", minSecretLength)
 	case o.NonVoter && len(seeds) == 0:
 		return nil, errors.New("--non-voter needs --peers, to find the voters")
 	}

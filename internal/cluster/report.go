@@ -75,6 +75,8 @@ type report struct {
 	Instances uint64   `json:"instances"`
 	Links     []Link   `json:"links"`
 	Foreign   []string `json:"foreign"`
+	DataKey   string   `json:"dataKey,omitempty"`
+	Exposed   bool     `json:"exposed,omitempty"`
 	// Commands are the kinds that it knows beyond the basic ones.
 	Commands []string `json:"commands"`
 }
@@ -95,6 +97,7 @@ func (c *Cluster) serveReport(ctx context.Context, _ peer.ID, q question) (repor
 		own.Unready = message.Coded(fault.From(err).Worded())
 	}
 	own.Damaged, own.LastDamage = c.Damage() != nil, c.store.LastIncident()
+	own.DataKey, own.Exposed = c.options.Keys.ID(), c.options.Exposed != nil && c.options.Exposed()
 	own.Foreign, _ = c.seeds.unusable()
 	if digest, known := c.store.DigestAt(q.Index); known && !own.Damaged {
 		own.Durable = &digest

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/cluster/link"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
@@ -38,6 +39,8 @@ type hello struct {
 	// Complete says that the sender has had all of its cluster's data.
 	Complete bool              `json:"complete,omitempty"`
 	Lineage  raftstore.Lineage `json:"lineage,omitzero"`
+	// DataKey is the ID of the sender's.
+	DataKey string `json:"dataKey,omitempty"`
 	// Sees is who answers at the addresses in the sender's --peers, if all do.
 	Sees []peer.ID `json:"sees,omitempty"`
 	// Called is the entry of --peers that the sender dialled.
@@ -157,7 +160,7 @@ func (s *seeds) hello() hello {
 	return hello{
 		entry: entry{ID: s.net.id, Location: s.net.ownLocation()}, Run: s.run,
 		Cluster: s.store.ClusterID(), Empty: empty, NonVoter: s.options.NonVoter, Sees: sees,
-		Complete: s.store.Complete(), Lineage: s.succession.own(),
+		Complete: s.store.Complete(), Lineage: s.succession.own(), DataKey: s.options.Keys.ID(),
 	}
 }
 
@@ -224,6 +227,9 @@ func (s *seeds) choose() error {
 		return fmt.Errorf("%s belong to different clusters: list only one of them in --peers",
 			strings.Join(slices.Sorted(maps.Values(clusters)), " and "))
 	}
+	if err := checkKeys(s.options.Keys, all); err != nil {
+		return err
+	}
 	for cluster := range clusters {
 		return s.store.SetClusterID(cluster)
 	}
@@ -254,6 +260,9 @@ func founders(all []seed) (voters []peer.ID, err error) {
 	for _, seed := range all {
 		if seed.err != nil || !seed.answer.Empty || !slices.Equal(seed.answer.Sees, ids) {
 			return nil, fmt.Errorf("%s does not see the same nodes: every founding node needs the same --peers", seed.Address)
+		}
+		if seed.answer.DataKey != all[0].answer.DataKey {
+			return nil, fmt.Errorf("%s and %s differ in %s: every founding node needs the same", all[0].Address, seed.Address, seal.KeyVariable)
 		}
 		if !seed.answer.NonVoter {
 			voters = append(voters, seed.answer.ID)

@@ -70,6 +70,9 @@ type Status struct {
 	Instances Agreement `json:"instances" enum:"yes,no,unsettled,unknown"`
 	// Problems is empty when all is well.
 	Problems []message.Message `json:"problems"`
+	Sealing  Sealing           `json:"sealing" enum:"sealed,keys-differ,unsealed,local"`
+	// Warnings are what an operator should put right, though the cluster works.
+	Warnings []message.Message `json:"warnings,omitempty"`
 }
 
 // NodeStatus is one member. Little is known of one that is down.
@@ -89,7 +92,10 @@ type NodeStatus struct {
 	Risk message.Message `json:"risk,omitzero"`
 	// LastDamage is the latest damage that the node has found in its files or repaired, since its start.
 	LastDamage *raftstore.Incident `json:"lastDamage,omitempty"`
+	DataKey    string              `json:"dataKey,omitempty" doc:"The ID of the key that its data is sealed with."`
 
+	// exposed says that other machines can reach the node.
+	exposed bool
 	// dependable says that the node could help to commit a write right now.
 	dependable bool
 }
@@ -113,6 +119,7 @@ func (c *Cluster) Status(ctx context.Context) Status {
 		status.problem("cluster.left")
 	}
 	status.judge()
+	status.judgeSealing()
 	c.comparison.note(status)
 	return status
 }
@@ -139,6 +146,7 @@ func (s *Status) describe(replies []peer.Reply[report], votes map[peer.ID]bool, 
 		}
 		if a := r.Answer; r.Err == nil {
 			node.Version, node.Connections, node.Links, node.LastDamage = a.Version, a.Connections, a.Links, a.LastDamage
+			node.DataKey, node.exposed = a.DataKey, a.Exposed
 			node.Joining = node.Role == NonVoter && a.WantsVote
 			node.Applied, node.Lag = a.Log.Applied.Index, index-min(index, replicated(r, leaderLog))
 			node.dependable = node.State == Serving && node.Lag == 0 && a.Log.Refusal == "" && a.Log.Leader != ""

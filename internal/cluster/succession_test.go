@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
@@ -15,7 +16,7 @@ import (
 
 func (n *node) recovered() *node {
 	n.stop()
-	_, err := raftstore.Recover(n.options.Dir)
+	_, err := raftstore.Recover(n.options.Dir, seal.Keys{})
 	require.NoError(n.world.t, err)
 	return n
 }
@@ -23,12 +24,12 @@ func (n *node) recovered() *node {
 // restoreOnto takes a backup of the node, as it is, and makes that the data of another.
 func (n *node) restoreOnto(other *node) *node {
 	t := n.world.t
-	taken, err := backup.NewSource(n.Cluster, prometheus.NewRegistry()).Take(t.Context(), true)
+	taken, err := backup.NewSource(n.Cluster, seal.Keys{}, prometheus.NewRegistry()).Take(t.Context(), true)
 	require.NoError(t, err)
 	var file bytes.Buffer
 	require.NoError(t, taken.Encode(t.Context(), &file))
 	taken.Close()
-	_, _, err = backup.Restore(t.Context(), &file, other.wipe().options.Dir)
+	_, _, err = backup.Restore(t.Context(), &file, backup.Keys{}, other.wipe().options.Dir)
 	require.NoError(t, err)
 	return other
 }
@@ -70,7 +71,7 @@ func TestAnOldMemberTellsThoseThatCannotReachTheSuccessor(t *testing.T) {
 	survivor.set("limit", "20")
 
 	far.stop()
-	_, err := raftstore.Recover(far.options.Dir)
+	_, err := raftstore.Recover(far.options.Dir, seal.Keys{})
 	require.ErrorContains(t, err, "has taken this node's place")
 }
 

@@ -42,7 +42,7 @@ func (n *Node) openStorage() (err error) {
 	s := n.settings
 	n.cluster, err = cluster.Open(cluster.Options{
 		Dir: s.DataDir, Address: n.HTTPAddress(), Advertise: s.Advertise, PeerListen: s.PeerListen,
-		Peers: s.Peers, Secret: s.ClusterSecret, NonVoter: s.NonVoter,
+		Peers: s.Peers, Secret: s.ClusterSecret, OldSecret: s.OldClusterSecret, Keys: n.keys, Exposed: n.exposed, NonVoter: s.NonVoter,
 		Workload: workload{n}, Logger: n.log, Metrics: n.metrics, Events: n.events,
 	})
 	if err != nil {
@@ -97,7 +97,7 @@ func (n *Node) wireTimeline() error {
 
 func (n *Node) wireNaming() (err error) {
 	n.naming, err = naming.New(rand.Uint64(), naming.Options{
-		Log: n.cluster.Log(), Loaded: n.cluster.IsReady, Net: n.cluster.Net(), Journal: journal.In(n.settings.DataDir, n.log), Clock: n.clock,
+		Log: n.cluster.Log(), Loaded: n.cluster.IsReady, Net: n.cluster.Net(), Journal: journal.In(n.settings.DataDir, n.keys, n.log), Clock: n.clock,
 		Resumed: n.cluster.ID() != "",
 		Probe: func(ctx context.Context, addr catalog.Addr) eviction.Answer {
 			return eviction.Probe(ctx, dial.Probing, addr)
@@ -142,8 +142,8 @@ func (n *Node) wireConfigs() error {
 }
 
 func (n *Node) wireBackups() error {
-	n.domain.Backups = backup.NewSource(n.cluster, n.metrics)
-	plan := backup.Plan{Dir: n.settings.BackupDir, Every: n.settings.BackupEvery, Keep: n.settings.BackupKeep}
+	n.domain.Backups = backup.NewSource(n.cluster, n.keys, n.metrics)
+	plan := backup.Plan{Dir: n.settings.BackupDir, Every: n.settings.BackupEvery, Keep: n.settings.BackupKeep, Recipients: n.recipients}
 	if plan.Dir == "" {
 		return nil
 	}

@@ -36,7 +36,7 @@ func TestWhatAKilledNodeOfEachFormatLeftOpensWhole(t *testing.T) {
 			require.NoError(t, err)
 			defer file.Close()
 			dir = t.TempDir()
-			_, _, err = backup.Restore(t.Context(), file, dir)
+			_, _, err = backup.Restore(t.Context(), file, backup.Keys{}, dir)
 			require.NoError(t, err)
 			requireAnswers(t, dir, map[string]string{})
 		})

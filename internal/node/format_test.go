@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
 	"github.com/rollcall-registry/rollcall/internal/naming/journal"
 	"github.com/rollcall-registry/rollcall/internal/node"
@@ -102,7 +103,7 @@ func requireDurableFormat1(t *testing.T, root visitor) {
 
 // redateJournal makes the journal as young as after a restart, since an old one is ignored.
 func redateJournal(t *testing.T, dir string) {
-	file := journal.In(dir, slog.Default())
+	file := journal.In(dir, seal.Keys{}, slog.Default())
 	saved, found, err := file.Load()
 	require.NoError(t, err)
 	require.True(t, found)
@@ -159,7 +160,7 @@ func TestFormat1BackupRestores(t *testing.T) {
 	require.NoError(t, err)
 	defer file.Close()
 	dir := t.TempDir()
-	_, _, err = backup.Restore(t.Context(), file, dir)
+	_, _, err = backup.Restore(t.Context(), file, backup.Keys{}, dir)
 	require.NoError(t, err)
 	requireDurableFormat1(t, startOn(t, dir))
 }

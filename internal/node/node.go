@@ -13,11 +13,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"filippo.io/age"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/rollcall-registry/rollcall/internal/base/certs"
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/base/version"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/naming"
@@ -29,19 +31,21 @@ import (
 
 // Node is a running server.
 type Node struct {
-	settings Settings
-	log      *slog.Logger
-	metrics  *prometheus.Registry
-	clock    *clock.Running
-	events   *timeline.Store
-	cluster  *cluster.Cluster
-	naming   *naming.Service
-	sdks     *grpcapi.Server
-	certs    *certs.Server
-	refusals limit.Refusals
-	domain   ops.Domain
-	ops      *ops.Ops
-	mux      *mux
+	settings   Settings
+	log        *slog.Logger
+	metrics    *prometheus.Registry
+	clock      *clock.Running
+	events     *timeline.Store
+	cluster    *cluster.Cluster
+	naming     *naming.Service
+	sdks       *grpcapi.Server
+	certs      *certs.Server
+	keys       seal.Keys
+	recipients []age.Recipient
+	refusals   limit.Refusals
+	domain     ops.Domain
+	ops        *ops.Ops
+	mux        *mux
 
 	httpListener, grpcListener net.Listener
 	mesh                       meshListeners
@@ -69,7 +73,7 @@ func Start(settings Settings, log *slog.Logger) (*Node, error) {
 	// Parts start in this order, and stop in reverse. So the protocols shed their clients
 	// while the registry still runs, and its last journal has them all held.
 	err := inOrder(
-		n.settings.check, n.loadTLS, n.listen, n.listenMesh,
+		n.settings.check, n.loadKeys, n.loadTLS, n.listen, n.listenMesh,
 		n.openStorage, n.wireAccess, n.wireTimeline, n.wireNaming, n.wireConfigs, n.wireBackups,
 		n.wireMesh, n.followCluster, n.wireHTTP, n.wireGRPC, n.announce,
 	)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/server/mesh/model"
@@ -29,6 +30,9 @@ type Settings struct {
 	ShedTime       time.Duration  `default:"5s" help:"Time over which a stopping node sends its clients to other nodes."`
 	TrustedProxies []netip.Prefix `placeholder:"CIDR" help:"Networks of the proxies whose X-Forwarded-For is believed."`
 
+	DataKey    string `kong:"-"`
+	OldDataKey string `kong:"-"`
+
 	AccessSettings   `group:"Access"`
 	TLSSettings      `group:"Access"`
 	LimitSettings    `group:"Limits"`
@@ -44,6 +48,9 @@ func (s *Settings) Secrets() map[string]*string {
 	return map[string]*string{
 		"ROLLCALL_ADMIN_PASSWORD":         &s.AdminPassword,
 		"ROLLCALL_CLUSTER_SECRET":         &s.ClusterSecret,
+		"ROLLCALL_OLD_CLUSTER_SECRET":     &s.OldClusterSecret,
+		seal.KeyVariable:                  &s.DataKey,
+		seal.OldKeyVariable:               &s.OldDataKey,
 		"ROLLCALL_TIMELINE_WEBHOOK_TOKEN": &s.TimelineWebhookToken,
 	}
 }
@@ -61,6 +68,8 @@ func (s *Settings) check() error {
 		return errors.New("--token-ttl must be 1s or more")
 	case s.BackupDir != "" && (s.BackupEvery < time.Second || s.BackupKeep < 1):
 		return errors.New("--backup-every must be 1s or more, and --backup-keep 1 or more")
+	case s.BackupDir == "" && len(s.BackupRecipients) > 0:
+		return errors.New("--backup-recipients is for scheduled backups, which need --backup-dir")
 	case !regexp.MustCompile(`^(/[\w-][\w.-]*)*$`).MatchString(s.contextPath()) || s.contextPath() == "/api":
 		return fmt.Errorf("--context-path must be a plain path such as /nacos, and not /api; got %q", s.ContextPath)
 	}
@@ -170,19 +179,21 @@ func (s MeshSettings) modelOptions() (model.Options, error) {
 
 // ClusterSettings say how a node finds the others.
 type ClusterSettings struct {
-	Peers          []string `placeholder:"HOST:PORT" help:"HTTP address of every founding node, this one included. Needs ROLLCALL_CLUSTER_SECRET."`
-	Advertise      string   `placeholder:"HOST:PORT" help:"This node's HTTP address as the others reach it (default: its entry in --peers)."`
-	PeerListen     string   `placeholder:"HOST:PORT" help:"Address for other nodes (default: the HTTP port plus 1001)."`
-	NonVoter       bool     `help:"Carry clients without voting."`
-	StatefulSetPod string   `name:"statefulset-pod" placeholder:"NAME" help:"This node's pod in a Kubernetes StatefulSet. The node leaves the cluster when it is stopped by a scale-down."`
-	ClusterSecret  string   `kong:"-"`
+	Peers            []string `placeholder:"HOST:PORT" help:"HTTP address of every founding node, this one included. Needs ROLLCALL_CLUSTER_SECRET."`
+	Advertise        string   `placeholder:"HOST:PORT" help:"This node's HTTP address as the others reach it (default: its entry in --peers)."`
+	PeerListen       string   `placeholder:"HOST:PORT" help:"Address for other nodes (default: the HTTP port plus 1001)."`
+	NonVoter         bool     `help:"Carry clients without voting."`
+	StatefulSetPod   string   `name:"statefulset-pod" placeholder:"NAME" help:"This node's pod in a Kubernetes StatefulSet. The node leaves the cluster when it is stopped by a scale-down."`
+	ClusterSecret    string   `kong:"-"`
+	OldClusterSecret string   `kong:"-"`
 }
 
 // BackupSettings schedule backups.
 type BackupSettings struct {
-	BackupDir   string        `placeholder:"DIR" help:"Directory for scheduled backups, best on another disk. Off unless given."`
-	BackupEvery time.Duration `default:"1h" help:"Time between scheduled backups."`
-	BackupKeep  int           `default:"48" help:"Number of scheduled backups that are kept."`
+	BackupDir        string        `placeholder:"DIR" help:"Directory for scheduled backups, best on another disk. Off unless given."`
+	BackupEvery      time.Duration `default:"1h" help:"Time between scheduled backups."`
+	BackupKeep       int           `default:"48" help:"Number of scheduled backups that are kept."`
+	BackupRecipients []string      `placeholder:"KEY" aliases:"backup-recipient" help:"Public age keys for which scheduled backups are encrypted, in place of the data key."`
 }
 
 // TimelineSettings say how much of the timeline is kept and where it is sent.

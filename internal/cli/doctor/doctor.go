@@ -31,6 +31,7 @@ const (
 	Clock     Check = "clock"
 	Cluster   Check = "cluster"
 	Agreement Check = "agreement"
+	DataKey   Check = "data-key"
 )
 
 // Verdict is the outcome of a check.
@@ -40,6 +41,7 @@ type Verdict string
 const (
 	OK      Verdict = "ok"
 	Fault   Verdict = "fault"
+	Warning Verdict = "warning" // Clients work, but an operator should act.
 	Skipped Verdict = "skipped" // An earlier fault is in the way.
 )
 
@@ -114,7 +116,7 @@ func (v *visit) run(ctx context.Context) {
 	v.admitted = v.checkLogin(ctx)
 	v.checkGRPC(ctx)
 	if !v.admitted {
-		for _, check := range []Check{Namespace, Clock, Cluster, Agreement} {
+		for _, check := range []Check{Namespace, Clock, Cluster, Agreement, DataKey} {
 			v.note(check, Skipped, "it needs a login")
 		}
 		return
@@ -163,5 +165,21 @@ func (v *visit) checkCluster(ctx context.Context) {
 		v.note(Agreement, OK, "the nodes that answer hold the same data, but %d repaired damaged files, so a disk may be failing: %s", health.Repaired, more)
 	default:
 		v.note(Agreement, OK, "the nodes that answer hold the same data")
+	}
+	v.checkSealing(health.Sealing)
+}
+
+func (v *visit) checkSealing(sealing cluster.Sealing) {
+	switch sealing {
+	case cluster.Sealed:
+		v.note(DataKey, OK, "the nodes that answer seal their data")
+	case cluster.Local:
+		v.note(DataKey, OK, "the data is not sealed, and no other machine reaches the server")
+	case cluster.KeysDiffer:
+		v.note(DataKey, Warning, "the nodes have different data keys: see `rollcall cluster status`")
+	case cluster.Unsealed:
+		v.note(DataKey, Warning, "configs and credentials are stored unencrypted: set ROLLCALL_DATA_KEY on every node")
+	default:
+		v.note(DataKey, Skipped, "this version of the server cannot seal its data")
 	}
 }

@@ -4,6 +4,7 @@
 // A backup is a gzip stream of: a Manifest as one line of JSON; for each record
 // the byte 1 and then its bucket, key and value, each after its length as a
 // uvarint; the byte 0; and the SHA-256 of all that came before.
+// sealed.go has the two ways in which that is encrypted.
 package backup
 
 import (
@@ -61,6 +62,8 @@ type Manifest struct {
 	Term  uint64 `json:"term"`
 	// Fresh says that it has every write that was acknowledged before it was asked for.
 	Fresh bool `json:"fresh"`
+	// DataKey is the ID of the key that the backup is sealed with, if it is.
+	DataKey string `json:"dataKey,omitempty"`
 }
 
 func encode(ctx context.Context, w io.Writer, m Manifest, each func(func(raftstore.Record) error) error) error {
@@ -97,7 +100,8 @@ type decoder struct {
 	sum hash.Hash // Of what was taken from in.
 }
 
-func newDecoder(r io.Reader) (*decoder, error) {
+// readManifest stops at the envelope of a sealed backup.
+func readManifest(r io.Reader) (*decoder, error) {
 	unpacked, err := gzip.NewReader(r)
 	if errors.Is(err, gzip.ErrHeader) || errors.Is(err, io.EOF) {
 		return nil, ErrNotABackup
@@ -114,7 +118,7 @@ func newDecoder(r io.Reader) (*decoder, error) {
 	switch {
 	case d.Kind != kind:
 		return nil, ErrNotABackup
-	case d.Format > format || d.DataFormat > raftstore.Format:
+	case d.Format > sealedFormat || d.DataFormat > raftstore.Format:
 		return nil, fmt.Errorf("a newer Rollcall (%s) made the backup, in a format that this one does not read: upgrade Rollcall", d.Version)
 	case err != nil || d.Index == 0 || d.Term == 0:
 		return nil, ErrDamaged
@@ -183,15 +187,26 @@ func (d *decoder) finish(mark byte) error {
 	return nil
 }
 
-// Verify reads a whole backup, and fails unless it is sound.
-func Verify(ctx context.Context, r io.Reader) (Manifest, error) {
-	return Read(ctx, r, func(string, string, []byte) error { return nil })
+// Verify reads a whole backup, and fails unless it is sound. Without a data key it checks
+// a sealed one by its envelope, which shows that the file is as the node wrote it.
+func Verify(ctx context.Context, r io.Reader, keys Keys) (Manifest, error) {
+	d, err := keys.envelope(r)
+	if err != nil {
+		return Manifest{}, err
+	}
+	if d.DataKey != "" && keys.Data.ID() == "" {
+		return d.Manifest, d.skip()
+	}
+	if d, err = keys.unseal(d); err != nil {
+		return Manifest{}, err
+	}
+	return d.Manifest, d.each(ctx, func(raftstore.Record) error { return nil })
 }
 
-// Read is Verify, and shows each record on the way. A value is valid only during its
+// Read opens and verifies a backup, and shows each record on the way. A value is valid only during its
 // visit. If the backup is damaged, that is the error, whatever visit made of it.
-func Read(ctx context.Context, r io.Reader, visit func(bucket, key string, value []byte) error) (Manifest, error) {
-	d, err := newDecoder(r)
+func Read(ctx context.Context, r io.Reader, keys Keys, visit func(bucket, key string, value []byte) error) (Manifest, error) {
+	d, err := keys.open(r)
 	if err != nil {
 		return Manifest{}, err
 	}
@@ -207,12 +222,13 @@ func Read(ctx context.Context, r io.Reader, visit func(bucket, key string, value
 
 // Restore makes dir the data directory of a new cluster of one, with the data
 // of the backup. dir must be absent or empty, and is as it was after a failure.
-func Restore(ctx context.Context, r io.Reader, dir string) (Manifest, raftstore.Recovery, error) {
-	d, err := newDecoder(r)
+// It is sealed if there is a data key.
+func Restore(ctx context.Context, r io.Reader, keys Keys, dir string) (Manifest, raftstore.Recovery, error) {
+	d, err := keys.open(r)
 	if err != nil {
 		return Manifest{}, raftstore.Recovery{}, err
 	}
-	recovery, err := raftstore.Restore(dir, raftstore.Position{Index: d.Index, Term: d.Term}, append(slices.Clone(d.Ancestors), d.Cluster),
+	recovery, err := raftstore.Restore(dir, keys.Data, raftstore.Position{Index: d.Index, Term: d.Term}, append(slices.Clone(d.Ancestors), d.Cluster),
 		func(visit func(raftstore.Record) error) error { return d.each(ctx, visit) })
 	return d.Manifest, recovery, err
 }
@@ -222,7 +238,7 @@ const partialSuffix = ".partial"
 
 // Save gives path what write produces, once that is on disk and has been read
 // back as a sound backup. Until then path is untouched. Only its owner can read it.
-func Save(ctx context.Context, path string, write func(io.Writer) error) (m Manifest, err error) {
+func Save(ctx context.Context, path string, keys Keys, write func(io.Writer) error) (m Manifest, err error) {
 	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*"+partialSuffix)
 	if err != nil {
 		return Manifest{}, err
@@ -232,7 +248,7 @@ func Save(ctx context.Context, path string, write func(io.Writer) error) (m Mani
 		_, err = file.Seek(0, io.SeekStart)
 	}
 	if err == nil {
-		m, err = Verify(ctx, file)
+		m, err = Verify(ctx, file, keys)
 	}
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return Manifest{}, err

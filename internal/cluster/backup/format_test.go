@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 )
 
@@ -41,10 +42,10 @@ func encoded(t testing.TB, m Manifest, records ...raftstore.Record) []byte {
 
 func restored(t *testing.T, file []byte) *raftstore.Store {
 	dir := t.TempDir()
-	_, recovery, err := Restore(t.Context(), bytes.NewReader(file), dir)
+	_, recovery, err := Restore(t.Context(), bytes.NewReader(file), Keys{}, dir)
 	require.NoError(t, err)
 	require.NotEqual(t, manifest.Cluster, recovery.Cluster)
-	s, err := raftstore.Open(dir, quiet)
+	s, err := raftstore.Open(dir, seal.Keys{}, quiet)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	return s
@@ -81,7 +82,7 @@ func repacked(t *testing.T, file []byte, change func([]byte) []byte) []byte {
 
 func TestAnyDamageIsRefused(t *testing.T) {
 	good := encoded(t, manifest, records...)
-	verify := func(file []byte) error { _, err := Verify(t.Context(), bytes.NewReader(file)); return err }
+	verify := func(file []byte) error { _, err := Verify(t.Context(), bytes.NewReader(file), Keys{}); return err }
 	require.NoError(t, verify(good))
 	require.NoError(t, verify(repacked(t, good, slices.Clone)))
 	const gzipHeader = 10 // It holds a time and the like, and no data.
@@ -97,7 +98,7 @@ func TestAnyDamageIsRefused(t *testing.T) {
 	edited := repacked(t, good, func(plain []byte) []byte { return bytes.Replace(plain, []byte("line"), []byte("lime"), 1) })
 	require.ErrorContains(t, verify(edited), "checksum")
 	require.ErrorIs(t, verify([]byte("some other file, which is long enough")), ErrNotABackup)
-	for _, newer := range []Manifest{{Kind: kind, Format: format + 1}, {Kind: kind, DataFormat: raftstore.Format + 1}} {
+	for _, newer := range []Manifest{{Kind: kind, Format: sealedFormat + 1}, {Kind: kind, DataFormat: raftstore.Format + 1}} {
 		require.ErrorContains(t, verify(encoded(t, newer)), "upgrade Rollcall")
 	}
 }
@@ -114,7 +115,7 @@ func names(t *testing.T, dir string) (all []string) {
 func TestARefusedRestoreLeavesThingsAsTheyWere(t *testing.T) {
 	good, dir := encoded(t, manifest, records...), t.TempDir()
 	restore := func(ctx context.Context, file []byte, dir string) error {
-		_, _, err := Restore(ctx, bytes.NewReader(file), dir)
+		_, _, err := Restore(ctx, bytes.NewReader(file), Keys{}, dir)
 		return err
 	}
 	interrupted, cancel := context.WithCancel(t.Context())
@@ -138,8 +139,8 @@ func TestARefusedRestoreLeavesThingsAsTheyWere(t *testing.T) {
 
 func TestNoNodeStartsOnHalfARestore(t *testing.T) {
 	dir := t.TempDir()
-	_, err := raftstore.Restore(dir, raftstore.Position{Index: 1, Term: 1}, nil, func(func(raftstore.Record) error) error {
-		_, err := raftstore.Open(dir, quiet)
+	_, err := raftstore.Restore(dir, seal.Keys{}, raftstore.Position{Index: 1, Term: 1}, nil, func(func(raftstore.Record) error) error {
+		_, err := raftstore.Open(dir, seal.Keys{}, quiet)
 		return err
 	})
 	require.ErrorContains(t, err, "a restore into it is under way or was interrupted")
@@ -149,7 +150,7 @@ func TestSaveKeepsAGoodFileUntilItHasAnother(t *testing.T) {
 	good, dir := encoded(t, manifest, records...), t.TempDir()
 	path := filepath.Join(dir, "file")
 	save := func(content []byte, failure error) error {
-		_, err := Save(t.Context(), path, func(w io.Writer) error { _, err := w.Write(content); return errors.Join(err, failure) })
+		_, err := Save(t.Context(), path, Keys{}, func(w io.Writer) error { _, err := w.Write(content); return errors.Join(err, failure) })
 		return err
 	}
 	require.NoError(t, save(good, nil))
@@ -164,7 +165,7 @@ func TestSaveKeepsAGoodFileUntilItHasAnother(t *testing.T) {
 func FuzzVerify(f *testing.F) {
 	f.Add([]byte(`{"kind":"rollcall-backup","format":1,"index":1,"term":1}` + "\n\x01\x01b\x01k\x01v\x00"))
 	f.Fuzz(func(t *testing.T, plain []byte) {
-		_, err := Verify(t.Context(), bytes.NewReader(repacked(t, encoded(t, manifest), func([]byte) []byte { return plain })))
+		_, err := Verify(t.Context(), bytes.NewReader(repacked(t, encoded(t, manifest), func([]byte) []byte { return plain })), Keys{})
 		require.Error(t, err, "nothing passes without its checksum")
 	})
 }

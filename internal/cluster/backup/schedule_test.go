@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer/peertest"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
@@ -49,7 +50,7 @@ func TestScheduledBackupsRotate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := func() (*Schedule, func()) {
 			metrics := prometheus.NewRegistry()
-			s, err := NewSchedule(NewSource(node, metrics), Plan{Dir: dir, Every: time.Hour, Keep: 3}, quiet, metrics)
+			s, err := NewSchedule(NewSource(node, seal.Keys{}, metrics), Plan{Dir: dir, Every: time.Hour, Keep: 3}, quiet, metrics)
 			require.NoError(t, err)
 			ctx, cancel := context.WithCancel(t.Context())
 			var running sync.WaitGroup

@@ -11,6 +11,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/base/metric"
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/base/version"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
@@ -32,19 +33,21 @@ type Cluster interface {
 // Source takes the backups of one node.
 type Source struct {
 	cluster   Cluster
+	keys      seal.Keys
 	last      prometheus.Gauge
 	downloads *semaphore.Weighted
 }
 
-// NewSource returns the source of a node's backups.
-func NewSource(cluster Cluster, metrics prometheus.Registerer) *Source {
-	return &Source{cluster: cluster, downloads: semaphore.NewWeighted(maxDownloads), last: metric.Gauge(metrics, "rollcall_backup_last_download_timestamp_seconds", "When this node last sent a whole, fresh backup to an administrator; 0 if not since its start.")}
+// NewSource returns the source of a node's backups, which are sealed if there is a key.
+func NewSource(cluster Cluster, keys seal.Keys, metrics prometheus.Registerer) *Source {
+	return &Source{cluster: cluster, keys: keys, downloads: semaphore.NewWeighted(maxDownloads), last: metric.Gauge(metrics, "rollcall_backup_last_download_timestamp_seconds", "When this node last sent a whole, fresh backup to an administrator; 0 if not since its start.")}
 }
 
 // A Backup has been taken and checked, and waits to be written out.
 type Backup struct {
 	Manifest
 	state *raftstore.Copy
+	keys  seal.Keys
 }
 
 // Take fixes the durable data as it is now. The caller closes the result.
@@ -54,7 +57,7 @@ func (s *Source) Take(ctx context.Context, allowStale bool) (*Backup, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Backup{state: state, Manifest: Manifest{
+	return &Backup{state: state, keys: s.keys, Manifest: Manifest{
 		Kind: kind, Format: format, DataFormat: raftstore.Format, Version: version.String(),
 		Cluster: s.cluster.ID(), Ancestors: s.cluster.Ancestors(), Node: s.cluster.Net().Self().Address, Time: began.UTC(),
 		Index: state.Index, Term: state.Term, Fresh: fresh,
@@ -88,7 +91,7 @@ func (s *Source) Download(ctx context.Context, allowStale bool, events timeline.
 
 // Encode writes the backup as a file's content, at the pace of w.
 func (b *Backup) Encode(ctx context.Context, w io.Writer) error {
-	return encode(ctx, w, b.Manifest, b.state.Each)
+	return encodeSealed(ctx, w, b.keys, b.Manifest, b.state.Each)
 }
 
 // Close lets the node reuse the space of what has changed since.

@@ -22,7 +22,7 @@ const secret = "a secret for tests only"
 var errRefused = &fault.Error{Kind: fault.Conflict, Code: "refused", Message: "refused"}
 
 func trust(t *testing.T, secret string, id peer.ID) *Trust {
-	trust, err := NewTrust(secret, id)
+	trust, err := NewTrust(secret, "", id)
 	require.NoError(t, err)
 	return trust
 }

@@ -32,19 +32,14 @@ type Trust struct {
 	own   tls.Certificate
 }
 
-// NewTrust derives the authority from secret and has it certify a new key for self.
-func NewTrust(secret string, self peer.ID) (*Trust, error) {
-	seed, err := pbkdf2.Key(sha256.New, secret, []byte("rollcall cluster authority 1"), stretchRounds, ed25519.SeedSize)
+// NewTrust derives the authority from secret and has it certify a new key for self. While the secret is
+// being changed, old is the one before. Its authority is then trusted too and cross-signs the new
+// one, so the node gets on with those that have either secret.
+func NewTrust(secret, old string, self peer.ID) (*Trust, error) {
+	authority, authorityKey, err := deriveAuthority(secret)
 	if err != nil {
-		return nil, fmt.Errorf("derive the cluster's key: %w", err)
-	}
-	authorityKey := ed25519.NewKeyFromSeed(seed)
-	authority := template("Rollcall cluster")
-	authority.IsCA, authority.KeyUsage = true, x509.KeyUsageCertSign
-	if authority, err = issue(authority, authorityKey, authority, authorityKey); err != nil {
 		return nil, err
 	}
-
 	_, key, err := ed25519.GenerateKey(nil)
 	if err != nil {
 		return nil, fmt.Errorf("generate the node's key: %w", err)
@@ -57,7 +52,36 @@ func NewTrust(secret string, self peer.ID) (*Trust, error) {
 	}
 	t := &Trust{roots: x509.NewCertPool(), own: tls.Certificate{Certificate: [][]byte{leaf.Raw}, PrivateKey: key, Leaf: leaf}}
 	t.roots.AddCert(authority)
+	if old == "" || old == secret {
+		return t, nil
+	}
+	former, formerKey, err := deriveAuthority(old)
+	if err != nil {
+		return nil, err
+	}
+	crossSigned, err := issue(authorityTemplate(), authorityKey, former, formerKey)
+	if err != nil {
+		return nil, err
+	}
+	t.roots.AddCert(former)
+	t.own.Certificate = append(t.own.Certificate, crossSigned.Raw)
 	return t, nil
+}
+
+func deriveAuthority(secret string) (*x509.Certificate, ed25519.PrivateKey, error) {
+	seed, err := pbkdf2.Key(sha256.New, secret, []byte("rollcall cluster authority 1"), stretchRounds, ed25519.SeedSize)
+	if err != nil {
+		return nil, nil, fmt.Errorf("derive the cluster's key: %w", err)
+	}
+	key, authority := ed25519.NewKeyFromSeed(seed), authorityTemplate()
+	authority, err = issue(authority, key, authority, key)
+	return authority, key, err
+}
+
+func authorityTemplate() *x509.Certificate {
+	authority := template("Rollcall cluster")
+	authority.IsCA, authority.KeyUsage = true, x509.KeyUsageCertSign
+	return authority
 }
 
 // template is valid at all times, so that a wrong clock cannot part the nodes.

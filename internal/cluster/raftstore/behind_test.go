@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
@@ -72,7 +73,7 @@ func TestWithoutATrueMarkTheWritesComeFromRaft(t *testing.T) {
 }
 
 func openTestState(t *testing.T) *state {
-	s, _, err := openState(filepath.Join(t.TempDir(), stateFile))
+	s, _, err := openState(filepath.Join(t.TempDir(), stateFile), seal.Keys{})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.close()) })
 	return s

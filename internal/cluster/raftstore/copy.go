@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore/boltfile"
 )
 
@@ -19,7 +20,8 @@ type Record struct {
 // which later writes leave alone, so it takes no room and holds up no write. It has
 // been checked whole, and gives out only bytes that are still those that were checked.
 type Copy struct {
-	Position
+	Index, Term uint64
+	cipher      *seal.Cipher
 	pin         *boltfile.Pin
 	damageState *damageState
 }
@@ -32,32 +34,43 @@ func (s *Store) Copy() (*Copy, error) {
 	if err := s.checked(s.disk.withBallast(s.state.save)); err != nil {
 		return nil, err
 	}
-	found := s.state.audit()
-	pin, err := s.state.pin()
+	return s.state.copy(&s.damageState)
+}
+
+// copy lacks the unsaved writes.
+func (s *state) copy(damage *damageState) (*Copy, error) {
+	found := s.audit()
+	pin, err := s.pin()
 	if err != nil {
-		return nil, s.checked(err)
+		return nil, damage.checked(err)
 	}
-	c := &Copy{pin: pin, damageState: &s.damageState}
+	s.mu.RLock() // If another file has come since, the pin gives nothing.
+	c := &Copy{cipher: s.cipher, pin: pin, damageState: damage}
+	s.mu.RUnlock()
 	if err := c.explain(found.strict(pin.Image)); err != nil {
 		c.Close()
 		return nil, err
 	}
-	c.Position = found.Position
+	c.Index, c.Term = found.Index, found.Term
 	return c, nil
 }
 
-// Each visits the records in order. A value is valid only during its visit.
+// Each visits the records in order, unsealed. A value is valid only during its visit.
 func (c *Copy) Each(visit func(Record) error) error {
-	return c.explain(c.pin.Walk(func(name, key, value []byte) error {
+	return c.explain(c.pin.Walk(func(name, key, value []byte) (err error) {
 		bucket, isData := bytes.CutPrefix(name, []byte(dataPrefix))
 		if !isData {
 			return nil
 		}
-		return visit(Record{Bucket: string(bucket), Key: string(key[len(dataPrefix):]), Value: value})
+		r := Record{Bucket: string(bucket), Key: string(key[len(dataPrefix):])}
+		if r.Value, err = openRecord(c.cipher, r.Bucket, r.Key, value); err != nil {
+			return err
+		}
+		return visit(r)
 	}))
 }
 
-// writeTo writes a state file without free pages.
+// writeTo writes a state file without free pages, sealed if this node's is.
 func (c *Copy) writeTo(w io.Writer) error {
 	_, err := c.pin.WriteTo(w)
 	return c.explain(err)

@@ -260,14 +260,14 @@ func TestALoneNodeWithoutItsStateNamesTheWayBack(t *testing.T) {
 	n.stop()
 	flipBit(precious)(t, n.path(stateFile))
 	for range 2 {
-		s, err := Open(n.dir, quiet)
+		s, err := Open(n.dir, n.keys, quiet)
 		require.NoError(t, err)
 		err = s.Start(n.group.network.Join(s.ID()))
 		require.ErrorContains(t, err, `state.db is damaged: a record of "treasures"`)
 		require.ErrorContains(t, err, "rollcall restore")
 		require.NoError(t, s.Close())
 	}
-	_, err := Recover(n.dir)
+	_, err := Recover(n.dir, n.keys)
 	require.ErrorIs(t, err, ErrDamaged)
 }
 
@@ -344,11 +344,11 @@ func TestANodeThatLostItsPromisesTakesANewID(t *testing.T) {
 			n, old := g.nodes[0], g.nodes[0].ID()
 			n.stop()
 			harm(t, n.path(logFile))
-			_, err := Open(n.dir, quiet)
+			_, err := Open(n.dir, n.keys, quiet)
 			require.ErrorIs(t, err, ErrLogLost)
 			require.ErrorContains(t, err, "rollcall cluster recover")
 
-			s, err := OpenOrStartOver(n.dir, quiet)
+			s, err := OpenOrStartOver(n.dir, n.keys, quiet)
 			require.NoError(t, err)
 			require.NoError(t, s.Close())
 			n.start()
@@ -366,7 +366,7 @@ func TestADamagedEntryThatWasNotAppliedLosesTheLog(t *testing.T) {
 	n := killedCopy(t)
 	require.NoError(t, boltfile.Inspect(n.path(logFile), newLogAudit().strict))
 	flipBit(`add"a"`)(t, n.path(logFile))
-	_, err := Open(n.dir, quiet)
+	_, err := Open(n.dir, n.keys, quiet)
 	require.ErrorIs(t, err, ErrLogLost)
 }
 
@@ -376,11 +376,11 @@ func TestRecoverGoesOnFromTheStateWhenTheLogIsLost(t *testing.T) {
 			n := killedCopy(t)
 			flipBit(`"CurrentTerm"`)(t, n.path(logFile))
 			if startedOver {
-				s, err := OpenOrStartOver(n.dir, quiet)
+				s, err := OpenOrStartOver(n.dir, n.keys, quiet)
 				require.NoError(t, err)
 				require.NoError(t, s.Close())
 			}
-			_, err := Recover(n.dir)
+			_, err := Recover(n.dir, n.keys)
 			require.NoError(t, err)
 			n.start()
 			count, err := n.add(t.Context(), "a")
@@ -403,17 +403,17 @@ func TestStartingOverKeepsTheDataWhereverItIsInterrupted(t *testing.T) {
 			n := treasureGroup(t, 1, true).nodes[0]
 			n.stop()
 			require.NoError(t, os.Truncate(n.path(logFile), 100))
-			_, err := openDataDir(n.dir, func(d *dataDir, _ error) error {
+			_, err := openDataDir(n.dir, n.keys, func(d *dataDir, _ error) error {
 				require.NoError(t, steps(d))
 				return io.ErrUnexpectedEOF
 			})
 			require.ErrorIs(t, err, io.ErrUnexpectedEOF)
-			s, err := OpenOrStartOver(n.dir, quiet)
+			s, err := OpenOrStartOver(n.dir, n.keys, quiet)
 			require.NoError(t, err)
 			require.Error(t, s.NeverFounds())
 			require.Zero(t, s.state.position())
 			require.NoError(t, s.Close())
-			_, err = Recover(n.dir)
+			_, err = Recover(n.dir, n.keys)
 			require.NoError(t, err)
 			n.start()
 			require.NoError(t, n.treasure())
@@ -425,7 +425,7 @@ func TestStartingOverKeepsTheDataWhereverItIsInterrupted(t *testing.T) {
 func TestRecoverDropsATailThatTheStateHasOvertaken(t *testing.T) {
 	n := treasureGroup(t, 1, false).nodes[0]
 	n.stop()
-	d, err := openDataDir(n.dir, refuseLostLog)
+	d, err := openDataDir(n.dir, n.keys, refuseLostLog)
 	require.NoError(t, err)
 	at := d.state.position()
 	old := at.Term - 1
@@ -433,7 +433,7 @@ func TestRecoverDropsATailThatTheStateHasOvertaken(t *testing.T) {
 		require.NoError(t, d.log.StoreLog(&raft.Log{Index: index, Term: old, Data: command{term: old, kind: "keep", payload: []byte("stale")}.encode()}))
 	}
 	require.NoError(t, errors.Join(d.log.SetUint64(termKey, 0), d.close()))
-	_, err = Recover(n.dir)
+	_, err = Recover(n.dir, n.keys)
 	require.NoError(t, err)
 	n.start()
 	n.write("add", []byte(`"a"`))

@@ -14,6 +14,7 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/base/wake"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore/boltfile"
@@ -26,7 +27,7 @@ const (
 	logFile     = "raft.db"
 	stateFile   = "state.db"
 	ballastFile = "reserve"
-	// transferFiles are copies of the state on their way from a peer.
+	// transferFiles are copies of the state on their way from a peer, or being sealed.
 	transferFiles = "transfer-*.tmp"
 
 	identityKey = "rollcall.identity"
@@ -51,6 +52,7 @@ type identity struct {
 type dataDir struct {
 	path  string
 	disk  disk
+	keys  seal.Keys
 	lock  *os.File
 	log   *raftLog
 	state *state
@@ -60,8 +62,8 @@ type dataDir struct {
 	identity identity
 }
 
-func openDataDir(path string, lost lostLogPolicy) (*dataDir, error) {
-	d := &dataDir{path: path, disk: disk{dir: path}}
+func openDataDir(path string, keys seal.Keys, lost lostLogPolicy) (*dataDir, error) {
+	d := &dataDir{path: path, disk: disk{dir: path}, keys: keys}
 	d.needsRepair = wake.NewSignal()
 	err := d.open(lost)
 	if errors.Is(err, bolterrors.ErrTimeout) { // The first release locks only its databases.
@@ -101,14 +103,17 @@ func (d *dataDir) open(lost lostLogPolicy) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(d.markFormat(), SyncDir(d.path))
+	if err := errors.Join(d.markFormat(), SyncDir(d.path)); err != nil {
+		return err
+	}
+	return d.sealFiles()
 }
 
 // openState leaves a damaged file to be repaired once the node runs.
 func (d *dataDir) openState() error {
 	var flaw error
 	err := d.disk.withBallast(func() (err error) {
-		d.state, flaw, err = openState(d.file(stateFile))
+		d.state, flaw, err = openState(d.file(stateFile), d.keys)
 		return err
 	})
 	d.damage.Store(nil)
@@ -141,7 +146,7 @@ func (d *dataDir) openLog() error {
 
 func (d *dataDir) openLogFile() (found *logAudit, err error) {
 	err = d.disk.withBallast(func() (err error) {
-		d.log, found, err = openRaftLog(d.file(logFile), d.disk)
+		d.log, found, err = openRaftLog(d.file(logFile), d.disk, d.keys)
 		return err
 	})
 	if err != nil && !boltfile.IsDamage(err) {

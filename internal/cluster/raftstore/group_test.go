@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer/peertest"
@@ -29,6 +30,7 @@ type node struct {
 	*Store
 	group *group
 	dir   string
+	keys  seal.Keys
 	// prepare runs before each start.
 	prepare func(*Store)
 	// tap sees each call that the node makes, and may fail it.
@@ -116,7 +118,7 @@ func (h heldNet) Call(ctx context.Context, to peer.ID, method string, request []
 }
 
 func (n *node) start() {
-	s, err := Open(n.dir, slog.New(slog.NewTextHandler(n.group.tb.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})))
+	s, err := Open(n.dir, n.keys, slog.New(slog.NewTextHandler(n.group.tb.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})))
 	require.NoError(n.group.tb, err)
 	n.Store = s
 	n.add = durable.Command(s, "add", func(tx durable.Tx, key string) (int, error) {

@@ -21,11 +21,13 @@ type logAudit struct {
 	current bool
 	bounds  bounds
 	stable  stable
+	// cipher is wrapped, and nil in a file that is not sealed.
+	cipher []byte
 	// corrupt is the head of the last entry whose content is damaged, if any.
 	corrupt raft.Log
 	// members are the entries that change them. The damaged ones have no data.
 	members []*raft.Log
-	// visit, if set, sees the entries that are whole.
+	// visit, if set, sees the entries that are whole, as they are stored.
 	visit func(raft.Log)
 
 	noted *bounds
@@ -81,6 +83,13 @@ func (a *logAudit) record(bucket, key, value []byte) error {
 		noted, err := decodeBounds(value)
 		a.current, a.noted = true, &noted
 		return err
+	case name == cipherBucket && string(key) == name:
+		wrapped, ok := withoutChecksum(key, value)
+		if !ok {
+			return boltfile.Damagef("its key fails its checksum")
+		}
+		a.cipher = bytes.Clone(wrapped)
+		return nil
 	case name == stableBucket && string(key) == name:
 		raw, ok := withoutChecksum(key, value)
 		a.current, a.voted = true, ok && json.Unmarshal(raw, &a.stable) == nil
@@ -95,6 +104,9 @@ func (a *logAudit) entry(e raft.Log, whole bool) error {
 		a.bounds.first = e.Index
 	} else if e.Index != a.bounds.last+1 {
 		return boltfile.Damagef("entry %d is missing", a.bounds.last+1)
+	}
+	if e.Type == sealedCommand && a.cipher == nil {
+		return boltfile.Damagef("its key is missing")
 	}
 	a.bounds.last = e.Index
 	if e.Type == raft.LogConfiguration {

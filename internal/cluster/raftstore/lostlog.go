@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore/boltfile"
 )
@@ -78,7 +79,10 @@ func (d *dataDir) newLog(id identity) error {
 		return err
 	}
 	id.Node = peer.ID(NewID())
-	return d.updateIdentity(func(own *identity) { *own = id })
+	if err := d.updateIdentity(func(own *identity) { *own = id }); err != nil {
+		return err
+	}
+	return d.sealLog()
 }
 
 // rebuildLog is for Recover. It keeps the state, and the entries after it as far as they are whole.
@@ -96,6 +100,15 @@ func rebuildLog(d *dataDir, cause error) error {
 	}
 	if err := boltfile.Inspect(d.file(logFile), old.read); err != nil && !boltfile.IsDamage(err) {
 		return err
+	}
+	cipher, _ := unwrap(d.keys, old.cipher) // Without it the tail ends at the first sealed entry.
+	for i, e := range tail {
+		opened, err := openEntry(cipher, *e)
+		if err != nil {
+			tail = tail[:i]
+			break
+		}
+		tail[i] = opened
 	}
 	// The cluster's name and lineage are what makes its other members step down.
 	var former identity
@@ -116,18 +129,21 @@ func rebuildLog(d *dataDir, cause error) error {
 const recoverElsewhere = "recover from another node, or restore a backup"
 
 // openToRecover takes back the files of a node that started over and found no cluster to join.
-func openToRecover(path string) (*dataDir, error) {
-	d, err := openDataDir(path, rebuildLog)
+func openToRecover(path string, keys seal.Keys) (*dataDir, error) {
+	d, err := openDataDir(path, keys, rebuildLog)
 	if err != nil {
 		return nil, err
 	}
 	if id := d.currentIdentity(); id.StartedOver != "" && !id.Complete && boltfile.Length(d.aside(stateFile)) > 0 {
+		if err := checkKeyOf(d.aside(stateFile), keys); err != nil {
+			return nil, errors.Join(err, d.close())
+		}
 		err := errors.Join(d.close(), os.Remove(d.file(logFile)), os.Rename(d.aside(stateFile), d.file(stateFile)))
 		if err != nil {
 			return nil, err
 		}
 		_ = os.Rename(d.aside(logFile), d.file(logFile)) // It may have been lost.
-		return openToRecover(path)
+		return openToRecover(path, keys)
 	}
 	if damage := d.Damage(); damage != nil {
 		return nil, errors.Join(fmt.Errorf("%w: %s", damage, recoverElsewhere), d.close())

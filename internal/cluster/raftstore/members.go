@@ -12,6 +12,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore/boltfile"
 )
@@ -168,11 +169,11 @@ type Recovery struct {
 // Recover makes the stopped node in dir the only member of a new cluster, with
 // every entry that it holds. The new cluster ID shuts the old members out, for
 // they may hold entries that this node never saw, and its Lineage makes them step down.
-func Recover(dir string) (recovery Recovery, err error) {
+func Recover(dir string, keys seal.Keys) (recovery Recovery, err error) {
 	if _, err := os.Stat(filepath.Join(dir, logFile)); err != nil && boltfile.Length(filepath.Join(dir, stateFile)) == 0 {
 		return Recovery{}, fmt.Errorf("%s is not a Rollcall data directory: %w", dir, err)
 	}
-	d, err := openToRecover(dir)
+	d, err := openToRecover(dir, keys)
 	if err != nil {
 		return Recovery{}, err
 	}

@@ -1,6 +1,8 @@
 package raftstore
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -13,16 +15,19 @@ import (
 	"github.com/hashicorp/raft"
 	"go.etcd.io/bbolt"
 
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/base/wake"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore/boltfile"
 )
 
 // The log file has a bucket of entries, and two buckets with one record each. Those are
 // always there and have checksums, so neither a vote nor the last entry can vanish unnoticed.
+// A sealed file has a third, with its cipher. That sorts before the entries, so whoever salvages them has read it.
 const (
 	entriesBucket = "entries"
 	boundsBucket  = "bounds"
 	stableBucket  = "stable"
+	cipherBucket  = "cipher"
 )
 
 var logOptions = boltfile.Options{NoFreelist: true} // Half of the file is free after a trim, and it is small enough to scan at a start.
@@ -46,12 +51,16 @@ func decodeBounds(raw []byte) (bounds, error) {
 type raftLog struct {
 	db   *boltfile.DB
 	disk disk
+	// cipher changes only while the directory is being opened.
+	cipher *seal.Cipher
 	// onDamage is told of damage before the call that met it returns.
 	onDamage func(error)
 
-	mu     sync.Mutex // Orders the writes.
-	bounds atomic.Pointer[bounds]
-	stable atomic.Pointer[stable]
+	mu sync.Mutex // Orders the writes.
+	// cipherSaved says that this run has put the cipher into the file. It needs mu.
+	cipherSaved bool
+	bounds      atomic.Pointer[bounds]
+	stable      atomic.Pointer[stable]
 	// corrupt refuses all writes once there is damage, so that Open finds the file as it was.
 	corrupt atomic.Bool
 
@@ -62,9 +71,15 @@ type raftLog struct {
 }
 
 // openRaftLog also returns what it found in the file.
-func openRaftLog(path string, disk disk) (*raftLog, *logAudit, error) {
+func openRaftLog(path string, disk disk, keys seal.Keys) (*raftLog, *logAudit, error) {
 	found := newLogAudit()
-	db, err := boltfile.Open(path, logOptions, found.read)
+	var cipher *seal.Cipher
+	db, err := boltfile.Open(path, logOptions, func(image *boltfile.Image) (err error) {
+		err = found.read(image)
+		var keyErr error
+		cipher, keyErr = unwrap(keys, found.cipher)
+		return cmp.Or(keyErr, err) // Nothing is repaired under a wrong key.
+	})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -73,7 +88,7 @@ func openRaftLog(path string, disk disk) (*raftLog, *logAudit, error) {
 			return nil, nil, errors.Join(err, db.Close())
 		}
 	}
-	l := &raftLog{db: db, disk: disk, onDamage: func(error) {}, grown: wake.NewSignal()}
+	l := &raftLog{db: db, disk: disk, cipher: cipher, onDamage: func(error) {}, grown: wake.NewSignal()}
 	l.addedBytes.Store(boltfile.Allocated(path))
 	l.bounds.Store(&found.bounds)
 	l.stable.Store(&found.stable)
@@ -94,11 +109,11 @@ func (l *raftLog) LastIndex() (uint64, error)  { return l.bounds.Load().last, ni
 
 func (l *raftLog) GetLog(index uint64, entry *raft.Log) error {
 	return l.noting(l.db.View(func(tx *bbolt.Tx) error {
-		return boltfile.Guard(func() error { return getEntry(tx, index, entry) })
+		return boltfile.Guard(func() error { return getEntry(tx, l.cipher, index, entry) })
 	}))
 }
 
-func getEntry(tx *bbolt.Tx, index uint64, entry *raft.Log) error {
+func getEntry(tx *bbolt.Tx, c *seal.Cipher, index uint64, entry *raft.Log) error {
 	b, err := decodeBounds(tx.Bucket([]byte(boundsBucket)).Get([]byte(boundsBucket)))
 	if err != nil {
 		return err
@@ -111,8 +126,11 @@ func getEntry(tx *bbolt.Tx, index uint64, entry *raft.Log) error {
 	if !whole {
 		return errBadEntry(index)
 	}
-	*entry = *cloneEntry(e)
-	return nil
+	opened, err := openEntry(c, e)
+	if err == nil {
+		*entry = *opened
+	}
+	return err
 }
 
 func (l *raftLog) update(write func(*bbolt.Tx) error) error {
@@ -133,10 +151,14 @@ func (l *raftLog) change(edit func(*bbolt.Bucket, bounds) (bounds, error)) error
 		if next, err = edit(entries, *l.bounds.Load()); err != nil {
 			return err
 		}
-		return putRecord(tx, boundsBucket, next.encode())
+		if l.cipher != nil && !l.cipherSaved {
+			err = putRecord(tx, cipherBucket, bytes.Clone(l.cipher.Wrapped()))
+		}
+		return errors.Join(err, putRecord(tx, boundsBucket, next.encode()))
 	})
 	if err == nil {
 		l.bounds.Store(&next)
+		l.cipherSaved = l.cipher != nil
 	}
 	return l.noting(err)
 }
@@ -168,7 +190,7 @@ func (l *raftLog) putEntries(entries []*raft.Log) error {
 				}
 				b = bounds{first: e.Index}
 			}
-			if err := bucket.Put(encodeNumber(e.Index), encodeEntry(e)); err != nil {
+			if err := bucket.Put(encodeNumber(e.Index), encodeEntry(sealEntry(l.cipher, e))); err != nil {
 				return b, err
 			}
 			b.last = max(b.last, e.Index)

@@ -6,6 +6,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore/boltfile"
 )
 
@@ -50,6 +51,7 @@ type fileReader struct {
 	tx *bbolt.Tx
 	// buckets must be there. One damaged page can hide a bucket together with its hashes.
 	buckets map[string]bool
+	cipher  *seal.Cipher
 	damage  error
 }
 
@@ -124,8 +126,11 @@ func (s *fileScan) move(step func(*bbolt.Cursor) (key, value []byte)) error {
 	if !bytes.HasPrefix(key, s.prefix) || s.exact && len(key) > len(s.prefix) {
 		return checkKey(s.bucket, key, sum)
 	}
-	s.key, s.value = string(key[len(dataPrefix):]), value
+	s.key = string(key[len(dataPrefix):])
 	err := checkRecord(s.bucket, s.key, value, sum)
+	if err == nil {
+		s.value, err = openRecord(s.file.cipher, s.bucket, s.key, value)
+	}
 	s.found = err == nil
 	return err
 }

@@ -194,11 +194,14 @@ func (m *machine) receive(file *transfer, source message.Message) error {
 	if err := errors.Join(file.Sync(), file.File.Close()); err != nil {
 		return err
 	}
-	next, _, err := openState(file.Name())
+	next, _, err := openState(file.Name(), m.store.keys)
 	if err != nil {
 		return fmt.Errorf("the data from %s cannot be used: %w", source, err)
 	}
 	defer next.close()
+	if err := m.store.sealState(next); err != nil {
+		return fmt.Errorf("seal the data from %s: %w", source, err)
+	}
 	next.beforeSave = m.store.state.beforeSave
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 )
 
@@ -159,7 +160,7 @@ func TestACrashWithinAnInstallationIsMended(t *testing.T) {
 			}
 			at, count := leader.state.position(), leader.count("a")
 
-			d, err := openDataDir(late.dir, refuseLostLog)
+			d, err := openDataDir(late.dir, late.keys, refuseLostLog)
 			require.NoError(t, err)
 			file, err := d.newTransfer()
 			require.NoError(t, err)
@@ -207,7 +208,7 @@ func TestRecoverMakesASurvivorAClusterOfOne(t *testing.T) {
 	for _, n := range g.nodes {
 		n.stop()
 	}
-	recovery, err := Recover(survivor.dir)
+	recovery, err := Recover(survivor.dir, survivor.keys)
 	require.NoError(t, err)
 	require.NotEqual(t, cluster, recovery.Cluster)
 
@@ -216,7 +217,7 @@ func TestRecoverMakesASurvivorAClusterOfOne(t *testing.T) {
 	require.Equal(t, count+1, survivor.count("a"))
 	require.Equal(t, []peer.ID{recovery.Node}, survivor.Voters())
 
-	_, err = Recover(t.TempDir())
+	_, err = Recover(t.TempDir(), seal.Keys{})
 	require.ErrorContains(t, err, "not a Rollcall data directory")
 }
 

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 )
 
 const (
@@ -22,7 +24,7 @@ var errHalfRestored = errors.New("a restore into it is under way or was interrup
 // whose state is the records that each visits and whose log goes on from at.
 // It takes the place of the clusters that ancestors names: see Lineage.
 // dir must be absent or empty, and is as it was after a failure.
-func Restore(dir string, at Position, ancestors []string, each func(visit func(Record) error) error) (recovery Recovery, err error) {
+func Restore(dir string, keys seal.Keys, at Position, ancestors []string, each func(visit func(Record) error) error) (recovery Recovery, err error) {
 	if err := requireEmpty(dir); err != nil {
 		return Recovery{}, err
 	}
@@ -40,10 +42,14 @@ func Restore(dir string, at Position, ancestors []string, each func(visit func(R
 		return Recovery{}, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(staging), SyncDir(dir)) }()
-	if recovery, err = stage(staging, at, ancestors, each); err != nil {
+	if recovery, err = stage(staging, keys, at, ancestors, each); err != nil {
 		return Recovery{}, err
 	}
-	for _, name := range []string{formatFile, stateFile, logFile} {
+	names := []string{formatFile, stateFile, logFile}
+	if keys.ID() != "" {
+		names = append(names, keyIDFile)
+	}
+	for _, name := range names {
 		made = append([]string{filepath.Join(dir, name)}, made...)
 		if err := os.Rename(filepath.Join(staging, name), made[0]); err != nil {
 			return Recovery{}, err
@@ -77,8 +83,8 @@ func missingDirs(dir string) (missing []string) {
 
 // stage leaves the node incomplete, so that it serves only once it has seen
 // that none of its peers holds the data of another cluster.
-func stage(dir string, at Position, ancestors []string, each func(func(Record) error) error) (_ Recovery, err error) {
-	d, err := openDataDir(dir, refuseLostLog)
+func stage(dir string, keys seal.Keys, at Position, ancestors []string, each func(func(Record) error) error) (_ Recovery, err error) {
+	d, err := openDataDir(dir, keys, refuseLostLog)
 	if err != nil {
 		return Recovery{}, err
 	}

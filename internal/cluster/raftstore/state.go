@@ -11,6 +11,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/base/wake"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore/boltfile"
@@ -38,6 +39,9 @@ type state struct {
 	// mu keeps readers out while the file is replaced.
 	mu sync.RWMutex
 	db *boltfile.DB // Nil if the file was found damaged or was deleted.
+	// cipher changes only with the file. stored is the digest of the file's values, sealed or not, and needs saving.
+	cipher *seal.Cipher
+	stored uint64
 	// buckets names all of the file's that have records, and only ones that it has.
 	buckets atomic.Pointer[map[string]bool]
 
@@ -58,15 +62,16 @@ var errNoState = boltfile.Damagef("it has not been replaced yet")
 
 // openState also returns a flaw that it has mended. If the file is damaged, the
 // state comes with the error, and is of use once it has been replaced.
-func openState(path string) (_ *state, flaw, err error) {
+func openState(path string, keys seal.Keys) (_ *state, flaw, err error) {
 	found := newAudit()
 	s := &state{path: path, changed: wake.NewSignal()}
-	if s.db, err = found.open(path); err != nil {
+	if s.db, err = found.open(path, keys); err != nil {
 		found = newAudit()
 	}
 	s.buckets.Store(&found.buckets)
-	s.show(newUnsaved(found.Position))
-	s.announced.Store(&found.Position)
+	s.cipher, s.stored = found.cipher, found.Digest
+	s.show(newUnsaved(found.at))
+	s.announced.Store(&found.at)
 	return s, found.flaw, err
 }
 
@@ -91,7 +96,7 @@ func (s *state) read(use func(*fileReader) error) error {
 	}
 	buckets := *s.buckets.Load() // Before the transaction, which then has them all.
 	return s.db.View(func(tx *bbolt.Tx) error {
-		file := &fileReader{tx: tx, buckets: buckets}
+		file := &fileReader{tx: tx, buckets: buckets, cipher: s.cipher}
 		err := use(file)
 		return cmp.Or(file.damage, err)
 	})
@@ -149,9 +154,11 @@ func (s *state) save() error {
 	if s.db == nil {
 		return errNoState
 	}
-	if err := s.db.Update(u.saveTo); err != nil {
+	stored := s.stored
+	if err := s.db.Update(func(tx *bbolt.Tx) error { return u.saveTo(tx, s.cipher, &stored) }); err != nil {
 		return err
 	}
+	s.stored = stored
 	buckets := maps.Clone(*s.buckets.Load())
 	for name := range u.buckets {
 		buckets[name] = true
@@ -163,24 +170,37 @@ func (s *state) save() error {
 	return nil
 }
 
-func (u *unsaved) saveTo(tx *bbolt.Tx) error {
+// saveTo keeps up the digest of the stored values, which without a cipher is that of the position.
+func (u *unsaved) saveTo(tx *bbolt.Tx, c *seal.Cipher, stored *uint64) error {
 	for name := range u.buckets {
 		values, sums, err := createBuckets(tx, name)
 		if err != nil {
 			return err
 		}
 		for w := range u.scan(name, "") {
-			if key := []byte(dataPrefix + w.key); w.value == nil {
+			key, value := []byte(dataPrefix+w.key), w.value
+			if c != nil {
+				*stored -= hash(name, w.key, values.Get(key))
+			}
+			if c != nil && value != nil {
+				value = c.Seal(value, recordPlace(name, w.key))
+			}
+			sum := hash(name, w.key, value)
+			*stored += sum
+			if value == nil {
 				err = errors.Join(values.Delete(key), sums.Delete(key))
 			} else {
-				err = errors.Join(values.Put(key, w.value), sums.Put(key, encodeSum(key, hash(name, w.key, w.value))))
+				err = errors.Join(values.Put(key, value), sums.Put(key, encodeSum(key, sum)))
 			}
 			if err != nil {
 				return err
 			}
 		}
 	}
-	return writePosition(tx, u.at)
+	if c == nil {
+		*stored = u.at.Digest
+	}
+	return writeHeader(tx, newHeader(u.at, *stored, c))
 }
 
 // pin returns the file as it is now, without the unsaved writes.
@@ -216,6 +236,7 @@ func (s *state) replace(other *state, between func()) error {
 		return boltfile.Damagef("it could not be replaced (%v)", err)
 	}
 	s.buckets.Store(other.buckets.Load())
+	s.cipher, s.stored = other.cipher, other.stored
 	s.show(newUnsaved(other.visible.Load().at))
 	return SyncDir(filepath.Dir(s.path))
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/base/wake"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
@@ -71,21 +72,24 @@ type Store struct {
 var _ durable.Log = (*Store)(nil)
 
 // Open locks dir, creating it if need be, and checks and opens what it holds.
-// It fails with ErrLogLost for damage that only a new node could get over.
-func Open(dir string, logger *slog.Logger) (*Store, error) { return open(dir, logger, refuseLostLog) }
+// It fails with ErrLogLost for damage that only a new node could get over, and with
+// seal.ErrKey for want of the right key. If there is a key, the files are then sealed with it.
+func Open(dir string, keys seal.Keys, logger *slog.Logger) (*Store, error) {
+	return open(dir, keys, logger, refuseLostLog)
+}
 
 // OpenOrStartOver is Open for a node that has a cluster to join. If its log is
 // lost, it sets its files aside and is an empty node with a new ID.
-func OpenOrStartOver(dir string, logger *slog.Logger) (*Store, error) {
-	s, err := open(dir, logger, startOver)
+func OpenOrStartOver(dir string, keys seal.Keys, logger *slog.Logger) (*Store, error) {
+	s, err := open(dir, keys, logger, startOver)
 	if err == nil {
 		s.mayStartOver = true
 	}
 	return s, err
 }
 
-func open(dir string, logger *slog.Logger, lost lostLogPolicy) (*Store, error) {
-	data, err := openDataDir(dir, lost)
+func open(dir string, keys seal.Keys, logger *slog.Logger, lost lostLogPolicy) (*Store, error) {
+	data, err := openDataDir(dir, keys, lost)
 	if err != nil {
 		return nil, err
 	}
@@ -142,6 +146,7 @@ func (s *Store) Start(net peer.Net) error {
 	s.workers.Go(s.keepLogShort)
 	s.workers.Go(s.keepBallast)
 	s.workers.Go(s.keepSpace)
+	s.workers.Go(s.keepWiped)
 	s.workers.Go(s.keepScrubbing)
 	s.workers.Go(s.keepRepaired)
 	s.workers.Go(s.watchLeader)

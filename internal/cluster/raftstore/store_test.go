@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
@@ -147,7 +148,7 @@ func TestAFailingDiskStallsWritesUntilItWorksAgain(t *testing.T) {
 
 func TestASecondProcessIsRefused(t *testing.T) {
 	n := newGroup(t, 1, nil).nodes[0]
-	_, err := Open(n.dir, quiet)
+	_, err := Open(n.dir, n.keys, quiet)
 	require.ErrorIs(t, err, ErrLocked)
 	require.ErrorContains(t, err, n.dir)
 }
@@ -170,7 +171,7 @@ func TestADamagedOrNewerDirectoryIsRefused(t *testing.T) {
 			n.stop()
 			require.NoError(t, damage(n.dir))
 			for range 2 {
-				_, err := Open(n.dir, quiet)
+				_, err := Open(n.dir, n.keys, quiet)
 				require.ErrorContains(t, err, want)
 			}
 		})
@@ -179,7 +180,7 @@ func TestADamagedOrNewerDirectoryIsRefused(t *testing.T) {
 
 func TestFilesArePrivate(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "data")
-	s, err := Open(dir, quiet)
+	s, err := Open(dir, seal.Keys{}, quiet)
 	require.NoError(t, err)
 	require.NoError(t, errors.Join(s.disk.layBallast(), s.Close()))
 	require.NoError(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {

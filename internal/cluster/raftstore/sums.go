@@ -5,13 +5,13 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
 	"go.etcd.io/bbolt"
 
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore/boltfile"
 )
 
@@ -57,52 +57,35 @@ func errBadRecord(bucket string) error {
 	return boltfile.Damagef("a record of %.40q is missing or fails its checksum", bucket)
 }
 
-// header is saved in the same transaction as the writes that it counts.
-type header struct {
-	Format uint64 `json:"format"`
-	Position
-	Checksum uint64 `json:"checksum,omitempty"`
-}
-
-func (h header) sum() uint64 {
-	return xxhash.Sum64(fmt.Append(nil, h.Format, h.Index, h.Term, h.Digest)) | 1
-}
-
-func writePosition(tx *bbolt.Tx, at Position) error {
-	meta, err := tx.CreateBucketIfNotExists(metaBucket)
-	if err != nil {
-		return err
-	}
-	h := header{Format: Format, Position: at}
-	h.Checksum = h.sum()
-	raw, err := json.Marshal(h)
-	if err != nil {
-		return err
-	}
-	return meta.Put(positionKey, raw)
-}
-
 // An audit is the result of reading a whole state file.
 type audit struct {
 	header
-	// flaw is damage that has cost no record, and that sealing the file mends.
+	// flaw is damage that has cost no record, and that making the hashes anew mends.
 	flaw error
 	// buckets are those that have records.
 	buckets map[string]bool
 	// least is the index that the file is known to have reached.
 	least uint64
+	// at and cipher are set by open.
+	at     Position
+	cipher *seal.Cipher
 }
 
 func newAudit() *audit { return &audit{buckets: map[string]bool{}} }
 
-// open audits the file at path, and seals it if need be.
-func (a *audit) open(path string) (*boltfile.DB, error) {
-	db, err := boltfile.Open(path, boltfile.Options{}, a.read)
+// open audits the file at path, and makes its hashes if need be.
+func (a *audit) open(path string, keys seal.Keys) (*boltfile.DB, error) {
+	db, err := boltfile.Open(path, boltfile.Options{}, func(image *boltfile.Image) (err error) {
+		if err = a.read(image); err == nil {
+			a.at, a.cipher, err = a.unseal(keys)
+		}
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
 	if a.flaw != nil || a.Checksum == 0 && a.Format != 0 {
-		if err := db.Update(a.seal); err != nil {
+		if err := db.Update(a.rehash); err != nil {
 			return nil, errors.Join(err, db.Close())
 		}
 	}
@@ -159,7 +142,7 @@ func (a *audit) readHeader(raw []byte) error {
 	if err := json.Unmarshal(raw, &a.header); err != nil || a.Checksum != 0 && a.Checksum != a.sum() {
 		return boltfile.Damagef("its header fails its checksum")
 	}
-	return checkVersion(a.Format, Format)
+	return checkVersion(a.Format, sealedFormat)
 }
 
 // strict is read for a file that is in use, where a flaw makes reads fail.
@@ -170,8 +153,8 @@ func (a *audit) strict(image *boltfile.Image) error {
 	return a.flaw
 }
 
-// seal makes the hashes of a file that has passed the audit.
-func (a *audit) seal(tx *bbolt.Tx) error {
+// rehash makes the hashes of a file that has passed the audit.
+func (a *audit) rehash(tx *bbolt.Tx) error {
 	var names []string
 	err := tx.ForEach(func(name []byte, _ *bbolt.Bucket) error {
 		names = append(names, string(name))
@@ -184,7 +167,7 @@ func (a *audit) seal(tx *bbolt.Tx) error {
 		case name[:1] == sumPrefix:
 			err = tx.DeleteBucket([]byte(name))
 		case name[:1] == dataPrefix:
-			err = sealBucket(tx, name[1:], &digest)
+			err = rehashBucket(tx, name[1:], &digest)
 		}
 	}
 	if err != nil {
@@ -193,10 +176,11 @@ func (a *audit) seal(tx *bbolt.Tx) error {
 	if digest != a.Digest {
 		return boltfile.Damagef("it reads differently each time")
 	}
-	return writePosition(tx, a.Position)
+	a.Format = max(a.Format, Format)
+	return writeHeader(tx, a.header)
 }
 
-func sealBucket(tx *bbolt.Tx, bucket string, digest *uint64) error {
+func rehashBucket(tx *bbolt.Tx, bucket string, digest *uint64) error {
 	values, sums, err := createBuckets(tx, bucket)
 	if err != nil {
 		return err

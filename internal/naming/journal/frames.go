@@ -6,6 +6,8 @@ import (
 	"hash/crc32"
 	"io"
 	"slices"
+
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 )
 
 // A frame is the length of its data and the CRC-32 of that, in four bytes each, and the data.
@@ -18,14 +20,16 @@ const (
 var errTorn = errors.New("a frame is cut short or fails its checksum")
 
 type frameWriter struct {
-	out   io.Writer
-	frame []byte
+	out    io.Writer
+	cipher *seal.Cipher
+	frame  []byte
 }
 
 func (w *frameWriter) Write(p []byte) (n int, err error) {
 	for data := range slices.Chunk(p, frameSize) {
-		w.frame = binary.BigEndian.AppendUint32(w.frame[:0], uint32(len(data)))
-		w.frame = append(binary.BigEndian.AppendUint32(w.frame, crc32.ChecksumIEEE(data)), data...)
+		stored := w.cipher.Seal(data, nil)
+		w.frame = binary.BigEndian.AppendUint32(w.frame[:0], uint32(len(stored)))
+		w.frame = append(binary.BigEndian.AppendUint32(w.frame, crc32.ChecksumIEEE(stored)), stored...)
 		if _, err := w.out.Write(w.frame); err != nil {
 			return n, err
 		}
@@ -36,7 +40,8 @@ func (w *frameWriter) Write(p []byte) (n int, err error) {
 
 type frameReader struct {
 	in     io.Reader
-	frame  [frameSize]byte
+	cipher *seal.Cipher
+	frame  [frameSize + seal.Overhead]byte
 	unread []byte
 }
 
@@ -51,13 +56,22 @@ func (r *frameReader) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (r *frameReader) next() error {
+// unwrap reads the frame with the cipher of those that follow.
+func (r *frameReader) unwrap(keys seal.Keys) (err error) {
+	if err = r.next(); err == nil {
+		r.cipher, err = keys.Unwrap(slices.Clone(r.unread))
+	}
+	r.unread = nil
+	return err
+}
+
+func (r *frameReader) next() (err error) {
 	var header [frameHeader]byte
 	if _, err := io.ReadFull(r.in, header[:]); err != nil {
 		return err
 	}
 	length := binary.BigEndian.Uint32(header[:])
-	if length == 0 || length > frameSize {
+	if length == 0 || length > uint32(len(r.frame)) {
 		return errTorn
 	}
 	data := r.frame[:length]
@@ -67,6 +81,6 @@ func (r *frameReader) next() error {
 	if crc32.ChecksumIEEE(data) != binary.BigEndian.Uint32(header[4:]) {
 		return errTorn
 	}
-	r.unread = data
-	return nil
+	r.unread, err = r.cipher.Open(data, nil)
+	return err
 }

@@ -3,7 +3,8 @@
 //
 // The file is a line with its version, and then one gob stream in checksummed
 // frames. Its first save has every table whole, and each later one what changed.
-// When the changes outweigh the first, the file is written anew.
+// When the changes outweigh the first, the file is written anew. With a data key the
+// frames are sealed, for metadata may hold credentials, and one with the cipher comes before them.
 package journal
 
 import (
@@ -14,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 	"github.com/rollcall-registry/rollcall/internal/naming/distro"
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
@@ -25,6 +27,8 @@ const (
 	// format covers the names of the fields of step and of all that it holds.
 	// Format 2 lacks some that 3 has, and is read as it is.
 	format = 3
+	// sealedFormat is format with sealed frames.
+	sealedFormat = 4
 	// leastChanges is how many bytes of changes a file takes, however small its start.
 	leastChanges = 8 << 20
 )
@@ -32,6 +36,7 @@ const (
 // File is the journal of a data directory. Only one goroutine may use it at a time.
 type File struct {
 	dir    string
+	keys   seal.Keys
 	logger *slog.Logger
 	// stream is nil until this run has begun a file. cursors are how far it goes.
 	stream  *stream
@@ -41,7 +46,9 @@ type File struct {
 }
 
 // In returns the journal in a directory that this process has locked.
-func In(dir string, logger *slog.Logger) *File { return &File{dir: dir, logger: logger} }
+func In(dir string, keys seal.Keys, logger *slog.Logger) *File {
+	return &File{dir: dir, keys: keys, logger: logger}
+}
 
 func (f *File) path() string { return filepath.Join(f.dir, fileName) }
 
@@ -75,8 +82,12 @@ func (f *File) Save(news ephemeral.News) (err error) {
 
 // renew puts a new file in the place of the old one.
 func (f *File) renew(news ephemeral.News) error {
-	next, path := newStream(), f.path()+".new"
-	err := next.save(path, os.O_CREATE|os.O_TRUNC, news)
+	cipher, err := f.keys.NewCipher()
+	if err != nil {
+		return err
+	}
+	next, path := newStream(cipher), f.path()+".new"
+	err = next.save(path, os.O_CREATE|os.O_TRUNC, news)
 	if err == nil {
 		err = os.Rename(path, f.path())
 	}

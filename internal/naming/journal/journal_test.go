@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/distro"
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
@@ -26,7 +27,7 @@ var (
 	orders        = &catalog.ServiceKey{Namespace: "public", Group: "shop", Name: "orders"}
 )
 
-func in(dir string) *File { return In(dir, slog.New(slog.DiscardHandler)) }
+func in(dir string) *File { return In(dir, seal.Keys{}, slog.New(slog.DiscardHandler)) }
 
 func row(key string) record {
 	return record{Key: key, Seq: 1, Value: &ephemeral.Record{Service: orders, Tombstone: &ephemeral.Tombstone{Covers: 7}}}
@@ -162,7 +163,7 @@ func TestAnEmptyPublisherIsNotLost(t *testing.T) {
 
 func TestANewerFileIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(dir, fileName), fmt.Appendf(nil, firstLine+"changed", format+1), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, fileName), fmt.Appendf(nil, firstLine+"changed", sealedFormat+1), 0o600))
 	_, _, err := in(dir).Load()
 	require.ErrorContains(t, err, "run a newer Rollcall")
 }

@@ -42,11 +42,17 @@ func (f *File) load(path string) (saved ephemeral.News, found bool, err error) {
 	in, version := bufio.NewReader(file), 0
 	if _, err := fmt.Fscanf(in, firstLine, &version); err != nil {
 		return saved, false, damage{err}
-	} else if version > format {
-		return saved, false, fmt.Errorf("%s has format %d, and this Rollcall reads up to %d: run a newer Rollcall", path, version, format)
+	} else if version > sealedFormat {
+		return saved, false, fmt.Errorf("%s has format %d, and this Rollcall reads up to %d: run a newer Rollcall", path, version, sealedFormat)
+	}
+	frames := &frameReader{in: in}
+	if version == sealedFormat {
+		if err := frames.unwrap(f.keys); err != nil { // The databases have shown that the key is the right one.
+			return saved, false, damage{err}
+		}
 	}
 	var sum replay
-	for steps := gob.NewDecoder(&frameReader{in: in}); err == nil; {
+	for steps := gob.NewDecoder(frames); err == nil; {
 		var s step
 		if err = steps.Decode(&s); err == nil {
 			sum.add(s)

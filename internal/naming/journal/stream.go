@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/naming/distro"
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
 )
@@ -36,9 +37,9 @@ type stream struct {
 	size    int64 // Up to the end of the last save that succeeded.
 }
 
-func newStream() *stream {
+func newStream(cipher *seal.Cipher) *stream {
 	buffer := bufio.NewWriterSize(nil, frameSize)
-	return &stream{buffer: buffer, encoder: gob.NewEncoder(buffer)}
+	return &stream{buffer: buffer, encoder: gob.NewEncoder(buffer), frames: frameWriter{cipher: cipher}}
 }
 
 func (s *stream) save(path string, mode int, news ephemeral.News) (err error) {
@@ -51,18 +52,31 @@ func (s *stream) save(path string, mode int, news ephemeral.News) (err error) {
 		return err
 	}
 	end := io.NewOffsetWriter(out, s.size)
+	s.frames.out = end
 	if s.size == 0 {
-		if _, err := fmt.Fprintf(end, firstLine, format); err != nil {
+		if err := s.begin(); err != nil {
 			return err
 		}
 	}
-	s.frames.out = end
 	s.buffer.Reset(&s.frames)
 	if err := errors.Join(s.encode(news), s.buffer.Flush(), out.Sync()); err != nil {
 		return errors.Join(err, out.Truncate(s.size)) // Others may need the room.
 	}
 	added, err := end.Seek(0, io.SeekCurrent)
 	s.size += added
+	return err
+}
+
+func (s *stream) begin() error {
+	out, cipher := s.frames.out, s.frames.cipher
+	if cipher == nil {
+		_, err := fmt.Fprintf(out, firstLine, format)
+		return err
+	}
+	if _, err := fmt.Fprintf(out, firstLine, sealedFormat); err != nil {
+		return err
+	}
+	_, err := (&frameWriter{out: out}).Write(cipher.Wrapped())
 	return err
 }
 

@@ -29,6 +29,50 @@ func (d *DB) Usage() (used, waste int64, err error) {
 // file of the given size, it also writes the file anew. Reads go on, and writes
 // wait. check must walk the image.
 func (d *DB) Shrink(check func(*Image) error, fits func(size int64) bool) error {
+	return d.atRest(check, func(image *Image) error {
+		for offset, length := range image.gaps() {
+			if punchHole(d.file, offset, length) != nil {
+				break // Not every file system can.
+			}
+		}
+		if size := image.Size(); size > Length(d.path)/2 || !fits(size) {
+			return nil
+		}
+		return d.rewrite(image)
+	})
+}
+
+// Wipe leaves nothing in the file but what is in use: bbolt pads the pages that it writes with
+// zeros, and all others are made zeros here. Otherwise it is like Shrink.
+func (d *DB) Wipe(check func(*Image) error) error {
+	return d.atRest(check, func(image *Image) error {
+		for offset, length := range image.gaps() {
+			if err := zero(d.file, offset, length); err != nil {
+				return err
+			}
+		}
+		end := int64(image.meta.End) * int64(image.meta.PageSize) // A write that failed may have gone beyond.
+		return errors.Join(zero(d.file, end, Length(d.path)-end), d.file.Sync())
+	})
+}
+
+func zero(file *os.File, offset, length int64) error {
+	if length > 0 && punchHole(file, offset, length) != nil {
+		return overwrite(file, offset, length)
+	}
+	return nil
+}
+
+func overwrite(file *os.File, offset, length int64) (err error) {
+	zeros := make([]byte, min(length, 1<<20))
+	for end := offset + length; err == nil && offset < end; offset += int64(len(zeros)) {
+		_, err = file.WriteAt(zeros[:min(end-offset, int64(len(zeros)))], offset)
+	}
+	return err
+}
+
+// atRest gives use the checked image of the file, while nobody writes it or reads a page outside that image.
+func (d *DB) atRest(check, use func(*Image) error) error {
 	d.writing.Lock()
 	defer d.writing.Unlock()
 	if d.bolt == nil || d.isPinned() {
@@ -43,15 +87,7 @@ func (d *DB) Shrink(check func(*Image) error, fits func(size int64) bool) error 
 	}
 	d.mu.Lock()
 	d.mu.Unlock() //nolint:staticcheck // Views that began before the last write have now ended.
-	for offset, length := range image.gaps() {
-		if punchHole(d.file, offset, length) != nil {
-			break // Not every file system can.
-		}
-	}
-	if size := image.Size(); size > Length(d.path)/2 || !fits(size) {
-		return nil
-	}
-	return d.rewrite(image)
+	return use(image)
 }
 
 func (d *DB) rewrite(image *Image) error {
