@@ -10,10 +10,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2/maybe"
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 )
 
 const (
@@ -29,7 +29,7 @@ type resetRequest struct {
 // RequestReset leaves a user's new password in a node's data directory. The
 // node puts it through the log when it next runs with a quorum: changing one
 // node's copy of the state directly would set it apart from the others.
-func RequestReset(dataDir, user, password string) error {
+func RequestReset(dataDir string, keys seal.Keys, user, password string) error {
 	if err := cmp.Or(checkName(user), CheckNewPassword(user, password)); err != nil {
 		return err
 	}
@@ -41,12 +41,12 @@ func RequestReset(dataDir, user, password string) error {
 	if err != nil {
 		return fmt.Errorf("encode the request: %w", err)
 	}
-	return maybe.WriteFile(filepath.Join(dataDir, resetFile), text, 0o600)
+	return writeSealed(filepath.Join(dataDir, resetFile), keys, text)
 }
 
 func (s *Service) carryOutReset(ctx context.Context) error {
 	path := filepath.Join(s.options.DataDir, resetFile)
-	text, err := os.ReadFile(path) //nolint:gosec // The operator names the directory.
+	text, err := readSealed(path, s.options.DataKeys)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/base/metric"
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -51,6 +52,8 @@ type Options struct {
 	Founding bool
 	// DataDir holds the generated password, requests to reset one, and the observe report.
 	DataDir string
+	// DataKeys seal the first two.
+	DataKeys seal.Keys
 	// HashCost is bcrypt's default if zero.
 	HashCost int
 

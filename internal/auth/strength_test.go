@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 )
 
 func TestNewPasswordsAreLongEnoughAndNotWellKnown(t *testing.T) {
@@ -36,7 +37,7 @@ func TestAStoredWeakPasswordWorksAndCannotBeChosenAnew(t *testing.T) {
 		require.Equal(t, fault.Exists, fault.KindOf(a.CreateUser(ctx, "old", "x")))
 		for _, err := range []error{
 			a.CreateUser(ctx, "new", "x"), a.SetPassword(ctx, "old", "password1"),
-			b.SetOwnPassword(ctx, identify(t, b, session), "y"), RequestReset(t.TempDir(), "old", "nacos123"),
+			b.SetOwnPassword(ctx, identify(t, b, session), "y"), RequestReset(t.TempDir(), seal.Keys{}, "old", "nacos123"),
 		} {
 			require.Equal(t, fault.Invalid, fault.KindOf(err))
 		}

@@ -4,23 +4,16 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
-
-	"github.com/google/renameio/v2/maybe"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
-
-// PasswordFile is where in the data directory a generated password is put.
-const PasswordFile = "admin-password"
 
 const (
 	upkeepPeriod = time.Second
@@ -161,15 +154,11 @@ func (u *upkeep) generatedPassword() (string, error) {
 		return password, err
 	}
 	password := rand.Text()
-	return password, maybe.WriteFile(u.path, []byte(password+"\n"), 0o600)
+	return password, writeSealed(u.path, u.options.DataKeys, []byte(password+"\n"))
 }
 
 func (u *upkeep) readFile() (string, error) {
-	text, err := os.ReadFile(u.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	}
-	return strings.TrimSpace(string(text)), err
+	return GeneratedPassword(u.options.DataDir, u.options.DataKeys)
 }
 
 // reviewPassword names the password file in the log while it is good, and removes
@@ -191,7 +180,7 @@ func (u *upkeep) reviewPassword(ctx context.Context) error {
 		if !good {
 			return os.Remove(u.path)
 		}
-		u.options.Logger.Info("the administrator's generated password is in a file", "user", FirstAdmin, "file", u.path)
+		u.options.Logger.Info("the administrator's generated password is in a file, which `rollcall admin-password` prints", "user", FirstAdmin, "file", u.path)
 	}
 	u.reviewed = first.Stamp
 	u.reviewGivenPassword(ctx, first)

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
@@ -78,7 +79,7 @@ func TestResetWaitsForAQuorumAndReachesEveryNode(t *testing.T) {
 		n := newNodes(t, Options{Mode: On, AdminPassword: "lost-secret"}, Options{Mode: On})
 		n.run(t, 3*time.Second)
 		dir := n.all[1].options.DataDir
-		require.NoError(t, RequestReset(dir, FirstAdmin, "found-secret"))
+		require.NoError(t, RequestReset(dir, seal.Keys{}, FirstAdmin, "found-secret"))
 		n.logs[1].CutOff.Store(true)
 		n.run(t, 3*time.Second)
 		require.FileExists(t, filepath.Join(dir, resetFile))

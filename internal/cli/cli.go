@@ -48,6 +48,7 @@ type commands struct {
 	User          userCmd          `cmd:"" help:"Manage users."`
 	Role          roleCmd          `cmd:"" help:"Manage roles and their permissions."`
 	Auth          authCmd          `cmd:"" help:"Move a fleet to logins, and rotate the signing key."`
+	AdminPassword adminPasswordCmd `cmd:"" help:"Print the password that a node generated for the first administrator."`
 	ResetPassword resetPasswordCmd `cmd:"" help:"Replace a lost password through a node's data directory."`
 	Bench         benchCmd         `cmd:"" help:"Measure any Nacos-compatible server, or several side by side."`
 	Completion    completionCmd    `cmd:"" help:"Print a script that completes commands and flags in a shell."`

@@ -78,7 +78,7 @@ type resetPasswordCmd struct {
 
 func (*resetPasswordCmd) Help() string {
 	return "Run it as the user that the node runs as. The new password is ROLLCALL_ADMIN_PASSWORD, or else one that is generated and printed. " +
-		"It applies when that node runs with a quorum, within a second if it is running now."
+		"It applies when that node runs with a quorum, within a second if it is running now. A sealed directory needs ROLLCALL_DATA_KEY."
 }
 
 func (c *resetPasswordCmd) Run(t *terminal) error {
@@ -89,8 +89,12 @@ func (c *resetPasswordCmd) Run(t *terminal) error {
 	if err != nil {
 		return err
 	}
+	keys, err := keysOf(c.DataDir)
+	if err != nil {
+		return err
+	}
 	password := cmp.Or(chosen, rand.Text())
-	if err := auth.RequestReset(c.DataDir, c.User, password); err != nil {
+	if err := auth.RequestReset(c.DataDir, keys, c.User, password); err != nil {
 		return err
 	}
 	if chosen == "" {

@@ -59,8 +59,11 @@ func (n *Node) openStorage() (err error) {
 
 // wireAccess comes after every listener is bound, and before all that takes the gate.
 func (n *Node) wireAccess() error {
+	if err := auth.SealFiles(n.settings.DataDir, n.keys); err != nil {
+		return fmt.Errorf("seal the administrator's password: %w", err)
+	}
 	users, err := auth.New(auth.Options{
-		Mode: n.authMode(), TokenTTL: n.settings.TokenTTL, AdminPassword: n.settings.AdminPassword, DataDir: n.settings.DataDir,
+		Mode: n.authMode(), TokenTTL: n.settings.TokenTTL, AdminPassword: n.settings.AdminPassword, DataDir: n.settings.DataDir, DataKeys: n.keys,
 		Founding: n.cluster.ID() == "" && len(n.settings.Peers) == 0,
 		Log:      n.cluster.Log(), Net: n.cluster.Net(), Timeline: n.events, Logger: n.log, Metrics: n.metrics,
 	})
