@@ -22,7 +22,7 @@ type configCmd struct {
 	List    configListCmd    `cmd:"" help:"List configs, or the deleted ones."`
 	Delete  configDeleteCmd  `cmd:"" help:"Delete a config. Its history stays."`
 	History configHistoryCmd `cmd:"" help:"List the versions of a config."`
-	Purge   configPurgeCmd   `cmd:"" help:"Erase history for good, and free its space."`
+	Purge   configPurgeCmd   `cmd:"" help:"Erase a version or a history for good, also from the nodes' files."`
 	Diff    configDiffCmd    `cmd:"" help:"Compare two versions of a config."`
 	Restore configRestoreCmd `cmd:"" help:"Publish an earlier version, a deleted config, a whole release or what a backup has again."`
 	Status  configStatusCmd  `cmd:"" help:"Show which listener has which version, and how that is known."`
@@ -111,13 +111,20 @@ func (c *configListCmd) Run(ctx context.Context, t *terminal) error {
 	return show(ctx, t, &c.remote, ops.ListConfigs, ops.ConfigListing{ConfigSelection: c.selection(c.Pattern), Contains: c.Contains}, func(list ops.ConfigList) {
 		var rows [][]any
 		for _, v := range list.Configs {
-			rows = append(rows, []any{v.Group, v.DataID, v.Type, v.Number, v.Size, v.Time, strings.Join(v.Grays, ",")})
+			rows = append(rows, []any{v.Group, v.DataID, v.Type, v.Number, v.Size, v.Time, strings.Join(v.Grays, ","), secretWord(v.Version)})
 		}
-		t.table("GROUP\tDATAID\tTYPE\tVERSION\tBYTES\tWRITTEN\tGRAY", rows)
+		t.table("GROUP\tDATAID\tTYPE\tVERSION\tBYTES\tWRITTEN\tGRAY\tSECRET", rows)
 		if list.Total == 0 {
 			t.warnf("no config matches in %s/%s; --group '*' looks in all groups", c.Namespace, c.Group)
 		}
 	})
+}
+
+func secretWord(v config.Version) string {
+	if v.Secret {
+		return "secret"
+	}
+	return ""
 }
 
 func (c *configListCmd) listDeleted(ctx context.Context, t *terminal) error {
@@ -166,16 +173,23 @@ func (c *configDiffCmd) Run(ctx context.Context, t *terminal) error {
 type configPurgeCmd struct{ request[ops.ConfigPurge] }
 
 func (*configPurgeCmd) Help() string {
-	return "The versions that are served stay. The others can no longer be compared or restored, and each node gives their space back to its disk."
+	return "The versions that are served stay. The others can no longer be compared or restored, and each node removes their bytes from its files. Earlier backups keep them."
 }
 
 func (c *configPurgeCmd) Run(ctx context.Context, t *terminal) error {
-	verb := "erased"
-	if c.In.DryRun {
-		verb = "would erase"
-	}
 	return show(ctx, t, &c.remote, ops.PurgeConfigs, c.In, func(p config.Purged) {
+		verb := "erased"
+		if c.In.DryRun {
+			verb = "would erase"
+			t.printPlan(p.Plan)
+			defer t.printHowToApply(p.Plan)
+		} else {
+			t.printWarnings(p.Plan)
+		}
 		t.printf("%s %d versions of %d configs, %s", verb, p.Versions, p.Configs, humanize.IBytes(uint64(p.Bytes)))
+		if len(p.Pending) > 0 {
+			t.warnf("the bytes may still be in the files of %s, until each has caught up", strings.Join(p.Pending, ", "))
+		}
 	})
 }
 

@@ -68,7 +68,11 @@ func (t *terminal) printItem(item plan.Item) {
 		facts = append(facts, item.Gray)
 	}
 	if item.Version > 0 {
-		facts = append(facts, strings.TrimSuffix(fmt.Sprintf("now version %d by %s", item.Version, item.Author), " by "))
+		version := strings.TrimSuffix(fmt.Sprintf("version %d by %s", item.Version, item.Author), " by ")
+		if item.Kind != plan.History {
+			version = "now " + version
+		}
+		facts = append(facts, version)
 	}
 	if item.Listeners > 0 {
 		facts = append(facts, fmt.Sprint(item.Listeners, " listeners"))

@@ -23,6 +23,8 @@ type edit struct {
 	heads  map[Key]*head
 	dirty  map[Key]bool
 	result Result
+	// marked are the configs with a history that have become secret.
+	marked []Key
 	// before has the configs as they were loaded. Only a trial keeps it.
 	before map[Key]*Config
 	// pass is judged by guard, and approval goes with the versions that are written.
@@ -92,6 +94,7 @@ func (e *edit) head(key Key) *head {
 // apply adds a change to the history and serves it.
 func (e *edit) apply(c Change) {
 	h := e.head(c.Key)
+	e.moveMark(h, c)
 	before := h.Current(c.Gray)
 	switch {
 	case e.Err != nil, before == nil && c.Delete:
@@ -113,7 +116,8 @@ func (e *edit) apply(c Change) {
 	if c.Delete {
 		v.Op, v.Meta = Deleted, before.Meta
 	} else {
-		v.Meta, v.MD5, v.SHA256, v.Size = c.meta(cmp.Or(before, h.Main)), MD5(c.Content), SHA256(c.Content), len(c.Content)
+		v.Meta, v.MD5, v.SHA256, v.Size = c.meta(cmp.Or(before, h.Main)), MD5(c.Content), c.sha256(), len(c.Content)
+		v.Secret = h.Marked || e.listsSecret(c.Key, c.Content)
 		e.Put(contents, ordinal(id), c.Content)
 	}
 	h.Versions++
@@ -162,6 +166,7 @@ func (h *head) dropGray(name string) {
 
 // commit stores the heads, records what was done, and has the store serve it.
 func (e *edit) commit() (Result, error) {
+	e.concealManifests()
 	changed := make(map[Key]*Config, len(e.dirty))
 	keys := slices.SortedFunc(maps.Keys(e.dirty), Key.Compare)
 	e.guard(keys)

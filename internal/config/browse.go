@@ -32,13 +32,13 @@ type Found struct {
 }
 
 // current returns the visible configs that keep accepts, in key order.
-func (s *Store) current(ctx context.Context, visible func(Key) bool, keep func(*Config) bool) []*Config {
+func (s *Store) current(ctx context.Context, visible Visible, keep func(*Config) bool) []*Config {
 	s.Sync(ctx)
-	return slices.DeleteFunc(s.All(), func(c *Config) bool { return !visible(c.Key) || !keep(c) })
+	return slices.DeleteFunc(s.All(), func(c *Config) bool { return !visible(c) || !keep(c) })
 }
 
 // Browse searches the visible configs of all namespaces.
-func (s *Store) Browse(ctx context.Context, q Browsing, visible func(Key) bool) (page browse.Page[Found], err error) {
+func (s *Store) Browse(ctx context.Context, q Browsing, visible Visible) (page browse.Page[Found], err error) {
 	search, phrase := browse.NewSearch(q.Text), strings.ToLower(q.Content)
 	named := s.current(ctx, visible, func(c *Config) bool {
 		var meta Meta
@@ -116,7 +116,7 @@ type Comparison struct {
 }
 
 // Compare finds the visible configs whose content differs between two namespaces.
-func (s *Store) Compare(ctx context.Context, q Comparing, visible func(Key) bool) Comparison {
+func (s *Store) Compare(ctx context.Context, q Comparing, visible Visible) Comparison {
 	search := browse.NewSearch(q.Text)
 	found := s.current(ctx, visible, func(c *Config) bool {
 		return c.Main != nil && (c.Namespace == q.Left || c.Namespace == q.Right) && search.Finds(c.DataID, c.Group)

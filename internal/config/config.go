@@ -60,8 +60,10 @@ type Meta struct {
 	Use         string   `json:"use,omitempty"`
 	Effect      string   `json:"effect,omitempty"`
 	Schema      string   `json:"schema,omitempty"`
-	// EncryptedDataKey belongs to content that a client encrypted.
+	// EncryptedDataKey belongs to content that is encrypted for an SDK's plug-in.
 	EncryptedDataKey string `json:"encryptedDataKey,omitempty"`
+	// Secret says of a version that reading it takes auth.Secret. In a change it marks the config.
+	Secret bool `json:"secret,omitempty"`
 }
 
 // Author says who made a change, and why.
@@ -135,10 +137,11 @@ type Version struct {
 	Approval Approval `json:"approval,omitzero"`
 }
 
-// Document is a version with its content.
+// Document is a version with its content. If that has been decrypted, it has no EncryptedDataKey: see AsStored.
 type Document struct {
 	Version
 	Content string `json:"content"`
+	from    encryption
 }
 
 // Config is what is served under one key now. It is never changed once the
@@ -154,6 +157,8 @@ type Config struct {
 	Main *Version `json:"main,omitempty"`
 	// Grays are in the order in which they are tried.
 	Grays []Gray `json:"grays,omitempty"`
+	// Marked makes every new version secret. It outlives a deletion, and only Change.Unmark ends it.
+	Marked bool `json:"marked,omitempty"`
 }
 
 // Serve returns the version that a reader gets, or nil. c may be nil.
@@ -213,11 +218,6 @@ func (c *Config) exists() bool { return c.Main != nil || len(c.Grays) > 0 }
 // Resource is what a right to the config is about.
 func (k Key) Resource() auth.Resource {
 	return auth.Resource{Area: auth.Config, Namespace: k.Namespace, Group: k.Group, Name: k.DataID}
-}
-
-// ReadableBy returns the filter of the configs that someone may read.
-func ReadableBy(who auth.Principal) func(Key) bool {
-	return func(key Key) bool { return who.Can(auth.Read, key.Resource()) }
 }
 
 // Authorise checks each key, and then an operator's right to it.

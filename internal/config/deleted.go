@@ -14,7 +14,7 @@ import (
 
 // ListDeleted is List for the deleted configs that can be restored. Each is given as
 // the version that deleted it, the latest first. Their content is not searched.
-func (s *Store) ListDeleted(ctx context.Context, q Query, visible func(Key) bool) (page browse.Page[Version], err error) {
+func (s *Store) ListDeleted(ctx context.Context, q Query, visible Visible) (page browse.Page[Version], err error) {
 	if q.Offset < 0 || q.Limit < 0 {
 		return page, fault.New(fault.Invalid, "config.bad-page")
 	}
@@ -23,7 +23,7 @@ func (s *Store) ListDeleted(ctx context.Context, q Query, visible func(Key) bool
 }
 
 // BrowseDeleted is ListDeleted for a search like that of Browse.
-func (s *Store) BrowseDeleted(ctx context.Context, q Browsing, visible func(Key) bool) (browse.Page[Version], error) {
+func (s *Store) BrowseDeleted(ctx context.Context, q Browsing, visible Visible) (browse.Page[Version], error) {
 	search := browse.NewSearch(q.Text)
 	found, err := s.deleted(ctx, q.Namespace, visible, func(v Version) bool {
 		return search.Finds(v.DataID, v.Group, v.App, v.Description, strings.Join(v.Tags, " "))
@@ -32,7 +32,7 @@ func (s *Store) BrowseDeleted(ctx context.Context, q Browsing, visible func(Key)
 }
 
 // deleted returns the deletions in a namespace, or for "" in all, that nothing has undone.
-func (s *Store) deleted(ctx context.Context, namespace string, visible func(Key) bool, keep func(Version) bool) (found []Version, err error) {
+func (s *Store) deleted(ctx context.Context, namespace string, visible Visible, keep func(Version) bool) (found []Version, err error) {
 	// A config whose gray versions outlive its main one is not in the queue.
 	var keys []Key
 	for _, c := range s.current(ctx, visible, func(c *Config) bool { return c.Main == nil }) {
@@ -49,14 +49,14 @@ func (s *Store) deleted(ctx context.Context, namespace string, visible func(Key)
 		return nil, err
 	}
 	for key := range timeslice.Values(keys, readWork) {
-		if !browse.AnyOr(namespace, key.Namespace) || !visible(key) {
+		if !browse.AnyOr(namespace, key.Namespace) || !visible(&Config{Key: key}) {
 			continue
 		}
 		last, err := view(s, func(r durable.Reader) (Version, error) { return lastMainVersion(r, key) })
 		if err != nil {
 			return nil, err
 		}
-		if last.Op == Deleted && keep(last) {
+		if last.Op == Deleted && visible(&Config{Key: key, Main: &last}) && keep(last) {
 			found = append(found, last)
 		}
 	}

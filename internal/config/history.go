@@ -5,12 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
 // alwaysKept is how many versions stay, however large they are.
 const alwaysKept = 10
+
+// youngFactor bounds the history that is kept for its age, as a multiple of Limits.HistoryVersions.
+const youngFactor = 10
 
 // deletedQueue has the deleted configs, of which those deleted longest ago are forgotten.
 const deletedQueue queue = "config.deleted"
@@ -19,10 +23,38 @@ type retention struct {
 	Versions int `json:"versions"`
 	Bytes    int `json:"bytes"`
 	Deleted  int `json:"deleted"`
+	// Age is how long after the next one a version stays although there are more than Versions.
+	Age time.Duration `json:"age,omitempty"`
 }
 
 func (l Limits) retention() retention {
-	return retention{Versions: l.HistoryVersions, Bytes: l.HistoryBytes, Deleted: l.DeletedConfigs}
+	return retention{Versions: l.HistoryVersions, Bytes: l.HistoryBytes, Deleted: l.DeletedConfigs, Age: l.HistoryAge}
+}
+
+// retentionFor is the retention of a command that adds some versions to each of some configs. It has no
+// Age while their histories are far from full, so that a plain publish stays of a kind that all nodes know.
+func (s *Store) retentionFor(added int, keys ...Key) retention {
+	keep, matters := s.limits.retention(), false
+	err := s.log.View(func(r durable.Reader) error {
+		for _, key := range keys {
+			h, _, err := heads.Get(r, key.path())
+			matters = h.Versions+added > keep.Versions/2 || h.Gray(Staged) != nil // Ending a rollout trims its other configs.
+			if matters || err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil && !matters {
+		keep.Age = 0
+	}
+	return keep
+}
+
+// spares reports whether a version stays for its age, given how long ago the next one was written.
+func (r retention) spares(h *head, age time.Duration) bool {
+	r.Versions *= youngFactor
+	return r.Age > 0 && age < r.Age && !r.exceeded(h)
 }
 
 func (r retention) exceeded(h *head) bool {
@@ -41,19 +73,23 @@ func (e *edit) trim(h *head) {
 		return
 	}
 	var dropped []Version
+	// A version's age counts from the next one, or one that was served for a year would be the first to go.
+	var oldest *Version
 	for path, raw := range e.Scan(string(versions), h.path()) {
 		var v Version
 		if err := durable.Unmarshal(raw, &v); err != nil {
 			e.Fail(fmt.Errorf("decode version %s: %w", path, err))
 			return
 		}
-		if !h.needs(v) {
-			dropped = append(dropped, v)
-			h.Versions--
-			h.Bytes -= v.Size
+		if oldest != nil && !e.keep.spares(h, e.Time().Sub(v.Time)) {
+			dropped = append(dropped, *oldest)
+			h.Versions, h.Bytes, oldest = h.Versions-1, h.Bytes-oldest.Size, nil
 		}
-		if !e.keep.exceeded(h) {
+		if oldest != nil || !e.keep.exceeded(h) {
 			break
+		}
+		if !h.needs(v) {
+			oldest = &v
 		}
 	}
 	e.erase(dropped)

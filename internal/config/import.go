@@ -59,27 +59,42 @@ type importCommand struct {
 	Import
 	Retention retention `json:"retention"`
 	APIKey    string    `json:"apiKey,omitempty"`
+	// Texts has the Change.TextSHA256 of those steps that have one, by their position.
+	Texts map[int]string `json:"texts,omitempty"`
 }
 
-// Import validates and commits an import. Its errors include ErrChanged and
-// ErrRolloutActive.
+// firstForm leaves out what the kind config.import lacks.
+func (c importCommand) firstForm() (_ importCommand, differs bool) {
+	differs, c.Texts, c.Retention.Age = len(c.Texts) > 0 || c.Retention.Age != 0, nil, 0
+	return c, differs
+}
+
+// Import validates and commits an import. It encrypts nothing, so that each version keeps the
+// md5 that clients hold. Its errors include ErrChanged and ErrRolloutActive.
 func (s *Store) Import(ctx context.Context, in Import) (Result, error) {
 	if len(in.Steps) == 0 {
 		return Result{}, fault.New(fault.Invalid, "config.import-empty")
 	}
-	size := 0
-	for _, step := range in.Steps {
+	size, command := 0, importCommand{Import: in, Retention: s.retentionFor(len(in.Steps), in.Key), APIKey: apiKeyOf(ctx).name, Texts: map[int]string{}}
+	for i, step := range in.Steps {
 		if err := s.limits.ValidateStep(in.Key, step); err != nil {
 			return Result{}, err
 		}
 		size += step.Size()
+		if digest := textSHA256(in.Key, step.Meta, step.Content); digest != "" {
+			command.Texts[i] = digest
+		}
 	}
 	if len(in.Steps) > 1 {
 		if err := s.limits.CheckBatch(len(in.Steps), size); err != nil {
 			return Result{}, err
 		}
 	}
-	return s.counted(s.importing(ctx, importCommand{Import: in, Retention: s.limits.retention(), APIKey: apiKeyOf(ctx).name}))
+	if slices.ContainsFunc(in.Steps, func(s Step) bool { return s.Meta.Secret }) {
+		command.Retention = s.limits.retention() // It may change manifests too.
+		return s.counted(s.importMarks(ctx, command))
+	}
+	return s.counted(s.importing(ctx, command))
 }
 
 func (s *Store) applyImport(tx durable.Tx, in importCommand) (Result, error) {
@@ -88,13 +103,15 @@ func (s *Store) applyImport(tx durable.Tx, in importCommand) (Result, error) {
 	if newest := e.head(in.Key).LastNumber; newest != in.After {
 		e.Fail(ErrChanged.With("config.import-moved", in.Key, newest, in.After))
 	}
-	for _, step := range in.Steps {
+	for i, step := range in.Steps {
 		e.by, e.now = step.By, step.Time
 		if step.Time.IsZero() {
 			e.now = tx.Time()
 		}
-		e.clearWay(step.change(in.Key), false)
-		e.apply(step.change(in.Key))
+		change := step.change(in.Key)
+		change.TextSHA256 = in.Texts[i]
+		e.clearWay(change, false)
+		e.apply(change)
 	}
 	// The result and the timeline get the versions that are served now, and not the whole past.
 	last := map[string]uint64{}
@@ -126,6 +143,7 @@ func (s *Store) Standings() ([]Standing, error) {
 			if standing.Newest, _, err = versions.Get(r, last); err != nil {
 				return nil, err
 			}
+			standing.Newest.Number = h.LastNumber // The newest may have been purged, and an import must name it.
 			all = append(all, standing)
 		}
 		return all, err

@@ -1,80 +1,227 @@
 package config
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"slices"
+	"strconv"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/plan"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
-// A purgeCommand erases history for good: the versions of one config that are not in
-// use, or without a DataID all that is left of the deleted configs of a namespace.
+// Purge asks to erase history for good: one version of a config, all its versions that
+// are not in use, or all that is left of the deleted configs of the key's namespace.
+type Purge struct {
+	Key     Key
+	Version int
+	Deleted bool
+	plan.Review
+}
+
+// A purgeCommand is a Purge. For the deleted configs its key has only a namespace.
 type purgeCommand struct {
-	Key Key `json:"key"`
+	Key     Key `json:"key"`
+	Version int `json:"version,omitempty"`
+	// If, unless empty, must be the basis of the erasure.
+	If string `json:"if,omitempty"`
 }
 
 // Purged is what a purge erased.
 type Purged struct {
-	Configs  int `json:"configs"`
-	Versions int `json:"versions"`
-	Bytes    int `json:"bytes"`
+	Configs  int        `json:"configs"`
+	Versions int        `json:"versions"`
+	Bytes    int        `json:"bytes"`
+	Plan     *plan.Plan `json:"plan,omitempty"`
+	Pending  []string   `json:"pending,omitempty" doc:"The nodes that have not confirmed yet that the bytes have left their files. Each sees to that once it has caught up."`
 }
 
-// Purge erases the history of a config or, with deleted, that of the deleted configs of
-// the key's namespace. It works on a disk that refuses other writes. A dry run only counts.
-func (s *Store) Purge(ctx context.Context, key Key, deleted, dry bool) (purged Purged, err error) {
-	if deleted == (key.DataID != "") {
-		return purged, fault.New(fault.Invalid, "config.purge-what")
+// Purge erases history, also from every node's files. It works on a disk that refuses other writes.
+func (s *Store) Purge(ctx context.Context, req Purge) (Purged, error) {
+	key := req.Key
+	if req.Deleted == (key.DataID != "") || req.Deleted && req.Version != 0 {
+		return Purged{}, fault.New(fault.Invalid, "config.purge-what")
 	}
-	command := purgeCommand{Key: key}
-	if deleted {
+	command := purgeCommand{Key: key, Version: req.Version}
+	if req.Deleted {
 		command.Key, key.DataID = Key{Namespace: key.Namespace}, "any"
 	}
 	if err := key.Validate(); err != nil {
-		return purged, err
-	}
-	if !dry {
-		return s.purge(durable.Freeing(ctx), command)
+		return Purged{}, err
 	}
 	s.Sync(ctx)
-	return view(s, func(r durable.Reader) (Purged, error) { return s.applyPurge(dryRun{Reader: r}, command) })
+	tried, err := view(s, func(r durable.Reader) (*erasure, error) {
+		e := s.erase(dryRun{Reader: r}, command)
+		return e, e.Err
+	})
+	if err != nil {
+		return Purged{}, err
+	}
+	purged, p := tried.Purged, plan.New(tried.items, append(tried.warnings, message.New("purge.backups-keep"))...)
+	if req.Plan != "" {
+		command.If = tried.basis()
+	}
+	err = req.Apply(p, func() (err error) {
+		purged, err = s.purge(durable.Freeing(ctx), command)
+		return err
+	})
+	purged.Plan = p
+	return purged, err
 }
 
-func (s *Store) applyPurge(tx durable.Tx, p purgeCommand) (purged Purged, err error) {
-	all, prefix := p.Key.DataID == "", p.Key.path()
-	if all {
-		prefix = p.Key.Namespace + "/"
+func (s *Store) applyPurge(tx durable.Tx, p purgeCommand) (Purged, error) {
+	e := s.erase(tx, p)
+	if p.If != "" && p.If != e.basis() {
+		return Purged{}, plan.ErrStale
 	}
-	found, err := heads.List(tx, prefix)
-	if err != nil {
-		return purged, err
-	}
-	if len(found) == 0 && !all {
-		return purged, notFound(p.Key)
-	}
-	e := s.edit(tx, Author{}, retention{})
-	for _, h := range found {
-		before := h
-		switch {
-		case !h.exists():
-			h.Versions, h.Bytes = 0, 0
-			e.dequeue(deletedQueue, h.DeletedTicket)
-			e.forget(h.path())
-		case !all:
-			e.trim(&h)
-			heads.Store(&e.Steps, h.path(), h)
+	if e.Versions > 0 {
+		detail := message.New("config.event-purged", e.Versions, e.Configs)
+		if p.Version != 0 {
+			detail = message.New("config.event-purged-version", p.Version)
 		}
-		if h.Versions < before.Versions {
-			purged.Configs++
-			purged.Versions += before.Versions - h.Versions
-			purged.Bytes += before.Bytes - h.Bytes
-		}
-	}
-	if purged.Versions > 0 {
-		detail := message.New("config.event-purged", purged.Versions, purged.Configs)
 		tx.Record(p.Key.event(timeline.ConfigDeleted, "purged", detail, message.Message{}))
 	}
-	return purged, e.Err
+	e.Fail(durable.Wipe(tx)) // Also if nothing was erased: what the history dropped by itself may be in the files.
+	return e.Purged, e.Err
+}
+
+// An erasure is the work of one purgeCommand, and the items of its plan.
+type erasure struct {
+	*edit
+	Purged
+	items    []plan.Item
+	warnings []message.Message
+	rejected map[Key][]Rollout
+}
+
+// basis changes with the versions that are erased. Every node makes it as it applies the command.
+func (e *erasure) basis() string {
+	var text []byte
+	for _, item := range e.items {
+		text = fmt.Appendln(text, item.Basis)
+	}
+	return SHA256(text)
+}
+
+func (s *Store) erase(tx durable.Tx, p purgeCommand) *erasure {
+	e := &erasure{edit: s.edit(tx, Author{}, retention{}), rejected: map[Key][]Rollout{}}
+	if p.Key.DataID == "" {
+		e.deletedIn(p.Key.Namespace)
+		return e
+	}
+	h, found := heads.Load(&e.Steps, p.Key.path())
+	history, err := versions.List(tx, p.Key.path())
+	e.Fail(err)
+	if !found {
+		e.Fail(notFound(p.Key))
+		return e
+	}
+	if p.Version != 0 {
+		e.fromHistory(h, e.oneOf(&h, history, p.Version))
+	} else {
+		e.fromHistory(h, slices.DeleteFunc(history, func(v Version) bool { return h.exists() && h.needs(v) }))
+	}
+	return e
+}
+
+func (e *erasure) deletedIn(namespace string) {
+	all, err := heads.List(e.Tx, namespace+"/")
+	e.Fail(err)
+	for _, h := range all {
+		if h.exists() {
+			continue
+		}
+		e.items = append(e.items, plan.Item{
+			Action: plan.Delete, Kind: plan.History, Namespace: h.Namespace, Group: h.Group, Name: h.DataID, Basis: fmt.Sprintf("%d %d %d", h.ID, h.LastNumber, h.Versions),
+		})
+		e.Configs, e.Versions, e.Bytes = e.Configs+1, e.Versions+h.Versions, e.Bytes+h.Bytes
+		e.dropTraces(&h)
+		e.dequeue(deletedQueue, h.DeletedTicket)
+		e.forget(h.path())
+	}
+}
+
+// oneOf returns the version with a number, if that may be erased by itself.
+func (e *erasure) oneOf(h *head, history []Version, number int) []Version {
+	at := slices.IndexFunc(history, func(v Version) bool { return v.Number == number })
+	if at < 0 {
+		e.Fail(ErrNoVersion.With("config.no-such-version", h.Key))
+		return nil
+	}
+	v := history[at]
+	if served := h.Current(v.Gray); served != nil && served.ID == v.ID {
+		e.Fail(fault.New(fault.Conflict, "purge.is-served", number, h.Key))
+	} else if v.Op == Deleted {
+		e.Fail(fault.New(fault.Invalid, "purge.is-deletion", number, h.Key))
+	}
+	var alike []string
+	for _, other := range history {
+		if other.SHA256 == v.SHA256 && other.ID != v.ID {
+			alike = append(alike, strconv.Itoa(other.Number))
+		}
+	}
+	if len(alike) > 0 {
+		e.warnings = append(e.warnings, message.New("purge.same-content", NameSome(alike)))
+	}
+	return []Version{v}
+}
+
+// fromHistory erases some versions of one config, and with the last of them the config.
+func (e *erasure) fromHistory(h head, doomed []Version) {
+	for _, v := range doomed {
+		e.items = append(e.items, plan.Item{
+			Action: plan.Delete, Kind: plan.History, Namespace: v.Namespace, Group: v.Group, Name: v.DataID,
+			Gray: v.Gray, Version: v.Number, Author: cmp.Or(v.User, v.IP), Written: v.Time, Basis: ordinal(v.ID),
+		})
+		e.Configs, e.Versions, e.Bytes = 1, e.Versions+1, e.Bytes+v.Size
+		h.Versions, h.Bytes = h.Versions-1, h.Bytes-v.Size
+	}
+	e.dropTraces(&h)
+	e.edit.erase(doomed)
+	heads.Store(&e.Steps, h.path(), h)
+	if h.Versions == 0 {
+		e.dequeue(deletedQueue, h.DeletedTicket)
+		e.forget(h.path())
+	}
+}
+
+// dropTraces removes what applications have said of the versions that a config no longer
+// serves: a report has the md5 of its version, and an error may quote it.
+func (e *erasure) dropTraces(h *head) {
+	gone := func(md5 string) bool {
+		return md5 != "" && (h.Main == nil || h.Main.MD5 != md5) && !slices.ContainsFunc(h.Grays, func(g Gray) bool { return g.Version.MD5 == md5 })
+	}
+	var paths []string
+	for path := range e.Scan(string(reports), h.path()) {
+		paths = append(paths, path)
+	}
+	for _, path := range paths {
+		if r, _ := reports.Load(&e.Steps, path); gone(r.MD5) {
+			e.dequeue(reportOrder, r.ID)
+			reports.Delete(e.Tx, path)
+		} else if gone(r.Running) {
+			r.Running = ""
+			reports.Store(&e.Steps, path, r)
+		}
+	}
+	for _, r := range e.rejectedIn(h.Sibling("")) {
+		if slices.Contains(r.Keys, h.Key) && e.Get(string(rollouts), r.Subject.path()) != nil {
+			r.Error = ""
+			rollouts.Store(&e.Steps, r.Subject.path(), r)
+		}
+	}
+}
+
+// rejectedIn returns the rollouts of a group that have an application's error.
+func (e *erasure) rejectedIn(group Key) []Rollout {
+	if _, read := e.rejected[group]; !read {
+		all, err := rollouts.List(e.Tx, group.String())
+		e.Fail(err)
+		e.rejected[group] = slices.DeleteFunc(all, func(r Rollout) bool { return r.Error == "" })
+	}
+	return e.rejected[group]
 }

@@ -23,6 +23,7 @@ func TestAPurgeErasesOnlyWhatIsNotServed(t *testing.T) {
 		purge := func(req ops.ConfigPurge) config.Purged {
 			purged, err := ops.PurgeConfigs.Do(w.Context(), w.nodes[0].Ops, operator, req)
 			require.NoError(w, err)
+			purged.Plan = nil
 			return purged
 		}
 		scope := ops.NameConfig(cart).Scope

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/rollcall-registry/rollcall/internal/base/aesplugin"
 	"github.com/rollcall-registry/rollcall/internal/base/memo"
 	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
@@ -98,7 +99,7 @@ func (s *Store) Read(key Key, pick func(*Config) *Version) (Document, error) {
 func Main(c *Config) *Version { return c.Current("") }
 
 func document(r durable.Reader, v Version) Document {
-	return Document{Version: v, Content: string(r.Get(contents, ordinal(v.ID)))}
+	return decrypted(v, r.Get(contents, ordinal(v.ID)))
 }
 
 func notFound(key Key) error { return ErrNotFound.With("config.missing", key) }
@@ -107,12 +108,12 @@ func notFound(key Key) error { return ErrNotFound.With("config.missing", key) }
 const readWork = 16
 
 // Entries reads the main versions of configs, as many as one batch may hold,
-// leaving out those that were deleted meanwhile.
+// leaving out those that were deleted or became secret meanwhile.
 func (s *Store) Entries(configs []*Config) (entries []Entry, err error) {
 	size := 0
 	for c := range timeslice.Values(configs, readWork) {
 		doc, err := s.Read(c.Key, Main)
-		if errors.Is(err, ErrNotFound) {
+		if errors.Is(err, ErrNotFound) || doc.Secret && !c.Secret() {
 			continue
 		}
 		entries, size = append(entries, Entry{Document: doc, Config: c}), size+doc.Size
@@ -139,7 +140,8 @@ func (s *Store) Scan(ctx context.Context, configs []*Config, visit func(c *Confi
 		err := s.log.View(func(r durable.Reader) error {
 			for _, c := range chunk {
 				if c.Main != nil {
-					visit(c, r.Get(contents, ordinal(c.Main.ID)))
+					text, _ := aesplugin.Decrypt(c.DataID, c.Main.EncryptedDataKey, r.Get(contents, ordinal(c.Main.ID)))
+					visit(c, text)
 				}
 			}
 			return ctx.Err()

@@ -54,7 +54,7 @@ type Release struct {
 }
 
 // Releases lists the releases whose manifest is visible, in key order.
-func (s *Store) Releases(ctx context.Context, visible func(Key) bool) (releases []Release, err error) {
+func (s *Store) Releases(ctx context.Context, visible Visible) (releases []Release, err error) {
 	candidates := s.current(ctx, visible, func(c *Config) bool { return c.Main != nil && c.Main.Type == "json" })
 	err = s.Manifests(ctx, candidates, func(c *Config, manifest Manifest) {
 		releases = append(releases, Release{Version: *c.Main, Configs: len(manifest.Configs)})
@@ -63,7 +63,7 @@ func (s *Store) Releases(ctx context.Context, visible func(Key) bool) (releases 
 }
 
 // ReleasesOf returns the visible manifests that list a config.
-func (s *Store) ReleasesOf(ctx context.Context, key Key, visible func(Key) bool) (manifests []Key, err error) {
+func (s *Store) ReleasesOf(ctx context.Context, key Key, visible Visible) (manifests []Key, err error) {
 	candidates := s.Search(Filter{Namespace: key.Namespace, Group: key.Group, Types: []string{"json"}}, visible)
 	err = s.Manifests(ctx, candidates, func(c *Config, manifest Manifest) {
 		if _, listed := manifest.Configs[key.DataID]; listed {
@@ -77,7 +77,7 @@ func renderManifest(version int, members []Change) []byte {
 	m := Manifest{Format: manifestFormat, Version: version, Configs: map[string]Digest{}}
 	for _, c := range members {
 		if !c.Delete {
-			m.Configs[c.Key.DataID] = Digest{SHA256: SHA256(c.Content)}
+			m.Configs[c.Key.DataID] = Digest{SHA256: c.sha256()}
 		}
 	}
 	text, _ := json.MarshalIndent(m, "", "  ") // Nothing in a Manifest can fail to encode.
@@ -92,7 +92,7 @@ func (e *edit) release(manifest Change, members []Change) []Change {
 	e.clearWay(manifest, false) // Applying what is served already must not pass for the end of a rollout.
 	changes := slices.DeleteFunc(slices.Clone(members), func(c Change) bool {
 		current := e.heads[c.Key].Main
-		return !c.Delete && current != nil && current.SHA256 == SHA256(c.Content) && current.Type == c.meta(current).Type
+		return !c.Delete && current != nil && current.SHA256 == c.sha256() && current.Type == c.meta(current).Type && !c.movesMark(current)
 	})
 	if len(changes) == 0 && h.Main != nil && h.Main.SHA256 == SHA256(renderManifest(h.Main.Number, members)) {
 		return nil
@@ -104,9 +104,16 @@ func (e *edit) release(manifest Change, members []Change) []Change {
 // Flatten returns the write of a release as plain changes, with the manifest spelt out, so that one
 // write can hold several releases. The manifest of a release that has no config left is deleted.
 func (s *Store) Flatten(w Write) ([]Change, error) {
-	changes := slices.Clone(w.Changes)
-	_, err := s.try(w.By, func(e *edit) map[Key]*Version {
-		written := e.release(*w.Manifest, e.admit(w.Changes, Overwrite))
+	members, err := s.encrypt(w.Changes)
+	if err != nil {
+		return nil, err
+	}
+	changes := slices.Clone(members)
+	for i := range changes {
+		changes[i].listed = true
+	}
+	_, err = s.try(w.By, func(e *edit) map[Key]*Version {
+		written := e.release(*w.Manifest, e.admit(members, Overwrite))
 		if len(written) == 0 {
 			return nil
 		}

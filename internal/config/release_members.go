@@ -11,7 +11,7 @@ import (
 func (s *Store) ReleasedWith(ctx context.Context, key Key, visible func(Key) bool) ([]Key, error) {
 	s.Sync(ctx)
 	keys := []Key{}
-	candidates := s.Search(Filter{Namespace: key.Namespace, Group: key.Group, Types: []string{"json"}}, func(Key) bool { return true })
+	candidates := s.Search(Filter{Namespace: key.Namespace, Group: key.Group, Types: []string{"json"}}, func(*Config) bool { return true })
 	err := s.Manifests(ctx, candidates, func(_ *Config, manifest Manifest) {
 		if _, listed := manifest.Configs[key.DataID]; listed {
 			for dataID := range manifest.Configs {

@@ -121,7 +121,8 @@ type moveCommand struct {
 
 // firstForm leaves out what the kind config.move lacks.
 func (c moveCommand) firstForm() (_ moveCommand, differs bool) {
-	differs, c.ReasonMessage, c.If = c.ReasonMessage.Code != "" || c.If.Digest != "", message.Coded{}, Premise{}
+	differs, c.ReasonMessage, c.If = c.ReasonMessage.Code != "" || c.If.Digest != "" || c.Retention.Age != 0, message.Coded{}, Premise{}
+	c.Retention.Age = 0
 	return c, differs
 }
 

@@ -63,11 +63,11 @@ func ReadSavedContent(records Records, configs []*Config, visit func(*Config, Do
 	}
 	err := records(func(bucket, key string, value []byte) error {
 		c := wanted[key]
-		if bucket != contents || c == nil || SHA256(value) != c.Main.SHA256 {
+		if bucket != contents || c == nil || MD5(value) != c.Main.MD5 {
 			return nil
 		}
 		delete(wanted, key)
-		return visit(c, Document{Version: *c.Main, Content: string(value)})
+		return visit(c, decrypted(*c.Main, value))
 	})
 	if err == nil && len(wanted) > 0 {
 		return fault.New(fault.Invalid, "archive.backup-lacks-content", wanted[slices.Min(slices.Collect(maps.Keys(wanted)))].Key)

@@ -60,7 +60,7 @@ func glob(pattern, text string) bool {
 }
 
 // Search returns the visible configs that match, in key order.
-func (s *Store) Search(f Filter, visible func(Key) bool) []*Config {
+func (s *Store) Search(f Filter, visible Visible) []*Config {
 	matches, group := f.matches, Key{}
 	if !f.Wildcards && len(f.IDs) == 0 {
 		group = Key{Namespace: f.Namespace, Group: f.Group}
@@ -72,7 +72,7 @@ func (s *Store) Search(f Filter, visible func(Key) bool) []*Config {
 			return found
 		}
 	}
-	return slices.DeleteFunc(s.allOf(group), func(c *Config) bool { return c.Main == nil || !matches(c) || !visible(c.Key) })
+	return slices.DeleteFunc(s.allOf(group), func(c *Config) bool { return c.Main == nil || !matches(c) || !visible(c) })
 }
 
 // holding returns the configs whose content match accepts.
@@ -87,9 +87,9 @@ func (s *Store) holding(ctx context.Context, configs []*Config, match func(conte
 
 // OnlyGray returns the visible configs that Search passes over for want of a main
 // version, and whose first gray version matches.
-func (s *Store) OnlyGray(f Filter, visible func(Key) bool) []*Config {
+func (s *Store) OnlyGray(f Filter, visible Visible) []*Config {
 	return slices.DeleteFunc(s.All(), func(c *Config) bool {
-		return c.Main != nil || len(f.IDs) > 0 || !f.matches(&Config{Key: c.Key, Main: &c.Grays[0].Version}) || !visible(c.Key)
+		return c.Main != nil || len(f.IDs) > 0 || !f.matches(&Config{Key: c.Key, Main: &c.Grays[0].Version}) || !visible(c)
 	})
 }
 
@@ -103,7 +103,7 @@ type Query struct {
 }
 
 // List returns a page of what Search finds.
-func (s *Store) List(ctx context.Context, q Query, visible func(Key) bool) (page browse.Page[Entry], err error) {
+func (s *Store) List(ctx context.Context, q Query, visible Visible) (page browse.Page[Entry], err error) {
 	if q.Offset < 0 || q.Limit < 0 {
 		return page, fault.New(fault.Invalid, "config.bad-page")
 	}

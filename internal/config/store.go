@@ -54,12 +54,15 @@ type Store struct {
 	write     func(context.Context, writeCommand) (Result, error)
 	move      func(context.Context, moveCommand) (Result, error)
 	importing func(context.Context, importCommand) (Result, error)
-	purge     func(context.Context, purgeCommand) (Purged, error)
-	report    func(context.Context, reportCommand) (struct{}, error)
-	protect   func(context.Context, ProtectionChange) (Protection, error)
-	file      func(context.Context, Filing) (ChangeRequest, error)
-	decide    func(context.Context, decideCommand) (decided, error)
-	expire    func(context.Context, struct{}) (struct{}, error)
+	// These have no earlier form, so that nothing is marked while a member would ignore the mark.
+	writeMarks  func(context.Context, writeCommand) (Result, error)
+	importMarks func(context.Context, importCommand) (Result, error)
+	purge       func(context.Context, purgeCommand) (Purged, error)
+	report      func(context.Context, reportCommand) (struct{}, error)
+	protect     func(context.Context, ProtectionChange) (Protection, error)
+	file        func(context.Context, Filing) (ChangeRequest, error)
+	decide      func(context.Context, decideCommand) (decided, error)
+	expire      func(context.Context, struct{}) (struct{}, error)
 
 	mu      sync.RWMutex
 	configs map[Key]*installed // Only those that exist.
@@ -82,7 +85,9 @@ func NewStore(log durable.Log, limits Limits, registry prometheus.Registerer) *S
 	s.report = durable.Revised(log, "config.report", "config.report-2", applyReport, reportCommand.firstForm)
 	s.ordered = btree.NewG(16, func(a, b *Config) bool { return a.Compare(b.Key) < 0 })
 	s.purge = durable.Command(log, "config.purge", s.applyPurge)
-	s.importing = durable.Command(log, "config.import", s.applyImport)
+	s.importing = durable.Revised(log, "config.import", "config.import-2", s.applyImport, importCommand.firstForm)
+	s.writeMarks = durable.Command(log, "config.write-secret", s.applyWrite)
+	s.importMarks = durable.Command(log, "config.import-secret", s.applyImport)
 	s.registerMetrics(registry)
 	s.registerApproval(registry)
 	log.OnLoad(s.load)

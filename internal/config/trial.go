@@ -37,10 +37,10 @@ type Transition struct {
 	Withheld *Version
 }
 
-// Content returns that of a version in the trial, or "" if the history has lost it since.
+// Content returns the text of a version in the trial, or "" if the history has lost it since.
 func (t Trial) Content(v *Version) string {
 	if content, isNew := t.written[ordinal(v.ID)]; isNew {
-		return string(content)
+		return decrypted(*v, content).Content
 	}
 	doc, _ := view(t.store, func(r durable.Reader) (Document, error) { return document(r, *v), nil }) // A failure leaves it blank.
 	return doc.Content
@@ -104,7 +104,10 @@ func (s *Store) try(by Author, command func(*edit) map[Key]*Version) (Trial, err
 
 // Try returns what a write would do, and the write that does exactly that or fails with
 // plan.ErrStale. That one lacks the changes that change nothing, and those that the policy withholds.
-func (s *Store) Try(w Write) (Trial, Write, error) {
+func (s *Store) Try(w Write) (_ Trial, _ Write, err error) {
+	if w.Changes, err = s.encrypt(w.Changes); err != nil {
+		return Trial{}, w, err
+	}
 	if err := s.limits.validateChanges(w); err != nil {
 		return Trial{}, w, err
 	}
@@ -138,9 +141,11 @@ func (e *edit) sift(w Write) (changes []Change, withheld map[Key]*Version) {
 		if current != nil {
 			c.IfNumber = new(current.Number)
 		}
+		c.Meta.Secret = c.Meta.Secret || h.Marked && !c.Unmark && !c.Delete
+		compared := w.Readable == nil || c.listed || w.Readable(&h.Config)
 		inTheWay := cmp.Or(current, h.Current(cmp.Or(c.Gray, Staged)))
 		switch {
-		case current != nil && c.Gray == "" && c.equals(current):
+		case compared && current != nil && c.Gray == "" && c.equals(current):
 			if w.Manifest != nil { // The manifest lists it.
 				changes = append(changes, c)
 			} else if _, manifest := ParseManifest(string(c.Content)); !w.Supersede && (manifest || len(w.Changes) == 1) {
@@ -148,7 +153,7 @@ func (e *edit) sift(w Write) (changes []Change, withheld map[Key]*Version) {
 			}
 		case inTheWay != nil && (w.Policy == Skip || w.Policy == Abort):
 			e.result.Existing = append(e.result.Existing, c.Key)
-			v := Version{Key: c.Key, ID: e.nextID(), Gray: inTheWay.Gray, Meta: c.meta(inTheWay), SHA256: SHA256(c.Content), Size: len(c.Content)}
+			v := Version{Key: c.Key, ID: e.nextID(), Gray: inTheWay.Gray, Meta: c.meta(inTheWay), SHA256: c.sha256(), Size: len(c.Content)}
 			e.Put(contents, ordinal(v.ID), c.Content)
 			withheld[c.Key] = &v
 		default:
@@ -160,7 +165,11 @@ func (e *edit) sift(w Write) (changes []Change, withheld map[Key]*Version) {
 
 // equals reports whether the change would write a version's content and attributes again.
 func (c Change) equals(v *Version) bool {
-	return !c.Delete && len(c.Content) == v.Size && c.meta(v).equal(v.Meta) && SHA256(c.Content) == v.SHA256
+	meta := c.meta(v)
+	if c.TextSHA256 != "" && v.EncryptedDataKey != "" { // Another key is no change to the text.
+		meta.EncryptedDataKey = v.EncryptedDataKey
+	}
+	return !c.Delete && len(c.Content) == v.Size && meta.equal(v.Meta) && !c.movesMark(v) && c.sha256() == v.SHA256
 }
 
 func (m Meta) equal(o Meta) bool {

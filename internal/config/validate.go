@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
@@ -29,6 +30,8 @@ type Limits struct {
 	// HistoryVersions (100) and HistoryBytes (64 MiB) bound one config's history.
 	HistoryVersions int
 	HistoryBytes    int
+	// HistoryAge keeps up to ten times HistoryVersions while they are younger than this. Here zero means none.
+	HistoryAge time.Duration
 	// DeletedConfigs is how many deleted configs keep their history: 10,000.
 	DeletedConfigs int
 	// Reports is how many applications' reports are kept in all: 200,000.
@@ -46,6 +49,7 @@ func (l Limits) WithDefaults() Limits {
 		Listens:         cmp.Or(l.Listens, 10_000),
 		HistoryVersions: cmp.Or(l.HistoryVersions, 100),
 		HistoryBytes:    cmp.Or(l.HistoryBytes, 64<<20),
+		HistoryAge:      l.HistoryAge,
 		DeletedConfigs:  cmp.Or(l.DeletedConfigs, 10_000),
 		Reports:         cmp.Or(l.Reports, 200_000),
 	}

@@ -37,7 +37,13 @@ type Change struct {
 	IfNumber *int `json:"ifNumber,omitempty"`
 	// Source is set only on the manifest of a release.
 	Source Source `json:"source,omitempty"`
+	// Unmark ends what Meta.Secret began. Without either, the config stays as secret as it is.
+	Unmark bool `json:"unmark,omitempty"`
+	// TextSHA256 is the digest of what Content decrypts to, if it does. The store fills it in.
+	TextSHA256 string `json:"textSha256,omitempty"`
 
+	// listed is set on the members of a release that has been flattened.
+	listed bool
 	// uncounted keeps a manifest among the changes from counting against the limits on a batch.
 	uncounted bool
 }
@@ -81,6 +87,8 @@ type Write struct {
 	Users []string `json:"users,omitempty"`
 	// InParts lets Try take as much as an archive holds. Trial.Parts then cuts it into batches.
 	InParts bool `json:"-"`
+	// Readable, if set, keeps Try from comparing content with that of any other config, which would confirm a guess.
+	Readable Visible `json:"-"`
 	// If is filled in by Try.
 	If Premise `json:"if,omitzero"`
 }
@@ -104,11 +112,12 @@ type writeCommand struct {
 
 // firstForm leaves out what the kind config.write lacks.
 func (c writeCommand) firstForm() (_ writeCommand, differs bool) {
-	differs, c.Users, c.If = len(c.Users) > 0 || c.If.Digest != "", nil, Premise{}
-	if slices.ContainsFunc(c.Changes, func(c Change) bool { return c.Source != "" }) {
+	differs, c.Users, c.If = len(c.Users) > 0 || c.If.Digest != "" || c.Retention.Age != 0, nil, Premise{}
+	c.Retention.Age = 0
+	if slices.ContainsFunc(c.Changes, func(c Change) bool { return c.Source != "" || c.TextSHA256 != "" }) {
 		differs, c.Changes = true, slices.Clone(c.Changes)
 		for i := range c.Changes {
-			c.Changes[i].Source = ""
+			c.Changes[i].Source, c.Changes[i].TextSHA256 = "", ""
 		}
 	}
 	if c.Manifest != nil && c.Manifest.Source != "" {
@@ -120,16 +129,24 @@ func (c writeCommand) firstForm() (_ writeCommand, differs bool) {
 
 // Write validates and commits a write. Every change of a config but a migration's
 // goes this way. Its author is whom durable.By has named, if that is a user.
-func (s *Store) Write(ctx context.Context, w Write) (Result, error) {
+func (s *Store) Write(ctx context.Context, w Write) (_ Result, err error) {
 	origin := durable.OriginOf(ctx)
 	w.By.User, w.By.IP = cmp.Or(origin.Actor, w.By.User), origin.Client
+	if w.Changes, err = s.encrypt(w.Changes); err != nil {
+		return Result{}, err
+	}
 	if err := s.limits.ValidateWrite(w); err != nil {
 		return Result{}, err
 	}
 	if !slices.ContainsFunc(w.Changes, func(c Change) bool { return !c.Delete }) {
 		ctx = durable.Freeing(ctx) // A purge can follow.
 	}
-	return s.counted(s.write(ctx, writeCommand{Write: w, Retention: s.limits.retention(), APIKey: apiKeyOf(ctx).name}))
+	command := writeCommand{Write: w, Retention: s.retentionFor(1, w.Keys()...), APIKey: apiKeyOf(ctx).name}
+	if slices.ContainsFunc(w.Changes, Change.namesMark) {
+		command.Retention = s.limits.retention() // It may change manifests too.
+		return s.counted(s.writeMarks(ctx, command))
+	}
+	return s.counted(s.write(ctx, command))
 }
 
 // Check reports whether the change's conditions hold against the current
@@ -179,7 +196,7 @@ func (c Change) meta(before *Version) Meta {
 		m.Type, m.Description = cmp.Or(m.Type, old.Type), cmp.Or(m.Description, old.Description)
 		m.Use, m.Effect, m.Schema = cmp.Or(m.Use, old.Use), cmp.Or(m.Effect, old.Effect), cmp.Or(m.Schema, old.Schema)
 		// A data key fits only the ciphertext that it came with.
-		if m.EncryptedDataKey == "" && old.EncryptedDataKey != "" && before.SHA256 == SHA256(c.Content) {
+		if m.EncryptedDataKey == "" && old.EncryptedDataKey != "" && before.MD5 == MD5(c.Content) {
 			m.EncryptedDataKey = old.EncryptedDataKey
 		}
 	}

@@ -64,6 +64,8 @@ func (s *Settings) check() error {
 		return errors.New("every --max-* limit and --*-timeout must be above zero")
 	case s.MaxConfigSize > s.MaxImportSize || s.MaxImportSize > maxWrite:
 		return fmt.Errorf("--max-config-size cannot be above --max-import-size, nor that above %d MiB", maxWrite>>20)
+	case s.ConfigHistory < 0:
+		return errors.New("--config-history cannot be negative")
 	case s.TokenTTL < time.Second:
 		return errors.New("--token-ttl must be 1s or more")
 	case s.BackupDir != "" && (s.BackupEvery < time.Second || s.BackupKeep < 1):
@@ -99,6 +101,7 @@ type LimitSettings struct {
 	MaxImportConfigs  int           `default:"10000" help:"Most configs in one of those."`
 	MaxArchiveSize    Size          `default:"256MiB" help:"Most content in an export, an import (once unpacked) or a restore from a backup, which may take several steps."`
 	MaxArchiveConfigs int           `default:"200000" help:"Most configs in one of those."`
+	ConfigHistory     time.Duration `default:"720h" help:"Keep a config's versions for this long after they were replaced, up to 1,000. The last 100 stay whatever their age."`
 	MaxListeners      int           `default:"10000" help:"Most configs that one connection or long poll listens to."`
 	MaxMetadataSize   Size          `default:"256KiB" help:"Largest metadata of an instance or a service."`
 	MaxBatchInstances int           `default:"20000" help:"Most instances in one request."`
@@ -114,6 +117,7 @@ type LimitSettings struct {
 func (s LimitSettings) configs() config.Limits {
 	return config.Limits{
 		ContentBytes: int(s.MaxConfigSize), BatchBytes: int(s.MaxImportSize), BatchConfigs: s.MaxImportConfigs, Listens: s.MaxListeners,
+		HistoryAge:   s.ConfigHistory,
 		ArchiveBytes: int(s.MaxArchiveSize), ArchiveConfigs: s.MaxArchiveConfigs,
 	}
 }

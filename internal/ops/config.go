@@ -1,6 +1,9 @@
 package ops
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/editor"
@@ -14,7 +17,8 @@ func (o *Ops) ConfigLimits() config.Limits { return o.domain.Configs.Limits() }
 type aboutConfig interface{ ConfigKey() config.Key }
 
 // onConfig declares an operation on one config. As in Nacos, a bad name is refused before
-// a missing right. Only applications get the exceptions of observe mode.
+// a missing right. Only applications get the exceptions of observe mode. Reading a secret config takes
+// the right to that. An operation that gives out versions checks each again: it may be past, or newer than this check.
 func onConfig[In aboutConfig, Out any](spec Spec, run func(call, In) (Out, error)) Operation[In, Out] {
 	action, right := auth.Write, auth.Principal.Operate
 	if spec.Access == Read {
@@ -29,6 +33,11 @@ func onConfig[In aboutConfig, Out any](spec Spec, run func(call, In) (Out, error
 		}
 		if err := right(c.who, action, in.ConfigKey().Resource()); err != nil {
 			return out, err
+		}
+		if action == auth.Read {
+			if err := c.Configs.RequireSecret(c.who, in.ConfigKey()); err != nil {
+				return out, err
+			}
 		}
 		return run(c, in)
 	})
@@ -69,6 +78,12 @@ type Publication struct {
 
 // PublishConfig writes a new version.
 var PublishConfig = onConfig(Spec{Access: Write, ForApplications: true}, func(c call, in Publication) (config.Version, error) {
+	if in.IfMD5 != "" { // The answer would confirm a guess.
+		c.Configs.Sync(c)
+		if err := c.Configs.RequireSecret(c.who, in.Key); err != nil {
+			return config.Version{}, err
+		}
+	}
 	change := config.Change{
 		Key: in.Key, Content: []byte(in.Content), Meta: in.Meta, Keep: config.KeepOwner, IfMD5: in.IfMD5, Rule: config.Rule{IPs: in.BetaIPs},
 	}.ForGray(len(in.BetaIPs) > 0, in.Tag)
@@ -90,7 +105,11 @@ type ConfigFetch struct {
 
 // FetchConfig returns the version that is meant for the caller, or config.ErrNotFound.
 var FetchConfig = onConfig(Spec{Access: Read, ForApplications: true}, func(c call, in ConfigFetch) (*config.Served, error) {
-	return c.Listeners.Fetch(c.Context, c.caller.ConnID, c.who.Name(), in.Key, c.configReader(in.Tag), in.OnlyTag)
+	served, err := c.Listeners.Fetch(c.Context, c.caller.ConnID, c.who.Name(), in.Key, c.configReader(in.Tag), in.OnlyTag)
+	if refusal := served.Require(c.who); refusal != nil {
+		return nil, refusal
+	}
+	return served, err
 })
 
 func (c call) configReader(tag string) config.Reader {
@@ -130,10 +149,11 @@ var DeleteConfig = onConfig(Spec{
 	return planned(in.Review, p), err
 })
 
-// ListConfigVersions lists the versions that are kept, newest first, also of a deleted config.
+// ListConfigVersions lists the versions that are kept and not secret from the caller, newest first, also of a deleted config.
 var ListConfigVersions = onConfig(Spec{Access: Read}, func(c call, key config.Key) ([]config.Version, error) {
 	c.Configs.Sync(c)
-	return c.Configs.History(key)
+	history, err := c.Configs.History(key)
+	return slices.DeleteFunc(history, func(v config.Version) bool { return !config.Reveals(c.who, &v) }), err
 })
 
 // ConfigHistory is ListConfigVersions, but fails if there are none.
@@ -157,7 +177,14 @@ type ConfigVersion struct {
 // GetConfigVersion returns one version from the history, and the one that it replaced.
 var GetConfigVersion = onConfig(Spec{Access: Read}, func(c call, in ConfigVersion) (config.Revision, error) {
 	c.Configs.Sync(c)
-	return c.Configs.Revision(in.Key, in.ID, in.Number)
+	revision, err := c.Configs.Revision(in.Key, in.ID, in.Number)
+	if err := cmp.Or(err, revision.Require(c.who)); err != nil {
+		return config.Revision{}, err
+	}
+	if revision.Before != nil && !config.Reveals(c.who, &revision.Before.Version) {
+		revision.Before = nil
+	}
+	return revision, nil
 })
 
 // ConfigSpan names two versions of a config.
@@ -174,21 +201,19 @@ var DiffConfig = onConfig(Spec{
 	return c.Editor.Diff(c, c.who, in.ConfigKey(), in.Span)
 })
 
-// ConfigPurge names one config, or all deleted ones of a namespace.
+// ConfigPurge names one version, one config, or all deleted ones of a namespace.
 type ConfigPurge struct {
 	Scope
 	DataID  string `query:"dataId" arg:"" optional:"" name:"dataId" doc:"Name of the config."`
+	Version int    `query:"version" minimum:"0" arg:"" optional:"" doc:"Only this version. Unless given, all that are not served."`
 	Deleted bool   `query:"deleted" doc:"In place of a name: all deleted configs of the namespace, in every group."`
-	DryRun  bool   `query:"dryRun" doc:"Only count what would be erased."`
+	plan.Review
 }
-
-// ChangesNothing implements Preview.
-func (p ConfigPurge) ChangesNothing() bool { return p.DryRun }
 
 // PurgeConfigs takes an administrator, since the history says who changed what.
 var PurgeConfigs = declare(Spec{
-	Access: Admin, Route: "DELETE /config/history", ID: "purge-config", Summary: "Erase history for good, and free its space",
+	Access: Admin, Route: "DELETE /config/history", ID: "purge-config", Summary: "Erase a version or a history for good, also from the files",
 	Description: "The versions that are served stay. It works on a disk that is too full for other writes.",
 }, func(c call, in ConfigPurge) (config.Purged, error) {
-	return c.Configs.Purge(c, ConfigName{in.Scope, in.DataID}.ConfigKey(), in.Deleted, in.DryRun)
+	return c.Configs.Purge(c, config.Purge{Key: ConfigName{in.Scope, in.DataID}.ConfigKey(), Version: in.Version, Deleted: in.Deleted, Review: in.Review})
 })

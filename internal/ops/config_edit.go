@@ -122,7 +122,7 @@ var GetRollout = onConfig(Spec{
 
 // ListRollouts lists the active rollouts whose configs the caller may read.
 var ListRollouts = declare(Spec{Access: Filtered}, func(c call, _ None) ([]config.Rollout, error) {
-	return c.Rollouts.Active(config.ReadableBy(c.who))
+	return c.Rollouts.Active(c.Configs.ReadableBy(c.who))
 })
 
 // MoveRollout takes the rollout that a config is in to a phase.

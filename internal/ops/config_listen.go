@@ -25,9 +25,17 @@ type ConfigWatches struct {
 }
 
 func (c call) admitWatches(in ConfigWatches) (listen.Client, []listen.Watch, error) {
-	client := listen.Client{Reader: c.configReader(in.Tag), Agent: c.caller.Agent, User: c.who.Name(), Allowed: config.ReadableBy(c.who)}
-	watches, err := c.Listeners.Admit(client, in.Watches, func(key config.Key) error { return c.who.Require(auth.Read, key.Resource()) })
+	client := listen.Client{Reader: c.configReader(in.Tag), Agent: c.caller.Agent, User: c.who.Name(), Allowed: c.Configs.ReadableBy(c.who)}
+	watches, err := c.Listeners.Admit(client, in.Watches, func(key config.Key) error { return c.mayRead(key) })
 	return client, watches, err
+}
+
+// mayRead refuses a config that the caller may not read as it is now.
+func (c call) mayRead(key config.Key) error {
+	if err := c.who.Require(auth.Read, key.Resource()); err != nil {
+		return err
+	}
+	return c.Configs.RequireSecret(c.who, key)
 }
 
 // ListenToConfigs adds watches to the caller's connection, and returns those whose md5 is out of date.
@@ -51,15 +59,18 @@ var PollConfigs = declare(Spec{Access: Read, ForApplications: true}, func(c call
 	if err != nil {
 		return nil, err
 	}
+	for i, w := range watches { // Over HTTP they were given the text of an encrypted config.
+		watches[i].MD5 = c.Configs.StoredMD5(w.Key, w.MD5, func(now *config.Config) *config.Version { return now.Serve(client.Reader) })
+	}
 	return c.Listeners.Poll(c.Context, client, watches, in.Wait)
 })
 
 // ListConfigListeners says who listens to some configs, or what the clients at an address listen to.
 var ListConfigListeners = declare(Spec{Access: Read}, func(c call, q listen.Query) ([]listen.Evidence, error) {
-	if err := config.Authorise(c.who, auth.Read, q.Keys...); err != nil {
+	if err := cmp.Or(config.Authorise(c.who, auth.Read, q.Keys...), c.Configs.RequireSecret(c.who, q.Keys...)); err != nil {
 		return nil, err
 	}
-	return c.Listeners.Listeners(c, q, config.ReadableBy(c.who)), nil
+	return c.Listeners.Listeners(c, q, c.who), nil
 })
 
 // ConfigWait asks how far a config has got.
@@ -80,7 +91,7 @@ var ConfigStatus = onConfig(Spec{
 	if in.Applied {
 		need = listen.Applied
 	}
-	return c.Listeners.Await(c, in.ConfigKey(), need, in.Waits(), func() error { return c.who.Operate(auth.Read, in.ConfigKey().Resource()) })
+	return c.Listeners.Await(c, in.ConfigKey(), need, in.Waits(), func() error { return c.mayRead(in.ConfigKey()) })
 })
 
 // ConfigReport is what an application did with a config.
@@ -102,6 +113,7 @@ var ReportConfig = onConfig(Spec{
 }, func(c call, in ConfigRequest[ConfigReport]) (None, error) {
 	client := config.Identity{IP: cmp.Or(in.Body.IP, c.caller.IP), App: in.Body.App, Labels: in.Body.Labels}
 	r := config.Report{Key: in.ConfigKey(), Client: client, Outcome: in.Body.Outcome, MD5: in.Body.MD5, Error: in.Body.Error}
+	r.MD5 = c.Configs.StoredMD5(r.Key, r.MD5, func(now *config.Config) *config.Version { return now.Serve(config.Reader{Identity: client}) })
 	if !c.who.Can(auth.Write, in.ConfigKey().Resource()) {
 		r.User = c.who.Name()
 	}
@@ -118,6 +130,6 @@ var ListReleasedWith = onConfig(Spec{
 	Access: Read, ForApplications: true, Route: "GET /config/released-with", ID: "list-released-with",
 	Summary: "List the readable configs that share a release or a rollout with a config",
 }, func(c call, in ConfigName) (ReleasedWith, error) {
-	keys, err := c.Configs.ReleasedWith(c, in.ConfigKey(), config.ReadableBy(c.who))
+	keys, err := c.Configs.ReleasedWith(c, in.ConfigKey(), c.Configs.ReadableBy(c.who))
 	return ReleasedWith{Configs: keys}, err
 })

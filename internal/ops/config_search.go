@@ -18,7 +18,11 @@ type ConfigGray struct {
 // ShowConfig returns that very version, whoever asks, or config.ErrNotFound. Unlike
 // FetchConfig, it is no evidence that an application has the content.
 var ShowConfig = onConfig(Spec{Access: Read, ForApplications: true}, func(c call, in ConfigGray) (config.Entry, error) {
-	return c.Configs.Show(c, in.Key, in.Gray)
+	entry, err := c.Configs.Show(c, in.Key, in.Gray)
+	if refusal := entry.Require(c.who); refusal != nil {
+		return config.Entry{}, refusal
+	}
+	return entry, err
 })
 
 // ConfigAt names the main version of a config, or one by its number.
@@ -104,14 +108,14 @@ var BrowseConfigs = declare(Spec{Access: Filtered}, func(c call, q config.Browsi
 // CompareConfigs finds the configs whose content differs between two namespaces, of those
 // that the caller may read in both: any other would pass for missing on one side.
 var CompareConfigs = declare(Spec{Access: Filtered}, func(c call, q config.Comparing) (config.Comparison, error) {
-	rights, readable := auth.RightsOf(c.who), config.ReadableBy(c.who)
+	rights, readable := auth.RightsOf(c.who), c.Configs.ReadableBy(c.who)
 	if err := cmp.Or(rights.RequireSome(auth.Config, q.Left, auth.Read), rights.RequireSome(auth.Config, q.Right, auth.Read)); err != nil {
 		return config.Comparison{}, err
 	}
-	return c.Configs.Compare(c, q, func(key config.Key) bool {
-		left, right := key, key
+	return c.Configs.Compare(c, q, func(cfg *config.Config) bool {
+		left, right := cfg.Key, cfg.Key
 		left.Namespace, right.Namespace = q.Left, q.Right
-		return readable(left) && readable(right)
+		return config.ReadableBy(c.who)(cfg) && readable(left) && readable(right)
 	}), nil
 })
 

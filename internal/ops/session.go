@@ -2,6 +2,7 @@ package ops
 
 import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/push/fuzzy"
@@ -89,6 +90,11 @@ var WatchNames = declareChange(Spec{Access: Filtered, ForApplications: true}, fu
 		in.Session.Cancel(in.Pattern)
 		return nil
 	}
-	who := c.who // The watch outlives the call.
-	return c.Names.Watch(c, in.Session, in.Request, func(key fuzzy.Key) bool { return who.Can(auth.Read, key) })
+	who, readable := c.who, c.Configs.ReadableBy(c.who) // The watch outlives the call.
+	return c.Names.Watch(c, in.Session, in.Request, func(key fuzzy.Key) bool {
+		if key.Area == auth.Config {
+			return readable(config.Key{Namespace: key.Namespace, Group: key.Group, DataID: key.Name})
+		}
+		return who.Can(auth.Read, key)
+	})
 })

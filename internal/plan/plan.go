@@ -39,6 +39,7 @@ type Kind string
 const (
 	Config     Kind = "config"
 	Rollout    Kind = "rollout"
+	History    Kind = "history" // A past version of a config, or without a Version all of them.
 	Service    Kind = "service"
 	Namespace  Kind = "namespace"
 	Role       Kind = "role"

@@ -20,10 +20,11 @@ type supplement struct {
 	config.Meta
 	// NoApp says that the application which the Plain list gives is another config's.
 	NoApp bool `json:"noApp,omitempty"`
-	// Omitted says in English what of the config is not in the archive: Grays, or all of it if it is Unnamed.
-	Omitted string   `json:"omitted,omitempty"`
-	Grays   []string `json:"grays,omitempty"`
-	Unnamed bool     `json:"unnamed,omitempty"`
+	// Omitted says in English what of the config is not in the archive: Grays, or all of it if it is Unnamed or Withheld.
+	Omitted  string   `json:"omitted,omitempty"`
+	Grays    []string `json:"grays,omitempty"`
+	Unnamed  bool     `json:"unnamed,omitempty"`
+	Withheld bool     `json:"withheld,omitempty"`
 }
 
 // omission is Omitted with its codes, if the supplement has what they need.
@@ -31,6 +32,9 @@ func (s supplement) omission() message.Message {
 	var parts []message.Message
 	if s.Unnamed {
 		parts = append(parts, message.New("archive.unnamed"))
+	}
+	if s.Withheld {
+		parts = append(parts, message.New("archive.secret-omitted"))
 	}
 	for _, gray := range s.Grays[:min(len(s.Grays), config.MaxGrays)] {
 		parts = append(parts, message.New("archive.gray-omitted", gray))

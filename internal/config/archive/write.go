@@ -65,6 +65,9 @@ func (w *Writer) Add(c *config.Config, main config.Document) error {
 	return err
 }
 
+// OmitSecret notes that a secret config is left out, so that the archive does not pass for whole.
+func (w *Writer) OmitSecret(key config.Key) { w.omitted[entryName(key)] = supplement{Withheld: true} }
+
 func (w *Writer) extendList() error {
 	text, err := writeList(w.held, w.layout)
 	if err == nil && len(w.held)+len(w.list) > 0 {
@@ -126,7 +129,7 @@ func withSupplements(text []byte, layout Layout, docs []config.Document, omitted
 	}
 	for name, what := range omitted {
 		s := needed[name]
-		s.Grays, s.Unnamed, s.Omitted = what.Grays, what.Unnamed, what.omission().Text
+		s.Grays, s.Unnamed, s.Withheld, s.Omitted = what.Grays, what.Unnamed, what.Withheld, what.omission().Text
 		needed[name] = s
 	}
 	for _, name := range slices.Sorted(maps.Keys(needed)) {

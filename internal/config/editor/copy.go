@@ -34,7 +34,8 @@ func (e *Editor) Copy(ctx context.Context, who auth.Principal, req Copy) (Transf
 	if err := cmp.Or(rights.RequireSome(auth.Config, req.FromNamespace, auth.Read), rights.RequireSome(auth.Config, req.Namespace, auth.Write)); err != nil {
 		return Transferred{}, err
 	}
-	entries, err := e.snapshot(ctx, who, config.Filter{Namespace: req.FromNamespace, Group: req.Group, DataID: req.DataID, Wildcards: true})
+	filter := config.Filter{Namespace: req.FromNamespace, Group: req.Group, DataID: req.DataID, Wildcards: true}
+	entries, err := e.snapshot(ctx, who, filter)
 	if err != nil {
 		return Transferred{}, err
 	}
@@ -55,6 +56,9 @@ func (e *Editor) Copy(ctx context.Context, who auth.Principal, req Copy) (Transf
 	done, err := e.transfer(ctx, who, changes, cmp.Or(req.Message, "copied from "+req.FromNamespace), Transfer{
 		Namespace: req.Namespace, Policy: cmp.Or(req.Policy, config.Skip), ClearAttributes: req.ClearAttributes, Review: req.Review,
 	})
+	if err == nil {
+		done.Plan.Warnings = append(done.Plan.Warnings, leftOut(e.secretFrom(who, filter))...)
+	}
 	if err == nil && len(manifests) > 0 {
 		done.Plan.Warnings = append(done.Plan.Warnings, message.New("copy.no-manifests", config.NameSome(manifests)))
 	}

@@ -35,8 +35,8 @@ func (e *Editor) Deletion(ctx context.Context, who auth.Principal, ids []uint64)
 	if !e.Store.Sync(ctx) {
 		return w, durable.ErrNoQuorum
 	}
-	found := e.Store.Search(config.Filter{IDs: ids}, func(key config.Key) bool {
-		return who.Can(auth.Read, key.Resource()) || who.Can(auth.Write, key.Resource())
+	found := e.Store.Search(config.Filter{IDs: ids}, func(c *config.Config) bool {
+		return who.Can(auth.Read, c.Resource()) || who.Can(auth.Write, c.Resource())
 	})
 	for _, cfg := range found {
 		w.Changes = append(w.Changes, config.Change{Key: cfg.Key, Delete: true})

@@ -43,6 +43,9 @@ func (e *Editor) Diff(ctx context.Context, who auth.Principal, key config.Key, r
 	if first := req.From == 0 && to.Op == config.Created && errors.Is(err, config.ErrNoVersion); err != nil && !first {
 		return Diff{}, err
 	}
+	if err := cmp.Or(from.Require(who), to.Require(who)); err != nil {
+		return Diff{}, err
+	}
 	diff := Diff{From: from.Number, To: to.Number}
 	last, was := config.ParseManifest(from.Content)
 	if next, is := config.ParseManifest(to.Content); is && (was || from.Content == "") {
@@ -83,7 +86,7 @@ func (e *Editor) diffReleases(who auth.Principal, key config.Key, last, next con
 		if read > 2*e.Store.Limits().BatchBytes {
 			return "", e.Store.Limits().CheckBatch(1, read)
 		}
-		if err != nil || !who.Can(auth.Read, member.Resource()) {
+		if err != nil || !config.ReadableBy(who)(&config.Config{Key: member, Marked: from.Secret || to.Secret}) {
 			digest := func(m config.Manifest) syntax.Text {
 				return syntax.Text{Label: dataID + " (digest)", Content: "sha256 " + m.Configs[dataID].SHA256 + "\n"}
 			}

@@ -65,9 +65,15 @@ func (e *Editor) commit(ctx context.Context, who auth.Principal, w config.Write,
 	if w.Policy == config.Abort {
 		about.Withheld = plan.Conflict
 	}
-	if err := planner.Authorise(who, review, about.Keys); err != nil {
+	if err := cmp.Or(planner.Authorise(who, review, about.Keys), config.AuthoriseMarks(who, w)); err != nil {
 		return config.Result{}, nil, err
 	}
+	if review.DryRun || review.Plan != "" || w.Stage != nil {
+		if err := e.Store.RequireSecret(who, about.Keys...); err != nil {
+			return config.Result{}, nil, err
+		}
+	}
+	w.Readable = config.ReadableBy(who)
 	return planner.Planner{Store: e.Store, Hub: e.Hub}.Carry(ctx, who, review, func() (planner.Proposal, error) {
 		trial, exact, err := e.Store.Try(w)
 		if err != nil {
@@ -109,6 +115,9 @@ func (e *Editor) submit(ctx context.Context, who auth.Principal, w config.Write,
 		}
 	}
 	for _, v := range result.Written {
+		if !config.Reveals(who, &v) { // What is restored is not the caller's own text.
+			v.MD5 = ""
+		}
 		outcome.Changes = append(outcome.Changes, Change{DataID: v.DataID, Op: v.Op, Version: v.Number, MD5: v.MD5, Diff: diffs[v.DataID]})
 	}
 	return outcome, nil
@@ -117,7 +126,7 @@ func (e *Editor) submit(ctx context.Context, who auth.Principal, w config.Write,
 // stage makes a write begin a rollout, fitted to the listeners of the configs that will change.
 func (e *Editor) stage(ctx context.Context, who auth.Principal, w *config.Write, stage rollout.Stage) (*rollout.Target, error) {
 	steps, err := stage.Plan()
-	if err := cmp.Or(config.Authorise(who, auth.Read, w.Keys()...), err); err != nil { // The answer shows listeners.
+	if err := cmp.Or(config.Authorise(who, auth.Read, w.Keys()...), e.Store.RequireSecret(who, w.Keys()...), err); err != nil { // The answer shows listeners.
 		return nil, err
 	}
 	w.Stage = &steps

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/archive"
@@ -43,12 +44,17 @@ func (e *Editor) Export(ctx context.Context, who auth.Principal, req Export) (fu
 		return nil, fault.From(err).With("archive.not-importable", fault.From(err))
 	}
 	configs = append(configs, e.Store.OnlyGray(req.Filter, config.ReadableBy(who))...)
+	secret := e.secretFrom(who, req.Filter)
 	return func(out io.Writer) error {
 		w := archive.NewWriter(out, cmp.Or(req.Layout, archive.Typed))
+		for _, c := range secret {
+			w.OmitSecret(c.Key)
+		}
 		for c := range timeslice.Values(configs, packWork) {
 			doc, err := e.Store.Read(c.Key, func(*config.Config) *config.Version { return c.Main })
 			if err == nil && doc.Content == "" { // The history has lost that version meanwhile.
 				doc, err = e.Store.Read(c.Key, config.Main)
+				err = cmp.Or(err, doc.Require(who))
 			}
 			if err == nil || errors.Is(err, config.ErrNotFound) {
 				err = cmp.Or(ctx.Err(), w.Add(c, doc))
@@ -59,4 +65,25 @@ func (e *Editor) Export(ctx context.Context, who auth.Principal, req Export) (fu
 		}
 		return w.Close()
 	}, nil
+}
+
+// secretFrom returns the configs that match, and that the caller could read if they were not secret.
+func (e *Editor) secretFrom(who auth.Principal, filter config.Filter) []*config.Config {
+	return e.Store.Search(filter, func(c *config.Config) bool { return isSecretFrom(who, c) })
+}
+
+func isSecretFrom(who auth.Principal, c *config.Config) bool {
+	return c.Secret() && who.Can(auth.Read, c.Resource()) && !who.Can(auth.Secret, c.Resource())
+}
+
+// leftOut warns that a copy lacks some secret configs, if it does.
+func leftOut(secret []*config.Config) []message.Message {
+	var names []string
+	for _, c := range secret {
+		names = append(names, c.String())
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return []message.Message{message.New("secret.left-out", config.NameSome(names))}
 }

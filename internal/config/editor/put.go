@@ -22,6 +22,7 @@ type Put struct {
 	Type        string `json:"type,omitempty" doc:"text, json, yaml, toml, xml, properties or html. As before unless given; for a new config, from the dataId's ending."`
 	App         string `json:"app,omitempty" doc:"Application that owns the config."`
 	Description string `json:"description,omitempty" doc:"What the config is for."`
+	Secret      *bool  `json:"secret,omitempty" negatable:"" doc:"Whether reading it takes the permission secret. As before unless given."`
 	NoCheck     bool   `json:"noCheck,omitempty" doc:"Do not check the syntax."`
 	Options
 	Tags []string `json:"-" kong:"-"`
@@ -46,6 +47,7 @@ func (e *Editor) Put(ctx context.Context, who auth.Principal, key config.Key, re
 	if err != nil {
 		return Outcome{}, planner.Stale(req.Review, err)
 	}
+	change.Meta.Secret, change.Unmark = req.Secret != nil && *req.Secret, req.Secret != nil && !*req.Secret
 	outcome, err := e.submit(ctx, who, config.Write{Changes: []config.Change{change}}, req.Options, warnings...)
 	outcome.Warnings = warnings
 	return outcome, err
@@ -65,6 +67,9 @@ func (e *Editor) clearing(change config.Change, fields Clear) (config.Change, er
 		return change, err
 	}
 	change.Meta, change.Keep = tried.Configs[0].After.Main.Meta, ""
+	if tried.Configs[0].After.Main.MD5 != config.MD5(change.Content) { // The key is that of the trial's ciphertext.
+		change.Meta.EncryptedDataKey = ""
+	}
 	if fields.App {
 		change.Meta.App = ""
 	}
@@ -117,7 +122,7 @@ func (e *Editor) CheckSyntax(who auth.Principal, key config.Key, kind, content s
 	if limit := e.Store.Limits().ContentBytes; len(content) > limit {
 		return Verdict{}, fault.New(fault.TooLarge, "config.text-too-large", len(content), limit)
 	}
-	if !who.Can(auth.Read, key.Resource()) {
+	if !e.Store.ReadableBy(who)(key) {
 		key = config.Key{DataID: key.DataID} // The stored type would show that the config exists.
 	}
 	kind = e.syntaxOf(key, kind)

@@ -103,7 +103,7 @@ func (e *Editor) draft(ctx context.Context, who auth.Principal, key config.Key, 
 		}
 	}
 	moved := last.pin(w.Manifest)
-	if err := cmp.Or(config.Authorise(who, auth.Write, w.Keys()...), moved, last.checkSource(key, source, req)); err != nil {
+	if err := cmp.Or(e.authoriseRelease(who, w), moved, last.checkSource(key, source, req)); err != nil {
 		return Draft{}, planner.Stale(req.Review, err)
 	}
 	taken, err := e.takenFromOthers(ctx, who, last, w, req.TakeOver)
@@ -115,10 +115,18 @@ func (e *Editor) draft(ctx context.Context, who auth.Principal, key config.Key, 
 	return draft, planner.Stale(req.Review, err)
 }
 
+// authoriseRelease takes the right to secret configs too, since a release tells which of its files differ.
+func (e *Editor) authoriseRelease(who auth.Principal, w config.Write) error {
+	if err := config.Authorise(who, auth.Write, w.Keys()...); err != nil {
+		return err
+	}
+	return e.Store.RequireSecret(who, w.Keys()...)
+}
+
 // checkFiles checks the syntax only of what changes, so that a config which an
 // SDK published as it is does not block every release.
 func (e *Editor) checkFiles(who auth.Principal, w config.Write, noCheck bool) (warnings []message.Message, err error) {
-	if err := config.Authorise(who, auth.Write, w.Keys()...); err != nil {
+	if err := e.authoriseRelease(who, w); err != nil {
 		return nil, err
 	}
 	if err := e.Store.Limits().ValidateWrite(w); err != nil {
@@ -185,17 +193,17 @@ func (e *Editor) Pull(ctx context.Context, who auth.Principal, key config.Key) (
 
 func (e *Editor) pull(who auth.Principal, key config.Key) (Pulled, error) {
 	last, err := e.manifest(key)
-	if err != nil {
+	if err := cmp.Or(last.version.Require(who), err); err != nil {
 		return Pulled{}, err
 	}
 	for dataID := range last.members {
-		if err := who.Operate(auth.Read, key.Sibling(dataID).Resource()); err != nil {
+		if err := cmp.Or(who.Operate(auth.Read, key.Sibling(dataID).Resource()), e.Store.RequireSecret(who, key.Sibling(dataID))); err != nil {
 			return Pulled{}, err
 		}
 	}
-	found := e.Store.Search(config.Filter{Namespace: key.Namespace, Group: key.Group}, func(k config.Key) bool {
-		_, listed := last.members[k.DataID]
-		return listed || last.version.Number == 0 && who.Can(auth.Read, k.Resource())
+	found := e.Store.Search(config.Filter{Namespace: key.Namespace, Group: key.Group}, func(c *config.Config) bool {
+		_, listed := last.members[c.DataID]
+		return (listed || last.version.Number == 0) && config.ReadableBy(who)(c)
 	})
 	entries, err := e.Store.Entries(found)
 	release := Pulled{Version: last.version.Number, Files: []File{}}

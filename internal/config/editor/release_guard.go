@@ -102,7 +102,7 @@ func (e *Editor) takenFromOthers(ctx context.Context, who auth.Principal, last l
 		return nil, nil
 	}
 	own := w.Manifest.Key
-	candidates := e.Store.Search(config.Filter{Namespace: own.Namespace, Group: own.Group, Types: []string{"json"}}, func(k config.Key) bool { return k != own })
+	candidates := e.Store.Search(config.Filter{Namespace: own.Namespace, Group: own.Group, Types: []string{"json"}}, func(c *config.Config) bool { return c.Key != own })
 	var refusal error
 	err = e.Store.Manifests(ctx, candidates, func(other *config.Config, manifest config.Manifest) {
 		theirs := slices.DeleteFunc(slices.Clone(touched), func(dataID string) bool { return manifest.Configs[dataID].SHA256 == "" })

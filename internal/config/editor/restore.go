@@ -42,7 +42,7 @@ func (e *Editor) Restore(ctx context.Context, who auth.Principal, key config.Key
 			err = fault.New(fault.Invalid, "config.version-is-deletion", deletion.Number, key)
 		}
 	}
-	if err != nil {
+	if err := cmp.Or(err, old.Require(who)); err != nil {
 		return Outcome{}, err
 	}
 	req.Message = cmp.Or(req.Message, fmt.Sprintf("restore version %d", old.Number))
@@ -69,7 +69,7 @@ func (e *Editor) restoreRelease(ctx context.Context, who auth.Principal, key con
 		}
 	}
 	draft := Draft{Write: w}
-	if err := cmp.Or(config.Authorise(who, auth.Write, w.Keys()...), last.pin(w.Manifest)); err != nil {
+	if err := cmp.Or(e.authoriseRelease(who, w), config.AuthoriseMarks(who, w), last.pin(w.Manifest)); err != nil {
 		return Outcome{}, planner.Stale(req.Review, err)
 	}
 	if req.Prune { // What another release has too is not this one's to delete.

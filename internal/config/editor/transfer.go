@@ -127,7 +127,7 @@ func (e *Editor) transfer(ctx context.Context, who auth.Principal, changes []con
 	if w.Policy != config.Abort && w.Policy != config.Skip && w.Policy != config.Overwrite {
 		return done, fault.New(fault.Invalid, "config.bad-policy", w.Policy)
 	}
-	if err := config.Authorise(who, auth.Write, w.Keys()...); err != nil {
+	if err := cmp.Or(config.Authorise(who, auth.Write, w.Keys()...), config.AuthoriseMarks(who, w)); err != nil {
 		return done, err
 	}
 	if err := e.Namespaces.Require(ctx, who, t.Namespace); err != nil {

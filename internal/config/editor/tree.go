@@ -160,7 +160,8 @@ func (e *Editor) PullTree(ctx context.Context, who auth.Principal, scope TreeSco
 	if len(foreign) > 0 {
 		tree.Warnings = append(tree.Warnings, message.New("tree.of-other-releases", config.NameSome(foreign)))
 	}
-	tree.Files = []TreeFile{}
+	secret := slices.DeleteFunc(e.Store.All(), func(c *config.Config) bool { return !scope.has(c.Key) || !isSecretFrom(who, c) })
+	tree.Files, tree.Warnings = []TreeFile{}, append(tree.Warnings, leftOut(secret)...)
 	size := 0
 	for c := range timeslice.Values(configs, 1) {
 		size += c.Main.Size
@@ -180,7 +181,7 @@ func (e *Editor) PullTree(ctx context.Context, who auth.Principal, scope TreeSco
 // release with another manifest has are not a tree's to change, and are named as foreign.
 func (e *Editor) inTree(ctx context.Context, who auth.Principal, scope TreeScope) (configs []*config.Config, foreign []string, err error) {
 	configs = slices.DeleteFunc(e.Store.All(), func(c *config.Config) bool {
-		return c.Main == nil || !scope.has(c.Key) || !who.Can(auth.Read, c.Resource())
+		return c.Main == nil || !scope.has(c.Key) || !config.ReadableBy(who)(c)
 	})
 	manifests, ours, theirs := map[config.Key]bool{}, map[config.Key]bool{}, map[config.Key]bool{}
 	candidates := slices.DeleteFunc(slices.Clone(configs), func(c *config.Config) bool { return c.Main.Type != "json" })

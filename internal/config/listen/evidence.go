@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/config"
@@ -197,10 +198,23 @@ func (h *Hub) restarted() bool {
 	return !settled && slices.ContainsFunc(h.store.All(), func(c *config.Config) bool { return c.Created.Before(h.started) })
 }
 
-// Listeners returns those that listen now to a visible config, on all nodes that answer, by key and client.
-func (h *Hub) Listeners(ctx context.Context, q Query, visible func(config.Key) bool) []Evidence {
+// Listeners returns those that listen now to a config that someone may read, on all nodes that answer, by key and client.
+func (h *Hub) Listeners(ctx context.Context, q Query, who auth.Principal) []Evidence {
 	found, _ := h.gather(ctx, q)
+	visible := h.store.ReadableBy(who)
 	found = slices.DeleteFunc(found, func(e Evidence) bool { return e.Source != Listening || !visible(e.Key) })
+	hidesPast := map[config.Key]bool{}
+	for i, e := range found {
+		if e.Held == h.store.Lookup(e.Key).MD5(e.Reader) {
+			continue
+		}
+		if _, known := hidesPast[e.Key]; !known {
+			hidesPast[e.Key] = h.store.HidesPast(who, e.Key)
+		}
+		if hidesPast[e.Key] {
+			found[i].Held = ""
+		}
+	}
 	slices.SortFunc(found, func(a, b Evidence) int { return cmp.Or(a.Key.Compare(b.Key), cmp.Compare(a.Client, b.Client)) })
 	return found
 }

@@ -36,7 +36,7 @@ type judge struct {
 
 func (h *Hub) newJudge(key config.Key) (judge, error) {
 	j := judge{config: h.store.Lookup(key), numbers: map[string]int{}, reports: map[string][]config.Report{}}
-	history, err := h.store.History(key)
+	history, err := h.store.OpenHistory(key)
 	if err != nil {
 		return j, err
 	}

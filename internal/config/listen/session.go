@@ -119,6 +119,7 @@ func (s *session) listen(ctx context.Context, client Client, watches []Watch) ([
 	if !inTouch {
 		changed = slices.DeleteFunc(changed, func(w Watch) bool { return !s.hub.knowsNewer(w, client.Reader) })
 	}
+	changed = slices.DeleteFunc(changed, func(w Watch) bool { return !client.Allowed(w.Key) })
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
 	for _, w := range changed {
@@ -184,7 +185,7 @@ func (h *Hub) knowsNewer(w Watch, r config.Reader) bool {
 	if w.MD5 == "" {
 		return true
 	}
-	history, err := h.store.History(w.Key)
+	history, err := h.store.OpenHistory(w.Key)
 	return err == nil && slices.ContainsFunc(history, func(v config.Version) bool { return v.MD5 == w.MD5 })
 }
 
@@ -217,7 +218,6 @@ func (h *Hub) Poll(ctx context.Context, client Client, watches []Watch, wait tim
 		if err != nil {
 			return nil, err
 		}
-		changed = slices.DeleteFunc(changed, func(w Watch) bool { return !client.Allowed(w.Key) })
 		if len(changed) == 0 {
 			select {
 			case <-woken:

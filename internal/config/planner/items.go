@@ -102,7 +102,9 @@ func newEntry(c config.Transition, action plan.Action, gray string, from, to *co
 	}}
 	if to != nil {
 		e.Attributes = attributeChanges(old, to)
-		e.Basis += fmt.Sprintf(" %s %q %q", to.SHA256, to.Meta, to.Source)
+		meta := to.Meta
+		meta.EncryptedDataKey = dataKey(to)
+		e.Basis += fmt.Sprintf(" %s %#v %q", to.SHA256, meta, to.Source)
 	}
 	return e
 }
@@ -116,7 +118,8 @@ func attributeChanges(from, to *config.Version) []plan.Change {
 		plan.Change{Name: "use", From: from.Use, To: to.Use},
 		plan.Change{Name: "effect", From: from.Effect, To: to.Effect},
 		plan.Change{Name: "schema", From: from.Schema, To: to.Schema},
-		plan.Change{Name: "dataKey", From: fingerprint(from.EncryptedDataKey), To: fingerprint(to.EncryptedDataKey)},
+		plan.Change{Name: "dataKey", From: dataKey(from), To: dataKey(to)},
+		plan.Change{Name: "secret", From: unlessZero(from.Secret), To: unlessZero(to.Secret)},
 		plan.Change{Name: "source", From: string(from.Source), To: string(to.Source)},
 	)
 }
@@ -130,14 +133,6 @@ func list(words []string) string {
 		}
 	}
 	return strings.Join(words, ", ")
-}
-
-// fingerprint tells secrets apart without showing them.
-func fingerprint(secret string) string {
-	if secret == "" {
-		return ""
-	}
-	return "sha256:" + config.SHA256([]byte(secret))[:12]
 }
 
 // audienceChanges leaves out the cut, which follows the listeners of the moment.

@@ -149,7 +149,7 @@ func describe(p Proposal, who auth.Principal) *description {
 	}
 	for _, c := range p.Configs {
 		key := c.Before.Key
-		readable := who.Can(auth.Read, key.Resource())
+		readable := reveals(who, c)
 		if !readable && !named[key] { // It is in a rollout that ends, and the item of that stands for it.
 			continue
 		}
@@ -157,12 +157,13 @@ func describe(p Proposal, who auth.Principal) *description {
 			if readable {
 				d.subjects[slot{key, e.Gray}] = subject{c, e.from, e.to}
 			} else {
-				e.Attributes, e.Notes, e.Author = nil, nil, ""
+				e.Attributes, e.Notes, e.Author, e.Basis = nil, nil, "", c.Before.State() // The plan's ID must not tell of the content.
 			}
 			items = append(items, e.Item)
 		}
 	}
 	d.plan = plan.New(items, slices.Clone(p.Warnings)...)
+	d.warnOfSecrets(who)
 	return d
 }
 

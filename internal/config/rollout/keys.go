@@ -29,7 +29,12 @@ func (m *Manager) brokenKeys(r config.Rollout) (message.Message, error) {
 		if _, manifest := config.ParseManifest(staged.Content); manifest {
 			continue
 		}
-		for _, c := range syntax.ChangedKeys(planner.KindOf(&main.Version, &staged.Version), main.Content, staged.Content) {
+		changed := syntax.ChangedKeys(planner.KindOf(&main.Version, &staged.Version), main.Content, staged.Content)
+		if staged.Secret && len(changed) > 0 { // The reason goes to the timeline and the webhook.
+			broken = append(broken, message.New("rollout.secret-keys-broken", key.DataID))
+			continue
+		}
+		for _, c := range changed {
 			if c.To != "" {
 				broken = append(broken, message.New("rollout.key-retyped", c.Name, key.DataID, message.New("keytype."+c.From), message.New("keytype."+c.To)))
 			} else if c.From != "" {

@@ -38,8 +38,11 @@ type Status struct {
 func (m *Manager) find(ctx context.Context, who auth.Principal, action auth.Action, key config.Key) (Status, error) {
 	inTouch := m.Store.Sync(ctx)
 	r, err := m.Store.Rollout(key)
-	if err := cmp.Or(err, config.Authorise(who, action, r.Keys...)); err != nil {
+	if err := cmp.Or(err, config.Authorise(who, action, r.Keys...), m.Store.RequireSecret(who, r.Keys...)); err != nil {
 		return Status{}, err
+	}
+	if r.Error != "" && slices.ContainsFunc(r.Keys, func(key config.Key) bool { return m.Store.HidesPast(who, key) }) {
+		r.Error = ""
 	}
 	r.Plan = r.Plan.Redacted()
 	return Status{Rollout: r, OutOfTouch: !inTouch}, nil

@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/rollcall-registry/rollcall/internal/base/browse"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/editor"
@@ -225,20 +223,4 @@ func (c *call) removeGray(review plan.Review) (ops.Planned, error) {
 		return ops.Planned{}, config.ErrNoVersion
 	}
 	return do(c, ops.DeleteConfig, ops.ConfigRemoval{ConfigDeletion: req, Review: review})
-}
-
-func (c *call) askPurge() (confirmation, error) {
-	key := c.configKey()
-	purged, err := do(c, ops.PurgeConfigs, c.purging(true))
-	history, unread := do(c, ops.ListConfigVersions, key)
-	return confirmation{
-		Title: c.t("purge.ask", key.DataID), Button: c.t("purge.button"), Back: c.link("/config/history", key),
-		Effects: []string{c.t("purge.effect", purged.Versions), c.t("purge.frees", humanize.IBytes(uint64(purged.Bytes)))},
-		Basis:   fingerprint(purged.Versions, head(history, 1)),
-	}, cmp.Or(err, unread)
-}
-
-func (c *call) purging(dryRun bool) ops.ConfigPurge {
-	name := ops.NameConfig(c.configKey())
-	return ops.ConfigPurge{Scope: name.Scope, DataID: name.DataID, DryRun: dryRun}
 }

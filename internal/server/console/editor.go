@@ -37,6 +37,9 @@ func (c *call) editorView(entry config.Entry) view {
 		"base": {number}, "opened": {number}, "content": {shown.Text},
 		"description": {entry.Description}, "app": {entry.App}, "tags": {strings.Join(entry.Tags, ", ")},
 	}
+	if entry.Secret && c.r.Method != http.MethodPost {
+		fields.Set("secret", "on")
+	}
 	maps.Copy(fields, c.r.PostForm)
 	return view{
 		"Key": c.configKey(), "Entry": entry, "Code": shown, "Types": editorTypes(), "Fields": fields,
@@ -186,6 +189,9 @@ func (c *call) changedMeta(shown, old config.Meta) (put editor.Put) {
 	put.App, put.Clear.App = changed("app", shown.App, old.App)
 	put.Description, put.Clear.Description = changed("description", shown.Description, old.Description)
 	tags, noTags := changed("tags", strings.Join(shown.Tags, ", "), strings.Join(old.Tags, ", "))
+	if secret := c.checked("secret"); c.checked("marks") && secret != shown.Secret { // A box that is not ticked is not posted.
+		put.Secret = &secret
+	}
 	put.Tags = splitTags(tags, slices.Concat(shown.Tags, old.Tags))
 	put.Clear.Tags = noTags || tags != "" && len(put.Tags) == 0 // Only commas are left.
 	return put

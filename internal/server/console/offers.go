@@ -33,6 +33,15 @@ func (o offers) Read(key any) bool { return o.rights.Allow(resourceOf(key), auth
 // Change reports whether the user may change a config or a service.
 func (o offers) Change(key any) bool { return o.rights.Allow(resourceOf(key), auth.Read, auth.Write) }
 
+// Mark reports whether the user may say that a config is secret. Without a name yet, it asks about any.
+func (o offers) Mark(key config.Key) bool {
+	if key.DataID == "" {
+		_, found := o.rights.Some(auth.Config, "", auth.Secret)
+		return found
+	}
+	return o.rights.Allow(key.Resource(), auth.Secret)
+}
+
 // ReadIn is Read for anything of an area in a namespace, or for "" in any.
 func (o offers) ReadIn(area auth.Area, namespace string) bool {
 	_, found := o.rights.Some(area, namespace, auth.Read)

@@ -68,9 +68,7 @@ func (s *Server) addRoutes() {
 	s.handle("GET /config/restore", ops.Write, (*call).restore)
 	s.handle("POST /config/restore", ops.Write, (*call).restore)
 	s.confirmed("/configs/delete", ops.Write, (*call).askDeleteConfigs, (*call).deleteConfigs)
-	s.confirmed("/config/purge", ops.Admin, (*call).askPurge, func(c *call) error {
-		return c.done(change(c, ops.PurgeConfigs, c.purging(false)), "done.deleted", c.link("/config/history", c.configKey()))
-	})
+	s.confirmed("/config/purge", ops.Admin, (*call).askPurge, (*call).purge)
 	s.confirmed("/config/gray/delete", ops.Write, (*call).askDeleteGray, (*call).deleteGray)
 
 	s.handle("GET /configs/new", ops.Filtered, (*call).newConfig)

@@ -31,8 +31,9 @@ func Watch(c wire.ConfigListenContext) listen.Watch {
 	return listen.Watch{Key: ConfigKey(c.Config), MD5: c.MD5, Spelling: c.Tenant}
 }
 
-// QueryResponse returns how a config is handed to an application.
+// QueryResponse returns how a config is handed to an SDK, whose plug-in decrypts it.
 func QueryResponse(doc config.Document) wire.ConfigQueryResponse {
+	doc = doc.AsStored()
 	return wire.ConfigQueryResponse{
 		Response: wire.OK(), Content: doc.Content, MD5: doc.MD5, ContentType: doc.Type,
 		EncryptedDataKey: DataKey(doc), LastModified: doc.Time.UnixMilli(), Beta: doc.Gray == config.Beta,
@@ -42,6 +43,7 @@ func QueryResponse(doc config.Document) wire.ConfigQueryResponse {
 // DataKey returns a version's encrypted data key. Where there is none, Nacos
 // has an empty one for the main version and nil for a gray one.
 func DataKey(doc config.Document) *string {
+	doc = doc.AsStored()
 	if doc.EncryptedDataKey == "" && doc.Gray != "" {
 		return nil
 	}

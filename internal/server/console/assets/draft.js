@@ -5,7 +5,7 @@
 import { find } from './server.js';
 
 const prefix = `rollcall draft ${JSON.stringify(document.body.dataset.user)} `;
-const names = ['content', 'base', 'opened', 'dataId', 'ns', 'group', 'type', 'description', 'app', 'tags'];
+const names = ['content', 'base', 'opened', 'dataId', 'ns', 'group', 'type', 'description', 'app', 'tags', 'secret'];
 
 export function forgetDrafts() {
   for (const key of Object.keys(sessionStorage)) {
@@ -13,8 +13,15 @@ export function forgetDrafts() {
   }
 }
 
+/**
+ * @param {Element} field
+ * @returns {field is HTMLInputElement & {type: 'checkbox'}}
+ */
+const isBox = (field) => field instanceof HTMLInputElement && field.type === 'checkbox';
+
 /** @param {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} field */
 function initialValue(field) {
+  if (isBox(field)) return String(field.defaultChecked);
   if (field instanceof HTMLSelectElement) return ([...field.options].find((option) => option.defaultSelected) ?? field.options[0])?.value ?? '';
   return field instanceof HTMLInputElement ? field.defaultValue.replace(/[\r\n]/g, '') : field.defaultValue;
 }
@@ -27,7 +34,7 @@ export function keepDraft(form) {
   const key = prefix + form.action;
   const fields = [...form.querySelectorAll('input'), ...form.querySelectorAll('select'), ...form.querySelectorAll('textarea')]
     .filter((field) => names.includes(field.name));
-  const values = () => JSON.stringify(Object.fromEntries(fields.map((field) => [field.name, field.value])));
+  const values = () => JSON.stringify(Object.fromEntries(fields.map((field) => [field.name, isBox(field) ? String(field.checked) : field.value])));
   // The user may have typed before the script came, or even have posted the form. That is newer than any draft.
   const opened = 'posted' in form.dataset ? '' : JSON.stringify(Object.fromEntries(fields.map((field) => [field.name, initialValue(field)])));
   let settled = false;
@@ -35,7 +42,10 @@ export function keepDraft(form) {
   /** @type {Record<string, string> | null} */
   const draft = JSON.parse(sessionStorage.getItem(key) ?? 'null');
   if (draft && values() === opened) {
-    for (const field of fields) field.value = draft[field.name] ?? field.value;
+    for (const field of fields) {
+      if (!isBox(field)) field.value = draft[field.name] ?? field.value;
+      else if (field.name in draft) field.checked = draft[field.name] === 'true';
+    }
     find(form, '#draft', HTMLElement).hidden = false;
   }
 

@@ -223,7 +223,7 @@ func (r *request) configItem(e config.Entry) object {
 	if r.dialect == v3 {
 		return item.with(configTimes(e))
 	}
-	return item.with(object{"content": orNull(e.Content), "encryptedDataKey": e.EncryptedDataKey})
+	return item.with(object{"content": orNull(e.Content), "encryptedDataKey": e.AsStored().EncryptedDataKey})
 }
 
 func configTimes(e config.Entry) object {
@@ -233,7 +233,7 @@ func configTimes(e config.Entry) object {
 // configDetail names the last writer as the creator, as Nacos does.
 func (r *request) configDetail(e config.Entry) object {
 	detail := r.configItem(e).with(configTimes(e)).with(object{
-		"content": e.Content, "encryptedDataKey": e.EncryptedDataKey, "desc": orNull(e.Description),
+		"content": e.Content, "encryptedDataKey": e.AsStored().EncryptedDataKey, "desc": orNull(e.Description),
 		"createUser": orNull(e.User), "createIp": e.IP, "configTags": orNull(strings.Join(e.Tags, ",")),
 	})
 	if r.dialect == v3 {

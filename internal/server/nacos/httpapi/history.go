@@ -114,7 +114,7 @@ func (r *request) historyDetail(key config.Key, nid uint64) (any, error) {
 		}
 	}
 	return r.historyRow(revision.Version).with(object{
-		"content": shown.Content, "md5": shown.MD5, "encryptedDataKey": shown.EncryptedDataKey,
+		"content": shown.Content, "md5": shown.MD5, "encryptedDataKey": shown.AsStored().EncryptedDataKey,
 		"grayName": revision.Gray, "extInfo": extInfo(shown.Version),
 	}), nil
 }
