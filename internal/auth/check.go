@@ -24,9 +24,15 @@ func (s *Service) authenticate(ctx context.Context, caller Caller) (login, error
 	case caller.Token == guestToken:
 		return login{}, ErrWrongPassword
 	case caller.Token != "":
-		return s.checkToken(ctx, caller.Token)
+		l, err := s.checkToken(ctx, caller.Token)
+		if err != nil {
+			s.noteLogin(Caller{Client: caller.Client}, wayRequest, "", err)
+		}
+		return l, err
 	case caller.Username != "":
-		return s.checkPassword(ctx, caller)
+		l, err := s.checkPassword(ctx, caller)
+		s.noteLogin(caller, wayRequest, l.name, err)
+		return l, err
 	default:
 		return login{}, ErrNoCredentials
 	}

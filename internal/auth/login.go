@@ -58,6 +58,11 @@ func (s *Service) login(ctx context.Context, caller Caller, session string) (Ses
 	// A token lasts for hours, so it is worth being sure of the password and key.
 	s.log.Sync(ctx)
 	l, err := s.checkPassword(ctx, caller)
+	way := wayToken
+	if session != "" {
+		way = waySession
+	}
+	s.noteLogin(caller, way, l.name, err)
 	if err != nil {
 		return Session{}, err
 	}

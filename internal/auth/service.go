@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/crypto/bcrypt"
 
+	"github.com/rollcall-registry/rollcall/internal/audit"
 	"github.com/rollcall-registry/rollcall/internal/base/cache"
 	"github.com/rollcall-registry/rollcall/internal/base/clip"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
@@ -60,6 +61,7 @@ type Options struct {
 	Log      durable.Log
 	Net      peer.Net
 	Timeline timeline.Recorder
+	Audit    *audit.Log // May be nil.
 	Logger   *slog.Logger
 	Metrics  prometheus.Registerer
 }

@@ -40,6 +40,7 @@ type commands struct {
 	Restore       restoreCmd       `cmd:"" help:"Make a new cluster's data directory from a backup."`
 	Doctor        doctorCmd        `cmd:"" help:"Find what keeps a client on this machine from using the servers."`
 	Timeline      timelineCmd      `cmd:"" help:"Show what happened in the cluster, and why."`
+	Audit         auditCmd         `cmd:"" help:"Show who changed, read and logged in to what; export and verify that."`
 	Namespace     namespaceCmd     `cmd:"" help:"Manage namespaces."`
 	Migrate       migrateCmd       `cmd:"" help:"Copy the data of a Nacos into Rollcall."`
 	Bridge        bridgeCmd        `cmd:"" help:"Keep a Nacos and Rollcall in step while applications move."`

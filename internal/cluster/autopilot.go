@@ -100,8 +100,12 @@ func (s *autopilot) admit(ctx context.Context, c joinRequest) error {
 		return fault.New(fault.TooLarge, "cluster.full", maxMembers)
 	}
 	s.net.learn(c.ID, fromItself, c.Location)
-	if _, err := s.links.ping(ctx, c.ID); err != nil {
+	joiner, err := s.links.ping(ctx, c.ID)
+	if err != nil {
 		return fault.New(fault.Unavailable, "cluster.unreachable-joiner", c.PeerAddress, err)
+	}
+	if err := s.log.canAudit(joiner); err != nil {
+		return err
 	}
 	if err := s.store.SetVote(durable.Because(ctx, "joined", message.NewDetail("cluster.joined", s.describe(c.ID))), c.ID, false); err != nil {
 		return err

@@ -27,6 +27,9 @@ type commandLog struct {
 	cluster *Cluster
 	// further are the kinds that this node knows beyond the basic ones.
 	further []string
+	// auditor may be nil. beginsAudit is the kind of command with which it begins.
+	auditor     Auditor
+	beginsAudit string
 }
 
 func (l *commandLog) Handle(kind string, apply durable.Apply) {
@@ -38,6 +41,9 @@ func (l *commandLog) Handle(kind string, apply durable.Apply) {
 
 func (l *commandLog) Propose(ctx context.Context, kind string, payload []byte) ([]byte, error) {
 	if err := l.cluster.succession.mayWrite(ctx); err != nil {
+		return nil, err
+	}
+	if err := l.prepareAudit(ctx, kind); err != nil {
 		return nil, err
 	}
 	if slices.Contains(l.further, kind) {

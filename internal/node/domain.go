@@ -65,7 +65,7 @@ func (n *Node) wireAccess() error {
 	users, err := auth.New(auth.Options{
 		Mode: n.authMode(), TokenTTL: n.settings.TokenTTL, AdminPassword: n.settings.AdminPassword, DataDir: n.settings.DataDir, DataKeys: n.keys,
 		Founding: n.cluster.ID() == "" && len(n.settings.Peers) == 0,
-		Log:      n.cluster.Log(), Net: n.cluster.Net(), Timeline: n.events, Logger: n.log, Metrics: n.metrics,
+		Log:      n.cluster.Log(), Net: n.cluster.Net(), Timeline: n.events, Audit: n.domain.Audit, Logger: n.log, Metrics: n.metrics,
 	})
 	if err != nil {
 		return err
@@ -154,6 +154,7 @@ func (n *Node) wireBackups() error {
 	if err != nil {
 		return fmt.Errorf("--backup-dir: %w", err)
 	}
+	schedule.Audit = n.domain.Audit
 	n.whenReady(schedule.Run)
 	return nil
 }

@@ -74,7 +74,7 @@ func Start(settings Settings, log *slog.Logger) (*Node, error) {
 	// while the registry still runs, and its last journal has them all held.
 	err := inOrder(
 		n.settings.check, n.loadKeys, n.loadTLS, n.listen, n.listenMesh,
-		n.openStorage, n.wireAccess, n.wireTimeline, n.wireNaming, n.wireConfigs, n.wireBackups,
+		n.openStorage, n.wireAudit, n.wireAccess, n.wireTimeline, n.wireNaming, n.wireConfigs, n.wireBackups,
 		n.wireMesh, n.followCluster, n.wireHTTP, n.wireGRPC, n.announce,
 	)
 	if err == nil {

@@ -41,6 +41,7 @@ type Settings struct {
 	ClusterSettings  `group:"Cluster"`
 	BackupSettings   `group:"Backups"`
 	TimelineSettings `group:"Timeline"`
+	AuditSettings    `group:"Audit"`
 }
 
 // Secrets maps the name of each secret's environment variable to its field.

@@ -19,7 +19,14 @@ var PackConfigs = declare(Spec{Access: Filtered}, func(c call, in editor.Export)
 			return File{}, err
 		}
 	}
-	write, err := c.Editor.Export(c, c.who, in)
+	write, packed, err := c.Editor.Export(c, c.who, in)
+	scope := config.Key{Namespace: in.Namespace, Group: in.Group, DataID: in.DataID}
+	if len(in.IDs) > 0 && len(packed) > 0 {
+		scope = config.Key{Namespace: packed[0].Namespace}
+	}
+	if err == nil {
+		c.noteExport("archive", scope, packed)
+	}
 	return File{Name: "configs.zip", Type: "application/zip", Write: write}, err
 })
 

@@ -99,7 +99,15 @@ var PullRelease = onConfig(Spec{
 	Access: Read, Route: "GET /config/release", ID: "get-release", Summary: "Read the configs of a release",
 	Description: "`dataId` names the manifest. If it does not exist, the answer has all configs of the group.",
 }, func(c call, in ConfigName) (editor.Pulled, error) {
-	return c.Editor.Pull(c, c.who, in.ConfigKey())
+	pulled, err := c.Editor.Pull(c, c.who, in.ConfigKey())
+	if err == nil {
+		var keys []config.Key
+		for _, file := range pulled.Files {
+			keys = append(keys, in.ConfigKey().Sibling(file.DataID))
+		}
+		c.noteExport("pull", in.ConfigKey(), keys)
+	}
+	return pulled, err
 })
 
 // ConfigClone names configs to copy.

@@ -33,7 +33,15 @@ var PullTree = declare(Spec{
 	Access: Filtered, Route: "GET /configs/tree", ID: "get-tree", Summary: "Read the configs of several namespaces and groups as of one moment",
 	Description: "It leaves out manifests, and the configs that only a release with another manifest has.",
 }, func(c call, in editor.TreeScope) (editor.PulledTree, error) {
-	return c.Editor.PullTree(c, c.who, in)
+	pulled, err := c.Editor.PullTree(c, c.who, in)
+	if err == nil {
+		var keys []config.Key
+		for _, file := range pulled.Files {
+			keys = append(keys, file.Key)
+		}
+		c.noteExport("pull", config.Key{Namespace: in.Namespace, Group: in.Group}, keys)
+	}
+	return pulled, err
 })
 
 // CheckTree plans PutTree with the right to read.

@@ -49,6 +49,7 @@ var SearchConfigs = declare(Spec{Access: Filtered, ForApplications: true}, func(
 	if err := auth.RequireList(c.who, q.Namespace); err != nil {
 		return page, err
 	}
+	c.noteSearch(q.Namespace, q.Content)
 	return c.Configs.List(c, q, config.ReadableBy(c.who))
 })
 
@@ -102,6 +103,7 @@ var ListConfigs = declare(Spec{
 
 // BrowseConfigs searches the configs that the caller may read, in all namespaces.
 var BrowseConfigs = declare(Spec{Access: Filtered}, func(c call, q config.Browsing) (browse.Page[config.Found], error) {
+	c.noteSearch(q.Namespace, q.Content)
 	return c.Configs.Browse(c, q, config.ReadableBy(c.who))
 })
 

@@ -89,8 +89,17 @@ func (op Operation[In, Out]) Do(ctx context.Context, o *Ops, caller auth.Caller,
 	}
 	if op.Access == Write && !op.ephemeral || op.Access == Operate || op.Access == Admin {
 		ctx = durable.By(ctx, who.Name(), caller.IP)
+		if caller.Remote.IsValid() {
+			ctx = durable.From(ctx, caller.Remote.Addr().Unmap().String())
+		}
 	}
-	return op.run(call{ctx, o.domain, caller, who}, in)
+	c := call{ctx, o.domain, caller, who}
+	if out, err = op.run(c, in); err == nil {
+		c.noteShown(&out)
+	} else if who != nil {
+		c.noteRefusal(err)
+	}
+	return out, err
 }
 
 // Admit makes the part of an operation's check that needs no request, so that a
@@ -107,7 +116,9 @@ func (o *Ops) admit(ctx context.Context, caller auth.Caller, spec Spec) (auth.Pr
 	caller.Operator = caller.Operator || !spec.ForApplications
 	who, err := o.domain.Gate.Identify(ctx, caller)
 	if err == nil && spec.Access == Admin {
-		err = who.RequireAdmin()
+		if err = who.RequireAdmin(); err != nil {
+			call{ctx, o.domain, caller, who}.noteRefusal(err)
+		}
 	}
 	return who, err
 }

@@ -5,6 +5,7 @@ package ops
 
 import (
 	"github.com/rollcall-registry/rollcall/discovery"
+	"github.com/rollcall-registry/rollcall/internal/audit"
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
@@ -32,6 +33,7 @@ type Domain struct {
 	Backups  *backup.Source
 	Locks    *lock.Table
 	Timeline *timeline.Merged
+	Audit    *audit.Log
 	Ledger   *ledger.Ledger
 
 	Configs    *config.Store

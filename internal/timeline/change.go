@@ -14,6 +14,8 @@ type Change struct {
 	Index uint64
 	// Part numbers the changes of that entry.
 	Part int
+	// Remote is where the call came from, if the event's Client is only what the caller declared.
+	Remote string
 	// Copy says that another node took the call, and logs and posts the event.
 	Copy bool
 }

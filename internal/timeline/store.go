@@ -69,6 +69,7 @@ type Store struct {
 	file     *file
 	recorded *prometheus.CounterVec
 	unsaved  prometheus.Gauge
+	copyTo   Recorder
 	// loaded is the last number of earlier runs, and opened the one after which
 	// this run's events begin.
 	loaded, opened uint64
@@ -121,7 +122,13 @@ func (s *Store) Record(e Event) {
 	defer s.mu.Unlock()
 	e.Time, e.Node = time.Now().Round(0), s.node
 	s.record(&entry{Event: e})
+	if s.copyTo != nil {
+		s.copyTo.Record(e)
+	}
 }
+
+// CopyTo has Record pass its events on. It is called before the node starts.
+func (s *Store) CopyTo(r Recorder) { s.copyTo = r }
 
 func (s *Store) record(e *entry) {
 	if !e.Copy {

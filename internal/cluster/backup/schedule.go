@@ -16,7 +16,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
+	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/base/metric"
+	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
 const (
@@ -48,6 +50,8 @@ type Plan struct {
 // lost its data and began anew must not rotate the good backups away.
 type Schedule struct {
 	Plan
+	// Audit, if set, is told of each backup.
+	Audit    timeline.Recorder
 	source   *Source
 	logger   *slog.Logger
 	newest   prometheus.Gauge
@@ -125,6 +129,9 @@ func (s *Schedule) take(ctx context.Context) error {
 	}
 	if err == nil {
 		s.logger.Info("took a scheduled backup", "file", path, "index", b.Index)
+		if s.Audit != nil {
+			s.Audit.Record(timeline.Event{Kind: timeline.Backup, Cause: "scheduled", Detail: message.NewDetail("audit.scheduled-backup", b.Index)})
+		}
 	}
 	return err
 }

@@ -13,6 +13,8 @@ import (
 type Origin struct {
 	Actor  string `json:"actor,omitempty"`
 	Client string `json:"client,omitempty"`
+	// Remote is where the call came from, if Client is an address that the caller declared.
+	Remote string `json:"remote,omitempty"`
 	Cause  string `json:"cause,omitempty"`
 	message.Detail
 	// Frees says that the command deletes, so that a full disk must not refuse it.
@@ -31,6 +33,16 @@ func OriginOf(ctx context.Context) Origin {
 func By(ctx context.Context, actor, client string) context.Context {
 	origin := OriginOf(ctx)
 	origin.Actor, origin.Client = actor, client
+	return context.WithValue(ctx, originKey{}, origin)
+}
+
+// From adds to By where the call came from.
+func From(ctx context.Context, remote string) context.Context {
+	origin := OriginOf(ctx)
+	if remote == origin.Client {
+		return ctx
+	}
+	origin.Remote = remote
 	return context.WithValue(ctx, originKey{}, origin)
 }
 

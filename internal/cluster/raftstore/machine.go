@@ -109,6 +109,9 @@ func (m *machine) apply(to *state, entries []*raft.Log) (b batch, err error) {
 			}
 			if entry.Type == raft.LogConfiguration {
 				b.records = append(b.records, m.store.membershipRecords(entry)...)
+				if at.Digest, err = m.auditMembership(r, at.Digest, entry, command{}); err != nil {
+					return fmt.Errorf("entry %d: %w", entry.Index, err)
+				}
 			}
 			if r.file.damage != nil { // What the command did and recorded rests on a wrong answer.
 				return r.file.damage
@@ -129,7 +132,10 @@ func (m *machine) apply(to *state, entries []*raft.Log) (b batch, err error) {
 // this node; a command that is refused is an outcome like any other.
 func (m *machine) applyCommand(r reader, b *batch, digest uint64, entry *raft.Log) (uint64, error) {
 	c, err := decodeCommand(entry.Data)
-	if err != nil || c.kind == "" || c.term != entry.Term {
+	if err == nil && c.kind == "" {
+		return m.auditMembership(r, digest, entry, c)
+	}
+	if err != nil || c.term != entry.Term {
 		return digest, err
 	}
 	apply, known := m.handlers[c.kind]
@@ -137,14 +143,15 @@ func (m *machine) applyCommand(r reader, b *batch, digest uint64, entry *raft.Lo
 		return digest, fmt.Errorf("this Rollcall does not know the command %q: upgrade it", c.kind)
 	}
 	t := &commandTx{reader: r, index: entry.Index, time: c.time, digest: digest}
-	result, err := m.contain(apply, t, c)
+	var records []timeline.Change
+	result, err := m.contain(m.recorded(apply, t, entry, c, &records), t, c)
 	if err = cmp.Or(err, t.err); err != nil {
 		b.outcomes = append(b.outcomes, outcome{id: c.id, err: fault.From(err)})
 		t.rollBack()
 		return digest, nil
 	}
 	b.after = append(b.after, t.after...)
-	b.records = append(b.records, m.store.records(entry, c, t.events)...)
+	b.records = append(b.records, records...)
 	// The result may point into the file, which moves when it is saved.
 	b.outcomes = append(b.outcomes, outcome{id: c.id, result: slices.Clone(result)})
 	return t.digest, nil

@@ -28,7 +28,7 @@ type Timeline interface {
 func (s *Store) RecordTo(t Timeline) { s.timeline, s.state.beforeSave = t, t.Flush }
 
 // origin travels in the Extensions of a log entry, which the first release replicates and
-// ignores. Records are no part of the state, so old and new nodes agree on that.
+// ignores. Records become part of the state only once all nodes are new: see Auditor.
 type origin struct {
 	durable.Origin
 	// Via is the node that took the call.
@@ -57,7 +57,7 @@ func (s *Store) records(entry *raft.Log, c command, events []timeline.Event) (ch
 	for i, e := range events {
 		e = o.Sign(e)
 		e.ID, e.Time, e.Node = fmt.Sprintf("%d-%d-%x", entry.Index, i, c.id.run), c.time, o.Via.Address
-		changes = append(changes, timeline.Change{Event: e, Index: entry.Index, Part: i, Copy: o.Via.ID != s.ID()})
+		changes = append(changes, timeline.Change{Event: e, Index: entry.Index, Part: i, Remote: o.Remote, Copy: o.Via.ID != s.ID()})
 	}
 	return changes
 }
@@ -108,19 +108,23 @@ func (s *Store) membershipRecords(change *raft.Log) []timeline.Change {
 			break
 		}
 		c, err := decodeCommand(entry.Data)
-		if err != nil || c.kind != "" {
-			continue
+		if err == nil && c.kind == "" && len(c.payload) > 0 {
+			return s.fulfilled(c, entry.Extensions, change)
 		}
-		var i intent
-		if err := json.Unmarshal(c.payload, &i); err != nil {
-			continue
-		}
-		servers := raft.DecodeConfiguration(change.Data).Servers
-		at := slices.IndexFunc(servers, func(server raft.Server) bool { return peer.ID(server.ID) == i.Node })
-		if i != (intent{Node: i.Node, Member: at >= 0, Votes: at >= 0 && servers[at].Suffrage == raft.Voter}) {
-			break
-		}
-		return s.records(&raft.Log{Index: change.Index, Extensions: entry.Extensions}, c, []timeline.Event{{Kind: timeline.Membership}})
 	}
 	return nil
+}
+
+// fulfilled returns the record of a change of members, if it is the one that an intent announced.
+func (s *Store) fulfilled(c command, origin []byte, change *raft.Log) []timeline.Change {
+	var i intent
+	if err := json.Unmarshal(c.payload, &i); err != nil {
+		return nil
+	}
+	servers := raft.DecodeConfiguration(change.Data).Servers
+	at := slices.IndexFunc(servers, func(server raft.Server) bool { return peer.ID(server.ID) == i.Node })
+	if i != (intent{Node: i.Node, Member: at >= 0, Votes: at >= 0 && servers[at].Suffrage == raft.Voter}) {
+		return nil
+	}
+	return s.records(&raft.Log{Index: change.Index, Extensions: origin}, c, []timeline.Event{{Kind: timeline.Membership}})
 }

@@ -43,6 +43,7 @@ type Store struct {
 	reads     readRounds
 	limit     logLimit
 	writes    writeMetrics
+	auditor   Auditor                   // May be nil.
 	timeline  Timeline                  // May be nil.
 	stood     atomic.Pointer[time.Time] // When watchLeader last began an election.
 	// stalled is the failure of a write that is being tried again, if any.

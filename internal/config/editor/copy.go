@@ -57,6 +57,7 @@ func (e *Editor) Copy(ctx context.Context, who auth.Principal, req Copy) (Transf
 		Namespace: req.Namespace, Policy: cmp.Or(req.Policy, config.Skip), ClearAttributes: req.ClearAttributes, Review: req.Review,
 	})
 	if err == nil {
+		done.Sources = keysOf(entries)
 		done.Plan.Warnings = append(done.Plan.Warnings, leftOut(e.secretFrom(who, filter))...)
 	}
 	if err == nil && len(manifests) > 0 {

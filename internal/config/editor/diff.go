@@ -19,6 +19,8 @@ type Diff struct {
 	From int    `json:"from"`
 	To   int    `json:"to"`
 	Diff string `json:"diff"`
+	// Shown are the configs of whose content it shows something.
+	Shown []config.Key `json:"-"`
 }
 
 // Span names two versions by number.
@@ -46,10 +48,10 @@ func (e *Editor) Diff(ctx context.Context, who auth.Principal, key config.Key, r
 	if err := cmp.Or(from.Require(who), to.Require(who)); err != nil {
 		return Diff{}, err
 	}
-	diff := Diff{From: from.Number, To: to.Number}
+	diff := Diff{From: from.Number, To: to.Number, Shown: []config.Key{key}}
 	last, was := config.ParseManifest(from.Content)
 	if next, is := config.ParseManifest(to.Content); is && (was || from.Content == "") {
-		diff.Diff, err = e.diffReleases(who, key, last, next, req.ShowSecrets)
+		err = e.diffReleases(&diff, who, key, last, next, req.ShowSecrets)
 	} else {
 		diff.Diff = unified(key, from, to, req.ShowSecrets)
 	}
@@ -65,7 +67,7 @@ func unified(key config.Key, from, to config.Document, showSecrets bool) string 
 
 // diffReleases compares each member that differs. Of one that the caller may not read,
 // or that the history has lost, it compares the digests, which the manifests show anyway.
-func (e *Editor) diffReleases(who auth.Principal, key config.Key, last, next config.Manifest, showSecrets bool) (string, error) {
+func (e *Editor) diffReleases(diff *Diff, who auth.Principal, key config.Key, last, next config.Manifest, showSecrets bool) error {
 	members := map[string]config.Digest{}
 	maps.Copy(members, last.Configs)
 	maps.Copy(members, next.Configs)
@@ -80,11 +82,11 @@ func (e *Editor) diffReleases(who auth.Principal, key config.Key, last, next con
 		to, noTo := e.asListed(member, next)
 		err := cmp.Or(noFrom, noTo)
 		if err != nil && !errors.Is(err, config.ErrNoVersion) {
-			return "", err
+			return err
 		}
 		read += from.Size + to.Size
 		if read > 2*e.Store.Limits().BatchBytes {
-			return "", e.Store.Limits().CheckBatch(1, read)
+			return e.Store.Limits().CheckBatch(1, read)
 		}
 		if err != nil || !config.ReadableBy(who)(&config.Config{Key: member, Marked: from.Secret || to.Secret}) {
 			digest := func(m config.Manifest) syntax.Text {
@@ -93,7 +95,9 @@ func (e *Editor) diffReleases(who auth.Principal, key config.Key, last, next con
 			text.WriteString(syntax.Diff("", digest(last), digest(next), true))
 		} else {
 			text.WriteString(unified(member, from, to, showSecrets))
+			diff.Shown = append(diff.Shown, member)
 		}
 	}
-	return text.String(), nil
+	diff.Diff = text.String()
+	return nil
 }

@@ -29,22 +29,25 @@ type Export struct {
 
 // Export fixes the configs that match and that the caller may read, and returns the
 // function that writes them as a zip archive. That holds the content of one at a time.
-func (e *Editor) Export(ctx context.Context, who auth.Principal, req Export) (func(io.Writer) error, error) {
+func (e *Editor) Export(ctx context.Context, who auth.Principal, req Export) (write func(io.Writer) error, packed []config.Key, _ error) {
 	if err := e.Store.RequireSync(ctx); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	configs, limits := e.Store.Search(req.Filter, config.ReadableBy(who)), e.Store.Limits()
 	if slices.ContainsFunc(configs, func(c *config.Config) bool { return c.Namespace != configs[0].Namespace }) {
-		return nil, fault.New(fault.Invalid, "archive.one-namespace")
+		return nil, nil, fault.New(fault.Invalid, "archive.one-namespace")
 	}
 	if !req.OneBatch {
 		limits = limits.ForArchive()
 	}
 	if err := archive.CheckReadable(configs, limits); err != nil {
-		return nil, fault.From(err).With("archive.not-importable", fault.From(err))
+		return nil, nil, fault.From(err).With("archive.not-importable", fault.From(err))
 	}
 	configs = append(configs, e.Store.OnlyGray(req.Filter, config.ReadableBy(who))...)
 	secret := e.secretFrom(who, req.Filter)
+	for _, c := range configs {
+		packed = append(packed, c.Key)
+	}
 	return func(out io.Writer) error {
 		w := archive.NewWriter(out, cmp.Or(req.Layout, archive.Typed))
 		for _, c := range secret {
@@ -64,7 +67,7 @@ func (e *Editor) Export(ctx context.Context, who auth.Principal, req Export) (fu
 			}
 		}
 		return w.Close()
-	}, nil
+	}, packed, nil
 }
 
 // secretFrom returns the configs that match, and that the caller could read if they were not secret.

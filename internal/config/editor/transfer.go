@@ -29,8 +29,10 @@ type Transfer struct {
 
 // Transferred is what an import or a clone did.
 type Transferred struct {
-	Plan      *plan.Plan   `json:"plan"`
-	Written   []config.Key `json:"written"`
+	Plan    *plan.Plan   `json:"plan"`
+	Written []config.Key `json:"written"`
+	// Sources are the configs that a copy or a clone has read.
+	Sources   []config.Key `json:"-"`
 	Unchanged []config.Key `json:"unchanged,omitempty" doc:"The configs that are there already, with the same content and attributes."`
 	// Skipped were not written: under config.Skip because they exist, under
 	// config.Abort because others do.
@@ -118,7 +120,16 @@ func (e *Editor) Clone(ctx context.Context, who auth.Principal, items []CloneIte
 	if len(changes) == 0 {
 		return Transferred{}, config.ErrNothingSelected
 	}
-	return e.transfer(ctx, who, changes, "cloned", t)
+	done, err := e.transfer(ctx, who, changes, "cloned", t)
+	done.Sources = keysOf(entries)
+	return done, err
+}
+
+func keysOf(entries []config.Entry) (keys []config.Key) {
+	for _, entry := range entries {
+		keys = append(keys, entry.Key)
+	}
+	return keys
 }
 
 // transfer commits at least one change, all to one namespace.

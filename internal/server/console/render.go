@@ -22,19 +22,20 @@ func (s *Server) parseTemplates() map[string]*template.Template {
 	for lang, t := range s.texts {
 		funcs := template.FuncMap{
 			"t": t.Format, "say": t.Render, "word": t.word, "duration": t.duration, "link": s.link,
-			"count":   func(n int) string { return humanize.Comma(int64(n)) },
-			"size":    func(n int) string { return humanize.IBytes(uint64(n)) },
-			"join":    strings.Join,
-			"list":    func(items ...string) []string { return items },
-			"view":    newView,
-			"json":    indentedJSON,
-			"tone":    tone,
-			"app":     inspect.AppOrAddress,
-			"service": serviceOf,
-			"config":  configOf,
-			"has":     slices.Contains[[]string],
-			"percent": percent[int],
-			"stateOf": stateOf,
+			"count":      func(n int) string { return humanize.Comma(int64(n)) },
+			"size":       func(n int) string { return humanize.IBytes(uint64(n)) },
+			"join":       strings.Join,
+			"list":       func(items ...string) []string { return items },
+			"view":       newView,
+			"json":       indentedJSON,
+			"tone":       tone,
+			"app":        inspect.AppOrAddress,
+			"service":    serviceOf,
+			"config":     configOf,
+			"has":        slices.Contains[[]string],
+			"percent":    percent[int],
+			"stateOf":    stateOf,
+			"recordKind": t.recordKind,
 		}
 		pages[lang] = template.Must(template.New("").Option("missingkey=error").Funcs(funcs).ParseFS(files, "templates/*.html"))
 	}

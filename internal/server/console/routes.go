@@ -127,6 +127,10 @@ func (s *Server) addRoutes() {
 		return c.done(change(c, ops.DeleteRole, ops.RoleRemoval{Role: c.exact("role"), Review: c.asPlanned()}), "done.deleted", c.link("/roles"))
 	})
 
+	s.handle("GET /audit", ops.Admin, (*call).auditLog)
+	s.handle("GET /audit/export", ops.Admin, (*call).exportAudit)
+	s.handle("GET /audit/integrity", ops.Admin, (*call).auditIntegrity)
+
 	s.handle("GET /clients", ops.Admin, (*call).clients)
 	s.handle("GET /cluster", ops.Admin, (*call).cluster)
 	s.confirmed("/cluster/remove", ops.Admin, (*call).askRemoveNode, (*call).removeNode)
