@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/base/seal/sealtest"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 )
 
@@ -34,8 +35,13 @@ type schedule struct {
 func TestLogSchedules(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run("seed="+strconv.FormatUint(seed, 10), func(t *testing.T) {
-			s := schedule{group: newGroup(t, 3, shortLog), random: rand.New(rand.NewPCG(seed, 0)), outcomes: map[string]error{}}
-			faults := []func(){s.strandTheLeader, s.strandTheLeader, s.leaveOneBehind, s.restartAll}
+			s := schedule{group: newGroup(t, 3, func(s *Store) { shortLog(s); handlePurge(s) }), random: rand.New(rand.NewPCG(seed, 0)), outcomes: map[string]error{}}
+			faults := []func(){s.strandTheLeader, s.strandTheLeader, s.leaveOneBehind, s.restartAll, s.wipe}
+			if seed%2 == 0 {
+				for _, n := range s.nodes {
+					n.restartWith(sealtest.Keys(t, "a", ""))
+				}
+			}
 			for range 5 {
 				faults[s.random.IntN(len(faults))]()
 				s.write(s.nodes, s.random.IntN(3))
@@ -109,6 +115,15 @@ func (s schedule) leaveOneBehind() {
 	n := s.nodes[s.random.IntN(len(s.nodes))]
 	s.connect(n, false)
 	s.goOnWithout(n)
+}
+
+// wipe leaves the log of one node empty, and has the others' follow during the next fault.
+func (s schedule) wipe() {
+	n := s.nodes[s.random.IntN(len(s.nodes))]
+	n.write("purge", nil)
+	index, err := durable.LastWipe(n)
+	require.NoError(s.tb, err)
+	s.eventually("wiped", func() bool { return n.Wiped(index) })
 }
 
 func (s schedule) restartAll() {
