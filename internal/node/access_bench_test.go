@@ -53,9 +53,9 @@ func compare(b *testing.B, name string, off, on func() error) {
 	b.Run(name, func(b *testing.B) {
 		var spent [2][]time.Duration
 		for b.Loop() {
-			for i, read := range []func() error{off, on} {
+			for i, call := range []func() error{off, on} {
 				start := time.Now()
-				if err := read(); err != nil {
+				if err := call(); err != nil {
 					b.Fatal(err)
 				}
 				spent[i] = append(spent[i], time.Since(start))
@@ -63,8 +63,8 @@ func compare(b *testing.B, name string, off, on func() error) {
 		}
 		b.ReportMetric(0, "ns/op")
 		without, with := median(spent[0]), median(spent[1])
-		b.ReportMetric(without, "ns/read-off")
-		b.ReportMetric(with, "ns/read-on")
+		b.ReportMetric(without, "ns/call-off")
+		b.ReportMetric(with, "ns/call-on")
 		b.ReportMetric(100*(with-without)/without, "%added")
 	})
 }

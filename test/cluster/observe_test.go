@@ -16,6 +16,7 @@ import (
 
 // status is what the tests need of `rollcall cluster status --json`.
 type status struct {
+	Cluster   string
 	Leader    string
 	Durable   string
 	Instances string
