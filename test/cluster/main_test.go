@@ -8,4 +8,4 @@ import (
 	"github.com/rollcall-registry/rollcall/test/harness"
 )
 
-func TestMain(m *testing.M) { harness.Confined(m) }
+func TestMain(m *testing.M) { harness.Confined(m, harness.FetchReleased) }

@@ -15,8 +15,9 @@ const confined = "ROLLCALL_TEST_CONFINED"
 
 // Confined is a TestMain that runs the suite again in network and mount namespaces
 // of its own. There is no route out of them, and they vanish with all that the tests set up.
-func Confined(m *testing.M) {
-	step := confine
+// The fetches run first, outside.
+func Confined(m *testing.M, fetches ...func() error) {
+	step := func() error { return confine(fetches) }
 	if os.Getenv(confined) != "" {
 		step = furnish
 	}
@@ -29,7 +30,12 @@ func Confined(m *testing.M) {
 	}
 }
 
-func confine() error {
+func confine(fetches []func() error) error {
+	for _, fetch := range fetches {
+		if err := fetch(); err != nil {
+			return err
+		}
+	}
 	if os.Getenv("ROLLCALL_BIN") == "" { // Modules cannot be fetched from inside.
 		if err := Exec("go", "-C", Path(), "list", "-deps", "./cmd/rollcall"); err != nil {
 			return err

@@ -24,3 +24,22 @@ func Released(t testing.TB) string {
 		[]string{"mv", bin + ".new", bin})
 	return bin
 }
+
+// FetchReleased downloads the modules that Released needs, for a suite that is Confined. The checkout has dropped some.
+func FetchReleased() error {
+	if _, err := os.Stat(BuildPath("rollcall-" + releasedCommit)); err == nil {
+		return nil
+	}
+	source, err := os.MkdirTemp("", "rollcall-released-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(source)
+	if err := Exec("git", "-C", Path(), "archive", "--output", source+"/source.tar", releasedCommit); err != nil {
+		return err
+	}
+	if err := Exec("tar", "-C", source, "-xf", source+"/source.tar"); err != nil {
+		return err
+	}
+	return Exec("go", "-C", source, "list", "-deps", "./cmd/rollcall")
+}
