@@ -4,6 +4,10 @@ x-node: &node
   command: [serve, "--peers=a:8848,b:8848,c:8848", --backup-dir=/var/lib/rollcall-backups]
   environment:
     ROLLCALL_CLUSTER_SECRET: ${ROLLCALL_CLUSTER_SECRET:?make one with openssl rand -hex 32}
+    # Set it empty to run without encryption.
+    ROLLCALL_DATA_KEY: ${ROLLCALL_DATA_KEY?make one with openssl rand -hex 32, and keep a copy}
+    ROLLCALL_OLD_DATA_KEY: ${ROLLCALL_OLD_DATA_KEY:-}
+    ROLLCALL_OLD_CLUSTER_SECRET: ${ROLLCALL_OLD_CLUSTER_SECRET:-}
     ROLLCALL_ADMIN_PASSWORD: ${ROLLCALL_ADMIN_PASSWORD:?choose a password for the user nacos}
   restart: unless-stopped
   stop_grace_period: 30s

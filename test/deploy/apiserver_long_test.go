@@ -49,6 +49,7 @@ func TestTheChartOnARealAPIServer(t *testing.T) {
 	do(append([]string{"helm", "install", "rollcall"}, chartFlags("replicas=3")...)...)
 	first := secret()
 	require.Contains(t, first, "cluster-secret")
+	require.Contains(t, first, "data-key")
 
 	// A pod may read the scale, and no more.
 	const asPod = "--as=system:serviceaccount:infra:rollcall"

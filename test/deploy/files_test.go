@@ -29,7 +29,7 @@ func TestTheComposeFileFormsACluster(t *testing.T) {
 			Ports       []map[string]any
 		}
 	}
-	secrets := []string{"env", "ROLLCALL_CLUSTER_SECRET=a secret for this test", "ROLLCALL_ADMIN_PASSWORD=" + password}
+	secrets := []string{"env", "ROLLCALL_CLUSTER_SECRET=a secret for this test", "ROLLCALL_ADMIN_PASSWORD=" + password, "ROLLCALL_DATA_KEY=" + strings.Repeat("key", 11)}
 	require.NoError(t, yaml.Unmarshal([]byte(run(t, "", append(secrets, render...)...)), &compose))
 	var all []*container
 	for name, service := range compose.Services {
@@ -49,6 +49,7 @@ func TestTheComposeFileFormsACluster(t *testing.T) {
 	startAll(all...)
 	all[0].awaitMembers(password, 3)
 	all[0].awaitBackup()
+	require.Contains(t, all[0].await(password, "", "cluster", "status"), "sealed:")
 }
 
 func TestTheSystemdUnit(t *testing.T) {

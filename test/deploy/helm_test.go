@@ -18,7 +18,7 @@ import (
 
 // everyOption turns on each part of the chart that is off by default.
 const everyOption = "withoutRBAC=true,existingSecret=mine,tlsSecret=tls,publicMetrics=true,service.type=NodePort,service.port=80,replicas=5," +
-	"storage.className=fast,priorityClassName=high,nodeSelector.disk=ssd,podAnnotations.a=b,service.annotations.a=b," +
+	"backups.recipients={age1a},storage.className=fast,priorityClassName=high,nodeSelector.disk=ssd,podAnnotations.a=b,service.annotations.a=b," +
 	"extraArgs={--log-format=json},extraEnv[0].name=A,extraEnv[0].value=b,imagePullSecrets[0].name=pull,tolerations[0].operator=Exists"
 
 type probe struct {
@@ -43,7 +43,10 @@ type object struct {
 					Env  []struct {
 						Name      string
 						ValueFrom struct {
-							Secret    struct{ Name, Key string } `yaml:"secretKeyRef"`
+							Secret struct {
+								Name, Key string
+								Optional  bool
+							} `yaml:"secretKeyRef"`
 							ConfigMap struct{ Name, Key string } `yaml:"configMapKeyRef"`
 						} `yaml:"valueFrom"`
 					}
@@ -111,6 +114,10 @@ func (r rendering) env(t *testing.T, i int) []string {
 	env := strings.Fields(instruction(t, "ENV"))
 	for _, variable := range r["StatefulSet/rollcall"].Spec.Template.Spec.Containers[0].Env {
 		secret, plain := variable.ValueFrom.Secret, variable.ValueFrom.ConfigMap
+		if secret.Name != "" && r.secret(t, secret.Name, secret.Key) == "" {
+			require.True(t, secret.Optional, variable.Name)
+			continue
+		}
 		env = append(env, variable.Name+"="+cmp.Or(r.secret(t, secret.Name, secret.Key), r["ConfigMap/"+plain.Name].Data[plain.Key], fmt.Sprint("rollcall-", i)))
 	}
 	return env
@@ -164,6 +171,7 @@ func TestTheChartsPodsFormAClusterMoveAndRestore(t *testing.T) {
 	require.NoError(t, probes.Readiness.on(pods[0]))
 	pods[1].await(password, "good", "config", "put", "cart")
 	pods[2].awaitBackup()
+	require.Contains(t, pods[0].await(password, "", "cluster", "status"), "sealed:")
 
 	// All are rescheduled at once, each to the address that another had.
 	for _, c := range pods {

@@ -73,7 +73,7 @@ func TestTheREADMEsCluster(t *testing.T) {
 	t.Parallel()
 	blocks := shellBlocks(t, harness.Path("README.md"))
 	block := blocks[slices.IndexFunc(blocks, func(b string) bool { return strings.Contains(b, "--peers") })]
-	secret := rand.Text()
+	secret := rand.Text() + rand.Text()
 	var all []*container
 	for _, name := range []string{"a", "b", "c"} {
 		c := newContainer(t, name)

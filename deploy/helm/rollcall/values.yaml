@@ -12,8 +12,9 @@ clusterDomain: cluster.local
 
 # on, observe or off.
 auth: "on"
-# A Secret with the keys cluster-secret and admin-password. Without one, Helm makes
-# it once and keeps it. Tools that only render the chart, as Argo CD does, need one.
+# A Secret with the keys cluster-secret, admin-password and data-key, and during a change
+# old-cluster-secret or old-data-key. Without one, Helm makes it once and keeps it. Tools
+# that only render the chart, as Argo CD does, need one. Keep a copy of data-key elsewhere.
 existingSecret: ""
 # A Secret of type kubernetes.io/tls. HTTP and gRPC then accept only TLS.
 tlsSecret: ""
@@ -39,6 +40,8 @@ backups:
   enabled: true
   every: 1h
   keep: 48
+  # Public age keys for which the backups are encrypted, in place of the data key.
+  recipients: []
   size: 5Gi
   className: ""
 

@@ -70,6 +70,9 @@ spec:
             - --backup-dir=/var/lib/rollcall-backups
             - --backup-every={{ .Values.backups.every }}
             - --backup-keep={{ int .Values.backups.keep }}
+            {{- with .Values.backups.recipients }}
+            - --backup-recipients={{ join "," . }}
+            {{- end }}
             {{- end }}
             {{- if .Values.tlsSecret }}
             - --tls-cert=/etc/rollcall/tls/tls.crt
@@ -99,6 +102,11 @@ spec:
             - name: ROLLCALL_ADMIN_PASSWORD
               valueFrom:
                 secretKeyRef: { name: {{ include "rollcall.secret" . | quote }}, key: admin-password }
+            {{- range list "data-key" "old-data-key" "old-cluster-secret" }}
+            - name: ROLLCALL_{{ . | upper | replace "-" "_" }}
+              valueFrom:
+                secretKeyRef: { name: {{ include "rollcall.secret" $ | quote }}, key: {{ . }}, optional: true }
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
