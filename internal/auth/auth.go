@@ -9,7 +9,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 )
 
-// Client describes the program at the other end. All but Remote and ConnID is
+// Client describes the program at the other end. All but Remote, ConnID and Registers is
 // what it says of itself.
 type Client struct {
 	// ConnID names its gRPC connection. It is empty for HTTP.
@@ -21,6 +21,8 @@ type Client struct {
 	App    string            `json:"app,omitempty"`
 	Agent  string            `json:"agent,omitempty"`
 	Labels map[string]string `json:"labels,omitempty"`
+	// Registers is the name that it registers under, if it gives none and that is unambiguous.
+	Registers string `json:"registers,omitempty"`
 }
 
 // Credentials are a token, or a name and a password, or nothing.

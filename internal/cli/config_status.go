@@ -57,6 +57,10 @@ func (c *configStatusCmd) print(t *terminal, status listen.Progress) {
 	}
 	var rows [][]any
 	for _, l := range listeners {
+		if l.Registers != "" {
+			l.App = l.Registers
+			l.Client = l.Identity.String()
+		}
 		rows = append(rows, []any{l.Client, listenerState(l), l.Agent, l.Node, listenerNotes(l)})
 	}
 	t.table("CLIENT\tSTATE\tSDK\tNODE\tNOTE", rows)
@@ -103,6 +107,7 @@ func listenerNotes(l listen.Listener) string {
 	note(l.MaybeCancelled, "may have been cancelled")
 	note(l.Connections == 0, "not listening now")
 	note(l.Connections > 1, fmt.Sprintf("the slowest of %d with this identity", l.Connections))
+	note(l.Registers != "", "named after what its host registers")
 	note(l.User != "", "user "+l.User)
 	note(l.Error != "", l.Error)
 	return strings.Join(notes, "; ")

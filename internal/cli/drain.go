@@ -31,7 +31,7 @@ type drainCmd struct {
 
 func (*drainCmd) Help() string {
 	return "Exits 0 only when every subscriber on every node has a list without the instances, and the copies that frameworks keep " +
-		"have expired: Spring Cloud's lasts 35 s. Otherwise it names who is behind, and the instances stay drained. " +
+		"have expired: Spring Cloud's lasts 35 s, unless the caller has Rollcall's starter. Otherwise it names who is behind, and the instances stay drained. " +
 		"A drain ends with undrain, or when the instance deregisters or its process ends."
 }
 
@@ -92,10 +92,11 @@ func printDrain(t *terminal, result drain.Verdict) {
 	}
 	if len(names) > 0 {
 		t.printf("Waited out the list that a framework may keep in %s%s.", strings.Join(names, ", "), andMore(len(result.WaitedOut)-len(names)))
+		t.printf("Those do not confirm for themselves, as a caller with Rollcall's starter does.")
 	}
 	var rows [][]any
 	for _, l := range result.Behind {
-		rows = append(rows, []any{serviceName(l.Service), l.Node, l.Client.IP, l.Client.App, l.Why})
+		rows = append(rows, []any{serviceName(l.Service), l.Node, l.Client.IP, l.Client.Name(), l.Why})
 	}
 	t.table("SERVICE\tNODE\tCLIENT\tAPP\tWHY", rows)
 	for _, caveat := range result.Caveats {

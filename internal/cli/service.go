@@ -76,7 +76,7 @@ func printService(t *terminal, r inspect.ServiceReport, all bool) {
 	for _, s := range r.Subscribers {
 		states[s.State]++
 		if all || s.State != inspect.SubscriberCurrent {
-			subscribers = append(subscribers, []any{s.Client.IP, s.Client.App, s.Via, s.Node, s.State, s.Detail})
+			subscribers = append(subscribers, []any{s.Client.IP, s.Client.Name(), s.Via, s.Node, s.State, s.Detail})
 		}
 	}
 	t.printf("Service %s", r.Service)

@@ -60,7 +60,7 @@ func (s *Subscribers) disconnect(sub *subscription, client *auth.Client, cause e
 	key, d := sub.topic.key, &s.disconnected
 	last := &subscription{
 		client: client, via: sub.via, clusters: sub.clusters, since: sub.since,
-		has: sub.has, hadAt: sub.hadAt, sent: sub.sent, unsure: sub.unsure,
+		has: sub.has, hadAt: sub.hadAt, sent: sub.sent, unsure: sub.unsure, sentFrom: sub.sentFrom, confirmed: sub.confirmed,
 	}
 	for _, w := range s.withdrawn[key] {
 		if at, ok := w.dropped[sub]; ok {

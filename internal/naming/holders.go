@@ -44,6 +44,7 @@ type Holder struct {
 	Since time.Duration `json:"since"`
 	// Without is for how long, at least, it has had none of the addresses, if Has is empty.
 	Without time.Duration `json:"without,omitempty"`
+	Use     Use           `json:"use,omitempty"`
 	// Left is how its connection ended, if it has. That was Gone ago, and it was last heard Quiet ago.
 	Left  eviction.Cause `json:"left,omitempty"`
 	Gone  time.Duration  `json:"gone,omitempty"`
@@ -56,9 +57,15 @@ type withdrawal struct {
 	// since and askedAt are on the Elapsed clock.
 	since, askedAt time.Duration
 	// settle is the latest that was asked for.
-	settle time.Duration
-	// dropped has, on the Ran clock, a time by which a subscriber had let go of it.
-	dropped map[*subscription]time.Duration
+	settle  time.Duration
+	dropped map[*subscription]drop
+}
+
+// A drop says that a subscriber's SDK had let go of an address by a time on the
+// Ran clock, and that its lists lack it from the one with that Millis.
+type drop struct {
+	at     time.Duration
+	millis int64
 }
 
 // IgnoresEmptyList reports whether an SDK, by default, acknowledges an empty list
@@ -107,7 +114,7 @@ func (s *Subscribers) withdrawal(key catalog.ServiceKey, addr catalog.Addr) *wit
 	}
 	w := s.withdrawn[key][addr]
 	if w == nil {
-		w = &withdrawal{since: s.now.Elapsed, dropped: map[*subscription]time.Duration{}}
+		w = &withdrawal{since: s.now.Elapsed, dropped: map[*subscription]drop{}}
 		s.withdrawn[key][addr] = w
 	}
 	w.askedAt = s.now.Elapsed
@@ -122,6 +129,7 @@ func (s *Subscribers) holder(t *topic, sub *subscription, addrs []catalog.Addr) 
 	ignoresList := IgnoresEmptyList(sub.client.Agent) && (!h.Current || s.registry.catalog.View(t.key).IsEmpty(sub.clusters))
 	mayHave := h.Has
 	h.Has = nil
+	var withoutFrom int64
 	for _, addr := range addrs {
 		w := s.withdrawn[t.key][addr]
 		if w == nil {
@@ -133,10 +141,14 @@ func (s *Subscribers) holder(t *topic, sub *subscription, addrs []catalog.Addr) 
 				h.Has = append(h.Has, addr)
 				continue
 			}
-			w.dropped[sub] = sub.hadAt
+			w.dropped[sub] = drop{sub.hadAt, sub.sentFrom}
 		}
-		h.Without = min(h.Without, s.now.Ran-w.dropped[sub])
+		h.Without, withoutFrom = min(h.Without, s.now.Ran-w.dropped[sub].at), max(withoutFrom, w.dropped[sub].millis)
 	}
+	if len(h.Has) > 0 {
+		withoutFrom = math.MaxInt64
+	}
+	h.Use = sub.confirmed.use(addrs, withoutFrom)
 	return h
 }
 

@@ -74,6 +74,8 @@ type Subscriber struct {
 	// Acked is true if it is known to have any list, and Age how long ago that was.
 	Acked bool          `json:"acked"`
 	Age   time.Duration `json:"age,omitempty"`
+	// Confirms is true if it says what it calls, as one with Rollcall's starter does.
+	Confirms bool `json:"confirms,omitempty"`
 	// PollEvery is the time between its last two polls, or 0.
 	PollEvery time.Duration `json:"pollEvery,omitempty"`
 }
@@ -159,7 +161,7 @@ func (s *Subscribers) report(q Question, report *Report) {
 func (s *Subscribers) describe(sub *subscription, addrs []catalog.Addr) Subscriber {
 	d := Subscriber{
 		Service: sub.topic.key, Clusters: sub.clusters, Client: *sub.client, Via: sub.via, PollEvery: sub.pollEvery,
-		Current: sub.has.Matches(s.registry.catalog.View(sub.topic.key)), Acked: sub.has != nil, Has: addrs,
+		Current: sub.has.Matches(s.registry.catalog.View(sub.topic.key)), Acked: sub.has != nil, Has: addrs, Confirms: sub.confirmed != nil,
 	}
 	if d.Acked {
 		d.Has, d.Age = listedIn(sub.has, addrs), s.now.Ran-sub.hadAt

@@ -104,7 +104,7 @@ func (s *Subscribers) nextPush(sub *subscription) (list List, due bool) {
 	}
 	s.fallBehind(sub)
 	sub.unsure = sub.unsure || sub.sent != nil && sub.sent != sub.has && sub.sent != list.Outline
-	sub.repeat, sub.sent = false, list.Outline
+	sub.repeat, sub.sent, sub.sentFrom = false, list.Outline, max(sub.sentFrom, sub.topic.firstMillis)
 	return list, true
 }
 

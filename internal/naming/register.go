@@ -3,6 +3,7 @@ package naming
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/metric"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
@@ -44,6 +45,9 @@ func (r *Instances) Register(c *Session, by ephemeral.Publisher, key catalog.Ser
 		}
 		if limit := r.opts.Limits.PerConnection; c.lease.Services() >= limit && !r.ephemeral.Publishes(c.lease, key) {
 			return fault.New(fault.TooLarge, "naming.too-many-registrations", limit)
+		}
+		if len(instances) > 0 && auth.Unnamed(by.App) {
+			c.nameAfter(key, instances[0])
 		}
 		r.ephemeral.Register(c.lease, by, key, instances)
 		return nil

@@ -13,16 +13,17 @@ import (
 // grants nothing, since only Instances and Subscribers act on it.
 type Session struct {
 	registry *registry
-	client   auth.Client
 	outbox   *push.Outbox[*subscription]
 	openedAt time.Duration // On the Elapsed clock, as is heardAt.
 
 	// The registry's lock guards these. lease is nil once the session is closed.
-	lease   *ephemeral.Session
-	heardAt time.Duration
+	lease     *ephemeral.Session
+	heardAt   time.Duration
+	registers soleName
 	// The lock of the subscribers guards these. subs is nil once the session is closed.
-	subs  map[*topic]*subscription // Each is the first of its siblings.
-	count int
+	client auth.Client
+	subs   map[*topic]*subscription // Each is the first of its siblings.
+	count  int
 }
 
 // Open starts the session of a connection, whose pushes go to sink.
@@ -32,6 +33,14 @@ func (s *Service) Open(client auth.Client, sink Sink) *Session {
 	c := &Session{registry: r, client: client, outbox: outbox, subs: map[*topic]*subscription{}}
 	r.update(func() { c.lease, c.openedAt, c.heardAt = r.ephemeral.Connect(), r.now.Elapsed, r.now.Elapsed })
 	return c
+}
+
+// Introduce replaces what the client has said of itself.
+func (c *Session) Introduce(client auth.Client) {
+	s := c.registry.subscribers
+	s.lock()
+	defer s.unlock()
+	c.client = client
 }
 
 // Heard notes a sign of life: any request, and any ack.

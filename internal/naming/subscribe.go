@@ -40,6 +40,7 @@ func (s *Subscribers) Subscribe(c *Session, key catalog.ServiceKey, clusters str
 	}
 	sub.allowed = allowed
 	list := s.list(key, clusters)
+	sub.sentFrom = max(sub.sentFrom, list.Millis)
 	// SDKs that subscribe again after a reconnect read only the push.
 	s.repeat(sub)
 	s.recheck(sub, list.Outline)

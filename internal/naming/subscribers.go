@@ -117,9 +117,9 @@ type topic struct {
 	behind int
 	// served is set once it has handed out an instance.
 	served bool
-	// view is the last one handed out, and millis its latest stamp.
-	view   *catalog.View
-	millis int64
+	// view is the last one handed out, and millis its latest stamp and firstMillis its first.
+	view                *catalog.View
+	millis, firstMillis int64
 	// Until reuseUntil, on the Ran clock, pushes carry view and no newer one is
 	// built for them. waking is set while a change waits for that time.
 	reuseUntil time.Duration
@@ -151,6 +151,10 @@ type subscription struct {
 	// sent is the view of the last push, acknowledged or not. unsure is set if
 	// another before it went unacknowledged, which the client may have too.
 	sent *catalog.Outline
+	// sentFrom tells that view from the client's earlier lists, also those of another
+	// node: they have a lower Millis. confirmed is nil for a client that only acknowledges.
+	sentFrom  int64
+	confirmed *Confirmation
 	// staleAt is when it fell behind. repeat asks for a push even if it has not.
 	staleAt time.Duration
 	stale   bool // Only setStale writes it.
@@ -213,7 +217,8 @@ func (s *Subscribers) list(key catalog.ServiceKey, clusters string) List {
 	}
 	if t.view == nil || !t.view.Matches(list.View) {
 		t.view, t.reuseUntil = list.View, s.now.Ran+reuseTime(list.View)
-		t.millis++
+		t.millis = max(t.millis+1, list.Millis)
+		t.firstMillis = t.millis
 	}
 	t.millis, t.served = max(t.millis, list.Millis), t.served || len(list.Instances) > 0
 	list.View, list.Millis = t.view, t.millis

@@ -135,6 +135,7 @@ func (n *Node) wireConfigs() error {
 		*naming.Settings
 	}{n.naming.Instances, n.naming.Settings})
 	d.Listeners = listen.NewHub(d.Configs, n.cluster.Net(), n.metrics)
+	d.Listeners.NameOn = n.naming.Instances.NameOn
 	d.Editor = &editor.Editor{Store: d.Configs, Hub: d.Listeners, Namespaces: d.Namespaces}
 	d.Rollouts = &rollout.Manager{Store: d.Configs, Hub: d.Listeners, Logger: n.log}
 	n.background(d.Listeners.Run)

@@ -1,10 +1,12 @@
 package ops
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/naming"
+	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/drain"
 )
 
@@ -65,3 +67,42 @@ var DrainProgress = declareOnRegistry(Spec{
 var Undrain = declareOnRegistry(Spec{
 	Access: Operate, Route: "DELETE /drain", ID: "undrain", Summary: "Put drained instances back",
 }, func(c call, in naming.Target) ([]naming.Pair, error) { return c.Drainer.Undo(c, in, c.mayOperate(in)) })
+
+// Departure is the request of AwaitDeparture.
+type Departure struct {
+	Namespace string   `query:"namespace" doc:"With a service the default is public; otherwise any."`
+	Group     string   `query:"group" doc:"With a service the default is DEFAULT_GROUP; otherwise any."`
+	Service   string   `query:"service" doc:"Without it, every service that still has an instance at the address."`
+	IP        string   `query:"ip" required:"true"`
+	Port      int      `query:"port" required:"true"`
+	Timeout   Duration `query:"timeout" doc:"How long to wait for the proof."`
+}
+
+// Waits implements Waiter.
+func (d Departure) Waits() time.Duration { return d.Timeout.Duration }
+
+// AwaitDeparture changes nothing, and takes only the right that registering did.
+var AwaitDeparture = declareOnRegistry(Spec{
+	Access: Write, ForApplications: true, Route: "GET /drain/departure", ID: "await-departure",
+	Summary:     "Wait until callers have stopped choosing an instance that has deregistered",
+	Description: "A provider calls this while it still serves. It answers 200 once that is proven, or 504 with the same body after `timeout`.",
+}, func(c call, in Departure) (drain.Verdict, error) {
+	pairs, err := c.departing(in)
+	if err != nil {
+		return drain.Verdict{}, err
+	}
+	return c.Drainer.AwaitDeparture(c, pairs, in.Waits())
+})
+
+func (c call) departing(in Departure) ([]naming.Pair, error) {
+	addr := catalog.Addr{IP: in.IP, Port: in.Port}
+	target := naming.Target{Namespace: in.Namespace, Group: in.Group, Service: in.Service, Address: addr.String()}
+	if in.Service == "" {
+		return c.Drainer.RegisteredAt(target, func(key catalog.ServiceKey) bool { return c.who.Can(auth.Write, naming.ResourceOf(key)) })
+	}
+	key, err := target.Key().Clean()
+	if err != nil {
+		return nil, err
+	}
+	return []naming.Pair{{Service: key, Addr: addr}}, cmp.Or(c.who.Require(auth.Write, naming.ResourceOf(key)), addr.Check())
+}

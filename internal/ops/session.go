@@ -57,6 +57,17 @@ var Unsubscribe = declareOnService(readList, func(c call, key catalog.ServiceKey
 	return c.Naming.Subscribers.Unsubscribe(in.Session, key, in.Clusters)
 })
 
+// SessionConfirmation is the request of Confirm.
+type SessionConfirmation struct {
+	naming.Confirmation
+	Session *naming.Session
+}
+
+// Confirm takes no right: a connection speaks only for the subscriptions that it was allowed.
+var Confirm = declareChange(Spec{Access: Public}, func(c call, in SessionConfirmation) error {
+	return c.Naming.Subscribers.Confirm(in.Session, in.Confirmation)
+})
+
 // Query returns a service's list once.
 var Query = declareOnService(readList, func(c call, key catalog.ServiceKey, in SessionQuery) (naming.List, error) {
 	return c.Naming.Subscribers.Query(in.Session, key, in.Clusters)

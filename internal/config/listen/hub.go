@@ -62,6 +62,9 @@ type watch struct {
 
 // Hub holds the listeners of one node.
 type Hub struct {
+	// NameOn, if set before the first call, names a number of unnamed processes on a host, or returns "".
+	NameOn func(ip string, processes int) string
+
 	store   *config.Store
 	ask     peer.Method[Query, []Evidence]
 	pushes  *prometheus.CounterVec

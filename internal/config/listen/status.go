@@ -8,9 +8,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
+	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
 	"github.com/rollcall-registry/rollcall/internal/config"
 )
 
@@ -19,9 +21,11 @@ type Listener struct {
 	config.Reader
 	// Client is the identity on one line.
 	Client string `json:"client"`
-	Agent  string `json:"agent,omitempty"`
-	User   string `json:"user,omitempty"`
-	Node   string `json:"node,omitempty"`
+	// Registers stands in for the name of an application that gives none. It is no part of the identity.
+	Registers string `json:"registers,omitempty"`
+	Agent     string `json:"agent,omitempty"`
+	User      string `json:"user,omitempty"`
+	Node      string `json:"node,omitempty"`
 	// Connections counts the processes that share the identity. The rest is
 	// about the one that is furthest behind. It is 0 for a client that has gone.
 	Connections int   `json:"connections"`
@@ -110,9 +114,20 @@ func (h *Hub) Statuses(ctx context.Context, keys []config.Key) ([]Status, error)
 			return nil, err
 		}
 		statuses[i] = j.status(byKey[key])
+		h.name(statuses[i].Listeners)
 		statuses[i].Key, statuses[i].Silent, statuses[i].Restarted, statuses[i].OutOfTouch = key, silent, restarted, !inTouch
 	}
 	return statuses, nil
+}
+
+func (h *Hub) name(listeners []Listener) {
+	var pacer timeslice.Pacer
+	for i, l := range listeners {
+		if h.NameOn != nil && auth.Unnamed(l.App) {
+			listeners[i].Registers = h.NameOn(l.IP, l.Connections)
+		}
+		pacer.Spend(1)
+	}
 }
 
 // Audience asks all nodes who listens to any of the configs. It returns each client once, but for

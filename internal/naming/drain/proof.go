@@ -113,7 +113,10 @@ func (p *proof) inherit(h *holder) {
 func (p *proof) checkHolder(h *holder) {
 	has := len(h.Has) > 0
 	switch {
+	case h.Use == naming.Stopped:
 	case h.Left != "" && h.Left != eviction.Mute && h.Gone >= naming.ReturnTime: // Its process has ended.
+	case h.Use == naming.Calling && h.Left == "":
+		p.unknown(h.node, h.Client, message.New("drain.calling"))
 	case has && h.Left == eviction.Mute:
 		p.unknown(h.node, h.Client, message.New("drain.no-answer", h.Quiet.Round(time.Second)))
 	case has && h.Left != "":
@@ -166,11 +169,13 @@ func (p *proof) copyExpired(h *holder, without time.Duration) bool {
 	switch {
 	case p.settle > frameworkCache || keepsNoCopy(h):
 		why = message.New("drain.settle", p.settle)
+	case h.Confirms:
+		why = message.New("drain.unconfirmed")
 	case h.Client.Agent == naming.IstiodAgent:
 		why = message.New("drain.proxies")
 		p.warn(message.New("drain.istiod", h.Client.IP, p.key))
 	}
-	if p.view.IsEmpty(h.Clusters) && strings.Contains(h.Client.Agent, "Java") && !naming.IgnoresEmptyList(h.Client.Agent) {
+	if p.view.IsEmpty(h.Clusters) && strings.Contains(h.Client.Agent, "Java") && !naming.IgnoresEmptyList(h.Client.Agent) && !keepsNoCopy(h) {
 		p.warn(message.New("drain.empty", h.Client.IP, p.key))
 	}
 	if p.wait(p.copyTime(h)-without, h.node, h.Client, why) {
@@ -190,13 +195,13 @@ func (p *proof) copyTime(h *holder) time.Duration {
 }
 
 // keepsNoCopy reports whether a client chooses from the very list that it
-// acknowledges. No Nacos SDK says which framework runs on it.
+// acknowledges, or has confirmed that. No Nacos SDK says which framework runs on it.
 func keepsNoCopy(h *holder) bool {
 	agent := h.Client.Agent
 	if h.Via == naming.ViaXDS {
 		return agent == "envoy" || strings.HasPrefix(agent, "gRPC")
 	}
-	return strings.HasPrefix(agent, "Rollcall-Go-Client:")
+	return h.Use == naming.Released || strings.HasPrefix(agent, "Rollcall-Go-Client:")
 }
 
 func rounded(d time.Duration) time.Duration { return d.Round(100 * time.Millisecond) }

@@ -102,6 +102,7 @@ func (d *Drainer) weigh(ctx context.Context, p *proof) Verdict {
 		holders = append(holders, d.lostEarlier(ctx, p, replies)...)
 	}
 	for _, h := range programsOf(holders) {
+		h.Client = d.registry.Instances.Named(h.Client)
 		p.inherit(h)
 		if !h.replaced {
 			p.checkHolder(h)
@@ -174,10 +175,14 @@ func (d *Drainer) Progress(ctx context.Context, target naming.Target, allowed na
 // Await repeats the verdict until it is good. After the timeout it goes on only
 // while all that is missing is time, and no more of it than Longest allows.
 func (d *Drainer) Await(ctx context.Context, pairs []naming.Pair, r Request) Verdict {
+	return d.await(ctx, pairs, r.Settle, r.Timeout, r.Longest())
+}
+
+func (d *Drainer) await(ctx context.Context, pairs []naming.Pair, settle, patience, longest time.Duration) Verdict {
 	start := time.Now()
-	timeout, limit := start.Add(r.Timeout), start.Add(r.Longest())
-	for pause := firstRecheck; ; pause = min(2*pause, lastRecheck) {
-		result := d.verdict(ctx, pairs, r.Settle)
+	timeout, limit := start.Add(patience), start.Add(longest)
+	for pause := firstRecheck; ; pause = min(pause+pause/2, lastRecheck) {
+		result := d.verdict(ctx, pairs, settle)
 		next, now := result.ExpectedAt, time.Now()
 		switch {
 		case result.Proven:

@@ -80,6 +80,21 @@ func (r *Registry) Claims(key catalog.ServiceKey) []Status {
 	return claims
 }
 
+// EachClaimOn visits the claims that count in a service at one IP.
+func (r *Registry) EachClaimOn(key catalog.ServiceKey, ip string, visit func(*Claim)) {
+	svc := r.services[key]
+	if svc == nil {
+		return
+	}
+	for at, _ := svc.find(catalog.Addr{IP: ip}); at < len(svc.endpoints) && svc.endpoints[at].addr.IP == ip; at++ {
+		for _, e := range svc.endpoints[at].entries {
+			if e.visible() {
+				visit(e.Claim)
+			}
+		}
+	}
+}
+
 // EachClaim visits the claims that count and that keep accepts, in no order. It spends
 // after each endpoint, and finds its place again if that has moved.
 func (r *Registry) EachClaim(keep func(c *Claim, held bool) bool, visit func(Status)) {

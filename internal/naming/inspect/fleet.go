@@ -105,12 +105,7 @@ func (f *Fleet) Calls(ctx context.Context, key catalog.ServiceKey, allowed namin
 }
 
 // AppOrAddress is the best name there is for a client.
-func AppOrAddress(c auth.Client) string {
-	if c.App == "" || c.App == "unknown" || c.App == "-" { // What SDKs send when they were given no name.
-		return c.IP
-	}
-	return c.App
-}
+func AppOrAddress(c auth.Client) string { return cmp.Or(c.Name(), c.IP) }
 
 func (f *Fleet) subscribedByProviders(ctx context.Context, key catalog.ServiceKey) (keys []catalog.ServiceKey) {
 	detail, _ := f.services.Registry.Instances.Detail(key)
@@ -163,6 +158,11 @@ func (f *Fleet) Clients(ctx context.Context, q BrowseClients) ClientList {
 	}
 	slices.SortFunc(list.Items, byApplication)
 	list.Items = browse.PageOf(list.Items, q.Window).Items
+	for i, client := range list.Items {
+		if client.Name() == "" {
+			list.Items[i].Registers = f.services.Registry.Instances.NameOn(client.IP, 1)
+		}
+	}
 	return list
 }
 

@@ -91,6 +91,8 @@ type SubscriberReport struct {
 	Node   string          `json:"node"`
 	State  SubscriberState `json:"state"`
 	Detail message.Message `json:"detail"`
+	// Confirms is true if it confirms drains for itself, as one with Rollcall's starter does.
+	Confirms bool `json:"confirms"`
 }
 
 // Overview counts the instances of a service.
@@ -116,6 +118,9 @@ func (x *Inspector) Report(ctx context.Context, key catalog.ServiceKey) ServiceR
 	replies := x.Registry.Inspect(ctx, naming.Question{Service: key})
 	detail, exists := x.Registry.Instances.Detail(key)
 	report := ServiceReport{Service: key, Exists: exists, Given: givenOf(detail), Instances: []InstanceReport{}, Subscribers: subscribersIn(replies)}
+	for i, s := range report.Subscribers {
+		report.Subscribers[i].Client = x.Registry.Instances.Named(s.Client)
+	}
 	addresses, digests := map[peer.ID]string{}, map[uint64]bool{}
 	var judged []ephemeral.Status
 	checks := map[catalog.Addr]naming.Checked{}
@@ -211,7 +216,7 @@ func subscribersIn(replies []peer.Reply[naming.Report]) []SubscriberReport {
 }
 
 func reportSubscriber(s naming.Subscriber, node string) SubscriberReport {
-	r := SubscriberReport{Client: s.Client, Via: s.Via, Node: node}
+	r := SubscriberReport{Client: s.Client, Via: s.Via, Node: node, Confirms: s.Confirms}
 	switch {
 	case s.Via.Polls() && s.Current:
 		r.State, r.Detail = SubscriberPolls, message.New("report.given-current", rounded(s.Age))

@@ -80,6 +80,7 @@ func (s *Server) addRoutes() {
 	serve(s, ops.Drain)
 	serve(s, ops.DrainProgress)
 	serve(s, ops.Undrain)
+	serve(s, ops.AwaitDeparture)
 	serve(s, ops.ShowEviction)
 	serve(s, ops.Freeze)
 	serve(s, ops.Unfreeze)

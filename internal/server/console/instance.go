@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/naming"
@@ -108,7 +109,9 @@ type drainView struct {
 	drain.Progress
 	Bar      []segment
 	Laggards shortened[drain.Laggard]
-	Doubts   shortened[message.Message]
+	// Silent are the callers that were waited out, since they confirm nothing.
+	Silent shortened[auth.Client]
+	Doubts shortened[message.Message]
 	// Left is the time to wait, or 0 if that is unknown.
 	Left time.Duration
 }
@@ -124,6 +127,7 @@ func (c *call) drainProgress() (*drainView, error) {
 		segment{Label: c.t("drain.expired"), Tone: "info", Count: p.Polling},
 		segment{Label: c.t("drain.behind"), Tone: "warn", Count: len(p.Behind)},
 	)}
+	v.Silent = shorten(c, "waited-out", p.WaitedOut, shownItems)
 	if !p.ExpectedAt.IsZero() {
 		v.Left = max(time.Second, time.Until(p.ExpectedAt))
 	}

@@ -63,6 +63,8 @@ type conn struct {
 	ready   chan struct{}
 	client  auth.Client
 	session *naming.Session
+	// introduced replaces client once a call has said more of it.
+	introduced atomic.Pointer[auth.Client]
 
 	// end writes cause and then closes done.
 	done  chan struct{}

@@ -109,7 +109,7 @@ func (s *Server) Clients() []auth.Client {
 	clients := make([]auth.Client, 0, len(conns))
 	for c := range timeslice.Values(conns, 1) {
 		if c.state() == live {
-			clients = append(clients, c.client)
+			clients = append(clients, c.who())
 		}
 	}
 	return clients

@@ -38,7 +38,7 @@ type call struct {
 
 // caller returns who is calling. Credentials come with each call, not with the connection.
 func (c call) caller() auth.Caller {
-	caller := auth.Caller{Client: c.conn.client}
+	caller := auth.Caller{Client: c.conn.who()}
 	if len(c.Headers) == 0 {
 		return caller
 	}
@@ -130,7 +130,7 @@ func (c call) prompt() bool {
 		return false
 	}
 	switch alone := c.conn.server.opts.Alone; c.Type {
-	case wire.TypeHealthCheck, wire.TypeInstance, wire.TypeBatchInstance, wire.TypeSubscribeService, wire.TypeServiceQuery:
+	case wire.TypeHealthCheck, wire.TypeInstance, wire.TypeBatchInstance, wire.TypeSubscribeService, wire.TypeServiceQuery, typeConfirm:
 		return true
 	case wire.TypeConfigQuery, wire.TypeConfigBatchListen:
 		return alone != nil && alone()
@@ -156,10 +156,14 @@ func (s *Server) answer(ctx context.Context, c call) (answer *wire.Payload) {
 		return errorResponse(errUnregistered)
 	}
 	c.conn.hear()
+	c.conn.introduce(c.Headers)
 	r, ok := s.routes[c.Type]
 	if !ok {
 		s.metrics.failures.WithLabelValues("other", string(fault.Unsupported)).Inc()
 		return errorResponse(protocolError{wire.CodeNoHandler, fmt.Sprintf("request type %q is not supported by Rollcall", shorten(c.Type))})
+	}
+	if len(c.Body) > smallBody && c.Type == typeConfirm { // It has no credentials to check.
+		return errorResponse(protocolError{wire.CodeBadParameter, fmt.Sprintf("a confirmation is limited to %d bytes", smallBody)})
 	}
 	if len(c.Body) > smallBody && r.Access != ops.Public {
 		if _, err := s.opts.Gate.Identify(ctx, c.caller()); err != nil {
@@ -218,6 +222,7 @@ func Routes() []Route {
 		{wire.TypeSubscribeService, ops.Read, "SubscribeServiceResponse", decoded(subscribe)},
 		{wire.TypeServiceQuery, ops.Read, "QueryServiceResponse", decoded(queryService)},
 		{wire.TypeServiceList, ops.Filtered, "ServiceListResponse", decoded(listServices)},
+		{typeConfirm, ops.Public, "HealthCheckResponse", decoded(confirm)},
 
 		{wire.TypeConfigQuery, ops.Read, "ConfigQueryResponse", decoded(queryConfig)},
 		{wire.TypeConfigPublish, ops.Write, "ConfigPublishResponse", decoded(publishConfig)},
