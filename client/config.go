@@ -7,9 +7,11 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 	"unicode/utf8"
 
+	"github.com/rollcall-registry/rollcall/internal/base/aesplugin"
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/wire"
 )
 
@@ -39,9 +41,27 @@ const (
 
 // Config is the content of a config, byte for byte.
 type Config struct {
-	// Content is empty only if a watched config does not exist.
+	// Content is empty only if a watched config does not exist. That of a config
+	// named cipher-aes-* has been decrypted, as Nacos's AES plug-in would do it.
 	Content string
 	Source  Source
+	// ciphertext and dataKey are what Content was decrypted from, if anything.
+	ciphertext, dataKey string
+}
+
+func newConfig(key Key, stored, dataKey string, source Source) Config {
+	if text, opened := aesplugin.Decrypt(key.DataID, dataKey, []byte(stored)); opened {
+		return Config{Content: string(text), Source: source, ciphertext: stored, dataKey: dataKey}
+	}
+	return Config{Content: stored, Source: source}
+}
+
+// saved is the content of a snapshot: what was encrypted stays so, after a line with its key.
+func (c Config) saved() string {
+	if c.dataKey != "" {
+		return c.dataKey + "\n" + c.ciphertext
+	}
+	return c.Content
 }
 
 // MD5 is what servers know the content by.
@@ -49,7 +69,7 @@ func (c Config) MD5() string {
 	if c.Content == "" {
 		return ""
 	}
-	sum := md5.Sum([]byte(c.Content))
+	sum := md5.Sum([]byte(cmp.Or(c.ciphertext, c.Content)))
 	return hex.EncodeToString(sum[:])
 }
 
@@ -81,20 +101,26 @@ func (c *Client) Get(ctx context.Context, key Key) (Config, error) {
 
 func (c *Client) snapshot(key Key) (Config, bool) {
 	content, _ := c.files.load(c.snapshotPath(key), key.MaxAge)
-	return Config{Content: string(content), Source: FromSnapshot}, len(content) > 0 && !key.NoSnapshot
+	dataKey, ciphertext, _ := strings.Cut(string(content), "\n")
+	config := newConfig(key, ciphertext, dataKey, FromSnapshot)
+	if config.dataKey == "" {
+		config.Content = string(content)
+	}
+	return config, len(content) > 0 && !key.NoSnapshot
 }
 
 // fetch asks the server, and makes the snapshot agree with its answer.
 func (c *Client) fetch(ctx context.Context, key Key) (Config, error) {
 	var reply wire.ConfigQueryResponse
 	err := c.call(ctx, wire.TypeConfigQuery, wire.ConfigRequest{Config: c.wireConfig(key)}, &reply)
+	config := newConfig(key, reply.Content, *cmp.Or(reply.EncryptedDataKey, new("")), FromServer)
 	if err == nil || key.NoSnapshot || errors.Is(err, ErrRefused) || errors.Is(err, ErrNotFound) {
-		c.confirm(key, reply.Content)
+		c.confirm(key, config.saved())
 	}
 	if err != nil {
 		return Config{Source: FromServer}, fmt.Errorf("read %s: %w", key.DataID, err)
 	}
-	return Config{Content: reply.Content, Source: FromServer}, nil
+	return config, nil
 }
 
 // confirm makes the snapshot what the server has just vouched for, which may be

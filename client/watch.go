@@ -172,7 +172,7 @@ func (w *watch) sync(ctx context.Context) error {
 	case err != nil:
 		return err
 	case !changed && w.served.Source == FromServer:
-		w.client.confirm(w.key, w.served.Content)
+		w.client.confirm(w.key, w.served.saved())
 		w.client.share(&w.follower, w.served.MD5())
 		return w.flush(ctx)
 	}

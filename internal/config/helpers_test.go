@@ -108,7 +108,8 @@ func simulate(t *testing.T, nodes int32, limits config.Limits, test func(*world)
 			rollouts := &rollout.Manager{Store: store, Hub: hub, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}
 			w.nodes = append(w.nodes, &member{log: log, store: store, Ops: ops.New(&ops.Domain{
 				Gate: w, Configs: store, Listeners: hub, Namespaces: namespaces, Rollouts: rollouts,
-				Editor: &editor.Editor{Store: store, Hub: hub, Namespaces: namespaces},
+				AwaitWipe: func(context.Context) []string { return nil },
+				Editor:    &editor.Editor{Store: store, Hub: hub, Namespaces: namespaces},
 			})})
 			go hub.Run(t.Context())
 			go rollouts.Run(t.Context())

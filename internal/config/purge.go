@@ -139,7 +139,7 @@ func (e *erasure) deletedIn(namespace string) {
 			Action: plan.Delete, Kind: plan.History, Namespace: h.Namespace, Group: h.Group, Name: h.DataID, Basis: fmt.Sprintf("%d %d %d", h.ID, h.LastNumber, h.Versions),
 		})
 		e.Configs, e.Versions, e.Bytes = e.Configs+1, e.Versions+h.Versions, e.Bytes+h.Bytes
-		e.dropTraces(&h)
+		e.dropTraces(h.Key, func(string) bool { return true })
 		e.dequeue(deletedQueue, h.DeletedTicket)
 		e.forget(h.path())
 	}
@@ -180,7 +180,10 @@ func (e *erasure) fromHistory(h head, doomed []Version) {
 		e.Configs, e.Versions, e.Bytes = 1, e.Versions+1, e.Bytes+v.Size
 		h.Versions, h.Bytes = h.Versions-1, h.Bytes-v.Size
 	}
-	e.dropTraces(&h)
+	e.dropTraces(h.Key, func(md5 string) bool {
+		served := h.Main != nil && h.Main.MD5 == md5 || slices.ContainsFunc(h.Grays, func(g Gray) bool { return g.Version.MD5 == md5 })
+		return md5 != "" && !served && slices.ContainsFunc(doomed, func(v Version) bool { return v.MD5 == md5 })
+	})
 	e.edit.erase(doomed)
 	heads.Store(&e.Steps, h.path(), h)
 	if h.Versions == 0 {
@@ -189,14 +192,11 @@ func (e *erasure) fromHistory(h head, doomed []Version) {
 	}
 }
 
-// dropTraces removes what applications have said of the versions that a config no longer
-// serves: a report has the md5 of its version, and an error may quote it.
-func (e *erasure) dropTraces(h *head) {
-	gone := func(md5 string) bool {
-		return md5 != "" && (h.Main == nil || h.Main.MD5 != md5) && !slices.ContainsFunc(h.Grays, func(g Gray) bool { return g.Version.MD5 == md5 })
-	}
+// dropTraces removes what applications have said of the versions that are gone:
+// a report has the md5 of its version, and an error may quote it.
+func (e *erasure) dropTraces(key Key, gone func(md5 string) bool) {
 	var paths []string
-	for path := range e.Scan(string(reports), h.path()) {
+	for path := range e.Scan(string(reports), key.path()) {
 		paths = append(paths, path)
 	}
 	for _, path := range paths {
@@ -208,8 +208,8 @@ func (e *erasure) dropTraces(h *head) {
 			reports.Store(&e.Steps, path, r)
 		}
 	}
-	for _, r := range e.rejectedIn(h.Sibling("")) {
-		if slices.Contains(r.Keys, h.Key) && e.Get(string(rollouts), r.Subject.path()) != nil {
+	for _, r := range e.rejectedIn(key.Sibling("")) {
+		if slices.Contains(r.Keys, key) && e.Get(string(rollouts), r.Subject.path()) != nil {
 			r.Error = ""
 			rollouts.Store(&e.Steps, r.Subject.path(), r)
 		}

@@ -31,6 +31,8 @@ type Entry struct {
 	Number int
 	// Copied is set, on Rollcall, if migrate or a bridge wrote the main version.
 	Copied bool
+	// Secret is set, on Rollcall, if the config is secret.
+	Secret bool
 }
 
 // Tenant is the namespace as the server spells it.
@@ -62,7 +64,7 @@ func (c *Client) Configs(ctx context.Context, also ...string) (all []Entry, err 
 		standings, err := API(ctx, c, ops.ListStandings, ops.None{})
 		for _, s := range standings.Configs {
 			main := cmp.Or(s.Main, &config.Version{})
-			all = append(all, Entry{Key: s.Key, MD5: main.MD5, Number: s.Newest.Number, Copied: IsCopy(*main)})
+			all = append(all, Entry{Key: s.Key, MD5: main.MD5, Number: s.Newest.Number, Copied: IsCopy(*main), Secret: s.Secret()})
 		}
 		return all, err
 	}
@@ -102,7 +104,8 @@ func (c *Client) configsOf(ctx context.Context, server Server, tenant string) ([
 		for _, row := range rows {
 			key := config.Key{Namespace: cmp.Or(tenant, config.DefaultNamespace), Group: cmp.Or(row.Group, row.GroupName), DataID: row.DataID}
 			if !server.v3() {
-				row.MD5 = config.MD5([]byte(row.Content))
+				content, _ := row.stored(key)
+				row.MD5 = config.MD5(content)
 			}
 			found[key] = Entry{Key: key, Blank: tenant == "", MD5: row.MD5}
 		}
@@ -143,15 +146,16 @@ type configRow struct {
 	BetaIPs, GrayRule, GrayName, ExtInfo                 string
 }
 
-func (r configRow) step() (config.Step, error) {
-	if r.EncryptedDataKey != "" && r.MD5 != "" && r.MD5 != config.MD5([]byte(r.Content)) {
-		return config.Step{}, errors.New("the server decrypted it, so its stored bytes can only be copied from MySQL")
+func (r configRow) step(e Entry) (config.Step, error) {
+	content, ok := r.stored(e.Key)
+	if !ok {
+		return config.Step{}, errors.New("the server decrypted it with a plug-in that Rollcall lacks, so its stored bytes can only be copied from MySQL")
 	}
 	return config.Step{
-		Content: []byte(r.Content), By: config.Author{User: r.CreateUser, IP: r.CreateIP}, Time: r.ModifyTime.Time,
+		Content: content, By: config.Author{User: r.CreateUser, IP: r.CreateIP}, Time: r.ModifyTime.Time,
 		Meta: config.Meta{
 			Type: r.Type, App: r.AppName, Description: r.Desc, Tags: wire.SplitList(r.ConfigTags),
-			Use: r.Use, Effect: r.Effect, Schema: r.Schema, EncryptedDataKey: r.EncryptedDataKey,
+			Use: r.Use, Effect: r.Effect, Schema: r.Schema, EncryptedDataKey: r.EncryptedDataKey, Secret: e.Secret,
 		},
 	}, nil
 }
@@ -162,7 +166,7 @@ func (c *Client) Main(ctx context.Context, e Entry) (*config.Step, error) {
 	if row == nil || err != nil {
 		return nil, err
 	}
-	step, err := row.step()
+	step, err := row.step(e)
 	return &step, err
 }
 
@@ -172,7 +176,7 @@ func (c *Client) Beta(ctx context.Context, e Entry) (*config.Step, error) {
 	if row == nil || err != nil {
 		return nil, err
 	}
-	step, err := row.step()
+	step, err := row.step(e)
 	step.Gray, step.Rule.IPs = config.Beta, wire.SplitList(cmp.Or(row.BetaIPs, GrayExpression(row.GrayRule)))
 	return &step, err
 }
@@ -197,7 +201,7 @@ func (c *Client) Tagged(ctx context.Context, e Entry, tag string) (*config.Step,
 	case got.header.Get("isBeta") != "":
 		return nil, fmt.Errorf("this machine is in the config's beta, which hides the version for a tag: %w", ErrTagHidden)
 	}
-	step, err := configRow{Content: string(got.body), MD5: got.header.Get("Content-MD5"), EncryptedDataKey: got.header.Get("Encrypted-Data-Key")}.step()
+	step, err := configRow{Content: string(got.body), MD5: got.header.Get("Content-MD5"), EncryptedDataKey: got.header.Get("Encrypted-Data-Key")}.step(e)
 	return &step, err
 }
 
@@ -221,6 +225,9 @@ func (c *Client) Write(ctx context.Context, e Entry, step config.Step) error {
 	}
 	if step.Delete {
 		return c.confirm(ctx, request{route: "DELETE /v1/cs/configs", v3: "DELETE /v3/admin/cs/config", params: e.params()})
+	}
+	if step, err = server.canHold(e.Key, step); err != nil {
+		return err
 	}
 	m, tags := step.Meta, strings.Join(step.Meta.Tags, ",")
 	form := e.params("content", string(step.Content), "type", m.Type, "appName", m.App, "desc", m.Description, "config_tags", tags, "configTags", tags,

@@ -94,10 +94,12 @@ func (c *Client) Past(ctx context.Context, row Row) (*config.Step, error) {
 	}
 	meta := PastMeta(d.ExtInfo)
 	meta.App = d.AppName
-	if d.MD5 == config.MD5([]byte(d.Content)) { // Otherwise the server decrypted it.
+	content, ok := d.stored(row.Of.Key)
+	if ok { // Otherwise the text is all that can be had.
 		meta.EncryptedDataKey = d.EncryptedDataKey
 	}
-	return &config.Step{Content: []byte(d.Content), Meta: meta}, nil
+	meta.Secret = row.Of.Secret
+	return &config.Step{Content: content, Meta: meta}, nil
 }
 
 // PastMeta reads what Nacos, from 2.5 on, keeps beside the content of a row.

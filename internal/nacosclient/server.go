@@ -21,8 +21,8 @@ type Server struct {
 	// Name is such as "Nacos 2.5.1".
 	Name     string
 	Rollcall bool
-	// Major is Nacos's major version. Rollcall is spoken to as Nacos 2.
-	Major int
+	// Major and Minor are Nacos's version. Rollcall is spoken to as Nacos 2.
+	Major, Minor int
 	// root is the context path.
 	root string
 }
@@ -76,9 +76,11 @@ func (c *Client) identify(ctx context.Context, root string, req request) (Server
 	if state.Rollcall != "" {
 		return Server{Name: "Rollcall " + state.Rollcall, Rollcall: true, Major: 2, root: root}, nil
 	}
-	first, _, _ := strings.Cut(state.Version, ".")
+	first, rest, _ := strings.Cut(state.Version, ".")
+	second, _, _ := strings.Cut(rest, ".")
 	major, err := strconv.Atoi(first)
-	return Server{Name: "Nacos " + state.Version, Major: major, root: root}, err
+	minor, _ := strconv.Atoi(second) // A version that does not say counts as the oldest.
+	return Server{Name: "Nacos " + state.Version, Major: major, Minor: minor, root: root}, err
 }
 
 // leastLoginPause keeps a wrong password, or a missing right, from becoming a

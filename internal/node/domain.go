@@ -51,7 +51,7 @@ func (n *Node) openStorage() (err error) {
 	n.onStop(n.cluster.Close)
 	n.onStart(n.cluster.Start)
 	n.readyWhen = append(n.readyWhen, n.cluster.IsReady)
-	n.domain.Events, n.domain.Cluster = n.events, n.cluster
+	n.domain.Events, n.domain.Cluster, n.domain.AwaitWipe = n.events, n.cluster, n.cluster.AwaitWipe
 	n.domain.Locks = lock.New(n.cluster.Log(), lock.MaxHeld, n.metrics)
 	n.domain.Ledger = ledger.New(n.cluster.Log())
 	return nil

@@ -3,8 +3,10 @@ package ops
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/plan"
@@ -210,10 +212,17 @@ type ConfigPurge struct {
 	plan.Review
 }
 
+// Waits implements Waiter.
+func (ConfigPurge) Waits() time.Duration { return cluster.WipeWait }
+
 // PurgeConfigs takes an administrator, since the history says who changed what.
 var PurgeConfigs = declare(Spec{
 	Access: Admin, Route: "DELETE /config/history", ID: "purge-config", Summary: "Erase a version or a history for good, also from the files",
 	Description: "The versions that are served stay. It works on a disk that is too full for other writes.",
 }, func(c call, in ConfigPurge) (config.Purged, error) {
-	return c.Configs.Purge(c, config.Purge{Key: ConfigName{in.Scope, in.DataID}.ConfigKey(), Version: in.Version, Deleted: in.Deleted, Review: in.Review})
+	purged, err := c.Configs.Purge(c, config.Purge{Key: ConfigName{in.Scope, in.DataID}.ConfigKey(), Version: in.Version, Deleted: in.Deleted, Review: in.Review})
+	if err == nil && !in.DryRun {
+		purged.Pending = c.AwaitWipe(c)
+	}
+	return purged, err
 })

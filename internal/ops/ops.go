@@ -4,6 +4,8 @@
 package ops
 
 import (
+	"context"
+
 	"github.com/rollcall-registry/rollcall/discovery"
 	"github.com/rollcall-registry/rollcall/internal/audit"
 	"github.com/rollcall-registry/rollcall/internal/auth"
@@ -35,6 +37,8 @@ type Domain struct {
 	Timeline *timeline.Merged
 	Audit    *audit.Log
 	Ledger   *ledger.Ledger
+	// AwaitWipe returns the nodes that have not confirmed in time that what was purged has left their files.
+	AwaitWipe func(context.Context) []string
 
 	Configs    *config.Store
 	Listeners  *listen.Hub

@@ -30,7 +30,10 @@ func javaCommand(t *testing.T, program, sdk, version string, properties ...strin
 	defer harness.Lock(t, "maven")()
 	harness.Build(t, name, harness.Path("test", "features", "java"),
 		harness.Maven("dependency:copy-dependencies", "-Dsdk="+sdk, "-Dsdk.version="+version, "-Dout="+dir),
-		[]string{"javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-encoding", "UTF-8", "-cp", classpath, "-d", dir, program + ".java"})
+		[]string{"javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-encoding", "UTF-8", "-cp", classpath, "-sourcepath", ".", "-d", dir, program + ".java"})
+	if *aesPlugin != "" {
+		classpath += ":" + *aesPlugin
+	}
 	line := harness.Java(append(properties, "-Duser.home="+harness.ScratchDir(t), "-cp", classpath, program)...)
 	return exec.CommandContext(t.Context(), line[0], line[1:]...)
 }

@@ -64,6 +64,21 @@ func TestMigrateFromMySQL(t *testing.T) {
 	t.Run("rights that were taken away", m.testRightsThatWereTakenAway)
 	t.Run("rows that an upgrade left", m.testRowsThatAnUpgradeLeft)
 	t.Run("a row without a group", m.testRowWithoutGroup)
+	t.Run("an encrypted config", m.testEncrypted)
+}
+
+func (m mariaDB) testEncrypted(t *testing.T) {
+	// Nacos's AES plug-in made these.
+	const dataKey, ciphertext = "MGMzY2VmYTQ3Y2Y3MTY1MjE5MWZhNzIwOWU0ZjBlY2I=", "2e69693eecfea529155818c5c9849eacb24108b461d08d5ffe5d532679be546a"
+	from, fresh := m.load(t, noConfigs+"alter table config_info add encrypted_data_key text;"+
+		"insert into config_info (id, data_id, group_id, tenant_id, content, encrypted_data_key) values "+
+		"(1, 'cipher-aes-db', 'DEFAULT_GROUP', '', '"+ciphertext+"', '"+dataKey+"');", "common"), startTarget(t)
+	require.Zero(t, runMigrate(t, fresh.node, from).code)
+	fresh.waitConfig("cipher-aes-db", "password: 密码\r\n")
+	require.Equal(t, "password: 密码\r\n", fresh.node.Run("config", "get", "cipher-aes-db"))
+	forSDKs := fresh.must("GET /v3/client/cs/config", "dataId", "cipher-aes-db", "groupName", harness.Group)
+	require.Contains(t, forSDKs, ciphertext)
+	require.Contains(t, forSDKs, dataKey)
 }
 
 func (m mariaDB) testEverything(t *testing.T) {

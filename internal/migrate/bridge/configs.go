@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall-registry/rollcall/internal/base/aesplugin"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/nacosclient"
 )
@@ -21,7 +23,7 @@ type follower struct {
 	Options
 	source, target *nacosclient.Client
 	state          *state
-	// agreed is the md5 that both servers last had, by key.
+	// agreed is the md5 that the target had when both servers were last equal, by key.
 	agreed map[string]string
 	// stuck are the differences that the last look could not settle.
 	stuck map[config.Key]difference
@@ -167,8 +169,11 @@ func (f *follower) followConfigs(ctx context.Context, all []difference) error {
 }
 
 // follow makes the target's config equal to the source's, if
-// nothing is lost by that, and returns the md5 that both then have.
+// nothing is lost by that, and returns the md5 that the target then has.
 func (f *follower) follow(ctx context.Context, d difference, agreed string) (md5 string, err error) {
+	if md5, same, err := sameText(ctx, f.source, f.target, d.source, d.target); err != nil || same {
+		return md5, err
+	}
 	if err := f.mayChange(ctx, d, agreed); err != nil {
 		return "", err
 	}
@@ -193,8 +198,26 @@ func (f *follower) follow(ctx context.Context, d difference, agreed string) (md5
 	if err := f.target.Write(ctx, d.target, *step); err != nil {
 		return "", err
 	}
-	f.Logger.Info(what, "config", d.source.Key.String(), "to", f.target.Host(), "md5", md5)
+	f.Logger.Info(what, "config", d.source.Key.String(), "to", f.target.Host())
+	if own, same, _ := sameText(ctx, f.source, f.target, d.source, d.target); same { // After a failure the next round asks again.
+		return own, nil
+	}
 	return md5, nil
+}
+
+// sameText reports whether two servers have an encrypted config with the same text, and returns the
+// second's md5 of it. Each encryption draws a key, so the md5s of equal texts need not be equal.
+func sameText(ctx context.Context, first, second *nacosclient.Client, onFirst, onSecond nacosclient.Entry) (md5 string, same bool, err error) {
+	key := onFirst.Key
+	if !aesplugin.Applies(key.DataID) {
+		return "", false, nil
+	}
+	one, errOne := first.Main(ctx, onFirst)
+	other, errOther := second.Main(ctx, onSecond)
+	if err := cmp.Or(errOne, errOther); err != nil || one == nil || other == nil {
+		return "", false, err
+	}
+	return config.MD5(other.Content), bytes.Equal(nacosclient.Text(key, *one), nacosclient.Text(key, *other)), nil
 }
 
 // mayChange refuses to cover anything that was done on the target.

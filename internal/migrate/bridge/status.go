@@ -128,7 +128,11 @@ func Inspect(ctx context.Context, old, fresh *nacosclient.Client) (s Status, err
 	}
 	s.Gaps = instanceGaps(snapshots)
 	for key, pair := range pairs {
-		s.Gaps = appendGap(s.Gaps, "config", key.String(), [2]string{pair[0].MD5, pair[1].MD5})
+		if pair[0].MD5 != pair[1].MD5 {
+			if _, same, _ := sameText(ctx, old, fresh, pair[0], pair[1]); !same { // What cannot be read stays a gap.
+				s.Gaps = appendGap(s.Gaps, "config", key.String(), [2]string{pair[0].MD5, pair[1].MD5})
+			}
+		}
 		also = append(also, key.Namespace)
 	}
 	slices.SortFunc(s.Gaps, func(a, b Gap) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })

@@ -37,6 +37,7 @@ func (c *call) editorView(entry config.Entry) view {
 		"base": {number}, "opened": {number}, "content": {shown.Text},
 		"description": {entry.Description}, "app": {entry.App}, "tags": {strings.Join(entry.Tags, ", ")},
 	}
+	fields.Set("wasSecret", strconv.FormatBool(entry.Secret))
 	if entry.Secret && c.r.Method != http.MethodPost {
 		fields.Set("secret", "on")
 	}
@@ -189,7 +190,8 @@ func (c *call) changedMeta(shown, old config.Meta) (put editor.Put) {
 	put.App, put.Clear.App = changed("app", shown.App, old.App)
 	put.Description, put.Clear.Description = changed("description", shown.Description, old.Description)
 	tags, noTags := changed("tags", strings.Join(shown.Tags, ", "), strings.Join(old.Tags, ", "))
-	if secret := c.checked("secret"); c.checked("marks") && secret != shown.Secret { // A box that is not ticked is not posted.
+	// The form says how the box began. The version that was opened does not, since a mark covers the past too.
+	if secret := c.checked("secret"); c.param("wasSecret") == strconv.FormatBool(!secret) {
 		put.Secret = &secret
 	}
 	put.Tags = splitTags(tags, slices.Concat(shown.Tags, old.Tags))

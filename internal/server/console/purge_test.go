@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,4 +19,20 @@ func TestHistoryIsPurgedAfterAQuestion(t *testing.T) {
 	v.do(purge, form())
 	require.Contains(t, v.get(purge).body, "0 versions are erased")
 	require.Equal(t, "a: 3\n", s.show(settings).Content)
+}
+
+func TestOneVersionIsPurgedFromItsPage(t *testing.T) {
+	t.Parallel()
+	s := start(t, "off")
+	for _, content := range []string{"a: 1\n", "a: 2\n", "a: 3\n"} {
+		s.put(settings, content)
+	}
+	v, page := s.stranger(), at("/config/version", settings)+"&version="
+	require.NotContains(t, v.get(page+"3").body, `id="purge"`, "it is served")
+	require.Contains(t, v.get(page+"2").body, `id="purge"`)
+	purge := at("/config/purge", settings) + "&version=2"
+	require.Contains(t, v.get(purge).body, "Erase version 2 of orders.yaml?")
+	v.do(purge, form())
+	require.Equal(t, http.StatusNotFound, v.get(page+"2").status)
+	require.Equal(t, http.StatusOK, v.get(page+"1").status)
 }

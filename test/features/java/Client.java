@@ -33,6 +33,7 @@ public class Client {
     private final Properties properties = new Properties();
     /** What the client's listener has been told: the names that exist, or one content. */
     private final Set<String> seen = new ConcurrentSkipListSet<>();
+    private ConfigService configs;
     private LockService locks;
 
     public static void main(String[] args) throws Exception {
@@ -55,6 +56,15 @@ public class Client {
         switch (command) {
             case "set" -> args.forEach(pair -> properties.put(pair.split("=", 2)[0], pair.split("=", 2)[1]));
             case "listen" -> listen(args.get(0));
+            case "cipher" -> {
+                return AesCipher.install();
+            }
+            case "get" -> {
+                return configs().getConfig(args.get(0), GROUP, 60_000);
+            }
+            case "publish" -> {
+                return configs().publishConfig(args.get(0), GROUP, args.get(1));
+            }
             case "watch-services" -> {
                 return watchServices(args.get(0));
             }
@@ -76,9 +86,15 @@ public class Client {
         return String.join(" ", seen);
     }
 
+    private ConfigService configs() throws Exception {
+        if (configs == null) {
+            configs = NacosFactory.createConfigService(properties);
+        }
+        return configs;
+    }
+
     private void listen(String dataId) throws Exception {
-        ConfigService configs = NacosFactory.createConfigService(properties);
-        configs.addListener(dataId, GROUP, new AbstractListener() {
+        configs().addListener(dataId, GROUP, new AbstractListener() {
             @Override
             public void receiveConfigInfo(String content) {
                 seen.clear();

@@ -5,7 +5,7 @@
 import { find } from './server.js';
 
 const prefix = `rollcall draft ${JSON.stringify(document.body.dataset.user)} `;
-const names = ['content', 'base', 'opened', 'dataId', 'ns', 'group', 'type', 'description', 'app', 'tags', 'secret'];
+const names = ['content', 'base', 'opened', 'dataId', 'ns', 'group', 'type', 'description', 'app', 'tags', 'secret', 'wasSecret'];
 
 export function forgetDrafts() {
   for (const key of Object.keys(sessionStorage)) {
