@@ -52,7 +52,7 @@ public final class DubboListener implements ApplicationDeployListener {
             registries.getRegistry(url.getRegistryUrl()).unregister(url.getProviderUrl());
             url.setRegistered(false);
         }
-        ServiceInstanceMetadataUtils.unregisterInstance(app);
+        ServiceInstanceMetadataUtils.unregisterMetadataAndInstance(app);
         drains.forEach(Drain::await);
     }
 
