@@ -184,7 +184,7 @@ func (e *edit) commit() (Result, error) {
 		} else {
 			h.DeletedTicket = e.enqueue(deletedQueue, h.path(), e.keep.Deleted, e.forget)
 		}
-		heads.Store(&e.Steps, key.path(), *h)
+		e.storeHead(h)
 	}
 	if e.Err != nil {
 		return Result{}, e.Err

@@ -14,6 +14,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/metric"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/plan"
+	"github.com/rollcall-registry/rollcall/internal/quota"
 )
 
 // The errors about change requests.
@@ -195,8 +196,15 @@ func (s *Store) Decide(ctx context.Context, d Decision, command Command) (Change
 	if !d.To.Applied() || command.frees() {
 		ctx = durable.Freeing(ctx)
 	}
-	done, err := s.decide(ctx, decideCommand{Decision: d, User: durable.OriginOf(ctx).Actor, Retention: s.limits.retention()})
-	_, err = s.counted(done.Result, err)
+	var growing Write
+	if d.To.Applied() && command.Write != nil {
+		growing = *command.Write
+	}
+	var done decided
+	_, err := s.withinQuotas(ctx, func() quota.Tally { return s.growth(growing) }, func() (_ Result, err error) {
+		done, err = s.decide(ctx, decideCommand{Decision: d, User: durable.OriginOf(ctx).Actor, Retention: s.limits.retention()})
+		return s.counted(done.Result, err)
+	})
 	return done.Request, err
 }
 

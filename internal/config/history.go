@@ -107,7 +107,7 @@ func (e *edit) forget(path string) {
 	history, err := versions.List(e.Tx, path)
 	e.Fail(err)
 	e.erase(history)
-	heads.Delete(e.Tx, path)
+	e.dropHead(path)
 	rollouts.Delete(e.Tx, path)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/quota"
 )
 
 // Import adds to one config the versions that were made on another server, all
@@ -90,11 +91,12 @@ func (s *Store) Import(ctx context.Context, in Import) (Result, error) {
 			return Result{}, err
 		}
 	}
+	propose := s.importing
 	if slices.ContainsFunc(in.Steps, func(s Step) bool { return s.Meta.Secret }) {
 		command.Retention = s.limits.retention() // It may change manifests too.
-		return s.counted(s.importMarks(ctx, command))
+		propose = s.importMarks
 	}
-	return s.counted(s.importing(ctx, command))
+	return s.withinQuotas(ctx, func() quota.Tally { return s.importGrowth(in) }, func() (Result, error) { return s.counted(propose(ctx, command)) })
 }
 
 func (s *Store) applyImport(tx durable.Tx, in importCommand) (Result, error) {

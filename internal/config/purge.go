@@ -185,7 +185,7 @@ func (e *erasure) fromHistory(h head, doomed []Version) {
 		return md5 != "" && !served && slices.ContainsFunc(doomed, func(v Version) bool { return v.MD5 == md5 })
 	})
 	e.edit.erase(doomed)
-	heads.Store(&e.Steps, h.path(), h)
+	e.storeHead(&h)
 	if h.Versions == 0 {
 		e.dequeue(deletedQueue, h.DeletedTicket)
 		e.forget(h.path())

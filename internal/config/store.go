@@ -15,6 +15,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/metric"
 	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/quota"
 )
 
 // The buckets. Content has one of its own, as raw bytes by version ID.
@@ -51,6 +52,7 @@ type Store struct {
 	limits    Limits
 	metrics   metrics
 	observers []func([]Key)
+	usage     usage
 	write     func(context.Context, writeCommand) (Result, error)
 	move      func(context.Context, moveCommand) (Result, error)
 	importing func(context.Context, importCommand) (Result, error)
@@ -88,6 +90,7 @@ func NewStore(log durable.Log, limits Limits, registry prometheus.Registerer) *S
 	s.importing = durable.Revised(log, "config.import", "config.import-2", s.applyImport, importCommand.firstForm)
 	s.writeMarks = durable.Command(log, "config.write-secret", s.applyWrite)
 	s.importMarks = durable.Command(log, "config.import-secret", s.applyImport)
+	s.usage.held, s.usage.promised = quota.Tally{}, quota.Tally{}
 	s.registerMetrics(registry)
 	s.registerApproval(registry)
 	log.OnLoad(s.load)
@@ -123,6 +126,7 @@ func (s *Store) load(r durable.Reader) error {
 	if err != nil {
 		return err
 	}
+	s.usage.load(all)
 	changed := map[Key]*Config{}
 	for _, c := range s.All() {
 		changed[c.Key] = nil

@@ -124,6 +124,9 @@ func (s *Store) Try(w Write) (_ Trial, _ Write, err error) {
 		}
 		return withheld
 	})
+	if err == nil {
+		err = s.usage.checkQuotas(s.growth(w))
+	}
 	w.If = t.premise()
 	// This is what still holds where the premise cannot go with the write, in a cluster of mixed versions.
 	w.Supersede = len(t.Before) > 0

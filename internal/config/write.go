@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/quota"
 )
 
 // Keep says which empty fields of a change's Meta take the values that the
@@ -142,11 +143,12 @@ func (s *Store) Write(ctx context.Context, w Write) (_ Result, err error) {
 		ctx = durable.Freeing(ctx) // A purge can follow.
 	}
 	command := writeCommand{Write: w, Retention: s.retentionFor(1, w.Keys()...), APIKey: apiKeyOf(ctx).name}
+	propose := s.write
 	if slices.ContainsFunc(w.Changes, Change.namesMark) {
 		command.Retention = s.limits.retention() // It may change manifests too.
-		return s.counted(s.writeMarks(ctx, command))
+		propose = s.writeMarks
 	}
-	return s.counted(s.write(ctx, command))
+	return s.withinQuotas(ctx, func() quota.Tally { return s.growth(w) }, func() (Result, error) { return s.counted(propose(ctx, command)) })
 }
 
 // Check reports whether the change's conditions hold against the current

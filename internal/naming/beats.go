@@ -95,6 +95,11 @@ func (r *Instances) applyBeat(ctx context.Context, request beatRequest) (reply b
 	if !r.ready.Load() {
 		return reply, ErrWarmingUp
 	}
+	if request.Instance != nil {
+		if err := r.checkQuota(request.Service, 0, *request.Instance); err != nil {
+			return reply, err
+		}
+	}
 	before := r.ephemeral.Position()
 	switch persistent, stored := r.persistentAt(request.Pair); {
 	case request.Action == actionDeregister && stored:

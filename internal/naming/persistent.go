@@ -49,6 +49,9 @@ func (r *Instances) RegisterPersistent(ctx context.Context, key catalog.ServiceK
 	if summary, exists := r.Summary(key); exists && summary.Settings.Ephemeral {
 		return catalog.ErrServiceEphemeral
 	}
+	if err := read(r.registry, func() error { return r.checkQuota(key, 0, instance) }); err != nil {
+		return err
+	}
 	return r.stored.putInstance(ctx, storedInstance{Service: key, Instance: instance})
 }
 

@@ -49,8 +49,16 @@ func (r *Instances) Register(c *Session, by ephemeral.Publisher, key catalog.Ser
 		if len(instances) > 0 && auth.Unnamed(by.App) {
 			c.nameAfter(key, instances[0])
 		}
+		published := r.ephemeral.Published(c.lease, key)
+		full := r.checkQuota(key, published, instances...)
+		if full != nil && published > 0 {
+			return full
+		} else if full != nil {
+			// After a reconnect an SDK replays its last batch, also one that was refused for a newcomer in it.
+			instances = r.returning(key, instances)
+		}
 		r.ephemeral.Register(c.lease, by, key, instances)
-		return nil
+		return full
 	})
 }
 

@@ -35,17 +35,19 @@ type registry struct {
 	// the subscribers may be taken under it, but not between a change and publish.
 	mu sync.Mutex
 	walker
-	now       clock.Instant
-	catalog   *catalog.Catalog
-	ephemeral *ephemeral.Registry
-	watchers  []*func(catalog.ServiceKey)
+	now        clock.Instant
+	catalog    *catalog.Catalog
+	ephemeral  *ephemeral.Registry
+	departures departures
+	watchers   []*func(catalog.ServiceKey)
 	// changed is sent when any table changes; written is our own at that time.
 	changed wake.Broadcast
 	written uint64
 }
 
 func newRegistry(boot uint64, opts Options) *registry {
-	r := &registry{opts: opts, catalog: catalog.NewCatalog()}
+	r := &registry{opts: opts, catalog: catalog.NewCatalog(), departures: newDepartures()}
+	r.catalog.Left = r.noteDeparture
 	r.subscribers = newSubscribers(r)
 	r.ephemeral = ephemeral.New(distro.Origin{Node: opts.Net.Self().ID, Boot: boot}, r.catalog, opts.Events)
 	r.ephemeral.Spend = r.spend

@@ -240,12 +240,15 @@ type refill struct {
 	// ends is on the Ran clock. The first client brings it forward, since those
 	// who can reach the node come back together.
 	ends time.Duration
+	// admitsUntil is when quotas begin to refuse: a client may be back long after the first.
+	admitsUntil time.Duration
 }
 
 // beginRefill is called as the node becomes ready.
 func (r *registry) beginRefill(peerRefills bool) {
 	if peerRefills || r.lostInstances && r.ephemeral.Addresses() == 0 {
 		r.refill.ends = r.now.Ran + eviction.HoldLimit
+		r.refill.admitsUntil = r.refill.ends
 		r.refill.active.Store(true)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/naming/eviction"
+	"github.com/rollcall-registry/rollcall/internal/quota"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -43,6 +44,8 @@ type Options struct {
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
 	Limits  Limits
+	// Quotas may be nil for the built-in ones.
+	Quotas *quota.Table
 }
 
 // Limits bound what one client may bring. A zero field takes its default.

@@ -98,6 +98,10 @@ func (s *Settings) configure(ctx context.Context, c configure) error {
 		return fault.New(fault.TooLarge, "naming.too-many-clusters", maxConfiguredClusters)
 	case exists:
 		c.Ephemeral = before.Ephemeral
+	default:
+		if err := s.checkServiceQuota(c.Service); err != nil {
+			return err
+		}
 	}
 	return s.stored.configure(ctx, c)
 }

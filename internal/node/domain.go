@@ -25,6 +25,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/naming/journal"
 	"github.com/rollcall-registry/rollcall/internal/push/fuzzy"
+	"github.com/rollcall-registry/rollcall/internal/quota"
 	"github.com/rollcall-registry/rollcall/internal/server/limit"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
@@ -53,6 +54,7 @@ func (n *Node) openStorage() (err error) {
 	n.readyWhen = append(n.readyWhen, n.cluster.IsReady)
 	n.domain.Events, n.domain.Cluster, n.domain.AwaitWipe = n.events, n.cluster, n.cluster.AwaitWipe
 	n.domain.Locks = lock.New(n.cluster.Log(), lock.MaxHeld, n.metrics)
+	n.domain.Quotas = quota.New(n.cluster.Log(), n.metrics)
 	n.domain.Ledger = ledger.New(n.cluster.Log())
 	return nil
 }
@@ -105,12 +107,13 @@ func (n *Node) wireNaming() (err error) {
 		Probe: func(ctx context.Context, addr catalog.Addr) eviction.Answer {
 			return eviction.Probe(ctx, dial.Probing, addr)
 		},
-		Events: n.events, Logger: n.log, Metrics: n.metrics, Limits: n.settings.instances(),
+		Events: n.events, Logger: n.log, Metrics: n.metrics, Limits: n.settings.instances(), Quotas: n.domain.Quotas,
 	})
 	if err != nil {
 		return err
 	}
 	n.domain.Naming = n.naming
+	n.domain.Quotas.Meter(n.naming.Use)
 	n.domain.Inspector = &inspect.Inspector{Registry: n.naming, Timeline: n.domain.Timeline}
 	n.domain.Drainer = drain.New(n.naming, n.domain.Timeline)
 	n.readyWhen = append(n.readyWhen, n.naming.Ready)
@@ -130,6 +133,7 @@ func (n *Node) wireNaming() (err error) {
 func (n *Node) wireConfigs() error {
 	d := &n.domain
 	d.Configs = config.NewStore(n.cluster.Log(), n.settings.configs(), n.metrics)
+	d.Configs.UseQuotas(d.Quotas)
 	d.Namespaces = config.NewNamespaces(d.Configs, struct {
 		*naming.Instances
 		*naming.Settings

@@ -22,6 +22,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/naming/drain"
 	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/push/fuzzy"
+	"github.com/rollcall-registry/rollcall/internal/quota"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -36,6 +37,7 @@ type Domain struct {
 	Locks    *lock.Table
 	Timeline *timeline.Merged
 	Audit    *audit.Log
+	Quotas   *quota.Table
 	Ledger   *ledger.Ledger
 	// AwaitWipe returns the nodes that have not confirmed in time that what was purged has left their files.
 	AwaitWipe func(context.Context) []string

@@ -28,6 +28,7 @@ const (
 	Login     Check = "login"
 	GRPC      Check = "grpc"
 	Namespace Check = "namespace"
+	Quota     Check = "quota"
 	Clock     Check = "clock"
 	Cluster   Check = "cluster"
 	Agreement Check = "agreement"
@@ -116,12 +117,13 @@ func (v *visit) run(ctx context.Context) {
 	v.admitted = v.checkLogin(ctx)
 	v.checkGRPC(ctx)
 	if !v.admitted {
-		for _, check := range []Check{Namespace, Clock, Cluster, Agreement, DataKey} {
+		for _, check := range []Check{Namespace, Quota, Clock, Cluster, Agreement, DataKey} {
 			v.note(check, Skipped, "it needs a login")
 		}
 		return
 	}
 	v.checkNamespace(ctx)
+	v.checkQuota(ctx)
 	v.checkClock(ctx)
 	v.checkCluster(ctx)
 }

@@ -101,7 +101,7 @@ func TestASoundClusterPassesEveryCheckForAnyUser(t *testing.T) {
 		_ = nodetest.Change(t, nodes[0], ops.CreateUser, auth.Caller{Credentials: admin}, ops.Body(ops.NewUser{Name: "cart", Password: "cart-secret"}))
 		findings := doctor.Examine(t.Context(), client(auth.Credentials{Username: "cart", Password: "cart-secret"}, nodes[0].HTTPAddress(), nodes[1].HTTPAddress()))
 		t.Log(findings)
-		return len(findings) == 18 && !slices.ContainsFunc(findings, func(f doctor.Finding) bool {
+		return len(findings) == 20 && !slices.ContainsFunc(findings, func(f doctor.Finding) bool {
 			return f.Verdict != doctor.OK && f.Check != doctor.Namespace
 		})
 	}, time.Minute, 50*time.Millisecond)

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/rollcall-registry/rollcall/internal/quota"
 )
 
 // Catalog holds every service. It has one writer at a time, whose changes readers
@@ -22,6 +24,11 @@ type Catalog struct {
 	existing, addresses int
 	// configured counts the services that have an operator's settings.
 	configured int
+	// uses has the same as existing and addresses, by namespace.
+	uses quota.Tally
+
+	// Left, unless nil, is told of each address that no longer has an instance in a service.
+	Left func(ServiceKey, Addr)
 }
 
 type service struct {
@@ -52,6 +59,7 @@ func NewCatalog() *Catalog {
 		services: map[ServiceKey]*service{},
 		byIP:     map[string][]*service{},
 		unused:   map[*service]struct{}{},
+		uses:     quota.Tally{},
 	}
 }
 
@@ -161,10 +169,13 @@ func (c *Catalog) change(key ServiceKey, f func(*service)) {
 		s.mu.Lock()
 		s.changing, c.changed = true, append(c.changed, s)
 	}
-	wasUnused := s.isUnused()
+	wasUnused, before := s.isUnused(), s.use()
 	c.count(s, -1)
 	f(s)
 	c.count(s, 1)
+	if after := s.use(); after != before {
+		c.uses.Add(key.Namespace, after.Minus(before))
+	}
 	if s.isUnused() != wasUnused {
 		set(&c.unused, s, struct{}{}, !wasUnused)
 	}
@@ -179,6 +190,14 @@ func (c *Catalog) count(s *service, sign int) {
 	if s.isConfigured() {
 		c.configured += sign
 	}
+}
+
+func (s *service) use() quota.Amounts {
+	use := quota.Amounts{Instances: int64(s.size())}
+	if s.exists {
+		use.Services = 1
+	}
+	return use
 }
 
 func (s *service) isUnused() bool     { return s.exists && s.size() == 0 && !s.isConfigured() }
@@ -197,6 +216,9 @@ func (c *Catalog) changeAt(key ServiceKey, addr Addr, f func(*service)) {
 			services[slices.Index(services, s)] = services[last]
 			services[last] = nil
 			set(&c.byIP, addr.IP, services[:last], last > 0)
+			if c.Left != nil {
+				c.Left(key, addr)
+			}
 		}
 	})
 }

@@ -1,8 +1,11 @@
 package catalog
 
 import (
+	"maps"
 	"slices"
 	"strings"
+
+	"github.com/rollcall-registry/rollcall/internal/quota"
 )
 
 // Listing is an instance as an operator sees it.
@@ -89,6 +92,14 @@ func (c *Catalog) At(key ServiceKey, addr Addr) []Listing {
 	return listings
 }
 
+// Has reports whether a service has an instance at an address.
+func (c *Catalog) Has(key ServiceKey, addr Addr) bool {
+	s := c.peek(key)
+	first, end := s.span(addr)
+	_, persistent := s.persistent[addr]
+	return first < end || persistent
+}
+
 // Edit returns the operator's edit of a place, or the zero Edit.
 func (c *Catalog) Edit(key ServiceKey, place Place) Edit { return c.peek(key).edits[place] }
 
@@ -100,6 +111,12 @@ func (c *Catalog) Summary(key ServiceKey) (Summary, bool) {
 
 // Size returns the number of services that exist, and the sum of their Addresses.
 func (c *Catalog) Size() (services, addresses int) { return c.existing, c.addresses }
+
+// Use is Size for one namespace.
+func (c *Catalog) Use(namespace string) quota.Amounts { return c.uses[namespace] }
+
+// Uses returns the Use of every namespace.
+func (c *Catalog) Uses() quota.Tally { return maps.Clone(c.uses) }
 
 // Services yields every service that exists, in no order.
 func (c *Catalog) Services(yield func(Summary) bool) {

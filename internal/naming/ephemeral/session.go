@@ -49,7 +49,12 @@ func (s *Session) Services() int { return len(s.slots) }
 
 // Publishes reports whether the session has instances in a service.
 func (r *Registry) Publishes(s *Session, key catalog.ServiceKey) bool {
-	return len(s.slots[r.services[key]]) > 0
+	return r.Published(s, key) > 0
+}
+
+// Published is the number of instances that the session has in a service.
+func (r *Registry) Published(s *Session, key catalog.ServiceKey) int {
+	return len(s.slots[r.services[key]])
 }
 
 // Connect opens the session of a connection.

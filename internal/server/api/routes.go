@@ -30,6 +30,9 @@ func (s *Server) addRoutes() {
 	serve(s, ops.TakeRole)
 	serve(s, ops.Grant)
 	serve(s, ops.Revoke)
+	serve(s, ops.ListKeys)
+	serve(s, ops.CreateKey)
+	serve(s, ops.RevokeKey)
 
 	serve(s, ops.ListConfigs)
 	serve(s, ops.ListDeletedConfigs)
@@ -60,6 +63,8 @@ func (s *Server) addRoutes() {
 	serve(s, ops.CreateNamespace)
 	serve(s, ops.SaveNamespace)
 	serve(s, ops.DeleteNamespace)
+	serve(s, ops.ListQuotas)
+	serve(s, ops.SetQuota)
 
 	serve(s, ops.ListStandings)
 	serve(s, ops.ImportVersions)
