@@ -148,6 +148,10 @@ func TestThePastStaysSecretAfterTheMarkIsGone(t *testing.T) {
 			}
 		}
 	}
+	madeUp := payment.Sibling("made-up.json")
+	v.put(madeUp, `{"format":"rollcall-release/1","configs":{"payment":{"sha256":"`+config.SHA256([]byte(paymentContent))+`"}}}`, nil)
+	_, err = as(v, writer.caller(), ops.RestoreConfig, ops.ForConfig(madeUp, editor.Restore{Version: 1}))
+	require.ErrorIs(t, err, config.ErrNoVersion, "as for a wrong guess")
 	_, err = as(v, writer.caller(), ops.RestoreConfig, ops.ForConfig(payment, editor.Restore{Version: 1}))
 	require.ErrorIs(t, err, auth.ErrNoRight)
 	must(v, ops.RestoreConfig, ops.ForConfig(payment, editor.Restore{Version: 1}))

@@ -78,8 +78,8 @@ func (e *Editor) diffReleases(diff *Diff, who auth.Principal, key config.Key, la
 			continue
 		}
 		member := key.Sibling(dataID)
-		from, noFrom := e.asListed(member, last)
-		to, noTo := e.asListed(member, next)
+		from, noFrom := e.asListed(who, member, last)
+		to, noTo := e.asListed(who, member, next)
 		err := cmp.Or(noFrom, noTo)
 		if err != nil && !errors.Is(err, config.ErrNoVersion) {
 			return err
@@ -88,7 +88,7 @@ func (e *Editor) diffReleases(diff *Diff, who auth.Principal, key config.Key, la
 		if read > 2*e.Store.Limits().BatchBytes {
 			return e.Store.Limits().CheckBatch(1, read)
 		}
-		if err != nil || !config.ReadableBy(who)(&config.Config{Key: member, Marked: from.Secret || to.Secret}) {
+		if err != nil || !who.Can(auth.Read, member.Resource()) {
 			digest := func(m config.Manifest) syntax.Text {
 				return syntax.Text{Label: dataID + " (digest)", Content: "sha256 " + m.Configs[dataID].SHA256 + "\n"}
 			}

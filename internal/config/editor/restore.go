@@ -85,12 +85,15 @@ func (e *Editor) restoreRelease(ctx context.Context, who auth.Principal, key con
 }
 
 // asListed returns the version of a config that a manifest lists. It is zero if that lists none.
-func (e *Editor) asListed(member config.Key, manifest config.Manifest) (config.Document, error) {
+// Anyone who may write can make up a manifest, so a version that is secret from the caller is not found.
+func (e *Editor) asListed(who auth.Principal, member config.Key, manifest config.Manifest) (config.Document, error) {
 	digest, listed := manifest.Configs[member.DataID]
 	if !listed {
 		return config.Document{}, nil
 	}
-	return e.Store.Find(member, func(v config.Version) bool { return v.Op != config.Deleted && v.SHA256 == digest.SHA256 })
+	return e.Store.Find(member, func(v config.Version) bool {
+		return v.Op != config.Deleted && v.SHA256 == digest.SHA256 && (!v.Secret || config.Reveals(who, &v))
+	})
 }
 
 // releaseAsOf finds in the history the configs that a manifest lists.
@@ -101,7 +104,7 @@ func (e *Editor) releaseAsOf(who auth.Principal, key config.Key, manifest config
 		if err := config.Authorise(who, auth.Write, member); err != nil {
 			return nil, err
 		}
-		doc, err := e.asListed(member, manifest)
+		doc, err := e.asListed(who, member, manifest)
 		if errors.Is(err, config.ErrNoVersion) {
 			return nil, config.ErrNoVersion.With("release.member-gone", dataID, manifest.Version)
 		}
