@@ -125,7 +125,7 @@ func RequirePerson(who Principal) error {
 		return nil
 	}
 	a, err := p.account()
-	if err == nil && a.kind() == KindKey {
+	if err == nil && (a.kind() == KindKey || a.kind() == KindJWT) {
 		err = ErrNoRight.With("key.not-a-person", a.Name)
 	}
 	return p.service.refuse(err)

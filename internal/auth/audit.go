@@ -32,6 +32,8 @@ func (s *Service) noteLogin(caller Caller, way, name string, err error) {
 		} else if name == "" && caller.Username != "" {
 			note.Detail = message.NewDetail("audit.unknown-user")
 		}
+	} else if a := s.dir.user(name); a != nil && a.Trust != nil {
+		note.Detail = message.NewDetail("access.jwt-subject", subjectOf(caller.Password))
 	}
 	s.options.Audit.Note(note)
 }

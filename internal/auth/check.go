@@ -131,7 +131,7 @@ func (d *directory) allows(a *account, action Action, resource Resource) bool {
 	}
 	d.mu.RLock()
 	defer d.mu.RUnlock()
-	for _, name := range a.Roles {
+	for _, name := range a.allRoles() {
 		if r := d.roles[name]; r != nil {
 			for i := range r.grants {
 				if r.grants[i].allows(action, resource) {

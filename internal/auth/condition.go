@@ -38,7 +38,13 @@ func digest(parts ...any) string {
 // version changes with the user's password and roles.
 func (a *account) version() string { return digest(a.Stamp, a.Roles) }
 
-func (r Role) version() string { return digest(r.Users, r.Permissions) }
+// version leaves out groups while there are none, as it does on a node that knows of none.
+func (r Role) version() string {
+	if len(r.Groups) == 0 {
+		return digest(r.Users, r.Permissions)
+	}
+	return digest(r.Users, r.Permissions, r.Groups)
+}
 
 func (c Condition) check(r durable.Reader) error {
 	if c.User != "" {
@@ -105,14 +111,15 @@ func guardedCommand[C any](log durable.Log, kind string, apply func(durable.Tx, 
 func storedRole(r durable.Reader, name string) (Role, error) {
 	stored, _, err := roleBucket.Get(r, name)
 	accounts, unread := userBucket.List(r, "")
-	role := Role{Name: name, Permissions: stored.Permissions}
+	current, _, unset := settingsBucket.Get(r, settingsKey)
+	role := Role{Name: name, Permissions: stored.Permissions, Groups: current.mappingsTo(name)}
 	for _, a := range accounts {
 		if slices.Contains(a.Roles, name) {
 			role.Users = append(role.Users, a.Name)
 		}
 	}
-	err = errors.Join(err, unread)
-	if err == nil && len(role.Users)+len(role.Permissions) == 0 && name != AdminRole {
+	err = errors.Join(err, unread, unset)
+	if err == nil && len(role.Users)+len(role.Permissions)+len(role.Groups) == 0 && name != AdminRole {
 		err = fault.New(fault.NotFound, "auth.no-role", name)
 	}
 	return role, err

@@ -30,12 +30,20 @@ type account struct {
 	Ended []string `json:"ended,omitempty"`
 	// Keys, oldest first, stand in for Hash and Stamp in the account of a program.
 	Keys []apiKey `json:"keys,omitempty"`
+	// External stands in for Hash in the account of a person from a provider, and Trust in that of a platform's programs.
+	External *external `json:"external,omitempty"`
+	Trust    *Trust    `json:"trust,omitempty"`
 }
 
 // kind is "" for a user whose password is kept here.
 func (a *account) kind() string {
-	if len(a.Keys) > 0 {
+	switch {
+	case len(a.Keys) > 0:
 		return KindKey
+	case a.Trust != nil:
+		return KindJWT
+	case a.External != nil:
+		return a.External.Kind
 	}
 	return ""
 }
@@ -45,10 +53,10 @@ func (a *account) accepts(stamp string) (end time.Time, ok bool) {
 	if k := a.key(stamp); k != nil {
 		return k.Expires, true
 	}
-	return time.Time{}, a.Stamp == stamp && len(a.Keys) == 0
+	return time.Time{}, a.Stamp == stamp && len(a.Keys) == 0 && a.vouchedFor()
 }
 
-func (a *account) admin() bool { return slices.Contains(a.Roles, AdminRole) }
+func (a *account) admin() bool { return slices.Contains(a.allRoles(), AdminRole) }
 
 // localAdmin is one who gets in whatever becomes of keys and providers.
 func (a *account) localAdmin() bool { return a.admin() && a.kind() == "" }
@@ -77,6 +85,8 @@ type settings struct {
 	Keys []signingKey `json:"keys"`
 	// Enforced lists the namespaces in which observe mode refuses too.
 	Enforced []string `json:"enforced,omitempty"`
+	// Mappings are in order.
+	Mappings []Mapping `json:"mappings,omitempty"`
 }
 
 // A directory is this node's copy of the durable state, so that no check reads

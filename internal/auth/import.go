@@ -47,7 +47,7 @@ func (s *Service) PlanImport(ctx context.Context, name, hash string) (Import, er
 		plan.Write = func(ctx context.Context) error {
 			return s.createUser(because(ctx, "user-created", detail, name), newAccount(name, kept))
 		}
-	case old.kind() != "":
+	case old.kind() != "" && old.kind() != KindLDAP: // It has no password, and must not pass for one that was imported so.
 		plan.Differs = true
 	case old.hasHash(kept):
 	case old.hasHash(hash) || old.hasHash(noPassword):

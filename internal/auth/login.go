@@ -2,7 +2,6 @@ package auth
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -23,6 +22,8 @@ type login struct {
 	name, stamp string
 	// session is set if the login can be ended by itself.
 	session string
+	// ends, unless zero, is a time that its tokens must not outlast.
+	ends time.Time
 }
 
 // Session is the result of logging in.
@@ -67,6 +68,10 @@ func (s *Service) login(ctx context.Context, caller Caller, session string) (Ses
 		return Session{}, err
 	}
 	l.session = session
+	return s.issue(l)
+}
+
+func (s *Service) issue(l login) (Session, error) {
 	token, err := s.sign(l)
 	user, _ := s.User(l.name)
 	return Session{Token: token, TTLSeconds: int(s.lifetime(l).Seconds()), User: user}, err
@@ -74,12 +79,14 @@ func (s *Service) login(ctx context.Context, caller Caller, session string) (Ses
 
 // lifetime is how long a new token for the login works. It is a second at least, since SDKs log in again when it is over.
 func (s *Service) lifetime(l login) time.Duration {
-	if a := s.dir.user(l.name); a != nil {
-		if end, _ := a.accepts(l.stamp); !end.IsZero() {
-			return min(s.options.TokenTTL, max(time.Until(end), time.Second))
-		}
+	end := l.ends
+	if a := s.dir.user(l.name); a != nil && end.IsZero() {
+		end, _ = a.accepts(l.stamp)
 	}
-	return s.options.TokenTTL
+	if end.IsZero() {
+		return s.options.TokenTTL
+	}
+	return min(s.options.TokenTTL, max(time.Until(end), time.Second))
 }
 
 // maxEnded bounds the logouts that are kept for one user.
@@ -92,13 +99,12 @@ type logout struct {
 
 // OpenSession is Login for a token that EndSession can end by itself.
 func (s *Service) OpenSession(ctx context.Context, caller Caller) (Session, error) {
-	id, err := uuid.NewV7() // These sort by time, which hasEnded counts on.
-	if err != nil {
-		return Session{}, fmt.Errorf("name a session: %w", err)
-	}
-	session, err := s.login(ctx, caller, id.String())
+	session, err := s.login(ctx, caller, newSessionID())
 	return session, s.refuse(err)
 }
+
+// newSessionID returns IDs that sort by time, which hasEnded counts on. Randomness never fails.
+func newSessionID() string { return uuid.Must(uuid.NewV7()).String() }
 
 // EndSession makes every node refuse a token from OpenSession. A token that is
 // refused already needs nothing more.

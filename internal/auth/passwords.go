@@ -62,11 +62,13 @@ func (s source) address() source { return source{network: s.network, whole: true
 // that repeats a stale password counts as guessing.
 type attempt struct {
 	done  chan struct{}
-	right bool  // Set before done is closed.
+	login login // Set before done is closed, if the password is right.
 	err   error // Likewise: the check could not be made.
 	// repeats is guarded by passwords.mu.
 	repeats debt
 }
+
+func (t *attempt) right() bool { return t.login.name != "" }
 
 type passwords struct {
 	*hasher
@@ -90,40 +92,52 @@ func newPasswords(cost int, bcrypts prometheus.Counter) *passwords {
 }
 
 // check tries a password on the account, which is nil for an unknown name.
-func (p *passwords) check(ctx context.Context, from netip.Addr, a *account, c Credentials) error {
-	src, digest := sourceOf(from, c.Username), p.digest(a, c)
+func (p *passwords) check(ctx context.Context, from netip.Addr, a *account, c Credentials) (login, error) {
+	var stamp string
+	if a != nil {
+		stamp = a.Stamp
+	}
+	return p.judge(ctx, from, stamp, c, func(ctx context.Context) (login, error) {
+		if right, err := p.try(ctx, a, c.Password); !right {
+			return login{}, err
+		}
+		return login{name: a.Name, stamp: a.Stamp}, nil
+	})
+}
+
+// judge limits guesses, and remembers the verdict of try for as long as stamp stays the same.
+// For a wrong password, try returns neither a login nor an error.
+func (p *passwords) judge(ctx context.Context, from netip.Addr, stamp string, c Credentials, try func(context.Context) (login, error)) (login, error) {
+	src, digest := sourceOf(from, c.Username), p.digest(stamp, c)
 	t, first, backlog, err := p.begin(src, digest)
 	if err != nil {
-		return err
+		return login{}, err
 	}
 	if first {
 		// Others may wait for this attempt, so it outlives its first caller.
-		t.right, t.err = p.try(context.WithoutCancel(ctx), a, c.Password)
+		t.login, t.err = try(context.WithoutCancel(ctx))
 		p.settle(src, digest, t)
 	}
 	select {
 	case <-t.done:
 	case <-ctx.Done():
-		return ErrBusy
+		return login{}, ErrBusy
 	}
 	switch {
-	case t.right || t.err != nil:
-		return t.err
+	case t.right() || t.err != nil:
+		return t.login, t.err
 	case !first:
-		return p.refuseRepeat(t)
+		return login{}, p.refuseRepeat(t)
 	case backlog >= freeGuesses:
 		clock.Sleep(ctx, backlog-freeGuesses+guessCost)
-		return ErrThrottled
+		return login{}, ErrThrottled
 	default:
-		return ErrWrongPassword
+		return login{}, ErrWrongPassword
 	}
 }
 
-func (p *passwords) digest(a *account, c Credentials) [sha256.Size]byte {
-	text := append(make([]byte, 0, 256), p.pepper...)
-	if a != nil {
-		text = append(text, a.Stamp...)
-	}
+func (p *passwords) digest(stamp string, c Credentials) [sha256.Size]byte {
+	text := append(append(make([]byte, 0, 256), p.pepper...), stamp...)
 	text = binary.BigEndian.AppendUint64(text, uint64(len(c.Username)))
 	return sha256.Sum256(append(append(text, c.Username...), c.Password...))
 }
@@ -168,7 +182,7 @@ func (p *passwords) settle(src source, digest [sha256.Size]byte, t *attempt) {
 	defer p.mu.Unlock()
 	defer close(t.done)
 	switch {
-	case t.right:
+	case t.right():
 		p.charge(src, -guessCost)
 	case t.err != nil:
 		p.attempts.Remove(digest)
@@ -220,8 +234,12 @@ func (s *Service) tryPassword(ctx context.Context, caller Caller, a *account) (l
 		s.uses.note(a, l)
 		return l, nil
 	}
-	if err := s.passwords.check(ctx, caller.Remote.Addr(), a, caller.Credentials); err != nil {
-		return login{}, err
+	switch {
+	case a != nil && a.Trust != nil:
+		return s.tryJWT(ctx, a, caller.Password)
+	case s.asksLDAP(caller.Username):
+		return s.tryLDAP(ctx, caller)
+	default:
+		return s.passwords.check(ctx, caller.Remote.Addr(), a, caller.Credentials)
 	}
-	return login{name: a.Name, stamp: a.Stamp}, nil
 }

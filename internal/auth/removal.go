@@ -29,10 +29,13 @@ func (s *Service) DeleteRole(ctx context.Context, name string, review plan.Revie
 	items := []plan.Item{{Action: plan.Delete, Kind: plan.Role, Name: name}}
 	for _, user := range role.Users {
 		item := plan.Item{Action: plan.Delete, Kind: plan.Member, Group: name, Name: user}
-		if a := s.dir.user(user); a != nil && len(a.Roles) == 1 {
+		if a := s.dir.user(user); a != nil && len(a.allRoles()) == 1 {
 			item.Notes = []message.Message{message.New("auth.only-role")}
 		}
 		items = append(items, item)
+	}
+	for _, m := range role.Groups {
+		items = append(items, plan.Item{Action: plan.Delete, Kind: plan.Member, Group: name, Name: m.Provider + ": " + m.Group})
 	}
 	for _, p := range role.Permissions {
 		items = append(items, p.item(plan.Delete, name))
@@ -65,7 +68,7 @@ func (s *Service) PlanRevocation(namespace string, action plan.Action) (items []
 				}
 			}
 		}
-		if left+len(role.Users) == 0 {
+		if left+len(role.Users)+len(role.Groups) == 0 {
 			items = append(items, plan.Item{Action: plan.Delete, Kind: plan.Role, Name: role.Name})
 		}
 	}

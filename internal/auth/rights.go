@@ -83,7 +83,7 @@ func (r Rights) grants() (grants []grant) {
 	d := p.service.dir
 	d.mu.RLock()
 	defer d.mu.RUnlock()
-	for _, name := range a.Roles {
+	for _, name := range a.allRoles() {
 		if role := d.roles[name]; role != nil {
 			grants = append(grants, role.grants...)
 		}

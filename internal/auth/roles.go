@@ -17,11 +17,12 @@ const (
 	maxEnforced           = 10_000
 )
 
-// Role is a name that ties users to permissions. It exists while it has either.
+// Role is a name that ties users to permissions. It exists while it has either, or a group.
 type Role struct {
 	Name        string       `json:"name"`
 	Users       []string     `json:"users"`
 	Permissions []Permission `json:"permissions"`
+	Groups      []Mapping    `json:"groups,omitempty" doc:"Groups at providers, whose members have the role too."`
 }
 
 type binding struct {
@@ -46,6 +47,10 @@ func (s *Service) Roles() []Role {
 	for _, r := range stored {
 		members[r.Name], permissions[r.Name] = []string{}, r.Permissions
 	}
+	groups := map[string][]Mapping{}
+	for _, m := range s.dir.current().Mappings {
+		members[m.Role], groups[m.Role] = []string{}, append(groups[m.Role], m)
+	}
 	for _, a := range accounts {
 		for _, name := range a.Roles {
 			members[name] = append(members[name], a.Name)
@@ -54,7 +59,7 @@ func (s *Service) Roles() []Role {
 	roles := []Role{}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		slices.Sort(members[name])
-		roles = append(roles, Role{Name: name, Users: members[name], Permissions: append([]Permission{}, permissions[name]...)})
+		roles = append(roles, Role{Name: name, Users: members[name], Permissions: append([]Permission{}, permissions[name]...), Groups: groups[name]})
 	}
 	return roles
 }
@@ -140,6 +145,9 @@ func (d *directory) applyUnbind(tx durable.Tx, b binding) error {
 		return err
 	}
 	at, bound := slices.BinarySearch(a.Roles, b.Role)
+	if !bound && slices.Contains(a.allRoles(), b.Role) {
+		return fault.New(fault.Conflict, "sso.role-from-group", b.User, b.Role)
+	}
 	if !bound {
 		return fault.New(fault.NotFound, "auth.lacks-role", b.User, b.Role)
 	}
@@ -157,21 +165,19 @@ func (d *directory) applyUnbind(tx durable.Tx, b binding) error {
 }
 
 func (d *directory) applyDeleteRole(tx durable.Tx, name string) error {
-	accounts, err := userBucket.List(tx, "")
+	r, err := storedRole(tx, name)
 	if err != nil {
 		return err
 	}
-	found := tx.Get(string(roleBucket), name) != nil
-	for _, a := range accounts {
-		if slices.Contains(a.Roles, name) {
-			found = true
-			if err := d.applyUnbind(tx, binding{Role: name, User: a.Name}); err != nil {
-				return err
-			}
+	for _, user := range r.Users {
+		if err := d.applyUnbind(tx, binding{Role: name, User: user}); err != nil {
+			return err
 		}
 	}
-	if !found {
-		return fault.New(fault.NotFound, "auth.no-role", name)
+	for _, m := range r.Groups {
+		if err := d.applyUnmap(tx, m); err != nil {
+			return err
+		}
 	}
 	return d.putRole(tx, role{Name: name})
 }

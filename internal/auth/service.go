@@ -56,7 +56,8 @@ type Options struct {
 	// DataKeys seal the first two.
 	DataKeys seal.Keys
 	// HashCost is bcrypt's default if zero.
-	HashCost int
+	HashCost  int
+	Providers Providers
 
 	Log      durable.Log
 	Net      peer.Net
@@ -75,6 +76,7 @@ type Service struct {
 	passwords *passwords
 	verified  *cache.Cache[string, verifiedToken]
 	observer  *observer
+	sso       singleSignOn
 	uses      keyUses
 	refusals  *prometheus.CounterVec
 	// weakAdminPassword is why options.AdminPassword is not stored, if there is a reason.
@@ -120,6 +122,7 @@ func New(o Options) (*Service, error) {
 		options:   o,
 		log:       o.Log,
 		dir:       d,
+		sso:       newSingleSignOn(o, d),
 		passwords: newPasswords(cmp.Or(o.HashCost, bcrypt.DefaultCost), metric.Counter(o.Metrics, "rollcall_auth_password_checks_total", "Passwords that had to be checked with bcrypt.")),
 		verified:  cache.New[string, verifiedToken](cachedTokens),
 		observer:  newObserver(o.Net, metric.Counter(o.Metrics, "rollcall_auth_observed_total", "Calls that observe mode let through and mode on would refuse.")),

@@ -28,7 +28,9 @@ type User struct {
 	Name  string   `json:"name"`
 	Roles []string `json:"roles"`
 	Admin bool     `json:"admin"`
-	Kind  string   `json:"kind,omitempty" doc:"How the user logs in, unless with a password that is kept here. For an API key it is key."`
+	Kind  string   `json:"kind,omitempty" doc:"How the user logs in, unless with a password that is kept here. It is key, oidc, ldap or jwt."`
+	// External is set for the kinds oidc and ldap.
+	External *External `json:"external,omitempty"`
 	// NoPassword is set for an imported user who cannot log in until given one.
 	NoPassword bool `json:"noPassword,omitempty"`
 	// Version is for a Condition. Only Users sets it.
@@ -36,7 +38,12 @@ type User struct {
 }
 
 func (a *account) public() User {
-	return User{Name: a.Name, Roles: append([]string{}, a.Roles...), Admin: a.admin(), Kind: a.kind(), NoPassword: a.Hash == noPassword && a.kind() == ""}
+	roles := append([]string{}, a.allRoles()...)
+	slices.Sort(roles)
+	return User{
+		Name: a.Name, Roles: slices.Compact(roles), Admin: a.admin(), Kind: a.kind(), External: a.publicExternal(),
+		NoPassword: a.Hash == noPassword && a.kind() == "",
+	}
 }
 
 // Users lists the users by name.
@@ -46,6 +53,7 @@ func (s *Service) Users() []User {
 	for i, a := range accounts {
 		users[i] = a.public()
 		users[i].Version = a.version()
+		users[i].NoPassword = users[i].NoPassword && !s.asksLDAP(a.Name)
 	}
 	slices.SortFunc(users, func(a, b User) int { return cmp.Compare(a.Name, b.Name) })
 	return users

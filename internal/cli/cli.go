@@ -48,6 +48,7 @@ type commands struct {
 	Logout        logoutCmd        `cmd:"" help:"Forget the token."`
 	User          userCmd          `cmd:"" help:"Manage users."`
 	Role          roleCmd          `cmd:"" help:"Manage roles and their permissions."`
+	SSO           ssoCmd           `cmd:"" name:"sso" help:"Map a provider's groups to roles, and trust a platform's JWTs."`
 	Auth          authCmd          `cmd:"" help:"Move a fleet to logins, and rotate the signing key."`
 	AdminPassword adminPasswordCmd `cmd:"" help:"Print the password that a node generated for the first administrator."`
 	ResetPassword resetPasswordCmd `cmd:"" help:"Replace a lost password through a node's data directory."`

@@ -117,18 +117,24 @@ func secret(name string) (string, error) {
 	if value != "" {
 		return "", fmt.Errorf("both %s and %[1]s_FILE are set: keep one", name)
 	}
-	text, err := os.ReadFile(path)
-	if err == nil {
-		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	}
+	value, err := readTrimmed(path)
 	if err != nil {
 		return "", fmt.Errorf("%s_FILE: %w", name, err)
 	}
-	value = strings.TrimSpace(string(text))
-	if value == "" {
-		return "", fmt.Errorf("%s_FILE: %s is empty", name, path)
-	}
 	return value, nil
+}
+
+// readTrimmed returns a file without its BOM and the space around it. An empty one is an error.
+func readTrimmed(path string) (string, error) {
+	raw, err := os.ReadFile(path)
+	if err == nil {
+		raw, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	}
+	text := strings.TrimSpace(string(raw))
+	if err == nil && text == "" {
+		err = fmt.Errorf("%s is empty", path)
+	}
+	return text, err
 }
 
 // An endpoint is a server and the way in, for a command with a client of its own.

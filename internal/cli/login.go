@@ -20,7 +20,9 @@ import (
 )
 
 type loginCmd struct {
-	User string `arg:"" optional:"" help:"User name (default: --username, else nacos)."`
+	User      string `arg:"" optional:"" help:"User name (default: --username, else nacos)."`
+	SSO       bool   `name:"sso" help:"Log in with a browser at the server's OpenID provider."`
+	NoBrowser bool   `help:"With --sso: the browser is on another machine, so ask for the code that it shows."`
 	remote
 }
 
@@ -28,16 +30,24 @@ func (*loginCmd) Help() string {
 	return "The password comes from ROLLCALL_PASSWORD, else from standard input. Only the token is stored."
 }
 
-func (c *loginCmd) Run(ctx context.Context, t *terminal) error {
+func (c *loginCmd) withPassword(ctx context.Context, t *terminal) (auth.Session, error) {
 	password, err := secret("ROLLCALL_PASSWORD")
 	if err == nil && password == "" {
 		password, err = t.password(ctx, "Password")
 	}
 	if err != nil {
-		return err
+		return auth.Session{}, err
 	}
 	login := ops.LoginRequest{Username: cmp.Or(c.User, c.Username, auth.FirstAdmin), Password: password}
-	session, err := do(ctx, &c.remote, ops.Login, ops.Body(login))
+	return do(ctx, &c.remote, ops.Login, ops.Body(login))
+}
+
+func (c *loginCmd) Run(ctx context.Context, t *terminal) error {
+	logIn := c.withPassword
+	if c.SSO || c.NoBrowser {
+		logIn = c.withProvider
+	}
+	session, err := logIn(ctx, t)
 	if err != nil {
 		return err
 	}
@@ -111,7 +121,7 @@ func (t *terminal) password(ctx context.Context, prompt string) (string, error) 
 		defer fmt.Fprintln(t.err)
 		return readHidden(ctx, fd)
 	}
-	line, err := bufio.NewReader(io.LimitReader(t.in, 1024)).ReadString('\n')
+	line, err := bufio.NewReader(io.LimitReader(t.in, auth.MaxJWT)).ReadString('\n')
 	if err != nil && !errors.Is(err, io.EOF) {
 		return "", err
 	}

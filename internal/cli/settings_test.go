@@ -93,7 +93,7 @@ func TestTheDocsListEverySetting(t *testing.T) {
 	for _, f := range command.Selected().Flags {
 		byDefault := ""
 		if f.Default != "" {
-			byDefault = "`" + f.Default + "`"
+			byDefault = "`" + strings.ReplaceAll(f.Default, "|", `\|`) + "`"
 		}
 		help := strings.NewReplacer(" (default: "+f.Default+")", "", "|", `\|`).Replace(f.Help)
 		fmt.Fprintf(&table, "| `--%s` | %s | %s |\n", f.Name, byDefault, help)

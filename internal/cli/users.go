@@ -81,6 +81,9 @@ func (c *roleListCmd) Run(ctx context.Context, t *terminal) error {
 			} else if len(role.Permissions) == 0 {
 				role.Permissions = []auth.Permission{{}}
 			}
+			for _, m := range role.Groups {
+				role.Users = append(role.Users, "("+m.Provider+": "+m.Group+")")
+			}
 			for _, p := range role.Permissions {
 				rows = append(rows, []any{role.Name, p.Resource, p.Action, strings.Join(role.Users, ",")})
 			}

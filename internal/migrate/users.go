@@ -42,7 +42,7 @@ func (d *database) copyRest(ctx context.Context, m *migration) error {
 func (m *migration) copyUsers(ctx context.Context, users []record, namesakes []auth.User) (map[string]bool, error) {
 	carried := map[string]bool{}
 	if slices.ContainsFunc(users, func(r record) bool { return auth.FromLDAP(r["username"]) }) {
-		m.notef("users of an LDAP server (LDAP_NAME) keep their roles but have no password, so they cannot log in until they are given one")
+		m.notef("users of an LDAP server (LDAP_NAME) keep their roles, and log in once Rollcall has --ldap-url: see docs/sso.md")
 	}
 	return carried, stage(ctx, m, "users", users, func(ctx context.Context, row record) error {
 		name := row["username"]

@@ -64,8 +64,13 @@ func (n *Node) wireAccess() error {
 	if err := auth.SealFiles(n.settings.DataDir, n.keys); err != nil {
 		return fmt.Errorf("seal the administrator's password: %w", err)
 	}
+	providers, err := n.settings.providers()
+	if err != nil {
+		return err
+	}
 	users, err := auth.New(auth.Options{
-		Mode: n.authMode(), TokenTTL: n.settings.TokenTTL, AdminPassword: n.settings.AdminPassword, DataDir: n.settings.DataDir, DataKeys: n.keys,
+		Providers: providers,
+		Mode:      n.authMode(), TokenTTL: n.settings.TokenTTL, AdminPassword: n.settings.AdminPassword, DataDir: n.settings.DataDir, DataKeys: n.keys,
 		Founding: n.cluster.ID() == "" && len(n.settings.Peers) == 0,
 		Log:      n.cluster.Log(), Net: n.cluster.Net(), Timeline: n.events, Audit: n.domain.Audit, Logger: n.log, Metrics: n.metrics,
 	})
@@ -82,6 +87,7 @@ func (n *Node) wireAccess() error {
 		return nil
 	})
 	n.background(users.Run)
+	n.whenReady(users.RecheckPeople)
 	n.whenReady(func(ctx context.Context) { users.RemovePlaceholders(ctx, n.domain.Timeline) })
 	return nil
 }

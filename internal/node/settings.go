@@ -35,6 +35,7 @@ type Settings struct {
 
 	AccessSettings   `group:"Access"`
 	TLSSettings      `group:"Access"`
+	SSOSettings      `group:"Single sign-on"`
 	LimitSettings    `group:"Limits"`
 	NacosSettings    `group:"Nacos API"`
 	MeshSettings     `group:"Mesh"`
@@ -52,6 +53,8 @@ func (s *Settings) Secrets() map[string]*string {
 		"ROLLCALL_OLD_CLUSTER_SECRET":     &s.OldClusterSecret,
 		seal.KeyVariable:                  &s.DataKey,
 		seal.OldKeyVariable:               &s.OldDataKey,
+		"ROLLCALL_LDAP_BIND_PASSWORD":     &s.LDAPBindPassword,
+		"ROLLCALL_OIDC_CLIENT_SECRET":     &s.OIDCClientSecret,
 		"ROLLCALL_TIMELINE_WEBHOOK_TOKEN": &s.TimelineWebhookToken,
 	}
 }

@@ -2,7 +2,6 @@ package ops
 
 import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
-	"github.com/rollcall-registry/rollcall/internal/config"
 )
 
 // AuthMode is how this node treats callers without the right. It is no secret.
@@ -17,7 +16,7 @@ type LoginRequest struct {
 // Login exchanges a name and a password for a token.
 var Login = declare(Spec{
 	Access: Public, Route: "POST /auth/login", ID: "log-in", Summary: "Exchange a name and a password for a token",
-	MaxBody: func(config.Limits) int64 { return 4 << 10 },
+	MaxBody: loginBody,
 }, func(c call, in WithBody[LoginRequest]) (auth.Session, error) {
 	c.caller.Credentials = auth.Credentials{Username: in.Body.Username, Password: in.Body.Password}
 	return c.Users.Login(c, c.caller)

@@ -88,7 +88,7 @@ func sectionOf(path string) string {
 		return "overview"
 	case "instance", "explain":
 		return "service"
-	case "role", "observed":
+	case "role", "observed", "sso":
 		return "user"
 	default:
 		return first
@@ -119,7 +119,7 @@ func (c *call) pageWithStatus(status int, name, title string, v view) error {
 	}
 	return c.write(status, "frame", view{
 		"Title": title, "Lang": c.lang, "Theme": c.cookie(themeCookie), "Me": c.me, "Flash": flash, "NoQuorum": !c.ops.HasLeader(),
-		"Section": sectionOf(strings.TrimPrefix(c.r.URL.Path, c.prefix)), "Here": c.here(),
+		"Section": sectionOf(strings.TrimPrefix(c.r.URL.Path, c.prefix)), "Here": c.here(), "OIDC": c.ops.OIDCLoginURL(),
 		"Body": template.HTML(body.String()), // It was escaped as it was rendered.
 	})
 }

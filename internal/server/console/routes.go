@@ -2,6 +2,7 @@ package console
 
 import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/auth/sso"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/ops"
@@ -11,6 +12,8 @@ import (
 func (s *Server) addRoutes() {
 	s.handle("GET /login", ops.Public, (*call).loginPage)
 	s.handle("POST /login", ops.Public, (*call).login)
+	s.handle("GET "+sso.LoginPath, ops.Public, (*call).beginOIDC)
+	s.handle("GET "+sso.CallbackPath, ops.Public, (*call).finishOIDC)
 	s.handle("POST /logout", ops.Public, (*call).logout)
 	s.handle("POST /preferences", ops.Public, (*call).setPreferences)
 	s.handle("GET /account", ops.Filtered, func(c *call) error { return c.page(nil, "account", c.t("account.title"), view{}) })
@@ -130,6 +133,10 @@ func (s *Server) addRoutes() {
 	s.handle("GET /audit", ops.Admin, (*call).auditLog)
 	s.handle("GET /audit/export", ops.Admin, (*call).exportAudit)
 	s.handle("GET /audit/integrity", ops.Admin, (*call).auditIntegrity)
+	s.handle("GET /sso", ops.Admin, (*call).singleSignOn)
+	s.handle("POST /sso/map", ops.Admin, (*call).mapGroup)
+	s.confirmed("/sso/unmap", ops.Admin, (*call).askUnmap, (*call).unmapGroup)
+	s.handle("POST /sso/trust", ops.Admin, (*call).addTrust)
 
 	s.handle("GET /clients", ops.Admin, (*call).clients)
 	s.handle("GET /cluster", ops.Admin, (*call).cluster)

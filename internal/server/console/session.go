@@ -41,9 +41,12 @@ func (c *call) setCookie(name, value string, life time.Duration) {
 	})
 }
 
-// next is the page to go on to, which is the console's own whatever was asked for.
-func (c *call) next() string {
-	asked, err := url.Parse(c.param("next"))
+// next is the page to go on to.
+func (c *call) next() string { return c.ownPage(c.param("next")) }
+
+// ownPage returns a page of the console, whatever was asked for.
+func (c *call) ownPage(address string) string {
+	asked, err := url.Parse(address)
 	if err != nil {
 		return c.link("/")
 	}
@@ -54,7 +57,7 @@ func (c *call) loginPage() error {
 	if c.ops.AuthMode() == auth.Off {
 		return c.done(nil, "", c.next())
 	}
-	return c.page(nil, "login", c.t("login.title"), view{})
+	return c.page(nil, "login", c.t("login.title"), view{"OIDC": c.ops.OIDCLoginURL(), "Failure": ""})
 }
 
 func (c *call) login() error {
@@ -64,9 +67,13 @@ func (c *call) login() error {
 func (c *call) openSession(user, password string) error {
 	session, err := do(c, ops.OpenSession, auth.Credentials{Username: user, Password: password})
 	if err == nil {
-		c.setCookie(sessionCookie, session.Token, time.Duration(session.TTLSeconds)*time.Second)
+		c.keepSession(session)
 	}
 	return err
+}
+
+func (c *call) keepSession(session auth.Session) {
+	c.setCookie(sessionCookie, session.Token, time.Duration(session.TTLSeconds)*time.Second)
 }
 
 // logout takes the cookie also if the cluster cannot record it, and says so.
