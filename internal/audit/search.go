@@ -126,7 +126,7 @@ func (w *walk) readBlock(state durable.Reader, c *cursor) error {
 	}
 	from, to := keyOf(first), keyOf(last)
 	for key, raw := range state.Scan(c.stream.bucket(), from[:len(from)-2]) {
-		if key < from || key > to || !w.filter.covers(timeOf(raw)) {
+		if key < from || key > to || len(raw) >= headerSize && !w.filter.covers(timeOf(raw)) {
 			continue
 		}
 		r, ok := decode(raw)

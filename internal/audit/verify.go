@@ -128,7 +128,9 @@ func hasUnhashed(args []message.Coded) bool {
 }
 
 func (v *verifier) finish() (Verified, error) {
+	anchored := false
 	for _, stream := range Streams {
+		anchored = anchored || v.heads[0][stream].Number > 0 && v.last[stream].Number > 0
 		if v.missing[stream] > v.cut[stream] {
 			return Verified{}, ErrBroken.With("audit.missing", stream, v.missing[stream])
 		}
@@ -142,7 +144,10 @@ func (v *verifier) finish() (Verified, error) {
 	if v.records == 0 {
 		return Verified{}, ErrBroken.With("audit.empty")
 	}
-	return Verified{Records: v.records, Head: v.last.String(), Anchored: len(v.heads[0]) > 0}, nil
+	if len(v.heads[0]) > 0 && !anchored {
+		return Verified{}, ErrBroken.With("audit.head-elsewhere")
+	}
+	return Verified{Records: v.records, Head: v.last.String(), Anchored: anchored}, nil
 }
 
 // Verify checks this node's copy of the log, and that it continues a head, which may be empty.

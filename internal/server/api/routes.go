@@ -13,6 +13,10 @@ func (s *Server) addRoutes() {
 	serve(s, ops.DownloadBackup)
 	serve(s, ops.ReadTimeline)
 	serve(s, ops.FollowTimeline)
+	serve(s, ops.SearchAudit)
+	serve(s, ops.ExportAudit)
+	serve(s, ops.AuditStatus)
+	serve(s, ops.VerifyAudit)
 
 	serve(s, ops.Login)
 	serve(s, ops.WhoAmI)
