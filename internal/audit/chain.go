@@ -134,17 +134,17 @@ func (w *writer) add(r Record) {
 func (w *writer) fit(most int) {
 	if w.Bytes > w.Limit {
 		room := w.Limit - min(w.Limit/16, maxSlack)
-		w.cut(causeDisplaced, most, func([]byte) bool { return w.Bytes > room })
+		w.cut(causeDisplaced, "audit.displaced", most, func([]byte) bool { return w.Bytes > room })
 	}
 }
 
 func (w *writer) expire(before time.Time) {
-	w.cut(causeExpired, maxCut, func(raw []byte) bool { return timeOf(raw).Before(before) })
+	w.cut(causeExpired, "audit.expired", maxCut, func(raw []byte) bool { return timeOf(raw).Before(before) })
 }
 
 // cut removes the oldest records while they are due. It says so at the end of
 // the chain, which is how a verifier tells it from a theft of the beginning.
-func (w *writer) cut(cause string, most int, due func(raw []byte) bool) {
+func (w *writer) cut(cause, code string, most int, due func(raw []byte) bool) {
 	count := 0
 	for ; count < most && w.Removed < w.Last; count++ {
 		key := keyOf(w.Removed + 1)
@@ -156,6 +156,6 @@ func (w *writer) cut(cause string, most int, due func(raw []byte) bool) {
 		w.tx.Delete(w.stream.bucket(), key)
 	}
 	if count > 0 {
-		w.add(Record{Time: w.tx.Time(), Kind: Upkeep, Cause: cause, Detail: message.NewDetail("audit."+cause, count, w.Removed)})
+		w.add(Record{Time: w.tx.Time(), Kind: Upkeep, Cause: cause, Detail: message.NewDetail(code, count, w.Removed)})
 	}
 }

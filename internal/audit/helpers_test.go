@@ -113,7 +113,7 @@ func (w *world) extent(stream Stream) Extent {
 func (w *world) head() Head {
 	status, err := w.audit.Status()
 	require.NoError(w.t, err)
-	head, err := ParseHead(status.Head + "\r\n")
+	head, err := ParseHead(status.Head)
 	require.NoError(w.t, err)
 	return head
 }

@@ -133,17 +133,17 @@ func (l *Log) applyConfigure(tx durable.Tx, s settings) (none struct{}, _ error)
 		c.Limit = stream.share(s.Size)
 		chains.Store(steps, string(stream), c)
 	}
-	record := func(cause string, args ...any) {
-		steps.Fail(appendAll(tx, Record{Stream: Admin, Time: tx.Time(), Kind: Upkeep, Cause: cause, Detail: message.NewDetail("audit."+cause, args...)}))
+	record := func(cause string, detail message.Detail) {
+		steps.Fail(appendAll(tx, Record{Stream: Admin, Time: tx.Time(), Kind: Upkeep, Cause: cause, Detail: detail}))
 	}
 	days, size := humanize.Ftoa(s.Keep.Hours()/24), s.Size>>20
 	if !begun {
-		record("begun", days, size, s.Cluster)
+		record("begun", message.NewDetail("audit.begun", days, size, s.Cluster))
 	} else if s.Cluster != old.Cluster {
-		record("restored", old.Cluster, s.Cluster)
+		record("restored", message.NewDetail("audit.restored", old.Cluster, s.Cluster))
 	}
 	if begun && (s.Keep != old.Keep || s.Size != old.Size) {
-		record("configured", days, size)
+		record("configured", message.NewDetail("audit.configured", days, size))
 	}
 	tx.AfterCommit(func() { l.settings.Store(&s) })
 	return none, steps.Err

@@ -13,11 +13,16 @@ import (
 type AuditSettings struct {
 	AuditKeep time.Duration `placeholder:"DURATION" help:"Time for which audit records are kept. 365d in a new cluster; unless given, it stays as it is."`
 	AuditSize Size          `placeholder:"SIZE" help:"Most that the audit log takes. 512MiB in a new cluster; unless given, it stays as it is."`
+	// unaudited gives a benchmark its baseline.
+	unaudited bool
 }
 
 // wireAudit comes right after the storage, so that it stops after all that take calls.
 func (n *Node) wireAudit() error {
 	s := n.settings.AuditSettings
+	if s.unaudited {
+		return nil
+	}
 	if s.AuditKeep != 0 && s.AuditKeep < 24*time.Hour || s.AuditSize != 0 && s.AuditSize < 1<<20 {
 		return errors.New("--audit-keep must be 1d or more, and --audit-size 1MiB or more")
 	}

@@ -63,7 +63,7 @@ func TestWhateverShowsContentIsAuditedAsARead(t *testing.T) {
 		{line: "POST /api/v1/configs/copy?fromNamespace=public&namespace=other&dryRun=true&showSecrets=true"},
 		{line: "POST /api/v1/configs/import?policy=overwrite&dryRun=true&showSecrets=true", body: paymentArchive(t)},
 		{line: "GET /nacos/config?" + payment},
-		{line: "GET /nacos/config/download?" + payment},
+		{line: "GET /nacos/config/download?version=1&" + payment},
 		{line: "GET /nacos/config/version?version=1&" + payment},
 		{line: "GET /nacos/config/edit?" + payment},
 		{line: "GET /nacos/configs/export"},

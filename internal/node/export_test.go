@@ -4,3 +4,6 @@ import "github.com/prometheus/client_golang/prometheus"
 
 // Metrics can also describe the metrics that have no sample yet.
 func (n *Node) Metrics() *prometheus.Registry { return n.metrics }
+
+// WithoutAudit makes a node that keeps no audit log, which no flag does.
+func WithoutAudit(s *Settings) { s.unaudited = true }

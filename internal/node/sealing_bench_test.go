@@ -15,12 +15,12 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/server/nacos/nacostest"
 )
 
-// BenchmarkProtectionOverhead calls a cluster without a data key and one with a key in turns.
+// BenchmarkProtectionOverhead calls a cluster without a data key or an audit log, and one with both, in turns.
 // The configs have 2 KiB and were written before a restart, so that reads come from the state file.
 func BenchmarkProtectionOverhead(b *testing.B) {
 	const configs = 500
 	content := strings.Repeat("timeout: 3000 # \n", 120)
-	bare := func(*node.Settings) {}
+	bare := node.WithoutAudit
 	protected := func(s *node.Settings) { s.DataKey = sealtest.Key("a") }
 	type calls struct{ grpcRead, httpRead, publish func() error }
 	start := func(size int, change func(*node.Settings)) calls {

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 
@@ -24,7 +23,10 @@ func (c *call) auditFilter() ops.AuditFilter {
 
 // recordKind names a kind of record, most of which are also kinds of event.
 func (t texts) recordKind(kind timeline.Kind) string {
-	return cmp.Or(t.Language["record."+string(kind)], t.word("kind", kind))
+	if name := t.word("record", kind); name != string(kind) {
+		return name
+	}
+	return t.word("kind", kind)
 }
 
 func (c *call) auditLog() error {
