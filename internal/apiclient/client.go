@@ -19,6 +19,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
+	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 )
 
@@ -168,6 +169,10 @@ func refusal(response *http.Response) error {
 	}
 	for _, detail := range problem.Errors {
 		f.Message += fmt.Sprintf("; %s: %s", detail.Location, detail.Message)
+	}
+	var id uint64
+	if _, err := fmt.Sscanf(problem.Instance, "/api/v1/change?id=%d", &id); err == nil {
+		return config.Awaiting{Err: f, ID: id}
 	}
 	return f
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rollcall-registry/rollcall/internal/base/clock"
 	"github.com/rollcall-registry/rollcall/internal/base/version"
+	"github.com/rollcall-registry/rollcall/internal/config"
 )
 
 // The exit codes.
@@ -22,6 +23,7 @@ const (
 	exitOK     = 0
 	exitFailed = 1 // What was asked for did not happen.
 	exitUsage  = 2 // The command line or the settings are wrong.
+	exitAwaits = 3 // The change was stored, and waits for approval.
 )
 
 type commands struct {
@@ -42,6 +44,7 @@ type commands struct {
 	Timeline      timelineCmd      `cmd:"" help:"Show what happened in the cluster, and why."`
 	Audit         auditCmd         `cmd:"" help:"Show who changed, read and logged in to what; export and verify that."`
 	Namespace     namespaceCmd     `cmd:"" help:"Manage namespaces."`
+	Change        changeCmd        `cmd:"" help:"List, approve or reject the changes of protected namespaces."`
 	Migrate       migrateCmd       `cmd:"" help:"Copy the data of a Nacos into Rollcall."`
 	Bridge        bridgeCmd        `cmd:"" help:"Keep a Nacos and Rollcall in step while applications move."`
 	Login         loginCmd         `cmd:"" help:"Log in, and keep the token for later commands."`
@@ -60,7 +63,7 @@ type commands struct {
 
 const description = `Rollcall is a service registry and configuration centre for Nacos clients.
 
-Every flag can also be set as ROLLCALL_<FLAG> or in the --settings file. The exit code is 0 on success, 1 if what was asked for did not happen, and 2 for a wrong command line.`
+Every flag can also be set as ROLLCALL_<FLAG> or in the --settings file. The exit code is 0 on success, 1 if what was asked for did not happen, 2 for a wrong command line, and 3 if a change waits for approval.`
 
 // Run executes one command line and returns the exit code.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
@@ -80,6 +83,9 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	if err := errors.Join(command.Run(), t.failed); err != nil {
 		t.warnf("%v", err)
+		if errors.Is(err, config.ErrAwaitApproval) {
+			return exitAwaits
+		}
 		return exitFailed
 	}
 	return exitOK

@@ -11,10 +11,12 @@ import (
 )
 
 type namespaceCmd struct {
-	List   namespaceListCmd   `cmd:"" help:"List the namespaces that were created or hold something."`
-	Create namespaceCreateCmd `cmd:"" aliases:"add" help:"Add a namespace."`
-	Update namespaceUpdateCmd `cmd:"" help:"Change a namespace's name or description."`
-	Delete namespaceDeleteCmd `cmd:"" help:"Delete a namespace that is empty, or as --contents says, and the permissions that name it."`
+	List      namespaceListCmd      `cmd:"" help:"List the namespaces that were created or hold something."`
+	Create    namespaceCreateCmd    `cmd:"" aliases:"add" help:"Add a namespace."`
+	Update    namespaceUpdateCmd    `cmd:"" help:"Change a namespace's name or description."`
+	Delete    namespaceDeleteCmd    `cmd:"" help:"Delete a namespace that is empty, or as --contents says, and the permissions that name it."`
+	Protect   namespaceProtectCmd   `cmd:"" help:"Make every change of its configs wait for another user's approval, or change who is exempt."`
+	Unprotect namespaceUnprotectCmd `cmd:"" help:"Lift the protection. This is recorded and announced."`
 }
 
 type namespaceListCmd struct{ remote }
@@ -26,9 +28,9 @@ func (c *namespaceListCmd) Run(ctx context.Context, t *terminal) error {
 			if ns.Implicit {
 				ns.Description = "(in use, but not created)"
 			}
-			rows = append(rows, []any{ns.ID, ns.Name, ns.Configs, ns.Services, ns.Description})
+			rows = append(rows, []any{ns.ID, ns.Name, ns.Configs, ns.Services, ns.Description, protectionOf(ns)})
 		}
-		t.table("ID\tNAME\tCONFIGS\tSERVICES\tDESCRIPTION", rows)
+		t.table("ID\tNAME\tCONFIGS\tSERVICES\tDESCRIPTION\tPROTECTED", rows)
 	})
 }
 

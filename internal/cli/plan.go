@@ -26,6 +26,9 @@ func (t *terminal) printDryRun(p *plan.Plan) {
 func (t *terminal) printHowToApply(p *plan.Plan) {
 	if p != nil && p.Appliable() {
 		t.printf("to do exactly this, give --plan %s in place of --dry-run", p.ID)
+		if len(p.Protected) > 0 {
+			t.printf("%s is protected, so that takes a --message and another user's approval", strings.Join(p.Protected, ", "))
+		}
 	}
 }
 
@@ -44,7 +47,7 @@ func (t *terminal) printPlan(p *plan.Plan) {
 	if p.Listeners > 0 {
 		totals = append(totals, fmt.Sprintf("%d listeners get another version", p.Listeners))
 	}
-	t.printf("plan %s: %s", p.ID, cmp.Or(strings.Join(totals, ", "), "nothing to do"))
+	t.printf("%s: %s", strings.TrimSpace("plan "+p.ID), cmp.Or(strings.Join(totals, ", "), "nothing to do"))
 	t.printWarnings(p)
 	for _, item := range p.Items {
 		if item.Action != plan.Unchanged || len(item.Notes)+item.Listeners > 0 {

@@ -68,6 +68,7 @@ func report[In, Out any](ctx context.Context, t *terminal, r *remote, op ops.Ope
 	out, err := do(ctx, r, op, in)
 	switch {
 	case err != nil:
+		t.printAwaiting(r, err)
 	case r.JSON:
 		t.json(out)
 	default:

@@ -153,13 +153,11 @@ type decided struct {
 func (s *Store) applyDecision(tx durable.Tx, d decideCommand) (done decided, err error) {
 	e := s.edit(tx, Author{}, d.Retention)
 	c, found := changeRequests.Load(&e.Steps, ordinal(d.ID))
-	switch {
+	switch c = c.AsOf(e.now); {
 	case !found:
 		e.Fail(ErrNoChange.With("approval.no-change", d.ID))
 	case c.State != ChangePending:
 		e.Fail(c.NotPending())
-	case e.now.After(c.Expires):
-		e.Fail(ErrChangeClosed.With("approval.closed", c.ID, ChangeExpired))
 	case d.To == ChangeApproved:
 		e.Fail(c.MayApprove(d.User))
 	}

@@ -87,6 +87,17 @@ type ChangeRequest struct {
 	Reason   message.Coded `json:"reason,omitzero" doc:"The words of whoever decided, or why it is void."`
 }
 
+// Count is the number of configs that it changes.
+func (c ChangeRequest) Count() int { return len(c.Configs) + c.More }
+
+// AsOf returns the request as expired once its time is over, which the log notes a little later.
+func (c ChangeRequest) AsOf(now time.Time) ChangeRequest {
+	if c.State == ChangePending && now.After(c.Expires) {
+		c.State, c.Closed = ChangeExpired, c.Expires
+	}
+	return c
+}
+
 // Of reports whether a user made the request, in person or through an API key. A directory may ignore the case of names.
 func (c ChangeRequest) Of(user string) bool {
 	return strings.EqualFold(user, c.By.User) || c.KeyMaker != "" && strings.EqualFold(user, c.KeyMaker)

@@ -21,6 +21,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer"
 	"github.com/rollcall-registry/rollcall/internal/cluster/peer/peertest"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/approval"
 	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
 	"github.com/rollcall-registry/rollcall/internal/config/rollout"
@@ -106,13 +107,15 @@ func simulate(t *testing.T, nodes int32, limits config.Limits, test func(*world)
 			store := config.NewStore(electedLog{log, w, func() bool { return w.leader.Load() == i }}, limits, nil)
 			hub, namespaces := listen.NewHub(store, w.network.Join(peer.ID(fmt.Sprint("n", i+1))), nil), config.NewNamespaces(store, noServices{})
 			rollouts := &rollout.Manager{Store: store, Hub: hub, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}
+			approvals := &approval.Manager{Store: store, Hub: hub, Namespaces: namespaces, Logger: rollouts.Logger}
 			w.nodes = append(w.nodes, &member{log: log, store: store, Ops: ops.New(&ops.Domain{
-				Gate: w, Configs: store, Listeners: hub, Namespaces: namespaces, Rollouts: rollouts,
+				Gate: w, Configs: store, Listeners: hub, Namespaces: namespaces, Rollouts: rollouts, Approvals: approvals,
 				AwaitWipe: func(context.Context) []string { return nil },
 				Editor:    &editor.Editor{Store: store, Hub: hub, Namespaces: namespaces},
 			})})
 			go hub.Run(t.Context())
 			go rollouts.Run(t.Context())
+			go approvals.Run(t.Context())
 		}
 		test(w)
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/approval"
 	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
 	"github.com/rollcall-registry/rollcall/internal/config/rollout"
@@ -150,6 +151,8 @@ func (n *Node) wireConfigs() error {
 	d.Rollouts = &rollout.Manager{Store: d.Configs, Hub: d.Listeners, Logger: n.log}
 	n.background(d.Listeners.Run)
 	n.background(d.Rollouts.Run)
+	d.Approvals = &approval.Manager{Store: d.Configs, Hub: d.Listeners, Namespaces: d.Namespaces, Logger: n.log}
+	n.background(d.Approvals.Run)
 	d.Names = fuzzy.NewNames(n.naming, d.Configs, n.metrics)
 	n.background(d.Names.Run)
 	return nil

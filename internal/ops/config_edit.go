@@ -60,7 +60,8 @@ var DeleteConfigsByID = declare(Spec{Access: Operate}, func(c call, ids []uint64
 
 // ConfigsRemoval names configs to delete by their IDs.
 type ConfigsRemoval struct {
-	IDs []uint64
+	IDs     []uint64
+	Message string
 	plan.Review
 }
 
@@ -70,6 +71,7 @@ var DeleteConfigs = declare(Spec{Access: Operate}, func(c call, in ConfigsRemova
 	if err != nil {
 		return Planned{}, err
 	}
+	w.By.Message = in.Message
 	p, err := c.Editor.Delete(c, c.who, w, in.Review)
 	return planned(in.Review, p), err
 })

@@ -92,6 +92,9 @@ func (op Operation[In, Out]) Do(ctx context.Context, o *Ops, caller auth.Caller,
 		if caller.Remote.IsValid() {
 			ctx = durable.From(ctx, caller.Remote.Addr().Unmap().String())
 		}
+		if key, is := auth.KeyOf(who); is {
+			ctx = config.WithAPIKey(ctx, key.Name, key.Creator)
+		}
 	}
 	c := call{ctx, o.domain, caller, who}
 	if out, err = op.run(c, in); err == nil {

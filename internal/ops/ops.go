@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/approval"
 	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
 	"github.com/rollcall-registry/rollcall/internal/config/rollout"
@@ -47,6 +48,7 @@ type Domain struct {
 	Namespaces *config.Namespaces
 	Editor     *editor.Editor
 	Rollouts   *rollout.Manager
+	Approvals  *approval.Manager
 
 	Naming    *naming.Service
 	Inspector *inspect.Inspector

@@ -19,6 +19,7 @@ type Transfer struct {
 	// Policy is config.Abort unless set.
 	Policy          config.Policy `query:"policy" default:"abort" enum:"abort,skip,overwrite" doc:"If a config exists and differs: abort and write nothing, skip it, or overwrite it."`
 	ClearAttributes bool          `query:"clearAttributes" doc:"Empty the attributes that a config has here and lacks in the source."`
+	Message         string        `query:"message" short:"m" doc:"Why, for the history."`
 	plan.Review
 	// User is the name that the caller gives. A login's name goes before it.
 	User string `kong:"-"`
@@ -134,7 +135,7 @@ func keysOf(entries []config.Entry) (keys []config.Key) {
 
 // transfer commits at least one change, all to one namespace.
 func (e *Editor) transfer(ctx context.Context, who auth.Principal, changes []config.Change, why string, t Transfer) (done Transferred, err error) {
-	w := config.Write{Changes: changes, Policy: cmp.Or(t.Policy, config.Abort), Supersede: true, InParts: t.inParts, By: config.Author{User: t.User, Message: why}}
+	w := config.Write{Changes: changes, Policy: cmp.Or(t.Policy, config.Abort), Supersede: true, InParts: t.inParts, By: config.Author{User: t.User, Message: cmp.Or(t.Message, why)}}
 	if w.Policy != config.Abort && w.Policy != config.Skip && w.Policy != config.Overwrite {
 		return done, fault.New(fault.Invalid, "config.bad-policy", w.Policy)
 	}

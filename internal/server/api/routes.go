@@ -75,6 +75,13 @@ func (s *Server) addRoutes() {
 	serve(s, ops.DeleteNamespace)
 	serve(s, ops.ListQuotas)
 	serve(s, ops.SetQuota)
+	serve(s, ops.ProtectNamespace)
+	serve(s, ops.UnprotectNamespace)
+
+	serve(s, ops.ListChanges)
+	serve(s, ops.ShowChange)
+	serve(s, ops.ApproveChange)
+	serve(s, ops.RejectChange)
 
 	serve(s, ops.ListStandings)
 	serve(s, ops.ImportVersions)

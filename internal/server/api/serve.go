@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"mime"
 	"net/http"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/httpcaller"
 )
@@ -140,8 +142,13 @@ func problem(err error) *huma.ErrorModel {
 	if f.Kind == fault.Internal && errors.Is(err, context.Canceled) {
 		f = fault.New(fault.Unavailable, "request.cut-short")
 	}
+	var instance string
+	if awaiting, stored := errors.AsType[config.Awaiting](err); stored {
+		instance = fmt.Sprint(Prefix, "/change?id=", awaiting.ID)
+	}
 	return &huma.ErrorModel{
-		Type:   strings.TrimSuffix("urn:rollcall:"+string(f.Kind)+":"+f.Code, ":"),
-		Status: httpcaller.StatusOf(f.Kind), Title: http.StatusText(httpcaller.StatusOf(f.Kind)), Detail: f.Message,
+		Instance: instance,
+		Type:     strings.TrimSuffix("urn:rollcall:"+string(f.Kind)+":"+f.Code, ":"),
+		Status:   httpcaller.StatusOf(f.Kind), Title: http.StatusText(httpcaller.StatusOf(f.Kind)), Detail: f.Message,
 	}
 }

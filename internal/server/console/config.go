@@ -70,6 +70,7 @@ func (c *call) configPage(tab string, entry config.Entry, v view) error {
 	v["Staged"] = entry.Config.Gray(config.Staged)
 	// A page that cannot name the releases is still of use.
 	v["Releases"], _ = do(c, ops.ListReleasesOf, ops.NameConfig(key))
+	v["Requests"] = c.changesOf(key)
 	return c.page(nil, "config-"+tab, key.DataID, v)
 }
 
@@ -197,7 +198,7 @@ func (c *call) askDeleteConfigs() (confirmation, error) {
 }
 
 func (c *call) deleteConfigs() error {
-	err := change(c, ops.DeleteConfigs, ops.ConfigsRemoval{IDs: c.selectedIDs(), Review: c.asPlanned()})
+	err := change(c, ops.DeleteConfigs, ops.ConfigsRemoval{IDs: c.selectedIDs(), Message: c.param("message"), Review: c.asPlanned()})
 	return c.done(err, "done.configs-deleted", c.link("/configs", "ns", c.param("ns")))
 }
 
@@ -215,7 +216,7 @@ func (c *call) deleteGray() error {
 }
 
 func (c *call) removeGray(review plan.Review) (ops.Planned, error) {
-	req := ops.ConfigDeletion{ConfigName: ops.NameConfig(c.configKey()), Beta: c.param("gray") == config.Beta}
+	req := ops.ConfigDeletion{ConfigName: ops.NameConfig(c.configKey()), Message: c.param("message"), Beta: c.param("gray") == config.Beta}
 	if tag, ok := strings.CutPrefix(c.param("gray"), config.TagGray("")); ok {
 		req.Tag = tag
 	}

@@ -64,7 +64,7 @@ func (s *Server) confirmed(path string, access ops.Access, ask func(*call) (conf
 		if errors.Is(err, plan.ErrStale) {
 			return show(c, true)
 		}
-		return err
+		return c.orRequested(err)
 	})
 }
 

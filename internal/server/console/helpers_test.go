@@ -108,12 +108,13 @@ func (s *site) furnish() url.Values {
 	}))
 	require.NoError(s.t, err)
 	s.addUser(markup, "staging:*:*", auth.Read)
+	s.furnishRequest()
 	status, err := ops.ClusterStatus.Do(ctx, s.Ops(), s.admin, ops.Verification{})
 	require.NoError(s.t, err)
 	return url.Values{
 		"ns": {"public"}, "group": {"SHOP"}, "dataId": {settings.DataID}, "version": {"2"}, "gray": {"beta"}, "to": {"staging"},
 		"id": {fmt.Sprint(s.show(settings).Config.ID)}, "service": {orders.Name}, "ip": {"127.0.0.2"}, "port": {"1"}, "cluster": {"DEFAULT"},
-		"user": {markup}, "role": {markup}, "resource": {"staging:*:*"}, "right": {"r"}, "node": {string(status.Self)}, "type": {"TCP"},
+		"user": {markup}, "role": {markup}, "resource": {"staging:*:*"}, "right": {"r"}, "node": {string(status.Self)}, "type": {"TCP"}, "change": {"1"},
 	}
 }
 

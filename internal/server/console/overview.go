@@ -9,6 +9,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/browse"
 	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/approval"
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/ops"
@@ -34,7 +35,8 @@ type situation struct {
 	Cluster cluster.Status
 	Trend   []inspect.Sample
 	// Losses and Changes are newest first.
-	Losses, Changes timeline.Page
+	Losses, Changes, Glass timeline.Page
+	Requests               []config.ChangeRequest
 }
 
 func (c *call) overview() error {
@@ -47,6 +49,8 @@ func (c *call) overview() error {
 		fetch(c, &s.Eviction, ops.ShowEviction, ops.None{}),
 		fetch(c, &s.Lags, ops.ListLags, ops.None{}),
 		into(&s.Rollouts, c.activeRollouts),
+		into(&s.Glass, c.brokenGlass),
+		fetch(c, &s.Requests, ops.ListChanges, approval.Filter{}),
 		fetch(c, &s.Members, ops.ListMembers, ops.None{}),
 		into(&s.Losses, func() (timeline.Page, error) { return c.events(losses) }),
 		into(&s.Changes, func() (timeline.Page, error) {
@@ -68,6 +72,7 @@ func (c *call) overview() error {
 		"Troubled": startOf(c, "troubled", s.Services.Page), "Losses": shorten(c, "losses", s.Losses.Events, shownProblems),
 		"Holds": shorten(c, "holds", s.Eviction.Holds, shownProblems), "Drains": shorten(c, "drains", s.Eviction.Drains, shownProblems),
 		"Lags": shorten(c, "lags", s.Lags, shownProblems), "Rollouts": shorten(c, "rollouts", s.Rollouts, shownProblems),
+		"Glass": shorten(c, "glass", s.Glass.Events, shownProblems), "Requests": shorten(c, "requests", s.Requests, shownProblems),
 	})
 }
 
@@ -120,6 +125,7 @@ func (c *call) problems(s situation) (found []string) {
 	add(len(s.Eviction.Holds), "problem.holds")
 	add(lagging, "problem.lagging")
 	add(stalled, "problem.rollouts")
+	add(len(s.Glass.Events), "problem.glass")
 	if !s.Eviction.FrozenUntil.IsZero() {
 		found = append(found, c.t("problem.frozen"))
 	}

@@ -67,13 +67,13 @@ func indentedJSON(metadata map[string]string) (string, error) {
 func tone(word any) string {
 	switch fmt.Sprint(word) {
 	case "serving", "healthy", "registered", "hold-ended", "undrained", "peer-back", "current", "applied", "holds", "fetched",
-		"promoted", "ready", "yes", "created":
+		"promoted", "approved", "ready", "yes", "created":
 		return "good"
 	case "held", "pending", "notified", "paused", "overridden", "starting", "stopping", "unsettled", "freeze", "node-paused", "subscriber-lost", "unknown":
 		return "warn"
-	case "unhealthy", "lagging", "rejected", "down", "damaged", "damage", "no", "peer-lost", "deleted", "config-deleted":
+	case "unhealthy", "lagging", "rejected", "down", "damaged", "damage", "no", "peer-lost", "deleted", "config-deleted", "glass-broken", "forced":
 		return "bad"
-	case "drained", "weightless", "running", "rollout", "config-published", "updated", "staged", "leader":
+	case "drained", "weightless", "running", "rollout", "config-published", "change-request", "updated", "staged", "leader":
 		return "info"
 	default:
 		return "plain"

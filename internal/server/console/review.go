@@ -42,8 +42,8 @@ type review struct {
 
 // The fields that the review itself adds to a form: always, and where it offers a rollout.
 var (
-	reviewFields = []string{"plan", "step", "showSecrets", "overwrite", "unchecked", "prune"}
-	stageFields  = []string{"message", "mode", "percent", "steps", "ips", "labels", "soak", "checkUrl", "applied"}
+	reviewFields = []string{"plan", "step", "showSecrets", "overwrite", "unchecked", "prune", "message"}
+	stageFields  = []string{"mode", "percent", "steps", "ips", "labels", "soak", "checkUrl", "applied"}
 )
 
 // reviewed shows the plan that run returns, or applies it once the user has approved that very plan.
@@ -62,7 +62,7 @@ func (c *call) reviewed(r *review, run func(plan.Review) (*plan.Plan, error), fi
 			return finish(p)
 		}
 		if !errors.Is(err, plan.ErrStale) {
-			return err
+			return c.orRequested(err)
 		}
 		if p, err = run(c.dryRun()); err != nil { // Someone got in between.
 			return err

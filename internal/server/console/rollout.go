@@ -95,7 +95,7 @@ func (c *call) seenRollout() (rollout.Status, error) {
 }
 
 func (c *call) move(move rollout.Move, review plan.Review) (*plan.Plan, error) {
-	move.Review = review
+	move.Review, move.Reason = review, cmp.Or(move.Reason, c.param("message"))
 	moved, err := do(c, ops.MoveRollout, ops.ForConfig(c.configKey(), move))
 	return moved.MovePlan, err
 }
@@ -114,6 +114,9 @@ func askMove(to config.Phase, title, button string) func(*call) (confirmation, e
 			q.Warning = c.t("rollout.rejected", rejection)
 		}
 		q.Plan, err = c.move(rollout.Move{To: to}, c.dryRun())
+		if err == nil && len(q.Plan.Protected) > 0 { // The request's message is the reason.
+			q.Fields = nil
+		}
 		return q, err
 	}
 }

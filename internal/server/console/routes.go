@@ -107,6 +107,7 @@ func (s *Server) addRoutes() {
 	s.handle("GET /namespace", ops.Admin, (*call).namespace)
 	s.handle("POST /namespace", ops.Admin, (*call).saveNamespace)
 	s.confirmed("/namespace/delete", ops.Admin, (*call).askDeleteNamespace, (*call).deleteNamespace)
+	s.addApprovalRoutes()
 
 	s.handle("GET /users", ops.Admin, (*call).users)
 	s.handle("POST /users", ops.Admin, (*call).createUser)

@@ -19,7 +19,8 @@ func kindsOf(group string) []timeline.Kind {
 		return []timeline.Kind{timeline.Removed}
 	case "changes":
 		return []timeline.Kind{
-			timeline.ConfigPublished, timeline.ConfigDeleted, timeline.Rollout, timeline.Edited, timeline.EditEnded, timeline.Drained, timeline.Undrained,
+			timeline.ConfigPublished, timeline.ConfigDeleted, timeline.Rollout, timeline.ChangeRequest, timeline.GlassBroken,
+			timeline.Edited, timeline.EditEnded, timeline.Drained, timeline.Undrained,
 			timeline.ServiceChanged, timeline.Freeze, timeline.NamespaceChanged, timeline.AccessChanged, timeline.SwitchChanged,
 		}
 	case "":

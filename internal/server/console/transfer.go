@@ -30,7 +30,7 @@ func (c *call) export() error {
 }
 
 func (c *call) destination() editor.Transfer {
-	return editor.Transfer{Namespace: c.param("to"), Policy: config.Policy(c.param("policy")), ClearAttributes: c.checked("clear")}
+	return editor.Transfer{Namespace: c.param("to"), Policy: config.Policy(c.param("policy")), ClearAttributes: c.checked("clear"), Message: c.param("message")}
 }
 
 func (c *call) importConfigs() error {
