@@ -54,17 +54,17 @@ func (c *changeShowCmd) Run(ctx context.Context, t *terminal) error {
 	}
 	r, err := report(ctx, t, &c.remote, ops.ShowChange, c.In, func(r approval.Shown) {
 		t.printChange(r.ChangeRequest)
-		if r.Plan == nil {
+		if r.Plan != nil {
+			t.printPlan(r.Plan)
+		} else {
 			for _, key := range r.Configs {
 				t.printf("  %-10s %s", "config", key)
 			}
-			return
 		}
-		t.printPlan(r.Plan)
-		if r.Refusal.IsZero() {
-			t.printf("to apply exactly this: rollcall change approve %d", r.ID)
-		} else {
+		if !r.Refusal.IsZero() {
 			t.printf("%s", r.Refusal)
+		} else if r.Plan != nil {
+			t.printf("to apply exactly this: rollcall change approve %d", r.ID)
 		}
 	})
 	switch {

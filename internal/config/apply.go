@@ -27,6 +27,8 @@ type edit struct {
 	marked []Key
 	// before has the configs as they were loaded. Only a trial keeps it.
 	before map[Key]*Config
+	// erased has the digests of the versions that were erased. Only a purge keeps it.
+	erased map[string]bool
 	// pass is judged by guard, and approval goes with the versions that are written.
 	pass     pass
 	approval Approval

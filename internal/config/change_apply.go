@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"time"
@@ -25,8 +26,9 @@ type topic string
 
 const anyPending topic = "pending/"
 
-func inNamespace(id string) topic { return topic("namespace/" + id + "/") }
-func restingOn(key Key) topic     { return topic("config/" + key.path()) }
+func inNamespace(id string) topic             { return topic("namespace/" + id + "/") }
+func restingOnDeleted(namespace string) topic { return topic("deleted/" + namespace + "/") }
+func restingOn(key Key) topic                 { return topic("config/" + key.path()) }
 
 func topicsOf(c ChangeRequest, body ChangeBody) []topic {
 	topics := []topic{anyPending}
@@ -35,6 +37,9 @@ func topicsOf(c ChangeRequest, body ChangeBody) []topic {
 	}
 	for _, key := range slices.Concat(body.Keys, body.premise().Keys) {
 		topics = append(topics, restingOn(key))
+	}
+	if body.Purge != nil && body.Purge.Key.DataID == "" {
+		topics = append(topics, restingOnDeleted(body.Purge.Key.Namespace))
 	}
 	return topics
 }
@@ -102,6 +107,9 @@ func (s *Store) applyFiling(tx durable.Tx, f Filing) (ChangeRequest, error) {
 		}
 	}
 	e.require(f.premise())
+	if f.Purge != nil && s.erase(dryRun{Reader: tx}, *f.Purge).basis() != f.Purge.If {
+		e.Fail(plan.ErrStale)
+	}
 	namespaces, err := pass{}.closed(tx, f.Keys)
 	e.Fail(err)
 	if len(namespaces) == 0 { // The protection was lifted a moment ago.
@@ -171,6 +179,10 @@ func (s *Store) applyDecision(tx durable.Tx, d decideCommand) (done decided, err
 	}
 	e.by, e.pass.approved = c.By, d.Namespaces
 	e.approval = Approval{Change: c.ID, By: d.User, Forced: d.To == ChangeForced}
+	if body.Purge != nil {
+		_, err = s.purgeWith(tx, *body.Purge, e.pass)
+		return done, cmp.Or(e.Err, err)
+	}
 	e.run(body.fitted(d.Fit))
 	done.Result, err = e.commit()
 	return done, err
@@ -229,18 +241,32 @@ func (e *edit) closeChange(id uint64, to ChangeState, user string, reason messag
 	return c, body
 }
 
-// voidChanges closes the pending requests with a topic.
-func (e *edit) voidChanges(t topic, why message.Message) {
+// voidChanges closes the pending requests with a topic. why is the code of a message.
+func (e *edit) voidChanges(t topic, why string) {
 	for _, entry := range e.indexed(t) {
-		e.closeChange(entry.ID, ChangeVoid, "", why)
+		e.closeChange(entry.ID, ChangeVoid, "", message.New(why))
 	}
 }
 
-// voidChangesOn closes the requests that rest on configs which have changed.
+// voidChangesOn closes the requests that rest on configs which this edit has changed.
 func (e *edit) voidChangesOn(keys []Key) {
 	for _, key := range keys {
-		for _, entry := range e.indexed(restingOn(key)) {
-			e.closeChange(entry.ID, ChangeVoid, "", message.New("approval.void-moved"))
+		e.voidChanges(restingOn(key), "approval.void-moved")
+		if !e.heads[key].exists() {
+			e.voidChanges(restingOnDeleted(key.Namespace), "approval.void-moved")
+		}
+	}
+}
+
+// voidPurged closes the requests about purged configs, and those that would write erased content under another name.
+func (e *edit) voidPurged(keys []Key) {
+	for _, key := range keys {
+		e.voidChanges(restingOn(key), "approval.void-purged")
+	}
+	for _, entry := range e.indexed(anyPending) {
+		body, _ := changeBodies.Load(&e.Steps, ordinal(entry.ID))
+		if body.Write != nil && slices.ContainsFunc(body.Write.Changes, func(c Change) bool { return e.erased[c.sha256()] }) {
+			e.closeChange(entry.ID, ChangeVoid, "", message.New("approval.void-purged"))
 		}
 	}
 }

@@ -97,6 +97,9 @@ func (e *edit) trim(h *head) {
 
 func (e *edit) erase(dropped []Version) {
 	for _, v := range dropped {
+		if e.erased != nil {
+			e.erased[v.SHA256] = true
+		}
 		versions.Delete(e.Tx, v.path())
 		e.Delete(contents, ordinal(v.ID))
 	}

@@ -88,7 +88,7 @@ func (s *Store) applyProtect(tx durable.Tx, c ProtectionChange) (Protection, err
 			return p, fault.New(fault.NotFound, "approval.not-protected", c.Namespace)
 		}
 		e.breakGlass(Key{Namespace: c.Namespace}, "lifted", message.New("approval.event-lifted"), c.Reason)
-		e.voidChanges(inNamespace(c.Namespace), message.New("approval.void-lifted"))
+		e.voidChanges(inNamespace(c.Namespace), "approval.void-lifted")
 		protections.Delete(tx, c.Namespace)
 		return Protection{}, e.Err
 	}

@@ -20,6 +20,8 @@ type Purge struct {
 	Key     Key
 	Version int
 	Deleted bool
+	// Message is for whoever must approve it.
+	Message string
 	plan.Review
 }
 
@@ -54,18 +56,19 @@ func (s *Store) Purge(ctx context.Context, req Purge) (Purged, error) {
 		return Purged{}, err
 	}
 	s.Sync(ctx)
-	tried, err := view(s, func(r durable.Reader) (*erasure, error) {
-		e := s.erase(dryRun{Reader: r}, command)
-		return e, e.Err
-	})
+	tried, p, err := s.tryPurge(command)
 	if err != nil {
 		return Purged{}, err
 	}
-	purged, p := tried.Purged, plan.New(tried.items, append(tried.warnings, message.New("purge.backups-keep"))...)
-	if req.Plan != "" {
+	purged := tried.Purged
+	if req.Plan != "" || len(p.Protected) > 0 {
 		command.If = tried.basis()
 	}
 	err = req.Apply(p, func() (err error) {
+		if len(p.Protected) > 0 {
+			body := ChangeBody{Command: Command{Purge: &command}, Keys: tried.keys()}
+			return s.File(ctx, Filing{ChangeBody: body, Totals: p.Totals, By: Author{Message: req.Message}}, key.Namespace)
+		}
 		purged, err = s.purge(durable.Freeing(ctx), command)
 		return err
 	})
@@ -73,8 +76,33 @@ func (s *Store) Purge(ctx context.Context, req Purge) (Purged, error) {
 	return purged, err
 }
 
+func (s *Store) tryPurge(command purgeCommand) (e *erasure, p *plan.Plan, err error) {
+	err = s.log.View(func(r durable.Reader) (err error) {
+		e = s.erase(dryRun{Reader: r}, command)
+		p = plan.New(e.items, append(e.warnings, message.New("purge.backups-keep"))...)
+		p.Protected, err = pass{}.closed(r, e.keys())
+		return cmp.Or(e.Err, err)
+	})
+	return e, p, err
+}
+
+// PlanPurge returns the plan of a request's purge.
+func (s *Store) PlanPurge(c Command) (*plan.Plan, error) {
+	e, p, err := s.tryPurge(*c.Purge)
+	if err == nil && e.basis() != c.Purge.If {
+		err = plan.ErrStale
+	}
+	return p, err
+}
+
 func (s *Store) applyPurge(tx durable.Tx, p purgeCommand) (Purged, error) {
+	return s.purgeWith(tx, p, pass{})
+}
+
+func (s *Store) purgeWith(tx durable.Tx, p purgeCommand, with pass) (Purged, error) {
 	e := s.erase(tx, p)
+	e.pass = with
+	e.guard(e.keys())
 	if p.If != "" && p.If != e.basis() {
 		return Purged{}, plan.ErrStale
 	}
@@ -85,6 +113,7 @@ func (s *Store) applyPurge(tx durable.Tx, p purgeCommand) (Purged, error) {
 		}
 		tx.Record(p.Key.event(timeline.ConfigDeleted, "purged", detail, message.Message{}))
 	}
+	e.voidPurged(append(e.keys(), p.Key))
 	e.Fail(durable.Wipe(tx)) // Also if nothing was erased: what the history dropped by itself may be in the files.
 	return e.Purged, e.Err
 }
@@ -107,8 +136,17 @@ func (e *erasure) basis() string {
 	return SHA256(text)
 }
 
+// keys are the configs that lose history, in order.
+func (e *erasure) keys() (keys []Key) {
+	for _, item := range e.items {
+		keys = append(keys, Key{Namespace: item.Namespace, Group: item.Group, DataID: item.Name})
+	}
+	return slices.Compact(keys)
+}
+
 func (s *Store) erase(tx durable.Tx, p purgeCommand) *erasure {
 	e := &erasure{edit: s.edit(tx, Author{}, retention{}), rejected: map[Key][]Rollout{}}
+	e.erased = map[string]bool{}
 	if p.Key.DataID == "" {
 		e.deletedIn(p.Key.Namespace)
 		return e

@@ -209,6 +209,7 @@ type ConfigPurge struct {
 	DataID  string `query:"dataId" arg:"" optional:"" name:"dataId" doc:"Name of the config."`
 	Version int    `query:"version" minimum:"0" arg:"" optional:"" doc:"Only this version. Unless given, all that are not served."`
 	Deleted bool   `query:"deleted" doc:"In place of a name: all deleted configs of the namespace, in every group."`
+	Message string `query:"message" short:"m" doc:"Why, for whoever must approve it in a protected namespace."`
 	plan.Review
 }
 
@@ -220,7 +221,9 @@ var PurgeConfigs = declare(Spec{
 	Access: Admin, Route: "DELETE /config/history", ID: "purge-config", Summary: "Erase a version or a history for good, also from the files",
 	Description: "The versions that are served stay. It works on a disk that is too full for other writes.",
 }, func(c call, in ConfigPurge) (config.Purged, error) {
-	purged, err := c.Configs.Purge(c, config.Purge{Key: ConfigName{in.Scope, in.DataID}.ConfigKey(), Version: in.Version, Deleted: in.Deleted, Review: in.Review})
+	purged, err := c.Configs.Purge(c, config.Purge{
+		Key: ConfigName{in.Scope, in.DataID}.ConfigKey(), Version: in.Version, Deleted: in.Deleted, Message: in.Message, Review: in.Review,
+	})
 	if err == nil && !in.DryRun {
 		purged.Pending = c.AwaitWipe(c)
 	}

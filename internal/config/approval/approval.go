@@ -80,7 +80,7 @@ func (m *Manager) List(ctx context.Context, who auth.Principal, f Filter) ([]con
 	for _, c := range all {
 		c = c.AsOf(time.Now())
 		inScope := slices.ContainsFunc(c.Namespaces, func(id string) bool { return browse.AnyOr(f.Namespace, id) })
-		if inScope && (f.All || c.State == config.ChangePending) && maySee(who, c) {
+		if inScope && (f.All || c.State == config.ChangePending) && m.maySee(who, c) {
 			seen = append(seen, c)
 		}
 	}
@@ -88,9 +88,12 @@ func (m *Manager) List(ctx context.Context, who auth.Principal, f Filter) ([]con
 }
 
 // maySee shows a request to its author, and to whoever may read all configs that it names.
-func maySee(who auth.Principal, c config.ChangeRequest) bool {
-	return c.Of(who.Name()) || !slices.ContainsFunc(c.Configs, func(key config.Key) bool { return !who.Can(auth.Read, key.Resource()) })
+func (m *Manager) maySee(who auth.Principal, c config.ChangeRequest) bool {
+	readable := m.Store.ReadableBy(who)
+	return c.Of(who.Name()) || !slices.ContainsFunc(c.Configs, func(key config.Key) bool { return !readable(key) })
 }
+
+func (m *Manager) planner() planner.Planner { return planner.Planner{Store: m.Store, Hub: m.Hub} }
 
 // Shown is a request as one user sees it.
 type Shown struct {
@@ -111,16 +114,11 @@ func (m *Manager) Show(ctx context.Context, who auth.Principal, id uint64, showS
 	if err != nil || r.State != config.ChangePending {
 		return shown, err
 	}
-	shown.Plan, err = planner.Planner{Store: m.Store, Hub: m.Hub}.Show(ctx, who, r.body, showSecrets)
-	if err != nil { // It may have been closed this very moment.
-		now, gone := m.find(who, id)
-		if gone != nil || now.State != config.ChangePending {
-			return Shown{ChangeRequest: now.ChangeRequest, OutOfTouch: !inTouch}, gone
-		}
-		return shown, err
+	choices := []config.ChangeState{config.ChangeApproved, config.ChangeForced, r.refusalBy(who)}
+	if shown.Plan, err = m.planner().Show(ctx, who, r.body, showSecrets); err != nil { // It can still be rejected.
+		shown.Refusal, choices = fault.From(err).Worded(), choices[2:]
 	}
-	shown.Plan.Protected = r.Namespaces
-	for _, to := range []config.ChangeState{config.ChangeApproved, config.ChangeForced, r.refusalBy(who)} {
+	for _, to := range choices {
 		switch err := m.allow(who, r, to); {
 		case err == nil:
 			shown.May = append(shown.May, to)
@@ -145,7 +143,7 @@ func (m *Manager) find(who auth.Principal, id uint64) (request, error) {
 	if err := cmp.Or(err, unread); err != nil {
 		return request{}, err
 	}
-	if !maySee(who, c) {
+	if !m.maySee(who, c) {
 		return request{}, config.ErrNoChange.With("approval.no-change", id)
 	}
 	r := request{ChangeRequest: c.AsOf(time.Now()), body: body, guarded: slices.Clone(c.Namespaces)}

@@ -1,7 +1,6 @@
 package approval
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -69,29 +68,14 @@ func (m *Manager) allow(who auth.Principal, r request, to config.ChangeState) er
 			return auth.ErrNoRight.With("approval.no-right", who.Name(), key.Namespace)
 		}
 	}
-	if to == config.ChangeRejected || r.body.Purge != nil {
+	if to == config.ChangeRejected {
 		return nil
 	}
-	trial, err := m.Store.TryCommand(r.body.Command)
-	return cmp.Or(err, revealed(who, trial, r.guarded))
-}
-
-// revealed refuses someone from whom a secret's differences are hidden.
-func revealed(who auth.Principal, trial config.Trial, namespaces []string) error {
-	for _, c := range trial.Configs {
-		_, changed := slices.BinarySearchFunc(trial.Changed, c.Before.Key, config.Key.Compare)
-		if !changed || !slices.Contains(namespaces, c.Before.Namespace) {
-			continue
-		}
-		for _, side := range []*config.Config{c.Before, c.After} {
-			for _, name := range append(side.GrayNames(), "") {
-				if v := side.Current(name); v != nil && !config.Reveals(who, v) {
-					return fault.New(fault.Forbidden, "approval.secret-unseen", c.Before.Namespace)
-				}
-			}
-		}
+	unseen, err := m.planner().Unseen(who, r.body)
+	if i := slices.IndexFunc(unseen, func(key config.Key) bool { return slices.Contains(r.guarded, key.Namespace) }); i >= 0 {
+		return fault.New(fault.Forbidden, "approval.secret-unseen", unseen[i].Namespace)
 	}
-	return nil
+	return err
 }
 
 // fit counts the listeners of a rollout again: those of the request's time may be long gone.
@@ -107,8 +91,9 @@ func (m *Manager) fit(ctx context.Context, body config.ChangeBody) (*config.Fit,
 			return nil, err
 		}
 		rule = body.Move.Rule
-		if rule.Cut = now.Plan.Rule.Cut; rule.Percent < now.Plan.Rule.Percent {
-			rule.Cut = 0
+		rule.Cut = 0
+		if rule.Percent >= now.Plan.Rule.Percent { // Nobody who has it loses it.
+			rule.Cut = now.Plan.Rule.Cut
 		}
 	default:
 		return nil, nil

@@ -32,5 +32,5 @@ func (c *call) purge() error {
 
 func (c *call) purging(review plan.Review) (config.Purged, error) {
 	name := ops.NameConfig(c.configKey())
-	return do(c, ops.PurgeConfigs, ops.ConfigPurge{Scope: name.Scope, DataID: name.DataID, Version: c.number("version"), Review: review})
+	return do(c, ops.PurgeConfigs, ops.ConfigPurge{Scope: name.Scope, DataID: name.DataID, Version: c.number("version"), Message: c.param("message"), Review: review})
 }
