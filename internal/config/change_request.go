@@ -264,7 +264,7 @@ func (s *Store) TryCommand(c Command) (Trial, error) {
 }
 
 func (s *Store) registerApproval(r prometheus.Registerer) {
-	s.protect = durable.Command(s.log, "config.protect", s.applyProtect)
+	s.protect = durable.Command(s.log, ProtectKind, s.applyProtect)
 	s.file = durable.Command(s.log, "config.change-file", s.applyFiling)
 	s.decide = durable.Command(s.log, "config.change-decide", s.applyDecision)
 	s.expire = durable.Command(s.log, "config.change-expire", s.applyExpiry)

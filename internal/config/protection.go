@@ -21,6 +21,9 @@ var ErrProtected = fault.Define(fault.Forbidden, "namespace-protected")
 // one there, so the kinds that they do know are applied alike on every node that gets that far.
 const protections durable.Bucket[Protection] = "config.protection"
 
+// ProtectKind is that kind of command.
+const ProtectKind = "config.protect"
+
 const maxExemptions = 100
 
 // Protection makes every change of a namespace's configs wait for approval.

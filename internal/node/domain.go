@@ -151,7 +151,7 @@ func (n *Node) wireConfigs() error {
 	d.Rollouts = &rollout.Manager{Store: d.Configs, Hub: d.Listeners, Logger: n.log}
 	n.background(d.Listeners.Run)
 	n.background(d.Rollouts.Run)
-	d.Approvals = &approval.Manager{Store: d.Configs, Hub: d.Listeners, Namespaces: d.Namespaces, Logger: n.log}
+	d.Approvals = &approval.Manager{Store: d.Configs, Hub: d.Listeners, Namespaces: d.Namespaces, Logger: n.log, AllKnow: n.cluster.AllKnow}
 	n.background(d.Approvals.Run)
 	d.Names = fuzzy.NewNames(n.naming, d.Configs, n.metrics)
 	n.background(d.Names.Run)

@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"cmp"
+
 	"github.com/rollcall-registry/rollcall/internal/audit"
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/browse"
@@ -8,6 +10,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/base/timeslice"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/approval"
 	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/config/rollout"
 	"github.com/rollcall-registry/rollcall/internal/plan"
@@ -51,6 +54,8 @@ func (c call) noteShown(result any) {
 		c.notePlan(shown.Plan)
 	case *rollout.Status:
 		c.notePlan(shown.MovePlan)
+	case *approval.Shown:
+		c.noteRequest(shown.Plan)
 	}
 }
 
@@ -61,6 +66,15 @@ func (c call) notePlan(p *plan.Plan) {
 	}
 	for item := range timeslice.Values(p.Items, 1) {
 		if item.Diff != "" && (item.Action != plan.Create || item.Version != 0) {
+			c.noteRead("plan", config.Key{Namespace: item.Namespace, Group: item.Group, DataID: item.Name})
+		}
+	}
+}
+
+// noteRequest is notePlan for a stored plan, whose new configs are another user's.
+func (c call) noteRequest(p *plan.Plan) {
+	for item := range timeslice.Values(cmp.Or(p, &plan.Plan{}).Items, 1) {
+		if item.Diff != "" {
 			c.noteRead("plan", config.Key{Namespace: item.Namespace, Group: item.Group, DataID: item.Name})
 		}
 	}
@@ -85,10 +99,10 @@ func (c call) noteSearch(namespace, phrase string) {
 	}
 }
 
-// noteRefusal notes an error that says that the caller lacks a right.
+// noteRefusal notes an error that says that the caller lacks a right, or ran into a protection.
 func (c call) noteRefusal(err error) {
-	if auth.ErrNoRight.Is(fault.From(err)) {
-		c.note(audit.Failures, audit.Denied, "", config.Key{}, message.Detail(fault.From(err).Worded()))
+	if f := fault.From(err); auth.ErrNoRight.Is(f) || config.ErrProtected.Is(f) || config.ErrOwnChange.Is(f) {
+		c.note(audit.Failures, audit.Denied, "", config.Key{}, message.Detail(f.Worded()))
 	}
 }
 

@@ -26,6 +26,8 @@ type Manager struct {
 	Hub        *listen.Hub
 	Namespaces *config.Namespaces
 	Logger     *slog.Logger
+	// AllKnow fails unless every member, also one that is down, is known to apply a kind of command.
+	AllKnow func(ctx context.Context, kind string) error
 }
 
 // Run closes the requests that have waited too long, while this node leads and until ctx ends.
@@ -54,7 +56,7 @@ func (m *Manager) Protect(ctx context.Context, who auth.Principal, c config.Prot
 	case who.Name() == "":
 		err = fault.New(fault.Conflict, "approval.needs-logins")
 	default:
-		err = m.Namespaces.Require(ctx, who, c.Namespace)
+		err = cmp.Or(m.Namespaces.Require(ctx, who, c.Namespace), m.AllKnow(ctx, config.ProtectKind))
 	}
 	if err != nil {
 		return config.Protection{}, err
