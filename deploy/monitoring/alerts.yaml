@@ -118,6 +118,11 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} has found damage in its files. Its disk may be failing."
+      - alert: RollcallGlassBroken
+        expr: max by (job) (rollcall_glass_last_broken_timestamp_seconds > 0) > time() - 3600
+        labels: { severity: warning }
+        annotations:
+          summary: "Someone bypassed, weakened or lifted a namespace's protection in {{ $labels.job }}. See `rollcall timeline --kind glass-broken`."
       - alert: RollcallDiskLow
         # Writes are refused below 64 MiB.
         expr: rollcall_store_free_bytes < ignoring (file) 0.25 * rollcall_store_file_bytes{file="state.db"} + 128 * 1024 * 1024

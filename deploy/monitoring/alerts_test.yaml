@@ -138,6 +138,13 @@ tests:
       - { eval_time: 75m, expr: 'count(ALERTS{alertname="RollcallDamageFound",alertstate="firing"})', exp_samples: [] }
   - interval: 1m
     input_series:
+      - { series: 'rollcall_glass_last_broken_timestamp_seconds{job="rollcall",instance="a"}', values: 0x9 600x76 }
+    promql_expr_test:
+      - { eval_time: 9m, expr: 'count(ALERTS{alertname="RollcallGlassBroken",alertstate="firing"})', exp_samples: [] }
+      - { eval_time: 30m, expr: 'count(ALERTS{alertname="RollcallGlassBroken",alertstate="firing"})', exp_samples: [{ value: 1 }] }
+      - { eval_time: 75m, expr: 'count(ALERTS{alertname="RollcallGlassBroken",alertstate="firing"})', exp_samples: [] }
+  - interval: 1m
+    input_series:
       - { series: 'rollcall_store_free_bytes{job="rollcall",instance="a"}', values: 9000000000x9 300000000x20 }
       - { series: 'rollcall_store_file_bytes{job="rollcall",instance="a",file="state.db"}', values: 1000000000x30 }
       - { series: 'rollcall_store_file_bytes{job="rollcall",instance="a",file="raft.db"}', values: 1000x30 }

@@ -112,7 +112,10 @@ func (t *terminal) printChange(r config.ChangeRequest) {
 type changeApproveCmd struct{ request[ops.ChangeApproval] }
 
 func (c *changeApproveCmd) Run(ctx context.Context, t *terminal) error {
-	return show(ctx, t, &c.remote, ops.ApproveChange, c.In, t.printChange)
+	return show(ctx, t, &c.remote, ops.ApproveChange, c.In, func(done ops.AppliedChange) {
+		t.printChange(done.ChangeRequest)
+		t.warnOfUnwiped(done.Unwiped)
+	})
 }
 
 type changeRejectCmd struct{ request[ops.ChangeDecision] }

@@ -187,10 +187,14 @@ func (c *configPurgeCmd) Run(ctx context.Context, t *terminal) error {
 			t.printWarnings(p.Plan)
 		}
 		t.printf("%s %d versions of %d configs, %s", verb, p.Versions, p.Configs, humanize.IBytes(uint64(p.Bytes)))
-		if len(p.Pending) > 0 {
-			t.warnf("the bytes may still be in the files of %s, until each has caught up", strings.Join(p.Pending, ", "))
-		}
+		t.warnOfUnwiped(p.Pending)
 	})
+}
+
+func (t *terminal) warnOfUnwiped(nodes []string) {
+	if len(nodes) > 0 {
+		t.warnf("the bytes may still be in the files of %s, until each has caught up", strings.Join(nodes, ", "))
+	}
 }
 
 // stageFlags are those of every command that can begin a rollout.

@@ -121,14 +121,21 @@ type Command struct {
 	Purge *purgeCommand `json:"purge,omitempty"`
 }
 
+// The kinds of request.
+const (
+	KindWrite = "write"
+	KindMove  = "move"
+	KindPurge = "purge"
+)
+
 func (c Command) kind() string {
 	switch {
 	case c.Write != nil:
-		return "write"
+		return KindWrite
 	case c.Move != nil:
-		return "move"
+		return KindMove
 	}
-	return "purge"
+	return KindPurge
 }
 
 // frees reports whether the command only deletes, so that a full disk must not hold up its request.
@@ -281,8 +288,8 @@ func (s *Store) registerApproval(r prometheus.Registerer) {
 		}
 		return n
 	})
-	gauge("rollcall_glass_breaks", "Times that a protection was bypassed, weakened or lifted in the life of the cluster.", func(r durable.Reader) int {
-		n, _, _ := counters.Get(r, glassCounter)
+	gauge("rollcall_glass_last_broken_timestamp_seconds", "When a protection was last bypassed, weakened or lifted, or 0.", func(r durable.Reader) int {
+		n, _, _ := counters.Get(r, glassBrokenAt)
 		return int(n)
 	})
 }

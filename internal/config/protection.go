@@ -145,15 +145,15 @@ func (e *edit) requireNoRollout(namespace string) {
 	}
 }
 
-// glassCounter counts how often the glass was broken.
-const glassCounter = "glass"
+// glassBrokenAt names the counter that has the Unix time at which the glass was last broken.
+const glassBrokenAt = "glass"
 
 // breakGlass records that someone went around a protection.
 func (e *edit) breakGlass(at Key, cause string, what message.Message, reason string) {
 	if reason == "" {
 		e.Fail(fault.New(fault.Invalid, "approval.needs-reason"))
 	}
-	e.count(glassCounter, 1)
+	counters.Store(&e.Steps, glassBrokenAt, e.Time().Unix())
 	e.Record(at.event(timeline.GlassBroken, cause, what, message.Verbatim(reason)))
 }
 

@@ -50,26 +50,27 @@ var aimed = map[string][2]string{
 	"DELETE /api/v1/namespaces": {"id=vault&contents=delete"},
 }
 
-// A vault is a protected namespace with a config that has history, a beta and a tagged version, and a config in a rollout.
-type vault struct {
+// A fortress is a node with the protected namespace vault. That has a config that has history, a beta and a
+// tagged version, and a config in a rollout.
+type fortress struct {
 	*testing.T
 	node *nodetest.Node
 	// root is an administrator whom no sample names, so that the walk cannot lock them out.
 	root auth.Caller
 }
 
-var vaultPayment = config.Key{Namespace: "vault", Group: "PAY", DataID: "payment"}
+var guardedPayment = config.Key{Namespace: "vault", Group: "PAY", DataID: "payment"}
 
-func newVault(t *testing.T) vault {
-	v := vault{t, nodetest.Start(t, withAuth("on")), auth.Caller{Credentials: auth.Credentials{Username: "keeper", Password: "keeper-hush"}}}
+func newFortress(t *testing.T) fortress {
+	v := fortress{t, nodetest.Start(t, withAuth("on")), auth.Caller{Credentials: auth.Credentials{Username: "keeper", Password: "keeper-hush"}}}
 	addUser(t, v.node, "keeper", "*", auth.Read)
 	require.NoError(t, nodetest.Change(t, v.node, ops.GiveRole, admin, ops.RoleMember{Role: auth.AdminRole, User: "keeper"}))
 	ctx, o := t.Context(), v.node.Ops()
 	_, err := ops.CreateNamespace.Do(ctx, o, v.root, ops.Body(config.Namespace{ID: "vault", Name: "vault"}))
 	require.NoError(t, err)
 	for _, p := range []ops.Publication{
-		{Key: vaultPayment, Content: "1"}, {Key: vaultPayment, Content: "2"},
-		{Key: vaultPayment, Content: "3", BetaIPs: []string{"127.0.0.9"}}, {Key: vaultPayment, Content: "4", Tag: "canary"},
+		{Key: guardedPayment, Content: "1"}, {Key: guardedPayment, Content: "2"},
+		{Key: guardedPayment, Content: "3", BetaIPs: []string{"127.0.0.9"}}, {Key: guardedPayment, Content: "4", Tag: "canary"},
 		{Key: config.Key{Namespace: "public", Group: "PAY", DataID: "payment"}, Content: "to be copied"},
 	} {
 		_, err = ops.PublishConfig.Do(ctx, o, v.root, p)
@@ -78,7 +79,7 @@ func newVault(t *testing.T) vault {
 	_, err = ops.ProtectNamespace.Do(ctx, o, v.root, ops.NamespaceProtection{ID: "vault", Exempt: []string{"keeper=*"}}) // That is a key's name, not the user's.
 	require.NoError(t, err)
 	staged := editor.Put{Content: "5", Options: editor.Options{Message: "m", Stage: &rollout.Stage{Audience: rollout.Audience{Percent: new(10)}}}}
-	_, err = ops.PutConfig.Do(ctx, o, admin, ops.ForConfig(vaultPayment.Sibling("staged"), staged))
+	_, err = ops.PutConfig.Do(ctx, o, admin, ops.ForConfig(guardedPayment.Sibling("staged"), staged))
 	awaiting, _ := errors.AsType[config.Awaiting](err)
 	_, err = ops.ApproveChange.Do(ctx, o, v.root, ops.ChangeApproval{ChangeDecision: ops.ChangeDecision{ChangeID: ops.ChangeID{ID: awaiting.ID}}})
 	require.NoError(t, err)
@@ -86,7 +87,7 @@ func newVault(t *testing.T) vault {
 }
 
 // state has every version that is served in the vault, its audience, and the length of each history.
-func (v vault) state() string {
+func (v fortress) state() string {
 	all, err := ops.ListStandings.Do(v.Context(), v.node.Ops(), v.root, ops.None{})
 	require.NoError(v, err)
 	var text []byte
@@ -99,8 +100,8 @@ func (v vault) state() string {
 	return string(text)
 }
 
-// aim points a probe at the vault, and returns it with its variants for gray versions.
-func aim(p probe) []probe {
+// aimAtVault points a probe at the vault, and returns it with its variants for gray versions.
+func aimAtVault(p probe) []probe {
 	path, _, _ := strings.Cut(p.line, "?")
 	p.line = strings.ReplaceAll(p.line, "=public", "=vault")
 	if strings.Contains(p.route, " /v") {
@@ -127,13 +128,13 @@ func aim(p probe) []probe {
 
 func TestNoRouteGetsPastAProtectedNamespace(t *testing.T) {
 	t.Parallel()
-	v := newVault(t)
+	v := newFortress(t)
 	before, root, doors := v.state(), logIn(t, v.node, v.root), 0
 	for _, general := range allProbes(t, v.node) {
 		if general.route == "DELETE /api/v1/namespaces/protection" { // It is the recorded way around.
 			continue
 		}
-		for _, p := range aim(general) {
+		for _, p := range aimAtVault(general) {
 			status, answer := p.send(root)
 			require.Equal(t, before, v.state(), "%s: %s", p.line, answer)
 			if mayChangeConfigs.MatchString(p.route) && !changesNoConfig.MatchString(p.route) {

@@ -1,7 +1,10 @@
 package ops
 
 import (
+	"time"
+
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
+	"github.com/rollcall-registry/rollcall/internal/cluster"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/approval"
 )
@@ -95,18 +98,32 @@ type ChangeApproval struct {
 	BreakGlass string `query:"breakGlass" placeholder:"REASON" doc:"In an emergency: apply it without a second user. This is recorded and announced."`
 }
 
+// Waits implements Waiter: the request may be a purge.
+func (ChangeApproval) Waits() time.Duration { return cluster.WipeWait }
+
+// AppliedChange is a request that was carried out.
+type AppliedChange struct {
+	config.ChangeRequest
+	Unwiped []string `json:"unwiped,omitempty" doc:"After a purge: the nodes that have not confirmed yet that the bytes have left their files."`
+}
+
 // ApproveChange carries a request out.
 var ApproveChange = declare(Spec{
 	Access: Operate, Route: "POST /change/approve", ID: "approve-change", Summary: "Approve a change request, which applies it",
 	Description: "It takes the rights to read and to approve its configs, and another person than the requester.",
-}, func(c call, in ChangeApproval) (config.ChangeRequest, error) {
-	switch {
-	case in.BreakGlass == "":
-		return c.Approvals.Decide(c, c.who, in.ID, config.ChangeApproved, in.Message)
-	case in.Message != "":
-		return config.ChangeRequest{}, fault.New(fault.Invalid, "approval.reason-only")
+}, func(c call, in ChangeApproval) (done AppliedChange, err error) {
+	to, reason := config.ChangeApproved, in.Message
+	if in.BreakGlass != "" {
+		if in.Message != "" {
+			return done, fault.New(fault.Invalid, "approval.reason-only")
+		}
+		to, reason = config.ChangeForced, in.BreakGlass
 	}
-	return c.Approvals.Decide(c, c.who, in.ID, config.ChangeForced, in.BreakGlass)
+	done.ChangeRequest, err = c.Approvals.Decide(c, c.who, in.ID, to, reason)
+	if err == nil && done.Kind == config.KindPurge {
+		done.Unwiped = c.AwaitWipe(c)
+	}
+	return done, err
 })
 
 // RejectChange closes a request without carrying it out.

@@ -19,12 +19,11 @@ func (s *Server) addApprovalRoutes() {
 	s.handle("GET /changes", ops.Filtered, (*call).changes)
 	s.handle("GET /change", ops.Filtered, (*call).changeRequest)
 	s.handle("POST /change/approve", ops.Write, func(c *call) error {
-		return c.decided(change(c, ops.ApproveChange, ops.ChangeApproval{ChangeDecision: c.decision()}), "done.change-applied")
+		return c.apply(ops.ChangeApproval{ChangeDecision: c.decision()})
 	})
 	s.handle("POST /change/force", ops.Write, func(c *call) error {
 		// A blank reason must be refused as such, and not pass for an approval.
-		forced := ops.ChangeApproval{ChangeDecision: ops.ChangeDecision{ChangeID: c.changeID()}, BreakGlass: cmp.Or(c.param("reason"), " ")}
-		return c.decided(change(c, ops.ApproveChange, forced), "done.change-applied")
+		return c.apply(ops.ChangeApproval{ChangeDecision: ops.ChangeDecision{ChangeID: c.changeID()}, BreakGlass: cmp.Or(c.param("reason"), " ")})
 	})
 	s.handle("POST /change/reject", ops.Write, func(c *call) error {
 		return c.decided(change(c, ops.RejectChange, c.decision()), "done.change-closed")
@@ -40,6 +39,14 @@ func (c *call) changeID() ops.ChangeID { return ops.ChangeID{ID: uint64(c.number
 
 func (c *call) decision() ops.ChangeDecision {
 	return ops.ChangeDecision{ChangeID: c.changeID(), Message: c.param("comment")}
+}
+
+func (c *call) apply(in ops.ChangeApproval) error {
+	done, err := do(c, ops.ApproveChange, in)
+	if len(done.Unwiped) > 0 {
+		return c.decided(err, "done.purge-pending")
+	}
+	return c.decided(err, "done.change-applied")
 }
 
 func (c *call) decided(err error, message string) error {
