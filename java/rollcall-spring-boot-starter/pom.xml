@@ -88,6 +88,13 @@
       <artifactId>spring-cloud-openfeign-core</artifactId>
       <scope>provided</scope>
     </dependency>
+    <!-- Spring Boot 3 has the servlet API under this name. -->
+    <dependency>
+      <groupId>jakarta.servlet</groupId>
+      <artifactId>jakarta.servlet-api</artifactId>
+      <version>5.0.0</version>
+      <scope>provided</scope>
+    </dependency>
     <!-- Spring Boot 4 has its health indicators here, under new names. -->
     <dependency>
       <groupId>org.springframework.boot</groupId>

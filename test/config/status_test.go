@@ -70,14 +70,16 @@ func tryPut(node *harness.Node, content string, flags ...string) (string, error)
 // startJava runs the example as its README does, but compiled beforehand.
 func startJava(t *testing.T, node *harness.Node) {
 	t.Helper()
-	dir := harness.BuildPath("config-report")
+	dir, client := harness.BuildPath("config-report"), harness.Path("java", "rollcall-client")
 	classpath := dir + ":" + filepath.Join(dir, "*")
 	unlock := harness.Lock(t, "maven")
 	defer unlock()
 	harness.Build(t, "config-report", harness.Path("examples", "config-report"),
-		harness.Maven("dependency:copy-dependencies", "-DoutputDirectory="+dir),
+		[]string{"rm", "-rf", dir},
+		harness.Maven("-f", client, "package", "dependency:copy-dependencies", "-DincludeScope=provided", "-Dmaven.test.skip", "-DoutputDirectory="+dir),
+		[]string{"cp", filepath.Join(client, "target", "rollcall-client.jar"), dir},
 		[]string{"javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", classpath, "-d", dir, "Limit.java"})
-	args := harness.Java("-Dproject.name=shop", "-Duser.home="+harness.ScratchDir(t), "-cp", classpath, "Limit", node.Addr())
+	args := harness.Java("-Duser.home="+harness.ScratchDir(t), "-cp", classpath, "Limit", node.Addr())
 	harness.StartProcess(t, exec.Command(args[0], args[1:]...), harness.NewLog(t, "the Java example"))
 }
 

@@ -39,7 +39,7 @@
         <alibaba>2025.0.0.0</alibaba>
         <gateway>spring-cloud-starter-gateway-server-webflux</gateway>
         <maven.compiler.release>17</maven.compiler.release>
-        <excluded>none</excluded>
+        <excluded>**/legacy/**</excluded>
       </properties>
     </profile>
     <profile>
@@ -51,7 +51,7 @@
         <alibaba>2025.1.0.0</alibaba>
         <gateway>spring-cloud-starter-gateway-server-webflux</gateway>
         <maven.compiler.release>17</maven.compiler.release>
-        <excluded>none</excluded>
+        <excluded>**/legacy/**</excluded>
       </properties>
     </profile>
   </profiles>

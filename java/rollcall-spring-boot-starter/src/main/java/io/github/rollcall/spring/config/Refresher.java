@@ -1,0 +1,137 @@
+package io.github.rollcall.spring.config;
+
+import com.alibaba.nacos.api.config.listener.AbstractSharedListener;
+import com.alibaba.nacos.api.config.listener.Listener;
+import io.github.rollcall.config.ConfigVersion;
+import java.lang.reflect.Field;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.Collectors;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import org.springframework.cloud.context.refresh.ContextRefresher;
+import org.springframework.cloud.endpoint.event.RefreshEventListener;
+import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.core.env.MutablePropertySources;
+import org.springframework.core.env.PropertySource;
+import org.springframework.util.ReflectionUtils;
+
+/** Brings versions that passed their trial into force with one refresh, and takes them back if that fails. */
+final class Refresher {
+    private static final Logger LOG = LoggerFactory.getLogger(Refresher.class);
+
+    private final ConfigurableApplicationContext context;
+    /** What this thread is bringing into force, if anything. */
+    private final ThreadLocal<Map<LoadedConfig, ConfigVersion>> underWay = new ThreadLocal<>();
+
+    Refresher(ConfigurableApplicationContext context) {
+        this.context = context;
+    }
+
+    /** Whether Alibaba's listeners would lead to a refresh. */
+    boolean available() {
+        return context.getBeanProvider(RefreshEventListener.class).getIfUnique() != null && spring() != null;
+    }
+
+    boolean onThisThread() {
+        return underWay.get() != null;
+    }
+
+    private ContextRefresher spring() {
+        return context.getBeanProvider(ContextRefresher.class).getIfUnique();
+    }
+
+    /** Returns what went wrong, in which case the old versions are back. */
+    List<Fault> apply(Trial trial) {
+        ContextRefresher spring = spring();
+        synchronized (spring == null ? this : spring) { // Spring's own lock keeps /actuator/refresh out.
+            MutablePropertySources sources = context.getEnvironment().getPropertySources();
+            List<PropertySource<?>> oldSources = sources.stream().collect(Collectors.toList());
+            BeanUndo fields = new BeanUndo(trial);
+            try {
+                deliver(trial.to);
+                trial.recreated().forEach(context::getBean); // Else the next request would be the one to find out.
+                return Collections.emptyList();
+            } catch (RuntimeException | LinkageError e) {
+                fields.undo();
+                sources.stream().filter(source -> !oldSources.contains(source)).forEach(added -> sources.remove(added.getName()));
+                oldSources.stream().filter(old -> sources.contains(old.getName()))
+                        .forEach(old -> sources.replace(old.getName(), old));
+                takeBack(trial);
+                return trial.reader.read(e, "the refresh");
+            }
+        }
+    }
+
+    private void takeBack(Trial trial) {
+        try {
+            deliver(trial.from);
+        } catch (RuntimeException | LinkageError e) {
+            LOG.error("The refresh fails with the old versions too", e);
+        }
+    }
+
+    private void deliver(Map<LoadedConfig, ConfigVersion> versions) {
+        versions.forEach(LoadedConfig::use);
+        underWay.set(versions);
+        try {
+            if (versions.keySet().stream().flatMap(config -> config.listeners.stream()).anyMatch(ConfigInterceptor::refreshes)) {
+                withoutRefresh(() -> notify(versions, true));
+                LOG.info("Refresh keys changed: {}", spring().refresh());
+            }
+            notify(versions, false);
+        } finally {
+            underWay.remove();
+        }
+    }
+
+    private static void notify(Map<LoadedConfig, ConfigVersion> versions, boolean refreshing) {
+        versions.forEach((config, version) -> {
+            for (Listener listener : config.listeners) {
+                if (ConfigInterceptor.refreshes(listener) == refreshing) {
+                    if (listener instanceof AbstractSharedListener) {
+                        ((AbstractSharedListener) listener).fillContext(config.key.dataId(), config.key.group());
+                    }
+                    listener.receiveConfigInfo(version.exists() ? version.text() : null);
+                }
+            }
+        });
+    }
+
+    /**
+     * Alibaba's listeners keep a history and publish events, so each must hear of its config. But each would also
+     * refresh everything while requests are held, so Spring's listener is told meanwhile that it is too early.
+     */
+    private void withoutRefresh(Runnable work) {
+        Field field = ReflectionUtils.findField(RefreshEventListener.class, "ready", AtomicBoolean.class);
+        AtomicBoolean ready = new AtomicBoolean();
+        if (field != null) {
+            ReflectionUtils.makeAccessible(field);
+            ready = (AtomicBoolean) ReflectionUtils.getField(field, context.getBean(RefreshEventListener.class));
+        }
+        boolean was = ready.getAndSet(false);
+        try {
+            work.run();
+        } finally {
+            ready.compareAndSet(false, was);
+        }
+    }
+
+    /**
+     * Spring's refresh adds and replaces property sources, but leaves those of documents that are gone. It also
+     * keeps those of a deleted config, which we leave alone unless the application started without it.
+     */
+    void dropStaleSources() {
+        MutablePropertySources sources = context.getEnvironment().getPropertySources();
+        underWay.get().forEach((config, version) -> {
+            if (version.exists() || config.absentAtStart) {
+                Set<String> current = config.documents(version, context.getEnvironment()).keySet();
+                sources.stream().filter(config::owns).map(PropertySource::getName).filter(name -> !current.contains(name))
+                        .forEach(sources::remove);
+            }
+        });
+    }
+}
