@@ -99,7 +99,7 @@ func TestWhoGetsInThroughLDAP(t *testing.T) {
 	} {
 		require.Equal(t, http.StatusForbidden, logIn(t, n, refused[0], refused[1]).Status, refused)
 	}
-	require.Contains(t, n.Run("audit", "--user", "LDAP_li"), "login")
+	n.WaitOutput(`login +token`, "audit", "--user", "LDAP_li")
 
 	// This is what migrate sends for the row that Nacos made at a user's first login.
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, n.URL()+"/api/v1/migration/users",
@@ -174,7 +174,7 @@ func TestChangesInTheDirectoryReachSessionsAndSubscriptions(t *testing.T) {
 	move()
 	move()
 	require.Equal(t, []string{first}, bobSees.Latest())
-	require.Contains(t, c[0].Run("timeline", "--kind", "access-changed"), `no longer vouches for user "LDAP_bob"`)
+	c[0].WaitOutput(`no longer vouches for user "LDAP_bob"`, "timeline", "--kind", "access-changed")
 
 	directory.Kill()
 	c.Kill()

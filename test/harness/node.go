@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -241,4 +242,15 @@ func (c Cluster) Kill() {
 	for _, n := range c {
 		n.Kill()
 	}
+}
+
+// WaitOutput runs a command until its output has a match for the pattern.
+func (n *Node) WaitOutput(pattern string, args ...string) {
+	n.t.Helper()
+	Eventually(n.t, fmt.Sprint("rollcall ", args, " to print ", pattern), func() error {
+		if result := n.TryRun(args...); !regexp.MustCompile(pattern).MatchString(result.Stdout) {
+			return fmt.Errorf("it printed:\n%s%s", result.Stdout, result.Stderr)
+		}
+		return nil
+	})
 }

@@ -45,9 +45,11 @@ backups:
   size: 5Gi
   className: ""
 
-# Further flags of `rollcall serve`, and variables.
+# Further flags of `rollcall serve`, variables, and volumes with the files that they name.
 extraArgs: []
 extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
 
 resources:
   requests: { cpu: 250m, memory: 256Mi }

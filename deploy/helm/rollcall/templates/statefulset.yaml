@@ -140,10 +140,20 @@ spec:
             {{- end }}
             {{- if .Values.tlsSecret }}
             - { name: tls, mountPath: /etc/rollcall/tls, readOnly: true }
+            {{- end }}
+            {{- range .Values.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+      {{- if or .Values.tlsSecret .Values.extraVolumes }}
       volumes:
+        {{- if .Values.tlsSecret }}
         - name: tls
           secret: { secretName: {{ .Values.tlsSecret | quote }} }
-            {{- end }}
+        {{- end }}
+        {{- range .Values.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}
+      {{- end }}
   volumeClaimTemplates:
     - metadata: { name: data }
       spec:
