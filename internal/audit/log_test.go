@@ -32,7 +32,7 @@ func TestNothingIsStoredWhileAMemberIsOld(t *testing.T) {
 		pass(time.Minute)
 		require.Equal(t, "late", w.records(Filter{User: "ann"})[0].DataID)
 		require.Len(t, w.records(Filter{User: "bob"}), 1, "the read has waited")
-		require.Contains(t, w.records(Filter{Streams: []Stream{Admin}})[0].Text, "days kept: 365, size: 512 MiB")
+		require.Contains(t, w.records(Filter{Streams: []Stream{Admin}})[0].Text, "kept for 365 days, within 512 MiB")
 	})
 }
 

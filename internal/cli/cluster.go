@@ -124,7 +124,7 @@ func (c *clusterRebalanceCmd) Run(ctx context.Context, t *terminal) error {
 		for _, load := range b.Nodes {
 			rows = append(rows, []any{load.Address, load.Connections})
 		}
-		t.printf("told %d clients to move", b.Moved)
+		t.printf("told %s to move", counted(b.Moved, "client"))
 		t.table("NODE\tCONNECTIONS", rows)
 	})
 	if err == nil && !balance.Even {

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/editor"
@@ -186,7 +187,7 @@ func (c *configPurgeCmd) Run(ctx context.Context, t *terminal) error {
 		} else {
 			t.printWarnings(p.Plan)
 		}
-		t.printf("%s %d versions of %d configs, %s", verb, p.Versions, p.Configs, humanize.IBytes(uint64(p.Bytes)))
+		t.printf("%s %s of %s, %s", verb, counted(p.Versions, "version"), counted(p.Configs, "config"), humanize.IBytes(uint64(p.Bytes)))
 		t.warnOfUnwiped(p.Pending)
 	})
 }
@@ -232,7 +233,7 @@ func (t *terminal) printOutcome(outcome editor.Outcome) {
 		t.printf("%s %s%s as version %d", change.DataID, would, what, change.Version)
 	}
 	if target := outcome.Target; target != nil {
-		t.printf("%d of %d listeners match", len(target.Matching), target.Listeners)
+		t.printf("%d of %s %s", len(target.Matching), counted(target.Listeners, "listener"), english.PluralWord(target.Listeners, "matches", "match"))
 		for _, client := range target.Matching {
 			t.printf("  %s", client)
 		}

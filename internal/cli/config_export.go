@@ -39,7 +39,7 @@ func (c *configExportCmd) Run(ctx context.Context, t *terminal) error {
 		t.json(map[string]any{"configs": len(held.Changes), "lost": append([]archive.Ignored{}, held.Lost...)})
 		return nil
 	}
-	t.printf("wrote %d configs of %s/%s to %s", len(held.Changes), c.Namespace, c.Group, c.File)
+	t.printf("wrote %s of %s/%s to %s", counted(len(held.Changes), "config"), c.Namespace, c.Group, c.File)
 	for _, entry := range held.Lost {
 		t.warnf("%s: %s", entry.Name, entry.Reason)
 	}

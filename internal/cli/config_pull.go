@@ -48,7 +48,7 @@ func (c *configPullCmd) Run(ctx context.Context, t *terminal) error {
 	if c.JSON {
 		t.json(map[string]any{"version": release.Version, "files": names})
 	} else {
-		t.printf("wrote %d files to %s; apply them with --base %d", len(names), c.Dir, release.Version)
+		t.printf("wrote %s to %s; apply them with --base %d", counted(len(names), "file"), c.Dir, release.Version)
 	}
 	return nil
 }
@@ -74,7 +74,7 @@ func (c *configPullCmd) pullTree(ctx context.Context, t *terminal) error {
 	case c.JSON:
 		t.json(map[string]any{"files": names})
 	default:
-		t.printf("wrote %d files to %s", len(names), c.Dir)
+		t.printf("wrote %s to %s", counted(len(names), "file"), c.Dir)
 	}
 	return err
 }

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/rollcall-registry/rollcall/internal/cluster/backup"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/archive"
@@ -66,7 +68,7 @@ func (c *configRestoreCmd) Run(ctx context.Context, t *terminal) error {
 			t.printDryRun(done.Plan)
 		} else {
 			t.printPlan(done.Plan)
-			t.printf("\ndone: %d configs were written or deleted", len(done.Written))
+			t.printf("\ndone: %s written or deleted", english.Plural(len(done.Written), "config was", "configs were"))
 		}
 	})
 }

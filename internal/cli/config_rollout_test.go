@@ -63,13 +63,13 @@ func TestConfigStatusFollowsValidInvalidValid(t *testing.T) {
 
 	app := listenToCart(t, n, "127.0.0.7", "a")
 	require.Regexp(t, `127.0.0.7 shop zone=a +HOLDS\(1\)`, succeed(t, n, "config", "status", "cart"))
-	requireRefusal(t, against(t, n, "config", "status", "cart", "--wait", "1ms", "--applied"), "1 of 1 listeners")
+	requireRefusal(t, against(t, n, "config", "status", "cart", "--wait", "1ms", "--applied"), "1 of 1 listener")
 	app.report("applied", "")
 	require.Contains(t, succeed(t, n, "config", "status", "cart"), "APPLIED(1)")
 
 	mustPutConfig(t, n, "cart", "limit=bad")
 	behind := against(t, n, "config", "status", "cart", "--wait", "1ms")
-	requireRefusal(t, behind, "1 of 1 listeners")
+	requireRefusal(t, behind, "1 of 1 listener")
 	require.Regexp(t, `127.0.0.7 .*last held 1`, behind.out)
 	app.fetch()
 	app.report("rejected", "not a number\x1b[2J")
@@ -81,7 +81,7 @@ func TestConfigStatusFollowsValidInvalidValid(t *testing.T) {
 	app.fetch()
 	app.report("applied", "")
 	require.Contains(t, succeed(t, n, "config", "status", "cart"), "APPLIED(3)")
-	require.Equal(t, "cart is at version 3: 1 listeners, 1 applied\n", succeed(t, n, "config", "status", "cart", "--wait", "1m", "--applied"))
+	require.Equal(t, "cart is at version 3: 1 listener, 1 applied\n", succeed(t, n, "config", "status", "cart", "--wait", "1m", "--applied"))
 }
 
 func TestConfigIsStagedWidenedAndPromoted(t *testing.T) {

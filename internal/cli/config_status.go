@@ -31,7 +31,7 @@ func (c *configStatusCmd) Run(ctx context.Context, t *terminal) error {
 	case len(status.Behind(status.Need)) == 0:
 		return errors.New(cmp.Or(status.Doubt().Text, fmt.Sprintf("nobody listens to %s", status.Key)))
 	}
-	return fmt.Errorf("%d of %d listeners are behind or have rejected their version", len(status.Behind(status.Need)), len(status.Listeners))
+	return fmt.Errorf("behind, or rejecting their version: %d of %s", len(status.Behind(status.Need)), counted(len(status.Listeners), "listener"))
 }
 
 func (c *configStatusCmd) print(t *terminal, status listen.Progress) {
@@ -39,7 +39,7 @@ func (c *configStatusCmd) print(t *terminal, status listen.Progress) {
 	for _, l := range status.Listeners {
 		counts[l.State]++
 	}
-	parts := []string{fmt.Sprintf("%d listeners", len(status.Listeners))}
+	parts := []string{counted(len(status.Listeners), "listener")}
 	for state := listen.Applied; state >= listen.Rejected; state-- {
 		if counts[state] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/rollcall-registry/rollcall/internal/plan"
 )
 
@@ -45,7 +47,7 @@ func (t *terminal) printPlan(p *plan.Plan) {
 		}
 	}
 	if p.Listeners > 0 {
-		totals = append(totals, fmt.Sprintf("%d listeners get another version", p.Listeners))
+		totals = append(totals, english.Plural(p.Listeners, "listener gets", "listeners get")+" another version")
 	}
 	t.printf("%s: %s", strings.TrimSpace("plan "+p.ID), cmp.Or(strings.Join(totals, ", "), "nothing to do"))
 	t.printWarnings(p)

@@ -15,6 +15,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize/english"
 	"golang.org/x/term"
 )
 
@@ -86,6 +87,11 @@ func (t *terminal) table(header string, rows [][]any) {
 	}
 	t.failed = cmp.Or(t.failed, columns.Flush())
 	t.write(text.Bytes())
+}
+
+// counted writes a number with its noun, in the plural unless it is 1.
+func counted(n int, noun string) string {
+	return strconv.Itoa(n) + " " + english.PluralWord(n, noun, "")
 }
 
 // section is a table after an empty line.

@@ -36,7 +36,8 @@ type Language map[string]string
 //
 // A line reads "code | English | Chinese". In the words, {1}, {2} and so on stand for
 // the arguments, {1:q} for one in quotes, {n} for the first as a count, and {} for
-// nothing, which keeps a space at either end. "one ~ many" chooses by that count.
+// nothing, which keeps a space at either end. "one ~ many" chooses by that count,
+// and {2?one/many} chooses a word by the second argument.
 func Load(more ...fs.FS) (english, chinese Language) {
 	english, chinese = Language{}, Language{}
 	for _, files := range append([]fs.FS{texts}, more...) {
@@ -139,10 +140,16 @@ func argument(place string, args []string) (string, bool) {
 		return humanize.Comma(count), true
 	}
 	number, quoted := strings.CutSuffix(place, ":q")
+	number, forms, chooses := strings.Cut(number, "?")
+	one, many, _ := strings.Cut(forms, "/")
 	n, _ := strconv.Atoi(number)
 	switch {
 	case n < 1 || n > len(args):
 		return "", place == ""
+	case chooses && args[n-1] == "1":
+		return one, true
+	case chooses:
+		return many, true
 	case quoted:
 		return strconv.Quote(clip.Start(args[n-1], maxQuoted)), true
 	default:

@@ -23,6 +23,11 @@ func TestArgumentsAreFilledInOnceAndTranslatedWithTheirMessage(t *testing.T) {
 	assert.Equal(t, `1 个文件、1,200 个文件属于 "{2}\n"`, chinese.Render(m))
 }
 
+func TestAWordFollowsItsNumber(t *testing.T) {
+	assert.Equal(t, "1 version was erased from the history of 2 configs", english.Format("config.event-purged", 1, 2))
+	assert.Equal(t, "0 versions were erased from the history of 1 config", english.Format("config.event-purged", 0, 1))
+}
+
 func TestADetailKeepsItsCodeBesideTheEnglish(t *testing.T) {
 	type event struct{ message.Detail }
 	raw, err := json.Marshal(event{message.NewDetail("request.cut-short")})
