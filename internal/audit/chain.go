@@ -49,9 +49,11 @@ func streamOf(e *timeline.Event) (_ Stream, kept bool) {
 		return "", false
 	case e.Cause == "logged-out":
 		return Logins, true
+	case e.Kind == timeline.GlassBroken:
+		return Admin, true
 	case e.Service != "" || e.Instance != "":
 		return Services, true
-	case e.DataID != "":
+	case e.DataID != "" || e.Kind == timeline.ChangeRequest:
 		return Configs, true
 	default:
 		return Admin, true

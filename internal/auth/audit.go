@@ -27,9 +27,13 @@ func (s *Service) noteLogin(caller Caller, way, name string, err error) {
 		}
 		// Only the code: the message of an error may quote what was typed.
 		note.Stream, note.Kind, note.Cause = audit.Failures, audit.LoginFailed, f.Code
-		if name == "" && s.dir.user(caller.Username) != nil {
+		switch {
+		case name != "" || caller.Username == "":
+		case s.dir.user(caller.Username) != nil:
 			note.Actor = caller.Username
-		} else if name == "" && caller.Username != "" {
+		case s.dir.user(ldapPrefix+caller.Username) != nil:
+			note.Actor = ldapPrefix + caller.Username
+		default:
 			note.Detail = message.NewDetail("audit.unknown-user")
 		}
 	} else if a := s.dir.user(name); a != nil && a.Trust != nil {

@@ -20,7 +20,7 @@ func TestASecretIsMarkedPurgedAndRestoredFromABackup(t *testing.T) {
 	planned := succeed(t, n, "config", "purge", dataID, "1", "--dry-run")
 	require.Contains(t, planned, "history public/DEFAULT_GROUP/"+dataID+" (version 1")
 	require.Equal(t, "leak", succeed(t, n, "config", "get", dataID, "--at", "1"))
-	require.Contains(t, succeed(t, n, "config", "purge", dataID, "1"), "erased 1 versions")
+	require.Contains(t, succeed(t, n, "config", "purge", dataID, "1"), "erased 1 version of")
 	requireRefusal(t, against(t, n, "config", "get", dataID, "--at", "1"), "version")
 	requireRefusal(t, against(t, n, "config", "purge", dataID, "2"), "is being served")
 

@@ -80,7 +80,7 @@ func TestWhateverShowsContentIsAuditedAsARead(t *testing.T) {
 	for i, p := range probes {
 		from := fmt.Sprintf("127.9.%d.%d", i/250, 1+i%250)
 		_, answer := p.send(reader, "X-Forwarded-For", from, "Cookie", "rollcall_session="+reader.token)
-		if !strings.Contains(answer+unzipped(answer), "content-hush") {
+		if packed := strings.HasPrefix(answer, "PK") && strings.Contains(unzipped(answer), "payment"); !packed && !strings.Contains(answer, "content-hush") {
 			assert.GreaterOrEqual(t, i, aimed, "%s shows no content: %.300s", p.line, answer)
 			continue
 		}

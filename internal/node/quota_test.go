@@ -42,7 +42,7 @@ func TestEveryDoorSaysThatTheQuotaIsUsedUp(t *testing.T) {
 	setQuota(t, n, quota.Amounts{Configs: 1, Services: 1})
 	before := used(t, n)
 
-	require.ErrorContains(t, conn.Publish(t.Context(), "second", "2"), `namespace "public" has a quota of 1 configs`)
+	require.ErrorContains(t, conn.Publish(t.Context(), "second", "2"), `namespace "public" has a quota of 1 config and`)
 	require.ErrorContains(t, conn.Register(t.Context(), "second", wire.NewInstance(paymentIP, 1)), "quota of 1 services")
 	const payment, service = "dataId=payment&group=PAY&groupName=PAY", "serviceName=payment&ip=" + paymentIP + "&port=1"
 	for line, body := range map[string]string{

@@ -109,8 +109,19 @@ func TestAClusterOfTheReleasedVersionRollsForward(t *testing.T) {
 	work()
 	backup := filepath.Join(t.TempDir(), "old.backup")
 	c[2].Run("backup", backup)
+	require.Contains(t, c[0].TryRun("audit").Stderr, "has not begun", "while a member is old, and after it was down")
 	restart(c[2], current, nothing)
+	harness.Eventually(t, "the audit log to begin", func() error {
+		if result := c[0].TryRun("audit"); result.Code != 0 {
+			return errors.New(result.Stderr)
+		}
+		return nil
+	})
 	work()
+	log = restart(c[1], current, func() { outrunTheLog(t, c[0]) })
+	require.Contains(t, log, "installed a snapshot", "with the audit log")
+	c[2].Kill()
+	c[2].Start()
 
 	acknowledged := stop()
 	require.NotEmpty(t, acknowledged)
@@ -118,6 +129,16 @@ func TestAClusterOfTheReleasedVersionRollsForward(t *testing.T) {
 		awaitConfig(t, c[i%len(c)], dataID, contentOf(dataID))
 	}
 	awaitCheck(t, c[0])
+	head, changes := c[0].Run("audit", "head"), c[0].Run("audit", "--json", "--stream", "configs,services")
+	require.Contains(t, changes, `"dataId":"large"`)
+	for _, n := range c {
+		harness.Eventually(t, "one audit log on "+n.IP, func() error {
+			if result := n.TryRun("audit", "verify", "--head", head); result.Code != 0 {
+				return errors.New(result.Stderr)
+			}
+			return nil
+		})
+	}
 	for i, n := range c {
 		awaitConfig(t, n, "precious", precious)
 		require.Equal(t, i == 0, strings.Contains(n.Log.String(), "is damaged"), fmt.Sprint("node ", i))
