@@ -157,3 +157,15 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} cannot post its timeline to the webhook."
+      - alert: RollcallAuditNotWritten
+        expr: rollcall_audit_active == 0 or min_over_time(rollcall_audit_waiting[15m]) > 1000
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} does not write the audit log. `rollcall audit status` says more."
+      - alert: RollcallAuditFull
+        expr: max by (job, stream) (rollcall_audit_fill_ratio) > 0.9
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The audit log's stream {{ $labels.stream }} is about to drop records before their time. Raise --audit-size."

@@ -170,3 +170,12 @@ tests:
     promql_expr_test:
       - { eval_time: 19m, expr: 'count(ALERTS{alertname="RollcallWebhookFails",alertstate="firing"})', exp_samples: [] }
       - { eval_time: 22m, expr: 'count(ALERTS{alertname="RollcallWebhookFails",alertstate="firing"})', exp_samples: [{ value: 1 }] }
+  - interval: 1m
+    input_series:
+      - { series: 'rollcall_audit_active{job="rollcall",instance="a"}', values: 0x70 1x10 }
+      - { series: 'rollcall_audit_fill_ratio{job="rollcall",instance="a",stream="reads"}', values: 0.5x9 0.95x30 }
+    promql_expr_test:
+      - { eval_time: 55m, expr: 'count(ALERTS{alertname="RollcallAuditNotWritten",alertstate="firing"})', exp_samples: [] }
+      - { eval_time: 65m, expr: 'count(ALERTS{alertname="RollcallAuditNotWritten",alertstate="firing"})', exp_samples: [{ value: 1 }] }
+      - { eval_time: 15m, expr: 'count(ALERTS{alertname="RollcallAuditFull",alertstate="firing"})', exp_samples: [] }
+      - { eval_time: 25m, expr: 'count(ALERTS{alertname="RollcallAuditFull",alertstate="firing"})', exp_samples: [{ value: 1 }] }
