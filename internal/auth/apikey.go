@@ -91,7 +91,8 @@ func (a *account) publicKey(k apiKey) Key {
 }
 
 // Keys lists the API keys by name, the older of two first.
-func (s *Service) Keys() []Key {
+func (s *Service) Keys(ctx context.Context) []Key {
+	s.log.Sync(ctx)
 	accounts, _ := s.dir.everyone()
 	keys := []Key{}
 	for _, a := range accounts {

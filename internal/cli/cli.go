@@ -45,11 +45,13 @@ type commands struct {
 	Audit         auditCmd         `cmd:"" help:"Show who changed, read and logged in to what; export and verify that."`
 	Namespace     namespaceCmd     `cmd:"" help:"Manage namespaces."`
 	Change        changeCmd        `cmd:"" help:"List, approve or reject the changes of protected namespaces."`
+	Quota         quotaCmd         `cmd:"" help:"Show and set how much each namespace may hold."`
 	Migrate       migrateCmd       `cmd:"" help:"Copy the data of a Nacos into Rollcall."`
 	Bridge        bridgeCmd        `cmd:"" help:"Keep a Nacos and Rollcall in step while applications move."`
 	Login         loginCmd         `cmd:"" help:"Log in, and keep the token for later commands."`
 	Logout        logoutCmd        `cmd:"" help:"Forget the token."`
 	User          userCmd          `cmd:"" help:"Manage users."`
+	Key           keyCmd           `cmd:"" help:"Manage API keys, with which programs log in."`
 	Role          roleCmd          `cmd:"" help:"Manage roles and their permissions."`
 	SSO           ssoCmd           `cmd:"" name:"sso" help:"Map a provider's groups to roles, and trust a platform's JWTs."`
 	Auth          authCmd          `cmd:"" help:"Move a fleet to logins, and rotate the signing key."`

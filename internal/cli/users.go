@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -31,12 +32,12 @@ func (c *userListCmd) Run(ctx context.Context, t *terminal) error {
 		var rows [][]any
 		var lacking []string
 		for _, u := range users {
-			rows = append(rows, []any{u.Name, strings.Join(u.Roles, ",")})
+			rows = append(rows, []any{u.Name, strings.Join(u.Roles, ","), cmp.Or(u.Kind, "password")})
 			if u.NoPassword {
 				lacking = append(lacking, u.Name)
 			}
 		}
-		t.table("USER\tROLES", rows)
+		t.table("USER\tROLES\tLOGS IN BY", rows)
 		if len(lacking) > 0 {
 			t.warnf("these users have no password, and cannot log in until `rollcall user password` gives them one: %s", strings.Join(lacking, ", "))
 		}

@@ -5,7 +5,7 @@ import "github.com/rollcall-registry/rollcall/internal/auth"
 // ListKeys lists the API keys, without their passwords.
 var ListKeys = declare(Spec{
 	Access: Admin, Route: "GET /keys", ID: "list-api-keys", Summary: "List the API keys",
-}, func(c call, _ None) ([]auth.Key, error) { return c.Users.Keys(), nil })
+}, func(c call, _ None) ([]auth.Key, error) { return c.Users.Keys(c), nil })
 
 // NewKey is the request of CreateKey.
 type NewKey struct {

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"crypto/rand"
 	"flag"
 	"fmt"
 	"net/http"
@@ -96,6 +97,14 @@ func TestEveryPageFits(t *testing.T) {
 		{"import", "/configs/import", nil}, {"compare", "/configs/compare?to=staging", nil}, {"compare-one", "/config/compare" + config + "&to=staging", nil},
 		{"releases", "/releases", nil}, {"release", "/release?dataId=manifest.json", nil}, {"release-new", "/releases/new", nil},
 		{"namespaces", "/namespaces", nil}, {"namespace", "/namespace?ns=staging", nil},
+		{"quotas", "/quotas", nil}, {"quota", "/quota?ns=staging", nil},
+		{"key-issued", "/keys", func(b *tab) {
+			b.fill("#create [name=name]", "ci-"+rand.Text()[:4])
+			b.fill("#create [name=role]", "developers")
+			b.click("#create button")
+			b.see("#issued", "")
+		}},
+		{"keys", "/keys", nil},
 		{"users", "/users", nil}, {"user", "/user?user=li.wei", nil}, {"roles", "/roles", nil}, {"role", "/role?role=developers", nil},
 		{"observed", "/observed", nil}, {"account", "/account", nil}, {"clients", "/clients", nil}, {"cluster", "/cluster", nil},
 		{"disable", "/instance/disable" + orders + instance, nil}, {"service-delete", "/service/delete?service=mysql", nil},

@@ -28,8 +28,8 @@ import (
 
 // typedByUsers has the names and values in these tests, and the names of products, formats and units.
 const typedByUsers = markup + " " + secret + ` orders SHOP manifest json limits yaml staging Staging public DEFAULT GROUP nacos beta reader db cart
-	preserved heart beat timeout ip delete zone qq textarea naming config grpc poll rw
-	ROLE ADMIN LF CRLF unset Rollcall English Spring Cloud Alibaba Dubbo UTC KiB MiB text xml html properties toml TCP HTTP MYSQL Go http client Nacos Java Client`
+	preserved heart beat timeout ip delete zone qq textarea naming config grpc poll rw key ci vault Vault
+	ROLE ADMIN LF CRLF unset Rollcall English Spring Cloud Alibaba Dubbo UTC KiB MiB GiB text xml html properties toml TCP HTTP MYSQL Go http client Nacos Java Client`
 
 var (
 	anyWord    = regexp.MustCompile(`[0-9A-Za-z]+`)
@@ -138,7 +138,7 @@ func TestNoChinesePageHasAnEnglishMessage(t *testing.T) {
 	s.await(admin, "/instance?service=db&ip=127.0.0.5&port=1", "refuses")
 	s.await(admin, "/", "1 instance held")
 
-	p := newProofreader(t, params.Get("node"))
+	p := newProofreader(t, params.Get("key"), params.Get("node"))
 	with := func(pairs ...string) url.Values {
 		changed := maps.Clone(params)
 		maps.Copy(changed, form(pairs...))
@@ -191,7 +191,7 @@ func TestWithoutAQuorumEveryPageSaysSoAndNoneInEnglish(t *testing.T) {
 
 	members, err := ops.ListMembers.Do(t.Context(), s.Ops(), s.admin, ops.None{})
 	require.NoError(t, err)
-	p := newProofreader(t, string(members[0].ID), string(members[1].ID), string(members[2].ID))
+	p := newProofreader(t, params.Get("key"), string(members[0].ID), string(members[1].ID), string(members[2].ID))
 	pages := slices.DeleteFunc(slices.Clone(routes()), func(r console.Route) bool { return r.Method != http.MethodGet || r.Access == ops.Public })
 	chinese := admin.with("Accept-Language", "zh-CN")
 	answers := parallel.Map(pages, func(r console.Route) answer { return chinese.with().get(target(r, params)) })

@@ -109,12 +109,15 @@ func (s *site) furnish() url.Values {
 	require.NoError(s.t, err)
 	s.addUser(markup, "staging:*:*", auth.Read)
 	s.furnishRequest()
+	key, err := ops.CreateKey.Do(ctx, s.Ops(), s.admin, ops.NewKey{Name: "ci", Roles: []string{auth.AdminRole}})
+	require.NoError(s.t, err)
 	status, err := ops.ClusterStatus.Do(ctx, s.Ops(), s.admin, ops.Verification{})
 	require.NoError(s.t, err)
 	return url.Values{
 		"ns": {"public"}, "group": {"SHOP"}, "dataId": {settings.DataID}, "version": {"2"}, "gray": {"beta"}, "to": {"staging"},
 		"id": {fmt.Sprint(s.show(settings).Config.ID)}, "service": {orders.Name}, "ip": {"127.0.0.2"}, "port": {"1"}, "cluster": {"DEFAULT"},
 		"user": {markup}, "role": {markup}, "resource": {"staging:*:*"}, "right": {"r"}, "node": {string(status.Self)}, "type": {"TCP"}, "change": {"1"},
+		"key": {key.ID},
 	}
 }
 
@@ -124,6 +127,8 @@ func target(route console.Route, params url.Values) string {
 	switch route.Path {
 	case "/release":
 		params.Set("dataId", manifest.DataID)
+	case "/key/revoke":
+		params.Set("name", "ci")
 	case "/namespace/delete":
 		params.Set("ns", "staging")
 	case "/config/gray/delete":

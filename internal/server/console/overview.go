@@ -13,6 +13,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/naming"
 	"github.com/rollcall-registry/rollcall/internal/naming/inspect"
 	"github.com/rollcall-registry/rollcall/internal/ops"
+	"github.com/rollcall-registry/rollcall/internal/quota"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
 )
 
@@ -30,6 +31,7 @@ type situation struct {
 	Eviction inspect.Eviction
 	Lags     []naming.Lag
 	Rollouts []rolloutRow
+	Quotas   quota.Report
 	Members  []cluster.Presence
 	// Cluster is known only to an administrator.
 	Cluster cluster.Status
@@ -47,6 +49,7 @@ func (c *call) overview() error {
 		fetch(c, &s.Services, ops.BrowseServices, troubled),
 		fetch(c, &s.Configs, ops.BrowseConfigs, config.Browsing{}),
 		fetch(c, &s.Eviction, ops.ShowEviction, ops.None{}),
+		fetch(c, &s.Quotas, ops.ListQuotas, ops.None{}),
 		fetch(c, &s.Lags, ops.ListLags, ops.None{}),
 		into(&s.Rollouts, c.activeRollouts),
 		into(&s.Glass, c.brokenGlass),
@@ -67,7 +70,7 @@ func (c *call) overview() error {
 	}
 	slices.SortFunc(s.Members, func(a, b cluster.Presence) int { return cmp.Compare(a.Address, b.Address) })
 	return c.page(nil, "overview", c.t("nav.overview"), view{
-		"Now": s, "Problems": c.problems(s), "Charts": c.charts(s.Trend), "Host": c.r.Host, "Origin": c.origin(), "Prefix": c.prefix,
+		"Now": s, "Problems": append(c.problems(s), c.quotaProblems(s.Quotas)...), "Charts": c.charts(s.Trend), "Host": c.r.Host, "Origin": c.origin(), "Prefix": c.prefix,
 		"Empty": s.Services.Services == 0 && s.Configs.Total == 0, "Example": exampleInstance(s.Members),
 		"Troubled": startOf(c, "troubled", s.Services.Page), "Losses": shorten(c, "losses", s.Losses.Events, shownProblems),
 		"Holds": shorten(c, "holds", s.Eviction.Holds, shownProblems), "Drains": shorten(c, "drains", s.Eviction.Drains, shownProblems),

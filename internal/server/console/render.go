@@ -88,7 +88,9 @@ func sectionOf(path string) string {
 		return "overview"
 	case "instance", "explain":
 		return "service"
-	case "role", "observed", "sso":
+	case "quota":
+		return "namespace"
+	case "role", "observed", "sso", "key":
 		return "user"
 	default:
 		return first

@@ -46,7 +46,11 @@ func (c *call) userPage() error {
 	if err != nil {
 		return err
 	}
-	roles, err := do(c, ops.ListRoles, ops.None{})
+	var roles []auth.Role
+	var users []auth.User
+	err = together(fetch(c, &roles, ops.ListRoles, ops.None{}), fetch(c, &users, ops.ListUsers, ops.None{}))
+	localAdmin := func(u auth.User) bool { return u.Admin && u.Kind == "" }
+	lastAdmin := localAdmin(user) && !slices.ContainsFunc(users, func(u auth.User) bool { return localAdmin(u) && u.Name != user.Name })
 	var own []auth.Role
 	var offered []string
 	for _, role := range roles {
@@ -57,8 +61,7 @@ func (c *call) userPage() error {
 		}
 	}
 	return c.page(err, "user", user.Name, view{
-		"User": user, "Roles": own, "LastAdmin": user.Admin && slices.ContainsFunc(own, func(r auth.Role) bool { return r.Name == auth.AdminRole && len(r.Users) == 1 }),
-		"Offered": head(offered, 4*shownItems),
+		"User": user, "Roles": own, "LastAdmin": lastAdmin, "Offered": head(offered, 4*shownItems),
 	})
 }
 
