@@ -25,6 +25,7 @@
         <boot>2.7.18</boot>
         <cloud>2021.0.9</cloud>
         <alibaba>2021.0.6.2</alibaba>
+        <retry>1.3.4</retry>
         <gateway>spring-cloud-starter-gateway</gateway>
         <maven.compiler.release>8</maven.compiler.release>
         <excluded>**/modern/**</excluded>
@@ -37,6 +38,7 @@
         <boot>3.5.16</boot>
         <cloud>2025.0.0</cloud>
         <alibaba>2025.0.0.0</alibaba>
+        <retry>2.0.12</retry>
         <gateway>spring-cloud-starter-gateway-server-webflux</gateway>
         <maven.compiler.release>17</maven.compiler.release>
         <excluded>**/legacy/**</excluded>
@@ -49,6 +51,7 @@
         <boot>4.0.10</boot>
         <cloud>2025.1.5</cloud>
         <alibaba>2025.1.0.0</alibaba>
+        <retry>2.0.12</retry>
         <gateway>spring-cloud-starter-gateway-server-webflux</gateway>
         <maven.compiler.release>17</maven.compiler.release>
         <excluded>**/legacy/**</excluded>
