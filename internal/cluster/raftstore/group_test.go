@@ -120,7 +120,7 @@ func (h heldNet) Call(ctx context.Context, to peer.ID, method string, request []
 func (n *node) start() {
 	s, err := Open(n.dir, n.keys, slog.New(slog.NewTextHandler(n.group.tb.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})))
 	require.NoError(n.group.tb, err)
-	n.Store = s
+	n.Store, s.wipePeriod = s, 20*time.Millisecond
 	n.add = durable.Command(s, "add", func(tx durable.Tx, key string) (int, error) {
 		count, _, err := counters.Get(tx, key)
 		if err != nil {

@@ -35,17 +35,18 @@ type Store struct {
 	logger *slog.Logger
 
 	// changed is sent when the leader, the members or the applied index change.
-	changed   wake.Broadcast
-	founded   wake.Signal // Spares a new cluster the wait for watchLeader.
-	machine   *machine
-	proposals *proposals
-	appends   appends
-	reads     readRounds
-	limit     logLimit
-	writes    writeMetrics
-	auditor   Auditor                   // May be nil.
-	timeline  Timeline                  // May be nil.
-	stood     atomic.Pointer[time.Time] // When watchLeader last began an election.
+	changed    wake.Broadcast
+	founded    wake.Signal // Spares a new cluster the wait for watchLeader.
+	machine    *machine
+	proposals  *proposals
+	appends    appends
+	reads      readRounds
+	limit      logLimit
+	wipePeriod time.Duration
+	writes     writeMetrics
+	auditor    Auditor                   // May be nil.
+	timeline   Timeline                  // May be nil.
+	stood      atomic.Pointer[time.Time] // When watchLeader last began an election.
 	// stalled is the failure of a write that is being tried again, if any.
 	stalled atomic.Pointer[error]
 
@@ -94,7 +95,7 @@ func open(dir string, keys seal.Keys, logger *slog.Logger, lost lostLogPolicy) (
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{dataDir: data, logger: logger, limit: defaultLogLimit, writes: newWriteMetrics()}
+	s := &Store{dataDir: data, logger: logger, limit: defaultLogLimit, wipePeriod: defaultWipePeriod, writes: newWriteMetrics()}
 	s.proposals = newProposals(s.writes.failures.Inc)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.appends.wake = wake.NewSignal()

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	wipedKey   = "rollcall.wiped"
-	wipePeriod = 500 * time.Millisecond
+	wipedKey          = "rollcall.wiped"
+	defaultWipePeriod = 500 * time.Millisecond
 	// wipeRetry spaces the attempts after a failure, each of which may read both files.
 	wipeRetry = 30 * time.Second
 )
@@ -58,7 +58,7 @@ func (s *Store) AwaitWiped(ctx context.Context, index uint64, timeout time.Durat
 // have the entry, and need no snapshot for want of it.
 func (s *Store) keepWiped() {
 	var asked uint64
-	clock.Every(s.ctx, wipePeriod, func() {
+	clock.Every(s.ctx, s.wipePeriod, func() {
 		if s.Damage() != nil || !s.Complete() { // The repair needs the log, and perhaps the files set aside.
 			return
 		}
