@@ -95,7 +95,7 @@ func (c *call) brokenGlass() (timeline.Page, error) {
 
 func (c *call) protection() error {
 	info, err := do(c, ops.GetNamespace, c.param("ns"))
-	return c.page(err, "protection", c.t("protection.title", info.Name), view{"Namespace": info})
+	return c.page(err, "namespace-protection-page", c.t("protection.title", info.Name), view{"Namespace": info})
 }
 
 func (c *call) protect() error {
