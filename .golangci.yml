@@ -31,7 +31,7 @@ linters:
     depguard:
       rules:
         domain:
-          files: ["**/internal/{audit,auth,base,config,lock,naming,plan,push,timeline}/**", "!**/naming/journal/**", "!$test"]
+          files: ["**/internal/{audit,auth,base,config,lock,naming,plan,push,quota,timeline}/**", "!**/naming/journal/**", "!$test"]
           deny:
             - &server { pkg: github.com/rollcall-registry/rollcall/internal/server, desc: it is served and knows no protocol }
             - &node { pkg: github.com/rollcall-registry/rollcall/internal/node, desc: only the commands build a node }

@@ -145,6 +145,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.job }} has no --backup-dir, and nobody has run `rollcall backup` for days."
+      - alert: RollcallQuotaNearlyFull
+        expr: max without (instance, pod) (rollcall_quota_used_ratio) >= 0.9
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "A namespace of {{ $labels.job }} is near its quota of {{ $labels.resource }}: see `rollcall quota list`."
       - alert: RollcallCertificateExpires
         expr: rollcall_tls_certificate_expiry_timestamp_seconds - time() < 7 * 86400
         for: 10m

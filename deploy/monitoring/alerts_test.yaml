@@ -160,6 +160,13 @@ tests:
       - { eval_time: 195m, expr: 'count(ALERTS{alertname="RollcallBackupTooOld",alertstate="firing"})', exp_samples: [{ value: 1 }] }
   - interval: 1m
     input_series:
+      - { series: 'rollcall_quota_used_ratio{job="rollcall",instance="a",resource="bytes"}', values: 0.5x9 0.95x20 }
+      - { series: 'rollcall_quota_used_ratio{job="rollcall",instance="b",resource="bytes"}', values: 0.5x9 0.95x20 }
+    promql_expr_test:
+      - { eval_time: 19m, expr: 'count(ALERTS{alertname="RollcallQuotaNearlyFull",alertstate="firing"})', exp_samples: [] }
+      - { eval_time: 21m, expr: 'count(ALERTS{alertname="RollcallQuotaNearlyFull",alertstate="firing"})', exp_samples: [{ value: 1 }] }
+  - interval: 1m
+    input_series:
       - { series: 'rollcall_tls_certificate_expiry_timestamp_seconds{job="rollcall",instance="a"}', values: 606000x60 }
     promql_expr_test:
       - { eval_time: 25m, expr: 'count(ALERTS{alertname="RollcallCertificateExpires",alertstate="firing"})', exp_samples: [] }
