@@ -94,14 +94,17 @@ func TestHistoryCountsAndTheWayDownStaysOpen(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, long, got.Content)
 	require.ErrorIs(t, publish(ops.Publication{Content: long}), quota.ErrExceeded)
-	write(t, func() error { return publish(ops.Publication{Content: "short"}) })
+	write(t, func() error {
+		long = long[1:] // Shorter also than a try that was applied without an answer.
+		return publish(ops.Publication{Content: long})
+	})
 	write(t, func() error { return conn.Remove(ctx, "cart") })
 	write(t, func() error {
 		_, err := ops.PurgeConfigs.Do(ctx, nodes[1].Ops(), admin, ops.ConfigPurge{Scope: ops.Scope{Namespace: "public", Group: "G"}, DataID: "cart"})
 		return err
 	})
 	held = used(t, nodes[1])
-	require.Less(t, held.Bytes, int64(2500))
+	require.Less(t, held.Bytes, int64(3000))
 	require.Eventually(t, func() bool { return used(t, nodes[0]) == held }, time.Minute, 10*time.Millisecond)
 	nodes[1].Restart()
 	require.Equal(t, held, used(t, nodes[1]), "a recount agrees")
