@@ -99,7 +99,7 @@ func TestWhoGetsInThroughLDAP(t *testing.T) {
 	} {
 		require.Equal(t, http.StatusForbidden, logIn(t, n, refused[0], refused[1]).Status, refused)
 	}
-	n.WaitOutput(`login +token`, "audit", "--user", "LDAP_li")
+	n.WaitOutput(`login +\[token`, "audit", "--user", "LDAP_li")
 
 	// This is what migrate sends for the row that Nacos made at a user's first login.
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, n.URL()+"/api/v1/migration/users",
