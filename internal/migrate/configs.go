@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -151,7 +152,7 @@ func (m *migration) read(ctx context.Context, spellings []nacosclient.Entry, her
 			gray.Meta.Type = cmp.Or(gray.Meta.Type, o.main.Meta.Type)
 		}
 		o.grayNames = append(o.grayNames, gray.Gray)
-		if why := cmp.Or(gray.unreadable, m.limits.ValidateStep(e.Key, gray.Step)); why != nil {
+		if why := cmp.Or(gray.unreadable, o.lostKey(gray.Step), m.limits.ValidateStep(e.Key, gray.Step)); why != nil {
 			m.refuse(Gray, grayName(e.Key, gray.Gray), why)
 			continue
 		}
@@ -161,6 +162,16 @@ func (m *migration) read(ctx context.Context, spellings []nacosclient.Entry, her
 	defer m.mu.Unlock()
 	m.grays[e.Key] = digests
 	return o, nil
+}
+
+var blocksInHex = regexp.MustCompile(`^(?:[0-9a-f]{32})+$`)
+
+// lostKey refuses the gray version of an encrypted config if it is ciphertext without a data key. Nacos 2.5 with embedded storage keeps none for it.
+func (o original) lostKey(gray config.Step) error {
+	if o.main != nil && o.main.Meta.EncryptedDataKey != "" && gray.Meta.EncryptedDataKey == "" && blocksInHex.Match(gray.Content) {
+		return errors.New("it is encrypted, and the source gives no data key for it, so no client could read it: publish it again")
+	}
+	return nil
 }
 
 func grayName(key config.Key, gray string) string { return key.String() + " (" + gray + ")" }

@@ -9,6 +9,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/migrate"
+	"github.com/rollcall-registry/rollcall/internal/migrate/importer"
 	"github.com/rollcall-registry/rollcall/internal/migrate/migratetest"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
 	"github.com/rollcall-registry/rollcall/internal/ops"
@@ -44,4 +45,17 @@ func TestEncryptedVersionsKeepTheirBytesAndSecretOnesTheirMark(t *testing.T) {
 	moved, err := ops.ShowConfig.Do(t.Context(), run(old.URL()).Ops(), auth.Caller{}, ops.ConfigGray{Key: secret.Key})
 	require.NoError(t, err)
 	require.True(t, moved.Secret)
+}
+
+func TestAGrayVersionWhoseKeyNacosLostIsRefused(t *testing.T) {
+	t.Parallel()
+	old, key := nodetest.Start(t, migratetest.Open), config.Key{Namespace: "public", Group: "G", DataID: "cipher-aes-db"}
+	publish(t, old, key.DataID, "one")
+	keyless := config.Step{Content: []byte("d80374b5ba45c2fb3882663b242c27dc"), Gray: config.Beta, Rule: config.Rule{IPs: []string{"127.9.9.9"}}}
+	from := migratetest.Client(t, old.URL())
+	require.NoError(t, from.Import(t.Context(), config.Import{Key: key, After: 1, Steps: []config.Step{keyless}}))
+	report, err := migrate.Run(t.Context(), migrate.Options{From: migrate.FromAPI(from), To: migratetest.Client(t, nodetest.Start(t).URL())})
+	require.NoError(t, err)
+	require.Equal(t, map[importer.Outcome]int{importer.Refused: 1}, report.Counts[migrate.Gray])
+	require.Equal(t, map[importer.Outcome]int{importer.Copied: 1}, report.Counts[migrate.Config])
 }

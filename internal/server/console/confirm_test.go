@@ -48,7 +48,6 @@ func TestAConfirmationWithoutAPlanAsksAgainIfItsBasisHasMoved(t *testing.T) {
 		path, shows string
 		meanwhile   func()
 	}{
-		{at("/config/purge", settings), "2 versions are erased", func() { s.put(settings, "a: 3") }},
 		{"/instance/disable" + instance, "No other instance serves", func() { v.do("/instance/disable?service=cart&ip=127.0.0.3&port=1", nil) }},
 		{"/instance/undo" + instance, "weight=7", func() { v.do("/instance"+instance, form("weight", "7")) }},
 		{"/service/delete?service=db", "db", func() { v.do("/service/settings?service=db", form("threshold", "0.5")) }},

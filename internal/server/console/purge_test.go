@@ -16,9 +16,12 @@ func TestHistoryIsPurgedAfterAQuestion(t *testing.T) {
 	v, purge := s.stranger(), at("/config/purge", settings)
 	require.Contains(t, v.get(at("/config/history", settings)).body, "/config/purge")
 	require.Contains(t, v.get(purge).body, "2 versions are erased")
-	v.do(purge, form())
+	shown := v.hidden(purge, "plan")
+	s.put(settings, "a: 4\n")
+	require.Contains(t, v.post(purge, form("plan", shown)).body, "3 versions are erased", "it asks again")
+	v.do(purge, form("plan", v.hidden(purge, "plan")))
 	require.Contains(t, v.get(purge).body, "0 versions are erased")
-	require.Equal(t, "a: 3\n", s.show(settings).Content)
+	require.Equal(t, "a: 4\n", s.show(settings).Content)
 }
 
 func TestOneVersionIsPurgedFromItsPage(t *testing.T) {

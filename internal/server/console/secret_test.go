@@ -33,6 +33,12 @@ func TestNoPageRevealsASecret(t *testing.T) {
 	_, err = ops.PutConfig.Do(t.Context(), s.Ops(), s.admin, ops.ForConfig(settings, editor.Put{Content: files[0].Content, Secret: new(true)}))
 	require.NoError(t, err)
 	s.stage(settings, "key: "+secret+"5\n")
+	requested := config.Key{Namespace: "vault", Group: "SHOP", DataID: "new.yaml"}
+	_, err = ops.PutConfig.Do(t.Context(), s.Ops(), s.admin, ops.ForConfig(requested, editor.Put{
+		Content: files[0].Content, Secret: new(true), Options: editor.Options{Message: "a new secret"},
+	}))
+	require.ErrorIs(t, err, config.ErrAwaitApproval)
+	params.Set("change", "2")
 	history, err := ops.ListConfigVersions.Do(t.Context(), s.Ops(), s.admin, settings)
 	require.NoError(t, err)
 	pattern := secret + `|SHOP/orders\.yaml.*PK` // The second is a file in an archive.
@@ -48,7 +54,7 @@ func TestNoPageRevealsASecret(t *testing.T) {
 			reached = append(reached, route.Path)
 		}
 	}
-	require.Subset(t, reached, []string{"/configs", "/config", "/config/version", "/config/download", "/config/edit", "/configs/export", "/config/compare"})
+	require.Subset(t, reached, []string{"/configs", "/config", "/config/version", "/config/download", "/config/edit", "/configs/export", "/config/compare", "/change"})
 	require.Contains(t, writer.get(at("/config", settings)).body, "is secret")
 	inPlace := maps.Clone(params)
 	inPlace.Set("to", settings.Namespace)
