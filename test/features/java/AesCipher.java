@@ -40,7 +40,10 @@ final class AesCipher implements EncryptionPluginService {
 
     @Override
     public String decrypt(String dataKey, String stored) {
-        return stored == null ? null : new String(run(Cipher.DECRYPT_MODE, dataKey, HEX.parseHex(stored)), StandardCharsets.UTF_8);
+        if (stored == null) {
+            return null;
+        }
+        return new String(run(Cipher.DECRYPT_MODE, dataKey, HEX.parseHex(stored)), StandardCharsets.UTF_8);
     }
 
     @Override
