@@ -1,7 +1,7 @@
 package spring_test
 
 import (
-	"strings"
+	"errors"
 	"testing"
 	"time"
 
@@ -15,12 +15,7 @@ import (
 func TestExample(t *testing.T) {
 	node := harness.StartNode(t)
 	launch := func(name string) *app { return example{}.launch(t, name, harness.IP(), node.Addr()) }
-	put := func(content string) {
-		cmd := node.Command("config", "put", "greeter.yaml")
-		cmd.Stdin = strings.NewReader(content)
-		out, err := cmd.CombinedOutput()
-		require.NoError(t, err, "%s", out)
-	}
+	put := func(content string) { centre{node, t}.put("greeter.yaml", content) }
 	put("greeting: Good morning\n")
 	first, consumer := launch("provider"), launch("consumer")
 	first.waitStarted(t)
@@ -59,4 +54,31 @@ func TestExample(t *testing.T) {
 	require.False(t, answered(first, calls.since(safe)), "it was called after the drain had returned")
 	require.True(t, answered(second, calls.since(safe)))
 	require.Contains(t, said.Stderr, "Spring Cloud", "it says whom it waits for")
+}
+
+// TestExampleWithTheStarter installs the starter as a user does, and stops a provider behind the gateway by SIGTERM alone.
+func TestExampleWithTheStarter(t *testing.T) {
+	node := harness.StartNode(t)
+	launch := func(name string) *app { return example{starter: true}.launch(t, name, harness.IP(), node.Addr()) }
+	first, second, gateway := launch("provider"), launch("provider"), launch("gateway")
+	for _, a := range []*app{first, second, gateway} {
+		a.waitStarted(t)
+	}
+	harness.Eventually(t, "a provider to be listed", func() error {
+		_, err := gateway.get(t.Context(), "/greeting")
+		return err
+	})
+	calls := startTraffic(t, gateway, time.Second/20, "/greeting")
+	calls.awaitAnswer(t, first)
+	calls.awaitAnswer(t, second)
+
+	first.Terminate()
+	stopped := time.Now()
+	harness.Eventually(t, "twenty more calls", func() error {
+		if len(calls.since(stopped)) < 20 {
+			return errors.New("there are fewer")
+		}
+		return nil
+	})
+	require.Empty(t, failuresOf(calls.since(time.Time{})))
 }

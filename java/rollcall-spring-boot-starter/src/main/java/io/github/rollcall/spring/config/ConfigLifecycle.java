@@ -66,11 +66,6 @@ final class ConfigLifecycle implements InstantiationAwareBeanPostProcessor, Conf
     }
 
     @Override
-    public boolean connected() {
-        return get().isEmpty() || "UP".equals(interceptor.reader.service().getServerStatus());
-    }
-
-    @Override
     public List<ConfigState> get() {
         return interceptor == null
                 ? Collections.emptyList() : interceptor.configs().stream().map(LoadedConfig::state).collect(Collectors.toList());

@@ -6,7 +6,4 @@ import java.util.List;
 /** A bean that shows what became of the latest version of each config that the application has loaded. */
 public interface ConfigStates {
     List<ConfigState> get();
-
-    /** Whether the SDK is connected to a server. It is true for an application that follows no config. */
-    boolean connected();
 }

@@ -59,15 +59,6 @@ public final class Subscriptions {
         return current == null ? null : current.lists().get(properties.getGroup() + "@@" + service);
     }
 
-    public boolean started() {
-        return client() != null;
-    }
-
-    public boolean connected() {
-        NamingClient current = client();
-        return current != null && current.connection() != null;
-    }
-
     /** The lists by the name of their service. */
     public Map<String, Listed> lists() {
         Map<String, Listed> lists = new TreeMap<>();
