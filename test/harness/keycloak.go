@@ -11,7 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
+	"slices"
 	"testing"
 	"time"
 
@@ -32,13 +32,18 @@ type Keycloak struct {
 func StartKeycloak(t testing.TB) *Keycloak {
 	t.Helper()
 	home := BuildPath("keycloak-" + keycloakVersion)
-	script, built := filepath.Join(home, "bin", "kc.sh"), filepath.Join(home, "built")
-	options := "JAVA_OPTS=" + strings.Join(Java("-Xmx768m")[1:], " ")
+	// This is what bin/kc.sh runs, but as a child that would outlive it.
+	kc := Java("-Xmx768m", "-Duser.language=en", "-Dkc.home.dir="+home, "-Djboss.server.config.dir="+filepath.Join(home, "conf"),
+		"-Djava.util.concurrent.ForkJoinPool.common.threadFactory=io.quarkus.bootstrap.forkjoin.QuarkusForkJoinWorkerThreadFactory",
+		"-Djava.util.logging.manager=org.jboss.logmanager.LogManager", "-Dpicocli.disable.closures=true", "-Dquarkus-log-max-startup-records=10000",
+		"--add-opens=java.base/java.util=ALL-UNNAMED", "--add-opens=java.base/java.util.concurrent=ALL-UNNAMED", "--add-opens=java.base/java.security=ALL-UNNAMED",
+		"-cp", filepath.Join(home, "lib", "quarkus-run.jar"), "io.quarkus.bootstrap.runner.QuarkusEntryPoint")
+	built := filepath.Join(home, "built")
 	if _, err := os.Stat(built); err != nil {
 		Build(t, "keycloak", t.TempDir(),
 			Maven("dependency:copy", "-Dartifact=org.keycloak:keycloak-quarkus-dist:"+keycloakVersion+":tar.gz", "-DoutputDirectory=."),
 			[]string{"tar", "-xzf", "keycloak-quarkus-dist-" + keycloakVersion + ".tar.gz", "-C", BuildPath()},
-			[]string{"env", options, script, "build", "--db=dev-mem"},
+			slices.Concat(kc, []string{"build", "--db=dev-mem"}),
 			[]string{"touch", built})
 	}
 	dir, ip := t.TempDir(), IP()
@@ -46,9 +51,10 @@ func StartKeycloak(t testing.TB) *Keycloak {
 		URL: "https://" + ip + ":8443", CertFile: filepath.Join(dir, "cert.pem"),
 		Client: &http.Client{Timeout: Patience, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: selfSigned(t, dir, ip)}}},
 	}
-	cmd := exec.CommandContext(t.Context(), script, "start", "--optimized", "--cache=local", "--http-host="+ip, "--hostname="+k.URL,
+	kc = append(kc, "start", "--optimized", "--cache=local", "--http-host="+ip, "--hostname="+k.URL,
 		"--https-certificate-file="+k.CertFile, "--https-certificate-key-file="+filepath.Join(dir, "key.pem"))
-	cmd.Env = append(os.Environ(), options, "KC_BOOTSTRAP_ADMIN_CLIENT_ID=tests", "KC_BOOTSTRAP_ADMIN_CLIENT_SECRET="+AdminPassword)
+	cmd := exec.CommandContext(t.Context(), kc[0], kc[1:]...)
+	cmd.Env = append(os.Environ(), "KC_BOOTSTRAP_ADMIN_CLIENT_ID=tests", "KC_BOOTSTRAP_ADMIN_CLIENT_SECRET="+AdminPassword)
 	k.Process = StartProcess(t, cmd, NewLog(t, "Keycloak"))
 	for deadline := time.Now().Add(StartPatience); ; time.Sleep(250 * time.Millisecond) {
 		_, err := k.Token("master", "tests")

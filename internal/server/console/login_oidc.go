@@ -23,6 +23,16 @@ const (
 // attemptCookie has a name for each login, so that several tabs can log in at once.
 func attemptCookie(state string) string { return "rollcall_login_" + clip.Start(state, 8) }
 
+// withOIDC leaves a node without a provider the ordinary login page.
+func withOIDC(h handler) handler {
+	return func(c *call) error {
+		if c.ops.OIDCLoginURL() == "" {
+			return c.loginPage()
+		}
+		return h(c)
+	}
+}
+
 // beginOIDC keeps the login's secret in the browser, which brings it to whichever node gets the callback.
 func (c *call) beginOIDC() error {
 	begun, err := do(c, ops.BeginBrowserLogin, ops.None{})
@@ -41,7 +51,7 @@ func (c *call) beginOIDC() error {
 func (c *call) finishOIDC() error {
 	state, code := c.query.Get("state"), c.query.Get("code")
 	refusal := strings.TrimSpace(c.query.Get("error") + " " + c.query.Get("error_description"))
-	if port, forCommand := sso.CommandPort(state); forCommand && c.ops.OIDCLoginURL() != "" {
+	if port, forCommand := sso.CommandPort(state); forCommand {
 		return c.passToCommand(port, state, code, refusal)
 	}
 	kept, _ := url.ParseQuery(c.cookie(attemptCookie(state))) // A damaged one has no secret.

@@ -12,8 +12,8 @@ import (
 func (s *Server) addRoutes() {
 	s.handle("GET /login", ops.Public, (*call).loginPage)
 	s.handle("POST /login", ops.Public, (*call).login)
-	s.handle("GET "+sso.LoginPath, ops.Public, (*call).beginOIDC)
-	s.handle("GET "+sso.CallbackPath, ops.Public, (*call).finishOIDC)
+	s.handle("GET "+sso.LoginPath, ops.Public, withOIDC((*call).beginOIDC))
+	s.handle("GET "+sso.CallbackPath, ops.Public, withOIDC((*call).finishOIDC))
 	s.handle("POST /logout", ops.Public, (*call).logout)
 	s.handle("POST /preferences", ops.Public, (*call).setPreferences)
 	s.handle("GET /account", ops.Filtered, func(c *call) error { return c.page(nil, "account", c.t("account.title"), view{}) })
