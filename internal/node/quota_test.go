@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/node/nodetest"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/quota"
@@ -129,4 +131,40 @@ func TestWritesSideBySideFillAQuotaExactly(t *testing.T) {
 	wg.Wait()
 	require.EqualValues(t, 20, written.Load())
 	require.EqualValues(t, 20, used(t, n).Configs)
+}
+
+func TestAnApprovedChangeNeedsRoomWhenItIsApplied(t *testing.T) {
+	t.Parallel()
+	n := nodetest.Start(t, withAuth("on"))
+	ctx := t.Context()
+	_, err := ops.ProtectNamespace.Do(ctx, n.Ops(), admin, ops.NamespaceProtection{ID: "public"})
+	require.NoError(t, err)
+	put := editor.Put{Content: "x", Options: editor.Options{Message: "a reason"}}
+	_, err = ops.PutConfig.Do(ctx, n.Ops(), admin, ops.ForConfig(config.Key{Namespace: "public", Group: "G", DataID: "cart"}, put))
+	awaiting, filed := errors.AsType[config.Awaiting](err)
+	require.True(t, filed, err)
+	approval := ops.ChangeApproval{ChangeDecision: ops.ChangeDecision{ChangeID: ops.ChangeID{ID: awaiting.ID}}, BreakGlass: "an incident"}
+
+	setQuota(t, n, quota.Amounts{Bytes: 1})
+	_, err = ops.ApproveChange.Do(ctx, n.Ops(), admin, approval)
+	require.ErrorIs(t, err, quota.ErrExceeded)
+	setQuota(t, n, quota.Amounts{})
+	_, err = ops.ApproveChange.Do(ctx, n.Ops(), admin, approval)
+	require.NoError(t, err)
+}
+
+func TestAReleaseThatOnlyShrinksPassesAFullQuota(t *testing.T) {
+	t.Parallel()
+	n := nodetest.Start(t, withAuth("on"))
+	release := func(files ...editor.File) error {
+		name := ops.NameConfig(config.Key{Namespace: "public", Group: "G", DataID: "manifest.json"})
+		_, err := ops.PutRelease.Do(t.Context(), n.Ops(), admin, ops.ReleaseRequest{ConfigName: name, Body: editor.Release{Files: files}})
+		return err
+	}
+	same := editor.File{DataID: "same.yaml", Content: "a: 1"}
+	require.NoError(t, release(same, editor.File{DataID: "other.yaml", Content: "a: 100"}))
+	setQuota(t, n, quota.Amounts{Configs: 1, Bytes: 1})
+	require.NoError(t, release(same, editor.File{DataID: "other.yaml", Content: "a: 10"}))
+	require.NoError(t, release(same, editor.File{DataID: "other.yaml", Content: "a: 10"}), "a pipeline runs again")
+	require.ErrorIs(t, release(same, editor.File{DataID: "other.yaml", Content: "a: 100"}), quota.ErrExceeded)
 }
