@@ -45,7 +45,7 @@ func TestEveryDoorSaysThatTheQuotaIsUsedUp(t *testing.T) {
 	before := used(t, n)
 
 	require.ErrorContains(t, conn.Publish(t.Context(), "second", "2"), `namespace "public" has a quota of 1 config and`)
-	require.ErrorContains(t, conn.Register(t.Context(), "second", wire.NewInstance(paymentIP, 1)), "quota of 1 services")
+	require.ErrorContains(t, conn.Register(t.Context(), "second", wire.NewInstance(paymentIP, 1)), "quota of 1 service")
 	const payment, service = "dataId=payment&group=PAY&groupName=PAY", "serviceName=payment&ip=" + paymentIP + "&port=1"
 	for line, body := range map[string]string{
 		"POST /nacos/v1/cs/configs?content=x&" + payment:                   "",
