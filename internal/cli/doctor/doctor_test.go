@@ -232,7 +232,7 @@ func TestTheCommand(t *testing.T) {
 	require.Zero(t, code, printed)
 	var findings []doctor.Finding
 	require.NoError(t, json.Unmarshal([]byte(printed), &findings))
-	require.Len(t, findings, 16)
+	require.Len(t, findings, 20)
 
 	settings := n.Settings
 	settings.Listen, settings.DataDir, settings.ClusterSecret = nodetest.Address(), t.TempDir(), "a secret for a cluster that never forms"
