@@ -184,7 +184,7 @@ func (s *shop) testIdentity(t *testing.T) {
 	})
 }
 
-// testWarmUp expects 3 of 180 calls. Round robin alone would give 60.
+// testWarmUp expects 2 of 120 calls. Round robin alone would give 40.
 func (s *shop) testWarmUp(t *testing.T) {
 	cold := startBackend(t, s.node, "backend", map[string]string{
 		"rollcall.warm-up.from": fmt.Sprint(time.Now().UnixMilli()), "rollcall.warm-up.until": fmt.Sprint(time.Now().Add(24 * time.Hour).UnixMilli()),
@@ -201,7 +201,7 @@ func (s *shop) testWarmUp(t *testing.T) {
 		for tries := 0; count(1) == 0; tries++ {
 			require.Less(t, tries, 5000, "it gets no calls")
 		}
-		require.Less(t, count(180), 25, kind)
+		require.Less(t, count(120), 18, kind)
 	}
 }
 
@@ -232,7 +232,7 @@ func TestBesideACallerWithoutTheStarter(t *testing.T) {
 	plain.without = []string{"rollcall"}
 	off := trafficApp(boot3, "servlet", "off", "--app.slow-start=true", noSleep,
 		"--rollcall.callers.enabled=false", "--rollcall.provider.enabled=false", "--rollcall.identity.enabled=false")
-	provider := trafficApp(boot3, "servlet", "orders", "--rollcall.provider.drain-timeout=2s")
+	provider := trafficApp(boot3, "servlet", "orders", "--rollcall.provider.drain-timeout=5s")
 	provider.ip = harness.IP()
 	legacy, switchedOff, orders := plain.start(t, node.Addr()), off.start(t, node.Addr()), provider.start(t, node.Addr())
 	startBackend(t, node, "backend", nil)

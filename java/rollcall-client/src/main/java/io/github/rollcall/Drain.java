@@ -13,6 +13,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import java.util.StringJoiner;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.FutureTask;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -25,9 +29,10 @@ public final class Drain {
     public static final Duration DEFAULT_TIMEOUT = Duration.ofSeconds(20);
 
     private static final Logger LOG = LoggerFactory.getLogger(Drain.class);
-    /** How long one request asks the server to wait, and how much later its answer may come. */
+    /** How long one request asks the server to wait, and how much later its answer may come: a silent node takes 3 s. */
     private static final long ROUND_MILLIS = 3000;
-    private static final long ANSWER_MILLIS = 3000;
+    private static final long ANSWER_MILLIS = 5000;
+    private static final long OVERTIME_MILLIS = 2000;
     private static final long RETRY_MILLIS = 200;
     private static final int UNPROVEN = 504;
     private static final int NAMED_CALLERS = 10;
@@ -82,7 +87,10 @@ public final class Drain {
             }
             return true;
         } catch (IOException e) {
-            LOG.info("Stopping without a drain: {}", e.toString());
+            LOG.info("Stopping without a drain: {}", e.getMessage());
+            return false;
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
             return false;
         }
     }
@@ -142,9 +150,20 @@ public final class Drain {
         return all.toString();
     }
 
-    private RollcallApi.Answer ask(Map<String, String> instance, long waitMillis) throws IOException {
+    private RollcallApi.Answer ask(Map<String, String> instance, long waitMillis) throws IOException, InterruptedException {
         instance.put("timeout", waitMillis + "ms");
-        return api.call("GET", "/drain/departure", instance, null, Duration.ofMillis(waitMillis + ANSWER_MILLIS));
+        FutureTask<RollcallApi.Answer> call = new FutureTask<>(
+                () -> api.call("GET", "/drain/departure", instance, null, Duration.ofMillis(waitMillis + ANSWER_MILLIS)));
+        Thread thread = new Thread(call, "rollcall-drain-request");
+        thread.setDaemon(true);
+        thread.start();
+        try { // Trying one frozen server after another must not outlast the timeout.
+            return call.get(Math.max(0, leftMillis()) + OVERTIME_MILLIS, TimeUnit.MILLISECONDS);
+        } catch (ExecutionException e) {
+            throw new IOException(e.getCause().toString(), e);
+        } catch (TimeoutException e) {
+            throw new IOException("no server answers", e);
+        }
     }
 
     private static Map<String, String> query(String namespace, String group, String service, String ip, int port) {

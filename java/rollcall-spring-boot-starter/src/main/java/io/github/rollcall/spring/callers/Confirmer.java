@@ -64,7 +64,6 @@ final class Confirmer implements SmartLifecycle, ApplicationListener<ContextClos
         }
         Connection connection = client.connection();
         progress.keySet().retainAll(client.lists().keySet());
-        boolean taken = true;
         for (Map.Entry<String, ServiceInfo> entry : client.lists().entrySet()) {
             ServiceInfo list = entry.getValue();
             if (callees.keepsNoCopy(list.getName(), onlyFollowed.test(list.getName()))) {
@@ -73,10 +72,12 @@ final class Confirmer implements SmartLifecycle, ApplicationListener<ContextClos
                     state = new Progress(connection, list);
                     progress.put(entry.getKey(), state);
                 }
-                taken &= state.confirm(client);
+                if (!state.confirm(client)) {
+                    return false;
+                }
             }
         }
-        return taken;
+        return true;
     }
 
     /** How far the server is told of one list on one connection. */
