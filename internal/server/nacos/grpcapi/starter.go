@@ -34,7 +34,7 @@ func (c *conn) who() auth.Client {
 
 // introduce takes the name and the labels from the first call that has them.
 func (c *conn) introduce(headers map[string]string) {
-	if headers[appHeader] == "" || c.introduced.Load() != nil {
+	if headers[appHeader] == "" || c.state() != live || c.introduced.Load() != nil {
 		return
 	}
 	app, err := url.QueryUnescape(headers[appHeader])
