@@ -172,7 +172,7 @@ func refusal(response *http.Response) error {
 	}
 	var id uint64
 	if _, err := fmt.Sscanf(problem.Instance, "/api/v1/change?id=%d", &id); err == nil {
-		return config.Awaiting{Err: f, ID: id}
+		return config.AwaitingError{Err: f, ID: id}
 	}
 	return f
 }

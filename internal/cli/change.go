@@ -126,7 +126,7 @@ func (c *changeRejectCmd) Run(ctx context.Context, t *terminal) error {
 
 // printAwaiting prints the number of the request that a change was stored as, if it was.
 func (t *terminal) printAwaiting(r *remote, err error) {
-	awaiting, stored := errors.AsType[config.Awaiting](err)
+	awaiting, stored := errors.AsType[config.AwaitingError](err)
 	switch {
 	case !stored:
 	case r.JSON:

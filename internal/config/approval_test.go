@@ -34,7 +34,7 @@ func (w *world) protect(exempt ...config.Exemption) {
 // filed returns the request that a change was stored as.
 func (w *world) filed(err error) uint64 {
 	w.Helper()
-	awaiting, stored := errors.AsType[config.Awaiting](err)
+	awaiting, stored := errors.AsType[config.AwaitingError](err)
 	require.True(w, stored, "%v", err)
 	return awaiting.ID
 }
@@ -127,6 +127,14 @@ func TestNoRaceGetsPastAProtection(t *testing.T) {
 		require.ErrorIs(w, failure(w.nodes[0].store.Write(robot, elsewhere)), config.ErrProtected)
 		byRobot := w.filed(failure(ops.PutConfig.Do(robot, w.nodes[0].Ops, author, ops.ForConfig(elsewhere.Changes[0].Key, editor.Put{Content: "x", Options: editor.Options{Message: "m"}}))))
 		require.ErrorIs(w, w.approve(approver, byRobot), config.ErrOwnChange, "the approver made the key")
+	})
+}
+
+func TestContentThatPosesAsAManifestIsShownToItsApprover(t *testing.T) {
+	simulate(t, 1, config.Limits{}, func(w *world) {
+		w.protect()
+		id := w.request(key("cart.yaml"), `{"format": "rollcall-release/1", "url": "elsewhere"}`, editor.Options{})
+		require.Contains(w, w.change(id).Plan.Items[0].Diff, "elsewhere")
 	})
 }
 

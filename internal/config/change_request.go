@@ -25,15 +25,15 @@ var (
 	ErrAwaitApproval = fault.Define(fault.Conflict, "awaits-approval")
 )
 
-// Awaiting is the ErrAwaitApproval of one request. It is an error so that no caller takes the change for done.
-type Awaiting struct {
+// AwaitingError is the ErrAwaitApproval of one request. It is an error so that no caller takes the change for done.
+type AwaitingError struct {
 	Err error
 	ID  uint64
 }
 
-func (a Awaiting) Error() string { return a.Err.Error() }
+func (a AwaitingError) Error() string { return a.Err.Error() }
 
-func (a Awaiting) Unwrap() error { return a.Err }
+func (a AwaitingError) Unwrap() error { return a.Err }
 
 // The bounds on change requests.
 const (
@@ -159,7 +159,7 @@ type Filing struct {
 	KeyMaker string      `json:"keyMaker,omitempty"`
 }
 
-// File stores a command that was tried and that a protection would refuse. It returns an Awaiting if that
+// File stores a command that was tried and that a protection would refuse. It returns an AwaitingError if that
 // went well, and plan.ErrStale if something has moved since. The author is whom durable.By has named.
 func (s *Store) File(ctx context.Context, f Filing, namespace string) error {
 	origin := durable.OriginOf(ctx)
@@ -177,7 +177,7 @@ func (s *Store) File(ctx context.Context, f Filing, namespace string) error {
 	if err != nil {
 		return err
 	}
-	return Awaiting{ErrAwaitApproval.With("approval.awaits", filed.ID, namespace, filed.Expires.UTC().Format(time.RFC3339)), filed.ID}
+	return AwaitingError{ErrAwaitApproval.With("approval.awaits", filed.ID, namespace, filed.Expires.UTC().Format(time.RFC3339)), filed.ID}
 }
 
 // A Decision closes a request. Its caller has checked the rights; who is deciding is checked with the commit.

@@ -80,6 +80,11 @@ func renderManifest(version int, members []Change) []byte {
 			m.Configs[c.Key.DataID] = Digest{SHA256: c.sha256()}
 		}
 	}
+	return m.Text()
+}
+
+// Text is the content of a manifest that has nothing besides.
+func (m Manifest) Text() []byte {
 	text, _ := json.MarshalIndent(m, "", "  ") // Nothing in a Manifest can fail to encode.
 	return append(text, '\n')
 }

@@ -80,7 +80,7 @@ func newFortress(t *testing.T) fortress {
 	require.NoError(t, err)
 	staged := editor.Put{Content: "5", Options: editor.Options{Message: "m", Stage: &rollout.Stage{Audience: rollout.Audience{Percent: new(10)}}}}
 	_, err = ops.PutConfig.Do(ctx, o, admin, ops.ForConfig(guardedPayment.Sibling("staged"), staged))
-	awaiting, _ := errors.AsType[config.Awaiting](err)
+	awaiting, _ := errors.AsType[config.AwaitingError](err)
 	_, err = ops.ApproveChange.Do(ctx, o, v.root, ops.ChangeApproval{ChangeDecision: ops.ChangeDecision{ChangeID: ops.ChangeID{ID: awaiting.ID}}})
 	require.NoError(t, err)
 	return v

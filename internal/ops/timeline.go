@@ -75,13 +75,16 @@ var FollowTimeline = declare(Spec{
 })
 
 // maySee shows an event about a service or a config to those who may read it,
-// and any other event to administrators.
+// broken glass to those who may read in its namespace, and any other event to administrators.
 func maySee(who auth.Principal, e timeline.Event) bool {
 	switch {
 	case e.Service != "":
 		return who.Can(auth.Read, auth.Resource{Area: auth.Naming, Namespace: e.Namespace, Group: e.Group, Name: e.Service})
 	case e.DataID != "":
 		return who.Can(auth.Read, auth.Resource{Area: auth.Config, Namespace: e.Namespace, Group: e.Group, Name: e.DataID})
+	case e.Kind == timeline.GlassBroken: // Those who relied on the protection must hear of it.
+		_, concerned := auth.RightsOf(who).Some(auth.Config, e.Namespace, auth.Read)
+		return concerned
 	default:
 		return who.RequireAdmin() == nil
 	}

@@ -5,9 +5,12 @@ import (
 	"net/url"
 	"testing"
 
+	"github.com/nacos-group/nacos-sdk-go/v2/common/constant"
+	"github.com/nacos-group/nacos-sdk-go/v2/vo"
 	"github.com/stretchr/testify/assert"
 
 	"github.com/rollcall-registry/rollcall/test/harness"
+	"github.com/rollcall-registry/rollcall/test/harness/gosdk"
 )
 
 const prodOrders = "?ns=prod&dataId=orders.yaml"
@@ -57,9 +60,14 @@ func TestOneUserRequestsAndAnotherApproves(t *testing.T) {
 	admin.click("#protect button")
 	admin.see("#exemptions", "mapping")
 
+	sdk := gosdk.Config(t, []string{n.Addr()}, gosdk.As("li.wei", harness.AdminPassword), func(c *constant.ClientConfig) { c.NamespaceId = "prod" })
+	published, _ := sdk.PublishConfig(vo.ConfigParam{DataId: "orders.yaml", Group: harness.Group, Content: "stage: unapproved"})
+	assert.False(t, published)
+	listener := gosdk.Listen(t, sdk, "orders.yaml")
+
 	requester, approver := openAs(t, n, "li.wei"), openAs(t, n, "ann")
 	requestAndApprove(requester, approver)
-	assert.Equal(t, "stage: sale", n.Run("config", "get", "orders.yaml", "-n", "prod"))
+	listener.Wait("stage: sale")
 	requester.click("#history-tab")
 	requester.see("#history", "approved by ann")
 

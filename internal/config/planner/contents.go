@@ -107,7 +107,9 @@ func (d *description) compare(item *plan.Item, withDiff, showSecrets bool) (foun
 		return comparison{noDiff: true}
 	}
 	last, was := config.ParseManifest(before.Content)
-	if next, is := config.ParseManifest(after.Content); (was || s.from == nil) && (is || s.to == nil) {
+	next, is := config.ParseManifest(after.Content)
+	is = is && string(next.Text()) == after.Content // Or content could pose as a manifest, to be approved unseen.
+	if (was || s.from == nil) && (is || s.to == nil) {
 		return d.compareManifests(item, s, last, next)
 	}
 	kind := KindOf(s.from, s.to)

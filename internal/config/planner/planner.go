@@ -51,7 +51,7 @@ type Planner struct {
 }
 
 // Carry plans what propose has tried, and commits it unless the review or a conflict forbids that. It returns
-// what was done, or in a dry run would be. What needs approval is stored, and the error is a config.Awaiting.
+// what was done, or in a dry run would be. What needs approval is stored, and the error is a config.AwaitingError.
 // If another change gets in between and the review names no plan, it starts again.
 func (p Planner) Carry(ctx context.Context, who auth.Principal, review plan.Review, propose func() (Proposal, error)) (config.Result, *plan.Plan, error) {
 	for last := ""; ; {

@@ -143,7 +143,7 @@ func problem(err error) *huma.ErrorModel {
 		f = fault.New(fault.Unavailable, "request.cut-short")
 	}
 	var instance string
-	if awaiting, stored := errors.AsType[config.Awaiting](err); stored {
+	if awaiting, stored := errors.AsType[config.AwaitingError](err); stored {
 		instance = fmt.Sprint(Prefix, "/change?id=", awaiting.ID)
 	}
 	return &huma.ErrorModel{

@@ -55,7 +55,7 @@ func (c *call) decided(err error, message string) error {
 
 // orRequested leads to the request that a change was stored as. Any other error is returned.
 func (c *call) orRequested(err error) error {
-	if awaiting, stored := errors.AsType[config.Awaiting](err); stored {
+	if awaiting, stored := errors.AsType[config.AwaitingError](err); stored {
 		return c.done(nil, "done.change-requested", c.link("/change", "change", awaiting.ID))
 	}
 	return err

@@ -40,7 +40,7 @@ func (s *site) furnishRequest() {
 
 // force applies a change that was just stored, by breaking the glass.
 func (s *site) force(err error) {
-	awaiting, stored := errors.AsType[config.Awaiting](err)
+	awaiting, stored := errors.AsType[config.AwaitingError](err)
 	require.True(s.t, stored, "%v", err)
 	in := ops.ChangeApproval{ChangeDecision: ops.ChangeDecision{ChangeID: ops.ChangeID{ID: awaiting.ID}}, BreakGlass: "an incident"}
 	_, err = ops.ApproveChange.Do(s.t.Context(), s.Ops(), s.admin, in)
@@ -132,5 +132,7 @@ func TestARequestIsShownAndOfferedByRights(t *testing.T) {
 	assert.Equal(t, http.StatusBadRequest, admin.post("/change/force?change=1", form("reason", "")).status)
 	admin.do("/change/force?change=1", form("reason", "the shop is down"))
 	assert.Contains(t, writer.get("/").body, "the shop is down")
-	assert.NotContains(t, outsider.get("/").body, "the shop is down")
+	admin.do("/namespace/unprotect?ns=vault", form("reason", "nobody is left to approve"))
+	assert.Contains(t, approver.get("/").body, "nobody is left to approve")
+	assert.NotRegexp(t, "the shop is down|nobody is left", outsider.get("/").body)
 }
