@@ -154,12 +154,12 @@ func exemptionList(p config.Protection) string {
 	return strings.Join(words, ",")
 }
 
-// protectionOf is a namespace's cell in the list.
+// protectionOf begins a namespace's description in the list.
 func protectionOf(ns config.NamespaceInfo) string {
 	if ns.Protection == nil {
 		return ""
 	}
-	return strings.TrimSuffix("yes, but for "+exemptionList(*ns.Protection), ", but for ")
+	return strings.TrimSuffix("(protected; exempt: "+exemptionList(*ns.Protection), "; exempt: ") + ")"
 }
 
 type namespaceUnprotectCmd struct {

@@ -74,7 +74,7 @@ func (p production) metrics() string {
 func TestARequestIsShownApprovedAndAnnounced(t *testing.T) {
 	p := newProduction(t)
 	n := p.node
-	require.Contains(t, succeed(t, n, "namespace", "list"), "yes, but for dubbo=mapping")
+	require.Contains(t, succeed(t, n, "namespace", "list"), "(protected; exempt: dubbo=mapping)")
 	p.as("ann", "their-secret")
 	const content = "limit: zebra\npassword: hunter2\n"
 	require.Contains(t, p.put(content, "--dry-run").out, "another user's approval")

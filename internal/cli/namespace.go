@@ -28,9 +28,9 @@ func (c *namespaceListCmd) Run(ctx context.Context, t *terminal) error {
 			if ns.Implicit {
 				ns.Description = "(in use, but not created)"
 			}
-			rows = append(rows, []any{ns.ID, ns.Name, ns.Configs, ns.Services, ns.Description, protectionOf(ns)})
+			rows = append(rows, []any{ns.ID, ns.Name, ns.Configs, ns.Services, strings.TrimSpace(protectionOf(ns) + " " + ns.Description)})
 		}
-		t.table("ID\tNAME\tCONFIGS\tSERVICES\tDESCRIPTION\tPROTECTED", rows)
+		t.table("ID\tNAME\tCONFIGS\tSERVICES\tDESCRIPTION", rows)
 	})
 }
 
