@@ -141,7 +141,7 @@ func TestAnApprovedChangeNeedsRoomWhenItIsApplied(t *testing.T) {
 	require.NoError(t, err)
 	put := editor.Put{Content: "x", Options: editor.Options{Message: "a reason"}}
 	_, err = ops.PutConfig.Do(ctx, n.Ops(), admin, ops.ForConfig(config.Key{Namespace: "public", Group: "G", DataID: "cart"}, put))
-	awaiting, filed := errors.AsType[config.Awaiting](err)
+	awaiting, filed := errors.AsType[config.AwaitingError](err)
 	require.True(t, filed, err)
 	approval := ops.ChangeApproval{ChangeDecision: ops.ChangeDecision{ChangeID: ops.ChangeID{ID: awaiting.ID}}, BreakGlass: "an incident"}
 
