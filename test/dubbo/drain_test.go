@@ -51,11 +51,11 @@ func TestAProviderServesOnWhileItDrains(t *testing.T) {
 					return harness.Same([]string{shown}, nil)
 				})
 			}
-			shows(`"app": "visitor"`)
+			shows(`"app":"visitor"`)
 
 			// Dubbo's consumers do not confirm, so the verdict takes 36 s.
 			provider.Signal(syscall.SIGTERM)
-			shows(`"instances": []`)
+			shows(`"instances":[]`)
 			consumer.prints("No provider")
 			conn, err := net.Dial("tcp", net.JoinHostPort(ip, "20880"))
 			require.NoError(t, err, "its port is still open")
