@@ -235,7 +235,7 @@ func (c *company) followTheProvider(t *testing.T) {
 	b.click(".confirm button")
 	b.see("#flash", "")
 	assert.NotContains(t, b.shown("#mappings li"), "/visitors")
-	b.tour(chosenLooks(), stop{"sso", "/sso", nil}, stop{"user-sso", "/user?user=oidc.bob", nil})
+	openAs(t, c.nodes[0], harness.AdminUser).tour(chosenLooks(), stop{"sso", "/sso", nil}, stop{"user-sso", "/user?user=oidc.bob", nil})
 
 	b.visit("/user?user=oidc.bob")
 	b.see("#roles", "From a group")
