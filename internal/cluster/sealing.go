@@ -41,9 +41,10 @@ func (c *Cluster) serveWipe(ctx context.Context, _ peer.ID, index uint64) (bool,
 }
 
 // checkKeys keeps an empty node from taking data that another seals, unless it has that key.
+// A node that has stepped down gives no data, and its key may be the one that a restore has replaced.
 func checkKeys(own seal.Keys, all []seed) error {
 	for _, seed := range all {
-		if seed.err != nil || seed.answer.Empty {
+		if seed.err != nil || seed.answer.Empty || seed.answer.Lineage.Successor != nil {
 			continue
 		}
 		if err := own.Check(seed.answer.DataKey); err != nil {

@@ -52,6 +52,22 @@ func TestANewNodeNeedsTheKeyOfItsCluster(t *testing.T) {
 	})
 }
 
+func TestTheKeyOfANodeThatSteppedDownKeepsNobodyFromItsSuccessor(t *testing.T) {
+	w := newWorld(t)
+	former := w.node("former", "former")
+	former.options.Keys = sealtest.Keys(t, "a", "")
+	ready(former.start())
+	former.set("limit", "10")
+	restored, joiner := former.restoreOnto(w.node("restored", "restored")), w.node("joiner", "former", "restored", "joiner")
+	former.stop()
+	restored.options.Keys, joiner.options.Keys = sealtest.Keys(t, "b", ""), sealtest.Keys(t, "b", "")
+	ready(restored.start())
+	former.knows("former", "restored")
+	former.start().stepsDown()
+	ready(joiner.start())
+	require.Equal(t, "10", joiner.get("limit"))
+}
+
 func TestNodesWithDifferentKeysFoundNothing(t *testing.T) {
 	w := newWorld(t)
 	a, b := w.node("a", "a", "b"), w.node("b", "a", "b")
