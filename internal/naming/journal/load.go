@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/rollcall-registry/rollcall/internal/base/seal"
 	"github.com/rollcall-registry/rollcall/internal/cluster/raftstore"
 	"github.com/rollcall-registry/rollcall/internal/naming/distro"
 	"github.com/rollcall-registry/rollcall/internal/naming/ephemeral"
@@ -47,7 +48,10 @@ func (f *File) load(path string) (saved ephemeral.News, found bool, err error) {
 	}
 	frames := &frameReader{in: in}
 	if version == sealedFormat {
-		if err := frames.unwrap(f.keys); err != nil { // The databases have shown that the key is the right one.
+		// A start that ended before its first save leaves this file under the key before that of the databases.
+		if err := frames.unwrap(f.keys); errors.Is(err, seal.ErrKey) {
+			return saved, false, fmt.Errorf("%s: %w. If that key is lost, delete the file", path, err)
+		} else if err != nil {
 			return saved, false, damage{err}
 		}
 	}
