@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -115,6 +116,26 @@ func putSecret(t *testing.T, n *harness.Node, dataID, content string) string {
 	return number[1]
 }
 
+// storeBesideConfigs leaves secrets in an API key, a change request and the audit log, and returns them.
+func storeBesideConfigs(t *testing.T, n *harness.Node, namespace string) []string {
+	var key struct{ Password string }
+	require.NoError(t, json.Unmarshal([]byte(run(t, n, "", "key", "create", namespace, "--role", "readers", "--json")), &key))
+	requested, sought := newSecret(), newSecret()
+	harness.Eventually(t, "a change request", func() error {
+		n.TryRun("namespace", "create", namespace) // An earlier try may have done either.
+		n.TryRun("namespace", "protect", namespace)
+		put := n.Command("config", "put", "db", "-n", namespace, "-m", "a new password")
+		put.Stdin = strings.NewReader(requested)
+		if out, err := put.CombinedOutput(); !strings.Contains(string(out), "requested change") {
+			return errors.Join(err, errors.New(string(out)))
+		}
+		return nil
+	})
+	query := url.Values{"search": {"blur"}, "dataId": {""}, "group": {""}, "config_detail": {sought}, "pageNo": {"1"}, "pageSize": {"1"}}
+	harness.Eventually(t, "a search", func() error { _, err := call(n, http.MethodGet, "/nacos/v1/cs/configs", query); return err })
+	return []string{key.Password, requested, sought}
+}
+
 // inTurn restarts the nodes one at a time, each with the given variables.
 func inTurn(t *testing.T, c harness.Cluster, variables map[string]string) {
 	for _, n := range c {
@@ -150,6 +171,7 @@ func TestNoFileOfASealedClusterRevealsASecret(t *testing.T) {
 	early, changed, leaked, last, metadata, key := newSecret(), newSecret(), newSecret(), newSecret(), newSecret(), newSecret()
 	putSecret(t, c[0], "db", early)
 	publish(t, c[1], "plain", early)
+	beside := storeBesideConfigs(t, c[1], "before")
 	provider := harness.NewProvider(t)
 	register := func() {
 		form := url.Values{"serviceName": {"orders"}, "ip": {provider.IP}, "port": {strconv.Itoa(provider.Port)}, "metadata": {`{"user.password":"` + metadata + `"}`}}
@@ -172,6 +194,7 @@ func TestNoFileOfASealedClusterRevealsASecret(t *testing.T) {
 	stop := keepWriting(t, c)
 	inTurn(t, c, map[string]string{"ROLLCALL_DATA_KEY": key})
 	register()
+	beside = append(beside, storeBesideConfigs(t, c[2], "after")...)
 	putSecret(t, c[1], "db", changed)
 	version := putSecret(t, c[2], "db", leaked)
 	putSecret(t, c[0], "db", last)
@@ -179,7 +202,7 @@ func TestNoFileOfASealedClusterRevealsASecret(t *testing.T) {
 	saved := t.TempDir()
 	backup := filepath.Join(saved, "first.backup")
 	run(t, c[2], "", "backup", backup, "--overwrite")
-	secrets := []string{early, changed, leaked, last, metadata, key, harness.AdminPassword}
+	secrets := slices.Concat([]string{early, changed, leaked, last, metadata, key, harness.AdminPassword}, beside)
 	harness.Eventually(t, "no file to have a secret", func() error { return search(t, c, secrets, saved) })
 
 	// The key and the cluster secret change while the writes go on.
