@@ -2,6 +2,8 @@ package node_test
 
 import (
 	"fmt"
+	"math"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"testing"
@@ -49,28 +51,33 @@ func BenchmarkAuthOverhead(b *testing.B) {
 	compare(b, "http-password", overHTTP(open, ""), overHTTP(closed, "&username=reader&password=reader-hush"))
 }
 
+// compare reports the median of what on takes longer than off in a pair of calls, and the half width of
+// its 95% confidence interval. The order is random, since a call shares the machine with what the last left to do.
 func compare(b *testing.B, name string, off, on func() error) {
 	b.Run(name, func(b *testing.B) {
-		var spent [2][]time.Duration
+		calls := [2]func() error{off, on}
+		var without, added []time.Duration
 		for b.Loop() {
-			for i, call := range []func() error{off, on} {
+			var spent [2]time.Duration
+			for _, i := range rand.Perm(2) {
 				start := time.Now()
-				if err := call(); err != nil {
+				if err := calls[i](); err != nil {
 					b.Fatal(err)
 				}
-				spent[i] = append(spent[i], time.Since(start))
+				spent[i] = time.Since(start)
 			}
+			without, added = append(without, spent[0]), append(added, spent[1]-spent[0])
 		}
+		base, margin := quantile(without, 0.5), min(0.5, 0.98/math.Sqrt(float64(len(added))))
 		b.ReportMetric(0, "ns/op")
-		without, with := median(spent[0]), median(spent[1])
-		b.ReportMetric(without, "ns/call-off")
-		b.ReportMetric(with, "ns/call-on")
-		b.ReportMetric(100*(with-without)/without, "%added")
+		b.ReportMetric(base, "ns/call-off")
+		b.ReportMetric(100*quantile(added, 0.5)/base, "%added")
+		b.ReportMetric(50*(quantile(added, 0.5+margin)-quantile(added, 0.5-margin))/base, "%error")
 	})
 }
 
-// median is not moved by the odd pause of the machine, which a mean would charge to one side.
-func median(times []time.Duration) float64 {
+// quantile is not moved by the odd pause of the machine, which a mean would charge to one side.
+func quantile(times []time.Duration, q float64) float64 {
 	slices.Sort(times)
-	return float64(times[len(times)/2])
+	return float64(times[int(q*float64(len(times)-1))])
 }
