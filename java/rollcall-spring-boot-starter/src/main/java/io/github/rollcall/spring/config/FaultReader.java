@@ -103,10 +103,14 @@ final class FaultReader {
         for (StackTraceElement frame : t.getStackTrace()) {
             String name = frame.getClassName();
             if (!name.endsWith(".Assert") && !name.endsWith(".Preconditions") && !name.equals("java.util.Objects")) {
-                return packages.stream().anyMatch(own -> name.startsWith(own + "."));
+                return isOwn(name);
             }
         }
         return false;
+    }
+
+    boolean isOwn(String className) {
+        return packages.stream().anyMatch(own -> className.startsWith(own + "."));
     }
 
     private String mask(String text) {

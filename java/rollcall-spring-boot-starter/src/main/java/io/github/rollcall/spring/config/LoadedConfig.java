@@ -38,8 +38,8 @@ final class LoadedConfig {
     final ConfigKey key;
     /** Alibaba's listeners, which hear only of versions that passed. */
     final List<Listener> listeners = new CopyOnWriteArrayList<>();
-    final boolean absentAtStart;
 
+    private final boolean absentAtStart;
     private volatile Origin origin;
     private volatile String extension;
     private volatile ConfigVersion inForce;
@@ -59,6 +59,14 @@ final class LoadedConfig {
 
     boolean hasProperties() {
         return origin != null;
+    }
+
+    /**
+     * Whether what the version lacks is to go. Spring keeps the values of a deleted config, which may well be a
+     * mistake. We leave it at that, unless the application is known to run without the config.
+     */
+    boolean replacesProperties(ConfigVersion version) {
+        return version.exists() || absentAtStart;
     }
 
     /** What Alibaba gets when it reads the config. */

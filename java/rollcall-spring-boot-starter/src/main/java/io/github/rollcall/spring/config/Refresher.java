@@ -50,8 +50,9 @@ final class Refresher {
         synchronized (spring == null ? this : spring) { // Spring's own lock keeps /actuator/refresh out.
             MutablePropertySources sources = context.getEnvironment().getPropertySources();
             List<PropertySource<?>> oldSources = sources.stream().collect(Collectors.toList());
-            BeanUndo fields = new BeanUndo(trial);
+            BoundFields fields = new BoundFields(trial);
             try {
+                fields.resetRemoved();
                 deliver(trial.to);
                 trial.recreated().forEach(context::getBean); // Else the next request would be the one to find out.
                 return Collections.emptyList();
@@ -120,14 +121,11 @@ final class Refresher {
         }
     }
 
-    /**
-     * Spring's refresh adds and replaces property sources, but leaves those of documents that are gone. It also
-     * keeps those of a deleted config, which we leave alone unless the application started without it.
-     */
+    /** Spring's refresh adds and replaces property sources, but leaves those of documents that are gone. */
     void dropStaleSources() {
         MutablePropertySources sources = context.getEnvironment().getPropertySources();
         underWay.get().forEach((config, version) -> {
-            if (version.exists() || config.absentAtStart) {
+            if (config.replacesProperties(version)) {
                 Set<String> current = config.documents(version, context.getEnvironment()).keySet();
                 sources.stream().filter(config::owns).map(PropertySource::getName).filter(name -> !current.contains(name))
                         .forEach(sources::remove);

@@ -4,6 +4,7 @@ import io.github.rollcall.config.ConfigVersion;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
@@ -39,6 +40,7 @@ final class Trial {
     private final boolean running;
     private final List<BeanInfo> beans;
     private final Set<BeanInfo> touched = new LinkedHashSet<>();
+    private final Map<BeanInfo, Object> copies = new HashMap<>();
 
     /** A trial of a running application, from the versions in force. */
     Trial(ConfigurableApplicationContext context, List<LoadedConfig> all, Map<LoadedConfig, ConfigVersion> to) {
@@ -138,7 +140,10 @@ final class Trial {
     private List<Fault> bind(BeanInfo bean, ConfigurableEnvironment environment) throws ReflectiveOperationException {
         TrialBinder binder = new TrialBinder(context, environment, running);
         try {
-            binder.bind(bean);
+            Object copy = binder.bind(bean);
+            if (environment == candidate.after()) {
+                copies.put(bean, copy);
+            }
             return Collections.emptyList();
         } catch (RuntimeException e) {
             return reader.read(e, bean.publicName());
@@ -176,6 +181,11 @@ final class Trial {
 
     Set<BeanInfo> touched() {
         return touched;
+    }
+
+    /** Returns one of the application's own beans as a start with the new versions would bind it, or null. */
+    Object afresh(BeanInfo bean) {
+        return bean.factory == null && reader.isOwn(bean.type.getName()) ? copies.get(bean) : null;
     }
 
     /** Names the beans in the refresh scope that are touched, or are made from one that is. */

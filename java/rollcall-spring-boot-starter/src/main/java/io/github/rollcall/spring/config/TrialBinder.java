@@ -79,13 +79,13 @@ final class TrialBinder {
                 ? onFactory : AnnotatedElementUtils.findMergedAnnotation(bean.type, ConfigurationProperties.class);
     }
 
-    /** Throws what Boot would throw. */
-    void bind(BeanInfo bean) throws ReflectiveOperationException {
+    /** Throws what Boot would throw. It returns the copy, if it is one whose fields can be set. */
+    Object bind(BeanInfo bean) throws ReflectiveOperationException {
         if (bean.constructorBound()) {
             Method describe = ConfigurationPropertiesBean.class.getDeclaredMethod("forValueObject", Class.class, String.class);
             ReflectionUtils.makeAccessible(describe);
             call("bindOrCreate", describe.invoke(null, bean.type, bean.name));
-            return;
+            return null;
         }
         Object copy = copy(bean.type);
         if (copy != null) {
@@ -95,6 +95,7 @@ final class TrialBinder {
             Object blank = new ObjenesisStd(false).newInstance(bean.type);
             ((Binder) call("getBinder")).bind(prefix, Bindable.ofInstance(blank), new ConvertOnly(prefix));
         }
+        return copy;
     }
 
     /** Returns null if there can be no copy, or its setters might reach beyond it: into static fields, or a pool. */
