@@ -71,10 +71,10 @@ func (c centre) release(shop, prices string, flags ...string) {
 	c.Run(append([]string{"config", "apply", dir, "--source", "test", "--overwrite"}, flags...)...)
 }
 
-// applied publishes nothing and waits only as a pipeline would, so it fails if the wait ends before the verdict.
+// applied waits only as a pipeline would, so it fails if the wait ends before the verdict.
 func (c centre) applied(dataID string) {
 	c.t.Helper()
-	require.Regexp(c.t, `listeners, \d+ applied\n`, c.Run("config", "status", dataID, "--wait", "80s"))
+	require.Regexp(c.t, `listeners?, \d+ applied\n`, c.Run("config", "status", dataID, "--wait", "80s"))
 }
 
 // rejected returns what a pipeline would print.
