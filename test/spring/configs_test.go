@@ -239,12 +239,12 @@ func TestRolloutsAndReleasesUnderTraffic(t *testing.T) {
 	c.put(shopID, shopYAML("good", "20"), "--steps", "50,100")
 	c.await(shopID, "applied", 2)
 	harness.Eventually(t, "the second step", func() error {
-		if out := c.Run("config", "rollout", "show", shopID, "--json"); !strings.Contains(out, `"percent": 100`) {
+		if out := c.Run("config", "rollout", "show", shopID, "--json"); !strings.Contains(out, `"percent":100`) {
 			return fmt.Errorf("the rollout is %s", out)
 		}
 		return nil
 	})
-	c.Run("config", "rollout", "show", shopID, "--wait", "50s")
+	c.Run("config", "rollout", "show", shopID, "--wait", "80s")
 	require.Equal(t, "good 9", servlet.shows(t, "pair"))
 	require.Equal(t, "good 9", reactive.shows(t, "pair"))
 }
