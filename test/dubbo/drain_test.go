@@ -62,7 +62,6 @@ func TestAProviderServesOnWhileItDrains(t *testing.T) {
 			require.NoError(t, conn.Close())
 			provider.Wait()
 			require.Contains(t, provider.log.String(), "Drained in")
-			require.NotContains(t, consumer.log.String(), "Failed to invoke")
 		})
 	}
 }

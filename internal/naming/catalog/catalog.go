@@ -14,7 +14,7 @@ type Catalog struct {
 	// index is held to add a service or remove one, and by View to find one.
 	index    sync.RWMutex
 	services map[ServiceKey]*service
-	// byIP has a service once for each of its addresses on an IP that has an instance.
+	// byIP has a service once for each of its addresses on an IP that has an instance, without brackets.
 	byIP map[string][]*service
 	// unused holds the services that exist without instances or an operator's settings.
 	unused map[*service]struct{}
@@ -209,13 +209,13 @@ func (c *Catalog) changeAt(key ServiceKey, addr Addr, f func(*service)) {
 		f(s)
 		s.exists = s.exists || s.size() > 0
 		if s.size() > before {
-			c.byIP[addr.IP] = append(c.byIP[addr.IP], s)
+			c.byIP[addr.Host()] = append(c.byIP[addr.Host()], s)
 		} else if s.size() < before {
-			services := c.byIP[addr.IP]
+			services := c.byIP[addr.Host()]
 			last := len(services) - 1
 			services[slices.Index(services, s)] = services[last]
 			services[last] = nil
-			set(&c.byIP, addr.IP, services[:last], last > 0)
+			set(&c.byIP, addr.Host(), services[:last], last > 0)
 			if c.Left != nil {
 				c.Left(key, addr)
 			}

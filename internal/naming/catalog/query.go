@@ -130,7 +130,7 @@ func (c *Catalog) Services(yield func(Summary) bool) {
 // ServicesAt returns the services that have an instance on ip, in order.
 func (c *Catalog) ServicesAt(ip string) []ServiceKey {
 	var keys []ServiceKey
-	for _, s := range c.byIP[ip] {
+	for _, s := range c.byIP[strings.Trim(ip, "[]")] {
 		keys = append(keys, s.key)
 	}
 	slices.SortFunc(keys, ServiceKey.Compare)
