@@ -74,7 +74,7 @@ func (e *edit) grow(namespace string, by quota.Amounts) {
 
 // growth returns what a write adds to its namespaces. A deletion, or content that is shorter than
 // what it replaces, adds to the history too, but does not count: the way down is always open.
-// Nor does a manifest, which its release cannot do without.
+// Nor does a manifest, which its release cannot do without, or what the reserve takes.
 func (s *Store) growth(w Write) quota.Tally {
 	growth := quota.Tally{}
 	for _, c := range w.Changes {
@@ -95,7 +95,30 @@ func (s *Store) growth(w Write) quota.Tally {
 		}
 		growth.Add(c.Key.Namespace, more)
 	}
+	for namespace, more := range growth {
+		if !w.FromApplication && s.usage.onlyReserveFits(namespace, more) && s.knowsAll(namespace, w.Changes) {
+			growth.Add(namespace, quota.Amounts{Bytes: -more.Bytes})
+		}
+	}
 	return growth
+}
+
+// onlyReserveFits reports whether a namespace has room for the bytes with its reserve, and not without.
+func (u *usage) onlyReserveFits(namespace string, more quota.Amounts) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	after, limits := u.held[namespace].Bytes+more.Bytes, u.quotas.Limits(namespace)
+	return after > limits.Bytes && after <= limits.WithReserve().Bytes
+}
+
+// knowsAll reports whether each config that is written in a namespace exists, or was deleted and still has its history.
+func (s *Store) knowsAll(namespace string, changes []Change) bool {
+	known, err := view(s, func(r durable.Reader) (bool, error) {
+		return !slices.ContainsFunc(changes, func(c Change) bool {
+			return c.Key.Namespace == namespace && !c.Delete && !c.uncounted && r.Get(string(heads), c.Key.path()) == nil
+		}), nil
+	})
+	return known && err == nil
 }
 
 // importGrowth is growth for the steps of an import, which all name one config.

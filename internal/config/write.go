@@ -88,6 +88,8 @@ type Write struct {
 	Users []string `json:"users,omitempty"`
 	// InParts lets Try take as much as an archive holds. Trial.Parts then cuts it into batches.
 	InParts bool `json:"-"`
+	// FromApplication keeps the write out of the quota's reserve.
+	FromApplication bool `json:"-"`
 	// Readable, if set, keeps Try from comparing content with that of any other config, which would confirm a guess.
 	Readable Visible `json:"-"`
 	// If is filled in by Try.

@@ -166,5 +166,33 @@ func TestAReleaseThatOnlyShrinksPassesAFullQuota(t *testing.T) {
 	setQuota(t, n, quota.Amounts{Configs: 1, Bytes: 1})
 	require.NoError(t, release(same, editor.File{DataID: "other.yaml", Content: "a: 10"}))
 	require.NoError(t, release(same, editor.File{DataID: "other.yaml", Content: "a: 10"}), "a pipeline runs again")
-	require.ErrorIs(t, release(same, editor.File{DataID: "other.yaml", Content: "a: 100"}), quota.ErrExceeded)
+	require.ErrorIs(t, release(same, editor.File{DataID: "new.yaml", Content: "a: 100"}), quota.ErrExceeded)
+}
+
+func TestAnOperatorCanMendAConfigAtAFullQuota(t *testing.T) {
+	t.Parallel()
+	n := nodetest.Start(t, withAuth("on"))
+	v, ctx := logIn(t, n, admin), t.Context()
+	conn := v.dial(nacostest.Options{Group: "G"})
+	put := func(dataID, content string) error {
+		_, err := ops.PutConfig.Do(ctx, n.Ops(), admin, ops.ForConfig(config.Key{Namespace: "public", Group: "G", DataID: dataID}, editor.Put{Content: content}))
+		return err
+	}
+	require.NoError(t, put("cart", "good"))
+	setQuota(t, n, quota.Amounts{Bytes: used(t, n).Bytes})
+
+	require.ErrorContains(t, conn.Publish(ctx, "cart", "from an application"), "has a quota of")
+	require.ErrorIs(t, put("new", "x"), quota.ErrExceeded)
+	require.NoError(t, put("cart", "a longer fix"))
+	require.NoError(t, conn.Remove(ctx, "cart"))
+	require.NoError(t, put("cart", "good"), "a deletion can be undone")
+	status, answer := v.ask("POST /api/v1/migration/configs",
+		`{"key":{"namespace":"public","group":"G","dataId":"cart"},"after":4,"steps":[{"content":"ZnJvbSB0aGUgYnJpZGdl"}]}`, "Content-Type", "application/json")
+	require.Less(t, status, http.StatusMultipleChoices, answer)
+
+	var err error
+	for i := 0; err == nil && i < 10; i++ {
+		err = put("cart", strings.Repeat("x", 7<<20+i))
+	}
+	require.ErrorIs(t, err, quota.ErrExceeded, "the reserve has an end")
 }

@@ -89,7 +89,9 @@ var PublishConfig = onConfig(Spec{Access: Write, ForApplications: true}, func(c 
 	change := config.Change{
 		Key: in.Key, Content: []byte(in.Content), Meta: in.Meta, Keep: config.KeepOwner, IfMD5: in.IfMD5, Rule: config.Rule{IPs: in.BetaIPs},
 	}.ForGray(len(in.BetaIPs) > 0, in.Tag)
-	result, err := c.Configs.Write(c.Context, config.Write{Changes: []config.Change{change}, Supersede: true, By: config.Author{User: in.User}})
+	result, err := c.Configs.Write(c.Context, config.Write{
+		Changes: []config.Change{change}, Supersede: true, By: config.Author{User: in.User}, FromApplication: true,
+	})
 	if err != nil {
 		return config.Version{}, err
 	}

@@ -2,6 +2,7 @@ package quota
 
 import (
 	"cmp"
+	"math"
 
 	"github.com/dustin/go-humanize"
 )
@@ -71,6 +72,16 @@ func (a Amounts) Exceeded(used, more Amounts) (Resource, bool) {
 		}
 	}
 	return "", false
+}
+
+// minReserve is what one write may hold by default.
+const minReserve = 32 << 20
+
+// WithReserve returns the limits for an operator who changes configs that are there.
+// No application can use the difference, so one that has filled the quota does not keep a fix out.
+func (a Amounts) WithReserve() Amounts {
+	a.Bytes += min(max(a.Bytes/10, minReserve), math.MaxInt64-a.Bytes)
+	return a
 }
 
 func (a Amounts) or(b Amounts) Amounts {
