@@ -115,6 +115,20 @@ func TestAFloodPushesOutOnlyItsOwnKindAndIsCounted(t *testing.T) {
 	})
 }
 
+func TestAReaderWhoHasUsedUpTheAllowanceIsStillNamedForEachConfig(t *testing.T) {
+	inWorld(t, Options{}, func(t *testing.T, w *world) {
+		w.audit.notes.streams[Reads].source = 10
+		for _, dataID := range []string{"cart", "db"} {
+			for i := range 50 {
+				w.audit.Note(Note{Stream: Reads, App: strconv.Itoa(i), Event: timeline.Event{Kind: Read, Actor: "ann", DataID: dataID}})
+			}
+		}
+		pass(time.Minute)
+		require.Len(t, w.records(Filter{User: "ann", DataID: "cart"}), 10)
+		require.Len(t, w.records(Filter{User: "ann", DataID: "db"}), 1)
+	})
+}
+
 func TestRecordsExpireAndTheRestStillVerifies(t *testing.T) {
 	inWorld(t, Options{Keep: 2 * time.Hour}, func(t *testing.T, w *world) {
 		w.publish("ann", "old")

@@ -36,15 +36,18 @@ type allowance struct {
 	alike int
 	// source bounds those of one user, or of one address without a user, so that one cannot use up the total.
 	source, total int
+	// firsts is how many pass those two because they are their user's first about a config. Otherwise a fleet
+	// with one login, or a reader who keeps changing the name of its application, would leave reads unnamed.
+	firsts int
 }
 
 var allowances = map[Stream]allowance{
-	Admin:    {time.Hour, 1_000, 1_000, 5_000},
-	Services: {time.Hour, 100, 10_000, 20_000},
-	Logins:   {time.Hour, 1, 5_000, 20_000},
-	Failures: {time.Hour, 5, 100, 5_000},
-	Exports:  {time.Hour, 20, 500, 5_000},
-	Reads:    {24 * time.Hour, 1, 50_000, 200_000},
+	Admin:    {time.Hour, 1_000, 1_000, 5_000, 0},
+	Services: {time.Hour, 100, 10_000, 20_000, 0},
+	Logins:   {time.Hour, 1, 5_000, 20_000, 0},
+	Failures: {time.Hour, 5, 100, 5_000, 0},
+	Exports:  {time.Hour, 20, 500, 5_000, 0},
+	Reads:    {24 * time.Hour, 1, 50_000, 200_000, 100_000},
 }
 
 const (
@@ -72,12 +75,14 @@ type noted struct {
 	allowance
 	mu sync.RWMutex
 	// began is the start of the period, in which taken notes were let in. seen counts them by their hash.
-	began   time.Time
-	taken   int
-	seen    map[uint64]uint16
-	sources map[source]int
-	waiting []Record
-	dropped map[source]int
+	began time.Time
+	taken int
+	// excepted are those of them that came in as firsts.
+	excepted int
+	seen     map[uint64]uint16
+	sources  map[source]int
+	waiting  []Record
+	dropped  map[source]int
 }
 
 // A source is a user, or else an address. The zero value stands for all others.
@@ -129,27 +134,35 @@ func (l *Log) Note(note Note) {
 	if repeat {
 		return
 	}
-	if s.take(key, &note) {
+	if s.take(key, maphash.Comparable(n.seed, [...]string{note.Actor, note.Namespace, note.Group, note.DataID}), &note) {
 		n.wake.Send()
 	} else {
 		n.dropped.WithLabelValues(string(note.Stream)).Inc()
 	}
 }
 
-// take reports false if it has only counted the note.
-func (s *noted) take(key uint64, note *Note) bool {
+// take reports false if it has only counted the note. subject is the hash of its user and config.
+func (s *noted) take(key, subject uint64, note *Note) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	from, seen := note.source(), int(s.seen[key])
+	spent := s.sources[from] >= s.source || s.taken >= s.total
+	first := s.excepted < s.firsts && s.seen[subject] == 0
 	switch {
 	case seen > 0 && s.alike == 1:
 		return true
-	case seen >= s.alike || s.sources[from] >= s.source || s.taken >= s.total || len(s.waiting) >= maxWaiting:
+	case seen >= s.alike || spent && !first || len(s.waiting) >= maxWaiting:
 		if s.dropped[from] == 0 && len(s.dropped) >= maxNamed {
 			from = source{}
 		}
 		s.dropped[from]++
 		return false
+	}
+	if spent {
+		s.excepted++
+	}
+	if first {
+		s.seen[subject] = 1
 	}
 	s.seen[key]++
 	s.sources[from]++
@@ -173,7 +186,7 @@ func (n *Note) record() Record {
 }
 
 func (s *noted) begin(now time.Time) {
-	s.began, s.taken, s.seen, s.sources = now.Truncate(s.period), 0, map[uint64]uint16{}, map[source]int{}
+	s.began, s.taken, s.excepted, s.seen, s.sources = now.Truncate(s.period), 0, 0, map[uint64]uint16{}, map[source]int{}
 }
 
 // turn begins the periods that are due, and now and then has the counts recorded.
