@@ -21,6 +21,9 @@ func (s *Service) asksLDAP(name string) bool {
 		return false
 	}
 	a := s.dir.user(name)
+	if a == nil && (strings.HasPrefix(name, KeyPrefix) || strings.HasPrefix(name, TrustPrefix)) {
+		return false // A program's login that was revoked, or is too new to be here, does not depend on the directory.
+	}
 	return a == nil || a.kind() == KindLDAP || a.awaitsLDAP()
 }
 
@@ -40,10 +43,12 @@ func (s *Service) tryLDAP(ctx context.Context, caller Caller) (login, error) {
 		}
 		return s.admit(ctx, caller, KindLDAP, person)
 	}
+	// A directory ignores case and spaces, so all spellings share one count of guesses. A verdict is only for its own.
+	guess := Credentials{Username: ldapPrefix + strings.ToLower(strings.Join(strings.Fields(name), " ")), Password: caller.Password}
 	period := time.Now().Truncate(s.sso.Recheck).UTC().String()
-	l, err := s.passwords.judge(ctx, caller.Remote.Addr(), period, caller.Credentials, bind)
+	l, err := s.passwords.judge(ctx, caller.Remote.Addr(), period+name, guess, bind)
 	if err == nil && s.dir.holder(l) == nil { // The user has lost access since that verdict.
-		return s.passwords.judge(ctx, caller.Remote.Addr(), rand.Text(), caller.Credentials, bind)
+		return s.passwords.judge(ctx, caller.Remote.Addr(), rand.Text(), guess, bind)
 	}
 	return l, err
 }

@@ -99,6 +99,22 @@ func (d *directory) nameFor(kind string, p sso.Person) string {
 	return name
 }
 
+// Namesakes reports whether two users from different sources are called alike, as one person's would be.
+func Namesakes(one, other string) bool {
+	split := func(user string) (source, name string) {
+		for _, prefix := range []string{oidcPrefix, ldapPrefix} {
+			if strings.HasPrefix(user, prefix) {
+				source = prefix
+			}
+		}
+		name, _, _ = strings.Cut(user[len(source):], "@")
+		return source, name
+	}
+	oneSource, oneName := split(one)
+	otherSource, otherName := split(other)
+	return oneSource != otherSource && oneName != "" && strings.EqualFold(oneName, otherName)
+}
+
 // bounded returns what is stored of a person.
 func (d *directory) bounded(kind string, p sso.Person) sso.Person {
 	mappings, others := d.current().Mappings, 0

@@ -324,6 +324,9 @@ func TestTheDirectoryIsSparedRepeatsAndGuesses(t *testing.T) {
 			err = refusal(t, s, as("ann", fmt.Sprint("guess ", i)))
 		}
 		require.ErrorIs(t, err, ErrThrottled)
+		for _, spelling := range []string{"ANN", "LDAP_ann"} {
+			require.ErrorIs(t, refusal(t, s, as(spelling, "one more guess")), ErrThrottled, spelling)
+		}
 	})
 }
 
@@ -337,5 +340,26 @@ func TestALateAnswerDoesNotEndANewerLogin(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, s.recheck(t.Context(), &company{}, asked))
 		identify(t, s, Caller{Credentials: Credentials{Token: session.Token}})
+	})
+}
+
+func TestAProgramsLoginNeverDependsOnTheDirectory(t *testing.T) {
+	withCompany(t, func(t *testing.T, c *company, s, _ *Service) {
+		c.change(func() { c.down = true })
+		for _, gone := range []string{"key.ci", "jwt.deploy"} {
+			require.ErrorIs(t, refusal(t, s, as(gone, "its old secret")), ErrWrongPassword)
+		}
+		require.Zero(t, c.questions())
+	})
+}
+
+func TestAMigratedAdministratorIsNoLocalOne(t *testing.T) {
+	withCompany(t, func(t *testing.T, _ *company, s, _ *Service) {
+		imported, err := s.PlanImport(t.Context(), "LDAP_boss", nacosHash)
+		require.NoError(t, err)
+		require.NoError(t, imported.Write(t.Context()))
+		require.NoError(t, s.Bind(t.Context(), AdminRole, "LDAP_boss"))
+		require.NoError(t, s.Bind(t.Context(), AdminRole, "cart"))
+		require.ErrorContains(t, s.Unbind(t.Context(), AdminRole, "cart"), "last administrator")
 	})
 }

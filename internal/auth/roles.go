@@ -74,6 +74,13 @@ func (s *Service) Bind(ctx context.Context, role, user string, conditions ...Con
 
 // Unbind takes a role from a user. The last administrator keeps the role.
 func (s *Service) Unbind(ctx context.Context, role, user string) error {
+	// The command also counts imported administrators who have no password, such as those from Nacos's LDAP login.
+	if role == AdminRole && s.log.Sync(ctx) {
+		other := func(a *account) bool { return a.Name != user && a.adminWithPassword() }
+		if a := s.dir.user(user); a != nil && a.adminWithPassword() && !s.dir.hasUser(other) {
+			return fault.New(fault.Conflict, "auth.last-admin", user)
+		}
+	}
 	return s.unbind(because(ctx, "role-taken", "access.role-taken", role, user), binding{Role: role, User: user})
 }
 
