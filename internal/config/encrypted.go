@@ -73,6 +73,7 @@ func (s *Store) encryptOne(c Change) (Change, error) {
 			c.Meta.EncryptedDataKey = stored.EncryptedDataKey
 		case current.EncryptedDataKey != "": // Its readers have a plug-in that would not understand ours.
 			return c, fault.New(fault.Conflict, "cipher.other-plugin", c.Key)
+		case s.inClear(c.Key, current): // Its readers may have no plug-in.
 		default:
 			c.Meta.EncryptedDataKey = aesplugin.NewKey()
 			c.Content, _ = aesplugin.Encrypt(c.Key.DataID, c.Meta.EncryptedDataKey, c.Content)
@@ -80,6 +81,14 @@ func (s *Store) encryptOne(c Change) (Change, error) {
 	}
 	c.TextSHA256 = textSHA256(c.Key, c.Meta, c.Content)
 	return c, nil
+}
+
+// inClear reports whether a config is stored as text, or was until its deletion: by the first release, or by a Nacos without the plug-in.
+func (s *Store) inClear(key Key, current Document) bool {
+	if current.ID == 0 {
+		current, _ = s.Find(key, func(v Version) bool { return v.Op != Deleted && v.Gray == "" }) // It is zero without a history.
+	}
+	return current.ID != 0 && current.AsStored().EncryptedDataKey == ""
 }
 
 // textSHA256 returns the digest of what content decrypts to, or "" if it does not.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rollcall-registry/rollcall/internal/base/aesplugin"
 	"github.com/rollcall-registry/rollcall/internal/config"
 	"github.com/rollcall-registry/rollcall/internal/config/editor"
 	"github.com/rollcall-registry/rollcall/internal/config/listen"
@@ -70,5 +71,34 @@ func TestWhatAnotherPluginEncryptedIsLeftAlone(t *testing.T) {
 		outcome, err := ops.PutConfig.Do(w.Context(), w.nodes[0].Ops, operator, ops.ForConfig(other, editor.Put{Content: "text"}))
 		require.NoError(w, err)
 		require.Equal(w, "cipher.in-clear", outcome.Plan.Warnings[0].Code)
+	})
+}
+
+func TestAConfigThatCameInClearStaysReadableWithoutThePlugin(t *testing.T) {
+	simulate(t, 1, config.Limits{}, func(w *world) {
+		ctx, n, k := w.Context(), w.nodes[0], key("cipher-aes-db")
+		require.NoError(w, failure(n.store.Import(ctx, config.Import{Key: k, Steps: []config.Step{{Content: []byte("from before")}}})))
+		forSDKs := func(tag string) string {
+			served, err := ops.FetchConfig.Do(ctx, n.Ops, operator, ops.ConfigFetch{Key: k, Tag: tag})
+			require.NoError(w, err)
+			return served.AsStored().Content
+		}
+		w.publish(k, "published")
+		require.Equal(w, "published", forSDKs(""))
+		w.publishAs(ops.Publication{Key: k, Content: "tagged", Tag: "blue"})
+		require.Equal(w, "tagged", forSDKs("blue"))
+		w.remove(k)
+		outcome, err := ops.RestoreConfig.Do(ctx, n.Ops, operator, ops.ForConfig(k, editor.Restore{}))
+		require.NoError(w, err)
+		require.Equal(w, "published", forSDKs(""))
+		require.Equal(w, "cipher.in-clear", outcome.Plan.Warnings[0].Code)
+
+		// An SDK with the plug-in shows that it is in use.
+		dataKey := aesplugin.NewKey()
+		ciphertext, _ := aesplugin.Encrypt(k.DataID, dataKey, []byte("by the plug-in"))
+		w.publishAs(ops.Publication{Key: k, Content: string(ciphertext), Meta: config.Meta{EncryptedDataKey: dataKey}})
+		w.publish(k, "hush")
+		require.NotContains(w, forSDKs(""), "hush")
+		require.Equal(w, "hush", w.content(k))
 	})
 }
