@@ -257,3 +257,19 @@ func TestWeakeningAProtectionNeedsAReasonAndIsLoud(t *testing.T) {
 		w.publish(cart, "free again")
 	})
 }
+
+func TestAPersonWithTwoLoginsIsNoSecondUser(t *testing.T) {
+	for _, pair := range [][2]string{
+		{"oidc.ann", "LDAP_ann"}, {"ann", "oidc.Ann"}, {"oidc.ann@example.com", "LDAP_ann"}, {"ann", "ANN"},
+	} {
+		for i, user := range pair {
+			for _, c := range []config.ChangeRequest{{By: config.Author{User: pair[1-i]}}, {By: config.Author{User: "key.ci"}, KeyMaker: pair[1-i]}} {
+				require.ErrorIs(t, c.MayApprove(user), config.ErrOwnChange, pair)
+				require.False(t, c.Of(user), "a namesake may neither see nor withdraw it: %s", pair)
+			}
+		}
+	}
+	for requester, user := range map[string]string{"oidc.ann": "oidc.anna", "oidc.ann@example.com": "oidc.ann@example.org", "jwt.ann": "ann"} {
+		require.NoError(t, config.ChangeRequest{By: config.Author{User: requester}}.MayApprove(user))
+	}
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/rollcall-registry/rollcall/internal/auth"
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/base/message"
 	"github.com/rollcall-registry/rollcall/internal/base/metric"
@@ -98,9 +99,9 @@ func (c ChangeRequest) AsOf(now time.Time) ChangeRequest {
 	return c
 }
 
-// Of reports whether a user made the request, in person or through an API key. A directory may ignore the case of names.
+// Of reports whether a user made the request, in person or through an API key.
 func (c ChangeRequest) Of(user string) bool {
-	return strings.EqualFold(user, c.By.User) || c.KeyMaker != "" && strings.EqualFold(user, c.KeyMaker)
+	return user == c.By.User || c.KeyMaker != "" && user == c.KeyMaker
 }
 
 // MayApprove refuses a user who is not certainly another than the requester.
@@ -108,8 +109,10 @@ func (c ChangeRequest) MayApprove(user string) error {
 	switch {
 	case user == "" || c.By.User == "":
 		return ErrOwnChange.With("approval.anonymous", c.ID)
-	case c.Of(user):
+	case strings.EqualFold(user, c.By.User) || strings.EqualFold(user, c.KeyMaker): // A directory may ignore the case of names.
 		return ErrOwnChange.With("approval.own", c.ID)
+	case auth.Namesakes(user, c.By.User) || auth.Namesakes(user, c.KeyMaker):
+		return ErrOwnChange.With("sso.namesake", c.ID, user)
 	}
 	return nil
 }
