@@ -161,9 +161,14 @@ func (s *Store) erase(tx durable.Tx, p purgeCommand) *erasure {
 	if p.Version != 0 {
 		e.fromHistory(h, e.oneOf(&h, history, p.Version))
 	} else {
-		e.fromHistory(h, slices.DeleteFunc(history, func(v Version) bool { return h.exists() && h.needs(v) }))
+		e.fromHistory(h, slices.DeleteFunc(history, func(v Version) bool { return h.serves(v) }))
 	}
 	return e
+}
+
+func (h *head) serves(v Version) bool {
+	current := h.Current(v.Gray)
+	return current != nil && current.ID == v.ID
 }
 
 func (e *erasure) deletedIn(namespace string) {
@@ -191,7 +196,7 @@ func (e *erasure) oneOf(h *head, history []Version, number int) []Version {
 		return nil
 	}
 	v := history[at]
-	if served := h.Current(v.Gray); served != nil && served.ID == v.ID {
+	if h.serves(v) {
 		e.Fail(fault.New(fault.Conflict, "purge.is-served", number, h.Key))
 	} else if v.Op == Deleted {
 		e.Fail(fault.New(fault.Invalid, "purge.is-deletion", number, h.Key))
@@ -241,8 +246,12 @@ func (e *erasure) dropTraces(key Key, gone func(md5 string) bool) {
 		if r, _ := reports.Load(&e.Steps, path); gone(r.MD5) {
 			e.dequeue(reportOrder, r.ID)
 			reports.Delete(e.Tx, path)
-		} else if gone(r.Running) {
-			r.Running = ""
+		} else if gone(r.Running) || r.Rival != nil && gone(r.Rival.Running) {
+			for _, said := range []*Report{&r, r.Rival} {
+				if said != nil && gone(said.Running) {
+					said.Running = ""
+				}
+			}
 			reports.Store(&e.Steps, path, r)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/rollcall-registry/rollcall/internal/base/fault"
 	"github.com/rollcall-registry/rollcall/internal/cluster/durable"
 	"github.com/rollcall-registry/rollcall/internal/config"
+	"github.com/rollcall-registry/rollcall/internal/config/rollout"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/plan"
 	"github.com/rollcall-registry/rollcall/internal/timeline"
@@ -84,5 +85,39 @@ func TestOneVersionIsPurgedAsPlannedWithWhatTellsOfIt(t *testing.T) {
 		wiped, err := durable.LastWipe(w.nodes[1].log)
 		require.NoError(w, err)
 		require.NotZero(w, wiped)
+	})
+}
+
+func TestAPurgeOfAHistoryLeavesNothingButWhatIsServed(t *testing.T) {
+	simulate(t, 1, config.Limits{}, func(w *world) {
+		purge := func() []int {
+			require.NoError(w, failure(ops.PurgeConfigs.Do(w.Context(), w.nodes[0].Ops, operator, ops.ConfigPurge{Scope: ops.NameConfig(cart).Scope, DataID: cart.DataID})))
+			return w.numbers(cart)
+		}
+		w.publish(cart, "clean")
+		w.stage("leak", steps())
+		w.move(ops.ForConfig(cart, rollout.Move{To: config.Aborted}))
+		require.Equal(w, []int{1}, purge(), "the newest version was withdrawn")
+
+		w.publish(cart, "leak again")
+		w.publishAs(ops.Publication{Key: cart, Content: "tagged", Tag: "blue"})
+		w.remove(cart)
+		require.Equal(w, []int{4}, purge(), "only a gray version is left")
+		require.Equal(w, 6, w.publish(cart, "clean").Number)
+	})
+}
+
+func TestAPurgeTakesItsDigestFromAnOverruledRejection(t *testing.T) {
+	simulate(t, 1, config.Limits{}, func(w *world) {
+		w.publish(cart, "leak")
+		w.publish(cart, "clean")
+		a := w.connect(0, habits{}, cart)
+		a.report(cart, config.Applied, "leak")
+		a.report(cart, config.Rejected, "clean")
+		a.report(cart, config.Applied, "clean")
+		require.NoError(w, failure(w.nodes[0].store.Purge(w.Context(), config.Purge{Key: cart, Version: 1})))
+		reports, err := w.nodes[0].store.Reports(cart)
+		require.NoError(w, err)
+		require.Empty(w, reports[0].Rival.Running)
 	})
 }
