@@ -273,3 +273,18 @@ func TestAPersonWithTwoLoginsIsNoSecondUser(t *testing.T) {
 		require.NoError(t, config.ChangeRequest{By: config.Author{User: requester}}.MayApprove(user))
 	}
 }
+
+func TestTheSameTextOfAnEncryptedConfigIsTheSameRequest(t *testing.T) {
+	simulate(t, 1, config.Limits{}, func(w *world) {
+		w.protect()
+		k, by := key("cipher-aes-db"), func(name string) auth.Caller { return auth.Caller{Credentials: auth.Credentials{Username: name}} }
+		request := func(text string) uint64 {
+			return w.filed(failure(ops.PutConfig.Do(w.Context(), w.nodes[0].Ops, by("cipher"), ops.ForConfig(k, editor.Put{Content: text, Options: editor.Options{Message: "m"}}))))
+		}
+		id := request("hush")
+		require.Equal(w, id, request("hush"))
+		require.NotEqual(w, id, request("other"))
+		require.NoError(w, w.approve(by("ci"), id))
+		require.Equal(w, "hush", w.content(k))
+	})
+}

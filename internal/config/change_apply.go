@@ -62,7 +62,17 @@ type indexEntry struct {
 }
 
 func (f Filing) digest() string {
-	text, _ := json.Marshal([]any{f.By.User, f.fitted(&Fit{}), f.Keys}) // It has come through the log as JSON.
+	command := f.fitted(&Fit{})
+	if command.Write != nil {
+		command.Write = new(*command.Write)
+		command.Write.Changes = slices.Clone(command.Write.Changes)
+		for i, c := range command.Write.Changes {
+			if c.TextSHA256 != "" { // Each try encrypts with another key.
+				command.Write.Changes[i].Content, command.Write.Changes[i].Meta.EncryptedDataKey = nil, ""
+			}
+		}
+	}
+	text, _ := json.Marshal([]any{f.By.User, command, f.Keys}) // It has come through the log as JSON.
 	return SHA256(text)
 }
 
