@@ -212,6 +212,9 @@ func (v *Version) event() timeline.Event {
 	default:
 		detail = message.New("config.event-gray", v.Number, v.Gray)
 	}
+	if v.Approval.Change != 0 { // The event's actor is whoever approved.
+		detail = message.Join("join.comma", detail, message.New("approval.event-closed", v.Approval.Change, v.AuthorName()))
+	}
 	kind := timeline.ConfigPublished
 	if v.Op == Deleted {
 		kind = timeline.ConfigDeleted

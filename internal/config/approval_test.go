@@ -3,6 +3,7 @@ package config_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -91,6 +92,8 @@ func TestAChangeTakesEffectOnlyWhenAnotherUserApproves(t *testing.T) {
 		require.ErrorIs(w, w.approve(approver, id), config.ErrChangeClosed)
 		require.ErrorContains(w, w.approve(approver, rival), "is void")
 		require.Equal(w, []string{"requested", "requested", "approved", "void"}, w.causes(timeline.ChangeRequest))
+		published := w.events[slices.IndexFunc(w.events, func(e timeline.Event) bool { return e.Cause == string(config.Updated) })]
+		require.Equal(w, "ca published version 2, change 1 by car: because", published.Actor+" published "+published.Text)
 		require.NotContains(w, fmt.Sprint(w.events), "other", "an event has no content")
 		require.Zero(w, w.storedRequests())
 	})
