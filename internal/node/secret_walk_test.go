@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"regexp"
 	"strings"
 	"testing"
@@ -219,5 +220,44 @@ func TestNoRouteRevealsASecret(t *testing.T) {
 				assert.Empty(t, v.walk(visitor{t: t, node: v.node}, false))
 			}
 		})
+	}
+}
+
+func TestARequestTellsNoSecret(t *testing.T) {
+	t.Parallel()
+	v := newVault(t, "on")
+	reader, holder := addUser(t, v.node, "reader", "*", auth.Read), addUser(t, v.node, "holder", "*", auth.Read)
+	must(v, ops.Grant, ops.RolePermission{Role: "reader", Resource: "*", Action: auth.Approve})
+	must(v, ops.Grant, ops.RolePermission{Role: "holder", Resource: "*", Action: auth.Secret})
+	v.put(payment.Sibling("open"), "plain", nil)
+	must(v, ops.ProtectNamespace, ops.NamespaceProtection{ID: payment.Namespace})
+
+	// One is secret already, two become so, and one is deleted but keeps its mark.
+	for i, dataID := range []string{"payment", "open", "new", "gone"} {
+		put := editor.Put{Content: secretTexts[0], Options: editor.Options{Message: "m"}}
+		if dataID == "open" || dataID == "new" {
+			put.Secret = new(true)
+		}
+		_, err := as(v, v.root, ops.PutConfig, ops.ForConfig(payment.Sibling(dataID), put))
+		require.ErrorIs(t, err, config.ErrAwaitApproval)
+		show := fmt.Sprint("GET /api/v1/change?showSecrets=true&id=", i+1)
+		_, answer := holder.ask(show, "")
+		require.Regexp(t, telltale, answer, dataID)
+		_, answer = reader.ask(show, "")
+		assert.NotRegexp(t, telltale, answer, dataID)
+		status, answer := reader.ask(fmt.Sprint("POST /api/v1/change/approve?id=", i+1), "")
+		assert.Contains(t, []int{http.StatusForbidden, http.StatusNotFound}, status, answer)
+		assert.NotRegexp(t, telltale, answer, dataID)
+	}
+	root := logIn(t, v.node, admin)
+	for id := 1; id <= 4; id++ {
+		status, answer := root.ask(fmt.Sprint("POST /api/v1/change/approve?breakGlass=test&id=", id), "")
+		require.Equal(t, http.StatusOK, status, answer)
+	}
+	for _, line := range []string{"GET /api/v1/changes?all=true", "GET /api/v1/timeline", "GET /api/v1/audit"} {
+		status, answer := root.ask(line, "")
+		require.Equal(t, http.StatusOK, status, answer)
+		require.Contains(t, answer, "forced", line)
+		assert.NotRegexp(t, telltale, answer, line)
 	}
 }
