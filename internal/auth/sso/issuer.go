@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 
@@ -59,6 +60,9 @@ func NewIssuer(address string, roots *x509.CertPool) (*Issuer, error) {
 	parsed, err := url.Parse(address)
 	if err == nil {
 		err = checkURL(parsed)
+	}
+	if err == nil && strings.ContainsAny(address, "?#") { // Either would cut off the well-known path, and have any other fetched.
+		err = fmt.Errorf("%q must have no query and no fragment", address)
 	}
 	return &Issuer{url: address, client: &http.Client{
 		Transport:     guarded{&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}, IdleConnTimeout: time.Minute}},

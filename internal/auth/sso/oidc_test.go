@@ -167,6 +167,8 @@ func TestAnIssuerNeedsTLSThatCanBeVerified(t *testing.T) {
 	require.ErrorContains(t, issuer.Check(t.Context()), "certificate")
 	_, err = NewIssuer("http://login.invalid", nil)
 	require.ErrorContains(t, err, "https://")
+	_, err = NewIssuer(p.URL+"/other?", nil)
+	require.ErrorContains(t, err, "no query")
 }
 
 func TestClaimsAreFoundByPath(t *testing.T) {
