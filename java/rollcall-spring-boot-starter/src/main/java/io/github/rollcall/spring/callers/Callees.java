@@ -1,7 +1,9 @@
 package io.github.rollcall.spring.callers;
 
+import com.alibaba.nacos.api.naming.pojo.ServiceInfo;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import org.springframework.util.StringUtils;
 
 /** The services that the application calls through Spring Cloud LoadBalancer, which keeps a context for each too. */
 final class Callees {
@@ -18,8 +20,15 @@ final class Callees {
         keepsNoCopy.put(service, presentList);
     }
 
-    /** Returns what {@link #balancedBy} noted, or otherwise for a service that has no load balancer. */
-    boolean keepsNoCopy(String service, boolean otherwise) {
-        return keepsNoCopy.getOrDefault(service, otherwise);
+    /**
+     * Reports whether the application is known to keep no copy of a list. A load balancer follows only the whole list in
+     * the application's own group: where a DiscoveryClient looks elsewhere, its copy lasts as long as Spring's would.
+     *
+     * @param watched whether a NacosWatch follows the service, which it does for one cluster
+     * @param routed whether a Gateway follows the service to make a route of it
+     */
+    boolean keepsNoCopy(ServiceInfo list, String group, boolean watched, boolean routed) {
+        return group.equals(list.getGroupName()) && (watched || !StringUtils.hasText(list.getClusters()))
+                && keepsNoCopy.getOrDefault(list.getName(), watched || routed);
     }
 }

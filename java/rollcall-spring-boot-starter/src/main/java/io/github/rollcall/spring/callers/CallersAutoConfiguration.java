@@ -34,8 +34,8 @@ public class CallersAutoConfiguration {
         // A Gateway that makes its routes from the registry follows every service, and a NacosWatch the application's own.
         boolean followsAll = context.containsBean("discoveryClientRouteDefinitionLocator");
         boolean followsItself = context.getBeanNamesForType(NacosWatch.class, false, false).length > 0;
-        return new Confirmer(context, subscriptions, callees,
-                service -> followsAll || followsItself && service.equals(properties.getService()));
+        return new Confirmer(context, subscriptions, callees, list -> callees.keepsNoCopy(list, properties.getGroup(),
+                followsItself && list.getName().equals(properties.getService()), followsAll));
     }
 
     @Bean

@@ -28,18 +28,17 @@ final class Confirmer implements SmartLifecycle, ApplicationListener<ContextClos
     private final ApplicationContext context;
     private final Subscriptions subscriptions;
     private final Callees callees;
-    /** Whether a service without a load balancer is only followed, and never called. */
-    private final Predicate<String> onlyFollowed;
+    private final Predicate<ServiceInfo> keepsNoCopy;
     /** By the SDK's key. Only the thread uses it. */
     private final Map<String, Progress> progress = new HashMap<>();
     private volatile Thread thread;
     private volatile boolean closing;
 
-    Confirmer(ApplicationContext context, Subscriptions subscriptions, Callees callees, Predicate<String> onlyFollowed) {
+    Confirmer(ApplicationContext context, Subscriptions subscriptions, Callees callees, Predicate<ServiceInfo> keepsNoCopy) {
         this.context = context;
         this.subscriptions = subscriptions;
         this.callees = callees;
-        this.onlyFollowed = onlyFollowed;
+        this.keepsNoCopy = keepsNoCopy;
     }
 
     private void run() {
@@ -66,7 +65,7 @@ final class Confirmer implements SmartLifecycle, ApplicationListener<ContextClos
         progress.keySet().retainAll(client.lists().keySet());
         for (Map.Entry<String, ServiceInfo> entry : client.lists().entrySet()) {
             ServiceInfo list = entry.getValue();
-            if (callees.keepsNoCopy(list.getName(), onlyFollowed.test(list.getName()))) {
+            if (keepsNoCopy.test(list)) {
                 Progress state = progress.get(entry.getKey());
                 if (state == null || state.list != list || state.connection != connection) {
                     state = new Progress(connection, list);
