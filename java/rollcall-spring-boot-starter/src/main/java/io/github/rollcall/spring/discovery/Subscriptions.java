@@ -40,6 +40,12 @@ public final class Subscriptions {
         return client;
     }
 
+    /** Reports whether the SDK is connected to Rollcall. */
+    public boolean reachesRollcall() {
+        NamingClient current = client();
+        return current != null && current.reachesRollcall();
+    }
+
     private synchronized void follow(NamingService current) {
         if (current == sdk) {
             return;

@@ -40,17 +40,19 @@ public class ProviderAutoConfiguration {
         return new BeanPostProcessor() {
             @Override
             public Object postProcessAfterInitialization(Object bean, String name) {
-                return bean.getClass() != NacosServiceRegistry.class ? bean : new ReadyRegistry(
-                        beans.getBean(NacosServiceManager.class), beans.getBean(NacosDiscoveryProperties.class),
-                        beans.getBean(Subscriptions.class), beans.getBean(ProviderSettings.class));
+                // Another of that class is the application's own, for a second registry or group.
+                if (bean.getClass() != NacosServiceRegistry.class || !name.equals("nacosServiceRegistry")) {
+                    return bean;
+                }
+                return new ReadyRegistry(beans.getBean(NacosServiceManager.class), beans.getBean(NacosDiscoveryProperties.class),
+                        beans.getBean(Subscriptions.class)::reachesRollcall, beans.getBean(ProviderSettings.class));
             }
         };
     }
 
     @Bean
-    Provider rollcallProvider(ApplicationContext context, NacosServiceRegistry registry, ProviderSettings settings,
-            Requests requests) {
-        return new Provider(context, registry instanceof ReadyRegistry ? (ReadyRegistry) registry : null, settings, requests);
+    Provider rollcallProvider(ApplicationContext context, ProviderSettings settings, Requests requests) {
+        return new Provider(context, settings, requests);
     }
 
     @Bean

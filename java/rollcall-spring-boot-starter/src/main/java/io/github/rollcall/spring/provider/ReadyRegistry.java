@@ -4,11 +4,10 @@ import com.alibaba.cloud.nacos.NacosDiscoveryProperties;
 import com.alibaba.cloud.nacos.NacosServiceManager;
 import com.alibaba.cloud.nacos.registry.NacosRegistration;
 import com.alibaba.cloud.nacos.registry.NacosServiceRegistry;
-import io.github.rollcall.spring.discovery.NamingClient;
-import io.github.rollcall.spring.discovery.Subscriptions;
 import io.github.rollcall.spring.discovery.WarmUp;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import org.springframework.cloud.client.serviceregistry.Registration;
@@ -20,10 +19,11 @@ import org.springframework.cloud.client.serviceregistry.Registration;
 @SuppressWarnings("unchecked") // Alibaba's getStatus, which it inherits.
 final class ReadyRegistry extends NacosServiceRegistry {
     private static final Logger LOG = LoggerFactory.getLogger(ReadyRegistry.class);
+    private static final long RETRY_MILLIS = 1000;
 
     private final NacosServiceManager manager;
     private final NacosDiscoveryProperties properties;
-    private final Subscriptions subscriptions;
+    private final BooleanSupplier connectedToRollcall;
     private final ProviderSettings settings;
     private final CountDownLatch ready = new CountDownLatch(1);
     /** The application's own registration while it is registered, and whether that waits to be enabled. */
@@ -31,25 +31,25 @@ final class ReadyRegistry extends NacosServiceRegistry {
     private boolean waiting;
     private volatile boolean keepOpen;
 
-    ReadyRegistry(NacosServiceManager manager, NacosDiscoveryProperties properties, Subscriptions subscriptions,
+    ReadyRegistry(NacosServiceManager manager, NacosDiscoveryProperties properties, BooleanSupplier connectedToRollcall,
             ProviderSettings settings) {
         super(manager, properties);
         this.manager = manager;
         this.properties = properties;
-        this.subscriptions = subscriptions;
+        this.connectedToRollcall = connectedToRollcall;
         this.settings = settings;
     }
 
     @Override
     public synchronized void register(Registration registration) {
-        if (!(registration instanceof NacosRegistration)) {
+        if (!isOwn(registration)) {
             super.register(registration);
             return;
         }
         waiting = ready.getCount() > 0 && properties.isInstanceEnabled() && reachesRollcall();
         if (waiting) {
             registerDisabled(registration);
-            Thread timer = new Thread(this::enableAtTimeout, "rollcall-ready-timeout");
+            Thread timer = new Thread(this::enableAtLast, "rollcall-ready");
             timer.setDaemon(true);
             timer.start();
         } else {
@@ -58,10 +58,15 @@ final class ReadyRegistry extends NacosServiceRegistry {
         own = registration;
     }
 
+    /** An application may register further services, each with properties of its own. */
+    private boolean isOwn(Registration registration) {
+        return registration instanceof NacosRegistration
+                && ((NacosRegistration) registration).getNacosDiscoveryProperties() == properties;
+    }
+
     private boolean reachesRollcall() {
         manager.getNamingService(); // It connects, as registering would.
-        NamingClient client = subscriptions.client();
-        return client != null && client.reachesRollcall();
+        return connectedToRollcall.getAsBoolean();
     }
 
     /** Alibaba 2021 has setStatus make an operator's edit, which would outlive the process. */
@@ -76,12 +81,15 @@ final class ReadyRegistry extends NacosServiceRegistry {
     }
 
     /** An application with a runner that never returns is never ready, and yet it serves. */
-    private void enableAtTimeout() {
+    private void enableAtLast() {
         try {
             if (!ready.await(settings.readyTimeout.toMillis(), TimeUnit.MILLISECONDS)) {
                 LOG.warn("The application is not ready after {} s (rollcall.provider.ready-timeout), and is listed all the same",
                         settings.readyTimeout.getSeconds());
                 ready();
+            }
+            while (!enable()) {
+                Thread.sleep(RETRY_MILLIS);
             }
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
@@ -90,18 +98,25 @@ final class ReadyRegistry extends NacosServiceRegistry {
 
     synchronized void ready() {
         ready.countDown();
+        enable();
+    }
+
+    /** Returns false if it must be tried again. The SDK does that itself only for an ephemeral instance. */
+    private synchronized boolean enable() {
         if (!waiting || own == null) {
-            return;
+            return true;
         }
-        waiting = false;
         if (!settings.warmUp.isZero()) {
             WarmUp.begin(own.getMetadata(), settings.warmUp);
         }
         try {
             super.register(own);
+            waiting = false;
         } catch (RuntimeException e) {
-            LOG.warn("The instance is not listed yet; the Nacos SDK goes on trying: {}", e.toString());
+            waiting = !properties.isEphemeral();
+            LOG.warn("The instance is not listed yet, and will be once the registry takes it: {}", e.toString());
         }
+        return !waiting;
     }
 
     /** Ends the wait for readiness, and returns the registration that callers may use, or null. */
