@@ -54,6 +54,8 @@ func startShop(t *testing.T, l line) *shop {
 	case boot3: // Logins are observed, and the applications have none.
 		s.node = harness.StartNode(t, harness.WithAuth(), func(n *harness.Node) { n.Args[slices.Index(n.Args, "on")] = "observe" })
 		gateway.args = append(gateway.args, "--spring.cloud.loadbalancer.nacos.enabled=true")
+		orders.args = append(orders.args, "--spring.main.lazy-initialization=true",
+			"--management.server.port=18081", "--management.server.address=${server.address}")
 		orders.without, address = []string{"spring-retry"}, s.node.Addr()
 	case boot4: // Each connection, of HTTP or gRPC, reaches another node.
 		nodes := harness.StartCluster(t, 3)
