@@ -14,8 +14,8 @@ import (
 const chains durable.Bucket[chain] = "audit.chain"
 
 const (
-	// overhead is about what a record takes in the state file beside its own bytes.
-	overhead = 100
+	// overhead is what a record takes in the state file beside its own bytes: its seal, its checksum, and a key and a header for each.
+	overhead = 110
 	// maxSlack is how far below its limit a full stream is cut, so that few records tell of cuts.
 	maxSlack = 256 << 10
 	// maxCut bounds the records that a command removes, beyond as many as it adds.
@@ -38,6 +38,10 @@ type chain struct {
 }
 
 func (s Stream) bucket() string { return "audit.records." + string(s) }
+
+// sizeOf is what a record counts against its stream's limit. The added fifth is the room that
+// stays free in the file's pages. Nodes must count alike, so it is the same without a data key.
+func sizeOf(raw []byte) int64 { return int64(len(raw)+overhead) * 6 / 5 }
 
 // keyOf sorts by number, and gives the records of a block one prefix.
 func keyOf(number uint64) string { return fmt.Sprintf("%012x", number) }
@@ -128,7 +132,7 @@ func (w *writer) add(r Record) {
 	r.Stream, r.Number = w.stream, w.Last
 	raw := r.encode(w.Hash)
 	sum := sha256.Sum256(raw)
-	w.Hash, w.Bytes = sum[:], w.Bytes+int64(len(raw))+overhead
+	w.Hash, w.Bytes = sum[:], w.Bytes+sizeOf(raw)
 	w.tx.Put(w.stream.bucket(), keyOf(w.Last), raw)
 }
 
@@ -154,7 +158,7 @@ func (w *writer) cut(cause, code string, most int, due func(raw []byte) bool) {
 		if !due(raw) {
 			break
 		}
-		w.Removed, w.Bytes = w.Removed+1, w.Bytes-int64(len(raw))-overhead
+		w.Removed, w.Bytes = w.Removed+1, w.Bytes-sizeOf(raw)
 		w.tx.Delete(w.stream.bucket(), key)
 	}
 	if count > 0 {
