@@ -174,9 +174,14 @@ func (e *edit) commit() (Result, error) {
 	e.guard(keys)
 	// Those that return leave the queue of deleted configs first, so that none
 	// of them is evicted by another key of the same command.
+	deleted := 0
 	for _, key := range keys {
 		e.dequeue(deletedQueue, e.heads[key].DeletedTicket)
+		if !e.heads[key].exists() {
+			deleted++
+		}
 	}
+	limit := e.deletedLimit(deleted)
 	for _, key := range keys {
 		h := e.heads[key]
 		h.DeletedTicket, changed[key] = 0, nil
@@ -184,7 +189,7 @@ func (e *edit) commit() (Result, error) {
 		if c := h.Config; c.exists() {
 			changed[key] = &c
 		} else {
-			h.DeletedTicket = e.enqueue(deletedQueue, h.path(), e.keep.Deleted, e.forget)
+			h.DeletedTicket = e.enqueue(deletedQueue, h.path(), limit, e.forget)
 		}
 		e.storeHead(h)
 	}

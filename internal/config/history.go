@@ -13,7 +13,7 @@ import (
 // alwaysKept is how many versions stay, however large they are.
 const alwaysKept = 10
 
-// youngFactor bounds the history that is kept for its age, as a multiple of Limits.HistoryVersions.
+// youngFactor bounds the history that is kept for its age, as a multiple of Limits.HistoryVersions and Limits.DeletedConfigs.
 const youngFactor = 10
 
 // deletedQueue has the deleted configs, of which those deleted longest ago are forgotten.
@@ -23,7 +23,8 @@ type retention struct {
 	Versions int `json:"versions"`
 	Bytes    int `json:"bytes"`
 	Deleted  int `json:"deleted"`
-	// Age is how long after the next one a version stays although there are more than Versions.
+	// Age is how long after the next one a version stays although there are more than Versions,
+	// and how long a deleted config stays although there are more than Deleted.
 	Age time.Duration `json:"age,omitempty"`
 }
 
@@ -33,8 +34,12 @@ func (l Limits) retention() retention {
 
 // retentionFor is the retention of a command that adds some versions to each of some configs. It has no
 // Age while their histories are far from full, so that a plain publish stays of a kind that all nodes know.
-func (s *Store) retentionFor(added int, keys ...Key) retention {
+// One that deletes always has it: the queue of deleted configs may fill before the command is applied.
+func (s *Store) retentionFor(added int, deletes bool, keys ...Key) retention {
 	keep, matters := s.limits.retention(), false
+	if deletes {
+		return keep
+	}
 	err := s.log.View(func(r durable.Reader) error {
 		for _, key := range keys {
 			h, _, err := heads.Get(r, key.path())
@@ -103,6 +108,43 @@ func (e *edit) erase(dropped []Version) {
 		versions.Delete(e.Tx, v.path())
 		e.Delete(contents, ordinal(v.ID))
 	}
+}
+
+// deletedLimit returns how many the queue of deleted configs may hold once some more have joined it.
+// At most twice as many leave for their age, so that the work of a command goes with its size.
+func (e *edit) deletedLimit(joining int) int {
+	if e.keep.Age == 0 || joining == 0 {
+		return e.keep.Deleted
+	}
+	queued, _ := counters.Load(&e.Steps, string(deletedQueue))
+	limit := int(queued) + joining
+	if limit <= e.keep.Deleted {
+		return e.keep.Deleted
+	}
+	var oldest []string
+	for _, path := range e.Scan(string(deletedQueue), "") {
+		oldest = append(oldest, string(path))
+		if len(oldest) == min(limit-e.keep.Deleted, 2*joining) {
+			break
+		}
+	}
+	for _, path := range oldest {
+		if e.Time().Sub(e.lastWritten(path)) < e.keep.Age {
+			break
+		}
+		limit--
+	}
+	return min(limit, e.keep.Deleted*youngFactor)
+}
+
+// lastWritten returns the time of a config's newest version.
+func (e *edit) lastWritten(config string) time.Time {
+	var last string
+	for path := range e.Scan(string(versions), config) {
+		last = path
+	}
+	v, _ := versions.Load(&e.Steps, last)
+	return v.Time
 }
 
 // forget erases all that is left of a deleted config.

@@ -76,7 +76,8 @@ func (s *Store) Import(ctx context.Context, in Import) (Result, error) {
 	if len(in.Steps) == 0 {
 		return Result{}, fault.New(fault.Invalid, "config.import-empty")
 	}
-	size, command := 0, importCommand{Import: in, Retention: s.retentionFor(len(in.Steps), in.Key), APIKey: apiKeyOf(ctx).name, Texts: map[int]string{}}
+	keep := s.retentionFor(len(in.Steps), slices.ContainsFunc(in.Steps, func(s Step) bool { return s.Delete }), in.Key)
+	size, command := 0, importCommand{Import: in, Retention: keep, APIKey: apiKeyOf(ctx).name, Texts: map[int]string{}}
 	for i, step := range in.Steps {
 		if err := s.limits.ValidateStep(in.Key, step); err != nil {
 			return Result{}, err

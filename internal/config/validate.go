@@ -30,9 +30,9 @@ type Limits struct {
 	// HistoryVersions (100) and HistoryBytes (64 MiB) bound one config's history.
 	HistoryVersions int
 	HistoryBytes    int
-	// HistoryAge keeps up to ten times HistoryVersions while they are younger than this. Here zero means none.
+	// HistoryAge keeps up to ten times HistoryVersions and DeletedConfigs while they are younger than this. Here zero means none.
 	HistoryAge time.Duration
-	// DeletedConfigs is how many deleted configs keep their history: 10,000.
+	// DeletedConfigs is how many deleted configs keep their history whatever their age: 10,000.
 	DeletedConfigs int
 	// Reports is how many applications' reports are kept in all: 200,000.
 	Reports int

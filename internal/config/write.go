@@ -144,7 +144,8 @@ func (s *Store) Write(ctx context.Context, w Write) (_ Result, err error) {
 	if !slices.ContainsFunc(w.Changes, func(c Change) bool { return !c.Delete }) {
 		ctx = durable.Freeing(ctx) // A purge can follow.
 	}
-	command := writeCommand{Write: w, Retention: s.retentionFor(1, w.Keys()...), APIKey: apiKeyOf(ctx).name}
+	deletes := slices.ContainsFunc(w.Changes, func(c Change) bool { return c.Delete })
+	command := writeCommand{Write: w, Retention: s.retentionFor(1, deletes, w.Keys()...), APIKey: apiKeyOf(ctx).name}
 	propose := s.write
 	if slices.ContainsFunc(w.Changes, Change.namesMark) {
 		command.Retention = s.limits.retention() // It may change manifests too.

@@ -105,7 +105,7 @@ type LimitSettings struct {
 	MaxImportConfigs  int           `default:"10000" help:"Most configs in one of those."`
 	MaxArchiveSize    Size          `default:"256MiB" help:"Most content in an export, an import (once unpacked) or a restore from a backup, which may take several steps."`
 	MaxArchiveConfigs int           `default:"200000" help:"Most configs in one of those."`
-	ConfigHistory     time.Duration `default:"720h" help:"Keep a config's versions for this long after they were replaced, up to 1,000. The last 100 stay whatever their age."`
+	ConfigHistory     time.Duration `default:"720h" help:"Keep a config's versions for this long after they were replaced, up to 1,000. The last 100 stay whatever their age. Likewise for deleted configs: up to 100,000, and the last 10,000."`
 	MaxListeners      int           `default:"10000" help:"Most configs that one connection or long poll listens to."`
 	MaxMetadataSize   Size          `default:"256KiB" help:"Largest metadata of an instance or a service."`
 	MaxBatchInstances int           `default:"20000" help:"Most instances in one request."`
