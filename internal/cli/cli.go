@@ -83,7 +83,12 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		t.warnf("%v (see --help)", err)
 		return exitUsage
 	}
-	if err := errors.Join(command.Run(), t.failed); err != nil {
+	if serve, ok := command.Selected().Target.Addr().Interface().(*serveCmd); ok {
+		err = serve.Run(ctx, t) // Not through kong, whose model of all commands would then take 1.4 MB for good.
+	} else {
+		err = command.Run()
+	}
+	if err := errors.Join(err, t.failed); err != nil {
 		t.warnf("%v", err)
 		if errors.Is(err, config.ErrAwaitApproval) {
 			return exitAwaits
