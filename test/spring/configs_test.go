@@ -297,3 +297,29 @@ func TestConfigsMakeNothingWorse(t *testing.T) {
 	c.await(pricingID, "applied", 1)
 	require.Contains(t, a.shows(t, "all"), "pricing=1")
 }
+
+func TestAnAwkwardApplicationGetsItsChanges(t *testing.T) {
+	t.Parallel()
+	c := startCentre(t)
+	args := imports()
+	args[0] += ",awkward"
+	a := testApp{line: boot3, name: "shop", args: args}.start(t, c.Addr())
+	a.waitStarted(t)
+	c.put(bannerID, "text=early\nsize=2")
+	a.comesToShow(t, "all", "banner=early/2") // Its runner has not returned.
+	a.shows(t, "end-runner")
+	c.await(shopID, "applied", 1)
+
+	c.put(bannerID, "text=early\nsize=2\nlogin="+dbPassword+"-too")
+	require.NotContains(t, c.rejected(bannerID, "cannot log in with ***"), "-too")
+	c.put(bannerID, "text=early\nsize=2")
+	c.put(shopID, shopYAML("1", "10", "awkward.port: ENC(c2VjcmV0)"))
+	c.applied(shopID)
+
+	a.shows(t, "break-refreshes")
+	for _, release := range []string{"2", "3"} {
+		c.put(shopID, shopYAML(release, "10"))
+		c.rejected(shopID, "the cache is away; the old version fails alike")
+		require.Contains(t, a.shows(t, "all"), "shop="+release)
+	}
+}

@@ -2,12 +2,15 @@ package io.github.rollcall.config;
 
 import com.alibaba.nacos.api.config.listener.AbstractListener;
 import com.alibaba.nacos.api.exception.NacosException;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -36,9 +39,11 @@ public final class ConfigFollower implements AutoCloseable {
     private final Map<ConfigKey, Watch> watches = new ConcurrentHashMap<>();
     private final Semaphore cues = new Semaphore(0);
     private final Thread thread = new Thread(this::run, "rollcall-configs");
+    private final AtomicBoolean again = new AtomicBoolean();
     private volatile boolean closed;
-    /** What the handler has dealt with. Only the follower's thread uses it. */
+    /** What the handler was last given, and whether it must have that again. Only the follower's thread uses them. */
     private Map<ConfigKey, ConfigVersion> handled = Collections.emptyMap();
+    private boolean stale;
 
     public ConfigFollower(ConfigReader reader, Handler handler) {
         this.reader = reader;
@@ -46,14 +51,23 @@ public final class ConfigFollower implements AutoCloseable {
         thread.setDaemon(true);
     }
 
-    /** Follows one more config, of which the caller has read that version. */
-    public void add(ConfigKey key, ConfigVersion known) {
-        watches.computeIfAbsent(key, k -> new Watch(k, known));
+    /** Follows more configs, of which the caller has read those versions, and has the handler called. */
+    public synchronized void add(Map<ConfigKey, ConfigVersion> known) {
+        known.forEach((key, version) -> watches.putIfAbsent(key, new Watch(key, version)));
+        again.set(true);
         cues.release();
     }
 
-    public void start() {
-        thread.start();
+    /** A second call does nothing. */
+    public synchronized void start() {
+        if (thread.getState() == Thread.State.NEW) {
+            thread.start();
+        }
+    }
+
+    /** It has all the configs that were added together, or none of them. */
+    private synchronized List<Watch> watches() {
+        return new ArrayList<>(watches.values());
     }
 
     /** Whether news has come of something else than these versions, so that the handler may as well give them up. */
@@ -67,7 +81,7 @@ public final class ConfigFollower implements AutoCloseable {
         Map<ConfigKey, ConfigVersion> served = new LinkedHashMap<>();
         for (boolean news = true; news && !closed; ) {
             Map<ConfigKey, String> before = new LinkedHashMap<>();
-            watches.forEach((key, watch) -> before.put(key, watch.seen));
+            watches().forEach(watch -> before.put(watch.key, watch.seen));
             news = false;
             for (Map.Entry<ConfigKey, String> entry : before.entrySet()) {
                 ConfigVersion version = watches.get(entry.getKey()).read();
@@ -80,21 +94,25 @@ public final class ConfigFollower implements AutoCloseable {
 
     private void run() {
         long retry = RETRY_SECONDS;
-        try {
-            while (!closed) {
-                cues.drainPermits();
-                boolean settled = round();
+        while (!closed) {
+            cues.drainPermits();
+            boolean settled = round();
+            try {
                 cues.tryAcquire(settled ? RECHECK_SECONDS : retry, TimeUnit.SECONDS);
-                retry = settled ? RETRY_SECONDS : Math.min(2 * retry, LONGEST_RETRY_SECONDS);
+            } catch (InterruptedException e) { // The application's code runs on this thread, and only close may end it.
+                LOG.debug("Ignoring an interrupt", e);
             }
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
+            retry = settled ? RETRY_SECONDS : Math.min(2 * retry, LONGEST_RETRY_SECONDS);
         }
     }
 
     /** Returns false if another round must follow without a cue. */
     private boolean round() {
         boolean settled = false;
+        if (again.getAndSet(false)) {
+            stale = true;
+        }
+        List<Watch> followed = watches();
         try {
             try {
                 settled = hand(collect());
@@ -102,32 +120,31 @@ public final class ConfigFollower implements AutoCloseable {
                 LOG.debug("Cannot read the configs", e);
                 handFailoverFiles();
             }
-        } catch (NacosException | RuntimeException | LinkageError e) {
+        } catch (Throwable e) {
             LOG.warn("Cannot follow the configs {}", watches.keySet(), e);
         }
         // The first verdicts go out before the listeners begin, so the server never takes this for a client that gives none.
-        for (Watch watch : watches.values()) {
+        for (Watch watch : followed) {
             settled &= watch.listen();
         }
         return settled;
     }
 
     private boolean hand(Map<ConfigKey, ConfigVersion> served) {
-        if (closed || served.equals(handled)) {
+        if (closed || !stale && served.equals(handled)) {
             return true;
         }
-        handled = Collections.emptyMap();
-        if (handler.handle(served)) {
-            handled = served;
-        }
-        return !handled.isEmpty();
+        handled = served;
+        stale = true; // In case it throws.
+        stale = !handler.handle(served);
+        return !stale;
     }
 
     /** A failover file is how an operator changes a config while the server is away. */
     private void handFailoverFiles() throws NacosException {
         Map<ConfigKey, ConfigVersion> served = new LinkedHashMap<>();
         boolean found = false;
-        for (Watch watch : watches.values()) {
+        for (Watch watch : watches()) {
             ConfigVersion local = reader.failover(watch.key);
             found |= local != null;
             served.put(watch.key, local != null ? local : handled.getOrDefault(watch.key, watch.known));

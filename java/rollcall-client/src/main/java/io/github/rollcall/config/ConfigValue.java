@@ -46,8 +46,8 @@ public final class ConfigValue<T> implements Supplier<T> {
         Map<ConfigKey, ConfigVersion> served = new LinkedHashMap<>();
         for (ConfigKey key : keys) {
             served.put(key, reader.readOrSnapshot(key));
-            follower.add(key, served.get(key));
         }
+        follower.add(served);
         try {
             served.putAll(follower.collect());
         } catch (NacosException e) {
@@ -92,7 +92,7 @@ public final class ConfigValue<T> implements Supplier<T> {
                 running = served;
             }
             report(served, "");
-        } catch (Exception e) {
+        } catch (Throwable e) {
             String error = e instanceof InvalidConfigException ? String.valueOf(e.getMessage()) : e.getClass().getSimpleName();
             report(served, error);
             throw new InvalidConfigException(served.keySet() + " rejected: " + error, e);

@@ -11,6 +11,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import org.springframework.beans.factory.config.InstantiationAwareBeanPostProcessor;
 import org.springframework.boot.context.event.ApplicationReadyEvent;
+import org.springframework.boot.context.event.ApplicationStartedEvent;
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.context.ApplicationEvent;
 import org.springframework.context.ApplicationListener;
@@ -33,7 +34,7 @@ final class ConfigLifecycle implements InstantiationAwareBeanPostProcessor, Conf
     ConfigLifecycle(ConfigurableApplicationContext context) {
         this.context = context;
         settings = new ConfigSettings(Binder.get(context.getEnvironment()));
-        gate = new RequestGate(settings.hold(), settings.managementPath());
+        gate = new RequestGate(settings.hold(), RequestGate.LONGEST_WAIT, settings.managementPath());
         attach(ConfigInterceptor.current());
     }
 
@@ -84,13 +85,17 @@ final class ConfigLifecycle implements InstantiationAwareBeanPostProcessor, Conf
             if (switcher == null) {
                 return;
             }
-            if (event instanceof ApplicationReadyEvent && ((ApplicationReadyEvent) event).getApplicationContext() == context) {
+            if (event instanceof ApplicationStartedEvent
+                    && ((ApplicationStartedEvent) event).getApplicationContext() == context) {
+                switcher.started();
+            } else if (event instanceof ApplicationReadyEvent
+                    && ((ApplicationReadyEvent) event).getApplicationContext() == context) {
                 try {
                     new ConfigStartup(context, interceptor).check();
                 } catch (RuntimeException | LinkageError e) {
                     LOG.warn("Cannot run the application's checks", e);
                 }
-                switcher.start();
+                switcher.ready();
             } else if (event instanceof ContextClosedEvent && event.getSource() == context) {
                 switcher.close();
                 interceptor.uninstall();

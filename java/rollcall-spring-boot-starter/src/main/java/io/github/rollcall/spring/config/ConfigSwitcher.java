@@ -29,14 +29,17 @@ final class ConfigSwitcher {
     private final ConfigFollower follower;
     private volatile boolean running;
     /** Only the follower's thread uses these. */
-    private boolean first = true;
+    private int reported;
     private boolean gaveWay;
+    /** Changes that failed together, if the server has yet to say which of them may come into force apart. */
+    private Map<LoadedConfig, ConfigVersion> unsplit;
+    private List<Fault> unsplitFaults;
 
     ConfigSwitcher(ConfigurableApplicationContext context, ConfigInterceptor interceptor, RequestGate gate) {
         this.context = context;
         this.interceptor = interceptor;
         this.gate = gate;
-        refresher = new Refresher(context);
+        refresher = new Refresher(context, this::running);
         follower = new ConfigFollower(interceptor.reader, this::handle);
     }
 
@@ -46,15 +49,22 @@ final class ConfigSwitcher {
             return false;
         }
         config.listeners.add(listener);
-        follower.add(config.key, config.inForce());
+        if (running || ConfigInterceptor.setsAnnotated(listener)) {
+            follower.add(Collections.singletonMap(config.key, config.inForce()));
+        }
         return true;
     }
 
-    void start() {
+    /** Annotations follow their configs from now on, as without the starter: a runner may never return. */
+    void started() {
+        follower.start();
+    }
+
+    /** Follows the configs of the environment too, all at once so that no release is split. */
+    void ready() {
         running = true;
-        if (interceptor.configs().stream().allMatch(config -> config.listeners.isEmpty())) {
-            interceptor.lastGood.save(interceptor.configs()); // The follower will have nothing to do.
-        }
+        follower.add(interceptor.configs().stream().filter(config -> !config.listeners.isEmpty())
+                .collect(Collectors.toMap(config -> config.key, LoadedConfig::inForce)));
         follower.start();
     }
 
@@ -95,17 +105,24 @@ final class ConfigSwitcher {
                 pending.put(config, version);
             }
         }
-        if (!pending.isEmpty() && !change(pending, served)) {
-            return false;
+        if (pending.equals(unsplit)) {
+            split(pending, unsplitFaults);
+        } else {
+            unsplit = null;
+            if (!pending.isEmpty() && !change(pending, served)) {
+                return false;
+            }
         }
         followed.stream().filter(config -> !pending.containsKey(config)).forEach(this::judgeInForce);
-        interceptor.lastGood.save(interceptor.configs());
-        followed.forEach(interceptor::report);
-        if (first) {
-            interceptor.reporter.flush();
-            first = false;
+        if (running) {
+            interceptor.lastGood.save(interceptor.configs());
         }
-        return true;
+        followed.forEach(interceptor::report);
+        if (followed.size() > reported) {
+            interceptor.reporter.flush();
+            reported = followed.size();
+        }
+        return unsplit == null;
     }
 
     /** The version in force is good, unless it is one that the application started with for want of a better. */
@@ -133,15 +150,28 @@ final class ConfigSwitcher {
         if (faults.isEmpty()) {
             faults = apply(trial);
         }
-        if (faults.isEmpty()) {
-            return true;
-        }
-        // A bad config must hold back those of its release, and no others.
-        List<Map<LoadedConfig, ConfigVersion>> releases = byRelease(pending);
-        for (Map<LoadedConfig, ConfigVersion> release : releases) {
-            reject(release, releases.size() == 1 ? faults : attempt(release));
+        if (!faults.isEmpty()) {
+            split(pending, faults);
         }
         return true;
+    }
+
+    /** A bad config must hold back those of its release, and no others. In doubt all wait, and it is asked again. */
+    private void split(Map<LoadedConfig, ConfigVersion> pending, List<Fault> faults) {
+        try {
+            List<Map<LoadedConfig, ConfigVersion>> releases = byRelease(pending);
+            unsplit = null;
+            for (Map<LoadedConfig, ConfigVersion> release : releases) {
+                reject(release, releases.size() == 1 ? faults : attempt(release));
+            }
+        } catch (IOException e) {
+            if (unsplit == null) {
+                LOG.warn("Cannot ask which configs belong to one release: {}", e.getMessage());
+                reject(pending, faults);
+            }
+            unsplit = pending;
+            unsplitFaults = faults;
+        }
     }
 
     private List<Fault> attempt(Map<LoadedConfig, ConfigVersion> versions) {
@@ -163,7 +193,7 @@ final class ConfigSwitcher {
         if (!faults.isEmpty()) {
             String error = Trial.describe(faults) + (versions.size() > 1 ? " (tried together: " + names(versions) + ")" : "");
             versions.forEach((config, version) -> config.reject(version, error));
-            LOG.error("Rejected {}, and keeping what is in force: {}", names(versions), Trial.describe(faults));
+            LOG.error("Rejected {}: {}", names(versions), Trial.describe(faults));
         }
     }
 
@@ -171,28 +201,23 @@ final class ConfigSwitcher {
         return versions.keySet().stream().map(config -> config.key.dataId()).collect(Collectors.joining(", "));
     }
 
-    /** Splits changes into those that may come into force apart. In doubt it keeps them together. */
-    private List<Map<LoadedConfig, ConfigVersion>> byRelease(Map<LoadedConfig, ConfigVersion> pending) {
+    /** Splits changes into those that may come into force apart. */
+    private List<Map<LoadedConfig, ConfigVersion>> byRelease(Map<LoadedConfig, ConfigVersion> pending) throws IOException {
         if (pending.size() == 1) {
             return Collections.singletonList(pending);
         }
         List<Map<LoadedConfig, ConfigVersion>> releases = new ArrayList<>();
-        try {
-            for (LoadedConfig config : pending.keySet()) {
-                Set<ConfigKey> peers = interceptor.reporter.releasedWith(config.key);
-                Map<LoadedConfig, ConfigVersion> release = new LinkedHashMap<>();
-                for (Map<LoadedConfig, ConfigVersion> other : new ArrayList<>(releases)) {
-                    if (other.keySet().stream().anyMatch(member -> peers.contains(member.key))) {
-                        release.putAll(other);
-                        releases.remove(other);
-                    }
+        for (LoadedConfig config : pending.keySet()) {
+            Set<ConfigKey> peers = interceptor.reporter.releasedWith(config.key);
+            Map<LoadedConfig, ConfigVersion> release = new LinkedHashMap<>();
+            for (Map<LoadedConfig, ConfigVersion> other : new ArrayList<>(releases)) {
+                if (other.keySet().stream().anyMatch(member -> peers.contains(member.key))) {
+                    release.putAll(other);
+                    releases.remove(other);
                 }
-                release.put(config, pending.get(config));
-                releases.add(release);
             }
-        } catch (IOException e) {
-            LOG.warn("Cannot ask which configs belong to one release: {}", e.getMessage());
-            return Collections.singletonList(pending);
+            release.put(config, pending.get(config));
+            releases.add(release);
         }
         return releases;
     }

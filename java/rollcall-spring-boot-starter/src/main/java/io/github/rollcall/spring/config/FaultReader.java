@@ -7,6 +7,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -28,6 +29,12 @@ import org.springframework.validation.ObjectError;
 final class FaultReader {
     private static final Logger LOG = LoggerFactory.getLogger(FaultReader.class);
     private static final Pattern CREDENTIAL = Pattern.compile("(?i)pass|pwd|secret|token|key|credential|pin");
+    /** A line that has a name and its value. */
+    private static final Pattern PAIR = Pattern.compile("(?m)^[ \\t-]*+([\\w.-]++)[ \\t]*+[:=](.*+)$");
+    private static final String STRING = "\"([^\"\\\\]*+(?:\\\\.[^\"\\\\]*+)*+)\"";
+    /** A string of JSON, and if it is a name, the colon and the string that may follow. */
+    private static final Pattern QUOTED = Pattern.compile(STRING + "(\\s*+:\\s*+(?:" + STRING + ")?)?");
+    private static final Pattern ELEMENT = Pattern.compile("<([^<>]++)>([^<]++)");
     /** Shorter values are masked only under the name of a credential. They would garble any sentence. */
     private static final int SHORTEST_MASKED = 6;
 
@@ -43,6 +50,26 @@ final class FaultReader {
     void hide(String property, String value) {
         if (value.length() >= SHORTEST_MASKED || !value.trim().isEmpty() && CREDENTIAL.matcher(property).find()) {
             secrets.add(value.trim());
+        }
+    }
+
+    /** Hides a config that has no properties, and so no known format: its lines, and all that looks like a value. */
+    void hideContent(String text) {
+        for (String line : text.split("\\R")) {
+            hide("", line.trim());
+        }
+        for (Matcher pair = PAIR.matcher(text); pair.find(); ) {
+            hide(pair.group(1), pair.group(2).trim().replaceAll("^'|'$", ""));
+        }
+        for (Matcher quoted = QUOTED.matcher(text); quoted.find(); ) {
+            if (quoted.group(2) == null) {
+                hide("", quoted.group(1));
+            } else if (quoted.group(3) != null) {
+                hide(quoted.group(1), quoted.group(3));
+            }
+        }
+        for (Matcher element = ELEMENT.matcher(text); element.find(); ) {
+            hide(element.group(1), element.group(2).trim());
         }
     }
 

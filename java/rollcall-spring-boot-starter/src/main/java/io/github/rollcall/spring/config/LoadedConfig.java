@@ -206,7 +206,7 @@ final class LoadedConfig {
     }
 
     /** Jasypt and Spring Cloud decrypt such values only in the live environment. */
-    private static boolean encrypted(Object value) {
+    static boolean encrypted(Object value) {
         return value instanceof String && (((String) value).trim().startsWith("ENC(") || ((String) value).startsWith("{cipher}"));
     }
 

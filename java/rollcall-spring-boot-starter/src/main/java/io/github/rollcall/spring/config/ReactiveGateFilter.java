@@ -30,13 +30,14 @@ final class ReactiveGateFilter implements WebFilter, Ordered {
                 RequestGate.Request::leave);
     }
 
-    private static Mono<Boolean> enter(RequestGate.Request request) {
+    private Mono<Boolean> enter(RequestGate.Request request) {
         CompletableFuture<Void> waiting = request.tryEnter();
         if (waiting == null) {
             return Mono.empty();
         }
         // A future of its own, since a request that is cancelled would cancel the one that all share.
-        return Mono.fromFuture(waiting.thenApply(open -> true)).timeout(RequestGate.LONGEST_WAIT, Mono.empty())
+        return Mono.fromFuture(waiting.thenApply(open -> true))
+                .timeout(gate.longestWait, Mono.fromRunnable(() -> RequestGate.giveUp(waiting)))
                 .publishOn(Schedulers.parallel()).flatMap(open -> enter(request));
     }
 }

@@ -18,7 +18,7 @@ import org.slf4j.LoggerFactory;
  * and one by one, so new requests wait while those under way end and the refresh runs. Every wait has a limit.
  */
 final class RequestGate {
-    /** A held request goes on after this, should the refresh hang. */
+    /** Once a request has been held this long the refresh hangs, and the gate opens for all. */
     static final Duration LONGEST_WAIT = Duration.ofSeconds(15);
 
     private static final Logger LOG = LoggerFactory.getLogger(RequestGate.class);
@@ -27,13 +27,16 @@ final class RequestGate {
     private static final int ATTEMPTS = 3;
     private static final long POLL_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
 
+    final Duration longestWait;
+
     private final long hold;
     private final String management;
     private final Set<Request> underWay = ConcurrentHashMap.newKeySet();
     /** Null while requests may pass. It is completed when they may again. */
     private volatile CompletableFuture<Void> closed;
 
-    RequestGate(Duration hold, String managementPath) {
+    RequestGate(Duration hold, Duration longestWait, String managementPath) {
+        this.longestWait = longestWait;
         this.hold = hold.toNanos();
         management = managementPath.replaceAll("/+$", "");
     }
@@ -41,6 +44,13 @@ final class RequestGate {
     /** Probes must not be held, and /actuator/refresh must not be waited for. */
     boolean guards(String path) {
         return hold > 0 && (management.isEmpty() || !path.equals(management) && !path.startsWith(management + "/"));
+    }
+
+    /** Opens the gate under a refresh that hangs. Else each later request would wait as long, and the threads run out. */
+    static void giveUp(CompletableFuture<Void> waiting) {
+        if (waiting.complete(null)) {
+            LOG.warn("The refresh takes too long, so requests go on and may see both versions");
+        }
     }
 
     Request request() {
@@ -105,23 +115,25 @@ final class RequestGate {
             began = System.nanoTime();
             underWay.add(this); // First, so that either the gate sees the request or the request sees the gate closed.
             CompletableFuture<Void> waiting = closed;
-            if (waiting != null) {
-                underWay.remove(this);
+            admitted = waiting == null || waiting.isDone();
+            if (admitted) {
+                return null;
             }
-            admitted = waiting == null;
+            underWay.remove(this);
             return waiting;
         }
 
         /** Blocks while the gate is closed. */
         void enter() {
-            try {
-                for (CompletableFuture<Void> waiting = tryEnter(); waiting != null; waiting = tryEnter()) {
-                    waiting.get(LONGEST_WAIT.toMillis(), TimeUnit.MILLISECONDS);
+            for (CompletableFuture<Void> waiting = tryEnter(); waiting != null; waiting = tryEnter()) {
+                try {
+                    waiting.get(longestWait.toMillis(), TimeUnit.MILLISECONDS);
+                } catch (ExecutionException | TimeoutException e) {
+                    giveUp(waiting);
+                } catch (InterruptedException e) {
+                    Thread.currentThread().interrupt();
+                    return;
                 }
-            } catch (ExecutionException | TimeoutException e) {
-                LOG.debug("A request goes on during a refresh", e);
-            } catch (InterruptedException e) {
-                Thread.currentThread().interrupt();
             }
         }
 

@@ -63,6 +63,9 @@ final class Trial {
             for (ConfigVersion version : Arrays.asList(config.inForce(), to.getOrDefault(config, config.inForce()))) {
                 config.properties(version, live)
                         .forEach((name, value) -> reader.hide(name, Candidate.resolve(candidate.after(), String.valueOf(value))));
+                if (!config.hasProperties()) {
+                    reader.hideContent(version.text());
+                }
             }
         }
     }
@@ -100,6 +103,8 @@ final class Trial {
                 faults.addAll(found);
             }
         }
+        faults.removeIf(fault -> !fault.property.isEmpty() // Only the refresh decrypts a new property.
+                && LoadedConfig.encrypted(Candidate.resolve(candidate.after(), "${" + fault.property + "}")));
         return new ArrayList<>(faults);
     }
 
