@@ -61,6 +61,11 @@ func TestAClusterOfTheReleasedVersionRollsForward(t *testing.T) {
 				return err
 			})
 			stored = append(stored, fixed.Addr)
+			publish(t, n, "doomed", fixed.Addr)
+			harness.Eventually(t, "a deletion on "+n.IP, func() error {
+				_, err := call(n, http.MethodDelete, "/nacos/v1/cs/configs?group=DEFAULT_GROUP&dataId=doomed", nil)
+				return err
+			})
 			gosdk.Register(t, gosdk.Naming(t, c.Addrs()), "orders", drained)
 			n.WaitHealthy("orders", append(harness.Addrs(serving), drained.Addr)...)
 			harness.Eventually(t, "a drain on "+n.IP, func() error {
@@ -129,6 +134,7 @@ func TestAClusterOfTheReleasedVersionRollsForward(t *testing.T) {
 		awaitConfig(t, c[i%len(c)], dataID, contentOf(dataID))
 	}
 	awaitCheck(t, c[0])
+	require.Contains(t, c[0].Run("config", "list", "--deleted"), "doomed")
 	head, changes := c[0].Run("audit", "head"), c[0].Run("audit", "--json", "--stream", "configs,services")
 	require.Contains(t, changes, `"dataId":"large"`)
 	for _, n := range c {
