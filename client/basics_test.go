@@ -66,7 +66,7 @@ func TestLinksNoneOfTheServer(t *testing.T) {
 			internal = append(internal, name)
 		}
 	}
-	require.ElementsMatch(t, []string{"base/clock", "base/parallel", "base/wake", "nacosclient/rpc", "server/nacos/wire"}, internal)
+	require.ElementsMatch(t, []string{"base/aesplugin", "base/clock", "base/parallel", "base/wake", "nacosclient/rpc", "server/nacos/wire"}, internal)
 }
 
 func TestAddrOfAnIPv6Instance(t *testing.T) {

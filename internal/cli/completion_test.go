@@ -12,7 +12,7 @@ func TestCompletion(t *testing.T) {
 		"com":                       "completion",
 		"cluster re":                "rebalance remove recover",
 		"config rollout pro":        "promote",
-		"serve --backup-":           "--backup-dir --backup-every --backup-keep",
+		"serve --backup-":           "--backup-dir --backup-every --backup-keep --backup-recipients",
 		"serve --auth o":            "on observe off",
 		"serve --auth = ob":         "observe",
 		"--settings config vers":    "version",

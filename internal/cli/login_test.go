@@ -70,7 +70,7 @@ func TestUsersRolesAndNamespacesAreManagedAndRecorded(t *testing.T) {
 	succeed(t, n, "role", "give", "carters", "cart")
 	succeed(t, n, "role", "grant", "carters", "shop:*:*", "rw")
 	require.Regexp(t, `carters +shop:\*:\* +rw +cart\n`, succeed(t, n, "role", "list"))
-	require.Regexp(t, `cart +carters\n`, succeed(t, n, "user", "list"))
+	require.Regexp(t, `cart +carters +password\n`, succeed(t, n, "user", "list"))
 
 	t.Setenv("ROLLCALL_PASSWORD", "cart-secret")
 	listed := decode[[]config.NamespaceInfo](t, n, "namespace", "list", "--username", "cart")

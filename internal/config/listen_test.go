@@ -174,6 +174,10 @@ func TestStatusClaimsNoMoreThanTheEvidence(t *testing.T) {
 		elsewhere := stuck.caller
 		elsewhere.ConnID = "its other connection, to another node"
 		require.NoError(w, failure(ops.FetchConfig.Do(w.Context(), w.nodes[2].Ops, elsewhere, ops.ConfigFetch{Key: cart})))
+		status = w.status(cart)
+		require.Equal(w, listen.Fetched, status.Listeners[1].State)
+		require.False(w, status.Done, "it has reported before, so it owes a verdict")
+		stuck.report(cart, config.Applied, "2")
 		require.True(w, w.status(cart).Done)
 
 		w.network.SetLink("n1", "n3", false)

@@ -128,7 +128,7 @@ func TestAStepThatIsNotConfirmedPauses(t *testing.T) {
 			a.report(cart, config.Applied, "new")
 		}
 		pass(2 * time.Minute)
-		require.Contains(w, w.rollout(cart).Reason, "are still there")
+		require.Contains(w, w.rollout(cart).Reason, "is still there")
 		require.Equal(w, config.Paused, w.rollout(cart).Phase)
 
 		canaries[1].report(cart, config.Rejected, "new")

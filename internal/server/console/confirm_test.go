@@ -21,8 +21,8 @@ func TestEveryConfirmationSendsBackWhatItRestsOn(t *testing.T) {
 	params, admin := s.furnish(), s.login(auth.FirstAdmin)
 	asked := 0
 	for _, route := range routes() {
-		// These two rest on nothing that is stored.
-		if route.Method != http.MethodGet || slices.Contains([]string{"/cluster/rebalance", "/cluster/freeze"}, route.Path) {
+		// The first two rest on nothing that is stored, and a key's ID names one that never changes.
+		if route.Method != http.MethodGet || slices.Contains([]string{"/cluster/rebalance", "/cluster/freeze", "/key/revoke"}, route.Path) {
 			continue
 		}
 		if page := admin.get(target(route, params)).body; strings.Contains(page, `class="card stack confirm"`) {

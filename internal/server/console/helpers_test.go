@@ -107,6 +107,8 @@ func (s *site) furnish() url.Values {
 		Content: "key: " + secret + "2\n", Description: markup, Options: editor.Options{Message: markup, Stage: &rollout.Stage{Audience: rollout.Audience{Percent: new(10)}}},
 	}))
 	require.NoError(s.t, err)
+	s.put(settings.Sibling("leaked.yaml"), "a: 1")
+	s.put(settings.Sibling("leaked.yaml"), "a: 2")
 	s.addUser(markup, "staging:*:*", auth.Read)
 	s.furnishRequest()
 	key, err := ops.CreateKey.Do(ctx, s.Ops(), s.admin, ops.NewKey{Name: "ci", Roles: []string{auth.AdminRole}})
@@ -135,6 +137,9 @@ func target(route console.Route, params url.Values) string {
 		params.Set("dataId", "limits.yaml")
 	case "/config/restore":
 		params.Set("dataId", manifest.DataID)
+		params.Set("version", "1")
+	case "/config/purge":
+		params.Set("dataId", "leaked.yaml")
 		params.Set("version", "1")
 	case "/timeline":
 		params.Del("service")

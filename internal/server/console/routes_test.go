@@ -13,6 +13,7 @@ import (
 	"golang.org/x/net/html"
 
 	"github.com/rollcall-registry/rollcall/internal/auth"
+	"github.com/rollcall-registry/rollcall/internal/auth/sso"
 	"github.com/rollcall-registry/rollcall/internal/naming/catalog"
 	"github.com/rollcall-registry/rollcall/internal/ops"
 	"github.com/rollcall-registry/rollcall/internal/server/console"
@@ -113,7 +114,7 @@ func TestEveryPageRendersInBothLanguagesWithMarkupAsText(t *testing.T) {
 	admin := s.login(auth.FirstAdmin)
 	for _, lang := range []string{"en", "zh-CN"} {
 		for _, route := range routes() {
-			if route.Method != http.MethodGet {
+			if route.Method != http.MethodGet || route.Path == sso.LoginPath || route.Path == sso.CallbackPath { // Those only redirect.
 				continue
 			}
 			got := admin.with("Accept-Language", "fr, "+lang+";q=0.8").get(target(route, params))
