@@ -106,7 +106,7 @@ func (l *Log) Prepare(ctx context.Context) error {
 	stored := *l.settings.Load()
 	wanted := settings{Keep: l.options.Keep, Size: l.options.Size, Cluster: l.options.Cluster.ID()}
 	if wanted.over(stored) == stored || !l.log.Leading() || !l.Active() && l.options.Cluster.AllKnow(ctx, BeginKind) != nil {
-		return nil
+		return nil //nolint:nilerr // An old member is no reason to refuse the command.
 	}
 	switch _, err := l.configure(durable.Freeing(ctx), wanted); {
 	case errors.Is(err, durable.ErrNotUpgraded):

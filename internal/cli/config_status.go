@@ -59,7 +59,7 @@ func (c *configStatusCmd) print(t *terminal, status listen.Progress) {
 	for _, l := range listeners {
 		if l.Registers != "" {
 			l.App = l.Registers
-			l.Client = l.Identity.String()
+			l.Client = l.String()
 		}
 		rows = append(rows, []any{l.Client, listenerState(l), l.Agent, l.Node, listenerNotes(l)})
 	}

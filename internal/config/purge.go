@@ -161,7 +161,7 @@ func (s *Store) erase(tx durable.Tx, p purgeCommand) *erasure {
 	if p.Version != 0 {
 		e.fromHistory(h, e.oneOf(&h, history, p.Version))
 	} else {
-		e.fromHistory(h, slices.DeleteFunc(history, func(v Version) bool { return h.serves(v) }))
+		e.fromHistory(h, slices.DeleteFunc(history, h.serves))
 	}
 	return e
 }
@@ -227,7 +227,7 @@ func (e *erasure) fromHistory(h head, doomed []Version) {
 		served := h.Main != nil && h.Main.MD5 == md5 || slices.ContainsFunc(h.Grays, func(g Gray) bool { return g.Version.MD5 == md5 })
 		return md5 != "" && !served && slices.ContainsFunc(doomed, func(v Version) bool { return v.MD5 == md5 })
 	})
-	e.edit.erase(doomed)
+	e.erase(doomed)
 	e.storeHead(&h)
 	if h.Versions == 0 {
 		e.dequeue(deletedQueue, h.DeletedTicket)

@@ -38,11 +38,11 @@ var secretTexts = []string{"old-" + paymentContent, paymentContent, "beta-" + pa
 
 // telltale matches the secret texts and their digests.
 var telltale = func() *regexp.Regexp {
-	pattern := "content-hush|card-key"
+	parts := []string{"content-hush", "card-key"}
 	for _, text := range secretTexts {
-		pattern += "|" + config.MD5([]byte(text)) + "|" + config.SHA256([]byte(text))
+		parts = append(parts, config.MD5([]byte(text)), config.SHA256([]byte(text)))
 	}
-	return regexp.MustCompile(pattern)
+	return regexp.MustCompile(strings.Join(parts, "|"))
 }()
 
 func (v visitor) caller() auth.Caller {

@@ -26,7 +26,7 @@ type ConfigWatches struct {
 
 func (c call) admitWatches(in ConfigWatches) (listen.Client, []listen.Watch, error) {
 	client := listen.Client{Reader: c.configReader(in.Tag), Agent: c.caller.Agent, User: c.who.Name(), Allowed: c.Configs.ReadableBy(c.who)}
-	watches, err := c.Listeners.Admit(client, in.Watches, func(key config.Key) error { return c.mayRead(key) })
+	watches, err := c.Listeners.Admit(client, in.Watches, c.mayRead)
 	return client, watches, err
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -128,7 +129,7 @@ func TestLDAPNeedsTLSUnlessToldOtherwise(t *testing.T) {
 	n := harness.NewNode(t, withDirectory())
 	common := n.Args
 	for _, address := range []string{directory.URL, directory.SecureURL} {
-		n.Args = append(common[:len(common):len(common)], "--ldap-url", address)
+		n.Args = slices.Concat(common, []string{"--ldap-url", address})
 		n.Start()
 		require.Equal(t, http.StatusServiceUnavailable, logIn(t, n, "li", ldapPassword).Status)
 		status := n.TryRun("sso", "status")
@@ -136,7 +137,7 @@ func TestLDAPNeedsTLSUnlessToldOtherwise(t *testing.T) {
 		require.Contains(t, status.Stdout, "certificate")
 		n.Kill()
 	}
-	n.Args = append(common, "--ldap-url", directory.URL, "--ldap-plaintext")
+	n.Args = slices.Concat(common, []string{"--ldap-url", directory.URL, "--ldap-plaintext"})
 	n.Start()
 	mapGroups(n)
 	require.True(t, logIn(t, n, "li", ldapPassword).GlobalAdmin)

@@ -77,7 +77,9 @@ func TestCallersAndProviders(t *testing.T) {
 		startBackend(t, s.node, "backend", nil)
 		leaving := startBackend(t, s.node, "backend", nil)
 
-		step := func(name string, test func(*testing.T)) { require.True(t, t.Run(name, test), "the next steps build on it") }
+		step := func(name string, test func(*testing.T)) {
+			require.True(t, t.Run(name, test), "the next steps build on it")
+		}
 		step("listed once ready", s.testReadiness)
 		for kind := range s.callers {
 			step("drain waits for a call of "+kind, func(t *testing.T) { s.testDrain(t, kind, leaving, false) })

@@ -71,17 +71,21 @@ func count(r config.Rollout, statuses []listen.Status) Tally {
 		}
 	}
 	for m, state := range worst {
-		switch {
-		case state == listen.Applied:
-			t.Confirmed++
-		case state >= need:
-			t.Fetched++
-		default:
-			t.Waiting = append(t.Waiting, m.client)
-		}
+		t.add(m.client, state, need)
 	}
 	slices.Sort(t.Waiting)
 	return t
+}
+
+func (t *Tally) add(client string, state, need listen.State) {
+	switch {
+	case state == listen.Applied:
+		t.Confirmed++
+	case state >= need:
+		t.Fetched++
+	default:
+		t.Waiting = append(t.Waiting, client)
+	}
 }
 
 // noteRejection notes a listener's rejection of the staged version, if it has

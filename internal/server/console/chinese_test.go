@@ -27,7 +27,7 @@ import (
 )
 
 // typedByUsers has the names and values in these tests, and the names of products, formats and units.
-const typedByUsers = markup + " " + secret + ` orders SHOP manifest json limits yaml staging Staging public DEFAULT GROUP nacos beta reader db cart
+const typedByUsers = markup + " " + secret + ` orders SHOP manifest json limits leaked yaml staging Staging public DEFAULT GROUP nacos beta reader db cart
 	preserved heart beat timeout ip delete zone qq textarea naming config grpc poll rw key ci vault Vault
 	ROLE ADMIN LF CRLF unset Rollcall English Spring Cloud Alibaba Dubbo UTC KiB MiB GiB text xml html properties toml TCP HTTP MYSQL Go http client Nacos Java Client`
 

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -41,11 +42,11 @@ func TestNoPageRevealsASecret(t *testing.T) {
 	params.Set("change", "2")
 	history, err := ops.ListConfigVersions.Do(t.Context(), s.Ops(), s.admin, settings)
 	require.NoError(t, err)
-	pattern := secret + `|SHOP/orders\.yaml.*PK` // The second is a file in an archive.
+	parts := []string{secret, `SHOP/orders\.yaml.*PK`} // The second is a file in an archive.
 	for _, v := range history {
-		pattern += "|" + v.MD5 + "|" + v.SHA256
+		parts = append(parts, v.MD5, v.SHA256)
 	}
-	telltale, ofManifest := regexp.MustCompile("(?s)"+pattern), maps.Clone(params)
+	telltale, ofManifest := regexp.MustCompile("(?s)"+strings.Join(parts, "|")), maps.Clone(params)
 	ofManifest.Set("dataId", manifest.DataID)
 
 	reached, admin, writer := []string{}, s.login(auth.FirstAdmin), s.login("writer")
