@@ -16,6 +16,7 @@ const (
 	maxBatch   = 1024
 	// flushPatience is how long a reader of the log, or a node that stops, waits for the notes to be written.
 	flushPatience = 2 * time.Second
+	flushRetry    = 20 * time.Millisecond
 )
 
 // lastBatches has the ID of each node's last batch, so that one in doubt can be proposed again.
@@ -52,18 +53,32 @@ func (l *Log) Flush(ctx context.Context) {
 	l.flush(ctx)
 }
 
-func (l *Log) flush(ctx context.Context) {
+// LastFlush is Flush for a node that stops. It also waits for a leader, since it may just have handed over.
+func (l *Log) LastFlush(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, flushPatience)
+	defer cancel()
+	l.notes.count()
+	for l.Active() {
+		written := l.flush(ctx)
+		if written || !clock.Sleep(ctx, flushRetry) {
+			return
+		}
+	}
+}
+
+// flush reports whether it has written all that was waiting.
+func (l *Log) flush(ctx context.Context) bool {
 	select {
 	case l.flushing <- struct{}{}:
 		defer func() { <-l.flushing }()
 	case <-ctx.Done():
-		return
+		return false
 	}
 	for left := l.notes.waiting() + len(l.unsent.Records); left > 0; {
 		// Asking first keeps the tries out of the count of failed writes.
 		if !l.Active() || !l.options.Cluster.HasLeader() {
 			l.notes.wake.Send()
-			return
+			return false
 		}
 		if l.unsent.Records == nil {
 			self := l.options.Cluster.Net().Self()
@@ -75,8 +90,9 @@ func (l *Log) flush(ctx context.Context) {
 		if _, err := l.write(ctx, l.unsent); err != nil {
 			l.options.Logger.Debug("the audit log does not take this node's notes yet", "error", err)
 			l.notes.wake.Send()
-			return
+			return false
 		}
 		left, l.unsent = left-len(l.unsent.Records), batch{}
 	}
+	return true
 }

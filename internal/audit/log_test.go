@@ -78,6 +78,18 @@ func TestNotesWaitForAQuorumAndAreWrittenOnce(t *testing.T) {
 	})
 }
 
+func TestANodeThatStopsDuringAnElectionWritesItsNotes(t *testing.T) {
+	inWorld(t, Options{}, func(t *testing.T, w *world) {
+		w.publish("ann", "db")
+		w.CutOff.Store(true)
+		w.read("bob", "db")
+		time.AfterFunc(gatherTime/2, func() { w.CutOff.Store(false) })
+		w.audit.LastFlush(t.Context())
+		require.Zero(t, w.audit.notes.waiting())
+		require.EqualValues(t, 1, w.extent(Reads).Records)
+	})
+}
+
 func TestAFloodPushesOutOnlyItsOwnKindAndIsCounted(t *testing.T) {
 	inWorld(t, Options{Size: 16 << 20}, func(t *testing.T, w *world) {
 		w.publish("ann", "db")

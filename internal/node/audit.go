@@ -30,7 +30,7 @@ func (n *Node) wireAudit() error {
 	n.cluster.AuditWith(log, audit.BeginKind)
 	n.events.CopyTo(log)
 	n.domain.Audit = log
-	n.whileStopping(func() { log.Flush(context.Background()) })
+	n.whileStopping(func() { log.LastFlush(context.Background()) })
 	n.background(log.Run)
 	return nil
 }
