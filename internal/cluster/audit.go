@@ -33,6 +33,9 @@ func (c *Cluster) AllKnow(ctx context.Context, kind string) error {
 			continue
 		}
 		commands, answered, err := []string(nil), c.links.answered(m.ID), c.links.failure(m.ID)
+		if !answered && c.seeds.knows(m.ID, kind) { // A founder refuses pings until it has heard of its cluster.
+			continue
+		}
 		if !answered && err == nil { // The first ping is still under way.
 			var p pong
 			p, err = c.links.ping(ctx, m.ID)

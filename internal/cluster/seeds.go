@@ -41,6 +41,8 @@ type hello struct {
 	Lineage  raftstore.Lineage `json:"lineage,omitzero"`
 	// DataKey is the ID of the sender's.
 	DataKey string `json:"dataKey,omitempty"`
+	// Commands are the kinds that it knows beyond the basic ones.
+	Commands []string `json:"commands,omitempty"`
 	// Sees is who answers at the addresses in the sender's --peers, if all do.
 	Sees []peer.ID `json:"sees,omitempty"`
 	// Called is the entry of --peers that the sender dialled.
@@ -82,6 +84,11 @@ func (s *seeds) snapshot() []seed {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.all)
+}
+
+// knows reports whether a node's last greeting named a kind of command.
+func (s *seeds) knows(id peer.ID, kind string) bool {
+	return slices.ContainsFunc(s.snapshot(), func(seed seed) bool { return seed.answer.ID == id && slices.Contains(seed.answer.Commands, kind) })
 }
 
 func (s *seeds) keepGreeting(i int, location Location) {
@@ -158,7 +165,7 @@ func (s *seeds) hello() hello {
 		sees = answering(s.snapshot())
 	}
 	return hello{
-		entry: entry{ID: s.net.id, Location: s.net.ownLocation()}, Run: s.run,
+		entry: entry{ID: s.net.id, Location: s.net.ownLocation()}, Run: s.run, Commands: s.log.further,
 		Cluster: s.store.ClusterID(), Empty: empty, NonVoter: s.options.NonVoter, Sees: sees,
 		Complete: s.store.Complete(), Lineage: s.succession.own(), DataKey: s.options.Keys.ID(),
 	}
