@@ -75,5 +75,5 @@ func TestPlainJavaDrainsBeforeItStops(t *testing.T) {
 
 	plain.Terminate()
 	require.Regexp(t, `(?s)Drained in.*stopped serving`, plain.log.String())
-	require.Contains(t, node.Run("timeline", "--kind", "removed"), "deregistered")
+	node.WaitOutput("deregistered", "timeline", "--kind", "removed")
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -209,6 +210,9 @@ func TestRolloutsAndReleasesUnderTraffic(t *testing.T) {
 	c.await(shopID, "applied", 2)
 	c.await(pricingID, "applied", 2)
 
+	// A first request loads classes, and on a busy machine outlasts what a refresh waits for.
+	servlet.shows(t, "pair-async")
+	reactive.shows(t, "pair")
 	stops := []func() map[string]int{askForPairs(t, servlet, "pair", "pair-async"), askForPairs(t, reactive, "pair")}
 	const last = 9
 	var whole []string
@@ -254,12 +258,7 @@ func TestAStartThatFailsOnAConfigSaysSo(t *testing.T) {
 	c := startCentre(t)
 	c.put(shopID, shopYAML("2", "ten"))
 	a := testApp{line: boot4, name: "shop", args: imports()}.start(t, c.Addr())
-	harness.Eventually(t, "the end of the start", func() error {
-		if a.Running() {
-			return fmt.Errorf("%s runs", a.addr)
-		}
-		return nil
-	})
+	require.Eventually(t, func() bool { return !a.Running() }, harness.StartPatience, 50*time.Millisecond, "the end of the start")
 	require.Contains(t, c.rejected(shopID, "shop.limit: cannot be converted to int"), "not listening now")
 	require.NotContains(t, c.Run("config", "status", pricingID), "REJECTED")
 }

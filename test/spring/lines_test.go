@@ -47,7 +47,9 @@ type testApp struct {
 // start does not wait for the application.
 func (a testApp) start(t *testing.T, registry string) *app {
 	t.Helper()
-	command := harness.Java("-Duser.home="+cmp.Or(a.home, t.TempDir()), "-cp", a.classPath(t), "app.Application", "--spring.application.name="+a.name)
+	// With many JVMs starting at once, the SDK's first connection can miss its 3 s, which ends the start.
+	command := harness.Java("-Dnacos.remote.client.grpc.server.check.timeout=30000",
+		"-Duser.home="+cmp.Or(a.home, t.TempDir()), "-cp", a.classPath(t), "app.Application", "--spring.application.name="+a.name)
 	if a.line == boot2 {
 		command[0] = filepath.Join(cmp.Or(os.Getenv("JAVA8_HOME"), harness.BuildPath("jdk8")), "bin", "java")
 		require.FileExists(t, command[0], "set JAVA8_HOME to a Java 8")

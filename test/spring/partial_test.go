@@ -24,6 +24,7 @@ func TestApplicationsWithOnlySomeParts(t *testing.T) {
 		a.waitStarted(t)
 	}
 	awaitInstance(t, node, "provider", provider, true)
+	node.WaitOutput(": 1 listener", "config", "status", "job.yaml") // It listens once its start is over.
 	for _, a := range []*app{provider, configOnly} {
 		a.Terminate()
 		require.NotRegexp(t, "NoClassDefFoundError|ClassNotFoundException|at io.github.rollcall", a.log.String())
