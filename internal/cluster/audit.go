@@ -29,10 +29,11 @@ func (c *Cluster) AuditWith(a Auditor, beginKind string) {
 func (c *Cluster) AllKnow(ctx context.Context, kind string) error {
 	c.addresses.refresh()
 	for _, m := range c.net.Members() {
+		answered := c.links.answered(m.ID) // It is read first, or a first answer in between would seem to lack the kind.
 		if m.ID == c.net.id || c.links.knows(m.ID, kind) {
 			continue
 		}
-		commands, answered, err := []string(nil), c.links.answered(m.ID), c.links.failure(m.ID)
+		commands, err := []string(nil), c.links.failure(m.ID)
 		if !answered && c.seeds.knows(m.ID, kind) { // A founder refuses pings until it has heard of its cluster.
 			continue
 		}
