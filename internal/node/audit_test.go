@@ -161,7 +161,11 @@ func TestAllNodesEndWithOneAuditLog(t *testing.T) {
 		})
 	}
 	put(nodes[1], "before")
-	logIn(t, nodes[2], admin).ask("GET /api/v1/config?group=G&dataId=before", "")
+	reader := logIn(t, nodes[2], admin)
+	require.Eventually(t, func() bool { // A node that is out of touch for a moment answers from its own copy.
+		status, _ := reader.ask("GET /api/v1/config?group=G&dataId=before", "")
+		return status == http.StatusOK
+	}, time.Minute, 10*time.Millisecond)
 	require.NoError(t, nodes[2].Stop(), "it writes its notes as it stops")
 	put(nodes[0], "during")
 	root.ask("PUT /api/v1/eviction/freeze?for=1m", "")
