@@ -96,7 +96,8 @@ func TestSpaceIsHadBackOnADiskThatRefusesWrites(t *testing.T) {
 	}
 	require.ErrorContains(t, err, "the disk is full")
 	n.Stop() // So that the state file has all.
-	filler := make([]byte, max(0, free()-4)<<20)
+	require.GreaterOrEqual(t, free(), 4, "the reserve went to writes that had been admitted")
+	filler := make([]byte, (free()-4)<<20)
 	require.NoError(t, os.WriteFile(filepath.Join(n.DataDir, "..", "filler"), filler, 0o600))
 	n.Start()
 	require.ErrorContains(t, n.Publish("small", "1"), "the disk is full")

@@ -122,7 +122,8 @@ func (s *Store) writable(size int) error {
 	if err := s.Damage(); err != nil {
 		return err
 	}
-	if err := s.disk.room(size); err != nil {
+	unsaved := uint64(s.state.visible.Load().bytes) // Otherwise a burst of writes would take the reserve when it is saved.
+	if err := s.disk.roomFor(spacePerByte*uint64(size)+unsaved, "disk.a-write"); err != nil {
 		return err
 	}
 	if cause := s.stalled.Load(); cause != nil {
