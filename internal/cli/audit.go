@@ -74,18 +74,13 @@ func (c *auditListCmd) export(ctx context.Context, t *terminal) error {
 }
 
 func printRecord(t *terminal, r audit.Record) {
-	var words []string
-	add := func(format, value string) {
-		if value != "" {
-			words = append(words, fmt.Sprintf(format, value))
-		}
-	}
-	add("%s", qualified(r.Namespace, r.Group, cmp.Or(r.Service, r.DataID)))
-	add("%s", r.Instance)
-	add("[%s]", r.Cause)
-	add("%s", r.Text)
-	add("from=%s", r.Address)
-	add("app=%s", r.App)
+	var words phrases
+	words.add("%s", qualified(r.Namespace, r.Group, cmp.Or(r.Service, r.DataID)))
+	words.add("%s", r.Instance)
+	words.add("[%s]", r.Cause)
+	words.add("%s", r.Text)
+	words.add("from=%s", r.Address)
+	words.add("app=%s", r.App)
 	t.printf("%s  %-12s %-17s %s", r.Time.Local().Format(time.DateTime), cmp.Or(r.User, "-"), r.Kind, strings.Join(words, " "))
 }
 

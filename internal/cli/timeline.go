@@ -85,22 +85,27 @@ func warnUnreachable(t *terminal, nodes []string) {
 }
 
 func printEvent(t *terminal, e timeline.Event) {
-	var words []string
-	add := func(format, value string) {
-		if value != "" {
-			words = append(words, fmt.Sprintf(format, value))
-		}
-	}
-	add("%s", qualified(e.Namespace, e.Group, cmp.Or(e.Service, e.DataID)))
-	add("%s", e.Instance)
+	var words phrases
+	words.add("%s", qualified(e.Namespace, e.Group, cmp.Or(e.Service, e.DataID)))
+	words.add("%s", e.Instance)
 	if e.Cause != string(e.Kind) {
-		add("[%s]", e.Cause)
+		words.add("[%s]", e.Cause)
 	}
-	add("%s", e.Text)
-	add("by=%s", e.Actor)
-	add("client=%s", e.Client)
-	add("node=%s", e.Node)
+	words.add("%s", e.Text)
+	words.add("by=%s", e.Actor)
+	words.add("client=%s", e.Client)
+	words.add("node=%s", e.Node)
 	t.printf("%s  %-16s %s", e.Time.Local().Format(time.DateTime+".000"), e.Kind, strings.Join(words, " "))
+}
+
+// phrases are the parts of a line of the timeline or the audit log.
+type phrases []string
+
+// add leaves out an empty value.
+func (p *phrases) add(format, value string) {
+	if value != "" {
+		*p = append(*p, fmt.Sprintf(format, value))
+	}
 }
 
 // qualified writes a name with its namespace and group, unless both are the defaults.
